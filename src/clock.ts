@@ -1,0 +1,41 @@
+/** All time comes from here, so that tests move it instead of sleeping. */
+export interface Clock {
+  nowMs(): number;
+  /** Calls `fire` once after `delayMs`. Returns a function that calls it off. */
+  after(delayMs: number, fire: () => void): () => void;
+  /** A number from 0 up to 1, for jitter. Never for secrets. */
+  random(): number;
+}
+
+// setTimeout fires at once when given more than this.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  nowMs: () => Date.now(),
+  random: Math.random,
+  after(delayMs, fire) {
+    let timer: NodeJS.Timeout;
+    const arm = (leftMs: number): void => {
+      timer =
+        leftMs > LONGEST_TIMER_MS
+          ? setTimeout(arm, LONGEST_TIMER_MS, leftMs - LONGEST_TIMER_MS)
+          : setTimeout(fire, leftMs);
+    };
+    arm(delayMs);
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Resolves after `delayMs`, or early when `signal` aborts. */
+export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
+  return new Promise((resolve) => {
+    const cancel = clock.after(delayMs, wake);
+    signal?.addEventListener('abort', wake);
+    function wake(): void {
+      cancel();
+      signal?.removeEventListener('abort', wake);
+      resolve();
+    }
+  });
+}

@@ -1,0 +1,58 @@
+import { createHmac, hash, type KeyObject } from 'node:crypto';
+import type { Bytes, JournalRecord, Store } from './store.ts';
+
+/** A position in a session's journal: the number of records, and the last one's MAC. */
+export type Head = { seq: number; head: Bytes };
+
+export const EMPTY_HEAD: Head = { seq: 0, head: new Uint8Array() };
+
+const RECORDS_PER_READ = 500;
+
+export const recordPlace = (session: string, seq: number): string => `record/${session}/${seq}`;
+
+export const sameBytes = (a: Bytes, b: Bytes): boolean => Buffer.compare(a, b) === 0;
+
+/** The chain covers the payload's digest, not the payload, so a blanked record still verifies. */
+export function macOf(key: KeyObject, session: string, previous: Bytes, record: Omit<JournalRecord, 'mac'>): Buffer {
+  const digest = record.payload ? hash('sha256', record.payload, 'buffer') : (record.digest ?? '');
+  return createHmac('sha256', key)
+    .update(`${session}/${record.seq}/${record.atMs}/${record.kind}/`)
+    .update(previous)
+    .update(digest)
+    .digest();
+}
+
+export class BrokenChain extends Error {
+  readonly seq: number;
+
+  constructor(seq: number, problem: string) {
+    super(problem);
+    this.seq = seq;
+  }
+}
+
+/** Reads the records after `from` up to `to`, and throws `BrokenChain` at the first one that is not as written. */
+export async function* walkChain(
+  store: Store,
+  key: KeyObject,
+  session: string,
+  from: Head,
+  to: Head,
+): AsyncGenerator<JournalRecord[]> {
+  let { seq, head } = from;
+  let unexplainedBlank: number | undefined;
+  while (seq < to.seq) {
+    const records = await store.readRecords(session, seq, Math.min(RECORDS_PER_READ, to.seq - seq));
+    if (records.length === 0) throw new BrokenChain(seq + 1, 'is missing');
+    for (const record of records) {
+      if (record.seq !== ++seq) throw new BrokenChain(seq, 'is missing');
+      if (!sameBytes(macOf(key, session, head, record), record.mac)) throw new BrokenChain(seq, 'was changed or moved');
+      head = record.mac;
+      if (record.kind === 'deletion') unexplainedBlank = undefined;
+      else if (!record.payload) unexplainedBlank ??= seq;
+    }
+    yield records;
+  }
+  if (unexplainedBlank) throw new BrokenChain(unexplainedBlank, 'was blanked with no deletion on record');
+  if (!sameBytes(head, to.head)) throw new BrokenChain(seq, "is not the session's last record");
+}

@@ -1,0 +1,49 @@
+import type { Append, AppendResult, Store } from './store.ts';
+
+export interface Committer {
+  /** Hands over all that is unwritten. */
+  takeAppend(): Append;
+  appended(result: AppendResult): void;
+  failed(error: unknown): void;
+}
+
+// Keeps one transaction, and so the wait of those behind it, short.
+const MOST_APPENDS = 256;
+
+/** Appends that arrive in one turn of the event loop, or during a commit, share a transaction. There is no timer. */
+export class GroupCommit {
+  readonly #store: Store;
+  readonly #waiting = new Set<Committer>();
+  #busy = false;
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  enlist(committer: Committer): void {
+    this.#waiting.add(committer);
+    if (!this.#busy) setImmediate(this.#flush);
+    this.#busy = true;
+  }
+
+  withdraw(committer: Committer): void {
+    this.#waiting.delete(committer);
+  }
+
+  readonly #flush = (): void => {
+    const group = this.#waiting.values().take(MOST_APPENDS).toArray();
+    for (const committer of group) this.#waiting.delete(committer);
+    void this.#commit(group);
+  };
+
+  async #commit(group: Committer[]): Promise<void> {
+    try {
+      const results = group.length > 0 ? await this.#store.append(group.map((each) => each.takeAppend())) : [];
+      for (const [index, result] of results.entries()) group[index]?.appended(result);
+    } catch (error) {
+      for (const committer of group) committer.failed(error);
+    }
+    this.#busy = this.#waiting.size > 0;
+    if (this.#busy) setImmediate(this.#flush);
+  }
+}

@@ -1,0 +1,104 @@
+import { deserialize, serialize } from 'node:v8';
+import type { Clock } from '../clock.ts';
+import { BrokenChain, EMPTY_HEAD, type Head, recordPlace, walkChain } from './chain.ts';
+import { GroupCommit } from './group-commit.ts';
+import { corrupt, type Keyring, type UserKey } from './keyring.ts';
+import type { SessionRow, Snapshot, Store } from './store.ts';
+import { JournalWriter, type WriterOwner } from './writer.ts';
+
+/** What the journal needs to know of events: how to turn them into state. */
+export type Folder<State, Event> = {
+  /** Snapshots of another version are ignored. */
+  version: string;
+  initial(): State;
+  fold(state: State, event: Event): void;
+};
+
+/** State as of `head`, and how much journal lies behind and after its last snapshot. */
+export type Folded<State> = Head & { state: State; snapshotSeq: number; snapshotBytes: number; tailBytes: number };
+
+const LEAST_RECORDS_PER_SNAPSHOT = 256;
+
+const snapshotPlace = (session: string, seq: number): string => `snapshot/${session}/${seq}`;
+
+// V8's serialiser keeps Maps and shared references, and an older V8 cannot read what a newer one wrote.
+const snapshotVersion = (version: string): string => `${version}/${Number.parseInt(process.versions.v8, 10)}`;
+
+/** Sessions' journals: sealed, chained records in a store. It knows envelopes only. */
+export class Journal {
+  readonly store: Store;
+  readonly keyring: Keyring;
+  readonly clock: Clock;
+  readonly #commits: GroupCommit;
+
+  constructor(store: Store, keyring: Keyring, clock: Clock) {
+    this.store = store;
+    this.keyring = keyring;
+    this.clock = clock;
+    this.#commits = new GroupCommit(store);
+  }
+
+  /** `row` must come from a claim. */
+  writer(row: SessionRow, key: UserKey, owner: WriterOwner): JournalWriter {
+    const shared = { commits: this.#commits, chainKey: this.keyring.chainKey, clock: this.clock };
+    return new JournalWriter(row, key, owner, shared);
+  }
+
+  /** Gives `visit` each verified record's events, from after `afterSeq` to the row's head or until it returns false. */
+  async read<Event>(row: SessionRow, afterSeq: number, visit: (events: Event[], seq: number) => boolean | void) {
+    const [previous] = afterSeq > 0 ? await this.store.readRecords(row.id, afterSeq - 1, 1) : [];
+    const from = previous ? { seq: afterSeq, head: previous.mac } : EMPTY_HEAD;
+    await this.#read(row, from, visit);
+  }
+
+  async #read<Event>(row: SessionRow, from: Head, visit: (events: Event[], seq: number) => boolean | void) {
+    const key = await this.keyring.keyById(row.keyId);
+    let bytes = 0;
+    try {
+      for await (const records of walkChain(this.store, this.keyring.chainKey, row.id, from, row)) {
+        for (const { seq, payload } of records) {
+          const text = payload ? key.unseal(recordPlace(row.id, seq), payload).toString() : '[]';
+          bytes += text.length;
+          if (visit(JSON.parse(text) as Event[], seq) === false) return bytes;
+        }
+      }
+    } catch (error) {
+      throw error instanceof BrokenChain ? corrupt(`Record ${error.seq} of session ${row.id}`) : error;
+    }
+    return bytes;
+  }
+
+  /** The state at the row's head, folded on from the last snapshot. */
+  async load<State, Event>(row: SessionRow, folder: Folder<State, Event>) {
+    const start = await this.#lastSnapshot(row, folder);
+    const bytes = await this.#read<Event>(row, start, (events) => {
+      for (const event of events) folder.fold(start.state, event);
+    });
+    return { ...start, seq: row.seq, head: row.head, tailBytes: start.tailBytes + bytes } satisfies Folded<State>;
+  }
+
+  async #lastSnapshot<State>(row: SessionRow, folder: Folder<State, never>): Promise<Folded<State>> {
+    const version = snapshotVersion(folder.version);
+    const snapshot = row.seq < LEAST_RECORDS_PER_SNAPSHOT ? undefined : await this.store.readSnapshot(row.id, version);
+    if (!snapshot || snapshot.seq > row.seq) {
+      return { ...EMPTY_HEAD, state: folder.initial(), snapshotSeq: 0, snapshotBytes: 0, tailBytes: 0 };
+    }
+    const key = await this.keyring.keyById(row.keyId);
+    const bytes = key.unseal(snapshotPlace(row.id, snapshot.seq), snapshot.payload);
+    const { head, state } = deserialize(bytes) as { head: Uint8Array; state: State };
+    return { seq: snapshot.seq, head, state, snapshotSeq: snapshot.seq, snapshotBytes: bytes.length, tailBytes: 0 };
+  }
+
+  /**
+   * Takes a snapshot only once the records after the last one outweigh it. So loading reads at most about twice the
+   * state, and snapshots add a constant share to the cost of writing, however long the session grows.
+   */
+  snapshotIfDue(session: string, key: UserKey, folded: Folded<unknown>, version: string): Snapshot | undefined {
+    const { seq, head, state } = folded;
+    if (seq - folded.snapshotSeq < LEAST_RECORDS_PER_SNAPSHOT || folded.tailBytes < folded.snapshotBytes)
+      return undefined;
+    const bytes = serialize({ head, state });
+    Object.assign(folded, { snapshotSeq: seq, snapshotBytes: bytes.length, tailBytes: 0 });
+    return { seq, version: snapshotVersion(version), payload: key.seal(snapshotPlace(session, seq), bytes) };
+  }
+}

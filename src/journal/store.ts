@@ -1,0 +1,126 @@
+// The contract between the journal and a database. A store sees pseudonyms and sealed bytes, never content.
+
+export type Bytes = Uint8Array;
+
+/** Whose a row is, and which key opens it. All three are pseudonyms. */
+export type Ownership = { owner: string; tenant: string; keyId: string };
+
+/** Enough to create a session's row. `nameId` is a pseudonym of the name alone; `label` is sealed. */
+export type SessionSeed = Ownership & { id: string; nameId: string; label: Bytes };
+
+export type SessionRow = Omit<SessionSeed, 'label'> & {
+  /** Null once the session has been deleted. */
+  label: Bytes | null;
+  /** The number of records, and the last one's MAC. */
+  seq: number;
+  head: Bytes;
+  epoch: number;
+  holder: string | null;
+  /** How many letters were ever put into the inbox, and how many of them were moved into the journal. */
+  posted: number;
+  taken: number;
+  createdAtMs: number;
+  updatedAtMs: number;
+};
+
+/** A `deletion` blanks every payload before it. */
+export type RecordKind = 'events' | 'deletion';
+
+export type JournalRecord = {
+  seq: number;
+  atMs: number;
+  kind: RecordKind;
+  /** Null once blanked; `digest` then stands in for it in the chain. */
+  payload: Bytes | null;
+  digest?: Bytes | null;
+  mac: Bytes;
+};
+
+export type RunRow = { id: string; name: string; status: string; createdAtMs: number; view: Bytes };
+export type WaitRow = { id: string; runId: string; kind: string; open: boolean; createdAtMs: number; view: Bytes };
+type Placed = Ownership & { session: string };
+/** `firstSeq` and `lastSeq` are the records between which the run's row changed. */
+export type StoredRun = RunRow & Placed & { firstSeq: number | null; lastSeq: number | null };
+export type StoredWait = Omit<WaitRow, 'open'> & Placed & { status: 'open' | 'closed' };
+
+export type Snapshot = { seq: number; version: string; payload: Bytes };
+
+/** All that one owner writes in one commit. It is taken whole or not at all. */
+export type Append = {
+  session: string;
+  epoch: number;
+  /** The session's `seq` before this append. */
+  seq: number;
+  record?: JournalRecord;
+  /** A run that must not exist yet. */
+  newRun?: RunRow;
+  runs?: RunRow[];
+  waits?: WaitRow[];
+  snapshot?: Snapshot;
+  /** The inbox has been read up to this position. */
+  taken?: number;
+  /** Gives the lease a new term. */
+  renewMs?: number;
+  /** Gives the lease up unless a letter is unread. `dueInMs` asks for a wake-up. */
+  release?: { dueInMs: number | null };
+};
+
+export type AppendResult = { outcome: 'held' | 'released'; posted: number } | { outcome: 'fenced' | 'duplicate-run' };
+
+export type Letter = {
+  session: string;
+  /** A second letter with the same id is dropped while the first is unread. */
+  id: string;
+  payload: Bytes;
+  /** Posts only if this run does not exist yet, and creates its row. */
+  newRun?: RunRow;
+  /** Posts only if this wait is open, and closes it. */
+  closesWait?: string;
+};
+
+export type Page = { limit: number; before?: string };
+export type Scope = { owner?: string; tenant?: string };
+export type RunFilter = Page & Scope & { id?: string; nameId?: string; name?: string; statuses?: string[] };
+export type WaitFilter = Page & Scope & { id?: string; runId?: string; nameId?: string; kind?: string };
+
+export type KeyRow = { id: string; wrapped: Bytes };
+
+export interface Store {
+  readSetting(name: string): Promise<Bytes | undefined>;
+  /** Stores `value` unless the setting exists, and returns what is stored. */
+  initSetting(name: string, value: Bytes): Promise<Bytes>;
+  readKey(by: { id: string } | { owner: string }): Promise<KeyRow | undefined>;
+  /** Stores `key` unless the owner has one, and returns the one stored. */
+  initKey(owner: string, key: KeyRow): Promise<KeyRow>;
+
+  readSession(id: string): Promise<SessionRow | undefined>;
+  /** Sessions that have content, most recently created first. */
+  listSessions(filter: Page & Scope): Promise<SessionRow[]>;
+  /** Every session, in the order of ids. */
+  scanSessions(afterId: string, limit: number): Promise<SessionRow[]>;
+  /** Takes the lease under a new epoch if it is free, expired or this holder's own. A seed creates the session. */
+  claim(session: string | SessionSeed, holder: string, leaseMs: number): Promise<SessionRow | undefined>;
+  /** Ends the leases of a holder that is known to be gone. */
+  expire(holder: string): Promise<void>;
+  holders(): Promise<string[]>;
+  /** Sessions that need an owner: unread letters, an expired lease or a wake-up whose time has come. */
+  due(limit: number): Promise<string[]>;
+
+  /** One transaction, one result for each append. Sending the same appends again is harmless. */
+  append(appends: readonly Append[]): Promise<AppendResult[]>;
+  readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]>;
+  readSnapshot(session: string, version: string): Promise<Snapshot | undefined>;
+
+  /** Returns the letter's position, or nothing if a condition of the letter failed. */
+  post(letter: Letter, seed?: SessionSeed): Promise<number | undefined>;
+  readInbox(session: string, afterPosition: number): Promise<{ position: number; payload: Bytes }[]>;
+  /** This holder's sessions that have unread letters. */
+  withLetters(holder: string): Promise<string[]>;
+
+  /** Newest first. */
+  listRuns(filter: RunFilter): Promise<StoredRun[]>;
+  /** Open waits, newest first; by `id`, a closed one too. */
+  listWaits(filter: WaitFilter): Promise<StoredWait[]>;
+
+  close(): Promise<void>;
+}

@@ -1,0 +1,33 @@
+/** `id` is Longrein's own and unique in its session; `arguments` is the text that the model wrote. */
+export type ToolCall = { id: string; name: string; arguments: string };
+
+/** What a provider needs back with a turn. It is opaque, and is sent only to its `origin`. */
+export type Reasoning = { origin: string; state: unknown };
+
+export type UserMessage = {
+  role: 'user';
+  content: string;
+  /** Set when Longrein wrote it for the model, and not the user. */
+  note?: true;
+};
+export type AssistantMessage = { role: 'assistant'; content: string; calls?: ToolCall[]; reasoning?: Reasoning };
+export type ToolMessage = { role: 'tool'; callId: string; name: string; content: string; isError?: true };
+
+/** The one message format. A message is never changed once made: adapters cache its wire form. */
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+/** Says what is wrong unless every call is followed at once by exactly one result. */
+export function findPairingFault(messages: readonly Message[]): string | undefined {
+  let open: ToolCall[] = [];
+  for (const [index, message] of messages.entries()) {
+    const due = open.shift();
+    if (message.role === 'tool') {
+      if (due?.id !== message.callId) return `message ${index} is a result that follows no call`;
+    } else if (due) {
+      return `the call of "${due.name}" before message ${index} has no result`;
+    } else {
+      open = message.role === 'assistant' ? [...(message.calls ?? [])] : [];
+    }
+  }
+  return open[0] && `the last call of "${open[0].name}" has no result`;
+}

@@ -1,0 +1,29 @@
+import type { Append, AppendResult, Letter } from '../journal/store.ts';
+import type { Sql } from './sql.ts';
+
+export type Dialect = 'sqlite' | 'postgres';
+
+export type Query = <Row>(statement: Sql) => Promise<Row[]>;
+
+/**
+ * What differs between SQLite and PostgreSQL. Both offer `longrein_now()`, the database's clock in milliseconds.
+ * A failure of the database is thrown as `store_unavailable`.
+ */
+export interface Database {
+  readonly dialect: Dialect;
+  query: Query;
+  /** All or nothing. Returns each statement's rows. */
+  transaction(statements: readonly Sql[]): Promise<unknown[][]>;
+  /** The two hot writes, each one round trip that leaves no lock behind if this process freezes. */
+  append(appends: readonly Append[]): Promise<AppendResult[]>;
+  post(letter: Letter): Promise<number | undefined>;
+  close(): Promise<void>;
+}
+
+export const KEPT_SNAPSHOTS = 3;
+
+/** Column types, so that a table is written once for both dialects. */
+export const COLUMN_TYPES = {
+  sqlite: { id: 'TEXT', bytes: 'BLOB', time: 'REAL', keyed: 'WITHOUT ROWID' },
+  postgres: { id: 'text COLLATE "C"', bytes: 'bytea', time: 'double precision', keyed: '' },
+} as const;

@@ -1,0 +1,25 @@
+import { LongreinError } from '../errors.ts';
+import type { Dialect } from './database.ts';
+import { journalTables } from './journal-tables.ts';
+
+/** A script that takes a store from one format version to the next. Released ones never change. */
+export type Migration = (dialect: Dialect) => string;
+
+export const MIGRATIONS: readonly Migration[] = [journalTables];
+
+/** The script that brings a store from `version` up to date; empty if it is. Run it in one transaction. */
+export function upgradeScript(dialect: Dialect, version: number, migrations: readonly Migration[]): string {
+  if (version > migrations.length) {
+    throw new LongreinError(
+      'store_too_new',
+      `The store has format ${version}, and this Longrein reads up to format ${migrations.length}. It was left untouched.`,
+      'Upgrade with `npm install longrein@latest`.',
+    );
+  }
+  if (version === migrations.length) return '';
+  return [
+    'CREATE TABLE IF NOT EXISTS longrein_format (version integer NOT NULL); DELETE FROM longrein_format;',
+    ...migrations.slice(version).map((migration) => migration(dialect)),
+    `INSERT INTO longrein_format VALUES (${migrations.length});`,
+  ].join('\n');
+}

@@ -1,0 +1,66 @@
+import { closeSync, existsSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import type { Clock } from '../clock.ts';
+import { LongreinError } from '../errors.ts';
+import { Keyring } from '../journal/keyring.ts';
+import type { Database } from './database.ts';
+import { findMasterKey } from './master-key.ts';
+import { type Migration, MIGRATIONS } from './migrations.ts';
+import { SqlStore } from './sql-store.ts';
+
+const STORE_FOLDER = '.longrein';
+export const DEFAULT_STORE = join(STORE_FOLDER, 'longrein.db');
+
+const isPostgres = (location: string): boolean => /^postgres(ql)?:\/\//i.test(location);
+
+/** Makes a file path absolute, and refuses what is neither a path nor a URL that we know. */
+export function resolveStore(location: string, folder: string): string {
+  if (location === ':memory:' || isPostgres(location)) return location;
+  // Two letters at least, since C:\ starts a path.
+  const scheme = /^([a-z][a-z+]+):/i.exec(location)?.[1];
+  if (scheme === undefined) return resolve(folder, location);
+  throw new LongreinError(
+    'invalid_config',
+    `The store starts with "${scheme}:", which is not a kind of store.`,
+    "Use a plain file path, ':memory:' or postgres://USER:PASSWORD@HOST:5432/DATABASE.",
+  );
+}
+
+function prepareFile(path: string): void {
+  if (existsSync(path)) return;
+  const folder = dirname(path);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  if (basename(folder) === STORE_FOLDER) writeFileSync(join(folder, '.gitignore'), '*\n');
+  closeSync(openSync(path, 'a', 0o600));
+}
+
+export async function openDatabase(
+  location: string,
+  clock: Clock,
+  migrations: readonly Migration[] = MIGRATIONS,
+): Promise<Database> {
+  if (isPostgres(location)) {
+    const { PostgresDatabase } = await import('./postgres/database.ts');
+    return PostgresDatabase.open(location, migrations);
+  }
+  const { SqliteDatabase, sqliteUnavailable } = await import('./sqlite/database.ts');
+  try {
+    if (location !== ':memory:') prepareFile(location);
+  } catch (error) {
+    throw sqliteUnavailable(location, error);
+  }
+  return SqliteDatabase.open(location, migrations, clock);
+}
+
+/** `location` is as `resolveStore` gives it. */
+export async function openStore(location: string, key: string | undefined, clock: Clock) {
+  const kind = isPostgres(location) ? 'shared' : location === ':memory:' ? 'memory' : { file: location };
+  const masterKey = findMasterKey(key, kind);
+  const store = new SqlStore(await openDatabase(location, clock));
+  try {
+    return { store, keyring: await Keyring.open(store, masterKey) };
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}

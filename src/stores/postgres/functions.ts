@@ -1,0 +1,116 @@
+import { KEPT_SNAPSHOTS } from '../database.ts';
+
+// A function is one autocommit statement, so a client that freezes holds no lock. Every statement in these finds its
+// rows by key; without `enable_seqscan = off`, a plan made while a table was small would scan it as it grows.
+// Bytes travel as hex. The same rules for SQLite are in ../sqlite/writes.ts, and one suite tests both.
+export const JOURNAL_FUNCTIONS = `
+CREATE FUNCTION longrein_now() RETURNS double precision LANGUAGE sql VOLATILE
+RETURN date_part('epoch', clock_timestamp()) * 1000;
+
+CREATE FUNCTION longrein_add_run(s longrein_sessions, run jsonb, at_seq integer) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO longrein_runs VALUES (
+    run->>'id', s.id, s.owner, s.tenant, s.key_id, s.name_id, run->>'name', run->>'status',
+    at_seq, at_seq, (run->>'createdAtMs')::float8, decode(run->>'view', 'hex')
+  ) ON CONFLICT DO NOTHING;
+  RETURN FOUND;
+END $$;
+
+CREATE FUNCTION longrein_append(appends jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  a jsonb; r jsonb; item jsonb; s longrein_sessions; outcome text; results jsonb := '[]';
+BEGIN
+  FOR i IN 0 .. jsonb_array_length(appends) - 1 LOOP
+    a := appends->i;
+    r := a->'record';
+    SELECT * INTO s FROM longrein_sessions WHERE id = a->>'session' FOR NO KEY UPDATE;
+
+    IF NOT FOUND OR s.epoch <> (a->>'epoch')::int OR s.seq <> (a->>'seq')::int OR s.holder IS NULL THEN
+      -- After a lost reply the same append comes again, and the head shows that it was taken.
+      outcome := CASE
+        WHEN s.epoch = (a->>'epoch')::int AND (s.head = decode(r->>'mac', 'hex') OR r IS NULL AND s.holder IS NULL)
+        THEN CASE WHEN s.holder IS NULL THEN 'released' ELSE 'held' END ELSE 'fenced' END;
+    ELSIF a ? 'newRun' AND NOT longrein_add_run(s, a->'newRun', s.seq + 1) THEN
+      outcome := 'duplicate-run';
+    ELSE
+      IF r IS NOT NULL THEN
+        s.seq := s.seq + 1;
+        s.head := decode(r->>'mac', 'hex');
+        s.updated_at := (r->>'atMs')::float8;
+        IF r->>'kind' = 'deletion' THEN
+          UPDATE longrein_records SET digest = sha256(payload), payload = NULL WHERE session = s.id AND payload IS NOT NULL;
+          DELETE FROM longrein_snapshots WHERE session = s.id;
+          DELETE FROM longrein_runs WHERE name_id = s.name_id AND owner = s.owner AND first_seq IS NOT NULL;
+          DELETE FROM longrein_waits WHERE name_id = s.name_id AND owner = s.owner;
+          IF s.posted = s.taken THEN s.label := NULL; END IF;
+        END IF;
+        INSERT INTO longrein_records VALUES (s.id, s.seq, s.updated_at, r->>'kind', s.head, NULL, decode(r->>'payload', 'hex'));
+      END IF;
+
+      FOR j IN 0 .. coalesce(jsonb_array_length(a->'runs'), 0) - 1 LOOP
+        item := a->'runs'->j;
+        UPDATE longrein_runs SET status = item->>'status', view = decode(item->>'view', 'hex'),
+          first_seq = coalesce(first_seq, s.seq), last_seq = s.seq
+        WHERE id = item->>'id';
+      END LOOP;
+      FOR j IN 0 .. coalesce(jsonb_array_length(a->'waits'), 0) - 1 LOOP
+        item := a->'waits'->j;
+        INSERT INTO longrein_waits AS w VALUES (
+          item->>'id', item->>'runId', s.id, s.owner, s.tenant, s.key_id, s.name_id, item->>'kind',
+          CASE WHEN (item->'open')::boolean THEN 'open' ELSE 'closed' END, NULL,
+          (item->>'createdAtMs')::float8, decode(item->>'view', 'hex')
+        ) ON CONFLICT (id) DO UPDATE SET view = excluded.view, status = excluded.status WHERE w.status = 'open';
+      END LOOP;
+      IF a ? 'snapshot' THEN
+        item := a->'snapshot';
+        INSERT INTO longrein_snapshots VALUES (s.id, s.seq, item->>'version', decode(item->>'payload', 'hex'));
+        DELETE FROM longrein_snapshots WHERE session = s.id AND (version <> item->>'version' OR seq NOT IN (
+          SELECT seq FROM longrein_snapshots WHERE session = s.id ORDER BY seq DESC LIMIT ${KEPT_SNAPSHOTS}));
+      END IF;
+      IF a ? 'taken' THEN
+        s.taken := (a->>'taken')::int;
+        DELETE FROM longrein_inbox WHERE session = s.id AND position <= s.taken;
+      END IF;
+
+      outcome := 'held';
+      IF a ? 'release' AND s.posted = s.taken THEN
+        outcome := 'released';
+        s.holder := NULL;
+        s.due_at := longrein_now() + (a->'release'->>'dueInMs')::float8;
+      ELSIF a ? 'renewMs' THEN
+        s.due_at := longrein_now() + (a->>'renewMs')::float8;
+      END IF;
+      UPDATE longrein_sessions SET seq = s.seq, head = s.head, updated_at = s.updated_at, label = s.label,
+        taken = s.taken, holder = s.holder, due_at = s.due_at
+      WHERE id = s.id;
+    END IF;
+
+    results := results || CASE WHEN outcome IN ('held', 'released')
+      THEN jsonb_build_object('outcome', outcome, 'posted', s.posted) ELSE jsonb_build_object('outcome', outcome) END;
+  END LOOP;
+  RETURN results;
+END $$;
+
+CREATE FUNCTION longrein_post(letter jsonb) RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  s longrein_sessions; earlier integer;
+BEGIN
+  SELECT * INTO s FROM longrein_sessions WHERE id = letter->>'session' FOR NO KEY UPDATE;
+  IF NOT FOUND THEN RETURN NULL; END IF;
+  SELECT position INTO earlier FROM longrein_inbox WHERE session = s.id AND id = letter->>'id';
+  IF FOUND THEN RETURN earlier; END IF;
+  IF letter ? 'newRun' AND NOT longrein_add_run(s, letter->'newRun', NULL) THEN RETURN NULL; END IF;
+  IF letter ? 'closesWait' THEN
+    UPDATE longrein_waits SET status = 'closed', closed_by = letter->>'id' WHERE id = letter->>'closesWait' AND status = 'open';
+    IF NOT FOUND THEN
+      RETURN (SELECT s.taken FROM longrein_waits WHERE id = letter->>'closesWait' AND closed_by = letter->>'id');
+    END IF;
+    UPDATE longrein_runs SET status = 'queued' WHERE name_id = s.name_id AND owner = s.owner AND status = 'waiting';
+  END IF;
+  INSERT INTO longrein_inbox VALUES (s.id, s.posted + 1, letter->>'id', decode(letter->>'payload', 'hex'));
+  UPDATE longrein_sessions SET posted = posted + 1,
+    due_at = CASE WHEN holder IS NULL THEN least(due_at, longrein_now()) ELSE due_at END
+  WHERE id = s.id;
+  RETURN s.posted + 1;
+END $$;
+`;

@@ -1,0 +1,190 @@
+import { EMPTY_HEAD } from '../journal/chain.ts';
+import type {
+  Append,
+  AppendResult,
+  Bytes,
+  JournalRecord,
+  KeyRow,
+  Letter,
+  Page,
+  RunFilter,
+  Scope,
+  SessionRow,
+  SessionSeed,
+  Snapshot,
+  Store,
+  StoredRun,
+  StoredWait,
+  WaitFilter,
+} from '../journal/store.ts';
+import type { Database } from './database.ts';
+import { allOf, matches, type Sql, sql } from './sql.ts';
+
+const OWNED = sql`id, owner, tenant, key_id AS "keyId", created_at AS "createdAtMs"`;
+const SESSION = sql`
+  ${OWNED}, name_id AS "nameId", label, seq, head, epoch, holder, posted, taken, updated_at AS "updatedAtMs"`;
+
+const inScope = ({ owner, tenant }: Scope): Sql => allOf(matches(sql`owner`, owner), matches(sql`tenant`, tenant));
+
+/** The end of a query for one page of `table`, newest first. */
+function newestFirst(table: Sql, where: Sql, { before, limit }: Page): Sql {
+  const older =
+    before !== undefined && sql`(created_at, id) < (SELECT created_at, id FROM ${table} WHERE id = ${before})`;
+  return sql`FROM ${table} WHERE ${allOf(where, older)} ORDER BY created_at DESC, id DESC LIMIT ${limit}`;
+}
+
+/** Creates the session, with its lease if there is a holder. */
+function insertSession(seed: SessionSeed, holder: string | null, leaseMs: number | null): Sql {
+  const { id, owner, tenant, keyId, nameId, label } = seed;
+  return sql`
+    INSERT INTO longrein_sessions AS s
+      (id, owner, tenant, key_id, name_id, label, head, epoch, holder, due_at, created_at, updated_at)
+    VALUES (${[id, owner, tenant, keyId, nameId, label, EMPTY_HEAD.head, 1, holder]},
+      longrein_now() + ${leaseMs}, longrein_now(), longrein_now())`;
+}
+
+/** The store, in the SQL that SQLite and PostgreSQL share. */
+export class SqlStore implements Store {
+  /** For features that keep tables of their own. */
+  readonly database: Database;
+
+  constructor(database: Database) {
+    this.database = database;
+  }
+
+  async #first<Row>(statement: Sql): Promise<Row | undefined> {
+    return (await this.database.query<Row>(statement))[0];
+  }
+
+  async #ids(statement: Sql): Promise<string[]> {
+    return (await this.database.query<{ id: string }>(statement)).map((row) => row.id);
+  }
+
+  async readSetting(name: string): Promise<Bytes | undefined> {
+    return (await this.#first<{ value: Bytes }>(sql`SELECT value FROM longrein_settings WHERE name = ${name}`))?.value;
+  }
+
+  async initSetting(name: string, value: Bytes): Promise<Bytes> {
+    const stored = await this.#first<{ value: Bytes }>(sql`
+      INSERT INTO longrein_settings VALUES (${name}, ${value})
+      ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING value`);
+    return stored?.value ?? value;
+  }
+
+  readKey(by: { id: string } | { owner: string }): Promise<KeyRow | undefined> {
+    const where = 'id' in by ? sql`id = ${by.id}` : sql`owner = ${by.owner}`;
+    return this.#first(sql`SELECT id, wrapped FROM longrein_keys WHERE ${where}`);
+  }
+
+  async initKey(owner: string, key: KeyRow): Promise<KeyRow> {
+    const stored = await this.#first<KeyRow>(sql`
+      INSERT INTO longrein_keys VALUES (${[key.id, owner, key.wrapped]})
+      ON CONFLICT (owner) DO UPDATE SET owner = excluded.owner RETURNING id, wrapped`);
+    return stored ?? key;
+  }
+
+  readSession(id: string): Promise<SessionRow | undefined> {
+    return this.#first(sql`SELECT ${SESSION} FROM longrein_sessions WHERE id = ${id}`);
+  }
+
+  listSessions(filter: Page & Scope): Promise<SessionRow[]> {
+    const where = allOf(inScope(filter), sql`label IS NOT NULL AND seq + posted > 0`);
+    return this.database.query(sql`SELECT ${SESSION} ${newestFirst(sql`longrein_sessions`, where, filter)}`);
+  }
+
+  scanSessions(afterId: string, limit: number): Promise<SessionRow[]> {
+    return this.database.query(
+      sql`SELECT ${SESSION} FROM longrein_sessions WHERE id > ${afterId} ORDER BY id LIMIT ${limit}`,
+    );
+  }
+
+  claim(session: string | SessionSeed, holder: string, leaseMs: number): Promise<SessionRow | undefined> {
+    const lease = sql`holder = ${holder}, epoch = s.epoch + 1, due_at = longrein_now() + ${leaseMs}`;
+    const isFree = sql`(s.holder IS NULL OR s.holder = ${holder} OR s.due_at <= longrein_now())`;
+    const statement =
+      typeof session === 'string'
+        ? sql`UPDATE longrein_sessions AS s SET ${lease} WHERE id = ${session} AND ${isFree}`
+        : sql`${insertSession(session, holder, leaseMs)}
+            ON CONFLICT (id) DO UPDATE SET ${lease}, label = excluded.label WHERE ${isFree}`;
+    return this.#first(sql`${statement} RETURNING ${SESSION}`);
+  }
+
+  async expire(holder: string): Promise<void> {
+    await this.database.query(sql`UPDATE longrein_sessions SET due_at = 0 WHERE holder = ${holder} AND due_at > 0`);
+  }
+
+  holders(): Promise<string[]> {
+    return this.#ids(sql`SELECT DISTINCT holder AS id FROM longrein_sessions WHERE holder IS NOT NULL`);
+  }
+
+  due(limit: number): Promise<string[]> {
+    // The subquery reads the clock once, which lets the index serve.
+    return this.#ids(
+      sql`SELECT id FROM longrein_sessions WHERE due_at <= (SELECT longrein_now()) ORDER BY due_at LIMIT ${limit}`,
+    );
+  }
+
+  append(appends: readonly Append[]): Promise<AppendResult[]> {
+    return this.database.append(appends);
+  }
+
+  readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]> {
+    return this.database.query(sql`
+      SELECT seq, at AS "atMs", kind, mac, digest, payload FROM longrein_records
+      WHERE session = ${session} AND seq > ${afterSeq} ORDER BY seq LIMIT ${limit}`);
+  }
+
+  readSnapshot(session: string, version: string): Promise<Snapshot | undefined> {
+    return this.#first(sql`
+      SELECT seq, version, payload FROM longrein_snapshots
+      WHERE session = ${session} AND version = ${version} ORDER BY seq DESC LIMIT 1`);
+  }
+
+  async post(letter: Letter, seed?: SessionSeed): Promise<number | undefined> {
+    if (seed) {
+      await this.database.query(sql`
+        ${insertSession(seed, null, null)} ON CONFLICT (id) DO UPDATE SET label = excluded.label WHERE s.label IS NULL`);
+    }
+    return this.database.post(letter);
+  }
+
+  readInbox(session: string, afterPosition: number): Promise<{ position: number; payload: Bytes }[]> {
+    return this.database.query(sql`
+      SELECT position, payload FROM longrein_inbox
+      WHERE session = ${session} AND position > ${afterPosition} ORDER BY position`);
+  }
+
+  withLetters(holder: string): Promise<string[]> {
+    return this.#ids(sql`SELECT id FROM longrein_sessions WHERE holder = ${holder} AND posted > taken`);
+  }
+
+  listRuns(filter: RunFilter): Promise<StoredRun[]> {
+    const where = allOf(
+      inScope(filter),
+      matches(sql`id`, filter.id),
+      matches(sql`name_id`, filter.nameId),
+      matches(sql`name`, filter.name),
+      filter.statuses && sql`status IN (${filter.statuses})`,
+    );
+    return this.database.query(sql`
+      SELECT ${OWNED}, session, name, status, first_seq AS "firstSeq", last_seq AS "lastSeq", view
+      ${newestFirst(sql`longrein_runs`, where, filter)}`);
+  }
+
+  listWaits(filter: WaitFilter): Promise<StoredWait[]> {
+    const where = allOf(
+      inScope(filter),
+      matches(sql`id`, filter.id) || sql`status = 'open'`,
+      matches(sql`run_id`, filter.runId),
+      matches(sql`name_id`, filter.nameId),
+      matches(sql`kind`, filter.kind),
+    );
+    return this.database.query(sql`
+      SELECT ${OWNED}, session, run_id AS "runId", kind, status, view
+      ${newestFirst(sql`longrein_waits`, where, filter)}`);
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+}
