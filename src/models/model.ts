@@ -1,0 +1,84 @@
+import { LongreinError } from '../errors.ts';
+import type { Message, Reasoning } from '../messages/message.ts';
+
+export type JsonSchema = Record<string, unknown>;
+
+/** A tool as a model sees it. */
+export type ToolSpec = { readonly name: string; readonly description: string; readonly inputSchema: JsonSchema };
+
+export type ModelSettings = {
+  temperature?: number;
+  maxOutputTokens?: number;
+  reasoning?: 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh';
+  /** `'required'` and `{ name }` hold for a run's first step only, or the run could never answer. */
+  toolChoice?: 'auto' | 'none' | 'required' | { name: string };
+  /** By provider name: further fields for that provider's requests. */
+  providerOptions?: Record<string, Record<string, unknown>>;
+};
+
+export type ModelRequest = {
+  instructions: string;
+  messages: readonly Message[];
+  tools: readonly ToolSpec[];
+  settings: ModelSettings;
+};
+
+/** `inputTokens` includes `cachedTokens`. `cost` is in USD, and absent when the model has no price. */
+export type Usage = { inputTokens: number; outputTokens: number; cachedTokens: number; cost?: number };
+
+export type ModelAnswer = {
+  text: string;
+  calls: { name: string; arguments: string }[];
+  reasoning?: Reasoning;
+  /** The output limit ended the answer. */
+  cutOff?: boolean;
+  usage: Usage;
+};
+
+export type Delta = { type: 'text.delta' | 'reasoning.delta'; text: string };
+
+export type ModelCall = { signal: AbortSignal; onDelta(delta: Delta): void };
+
+/** One try at one answer. Retries belong to the gateway. */
+export interface Model {
+  /** Rejects with a `ModelError`, or with the signal's reason. */
+  generate(request: ModelRequest, call: ModelCall): Promise<ModelAnswer>;
+  close?(): Promise<void>;
+}
+
+const RETRYABLE_BY_FAULT = {
+  rate_limited: true,
+  model_overloaded: true,
+  model_unreachable: true,
+  no_quota: false,
+  context_too_long: false,
+  content_refused: false,
+  bad_api_key: false,
+  bad_model_request: false,
+};
+
+export type ModelFault = keyof typeof RETRYABLE_BY_FAULT;
+
+export class ModelError extends LongreinError {
+  declare readonly code: ModelFault;
+  readonly retryable: boolean;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(code: ModelFault, problem: string, hint: string, options: ErrorOptions & { retryAfterMs?: number } = {}) {
+    super(code, problem, hint, options);
+    this.retryable = RETRYABLE_BY_FAULT[code];
+    this.retryAfterMs = options.retryAfterMs;
+  }
+}
+
+export const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0, cachedTokens: 0 });
+
+export function addUsage(total: Usage, more: Usage): Usage {
+  const sum: Usage = {
+    inputTokens: total.inputTokens + more.inputTokens,
+    outputTokens: total.outputTokens + more.outputTokens,
+    cachedTokens: total.cachedTokens + more.cachedTokens,
+  };
+  if (total.cost !== undefined || more.cost !== undefined) sum.cost = (total.cost ?? 0) + (more.cost ?? 0);
+  return sum;
+}

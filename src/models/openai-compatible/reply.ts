@@ -1,0 +1,120 @@
+import { StringDecoder } from 'node:string_decoder';
+import { createParser, type EventSourceParser } from 'eventsource-parser';
+import type { Dispatcher } from 'undici';
+import type { Clock } from '../../clock.ts';
+import { isRecord, parseJson } from '../../json.ts';
+import { retryAfterMsOf } from '../../resilience/retry.ts';
+import { type ModelAnswer, type ModelCall, ModelError } from '../model.ts';
+import { AnswerAssembler, type WireChunk } from './answer.ts';
+import { type Endpoint, originOf } from './endpoint.ts';
+import { fault, replyFault, unreachable } from './faults.ts';
+
+const LARGEST_REPLY_BYTES = 128 * 2 ** 20;
+
+/** Reads one HTTP reply, streamed or plain, straight from undici's callbacks. */
+export class ReplyReader implements Dispatcher.DispatchHandler {
+  readonly #endpoint: Endpoint;
+  readonly #clock: Clock;
+  readonly #signal: AbortSignal;
+  readonly #outcome = Promise.withResolvers<ModelAnswer>();
+  readonly #assembler: AnswerAssembler;
+  readonly #decoder = new StringDecoder();
+  #controller: Dispatcher.DispatchController | undefined;
+  #events: EventSourceParser | undefined;
+  #headers: Record<string, unknown> = {};
+  #status = 0;
+  #bytes = 0;
+  #body = '';
+  #sawDone = false;
+
+  constructor(endpoint: Endpoint, clock: Clock, call: ModelCall) {
+    this.#endpoint = endpoint;
+    this.#clock = clock;
+    this.#signal = call.signal;
+    this.#assembler = new AnswerAssembler((delta) => call.onDelta(delta));
+    call.signal.addEventListener('abort', this.#onAbort);
+  }
+
+  get answer(): Promise<ModelAnswer> {
+    return this.#outcome.promise;
+  }
+
+  readonly #onAbort = (): void => {
+    this.#outcome.reject(this.#signal.reason);
+    this.#controller?.abort(new Error('The call was interrupted.'));
+  };
+
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    this.#controller = controller;
+    if (this.#signal.aborted) this.#onAbort();
+  }
+
+  onResponseStart(_: Dispatcher.DispatchController, status: number, headers: Record<string, unknown>): void {
+    this.#status = status;
+    this.#headers = headers;
+    if (status === 200 && String(headers['content-type']).includes('event-stream')) {
+      this.#events = createParser({ onEvent: ({ data }) => this.#read(data) });
+    }
+  }
+
+  onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
+    try {
+      this.#bytes += chunk.length;
+      if (this.#bytes > LARGEST_REPLY_BYTES) throw fault('bad_model_request', this.#endpoint, 'sent over 128 MB');
+      const text = this.#decoder.write(chunk);
+      if (this.#events) this.#events.feed(text);
+      else this.#body += text;
+    } catch (error) {
+      controller.abort(error as Error);
+    }
+  }
+
+  onResponseEnd(): void {
+    try {
+      this.#outcome.resolve(this.#finish());
+      this.#signal.removeEventListener('abort', this.#onAbort);
+    } catch (error) {
+      this.onResponseError(undefined, error);
+    }
+  }
+
+  onResponseError(_: unknown, error: unknown): void {
+    this.#signal.removeEventListener('abort', this.#onAbort);
+    this.#outcome.reject(error instanceof ModelError ? error : unreachable(this.#endpoint, error));
+  }
+
+  #read(data: string): void {
+    if (data === '[DONE]') this.#sawDone = true;
+    if (this.#sawDone || data === '') return;
+    const parsed = parseJson(data);
+    if (!isRecord(parsed)) {
+      throw fault(
+        this.#events ? 'model_unreachable' : 'bad_model_request',
+        this.#endpoint,
+        'sent a reply that is not JSON',
+      );
+    }
+    const chunk: WireChunk = parsed;
+    const error = chunk.error ?? chunk.choices?.[0]?.error;
+    if (error) throw replyFault(this.#endpoint, 200, JSON.stringify({ error }));
+    if (!this.#events && !chunk.choices?.length) throw fault('model_overloaded', this.#endpoint, 'sent no answer');
+    this.#assembler.add(chunk);
+  }
+
+  #finish(): ModelAnswer {
+    const endpoint = this.#endpoint;
+    if (this.#status !== 200) {
+      throw replyFault(endpoint, this.#status, this.#body, retryAfterMsOf(this.#headers, this.#clock.nowMs()));
+    }
+    // Some servers end their last event with no blank line.
+    if (this.#events) this.#events.feed('\n\n');
+    else this.#read(this.#body || 'null');
+    const reason = this.#assembler.finishReason;
+    if (this.#events && !reason && !this.#sawDone) throw fault('model_unreachable', endpoint, 'broke off its answer');
+    if (reason === 'content_filter') throw fault('content_refused', endpoint, "was stopped by the provider's filter");
+    if (reason === 'error' || reason === 'insufficient_system_resource') {
+      throw fault('model_overloaded', endpoint, `ended its answer with "${reason}"`);
+    }
+    return this.#assembler.answer(originOf(endpoint));
+  }
+}

@@ -1,0 +1,128 @@
+import type { ToolSpec, Usage } from '../models/model.ts';
+import type { RetryPolicy } from '../resilience/retry.ts';
+import type { User } from '../security/identity.ts';
+import type { Duration } from '../units.ts';
+import type { CompiledSchema, Infer, Schema } from './schema.ts';
+
+/** What a call does to the world, and so what may be done when its outcome is not known. */
+export type Effect = (typeof EFFECTS)[number];
+export const EFFECTS = ['read', 'idempotent', 'write'] as const;
+
+/** A run's limits. An absent one is lifted. `time` is active time in milliseconds, and `cost` is in USD. */
+export type RunLimits = Partial<
+  Record<'steps' | 'time' | 'toolCalls' | 'toolCallsPerMinute' | 'repeats' | 'tokens' | 'cost', number>
+>;
+
+/** One run as hooks and tools see it. */
+export interface RunContext {
+  readonly id: string;
+  readonly session: string;
+  readonly agent?: string;
+  readonly workflow?: string;
+  readonly user: User;
+  readonly roles: readonly string[];
+  /** The names of the tools that this run may call. */
+  readonly tools: readonly string[];
+  /** When the run's active time is used up if it goes on without a pause, in milliseconds since 1970. */
+  readonly deadlineMs: number;
+  readonly limits: Readonly<RunLimits>;
+  /** What has been spent so far. */
+  readonly usage: Usage;
+  readonly steps: number;
+  readonly sessionLifetime: { readonly startedAtMs: number; readonly runs: number };
+  /** 32 hex digits, as in a W3C `traceparent`. */
+  readonly traceId: string;
+  /** Adds a note to the run's sealed record. */
+  note(text: string, data?: unknown): void;
+}
+
+export interface CallContext {
+  /** Aborts at the call's deadline and, for a read, when the run is cancelled. */
+  readonly signal: AbortSignal;
+  /** The same for every try of one call, in any process. Pass it to the receiver. */
+  readonly idempotencyKey: string;
+  readonly user: User;
+  readonly runId: string;
+  readonly session: string;
+  readonly run: RunContext;
+}
+
+export type Reconciliation = { happened: true; result?: unknown } | { happened: false };
+
+/** `attempts` counts further tries; `delay` is the first pause, which doubles. */
+export type Retry = { attempts?: number; delay?: Duration };
+
+/** Where a trusted argument comes from. */
+export type Binding =
+  | `user.${'id' | 'tenant' | 'roles' | `claims.${string}`}`
+  | 'session'
+  | ((from: { user: User; session: string }) => unknown);
+
+export type Approval<Args> = {
+  /** Asks only when this is true, or throws. */
+  when?(args: Args, call: CallContext): boolean | Promise<boolean>;
+  /** A permission that the approver needs besides `waits:decide`. */
+  by?: string;
+  /** 24 hours by default. */
+  expires?: Duration;
+};
+
+/** An unknown object when the schema's type says nothing. */
+type ArgsOf<S> = unknown extends Infer<S> ? Record<string, unknown> : Infer<S>;
+
+export type ToolDefinition<Args = never, Name extends string = string> = {
+  name: Name;
+  description: string;
+  inputSchema: Schema;
+  effect: Effect;
+  /** A string result reaches the model as it is, anything else as JSON. */
+  execute(args: Args, call: CallContext): unknown;
+  /** Finds out whether a call with an unknown outcome took effect. If it throws, a person is asked. */
+  reconcile?(args: Args, call: CallContext): Reconciliation | Promise<Reconciliation>;
+  /** 30 seconds by default. */
+  timeout?: Duration;
+  retry?: Retry;
+  /** The tool that gets the same arguments when this one has surely failed. */
+  fallback?: string;
+  /** Lets a write run although it is the same as the run's previous one. */
+  repeatable?: boolean;
+  /** The user needs all of them. */
+  permissions?: readonly string[];
+  /** Shuts out the user `local`. */
+  authRequired?: boolean;
+  /** Arguments that are hidden from the model and filled from the caller's identity. */
+  bind?: Readonly<Record<string, Binding>>;
+  approval?: boolean | Approval<Args>;
+  /** Right arguments. The first is shown to a model that got them wrong. */
+  examples?: readonly Record<string, unknown>[];
+};
+
+export function defineTool<const S extends Schema, const Name extends string>(
+  definition: ToolDefinition<ArgsOf<S>, Name> & { inputSchema: S },
+): ToolDefinition<ArgsOf<S>, Name> {
+  return definition;
+}
+
+/** A tool as the runtime uses it, whatever its kind. */
+export type Tool = Pick<
+  ToolDefinition<unknown>,
+  | 'name'
+  | 'effect'
+  | 'execute'
+  | 'reconcile'
+  | 'fallback'
+  | 'repeatable'
+  | 'permissions'
+  | 'authRequired'
+  | 'bind'
+  | 'examples'
+> & {
+  /** Without the bound arguments. */
+  spec: ToolSpec;
+  validate: CompiledSchema['validate'];
+  timeoutMs: number;
+  retry: RetryPolicy;
+  approval?: Omit<Approval<unknown>, 'expires'> & { expiresMs: number };
+};
+
+export const DEFAULT_TIMEOUT_MS = 30_000;
