@@ -1,0 +1,3 @@
+import { createDriver } from './driver.mjs';
+
+export const create = (setting) => createDriver(setting.file, setting);

@@ -1,0 +1,57 @@
+import * as z from 'zod';
+import type { Log } from '../log.ts';
+import { HOOK_NAMES, type Hooks } from '../runtime/hooks.ts';
+import type { Limits } from '../runtime/run.ts';
+import type { Retry } from '../tools/tool.ts';
+import type { WorkflowDefinition } from '../workflows/workflow.ts';
+import { type AgentConfig, agentSchema } from './agents.ts';
+import * as field from './fields.ts';
+import { type ModelConfig, modelSchema } from './models.ts';
+import { type ToolConfig, toolSchema } from './tools.ts';
+import { workflowSchema } from './workflows.ts';
+
+export type Agents = Record<string, AgentConfig>;
+export type Workflows = readonly WorkflowDefinition[];
+
+export type Config<A extends Agents = Agents, W extends Workflows = Workflows> = {
+  /** A file path, `':memory:'` or `postgres://…`. By default `.longrein/longrein.db`. */
+  store?: string;
+  /** The master key, 32 bytes in base64. By default `LONGREIN_KEY`, or for SQLite a file beside the store. */
+  key?: string;
+  models?: Record<string, ModelConfig>;
+  tools?: readonly ToolConfig[];
+  agents?: A;
+  workflows?: W;
+  /** Each role's permissions, with `*` as a wildcard. */
+  roles?: Record<string, readonly string[]>;
+  hooks?: Hooks | readonly Hooks[];
+  limits?: Limits;
+  retry?: Retry;
+  /** Takes warnings and errors. By default they go to standard error. */
+  log?: Log;
+};
+
+/** Gives a `longrein.config.ts` its types. */
+export const defineConfig = <A extends Agents, const W extends Workflows = []>(config: Config<A, W>): Config<A, W> =>
+  config;
+
+const hooksSchema = z.strictObject(Object.fromEntries(HOOK_NAMES.map((name) => [name, field.fn().optional()])));
+
+export const configSchema = z.strictObject({
+  store: field
+    .readAs(
+      "a file path, ':memory:' or a postgres:// URL",
+      (value) => (typeof value === 'string' && value.trim()) || undefined,
+    )
+    .optional(),
+  key: field.text.optional(),
+  models: z.record(z.string(), modelSchema).optional(),
+  tools: field.listOf(toolSchema).optional(),
+  agents: z.record(z.string(), agentSchema).optional(),
+  workflows: field.listOf(workflowSchema).optional(),
+  roles: z.record(z.string(), field.listOf(field.name)).optional(),
+  hooks: field.listOf(hooksSchema).optional(),
+  limits: field.limits.optional(),
+  retry: field.retry.optional(),
+  log: field.fn<Log>().optional(),
+});

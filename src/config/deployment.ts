@@ -1,0 +1,80 @@
+import type { Agent } from '../agents/agent.ts';
+import type { Clock } from '../clock.ts';
+import { isRecord } from '../json.ts';
+import { type Log, logToStandardError } from '../log.ts';
+import type { Route } from '../models/gateway.ts';
+import type { RetryPolicy } from '../resilience/retry.ts';
+import type { Hooks } from '../runtime/hooks.ts';
+import { changeLimits, DEFAULT_LIMITS } from '../runtime/limits.ts';
+import type { Roles } from '../security/permissions.ts';
+import { DEFAULT_STORE, resolveStore } from '../stores/open.ts';
+import type { ToolRegistry } from '../tools/registry.ts';
+import type { RunLimits } from '../tools/tool.ts';
+import type { WorkflowDefinition } from '../workflows/workflow.ts';
+import { buildAgent } from './agents.ts';
+import { check } from './check.ts';
+import { configSchema } from './config.ts';
+import { loadConfig } from './load.ts';
+import { buildRoute, retryPolicy } from './models.ts';
+import { configError } from './source.ts';
+import { buildTools } from './tools.ts';
+import { buildWorkflows } from './workflows.ts';
+
+const DEFAULT_RETRY: RetryPolicy = { attempts: 3, delayMs: 1000 };
+
+/** A config that has been checked, with its defaults filled in and its names looked up. */
+export type Deployment = {
+  store: string;
+  key: string | undefined;
+  routes: ReadonlyMap<string, Route>;
+  tools: ToolRegistry;
+  agents: ReadonlyMap<string, Agent>;
+  workflows: ReadonlyMap<string, WorkflowDefinition>;
+  roles: Roles;
+  hooks: readonly Hooks[];
+  limits: RunLimits;
+  retry: RetryPolicy;
+  log: Log;
+};
+
+/** `given` is a config or the path of one. Nothing is opened or contacted. */
+export async function buildDeployment(
+  given: unknown,
+  options: { clock: Clock; deferKeys?: boolean },
+): Promise<Deployment> {
+  const { value, source } = await loadConfig(given);
+  if (!isRecord(value)) {
+    throw configError(
+      source,
+      [],
+      'the config is empty, or not a map of keys and values.',
+      'Start from the one that `longrein init` writes.',
+    );
+  }
+  const config = check(configSchema, value, source);
+  const retry = retryPolicy(DEFAULT_RETRY, config.retry);
+  const limits = changeLimits(DEFAULT_LIMITS, config.limits);
+
+  const routes = new Map<string, Route>();
+  for (const [name, model] of Object.entries(config.models ?? {})) {
+    routes.set(name, await buildRoute(name, model, { source, retry, ...options }));
+  }
+  const tools = await buildTools(config.tools ?? [], retry, source);
+  const agents = Object.entries(config.agents ?? {}).map(([name, agent]) =>
+    buildAgent(name, agent, { source, routes, tools, limits }),
+  );
+
+  return {
+    store: resolveStore(config.store ?? DEFAULT_STORE, source.folder),
+    key: config.key,
+    routes,
+    tools,
+    agents: new Map(agents.map((agent) => [agent.name, agent])),
+    workflows: buildWorkflows(config.workflows ?? [], source),
+    roles: new Map(Object.entries(config.roles ?? {})),
+    hooks: config.hooks ?? [],
+    limits,
+    retry,
+    log: config.log ?? logToStandardError,
+  };
+}

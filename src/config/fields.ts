@@ -1,0 +1,88 @@
+// The pieces from which the config's schema is built.
+import * as z from 'zod';
+import { toMs } from '../units.ts';
+
+const choices = new WeakMap<z.ZodType, { pick(value: unknown): z.ZodType; options: readonly z.ZodType[] }>();
+
+/** A union that picks its branch by looking at the value, so that an error speaks of that branch alone. */
+export function oneOf<const Options extends readonly z.ZodType[]>(
+  options: Options,
+  pick: (value: unknown) => Options[number],
+): z.ZodType<z.output<Options[number]>> {
+  const schema = z.unknown().transform((value, context) => {
+    const result = pick(value).safeParse(value);
+    for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue });
+    return result.data as z.output<Options[number]>;
+  });
+  choices.set(schema, { pick, options });
+  return schema;
+}
+
+/** The schemas that may apply under wrappers and `oneOf`: the one for `value` if given, else all. */
+export function branchesOf(schema: z.ZodType, value?: { of: unknown }): z.ZodType[] {
+  const choice = choices.get(schema);
+  if (choice) return (value ? [choice.pick(value.of)] : choice.options).flatMap((each) => branchesOf(each, value));
+  const isWrapper = schema instanceof z.ZodOptional || schema instanceof z.ZodDefault;
+  return isWrapper ? branchesOf(schema.unwrap() as z.ZodType, value) : [schema];
+}
+
+/** A value that `read` understands, as what it returns. */
+export function readAs<T>(expected: string, read: (value: unknown) => T | undefined): z.ZodType<T> {
+  return z.unknown().transform((value, context) => {
+    const result = read(value);
+    if (result === undefined) context.addIssue({ code: 'custom', message: `expected ${expected}` });
+    return result as T;
+  });
+}
+
+/** Text is taken too, since `${ENV}` gives nothing else. */
+export const number = (expected: string, fits: (value: number) => boolean): z.ZodType<number> =>
+  readAs(expected, (value) => {
+    const parsed = typeof value === 'string' && value.trim() !== '' ? Number(value) : value;
+    return typeof parsed === 'number' && fits(parsed) ? parsed : undefined;
+  });
+
+export const count = number('a whole number above 0', (value) => Number.isInteger(value) && value > 0);
+export const money = number('an amount in USD', (value) => value >= 0 && Number.isFinite(value));
+export const flag = readAs('true or false', (value) => (typeof value === 'boolean' ? value : undefined));
+export const name = readAs('a name', (value) => (typeof value === 'string' && value !== '' ? value : undefined));
+export const text = readAs('text', (value) => (typeof value === 'string' ? value : undefined));
+
+const DURATION = "milliseconds, or a duration such as '30s', '10m', '24h' or '365d'";
+export const durationMs = readAs(DURATION, (value) => (value === 'Infinity' ? Infinity : toMs(value)));
+export const timeoutMs = readAs(`${DURATION}, above 0 and finite`, (value) => {
+  const ms = toMs(value);
+  return ms && Number.isFinite(ms) ? ms : undefined;
+});
+
+export const fn = <T>(): z.ZodType<T> =>
+  readAs('a function', (value) => (typeof value === 'function' ? (value as T) : undefined));
+
+/** One item stands for a list of it. */
+export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+  const [many, one] = [z.array(item), item.transform((value) => [value])];
+  const schema = oneOf([many, one], (value) => (Array.isArray(value) ? many : one));
+  choices.set(schema, { pick: (value) => (Array.isArray(value) ? many : item), options: [many] });
+  return schema;
+}
+
+export const retry = z.strictObject({
+  attempts: number('a whole number, 0 or more', (value) => Number.isInteger(value) && value >= 0).optional(),
+  delay: durationMs.optional(),
+});
+
+const limit = (least: number): z.ZodOptional<z.ZodType<number>> =>
+  number(
+    `a whole number from ${least} up, or Infinity`,
+    (value) => value >= least && Math.trunc(value) === value,
+  ).optional();
+
+export const limits = z.strictObject({
+  steps: limit(1),
+  time: durationMs.optional(),
+  toolCalls: limit(1),
+  toolCallsPerMinute: limit(1),
+  repeats: limit(2),
+  tokens: limit(1),
+  cost: number('an amount in USD above 0, or Infinity', (value) => value > 0).optional(),
+});

@@ -1,0 +1,24 @@
+export type { ListFilter } from './api/lists.ts';
+export type { AgentConfig } from './config/agents.ts';
+export { type Config, defineConfig } from './config/config.ts';
+export type { ModelConfig } from './config/models.ts';
+export { LongreinError, ToolError } from './errors.ts';
+export { createHarness, type Harness } from './harness.ts';
+export type { Log, LogEntry } from './log.ts';
+export type { Message, ToolCall } from './messages/message.ts';
+export {
+  type Model,
+  type ModelAnswer,
+  ModelError,
+  type ModelRequest,
+  type ModelSettings,
+  type Usage,
+} from './models/model.ts';
+export type { HookInput, Hooks } from './runtime/hooks.ts';
+export type { RunEvent, SessionInfo } from './runtime/records.ts';
+export type { Artifact, Decision, Limits, LiveEvent, Run, RunStatus, Task, Wait } from './runtime/run.ts';
+export type { RunStream } from './runtime/stream.ts';
+export type { User } from './security/identity.ts';
+export { type CallContext, defineTool, type Effect, type RunContext, type ToolDefinition } from './tools/tool.ts';
+export type { Duration } from './units.ts';
+export { defineWorkflow, type Flow, type StepOptions, type WorkflowDefinition } from './workflows/workflow.ts';

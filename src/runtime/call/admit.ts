@@ -1,0 +1,102 @@
+// The way of a call up to its start. Each step lets the call through, or ends the way with a result or a wait.
+import { messageOf } from '../../errors.ts';
+import { digestValue, toStorable } from '../../json.ts';
+import { unlessAborted } from '../../resilience/deadline.ts';
+import { type Checked, checkArguments, parseArguments, showRightArguments, type Wrong } from '../../tools/arguments.ts';
+import { findBar } from '../../tools/registry.ts';
+import type { Tool } from '../../tools/tool.ts';
+import type { CallResult } from '../events.ts';
+import { Refusal } from '../hooks.ts';
+import type { RunScope } from '../scope.ts';
+import type { CallState } from '../state.ts';
+import { callContext, callerOf } from './context.ts';
+
+export type Admitted = Checked & { tool: Tool; fingerprint: string };
+
+const refused = (reason: string): CallResult => ({ outcome: 'refused', content: `Not run: ${reason}` });
+
+async function explain(scope: RunScope, tool: Tool, { outcome, problem }: Wrong): Promise<CallResult> {
+  if (outcome === 'refused') return refused(`${problem}.`);
+  const example = await showRightArguments(tool, callerOf(scope));
+  return { outcome, content: `Not run: the arguments for ${tool.name} are wrong: ${problem}. ${example}` };
+}
+
+async function check(scope: RunScope, tool: Tool, given: unknown): Promise<Admitted | CallResult> {
+  const checked = await checkArguments(tool, given, callerOf(scope));
+  if ('problem' in checked) return explain(scope, tool, checked);
+  return { input: checked.input, args: checked.args, tool, fingerprint: digestValue([tool.name, checked.args]) };
+}
+
+/** Permissions and arguments. This runs before every try, since the config may have changed during a wait. */
+export async function authorize(scope: RunScope, tool: Tool, call: CallState): Promise<Admitted | CallResult> {
+  const bar = findBar(tool, scope.run.task.user, scope.services.roles);
+  if (bar) return refused(`${bar}.`);
+  if (call.input !== undefined) return check(scope, tool, call.input);
+  if (call.cutOff)
+    return { outcome: 'invalid', content: 'Not run: the output limit cut this call off. Make it shorter.' };
+  const read = parseArguments(call.arguments);
+  return 'problem' in read ? explain(scope, tool, read) : check(scope, tool, read.parsed);
+}
+
+async function askHook(scope: RunScope, call: CallState, admitted: Admitted): Promise<Admitted | CallResult> {
+  const { tool, args } = admitted;
+  const subject = { tool: tool.name, effect: tool.effect, callId: call.id, args };
+  const guarded = await scope.services.hooks.guard('onToolCall', subject, scope.context, scope.stopping);
+  if (guarded instanceof Refusal) return refused(guarded.reason);
+  const isUnchanged = digestValue([tool.name, guarded.args]) === admitted.fingerprint;
+  return isUnchanged ? admitted : check(scope, tool, toStorable(guarded.args));
+}
+
+export function findDuplicate({ run }: RunScope, { tool, fingerprint }: Admitted): CallResult | undefined {
+  if (tool.effect === 'read' || tool.repeatable || run.lastWrite?.fingerprint !== fingerprint) return undefined;
+  return { ...run.lastWrite.result, outcome: 'duplicate' };
+}
+
+async function needsApproval(scope: RunScope, call: CallState, { tool, args }: Admitted): Promise<boolean> {
+  if (!tool.approval?.when) return true;
+  try {
+    const context = callContext(scope, call, { signal: scope.stopping });
+    // Only a plain "no" spares the person: a rule that forgets to answer must not let the call through.
+    return (await unlessAborted<unknown>(tool.approval.when(args, context), scope.stopping)) !== false;
+  } catch (error) {
+    scope.stopping.throwIfAborted();
+    const message = `approval.when of ${tool.name} threw, so a person is asked: ${messageOf(error)}`;
+    scope.services.log({ level: 'error', code: 'hook_failed', message, runId: scope.context.id, error });
+    return true;
+  }
+}
+
+function askApproval(scope: RunScope, call: CallState, { tool, input, args }: Admitted): void {
+  const expiresMs = tool.approval?.expiresMs ?? Infinity;
+  scope.openWait({
+    kind: 'approval',
+    message: `${tool.name} needs approval before it runs.`,
+    callId: call.id,
+    tool: tool.name,
+    args: toStorable(args),
+    input,
+    by: tool.approval?.by,
+    expiresAtMs: Number.isFinite(expiresMs) ? scope.services.clock.nowMs() + expiresMs : undefined,
+  });
+}
+
+/** A proposed call's checks. Returns nothing when the call now waits for approval. */
+export async function admit(
+  scope: RunScope,
+  tool: Tool,
+  call: CallState,
+  screenOnly: boolean,
+): Promise<Admitted | CallResult | undefined> {
+  let admitted = await authorize(scope, tool, call);
+  if ('tool' in admitted && call.approved !== 'as-asked' && scope.services.hooks.has('onToolCall')) {
+    admitted = await askHook(scope, call, admitted);
+  }
+  if ('outcome' in admitted) return admitted;
+  // Ahead of its turn, it is not yet known which write will be the one before it.
+  const duplicate = screenOnly ? undefined : findDuplicate(scope, admitted);
+  if (duplicate) return duplicate;
+  if (!tool.approval || call.approved || !(await needsApproval(scope, call, admitted))) return admitted;
+  scope.stopping.throwIfAborted();
+  askApproval(scope, call, admitted);
+  return undefined;
+}

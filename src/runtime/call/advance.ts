@@ -1,0 +1,40 @@
+import { isHeld } from '../commands.ts';
+import type { CallResult } from '../events.ts';
+import type { RunScope } from '../scope.ts';
+import type { Producer } from '../services.ts';
+import type { CallState } from '../state.ts';
+import { admit, authorize } from './admit.ts';
+import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
+import { askPerson, isInDoubt, reconcile, recover } from './doubt.ts';
+
+function refuse(scope: RunScope, call: CallState, result: CallResult): void {
+  // "Not run" would be untrue of a call that an earlier try may have carried out.
+  if (isInDoubt(call)) askPerson(scope, call);
+  else scope.append({ type: 'tool.finished', callId: call.id, result });
+}
+
+/**
+ * The one way of a call, for every kind of tool and every caller. Each visit takes the call one phase further, or
+ * sleeps; the driver comes back until the call is settled or held.
+ */
+export async function advanceCall(
+  scope: RunScope,
+  producer: Producer,
+  call: CallState,
+  screenOnly: boolean,
+): Promise<void> {
+  const { phase } = call;
+  const tool = producer.toolFor(call);
+  if ('outcome' in tool) return refuse(scope, call, tool);
+  if (phase === 'started') return recover(scope, tool, call);
+  if (phase === 'doubted') return reconcile(scope, tool, call);
+  if (!screenOnly && !mayStart(scope, tool, call) && (await pauseIfEarly(scope, tool, call))) return;
+
+  const admitted = phase === 'ready' ? await authorize(scope, tool, call) : await admit(scope, tool, call, screenOnly);
+  // While we waited, a late result may have settled the call, or another may have become an unknown outcome.
+  if (!admitted || call.phase !== phase) return;
+  if ('outcome' in admitted) return refuse(scope, call, admitted);
+  if (screenOnly) return scope.append({ type: 'tool.screened', callId: call.id });
+  if (mayStart(scope, tool, call) && !isHeld(scope.session.state, call, tool.effect))
+    await dispatch(scope, call, admitted);
+}

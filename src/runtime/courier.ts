@@ -1,0 +1,112 @@
+import { sleep } from '../clock.ts';
+import { codeOf, LongreinError, messageOf } from '../errors.ts';
+import type { UserKey } from '../journal/keyring.ts';
+import type { Letter, SessionSeed } from '../journal/store.ts';
+import { AppendRefused } from '../journal/writer.ts';
+import { randomHex } from './addresses.ts';
+import type { Lease, Leases } from './leases.ts';
+import { letterPlace, type SessionLetter } from './letters.ts';
+import { type Records, runNotFound } from './records.ts';
+import { isAtRest, type Run, type RunStatus } from './run.ts';
+import type { Services } from './services.ts';
+import { isUnderWay } from './state.ts';
+import type { Watcher } from './watchers.ts';
+
+const FIRST_POLL_MS = 10;
+const SLOWEST_POLL_MS = 250;
+const RESEND_MS = 1000;
+
+type Postage = Pick<Letter, 'newRun' | 'closesWait'> & { seed?: SessionSeed };
+
+/** Gets letters to sessions and outcomes back, whichever process holds the session. */
+export class Courier {
+  readonly #services: Services;
+  readonly #leases: Leases;
+  readonly #records: Records;
+
+  constructor(services: Services, leases: Leases, records: Records) {
+    this.#services = services;
+    this.#leases = leases;
+    this.#records = records;
+  }
+
+  /** The commit is the acknowledgement. Returns the letter's position, or nothing if its condition failed. */
+  async post(
+    sessionId: string,
+    key: UserKey,
+    letter: SessionLetter,
+    { seed, ...terms }: Postage = {},
+  ): Promise<number | undefined> {
+    const payload = key.seal(letterPlace(sessionId), JSON.stringify(letter));
+    const position = await this.#services.journal.store.post(
+      { session: sessionId, id: randomHex(12), payload, ...terms },
+      seed,
+    );
+    void this.#leases.find(sessionId)?.collect();
+    return position;
+  }
+
+  /** For what must not be dropped over an outage, and has no caller to tell. */
+  async sendEventually(sessionId: string, letter: SessionLetter): Promise<void> {
+    const { journal, clock, closing, log } = this.#services;
+    for (;;) {
+      try {
+        const row = await journal.store.readSession(sessionId);
+        if (row) await this.post(sessionId, await journal.keyring.keyById(row.keyId), letter);
+        await this.#leases.hold(sessionId);
+        return;
+      } catch (error) {
+        if (closing.aborted || codeOf(error) !== 'store_unavailable') {
+          const runId = 'runId' in letter ? letter.runId : undefined;
+          return log({
+            level: 'error',
+            code: 'letter_lost',
+            message: `A ${letter.type} was not stored: ${messageOf(error)}`,
+            runId,
+          });
+        }
+      }
+      await sleep(clock, RESEND_MS, closing);
+    }
+  }
+
+  /**
+   * Sees a run to its next rest, once the inbox has been read up to the watcher's position. It drives the run here
+   * if the session is or becomes free, and otherwise watches the store.
+   */
+  async follow(sessionId: string, runId: string, watcher: Watcher, held?: Lease): Promise<Run> {
+    const { journal, clock, closing } = this.#services;
+    for (let pauseMs = FIRST_POLL_MS; ; pauseMs = Math.min(2 * pauseMs, SLOWEST_POLL_MS)) {
+      const lease = held ?? (await this.#leases.hold(sessionId));
+      held = undefined;
+      const outcome = lease && (await this.#followHere(lease, runId, watcher));
+      if (outcome) return outcome;
+
+      const taken = (await journal.store.readSession(sessionId))?.taken ?? 0;
+      const row = await this.#records.findRun(runId);
+      if (!row) throw runNotFound(runId);
+      // Released with the run still queued: it stands behind a workflow that waits.
+      const isSettled = isAtRest(row.status as RunStatus) || lease?.session.writer.released;
+      if (closing.aborted || (taken >= watcher.position && isSettled)) return this.#records.openRun(row);
+      await sleep(clock, pauseMs, closing);
+    }
+  }
+
+  async #followHere({ session, told }: Lease, runId: string, watcher: Watcher): Promise<Run | undefined> {
+    if (session.writer.taken < watcher.position) await session.collect();
+    if (watcher.answered || isUnderWay(session.state, runId)) {
+      const outcome = await Promise.race([watcher.outcome.promise, told]);
+      if (outcome) return outcome;
+    }
+    watcher.answered = false;
+    await session.committed().catch((error: unknown) => {
+      // Fenced: the run goes on elsewhere, and we watch it there.
+      if (error instanceof AppendRefused) return;
+      if (!(error instanceof LongreinError)) throw error;
+      throw new LongreinError(error.code, `${error.problem} Run ${runId} was interrupted.`, error.hint, {
+        cause: error,
+      });
+    });
+    return undefined;
+  }
+}

@@ -1,0 +1,124 @@
+import { problemOf } from '../errors.ts';
+import { toStorable } from '../json.ts';
+import { advanceCall } from './call/advance.ts';
+import { askPerson, isInDoubt } from './call/doubt.ts';
+import { type Command, WAIT_FOR_WORK } from './commands.ts';
+import type { Ending, JournalEvent } from './events.ts';
+import { limitReached } from './limits.ts';
+import { Halt, RunScope, unlessRefused } from './scope.ts';
+import type { Producer, Services } from './services.ts';
+import type { Session } from './session.ts';
+import type { RunState } from './state.ts';
+
+/** In `busy`, stands for the model or the preparation of the run. Calls stand there by their ids. */
+const THINKING = 'thinking';
+
+/**
+ * Carries out a producer's commands until the run ends, pauses or is handed back. It never waits for a commit:
+ * the way of a call does so before a tool starts. Recovery is this same loop on a journal that it did not start.
+ */
+export async function driveRun(services: Services, session: Session, run: RunState): Promise<void> {
+  const scope = new RunScope(services, session, run);
+  const busy = new Set<string>();
+  let producer: Producer | undefined;
+  let cancelTimeLimit = (): void => {};
+
+  function halt(ending: Ending): void {
+    if (!run.halt && session.isWritable) session.append({ type: 'run.halted', ending });
+  }
+
+  function fail(error: unknown): void {
+    // Work that we interrupted ends by throwing, and that says nothing new.
+    if (scope.stopping.aborted) return;
+    halt(error instanceof Halt ? error.ending : { status: 'failed', error: problemOf(error) });
+  }
+
+  function launch(name: string, work: Promise<void>): void {
+    busy.add(name);
+    void work.then(undefined, fail).then(() => {
+      busy.delete(name);
+      session.wake();
+    });
+  }
+
+  function watchTimeLimit(): void {
+    cancelTimeLimit();
+    const { time } = run.limits;
+    if (time === undefined) return;
+    if (run.activeMs >= time) halt(limitReached('time', time));
+    else cancelTimeLimit = services.clock.after(time - run.activeMs, () => halt(limitReached('time', time)));
+  }
+
+  function observe(event: JournalEvent): void {
+    if (run.halt) scope.stop('now');
+    else if (event.type === 'run.resumed') watchTimeLimit();
+  }
+
+  async function prepare(prepared: Producer): Promise<void> {
+    let changed = {};
+    if (services.hooks.has('onTaskStart')) {
+      const subject = { input: structuredClone(run.input) };
+      const { input } = unlessRefused(
+        await services.hooks.guard('onTaskStart', subject, scope.context, scope.stopping),
+      );
+      changed = { input: toStorable(input) };
+    }
+    await prepared.prepare();
+    scope.stopping.throwIfAborted();
+    session.append({ type: 'run.prepared', ...changed });
+  }
+
+  function nextCommand(): Command {
+    if (run.halt) return busy.size > 0 ? WAIT_FOR_WORK : { type: 'finish', ending: run.halt };
+    if (busy.has(THINKING)) return WAIT_FOR_WORK;
+    try {
+      producer ??= services.producerFor(scope);
+      return run.prepared ? producer.next(busy) : { type: 'model' };
+    } catch (error) {
+      fail(error);
+      return nextCommand();
+    }
+  }
+
+  function finish(ending: Ending): void {
+    // An unknown outcome belongs to the session, and outlives the run.
+    for (const call of run.calls) if (isInDoubt(call)) askPerson(scope, call);
+    session.append({ type: 'run.ended', runId: run.task.runId, ending });
+  }
+
+  session.observers.add(observe);
+  try {
+    watchTimeLimit();
+    for (;;) {
+      if (session.writer.failure) throw session.writer.failure.error;
+      if (services.closing.aborted && !run.halt) {
+        scope.stop('gently');
+        if (busy.size === 0) return session.append({ type: 'run.handedBack' });
+        await session.changed();
+        continue;
+      }
+
+      const command = nextCommand();
+      switch (command.type) {
+        case 'model':
+          if (producer) launch(THINKING, run.prepared ? producer.think() : prepare(producer));
+          break;
+        case 'call':
+          if (producer)
+            launch(command.call.id, advanceCall(scope, producer, command.call, command.screenOnly === true));
+          break;
+        case 'wait':
+          if (command.open) scope.openWait(command.open);
+          else if (command.on === 'outside') return session.append({ type: 'run.paused' });
+          else await session.changed();
+          break;
+        case 'finish':
+          return finish(command.ending);
+      }
+    }
+  } finally {
+    session.observers.delete(observe);
+    cancelTimeLimit();
+    scope.end(busy.size > 0);
+  }
+}

@@ -1,0 +1,122 @@
+// The journal's events. They are stored as JSON, so a released shape may gain optional fields but never change.
+import type { Problem } from '../errors.ts';
+import type { Message, Reasoning, ToolCall } from '../messages/message.ts';
+import type { Usage } from '../models/model.ts';
+import type { User } from '../security/identity.ts';
+import type { Effect, RunLimits } from '../tools/tool.ts';
+import type { Decision, WaitKind } from './run.ts';
+
+export type AcceptedTask = {
+  runId: string;
+  session: string;
+  kind: 'agent' | 'workflow';
+  name: string;
+  input: unknown;
+  user: User;
+  limits: RunLimits;
+  traceId: string;
+  createdAtMs: number;
+};
+
+/** An agent's config as it holds for one user. `revision` covers the tools' definitions and the settings too. */
+export type Plan = { revision: string; instructions: string; tools: string[] };
+
+export type Ending = {
+  status: 'completed' | 'stopped' | 'failed' | 'cancelled';
+  error?: Problem;
+  /** A workflow's result. */
+  text?: string;
+  output?: unknown;
+};
+
+export type CallResult = {
+  /** Anything but `ok` and `duplicate` is an error to the model. */
+  outcome: 'ok' | 'duplicate' | 'invalid' | 'refused' | 'failed' | 'unrecordable';
+  content: string;
+  /** How to get the tool's value back from `content`. Absent for JSON. */
+  encoding?: 'text' | 'none';
+};
+
+export type OpenedWait = {
+  id: string;
+  runId: string;
+  kind: WaitKind;
+  message: string;
+  callId?: string;
+  tool?: string;
+  /** As a person is shown them. */
+  args?: unknown;
+  /** What an approval lets through: the arguments before the schema has read them. */
+  input?: unknown;
+  by?: string;
+  expiresAtMs?: number;
+  idempotencyKey?: string;
+};
+
+export type Verdict = {
+  action: Decision['action'] | 'expire';
+  by: Pick<User, 'id' | 'tenant'> | 'operator' | 'clock' | 'late-result';
+  note?: string;
+  args?: unknown;
+  result?: CallResult;
+};
+
+/** An event with no `runId` belongs to the run that was started last. */
+export type NewEvent =
+  | { type: 'task.accepted'; task: AcceptedTask }
+  | { type: 'run.started'; runId: string }
+  | { type: 'plan.set'; plan: Plan }
+  /** `onTaskStart` has let the task through; `input` is there if it changed it. */
+  | { type: 'run.prepared'; input?: unknown }
+  /** A new owner goes on with the run. */
+  | { type: 'run.recovered' }
+  | { type: 'run.paused' }
+  | { type: 'run.handedBack' }
+  | { type: 'run.resumed'; limits: RunLimits }
+  /** The run is to end as soon as its calls in flight have. */
+  | { type: 'run.halted'; ending: Ending }
+  | { type: 'run.ended'; runId: string; ending: Ending }
+  | {
+      type: 'model.answered';
+      model: string;
+      text: string;
+      calls?: ToolCall[];
+      reasoning?: Reasoning;
+      cutOff?: true;
+      usage: Usage;
+    }
+  | { type: 'model.failed'; model: string; error: Problem; retryInMs?: number }
+  /** An answer was cancelled or refused. `text` is the part that the user has seen. */
+  | { type: 'model.interrupted'; text: string; usage?: Usage }
+  | { type: 'context.replaced'; messages: Message[] }
+  | { type: 'step.proposed'; callId: string; key: string; effect: Effect }
+  /** The call was checked ahead of its turn, and needs no approval. */
+  | { type: 'tool.screened'; callId: string }
+  | {
+      type: 'tool.started';
+      callId: string;
+      tool: string;
+      effect: Effect;
+      input: unknown;
+      /** Equal for the same tool and arguments. */
+      fingerprint: string;
+      deadlineMs: number;
+    }
+  /** This try did not happen or, with `inDoubt`, may safely be repeated. */
+  | { type: 'tool.failed'; callId: string; cause: string; retryAtMs: number; inDoubt?: true; recovered?: true }
+  /** This try may or may not have happened. Unless it `threw`, it may still be running. */
+  | { type: 'tool.doubted'; callId: string; cause: string; threw?: true }
+  | { type: 'tool.rerouted'; callId: string; tool: string; cause: string }
+  | { type: 'tool.finished'; callId: string; result: CallResult }
+  /** A try that was judged not to have happened has returned after all. */
+  | { type: 'tool.duplicated'; runId: string; callId: string; tool: string; attempt: number; result: CallResult }
+  | { type: 'wait.opened'; wait: OpenedWait }
+  | { type: 'wait.announced'; waitId: string }
+  | { type: 'wait.closed'; runId: string; waitId: string; verdict: Verdict }
+  | { type: 'note.added'; runId: string; text: string; data?: unknown }
+  | { type: 'messages.imported'; messages: Message[] }
+  | { type: 'session.deleted' };
+
+export type JournalEvent = NewEvent & { atMs: number };
+
+export type EventOf<Type extends NewEvent['type']> = Extract<JournalEvent, { type: Type }>;

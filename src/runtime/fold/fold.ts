@@ -1,0 +1,105 @@
+import type { Folder } from '../../journal/journal.ts';
+import type { JournalEvent } from '../events.ts';
+import { attemptKey, initialState, type SessionState } from '../state.ts';
+import { foldCall, propose } from './calls.ts';
+import { remember } from './history.ts';
+import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
+import { closeWait, openWait } from './waits.ts';
+
+/**
+ * Applies one event. It reads no clock and does no I/O, so the same events always give the same state.
+ * It changes `state` in place, since a copy would make every step cost as much as the whole session.
+ */
+export function fold(state: SessionState, event: JournalEvent): void {
+  const { run } = state;
+  state.startedAtMs ??= event.atMs;
+  if (run) {
+    const wasActive = run.status === 'running' && event.type !== 'run.recovered';
+    if (wasActive) run.activeMs += Math.max(0, event.atMs - run.lastEventAtMs);
+    run.lastEventAtMs = event.atMs;
+  }
+
+  switch (event.type) {
+    case 'task.accepted':
+      state.queue.push(event.task);
+      if (run?.status === 'waiting' && run.task.kind === 'agent') run.status = 'running';
+      return;
+    case 'run.started':
+      return startRun(state, event);
+    case 'run.ended':
+      return endRun(state, event);
+    case 'plan.set':
+      state.plan = event.plan;
+      return;
+    case 'context.replaced':
+      state.history = [];
+      for (const message of event.messages) remember(state, message);
+      return;
+    case 'messages.imported':
+      for (const message of event.messages) {
+        remember(state, message);
+        if (message.role === 'tool') state.callsNumbered++;
+      }
+      return;
+    case 'session.deleted':
+      Object.assign(state, initialState());
+      return;
+    case 'tool.duplicated':
+      state.writtenOff.delete(attemptKey(event.callId, event.attempt));
+      state.notes.push(
+        `Note: an earlier try of call ${event.callId} (${event.tool}) took effect after all. Result: ${event.result.content}`,
+      );
+      return;
+    case 'wait.announced': {
+      const wait = state.waits.get(event.waitId);
+      if (wait) wait.announced = true;
+      return;
+    }
+    case 'note.added':
+    case 'model.failed':
+      return;
+  }
+
+  // All other events belong to the run that was started last.
+  if (!run) return;
+  switch (event.type) {
+    case 'run.prepared':
+      return prepareRun(state, run, event);
+    case 'run.recovered':
+      run.status = 'running';
+      return;
+    case 'run.paused':
+      run.status = 'waiting';
+      return;
+    case 'run.handedBack':
+      run.status = 'queued';
+      return;
+    case 'run.resumed':
+      Object.assign(run, { status: 'running', limits: event.limits, ending: undefined, endedAtMs: undefined });
+      return;
+    case 'run.halted':
+      run.halt ??= event.ending;
+      if (run.status === 'waiting') run.status = 'running';
+      return;
+    case 'model.answered':
+      return foldAnswer(state, run, event);
+    case 'model.interrupted':
+      return foldInterruption(state, run, event);
+    case 'step.proposed':
+      propose(state, run, { id: event.callId, name: event.key, arguments: '' }).effect = event.effect;
+      return;
+    case 'wait.opened':
+      return openWait(state, run, event);
+    case 'wait.closed':
+      return closeWait(state, run, event);
+    default:
+      return foldCall(state, run, event);
+  }
+}
+
+export const SESSION_FOLDER: Folder<SessionState, JournalEvent> = {
+  // Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots.
+  version: '1',
+  initial: initialState,
+  fold,
+};

@@ -1,0 +1,136 @@
+import { LongreinError } from '../errors.ts';
+import type { Addresses } from './addresses.ts';
+import type { Courier } from './courier.ts';
+import type { AcceptedTask } from './events.ts';
+import { runRow } from './indexes.ts';
+import type { Lease, Leases } from './leases.ts';
+import { type Records, runNotFound } from './records.ts';
+import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from './run.ts';
+import type { Services } from './services.ts';
+import { isBusy } from './state.ts';
+import { unstartedView } from './views.ts';
+import { Watcher } from './watchers.ts';
+
+/** A task that has been checked against the config. */
+export type Order = Pick<Task, 'whenBusy' | 'signal'> & { task: AcceptedTask; hasIdempotencyKey: boolean };
+
+/** Where an accepted run is. */
+type Placement = { sessionId: string; lease?: Lease; position?: number };
+
+export const sessionBusy = (session: string, hint: string): LongreinError =>
+  new LongreinError('session_busy', `The session "${session}" has a run in progress.`, hint);
+
+/** Takes tasks in: straight into an idle session's journal, else through its inbox. */
+export class Intake {
+  readonly #parts: { services: Services; addresses: Addresses; leases: Leases; courier: Courier; records: Records };
+  /** By session, the last task that is being placed, so that a process's tasks keep their order. */
+  readonly #placing = new Map<string, Promise<unknown>>();
+
+  constructor(parts: { services: Services; addresses: Addresses; leases: Leases; courier: Courier; records: Records }) {
+    this.#parts = parts;
+  }
+
+  async execute(order: Order, onEvent?: (event: LiveEvent) => void): Promise<Run> {
+    const { services, courier, records } = this.#parts;
+    const { runId } = order.task;
+    const watcher = new Watcher(onEvent);
+    const unwatch = services.watchers.add(runId, watcher);
+    let stopListening: (() => void) | undefined;
+    try {
+      const earlier = order.hasIdempotencyKey ? await records.findRun(runId) : undefined;
+      if (earlier && isAtRest(earlier.status as RunStatus)) return await records.openRun(earlier);
+      const {
+        sessionId,
+        lease,
+        position = 0,
+      } = earlier ? ({ sessionId: earlier.session } as Placement) : await this.#place(order, true);
+      watcher.position = position;
+      stopListening = this.#cancelOnAbort(order, sessionId);
+      return await courier.follow(sessionId, runId, watcher, lease);
+    } finally {
+      stopListening?.();
+      unwatch();
+    }
+  }
+
+  async submit(order: Order): Promise<Run> {
+    const { sessionId, position } = await this.#place(order, false);
+    if (order.signal?.aborted) this.#cancelOnAbort(order, sessionId);
+    if (position !== undefined) return unstartedView(order.task);
+    const earlier = await this.#parts.records.findRun(order.task.runId);
+    if (!earlier) throw runNotFound(order.task.runId);
+    return this.#parts.records.openRun(earlier);
+  }
+
+  #cancelOnAbort({ signal, task }: Order, sessionId: string): (() => void) | undefined {
+    if (!signal) return undefined;
+    const { leases, services } = this.#parts;
+    const cancel = (): void => {
+      const letter = { type: 'cancel', runId: task.runId } as const;
+      const session = leases.find(sessionId);
+      if (session?.state.run?.task.runId === task.runId) session.deliver(letter);
+      else services.sendEventually(sessionId, letter);
+    };
+    if (signal.aborted) cancel();
+    signal.addEventListener('abort', cancel);
+    return () => signal.removeEventListener('abort', cancel);
+  }
+
+  async #place(order: Order, mayDrive: boolean): Promise<Placement> {
+    const sessionId = this.#parts.addresses.session(order.task.user, order.task.session);
+    const place = (): Promise<Placement> => this.#placeNow(order, sessionId, mayDrive);
+    const placing = this.#placing.get(sessionId)?.then(place, place) ?? place();
+    this.#placing.set(sessionId, placing);
+    try {
+      return await placing;
+    } finally {
+      if (this.#placing.get(sessionId) === placing) this.#placing.delete(sessionId);
+    }
+  }
+
+  async #placeNow(order: Order, sessionId: string, mayDrive: boolean): Promise<Placement> {
+    const { addresses, leases, courier, records } = this.#parts;
+    const { task, whenBusy, signal, hasIdempotencyKey } = order;
+    const { seed, key } = await addresses.seed(task.user, task.session, sessionId);
+
+    let accepted = false;
+    if (mayDrive) {
+      const lease = await leases.hold(seed, (session) => {
+        const isEarlier = session.state.run?.task.runId === task.runId;
+        if (isEarlier || session.hasLetters || isBusy(session.state)) return;
+        accepted = true;
+        session.indexes.expectNew(task.runId);
+        session.deliver({ type: 'task', task });
+        if (signal?.aborted) session.deliver({ type: 'cancel', runId: task.runId });
+      });
+      // The key may have been used at the same moment in another session, and only the commit tells.
+      if (
+        accepted &&
+        (!hasIdempotencyKey ||
+          (await lease?.session.committed().then(
+            () => true,
+            () => false,
+          )))
+      ) {
+        return { sessionId, lease };
+      }
+    }
+
+    const isRejected = whenBusy === 'reject' && !accepted && (mayDrive || (await this.#hasRunUnderWay(seed)));
+    const letter = { type: 'task', task, interrupts: whenBusy === 'interrupt' } as const;
+    const newRun = runRow(key, task, unstartedView(task));
+    const position = isRejected ? undefined : await courier.post(sessionId, key, letter, { seed, newRun });
+    if (position !== undefined) return { sessionId, position };
+    const earlier = await records.findRun(task.runId);
+    if (earlier) return { sessionId: earlier.session };
+    throw sessionBusy(
+      task.session,
+      "Send the task when that run has ended, or with `whenBusy: 'queue'` or `'interrupt'`.",
+    );
+  }
+
+  async #hasRunUnderWay({ owner, nameId }: { owner: string; nameId: string }): Promise<boolean> {
+    const { store } = this.#parts.services.journal;
+    return (await store.listRuns({ owner, nameId, statuses: ['queued', 'running'], limit: 1 })).length > 0;
+  }
+}

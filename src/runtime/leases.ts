@@ -1,0 +1,169 @@
+import { LRUCache } from 'lru-cache';
+import { LongreinError, messageOf } from '../errors.ts';
+import { sameBytes } from '../journal/chain.ts';
+import { isGone, newHolder } from '../journal/holder.ts';
+import type { Folded } from '../journal/journal.ts';
+import type { SessionRow, SessionSeed } from '../journal/store.ts';
+import { AppendRefused } from '../journal/writer.ts';
+import { Announcer } from './announcer.ts';
+import { SESSION_FOLDER } from './fold/fold.ts';
+import { keepSession } from './keeper.ts';
+import type { Services } from './services.ts';
+import { Session } from './session.ts';
+import { openRun, type SessionState } from './state.ts';
+
+export const LEASE_MS = 10_000;
+const RENEW_EVERY_MS = 3000;
+/** How often a holder looks for letters to sessions that are not committing anyway. */
+const TICK_MS = 200;
+const RESTING_SESSIONS = 1000;
+const RESTING_BYTES = 64 * 2 ** 20;
+
+export type Lease = {
+  session: Session;
+  /** Resolves once the lease is given up or lost. */
+  ended: Promise<void>;
+  /** Resolves after that, when all outcomes have been told. */
+  told: Promise<void>;
+  renewedAtMs: number;
+};
+
+/** The sessions that this process holds: it claims, loads and drives them, and keeps their leases alive. */
+export class Leases {
+  readonly holder = newHolder();
+  readonly #services: Services;
+  readonly #held = new Map<string, Lease>();
+  readonly #claiming = new Map<string, Promise<unknown>>();
+  /** The state of sessions that were held lately, so that their next turn need not read the journal. */
+  readonly #resting = new LRUCache<string, Folded<SessionState>>({
+    max: RESTING_SESSIONS,
+    maxSize: RESTING_BYTES,
+    sizeCalculation: (folded) => folded.snapshotBytes + folded.tailBytes + 1,
+  });
+  #cancelTick: (() => void) | undefined;
+
+  constructor(services: Services) {
+    this.#services = services;
+    services.closing.addEventListener('abort', () => {
+      for (const { session } of this.#held.values()) session.wake();
+    });
+  }
+
+  get size(): number {
+    return this.#held.size + this.#claiming.size;
+  }
+
+  /** The session, if this process holds it and can append to it. */
+  find(id: string): Session | undefined {
+    const session = this.#held.get(id)?.session;
+    return session?.isWritable ? session : undefined;
+  }
+
+  /**
+   * This process's lease on the session, claimed now if need be; nothing if another holds it, or while closing.
+   * `act` is called once the session is writable and, after a fresh claim, before its driver starts.
+   */
+  async hold(target: string | SessionSeed, act?: (session: Session) => void): Promise<Lease | undefined> {
+    const id = typeof target === 'string' ? target : target.id;
+    for (;;) {
+      const lease = this.#held.get(id);
+      if (lease?.session.isWritable) {
+        act?.(lease.session);
+        return lease;
+      }
+      if (lease) {
+        // A release in flight ends the lease, or fails over a letter and leaves the session writable.
+        const { writer } = lease.session;
+        await writer.committed().catch(() => {});
+        if (writer.released || writer.failure) await lease.ended;
+      } else if (this.#claiming.has(id)) await this.#claiming.get(id);
+      else break;
+    }
+    if (this.#services.closing.aborted) return undefined;
+    const claimed = Promise.withResolvers<void>();
+    this.#claiming.set(id, claimed.promise);
+    try {
+      const row = await this.#claim(target, id);
+      return row && this.#keep(await this.#load(row), act);
+    } finally {
+      this.#claiming.delete(id);
+      claimed.resolve();
+    }
+  }
+
+  async #claim(target: string | SessionSeed, id: string): Promise<SessionRow | undefined> {
+    const { store } = this.#services.journal;
+    const row = await store.claim(target, this.holder, LEASE_MS);
+    const other = row ? undefined : (await store.readSession(id))?.holder;
+    if (!other || !isGone(other)) return row;
+    await store.expire(other);
+    return store.claim(target, this.holder, LEASE_MS);
+  }
+
+  async #load(row: SessionRow): Promise<Session> {
+    const { journal } = this.#services;
+    const resting = this.#resting.get(row.id);
+    this.#resting.delete(row.id);
+    const isCurrent = resting?.seq === row.seq && sameBytes(resting.head, row.head);
+    const key = await journal.keyring.keyById(row.keyId);
+    const folded = isCurrent ? resting : await journal.load(row, SESSION_FOLDER);
+    const session = new Session(journal, row, key, folded);
+    const status = openRun(session.state)?.status;
+    if (status === 'running' || status === 'queued') session.append({ type: 'run.recovered' });
+    return session;
+  }
+
+  #keep(session: Session, act: ((session: Session) => void) | undefined): Lease {
+    const services = this.#services;
+    const announcer = new Announcer(services, session);
+    const started = Promise.withResolvers<void>();
+    const ended = started.promise
+      // Letters come before any command: one may be a cancel.
+      .then(() => (session.hasLetters ? session.collect() : undefined))
+      .then(() => keepSession(services, session, announcer))
+      .then(
+        () => void this.#resting.set(session.id, session.folded),
+        (error: unknown) => this.#lose(session, error),
+      )
+      .then(() => void this.#held.delete(session.id));
+    const lease = { session, ended, told: ended.then(() => announcer.settled()), renewedAtMs: services.clock.nowMs() };
+    this.#held.set(session.id, lease);
+    this.#cancelTick ??= services.clock.after(TICK_MS, () => void this.#tick());
+    started.resolve();
+    act?.(session);
+    return lease;
+  }
+
+  /** The state in memory is dropped with the lease; whoever claims the session next reads the journal. */
+  #lose(session: Session, error: unknown): void {
+    session.writer.failed(error);
+    if (error instanceof AppendRefused) return;
+    const code = error instanceof LongreinError ? error.code : 'session_lost';
+    const runId = openRun(session.state)?.task.runId;
+    this.#services.log({ level: 'error', code, message: `A session was given up: ${messageOf(error)}`, runId, error });
+  }
+
+  async #tick(): Promise<void> {
+    const { clock, journal } = this.#services;
+    for (const lease of this.#held.values()) {
+      if (!lease.session.isWritable || clock.nowMs() - lease.renewedAtMs < RENEW_EVERY_MS) continue;
+      lease.renewedAtMs = clock.nowMs();
+      lease.session.writer.renew(LEASE_MS);
+    }
+    // A store that is down shows itself at the next renewal.
+    const ids = this.#held.size > 0 ? await journal.store.withLetters(this.holder).catch(() => []) : [];
+    for (const id of ids) void this.find(id)?.collect();
+    this.#cancelTick = this.#held.size > 0 ? clock.after(TICK_MS, () => void this.#tick()) : undefined;
+  }
+
+  /** Resolves when no session is held. */
+  async idle(): Promise<void> {
+    while (this.size > 0)
+      await Promise.all([...this.#claiming.values(), ...this.#held.values().map((lease) => lease.ended)]);
+  }
+
+  async close(): Promise<void> {
+    await this.idle();
+    this.#cancelTick?.();
+  }
+}

@@ -1,0 +1,129 @@
+// Reading runs, waits and sessions. It takes no lease and changes nothing.
+import { LongreinError } from '../errors.ts';
+import type { Journal } from '../journal/journal.ts';
+import type { Page, RunFilter, Scope, StoredRun, StoredWait, WaitFilter } from '../journal/store.ts';
+import type { Message } from '../messages/message.ts';
+import { labelPlace, type SessionLabel } from './addresses.ts';
+import type { JournalEvent } from './events.ts';
+import { fold, SESSION_FOLDER } from './fold/fold.ts';
+import { runPlace, waitPlace } from './indexes.ts';
+import { hasEnded, type Run, type RunStatus, type Wait } from './run.ts';
+import { initialState, type SessionState } from './state.ts';
+import { isoTime, runView } from './views.ts';
+
+export type SessionInfo = SessionLabel & { id: string; createdAt: string; updatedAt: string };
+
+/** A journal event, with the number of the record that holds it. */
+export type RunEvent = JournalEvent & { seq: number };
+
+export const runNotFound = (id: string): LongreinError =>
+  new LongreinError(
+    'run_not_found',
+    `There is no run ${id}.`,
+    'List the runs with `harness.runs.list()` or `longrein runs`.',
+  );
+
+function runIdOf(event: JournalEvent): string | undefined {
+  if (event.type === 'task.accepted') return event.task.runId;
+  return 'runId' in event ? event.runId : undefined;
+}
+
+const belongsToSession = ({ type }: JournalEvent): boolean =>
+  type === 'messages.imported' || type === 'session.deleted';
+
+export class Records {
+  readonly #journal: Journal;
+
+  constructor(journal: Journal) {
+    this.#journal = journal;
+  }
+
+  async findRun(id: string, scope: Scope = {}): Promise<StoredRun | undefined> {
+    return (await this.#journal.store.listRuns({ ...scope, id, limit: 1 }))[0];
+  }
+
+  async findWait(id: string, scope: Scope = {}): Promise<StoredWait | undefined> {
+    return (await this.#journal.store.listWaits({ ...scope, id, limit: 1 }))[0];
+  }
+
+  /** The run as of its last change of status, less the waits that have been decided since. */
+  async openRun(row: StoredRun): Promise<Run> {
+    const key = await this.#journal.keyring.keyById(row.keyId);
+    const run = key.unsealJson<Run>(runPlace(row.id), row.view);
+    const waits = await Promise.all(run.waits.map((wait) => this.findWait(wait.id)));
+    const open = waits.filter((wait) => wait?.status === 'open') as StoredWait[];
+    return {
+      ...run,
+      status: row.status as RunStatus,
+      waits: await Promise.all(open.map((wait) => this.openWait(wait))),
+    };
+  }
+
+  async openWait(row: StoredWait): Promise<Wait> {
+    return (await this.#journal.keyring.keyById(row.keyId)).unsealJson<Wait>(waitPlace(row.id), row.view);
+  }
+
+  /** A running run's row is not rewritten at every step, so its progress comes from the journal. */
+  async currentRun(row: StoredRun): Promise<Run> {
+    const state = row.status === 'running' ? await this.state(row.session) : undefined;
+    return state?.run?.task.runId === row.id ? runView(state, state.run) : this.openRun(row);
+  }
+
+  async runs(filter: RunFilter): Promise<Run[]> {
+    return Promise.all((await this.#journal.store.listRuns(filter)).map((row) => this.openRun(row)));
+  }
+
+  async waits(filter: WaitFilter): Promise<Wait[]> {
+    return Promise.all((await this.#journal.store.listWaits(filter)).map((row) => this.openWait(row)));
+  }
+
+  async sessions(filter: Page & Scope): Promise<SessionInfo[]> {
+    const rows = await this.#journal.store.listSessions(filter);
+    return Promise.all(
+      rows.map(async ({ id, keyId, label, createdAtMs, updatedAtMs }) => ({
+        id,
+        ...(await this.#journal.keyring.keyById(keyId)).unsealJson<SessionLabel>(
+          labelPlace(id),
+          label ?? new Uint8Array(),
+        ),
+        createdAt: isoTime(createdAtMs),
+        updatedAt: isoTime(updatedAtMs),
+      })),
+    );
+  }
+
+  async state(sessionId: string): Promise<SessionState | undefined> {
+    const row = await this.#journal.store.readSession(sessionId);
+    return row && (await this.#journal.load(row, SESSION_FOLDER)).state;
+  }
+
+  /** The whole conversation, also where the model's own view of it has been shortened. */
+  async messages(sessionId: string): Promise<Message[]> {
+    const row = await this.#journal.store.readSession(sessionId);
+    if (!row) return [];
+    const state = initialState();
+    await this.#journal.read<JournalEvent>(row, 0, (events) => {
+      for (const event of events) if (event.type !== 'context.replaced') fold(state, event);
+    });
+    return state.history;
+  }
+
+  async events(run: StoredRun): Promise<RunEvent[]> {
+    const row = await this.#journal.store.readSession(run.session);
+    if (!row || run.firstSeq === null) return [];
+    // An unknown outcome may be settled long after its run has ended, so such a run is read to the session's end.
+    const key = await this.#journal.keyring.keyById(run.keyId);
+    const isClosed =
+      hasEnded(run.status as RunStatus) && key.unsealJson<Run>(runPlace(run.id), run.view).waits.length === 0;
+    const found: RunEvent[] = [];
+    let latestRunId: string | undefined;
+    await this.#journal.read<JournalEvent>(row, run.firstSeq - 1, (events, seq) => {
+      for (const event of events) {
+        if (event.type === 'run.started') latestRunId = event.runId;
+        if (!belongsToSession(event) && (runIdOf(event) ?? latestRunId) === run.id) found.push({ ...event, seq });
+      }
+      return !isClosed || seq !== run.lastSeq;
+    });
+    return found;
+  }
+}

@@ -1,0 +1,112 @@
+// What callers see of runs and waits, and what they send.
+import type { Problem } from '../errors.ts';
+import type { Usage } from '../models/model.ts';
+import type { User } from '../security/identity.ts';
+import type { Duration } from '../units.ts';
+
+export const RUN_STATUSES = ['queued', 'running', 'waiting', 'completed', 'stopped', 'failed', 'cancelled'] as const;
+export type RunStatus = (typeof RUN_STATUSES)[number];
+
+export const hasEnded = (status: RunStatus): boolean =>
+  status !== 'queued' && status !== 'running' && status !== 'waiting';
+
+/** The run needs nobody to drive it. */
+export const isAtRest = (status: RunStatus): boolean => status !== 'queued' && status !== 'running';
+
+/** `Infinity` lifts a limit. */
+export type Limits = {
+  /** Model calls. */
+  steps?: number;
+  /** Active time: waiting and downtime do not count. */
+  time?: Duration;
+  toolCalls?: number;
+  /** For each tool. */
+  toolCallsPerMinute?: number;
+  /** The same call with the same result. */
+  repeats?: number;
+  tokens?: number;
+  /** In USD. */
+  cost?: number;
+};
+
+export type Task<Agent extends string = string, Workflow extends string = string> = {
+  agent?: Agent;
+  workflow?: Workflow;
+  input: unknown;
+  user?: User;
+  session?: string;
+  idempotencyKey?: string;
+  limits?: Limits;
+  /** Aborting it cancels the run. */
+  signal?: AbortSignal;
+  whenBusy?: 'queue' | 'interrupt' | 'reject';
+};
+
+export type Artifact = { id: string; name: string; mediaType: string; bytes: number };
+
+export type Run<Output = unknown> = {
+  id: string;
+  session: string;
+  agent?: string;
+  workflow?: string;
+  user: Pick<User, 'id' | 'tenant'>;
+  input: unknown;
+  /** The last answer's text. */
+  text: string;
+  output?: Output;
+  status: RunStatus;
+  steps: number;
+  waits: Wait[];
+  artifacts: Artifact[];
+  error?: Problem;
+  usage: Usage;
+  traceId: string;
+  /** ISO 8601. */
+  createdAt: string;
+  endedAt?: string;
+};
+
+export type WaitKind = 'approval' | 'unknown-outcome' | 'limit' | 'escalation';
+
+type WaitOf<Kind extends WaitKind, Subject> = Subject & {
+  id: string;
+  runId: string;
+  session: string;
+  user: Pick<User, 'id' | 'tenant'>;
+  kind: Kind;
+  message: string;
+  actions: Decision['action'][];
+  createdAt: string;
+};
+
+export type Wait =
+  | WaitOf<'approval', { tool: string; args: unknown; expiresAt?: string; by?: string }>
+  | WaitOf<'unknown-outcome', { tool: string; args: unknown; idempotencyKey: string }>
+  | WaitOf<'limit', { tool?: undefined; args?: undefined }>
+  | WaitOf<'escalation', { tool: string; args?: unknown }>;
+
+export type Decision = ({ user: User } | { operator: true }) & {
+  note?: string;
+  /** Stores the decision and leaves the run to a worker. */
+  drive?: false;
+} & (
+    | { action: 'approve'; args?: unknown }
+    | { action: 'deny' }
+    | { action: 'retry' }
+    | { action: 'resolve'; result: unknown }
+  );
+
+/** What a stream yields. */
+export type LiveEvent =
+  | { type: 'run.started'; runId: string; session: string }
+  | { type: 'text.delta'; text: string }
+  | { type: 'reasoning.delta'; text: string }
+  /** The answer in progress failed and starts again: drop its deltas. */
+  | { type: 'text.reset' }
+  /** The model's answer is whole. Deltas after this belong to the next one. */
+  | { type: 'step.finished'; step: number; usage: Usage }
+  | { type: 'tool.started'; callId: string; tool: string; args: unknown }
+  | { type: 'tool.finished'; callId: string; tool: string; result: string; isError: boolean }
+  | { type: 'wait.opened'; wait: Wait }
+  /** The last event: the run has ended, waits, or was handed back to the queue. */
+  | { type: 'run.finished'; run: Run };

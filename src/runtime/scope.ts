@@ -1,0 +1,120 @@
+import { hash } from 'node:crypto';
+import { toStorable } from '../json.ts';
+import type { RunContext } from '../tools/tool.ts';
+import type { Ending, NewEvent, OpenedWait } from './events.ts';
+import { Refusal } from './hooks.ts';
+import type { LiveEvent } from './run.ts';
+import type { Services } from './services.ts';
+import type { Session } from './session.ts';
+import type { RunState } from './state.ts';
+
+/** Thrown inside the runtime to end the run in a named way. It never passes through users' code. */
+export class Halt extends Error {
+  readonly ending: Ending;
+
+  constructor(ending: Ending) {
+    super(ending.error?.message);
+    this.ending = ending;
+  }
+}
+
+/** Gives back a hook's subject, or stops the run if the hook refused it. */
+export function unlessRefused<Subject>(guarded: Subject | Refusal): Subject {
+  if (!(guarded instanceof Refusal)) return guarded;
+  const hint = `See the ${guarded.hook} hook. Resuming the run asks it again.`;
+  throw new Halt({ status: 'stopped', error: { code: 'refused', message: `Refused: ${guarded.reason}`, hint } });
+}
+
+export function runContext({ log }: Services, session: Session, run: RunState): RunContext {
+  const { task } = run;
+  const { state } = session;
+  // A copy, so that a hook or tool cannot change whom the run acts for.
+  const user = structuredClone(task.user);
+  return {
+    id: task.runId,
+    session: task.session,
+    [task.kind]: task.name,
+    user,
+    roles: user.roles ?? [],
+    traceId: task.traceId,
+    sessionLifetime: { startedAtMs: state.startedAtMs ?? task.createdAtMs, runs: state.runsStarted },
+    get tools() {
+      return task.kind === 'agent' && run.prepared ? [...(state.plan?.tools ?? [])] : [];
+    },
+    get deadlineMs() {
+      return run.lastEventAtMs + (run.limits.time ?? Infinity) - run.activeMs;
+    },
+    get limits() {
+      return { ...run.limits };
+    },
+    get usage() {
+      return { ...run.usage };
+    },
+    get steps() {
+      return run.steps;
+    },
+    note(text, data) {
+      if (session.isWritable) session.append({ type: 'note.added', runId: task.runId, text, data: toStorable(data) });
+      else
+        log({
+          level: 'warn',
+          code: 'note_dropped',
+          message: 'A note came after its run had left this process.',
+          runId: task.runId,
+        });
+    },
+  };
+}
+
+/** One stretch of driving a run: from when this process takes it up until it ends, pauses or is handed back. */
+export class RunScope {
+  readonly services: Services;
+  readonly session: Session;
+  readonly run: RunState;
+  readonly context: RunContext;
+  hasEnded = false;
+  readonly #stopping = new AbortController();
+  readonly #halted = new AbortController();
+
+  constructor(services: Services, session: Session, run: RunState) {
+    this.services = services;
+    this.session = session;
+    this.run = run;
+    this.context = runContext(services, session, run);
+  }
+
+  /** Aborts when nothing new may start: the run is halted, the harness closes, or the lease is lost. */
+  get stopping(): AbortSignal {
+    return this.#stopping.signal;
+  }
+
+  /** Aborts when even the reads in flight are of no more use. */
+  get halted(): AbortSignal {
+    return this.#halted.signal;
+  }
+
+  stop(how: 'gently' | 'now'): void {
+    if (!this.stopping.aborted) this.#stopping.abort();
+    if (how === 'now' && !this.halted.aborted) this.#halted.abort();
+  }
+
+  /** The driver has left. Work that is still in flight belongs to a lost lease. */
+  end(withWorkInFlight: boolean): void {
+    this.hasEnded = true;
+    if (withWorkInFlight) this.stop('now');
+  }
+
+  append(event: NewEvent): void {
+    this.session.append(event);
+  }
+
+  emit(event: LiveEvent): void {
+    this.services.watchers.emit(this.run.task.runId, event);
+  }
+
+  openWait(wait: Omit<OpenedWait, 'id' | 'runId'>): void {
+    const { runId } = this.run.task;
+    const id = `wait_${hash('sha256', `${runId}/${this.session.state.waitsOpened}`).slice(0, 24)}`;
+    this.append({ type: 'wait.opened', wait: { id, runId, ...wait } });
+  }
+}

@@ -1,0 +1,143 @@
+import type { AssistantMessage, Message, ToolCall } from '../messages/message.ts';
+import type { Usage } from '../models/model.ts';
+import type { Effect, RunLimits } from '../tools/tool.ts';
+import type { AcceptedTask, CallResult, Ending, OpenedWait, Plan } from './events.ts';
+import { hasEnded, type RunStatus } from './run.ts';
+
+/**
+ * proposed ─▶ started ─▶ settled
+ *   ▲  │       │  ▲ └──▶ doubted ─▶ held (unknown outcome), ready or settled
+ *   │  ▼       ▼  │
+ *   held       ready (for another try)
+ */
+export type Phase = 'proposed' | 'held' | 'ready' | 'started' | 'doubted' | 'settled';
+
+/** The call as the model or the workflow made it, and how far it has come. */
+export type CallState = ToolCall & {
+  /** `name`, until a fallback takes over. */
+  tool: string;
+  /** Its place among the run's calls, from 1. */
+  ordinal: number;
+  phase: Phase;
+  cutOff?: true;
+  screened?: true;
+  approved?: 'as-asked' | 'edited';
+  input?: unknown;
+  effect?: Effect;
+  fingerprint?: string;
+  /** Tries started, and those of them that count against the retry policy. */
+  attempts: number;
+  failures: number;
+  deadlineMs: number;
+  retryAtMs: number;
+  /** Why the last try gave no result. */
+  cause?: string;
+  threw?: boolean;
+  /** An earlier try of an idempotent call got no verdict. */
+  inDoubt?: boolean;
+  result?: CallResult;
+  /** Goes to the model with the result. */
+  remark?: string;
+};
+
+export type RunState = {
+  task: AcceptedTask;
+  status: RunStatus;
+  limits: RunLimits;
+  /** The task's input after `onTaskStart`. */
+  input: unknown;
+  prepared: boolean;
+  steps: number;
+  usage: Usage;
+  activeMs: number;
+  lastEventAtMs: number;
+  text: string;
+  /** The answer whose calls are open. It joins the history with their results, as one unit. */
+  answer?: AssistantMessage;
+  calls: CallState[];
+  callsMade: number;
+  /** How many further rounds of `limits.toolCalls` a person has allowed. */
+  extensions: number;
+  /** For each tool, when its latest calls started. */
+  recentStarts: Map<string, number[]>;
+  /** For each distinct call, its latest result and how often in a row that came. */
+  repeats: Map<string, { digest: string; count: number }>;
+  lastWrite?: { fingerprint: string; result: CallResult };
+  /** A workflow's finished steps. */
+  stepResults: Map<string, CallResult>;
+  /** Why the run will end once its open calls are settled. */
+  conclusion?: Ending;
+  /** Why the run must end now. */
+  halt?: Ending;
+  ending?: Ending;
+  endedAtMs?: number;
+};
+
+export type WaitState = OpenedWait & {
+  createdAtMs: number;
+  announced: boolean;
+  /** Set for an unknown outcome, which outlives its run. */
+  call?: CallState;
+  session: string;
+  user: AcceptedTask['user'];
+};
+
+export type SessionState = {
+  startedAtMs?: number;
+  /** What the model is sent. Every call in it has its result. */
+  history: Message[];
+  /** Notes for the model, kept back until they can follow a whole turn. */
+  notes: string[];
+  plan?: Plan;
+  queue: AcceptedTask[];
+  /** The run that was started last. */
+  run?: RunState;
+  runsStarted: number;
+  callsNumbered: number;
+  waitsOpened: number;
+  waits: Map<string, WaitState>;
+  /** Tries that were judged not to have happened although they never returned. */
+  writtenOff: Set<string>;
+  /** No write starts before this, when a try that was written off may still land. */
+  writesHeldUntilMs: number;
+};
+
+export const initialState = (): SessionState => ({
+  startedAtMs: undefined,
+  history: [],
+  notes: [],
+  plan: undefined,
+  queue: [],
+  run: undefined,
+  runsStarted: 0,
+  callsNumbered: 0,
+  waitsOpened: 0,
+  waits: new Map(),
+  writtenOff: new Set(),
+  writesHeldUntilMs: 0,
+});
+
+/** The run that has started and not ended. */
+export const openRun = ({ run }: SessionState): RunState | undefined =>
+  run && !hasEnded(run.status) ? run : undefined;
+
+/** Whether a new task would have to wait. An agent that waits for a person is replaced instead. */
+export function isBusy(state: SessionState): boolean {
+  const run = openRun(state);
+  return state.queue.length > 0 || (run !== undefined && !(run.status === 'waiting' && run.task.kind === 'agent'));
+}
+
+/** Whether the run is queued or running here. */
+export function isUnderWay(state: SessionState, runId: string): boolean {
+  const run = openRun(state);
+  return run?.task.runId === runId ? run.status !== 'waiting' : state.queue.some((task) => task.runId === runId);
+}
+
+export const findCall = ({ run }: SessionState, callId: string | undefined): CallState | undefined =>
+  run?.calls.find((call) => call.id === callId && call.phase !== 'settled');
+
+export const callIdOf = (number: number): string => `call_${number}`;
+
+export const attemptKey = (callId: string, attempt: number): string => `${callId}/${attempt}`;
+
+export const isFailure = ({ outcome }: CallResult): boolean => outcome !== 'ok' && outcome !== 'duplicate';

@@ -1,0 +1,44 @@
+import type { LiveEvent, Run } from './run.ts';
+
+/** A caller in this process who waits for a run to end or pause. */
+export class Watcher {
+  /** The inbox position of the caller's own letter. A pause from before it was read is not the caller's outcome. */
+  position = 0;
+  /** An outcome is on its way: it is being committed, or its hooks are running. */
+  answered = false;
+  readonly outcome = Promise.withResolvers<Run>();
+  readonly onEvent: ((event: LiveEvent) => void) | undefined;
+
+  constructor(onEvent?: (event: LiveEvent) => void) {
+    this.onEvent = onEvent;
+  }
+}
+
+export class Watchers {
+  readonly #byRun = new Map<string, Set<Watcher>>();
+
+  /** Returns a function that removes the watcher. */
+  add(runId: string, watcher: Watcher): () => void {
+    const watchers = this.#byRun.get(runId) ?? new Set();
+    this.#byRun.set(runId, watchers.add(watcher));
+    return () => {
+      if (watchers.delete(watcher) && watchers.size === 0) this.#byRun.delete(runId);
+    };
+  }
+
+  isStreamed(runId: string): boolean {
+    for (const watcher of this.#byRun.get(runId) ?? []) if (watcher.onEvent) return true;
+    return false;
+  }
+
+  emit(runId: string, event: LiveEvent): void {
+    for (const watcher of this.#byRun.get(runId) ?? []) watcher.onEvent?.(event);
+  }
+
+  /** Those who are owed the outcome that a run has reached with its inbox read up to `taken`. */
+  owed(runId: string, taken: number): Watcher[] {
+    const owed = [...(this.#byRun.get(runId) ?? [])].filter((watcher) => watcher.position <= taken);
+    for (const watcher of owed) watcher.answered = true;
+    return owed;
+  }
+}

@@ -1,0 +1,1 @@
+export { type Script, type ScriptedModel, scriptedModel, type ScriptedReply } from './scripted-model.ts';
