@@ -18,6 +18,9 @@ function requirePaired(messages: readonly Message[], hook: string): void {
   throw new LongreinError('invalid_hook_result', `${hook} returned messages in which ${fault}.`, hint);
 }
 
+const isSame = (a: readonly Message[], b: readonly Message[]): boolean =>
+  a.length === b.length && a.every((message, index) => message === b[index]);
+
 async function guardRequest(scope: RunScope, request: ModelRequest): Promise<ModelRequest> {
   const { instructions, messages, tools, settings } = request;
   const subject = {
@@ -29,10 +32,12 @@ async function guardRequest(scope: RunScope, request: ModelRequest): Promise<Mod
   const changed = unlessRefused(
     await scope.services.hooks.guard('beforeModelInvoke', subject, scope.context, scope.stopping),
   );
-  requirePaired(changed.messages, 'beforeModelInvoke');
+  // Adapters know the history by its array, and then serialise only its new messages.
+  const sent = isSame(changed.messages, messages) ? messages : [...changed.messages];
+  if (sent !== messages) requirePaired(sent, 'beforeModelInvoke');
   // A hook can narrow the tools on offer, never widen them.
   const offered = tools.filter((tool) => changed.tools.includes(tool.name));
-  return { instructions: changed.instructions, messages: changed.messages, settings: changed.settings, tools: offered };
+  return { instructions: changed.instructions, messages: sent, settings: changed.settings, tools: offered };
 }
 
 async function guardAnswer(scope: RunScope, answer: Answer): Promise<Answer> {
@@ -95,7 +100,7 @@ async function shortenHistory(scope: RunScope, error: ModelError): Promise<void>
   const { messages } = unlessRefused(
     await scope.services.hooks.guard('onContextOverflow', subject, scope.context, scope.stopping),
   );
-  if (messages.length === history.length && messages.every((message, index) => message === history[index])) throw error;
+  if (isSame(messages, history)) throw error;
   requirePaired(messages, 'onContextOverflow');
   scope.append({ type: 'context.replaced', messages: toStorable(messages) as Message[] });
 }

@@ -17,8 +17,6 @@ export type Folder<State, Event> = {
 /** State as of `head`, and how much journal lies behind and after its last snapshot. */
 export type Folded<State> = Head & { state: State; snapshotSeq: number; snapshotBytes: number; tailBytes: number };
 
-const LEAST_RECORDS_PER_SNAPSHOT = 256;
-
 const snapshotPlace = (session: string, seq: number): string => `snapshot/${session}/${seq}`;
 
 // V8's serialiser keeps Maps and shared references, and an older V8 cannot read what a newer one wrote.
@@ -30,8 +28,10 @@ export class Journal {
   readonly keyring: Keyring;
   readonly clock: Clock;
   readonly #commits: GroupCommit;
+  readonly #leastRecordsPerSnapshot: number;
 
-  constructor(store: Store, keyring: Keyring, clock: Clock) {
+  constructor(store: Store, keyring: Keyring, clock: Clock, leastRecordsPerSnapshot = 256) {
+    this.#leastRecordsPerSnapshot = leastRecordsPerSnapshot;
     this.store = store;
     this.keyring = keyring;
     this.clock = clock;
@@ -79,7 +79,8 @@ export class Journal {
 
   async #lastSnapshot<State>(row: SessionRow, folder: Folder<State, never>): Promise<Folded<State>> {
     const version = snapshotVersion(folder.version);
-    const snapshot = row.seq < LEAST_RECORDS_PER_SNAPSHOT ? undefined : await this.store.readSnapshot(row.id, version);
+    const snapshot =
+      row.seq < this.#leastRecordsPerSnapshot ? undefined : await this.store.readSnapshot(row.id, version);
     if (!snapshot || snapshot.seq > row.seq) {
       return { ...EMPTY_HEAD, state: folder.initial(), snapshotSeq: 0, snapshotBytes: 0, tailBytes: 0 };
     }
@@ -95,7 +96,7 @@ export class Journal {
    */
   snapshotIfDue(session: string, key: UserKey, folded: Folded<unknown>, version: string): Snapshot | undefined {
     const { seq, head, state } = folded;
-    if (seq - folded.snapshotSeq < LEAST_RECORDS_PER_SNAPSHOT || folded.tailBytes < folded.snapshotBytes)
+    if (seq - folded.snapshotSeq < this.#leastRecordsPerSnapshot || folded.tailBytes < folded.snapshotBytes)
       return undefined;
     const bytes = serialize({ head, state });
     Object.assign(folded, { snapshotSeq: seq, snapshotBytes: bytes.length, tailBytes: 0 });

@@ -13,7 +13,7 @@ export type UserMessage = {
 export type AssistantMessage = { role: 'assistant'; content: string; calls?: ToolCall[]; reasoning?: Reasoning };
 export type ToolMessage = { role: 'tool'; callId: string; name: string; content: string; isError?: true };
 
-/** The one message format. A message is never changed once made: adapters cache its wire form. */
+/** The one message format. A message is never changed once made: adapters keep its wire form. */
 export type Message = UserMessage | AssistantMessage | ToolMessage;
 
 /** Says what is wrong unless every call is followed at once by exactly one result. */

@@ -3,13 +3,24 @@ import type { AssistantMessage, Message } from '../../messages/message.ts';
 import type { ModelRequest, ToolSpec } from '../model.ts';
 import { type Endpoint, originOf, type ReasoningState } from './endpoint.ts';
 
-const END = Buffer.from(']}');
+const END = ']}';
 
-/** Builds Chat Completions bodies. Each message and tool is serialised once, so a step costs what it adds. */
+/** A request's bytes so far, with room to grow. */
+type Body = { front: Buffer; bytes: Buffer; length: number; messages: number; last: Message | undefined };
+
+function extend(body: Body, text: string): number {
+  const needed = body.length + Buffer.byteLength(text);
+  if (needed > body.bytes.length) body.bytes = Buffer.concat([body.bytes.subarray(0, body.length)], 2 * needed);
+  return body.length + body.bytes.write(text, body.length);
+}
+
+/**
+ * Builds Chat Completions bodies. A history only grows at its end, so its body does too: a step serialises and copies
+ * only what it adds. A fresh buffer for each request would bring on a full garbage collection every 150 steps.
+ */
 export class RequestWriter {
   readonly #endpoint: Endpoint;
-  /** Each with a comma before it. */
-  readonly #messages = new WeakMap<Message, Buffer>();
+  readonly #bodies = new WeakMap<ModelRequest['messages'], Body>();
   readonly #tools = new WeakMap<ToolSpec, string>();
   readonly #fronts = new WeakMap<ModelRequest['tools'], Omit<ModelRequest, 'messages'> & { bytes: Buffer }>();
 
@@ -17,15 +28,23 @@ export class RequestWriter {
     this.#endpoint = endpoint;
   }
 
+  /** The bytes are good until the next request with the same `messages` array. */
   write(request: ModelRequest): Buffer {
-    const parts = [this.#front(request)];
-    for (const message of request.messages) {
-      let bytes = this.#messages.get(message);
-      if (!bytes) this.#messages.set(message, (bytes = Buffer.from(`,${JSON.stringify(this.#wireMessage(message))}`)));
-      parts.push(parts.length === 1 && !request.instructions ? bytes.subarray(1) : bytes);
+    const { messages } = request;
+    const front = this.#front(request);
+    let body = this.#bodies.get(messages);
+    if (!body || body.last !== messages[body.messages - 1] || (body.front !== front && !body.front.equals(front))) {
+      body = { front, bytes: front, length: front.length, messages: 0, last: undefined };
+      this.#bodies.set(messages, body);
     }
-    parts.push(END);
-    return Buffer.concat(parts);
+    body.front = front;
+    for (const message of messages.slice(body.messages)) {
+      const comma = body.messages++ > 0 || request.instructions ? ',' : '';
+      body.length = extend(body, comma + JSON.stringify(this.#wireMessage(message)));
+      body.last = message;
+    }
+    const end = extend(body, END);
+    return body.bytes.subarray(0, end);
   }
 
   /** All that comes before the conversation. */

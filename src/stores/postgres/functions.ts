@@ -23,8 +23,20 @@ BEGIN
   FOR i IN 0 .. jsonb_array_length(appends) - 1 LOOP
     a := appends->i;
     r := a->'record';
-    SELECT * INTO s FROM longrein_sessions WHERE id = a->>'session' FOR NO KEY UPDATE;
 
+    -- Most appends are one record and nothing else, which takes two statements and no read.
+    IF a - '{session,epoch,seq,record}'::text[] = '{}' AND r->>'kind' = 'events' THEN
+      UPDATE longrein_sessions SET seq = seq + 1, head = decode(r->>'mac', 'hex'), updated_at = (r->>'atMs')::float8
+      WHERE id = a->>'session' AND epoch = (a->>'epoch')::int AND seq = (a->>'seq')::int AND holder IS NOT NULL
+      RETURNING * INTO s;
+      IF FOUND THEN
+        INSERT INTO longrein_records VALUES (s.id, s.seq, s.updated_at, 'events', s.head, NULL, decode(r->>'payload', 'hex'));
+        results := results || jsonb_build_object('outcome', 'held', 'posted', s.posted);
+        CONTINUE;
+      END IF;
+    END IF;
+
+    SELECT * INTO s FROM longrein_sessions WHERE id = a->>'session' FOR NO KEY UPDATE;
     IF NOT FOUND OR s.epoch <> (a->>'epoch')::int OR s.seq <> (a->>'seq')::int OR s.holder IS NULL THEN
       -- After a lost reply the same append comes again, and the head shows that it was taken.
       outcome := CASE
