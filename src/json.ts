@@ -52,3 +52,10 @@ export function nestsDeeperThan(json: string, limit: number): boolean {
   }
   return false;
 }
+
+/** What a person typed: JSON if it is that, else the text itself. */
+export function jsonOrText(text: string): unknown {
+  const value = parseJson(text);
+  // A long id would lose digits as a number.
+  return value === undefined || (typeof value === 'number' && String(value) !== text.trim()) ? text : value;
+}

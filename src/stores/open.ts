@@ -52,10 +52,14 @@ export async function openDatabase(
   return SqliteDatabase.open(location, migrations, clock);
 }
 
+/** Throws if the key is malformed, or missing where none can be made. */
+export function checkStoreKey(location: string, key: string | undefined): (storeIsNew: boolean) => Buffer {
+  return findMasterKey(key, isPostgres(location) ? 'shared' : location === ':memory:' ? 'memory' : { file: location });
+}
+
 /** `location` is as `resolveStore` gives it. */
 export async function openStore(location: string, key: string | undefined, clock: Clock) {
-  const kind = isPostgres(location) ? 'shared' : location === ':memory:' ? 'memory' : { file: location };
-  const masterKey = findMasterKey(key, kind);
+  const masterKey = checkStoreKey(location, key);
   const store = new SqlStore(await openDatabase(location, clock));
   try {
     return { store, keyring: await Keyring.open(store, masterKey) };

@@ -39,6 +39,8 @@ export interface RunContext {
 export interface CallContext {
   /** Aborts at the call's deadline and, for a read, when the run is cancelled. */
   readonly signal: AbortSignal;
+  /** When this try is given up, in milliseconds since 1970. It must not take effect after that. */
+  readonly deadlineMs: number;
   /** The same for every try of one call, in any process. Pass it to the receiver. */
   readonly idempotencyKey: string;
   readonly user: User;

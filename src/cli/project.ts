@@ -1,0 +1,87 @@
+// Finding and opening the project that a command works on.
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { Command, InvalidArgumentError } from 'commander';
+import { systemClock } from '../clock.ts';
+import { buildDeployment, type Deployment } from '../config/deployment.ts';
+import { findConfig } from '../config/load.ts';
+import { LongreinError } from '../errors.ts';
+import { type Harness, openHarness } from '../harness.ts';
+import type { LogEntry } from '../log.ts';
+import { logToStandardError } from '../log.ts';
+import type { User } from '../security/identity.ts';
+
+export type CommonOptions = { config?: string; json?: boolean };
+export type UserOptions = { user?: string; role?: string[]; tenant?: string };
+
+/** A command with the options that all of them take. */
+export function command(nameAndArguments: string, description: string): Command {
+  const [name = '', ...parameters] = nameAndArguments.split(' ');
+  const made = new Command(name)
+    .description(description)
+    .exitOverride()
+    .showHelpAfterError('Add --help to see how to call it.');
+  for (const parameter of parameters) made.argument(parameter);
+  return made
+    .option('-c, --config <file>', 'the config; by default longrein.yaml or longrein.config.ts')
+    .option('--json', 'print JSON');
+}
+
+/** A command that only holds others. The first is what it does when none is named. */
+export function group(name: string, description: string, commands: Command[]): Command {
+  const made = new Command(name).description(description).exitOverride();
+  for (const [index, each] of commands.entries()) made.addCommand(each, { isDefault: index === 0 });
+  return made;
+}
+
+export const withUser = (target: Command, whose: string): Command =>
+  target
+    .option('--user <id>', whose)
+    .option('--role <role>', 'a role of that user; repeatable', (role, roles: string[] = []) => [...roles, role])
+    .option('--tenant <tenant>', "that user's tenant");
+
+/** To spread into a task, a filter or a decision. Empty when no option names a user. */
+export function userFrom({ user, role, tenant }: UserOptions): { user?: User } {
+  return user === undefined && !role && tenant === undefined
+    ? {}
+    : { user: { id: user ?? 'local', roles: role, tenant } };
+}
+
+export function parseCount(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number above 0.');
+}
+
+export function loadDotEnv(folder: string): void {
+  const file = join(folder, '.env');
+  if (existsSync(file)) process.loadEnvFile(file);
+}
+
+/** `use: 'store'` is for commands that call no model, and so need no API key. */
+export async function loadProject({ config }: CommonOptions, use: 'models' | 'store'): Promise<Deployment> {
+  const file = config ?? findConfig('.');
+  if (file === undefined) {
+    const hint = 'Create one with `longrein init`, or name one with --config.';
+    throw new LongreinError('invalid_config', 'This folder has no longrein.yaml or longrein.config.ts.', hint);
+  }
+  loadDotEnv(dirname(file));
+  return buildDeployment(file, { clock: systemClock, deferKeys: use === 'store' });
+}
+
+// A command that drives a run shows its failure itself.
+const logOthers = (entry: LogEntry): void => void (entry.code !== 'run_failed' && logToStandardError(entry));
+
+export async function withHarness(
+  options: CommonOptions,
+  use: 'models' | 'store' | 'service',
+  work: (harness: Harness) => Promise<void>,
+): Promise<void> {
+  const deployment = await loadProject(options, use === 'store' ? 'store' : 'models');
+  const log = use !== 'service' && deployment.log === logToStandardError ? logOthers : deployment.log;
+  const harness = await openHarness({ ...deployment, log });
+  try {
+    await work(harness);
+  } finally {
+    await harness.close();
+  }
+}
