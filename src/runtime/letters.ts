@@ -1,6 +1,6 @@
 import type { AcceptedTask, CallResult, Ending, NewEvent, Verdict } from './events.ts';
 import { changeLimits, type LimitChanges } from './limits.ts';
-import { attemptKey, findCall, openRun, type SessionState } from './state.ts';
+import { attemptKey, type CallState, findCall, openRun, type SessionState } from './state.ts';
 
 /** What any process may send to a session's inbox. */
 export type SessionLetter =
@@ -22,12 +22,14 @@ export const REPLACED: Ending = {
 
 function lateResultEvents(state: SessionState, letter: Extract<SessionLetter, { type: 'late-result' }>): NewEvent[] {
   const { runId, callId, tool, attempt, result } = letter;
-  const wait = state.waits.values().find(({ call }) => call?.id === callId && call.attempts === attempt);
+  // All tries of an idempotent call share one key, so the result of any of them is the call's.
+  const isAnswered = (call: CallState | undefined): call is CallState =>
+    call?.id === callId && call.tool === tool && (call.attempts === attempt || call.effect === 'idempotent');
+  const wait = state.waits.values().find(({ call }) => isAnswered(call));
   if (wait)
     return [{ type: 'wait.closed', runId, waitId: wait.id, verdict: { action: 'resolve', by: 'late-result', result } }];
   const call = findCall(state, callId);
-  if (call?.attempts === attempt && call.phase !== 'held' && call.tool === tool)
-    return [{ type: 'tool.finished', callId, result }];
+  if (isAnswered(call) && call.phase !== 'held') return [{ type: 'tool.finished', callId, result }];
   return state.writtenOff.has(attemptKey(callId, attempt))
     ? [{ type: 'tool.duplicated', runId, callId, tool, attempt, result }]
     : [];

@@ -20,6 +20,7 @@ export function callContext(
     get signal() {
       return controller.signal;
     },
+    deadlineMs: call.deadlineMs,
     idempotencyKey: idempotencyKeyOf(scope, call),
     user: run.user,
     runId: run.id,

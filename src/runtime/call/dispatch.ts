@@ -81,7 +81,7 @@ export async function dispatch(
 
   const result = resultOf(outcome.value);
   if (!session.isWritable) return sendLate(result);
-  scope.append({ type: 'tool.finished', callId: call.id, result });
+  if (call.phase === 'started') scope.append({ type: 'tool.finished', callId: call.id, result });
   // The result's commit overlaps the next model call. If it fails, the result is all that can settle the call.
   if (effect !== 'read') session.committed().catch(() => sendLate(result));
 }
@@ -102,8 +102,8 @@ async function recordFailure(
   }
 
   if (error instanceof ToolError) {
-    // "Try again" speaks for this try only; a final refusal is the receiver's verdict on the key.
-    return climb(scope, tool, call, { error, retryable: error.retryable, inDoubt: call.inDoubt && error.retryable });
+    // It speaks for this try only: a 401 or a 409 says nothing of an earlier try that got no answer.
+    return climb(scope, tool, call, { error, retryable: error.retryable, inDoubt: call.inDoubt });
   }
   if (tool.effect === 'read') return climb(scope, tool, call, { error, retryable: isTransient(error) });
   if (tool.effect === 'idempotent') return climb(scope, tool, call, { error, retryable: true, inDoubt: true });

@@ -1,0 +1,158 @@
+// One seeded history: clients and a truthful person against two racing processes, then the checks.
+import { isDeepStrictEqual } from 'node:util';
+import { Journal } from '../../src/journal/journal.ts';
+import { Keyring } from '../../src/journal/keyring.ts';
+import { verifyChains } from '../../src/journal/verify.ts';
+import { findPairingFault } from '../../src/messages/message.ts';
+import { SESSION_FOLDER } from '../../src/runtime/fold/fold.ts';
+import { Records } from '../../src/runtime/records.ts';
+import { hasEnded, type Run } from '../../src/runtime/run.ts';
+import { MASTER_KEY, SimulatedNode } from './node.ts';
+import { type Errand, programFor, TIMEOUT_MS, TOOLS } from './program.ts';
+import { World } from './world.ts';
+
+const LONGEST_HISTORY_MS = 1_800_000;
+const EXPECTED_ERRORS = new Set(['store_unavailable', 'wait_closed', 'invalid_decision', 'harness_closed']);
+
+class History {
+  readonly world: World;
+  readonly nodes: Promise<SimulatedNode>[] = [];
+  /** What callers have been told. */
+  readonly told: Run[] = [];
+  readonly approved = new Set<string>();
+  readonly needApproval: string[] = [];
+
+  constructor(world: World) {
+    this.world = world;
+  }
+
+  /** Asks one of two processes, and starts a new one in the place of one that has died. */
+  async ask(request: (harness) => Promise<Run>): Promise<Run | undefined> {
+    const { world } = this;
+    const index = world.between(0, 1);
+    if ((await this.nodes[index])?.isDead !== false) {
+      const fresh = new SimulatedNode(world);
+      this.nodes[index] = fresh.start(programFor(world, fresh));
+    }
+    const node = await this.nodes[index];
+    await Promise.race([node.running(), node.death.promise]);
+    if (node.isDead) return undefined;
+    try {
+      const run = await Promise.race([request(node.harness), node.death.promise]);
+      if (run) this.told.push(run);
+      return run;
+    } catch (error) {
+      world.check(EXPECTED_ERRORS.has(error.code), `a caller got ${error.stack}`);
+      return undefined;
+    }
+  }
+
+  /** A person who looks at the other system once the call's deadline has passed. */
+  async decide(wait) {
+    const { world } = this;
+    const op = wait.args?.op ?? wait.tool;
+    await world.clock.sleep(wait.kind === 'unknown-outcome' ? TIMEOUT_MS : world.between(0, 500));
+    let decision = { action: world.pick(wait.actions.filter((action) => action !== 'resolve')) };
+    if (wait.kind === 'unknown-outcome' && world.happened(op)) decision = { action: 'resolve', result: `did ${op}` };
+    if (decision.action === 'approve') this.approved.add(op);
+    await this.ask((harness) =>
+      harness.decide(wait.id, { ...decision, operator: true, drive: world.chance(0.2) ? false : undefined }),
+    );
+  }
+
+  /** Sends one task again and again under its key, until it has ended and left no wait. */
+  async client(task) {
+    const { world } = this;
+    await world.clock.sleep(world.between(0, 3000));
+    if (world.chance(0.2)) await this.ask((harness) => harness.submit(task));
+    for (;;) {
+      const run = await this.ask((harness) => harness.execute(task));
+      if (run && hasEnded(run.status) && run.waits.length === 0) return;
+      if (run && world.chance(0.05)) await this.ask((harness) => harness.cancel(run.id));
+      else if (run?.waits.length) await this.decide(world.pick(run.waits));
+      else await world.clock.sleep(world.between(100, 2000));
+    }
+  }
+
+  /** Cancels a run or closes a process, at any moment. */
+  async meddle() {
+    const { world } = this;
+    await world.clock.sleep(world.between(0, 8000));
+    const node = await this.nodes[world.between(0, 1)];
+    if (world.chance(0.5)) return void node?.harness.close().then(() => node.kill());
+    const [row] = await world.store.listRuns({ limit: 1 });
+    if (row) await this.ask((harness) => harness.cancel(row.id));
+  }
+
+  newTask(number: number) {
+    const { world } = this;
+    const some = (most, make) => Array.from({ length: world.between(1, most) }, (_, index) => make(index));
+    const input: Errand = some(3, (answer) =>
+      some(3, (call) => ({ name: world.pick(Object.keys(TOOLS)), op: `op${number}.${answer}.${call}` })),
+    );
+    const target = world.chance(0.3) ? { workflow: 'errand' } : { agent: 'agent' };
+    if (target.agent)
+      this.needApproval.push(...input.flat().flatMap(({ name, op }) => (name === 'approvedPay' ? [op] : [])));
+    return { ...target, input, session: world.pick(['a', 'a', 'b']), idempotencyKey: `task${number}` };
+  }
+
+  async play() {
+    const { world } = this;
+    const tasks = Array.from({ length: world.between(1, 3) }, (_, number) => this.newTask(number));
+    // A task may have two senders at once, as when a client times out and sends again.
+    const clients = tasks.flatMap((task) => Array.from({ length: world.between(1, 2) }, () => this.client(task)));
+    await Promise.all([...clients, world.chance(0.3) ? this.meddle() : undefined]);
+    // Frozen owners wake and late results come in, which must change nothing that was told.
+    world.faultsLeft = 0;
+    await world.clock.sleep(26_000);
+  }
+
+  async check() {
+    const { world } = this;
+    const journal = new Journal(world.store, await Keyring.open(world.store, MASTER_KEY), world.clock, 1);
+    for (const [op, count] of world.effects) world.check(count === 1, `${op} took effect ${count} times`);
+    for (const op of this.needApproval)
+      world.check(!world.happened(op) || this.approved.has(op), `${op} ran unapproved`);
+    const { ok, problems } = await verifyChains(journal);
+    if (!ok) return world.check(false, `the chain does not verify: ${problems[0].message}`);
+
+    const records = new Records(journal);
+    for (const run of this.told) {
+      const row = await records.findRun(run.id);
+      const stored = row && (await records.openRun(row));
+      const isKept = stored && (!hasEnded(run.status) || (stored.status === run.status && stored.text === run.text));
+      world.check(isKept, `a caller was told "${run.status}", and the store says "${stored?.status}"`);
+      world.check(stored?.error?.code !== 'unexpected_error', `a run failed: ${stored?.error?.message}`);
+    }
+    for (const row of await world.store.scanSessions('', 10)) {
+      const whole = SESSION_FOLDER.initial();
+      await journal.read(row, 0, (events) => events.forEach((event) => SESSION_FOLDER.fold(whole, event)));
+      const { state } = await journal.load(row, SESSION_FOLDER);
+      world.check(
+        isDeepStrictEqual(withoutUndefined(state), withoutUndefined(whole)),
+        'the snapshot and the journal disagree',
+      );
+      world.check(!findPairingFault(whole.history), 'a history is not well paired');
+    }
+  }
+}
+
+/** JSON drops a field that is undefined, and a snapshot keeps it. */
+const withoutUndefined = (state) =>
+  JSON.parse(JSON.stringify(state, (_, value) => (value instanceof Map || value instanceof Set ? [...value] : value)));
+
+/** Returns what went wrong in the history of this seed. `sabotage` may break the store, to show that the checks bite. */
+export async function simulate(seed: number, sabotage?: (world: World) => void) {
+  const world = await new World(seed).open();
+  sabotage?.(world);
+  const history = new History(world);
+  try {
+    await world.clock.until(history.play(), LONGEST_HISTORY_MS);
+  } catch (error) {
+    world.check(false, `the history did not end: ${error.message}`);
+  }
+  for (const node of await Promise.all(history.nodes)) node?.kill();
+  await history.check();
+  await world.store.close();
+  return world.violations;
+}

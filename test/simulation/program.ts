@@ -1,0 +1,117 @@
+// The config that every simulated process runs: a faulty model, faulty tools, and a workflow on the same tools.
+import * as z from 'zod';
+import { defineTool, defineWorkflow, ModelError, ToolError } from '../../src/index.ts';
+import { findPairingFault } from '../../src/messages/message.ts';
+import { scriptedModel } from '../../src/testing/index.ts';
+import type { SimulatedNode } from './node.ts';
+import type { World } from './world.ts';
+
+export const TIMEOUT_MS = 2000;
+
+export const TOOLS = {
+  look: { effect: 'read' },
+  pay: { effect: 'write' },
+  checkedPay: { effect: 'write', checked: true },
+  approvedPay: { effect: 'write', approval: true },
+  keyedPay: { effect: 'idempotent' },
+};
+
+/** A task's input: for each answer, the calls to make. Each `op` is meant to happen once at most. */
+export type Errand = { name: keyof typeof TOOLS; op: string }[][];
+
+const inputSchema = z.object({ op: z.string() });
+
+function act(world: World, node: SimulatedNode, name: keyof typeof TOOLS) {
+  const { effect } = TOOLS[name];
+  return async (op: string, call) => {
+    if (world.chance(0.08)) throw new ToolError('Refused.', { retryable: world.chance(0.5) });
+    const arrives = world.chance(0.92);
+    const land = () => {
+      if (effect === 'read' || !arrives || (effect === 'idempotent' && world.keys.has(call.idempotencyKey))) return;
+      world.keys.add(call.idempotencyKey);
+      world.takeEffect(op);
+    };
+    // The request may still be on its way when its sender dies, but it lands before the deadline.
+    const travelMs = world.chance(0.5) ? 0 : Math.floor((call.deadlineMs - world.clock.nowMs()) * world.clock.random());
+    if (travelMs > 0) world.clock.after(travelMs, land);
+    else land();
+    await node.mayStop();
+    await world.clock.sleep(travelMs + (world.chance(0.08) ? world.between(TIMEOUT_MS, 4 * TIMEOUT_MS) : 0));
+    await node.running();
+    if (!arrives || world.chance(0.06)) throw new Error('Connection reset.');
+    return `did ${op}`;
+  };
+}
+
+function check(world: World, node: SimulatedNode) {
+  return async (op: string) => {
+    const happened = world.happened(op);
+    await node.mayStop();
+    if (world.chance(0.1)) throw new Error('The check is down.');
+    return happened ? { happened, result: `did ${op}` } : { happened };
+  };
+}
+
+/** Like a real model, it tries a call once more when it is told that the call failed. */
+function reply(world: World, { messages }) {
+  world.check(!findPairingFault(messages), `a request is not well paired: ${findPairingFault(messages)}`);
+  const turn = messages.slice(messages.findLastIndex((message) => message.role === 'user' && !message.note));
+  const calls = turn.flatMap((message) => message.calls ?? []);
+  const results = turn.filter((message) => message.role === 'tool');
+  const triesOf = (op) => results.filter((_, index) => JSON.parse(calls[index].arguments).op === op);
+  for (const answer of JSON.parse(turn[0].content) as Errand) {
+    for (const { name, op } of answer) {
+      const succeeded = triesOf(op).some((result) => !result.isError);
+      world.check(
+        name === 'look' || !succeeded || world.happened(op),
+        `the model was told that ${op} happened, and it did not`,
+      );
+    }
+    const open = answer.filter(({ op }) => triesOf(op).length < 2 && triesOf(op).every((result) => result.isError));
+    if (open.length > 0) return { calls: open.map(({ name, op }) => ({ name, args: { op } })) };
+  }
+  return 'All done.';
+}
+
+export function programFor(world: World, node: SimulatedNode) {
+  const model = scriptedModel(async (request) => {
+    await world.clock.sleep(world.between(0, 300));
+    await node.mayStop();
+    return world.chance(0.1) ? new ModelError('model_overloaded', 'Overloaded.', 'Wait.') : reply(world, request);
+  });
+  const tools = Object.entries(TOOLS).map(([name, { effect, checked, approval }]) =>
+    defineTool({
+      name,
+      description: name,
+      inputSchema,
+      effect,
+      approval,
+      timeout: TIMEOUT_MS,
+      execute: ({ op }, call) => act(world, node, name)(op, call),
+      reconcile: checked ? ({ op }) => check(world, node)(op) : undefined,
+    }),
+  );
+  const errand = defineWorkflow({
+    name: 'errand',
+    async run(flow, input: Errand) {
+      const step = ({ name, op }) =>
+        flow
+          .step(op, (call) => act(world, node, name)(op, call), {
+            effect: TOOLS[name].effect,
+            timeout: TIMEOUT_MS,
+            reconcile: TOOLS[name].checked ? () => check(world, node)(op) : undefined,
+          })
+          .catch(() => 'given up');
+      for (const together of input) await Promise.all(together.map(step));
+      return 'All done.';
+    },
+  });
+  return {
+    models: { model },
+    tools,
+    agents: { agent: { model: 'model', instructions: 'Run the errand.', tools: ['*'] } },
+    workflows: [errand],
+    retry: { attempts: 2, delay: 100 },
+    log: ({ code, message }) => world.check(code !== 'session_lost' && !/unexpected/.test(code), `${code}: ${message}`),
+  };
+}

@@ -1,0 +1,35 @@
+import { expect, test, vi } from 'vitest';
+import { Session } from '../../src/runtime/session.ts';
+import { simulate } from './history.ts';
+
+// SEEDS=10000 runs more, and FIRST_SEED=n SEEDS=1 replays one that failed.
+const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
+const SEEDS = Number(process.env.SEEDS ?? 300);
+
+test(`${SEEDS} faulty histories repeat no write, lose nothing and stay well formed`, { timeout: 0 }, async () => {
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
+    expect(await simulate(seed), `seed ${seed}`).toEqual([]);
+  }
+});
+
+async function firstRepeatedWrite(sabotage?) {
+  for (let seed = 1; seed <= 2000; seed++) {
+    const repeated = (await simulate(seed, sabotage)).find((violation) => violation.includes('took effect'));
+    if (repeated) return repeated;
+  }
+  return undefined;
+}
+
+test('without the wait for the commit, the simulation finds a repeated write', { timeout: 0 }, async () => {
+  vi.spyOn(Session.prototype, 'committed').mockResolvedValue();
+  expect(await firstRepeatedWrite()).toMatch(/took effect \d times/);
+});
+
+test('without the fence, the simulation finds a repeated write', { timeout: 0 }, async () => {
+  const withoutFence = ({ store }) => {
+    const append = store.append.bind(store);
+    store.append = async (appends) =>
+      (await append(appends)).map((result) => (result.outcome === 'fenced' ? { outcome: 'held', posted: 0 } : result));
+  };
+  expect(await firstRepeatedWrite(withoutFence)).toMatch(/took effect \d times/);
+});

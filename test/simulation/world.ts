@@ -1,0 +1,56 @@
+// What lies outside the simulated processes: time, the database, and the systems that tools act on.
+import { openDatabase } from '../../src/stores/open.ts';
+import { SqlStore } from '../../src/stores/sql-store.ts';
+import { seededRandom, TestClock } from '../support/clock.ts';
+
+export class World {
+  readonly clock = new TestClock();
+  store: SqlStore;
+  /** How often each operation has taken effect. */
+  readonly effects = new Map<string, number>();
+  /** The idempotency keys that the receiver has seen. */
+  readonly keys = new Set<string>();
+  readonly violations: string[] = [];
+  /** Faults stop after a while, so that every history must come to an end. */
+  faultsLeft: number;
+  readonly #faultRate: number;
+
+  constructor(seed: number) {
+    this.clock.random = seededRandom(seed);
+    this.faultsLeft = this.between(1, 6);
+    this.#faultRate = this.pick([0.004, 0.012, 0.03]);
+  }
+
+  async open() {
+    this.store = new SqlStore(await openDatabase(':memory:', this.clock));
+    return this;
+  }
+
+  chance(probability: number) {
+    return this.clock.random() < probability;
+  }
+
+  between(least: number, most: number) {
+    return least + Math.floor(this.clock.random() * (most - least + 1));
+  }
+
+  pick<T>(choices: readonly T[]) {
+    return choices[this.between(0, choices.length - 1)]!;
+  }
+
+  strikes() {
+    return this.faultsLeft > 0 && this.chance(this.#faultRate) && this.faultsLeft-- > 0;
+  }
+
+  happened(operation: string) {
+    return this.effects.has(operation);
+  }
+
+  takeEffect(operation: string) {
+    this.effects.set(operation, (this.effects.get(operation) ?? 0) + 1);
+  }
+
+  check(holds: unknown, violation: string) {
+    if (!holds) this.violations.push(violation);
+  }
+}

@@ -1,0 +1,46 @@
+import { randomBytes } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import pg from 'pg';
+import { describe, onTestFinished } from 'vitest';
+import { describeWith } from './needs.ts';
+
+export const TEST_KEY = Buffer.alloc(32, 'test').toString('base64');
+
+const postgresUrl = process.env.LONGREIN_TEST_POSTGRES;
+
+/** Removed when the test ends. */
+export function tempFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'longrein-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+async function administer(statement: string) {
+  const client = new pg.Client(postgresUrl);
+  await client.connect();
+  await client.query(statement).finally(() => client.end());
+}
+
+/** An empty database, dropped when the test ends. */
+export async function newPostgres() {
+  const name = `test_${randomBytes(6).toString('hex')}`;
+  await administer(`CREATE DATABASE ${name}`);
+  onTestFinished(() => administer(`DROP DATABASE ${name} WITH (FORCE)`));
+  return Object.assign(new URL(postgresUrl!), { pathname: name }).href;
+}
+
+export const newSqlite = async () => join(tempFolder(), 'store.db');
+
+export const describeWithPostgres = (title: string, suite: () => void) =>
+  describeWith('PostgreSQL', postgresUrl, title, suite);
+
+/** Runs a suite on both stores. `newStore` gives the location of an empty one. */
+export function onEachStore(
+  title: string,
+  suite: (newStore: () => Promise<string>, kind: 'sqlite' | 'postgres') => void,
+) {
+  describe(`${title}, on SQLite`, () => suite(newSqlite, 'sqlite'));
+  describeWithPostgres(`${title}, on PostgreSQL`, () => suite(newPostgres, 'postgres'));
+}
