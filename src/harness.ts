@@ -1,117 +1,88 @@
 import { AgentProducer } from './agents/producer.ts';
-import { runsApi, type RunsApi, sessionsApi, type SessionsApi, waitsApi, type WaitsApi } from './api/lists.ts';
-import { checkLimits, checkName, findAgent, findWorkflow, orderFor } from './api/tasks.ts';
+import type { Harness } from './api/harness.ts';
+import { kernelApi } from './api/kernel.ts';
+import { scopedApi } from './api/scoped.ts';
+import { findAgent, findWorkflow } from './api/tasks.ts';
 import { type Clock, systemClock } from './clock.ts';
 import type { Agents, Config, Workflows } from './config/config.ts';
 import { buildDeployment, type Deployment } from './config/deployment.ts';
-import { LongreinError } from './errors.ts';
+import type { Host } from './features/feature.ts';
+import { FEATURES } from './features/features.ts';
 import { Journal } from './journal/journal.ts';
-import { type Verification, verifyChains } from './journal/verify.ts';
-import { isRecord } from './json.ts';
+import type { Log } from './log.ts';
 import { HookRunner } from './runtime/hooks.ts';
-import type { Decision, Limits, LiveEvent, Run, Task } from './runtime/run.ts';
+import { stack } from './runtime/layers.ts';
 import { Runtime } from './runtime/runtime.ts';
-import { RunStream } from './runtime/stream.ts';
-import type { WorkOptions } from './runtime/worker.ts';
+import { checkUser, type User } from './security/identity.ts';
+import type { Database } from './stores/database.ts';
 import { openStore } from './stores/open.ts';
 import { WorkflowProducer } from './workflows/producer.ts';
-import type { Stored } from './workflows/workflow.ts';
 
-type TaskFor<A extends Agents, W extends Workflows> = Task<keyof A & string, W[number]['name']>;
-
-type OutputOf<W extends Workflows, T> = T extends { workflow: infer Name }
-  ? Stored<Awaited<ReturnType<Extract<W[number], { name: Name }>['run']>>>
-  : unknown;
-
-/** Hears the live events of a run that goes on in this process. */
-export type Listening = { onEvent?: (event: LiveEvent) => void };
-
-export interface Harness<A extends Agents = Agents, W extends Workflows = Workflows> extends AsyncDisposable {
-  /** Drives the run here, and resolves when it ends or waits. */
-  execute<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<W, T>>>;
-  stream<const T extends TaskFor<A, W>>(task: T): RunStream<OutputOf<W, T>>;
-  /** Stores the task and queues it for any worker. */
-  submit<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<W, T>>>;
-  /** An orphaned, stopped or failed run goes on; a live one is awaited. */
-  resume(runId: string, options?: { limits?: Limits } & Listening): Promise<Run>;
-  decide(waitId: string, decision: Decision, options?: Listening): Promise<Run>;
-  /** Resolves when the run has ended. A write in flight is given until its deadline. */
-  cancel(runId: string): Promise<Run>;
-  /** Drives queued and orphaned runs, and timers. */
-  work(options?: WorkOptions): Promise<void>;
-  /** Lets tool calls in flight end, and hands their runs back to the queue. */
-  close(): Promise<void>;
-  readonly runs: RunsApi;
-  readonly waits: WaitsApi;
-  readonly sessions: SessionsApi;
-  readonly audit: { verify(): Promise<Verification> };
+/** Checks a config, or the file at a path. Nothing is opened or contacted. */
+export function deploy(config: unknown, options: { clock?: Clock; deferKeys?: boolean } = {}): Promise<Deployment> {
+  return buildDeployment(config, FEATURES, { clock: systemClock, ...options });
 }
 
-export function assembleHarness(deployment: Deployment, journal: Journal): Harness {
-  const { roles, tools, log, retry } = deployment;
-  const runtime = new Runtime({
+export function assembleHarness(deployment: Deployment, journal: Journal, database: Database): Harness {
+  const { roles, tools, retry } = deployment;
+  const host: Host = {
+    deployment,
+    database,
+    get runtime() {
+      return runtime;
+    },
+    get harness() {
+      return harness;
+    },
+  };
+  const parts = deployment.starters.map((start) => start(host));
+  // From the model's side outwards, so that an entry is masked before it becomes an alert.
+  const log: Log = (entry) => deployment.log(parts.reduceRight((so, part) => part.log?.(so) ?? so, entry));
+  const runtime: Runtime = new Runtime({
     clock: journal.clock,
     log,
     journal,
     roles,
     tools,
     hooks: new HookRunner(deployment.hooks, log),
+    layers: stack(parts.flatMap((part) => part.layer ?? [])),
     producerFor(scope) {
       const { kind, name } = scope.run.task;
       if (kind === 'agent') return new AgentProducer(scope, findAgent(deployment, name));
       return new WorkflowProducer(scope, findWorkflow(deployment, name), retry);
     },
   });
-  const { intake, steering, worker } = runtime;
-  const order = (task: Task) => orderFor(task, deployment, runtime);
-
-  async function nudging(queued: Promise<Run>): Promise<Run> {
-    const run = await queued;
-    worker.nudge();
-    return run;
-  }
 
   let closed: Promise<void> | undefined;
   async function closeAll(): Promise<void> {
     await runtime.close();
+    for (const part of parts) await part.close?.();
     await Promise.all([journal.store.close(), ...deployment.routes.values().map(async ({ model }) => model.close?.())]);
   }
   const close = (): Promise<void> => (closed ??= closeAll());
 
-  return {
-    execute: (task) => runtime.operate(() => intake.execute(order(task))) as Promise<never>,
-    stream(task) {
-      const checked = order(task);
-      return new RunStream(checked.task.runId, (onEvent) => runtime.operate(() => intake.execute(checked, onEvent)));
-    },
-    submit: (task) => runtime.operate(() => nudging(intake.submit(order(task)))) as Promise<never>,
-    resume: (runId, { limits, onEvent } = {}) =>
-      runtime.operate(() => steering.resume(checkName(runId, 'runId'), checkLimits(limits), undefined, onEvent)),
-    decide: (waitId, decision, { onEvent } = {}) =>
-      runtime.operate(() => {
-        if (!isRecord(decision))
-          throw new LongreinError('invalid_decision', 'The decision is missing.', "Pass { action: 'approve', user }.");
-        return nudging(steering.decide(checkName(waitId, 'waitId'), decision, onEvent));
-      }),
-    cancel: (runId) => runtime.operate(() => steering.cancel(checkName(runId, 'runId'))),
-    work: (options = {}) => runtime.operate(() => worker.work(options)),
-    close,
-    [Symbol.asyncDispose]: close,
-    runs: runsApi(runtime),
-    waits: waitsApi(runtime),
-    sessions: sessionsApi(runtime),
-    audit: { verify: () => runtime.operate(() => verifyChains(journal)) },
-  };
+  const withFeatures = (base: Harness, viewer?: User): Harness =>
+    parts.reduce((so, part) => (part.api ? { ...so, ...part.api(viewer, so) } : so), base);
+
+  function as(user: User): Harness {
+    const viewer = checkUser(user);
+    return withFeatures(scopedApi(kernel, runtime, viewer) as Harness, viewer);
+  }
+
+  const members = kernelApi({ deployment, runtime, features: FEATURES, parts });
+  const kernel = { ...members, as, close, [Symbol.asyncDispose]: close } as unknown as Harness;
+  const harness: Harness = withFeatures(kernel);
+  return harness;
 }
 
-export async function openHarness(deployment: Deployment, clock: Clock = systemClock): Promise<Harness> {
-  const { store, keyring } = await openStore(deployment.store, deployment.key, clock);
-  return assembleHarness(deployment, new Journal(store, keyring, clock));
+export async function openHarness(deployment: Deployment): Promise<Harness> {
+  const { store, keyring } = await openStore(deployment.store, deployment.key, deployment.clock);
+  return assembleHarness(deployment, new Journal(store, keyring, deployment.clock), store.database);
 }
 
 /** `config` is an object, or the path of a `longrein.yaml` or `longrein.config.ts`. */
 export async function createHarness<A extends Agents = Agents, const W extends Workflows = Workflows>(
   config: Config<A, W> | string,
 ): Promise<Harness<A, W>> {
-  return (await openHarness(await buildDeployment(config, { clock: systemClock }))) as unknown as Harness<A, W>;
+  return (await openHarness(await deploy(config))) as unknown as Harness<A, W>;
 }

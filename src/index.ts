@@ -3,7 +3,16 @@ export type { AgentConfig } from './config/agents.ts';
 export { type Config, defineConfig } from './config/config.ts';
 export type { ModelConfig } from './config/models.ts';
 export { LongreinError, ToolError } from './errors.ts';
-export { createHarness, type Harness } from './harness.ts';
+export type { Harness } from './api/harness.ts';
+export { createHarness } from './harness.ts';
+export * from './features/audit.exports.ts';
+export * from './features/context.exports.ts';
+export * from './features/gateway.exports.ts';
+export * from './features/guards.exports.ts';
+export * from './features/masking.exports.ts';
+export * from './features/processes.exports.ts';
+export * from './features/sandbox.exports.ts';
+export * from './features/toolbox.exports.ts';
 export type { Log, LogEntry } from './log.ts';
 export type { Message, ToolCall } from './messages/message.ts';
 export {

@@ -1,11 +1,13 @@
-export type LogEntry = {
+export interface LogEntry {
   level: 'warn' | 'error';
   /** Stable, for programs: `run_failed`, `call_flood` and so on. */
   code: string;
   message: string;
   runId?: string;
+  /** Somebody should hear of this, and not only find it in a log. */
+  alert?: true;
   error?: unknown;
-};
+}
 
 export type Log = (entry: LogEntry) => void;
 

@@ -6,7 +6,7 @@ import type { RunLimits } from '../tools/tool.ts';
 export type ForUser<T> = T | ((context: { user: User }) => T | Promise<T>);
 
 /** An agent's config, checked and with its names looked up. */
-export type Agent = {
+export interface Agent {
   name: string;
   /** The first choice, then its fallbacks. */
   routes: readonly Route[];
@@ -15,4 +15,4 @@ export type Agent = {
   tools: ForUser<readonly string[]>;
   settings: ModelSettings;
   limits: RunLimits;
-};
+}

@@ -1,9 +1,10 @@
 import { LongreinError } from '../errors.ts';
 import { digestText } from '../json.ts';
-import type { ModelRequest, ToolSpec } from '../models/model.ts';
+import type { ModelSettings, ToolSpec } from '../models/model.ts';
 import { unlessAborted } from '../resilience/deadline.ts';
 import type { Command } from '../runtime/commands.ts';
 import type { CallResult } from '../runtime/events.ts';
+import type { PlanDraft } from '../runtime/layers.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import type { Producer } from '../runtime/services.ts';
 import type { CallState } from '../runtime/state.ts';
@@ -26,11 +27,13 @@ function digestSpec(spec: ToolSpec): string {
 export class AgentProducer implements Producer {
   readonly #scope: RunScope;
   readonly #agent: Agent;
-  #front: Omit<ModelRequest, 'messages'> | undefined;
+  #specs: readonly ToolSpec[] = [];
+  #settings: ModelSettings;
 
   constructor(scope: RunScope, agent: Agent) {
     this.#scope = scope;
     this.#agent = agent;
+    this.#settings = agent.settings;
   }
 
   #forUser<T>(setting: ForUser<T>): T | Promise<T> {
@@ -42,13 +45,18 @@ export class AgentProducer implements Producer {
   async prepare(): Promise<void> {
     const { services, session, run } = this.#scope;
     const { name, routes, settings } = this.#agent;
-    const instructions = await this.#forUser(this.#agent.instructions);
+    const written = await this.#forUser(this.#agent.instructions);
     const patterns = await this.#forUser(this.#agent.tools);
-    if (typeof instructions !== 'string' || !Array.isArray(patterns)) {
+    if (typeof written !== 'string' || !Array.isArray(patterns)) {
       const hint = 'Return a string from `instructions`, and a list of names from `tools`.';
       throw new LongreinError('invalid_config', `A function of the agent "${name}" returned a wrong value.`, hint);
     }
-    const tools = services.tools.select(patterns).filter((tool) => !findBar(tool, run.task.user, services.roles));
+    let draft: PlanDraft = {
+      instructions: written,
+      tools: services.tools.select(patterns).filter((tool) => !findBar(tool, run.task.user, services.roles)),
+    };
+    for (const layer of services.layers.plan) draft = await layer(this.#scope, draft);
+    const { instructions, tools } = draft;
     const described = [
       instructions,
       tools.map((tool) => digestSpec(tool.spec)),
@@ -61,36 +69,46 @@ export class AgentProducer implements Producer {
     this.#scope.append({ type: 'plan.set', plan });
   }
 
+  /** The plan's tools, as the layers now offer them. */
+  #offered(): readonly Tool[] {
+    const { session, services } = this.#scope;
+    const planned = (session.state.plan?.tools ?? []).flatMap((name) => services.tools.get(name) ?? []);
+    return services.layers.tools.reduce<readonly Tool[]>((tools, layer) => layer(this.#scope, tools), planned);
+  }
+
+  #find(name: string): Tool | undefined {
+    return this.#scope.services.tools.get(name) ?? this.#offered().find((tool) => tool.name === name);
+  }
+
   next(busy: ReadonlySet<string>): Command {
-    const { session, run, services } = this.#scope;
-    return next(session.state, run, (name) => services.tools.get(name), busy);
+    return next(this.#scope.session.state, this.#scope.run, (name) => this.#find(name), busy);
   }
 
   think(): Promise<void> {
-    const { session, services, run } = this.#scope;
-    const { instructions = '', tools = [] } = session.state.plan ?? {};
-    this.#front ??= {
-      instructions,
-      tools: tools.flatMap((name) => services.tools.get(name)?.spec ?? []),
-      settings: this.#agent.settings,
-    };
-    const { settings } = this.#front;
-    if (run.steps > 0 && (settings.toolChoice === 'required' || typeof settings.toolChoice === 'object')) {
-      this.#front.settings = { ...settings, toolChoice: 'auto' };
+    const { session, run } = this.#scope;
+    // Adapters know an unchanged list by its array.
+    const specs = this.#offered().map((tool) => tool.spec);
+    if (specs.length !== this.#specs.length || specs.some((spec, index) => spec !== this.#specs[index]))
+      this.#specs = specs;
+    const { toolChoice } = this.#settings;
+    if (run.steps > 0 && (toolChoice === 'required' || typeof toolChoice === 'object')) {
+      this.#settings = { ...this.#settings, toolChoice: 'auto' };
     }
-    return think(this.#scope, this.#agent.routes, this.#front);
+    const instructions = session.state.plan?.instructions ?? '';
+    return think(this.#scope, this.#agent.routes, { instructions, tools: this.#specs, settings: this.#settings });
   }
 
   toolFor(call: CallState): Tool | CallResult {
     const { services, session, run } = this.#scope;
-    const offered = session.state.plan?.tools ?? [];
-    const tool = services.tools.get(call.tool);
+    const tool = this.#find(call.tool);
     // A fallback is the tool's own business, so the agent need not list it.
+    if (tool && session.state.plan?.tools.includes(call.name)) return tool;
+    const offered = this.#offered().map(({ name }) => name);
     if (tool && offered.includes(call.name)) return tool;
     const bar = tool && findBar(tool, run.task.user, services.roles);
     if (bar) return { outcome: 'refused', content: `Not run: ${bar}.` };
 
-    const model = services.tools.get(nearest(call.tool, offered) ?? offered[0] ?? '');
+    const model = this.#find(nearest(call.tool, offered) ?? offered[0] ?? '');
     const example =
       model && ` Example: ${model.name}(${JSON.stringify(model.examples?.[0] ?? sampleOf(model.spec.inputSchema))})`;
     const content = `Not run: you have no tool named ${JSON.stringify(call.tool.slice(0, 200))}. ${suggest(call.tool, offered)}`;

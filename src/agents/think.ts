@@ -2,14 +2,14 @@
 import { LongreinError, problemOf } from '../errors.ts';
 import { toStorable } from '../json.ts';
 import { findPairingFault, type Message } from '../messages/message.ts';
-import { askModels, type GatewayCall, type Route } from '../models/gateway.ts';
-import { type ModelAnswer, ModelError, type ModelRequest } from '../models/model.ts';
+import type { Route } from '../models/gateway.ts';
+import { ModelError, type ModelRequest } from '../models/model.ts';
+import { ask } from '../runtime/ask.ts';
+import type { Answer, Question } from '../runtime/layers.ts';
 import { type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
 
 const MOST_OVERFLOWS = 3;
-
-type Answer = ModelAnswer & { model: string };
 
 function requirePaired(messages: readonly Message[], hook: string): void {
   const fault = findPairingFault(messages);
@@ -54,34 +54,21 @@ async function guardAnswer(scope: RunScope, answer: Answer): Promise<Answer> {
 }
 
 /** One answer. What a hook may change or refuse is held back from the stream until the hook has seen it. */
-async function ask(scope: RunScope, routes: readonly Route[], request: ModelRequest): Promise<Answer> {
-  const { hooks, clock } = scope.services;
+async function answerStep(scope: RunScope, routes: readonly Route[], request: ModelRequest): Promise<Answer> {
+  const { hooks } = scope.services;
   const isGuarded = hooks.has('afterModelOutput') || hooks.has('beforeResponseRender');
   let shownText = '';
   let hasShown = false;
-  const call: GatewayCall = {
-    signal: scope.stopping,
-    onDelta(delta) {
-      if (isGuarded || scope.stopping.aborted) return;
-      if (delta.type === 'text.delta') shownText += delta.text;
-      hasShown = true;
-      scope.emit(delta);
-    },
-    onFailure(route, error, retryInMs) {
-      if (hasShown) scope.emit({ type: 'text.reset' });
-      [shownText, hasShown] = ['', false];
-      scope.append({ type: 'model.failed', model: route.name, error: problemOf(error), retryInMs });
-    },
-    async onRateLimit(route, delayMs) {
-      return unlessRefused(
-        await hooks.guard('onRateLimit', { model: route.name, delayMs }, scope.context, scope.stopping),
-      ).delayMs;
-    },
+  const onDelta: Question['onDelta'] = (delta) => {
+    if (isGuarded || scope.stopping.aborted || (delta.type === 'text.reset' && !hasShown)) return;
+    hasShown = delta.type !== 'text.reset';
+    if (delta.type !== 'reasoning.delta') shownText = delta.type === 'text.delta' ? shownText + delta.text : '';
+    scope.emit(delta);
   };
 
   let answer: Answer | undefined;
   try {
-    answer = await askModels(routes, request, call, clock);
+    answer = await ask(scope, { purpose: 'step', routes, request, onDelta });
     if (isGuarded) answer = await guardAnswer(scope, answer);
     if (answer.text && !shownText) scope.emit({ type: 'text.delta', text: answer.text });
     return answer;
@@ -133,7 +120,7 @@ export async function think(
     let request: ModelRequest = { ...front, messages: scope.session.state.history };
     if (hooks.has('beforeModelInvoke')) request = await guardRequest(scope, request);
     try {
-      return record(scope, await ask(scope, routes, request));
+      return record(scope, await answerStep(scope, routes, request));
     } catch (error) {
       if (!(error instanceof ModelError) || error.code !== 'context_too_long' || overflows === MOST_OVERFLOWS)
         throw error;

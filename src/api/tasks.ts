@@ -92,10 +92,10 @@ function checkInput(input: unknown, kind: AcceptedTask['kind']): unknown {
   return JSON.parse(json);
 }
 
-function checkShape(task: Task): void {
+function checkShape(task: Task, keys: readonly string[]): void {
   if (!isRecord(task)) throw invalid('The task is not an object.', "Pass one, as in { input: 'Hello' }.");
-  const stray = Object.keys(task).find((key) => !TASK_KEYS.includes(key));
-  if (stray) throw invalid(`The task has the unknown key "${stray}".`, suggest(stray, TASK_KEYS));
+  const stray = Object.keys(task).find((key) => !keys.includes(key));
+  if (stray) throw invalid(`The task has the unknown key "${stray}".`, suggest(stray, keys));
   if (!WHEN_BUSY.includes(task.whenBusy))
     throw invalid('`whenBusy` is wrong.', "Use 'queue', 'interrupt' or 'reject'.");
   if (task.signal !== undefined && !(task.signal instanceof AbortSignal)) {
@@ -111,8 +111,13 @@ function creationTime(nowMs: number): number {
   return (lastCreatedAtMs = isSameInstant ? lastCreatedAtMs + 0.001 : nowMs);
 }
 
-export function orderFor(task: Task, deployment: Deployment, { addresses, services }: Runtime): Order {
-  checkShape(task);
+export function orderFor(
+  task: Task,
+  deployment: Deployment,
+  { addresses, services }: Runtime,
+  featureKeys: readonly string[],
+): Order {
+  checkShape(task, [...TASK_KEYS, ...featureKeys]);
   const { kind, name } = targetOf(deployment, task);
   const user = userOf(task);
   const agent = kind === 'agent' ? findAgent(deployment, name) : undefined;

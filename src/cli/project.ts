@@ -2,11 +2,11 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
-import { systemClock } from '../clock.ts';
-import { buildDeployment, type Deployment } from '../config/deployment.ts';
+import type { Harness } from '../api/harness.ts';
+import type { Deployment } from '../config/deployment.ts';
 import { findConfig } from '../config/load.ts';
 import { LongreinError } from '../errors.ts';
-import { type Harness, openHarness } from '../harness.ts';
+import { deploy, openHarness } from '../harness.ts';
 import type { LogEntry } from '../log.ts';
 import { logToStandardError } from '../log.ts';
 import type { User } from '../security/identity.ts';
@@ -37,7 +37,7 @@ export function group(name: string, description: string, commands: Command[]): C
 export const withUser = (target: Command, whose: string): Command =>
   target
     .option('--user <id>', whose)
-    .option('--role <role>', 'a role of that user; repeatable', (role, roles: string[] = []) => [...roles, role])
+    .option('--role <role>', 'a role of that user; repeatable', (role, roles?: string[]) => [...(roles ?? []), role])
     .option('--tenant <tenant>', "that user's tenant");
 
 /** To spread into a task, a filter or a decision. Empty when no option names a user. */
@@ -65,11 +65,13 @@ export async function loadProject({ config }: CommonOptions, use: 'models' | 'st
     throw new LongreinError('invalid_config', 'This folder has no longrein.yaml or longrein.config.ts.', hint);
   }
   loadDotEnv(dirname(file));
-  return buildDeployment(file, { clock: systemClock, deferKeys: use === 'store' });
+  return deploy(file, { deferKeys: use === 'store' });
 }
 
 // A command that drives a run shows its failure itself.
-const logOthers = (entry: LogEntry): void => void (entry.code !== 'run_failed' && logToStandardError(entry));
+function logOthers(entry: LogEntry): void {
+  if (entry.code !== 'run_failed') logToStandardError(entry);
+}
 
 export async function withHarness(
   options: CommonOptions,

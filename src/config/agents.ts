@@ -12,7 +12,7 @@ import type { RunLimits } from '../tools/tool.ts';
 import * as field from './fields.ts';
 import { configError, type Source } from './source.ts';
 
-export type AgentConfig = {
+export interface AgentConfig {
   /** A name under `models`, or a list of them: the first choice, then its fallbacks. */
   model: string | readonly string[];
   instructions: ForUser<string>;
@@ -20,7 +20,7 @@ export type AgentConfig = {
   tools?: ForUser<readonly string[]>;
   settings?: ModelSettings;
   limits?: Limits;
-};
+}
 
 function forUser<T>(fixed: z.ZodType<T>): z.ZodType<ForUser<T>> {
   const computed = field.fn<ForUser<T>>();

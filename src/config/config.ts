@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Feature } from '../features/feature.ts';
 import type { Log } from '../log.ts';
 import { HOOK_NAMES, type Hooks } from '../runtime/hooks.ts';
 import type { Limits } from '../runtime/run.ts';
@@ -13,7 +14,7 @@ import { workflowSchema } from './workflows.ts';
 export type Agents = Record<string, AgentConfig>;
 export type Workflows = readonly WorkflowDefinition[];
 
-export type Config<A extends Agents = Agents, W extends Workflows = Workflows> = {
+export interface Config<A extends Agents = Agents, W extends Workflows = Workflows> {
   /** A file path, `':memory:'` or `postgres://…`. By default `.longrein/longrein.db`. */
   store?: string;
   /** The master key, 32 bytes in base64. By default `LONGREIN_KEY`, or for SQLite a file beside the store. */
@@ -29,7 +30,7 @@ export type Config<A extends Agents = Agents, W extends Workflows = Workflows> =
   retry?: Retry;
   /** Takes warnings and errors. By default they go to standard error. */
   log?: Log;
-};
+}
 
 /** Gives a `longrein.config.ts` its types. */
 export const defineConfig = <A extends Agents, const W extends Workflows = []>(config: Config<A, W>): Config<A, W> =>
@@ -37,7 +38,7 @@ export const defineConfig = <A extends Agents, const W extends Workflows = []>(c
 
 const hooksSchema = z.strictObject(Object.fromEntries(HOOK_NAMES.map((name) => [name, field.fn().optional()])));
 
-export const configSchema = z.strictObject({
+const configSchema = z.strictObject({
   store: field
     .readAs(
       "a file path, ':memory:' or a postgres:// URL",
@@ -55,3 +56,11 @@ export const configSchema = z.strictObject({
   retry: field.retry.optional(),
   log: field.fn<Log>().optional(),
 });
+
+/** The kernel's keys and the features'. */
+export function configSchemaWith(features: readonly Feature[]): typeof configSchema {
+  const keysAt = (place: 'configKeys' | 'agentKeys') =>
+    Object.assign({}, ...features.map((feature) => feature[place])) as object;
+  const agents = z.record(z.string(), z.strictObject({ ...agentSchema.shape, ...keysAt('agentKeys') })).optional();
+  return z.strictObject({ ...configSchema.shape, agents, ...keysAt('configKeys') });
+}

@@ -2,6 +2,8 @@ import type { Agent } from '../agents/agent.ts';
 import type { Clock } from '../clock.ts';
 import { isRecord } from '../json.ts';
 import { type Log, logToStandardError } from '../log.ts';
+import type { Feature, Starter } from '../features/feature.ts';
+import type { Embedder } from '../models/embedder.ts';
 import type { Route } from '../models/gateway.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
 import type { Hooks } from '../runtime/hooks.ts';
@@ -13,17 +15,17 @@ import type { RunLimits } from '../tools/tool.ts';
 import type { WorkflowDefinition } from '../workflows/workflow.ts';
 import { buildAgent } from './agents.ts';
 import { check } from './check.ts';
-import { configSchema } from './config.ts';
+import { configSchemaWith } from './config.ts';
 import { loadConfig } from './load.ts';
 import { buildRoute, retryPolicy } from './models.ts';
-import { configError } from './source.ts';
+import { configError, type Source } from './source.ts';
 import { buildTools } from './tools.ts';
 import { buildWorkflows } from './workflows.ts';
 
 const DEFAULT_RETRY: RetryPolicy = { attempts: 3, delayMs: 1000 };
 
 /** A config that has been checked, with its defaults filled in and its names looked up. */
-export type Deployment = {
+export interface Deployment {
   store: string;
   key: string | undefined;
   routes: ReadonlyMap<string, Route>;
@@ -35,11 +37,18 @@ export type Deployment = {
   limits: RunLimits;
   retry: RetryPolicy;
   log: Log;
-};
+  clock: Clock;
+  source: Source;
+  embedder?: Embedder;
+  /** For summaries, judges and extraction. Without them, the agent's own models serve. */
+  cheapRoutes?: readonly Route[];
+  starters: Starter[];
+}
 
 /** `given` is a config or the path of one. Nothing is opened or contacted. */
 export async function buildDeployment(
   given: unknown,
+  features: readonly Feature[],
   options: { clock: Clock; deferKeys?: boolean },
 ): Promise<Deployment> {
   const { value, source } = await loadConfig(given);
@@ -51,7 +60,7 @@ export async function buildDeployment(
       'Start from the one that `longrein init` writes.',
     );
   }
-  const config = check(configSchema, value, source);
+  const config = check(configSchemaWith(features), value, source);
   const retry = retryPolicy(DEFAULT_RETRY, config.retry);
   const limits = changeLimits(DEFAULT_LIMITS, config.limits);
 
@@ -64,7 +73,7 @@ export async function buildDeployment(
     buildAgent(name, agent, { source, routes, tools, limits }),
   );
 
-  return {
+  const deployment: Deployment = {
     store: resolveStore(config.store ?? DEFAULT_STORE, source.folder),
     key: config.key,
     routes,
@@ -76,5 +85,14 @@ export async function buildDeployment(
     limits,
     retry,
     log: config.log ?? logToStandardError,
+    clock: options.clock,
+    source,
+    starters: [],
   };
+  // From the model's side outwards, since outer features use what inner ones add, such as the embedder.
+  for (const feature of features.toReversed()) {
+    const ownAgents = new Map(Object.entries(config.agents ?? {}));
+    deployment.starters.unshift(await feature.configure({ config, agents: ownAgents, deployment, source }));
+  }
+  return deployment;
 }

@@ -7,9 +7,17 @@ import { suggest } from '../spelling.ts';
 import { hideBound } from '../tools/arguments.ts';
 import { ToolRegistry } from '../tools/registry.ts';
 import { compileSchema, type Schema } from '../tools/schema.ts';
-import { type Binding, DEFAULT_TIMEOUT_MS, EFFECTS, type Tool, type ToolDefinition } from '../tools/tool.ts';
+import {
+  type Binding,
+  DEFAULT_APPROVAL_MS,
+  DEFAULT_TIMEOUT_MS,
+  EFFECTS,
+  type Tool,
+  type ToolDefinition,
+} from '../tools/tool.ts';
 import { check } from './check.ts';
 import * as field from './fields.ts';
+import { guardToolKeys } from './guards.ts';
 import { importModule, isModule } from './load.ts';
 import { retryPolicy } from './models.ts';
 import { configError, objectSource, type Source } from './source.ts';
@@ -17,7 +25,6 @@ import { configError, objectSource, type Source } from './source.ts';
 /** A `defineTool` result, or the path of a JavaScript or TypeScript module that exports some. */
 export type ToolConfig = ToolDefinition | string;
 
-const DEFAULT_APPROVAL_MS = 86_400_000;
 const BINDING = /^(session|user\.(id|tenant|roles|claims(\.[^.]+)+))$/;
 
 const approvalRule = z.strictObject({
@@ -52,6 +59,7 @@ const definition = z.strictObject({
   approval: field
     .oneOf([approvalRule, field.flag], (value) => (isRecord(value) ? approvalRule : field.flag))
     .optional(),
+  ...guardToolKeys,
   examples: z.array(z.record(z.string(), z.unknown())).optional(),
 });
 

@@ -4,14 +4,25 @@ export type ToolCall = { id: string; name: string; arguments: string };
 /** What a provider needs back with a turn. It is opaque, and is sent only to its `origin`. */
 export type Reasoning = { origin: string; state: unknown };
 
+/** An image or a document. `data` is base64. */
+export type FilePart = { mediaType: string; data: string; name?: string };
+
 export type UserMessage = {
   role: 'user';
   content: string;
+  files?: FilePart[];
   /** Set when Longrein wrote it for the model, and not the user. */
   note?: true;
 };
 export type AssistantMessage = { role: 'assistant'; content: string; calls?: ToolCall[]; reasoning?: Reasoning };
-export type ToolMessage = { role: 'tool'; callId: string; name: string; content: string; isError?: true };
+export type ToolMessage = {
+  role: 'tool';
+  callId: string;
+  name: string;
+  content: string;
+  files?: FilePart[];
+  isError?: true;
+};
 
 /** The one message format. A message is never changed once made: adapters keep its wire form. */
 export type Message = UserMessage | AssistantMessage | ToolMessage;

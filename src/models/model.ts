@@ -21,6 +21,8 @@ export type ModelRequest = {
   messages: readonly Message[];
   tools: readonly ToolSpec[];
   settings: ModelSettings;
+  /** The final answer is to be JSON of this shape. An adapter passes it on where the provider has a mode for it. */
+  outputSchema?: JsonSchema;
 };
 
 /** `inputTokens` includes `cachedTokens`. `cost` is in USD, and absent when the model has no price. */

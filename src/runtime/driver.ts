@@ -55,17 +55,20 @@ export async function driveRun(services: Services, session: Session, run: RunSta
   }
 
   async function prepare(prepared: Producer): Promise<void> {
-    let changed = {};
+    let { input } = run;
     if (services.hooks.has('onTaskStart')) {
-      const subject = { input: structuredClone(run.input) };
-      const { input } = unlessRefused(
-        await services.hooks.guard('onTaskStart', subject, scope.context, scope.stopping),
+      const guarded = await services.hooks.guard(
+        'onTaskStart',
+        { input: structuredClone(input) },
+        scope.context,
+        scope.stopping,
       );
-      changed = { input: toStorable(input) };
+      input = toStorable(unlessRefused(guarded).input);
     }
+    for (const layer of services.layers.input) input = await layer(scope, input);
     await prepared.prepare();
     scope.stopping.throwIfAborted();
-    session.append({ type: 'run.prepared', ...changed });
+    session.append({ type: 'run.prepared', ...(input !== run.input && { input }) });
   }
 
   function nextCommand(): Command {
@@ -83,7 +86,8 @@ export async function driveRun(services: Services, session: Session, run: RunSta
   function finish(ending: Ending): void {
     // An unknown outcome belongs to the session, and outlives the run.
     for (const call of run.calls) if (isInDoubt(call)) askPerson(scope, call);
-    session.append({ type: 'run.ended', runId: run.task.runId, ending });
+    const last = services.layers.ending.reduce((so, layer) => layer(scope, so), ending);
+    session.append({ type: 'run.ended', runId: run.task.runId, ending: last });
   }
 
   session.observers.add(observe);

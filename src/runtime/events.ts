@@ -1,12 +1,17 @@
 // The journal's events. They are stored as JSON, so a released shape may gain optional fields but never change.
 import type { Problem } from '../errors.ts';
-import type { Message, Reasoning, ToolCall } from '../messages/message.ts';
+import type { FilePart, Message, Reasoning, ToolCall } from '../messages/message.ts';
 import type { Usage } from '../models/model.ts';
 import type { User } from '../security/identity.ts';
 import type { Effect, RunLimits } from '../tools/tool.ts';
+import type { ContextEvent } from './fold/context.ts';
+import type { GuardEvent } from './fold/guards.ts';
+import type { ToolboxEvent } from './fold/toolbox.ts';
+import type { GatewayEvent } from './fold/gateway.ts';
+import type { FlowEvent } from './fold/flow.ts';
 import type { Decision, WaitKind } from './run.ts';
 
-export type AcceptedTask = {
+export interface AcceptedTask {
   runId: string;
   session: string;
   kind: 'agent' | 'workflow';
@@ -16,7 +21,7 @@ export type AcceptedTask = {
   limits: RunLimits;
   traceId: string;
   createdAtMs: number;
-};
+}
 
 /** An agent's config as it holds for one user. `revision` covers the tools' definitions and the settings too. */
 export type Plan = { revision: string; instructions: string; tools: string[] };
@@ -29,13 +34,15 @@ export type Ending = {
   output?: unknown;
 };
 
-export type CallResult = {
+export interface CallResult {
   /** Anything but `ok` and `duplicate` is an error to the model. */
   outcome: 'ok' | 'duplicate' | 'invalid' | 'refused' | 'failed' | 'unrecordable';
   content: string;
+  /** Images that the tool returned. */
+  files?: FilePart[];
   /** How to get the tool's value back from `content`. Absent for JSON. */
   encoding?: 'text' | 'none';
-};
+}
 
 export type OpenedWait = {
   id: string;
@@ -62,7 +69,9 @@ export type Verdict = {
 };
 
 /** An event with no `runId` belongs to the run that was started last. */
-export type NewEvent =
+export type NewEvent = KernelEvent | ContextEvent | GuardEvent | ToolboxEvent | GatewayEvent | FlowEvent;
+
+export type KernelEvent =
   | { type: 'task.accepted'; task: AcceptedTask }
   | { type: 'run.started'; runId: string }
   | { type: 'plan.set'; plan: Plan }
@@ -88,6 +97,8 @@ export type NewEvent =
   | { type: 'model.failed'; model: string; error: Problem; retryInMs?: number }
   /** An answer was cancelled or refused. `text` is the part that the user has seen. */
   | { type: 'model.interrupted'; text: string; usage?: Usage }
+  /** A model was asked for something other than a step: a summary, a verdict, a second try at an answer. */
+  | { type: 'model.consulted'; purpose: string; model: string; usage: Usage }
   | { type: 'context.replaced'; messages: Message[] }
   | { type: 'step.proposed'; callId: string; key: string; effect: Effect }
   /** The call was checked ahead of its turn, and needs no approval. */

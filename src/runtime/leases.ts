@@ -108,6 +108,7 @@ export class Leases {
     const key = await journal.keyring.keyById(row.keyId);
     const folded = isCurrent ? resting : await journal.load(row, SESSION_FOLDER);
     const session = new Session(journal, row, key, folded);
+    for (const observe of this.#services.layers.observe) session.observers.add((event) => observe(session, event));
     const status = openRun(session.state)?.status;
     if (status === 'running' || status === 'queued') session.append({ type: 'run.recovered' });
     return session;

@@ -29,7 +29,7 @@ export type Limits = {
   cost?: number;
 };
 
-export type Task<Agent extends string = string, Workflow extends string = string> = {
+export interface Task<Agent extends string = string, Workflow extends string = string> {
   agent?: Agent;
   workflow?: Workflow;
   input: unknown;
@@ -40,11 +40,11 @@ export type Task<Agent extends string = string, Workflow extends string = string
   /** Aborting it cancels the run. */
   signal?: AbortSignal;
   whenBusy?: 'queue' | 'interrupt' | 'reject';
-};
+}
 
 export type Artifact = { id: string; name: string; mediaType: string; bytes: number };
 
-export type Run<Output = unknown> = {
+export interface Run<Output = unknown> {
   id: string;
   session: string;
   agent?: string;
@@ -64,9 +64,9 @@ export type Run<Output = unknown> = {
   /** ISO 8601. */
   createdAt: string;
   endedAt?: string;
-};
+}
 
-export type WaitKind = 'approval' | 'unknown-outcome' | 'limit' | 'escalation';
+export type WaitKind = 'approval' | 'review' | 'unknown-outcome' | 'limit' | 'escalation';
 
 type WaitOf<Kind extends WaitKind, Subject> = Subject & {
   id: string;
@@ -82,6 +82,7 @@ type WaitOf<Kind extends WaitKind, Subject> = Subject & {
 export type Wait =
   | WaitOf<'approval', { tool: string; args: unknown; expiresAt?: string; by?: string }>
   | WaitOf<'unknown-outcome', { tool: string; args: unknown; idempotencyKey: string }>
+  | WaitOf<'review', { tool?: string; args?: unknown; expiresAt?: string; by?: string }>
   | WaitOf<'limit', { tool?: undefined; args?: undefined }>
   | WaitOf<'escalation', { tool: string; args?: unknown }>;
 

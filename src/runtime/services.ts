@@ -7,6 +7,7 @@ import type { ToolRegistry } from '../tools/registry.ts';
 import type { Command } from './commands.ts';
 import type { CallResult } from './events.ts';
 import type { HookRunner } from './hooks.ts';
+import type { Layers } from './layers.ts';
 import type { SessionLetter } from './letters.ts';
 import type { RunScope } from './scope.ts';
 import type { CallState } from './state.ts';
@@ -30,6 +31,7 @@ export type Services = {
   log: Log;
   journal: Journal;
   hooks: HookRunner;
+  layers: Layers;
   roles: Roles;
   tools: ToolRegistry;
   watchers: Watchers;

@@ -2,6 +2,11 @@ import type { AssistantMessage, Message, ToolCall } from '../messages/message.ts
 import type { Usage } from '../models/model.ts';
 import type { Effect, RunLimits } from '../tools/tool.ts';
 import type { AcceptedTask, CallResult, Ending, OpenedWait, Plan } from './events.ts';
+import { type ContextState, initialContextState } from './fold/context.ts';
+import { type GuardState, initialGuardState } from './fold/guards.ts';
+import { type ToolboxState, initialToolboxState } from './fold/toolbox.ts';
+import { type GatewayState, initialGatewayState } from './fold/gateway.ts';
+import { type FlowState, initialFlowState } from './fold/flow.ts';
 import { hasEnded, type RunStatus } from './run.ts';
 
 /**
@@ -100,6 +105,11 @@ export type SessionState = {
   writtenOff: Set<string>;
   /** No write starts before this, when a try that was written off may still land. */
   writesHeldUntilMs: number;
+  context: ContextState;
+  guards: GuardState;
+  toolbox: ToolboxState;
+  gateway: GatewayState;
+  flow: FlowState;
 };
 
 export const initialState = (): SessionState => ({
@@ -115,6 +125,11 @@ export const initialState = (): SessionState => ({
   waits: new Map(),
   writtenOff: new Set(),
   writesHeldUntilMs: 0,
+  context: initialContextState(),
+  guards: initialGuardState(),
+  toolbox: initialToolboxState(),
+  gateway: initialGatewayState(),
+  flow: initialFlowState(),
 });
 
 /** The run that has started and not ended. */

@@ -66,4 +66,5 @@ export async function deleteSession(parts: Parts, user: User, name: string): Pro
     }
     session.append({ type: 'session.deleted' });
   });
+  for (const forget of services.layers.forgetSession) await forget(addresses.session(user, name));
 }

@@ -6,6 +6,7 @@ import { findCall, type RunState, type SessionState, type WaitState } from './st
 
 const ACTIONS: Record<WaitKind, Wait['actions']> = {
   approval: ['approve', 'deny'],
+  review: ['approve', 'deny'],
   limit: ['approve', 'deny'],
   'unknown-outcome': ['resolve', 'retry', 'deny'],
   escalation: ['retry', 'resolve', 'deny'],

@@ -1,11 +1,27 @@
 import { LongreinError } from '../errors.ts';
 import type { Dialect } from './database.ts';
-import { journalTables } from './journal-tables.ts';
+import { auditTables } from './tables/audit.ts';
+import { contextTables } from './tables/context.ts';
+import { gatewayTables } from './tables/gateway.ts';
+import { guardsTables } from './tables/guards.ts';
+import { journalTables } from './tables/journal.ts';
+import { schedulesTables } from './tables/schedules.ts';
+import { toolboxTables } from './tables/toolbox.ts';
 
 /** A script that takes a store from one format version to the next. Released ones never change. */
 export type Migration = (dialect: Dialect) => string;
 
-export const MIGRATIONS: readonly Migration[] = [journalTables];
+const FORMAT_1 = [
+  journalTables,
+  auditTables,
+  contextTables,
+  gatewayTables,
+  guardsTables,
+  schedulesTables,
+  toolboxTables,
+];
+
+export const MIGRATIONS: readonly Migration[] = [(dialect) => FORMAT_1.map((tables) => tables(dialect)).join('\n')];
 
 /** The script that brings a store from `version` up to date; empty if it is. Run it in one transaction. */
 export function upgradeScript(dialect: Dialect, version: number, migrations: readonly Migration[]): string {

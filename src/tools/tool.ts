@@ -72,7 +72,7 @@ export type Approval<Args> = {
 /** An unknown object when the schema's type says nothing. */
 type ArgsOf<S> = unknown extends Infer<S> ? Record<string, unknown> : Infer<S>;
 
-export type ToolDefinition<Args = never, Name extends string = string> = {
+export interface ToolDefinition<Args = never, Name extends string = string> {
   name: Name;
   description: string;
   inputSchema: Schema;
@@ -97,7 +97,7 @@ export type ToolDefinition<Args = never, Name extends string = string> = {
   approval?: boolean | Approval<Args>;
   /** Right arguments. The first is shown to a model that got them wrong. */
   examples?: readonly Record<string, unknown>[];
-};
+}
 
 export function defineTool<const S extends Schema, const Name extends string>(
   definition: ToolDefinition<ArgsOf<S>, Name> & { inputSchema: S },
@@ -106,7 +106,7 @@ export function defineTool<const S extends Schema, const Name extends string>(
 }
 
 /** A tool as the runtime uses it, whatever its kind. */
-export type Tool = Pick<
+export interface Tool extends Pick<
   ToolDefinition<unknown>,
   | 'name'
   | 'effect'
@@ -118,13 +118,14 @@ export type Tool = Pick<
   | 'authRequired'
   | 'bind'
   | 'examples'
-> & {
+> {
   /** Without the bound arguments. */
   spec: ToolSpec;
   validate: CompiledSchema['validate'];
   timeoutMs: number;
   retry: RetryPolicy;
   approval?: Omit<Approval<unknown>, 'expires'> & { expiresMs: number };
-};
+}
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
+export const DEFAULT_APPROVAL_MS = 86_400_000;

@@ -1,7 +1,6 @@
 // One simulated process: a real harness whose store and clock can fail, freeze or die at any point.
-import { buildDeployment } from '../../src/config/deployment.ts';
 import { LongreinError } from '../../src/errors.ts';
-import { assembleHarness } from '../../src/harness.ts';
+import { assembleHarness, deploy } from '../../src/harness.ts';
 import { Journal } from '../../src/journal/journal.ts';
 import { Keyring } from '../../src/journal/keyring.ts';
 import type { World } from './world.ts';
@@ -43,8 +42,12 @@ export class SimulatedNode {
         (...args) =>
           this.#callStore(name, args),
     });
-    const deployment = await buildDeployment(config, { clock: ownClock });
-    this.harness = assembleHarness(deployment, new Journal(faultyStore, keyring, ownClock, RECORDS_PER_SNAPSHOT));
+    const deployment = await deploy(config, { clock: ownClock });
+    this.harness = assembleHarness(
+      deployment,
+      new Journal(faultyStore, keyring, ownClock, RECORDS_PER_SNAPSHOT),
+      store.database,
+    );
     return this;
   }
 
@@ -63,8 +66,9 @@ export class SimulatedNode {
   /** A point at which the process may die or freeze. */
   async mayStop() {
     const world = this.#world;
-    if (world.strikes()) this.kill();
-    else if (world.strikes()) this.#frozenUntilMs = world.clock.nowMs() + world.between(1000, 25_000);
+    const fault = world.strikes(2) && world.pick(['kill', 'freeze']);
+    if (fault === 'kill') this.kill();
+    if (fault === 'freeze') this.#frozenUntilMs = world.clock.nowMs() + world.between(1000, 25_000);
     await this.running();
   }
 

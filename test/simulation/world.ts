@@ -38,8 +38,8 @@ export class World {
     return choices[this.between(0, choices.length - 1)]!;
   }
 
-  strikes() {
-    return this.faultsLeft > 0 && this.chance(this.#faultRate) && this.faultsLeft-- > 0;
+  strikes(weight = 1) {
+    return this.faultsLeft > 0 && this.chance(weight * this.#faultRate) && this.faultsLeft-- > 0;
   }
 
   happened(operation: string) {

@@ -1,8 +1,7 @@
 import { onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
 import { type Clock, systemClock } from '../../src/clock.ts';
-import { buildDeployment } from '../../src/config/deployment.ts';
-import { openHarness } from '../../src/harness.ts';
+import { deploy, openHarness } from '../../src/harness.ts';
 import { defineTool, type LogEntry } from '../../src/index.ts';
 import { type Script, scriptedModel } from '../../src/testing/index.ts';
 import { TEST_KEY } from './stores.ts';
@@ -11,7 +10,7 @@ import { TEST_KEY } from './stores.ts';
 export async function openTestHarness(config: object, clock: Clock = systemClock) {
   const logged: LogEntry[] = [];
   const full = { store: ':memory:', key: TEST_KEY, log: (entry: LogEntry) => logged.push(entry), ...config };
-  const harness = await openHarness(await buildDeployment(full, { clock }), clock);
+  const harness = await openHarness(await deploy(full, { clock }));
   onTestFinished(() => ('until' in clock ? clock.until(harness.close()) : harness.close()));
   return { harness, logged };
 }

@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import type { Harness } from '../../harness.ts';
+import type { Harness } from '../../api/harness.ts';
 import { randomHex } from '../../runtime/addresses.ts';
 import type { Decision, Run, Wait } from '../../runtime/run.ts';
 import { cancellable, describeWait, LiveView } from '../live.ts';

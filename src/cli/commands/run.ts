@@ -1,5 +1,5 @@
 import { text } from 'node:stream/consumers';
-import type { Harness } from '../../harness.ts';
+import type { Harness } from '../../api/harness.ts';
 import { jsonOrText } from '../../json.ts';
 import type { Run, Task } from '../../runtime/run.ts';
 import { cancellable, LiveView } from '../live.ts';

@@ -4,14 +4,19 @@ import { digestValue, toStorable } from '../../json.ts';
 import { unlessAborted } from '../../resilience/deadline.ts';
 import { type Checked, checkArguments, parseArguments, showRightArguments, type Wrong } from '../../tools/arguments.ts';
 import { findBar } from '../../tools/registry.ts';
-import type { Tool } from '../../tools/tool.ts';
+import { DEFAULT_APPROVAL_MS, type Tool } from '../../tools/tool.ts';
 import type { CallResult } from '../events.ts';
 import { Refusal } from '../hooks.ts';
 import type { RunScope } from '../scope.ts';
 import type { CallState } from '../state.ts';
 import { callContext, callerOf } from './context.ts';
 
-export type Admitted = Checked & { tool: Tool; fingerprint: string };
+export type Admitted = Checked & {
+  tool: Tool;
+  fingerprint: string;
+  /** A layer wants a person's yes first. One yes covers the call, whoever asked. */
+  ask?: { kind: 'approval' | 'review'; message: string };
+};
 
 const refused = (reason: string): CallResult => ({ outcome: 'refused', content: `Not run: ${reason}` });
 
@@ -21,7 +26,8 @@ async function explain(scope: RunScope, tool: Tool, { outcome, problem }: Wrong)
   return { outcome, content: `Not run: the arguments for ${tool.name} are wrong: ${problem}. ${example}` };
 }
 
-async function check(scope: RunScope, tool: Tool, given: unknown): Promise<Admitted | CallResult> {
+/** Binds and validates. A layer that changes a call's arguments passes them through here again. */
+export async function checkCall(scope: RunScope, tool: Tool, given: unknown): Promise<Admitted | CallResult> {
   const checked = await checkArguments(tool, given, callerOf(scope));
   if ('problem' in checked) return explain(scope, tool, checked);
   return { input: checked.input, args: checked.args, tool, fingerprint: digestValue([tool.name, checked.args]) };
@@ -31,11 +37,17 @@ async function check(scope: RunScope, tool: Tool, given: unknown): Promise<Admit
 export async function authorize(scope: RunScope, tool: Tool, call: CallState): Promise<Admitted | CallResult> {
   const bar = findBar(tool, scope.run.task.user, scope.services.roles);
   if (bar) return refused(`${bar}.`);
-  if (call.input !== undefined) return check(scope, tool, call.input);
+  if (call.input !== undefined) return checkCall(scope, tool, call.input);
   if (call.cutOff)
     return { outcome: 'invalid', content: 'Not run: the output limit cut this call off. Make it shorter.' };
-  const read = parseArguments(call.arguments);
-  return 'problem' in read ? explain(scope, tool, read) : check(scope, tool, read.parsed);
+  let text = call.arguments;
+  for (const layer of scope.services.layers.arguments) {
+    const changed = await layer(scope, call, tool, text);
+    if (typeof changed !== 'string') return changed;
+    text = changed;
+  }
+  const read = parseArguments(text);
+  return 'problem' in read ? explain(scope, tool, read) : checkCall(scope, tool, read.parsed);
 }
 
 async function askHook(scope: RunScope, call: CallState, admitted: Admitted): Promise<Admitted | CallResult> {
@@ -44,7 +56,7 @@ async function askHook(scope: RunScope, call: CallState, admitted: Admitted): Pr
   const guarded = await scope.services.hooks.guard('onToolCall', subject, scope.context, scope.stopping);
   if (guarded instanceof Refusal) return refused(guarded.reason);
   const isUnchanged = digestValue([tool.name, guarded.args]) === admitted.fingerprint;
-  return isUnchanged ? admitted : check(scope, tool, toStorable(guarded.args));
+  return isUnchanged ? admitted : checkCall(scope, tool, toStorable(guarded.args));
 }
 
 export function findDuplicate({ run }: RunScope, { tool, fingerprint }: Admitted): CallResult | undefined {
@@ -66,11 +78,11 @@ async function needsApproval(scope: RunScope, call: CallState, { tool, args }: A
   }
 }
 
-function askApproval(scope: RunScope, call: CallState, { tool, input, args }: Admitted): void {
-  const expiresMs = tool.approval?.expiresMs ?? Infinity;
+function askApproval(scope: RunScope, call: CallState, { tool, input, args, ask }: Admitted): void {
+  const expiresMs = tool.approval?.expiresMs ?? DEFAULT_APPROVAL_MS;
   scope.openWait({
-    kind: 'approval',
-    message: `${tool.name} needs approval before it runs.`,
+    kind: ask?.kind ?? 'approval',
+    message: ask?.message ?? `${tool.name} needs approval before it runs.`,
     callId: call.id,
     tool: tool.name,
     args: toStorable(args),
@@ -91,11 +103,14 @@ export async function admit(
   if ('tool' in admitted && call.approved !== 'as-asked' && scope.services.hooks.has('onToolCall')) {
     admitted = await askHook(scope, call, admitted);
   }
+  for (const layer of scope.services.layers.admit)
+    if ('tool' in admitted) admitted = await layer(scope, call, admitted);
   if ('outcome' in admitted) return admitted;
   // Ahead of its turn, it is not yet known which write will be the one before it.
   const duplicate = screenOnly ? undefined : findDuplicate(scope, admitted);
   if (duplicate) return duplicate;
-  if (!tool.approval || call.approved || !(await needsApproval(scope, call, admitted))) return admitted;
+  if (call.approved || !(admitted.ask ?? (tool.approval && (await needsApproval(scope, call, admitted)))))
+    return admitted;
   scope.stopping.throwIfAborted();
   askApproval(scope, call, admitted);
   return undefined;

@@ -35,6 +35,11 @@ export async function advanceCall(
   if (!admitted || call.phase !== phase) return;
   if ('outcome' in admitted) return refuse(scope, call, admitted);
   if (screenOnly) return scope.append({ type: 'tool.screened', callId: call.id });
+  for (const layer of scope.services.layers.beforeStart) {
+    const result = await layer(scope, call, admitted);
+    if (call.phase !== phase) return;
+    if (result) return refuse(scope, call, result);
+  }
   if (mayStart(scope, tool, call) && !isHeld(scope.session.state, call, tool.effect))
     await dispatch(scope, call, admitted);
 }

@@ -16,7 +16,7 @@ export function callContext(
   controller: { readonly signal: AbortSignal },
 ): CallContext {
   const run = scope.context;
-  return {
+  const context = {
     get signal() {
       return controller.signal;
     },
@@ -27,4 +27,6 @@ export function callContext(
     session: run.session,
     run,
   };
+  for (const layer of scope.services.layers.callFields) Object.assign(context, layer(scope, call));
+  return context as CallContext;
 }

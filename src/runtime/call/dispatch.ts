@@ -10,7 +10,7 @@ import type { CallState } from '../state.ts';
 import type { Admitted } from './admit.ts';
 import { callContext } from './context.ts';
 import { causeOf, climb, TimedOut } from './failure.ts';
-import { resultOf } from './result.ts';
+import { shapeResult } from './result.ts';
 
 /** How long the call must still wait: for its retry, for the tool's rate, or for a written-off try's deadline. */
 function remainingPauseMs({ session, run, services }: RunScope, tool: Tool, call: CallState): number {
@@ -25,7 +25,7 @@ export async function pauseIfEarly(scope: RunScope, tool: Tool, call: CallState)
   if (delayMs <= 0) return false;
   if (nextCallSlotMs(scope.run, tool.name) > clock.nowMs()) {
     const message = `${tool.name} was called ${scope.run.limits.toolCallsPerMinute} times in a minute, so the run is slowed.`;
-    log({ level: 'warn', code: 'call_flood', message, runId: scope.context.id });
+    log({ level: 'warn', code: 'call_flood', alert: true, message, runId: scope.context.id });
     const guarded = await hooks.guard('onRateLimit', { tool: tool.name, delayMs }, scope.context, scope.stopping);
     delayMs = Math.max(delayMs, unlessRefused(guarded).delayMs || 0);
   }
@@ -75,11 +75,12 @@ export async function dispatch(
     } as const;
     if (effect !== 'read') services.sendEventually(session.id, letter);
   };
-  if (outcome.ended === 'abandoned') outcome.late.then((value) => sendLate(resultOf(value))).catch(() => {});
+  if (outcome.ended === 'abandoned')
+    outcome.late.then(async (value) => sendLate(await shapeResult(scope, call, tool, value))).catch(() => {});
   if (outcome.ended !== 'returned')
     return call.phase === 'started' ? recordFailure(scope, tool, call, outcome) : undefined;
 
-  const result = resultOf(outcome.value);
+  const result = await shapeResult(scope, call, tool, outcome.value);
   if (!session.isWritable) return sendLate(result);
   if (call.phase === 'started') scope.append({ type: 'tool.finished', callId: call.id, result });
   // The result's commit overlaps the next model call. If it fails, the result is all that can settle the call.

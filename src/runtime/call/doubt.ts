@@ -8,7 +8,7 @@ import type { RunScope } from '../scope.ts';
 import type { CallState } from '../state.ts';
 import { callContext, callerOf, idempotencyKeyOf } from './context.ts';
 import { causeOf, climb } from './failure.ts';
-import { resultOf } from './result.ts';
+import { shapeResult } from './result.ts';
 
 const INTERRUPTED = 'Its process stopped before a result was recorded.';
 // A call that kills its process every time must not do so for ever.
@@ -71,7 +71,10 @@ export async function reconcile(scope: RunScope, tool: Tool, call: CallState): P
   const answer = await askTool(scope, tool, call);
   if (call.phase !== 'doubted') return;
   if (!answer) return askPerson(scope, call);
-  if (answer.happened) return scope.append({ type: 'tool.finished', callId: call.id, result: resultOf(answer.result) });
+  if (answer.happened) {
+    const result = await shapeResult(scope, call, tool, answer.result);
+    return scope.append({ type: 'tool.finished', callId: call.id, result });
+  }
   if (stillRunsForMs > 0) return sleep(clock, call.deadlineMs - clock.nowMs(), scope.stopping);
   return climb(scope, tool, call, { error: new Error(`${call.cause} It did not take effect.`), retryable: true });
 }

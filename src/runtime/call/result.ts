@@ -1,8 +1,16 @@
 import { messageOf } from '../../errors.ts';
 import { toText } from '../../json.ts';
+import type { Tool } from '../../tools/tool.ts';
 import type { CallResult } from '../events.ts';
+import type { RunScope } from '../scope.ts';
+import type { CallState } from '../state.ts';
 
 export const LONGEST_RESULT = 16 * 2 ** 20;
+
+const unrecordable = (problem: string): CallResult => ({
+  outcome: 'unrecordable',
+  content: `The call ran and succeeded, but its result cannot be recorded: ${problem}`,
+});
 
 /** The call has succeeded whatever it returned, so a value that cannot be kept must not read as a failure to act. */
 export function resultOf(value: unknown): CallResult {
@@ -15,10 +23,18 @@ export function resultOf(value: unknown): CallResult {
   } catch (error) {
     problem = messageOf(error);
   }
-  return {
-    outcome: 'unrecordable',
-    content: `The call ran and succeeded, but its result cannot be recorded: ${problem}`,
-  };
+  return unrecordable(problem);
+}
+
+/** The result as the layers leave it. Whatever goes wrong here, the call has happened, and its raw result stays out. */
+export async function shapeResult(scope: RunScope, call: CallState, tool: Tool, value: unknown): Promise<CallResult> {
+  let result = resultOf(value);
+  try {
+    for (const layer of scope.services.layers.result) result = await layer(scope, call, tool, result);
+    return result;
+  } catch (error) {
+    return unrecordable(messageOf(error));
+  }
 }
 
 export function valueOf({ content, encoding }: CallResult): unknown {

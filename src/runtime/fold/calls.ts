@@ -1,6 +1,6 @@
 import { digestText, digestValue, parseJson } from '../../json.ts';
 import type { ToolCall } from '../../messages/message.ts';
-import type { CallResult, JournalEvent } from '../events.ts';
+import type { CallResult, KernelEvent } from '../events.ts';
 import { limitReached } from '../limits.ts';
 import { attemptKey, type CallState, findCall, isFailure, type RunState, type SessionState } from '../state.ts';
 import { remember, rememberNotes } from './history.ts';
@@ -56,7 +56,14 @@ export function closeTurn(state: SessionState, run: RunState): void {
   for (const { id: callId, name, result, remark } of run.calls) {
     if (!result) continue;
     const content = remark ? `${result.content}\n\n${remark}` : result.content;
-    remember(state, { role: 'tool', callId, name, content, ...(isFailure(result) && { isError: true }) });
+    remember(state, {
+      role: 'tool',
+      callId,
+      name,
+      content,
+      ...(result.files && { files: result.files }),
+      ...(isFailure(result) && { isError: true }),
+    });
   }
   run.answer = undefined;
   run.calls = [];
@@ -98,7 +105,10 @@ function noteStart(run: RunState, tool: string, atMs: number): void {
   run.recentStarts.set(tool, starts);
 }
 
-type CallEvent = Exclude<Extract<JournalEvent, { type: `tool.${string}` }>, { type: 'tool.duplicated' }>;
+type CallEvent = Exclude<
+  Extract<KernelEvent & { atMs: number }, { type: `tool.${string}` }>,
+  { type: 'tool.duplicated' }
+>;
 
 export function foldCall(state: SessionState, run: RunState, event: CallEvent): void {
   const call = findCall(state, event.callId);

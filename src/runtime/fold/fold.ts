@@ -2,6 +2,12 @@ import type { Folder } from '../../journal/journal.ts';
 import type { JournalEvent } from '../events.ts';
 import { attemptKey, initialState, type SessionState } from '../state.ts';
 import { foldCall, propose } from './calls.ts';
+import { addUsage } from '../../models/model.ts';
+import { foldContext } from './context.ts';
+import { foldGuard } from './guards.ts';
+import { foldToolbox } from './toolbox.ts';
+import { foldGateway } from './gateway.ts';
+import { foldFlow } from './flow.ts';
 import { remember } from './history.ts';
 import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
 import { closeWait, openWait } from './waits.ts';
@@ -11,6 +17,15 @@ import { closeWait, openWait } from './waits.ts';
  * It changes `state` in place, since a copy would make every step cost as much as the whole session.
  */
 export function fold(state: SessionState, event: JournalEvent): void {
+  foldKernel(state, event);
+  foldContext(state, event);
+  foldGuard(state, event);
+  foldToolbox(state, event);
+  foldGateway(state, event);
+  foldFlow(state, event);
+}
+
+function foldKernel(state: SessionState, event: JournalEvent): void {
   const { run } = state;
   state.startedAtMs ??= event.atMs;
   if (run) {
@@ -92,7 +107,15 @@ export function fold(state: SessionState, event: JournalEvent): void {
       return openWait(state, run, event);
     case 'wait.closed':
       return closeWait(state, run, event);
-    default:
+    case 'model.consulted':
+      run.usage = addUsage(run.usage, event.usage);
+      return;
+    case 'tool.screened':
+    case 'tool.started':
+    case 'tool.failed':
+    case 'tool.doubted':
+    case 'tool.rerouted':
+    case 'tool.finished':
       return foldCall(state, run, event);
   }
 }

@@ -22,7 +22,7 @@ function denial({ kind }: WaitState, call: CallState, verdict: Verdict): CallRes
     return { outcome: 'refused', content: 'Not run: nobody approved this call in time.' };
   if (kind === 'escalation') return { outcome: 'failed', content: call.cause ?? 'The step failed.' };
   const content =
-    kind === 'approval'
+    kind !== 'unknown-outcome'
       ? 'Not run: a person denied this call.'
       : 'A person confirmed that this call did not take effect, and decided against running it again.';
   return { outcome: 'refused', content: withNote(content, verdict) };

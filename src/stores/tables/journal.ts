@@ -1,5 +1,5 @@
-import { COLUMN_TYPES, type Dialect } from './database.ts';
-import { JOURNAL_FUNCTIONS } from './postgres/functions.ts';
+import { COLUMN_TYPES, type Dialect } from '../database.ts';
+import { JOURNAL_FUNCTIONS } from '../postgres/functions.ts';
 
 /**
  * `records` is the truth: one sealed, chained row per commit of a session. `sessions` holds each chain's head and its

@@ -1,0 +1,38 @@
+import type { Agents, Workflows } from '../config/config.ts';
+import type { Decision, Limits, LiveEvent, Run, Task } from '../runtime/run.ts';
+import type { RunStream } from '../runtime/stream.ts';
+import type { WorkOptions } from '../runtime/worker.ts';
+import type { User } from '../security/identity.ts';
+import type { Stored } from '../workflows/workflow.ts';
+import type { RunsApi, SessionsApi, WaitsApi } from './lists.ts';
+
+type TaskFor<A extends Agents, W extends Workflows> = Task<keyof A & string, W[number]['name']>;
+
+type OutputOf<W extends Workflows, T> = T extends { workflow: infer Name }
+  ? Stored<Awaited<ReturnType<Extract<W[number], { name: Name }>['run']>>>
+  : unknown;
+
+/** Hears the live events of a run that goes on in this process. */
+export type Listening = { onEvent?: (event: LiveEvent) => void };
+
+export interface Harness<A extends Agents = Agents, W extends Workflows = Workflows> extends AsyncDisposable {
+  /** Drives the run here, and resolves when it ends or waits. */
+  execute<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<W, T>>>;
+  stream<const T extends TaskFor<A, W>>(task: T): RunStream<OutputOf<W, T>>;
+  /** Stores the task and queues it for any worker. */
+  submit<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<W, T>>>;
+  /** An orphaned, stopped or failed run goes on; a live one is awaited. */
+  resume(runId: string, options?: { limits?: Limits } & Listening): Promise<Run>;
+  decide(waitId: string, decision: Decision, options?: Listening): Promise<Run>;
+  /** Resolves when the run has ended. A write in flight is given until its deadline. */
+  cancel(runId: string): Promise<Run>;
+  /** Drives queued and orphaned runs, and timers. */
+  work(options?: WorkOptions): Promise<void>;
+  /** Lets tool calls in flight end, and hands their runs back to the queue. */
+  close(): Promise<void>;
+  readonly runs: RunsApi;
+  readonly waits: WaitsApi;
+  readonly sessions: SessionsApi;
+  /** This same API, limited to what that user may see and do. */
+  as(user: User): Harness<A, W>;
+}

@@ -1,0 +1,74 @@
+// The kernel's members of the harness.
+import * as z from 'zod';
+import { check } from '../config/check.ts';
+import type { Deployment } from '../config/deployment.ts';
+import { objectSource } from '../config/source.ts';
+import { LongreinError } from '../errors.ts';
+import type { Feature, Part } from '../features/feature.ts';
+import { isRecord } from '../json.ts';
+import type { Order } from '../runtime/intake.ts';
+import type { Run, Task } from '../runtime/run.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { RunStream } from '../runtime/stream.ts';
+import type { WorkOptions } from '../runtime/worker.ts';
+import type { Harness } from './harness.ts';
+import { runsApi, sessionsApi, waitsApi } from './lists.ts';
+import { checkLimits, checkName, orderFor } from './tasks.ts';
+
+type Given = { deployment: Deployment; runtime: Runtime; features: readonly Feature[]; parts: readonly Part[] };
+
+export function kernelApi({ deployment, runtime, features, parts }: Given) {
+  const { intake, steering, worker } = runtime;
+  const taskKeys = Object.assign({}, ...features.map((feature) => feature.taskKeys)) as z.ZodRawShape;
+  const [featureKeys, featureFields] = [Object.keys(taskKeys), z.strictObject(taskKeys)];
+
+  /** Checks the task at once. The function that it returns lets the features take their part of it. */
+  function order(task: Task): { runId: string; accept: () => Promise<Order> } {
+    const checked = orderFor(task, deployment, runtime, featureKeys);
+    const own = Object.entries(task).filter(([key]) => featureKeys.includes(key));
+    const given =
+      own.length > 0 ? check(featureFields, Object.fromEntries(own), objectSource('task'), 'invalid_task') : {};
+    async function accept(): Promise<Order> {
+      for (const part of parts) if (part.accept) await part.accept(given, checked.task);
+      return checked;
+    }
+    return { runId: checked.task.runId, accept };
+  }
+
+  async function nudging(queued: Promise<Run>): Promise<Run> {
+    const run = await queued;
+    worker.nudge();
+    return run;
+  }
+
+  async function work(options: WorkOptions): Promise<void> {
+    const beside = Promise.all(
+      parts.map(async (part) => part.work?.({ until: options.until, signal: runtime.services.closing })),
+    );
+    if (options.until === 'idle') await beside;
+    await Promise.all([beside, worker.work(options)]);
+  }
+
+  return {
+    execute: (task) => runtime.operate(async () => intake.execute(await order(task).accept())) as Promise<never>,
+    stream(task) {
+      const { runId, accept } = order(task);
+      return new RunStream(runId, (onEvent) => runtime.operate(async () => intake.execute(await accept(), onEvent)));
+    },
+    submit: (task) => runtime.operate(async () => nudging(intake.submit(await order(task).accept()))) as Promise<never>,
+    resume: (runId, { limits, onEvent } = {}) =>
+      runtime.operate(() => steering.resume(checkName(runId, 'runId'), checkLimits(limits), undefined, onEvent)),
+    decide: (waitId, decision, { onEvent } = {}) =>
+      runtime.operate(() => {
+        if (!isRecord(decision)) {
+          throw new LongreinError('invalid_decision', 'The decision is missing.', "Pass { action: 'approve', user }.");
+        }
+        return nudging(steering.decide(checkName(waitId, 'waitId'), decision, onEvent));
+      }),
+    cancel: (runId) => runtime.operate(() => steering.cancel(checkName(runId, 'runId'))),
+    work: (options = {}) => runtime.operate(() => work(options)),
+    runs: runsApi(runtime),
+    waits: waitsApi(runtime),
+    sessions: sessionsApi(runtime),
+  } satisfies Partial<Harness>;
+}

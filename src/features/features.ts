@@ -1,0 +1,12 @@
+import { audit } from './audit.ts';
+import { context } from './context.ts';
+import { gateway } from './gateway.ts';
+import { guards } from './guards.ts';
+import { masking } from './masking.ts';
+import { processes } from './processes.ts';
+import { sandbox } from './sandbox.ts';
+import { toolbox } from './toolbox.ts';
+import type { Feature } from './feature.ts';
+
+/** From the user's side to the model's, which is the order of their layers. */
+export const FEATURES: readonly Feature[] = [processes, audit, guards, toolbox, sandbox, context, masking, gateway];

@@ -1,0 +1,44 @@
+// The one way of a request to a model: through the layers, then the gateway.
+import { problemOf } from '../errors.ts';
+import { askModels, type Route } from '../models/gateway.ts';
+import type { ModelRequest } from '../models/model.ts';
+import type { Answer, Question } from './layers.ts';
+import { type RunScope, unlessRefused } from './scope.ts';
+
+function askGateway(scope: RunScope, { routes, request, onDelta }: Question): Promise<Answer> {
+  const { hooks, clock } = scope.services;
+  return askModels(
+    routes,
+    request,
+    {
+      signal: scope.stopping,
+      onDelta,
+      onFailure(route, error, retryInMs) {
+        onDelta({ type: 'text.reset' });
+        scope.append({ type: 'model.failed', model: route.name, error: problemOf(error), retryInMs });
+      },
+      async onRateLimit(route, delayMs) {
+        const guarded = await hooks.guard('onRateLimit', { model: route.name, delayMs }, scope.context, scope.stopping);
+        return unlessRefused(guarded).delayMs;
+      },
+    },
+    clock,
+  );
+}
+
+export function ask(scope: RunScope, question: Question, depth = 0): Promise<Answer> {
+  const layer = scope.services.layers.ask[depth];
+  return layer ? layer(scope, question, (inner) => ask(scope, inner, depth + 1)) : askGateway(scope, question);
+}
+
+/** Asks on the side, as for a summary or a judge's verdict. It counts against the run's tokens and cost, not its steps. */
+export async function consult(
+  scope: RunScope,
+  purpose: string,
+  routes: readonly Route[],
+  request: ModelRequest,
+): Promise<Answer> {
+  const answer = await ask(scope, { purpose, routes, request, onDelta() {} });
+  scope.append({ type: 'model.consulted', purpose, model: answer.model, usage: answer.usage });
+  return answer;
+}

@@ -1,0 +1,3 @@
+import type { Dialect } from '../database.ts';
+
+export const contextTables = (_dialect: Dialect): string => '';

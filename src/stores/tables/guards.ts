@@ -1,0 +1,3 @@
+import type { Dialect } from '../database.ts';
+
+export const guardsTables = (_dialect: Dialect): string => '';
