@@ -1,8 +1,4 @@
-# Installs the servers that the tests start for themselves. Sourced by .ci/run.
-
-# Outside the checkout, where the unprivileged user that runs PostgreSQL can reach it.
-services=${LONGREIN_SERVICES:-/tmp/longrein-services}
-
+# The tests start their own servers from $PG_BIN.
 if command -v micromamba >/dev/null; then
   [ -x "$services/postgres/bin/initdb" ] || micromamba create -y -q -p "$services/postgres" -c conda-forge postgresql=18
   export PG_BIN=$services/postgres/bin

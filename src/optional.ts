@@ -1,0 +1,20 @@
+import { codeOf, LongreinError } from './errors.ts';
+
+/** Loads an optional peer dependency, as in `importOptional('unpdf', 'Reading PDFs', () => import('unpdf'))`. */
+export async function importOptional<Module>(
+  packages: string,
+  purpose: string,
+  load: () => Promise<Module>,
+): Promise<Module> {
+  try {
+    return await load();
+  } catch (cause) {
+    if (codeOf(cause) !== 'ERR_MODULE_NOT_FOUND') throw cause;
+    throw new LongreinError(
+      'missing_package',
+      `${purpose} needs a package that is not installed.`,
+      `Run \`npm install ${packages}\`.`,
+      { cause },
+    );
+  }
+}
