@@ -31,6 +31,8 @@ const approvalRule = z.strictObject({
   when: field.fn<NonNullable<Tool['approval']>['when']>().optional(),
   by: field.name.optional(),
   expires: field.durationMs.optional(),
+  background: field.flag.optional(),
+  self: field.flag.optional(),
 });
 
 const definition = z.strictObject({
@@ -99,7 +101,7 @@ async function buildTool(config: Definition, retry: RetryPolicy, wrong: Wrong): 
   const stray = bound.find((argument) => !properties.includes(argument));
   if (stray) throw wrong(`${name} binds "${stray}", which is not in its input schema.`, suggest(stray, properties));
 
-  const rule = approval === true ? {} : approval;
+  const { expires = DEFAULT_APPROVAL_MS, ...rule } = typeof approval === 'object' ? approval : {};
   return {
     ...rest,
     name,
@@ -107,7 +109,7 @@ async function buildTool(config: Definition, retry: RetryPolicy, wrong: Wrong): 
     validate,
     timeoutMs: timeout ?? DEFAULT_TIMEOUT_MS,
     retry: retryPolicy(retry, config.retry),
-    approval: rule ? { when: rule.when, by: rule.by, expiresMs: rule.expires ?? DEFAULT_APPROVAL_MS } : undefined,
+    approval: approval ? { ...rule, expiresMs: expires } : undefined,
   };
 }
 

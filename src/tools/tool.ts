@@ -67,6 +67,10 @@ export type Approval<Args> = {
   by?: string;
   /** 24 hours by default. */
   expires?: Duration;
+  /** The model is told "pending" and the conversation goes on. The outcome starts a new turn. */
+  background?: boolean;
+  /** `false` means that the user who asked may not approve. */
+  self?: boolean;
 };
 
 /** An unknown object when the schema's type says nothing. */
