@@ -1,5 +1,7 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
+import type { Clock } from '../clock.ts';
+import type { Log } from '../log.ts';
 import { messageOf } from '../errors.ts';
 import { isRecord } from '../json.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
@@ -127,6 +129,7 @@ export async function buildTools(
   entries: z.output<typeof toolSchema>[],
   retry: RetryPolicy,
   source: Source,
+  _surroundings?: { clock: Clock; log: Log },
 ): Promise<ToolRegistry> {
   const built = new Map<string, { tool: Tool; wrong: Wrong }>();
   for (const [index, entry] of entries.entries()) {

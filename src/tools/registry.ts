@@ -3,28 +3,59 @@ import { isGranted, type Roles } from '../security/permissions.ts';
 import { fitsWildcard } from '../wildcard.ts';
 import type { Tool } from './tool.ts';
 
+const TAG = 'tag:';
+// An agent's `tools` may be a function, which can make a new pattern for every user.
+const MOST_KEPT_PATTERNS = 1000;
+
 export class ToolRegistry {
-  readonly #tools: ReadonlyMap<string, Tool>;
+  #all: readonly Tool[] = [];
+  #byName = new Map<string, Tool>();
+  #byAlias = new Map<string, Tool>();
+  readonly #byPattern = new Map<string, readonly Tool[]>();
 
   constructor(tools: readonly Tool[]) {
-    this.#tools = new Map(tools.map((tool) => [tool.name, tool]));
+    this.replace(tools);
+  }
+
+  /** Calls in flight keep the tool that they started with. */
+  replace(tools: readonly Tool[]): void {
+    this.#all = tools;
+    this.#byName = new Map(tools.map((tool) => [tool.name, tool]));
+    this.#byAlias = new Map(tools.flatMap((tool) => (tool.aliases ?? []).map((alias) => [alias, tool] as const)));
+    this.#byPattern.clear();
+  }
+
+  /** The same array until the tools change. */
+  get all(): readonly Tool[] {
+    return this.#all;
   }
 
   get(name: string): Tool | undefined {
-    return this.#tools.get(name);
+    return this.#byName.get(name);
+  }
+
+  /** By name or alias. */
+  find(name: string): Tool | undefined {
+    return this.#byName.get(name) ?? this.#byAlias.get(name);
   }
 
   names(): string[] {
-    return [...this.#tools.keys()];
+    return [...this.#byName.keys()];
   }
 
-  /** The tools that names or globs stand for, in a fixed order, which keeps requests cacheable. */
+  /** The tools that names, globs or `tag:NAME` stand for, in a fixed order, which keeps requests cacheable. */
   select(patterns: readonly string[]): Tool[] {
-    const matching = (pattern: string): Tool[] =>
-      pattern.includes('*')
-        ? [...this.#tools.values()].filter((tool) => fitsWildcard(pattern, tool.name))
-        : [this.#tools.get(pattern) ?? []].flat();
-    return [...new Set(patterns.flatMap(matching))];
+    return [...new Set(patterns.flatMap((pattern) => this.find(pattern) ?? this.#matching(pattern)))];
+  }
+
+  #matching(pattern: string): readonly Tool[] {
+    const known = this.#byPattern.get(pattern);
+    if (known) return known;
+    const tag = pattern.startsWith(TAG) && pattern.slice(TAG.length);
+    const tools = this.#all.filter((tool) => (tag ? tool.tags?.includes(tag) : fitsWildcard(pattern, tool.name)));
+    if (this.#byPattern.size >= MOST_KEPT_PATTERNS) this.#byPattern.clear();
+    this.#byPattern.set(pattern, tools);
+    return tools;
   }
 }
 

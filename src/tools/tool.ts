@@ -101,6 +101,10 @@ export interface ToolDefinition<Args = never, Name extends string = string> {
   approval?: boolean | Approval<Args>;
   /** Right arguments. The first is shown to a model that got them wrong. */
   examples?: readonly Record<string, unknown>[];
+  /** Other names that reach this tool, such as the one that it had before. */
+  aliases?: readonly string[];
+  /** An agent can list `tag:NAME`. Tags also help search, and choose among endpoints. */
+  tags?: readonly string[];
 }
 
 export function defineTool<const S extends Schema, const Name extends string>(
@@ -122,10 +126,16 @@ export interface Tool extends Pick<
   | 'authRequired'
   | 'bind'
   | 'examples'
+  | 'aliases'
+  | 'tags'
 > {
   /** Without the bound arguments. */
   spec: ToolSpec;
   validate: CompiledSchema['validate'];
+  /** Gives the result as the output schema reads it, or throws. */
+  checkOutput?(value: unknown): Promise<unknown>;
+  /** A digest of the definition. An approval holds for one revision only. */
+  revision?: string;
   timeoutMs: number;
   retry: RetryPolicy;
   approval?: Omit<Approval<unknown>, 'expires'> & { expiresMs: number };
