@@ -1,3 +1,8 @@
+import { hideProject } from '../sandbox/secrets.ts';
 import { defineFeature } from './feature.ts';
 
-export const sandbox = defineFeature({ configure: () => () => ({}) });
+export const sandbox = defineFeature({
+  configure:
+    ({ deployment, source }) =>
+    () => ({ close: hideProject(deployment.store, source.folder) }),
+});
