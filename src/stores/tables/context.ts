@@ -1,3 +1,21 @@
-import type { Dialect } from '../database.ts';
+import { COLUMN_TYPES, type Dialect } from '../database.ts';
 
-export const contextTables = (_dialect: Dialect): string => '';
+/**
+ * `artifacts` holds files and large values, sealed with their owner's key. `prompt_versions` only grows, and `prompts`
+ * says which versions are in use; its `revision` lets two writers change it without a lock.
+ */
+export function contextTables(dialect: Dialect): string {
+  const { id, bytes, time } = COLUMN_TYPES[dialect];
+  return `
+    CREATE TABLE longrein_artifacts (
+      id ${id} PRIMARY KEY, owner ${id} NOT NULL, session ${id} NOT NULL, kind text NOT NULL,
+      created_at ${time} NOT NULL, label ${bytes} NOT NULL, payload ${bytes} NOT NULL
+    );
+    CREATE INDEX longrein_artifacts_owner ON longrein_artifacts (owner, created_at);
+    CREATE INDEX longrein_artifacts_session ON longrein_artifacts (session);
+
+    CREATE TABLE longrein_prompts (name ${id} PRIMARY KEY, revision integer NOT NULL, payload ${bytes} NOT NULL);
+    CREATE TABLE longrein_prompt_versions (
+      name ${id} NOT NULL, version integer NOT NULL, payload ${bytes} NOT NULL, PRIMARY KEY (name, version)
+    );`;
+}

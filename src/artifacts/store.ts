@@ -1,0 +1,95 @@
+import { hash } from 'node:crypto';
+import type { Clock } from '../clock.ts';
+import { LongreinError } from '../errors.ts';
+import type { Keyring } from '../journal/keyring.ts';
+import type { Database } from '../stores/database.ts';
+import { allOf, matches, sql } from '../stores/sql.ts';
+import {
+  type Artifact,
+  artifactNotFound,
+  isArtifactId,
+  LARGEST_ARTIFACT_BYTES,
+  mediaTypeOf,
+  type NewArtifact,
+  type OpenedArtifact,
+} from './artifact.ts';
+
+/** A `result` was too large for the model's window, and a `transcript` is the source of a summary. */
+export type ArtifactKind = 'file' | 'result' | 'transcript';
+
+/** The pseudonyms of the user and the session that an artifact belongs to. */
+export type Home = { owner: string; session: string };
+
+const LONGEST_LABEL = 255;
+
+function checkArtifact({ name, mediaType = 'a/b', data }: NewArtifact): void {
+  const wrong = (problem: string, hint: string): Error => new LongreinError('invalid_artifact', problem, hint);
+  if (typeof name !== 'string' || name === '' || name.length > LONGEST_LABEL)
+    throw wrong(`An artifact's \`name\` is not text of 1 to ${LONGEST_LABEL} characters.`, 'Give it a file name.');
+  if (mediaType.length > LONGEST_LABEL || !/^[\w.+-]+\/[\w.+-]+(;[ -~]*)?$/.test(mediaType))
+    throw wrong(`The \`mediaType\` of ${name} is wrong.`, "Give one such as 'text/csv'.");
+  if (typeof data !== 'string' && !(data instanceof Uint8Array))
+    throw wrong(`The \`data\` of ${name} is neither text nor bytes.`, 'Pass a string, a Buffer or a Uint8Array.');
+  if (Buffer.byteLength(data) > LARGEST_ARTIFACT_BYTES)
+    throw wrong(`${name} is over ${LARGEST_ARTIFACT_BYTES / 2 ** 20} MB.`, 'Keep it elsewhere, and pass a link.');
+}
+
+/** Every read names the owner in its query, so another user's id is the same as none. */
+export class ArtifactStore {
+  readonly #database: Database;
+  readonly #keyring: Keyring;
+  readonly #clock: Clock;
+
+  constructor(database: Database, keyring: Keyring, clock: Clock) {
+    this.#database = database;
+    this.#keyring = keyring;
+    this.#clock = clock;
+  }
+
+  /** The id follows from the content, so a retried call stores nothing twice. */
+  async put({ owner, session }: Home, kind: ArtifactKind, given: NewArtifact): Promise<Artifact> {
+    checkArtifact(given);
+    const { data } = given;
+    const [name, mediaType] = [given.name.toWellFormed(), mediaTypeOf(given)];
+    const id = `art_${this.#keyring.pseudonym('artifact', session, kind, name, mediaType, hash('sha256', data)).slice(0, 20)}`;
+    const artifact = { id, name, mediaType, bytes: Buffer.byteLength(data) };
+    const key = await this.#keyring.keyOfOwner(owner);
+    const [label, payload] = [key.seal(`label/${id}`, JSON.stringify(artifact)), key.seal(`artifact/${id}`, data)];
+    await this.#database.query(sql`
+      INSERT INTO longrein_artifacts (id, owner, session, kind, created_at, label, payload)
+      VALUES (${[id, owner, session, kind, this.#clock.nowMs(), label, payload]}) ON CONFLICT (id) DO NOTHING`);
+    return artifact;
+  }
+
+  async has(owner: string, id: string): Promise<boolean> {
+    const rows = await this.#database.query(
+      sql`SELECT id FROM longrein_artifacts WHERE id = ${id} AND owner = ${owner}`,
+    );
+    return rows.length > 0;
+  }
+
+  async get(owner: string, id: string, kind?: ArtifactKind): Promise<OpenedArtifact> {
+    if (!isArtifactId(id)) throw artifactNotFound(id);
+    const [row] = await this.#database.query<{ label: Uint8Array; payload: Uint8Array }>(sql`
+      SELECT label, payload FROM longrein_artifacts
+      WHERE ${allOf(sql`id = ${id} AND owner = ${owner}`, matches(sql`kind`, kind))}`);
+    if (!row) throw artifactNotFound(id);
+    const key = await this.#keyring.keyOfOwner(owner);
+    const data = key.unseal(`artifact/${id}`, row.payload);
+    return { ...key.unsealJson<Artifact>(`label/${id}`, row.label), data, text: () => new TextDecoder().decode(data) };
+  }
+
+  /** A session's files, newest first. */
+  async files({ owner, session }: Home): Promise<Artifact[]> {
+    const rows = await this.#database.query<{ id: string; label: Uint8Array }>(sql`
+      SELECT id, label FROM longrein_artifacts WHERE owner = ${owner} AND session = ${session} AND kind = 'file'
+      ORDER BY created_at DESC, id`);
+    if (rows.length === 0) return [];
+    const key = await this.#keyring.keyOfOwner(owner);
+    return rows.map(({ id, label }) => key.unsealJson<Artifact>(`label/${id}`, label));
+  }
+
+  async forgetSession(session: string): Promise<void> {
+    await this.#database.query(sql`DELETE FROM longrein_artifacts WHERE session = ${session}`);
+  }
+}

@@ -1,0 +1,45 @@
+import type { Artifact, Artifacts, NewArtifact, OpenedArtifact } from '../../artifacts/artifact.ts';
+import { type ArtifactKind, ArtifactStore, type Home } from '../../artifacts/store.ts';
+import type { RunScope } from '../../runtime/scope.ts';
+import type { User } from '../../security/identity.ts';
+import type { Host } from '../feature.ts';
+
+/** The artifacts, as runs reach them. */
+export class Shelf {
+  readonly #host: Host;
+  #store: ArtifactStore | undefined;
+
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  get store(): ArtifactStore {
+    const { journal, clock } = this.#host.runtime.services;
+    return (this.#store ??= new ArtifactStore(this.#host.database, journal.keyring, clock));
+  }
+
+  ownerOf(user: User): string {
+    return this.#host.runtime.addresses.owner(user);
+  }
+
+  homeOf({ user, session }: { user: User; session: string }): Home {
+    return { owner: this.ownerOf(user), session: this.#host.runtime.addresses.session(user, session) };
+  }
+
+  async put(scope: RunScope, kind: ArtifactKind, given: NewArtifact): Promise<Artifact> {
+    const artifact = await this.store.put(this.homeOf(scope.run.task), kind, given);
+    const { session } = scope;
+    const isListed = session.state.context.runArtifacts.some(({ id }) => id === artifact.id);
+    if (kind !== 'transcript' && !isListed && !scope.hasEnded && session.isWritable)
+      scope.append({ type: 'artifact.stored', artifact: { ...artifact } });
+    return artifact;
+  }
+
+  get(scope: RunScope, id: string): Promise<OpenedArtifact> {
+    return this.store.get(this.ownerOf(scope.run.task.user), id);
+  }
+
+  forCalls(scope: RunScope): Artifacts {
+    return { put: (artifact) => this.put(scope, 'file', artifact), get: (id) => this.get(scope, id) };
+  }
+}
