@@ -1,57 +1,62 @@
 import * as z from 'zod';
 import type { Clock } from '../clock.ts';
 import { isRecord } from '../json.ts';
-import type { Price, Route } from '../models/gateway.ts';
+import type { Endpoint, HttpEndpoint } from '../models/endpoint.ts';
 import { type Model, ModelError } from '../models/model.ts';
-import { baseUrlOf, findVendor, VENDORS } from '../models/vendors.ts';
+import { findListing, flatPricing, type Price } from '../models/prices.ts';
+import type { Route } from '../models/route.ts';
+import { followServedWindow } from '../models/served-window.ts';
+import { parseRate } from '../resilience/rate.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
-import { suggest } from '../spelling.ts';
 import type { Retry } from '../tools/tool.ts';
 import type { Duration } from '../units.ts';
+import { buildEndpoint, type EndpointConfig, endpointKeys, shorthandOf } from './endpoints.ts';
 import * as field from './fields.ts';
-import { configError, type Source, spell } from './source.ts';
+import type { Source } from './source.ts';
 
-const COMPATIBLE = 'openai-compatible';
-const DEFAULT_IDLE_TIMEOUT_MS = 300_000;
+const USUAL_WINDOW = 128_000;
 
-export type ModelConfig =
-  | `${string}/${string}`
-  | (string & {})
-  | Model
-  | {
-      provider: keyof typeof VENDORS | typeof COMPATIBLE | (string & {});
-      model: string;
-      baseUrl?: string;
-      apiKey?: string;
-      contextWindow?: number;
-      /** How long the provider may stay silent. 5 minutes by default. */
-      idleTimeout?: Duration;
-      price?: Price;
-      retry?: Retry;
-    };
+type ModelOptions = {
+  /** In tokens. By default from the price list, or from the server for Ollama, vLLM and llama.cpp. */
+  contextWindow?: number;
+  /** How long the provider may stay silent. 5 minutes by default. */
+  idleTimeout?: Duration;
+  /** By default from the price list. */
+  price?: Price;
+  retry?: Retry;
+};
 
-const endpoint = z.strictObject({
-  provider: field.name,
-  model: field.name,
-  baseUrl: field.text.optional(),
-  apiKey: field.text.optional(),
+export type ModelConfig = `${string}/${string}` | (string & {}) | Model | (EndpointConfig & ModelOptions);
+
+export const rate = field.readAs("a rate such as '10/minute'", parseRate);
+
+const optionKeys = {
   contextWindow: field.count.optional(),
   idleTimeout: field.durationMs.optional(),
-  price: z.strictObject({ input: field.money, output: field.money, cachedInput: field.money.optional() }).optional(),
+  price: z
+    .strictObject({
+      input: field.money,
+      output: field.money,
+      cachedInput: field.money.optional(),
+      cacheWrite: field.money.optional(),
+    })
+    .optional(),
   retry: field.retry.optional(),
-});
+};
 
-const shorthand = field.readAs<z.output<typeof endpoint>>("'vendor/model', such as 'openai/gpt-5-mini'", (value) => {
-  const [, provider, model] = /^([^/]+)\/(.+)$/.exec(String(value)) ?? [];
-  return provider && model ? { provider, model } : undefined;
-});
+type Options = z.output<z.ZodObject<typeof optionKeys>>;
 
 const isModel = (value: unknown): value is Model => isRecord(value) && typeof value.generate === 'function';
-const ready = z.custom<Model>();
 
-export const modelSchema = field.oneOf([endpoint, shorthand, ready], (value) =>
-  isModel(value) ? ready : isRecord(value) ? endpoint : shorthand,
-);
+const described = z.strictObject({ ...endpointKeys, ...optionKeys });
+const shorthand: z.ZodType<EndpointConfig & Options> = shorthandOf("'vendor/model', such as 'openai/gpt-5-mini'");
+const ready = z.custom<Model>().transform((model): Options & { model: Model } => ({ model }));
+const wrapped = z.strictObject({ model: z.custom<Model>(), ...optionKeys });
+
+export const modelSchema = field.oneOf([described, shorthand, ready, wrapped], (value) => {
+  if (!isRecord(value)) return shorthand;
+  return isModel(value) ? ready : isModel(value.model) ? wrapped : described;
+});
 
 export const retryPolicy = (base: RetryPolicy, changes: z.output<typeof field.retry> = {}): RetryPolicy => ({
   attempts: changes.attempts ?? base.attempts,
@@ -66,50 +71,40 @@ export type ModelContext = {
   deferKeys?: boolean;
 };
 
+async function connect(
+  name: string,
+  config: z.output<typeof modelSchema>,
+  { source, clock, deferKeys }: ModelContext,
+): Promise<{ model: Model; endpoint?: Endpoint }> {
+  if (!('provider' in config)) return config;
+  const { endpoint, noKey } = buildEndpoint(config, ['models', name], source);
+  if (noKey && !deferKeys) throw noKey;
+  if (noKey) {
+    const error = new ModelError('bad_api_key', `models.${name} has no API key.`, noKey.hint);
+    return { endpoint, model: { generate: () => Promise.reject(error) } };
+  }
+  const { openAiCompatible } = await import('../models/openai-compatible/adapter.ts');
+  return { endpoint, model: await openAiCompatible(endpoint as HttpEndpoint, clock) };
+}
+
 export async function buildRoute(
   name: string,
   config: z.output<typeof modelSchema>,
   context: ModelContext,
 ): Promise<Route> {
-  if (isModel(config)) return { name, model: config, retry: context.retry };
-  const { source, clock } = context;
-  const { provider, model, price, contextWindow } = config;
-  const route = { name, price, contextWindow, retry: retryPolicy(context.retry, config.retry) };
-  const wrong = (key: string, problem: string, hint: string): Error =>
-    configError(source, ['models', name, key], `models.${name} ${problem}.`, hint);
-
-  const vendor = findVendor(provider);
-  if (!vendor && provider !== COMPATIBLE) {
-    throw wrong(
-      'provider',
-      `names the unknown provider "${provider}"`,
-      suggest(provider, [...Object.keys(VENDORS), COMPATIBLE]),
-    );
-  }
-  const baseUrl = config.baseUrl ?? (vendor && baseUrlOf(vendor)) ?? '';
-  if (!/^https?:$/.test(URL.parse(baseUrl)?.protocol ?? '')) {
-    throw wrong(
-      'baseUrl',
-      `has no http(s) \`${spell(source, 'baseUrl')}\``,
-      'Give the URL up to /chat/completions, such as http://localhost:8000/v1.',
-    );
-  }
-  const apiKey = (config.apiKey ?? (vendor?.keyVariable && process.env[vendor.keyVariable]))?.trim() || undefined;
-  if (apiKey && /[^!-~]/.test(apiKey))
-    throw wrong('apiKey', 'has an API key with a space or a stray character in it', 'Copy the key again.');
-  if (!apiKey && vendor?.keyVariable && baseUrl === vendor.baseUrl) {
-    const hint = `Set ${vendor.keyVariable}, or give the model an \`${spell(source, 'apiKey')}\`.`;
-    if (!context.deferKeys) throw wrong('apiKey', 'has no API key', hint);
-    return {
-      ...route,
-      model: { generate: () => Promise.reject(new ModelError('bad_api_key', `models.${name} has no API key.`, hint)) },
-    };
-  }
-
-  const { openAiCompatible } = await import('../models/openai-compatible/adapter.ts');
-  const idleTimeoutMs = config.idleTimeout ?? DEFAULT_IDLE_TIMEOUT_MS;
-  return {
-    ...route,
-    model: await openAiCompatible({ provider, vendor, model, baseUrl, apiKey, idleTimeoutMs }, clock),
+  const { clock } = context;
+  const { model, endpoint } = await connect(name, config, context);
+  const listedAs = !(config.price && config.contextWindow) && endpoint?.vendor?.listedAs;
+  const listing = listedAs ? await findListing(listedAs, endpoint.model, clock) : {};
+  const knownWindow = config.contextWindow ?? listing.contextWindow;
+  const route: Route = {
+    name,
+    model,
+    retry: retryPolicy(context.retry, config.retry),
+    price: config.price ? flatPricing(config.price) : listing.price,
+    contextWindow: knownWindow ?? endpoint?.vendor?.usualWindow ?? USUAL_WINDOW,
+    windowIsAssumed: knownWindow === undefined,
   };
+  if (endpoint?.baseUrl) followServedWindow(route, endpoint as HttpEndpoint, clock, config.contextWindow);
+  return route;
 }

@@ -1,12 +1,9 @@
 import { type Clock, sleep } from '../clock.ts';
-import { pauseBeforeRetry, type RetryPolicy } from '../resilience/retry.ts';
-import { type Model, type ModelAnswer, type ModelCall, ModelError, type ModelRequest, type Usage } from './model.ts';
+import { pauseBeforeRetry } from '../resilience/retry.ts';
+import { type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from './model.ts';
+import type { Route } from './route.ts';
 
-/** USD for a million tokens. */
-export type Price = { input: number; output: number; cachedInput?: number };
-
-/** A configured model. */
-export type Route = { name: string; model: Model; retry: RetryPolicy; price?: Price; contextWindow?: number };
+export type { Route };
 
 export type GatewayCall = ModelCall & {
   /** A try failed, and its deltas are void. `retryInMs` is absent when this model is given up. */
@@ -17,13 +14,6 @@ export type GatewayCall = ModelCall & {
 
 // Beyond this, the next model or a clear failure serves the caller better than waiting.
 const LONGEST_RETRY_AFTER_MS = 60_000;
-
-function priced(usage: Usage, price: Price | undefined): Usage {
-  if (!price) return usage;
-  const { inputTokens, cachedTokens, outputTokens } = usage;
-  const input = (inputTokens - cachedTokens) * price.input + cachedTokens * (price.cachedInput ?? price.input);
-  return { ...usage, cost: (input + outputTokens * price.output) / 1e6 };
-}
 
 /** Climbs the failure ladder: each route is retried, then the next is tried. Throws the last route's error. */
 export async function askModels(
@@ -38,7 +28,13 @@ export async function askModels(
       call.signal.throwIfAborted();
       try {
         const answer = await route.model.generate(request, call);
-        return { ...answer, usage: priced(answer.usage, route.price), model: route.name };
+        return {
+          ...answer,
+          usage: route.price
+            ? { ...answer.usage, cost: route.price(answer.usage, answer.cacheWriteTokens) }
+            : answer.usage,
+          model: route.name,
+        };
       } catch (error) {
         if (!(error instanceof ModelError)) throw error;
         lastError = error;

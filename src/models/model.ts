@@ -23,6 +23,8 @@ export type ModelRequest = {
   settings: ModelSettings;
   /** The final answer is to be JSON of this shape. An adapter passes it on where the provider has a mode for it. */
   outputSchema?: JsonSchema;
+  /** The whole request's size, if it has been counted. Else the gateway estimates it. */
+  inputTokens?: number;
 };
 
 /** `inputTokens` includes `cachedTokens`. `cost` is in USD, and absent when the model has no price. */
@@ -35,6 +37,8 @@ export type ModelAnswer = {
   /** The output limit ended the answer. */
   cutOff?: boolean;
   usage: Usage;
+  /** The part of the input that was written to the provider's cache, which some bill higher. */
+  cacheWriteTokens?: number;
 };
 
 export type Delta = { type: 'text.delta' | 'reasoning.delta'; text: string };
@@ -52,6 +56,7 @@ const RETRYABLE_BY_FAULT = {
   rate_limited: true,
   model_overloaded: true,
   model_unreachable: true,
+  busy: false,
   no_quota: false,
   context_too_long: false,
   content_refused: false,
@@ -65,6 +70,8 @@ export class ModelError extends LongreinError {
   declare readonly code: ModelFault;
   readonly retryable: boolean;
   readonly retryAfterMs: number | undefined;
+  /** With `context_too_long`: the window of the model that the request must be fitted to, where it is known. */
+  contextWindow: number | undefined;
 
   constructor(code: ModelFault, problem: string, hint: string, options: ErrorOptions & { retryAfterMs?: number } = {}) {
     super(code, problem, hint, options);

@@ -3,18 +3,17 @@ import type { Dispatcher } from 'undici';
 import Agent from 'undici/lib/dispatcher/agent.js';
 import type { Clock } from '../../clock.ts';
 import type { Model } from '../model.ts';
-import type { Endpoint } from './endpoint.ts';
+import { headersOf, type HttpEndpoint, urlOf } from '../endpoint.ts';
 import { ReplyReader } from './reply.ts';
 import { RequestWriter } from './request.ts';
 
 /** A streaming Chat Completions client. */
-export async function openAiCompatible(endpoint: Endpoint, clock: Clock): Promise<Model> {
+export async function openAiCompatible(endpoint: HttpEndpoint, clock: Clock): Promise<Model> {
   const http: Dispatcher =
     process.env.NODE_USE_ENV_PROXY === '1' ? new (await import('undici')).EnvHttpProxyAgent() : new Agent();
-  const { origin, pathname, search } = new URL(endpoint.baseUrl);
-  const path = `${pathname.replace(/\/+$/, '')}/chat/completions${search}`;
-  const headers = ['content-type', 'application/json'];
-  if (endpoint.apiKey) headers.push('authorization', `Bearer ${endpoint.apiKey}`);
+  const { origin, pathname, search } = urlOf(endpoint, '/chat/completions');
+  const path = pathname + search;
+  const headers = Object.entries(headersOf(endpoint)).flat();
   const requests = new RequestWriter(endpoint);
   const idleMs = Number.isFinite(endpoint.idleTimeoutMs) ? endpoint.idleTimeoutMs : 0;
 

@@ -1,5 +1,7 @@
 import { type Delta, type ModelAnswer, NO_USAGE, type Usage } from '../model.ts';
-import type { ReasoningState } from './endpoint.ts';
+
+/** Fields to send back as they came: on the assistant's message, and on each of its calls. */
+export type ReasoningState = { message: Record<string, unknown>; calls?: unknown[] };
 
 type WirePart = { type?: string; text?: string; thinking?: WirePart[] };
 type WireDetail = { type?: string; index?: number; text?: string; summary?: string; signature?: string };

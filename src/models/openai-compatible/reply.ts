@@ -6,8 +6,8 @@ import { isRecord, parseJson } from '../../json.ts';
 import { retryAfterMsOf } from '../../resilience/retry.ts';
 import { type ModelAnswer, type ModelCall, ModelError } from '../model.ts';
 import { AnswerAssembler, type WireChunk } from './answer.ts';
-import { type Endpoint, originOf } from './endpoint.ts';
-import { fault, replyFault, unreachable } from './faults.ts';
+import { type Endpoint, originOf } from '../endpoint.ts';
+import { fault, replyFault, unreachable } from '../faults.ts';
 
 const LARGEST_REPLY_BYTES = 128 * 2 ** 20;
 

@@ -1,7 +1,8 @@
 import { isRecord, parseJson } from '../../json.ts';
 import type { AssistantMessage, Message } from '../../messages/message.ts';
 import type { ModelRequest, ToolSpec } from '../model.ts';
-import { type Endpoint, originOf, type ReasoningState } from './endpoint.ts';
+import { type Endpoint, originOf } from '../endpoint.ts';
+import type { ReasoningState } from './answer.ts';
 
 const END = ']}';
 

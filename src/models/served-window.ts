@@ -1,0 +1,53 @@
+// A local server's window is chosen when it starts, so only the server knows it.
+import type { Clock } from '../clock.ts';
+import { type HttpEndpoint, urlOf } from './endpoint.ts';
+import { fetchJson } from './fetch-json.ts';
+import type { Route } from './route.ts';
+
+const KNOWN_FOR_MS = 60_000;
+const UNKNOWN_FOR_MS = 5000;
+const QUICK_REPLY_MS = 3000;
+
+/** `path` is from the server's root. */
+type Ask = <Reply>(path: string, body?: object) => Promise<Partial<Reply> | undefined>;
+
+async function ollamaWindow(ask: Ask, model: string): Promise<number | undefined> {
+  const names = new Set([model, `${model}:latest`].map((name) => name.toLowerCase()));
+  const loaded = async () =>
+    (await ask<{ models: { name: string; context_length?: number }[] }>('/api/ps'))?.models?.find(({ name }) =>
+      names.has(name.toLowerCase()),
+    );
+  // A request with no prompt only loads the model.
+  const entry = (await loaded()) ?? (await ask('/api/generate', { model, stream: false }).then(loaded));
+  return entry?.context_length;
+}
+
+const READERS: Record<string, (ask: Ask, model: string) => Promise<number | undefined>> = {
+  ollama: ollamaWindow,
+  llamacpp: async (ask) =>
+    (await ask<{ default_generation_settings: { n_ctx?: number } }>('/props'))?.default_generation_settings?.n_ctx,
+  vllm: async (ask, model) =>
+    (await ask<{ data: { id: string; max_model_len?: number }[] }>('/v1/models'))?.data?.find(({ id }) => id === model)
+      ?.max_model_len,
+};
+
+/** Makes a route follow its server's window. A `configured` one can only lower it. */
+export function followServedWindow(route: Route, endpoint: HttpEndpoint, clock: Clock, configured = Infinity): void {
+  const read = READERS[endpoint.provider];
+  if (!read) return;
+  const root = { ...endpoint, baseUrl: endpoint.baseUrl.replace(/\/v1\/?(?=\?|$)/, '') };
+  // Loading a model may take as long as an answer may.
+  const ask = ((path, body) =>
+    fetchJson(body ? root : { ...root, idleTimeoutMs: QUICK_REPLY_MS }, urlOf(root, path), { body, clock })) as Ask;
+  let dueAtMs = -Infinity;
+  let lookUp: Promise<void> | undefined;
+
+  function note(window: number | undefined): void {
+    lookUp = undefined;
+    dueAtMs = clock.nowMs() + (window ? KNOWN_FOR_MS : UNKNOWN_FOR_MS);
+    if (window) Object.assign(route, { contextWindow: Math.min(window, configured), windowIsAssumed: false });
+  }
+  // A server that does not answer is reported by the request that follows.
+  route.lookUpWindow = () =>
+    clock.nowMs() < dueAtMs ? undefined : (lookUp ??= read(ask, endpoint.model).then(note, () => note(undefined)));
+}
