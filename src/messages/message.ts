@@ -11,6 +11,8 @@ export type UserMessage = {
   role: 'user';
   content: string;
   files?: FilePart[];
+  /** The task's attachments, which are stored once as artifacts. Images and PDFs become `files` in each request. */
+  attachments?: { id: string; name: string; mediaType: string; bytes: number }[];
   /** Set when Longrein wrote it for the model, and not the user. */
   note?: true;
 };
