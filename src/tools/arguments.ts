@@ -14,6 +14,8 @@ export type Caller = { user: User; session: string };
 export type Checked = { input: Record<string, unknown>; args: unknown };
 export type Wrong = { outcome: 'invalid' | 'refused'; problem: string };
 
+export const listIssues = (issues: readonly string[]): string => issues.slice(0, MOST_ISSUES).join('; ');
+
 export function parseArguments(text: string): { parsed: unknown } | Wrong {
   if (nestsDeeperThan(text, DEEPEST_NESTING)) {
     return { outcome: 'invalid', problem: `they are nested over ${DEEPEST_NESTING} levels deep` };
@@ -44,7 +46,7 @@ export async function checkArguments(tool: Tool, given: unknown, caller: Caller)
     // A copy, since a tool may change its arguments and a retry must get the same ones.
     const validation = await tool.validate(toStorable(input));
     if (!validation.issues) return { input, args: validation.value };
-    return { outcome: 'invalid', problem: validation.issues.slice(0, MOST_ISSUES).join('; ') };
+    return { outcome: 'invalid', problem: listIssues(validation.issues) };
   } catch (error) {
     return { outcome: 'invalid', problem: messageOf(error) };
   }

@@ -7,7 +7,7 @@ export type Schema = StandardSchemaV1 | JsonSchema;
 export type Validation = { value: unknown; issues?: undefined } | { issues: string[] };
 
 export type CompiledSchema = {
-  /** Describes the input. */
+  /** Describes the values that go in or, for a result's schema, those that come out. */
   json: JsonSchema;
   validate: (input: unknown) => Validation | Promise<Validation>;
 };
@@ -33,22 +33,41 @@ type FromJsonSchema<S> = S extends { enum: readonly (infer Value)[] }
 /** The type of what passes a schema. */
 export type Infer<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<S> : FromJsonSchema<S>;
 
-const isStandard = (schema: Schema): schema is StandardSchemaV1 => '~standard' in schema;
+export const isStandard = (schema: Schema): schema is StandardSchemaV1 => '~standard' in schema;
+
+type Side = 'input' | 'output';
+type ZodNode = { zodSchema: { _zod: { def: { type: string; coerce?: boolean } } }; jsonSchema: JsonSchema };
+
+const NEVER_JSON = ['function', 'symbol', 'promise', 'nan', 'file'];
+/** What these are in JSON. */
+const SENT_AS: Record<string, JsonSchema> = {
+  date: { type: 'string', format: 'date-time' },
+  bigint: { type: 'string', pattern: '^-?\\d+$' },
+  map: { type: 'object' },
+  set: { type: 'array' },
+};
+
+function describeZodNode({ zodSchema, jsonSchema }: ZodNode, side: Side): void {
+  const { type, coerce } = zodSchema._zod.def;
+  if (side === 'output' && NEVER_JSON.includes(type)) throw new Error(`JSON cannot hold a ${type}`);
+  if (side === 'output' || coerce) Object.assign(jsonSchema, SENT_AS[type]);
+}
 
 /** What JSON Schema cannot say, such as a refinement, is left out of the description and still checked. */
-async function describe(schema: StandardSchemaV1): Promise<JsonSchema> {
+async function describe(schema: StandardSchemaV1, side: Side): Promise<JsonSchema> {
   const standard: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
+  const zodOptions = { unrepresentable: 'any', override: (node: ZodNode) => describeZodNode(node, side) } as const;
   if (standard.jsonSchema) {
-    const libraryOptions = { unrepresentable: 'any', fallback: (context: { base: unknown }) => context.base };
-    return standard.jsonSchema.input({ target: 'draft-2020-12', libraryOptions });
+    const libraryOptions = { ...zodOptions, fallback: (context: { base: unknown }) => context.base };
+    return standard.jsonSchema[side]({ target: 'draft-2020-12', libraryOptions });
   }
   if (standard.vendor === 'valibot') {
     const { toJsonSchema } = await import('@valibot/to-json-schema');
-    return { ...toJsonSchema(schema as never, { target: 'draft-2020-12', typeMode: 'input', errorMode: 'ignore' }) };
+    return { ...toJsonSchema(schema as never, { target: 'draft-2020-12', typeMode: side, errorMode: 'ignore' }) };
   }
   if ('_zod' in schema) {
     const { toJSONSchema } = await import('zod');
-    return toJSONSchema(schema as never, { io: 'input', unrepresentable: 'any' }) as JsonSchema;
+    return toJSONSchema(schema as never, { io: side, ...zodOptions }) as JsonSchema;
   }
   throw new Error(
     `this ${standard.vendor} schema cannot describe itself as JSON Schema; use Zod 4 or plain JSON Schema`,
@@ -66,9 +85,9 @@ function readResult(result: StandardSchemaV1.Result<unknown>): Validation {
 }
 
 /** Throws when the schema itself is wrong. */
-export async function compileSchema(schema: Schema): Promise<CompiledSchema> {
+export async function compileSchema(schema: Schema, side: Side = 'input'): Promise<CompiledSchema> {
   if (!isStandard(schema)) return (await import('./json-schema.ts')).compileJsonSchema(schema);
-  const { $schema: _dialect, ...json } = await describe(schema);
+  const { $schema: _dialect, ...json } = await describe(schema, side);
   return {
     json,
     validate(input) {

@@ -1,8 +1,9 @@
-import type { ToolSpec, Usage } from '../models/model.ts';
+import type { JsonSchema, ToolSpec, Usage } from '../models/model.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
 import type { User } from '../security/identity.ts';
 import type { Duration } from '../units.ts';
 import type { CompiledSchema, Infer, Schema } from './schema.ts';
+import type { Traffic } from './traffic.ts';
 
 /** What a call does to the world, and so what may be done when its outcome is not known. */
 export type Effect = (typeof EFFECTS)[number];
@@ -85,8 +86,18 @@ export interface ToolDefinition<Args = never, Name extends string = string> {
   execute(args: Args, call: CallContext): unknown;
   /** Finds out whether a call with an unknown outcome took effect. If it throws, a person is asked. */
   reconcile?(args: Args, call: CallContext): Reconciliation | Promise<Reconciliation>;
-  /** 30 seconds by default. */
-  timeout?: Duration;
+  /** A result that does not fit is kept from the model. What the schema makes of it is the result. */
+  outputSchema?: Schema;
+  /** A duration or a preset. 30 seconds by default. */
+  timeout?: Duration | keyof typeof TIMEOUT_PRESETS_MS;
+  /** Such as `'10/minute'`, for all users of this process together. */
+  rateLimit?: string;
+  /** How many calls this process runs at once. */
+  concurrency?: number;
+  /** After `failures` in a row (5), calls go straight to the fallback until a try after `rest` (1 s, doubling) works. */
+  breaker?: boolean | { failures?: number; rest?: Duration };
+  /** How long a read's result answers the same call of the same user. `true` is a minute. */
+  cache?: boolean | Duration;
   retry?: Retry;
   /** The tool that gets the same arguments when this one has surely failed. */
   fallback?: string;
@@ -134,6 +145,10 @@ export interface Tool extends Pick<
   validate: CompiledSchema['validate'];
   /** Gives the result as the output schema reads it, or throws. */
   checkOutput?(value: unknown): Promise<unknown>;
+  outputJsonSchema?: JsonSchema;
+  /** `function`, or the key that declared it, such as `http` or `mcp`. */
+  kind?: string;
+  traffic?: Traffic;
   /** A digest of the definition. An approval holds for one revision only. */
   revision?: string;
   timeoutMs: number;
@@ -142,4 +157,5 @@ export interface Tool extends Pick<
 }
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
+export const TIMEOUT_PRESETS_MS = { query: 15_000, compute: 30_000, 'side-effect': 20_000, integration: 45_000 };
 export const DEFAULT_APPROVAL_MS = 86_400_000;

@@ -1,0 +1,18 @@
+// The kinds of tool that a config can declare. A new kind is one row here.
+import type * as z from 'zod';
+import type { Kind, SourceKind } from '../../tools/kinds/kind.ts';
+import { sandboxSchema } from '../sandbox.ts';
+
+type KindRow = { schema: z.ZodType; build: Kind<never, never>; isConfined?: true };
+export type SourceRow = { keys: z.ZodRawShape; open: SourceKind<never> };
+
+/** By the key that stands in place of `execute`. */
+export const KINDS: Record<string, KindRow> = {};
+
+/** Entries that stand for many tools, by the key that marks them. */
+export const SOURCES: Record<string, SourceRow> = {};
+
+export const kindKeys = Object.fromEntries(Object.entries(KINDS).map(([key, { schema }]) => [key, schema.optional()]));
+
+/** A declaration's further keys, which its kind reads. */
+export const declarationKeys = { sandbox: sandboxSchema.optional() };

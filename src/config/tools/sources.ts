@@ -1,0 +1,82 @@
+// Entries that stand for many tools, such as an OpenAPI document or an MCP server.
+import { LongreinError, messageOf } from '../../errors.ts';
+import { suggest } from '../../spelling.ts';
+import type { SourcedTool } from '../../tools/kinds/kind.ts';
+import { compileSchema } from '../../tools/schema.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { check } from '../check.ts';
+import { objectSource } from '../source.ts';
+import { buildTool, propertiesOf } from './build.ts';
+import type { DeclareContext } from './declare.ts';
+import { type SourceRow, SOURCES } from './kinds.ts';
+import { type Definition, definition, policyOf, type SourceEntry } from './schema.ts';
+
+const sourceKindOf = (entry: object) => Object.entries(SOURCES).find(([key]) => key in entry) as [string, SourceRow];
+
+const joined = (...lists: (string[] | undefined)[]): string[] => [...new Set(lists.flatMap((list) => list ?? []))];
+
+async function adopt(given: SourcedTool, kind: string, entry: SourceEntry, context: DeclareContext): Promise<Tool> {
+  const own = check(definition, given, objectSource(given.name));
+  const { bind, cache, ...shared } = policyOf(entry);
+  const override = entry.overrides?.[own.name];
+  const input = await compileSchema(own.inputSchema);
+  const properties = propertiesOf(input.json);
+  const merged: Definition = { ...own, ...shared, ...override, name: (entry.prefix ?? '') + own.name };
+  merged.tags = joined(own.tags, shared.tags, override?.tags);
+  merged.permissions = joined(own.permissions, shared.permissions, override?.permissions);
+  // What is set for all tools holds for those that it can hold for.
+  merged.cache ??= merged.effect === 'read' ? cache : undefined;
+  merged.bind = {
+    ...Object.fromEntries(Object.entries(bind ?? {}).filter(([argument]) => Object.hasOwn(properties, argument))),
+    ...override?.bind,
+  };
+  return buildTool(merged, context, { kind, config: (entry as Record<string, unknown>)[kind], input });
+}
+
+/** One tool that cannot be used is named, and does not sink the rest. */
+async function adoptAll(given: readonly SourcedTool[], entry: SourceEntry, context: DeclareContext, isFirst = false) {
+  const [kind] = sourceKindOf(entry);
+  const tools = new Map<string, Tool>();
+  for (const each of given) {
+    try {
+      if (tools.has(each.name)) throw new Error('another has the same name.');
+      tools.set(each.name, await adopt(each, kind, entry, context));
+    } catch (error) {
+      if (isFirst && error instanceof LongreinError && entry.overrides?.[each.name]) throw error;
+      const message = messageOf(context.wrong(`the tool ${each.name} is left out: ${messageOf(error)}`, ''));
+      context.log({ level: 'warn', code: 'tool_skipped', message });
+    }
+  }
+  return [...tools.values()];
+}
+
+/** A misspelt name would leave a tool without the approval or the binding that was meant for it. */
+function checkNames(entry: SourceEntry, given: readonly SourcedTool[], tools: Tool[], context: DeclareContext): void {
+  const names = given.map((tool) => tool.name);
+  const stray = Object.keys(entry.overrides ?? {}).find((name) => !names.includes(name));
+  if (stray)
+    throw context.wrong(`\`overrides\` names "${stray}", which is not a tool.`, suggest(stray, names), 'overrides');
+  const unused = Object.keys(entry.bind ?? {}).find((argument) => !tools.some((tool) => tool.bind?.[argument]));
+  if (!unused) return;
+  const all = new Set(tools.flatMap((tool) => Object.keys(propertiesOf(tool.spec.inputSchema))));
+  throw context.wrong(`\`bind\` names "${unused}", which no tool takes.`, suggest(unused, all), 'bind');
+}
+
+/** `onChange` gets the whole new list, each time that the source changes it. */
+export async function openSource(
+  entry: SourceEntry,
+  context: DeclareContext,
+  onChange: (tools: Tool[]) => void,
+): Promise<Tool[]> {
+  const [, { open }] = sourceKindOf(entry);
+  const source = await open(entry as never, context);
+  context.keep(source);
+  const first = adoptAll(source.tools, entry, context, true);
+  let latest: Promise<unknown> = first;
+  source.onChange?.((given) => {
+    latest = latest.then(async () => onChange(await adoptAll(given, entry, context)));
+  });
+  const tools = await first;
+  checkNames(entry, source.tools, tools, context);
+  return tools;
+}

@@ -1,0 +1,3 @@
+import type { ToolDefinition } from '../../tools/tool.ts';
+
+export type ToolConfig = ToolDefinition | string;

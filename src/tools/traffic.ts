@@ -1,0 +1,128 @@
+// What stands between callers and one tool: its rate, its concurrency cap, its breaker and its cache.
+import { LRUCache } from 'lru-cache';
+import type { Clock } from '../clock.ts';
+import { ToolError } from '../errors.ts';
+import { digestValue, toText } from '../json.ts';
+import type { Log } from '../log.ts';
+import { Breaker, DEFAULT_BREAKER } from '../resilience/breaker.ts';
+import { Limiter } from '../resilience/limiter.ts';
+import type { Rate } from '../resilience/rate.ts';
+import type { User } from '../security/identity.ts';
+import { watchHealth } from './health.ts';
+import type { CallContext, Tool } from './tool.ts';
+
+export type TrafficPolicy = {
+  rate?: Rate;
+  concurrency?: number;
+  breaker?: boolean | { failures?: number; rest?: number };
+  cacheMs?: number;
+};
+
+const LONGEST_QUEUE = 1000;
+const CACHE_BOUNDS = { max: 10_000, maxSize: 16 * 2 ** 20 };
+
+type Kept = { value: unknown; untilMs: number };
+
+const identityOf = ({ tenant, id }: User): string => JSON.stringify([tenant, id]);
+
+export class Traffic {
+  readonly #limiter: Limiter | undefined;
+  /** The idempotency keys of the calls that hold a place. */
+  readonly #entered = new Set<string>();
+  readonly #tool: Tool;
+  readonly #clock: Clock;
+  readonly #log: Log;
+  readonly #breaker: Breaker | undefined;
+  readonly #cacheMs: number;
+  readonly #cache: LRUCache<string, Kept> | undefined;
+  /** A user's entries are keyed under a number, so that dropping the number drops them all. */
+  readonly #epochs = new LRUCache<string, number>({ max: CACHE_BOUNDS.max });
+  #lastEpoch = 0;
+
+  constructor(tool: Tool, { rate, concurrency, breaker, cacheMs }: TrafficPolicy, given: { clock: Clock; log: Log }) {
+    this.#tool = tool;
+    this.#clock = given.clock;
+    this.#log = given.log;
+    this.#cacheMs = cacheMs ?? 0;
+    if (cacheMs) this.#cache = new LRUCache(CACHE_BOUNDS);
+    if (rate || concurrency) this.#limiter = new Limiter({ rate, concurrency, queue: LONGEST_QUEUE }, given.clock);
+    if (breaker) {
+      const { failures = DEFAULT_BREAKER.failures, rest = DEFAULT_BREAKER.restMs } = breaker === true ? {} : breaker;
+      const longestRestMs = Math.max(rest, DEFAULT_BREAKER.longestRestMs);
+      this.#breaker = new Breaker(given.clock, { failures, restMs: rest, longestRestMs });
+    }
+  }
+
+  /** Whether this call would be answered without reaching the tool. */
+  isSpared(args: unknown, user: User): boolean {
+    return this.#lookUp(args, user).kept !== undefined || Boolean(this.#breaker?.waitMs);
+  }
+
+  /** The wait that the rate alone would impose on a call now. */
+  get rateWaitMs(): number {
+    return this.#limiter?.rateWaitMs ?? 0;
+  }
+
+  /** Waits for the call's turn. Resolves with false when too many wait already. */
+  async enter(key: string, user: User, signal: AbortSignal): Promise<boolean> {
+    const hasEntered = (await this.#limiter?.enter(identityOf(user), signal)) ?? true;
+    if (hasEntered) this.#entered.add(key);
+    return hasEntered;
+  }
+
+  /** After every try, whether it started or not. */
+  leave(key: string): void {
+    if (this.#entered.delete(key)) this.#limiter?.leave();
+  }
+
+  /** Drops one user's cached results, or everyone's. Reads in flight are then not kept either. */
+  forget(user?: User): void {
+    if (user) return void this.#epochs.delete(identityOf(user));
+    this.#epochs.clear();
+    this.#cache?.clear();
+  }
+
+  async execute(args: unknown, call: CallContext): Promise<unknown> {
+    const { key, kept } = this.#lookUp(args, call.user);
+    if (kept) return kept.value;
+    const value = await this.#run(args, call);
+    if (key) this.#keep(key, value);
+    return value;
+  }
+
+  #lookUp(args: unknown, user: User): { key?: string; kept?: Kept } {
+    if (!this.#cache) return {};
+    const identity = identityOf(user);
+    if (!this.#epochs.has(identity)) this.#epochs.set(identity, ++this.#lastEpoch);
+    // Roles and claims are part of the key, since a tool may show more to one than to another.
+    const key = digestValue([this.#epochs.get(identity), user, args]);
+    const kept = this.#cache.get(key);
+    return { key, kept: kept && kept.untilMs > this.#clock.nowMs() ? kept : undefined };
+  }
+
+  #keep(key: string, value: unknown): void {
+    try {
+      const size = toText(value).length + key.length;
+      this.#cache?.set(key, { value, untilMs: this.#clock.nowMs() + this.#cacheMs }, { size });
+    } catch {
+      // The way of the call reports a result that has no JSON.
+    }
+  }
+
+  #run(args: unknown, call: CallContext): unknown {
+    const [tool, breaker] = [this.#tool, this.#breaker];
+    if (breaker && !breaker.allows()) {
+      const seconds = Math.ceil(breaker.waitMs / 1000);
+      throw new ToolError(`${tool.name} was not called, since it keeps failing. It is tried again in ${seconds} s.`);
+    }
+    // The call was to be spared, but its cached result or the breaker's rest has run out since.
+    if (this.#limiter && !this.#entered.has(call.idempotencyKey)) {
+      if (!this.#limiter.tryEnter()) throw new ToolError(`${tool.name} is busy.`, { retryable: true });
+      this.#entered.add(call.idempotencyKey);
+    }
+    if (!breaker) return tool.execute(args, call);
+    const message = `${tool.name} keeps failing, so its calls are turned away for a while.`;
+    const onOpen = (): void => this.#log({ level: 'warn', code: 'tool_breaker_opened', alert: true, message });
+    return watchHealth(breaker, call, () => tool.execute(args, call), onOpen);
+  }
+}
