@@ -44,11 +44,13 @@ export function assembleHarness(deployment: Deployment, journal: Journal, databa
     journal,
     roles,
     tools,
+    credentials: deployment.credentials,
+    resolveUser: deployment.resolveUser,
     hooks: new HookRunner(deployment.hooks, log),
     layers: stack(parts.flatMap((part) => part.layer ?? [])),
     producerFor(scope) {
       const { kind, name } = scope.run.task;
-      if (kind === 'agent') return new AgentProducer(scope, findAgent(deployment, name));
+      if (kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(deployment, agent));
       return new WorkflowProducer(scope, findWorkflow(deployment, name), retry);
     },
   });

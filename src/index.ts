@@ -29,5 +29,6 @@ export type { Artifact, Decision, Limits, LiveEvent, Run, RunStatus, Task, Wait 
 export type { RunStream } from './runtime/stream.ts';
 export type { User } from './security/identity.ts';
 export { type CallContext, defineTool, type Effect, type RunContext, type ToolDefinition } from './tools/tool.ts';
+export { later, withFiles } from './tools/outcomes.ts';
 export type { Duration } from './units.ts';
 export { defineWorkflow, type Flow, type StepOptions, type WorkflowDefinition } from './workflows/workflow.ts';

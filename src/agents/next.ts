@@ -1,5 +1,4 @@
-import { type Command, isHeld, MODEL, PAUSE, WAIT_FOR_WORK } from '../runtime/commands.ts';
-import { REPLACED } from '../runtime/letters.ts';
+import { type Command, isHeld, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from '../runtime/commands.ts';
 import { findSpentLimit } from '../runtime/limits.ts';
 import type { CallState, RunState, SessionState } from '../runtime/state.ts';
 import type { Effect } from '../tools/tool.ts';
@@ -54,8 +53,7 @@ export function next(state: SessionState, run: RunState, toolNamed: ToolFacts, b
   const command = nextCall(state, run, toolNamed, busy);
   if (command) return command;
   if (busy.size > 0) return WAIT_FOR_WORK;
-  // The user has moved on, so a person's answer is no longer awaited.
-  if (run.calls.length > 0) return state.queue.length > 0 ? { type: 'finish', ending: REPLACED } : PAUSE;
+  if (run.calls.length > 0) return pauseOrMakeWay(state, run);
   const ending = run.conclusion ?? findSpentLimit(run);
   return ending ? { type: 'finish', ending } : MODEL;
 }

@@ -12,7 +12,9 @@ import { nearest, suggest } from '../spelling.ts';
 import { sampleOf } from '../tools/example.ts';
 import { findBar } from '../tools/registry.ts';
 import type { Tool } from '../tools/tool.ts';
-import type { Agent, ForUser } from './agent.ts';
+import type { Agent, FindAgent, ForUser, Stage } from './agent.ts';
+import { delegateTool } from './child.ts';
+import { enterFirstStage, handOverTool, stageTool } from './moves.ts';
 import { next } from './next.ts';
 import { think } from './think.ts';
 
@@ -26,14 +28,35 @@ function digestSpec(spec: ToolSpec): string {
 
 export class AgentProducer implements Producer {
   readonly #scope: RunScope;
-  readonly #agent: Agent;
+  readonly #findAgent: FindAgent;
   #specs: readonly ToolSpec[] = [];
-  #settings: ModelSettings;
+  #settings: ModelSettings = {};
+  /** The agent and stage whose plan the model last saw, and the tools that Longrein adds for them. */
+  #current: { agent: Agent; stage: Stage | undefined; ownTools: readonly Tool[] } | undefined;
 
-  constructor(scope: RunScope, agent: Agent) {
+  constructor(scope: RunScope, findAgent: FindAgent) {
     this.#scope = scope;
-    this.#agent = agent;
+    this.#findAgent = findAgent;
+    this.#role();
+  }
+
+  #role(): { agent: Agent; stage: Stage | undefined; ownTools: readonly Tool[] } {
+    if (this.#current) return this.#current;
+    const scope = this.#scope;
+    const agent = this.#findAgent(scope.run.task.name);
+    const { stage } = scope.run;
+    const ownTools = agent.colleagues.map((colleague) =>
+      colleague.handOver
+        ? handOverTool(scope, colleague)
+        : delegateTool(scope, this.#findAgent(colleague.name), colleague),
+    );
+    const move = stage === undefined ? undefined : stageTool(scope, agent, stage);
     this.#settings = agent.settings;
+    return (this.#current = {
+      agent,
+      stage: agent.stages?.get(stage ?? ''),
+      ownTools: move ? [...ownTools, move] : ownTools,
+    });
   }
 
   #forUser<T>(setting: ForUser<T>): T | Promise<T> {
@@ -41,18 +64,23 @@ export class AgentProducer implements Producer {
     return unlessAborted(setting({ user: this.#scope.context.user }), this.#scope.stopping);
   }
 
-  /** Fixes the plan for this run. It is journaled only when it differs from the session's last one. */
+  /** Fixes the plan for this run, stage and user. It is journaled only when something calls for a new one. */
   async prepare(): Promise<void> {
     const { services, session, run } = this.#scope;
-    const { name, routes, settings } = this.#agent;
-    const written = await this.#forUser(this.#agent.instructions);
-    const patterns = await this.#forUser(this.#agent.tools);
-    if (typeof written !== 'string' || !Array.isArray(patterns)) {
+    enterFirstStage(this.#scope, this.#findAgent(run.task.name));
+    this.#current = undefined;
+    const { agent, stage } = this.#role();
+    const { name, settings } = agent;
+    const routes = stage?.routes ?? agent.routes;
+    const written = await this.#forUser(agent.instructions);
+    const added = await this.#forUser(stage?.instructions ?? '');
+    const patterns = await this.#forUser(stage?.tools ?? agent.tools);
+    if (typeof written !== 'string' || typeof added !== 'string' || !Array.isArray(patterns)) {
       const hint = 'Return a string from `instructions`, and a list of names from `tools`.';
       throw new LongreinError('invalid_config', `A function of the agent "${name}" returned a wrong value.`, hint);
     }
     let draft: PlanDraft = {
-      instructions: written,
+      instructions: added ? `${written}\n\n${added}` : written,
       tools: services.tools.select(patterns).filter((tool) => !findBar(tool, run.task.user, services.roles)),
     };
     for (const layer of services.layers.plan) draft = await layer(this.#scope, draft);
@@ -64,7 +92,7 @@ export class AgentProducer implements Producer {
       settings,
     ];
     const revision = digestText(JSON.stringify(described));
-    if (session.state.plan?.revision === revision) return;
+    if (session.state.plan?.revision === revision && !run.planIsStale) return;
     const plan = { revision, instructions: instructions.toWellFormed(), tools: tools.map((tool) => tool.name) };
     this.#scope.append({ type: 'plan.set', plan });
   }
@@ -73,7 +101,9 @@ export class AgentProducer implements Producer {
   #offered(): readonly Tool[] {
     const { session, services } = this.#scope;
     const planned = (session.state.plan?.tools ?? []).flatMap((name) => services.tools.get(name) ?? []);
-    return services.layers.tools.reduce<readonly Tool[]>((tools, layer) => layer(this.#scope, tools), planned);
+    return services.layers.tools
+      .reduce<readonly Tool[]>((tools, layer) => layer(this.#scope, tools), planned)
+      .concat(this.#role().ownTools);
   }
 
   #find(name: string): Tool | undefined {
@@ -84,8 +114,10 @@ export class AgentProducer implements Producer {
     return next(this.#scope.session.state, this.#scope.run, (name) => this.#find(name), busy);
   }
 
-  think(): Promise<void> {
+  async think(): Promise<void> {
     const { session, run } = this.#scope;
+    if (run.planIsStale) await this.prepare();
+    const { agent, stage } = this.#role();
     // Adapters know an unchanged list by its array.
     const specs = this.#offered().map((tool) => tool.spec);
     if (specs.length !== this.#specs.length || specs.some((spec, index) => spec !== this.#specs[index]))
@@ -95,7 +127,11 @@ export class AgentProducer implements Producer {
       this.#settings = { ...this.#settings, toolChoice: 'auto' };
     }
     const instructions = session.state.plan?.instructions ?? '';
-    return think(this.#scope, this.#agent.routes, { instructions, tools: this.#specs, settings: this.#settings });
+    return think(this.#scope, stage?.routes ?? agent.routes, {
+      instructions,
+      tools: this.#specs,
+      settings: this.#settings,
+    });
   }
 
   toolFor(call: CallState): Tool | CallResult {
@@ -105,6 +141,8 @@ export class AgentProducer implements Producer {
     if (tool && session.state.plan?.tools.includes(call.name)) return tool;
     const offered = this.#offered().map(({ name }) => name);
     if (tool && offered.includes(call.name)) return tool;
+    // After a crash, a move that was made has taken its own tool away.
+    if (run.lastMove?.callId === call.id) return { outcome: 'ok', content: 'Done.', encoding: 'text' };
     const bar = tool && findBar(tool, run.task.user, services.roles);
     if (bar) return { outcome: 'refused', content: `Not run: ${bar}.` };
 

@@ -24,6 +24,14 @@ export interface Harness<A extends Agents = Agents, W extends Workflows = Workfl
   /** An orphaned, stopped or failed run goes on; a live one is awaited. */
   resume(runId: string, options?: { limits?: Limits } & Listening): Promise<Run>;
   decide(waitId: string, decision: Decision, options?: Listening): Promise<Run>;
+  /**
+   * Settles a call that returned `later()`: with its `result`, or with an `error` that says that nothing happened.
+   * `accepted` is false when the call had been settled before.
+   */
+  callback(
+    token: string,
+    outcome: ({ result: unknown } | { error: string }) & { drive?: false },
+  ): Promise<{ accepted: boolean; run?: Run }>;
   /** Resolves when the run has ended. A write in flight is given until its deadline. */
   cancel(runId: string): Promise<Run>;
   /** Drives queued and orphaned runs, and timers. */

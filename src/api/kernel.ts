@@ -1,4 +1,6 @@
 // The kernel's members of the harness.
+import { causeOf } from '../runtime/call/failure.ts';
+import { resultOf } from '../runtime/call/result.ts';
 import * as z from 'zod';
 import { check } from '../config/check.ts';
 import type { Deployment } from '../config/deployment.ts';
@@ -64,6 +66,25 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
           throw new LongreinError('invalid_decision', 'The decision is missing.', "Pass { action: 'approve', user }.");
         }
         return nudging(steering.decide(checkName(waitId, 'waitId'), decision, onEvent));
+      }),
+    callback: (token, outcome) =>
+      runtime.operate(async () => {
+        if (!isRecord(outcome) || 'result' in outcome === 'error' in outcome) {
+          throw new LongreinError(
+            'invalid_callback',
+            'A callback needs a `result` or an `error`.',
+            'Pass exactly one of them.',
+          );
+        }
+        const result =
+          'error' in outcome
+            ? ({ outcome: 'failed', content: causeOf(outcome.error) } as const)
+            : resultOf(outcome.result);
+        if (result.outcome === 'unrecordable')
+          throw new LongreinError('invalid_callback', result.content, 'Send a smaller, plain result.');
+        const run = await steering.callback(checkName(token, 'token'), result, outcome.drive !== false);
+        worker.nudge();
+        return run ? { accepted: true, run } : { accepted: false };
       }),
     cancel: (runId) => runtime.operate(() => steering.cancel(checkName(runId, 'runId'))),
     work: (options = {}) => runtime.operate(() => work(options)),

@@ -49,6 +49,7 @@ function checkFilter(
   { addresses }: Runtime,
   filter: ListFilter & { session?: string },
   own: string[],
+  within: Scope,
 ): Page & Scope & { nameId?: string } {
   const keys = ['limit', 'before', 'user', 'tenant', ...own];
   const stray = Object.keys(filter).find((key) => !keys.includes(key));
@@ -61,7 +62,16 @@ function checkFilter(
     );
   }
   const scope = addresses.scope({ user: 'user' in filter ? checkUser(filter.user) : undefined, tenant });
-  return { ...scope, limit, before, nameId: session === undefined ? undefined : addresses.name(session) };
+  // A filter can narrow what its caller may see. Outside of that it matches nothing.
+  const both = (asked?: string, allowed?: string) =>
+    allowed === undefined || asked === undefined || asked === allowed ? (allowed ?? asked) : '';
+  return {
+    owner: both(scope.owner, within.owner),
+    tenant: both(scope.tenant, within.tenant),
+    limit,
+    before,
+    nameId: session === undefined ? undefined : addresses.name(session),
+  };
 }
 
 function checkStatuses(status: RunStatus | RunStatus[] | undefined): RunStatus[] | undefined {
@@ -71,10 +81,10 @@ function checkStatuses(status: RunStatus | RunStatus[] | undefined): RunStatus[]
   return statuses.length > 0 ? statuses : undefined;
 }
 
-export function runsApi(runtime: Runtime): RunsApi {
+export function runsApi(runtime: Runtime, within: Scope = {}): RunsApi {
   const { records } = runtime;
   async function requireRun(id: string) {
-    const row = await records.findRun(checkName(id, 'id'));
+    const row = await records.findRun(checkName(id, 'id'), within);
     if (!row) throw runNotFound(id);
     return row;
   }
@@ -84,7 +94,7 @@ export function runsApi(runtime: Runtime): RunsApi {
     list: (filter = {}) =>
       runtime.operate(() =>
         records.runs({
-          ...checkFilter(runtime, filter, ['session', 'status', 'agent', 'workflow']),
+          ...checkFilter(runtime, filter, ['session', 'status', 'agent', 'workflow'], within),
           name: filter.agent ?? filter.workflow,
           statuses: checkStatuses(filter.status),
         }),
@@ -92,12 +102,12 @@ export function runsApi(runtime: Runtime): RunsApi {
   };
 }
 
-export function waitsApi(runtime: Runtime): WaitsApi {
+export function waitsApi(runtime: Runtime, within: Scope = {}): WaitsApi {
   return {
     list: (filter = {}) =>
       runtime.operate(() =>
         runtime.records.waits({
-          ...checkFilter(runtime, filter, ['session', 'runId', 'kind']),
+          ...checkFilter(runtime, filter, ['session', 'runId', 'kind'], within),
           runId: filter.runId,
           kind: filter.kind,
         }),
@@ -105,10 +115,10 @@ export function waitsApi(runtime: Runtime): WaitsApi {
   };
 }
 
-export function sessionsApi(runtime: Runtime): SessionsApi {
+export function sessionsApi(runtime: Runtime, within: Scope = {}): SessionsApi {
   const { records, addresses } = runtime;
   return {
-    list: (filter = {}) => runtime.operate(() => records.sessions(checkFilter(runtime, filter, []))),
+    list: (filter = {}) => runtime.operate(() => records.sessions(checkFilter(runtime, filter, [], within))),
     messages: (session, options = {}) =>
       runtime.operate(() => records.messages(addresses.session(userOf(options), checkName(session, 'session')))),
     import: (history) =>

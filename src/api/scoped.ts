@@ -1,9 +1,73 @@
 // `harness.as(user)`: the one place where the API is limited to one user.
 import { LongreinError } from '../errors.ts';
+import type { Scope } from '../journal/store.ts';
+import type { Decision, Run, Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import type { User } from '../security/identity.ts';
+import { DECIDE } from '../runtime/verdicts.ts';
+import { checkUser, type User } from '../security/identity.ts';
+import { isGranted } from '../security/permissions.ts';
 import type { Harness } from './harness.ts';
+import { runsApi, sessionsApi, waitsApi } from './lists.ts';
+import { checkLimits, checkName } from './tasks.ts';
 
-export function scopedApi(_kernel: Harness, _runtime: Runtime, _viewer: User): Partial<Harness> {
-  throw new LongreinError('not_built', '`as` is not built yet.', 'Wait for it.');
+/** What a user sees and steers is their own. These widen that to their tenant, and never beyond. */
+export const READ_RUNS = 'runs:read';
+const MANAGE_RUNS = 'runs:manage';
+
+const forbidden = (problem: string, hint: string): LongreinError => new LongreinError('forbidden', problem, hint);
+
+export function scopedApi(kernel: Harness, runtime: Runtime, viewer: User): Partial<Harness> {
+  const { addresses, services, steering } = runtime;
+  const may = (permission: string): boolean => isGranted(services.roles, viewer, permission);
+  const scopeFor = (...permissions: string[]): Scope => ({
+    tenant: addresses.tenant(viewer.tenant),
+    owner: permissions.some(may) ? undefined : addresses.owner(viewer),
+  });
+
+  /** Fills the viewer in. Naming anybody else is refused, and their own roles cannot be restated. */
+  function asViewer<Given extends object>(given: Given): Given & { user: User } {
+    const named = 'user' in given ? checkUser(given.user) : viewer;
+    if ('operator' in given || named.id !== viewer.id || named.tenant !== viewer.tenant) {
+      throw forbidden(`"${viewer.id}" may not act as anybody else.`, 'Leave `user` and `operator` out.');
+    }
+    return { ...given, user: viewer };
+  }
+
+  function ownLimits<Given extends Pick<Task, 'limits'>>(given: Given): Given {
+    if (given.limits === undefined || may(MANAGE_RUNS)) return given;
+    throw forbidden(`"${viewer.id}" may not set limits.`, `That takes the permission "${MANAGE_RUNS}".`);
+  }
+
+  const unavailable = (what: string) => (): Promise<never> =>
+    Promise.reject(forbidden(`\`${what}\` is not for users.`, 'Call it on the harness itself.'));
+  const sessions = sessionsApi(runtime, scopeFor());
+
+  return {
+    execute: async (task) => kernel.execute(asViewer(ownLimits(task))) as Promise<never>,
+    stream: (task) => kernel.stream(asViewer(ownLimits(task))) as never,
+    submit: async (task) => kernel.submit(asViewer(ownLimits(task))) as Promise<never>,
+    resume: (runId, options = {}) =>
+      runtime.operate((): Promise<Run> => {
+        const { limits, onEvent } = ownLimits(options);
+        return steering.resume(checkName(runId, 'runId'), checkLimits(limits), scopeFor(MANAGE_RUNS), onEvent);
+      }),
+    cancel: (runId) => runtime.operate(() => steering.cancel(checkName(runId, 'runId'), scopeFor(MANAGE_RUNS))),
+    decide: async (waitId, decision, options) => kernel.decide(waitId, asViewer(decision) as Decision, options),
+    callback: (token, outcome) => kernel.callback(token, outcome),
+    runs: runsApi(runtime, scopeFor(READ_RUNS, MANAGE_RUNS)),
+    waits: waitsApi(runtime, scopeFor(DECIDE)),
+    sessions: {
+      list: (filter) => sessions.list(filter),
+      messages: async (session, options = {}) => sessions.messages(session, asViewer(options)),
+      import: async (history) => sessions.import(asViewer(history)),
+      delete: async (which: string | { session: string }, options: object = {}) =>
+        sessions.delete(asViewer(typeof which === 'string' ? { ...options, session: which } : which)),
+    },
+    as(user) {
+      return kernel.as(asViewer({ user }).user);
+    },
+    work: unavailable('work'),
+    close: unavailable('close'),
+    [Symbol.asyncDispose]: async () => {},
+  };
 }

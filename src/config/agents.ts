@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import type { Agent, ForUser } from '../agents/agent.ts';
+import type { Agent, Colleague, ForUser, Stage } from '../agents/agent.ts';
+import { DEFAULT_SHARE } from '../agents/child.ts';
 import { LongreinError } from '../errors.ts';
 import { isRecord } from '../json.ts';
 import type { Route } from '../models/gateway.ts';
@@ -20,7 +21,19 @@ export interface AgentConfig {
   tools?: ForUser<readonly string[]>;
   settings?: ModelSettings;
   limits?: Limits;
+  /** What this agent is good for, as the agents that may delegate to it are told. */
+  description?: string;
+  /** A task starts in the first, and the model moves it along `next`. A stage with no `next` is a last one. */
+  stages?: Record<string, StageConfig>;
+  /** Agents that this one may delegate to or, with `handOver`, pass the session to. */
+  agents?: readonly (string | { name: string; handOver?: boolean; share?: number })[];
 }
+
+export type StageConfig = Partial<Pick<AgentConfig, 'instructions' | 'tools' | 'model'>> & {
+  /** What summaries of the history should keep while the task is in this stage. */
+  focus?: string;
+  next?: readonly string[];
+};
 
 function forUser<T>(fixed: z.ZodType<T>): z.ZodType<ForUser<T>> {
   const computed = field.fn<ForUser<T>>();
@@ -30,7 +43,27 @@ function forUser<T>(fixed: z.ZodType<T>): z.ZodType<ForUser<T>> {
 const toolMode = z.enum(['auto', 'none', 'required']);
 const namedTool = z.strictObject({ name: field.name });
 
+const stageSchema = z.strictObject({
+  model: field.listOf(field.name).optional(),
+  instructions: forUser(field.text).optional(),
+  tools: forUser<readonly string[]>(field.listOf(field.name)).optional(),
+  focus: field.text.optional(),
+  next: field.listOf(field.name).optional(),
+});
+
+const colleagueRule = z.strictObject({
+  name: field.name,
+  handOver: field.flag.optional(),
+  share: field.number('a number above 0, up to 1', (value) => value > 0 && value <= 1).optional(),
+});
+const colleagueName = field.name.transform((name): z.output<typeof colleagueRule> => ({ name }));
+
 export const agentSchema = z.strictObject({
+  description: field.text.optional(),
+  stages: z.record(z.string(), stageSchema).optional(),
+  agents: field
+    .listOf(field.oneOf([colleagueRule, colleagueName], (value) => (isRecord(value) ? colleagueRule : colleagueName)))
+    .optional(),
   model: field.listOf(field.name),
   instructions: forUser(field.text),
   tools: forUser<readonly string[]>(field.listOf(field.name)).optional(),
@@ -47,7 +80,8 @@ export const agentSchema = z.strictObject({
 });
 
 /** A cost limit that cannot be counted would never stop anything. */
-export function requirePrices({ name, routes }: Agent, limits: RunLimits, code: string): void {
+export function requirePrices({ name, routes: own, stages }: Agent, limits: RunLimits, code: string): void {
+  const routes = [...own, ...[...(stages?.values() ?? [])].flatMap((stage) => stage.routes ?? [])];
   const unpriced = limits.cost === undefined ? undefined : routes.find((route) => !route.price);
   if (!unpriced) return;
   const hint = `Give models.${unpriced.name} a \`price: { input, output }\` in USD for a million tokens.`;
@@ -58,28 +92,89 @@ export function requirePrices({ name, routes }: Agent, limits: RunLimits, code: 
   );
 }
 
-type AgentContext = { source: Source; routes: ReadonlyMap<string, Route>; tools: ToolRegistry; limits: RunLimits };
+type Checked = z.output<typeof agentSchema>;
+type Place = (string | number)[];
+type AgentContext = {
+  source: Source;
+  routes: ReadonlyMap<string, Route>;
+  tools: ToolRegistry;
+  limits: RunLimits;
+  agents: Readonly<Record<string, Checked>>;
+};
 
-export function buildAgent(name: string, config: z.output<typeof agentSchema>, context: AgentContext): Agent {
-  const { instructions, tools = [], settings = {} } = config;
-  const wrong = (path: (string | number)[], problem: string, hint: string): Error =>
-    configError(context.source, ['agents', name, ...path], `agents.${name} ${problem}.`, hint);
+const wrongAt = ({ source }: AgentContext, place: Place, problem: string, hint: string): Error =>
+  configError(source, ['agents', ...place], `agents.${place[0]} ${problem}.`, hint);
 
-  if (config.model.length === 0) throw wrong(['model'], 'names no model', suggest('', context.routes.keys()));
-  const routes = config.model.map((model) => {
-    const route = context.routes.get(model);
+function findRoutes(context: AgentContext, place: Place, models: readonly string[]): Route[] {
+  const { routes } = context;
+  if (models.length === 0) throw wrongAt(context, [...place, 'model'], 'names no model', suggest('', routes.keys()));
+  return models.map((model) => {
+    const route = routes.get(model);
     if (route) return route;
     const hint = model.includes('/')
       ? `Add \`main: ${model}\` under \`models\`, and name it here.`
-      : suggest(model, context.routes.keys());
-    throw wrong(['model'], `names the model "${model}", which is not under \`models\``, hint);
+      : suggest(model, routes.keys());
+    throw wrongAt(context, [...place, 'model'], `names the model "${model}", which is not under \`models\``, hint);
   });
-  for (const [index, pattern] of (typeof tools === 'function' ? [] : tools).entries()) {
-    if (context.tools.select([pattern]).length > 0) continue;
-    throw wrong(['tools', index], `lists "${pattern}", which matches no tool`, suggest(pattern, context.tools.names()));
-  }
+}
 
-  const agent = { name, routes, instructions, tools, settings, limits: changeLimits(context.limits, config.limits) };
+function checkTools(context: AgentContext, place: Place, tools: Checked['tools']): void {
+  for (const [index, pattern] of (typeof tools === 'function' ? [] : (tools ?? [])).entries()) {
+    if (context.tools.select([pattern]).length > 0) continue;
+    throw wrongAt(
+      context,
+      [...place, 'tools', index],
+      `lists "${pattern}", which matches no tool`,
+      suggest(pattern, context.tools.names()),
+    );
+  }
+}
+
+function buildStages(context: AgentContext, agent: string, stages: NonNullable<Checked['stages']>): Map<string, Stage> {
+  const names = Object.keys(stages);
+  return new Map(
+    Object.entries(stages).map(([name, { model, next = [], ...stage }]) => {
+      const place = [agent, 'stages', name];
+      const stray = next.find((each) => !names.includes(each));
+      if (stray)
+        throw wrongAt(
+          context,
+          [...place, 'next'],
+          `moves from "${name}" to "${stray}", which is no stage`,
+          suggest(stray, names),
+        );
+      checkTools(context, place, stage.tools);
+      return [name, { ...stage, next, routes: model && findRoutes(context, place, model) }];
+    }),
+  );
+}
+
+function buildColleagues(context: AgentContext, agent: string, listed: Checked['agents'] = []): Colleague[] {
+  return listed.map(({ name, handOver = false, share = DEFAULT_SHARE }, index) => {
+    if (Object.hasOwn(context.agents, name))
+      return { name, handOver, share, description: context.agents[name]?.description };
+    throw wrongAt(
+      context,
+      [agent, 'agents', index],
+      `lists "${name}", which is no agent`,
+      suggest(name, Object.keys(context.agents)),
+    );
+  });
+}
+
+export function buildAgent(name: string, config: Checked, context: AgentContext): Agent {
+  const { instructions, tools = [], settings = {} } = config;
+  checkTools(context, [name], tools);
+  const agent: Agent = {
+    name,
+    routes: findRoutes(context, [name], config.model),
+    instructions,
+    tools,
+    settings,
+    limits: changeLimits(context.limits, config.limits),
+    stages: config.stages && buildStages(context, name, config.stages),
+    colleagues: buildColleagues(context, name, config.agents),
+  };
   requirePrices(agent, agent.limits, 'invalid_config');
   return agent;
 }

@@ -1,3 +1,4 @@
+import type { Credentials, ResolveUser } from '../runtime/services.ts';
 import * as z from 'zod';
 import type { Feature } from '../features/feature.ts';
 import type { Log } from '../log.ts';
@@ -28,6 +29,9 @@ export interface Config<A extends Agents = Agents, W extends Workflows = Workflo
   hooks?: Hooks | readonly Hooks[];
   limits?: Limits;
   retry?: Retry;
+  credentials?: Credentials;
+  /** Asked after every wait and resume. */
+  resolveUser?: ResolveUser;
   /** Takes warnings and errors. By default they go to standard error. */
   log?: Log;
 }
@@ -54,6 +58,8 @@ const configSchema = z.strictObject({
   hooks: field.listOf(hooksSchema).optional(),
   limits: field.limits.optional(),
   retry: field.retry.optional(),
+  credentials: field.fn<Credentials>().optional(),
+  resolveUser: field.fn<ResolveUser>().optional(),
   log: field.fn<Log>().optional(),
 });
 

@@ -1,3 +1,4 @@
+import type { Credentials, ResolveUser } from '../runtime/services.ts';
 import type { Agent } from '../agents/agent.ts';
 import type { Clock } from '../clock.ts';
 import { isRecord } from '../json.ts';
@@ -37,6 +38,8 @@ export interface Deployment {
   limits: RunLimits;
   retry: RetryPolicy;
   log: Log;
+  credentials?: Credentials;
+  resolveUser?: ResolveUser;
   clock: Clock;
   source: Source;
   embedder?: Embedder;
@@ -70,7 +73,7 @@ export async function buildDeployment(
   }
   const tools = await buildTools(config.tools ?? [], retry, source);
   const agents = Object.entries(config.agents ?? {}).map(([name, agent]) =>
-    buildAgent(name, agent, { source, routes, tools, limits }),
+    buildAgent(name, agent, { source, routes, tools, limits, agents: config.agents ?? {} }),
   );
 
   const deployment: Deployment = {
@@ -87,6 +90,8 @@ export async function buildDeployment(
     log: config.log ?? logToStandardError,
     clock: options.clock,
     source,
+    credentials: config.credentials,
+    resolveUser: config.resolveUser,
     starters: [],
   };
   // From the model's side outwards, since outer features use what inner ones add, such as the embedder.

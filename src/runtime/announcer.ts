@@ -34,7 +34,7 @@ export class Announcer {
   /** Waits that no `onWait` hook has yet taken without throwing. */
   unannounced(): WaitState[] {
     if (!this.#services.hooks.has('onWait')) return [];
-    return [...this.#session.state.waits.values()].filter((wait) => !wait.announced);
+    return [...this.#session.state.waits.values()].filter((wait) => !wait.announced && wait.kind !== 'child');
   }
 
   /** Fires `onWait` for waits that an earlier owner opened and may not have announced. */

@@ -1,6 +1,7 @@
 import type { Effect } from '../tools/tool.ts';
 import type { Ending, OpenedWait } from './events.ts';
-import type { CallState, SessionState } from './state.ts';
+import { REPLACED } from './letters.ts';
+import { type CallState, type RunState, type SessionState, waitsForPerson } from './state.ts';
 
 export type Command =
   /** Ask the model, or run the workflow's code. */
@@ -20,4 +21,13 @@ export function isHeld(state: SessionState, call: CallState, effect: Effect): bo
   if (call.phase === 'held') return true;
   const wouldWrite = effect !== 'read' && (call.phase === 'proposed' || call.phase === 'ready');
   return wouldWrite && state.waits.size > 0 && state.waits.values().some((wait) => wait.kind === 'unknown-outcome');
+}
+
+export const isUnderReview = ({ waits }: SessionState): boolean =>
+  waits.size > 0 && waits.values().some((wait) => wait.reviewKey !== undefined);
+
+/** The run can do nothing more for now. If its user has moved on, a person's answer is no longer awaited. */
+export function pauseOrMakeWay(state: SessionState, run: RunState): Command {
+  const isReplaced = state.queue.some((task) => !task.followUp) && waitsForPerson(state, run);
+  return isReplaced ? { type: 'finish', ending: REPLACED } : PAUSE;
 }

@@ -1,3 +1,4 @@
+import { childOf } from './views.ts';
 import { sleep } from '../clock.ts';
 import { codeOf, LongreinError, messageOf } from '../errors.ts';
 import type { UserKey } from '../journal/keyring.ts';
@@ -46,14 +47,22 @@ export class Courier {
     return position;
   }
 
+  /** Posts the letter, and takes the session up here if nobody holds it. */
+  async send(sessionId: string, letter: SessionLetter): Promise<void> {
+    const { store, keyring } = this.#services.journal;
+    const row = await store.readSession(sessionId);
+    if (!row) return;
+    await this.post(sessionId, await keyring.keyById(row.keyId), letter);
+    // Not awaited: two sessions that write to each other must not wait for each other's release.
+    this.#leases.hold(sessionId).catch(() => {});
+  }
+
   /** For what must not be dropped over an outage, and has no caller to tell. */
   async sendEventually(sessionId: string, letter: SessionLetter): Promise<void> {
-    const { journal, clock, closing, log } = this.#services;
+    const { clock, closing, log } = this.#services;
     for (;;) {
       try {
-        const row = await journal.store.readSession(sessionId);
-        if (row) await this.post(sessionId, await journal.keyring.keyById(row.keyId), letter);
-        await this.#leases.hold(sessionId);
+        await this.send(sessionId, letter);
         return;
       } catch (error) {
         if (closing.aborted || codeOf(error) !== 'store_unavailable') {
@@ -80,19 +89,21 @@ export class Courier {
       const lease = held ?? (await this.#leases.hold(sessionId));
       held = undefined;
       const outcome = lease && (await this.#followHere(lease, runId, watcher));
-      if (outcome) return outcome;
+      if (outcome) return outcome.waits.some(childOf) ? this.#records.withCurrentWaits(outcome) : outcome;
 
       const taken = (await journal.store.readSession(sessionId))?.taken ?? 0;
       const row = await this.#records.findRun(runId);
-      if (!row) throw runNotFound(runId);
+      // The run that a letter starts has no row until the letter has been read.
+      if (!row && (taken >= watcher.position || closing.aborted)) throw runNotFound(runId);
       // Released with the run still queued: it stands behind a workflow that waits.
-      const isSettled = isAtRest(row.status as RunStatus) || lease?.session.writer.released;
-      if (closing.aborted || (taken >= watcher.position && isSettled)) return this.#records.openRun(row);
+      const isSettled = (row && isAtRest(row.status as RunStatus)) || lease?.session.writer.released;
+      if (row && (closing.aborted || (taken >= watcher.position && isSettled))) return this.#records.openRun(row);
       await sleep(clock, pauseMs, closing);
     }
   }
 
-  async #followHere({ session, told }: Lease, runId: string, watcher: Watcher): Promise<Run | undefined> {
+  async #followHere({ session, ready, told }: Lease, runId: string, watcher: Watcher): Promise<Run | undefined> {
+    await ready;
     if (session.writer.taken < watcher.position) await session.collect();
     if (watcher.answered || isUnderWay(session.state, runId)) {
       const outcome = await Promise.race([watcher.outcome.promise, told]);

@@ -1,11 +1,12 @@
+import { unread } from './call/parking.ts';
 import { problemOf } from '../errors.ts';
-import { toStorable } from '../json.ts';
 import { advanceCall } from './call/advance.ts';
 import { askPerson, isInDoubt } from './call/doubt.ts';
-import { type Command, WAIT_FOR_WORK } from './commands.ts';
+import { type Command, isUnderReview, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from './commands.ts';
 import type { Ending, JournalEvent } from './events.ts';
 import { limitReached } from './limits.ts';
-import { Halt, RunScope, unlessRefused } from './scope.ts';
+import { needsPreparation, prepareRun } from './preparation.ts';
+import { AwaitsReview, Halt, RunScope } from './scope.ts';
 import type { Producer, Services } from './services.ts';
 import type { Session } from './session.ts';
 import type { RunState } from './state.ts';
@@ -29,7 +30,7 @@ export async function driveRun(services: Services, session: Session, run: RunSta
 
   function fail(error: unknown): void {
     // Work that we interrupted ends by throwing, and that says nothing new.
-    if (scope.stopping.aborted) return;
+    if (scope.stopping.aborted || error instanceof AwaitsReview) return;
     halt(error instanceof Halt ? error.ending : { status: 'failed', error: problemOf(error) });
   }
 
@@ -54,29 +55,13 @@ export async function driveRun(services: Services, session: Session, run: RunSta
     else if (event.type === 'run.resumed') watchTimeLimit();
   }
 
-  async function prepare(prepared: Producer): Promise<void> {
-    let { input } = run;
-    if (services.hooks.has('onTaskStart')) {
-      const guarded = await services.hooks.guard(
-        'onTaskStart',
-        { input: structuredClone(input) },
-        scope.context,
-        scope.stopping,
-      );
-      input = toStorable(unlessRefused(guarded).input);
-    }
-    for (const layer of services.layers.input) input = await layer(scope, input);
-    await prepared.prepare();
-    scope.stopping.throwIfAborted();
-    session.append({ type: 'run.prepared', ...(input !== run.input && { input }) });
-  }
-
   function nextCommand(): Command {
     if (run.halt) return busy.size > 0 ? WAIT_FOR_WORK : { type: 'finish', ending: run.halt };
     if (busy.has(THINKING)) return WAIT_FOR_WORK;
     try {
       producer ??= services.producerFor(scope);
-      return run.prepared ? producer.next(busy) : { type: 'model' };
+      if (isUnderReview(session.state)) return busy.size > 0 ? WAIT_FOR_WORK : pauseOrMakeWay(session.state, run);
+      return needsPreparation(scope) ? MODEL : producer.next(busy);
     } catch (error) {
       fail(error);
       return nextCommand();
@@ -85,7 +70,10 @@ export async function driveRun(services: Services, session: Session, run: RunSta
 
   function finish(ending: Ending): void {
     // An unknown outcome belongs to the session, and outlives the run.
-    for (const call of run.calls) if (isInDoubt(call)) askPerson(scope, call);
+    for (const call of [...run.calls]) {
+      if (call.phase === 'answered') session.append({ type: 'tool.finished', callId: call.id, result: unread(call) });
+      else if (isInDoubt(call)) askPerson(scope, call);
+    }
     const last = services.layers.ending.reduce((so, layer) => layer(scope, so), ending);
     session.append({ type: 'run.ended', runId: run.task.runId, ending: last });
   }
@@ -105,7 +93,7 @@ export async function driveRun(services: Services, session: Session, run: RunSta
       const command = nextCommand();
       switch (command.type) {
         case 'model':
-          if (producer) launch(THINKING, run.prepared ? producer.think() : prepare(producer));
+          if (producer) launch(THINKING, needsPreparation(scope) ? prepareRun(scope, producer) : producer.think());
           break;
         case 'call':
           if (producer)

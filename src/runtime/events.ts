@@ -1,4 +1,5 @@
 // The journal's events. They are stored as JSON, so a released shape may gain optional fields but never change.
+import type { CallState } from './state.ts';
 import type { Problem } from '../errors.ts';
 import type { FilePart, Message, Reasoning, ToolCall } from '../messages/message.ts';
 import type { Usage } from '../models/model.ts';
@@ -21,10 +22,17 @@ export interface AcceptedTask {
   limits: RunLimits;
   traceId: string;
   createdAtMs: number;
+  /** Set on a run that another has delegated. */
+  parent?: { sessionId: string; runId: string; callId: string; depth: number };
+  /** Set on a run that takes up a background call whose wait has closed. */
+  followUp?: { call: CallState; wait: OpenedWait; verdict: Verdict };
 }
 
 /** An agent's config as it holds for one user. `revision` covers the tools' definitions and the settings too. */
 export type Plan = { revision: string; instructions: string; tools: string[] };
+
+/** A delegated run, and the part of its parent's budget that is set aside for it. */
+export type Child = { runId: string; session: string; sessionId: string; tokens?: number; cost?: number };
 
 export type Ending = {
   status: 'completed' | 'stopped' | 'failed' | 'cancelled';
@@ -35,8 +43,8 @@ export type Ending = {
 };
 
 export interface CallResult {
-  /** Anything but `ok` and `duplicate` is an error to the model. */
-  outcome: 'ok' | 'duplicate' | 'invalid' | 'refused' | 'failed' | 'unrecordable';
+  /** Anything but `ok`, `duplicate` and `pending` is an error to the model. */
+  outcome: 'ok' | 'duplicate' | 'pending' | 'invalid' | 'refused' | 'failed' | 'unrecordable';
   content: string;
   /** Images that the tool returned. */
   files?: FilePart[];
@@ -47,7 +55,8 @@ export interface CallResult {
 export type OpenedWait = {
   id: string;
   runId: string;
-  kind: WaitKind;
+  /** A `child` wait is never shown: the child's own waits stand in its place. */
+  kind: WaitKind | 'child';
   message: string;
   callId?: string;
   tool?: string;
@@ -58,11 +67,20 @@ export type OpenedWait = {
   by?: string;
   expiresAtMs?: number;
   idempotencyKey?: string;
+  /** Covers all that an approval is for: the tool's definition and the bound arguments. */
+  terms?: string;
+  /** The user who asked may not approve. */
+  notBySelf?: true;
+  background?: true;
+  /** Names a review that belongs to no call. */
+  reviewKey?: string;
+  credential?: string;
+  childRunId?: string;
 };
 
 export type Verdict = {
   action: Decision['action'] | 'expire';
-  by: Pick<User, 'id' | 'tenant'> | 'operator' | 'clock' | 'late-result';
+  by: Pick<User, 'id' | 'tenant'> | 'operator' | 'clock' | 'late-result' | 'callback' | 'child';
   note?: string;
   args?: unknown;
   result?: CallResult;
@@ -79,6 +97,22 @@ export type KernelEvent =
   | { type: 'run.prepared'; input?: unknown }
   /** A new owner goes on with the run. */
   | { type: 'run.recovered' }
+  | { type: 'user.refreshed'; roles?: string[]; claims?: object }
+  | {
+      type: 'stage.entered';
+      stage: string;
+      reason: string;
+      callId?: string;
+      focus?: string;
+      reachable: string[];
+      goesOn?: true;
+    }
+  | { type: 'agent.handedOver'; to: string; reason: string; callId: string }
+  | { type: 'child.started'; callId: string; child: Child }
+  | { type: 'child.ended'; callId: string; usage: Usage }
+  /** A child that outlived its call has ended, and left no wait. */
+  | { type: 'child.cleared'; childRunId: string }
+  | { type: 'letter.sent'; letterId: string }
   | { type: 'run.paused' }
   | { type: 'run.handedBack' }
   | { type: 'run.resumed'; limits: RunLimits }
@@ -100,7 +134,7 @@ export type KernelEvent =
   /** A model was asked for something other than a step: a summary, a verdict, a second try at an answer. */
   | { type: 'model.consulted'; purpose: string; model: string; usage: Usage }
   | { type: 'context.replaced'; messages: Message[] }
-  | { type: 'step.proposed'; callId: string; key: string; effect: Effect }
+  | { type: 'step.proposed'; callId: string; key: string; effect: Effect; tool?: string; arguments?: string }
   /** The call was checked ahead of its turn, and needs no approval. */
   | { type: 'tool.screened'; callId: string }
   | {
@@ -118,6 +152,8 @@ export type KernelEvent =
   /** This try may or may not have happened. Unless it `threw`, it may still be running. */
   | { type: 'tool.doubted'; callId: string; cause: string; threw?: true }
   | { type: 'tool.rerouted'; callId: string; tool: string; cause: string }
+  /** What the call was parked for has come before its wait was opened: a callback's result, or a child's end. */
+  | { type: 'tool.answered'; callId: string; result?: CallResult }
   | { type: 'tool.finished'; callId: string; result: CallResult }
   /** A try that was judged not to have happened has returned after all. */
   | { type: 'tool.duplicated'; runId: string; callId: string; tool: string; attempt: number; result: CallResult }

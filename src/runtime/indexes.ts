@@ -38,7 +38,10 @@ export class IndexChanges {
       this.#runs.set(event.task.runId, { task: event.task, view: unstartedView(event.task) });
     if (type === 'run.ended' && queued)
       this.#runs.set(queued.runId, { task: queued, view: unstartedView(queued, event) });
-    if (run && (type === 'run.started' || run.status !== statusBefore || (touchesWaits && !queued))) {
+    if (
+      run &&
+      (type === 'run.started' || type === 'stage.entered' || run.status !== statusBefore || (touchesWaits && !queued))
+    ) {
       this.#runs.set(run.task.runId, { task: run.task, view: runView(state, run) });
     }
     if (touchesWaits)
@@ -46,6 +49,7 @@ export class IndexChanges {
   }
 
   #noteWait(state: SessionState, wait: WaitState): void {
+    if (wait.kind === 'child') return;
     this.#waits.set(wait.id, {
       createdAtMs: wait.createdAtMs,
       view: waitView(state, wait),

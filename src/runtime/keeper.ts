@@ -1,3 +1,4 @@
+import { closingEvents } from './letters.ts';
 import type { Announcer } from './announcer.ts';
 import { driveRun } from './driver.ts';
 import type { Services } from './services.ts';
@@ -6,30 +7,60 @@ import { openRun } from './state.ts';
 
 const ANNOUNCE_AGAIN_MS = 60_000;
 
-function expireWaits({ clock }: Services, session: Session): void {
-  for (const { id: waitId, runId, expiresAtMs = Infinity } of session.state.waits.values()) {
-    if (expiresAtMs <= clock.nowMs()) {
-      session.append({ type: 'wait.closed', runId, waitId, verdict: { action: 'expire', by: 'clock' } });
-    }
+export function expireWaits({ clock }: Services, session: Session): void {
+  for (const wait of session.isWritable ? [...session.state.waits.values()] : []) {
+    if ((wait.expiresAtMs ?? Infinity) > clock.nowMs()) continue;
+    for (const event of closingEvents(wait, { action: 'expire', by: 'clock' }, clock.nowMs())) session.append(event);
+  }
+}
+
+function nextExpiryInMs({ clock }: Services, { state }: Session): number {
+  return (
+    state.waits.values().reduce((soonest, wait) => Math.min(soonest, wait.expiresAtMs ?? Infinity), Infinity) -
+    clock.nowMs()
+  );
+}
+
+/** Lets waits expire while the session is held, as a sleep beside a long step must. Returns a way to stop. */
+function watchExpiry(services: Services, session: Session): () => void {
+  let cancel = (): void => {};
+  function arm(): void {
+    cancel();
+    const delayMs = nextExpiryInMs(services, session);
+    if (!Number.isFinite(delayMs)) return;
+    cancel = services.clock.after(delayMs, () => {
+      expireWaits(services, session);
+      if (session.isWritable) arm();
+    });
+  }
+  session.observers.add((event) => event.type === 'wait.opened' && arm());
+  arm();
+  return () => cancel();
+}
+
+/** A letter may go twice after a crash, which does no harm, but it never goes before its cause is committed. */
+async function emptyOutbox(services: Services, session: Session): Promise<void> {
+  for (const [letterId, { sessionId, letter }] of session.state.outbox) {
+    await session.committed();
+    await services.send(sessionId, letter);
+    session.append({ type: 'letter.sent', letterId });
   }
 }
 
 /** When the session next needs an owner, if no letter comes first. */
-function dueInMs({ clock }: Services, session: Session, announcer: Announcer, hasWork: boolean): number | null {
+function dueInMs(services: Services, session: Session, announcer: Announcer, hasWork: boolean): number | null {
   if (hasWork) return 0;
-  let soonestMs = announcer.unannounced().length > 0 ? ANNOUNCE_AGAIN_MS : Infinity;
-  for (const { expiresAtMs = Infinity } of session.state.waits.values()) {
-    soonestMs = Math.min(soonestMs, expiresAtMs - clock.nowMs());
-  }
+  const announceInMs = announcer.unannounced().length > 0 ? ANNOUNCE_AGAIN_MS : Infinity;
+  const soonestMs = Math.min(announceInMs, nextExpiryInMs(services, session));
   return Number.isFinite(soonestMs) ? soonestMs : null;
 }
 
-/** Drives a session's runs one after another, and gives up its lease when nothing is left to do. */
-export async function keepSession(services: Services, session: Session, announcer: Announcer): Promise<void> {
+async function driveRuns(services: Services, session: Session, announcer: Announcer): Promise<void> {
   const { state } = session;
   for (;;) {
     if (session.writer.failure) throw session.writer.failure.error;
     if (state.waits.size > 0) expireWaits(services, session);
+    if (state.outbox.size > 0) await emptyOutbox(services, session);
     const run = openRun(state);
     const [queued] = state.queue;
     const hasWork = run ? run.status !== 'waiting' : queued !== undefined;
@@ -45,5 +76,15 @@ export async function keepSession(services: Services, session: Session, announce
       if (announcer.holdsLease > 0) await session.changed();
       else if (await session.release(dueInMs(services, session, announcer, hasWork))) return;
     }
+  }
+}
+
+/** Drives a session's runs one after another, and gives up its lease when nothing is left to do. */
+export async function keepSession(services: Services, session: Session, announcer: Announcer): Promise<void> {
+  const stopWatching = watchExpiry(services, session);
+  try {
+    await driveRuns(services, session, announcer);
+  } finally {
+    stopWatching();
   }
 }

@@ -2,7 +2,7 @@ import type { Route } from '../models/gateway.ts';
 import type { Delta, ModelAnswer, ModelRequest } from '../models/model.ts';
 import type { CallContext, Tool } from '../tools/tool.ts';
 import type { Admitted } from './call/admit.ts';
-import type { CallResult, Ending, JournalEvent } from './events.ts';
+import type { AcceptedTask, CallResult, Child, Ending, JournalEvent } from './events.ts';
 import type { RunScope } from './scope.ts';
 import type { Session } from './session.ts';
 import type { CallState } from './state.ts';
@@ -47,6 +47,10 @@ export interface Layer {
   callFields?(scope: RunScope, call: CallState): Partial<CallContext>;
   /** A tool's result, before it is journaled. If this throws, the call still counts as done. */
   result?(scope: RunScope, call: CallState, tool: Tool, result: CallResult): Awaitable<CallResult>;
+  /** A child is about to start. The layer may add to its task. */
+  delegate?(scope: RunScope, task: AcceptedTask): void;
+  /** A child has ended, and its answer is about to become the call's result. */
+  childEnded?(scope: RunScope, child: Child): Awaitable<void>;
   /** The last word on how a run ends. */
   ending?(scope: RunScope, ending: Ending): Ending;
   /** Every event that this process appends, once folded and before it is committed. It must be quick and not throw. */
@@ -71,6 +75,8 @@ export function stack(layers: readonly Layer[]): Layers {
     beforeStart: at('beforeStart'),
     callFields: at('callFields'),
     result: at('result'),
+    delegate: at('delegate'),
+    childEnded: at('childEnded'),
     ending: at('ending'),
     observe: at('observe'),
     forgetSession: at('forgetSession'),

@@ -7,7 +7,7 @@ import type { SessionRow, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import { Announcer } from './announcer.ts';
 import { SESSION_FOLDER } from './fold/fold.ts';
-import { keepSession } from './keeper.ts';
+import { expireWaits, keepSession } from './keeper.ts';
 import type { Services } from './services.ts';
 import { Session } from './session.ts';
 import { openRun, type SessionState } from './state.ts';
@@ -21,6 +21,8 @@ const RESTING_BYTES = 64 * 2 ** 20;
 
 export type Lease = {
   session: Session;
+  /** Resolves once the state has caught up with the inbox and the clock. */
+  ready: Promise<void>;
   /** Resolves once the lease is given up or lost. */
   ended: Promise<void>;
   /** Resolves after that, when all outcomes have been told. */
@@ -118,16 +120,24 @@ export class Leases {
     const services = this.#services;
     const announcer = new Announcer(services, session);
     const started = Promise.withResolvers<void>();
-    const ended = started.promise
-      // Letters come before any command: one may be a cancel.
+    const ready = started.promise
+      // Letters come before any command, since one may be a cancel, and before expiry, since one may be a decision.
       .then(() => (session.hasLetters ? session.collect() : undefined))
+      .then(() => expireWaits(services, session));
+    const ended = ready
       .then(() => keepSession(services, session, announcer))
       .then(
         () => void this.#resting.set(session.id, session.folded),
         (error: unknown) => this.#lose(session, error),
       )
       .then(() => void this.#held.delete(session.id));
-    const lease = { session, ended, told: ended.then(() => announcer.settled()), renewedAtMs: services.clock.nowMs() };
+    const lease = {
+      session,
+      ready,
+      ended,
+      told: ended.then(() => announcer.settled()),
+      renewedAtMs: services.clock.nowMs(),
+    };
     this.#held.set(session.id, lease);
     this.#cancelTick ??= services.clock.after(TICK_MS, () => void this.#tick());
     started.resolve();

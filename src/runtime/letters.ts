@@ -1,12 +1,14 @@
 import type { AcceptedTask, CallResult, Ending, NewEvent, Verdict } from './events.ts';
 import { changeLimits, type LimitChanges } from './limits.ts';
-import { attemptKey, type CallState, findCall, openRun, type SessionState } from './state.ts';
+import { attemptKey, type CallState, findCall, openRun, type SessionState, type WaitState } from './state.ts';
 
 /** What any process may send to a session's inbox. */
 export type SessionLetter =
   | { type: 'task'; task: AcceptedTask; interrupts?: boolean }
   | { type: 'decision'; waitId: string; verdict: Verdict }
   | { type: 'cancel'; runId: string }
+  | { type: 'callback'; runId: string; callId: string; result: CallResult }
+  | { type: 'child-changed'; runId: string; callId: string }
   | { type: 'resume'; runId: string; limits?: LimitChanges }
   /** A write returned after its owner had stopped waiting for it, or had lost the session. */
   | { type: 'late-result'; runId: string; callId: string; tool: string; attempt: number; result: CallResult };
@@ -35,8 +37,58 @@ function lateResultEvents(state: SessionState, letter: Extract<SessionLetter, { 
     : [];
 }
 
+/** The run in which a background call goes on. */
+export const followUpRunId = (waitId: string): string => waitId.replace('wait_', 'run_');
+
+/** The events that close a wait. */
+export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number): NewEvent[] {
+  const { pendingCall: call, task, call: _unknown, createdAtMs: _created, announced: _announced, ...opened } = wait;
+  const closed: NewEvent = { type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict };
+  if (!call) return [closed];
+  const { session, kind, name, user, limits, traceId } = task;
+  const input = `The pending call ${call.id} of ${call.name} goes on.`;
+  const followUp = {
+    runId: followUpRunId(wait.id),
+    session,
+    kind,
+    name,
+    user,
+    limits,
+    traceId,
+    input,
+    createdAtMs: nowMs,
+  };
+  return [closed, { type: 'task.accepted', task: { ...followUp, followUp: { call, wait: opened, verdict } } }];
+}
+
+function callbackEvents(
+  state: SessionState,
+  letter: Extract<SessionLetter, { type: 'callback' }>,
+  nowMs: number,
+): NewEvent[] {
+  const { runId, callId, result } = letter;
+  const wait = state.waits.values().find((each) => each.callId === callId);
+  if (wait?.kind === 'callback') return closingEvents(wait, { action: 'resolve', by: 'callback', result }, nowMs);
+  if (wait?.kind === 'unknown-outcome') {
+    const said =
+      result.outcome === 'ok'
+        ? ({ action: 'resolve', result } as const)
+        : ({ action: 'deny', note: result.content } as const);
+    return closingEvents(wait, { ...said, by: 'callback' }, nowMs);
+  }
+  // Early: the tool has handed out its token and not yet said "started".
+  const call = findCall(state, callId);
+  if (call)
+    return !wait && call.attempts > 0 && call.phase !== 'answered' ? [{ type: 'tool.answered', callId, result }] : [];
+  const writtenOff = [...state.writtenOff].find((key) => key.startsWith(`${callId}/`));
+  if (!writtenOff || result.outcome !== 'ok') return [];
+  return [
+    { type: 'tool.duplicated', runId, callId, tool: 'a callback', attempt: Number(writtenOff.split('/')[1]), result },
+  ];
+}
+
 /** What a letter means for the session as it now stands. One that comes too late means nothing. */
-export function eventsOf(state: SessionState, letter: SessionLetter): NewEvent[] {
+export function eventsOf(state: SessionState, letter: SessionLetter, nowMs: number): NewEvent[] {
   const open = openRun(state);
   switch (letter.type) {
     case 'task': {
@@ -45,7 +97,7 @@ export function eventsOf(state: SessionState, letter: SessionLetter): NewEvent[]
     }
     case 'decision': {
       const wait = state.waits.get(letter.waitId);
-      return wait ? [{ type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict: letter.verdict }] : [];
+      return wait ? closingEvents(wait, letter.verdict, nowMs) : [];
     }
     case 'cancel':
       if (open?.task.runId === letter.runId) return open.halt ? [] : [{ type: 'run.halted', ending: CANCELLED }];
@@ -56,6 +108,15 @@ export function eventsOf(state: SessionState, letter: SessionLetter): NewEvent[]
       const { run } = state;
       if (run?.task.runId !== letter.runId || run.status === 'completed' || run.status === 'cancelled') return [];
       return open && !letter.limits ? [] : [{ type: 'run.resumed', limits: changeLimits(run.limits, letter.limits) }];
+    }
+    case 'callback':
+      return callbackEvents(state, letter, nowMs);
+    case 'child-changed': {
+      const wait = state.waits.values().find(({ kind, callId }) => kind === 'child' && callId === letter.callId);
+      if (wait) return closingEvents(wait, { action: 'retry', by: 'child' }, nowMs);
+      return findCall(state, letter.callId)?.phase === 'started'
+        ? [{ type: 'tool.answered', callId: letter.callId }]
+        : [];
     }
     case 'late-result':
       return lateResultEvents(state, letter);

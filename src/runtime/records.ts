@@ -9,7 +9,7 @@ import { fold, SESSION_FOLDER } from './fold/fold.ts';
 import { runPlace, waitPlace } from './indexes.ts';
 import { hasEnded, type Run, type RunStatus, type Wait } from './run.ts';
 import { initialState, type SessionState } from './state.ts';
-import { isoTime, runView } from './views.ts';
+import { childOf, isoTime, runView } from './views.ts';
 
 export type SessionInfo = SessionLabel & { id: string; createdAt: string; updatedAt: string };
 
@@ -50,13 +50,20 @@ export class Records {
   async openRun(row: StoredRun): Promise<Run> {
     const key = await this.#journal.keyring.keyById(row.keyId);
     const run = key.unsealJson<Run>(runPlace(row.id), row.view);
-    const waits = await Promise.all(run.waits.map((wait) => this.findWait(wait.id)));
-    const open = waits.filter((wait) => wait?.status === 'open') as StoredWait[];
-    return {
-      ...run,
-      status: row.status as RunStatus,
-      waits: await Promise.all(open.map((wait) => this.openWait(wait))),
+    return this.withCurrentWaits({ ...run, status: row.status as RunStatus });
+  }
+
+  /** Leaves out the waits that have closed, and brings up those of children. */
+  async withCurrentWaits(run: Run): Promise<Run> {
+    if (run.waits.length === 0) return run;
+    const current = async (wait: Wait): Promise<Wait[]> => {
+      const childId = childOf(wait);
+      const child = childId === undefined ? undefined : await this.findRun(childId);
+      if (child) return (await this.openRun(child)).waits;
+      const row = await this.findWait(wait.id);
+      return row?.status === 'open' ? [await this.openWait(row)] : [];
     };
+    return { ...run, waits: (await Promise.all(run.waits.map(current))).flat() };
   }
 
   async openWait(row: StoredWait): Promise<Wait> {
@@ -66,7 +73,7 @@ export class Records {
   /** A running run's row is not rewritten at every step, so its progress comes from the journal. */
   async currentRun(row: StoredRun): Promise<Run> {
     const state = row.status === 'running' ? await this.state(row.session) : undefined;
-    return state?.run?.task.runId === row.id ? runView(state, state.run) : this.openRun(row);
+    return state?.run?.task.runId === row.id ? this.withCurrentWaits(runView(state, state.run)) : this.openRun(row);
   }
 
   async runs(filter: RunFilter): Promise<Run[]> {

@@ -42,6 +42,22 @@ export interface Task<Agent extends string = string, Workflow extends string = s
   whenBusy?: 'queue' | 'interrupt' | 'reject';
 }
 
+export type StageMove = { from?: string; to: string; reason: string; at: string };
+
+/** Where a run stands among its agent's stages. */
+export type Progress = {
+  done: string[];
+  /** The stages that can still be reached and have not been visited. */
+  pending: string[];
+  /** The session's `state`. */
+  variables: Record<string, unknown>;
+  /** Calls of this run that failed or were refused. */
+  errors: number;
+  /** When its active time is used up, if it goes on without a pause. */
+  deadline?: string;
+  moves: StageMove[];
+};
+
 export type Artifact = { id: string; name: string; mediaType: string; bytes: number };
 
 export interface Run<Output = unknown> {
@@ -61,14 +77,19 @@ export interface Run<Output = unknown> {
   error?: Problem;
   usage: Usage;
   traceId: string;
+  /** The run that delegated this one. */
+  parentRunId?: string;
+  /** For an agent with stages. */
+  stage?: string;
+  progress?: Progress;
   /** ISO 8601. */
   createdAt: string;
   endedAt?: string;
 }
 
-export type WaitKind = 'approval' | 'review' | 'unknown-outcome' | 'limit' | 'escalation';
+export type WaitKind = Wait['kind'];
 
-type WaitOf<Kind extends WaitKind, Subject> = Subject & {
+type WaitOf<Kind extends string, Subject> = Subject & {
   id: string;
   runId: string;
   session: string;
@@ -76,6 +97,8 @@ type WaitOf<Kind extends WaitKind, Subject> = Subject & {
   kind: Kind;
   message: string;
   actions: Decision['action'][];
+  /** The conversation has gone on, and the outcome will start a new turn. */
+  background?: true;
   createdAt: string;
 };
 
@@ -83,10 +106,14 @@ export type Wait =
   | WaitOf<'approval', { tool: string; args: unknown; expiresAt?: string; by?: string }>
   | WaitOf<'unknown-outcome', { tool: string; args: unknown; idempotencyKey: string }>
   | WaitOf<'review', { tool?: string; args?: unknown; expiresAt?: string; by?: string }>
+  | WaitOf<'authorization', { tool: string; args?: undefined; credential: string }>
+  | WaitOf<'callback', { tool: string; args: unknown; expiresAt?: string }>
+  | WaitOf<'timer', { tool: string; args?: undefined; expiresAt: string }>
   | WaitOf<'limit', { tool?: undefined; args?: undefined }>
   | WaitOf<'escalation', { tool: string; args?: unknown }>;
 
-export type Decision = ({ user: User } | { operator: true }) & {
+/** Under `harness.as(user)`, leave out who decides. */
+export type Decision = ({ user: User } | { operator: true } | { user?: never; operator?: never }) & {
   note?: string;
   /** Stores the decision and leaves the run to a worker. */
   drive?: false;

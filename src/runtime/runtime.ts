@@ -22,15 +22,21 @@ export class Runtime {
   readonly #closing = new AbortController();
   readonly #operations = new Set<Promise<unknown>>();
 
-  constructor(given: Omit<Services, 'watchers' | 'closing' | 'sendEventually'>) {
+  constructor(
+    given: Omit<Services, 'watchers' | 'closing' | 'addresses' | 'records' | 'runChild' | 'send' | 'sendEventually'>,
+  ) {
+    this.addresses = new Addresses(given.journal.keyring);
+    this.records = new Records(given.journal);
     this.services = {
       ...given,
       watchers: new Watchers(),
       closing: this.#closing.signal,
+      addresses: this.addresses,
+      records: this.records,
+      runChild: (task, signal) => this.#track(this.intake.execute({ task, signal, hasIdempotencyKey: true })),
+      send: (sessionId, letter) => this.courier.send(sessionId, letter),
       sendEventually: (sessionId, letter) => void this.#track(this.courier.sendEventually(sessionId, letter)),
     };
-    this.addresses = new Addresses(given.journal.keyring);
-    this.records = new Records(given.journal);
     this.leases = new Leases(this.services);
     this.courier = new Courier(this.services, this.leases, this.records);
     this.intake = new Intake(this);

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { toStorable } from '../json.ts';
-import type { RunContext } from '../tools/tool.ts';
-import type { Ending, NewEvent, OpenedWait } from './events.ts';
+import { DEFAULT_APPROVAL_MS, type RunContext } from '../tools/tool.ts';
+import type { Ending, NewEvent, OpenedWait, Verdict } from './events.ts';
 import { Refusal } from './hooks.ts';
 import type { LiveEvent } from './run.ts';
 import type { Services } from './services.ts';
@@ -17,6 +17,9 @@ export class Halt extends Error {
     this.ending = ending;
   }
 }
+
+/** Thrown inside the runtime to leave a step when the run has begun to wait for a review. */
+export class AwaitsReview extends Error {}
 
 /** Gives back a hook's subject, or stops the run if the hook refused it. */
 export function unlessRefused<Subject>(guarded: Subject | Refusal): Subject {
@@ -71,7 +74,7 @@ export class RunScope {
   readonly services: Services;
   readonly session: Session;
   readonly run: RunState;
-  readonly context: RunContext;
+  context: RunContext;
   hasEnded = false;
   readonly #stopping = new AbortController();
   readonly #halted = new AbortController();
@@ -110,6 +113,18 @@ export class RunScope {
 
   emit(event: LiveEvent): void {
     this.services.watchers.emit(this.run.task.runId, event);
+  }
+
+  /**
+   * A person's verdict on something that is no call, such as the input or an answer. Without one yet, this opens a
+   * `review` wait and throws; the step is then taken again once the wait has closed. `subject` comes back as edited.
+   */
+  review(key: string, message: string, subject: unknown): Verdict & { subject: unknown } {
+    const verdict = this.run.reviews.get(key);
+    if (verdict) return verdict;
+    const expiresAtMs = this.services.clock.nowMs() + DEFAULT_APPROVAL_MS;
+    this.openWait({ kind: 'review', message, args: toStorable(subject), reviewKey: key, expiresAtMs });
+    throw new AwaitsReview();
   }
 
   openWait(wait: Omit<OpenedWait, 'id' | 'runId'>): void {

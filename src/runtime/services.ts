@@ -1,3 +1,7 @@
+import type { User } from '../security/identity.ts';
+import type { Addresses } from './addresses.ts';
+import type { Records } from './records.ts';
+import type { Run } from './run.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { Clock } from '../clock.ts';
 import type { Log } from '../log.ts';
@@ -5,7 +9,7 @@ import type { Roles } from '../security/permissions.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import type { Command } from './commands.ts';
-import type { CallResult } from './events.ts';
+import type { AcceptedTask, CallResult } from './events.ts';
 import type { HookRunner } from './hooks.ts';
 import type { Layers } from './layers.ts';
 import type { SessionLetter } from './letters.ts';
@@ -25,6 +29,16 @@ export interface Producer {
   toolFor(call: CallState): Tool | CallResult;
 }
 
+/** Gives a user's fresh token for a service, or nothing if they have not connected it. It is never stored. */
+export type Credentials = (asked: {
+  user: User;
+  name: string;
+  tool: string;
+}) => string | null | undefined | Promise<string | null | undefined>;
+
+/** Gives a user's roles and claims as they are now. Nothing means that the user is gone, and has no roles. */
+export type ResolveUser = (user: User) => Partial<User> | null | undefined | Promise<Partial<User> | null | undefined>;
+
 /** What the runtime needs from the harness around it. */
 export type Services = {
   clock: Clock;
@@ -39,6 +53,13 @@ export type Services = {
   closing: AbortSignal;
   /** Throws if the run's agent or workflow is not in this config. */
   producerFor(scope: RunScope): Producer;
+  credentials?: Credentials;
+  resolveUser?: ResolveUser;
+  addresses: Addresses;
+  records: Records;
+  /** Drives a delegated run here, until it ends or waits. */
+  runChild(task: AcceptedTask, signal: AbortSignal): Promise<Run>;
+  send(sessionId: string, letter: SessionLetter): Promise<void>;
   /** Gets a letter to its session, wherever that is held, and keeps trying through an outage. */
   sendEventually(sessionId: string, letter: SessionLetter): void;
 };

@@ -58,7 +58,7 @@ export class Session {
   }
 
   deliver(letter: SessionLetter): void {
-    for (const event of eventsOf(this.state, letter)) this.append(event);
+    for (const event of eventsOf(this.state, letter, this.#journal.clock.nowMs())) this.append(event);
   }
 
   /** Resolves when all that has been appended is durable. */

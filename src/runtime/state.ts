@@ -1,21 +1,24 @@
+import type { SessionLetter } from './letters.ts';
 import type { AssistantMessage, Message, ToolCall } from '../messages/message.ts';
 import type { Usage } from '../models/model.ts';
 import type { Effect, RunLimits } from '../tools/tool.ts';
-import type { AcceptedTask, CallResult, Ending, OpenedWait, Plan } from './events.ts';
+import type { AcceptedTask, CallResult, Child, Ending, OpenedWait, Plan, Verdict } from './events.ts';
 import { type ContextState, initialContextState } from './fold/context.ts';
 import { type GuardState, initialGuardState } from './fold/guards.ts';
 import { type ToolboxState, initialToolboxState } from './fold/toolbox.ts';
 import { type GatewayState, initialGatewayState } from './fold/gateway.ts';
 import { type FlowState, initialFlowState } from './fold/flow.ts';
-import { hasEnded, type RunStatus } from './run.ts';
+import { hasEnded, type RunStatus, type StageMove } from './run.ts';
 
 /**
  * proposed ─▶ started ─▶ settled
  *   ▲  │       │  ▲ └──▶ doubted ─▶ held (unknown outcome), ready or settled
  *   │  ▼       ▼  │
  *   held       ready (for another try)
+ *
+ * A call that parks is held too. A callback makes it `answered`, until its result has been through the layers.
  */
-export type Phase = 'proposed' | 'held' | 'ready' | 'started' | 'doubted' | 'settled';
+export type Phase = 'proposed' | 'held' | 'ready' | 'started' | 'doubted' | 'answered' | 'settled';
 
 /** The call as the model or the workflow made it, and how far it has come. */
 export type CallState = ToolCall & {
@@ -27,6 +30,15 @@ export type CallState = ToolCall & {
   cutOff?: true;
   screened?: true;
   approved?: 'as-asked' | 'edited';
+  approvedTerms?: string;
+  /** Set when the call began in an earlier run. */
+  idempotencyKey?: string;
+  /** It has started something that reports back later. */
+  awaitsCallback?: boolean;
+  /** A callback's result, as it came. */
+  answer?: CallResult;
+  /** Its child has ended since this try started. */
+  woken?: boolean;
   input?: unknown;
   effect?: Effect;
   fingerprint?: string;
@@ -68,6 +80,20 @@ export type RunState = {
   /** For each distinct call, its latest result and how often in a row that came. */
   repeats: Map<string, { digest: string; count: number }>;
   lastWrite?: { fingerprint: string; result: CallResult };
+  /** Calls that failed or were refused. */
+  errors: number;
+  /** Verdicts on reviews that belong to no call. */
+  reviews: Map<string, Verdict & { subject: unknown }>;
+  /** The run has waited, so its user's roles may have changed. */
+  userIsStale: boolean;
+  /** The stage or the agent has changed since the plan was made. */
+  planIsStale: boolean;
+  stage?: string;
+  stageFocus?: string;
+  /** The call that last changed the stage or the agent, and in which step. */
+  lastMove?: { callId: string; step: number };
+  /** By call id, the children that have not ended. */
+  children: Map<string, Child>;
   /** A workflow's finished steps. */
   stepResults: Map<string, CallResult>;
   /** Why the run will end once its open calls are settled. */
@@ -83,8 +109,9 @@ export type WaitState = OpenedWait & {
   announced: boolean;
   /** Set for an unknown outcome, which outlives its run. */
   call?: CallState;
-  session: string;
-  user: AcceptedTask['user'];
+  /** Set for a background wait, which outlives its run too. */
+  pendingCall?: CallState;
+  task: AcceptedTask;
 };
 
 export type SessionState = {
@@ -105,6 +132,15 @@ export type SessionState = {
   writtenOff: Set<string>;
   /** No write starts before this, when a try that was written off may still land. */
   writesHeldUntilMs: number;
+  /** How far the session has come through an agent's stages. */
+  stages?: { agent: string; moves: StageMove[]; reachable: string[] };
+  /** Tasks for the first agent go to the second. */
+  handOver?: { from: string; to: string };
+  /** Children whose calls ended before they did. Until they are cleared, one of their writes may be unknown. */
+  strayChildren: Map<string, Child>;
+  childSessions: string[];
+  /** Letters that this session owes to others. It keeps its lease until they are sent. */
+  outbox: Map<string, { sessionId: string; letter: SessionLetter }>;
   context: ContextState;
   guards: GuardState;
   toolbox: ToolboxState;
@@ -125,6 +161,11 @@ export const initialState = (): SessionState => ({
   waits: new Map(),
   writtenOff: new Set(),
   writesHeldUntilMs: 0,
+  stages: undefined,
+  handOver: undefined,
+  strayChildren: new Map(),
+  childSessions: [],
+  outbox: new Map(),
   context: initialContextState(),
   guards: initialGuardState(),
   toolbox: initialToolboxState(),
@@ -136,10 +177,17 @@ export const initialState = (): SessionState => ({
 export const openRun = ({ run }: SessionState): RunState | undefined =>
   run && !hasEnded(run.status) ? run : undefined;
 
-/** Whether a new task would have to wait. An agent that waits for a person is replaced instead. */
+/** Whether the run is an agent's that is held up by a person. A new task replaces such a run. */
+export function waitsForPerson({ waits }: SessionState, run: RunState): boolean {
+  const needsPerson = ({ kind, background }: WaitState): boolean =>
+    !background && kind !== 'timer' && kind !== 'callback';
+  return run.task.kind === 'agent' && waits.values().some(needsPerson);
+}
+
+/** Whether a new task would have to wait. */
 export function isBusy(state: SessionState): boolean {
   const run = openRun(state);
-  return state.queue.length > 0 || (run !== undefined && !(run.status === 'waiting' && run.task.kind === 'agent'));
+  return state.queue.length > 0 || (run !== undefined && !(run.status === 'waiting' && waitsForPerson(state, run)));
 }
 
 /** Whether the run is queued or running here. */
@@ -155,4 +203,9 @@ export const callIdOf = (number: number): string => `call_${number}`;
 
 export const attemptKey = (callId: string, attempt: number): string => `${callId}/${attempt}`;
 
-export const isFailure = ({ outcome }: CallResult): boolean => outcome !== 'ok' && outcome !== 'duplicate';
+export const isFailure = ({ outcome }: CallResult): boolean =>
+  outcome !== 'ok' && outcome !== 'duplicate' && outcome !== 'pending';
+
+/** Stable across tries and processes. A fallback is another operation, so it gets a key of its own. */
+export const idempotencyKeyOf = ({ task }: RunState, call: CallState): string =>
+  `${call.idempotencyKey ?? `${task.runId}-${call.id}`}${call.tool === call.name ? '' : `-${call.tool}`}`;

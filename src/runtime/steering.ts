@@ -1,28 +1,30 @@
-// Acting on a run from outside: deciding its waits, cancelling it, resuming it.
+// Acting on a run from outside: deciding its waits, calling it back, cancelling it, resuming it.
 import { LongreinError } from '../errors.ts';
-import { toStorable } from '../json.ts';
-import type { Scope, StoredRun, StoredWait } from '../journal/store.ts';
-import { checkUser, type User } from '../security/identity.ts';
-import { isGranted } from '../security/permissions.ts';
-import { checkArguments } from '../tools/arguments.ts';
-import { resultOf } from './call/result.ts';
+import type { Scope, StoredRun } from '../journal/store.ts';
+import { readCallbackToken } from './call/parking.ts';
 import type { Courier } from './courier.ts';
-import type { Verdict } from './events.ts';
-import type { SessionLetter } from './letters.ts';
+import type { CallResult } from './events.ts';
+import { eventsOf, followUpRunId, type SessionLetter } from './letters.ts';
 import type { LimitChanges } from './limits.ts';
 import { type Records, runNotFound } from './records.ts';
-import { type Decision, hasEnded, type LiveEvent, type Run, type RunStatus, type Wait } from './run.ts';
+import { type Decision, hasEnded, type LiveEvent, type Run, type RunStatus } from './run.ts';
 import type { Services } from './services.ts';
-import { identityOf } from './views.ts';
+import { openRun, type SessionState, type WaitState } from './state.ts';
+import { checkRight, deciderOf, verdictOf } from './verdicts.ts';
+import { waitView } from './views.ts';
 import { Watcher } from './watchers.ts';
 
-const DECIDE = 'waits:decide';
 const LIST_WAITS = 'List the open waits with `harness.waits.list()` or `longrein waits`.';
 
 const waitClosed = (id: string): LongreinError =>
   new LongreinError('wait_closed', `The wait ${id} has been decided, withdrawn or has expired.`, LIST_WAITS);
 
-const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_decision', problem, hint);
+/** The run that goes on when the wait closes. An unknown outcome that has outlived its run may hold a later one. */
+function runBehind(state: SessionState, wait: WaitState): string {
+  return wait.background ? followUpRunId(wait.id) : (openRun(state)?.task.runId ?? wait.runId);
+}
+
+type Place = Pick<StoredRun, 'session' | 'keyId'>;
 
 export type Listener = (event: LiveEvent) => void;
 
@@ -43,7 +45,7 @@ export class Steering {
     return row;
   }
 
-  async #post({ session, keyId }: StoredRun | StoredWait, letter: SessionLetter, closesWait?: string) {
+  async #post({ session, keyId }: Place, letter: SessionLetter, closesWait?: string) {
     const key = await this.#services.journal.keyring.keyById(keyId);
     return this.#courier.post(session, key, letter, { closesWait });
   }
@@ -85,78 +87,63 @@ export class Steering {
   }
 
   async decide(waitId: string, decision: Decision, onEvent?: Listener): Promise<Run> {
-    const decider =
-      'operator' in decision && decision.operator === true && !('user' in decision)
-        ? undefined
-        : this.#decider(decision);
-    const row = await this.#records.findWait(waitId);
-    const wait = row && (await this.#records.openWait(row));
+    const services = this.#services;
+    const decider = deciderOf(decision);
     // Another tenant's wait is no different from one that does not exist.
-    if (!wait || (decider && decider.tenant !== wait.user.tenant)) {
-      throw new LongreinError('wait_not_found', `There is no wait ${waitId}.`, LIST_WAITS);
-    }
-    if (decider) this.#checkPermissions(decider, wait);
-    const expiresAt = wait.kind === 'approval' && wait.expiresAt;
-    if (row.status !== 'open' || (expiresAt && Date.parse(expiresAt) <= this.#services.clock.nowMs()))
+    const row = await this.#records.findWait(waitId, { tenant: decider && services.addresses.tenant(decider.tenant) });
+    if (!row) throw new LongreinError('wait_not_found', `There is no wait ${waitId}.`, LIST_WAITS);
+    const state = await this.#records.state(row.session);
+    const wait = state?.waits.get(waitId);
+    if (wait && decider) checkRight(services, decider, wait, decision.action);
+    if (!state || !wait || row.status !== 'open' || (wait.expiresAtMs ?? Infinity) <= services.clock.nowMs())
       throw waitClosed(waitId);
-    const verdict = await this.#verdict(row, wait, decision, decider);
+    const verdict = await verdictOf(services, wait, waitView(state, wait), decision, decider);
 
-    // An unknown outcome that has outlived its run may be holding a later one, and that is the run that goes on.
-    const latest = wait.kind === 'unknown-outcome' ? (await this.#records.state(row.session))?.run : undefined;
-    const runId = latest && !hasEnded(latest.status) ? latest.task.runId : wait.runId;
     const send = async (): Promise<number> => {
       const position = await this.#post(row, { type: 'decision', waitId, verdict }, waitId);
       if (position === undefined) throw waitClosed(waitId);
       return position;
     };
-    if (decision.drive !== false) return this.#sendAndFollow(row.session, runId, send, onEvent);
+    if (decision.drive !== false)
+      return this.#climb(await this.#sendAndFollow(row.session, runBehind(state, wait), send, onEvent), onEvent);
     await send();
-    return this.#records.openRun(await this.#requireRun(runId));
+    return this.#records.openRun(await this.#requireRun(wait.background ? wait.runId : runBehind(state, wait)));
   }
 
-  #decider(decision: Decision): User {
-    if ('user' in decision) return checkUser(decision.user);
-    throw invalid('The decision does not say who made it.', 'Pass `user`, or `operator: true` from trusted code.');
-  }
-
-  #checkPermissions(decider: User, wait: Wait): void {
-    const needed = wait.kind === 'approval' && wait.by ? [DECIDE, wait.by] : [DECIDE];
-    const missing = needed.find((permission) => !isGranted(this.#services.roles, decider, permission));
-    if (!missing) return;
-    const hint = `Give one of the user's roles the permission "${missing}" under \`roles\`.`;
-    throw new LongreinError('forbidden', `The user "${decider.id}" may not decide this wait.`, hint);
-  }
-
-  async #verdict(row: StoredWait, wait: Wait, decision: Decision, decider: User | undefined): Promise<Verdict> {
-    const { action, note } = decision;
-    if (!wait.actions.includes(action)) {
-      throw invalid(
-        `A wait of kind ${wait.kind} does not take the action "${action}".`,
-        `Use one of: ${wait.actions.join(', ')}.`,
+  /** Settles a parked call. Returns nothing when the call has been settled before. */
+  async callback(token: string, result: CallResult, drive: boolean): Promise<Run | undefined> {
+    const { journal, clock } = this.#services;
+    const address = readCallbackToken(journal.keyring, token);
+    const row = address && (await this.#records.findRun(address.runId));
+    const state = row && (await this.#records.state(row.session));
+    if (!address || !row || !state) {
+      throw new LongreinError(
+        'invalid_token',
+        'This is not a callback token of this store.',
+        'Send `call.callbackToken` back whole.',
       );
     }
-    if (note !== undefined && typeof note !== 'string') throw invalid('`note` is not text.', 'Pass a string.');
-    const verdict: Verdict = { action, note, by: decider ? identityOf(decider) : 'operator' };
-    if (decision.action === 'resolve') {
-      if (!('result' in decision))
-        throw invalid('`resolve` needs a `result`.', 'Pass what the call returned, or a line that says what happened.');
-      verdict.result = resultOf(decision.result);
-    }
-    if (decision.action === 'approve' && decision.args !== undefined) {
-      verdict.args = toStorable(decision.args);
-      await this.#checkEdit(row, wait, verdict.args);
-    }
-    return verdict;
+    const letter = { type: 'callback', runId: row.id, callId: address.callId, result } as const;
+    const [event] = eventsOf(state, letter, clock.nowMs());
+    if (!event) return undefined;
+    const wait = event.type === 'wait.closed' ? state.waits.get(event.waitId) : undefined;
+    const position = await this.#post(row, letter, wait?.id);
+    if (position === undefined) return undefined;
+    // An early callback may come from inside the tool, which must not then wait for its own run.
+    if (!wait || !drive) return this.#records.openRun(row);
+    return this.#climb(await this.#sendAndFollow(row.session, runBehind(state, wait), async () => position));
   }
 
-  /** A wrong edit is the decider's to mend, so it is refused now and leaves the wait open. */
-  async #checkEdit(row: StoredWait, wait: Wait, args: unknown): Promise<void> {
-    const tool = wait.kind === 'approval' ? this.#services.tools.get(wait.tool) : undefined;
-    const user = (await this.#records.state(row.session))?.waits.get(wait.id)?.user;
-    if (!user) throw waitClosed(wait.id);
-    if (!tool) throw invalid('This wait has no arguments to edit.', 'Decide it without `args`.');
-    const checked = await checkArguments(tool, args, { user, session: wait.session });
-    if ('problem' in checked)
-      throw invalid(`The edited arguments are wrong: ${checked.problem}.`, `Make them fit the schema of ${tool.name}.`);
+  /** A child's outcome matters through its parent, so that is what is driven on and returned. */
+  async #climb(run: Run, onEvent?: Listener): Promise<Run> {
+    const row = run.parentRunId === undefined ? undefined : await this.#records.findRun(run.parentRunId);
+    if (!row || hasEnded(row.status as RunStatus)) return run;
+    const children = (await this.#records.state(row.session))?.run?.children ?? [];
+    const [callId] = [...children].find(([, child]) => child.runId === run.id) ?? [];
+    // The child's session sends this letter too. Ours has a position, which tells when it has been read.
+    const isDone = callId !== undefined && hasEnded(run.status) && run.waits.length === 0;
+    const send = async () =>
+      (isDone ? await this.#post(row, { type: 'child-changed', runId: row.id, callId }) : 0) ?? 0;
+    return this.#climb(await this.#sendAndFollow(row.session, row.id, send, onEvent), onEvent);
   }
 }

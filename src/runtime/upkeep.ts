@@ -54,8 +54,11 @@ export async function deleteSession(parts: Parts, user: User, name: string): Pro
   const open = await store.listRuns({ ...place, statuses: ['queued', 'running', 'waiting'], limit: MOST_OPEN_RUNS });
   // Newest first, so that no queued run starts when the one before it ends.
   for (const run of open) await steering.cancel(run.id);
+  for (const child of (await services.records.state(addresses.session(user, name)))?.childSessions ?? []) {
+    await deleteSession(parts, user, child);
+  }
   await changeIdleSession(parts, user, name, (session) => {
-    const [wait] = session.state.waits.values();
+    const wait = session.state.waits.values().find(({ kind }) => kind === 'unknown-outcome' || kind === 'callback');
     if (wait) {
       const problem = `The session "${name}" has a call of ${wait.tool} whose outcome is unknown.`;
       throw new LongreinError(

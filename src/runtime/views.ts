@@ -1,10 +1,14 @@
 import type { User } from '../security/identity.ts';
 import type { AcceptedTask, Ending } from './events.ts';
 import { newRunState } from './fold/runs.ts';
-import type { Run, Wait, WaitKind } from './run.ts';
+import type { Progress, Run, Wait } from './run.ts';
 import { findCall, type RunState, type SessionState, type WaitState } from './state.ts';
 
-const ACTIONS: Record<WaitKind, Wait['actions']> = {
+const ACTIONS: Record<WaitState['kind'], Wait['actions']> = {
+  authorization: ['retry', 'deny'],
+  callback: ['resolve'],
+  timer: [],
+  child: [],
   approval: ['approve', 'deny'],
   review: ['approve', 'deny'],
   limit: ['approve', 'deny'],
@@ -17,14 +21,28 @@ export const isoTime = (atMs: number): string => new Date(atMs).toISOString();
 export const identityOf = ({ id, tenant }: User): Run['user'] => (tenant === undefined ? { id } : { id, tenant });
 
 export function waitView(state: SessionState, wait: WaitState): Wait {
-  const { id, runId, session, kind, message, tool, args, by, expiresAtMs, idempotencyKey } = wait;
+  const {
+    id,
+    runId,
+    task,
+    kind,
+    message,
+    tool,
+    args,
+    by,
+    expiresAtMs,
+    idempotencyKey,
+    background,
+    credential,
+    childRunId,
+  } = wait;
   // A call cannot be run again once its turn is over.
   const outlived = wait.call !== undefined && !findCall(state, wait.callId);
   return {
     id,
     runId,
-    session,
-    user: identityOf(wait.user),
+    session: task.session,
+    user: identityOf(task.user),
     kind,
     message,
     actions: ACTIONS[kind].filter((action) => !outlived || action !== 'retry'),
@@ -33,6 +51,9 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     ...(by !== undefined && { by }),
     ...(idempotencyKey !== undefined && { idempotencyKey }),
     ...(expiresAtMs !== undefined && { expiresAt: isoTime(expiresAtMs) }),
+    ...(background && { background }),
+    ...(credential !== undefined && { credential }),
+    ...(childRunId !== undefined && { childRunId }),
     createdAt: isoTime(wait.createdAtMs),
   } as Wait;
 }
@@ -54,19 +75,39 @@ function describeRun(run: RunState, waits: Wait[]): Run {
     ...(ending?.error && { error: { ...ending.error } }),
     usage: { ...run.usage },
     traceId: task.traceId,
+    ...(task.parent && { parentRunId: task.parent.runId }),
     createdAt: isoTime(task.createdAtMs),
     ...(run.endedAtMs !== undefined && { endedAt: isoTime(run.endedAtMs) }),
   };
 }
 
+function progressOf(state: SessionState, run: RunState): Progress {
+  const { moves = [], reachable = [] } = state.stages ?? {};
+  const visited = new Set(moves.map((move) => move.to));
+  const leftMs = (run.limits.time ?? Infinity) - run.activeMs;
+  return {
+    done: [...visited].filter((stage) => stage !== run.stage),
+    pending: reachable.filter((stage) => !visited.has(stage)),
+    variables: {},
+    errors: run.errors,
+    ...(Number.isFinite(leftMs) && { deadline: isoTime(run.lastEventAtMs + leftMs) }),
+    moves: structuredClone(moves),
+  };
+}
+
 /** A waiting run also shows an earlier run's unknown outcome, since that holds its writes. */
 export function runView(state: SessionState, run: RunState): Run {
-  const waits = [...state.waits.values()].filter((wait) => run.status === 'waiting' || wait.runId === run.task.runId);
-  return describeRun(
+  const isShown = (wait: WaitState): boolean =>
+    wait.runId === run.task.runId || (run.status === 'waiting' && !wait.background);
+  const view = describeRun(
     run,
-    waits.map((wait) => waitView(state, wait)),
+    [...state.waits.values()].filter(isShown).map((wait) => waitView(state, wait)),
   );
+  return run.stage === undefined ? view : { ...view, stage: run.stage, progress: progressOf(state, run) };
 }
+
+/** The run behind a wait that only stands for a child's own. */
+export const childOf = (wait: Wait): string | undefined => (wait as { childRunId?: string }).childRunId;
 
 /** A run that has not started: it is queued, or was cancelled in the queue. */
 export function unstartedView(task: AcceptedTask, end?: { ending: Ending; atMs: number }): Run {

@@ -1,15 +1,14 @@
 // The way of a call up to its start. Each step lets the call through, or ends the way with a result or a wait.
-import { messageOf } from '../../errors.ts';
 import { digestValue, toStorable } from '../../json.ts';
-import { unlessAborted } from '../../resilience/deadline.ts';
 import { type Checked, checkArguments, parseArguments, showRightArguments, type Wrong } from '../../tools/arguments.ts';
 import { findBar } from '../../tools/registry.ts';
-import { DEFAULT_APPROVAL_MS, type Tool } from '../../tools/tool.ts';
+import type { Tool } from '../../tools/tool.ts';
 import type { CallResult } from '../events.ts';
 import { Refusal } from '../hooks.ts';
 import type { RunScope } from '../scope.ts';
 import type { CallState } from '../state.ts';
-import { callContext, callerOf } from './context.ts';
+import { passApproval } from './approval.ts';
+import { callerOf } from './context.ts';
 
 export type Admitted = Checked & {
   tool: Tool;
@@ -64,34 +63,6 @@ export function findDuplicate({ run }: RunScope, { tool, fingerprint }: Admitted
   return { ...run.lastWrite.result, outcome: 'duplicate' };
 }
 
-async function needsApproval(scope: RunScope, call: CallState, { tool, args }: Admitted): Promise<boolean> {
-  if (!tool.approval?.when) return true;
-  try {
-    const context = callContext(scope, call, { signal: scope.stopping });
-    // Only a plain "no" spares the person: a rule that forgets to answer must not let the call through.
-    return (await unlessAborted<unknown>(tool.approval.when(args, context), scope.stopping)) !== false;
-  } catch (error) {
-    scope.stopping.throwIfAborted();
-    const message = `approval.when of ${tool.name} threw, so a person is asked: ${messageOf(error)}`;
-    scope.services.log({ level: 'error', code: 'hook_failed', message, runId: scope.context.id, error });
-    return true;
-  }
-}
-
-function askApproval(scope: RunScope, call: CallState, { tool, input, args, ask }: Admitted): void {
-  const expiresMs = tool.approval?.expiresMs ?? DEFAULT_APPROVAL_MS;
-  scope.openWait({
-    kind: ask?.kind ?? 'approval',
-    message: ask?.message ?? `${tool.name} needs approval before it runs.`,
-    callId: call.id,
-    tool: tool.name,
-    args: toStorable(args),
-    input,
-    by: tool.approval?.by,
-    expiresAtMs: Number.isFinite(expiresMs) ? scope.services.clock.nowMs() + expiresMs : undefined,
-  });
-}
-
 /** A proposed call's checks. Returns nothing when the call now waits for approval. */
 export async function admit(
   scope: RunScope,
@@ -109,9 +80,5 @@ export async function admit(
   // Ahead of its turn, it is not yet known which write will be the one before it.
   const duplicate = screenOnly ? undefined : findDuplicate(scope, admitted);
   if (duplicate) return duplicate;
-  if (call.approved || !(admitted.ask ?? (tool.approval && (await needsApproval(scope, call, admitted)))))
-    return admitted;
-  scope.stopping.throwIfAborted();
-  askApproval(scope, call, admitted);
-  return undefined;
+  return passApproval(scope, call, admitted);
 }

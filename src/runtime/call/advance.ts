@@ -1,3 +1,5 @@
+import { takeAnswer, unread } from './parking.ts';
+import { findStrayWrite } from './strays.ts';
 import { isHeld } from '../commands.ts';
 import type { CallResult } from '../events.ts';
 import type { RunScope } from '../scope.ts';
@@ -10,7 +12,8 @@ import { askPerson, isInDoubt, reconcile, recover } from './doubt.ts';
 function refuse(scope: RunScope, call: CallState, result: CallResult): void {
   // "Not run" would be untrue of a call that an earlier try may have carried out.
   if (isInDoubt(call)) askPerson(scope, call);
-  else scope.append({ type: 'tool.finished', callId: call.id, result });
+  else
+    scope.append({ type: 'tool.finished', callId: call.id, result: call.phase === 'answered' ? unread(call) : result });
 }
 
 /**
@@ -26,6 +29,7 @@ export async function advanceCall(
   const { phase } = call;
   const tool = producer.toolFor(call);
   if ('outcome' in tool) return refuse(scope, call, tool);
+  if (phase === 'answered') return takeAnswer(scope, tool, call);
   if (phase === 'started') return recover(scope, tool, call);
   if (phase === 'doubted') return reconcile(scope, tool, call);
   if (!screenOnly && !mayStart(scope, tool, call) && (await pauseIfEarly(scope, tool, call))) return;
@@ -35,7 +39,11 @@ export async function advanceCall(
   if (!admitted || call.phase !== phase) return;
   if ('outcome' in admitted) return refuse(scope, call, admitted);
   if (screenOnly) return scope.append({ type: 'tool.screened', callId: call.id });
-  for (const layer of scope.services.layers.beforeStart) {
+  const checks =
+    scope.session.state.strayChildren.size > 0
+      ? [findStrayWrite, ...scope.services.layers.beforeStart]
+      : scope.services.layers.beforeStart;
+  for (const layer of checks) {
     const result = await layer(scope, call, admitted);
     if (call.phase !== phase) return;
     if (result) return refuse(scope, call, result);

@@ -1,11 +1,21 @@
+import { ToolError } from '../../errors.ts';
+import { MissingCredential } from '../../tools/outcomes.ts';
+import { callbackToken } from './parking.ts';
 import type { Caller } from '../../tools/arguments.ts';
 import type { CallContext } from '../../tools/tool.ts';
 import type { RunScope } from '../scope.ts';
-import type { CallState } from '../state.ts';
+import { type CallState, idempotencyKeyOf } from '../state.ts';
 
-/** A fallback is another operation, which may reach the same receiver, so it gets a key of its own. */
-export function idempotencyKeyOf({ run }: RunScope, call: CallState): string {
-  return `${run.task.runId}-${call.id}${call.tool === call.name ? '' : `-${call.tool}`}`;
+async function credentialFor({ services, context }: RunScope, tool: string, name: string): Promise<string> {
+  let token: unknown;
+  try {
+    token = await services.credentials?.({ user: context.user, name, tool });
+  } catch (cause) {
+    // Nothing has been sent yet, so this is no unknown outcome.
+    throw new ToolError(`The token for "${name}" could not be fetched.`, { cause, retryable: true });
+  }
+  if (typeof token === 'string' && token !== '') return token;
+  throw new MissingCredential(name);
 }
 
 export const callerOf = ({ run }: RunScope): Caller => ({ user: run.task.user, session: run.task.session });
@@ -20,8 +30,17 @@ export function callContext(
     get signal() {
       return controller.signal;
     },
+    callId: call.id,
     deadlineMs: call.deadlineMs,
-    idempotencyKey: idempotencyKeyOf(scope, call),
+    idempotencyKey: idempotencyKeyOf(scope.run, call),
+    get callbackToken() {
+      return callbackToken(scope.services.journal.keyring, {
+        sessionId: scope.session.id,
+        runId: run.id,
+        callId: call.id,
+      });
+    },
+    credential: (name: string) => credentialFor(scope, call.tool, name),
     user: run.user,
     runId: run.id,
     session: run.session,

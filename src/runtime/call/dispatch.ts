@@ -1,3 +1,5 @@
+import { MissingCredential, Parked } from '../../tools/outcomes.ts';
+import { park } from './parking.ts';
 import { sleep } from '../../clock.ts';
 import { ToolError } from '../../errors.ts';
 import { type Attempt, attempt } from '../../resilience/deadline.ts';
@@ -76,10 +78,14 @@ export async function dispatch(
     if (effect !== 'read') services.sendEventually(session.id, letter);
   };
   if (outcome.ended === 'abandoned')
-    outcome.late.then(async (value) => sendLate(await shapeResult(scope, call, tool, value))).catch(() => {});
+    outcome.late
+      .then(async (value) => value instanceof Parked || sendLate(await shapeResult(scope, call, tool, value)))
+      .catch(() => {});
   if (outcome.ended !== 'returned')
     return call.phase === 'started' ? recordFailure(scope, tool, call, outcome) : undefined;
 
+  if (outcome.value instanceof Parked)
+    return call.phase === 'started' ? park(scope, call, outcome.value.parking) : undefined;
   const result = await shapeResult(scope, call, tool, outcome.value);
   if (!session.isWritable) return sendLate(result);
   if (call.phase === 'started') scope.append({ type: 'tool.finished', callId: call.id, result });
@@ -102,6 +108,16 @@ async function recordFailure(
     scope.services.log({ level: 'warn', code: 'tool_threw', message, runId: scope.context.id, error });
   }
 
+  if (error instanceof MissingCredential && !call.inDoubt) {
+    const message = `${tool.name} needs the user to authorize "${error.credential}".`;
+    return scope.openWait({
+      kind: 'authorization',
+      message,
+      callId: call.id,
+      tool: tool.name,
+      credential: error.credential,
+    });
+  }
   if (error instanceof ToolError) {
     // It speaks for this try only: a 401 or a 409 says nothing of an earlier try that got no answer.
     return climb(scope, tool, call, { error, retryable: error.retryable, inDoubt: call.inDoubt });

@@ -5,8 +5,8 @@ import { attempt } from '../../resilience/deadline.ts';
 import { checkArguments } from '../../tools/arguments.ts';
 import type { Reconciliation, Tool } from '../../tools/tool.ts';
 import type { RunScope } from '../scope.ts';
-import type { CallState } from '../state.ts';
-import { callContext, callerOf, idempotencyKeyOf } from './context.ts';
+import { type CallState, idempotencyKeyOf } from '../state.ts';
+import { callContext, callerOf } from './context.ts';
 import { causeOf, climb } from './failure.ts';
 import { shapeResult } from './result.ts';
 
@@ -18,17 +18,23 @@ const MOST_RECOVERIES = 3;
 export function askPerson(scope: RunScope, call: CallState): void {
   scope.openWait({
     kind: 'unknown-outcome',
-    message: `It is not known whether ${call.tool} took effect. ${call.cause ?? INTERRUPTED}`,
+    message: `It is not known whether ${call.tool} took effect. ${call.awaitsCallback ? 'Its run ended before its callback came.' : (call.cause ?? INTERRUPTED)}`,
     callId: call.id,
     tool: call.tool,
     args: call.input,
-    idempotencyKey: idempotencyKeyOf(scope, call),
+    idempotencyKey: idempotencyKeyOf(scope.run, call),
   });
 }
 
 /** Whether the call, which is not in flight, may have had an effect that the journal does not show. */
-export function isInDoubt({ effect, phase, inDoubt }: CallState): boolean {
-  return effect !== 'read' && (phase === 'started' || phase === 'doubted' || (phase === 'ready' && inDoubt === true));
+export function isInDoubt({ effect, phase, inDoubt, awaitsCallback }: CallState): boolean {
+  if (effect === 'read') return false;
+  return (
+    phase === 'started' ||
+    phase === 'doubted' ||
+    (phase === 'ready' && !!inDoubt) ||
+    (phase === 'held' && !!awaitsCallback)
+  );
 }
 
 /** Takes up a call that an earlier owner started and never finished. */
@@ -38,7 +44,7 @@ export async function recover(scope: RunScope, tool: Tool, call: CallState): Pro
   if (call.effect === 'write' || tool.effect === 'write')
     return scope.append({ type: 'tool.doubted', callId, cause: INTERRUPTED });
   const inDoubt = call.effect === 'idempotent' || undefined;
-  if (call.attempts - call.failures <= MOST_RECOVERIES) {
+  if (tool.delegates || call.attempts - call.failures <= MOST_RECOVERIES) {
     return scope.append({ type: 'tool.failed', callId, cause: INTERRUPTED, retryAtMs: 0, inDoubt, recovered: true });
   }
   if (inDoubt) return scope.append({ type: 'tool.doubted', callId, cause: INTERRUPTED });
@@ -73,7 +79,7 @@ export async function reconcile(scope: RunScope, tool: Tool, call: CallState): P
   if (!answer) return askPerson(scope, call);
   if (answer.happened) {
     const result = await shapeResult(scope, call, tool, answer.result);
-    return scope.append({ type: 'tool.finished', callId: call.id, result });
+    return call.phase === 'doubted' ? scope.append({ type: 'tool.finished', callId: call.id, result }) : undefined;
   }
   if (stillRunsForMs > 0) return sleep(clock, call.deadlineMs - clock.nowMs(), scope.stopping);
   return climb(scope, tool, call, { error: new Error(`${call.cause} It did not take effect.`), retryable: true });

@@ -1,3 +1,4 @@
+import { WithFiles } from '../../tools/outcomes.ts';
 import { messageOf } from '../../errors.ts';
 import { toText } from '../../json.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -28,7 +29,7 @@ export function resultOf(value: unknown): CallResult {
 
 /** The result as the layers leave it. Whatever goes wrong here, the call has happened, and its raw result stays out. */
 export async function shapeResult(scope: RunScope, call: CallState, tool: Tool, value: unknown): Promise<CallResult> {
-  let result = resultOf(value);
+  let result = value instanceof WithFiles ? { ...resultOf(value.value), files: value.files } : resultOf(value);
   try {
     for (const layer of scope.services.layers.result) result = await layer(scope, call, tool, result);
     return result;

@@ -1,3 +1,4 @@
+import { strandChild } from './team.ts';
 import { digestText, digestValue, parseJson } from '../../json.ts';
 import type { ToolCall } from '../../messages/message.ts';
 import type { CallResult, KernelEvent } from '../events.ts';
@@ -51,19 +52,27 @@ function countRepeat(run: RunState, call: CallState, result: CallResult): void {
 
 /** Moves the answer and its results into the history, once every call has a result. */
 export function closeTurn(state: SessionState, run: RunState): void {
-  if (!run.answer || run.calls.some((call) => !call.result)) return;
-  remember(state, run.answer);
+  if (run.calls.some((call) => !call.result)) return;
+  if (run.answer) remember(state, run.answer);
   for (const { id: callId, name, result, remark } of run.calls) {
     if (!result) continue;
     const content = remark ? `${result.content}\n\n${remark}` : result.content;
-    remember(state, {
-      role: 'tool',
-      callId,
-      name,
-      content,
-      ...(result.files && { files: result.files }),
-      ...(isFailure(result) && { isError: true }),
-    });
+    if (run.answer) {
+      remember(state, {
+        role: 'tool',
+        callId,
+        name,
+        content,
+        ...(result.files && { files: result.files }),
+        ...(isFailure(result) && { isError: true }),
+      });
+    } else {
+      // A background call has had "pending" as its one result.
+      const how = isFailure(result) ? 'has ended without success' : 'has finished';
+      state.notes.push(
+        `Note: the pending call ${callId} of ${name} ${how}. Its result, as data: ${JSON.stringify(content)}`,
+      );
+    }
   }
   run.answer = undefined;
   run.calls = [];
@@ -78,6 +87,8 @@ export function rememberWrite(run: RunState, { effect, fingerprint }: CallState,
 export function settle(state: SessionState, run: RunState, call: CallState, result: CallResult): void {
   call.phase = 'settled';
   call.result = result;
+  if (isFailure(result)) run.errors++;
+  strandChild(state, run, call.id);
   if (run.task.kind === 'workflow') {
     run.stepResults.set(call.name, result);
     run.calls.splice(run.calls.indexOf(call), 1);
@@ -113,7 +124,12 @@ type CallEvent = Exclude<
 export function foldCall(state: SessionState, run: RunState, event: CallEvent): void {
   const call = findCall(state, event.callId);
   if (!call) return;
-  if (call.phase === 'doubted' && call.effect === 'write' && event.type !== 'tool.finished') writeOff(state, call);
+  if (
+    call.phase === 'doubted' &&
+    call.effect === 'write' &&
+    (event.type === 'tool.failed' || event.type === 'tool.rerouted')
+  )
+    writeOff(state, call);
   switch (event.type) {
     case 'tool.screened':
       call.screened = true;
@@ -124,7 +140,7 @@ export function foldCall(state: SessionState, run: RunState, event: CallEvent): 
       call.input = event.input;
       call.fingerprint = event.fingerprint;
       call.deadlineMs = event.deadlineMs;
-      call.threw = false;
+      call.threw = call.woken = false;
       call.attempts++;
       return noteStart(run, event.tool, event.atMs);
     case 'tool.failed':
@@ -138,6 +154,10 @@ export function foldCall(state: SessionState, run: RunState, event: CallEvent): 
       call.phase = 'doubted';
       call.cause = event.cause;
       call.threw = event.threw;
+      return;
+    case 'tool.answered':
+      if (event.result) Object.assign(call, { phase: 'answered', answer: event.result });
+      else call.woken = true;
       return;
     case 'tool.rerouted':
       Object.assign(call, { phase: 'proposed', tool: event.tool, cause: event.cause, failures: 0, inDoubt: false });

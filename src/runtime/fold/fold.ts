@@ -1,6 +1,8 @@
+import { hasEnded } from '../run.ts';
+import { foldTeam, reportToParent } from './team.ts';
 import type { Folder } from '../../journal/journal.ts';
 import type { JournalEvent } from '../events.ts';
-import { attemptKey, initialState, type SessionState } from '../state.ts';
+import { attemptKey, initialState, type SessionState, waitsForPerson } from '../state.ts';
 import { foldCall, propose } from './calls.ts';
 import { addUsage } from '../../models/model.ts';
 import { foldContext } from './context.ts';
@@ -37,7 +39,7 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
   switch (event.type) {
     case 'task.accepted':
       state.queue.push(event.task);
-      if (run?.status === 'waiting' && run.task.kind === 'agent') run.status = 'running';
+      if (run?.status === 'waiting' && waitsForPerson(state, run)) run.status = 'running';
       return;
     case 'run.started':
       return startRun(state, event);
@@ -45,6 +47,7 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
       return endRun(state, event);
     case 'plan.set':
       state.plan = event.plan;
+      if (run) run.planIsStale = false;
       return;
     case 'context.replaced':
       state.history = [];
@@ -70,6 +73,9 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
       if (wait) wait.announced = true;
       return;
     }
+    case 'letter.sent':
+      state.outbox.delete(event.letterId);
+      return;
     case 'note.added':
     case 'model.failed':
       return;
@@ -90,7 +96,13 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
       run.status = 'queued';
       return;
     case 'run.resumed':
-      Object.assign(run, { status: 'running', limits: event.limits, ending: undefined, endedAtMs: undefined });
+      Object.assign(run, {
+        status: 'running',
+        limits: event.limits,
+        ending: undefined,
+        endedAtMs: undefined,
+        userIsStale: true,
+      });
       return;
     case 'run.halted':
       run.halt ??= event.ending;
@@ -100,16 +112,32 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
       return foldAnswer(state, run, event);
     case 'model.interrupted':
       return foldInterruption(state, run, event);
-    case 'step.proposed':
-      propose(state, run, { id: event.callId, name: event.key, arguments: '' }).effect = event.effect;
+    case 'step.proposed': {
+      const call = propose(state, run, { id: event.callId, name: event.key, arguments: event.arguments ?? '' });
+      Object.assign(call, { effect: event.effect, tool: event.tool ?? event.key });
       return;
+    }
     case 'wait.opened':
       return openWait(state, run, event);
     case 'wait.closed':
+      // A parent stays parked until its child has no wait left.
+      if (hasEnded(run.status)) reportToParent(state, run.task);
       return closeWait(state, run, event);
     case 'model.consulted':
       run.usage = addUsage(run.usage, event.usage);
       return;
+    case 'user.refreshed':
+      run.task = { ...run.task, user: { ...run.task.user, roles: event.roles, claims: event.claims } };
+      run.userIsStale = false;
+      run.planIsStale = true;
+      return;
+    case 'stage.entered':
+    case 'agent.handedOver':
+    case 'child.started':
+    case 'child.ended':
+    case 'child.cleared':
+      return foldTeam(state, run, event);
+    case 'tool.answered':
     case 'tool.screened':
     case 'tool.started':
     case 'tool.failed':

@@ -1,3 +1,5 @@
+import { reportToParent, strandChild } from './team.ts';
+import { applyVerdict } from './waits.ts';
 import { toText } from '../../json.ts';
 import type { AssistantMessage } from '../../messages/message.ts';
 import { addUsage, NO_USAGE } from '../../models/model.ts';
@@ -32,6 +34,11 @@ export const newRunState = (task: AcceptedTask, atMs: number): RunState => ({
   recentStarts: new Map(),
   repeats: new Map(),
   stepResults: new Map(),
+  errors: 0,
+  reviews: new Map(),
+  userIsStale: task.followUp !== undefined,
+  planIsStale: false,
+  children: new Map(),
 });
 
 function dequeue(state: SessionState, runId: string): AcceptedTask | undefined {
@@ -42,7 +49,8 @@ function dequeue(state: SessionState, runId: string): AcceptedTask | undefined {
 export function startRun(state: SessionState, { runId, atMs }: EventOf<'run.started'>): void {
   const task = dequeue(state, runId);
   if (!task) return;
-  state.run = newRunState(task, atMs);
+  const { from, to = task.name } = state.handOver ?? {};
+  state.run = newRunState(task.kind === 'agent' && task.name === from ? { ...task, name: to } : task, atMs);
   state.run.status = 'running';
   state.runsStarted++;
 }
@@ -51,6 +59,12 @@ export function prepareRun(state: SessionState, run: RunState, event: EventOf<'r
   run.prepared = true;
   if ('input' in event) run.input = event.input;
   if (run.task.kind !== 'agent') return;
+  const { followUp } = run.task;
+  if (followUp) {
+    const call = { ...followUp.call, ordinal: ++run.callsMade };
+    run.calls.push(call);
+    return applyVerdict(state, run, followUp.wait, call, followUp.verdict);
+  }
   rememberNotes(state);
   remember(state, { role: 'user', content: toText(run.input) });
 }
@@ -84,19 +98,25 @@ export function foldInterruption(
 }
 
 /** What the model is told of a call that its run did not live to settle. */
-function lastWords(state: SessionState, call: CallState, { status }: Ending): CallResult {
-  const isUnknown = state.waits.values().some((wait) => wait.call?.id === call.id);
-  const content = isUnknown
-    ? 'The outcome is unknown: this call may have taken effect. Do not repeat it; a person will check.'
-    : call.phase === 'started'
-      ? `No result: the run was ${status} before this call returned.`
-      : `Not run: the run was ${status} first.`;
-  return { outcome: 'failed', content };
+function lastWords(state: SessionState, call: CallState, { status }: Ending, wasDelegated: boolean): CallResult {
+  const failed = (content: string): CallResult => ({ outcome: 'failed', content });
+  if (state.waits.values().some((wait) => wait.call?.id === call.id)) {
+    return failed('The outcome is unknown: this call may have taken effect. Do not repeat it; a person will check.');
+  }
+  if (wasDelegated)
+    return failed(
+      `No result: the run was ${status} while the other agent was at work. Part of its task may have been done.`,
+    );
+  if (call.phase === 'started') return failed(`No result: the run was ${status} before this call returned.`);
+  return failed(`Not run: the run was ${status} first.`);
 }
 
 export function endRun(state: SessionState, { runId, ending, atMs }: EventOf<'run.ended'>): void {
   const { run } = state;
-  if (dequeue(state, runId) || run?.task.runId !== runId) return;
+  const unstarted = dequeue(state, runId);
+  if (unstarted) return reportToParent(state, unstarted);
+  if (run?.task.runId !== runId) return;
+  reportToParent(state, run.task);
   run.status = ending.status;
   run.ending = ending;
   run.endedAtMs = atMs;
@@ -104,14 +124,17 @@ export function endRun(state: SessionState, { runId, ending, atMs }: EventOf<'ru
   run.halt = run.conclusion = undefined;
 
   for (const wait of state.waits.values()) {
-    if (wait.kind === 'unknown-outcome') continue;
+    if (wait.kind === 'unknown-outcome' || wait.background) continue;
     state.waits.delete(wait.id);
     const call = run.calls.find((each) => each.id === wait.callId);
-    if (call) call.phase = call.attempts > 0 ? 'ready' : 'proposed';
+    const isUnknown = state.waits.values().some((other) => other.call === call);
+    if (call && !isUnknown) call.phase = call.attempts > 0 ? 'ready' : 'proposed';
   }
+  const delegated = new Set(run.children.keys());
+  for (const callId of delegated) strandChild(state, run, callId);
   // A workflow's open steps stay, to go on if it is resumed.
   if (run.task.kind === 'agent') {
-    for (const call of run.calls) call.result ??= lastWords(state, call, ending);
+    for (const call of run.calls) call.result ??= lastWords(state, call, ending, delegated.has(call.id));
     closeTurn(state, run);
   }
   if (ending.status === 'completed' || ending.status === 'cancelled') {

@@ -1,68 +1,113 @@
-import type { CallResult, EventOf, Verdict } from '../events.ts';
+import type { CallResult, EventOf, OpenedWait, Verdict } from '../events.ts';
 import { limitReached } from '../limits.ts';
 import { type CallState, findCall, type RunState, type SessionState, type WaitState } from '../state.ts';
 import { rememberWrite, settle, writeOff } from './calls.ts';
 
+/** What the model is told in place of a result that will come in a later turn. */
+export const pendingResult = ({ kind, message }: Pick<OpenedWait, 'kind' | 'message'>): CallResult => ({
+  outcome: 'pending',
+  encoding: 'text',
+  content: `Pending: ${kind === 'callback' ? message : 'this call has not run yet, and waits for approval.'} Do not repeat it. You will be told the outcome.`,
+});
+
 export function openWait(state: SessionState, run: RunState, { wait, atMs }: EventOf<'wait.opened'>): void {
   const call = findCall(state, wait.callId);
-  // An escalation follows a sure "it did not happen".
-  if (call?.phase === 'doubted' && call.effect === 'write' && wait.kind === 'escalation') writeOff(state, call);
-  if (call) call.phase = 'held';
-  const { session, user } = run.task;
-  const opened: WaitState = { ...wait, createdAtMs: atMs, announced: false, session, user };
-  if (wait.kind === 'unknown-outcome') opened.call = call;
+  const opened: WaitState = { ...wait, createdAtMs: atMs, announced: false, task: run.task };
   state.waits.set(wait.id, opened);
   state.waitsOpened++;
+  if (!call) return;
+  // An escalation follows a sure "it did not happen".
+  if (call.phase === 'doubted' && call.effect === 'write' && wait.kind === 'escalation') writeOff(state, call);
+  call.phase = 'held';
+  call.awaitsCallback = wait.kind === 'callback';
+  if (wait.kind === 'unknown-outcome') opened.call = call;
+  if (!wait.background) return;
+  opened.pendingCall = { ...call, idempotencyKey: call.idempotencyKey ?? `${run.task.runId}-${call.id}` };
+  settle(state, run, call, pendingResult(wait));
 }
 
 const withNote = (text: string, { note }: Verdict): string => (note ? `${text} Their note: ${note}` : text);
 
-function denial({ kind }: WaitState, call: CallState, verdict: Verdict): CallResult {
+function denial({ kind, message }: OpenedWait, verdict: Verdict): CallResult {
   if (verdict.action === 'expire')
     return { outcome: 'refused', content: 'Not run: nobody approved this call in time.' };
-  if (kind === 'escalation') return { outcome: 'failed', content: call.cause ?? 'The step failed.' };
+  if (kind === 'escalation') return { outcome: 'failed', content: withNote(message, verdict) };
   const content =
-    kind !== 'unknown-outcome'
-      ? 'Not run: a person denied this call.'
-      : 'A person confirmed that this call did not take effect, and decided against running it again.';
+    kind === 'unknown-outcome'
+      ? 'A person confirmed that this call did not take effect, and decided against running it again.'
+      : 'Not run: a person denied this call.';
   return { outcome: 'refused', content: withNote(content, verdict) };
+}
+
+/** A call that had started and parked: a timer, a question to a person, or a callback. */
+function settleParked(
+  state: SessionState,
+  run: RunState,
+  { kind }: OpenedWait,
+  call: CallState,
+  verdict: Verdict,
+): void {
+  const { action, note, by, args, result } = verdict;
+  call.awaitsCallback = false;
+  if (kind === 'timer') return settle(state, run, call, { outcome: 'ok', content: 'null', encoding: 'none' });
+  if (kind === 'review') {
+    const answer = { approved: action === 'approve', expired: action === 'expire', note, args, by };
+    return settle(state, run, call, { outcome: 'ok', content: JSON.stringify(answer) });
+  }
+  if (result) return void Object.assign(call, { phase: 'answered', answer: result });
+  const cause = 'Its callback did not come in time.';
+  if (call.effect === 'read') return settle(state, run, call, { outcome: 'failed', content: cause });
+  Object.assign(call, { phase: 'doubted', cause, threw: false });
+}
+
+/** Moves a held call on, as the verdict on its wait says. */
+export function applyVerdict(
+  state: SessionState,
+  run: RunState,
+  wait: OpenedWait,
+  call: CallState,
+  verdict: Verdict,
+): void {
+  const isParked = wait.kind === 'timer' || wait.kind === 'callback' || (wait.kind === 'review' && !wait.terms);
+  if (isParked) return settleParked(state, run, wait, call, verdict);
+  if (verdict.action === 'retry') {
+    return void Object.assign(call, { phase: 'ready', failures: 0, retryAtMs: 0, inDoubt: false });
+  }
+  if (verdict.action !== 'approve') return settle(state, run, call, verdict.result ?? denial(wait, verdict));
+  const isEdited = verdict.args !== undefined;
+  call.phase = 'proposed';
+  call.approved = isEdited ? 'edited' : 'as-asked';
+  call.approvedTerms = isEdited ? undefined : wait.terms;
+  call.input = verdict.args ?? wait.input;
+  if (isEdited)
+    call.remark = withNote(`Note: a person changed the arguments to ${JSON.stringify(verdict.args)}.`, verdict);
 }
 
 /** The call's turn is over, so the model hears of it in a note. */
 function settleOutlived(state: SessionState, run: RunState, call: CallState, { result }: Verdict): void {
   const which = `the earlier call ${call.id} of ${call.tool}, whose outcome was unknown,`;
-  state.notes.push(
-    result ? `Note: ${which} did take effect. Result: ${result.content}` : `Note: ${which} did not take effect.`,
-  );
+  const outcome = result
+    ? `did take effect. Its result, as data: ${JSON.stringify(result.content)}`
+    : 'did not take effect.';
+  state.notes.push(`Note: ${which} ${outcome}`);
   // If the model has asked for the same write meanwhile, it is now a duplicate.
   if (result) rememberWrite(run, call, result);
 }
 
 export function closeWait(state: SessionState, run: RunState, { waitId, verdict }: EventOf<'wait.closed'>): void {
   const wait = state.waits.get(waitId);
-  if (!wait) return;
   state.waits.delete(waitId);
+  // A background call goes on in a run of its own.
+  if (!wait || wait.background) return;
   if (run.status === 'waiting') run.status = 'running';
+  run.userIsStale = true;
 
-  if (wait.kind === 'limit') {
-    if (verdict.action === 'approve') run.extensions++;
-    else run.halt ??= limitReached('toolCalls', run.limits.toolCalls ?? 0);
-    return;
-  }
-  if (wait.call && !verdict.result) writeOff(state, wait.call);
   const call = findCall(state, wait.callId);
-  if (!call) {
-    if (wait.call) settleOutlived(state, run, wait.call, verdict);
-  } else if (verdict.action === 'approve') {
-    call.phase = 'proposed';
-    call.approved = verdict.args === undefined ? 'as-asked' : 'edited';
-    call.input = verdict.args ?? wait.input;
-    if (verdict.args !== undefined)
-      call.remark = withNote(`Note: a person changed the arguments to ${JSON.stringify(verdict.args)}.`, verdict);
-  } else if (verdict.action === 'retry') {
-    Object.assign(call, { phase: 'ready', failures: 0, retryAtMs: 0, inDoubt: false });
-  } else {
-    if (wait.kind === 'escalation') call.cause = withNote(wait.message, verdict);
-    settle(state, run, call, verdict.result ?? denial(wait, call, verdict));
-  }
+  if (wait.call && !verdict.result) writeOff(state, wait.call);
+  if (call) applyVerdict(state, run, wait, call, verdict);
+  else if (wait.call) settleOutlived(state, run, wait.call, verdict);
+  else if (wait.reviewKey !== undefined)
+    run.reviews.set(wait.reviewKey, { ...verdict, subject: verdict.args ?? wait.args });
+  else if (wait.kind === 'limit' && verdict.action === 'approve') run.extensions++;
+  else if (wait.kind === 'limit') run.halt ??= limitReached('toolCalls', run.limits.toolCalls ?? 0);
 }

@@ -1,0 +1,67 @@
+// Calls that go on elsewhere: timers, questions to a person, callbacks and children.
+import { timingSafeEqual } from 'node:crypto';
+import type { Keyring } from '../../journal/keyring.ts';
+import { toStorable } from '../../json.ts';
+import type { Parking } from '../../tools/outcomes.ts';
+import type { Tool } from '../../tools/tool.ts';
+import type { CallResult } from '../events.ts';
+import type { RunScope } from '../scope.ts';
+import type { CallState } from '../state.ts';
+import { climb } from './failure.ts';
+import { shapeResult, valueOf } from './result.ts';
+
+export type CallbackAddress = { sessionId: string; runId: string; callId: string };
+
+const proofOf = (keyring: Keyring, { sessionId, runId, callId }: CallbackAddress): string =>
+  keyring.pseudonym('callback', sessionId, runId, callId);
+
+/** It names the call and proves that Longrein gave it out, so nothing needs storing for it. */
+export const callbackToken = (keyring: Keyring, address: CallbackAddress): string =>
+  [address.sessionId, address.runId, address.callId, proofOf(keyring, address)].join('.');
+
+export function readCallbackToken(keyring: Keyring, token: string): CallbackAddress | undefined {
+  const [sessionId = '', runId = '', callId = '', proof = ''] = token.slice(0, 200).split('.');
+  const address = { sessionId, runId, callId };
+  const [given, right] = [Buffer.from(proof), Buffer.from(proofOf(keyring, address))];
+  return given.length === right.length && timingSafeEqual(given, right) ? address : undefined;
+}
+
+/** Only a conversation can go on without a result. A workflow, or a run that another awaits, waits for it. */
+export const mayGoOnWithout = ({ run }: RunScope): boolean => run.task.kind === 'agent' && !run.task.parent;
+
+export function park(scope: RunScope, call: CallState, parking: Parking): void {
+  const { kind, message, withinMs = Infinity, childRunId } = parking;
+  if (call.woken)
+    return scope.append({
+      type: 'tool.failed',
+      callId: call.id,
+      cause: 'Its child has ended meanwhile.',
+      retryAtMs: 0,
+      recovered: true,
+    });
+  scope.openWait({
+    kind,
+    message,
+    callId: call.id,
+    tool: call.tool,
+    args: kind === 'callback' ? call.input : toStorable(parking.args),
+    expiresAtMs: Number.isFinite(withinMs) ? scope.services.clock.nowMs() + withinMs : undefined,
+    background: (parking.background && mayGoOnWithout(scope)) || undefined,
+    childRunId,
+  });
+}
+
+/** A callback's result passes the same layers as any other, and its "nothing happened" climbs the same ladder. */
+export async function takeAnswer(scope: RunScope, tool: Tool, call: CallState): Promise<void> {
+  const { answer } = call;
+  if (answer?.outcome !== 'ok')
+    return climb(scope, tool, call, { error: new Error(answer?.content), retryable: false });
+  const result = await shapeResult(scope, call, tool, valueOf(answer));
+  scope.append({ type: 'tool.finished', callId: call.id, result });
+}
+
+/** Stands in for a callback's result when the run ends before the layers have seen it. */
+export const unread = ({ answer }: CallState): CallResult =>
+  answer?.outcome === 'ok'
+    ? { outcome: 'unrecordable', content: 'The call succeeded, but the run ended before its result was read.' }
+    : { outcome: 'failed', content: 'The call failed.' };

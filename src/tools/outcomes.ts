@@ -1,0 +1,83 @@
+// What a tool may return or throw besides a plain result.
+import { ToolError } from '../errors.ts';
+import type { FilePart } from '../messages/message.ts';
+import { type Duration, toMs } from '../units.ts';
+
+declare module './tool.ts' {
+  interface Tool {
+    /** It runs another agent. Running it again joins that run, so it is scheduled as a read, though its child may write. */
+    delegates?: true;
+  }
+  interface CallContext {
+    /** Unique in the session. */
+    readonly callId: string;
+    /** Lets whoever holds it settle this call once, through `harness.callback`. The same for every try. */
+    readonly callbackToken: string;
+    /** The user's own token, from the config's `credentials`. If there is none the run waits, so ask before acting. */
+    credential(name: string): Promise<string>;
+  }
+}
+
+export type Parking = {
+  /**
+   * A `timer` ends with no result when its time has come. A `review` ends as a person decides. A `callback` ends with
+   * what is sent to the call's token. A `child` call is run again when that run has ended.
+   */
+  kind: 'timer' | 'review' | 'callback' | 'child';
+  message: string;
+  /** From now. */
+  withinMs?: number;
+  /** Shown to whoever looks at the wait. */
+  args?: unknown;
+  background?: boolean;
+  childRunId?: string;
+};
+
+/** Returned by a tool whose call goes on elsewhere. The call becomes a wait, and holds no process. */
+export class Parked {
+  readonly parking: Parking;
+
+  constructor(parking: Parking) {
+    this.parking = parking;
+  }
+}
+
+const DEFAULT_CALLBACK_MS = 86_400_000;
+
+export type LaterOptions = {
+  /** The deadline, 24 hours by default. After it a write's outcome is unknown, and a read has failed. */
+  within?: Duration;
+  /** The model is told "pending" and the conversation goes on. The result starts a new turn. */
+  background?: boolean;
+  message?: string;
+};
+
+/** Return this from `execute` to say "started": the result will be sent to `call.callbackToken`. */
+export function later({ within = DEFAULT_CALLBACK_MS, background, message = 'Started.' }: LaterOptions = {}): Parked {
+  const withinMs = toMs(within);
+  if (withinMs === undefined) throw new TypeError(`later({ within }) needs a duration such as '2h', not ${within}.`);
+  return new Parked({ kind: 'callback', message, withinMs, background });
+}
+
+export class WithFiles {
+  readonly value: unknown;
+  readonly files: FilePart[];
+
+  constructor(value: unknown, files: FilePart[]) {
+    this.value = value;
+    this.files = files;
+  }
+}
+
+/** A result with images or documents for the model to look at. */
+export const withFiles = (value: unknown, files: FilePart[]): WithFiles => new WithFiles(value, files);
+
+/** Thrown by `call.credential`. The run waits until the user has connected the service. */
+export class MissingCredential extends ToolError {
+  readonly credential: string;
+
+  constructor(credential: string) {
+    super(`The user has not authorized "${credential}".`);
+    this.credential = credential;
+  }
+}
