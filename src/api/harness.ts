@@ -1,3 +1,4 @@
+import type { Infer } from '../tools/schema.ts';
 import type { Agents, Workflows } from '../config/config.ts';
 import type { Decision, Limits, LiveEvent, Run, Task } from '../runtime/run.ts';
 import type { RunStream } from '../runtime/stream.ts';
@@ -8,19 +9,21 @@ import type { RunsApi, SessionsApi, WaitsApi } from './lists.ts';
 
 type TaskFor<A extends Agents, W extends Workflows> = Task<keyof A & string, W[number]['name']>;
 
-type OutputOf<W extends Workflows, T> = T extends { workflow: infer Name }
-  ? Stored<Awaited<ReturnType<Extract<W[number], { name: Name }>['run']>>>
-  : unknown;
+type AgentOutput<Agent> = Agent extends { outputSchema: infer Schema } ? Stored<Infer<Schema>> : unknown;
+
+type OutputOf<A extends Agents, W extends Workflows, T> = T extends { workflow: infer Name }
+  ? Stored<Awaited<ReturnType<Extract<W[number], { name: Name; run: unknown }>['run']>>>
+  : AgentOutput<A[T extends { agent: infer Name extends keyof A } ? Name : keyof A]>;
 
 /** Hears the live events of a run that goes on in this process. */
 export type Listening = { onEvent?: (event: LiveEvent) => void };
 
 export interface Harness<A extends Agents = Agents, W extends Workflows = Workflows> extends AsyncDisposable {
   /** Drives the run here, and resolves when it ends or waits. */
-  execute<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<W, T>>>;
-  stream<const T extends TaskFor<A, W>>(task: T): RunStream<OutputOf<W, T>>;
+  execute<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<A, W, T>>>;
+  stream<const T extends TaskFor<A, W>>(task: T): RunStream<OutputOf<A, W, T>>;
   /** Stores the task and queues it for any worker. */
-  submit<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<W, T>>>;
+  submit<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<A, W, T>>>;
   /** An orphaned, stopped or failed run goes on; a live one is awaited. */
   resume(runId: string, options?: { limits?: Limits } & Listening): Promise<Run>;
   decide(waitId: string, decision: Decision, options?: Listening): Promise<Run>;

@@ -34,8 +34,12 @@ export function scopedApi(kernel: Harness, runtime: Runtime, viewer: User): Part
   }
 
   function ownLimits<Given extends Pick<Task, 'limits'>>(given: Given): Given {
-    if (given.limits === undefined || may(MANAGE_RUNS)) return given;
-    throw forbidden(`"${viewer.id}" may not set limits.`, `That takes the permission "${MANAGE_RUNS}".`);
+    const jumpsQueue = 'priority' in given && Number(given.priority) > 0;
+    if ((given.limits === undefined && !jumpsQueue) || may(MANAGE_RUNS)) return given;
+    throw forbidden(
+      `"${viewer.id}" may not set limits or raise a priority.`,
+      `That takes the permission "${MANAGE_RUNS}".`,
+    );
   }
 
   const unavailable = (what: string) => (): Promise<never> =>

@@ -16,7 +16,7 @@ import { configError, type Source } from './source.ts';
 export interface AgentConfig {
   /** A name under `models`, or a list of them: the first choice, then its fallbacks. */
   model: string | readonly string[];
-  instructions: ForUser<string>;
+  instructions?: ForUser<string>;
   /** Names or globs. An agent has no tool unless it is listed here. */
   tools?: ForUser<readonly string[]>;
   settings?: ModelSettings;
@@ -65,7 +65,7 @@ export const agentSchema = z.strictObject({
     .listOf(field.oneOf([colleagueRule, colleagueName], (value) => (isRecord(value) ? colleagueRule : colleagueName)))
     .optional(),
   model: field.listOf(field.name),
-  instructions: forUser(field.text),
+  instructions: forUser(field.text).optional(),
   tools: forUser<readonly string[]>(field.listOf(field.name)).optional(),
   settings: z
     .strictObject({
@@ -163,7 +163,7 @@ function buildColleagues(context: AgentContext, agent: string, listed: Checked['
 }
 
 export function buildAgent(name: string, config: Checked, context: AgentContext): Agent {
-  const { instructions, tools = [], settings = {} } = config;
+  const { instructions = '', tools = [], settings = {} } = config;
   checkTools(context, [name], tools);
   const agent: Agent = {
     name,

@@ -37,8 +37,9 @@ export interface Config<A extends Agents = Agents, W extends Workflows = Workflo
 }
 
 /** Gives a `longrein.config.ts` its types. */
-export const defineConfig = <A extends Agents, const W extends Workflows = []>(config: Config<A, W>): Config<A, W> =>
-  config;
+export const defineConfig = <const A extends Agents, const W extends Workflows = []>(
+  config: Config<A, W>,
+): Config<A, W> => config;
 
 const hooksSchema = z.strictObject(Object.fromEntries(HOOK_NAMES.map((name) => [name, field.fn().optional()])));
 

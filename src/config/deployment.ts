@@ -11,7 +11,7 @@ import type { Hooks } from '../runtime/hooks.ts';
 import { changeLimits, DEFAULT_LIMITS } from '../runtime/limits.ts';
 import type { Roles } from '../security/permissions.ts';
 import { DEFAULT_STORE, resolveStore } from '../stores/open.ts';
-import type { ToolRegistry } from '../tools/registry.ts';
+import type { ToolCatalog } from './tools/catalog.ts';
 import type { RunLimits } from '../tools/tool.ts';
 import type { WorkflowDefinition } from '../workflows/workflow.ts';
 import { buildAgent } from './agents.ts';
@@ -30,7 +30,7 @@ export interface Deployment {
   store: string;
   key: string | undefined;
   routes: ReadonlyMap<string, Route>;
-  tools: ToolRegistry;
+  tools: ToolCatalog;
   agents: ReadonlyMap<string, Agent>;
   workflows: ReadonlyMap<string, WorkflowDefinition>;
   roles: Roles;
@@ -71,33 +71,42 @@ export async function buildDeployment(
   for (const [name, model] of Object.entries(config.models ?? {})) {
     routes.set(name, await buildRoute(name, model, { source, retry, ...options }));
   }
-  const tools = await buildTools(config.tools ?? [], retry, source);
-  const agents = Object.entries(config.agents ?? {}).map(([name, agent]) =>
-    buildAgent(name, agent, { source, routes, tools, limits, agents: config.agents ?? {} }),
-  );
-
-  const deployment: Deployment = {
-    store: resolveStore(config.store ?? DEFAULT_STORE, source.folder),
-    key: config.key,
-    routes,
-    tools,
-    agents: new Map(agents.map((agent) => [agent.name, agent])),
-    workflows: buildWorkflows(config.workflows ?? [], source),
-    roles: new Map(Object.entries(config.roles ?? {})),
-    hooks: config.hooks ?? [],
-    limits,
-    retry,
-    log: config.log ?? logToStandardError,
+  const tools = await buildTools(config.tools ?? [], retry, source, {
     clock: options.clock,
-    source,
-    credentials: config.credentials,
-    resolveUser: config.resolveUser,
-    starters: [],
-  };
-  // From the model's side outwards, since outer features use what inner ones add, such as the embedder.
-  for (const feature of features.toReversed()) {
-    const ownAgents = new Map(Object.entries(config.agents ?? {}));
-    deployment.starters.unshift(await feature.configure({ config, agents: ownAgents, deployment, source }));
+    log: config.log ?? logToStandardError,
+  });
+  try {
+    const agents = Object.entries(config.agents ?? {}).map(([name, agent]) =>
+      buildAgent(name, agent, { source, routes, tools, limits, agents: config.agents ?? {} }),
+    );
+
+    const deployment: Deployment = {
+      store: resolveStore(config.store ?? DEFAULT_STORE, source.folder),
+      key: config.key,
+      routes,
+      tools,
+      agents: new Map(agents.map((agent) => [agent.name, agent])),
+      workflows: buildWorkflows(config.workflows ?? [], source),
+      roles: new Map(Object.entries(config.roles ?? {})),
+      hooks: config.hooks ?? [],
+      limits,
+      retry,
+      log: config.log ?? logToStandardError,
+      clock: options.clock,
+      source,
+      credentials: config.credentials,
+      resolveUser: config.resolveUser,
+      starters: [],
+    };
+    // From the model's side outwards, since outer features use what inner ones add, such as the embedder.
+    for (const feature of features.toReversed()) {
+      const ownAgents = new Map(Object.entries(config.agents ?? {}));
+      deployment.starters.unshift(await feature.configure({ config, agents: ownAgents, deployment, source }));
+    }
+    return deployment;
+  } catch (error) {
+    // Some tools hold a process.
+    await tools.close();
+    throw error;
   }
-  return deployment;
 }

@@ -1,6 +1,6 @@
 import type { JournalEvent } from './events.ts';
 import type { LiveEvent, Run } from './run.ts';
-import { runContext } from './scope.ts';
+import { runContext, showTo } from './scope.ts';
 import type { Services } from './services.ts';
 import type { Session } from './session.ts';
 import { isFailure, type RunState, type WaitState } from './state.ts';
@@ -58,18 +58,24 @@ export class Announcer {
 
   #liveForm(run: RunState, event: JournalEvent): LiveEvent | undefined {
     for (const call of run.calls) this.#toolNames.set(call.id, call.tool);
+    const show = <T>(value: T): T => showTo(this.#services, this.#session, value);
     switch (event.type) {
       case 'run.started':
         return { type: 'run.started', runId: event.runId, session: run.task.session };
       case 'model.answered':
         return { type: 'step.finished', step: run.steps, usage: { ...event.usage } };
       case 'tool.started':
-        return { type: 'tool.started', callId: event.callId, tool: event.tool, args: structuredClone(event.input) };
+        return {
+          type: 'tool.started',
+          callId: event.callId,
+          tool: event.tool,
+          args: show(structuredClone(event.input)),
+        };
       case 'tool.finished': {
         const { callId, result } = event;
         const tool = this.#toolNames.get(callId) ?? '';
         this.#toolNames.delete(callId);
-        return { type: 'tool.finished', callId, tool, result: result.content, isError: isFailure(result) };
+        return { type: 'tool.finished', callId, tool, result: show(result.content), isError: isFailure(result) };
       }
       default:
         return undefined;
@@ -99,7 +105,12 @@ export class Announcer {
             const taken = await hooks.notify('onWait', { wait: waitView(session.state, wait) }, context);
             if (taken) session.append({ type: 'wait.announced', waitId: wait.id });
           }
-          if (completes) await hooks.notify('onTaskComplete', { result: structuredClone(view) }, context);
+          if (completes)
+            await hooks.notify(
+              'onTaskComplete',
+              { result: showTo(this.#services, session, structuredClone(view)) },
+              context,
+            );
           await session.committed();
         }
         if (view) for (const watcher of owed) watcher.outcome.resolve(view);

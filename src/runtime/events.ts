@@ -22,6 +22,10 @@ export interface AcceptedTask {
   limits: RunLimits;
   traceId: string;
   createdAtMs: number;
+  /** A workflow's, which the run keeps across deploys. */
+  version?: string | number;
+  priority?: number;
+  startAtMs?: number;
   /** Set on a run that another has delegated. */
   parent?: { sessionId: string; runId: string; callId: string; depth: number };
   /** Set on a run that takes up a background call whose wait has closed. */
@@ -134,7 +138,15 @@ export type KernelEvent =
   /** A model was asked for something other than a step: a summary, a verdict, a second try at an answer. */
   | { type: 'model.consulted'; purpose: string; model: string; usage: Usage }
   | { type: 'context.replaced'; messages: Message[] }
-  | { type: 'step.proposed'; callId: string; key: string; effect: Effect; tool?: string; arguments?: string }
+  | {
+      type: 'step.proposed';
+      callId: string;
+      key: string;
+      effect: Effect;
+      what?: string;
+      tool?: string;
+      arguments?: string;
+    }
   /** The call was checked ahead of its turn, and needs no approval. */
   | { type: 'tool.screened'; callId: string }
   | {

@@ -1,5 +1,5 @@
 import type { Route } from '../models/gateway.ts';
-import type { Delta, ModelAnswer, ModelRequest } from '../models/model.ts';
+import type { Delta, ModelAnswer, ModelError, ModelRequest } from '../models/model.ts';
 import type { CallContext, Tool } from '../tools/tool.ts';
 import type { Admitted } from './call/admit.ts';
 import type { AcceptedTask, CallResult, Child, Ending, JournalEvent } from './events.ts';
@@ -35,6 +35,12 @@ export interface Layer {
   plan?(scope: RunScope, draft: PlanDraft): Awaitable<PlanDraft>;
   /** The tools to offer now. It must follow from the state alone; a tool that is left out can still be called. */
   tools?(scope: RunScope, offered: readonly Tool[]): readonly Tool[];
+  /** Before each step's request is made from the history, and again with the `refusal` if a model finds it too long. It may shorten the history. */
+  fit?(
+    scope: RunScope,
+    step: { agent: string; routes: readonly Route[]; front: Omit<ModelRequest, 'messages'> },
+    refusal?: ModelError,
+  ): Awaitable<void>;
   /** Around every request to a model. */
   ask?(scope: RunScope, question: Question, next: (question: Question) => Promise<Answer>): Promise<Answer>;
   /** A call's arguments as text, before they are parsed, bound and validated. */
@@ -51,6 +57,10 @@ export interface Layer {
   delegate?(scope: RunScope, task: AcceptedTask): void;
   /** A child has ended, and its answer is about to become the call's result. */
   childEnded?(scope: RunScope, child: Child): Awaitable<void>;
+  /** The try that `beforeStart` was asked about has ended, or never started. */
+  afterTry?(scope: RunScope, call: CallState): void;
+  /** What people are shown of a value: a wait's message and arguments, a live event, a hook's `result`. */
+  show?<T>(session: Session, value: T): T;
   /** The last word on how a run ends. */
   ending?(scope: RunScope, ending: Ending): Ending;
   /** Every event that this process appends, once folded and before it is committed. It must be quick and not throw. */
@@ -69,6 +79,7 @@ export function stack(layers: readonly Layer[]): Layers {
     input: at('input'),
     plan: at('plan'),
     tools: at('tools'),
+    fit: at('fit'),
     ask: at('ask'),
     arguments: at('arguments'),
     admit: at('admit'),
@@ -77,6 +88,8 @@ export function stack(layers: readonly Layer[]): Layers {
     result: at('result'),
     delegate: at('delegate'),
     childEnded: at('childEnded'),
+    afterTry: at('afterTry'),
+    show: at('show'),
     ending: at('ending'),
     observe: at('observe'),
     forgetSession: at('forgetSession'),

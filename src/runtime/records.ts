@@ -1,4 +1,5 @@
 // Reading runs, waits and sessions. It takes no lease and changes nothing.
+import { changesViewOnly } from './fold/context.ts';
 import { LongreinError } from '../errors.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { Page, RunFilter, Scope, StoredRun, StoredWait, WaitFilter } from '../journal/store.ts';
@@ -110,7 +111,7 @@ export class Records {
     if (!row) return [];
     const state = initialState();
     await this.#journal.read<JournalEvent>(row, 0, (events) => {
-      for (const event of events) if (event.type !== 'context.replaced') fold(state, event);
+      for (const event of events) if (!changesViewOnly(event)) fold(state, event);
     });
     return state.history;
   }

@@ -1,4 +1,5 @@
 // What callers see of runs and waits, and what they send.
+import type { Artifact } from '../artifacts/artifact.ts';
 import type { Problem } from '../errors.ts';
 import type { Usage } from '../models/model.ts';
 import type { User } from '../security/identity.ts';
@@ -58,7 +59,7 @@ export type Progress = {
   moves: StageMove[];
 };
 
-export type Artifact = { id: string; name: string; mediaType: string; bytes: number };
+export type { Artifact };
 
 export interface Run<Output = unknown> {
   id: string;
@@ -77,6 +78,9 @@ export interface Run<Output = unknown> {
   error?: Problem;
   usage: Usage;
   traceId: string;
+  version?: string | number;
+  /** When a delayed task is to start. */
+  startsAt?: string;
   /** The run that delegated this one. */
   parentRunId?: string;
   /** For an agent with stages. */

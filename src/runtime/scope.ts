@@ -28,6 +28,10 @@ export function unlessRefused<Subject>(guarded: Subject | Refusal): Subject {
   throw new Halt({ status: 'stopped', error: { code: 'refused', message: `Refused: ${guarded.reason}`, hint } });
 }
 
+/** What people may be shown of a value. */
+export const showTo = <T>({ layers }: Services, session: Session, value: T): T =>
+  layers.show.reduce((shown, layer) => layer(session, shown), value);
+
 export function runContext({ log }: Services, session: Session, run: RunState): RunContext {
   const { task } = run;
   const { state } = session;
@@ -123,13 +127,21 @@ export class RunScope {
     const verdict = this.run.reviews.get(key);
     if (verdict) return verdict;
     const expiresAtMs = this.services.clock.nowMs() + DEFAULT_APPROVAL_MS;
-    this.openWait({ kind: 'review', message, args: toStorable(subject), reviewKey: key, expiresAtMs });
+    this.openWait({
+      kind: 'review',
+      message,
+      args: toStorable(subject),
+      input: toStorable(subject),
+      reviewKey: key,
+      expiresAtMs,
+    });
     throw new AwaitsReview();
   }
 
   openWait(wait: Omit<OpenedWait, 'id' | 'runId'>): void {
     const { runId } = this.run.task;
     const id = `wait_${hash('sha256', `${runId}/${this.session.state.waitsOpened}`).slice(0, 24)}`;
-    this.append({ type: 'wait.opened', wait: { id, runId, ...wait } });
+    const shown = showTo(this.services, this.session, { message: wait.message, args: wait.args });
+    this.append({ type: 'wait.opened', wait: { id, runId, ...wait, ...shown } });
   }
 }

@@ -16,6 +16,8 @@ const ACTIONS: Record<WaitState['kind'], Wait['actions']> = {
   escalation: ['retry', 'resolve', 'deny'],
 };
 
+const QUESTION_ACTIONS: Wait['actions'] = ['approve', 'deny', 'resolve'];
+
 export const isoTime = (atMs: number): string => new Date(atMs).toISOString();
 
 export const identityOf = ({ id, tenant }: User): Run['user'] => (tenant === undefined ? { id } : { id, tenant });
@@ -36,6 +38,7 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     credential,
     childRunId,
   } = wait;
+  const isQuestion = kind === 'review' && wait.callId !== undefined && wait.terms === undefined;
   // A call cannot be run again once its turn is over.
   const outlived = wait.call !== undefined && !findCall(state, wait.callId);
   return {
@@ -45,7 +48,7 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     user: identityOf(task.user),
     kind,
     message,
-    actions: ACTIONS[kind].filter((action) => !outlived || action !== 'retry'),
+    actions: (isQuestion ? QUESTION_ACTIONS : ACTIONS[kind]).filter((action) => !outlived || action !== 'retry'),
     ...(tool !== undefined && { tool }),
     ...(args !== undefined && { args: structuredClone(args) }),
     ...(by !== undefined && { by }),
@@ -75,6 +78,8 @@ function describeRun(run: RunState, waits: Wait[]): Run {
     ...(ending?.error && { error: { ...ending.error } }),
     usage: { ...run.usage },
     traceId: task.traceId,
+    ...(task.version !== undefined && { version: task.version }),
+    ...(task.startAtMs !== undefined && { startsAt: isoTime(task.startAtMs) }),
     ...(task.parent && { parentRunId: task.parent.runId }),
     createdAt: isoTime(task.createdAtMs),
     ...(run.endedAtMs !== undefined && { endedAt: isoTime(run.endedAtMs) }),
@@ -103,6 +108,7 @@ export function runView(state: SessionState, run: RunState): Run {
     run,
     [...state.waits.values()].filter(isShown).map((wait) => waitView(state, wait)),
   );
+  view.artifacts = state.context.runArtifacts.map((artifact) => ({ ...artifact }));
   return run.stage === undefined ? view : { ...view, stage: run.stage, progress: progressOf(state, run) };
 }
 

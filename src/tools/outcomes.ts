@@ -27,6 +27,10 @@ export type Parking = {
   message: string;
   /** From now. */
   withinMs?: number;
+  /** In place of `withinMs`. */
+  untilMs?: number;
+  /** For a `review`: a permission that the decider needs besides `waits:decide`. */
+  by?: string;
   /** Shown to whoever looks at the wait. */
   args?: unknown;
   background?: boolean;

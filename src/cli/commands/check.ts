@@ -5,6 +5,7 @@ import { print, printJson } from '../terminal.ts';
 export const checkCommand = command('check', 'check the config, without opening the store or calling anything').action(
   async (options: CommonOptions) => {
     const { store, key, routes, tools, agents, workflows } = await loadProject(options, 'models');
+    await tools.close();
     checkStoreKey(store, key);
     const names = {
       models: [...routes.keys()],

@@ -33,7 +33,7 @@ export async function checkCall(scope: RunScope, tool: Tool, given: unknown): Pr
 }
 
 /** Permissions and arguments. This runs before every try, since the config may have changed during a wait. */
-export async function authorize(scope: RunScope, tool: Tool, call: CallState): Promise<Admitted | CallResult> {
+async function authorize(scope: RunScope, tool: Tool, call: CallState): Promise<Admitted | CallResult> {
   const bar = findBar(tool, scope.run.task.user, scope.services.roles);
   if (bar) return refused(`${bar}.`);
   if (call.input !== undefined) return checkCall(scope, tool, call.input);
@@ -81,4 +81,14 @@ export async function admit(
   const duplicate = screenOnly ? undefined : findDuplicate(scope, admitted);
   if (duplicate) return duplicate;
   return passApproval(scope, call, admitted);
+}
+
+/** The checks before a further try. An approval that no longer fits is asked for again, unless a try is in doubt. */
+export async function readmit(
+  scope: RunScope,
+  tool: Tool,
+  call: CallState,
+): Promise<Admitted | CallResult | undefined> {
+  const admitted = await authorize(scope, tool, call);
+  return 'tool' in admitted && call.approved && !call.inDoubt ? passApproval(scope, call, admitted) : admitted;
 }

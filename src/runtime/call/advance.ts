@@ -5,7 +5,7 @@ import type { CallResult } from '../events.ts';
 import type { RunScope } from '../scope.ts';
 import type { Producer } from '../services.ts';
 import type { CallState } from '../state.ts';
-import { admit, authorize } from './admit.ts';
+import { admit, type Admitted, readmit } from './admit.ts';
 import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
 import { askPerson, isInDoubt, reconcile, recover } from './doubt.ts';
 
@@ -14,6 +14,19 @@ function refuse(scope: RunScope, call: CallState, result: CallResult): void {
   if (isInDoubt(call)) askPerson(scope, call);
   else
     scope.append({ type: 'tool.finished', callId: call.id, result: call.phase === 'answered' ? unread(call) : result });
+}
+
+async function start(scope: RunScope, call: CallState, admitted: Admitted): Promise<void> {
+  const { phase } = call;
+  const { state } = scope.session;
+  const { beforeStart } = scope.services.layers;
+  for (const check of state.strayChildren.size > 0 ? [findStrayWrite, ...beforeStart] : beforeStart) {
+    const result = await check(scope, call, admitted);
+    if (call.phase !== phase) return;
+    if (result) return refuse(scope, call, result);
+  }
+  const { tool } = admitted;
+  if (mayStart(scope, tool, call) && !isHeld(state, call, tool.effect)) await dispatch(scope, call, admitted);
 }
 
 /**
@@ -34,20 +47,14 @@ export async function advanceCall(
   if (phase === 'doubted') return reconcile(scope, tool, call);
   if (!screenOnly && !mayStart(scope, tool, call) && (await pauseIfEarly(scope, tool, call))) return;
 
-  const admitted = phase === 'ready' ? await authorize(scope, tool, call) : await admit(scope, tool, call, screenOnly);
+  const admitted = phase === 'ready' ? await readmit(scope, tool, call) : await admit(scope, tool, call, screenOnly);
   // While we waited, a late result may have settled the call, or another may have become an unknown outcome.
   if (!admitted || call.phase !== phase) return;
   if ('outcome' in admitted) return refuse(scope, call, admitted);
   if (screenOnly) return scope.append({ type: 'tool.screened', callId: call.id });
-  const checks =
-    scope.session.state.strayChildren.size > 0
-      ? [findStrayWrite, ...scope.services.layers.beforeStart]
-      : scope.services.layers.beforeStart;
-  for (const layer of checks) {
-    const result = await layer(scope, call, admitted);
-    if (call.phase !== phase) return;
-    if (result) return refuse(scope, call, result);
+  try {
+    await start(scope, call, admitted);
+  } finally {
+    for (const layer of scope.services.layers.afterTry) layer(scope, call);
   }
-  if (mayStart(scope, tool, call) && !isHeld(scope.session.state, call, tool.effect))
-    await dispatch(scope, call, admitted);
 }

@@ -30,7 +30,14 @@ export function readCallbackToken(keyring: Keyring, token: string): CallbackAddr
 export const mayGoOnWithout = ({ run }: RunScope): boolean => run.task.kind === 'agent' && !run.task.parent;
 
 export function park(scope: RunScope, call: CallState, parking: Parking): void {
-  const { kind, message, withinMs = Infinity, childRunId } = parking;
+  const {
+    kind,
+    message,
+    withinMs = Infinity,
+    untilMs = scope.services.clock.nowMs() + withinMs,
+    by,
+    childRunId,
+  } = parking;
   if (call.woken)
     return scope.append({
       type: 'tool.failed',
@@ -45,7 +52,8 @@ export function park(scope: RunScope, call: CallState, parking: Parking): void {
     callId: call.id,
     tool: call.tool,
     args: kind === 'callback' ? call.input : toStorable(parking.args),
-    expiresAtMs: Number.isFinite(withinMs) ? scope.services.clock.nowMs() + withinMs : undefined,
+    expiresAtMs: Number.isFinite(untilMs) ? untilMs : undefined,
+    by,
     background: (parking.background && mayGoOnWithout(scope)) || undefined,
     childRunId,
   });

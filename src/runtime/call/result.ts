@@ -29,8 +29,10 @@ export function resultOf(value: unknown): CallResult {
 
 /** The result as the layers leave it. Whatever goes wrong here, the call has happened, and its raw result stays out. */
 export async function shapeResult(scope: RunScope, call: CallState, tool: Tool, value: unknown): Promise<CallResult> {
-  let result = value instanceof WithFiles ? { ...resultOf(value.value), files: value.files } : resultOf(value);
+  const [plain, files] = value instanceof WithFiles ? [value.value, value.files] : [value];
   try {
+    let result = resultOf(tool.checkOutput ? await tool.checkOutput(plain) : plain);
+    if (files) result.files = files;
     for (const layer of scope.services.layers.result) result = await layer(scope, call, tool, result);
     return result;
   } catch (error) {

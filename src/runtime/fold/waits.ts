@@ -1,3 +1,4 @@
+import { valueOf } from '../call/result.ts';
 import type { CallResult, EventOf, OpenedWait, Verdict } from '../events.ts';
 import { limitReached } from '../limits.ts';
 import { type CallState, findCall, type RunState, type SessionState, type WaitState } from '../state.ts';
@@ -51,7 +52,7 @@ function settleParked(
   call.awaitsCallback = false;
   if (kind === 'timer') return settle(state, run, call, { outcome: 'ok', content: 'null', encoding: 'none' });
   if (kind === 'review') {
-    const answer = { approved: action === 'approve', expired: action === 'expire', note, args, by };
+    const answer = { action, note, by, args, result: result && valueOf(result) };
     return settle(state, run, call, { outcome: 'ok', content: JSON.stringify(answer) });
   }
   if (result) return void Object.assign(call, { phase: 'answered', answer: result });
@@ -107,7 +108,7 @@ export function closeWait(state: SessionState, run: RunState, { waitId, verdict 
   if (call) applyVerdict(state, run, wait, call, verdict);
   else if (wait.call) settleOutlived(state, run, wait.call, verdict);
   else if (wait.reviewKey !== undefined)
-    run.reviews.set(wait.reviewKey, { ...verdict, subject: verdict.args ?? wait.args });
+    run.reviews.set(wait.reviewKey, { ...verdict, subject: verdict.args ?? wait.input });
   else if (wait.kind === 'limit' && verdict.action === 'approve') run.extensions++;
   else if (wait.kind === 'limit') run.halt ??= limitReached('toolCalls', run.limits.toolCalls ?? 0);
 }
