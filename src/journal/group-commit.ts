@@ -1,4 +1,4 @@
-import type { Append, AppendResult, Store } from './store.ts';
+import type { Append, AppendResult, JournalRecord, Store } from './store.ts';
 
 export interface Committer {
   /** Hands over all that is unwritten. */
@@ -7,6 +7,8 @@ export interface Committer {
   failed(error: unknown): void;
 }
 
+export type RecordListener = (session: string, record: JournalRecord) => void;
+
 // Keeps one transaction, and so the wait of those behind it, short.
 const MOST_APPENDS = 256;
 
@@ -14,9 +16,11 @@ const MOST_APPENDS = 256;
 export class GroupCommit {
   readonly #store: Store;
   readonly #waiting = new Set<Committer>();
+  readonly #onRecord: RecordListener;
   #busy = false;
 
-  constructor(store: Store) {
+  constructor(store: Store, onRecord: RecordListener) {
+    this.#onRecord = onRecord;
     this.#store = store;
   }
 
@@ -38,8 +42,13 @@ export class GroupCommit {
 
   async #commit(group: Committer[]): Promise<void> {
     try {
-      const results = group.length > 0 ? await this.#store.append(group.map((each) => each.takeAppend())) : [];
-      for (const [index, result] of results.entries()) group[index]?.appended(result);
+      const appends = group.map((each) => each.takeAppend());
+      const results = group.length > 0 ? await this.#store.append(appends) : [];
+      for (const [index, result] of results.entries()) {
+        const append = appends[index];
+        if (append?.record && 'posted' in result) this.#onRecord(append.session, append.record);
+        group[index]?.appended(result);
+      }
     } catch (error) {
       for (const committer of group) committer.failed(error);
     }

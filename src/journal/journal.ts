@@ -1,9 +1,10 @@
 import { deserialize, serialize } from 'node:v8';
 import type { Clock } from '../clock.ts';
 import { BrokenChain, EMPTY_HEAD, type Head, recordPlace, walkChain } from './chain.ts';
-import { GroupCommit } from './group-commit.ts';
+import { GroupCommit, type RecordListener } from './group-commit.ts';
 import { corrupt, type Keyring, type UserKey } from './keyring.ts';
-import type { SessionRow, Snapshot, Store } from './store.ts';
+import { type JournalRecord, NO_KEY, type SessionRow, type Snapshot, type Store } from './store.ts';
+import { Trails } from './trails.ts';
 import { JournalWriter, type WriterOwner } from './writer.ts';
 
 /** What the journal needs to know of events: how to turn them into state. */
@@ -13,6 +14,9 @@ export type Folder<State, Event> = {
   initial(): State;
   fold(state: State, event: Event): void;
 };
+
+/** Reading stops when it returns false. */
+type Visitor<Event> = (events: Event[], seq: number, record: JournalRecord) => boolean | void;
 
 /** State as of `head`, and how much journal lies behind and after its last snapshot. */
 export type Folded<State> = Head & { state: State; snapshotSeq: number; snapshotBytes: number; tailBytes: number };
@@ -27,6 +31,9 @@ export class Journal {
   readonly store: Store;
   readonly keyring: Keyring;
   readonly clock: Clock;
+  readonly trails = new Trails(this);
+  /** Hears of each record that this process has committed. */
+  onRecord: RecordListener | undefined;
   readonly #commits: GroupCommit;
   readonly #leastRecordsPerSnapshot: number;
 
@@ -35,7 +42,7 @@ export class Journal {
     this.store = store;
     this.keyring = keyring;
     this.clock = clock;
-    this.#commits = new GroupCommit(store);
+    this.#commits = new GroupCommit(store, (session, record) => this.onRecord?.(session, record));
   }
 
   /** `row` must come from a claim. */
@@ -45,21 +52,22 @@ export class Journal {
   }
 
   /** Gives `visit` each verified record's events, from after `afterSeq` to the row's head or until it returns false. */
-  async read<Event>(row: SessionRow, afterSeq: number, visit: (events: Event[], seq: number) => boolean | void) {
+  async read<Event>(row: SessionRow, afterSeq: number, visit: Visitor<Event>) {
     const [previous] = afterSeq > 0 ? await this.store.readRecords(row.id, afterSeq - 1, 1) : [];
     const from = previous ? { seq: afterSeq, head: previous.mac } : EMPTY_HEAD;
     await this.#read(row, from, visit);
   }
 
-  async #read<Event>(row: SessionRow, from: Head, visit: (events: Event[], seq: number) => boolean | void) {
-    const key = await this.keyring.keyById(row.keyId);
+  async #read<Event>(row: SessionRow, from: Head, visit: Visitor<Event>) {
+    const key = row.keyId === NO_KEY ? undefined : await this.keyring.keyById(row.keyId);
     let bytes = 0;
     try {
       for await (const records of walkChain(this.store, this.keyring.chainKey, row.id, from, row)) {
-        for (const { seq, payload } of records) {
-          const text = payload ? key.unseal(recordPlace(row.id, seq), payload).toString() : '[]';
+        for (const record of records) {
+          const { seq, payload } = record;
+          const text = key && payload ? key.unseal(recordPlace(row.id, seq), payload).toString() : '[]';
           bytes += text.length;
-          if (visit(JSON.parse(text) as Event[], seq) === false) return bytes;
+          if (visit(JSON.parse(text) as Event[], seq, record) === false) return bytes;
         }
       }
     } catch (error) {

@@ -5,12 +5,18 @@ export type Bytes = Uint8Array;
 /** Whose a row is, and which key opens it. All three are pseudonyms. */
 export type Ownership = { owner: string; tenant: string; keyId: string };
 
-/** Enough to create a session's row. `nameId` is a pseudonym of the name alone; `label` is sealed. */
-export type SessionSeed = Ownership & { id: string; nameId: string; label: Bytes };
+/** The `keyId` of an erased session. Only a seed with a new key can claim it. */
+export const NO_KEY = '';
 
-export type SessionRow = Omit<SessionSeed, 'label'> & {
-  /** Null once the session has been deleted. */
+/** Enough to create a session's row. `nameId` is a pseudonym of the name alone. */
+export type SessionSeed = Ownership & {
+  id: string;
+  nameId: string;
+  /** Sealed. Null for a deleted session, and for a journal that is no session. */
   label: Bytes | null;
+};
+
+export type SessionRow = SessionSeed & {
   /** The number of records, and the last one's MAC. */
   seq: number;
   head: Bytes;
@@ -83,6 +89,7 @@ export type Scope = { owner?: string; tenant?: string };
 export type RunFilter = Page & Scope & { id?: string; nameId?: string; name?: string; statuses?: string[] };
 export type WaitFilter = Page & Scope & { id?: string; runId?: string; nameId?: string; kind?: string };
 
+/** `wrapped` is empty once the key has been destroyed. */
 export type KeyRow = { id: string; wrapped: Bytes };
 
 export interface Store {
@@ -90,8 +97,8 @@ export interface Store {
   /** Stores `value` unless the setting exists, and returns what is stored. */
   initSetting(name: string, value: Bytes): Promise<Bytes>;
   readKey(by: { id: string } | { owner: string }): Promise<KeyRow | undefined>;
-  /** Stores `key` unless the owner has one, and returns the one stored. */
-  initKey(owner: string, key: KeyRow): Promise<KeyRow>;
+  /** Stores `key` unless the owner has one, and returns the one stored; nothing if `systemKeys` is out of date. */
+  initKey(owner: string, key: KeyRow, systemKeys?: Bytes): Promise<KeyRow | undefined>;
 
   readSession(id: string): Promise<SessionRow | undefined>;
   /** Sessions that have content, most recently created first. */

@@ -4,6 +4,7 @@ import { type Head, macOf, recordPlace } from './chain.ts';
 import type { Committer, GroupCommit } from './group-commit.ts';
 import type { UserKey } from './keyring.ts';
 import type { Append, AppendResult, RecordKind, SessionRow } from './store.ts';
+import { microsecondTime } from './time.ts';
 
 /** The session's append was refused: another owner holds it, or its new run exists already. */
 export class AppendRefused extends Error {
@@ -102,7 +103,7 @@ export class JournalWriter implements Committer {
     const seq = this.head.seq + 1;
     const text = `[${events.join(',')}]`;
     const payload = this.#key.seal(recordPlace(session, seq), text);
-    const atMs = this.#shared.clock.nowMs();
+    const atMs = microsecondTime(this.#shared.clock);
     const mac = macOf(this.#shared.chainKey, session, this.head.head, { seq, atMs, kind, payload });
     this.head = { seq, head: mac };
     append.record = { seq, atMs, kind, payload, mac };

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { codeOf, LongreinError, messageOf } from '../errors.ts';
-import { KEY_BYTES } from '../journal/keyring.ts';
+import { KEY_BYTES } from '../journal/system-keys.ts';
 
 const MAKE_A_KEY = 'Make one with `openssl rand -base64 32`';
 

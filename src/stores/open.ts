@@ -62,7 +62,7 @@ export async function openStore(location: string, key: string | undefined, clock
   const masterKey = checkStoreKey(location, key);
   const store = new SqlStore(await openDatabase(location, clock));
   try {
-    return { store, keyring: await Keyring.open(store, masterKey) };
+    return { store, keyring: await Keyring.open(store, masterKey, clock) };
   } catch (error) {
     await store.close();
     throw error;

@@ -17,14 +17,19 @@ import type {
   StoredWait,
   WaitFilter,
 } from '../journal/store.ts';
+import { NO_KEY } from '../journal/store.ts';
+import { SYSTEM_KEYS } from '../journal/system-keys.ts';
 import type { Database } from './database.ts';
 import { allOf, matches, type Sql, sql } from './sql.ts';
 
 const OWNED = sql`id, owner, tenant, key_id AS "keyId", created_at AS "createdAtMs"`;
-const SESSION = sql`
+export const SESSION = sql`
   ${OWNED}, name_id AS "nameId", label, seq, head, epoch, holder, posted, taken, updated_at AS "updatedAtMs"`;
 
-const inScope = ({ owner, tenant }: Scope): Sql => allOf(matches(sql`owner`, owner), matches(sql`tenant`, tenant));
+const RESEED = sql`label = excluded.label, key_id = excluded.key_id`;
+
+export const inScope = ({ owner, tenant }: Scope): Sql =>
+  allOf(matches(sql`owner`, owner), matches(sql`tenant`, tenant));
 
 /** The end of a query for one page of `table`, newest first. */
 function newestFirst(table: Sql, where: Sql, { before, limit }: Page): Sql {
@@ -36,10 +41,12 @@ function newestFirst(table: Sql, where: Sql, { before, limit }: Page): Sql {
 /** Creates the session, with its lease if there is a holder. */
 function insertSession(seed: SessionSeed, holder: string | null, leaseMs: number | null): Sql {
   const { id, owner, tenant, keyId, nameId, label } = seed;
+  // A process that was frozen through an erasure fails here, rather than write what nobody can read.
+  const liveKey = sql`nullif(${keyId}, (SELECT id FROM longrein_keys WHERE id = ${keyId} AND length(wrapped) = 0))`;
   return sql`
     INSERT INTO longrein_sessions AS s
       (id, owner, tenant, key_id, name_id, label, head, epoch, holder, due_at, created_at, updated_at)
-    VALUES (${[id, owner, tenant, keyId, nameId, label, EMPTY_HEAD.head, 1, holder]},
+    VALUES (${[id, owner, tenant]}, ${liveKey}, ${[nameId, label, EMPTY_HEAD.head, 1, holder]},
       longrein_now() + ${leaseMs}, longrein_now(), longrein_now())`;
 }
 
@@ -76,11 +83,11 @@ export class SqlStore implements Store {
     return this.#first(sql`SELECT id, wrapped FROM longrein_keys WHERE ${where}`);
   }
 
-  async initKey(owner: string, key: KeyRow): Promise<KeyRow> {
-    const stored = await this.#first<KeyRow>(sql`
-      INSERT INTO longrein_keys VALUES (${[key.id, owner, key.wrapped]})
+  initKey(owner: string, key: KeyRow, systemKeys?: Bytes): Promise<KeyRow | undefined> {
+    return this.#first<KeyRow>(sql`
+      INSERT INTO longrein_keys SELECT ${[key.id, owner, key.wrapped]}
+      WHERE NOT EXISTS (SELECT 1 FROM longrein_settings WHERE name = ${SYSTEM_KEYS} AND value <> ${systemKeys ?? null})
       ON CONFLICT (owner) DO UPDATE SET owner = excluded.owner RETURNING id, wrapped`);
-    return stored ?? key;
   }
 
   readSession(id: string): Promise<SessionRow | undefined> {
@@ -103,9 +110,9 @@ export class SqlStore implements Store {
     const isFree = sql`(s.holder IS NULL OR s.holder = ${holder} OR s.due_at <= longrein_now())`;
     const statement =
       typeof session === 'string'
-        ? sql`UPDATE longrein_sessions AS s SET ${lease} WHERE id = ${session} AND ${isFree}`
+        ? sql`UPDATE longrein_sessions AS s SET ${lease} WHERE id = ${session} AND key_id <> ${NO_KEY} AND ${isFree}`
         : sql`${insertSession(session, holder, leaseMs)}
-            ON CONFLICT (id) DO UPDATE SET ${lease}, label = excluded.label WHERE ${isFree}`;
+            ON CONFLICT (id) DO UPDATE SET ${lease}, ${RESEED} WHERE ${isFree}`;
     return this.#first(sql`${statement} RETURNING ${SESSION}`);
   }
 
@@ -128,10 +135,13 @@ export class SqlStore implements Store {
     return this.database.append(appends);
   }
 
-  readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]> {
-    return this.database.query(sql`
-      SELECT seq, at AS "atMs", kind, mac, digest, payload FROM longrein_records
+  async readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]> {
+    // The chain covers the time, and a server with `extra_float_digits = 0` would send a float without its last digit.
+    const records = await this.database.query<JournalRecord>(sql`
+      SELECT seq, CAST(round(at * 1000) AS bigint) AS "atMs", kind, mac, digest, payload FROM longrein_records
       WHERE session = ${session} AND seq > ${afterSeq} ORDER BY seq LIMIT ${limit}`);
+    for (const record of records) record.atMs /= 1000;
+    return records;
   }
 
   readSnapshot(session: string, version: string): Promise<Snapshot | undefined> {
@@ -143,7 +153,7 @@ export class SqlStore implements Store {
   async post(letter: Letter, seed?: SessionSeed): Promise<number | undefined> {
     if (seed) {
       await this.database.query(sql`
-        ${insertSession(seed, null, null)} ON CONFLICT (id) DO UPDATE SET label = excluded.label WHERE s.label IS NULL`);
+        ${insertSession(seed, null, null)} ON CONFLICT (id) DO UPDATE SET ${RESEED} WHERE s.label IS NULL`);
     }
     return this.database.post(letter);
   }

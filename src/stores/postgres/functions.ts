@@ -107,7 +107,7 @@ CREATE FUNCTION longrein_post(letter jsonb) RETURNS integer LANGUAGE plpgsql SET
 DECLARE
   s longrein_sessions; earlier integer;
 BEGIN
-  SELECT * INTO s FROM longrein_sessions WHERE id = letter->>'session' FOR NO KEY UPDATE;
+  SELECT * INTO s FROM longrein_sessions WHERE id = letter->>'session' AND key_id <> '' FOR NO KEY UPDATE;
   IF NOT FOUND THEN RETURN NULL; END IF;
   SELECT position INTO earlier FROM longrein_inbox WHERE session = s.id AND id = letter->>'id';
   IF FOUND THEN RETURN earlier; END IF;

@@ -11,7 +11,8 @@ type Execute = <Row>(statement: Sql) => Row[];
 type Lease = { epoch: number; seq: number; head: Bytes; holder: string | null; posted: number; taken: number };
 
 const readLease = (execute: Execute, session: string): Lease | undefined =>
-  execute<Lease>(sql`SELECT epoch, seq, head, holder, posted, taken FROM longrein_sessions WHERE id = ${session}`)[0];
+  execute<Lease>(sql`SELECT epoch, seq, head, holder, posted, taken FROM longrein_sessions
+    WHERE id = ${session} AND key_id <> ''`)[0];
 
 const ofSession = (session: string): Sql =>
   sql`(name_id, owner) = (SELECT name_id, owner FROM longrein_sessions WHERE id = ${session})`;
