@@ -60,6 +60,7 @@ export type Append = {
   record?: JournalRecord;
   /** A run that must not exist yet. */
   newRun?: RunRow;
+  /** Changed, or else created. */
   runs?: RunRow[];
   waits?: WaitRow[];
   snapshot?: Snapshot;
@@ -82,6 +83,8 @@ export type Letter = {
   newRun?: RunRow;
   /** Posts only if this wait is open, and closes it. */
   closesWait?: string;
+  /** A task's. It gives a free session its place in the queue. */
+  priority?: number;
 };
 
 export type Page = { limit: number; before?: string };
@@ -110,7 +113,10 @@ export interface Store {
   /** Ends the leases of a holder that is known to be gone. */
   expire(holder: string): Promise<void>;
   holders(): Promise<string[]>;
-  /** Sessions that need an owner: unread letters, an expired lease or a wake-up whose time has come. */
+  /**
+   * Sessions that need an owner: unread letters, an expired lease or a wake-up whose time has come. Work that has begun
+   * comes first, then new tasks by priority; within a priority, users take turns.
+   */
   due(limit: number): Promise<string[]>;
 
   /** One transaction, one result for each append. Sending the same appends again is harmless. */

@@ -20,12 +20,14 @@ import type {
 import { NO_KEY } from '../journal/store.ts';
 import { SYSTEM_KEYS } from '../journal/system-keys.ts';
 import type { Database } from './database.ts';
-import { allOf, matches, type Sql, sql } from './sql.ts';
+import { allOf, matches, Sql, sql } from './sql.ts';
+import { IS_QUEUED } from './tables/journal.ts';
 
 const OWNED = sql`id, owner, tenant, key_id AS "keyId", created_at AS "createdAtMs"`;
 export const SESSION = sql`
   ${OWNED}, name_id AS "nameId", label, seq, head, epoch, holder, posted, taken, updated_at AS "updatedAtMs"`;
 
+const QUEUED = new Sql(IS_QUEUED);
 const RESEED = sql`label = excluded.label, key_id = excluded.key_id`;
 
 export const inScope = ({ owner, tenant }: Scope): Sql =>
@@ -49,6 +51,14 @@ function insertSession(seed: SessionSeed, holder: string | null, leaseMs: number
     VALUES (${[id, owner, tenant]}, ${liveKey}, ${[nameId, label, EMPTY_HEAD.head, 1, holder]},
       longrein_now() + ${leaseMs}, longrein_now(), longrein_now())`;
 }
+
+/** One after the user's last queued task, but never before the front: a newcomer waits for one task of each other user. */
+const takeTurn = (session: string, priority: number): Sql => sql`
+  UPDATE longrein_sessions AS s SET priority = ${priority}, turn = (
+    SELECT coalesce(max(turn), 0) FROM (
+      SELECT max(turn) + 1 AS turn FROM longrein_sessions WHERE owner = s.owner AND priority = ${priority} AND turn IS NOT NULL
+      UNION ALL SELECT min(turn) FROM longrein_sessions WHERE priority = ${priority} AND ${QUEUED}) AS turns)
+  WHERE id = ${session} AND holder IS NULL AND (turn IS NULL OR priority < ${priority})`;
 
 /** The store, in the SQL that SQLite and PostgreSQL share. */
 export class SqlStore implements Store {
@@ -106,7 +116,8 @@ export class SqlStore implements Store {
   }
 
   claim(session: string | SessionSeed, holder: string, leaseMs: number): Promise<SessionRow | undefined> {
-    const lease = sql`holder = ${holder}, epoch = s.epoch + 1, due_at = longrein_now() + ${leaseMs}`;
+    const lease = sql`holder = ${holder}, epoch = s.epoch + 1, due_at = longrein_now() + ${leaseMs},
+      priority = NULL, turn = NULL`;
     const isFree = sql`(s.holder IS NULL OR s.holder = ${holder} OR s.due_at <= longrein_now())`;
     const statement =
       typeof session === 'string'
@@ -124,11 +135,15 @@ export class SqlStore implements Store {
     return this.#ids(sql`SELECT DISTINCT holder AS id FROM longrein_sessions WHERE holder IS NOT NULL`);
   }
 
-  due(limit: number): Promise<string[]> {
+  async due(limit: number): Promise<string[]> {
     // The subquery reads the clock once, which lets the index serve.
-    return this.#ids(
-      sql`SELECT id FROM longrein_sessions WHERE due_at <= (SELECT longrein_now()) ORDER BY due_at LIMIT ${limit}`,
-    );
+    const begun = await this.#ids(sql`
+      SELECT id FROM longrein_sessions
+      WHERE due_at IS NOT NULL AND NOT (${QUEUED}) AND due_at <= (SELECT longrein_now()) ORDER BY due_at LIMIT ${limit}`);
+    if (begun.length === limit) return begun;
+    const queued = await this.#ids(sql`
+      SELECT id FROM longrein_sessions WHERE ${QUEUED} ORDER BY priority DESC, turn, due_at LIMIT ${limit - begun.length}`);
+    return [...begun, ...queued];
   }
 
   append(appends: readonly Append[]): Promise<AppendResult[]> {
@@ -155,6 +170,7 @@ export class SqlStore implements Store {
       await this.database.query(sql`
         ${insertSession(seed, null, null)} ON CONFLICT (id) DO UPDATE SET ${RESEED} WHERE s.label IS NULL`);
     }
+    if (letter.priority !== undefined) await this.database.query(takeTurn(letter.session, letter.priority));
     return this.database.post(letter);
   }
 

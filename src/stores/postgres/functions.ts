@@ -64,6 +64,7 @@ BEGIN
         UPDATE longrein_runs SET status = item->>'status', view = decode(item->>'view', 'hex'),
           first_seq = coalesce(first_seq, s.seq), last_seq = s.seq
         WHERE id = item->>'id';
+        IF NOT FOUND THEN PERFORM longrein_add_run(s, item, s.seq); END IF;
       END LOOP;
       FOR j IN 0 .. coalesce(jsonb_array_length(a->'waits'), 0) - 1 LOOP
         item := a->'waits'->j;

@@ -41,10 +41,12 @@ function addRecord(execute: Execute, session: string, { seq, atMs, kind, mac, pa
 }
 
 function writeIndexes(execute: Execute, { session, runs = [], waits = [], snapshot }: Append, seq: number): void {
-  for (const { id, status, view } of runs) {
-    execute(sql`
+  for (const run of runs) {
+    const { id, status, view } = run;
+    const updated = execute(sql`
       UPDATE longrein_runs SET status = ${status}, view = ${view}, first_seq = coalesce(first_seq, ${seq}), last_seq = ${seq}
-      WHERE id = ${id}`);
+      WHERE id = ${id} RETURNING 1`);
+    if (updated.length === 0) addRun(execute, session, run, seq);
   }
   for (const { id, runId, kind, open, createdAtMs, view } of waits) {
     execute(sql`

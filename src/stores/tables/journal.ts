@@ -1,13 +1,16 @@
 import { COLUMN_TYPES, type Dialect } from '../database.ts';
 import { JOURNAL_FUNCTIONS } from '../postgres/functions.ts';
 
+/** A free session with a new task, which waits for its turn. */
+export const IS_QUEUED = 'turn IS NOT NULL AND holder IS NULL AND posted > taken';
+
 /**
  * `records` is the truth: one sealed, chained row per commit of a session. `sessions` holds each chain's head and its
  * lease. `inbox` holds what other processes have sent and the owner has not yet read. `snapshots`, `runs` and `waits`
  * are computed from the records and written with them.
  *
  * `sessions.due_at` is when somebody should claim the session: the end of its lease while it has a holder, else the
- * time of a wake-up, else null. So one index finds queued work, timers and orphans alike.
+ * time of a wake-up, else null. So one index finds decisions, timers and orphans alike. New tasks have their own.
  */
 export function journalTables(dialect: Dialect): string {
   const { id, bytes, time, keyed } = COLUMN_TYPES[dialect];
@@ -19,11 +22,13 @@ export function journalTables(dialect: Dialect): string {
     CREATE TABLE longrein_sessions (
       id ${id} PRIMARY KEY, ${ownership}, label ${bytes},
       seq integer NOT NULL DEFAULT 0, head ${bytes} NOT NULL,
-      epoch integer NOT NULL DEFAULT 0, holder ${id}, due_at ${time},
+      epoch integer NOT NULL DEFAULT 0, holder ${id}, due_at ${time}, priority integer, turn integer,
       posted integer NOT NULL DEFAULT 0, taken integer NOT NULL DEFAULT 0,
       created_at ${time} NOT NULL, updated_at ${time} NOT NULL
     );
-    CREATE INDEX longrein_sessions_due ON longrein_sessions (due_at) WHERE due_at IS NOT NULL;
+    CREATE INDEX longrein_sessions_due ON longrein_sessions (due_at) WHERE due_at IS NOT NULL AND NOT (${IS_QUEUED});
+    CREATE INDEX longrein_sessions_queue ON longrein_sessions (priority DESC, turn, due_at) WHERE ${IS_QUEUED};
+    CREATE INDEX longrein_sessions_turn ON longrein_sessions (owner, priority, turn) WHERE turn IS NOT NULL;
     CREATE INDEX longrein_sessions_holder ON longrein_sessions (holder) WHERE holder IS NOT NULL;
     CREATE INDEX longrein_sessions_owner ON longrein_sessions (owner, created_at);
     CREATE INDEX longrein_sessions_created ON longrein_sessions (created_at);
