@@ -1,0 +1,65 @@
+// What an MCP server's answer, or the lack of one, means for a call.
+import { type CallToolResult, ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
+import type { Artifacts, NewArtifact } from '../../../artifacts/artifact.ts';
+import { messageOf, ToolError } from '../../../errors.ts';
+import { parseJson, toJson } from '../../../json.ts';
+import type { Effect } from '../../tool.ts';
+import { ANY_BYTES, keepFiles } from '../http/files.ts';
+import { neverSent, reasonOf } from '../http/network.ts';
+import { blank } from '../http/secrets.ts';
+
+/** JSON-RPC's codes for a request that was unreadable, of an unknown method, or with wrong parameters. */
+const REFUSALS = new Set([-32_700, -32_600, -32_601, -32_602]);
+/** A server passes on any throw as an error result, also when its own request to a third party got no verdict. */
+const NO_VERDICT =
+  /time.?out|timed.?out|deadline|ECONNRESET|hang up|fetch failed|connection (reset|closed|lost|aborted)|\b50[0234]\b/i;
+
+export const statusOf = (error: unknown): number => (error instanceof SdkHttpError ? error.status : 0);
+
+/** The request was turned away unread, since the server no longer knows this connection. */
+export const isStale = (error: unknown): boolean =>
+  [400, 404].includes(statusOf(error)) || (error instanceof SdkError && error.code === SdkErrorCode.NotConnected);
+
+export function failureOf(error: unknown, effect: Effect, secrets: readonly string[]): Error {
+  if (error instanceof ToolError) return error;
+  const status = statusOf(error);
+  const message = blank(
+    `The MCP server failed${status ? ` with ${status}` : ''}: ${messageOf(reasonOf(error))}`,
+    secrets,
+  );
+  if (error instanceof ProtocolError && REFUSALS.has(error.code)) return new ToolError(message);
+  if (status >= 400 && status < 500) return new ToolError(message, { retryable: status === 408 || status === 429 });
+  if (effect !== 'read' && !neverSent(error) && !isStale(error)) return new Error(message);
+  return new ToolError(message, { retryable: !(error instanceof ProtocolError) });
+}
+
+export function valueOf(
+  result: CallToolResult,
+  errorsAreUnknown: (text: string) => boolean,
+  secrets: readonly string[],
+  artifacts: Artifacts,
+): unknown {
+  const texts: string[] = [];
+  const files: Required<NewArtifact>[] = [];
+  const addFile = (base64: string, mediaType = ANY_BYTES): number =>
+    files.push({ name: `file-${files.length + 1}`, mediaType, data: Buffer.from(base64, 'base64') });
+  for (const part of result.content) {
+    if (part.type === 'text') texts.push(part.text);
+    else if (part.type === 'resource_link') texts.push(`${part.name}: ${part.uri}`);
+    else if (part.type !== 'resource') addFile(part.data, part.mimeType);
+    else if ('text' in part.resource) texts.push(part.resource.text);
+    else addFile(part.resource.blob, part.resource.mimeType);
+  }
+  const text = blank(texts.join('\n'), secrets);
+  const structured =
+    result.structuredContent === undefined ? undefined : blank(toJson(result.structuredContent), secrets);
+  if (result.isError) {
+    const message = text || (structured ?? 'The MCP server reported an error.');
+    throw errorsAreUnknown(message) ? new Error(message) : new ToolError(message);
+  }
+  // With a file, the structured form tends to hold its bytes once more.
+  if (files.length > 0) return keepFiles(artifacts, { text }, files);
+  return structured === undefined ? text : (parseJson(structured) ?? text);
+}
+
+export const hasNoVerdict = (text: string): boolean => NO_VERDICT.test(text);

@@ -1,0 +1,119 @@
+// Turns checked arguments into an operation's request.
+import type { Artifacts } from '../../../artifacts/artifact.ts';
+import { ToolError } from '../../../errors.ts';
+import { isRecord, toJson, toText } from '../../../json.ts';
+import { withQuery } from '../http/auth.ts';
+import type { HttpRequest } from '../http/client.ts';
+import { checkSegments, formPairs, multipartOf, setHeader } from '../http/encoding.ts';
+import { fileOf } from '../http/files.ts';
+import { isJsonType } from '../http/reply.ts';
+import type { Args } from '../http/template.ts';
+import { follow, type OpenApiDocument, type Operation } from './document.ts';
+import type { BodyInput, Inputs } from './inputs.ts';
+import { isFile, mapIn, partsOf } from './schemas.ts';
+import { headerText, pairsOf, pathText } from './styles.ts';
+
+export type Endpoint = {
+  document: OpenApiDocument;
+  operation: Operation;
+  inputs: Inputs;
+  baseUrl: URL;
+  artifacts: Artifacts;
+  /** They win over any argument. */
+  headers: Readonly<Record<string, string>>;
+};
+
+async function partsFor(
+  { document, artifacts }: Endpoint,
+  body: BodyInput,
+  name: string,
+  value: unknown,
+): Promise<unknown> {
+  const declared = partsOf(document, body.schema)
+    .map(({ properties }) => mapIn(properties)[name])
+    .find(Boolean);
+  const schema = mapIn(follow(document, declared));
+  const item = mapIn(follow(document, schema.items ?? schema));
+  const { contentType, ...style } = body.encoding?.[name] ?? {};
+  if (!isFile(item)) return style.explode === false ? headerText(value, style) : value;
+  const mediaType = contentType ?? (item.contentMediaType as string | undefined);
+  return Promise.all([value].flat().map((content) => fileOf(artifacts, content, name, mediaType)));
+}
+
+function fieldPairs({ encoding }: BodyInput, name: string, value: unknown): string[] {
+  const { contentType, ...style } = encoding?.[name] ?? {};
+  if (style.style !== undefined || style.explode !== undefined) return pairsOf(name, value, style);
+  // With no style, an object goes as JSON.
+  return formPairs(name, contentType && isJsonType(contentType) ? toJson(value) : [value].flat().map(toText));
+}
+
+async function encodeBody(
+  endpoint: Endpoint,
+  body: BodyInput,
+  value: unknown,
+  headers: Headers,
+): Promise<HttpRequest['body']> {
+  const isWildcard = body.mediaType.includes('*');
+  const fields = Object.entries(mapIn(value)).filter(([, field]) => field !== null);
+  if (body.form === 'multipart') {
+    const parts = fields.map(async ([name, field]): Promise<[string, unknown]> => [
+      name,
+      await partsFor(endpoint, body, name, field),
+    ]);
+    return multipartOf(await Promise.all(parts));
+  }
+  if (body.form === 'raw') {
+    const blob = await fileOf(endpoint.artifacts, value, 'body');
+    headers.set('content-type', isWildcard ? blob.type : body.mediaType);
+    return blob.bytes();
+  }
+  headers.set('content-type', isWildcard ? 'application/json' : body.mediaType);
+  return body.form === 'json' ? toJson(value) : fields.flatMap((field) => fieldPairs(body, ...field)).join('&');
+}
+
+function bodyValue({ from, isRequired }: BodyInput, args: Args): unknown {
+  if (typeof from === 'string') return args[from];
+  const given = [...from].filter(([, argument]) => Object.hasOwn(args, argument));
+  if (given.length === 0 && !isRequired) return undefined;
+  return Object.fromEntries(given.map(([field, argument]) => [field, args[argument]]));
+}
+
+export async function requestOf(endpoint: Endpoint, args: Args): Promise<HttpRequest> {
+  const { operation, inputs, baseUrl } = endpoint;
+  const headers = new Headers();
+  const inPath = new Map<string, string>();
+  const [query, cookies]: [string[], string[]] = [[], []];
+  for (const [argument, parameter] of inputs.parameters) {
+    if (!Object.hasOwn(args, argument) || args[argument] === null) continue;
+    const { name, content } = parameter;
+    const value = Object.keys(content ?? {}).some(isJsonType) ? toJson(args[argument]) : args[argument];
+    if (parameter.in === 'path') inPath.set(name, pathText(name, value, parameter));
+    else if (parameter.in === 'header') setHeader(headers, name, headerText(value, parameter));
+    else (parameter.in === 'cookie' ? cookies : query).push(...ownPairs(endpoint, parameter, value));
+  }
+  if (operation.produces?.length)
+    headers.set('accept', operation.produces.find(isJsonType) ?? operation.produces.join(', '));
+
+  const value = inputs.body && bodyValue(inputs.body, args);
+  const body = inputs.body && value !== undefined ? await encodeBody(endpoint, inputs.body, value, headers) : undefined;
+  for (const [name, text] of Object.entries(endpoint.headers)) setHeader(headers, name, text);
+  if (cookies.length > 0) headers.set('cookie', [headers.get('cookie') ?? [], cookies].flat().join('; '));
+
+  // Some documents tell operations apart by a query or a fragment in their path.
+  const [template = '', ...fixedQuery] = operation.path.replace(/#.*/, '').split('?');
+  const path = template.replaceAll(/\{([^}]+)\}/g, (_whole, name: string) => inPath.get(name) ?? '');
+  const url = new URL(baseUrl);
+  url.pathname = url.pathname.replace(/\/+$/, '') + checkSegments(template, path);
+  return { method: operation.method, url: withQuery(url, [...fixedQuery, ...query]), headers, body };
+}
+
+/** An exploded object's keys become names of their own, and must not pass for another parameter, such as a bound one. */
+function ownPairs({ operation }: Endpoint, parameter: Operation['parameters'][number], value: unknown): string[] {
+  const pairs = pairsOf(parameter.name, value, parameter);
+  const others = isRecord(value)
+    ? operation.parameters.filter((each) => each !== parameter && each.in === parameter.in)
+    : [];
+  const posed = others.find(({ name }) => pairs.some((pair) => pair.startsWith(`${encodeURIComponent(name)}=`)));
+  if (posed) throw new ToolError(`${parameter.name} may not have the key "${posed.name}", which is another parameter.`);
+  return pairs;
+}

@@ -1,0 +1,155 @@
+// From the schemas of any OpenAPI version to one JSON Schema (2020-12) that stands alone.
+import { isRecord } from '../../../json.ts';
+import type { JsonSchema } from '../../../models/model.ts';
+import { follow, type OpenApiDocument, targetOf } from './document.ts';
+
+const HOLDS_SCHEMAS = new Set(
+  'items prefixItems contains additionalProperties unevaluatedItems unevaluatedProperties propertyNames allOf anyOf oneOf not if then else'.split(
+    ' ',
+  ),
+);
+const HOLDS_NAMED_SCHEMAS = new Set(['properties', 'patternProperties', 'dependentSchemas']);
+/** All else costs tokens and tells a model nothing. */
+const KEPT = new Set(
+  `$ref type enum const format pattern description default required dependentRequired contentMediaType contentEncoding
+  minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems
+  minContains maxContains minProperties maxProperties`.split(/\s+/),
+);
+
+export const FILE_HINT = 'A file: the id of an artifact, a data: URL, or the text itself.';
+
+export const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+export const mapIn = (value: unknown): Record<string, unknown> => (isRecord(value) ? value : {});
+
+export const isFile = ({ format, contentMediaType, contentEncoding }: JsonSchema): boolean =>
+  format === 'binary' || (contentMediaType !== undefined && contentEncoding === undefined);
+
+function mapChildren(schema: JsonSchema, change: (child: unknown) => unknown): JsonSchema {
+  const entries = Object.entries(schema).map(([key, value]) => {
+    if (HOLDS_SCHEMAS.has(key)) return [key, Array.isArray(value) ? value.map(change) : change(value)];
+    if (!HOLDS_NAMED_SCHEMAS.has(key)) return [key, value];
+    return [key, Object.fromEntries(Object.entries(mapIn(value)).map(([name, child]) => [name, change(child)]))];
+  });
+  return Object.fromEntries(entries) as JsonSchema;
+}
+
+/** The schema and all that it takes in by `allOf`. */
+export function partsOf(document: OpenApiDocument, schema: unknown, seen = new Set<unknown>()): JsonSchema[] {
+  if (!isRecord(schema) || seen.has(schema)) return [];
+  seen.add(schema);
+  const whole = follow(document, schema);
+  return [whole, ...listIn(whole.allOf).flatMap((part) => partsOf(document, part, seen))];
+}
+
+/** Properties that only responses have. */
+export const readOnlyNames = (document: OpenApiDocument, parts: JsonSchema[]): string[] =>
+  parts.flatMap(({ properties }) =>
+    Object.entries(mapIn(properties)).flatMap(([name, child]) => (follow(document, child)?.readOnly ? name : [])),
+  );
+
+function compiles(pattern: unknown): boolean {
+  try {
+    return Boolean(new RegExp(String(pattern), 'u'));
+  } catch {
+    return false;
+  }
+}
+
+/** Each branch with the value that selects it, which the document may state only in its mapping or its name. */
+function discriminate(branches: unknown[], { propertyName, mapping }: Record<string, unknown>): unknown[] {
+  return branches.map((branch) => {
+    if (!isRecord(branch) || typeof branch.$ref !== 'string' || typeof propertyName !== 'string') return branch;
+    const name = branch.$ref.split('/').at(-1);
+    const mapped = Object.entries(mapIn(mapping)).filter(([, target]) => target === branch.$ref || target === name);
+    if (mapped.length === 0 && !/^#\/components\/schemas\/[^/]+$/.test(branch.$ref)) return branch;
+    const tag = { enum: mapped.length > 0 ? mapped.map(([value]) => value) : [name] };
+    return { allOf: [branch, { type: 'object', properties: { [propertyName]: tag }, required: [propertyName] }] };
+  });
+}
+
+/** One schema's own keywords, in today's dialect. */
+function modernise(document: OpenApiDocument, given: JsonSchema): JsonSchema {
+  const isKept = (key: string): boolean => KEPT.has(key) || HOLDS_SCHEMAS.has(key) || HOLDS_NAMED_SCHEMAS.has(key);
+  const entries = Object.entries(given).filter(([key, value]) => isKept(key) && (value != null || key === 'const'));
+  const schema: JsonSchema = Object.fromEntries(entries);
+  const remark = (text: string): void => void (schema.description = [schema.description, text].join(' ').trim());
+
+  for (const [exclusive, bound] of [
+    ['exclusiveMinimum', 'minimum'],
+    ['exclusiveMaximum', 'maximum'],
+  ] as const) {
+    if (typeof given[exclusive] !== 'boolean') continue;
+    delete schema[exclusive];
+    if (given[exclusive] && bound in schema) schema[exclusive] = schema[bound];
+  }
+  if ((given.nullable ?? given['x-nullable']) === true && typeof given.type === 'string')
+    schema.type = [given.type, 'null'];
+  if (Array.isArray(schema.enum)) schema.enum = [...new Set(schema.enum)];
+  // Patterns are often written for Java or Python. The service still checks what we cannot.
+  if ('pattern' in schema && !compiles(schema.pattern)) {
+    remark(`It must match ${String(schema.pattern)}`);
+    delete schema.pattern;
+  }
+  if (isFile(given)) remark(FILE_HINT);
+
+  const hidden = given.properties || given.required ? readOnlyNames(document, partsOf(document, given)) : [];
+  const shown = Object.entries(mapIn(given.properties)).filter(([name]) => !hidden.includes(name));
+  if (given.properties) schema.properties = Object.fromEntries(shown);
+  schema.required = [...new Set(listIn(given.required))].filter((name) => !hidden.includes(String(name)));
+  if (listIn(schema.required).length === 0) delete schema.required;
+
+  for (const key of ['oneOf', 'anyOf']) {
+    if (isRecord(given.discriminator) && given[key])
+      schema[key] = discriminate(listIn(given[key]), given.discriminator);
+  }
+  return schema;
+}
+
+/** What is referred to once is written in its place. The rest, cycles among it, goes to `$defs`. */
+export function standAlone(document: OpenApiDocument, root: JsonSchema): JsonSchema {
+  const targets = new Map<string, { schema?: unknown; uses: number; name?: string }>();
+  function convert(schema: unknown): unknown {
+    if (!isRecord(schema)) return schema;
+    if (typeof schema.$ref === 'string') {
+      const target = targets.get(schema.$ref) ?? { uses: 0 };
+      targets.set(schema.$ref, target);
+      if (target.uses++ === 0) target.schema = convert(targetOf(document, schema.$ref));
+    }
+    return mapChildren(modernise(document, schema), convert);
+  }
+
+  const $defs = new Map<string, unknown>();
+  function place(schema: unknown): unknown {
+    if (!isRecord(schema)) return schema;
+    const { $ref, ...beside } = mapChildren(schema, place);
+    const target = targets.get(String($ref));
+    if (!target) return beside;
+    if (target.uses === 1) {
+      const inner = place(target.schema);
+      const onlyDescribes = Object.keys(beside).every((key) => key === 'description' || key === 'default');
+      return onlyDescribes && isRecord(inner)
+        ? { ...inner, ...beside }
+        : { ...beside, allOf: [inner, ...listIn(beside.allOf)] };
+    }
+    if (!target.name) {
+      target.name = freeName(String($ref).replace(/.*\//, ''), $defs);
+      $defs.set(target.name, true).set(target.name, place(target.schema));
+    }
+    return { $ref: `#/$defs/${target.name}`, ...beside };
+  }
+
+  const whole = place(convert(root)) as JsonSchema;
+  return $defs.size > 0 ? { ...whole, $defs: Object.fromEntries($defs) } : whole;
+}
+
+/** A name that providers take, and that is not taken. */
+export function freeName(wanted: string, taken: { has(name: string): boolean }): string {
+  const plain =
+    wanted
+      .replaceAll(/[^\w.-]+/g, ' ')
+      .trim()
+      .replaceAll(' ', '_') || 'value';
+  let name = plain;
+  for (let n = 2; taken.has(name); n++) name = `${plain}_${n}`;
+  return name;
+}
