@@ -2,7 +2,7 @@ import { AgentProducer } from './agents/producer.ts';
 import type { Harness } from './api/harness.ts';
 import { kernelApi } from './api/kernel.ts';
 import { scopedApi } from './api/scoped.ts';
-import { findAgent, findWorkflow } from './api/tasks.ts';
+import { findAgent } from './api/tasks.ts';
 import { type Clock, systemClock } from './clock.ts';
 import type { Agents, Config, Workflows } from './config/config.ts';
 import { buildDeployment, type Deployment } from './config/deployment.ts';
@@ -24,7 +24,7 @@ export function deploy(config: unknown, options: { clock?: Clock; deferKeys?: bo
 }
 
 export function assembleHarness(deployment: Deployment, journal: Journal, database: Database): Harness {
-  const { roles, tools, retry } = deployment;
+  const { roles, tools } = deployment;
   const host: Host = {
     deployment,
     database,
@@ -51,7 +51,7 @@ export function assembleHarness(deployment: Deployment, journal: Journal, databa
     producerFor(scope) {
       const { kind, name } = scope.run.task;
       if (kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(deployment, agent));
-      return new WorkflowProducer(scope, findWorkflow(deployment, name), retry);
+      return new WorkflowProducer(scope, deployment);
     },
   });
 

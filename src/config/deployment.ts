@@ -13,7 +13,7 @@ import type { Roles } from '../security/permissions.ts';
 import { DEFAULT_STORE, resolveStore } from '../stores/open.ts';
 import type { ToolCatalog } from './tools/catalog.ts';
 import type { RunLimits } from '../tools/tool.ts';
-import type { WorkflowDefinition } from '../workflows/workflow.ts';
+import type { Workflow } from '../workflows/workflow.ts';
 import { buildAgent } from './agents.ts';
 import { check } from './check.ts';
 import { configSchemaWith } from './config.ts';
@@ -32,7 +32,7 @@ export interface Deployment {
   routes: ReadonlyMap<string, Route>;
   tools: ToolCatalog;
   agents: ReadonlyMap<string, Agent>;
-  workflows: ReadonlyMap<string, WorkflowDefinition>;
+  workflows: ReadonlyMap<string, Workflow>;
   roles: Roles;
   hooks: readonly Hooks[];
   limits: RunLimits;
@@ -86,7 +86,11 @@ export async function buildDeployment(
       routes,
       tools,
       agents: new Map(agents.map((agent) => [agent.name, agent])),
-      workflows: buildWorkflows(config.workflows ?? [], source),
+      workflows: await buildWorkflows(config.workflows ?? [], {
+        source,
+        tools,
+        agents: agents.map(({ name }) => name),
+      }),
       roles: new Map(Object.entries(config.roles ?? {})),
       hooks: config.hooks ?? [],
       limits,

@@ -1,29 +1,132 @@
+import { resolve } from 'node:path';
 import * as z from 'zod';
-import type { WorkflowDefinition } from '../workflows/workflow.ts';
+import { isRecord } from '../json.ts';
+import { suggest } from '../spelling.ts';
+import type { ToolRegistry } from '../tools/registry.ts';
+import { DIRECT_CALL } from '../workflows/direct-call.ts';
+import { runSequence, type Sequence, type SequenceAction } from '../workflows/sequence.ts';
+import { referencesIn } from '../workflows/template.ts';
+import { isSameVersion, type Workflow, type WorkflowDefinition } from '../workflows/workflow.ts';
+import { check } from './check.ts';
 import * as field from './fields.ts';
-import { configError, type Source } from './source.ts';
+import { importModule, isModule } from './load.ts';
+import { configError, objectSource, type Path, type Source } from './source.ts';
 
-export const workflowSchema = z.strictObject({
-  name: field.name,
-  version: z.union([z.string(), z.number()]).optional(),
-  run: field.fn<WorkflowDefinition['run']>(),
+const identity = { name: field.name, version: z.union([z.string(), z.number()]).optional() };
+const given = field.readAs('a value', (value) => value);
+const args = z.record(z.string(), z.unknown()).optional();
+
+/** One of the four kinds of step, each with `shared` keys; tools and agents also with `own`. */
+function actionSchema(shared: z.ZodRawShape, own: z.ZodRawShape): z.ZodType {
+  const failure = {
+    ...shared,
+    ...own,
+    expect: field.listOf(field.name).optional(),
+    retry: field.retry.optional(),
+    compensate: z.strictObject({ tool: field.name, args }).optional(),
+  };
+  const kinds = {
+    tool: z.strictObject({ tool: field.name, args, timeout: field.timeoutMs.optional(), ...failure }),
+    agent: z.strictObject({ agent: field.name, input: given, ...failure }),
+    ask: z.strictObject({ ask: field.name, by: field.name.optional(), expires: field.timeoutMs.optional(), ...shared }),
+    sleep: z.strictObject({ sleep: field.timeoutMs, ...shared }),
+  };
+  const pick = (value: unknown) => Object.entries(kinds).find(([kind]) => isRecord(value) && kind in value)?.[1];
+  return field.oneOf(Object.values(kinds), (value) => pick(value) ?? kinds.tool);
+}
+
+const step = actionSchema({ key: field.name }, { fallback: field.listOf(actionSchema({}, {})).optional() });
+const coded = z.strictObject({ ...identity, run: field.fn<WorkflowDefinition['run']>() });
+const sequence = z.strictObject({
+  ...identity,
+  steps: z.array(step as z.ZodType<Sequence['steps'][number]>).min(1, 'List at least one step.'),
+  output: z.unknown().optional(),
 });
+const modulePath = field.readAs(
+  'a `defineWorkflow` result, a `name` with `steps`, or the path of a .ts or .js module that exports workflows',
+  (value) => (typeof value === 'string' && isModule(value) ? value : undefined),
+);
 
-export function buildWorkflows(
+export const workflowSchema = field.oneOf([coded, sequence, modulePath], (value) =>
+  isRecord(value) ? ('run' in value ? coded : sequence) : modulePath,
+);
+
+type Known = { source: Source; tools: ToolRegistry; agents: readonly string[] };
+
+function checkReferences(template: unknown, roots: string[], earlier: string[], path: Path, source: Source): void {
+  for (const [root = '', key] of referencesIn(template)) {
+    if (!roots.includes(root)) throw configError(source, path, `{{${root}}} is not known.`, suggest(root, roots));
+    if (root === 'steps' && key !== undefined && !earlier.includes(key))
+      throw configError(source, path, `"${key}" is not an earlier step.`, suggest(key, earlier));
+  }
+}
+
+const ROOTS = ['input', 'steps', 'user'];
+
+function checkAction(action: SequenceAction, earlier: string[], path: Path, known: Known, roots = ROOTS): void {
+  const { source, tools, agents } = known;
+  if ('tool' in action && !tools.find(action.tool))
+    throw configError(
+      source,
+      [...path, 'tool'],
+      `"${action.tool}" is not a tool.`,
+      suggest(action.tool, tools.names()),
+    );
+  if ('agent' in action && !agents.includes(action.agent))
+    throw configError(source, [...path, 'agent'], `"${action.agent}" is not an agent.`, suggest(action.agent, agents));
+  for (const [name, template] of Object.entries(action))
+    if (['args', 'input', 'ask'].includes(name)) checkReferences(template, roots, earlier, [...path, name], source);
+  if ('sleep' in action || 'ask' in action) return;
+  for (const [index, fallback] of (action.fallback ?? []).entries())
+    checkAction(fallback, earlier, [...path, 'fallback', index], known);
+  if (action.compensate) checkAction(action.compensate, earlier, [...path, 'compensate'], known, [...ROOTS, 'result']);
+}
+
+function buildSequence(entry: z.output<typeof sequence>, path: Path, known: Known): WorkflowDefinition {
+  const keys: string[] = [];
+  for (const [index, action] of entry.steps.entries()) {
+    const place = [...path, 'steps', index];
+    if (keys.includes(action.key))
+      throw configError(known.source, place, `two steps have the key "${action.key}".`, 'Rename one of them.');
+    checkAction(action, keys, place, known);
+    keys.push(action.key);
+  }
+  checkReferences(entry.output, ROOTS, keys, [...path, 'output'], known.source);
+  return { name: entry.name, version: entry.version, run: runSequence(entry) };
+}
+
+async function importWorkflows(file: string, path: Path, source: Source): Promise<WorkflowDefinition[]> {
+  const exported = new Set(Object.values(await importModule(resolve(source.folder, file))).flat());
+  const found = [...exported].filter((value) => isRecord(value) && 'run' in value);
+  if (found.length > 0) return found.map((workflow) => check(coded, workflow, objectSource(file)));
+  throw configError(source, path, `${file} exports no workflow.`, 'Export the results of `defineWorkflow` from it.');
+}
+
+const isHigher = (a: WorkflowDefinition, b: WorkflowDefinition): boolean =>
+  `${a.version ?? ''}`.localeCompare(`${b.version ?? ''}`, 'en', { numeric: true }) > 0;
+
+export async function buildWorkflows(
   entries: z.output<typeof workflowSchema>[],
-  source: Source,
-): Map<string, WorkflowDefinition> {
-  const workflows = new Map<string, WorkflowDefinition>();
-  for (const [index, workflow] of entries.entries()) {
-    if (workflows.has(workflow.name)) {
-      throw configError(
-        source,
-        ['workflows', index],
-        `two workflows are named "${workflow.name}".`,
-        'Rename one of them.',
-      );
+  known: Known,
+): Promise<Map<string, Workflow>> {
+  const workflows = new Map<string, Workflow>();
+  for (const [index, entry] of entries.entries()) {
+    const path = ['workflows', index];
+    const definitions =
+      typeof entry === 'string'
+        ? await importWorkflows(entry, path, known.source)
+        : ['run' in entry ? entry : buildSequence(entry, path, known)];
+    for (const definition of definitions) {
+      const { name, version } = definition;
+      const other = workflows.get(name);
+      if (name === DIRECT_CALL.name) throw configError(known.source, path, `"${name}" is reserved.`, 'Rename it.');
+      if (other?.versions.some((each) => isSameVersion(each.version, version))) {
+        const hint = 'Rename one of them, or give each its own `version`.';
+        throw configError(known.source, path, `two workflows are named "${name}".`, hint);
+      }
+      const highest = other && isHigher(other, definition) ? other : definition;
+      workflows.set(name, { ...highest, versions: [...(other?.versions ?? []), definition] });
     }
-    workflows.set(workflow.name, workflow);
   }
   return workflows;
 }

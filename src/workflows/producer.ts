@@ -1,135 +1,155 @@
-import { LongreinError, messageOf } from '../errors.ts';
+import { LongreinError, messageOf, type Problem } from '../errors.ts';
 import { toStorable } from '../json.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
-import { valueOf } from '../runtime/call/result.ts';
 import { type Command, isHeld, MODEL, PAUSE, WAIT_FOR_WORK } from '../runtime/commands.ts';
-import type { CallResult, Ending } from '../runtime/events.ts';
+import type { AcceptedTask, CallResult, Ending } from '../runtime/events.ts';
 import { Halt, type RunScope, unlessRefused } from '../runtime/scope.ts';
 import type { Producer } from '../runtime/services.ts';
-import { callIdOf, type CallState, isFailure } from '../runtime/state.ts';
-import type { CallContext, Tool } from '../tools/tool.ts';
-import { invalidStep, stepAsTool } from './step.ts';
-import type { Flow, StepOptions, WorkflowDefinition } from './workflow.ts';
+import type { CallState } from '../runtime/state.ts';
+import type { Tool } from '../tools/tool.ts';
+import { DIRECT_CALL } from './direct-call.ts';
+import { Steps } from './flow.ts';
+import { Replay } from './replay.ts';
+import { isSameVersion, type Workflow, type WorkflowDefinition } from './workflow.ts';
+
+export type Deployed = { workflows: ReadonlyMap<string, Workflow>; retry: RetryPolicy };
+
+/** Waits behind which nothing has happened yet. */
+const WITHDRAWABLE = new Set(['approval', 'review', 'escalation', 'timer', 'authorization']);
+
+const finish = (ending: Ending): Command => ({ type: 'finish', ending });
+
+function definitionFor({ name, version }: AcceptedTask, { workflows }: Deployed): WorkflowDefinition {
+  if (name === DIRECT_CALL.name) return DIRECT_CALL;
+  const definition = workflows.get(name)?.versions.find((each) => isSameVersion(each.version, version));
+  if (definition) return definition;
+  const which = version === undefined ? 'without a version' : `in version ${version}`;
+  throw new Halt({
+    status: 'stopped',
+    error: {
+      code: 'workflow_missing',
+      message: `This run follows the workflow "${name}" ${which}, which is not in this config.`,
+      hint: 'List it under `workflows`, beside any newer version, and resume the run.',
+    },
+  });
+}
+
+function problemOf(error: unknown): Problem {
+  const { code = 'workflow_failed', hint = 'Mend the cause, then resume the run: finished steps do not run again.' } =
+    error instanceof LongreinError ? error : {};
+  return { code, message: messageOf(error), hint };
+}
 
 /** Turns a workflow's code into commands. The code runs from the top, and finished steps answer from the journal. */
 export class WorkflowProducer implements Producer {
   readonly #scope: RunScope;
   readonly #workflow: WorkflowDefinition;
-  readonly #retry: RetryPolicy;
-  readonly #usedKeys = new Set<string>();
-  /** The steps that the code awaits, by key. */
-  readonly #awaited = new Map<string, { tool: Tool; settle(result: CallResult): void }>();
+  readonly #replay: Replay;
+  readonly #steps: Steps;
   #started = false;
+  #thrown: Problem | undefined;
   #ending: Ending | undefined;
-  /** Whether the code has had a turn of the event loop since it last asked for a step or got a result. */
-  #quiet: 'no' | 'checking' | 'yes' = 'no';
+  #isUndoing = false;
 
-  constructor(scope: RunScope, workflow: WorkflowDefinition, retry: RetryPolicy) {
+  constructor(scope: RunScope, deployed: Deployed) {
     this.#scope = scope;
-    this.#workflow = workflow;
-    this.#retry = retry;
+    this.#workflow = definitionFor(scope.run.task, deployed);
+    this.#replay = new Replay(scope);
+    this.#steps = new Steps(scope, this.#replay, deployed.retry);
   }
 
   async prepare(): Promise<void> {}
 
   next(busy: ReadonlySet<string>): Command {
     const { session, run } = this.#scope;
+    const replay = this.#replay;
     if (!this.#started) return MODEL;
+    if (replay.fault) return busy.size > 0 ? WAIT_FOR_WORK : finish(replay.fault);
     let held = false;
     for (const call of run.calls) {
-      const step = this.#awaited.get(call.name);
-      if (!step || busy.has(call.id)) continue;
-      if (!isHeld(session.state, call, step.tool.effect)) return { type: 'call', call };
+      const step = busy.has(call.id) ? undefined : replay.stepAt(call.name);
+      if (!step) continue;
+      const tool = call.phase === 'held' ? undefined : step.toolFor(call);
+      const effect = tool && 'effect' in tool ? tool.effect : 'read';
+      if (!isHeld(session.state, call, effect)) return { type: 'call', call };
       held = true;
     }
-    this.#handOverResults();
-    if (busy.size > 0) return WAIT_FOR_WORK;
-    if (this.#ending) return { type: 'finish', ending: this.#ending };
-    return held && this.#isQuiet() ? PAUSE : WAIT_FOR_WORK;
+    if (!replay.isAtRest || busy.size > 0) return WAIT_FOR_WORK;
+    return this.#nextAtRest(held);
+  }
+
+  /** Nothing is in flight, and the code has had every result. */
+  #nextAtRest(held: boolean): Command {
+    const { flow } = this.#scope.session.state;
+    const missing = this.#replay.findMissingStep();
+    if (this.#thrown && !flow.unwinding) {
+      if (missing || !this.#steps.hasWorkToUndo) return finish({ status: 'failed', error: this.#thrown });
+      this.#scope.append({ type: 'workflow.unwinding', error: this.#thrown });
+    }
+    if (missing) return held || this.#steps.isClosed ? finish(missing) : WAIT_FOR_WORK;
+    if (flow.unwinding && !this.#isUndoing) return this.#unwind(flow.unwinding);
+    if (this.#ending) return finish(this.#ending);
+    return held && (this.#isUndoing || !this.#steps.isClosed) ? PAUSE : WAIT_FOR_WORK;
+  }
+
+  /** The code's open steps are withdrawn or seen to their end first, since they too may need undoing. */
+  #unwind(error: Problem): Command {
+    const { session, run } = this.#scope;
+    const open = run.calls.filter((call) => session.state.flow.steps.has(call.name));
+    const needless = [...session.state.waits.values()].filter(
+      (wait) => WITHDRAWABLE.has(wait.kind) && open.some((call) => call.id === wait.callId),
+    );
+    for (const { id: waitId, runId } of needless)
+      session.append({ type: 'wait.closed', runId, waitId, verdict: { action: 'expire', by: 'clock' } });
+    if (needless.length > 0) return this.next(new Set());
+    if (open.length > 0) return PAUSE;
+
+    this.#isUndoing = true;
+    this.#ending = undefined;
+    void this.#steps.undo().then(({ undone, kept }) => {
+      const told = [error.message];
+      if (undone.length > 0) told.push(`Undone: ${undone.join(', ')}.`);
+      if (kept.length > 0) told.push(`Not undone: ${kept.join(', ')}.`);
+      const hint = 'This run has been wound back and cannot go on. Mend the cause and start a new one.';
+      this.#ending = { status: 'failed', error: { code: error.code, message: told.join(' '), hint } };
+      session.wake();
+    });
+    return WAIT_FOR_WORK;
   }
 
   /** Starts the code and leaves it running beside the driver. */
   async think(): Promise<void> {
     this.#started = true;
-    void this.#runCode().then((ending) => {
-      this.#ending = ending;
-      this.#scope.session.wake();
-    });
+    void this.#runCode().then(() => this.#scope.session.wake());
   }
 
   toolFor(call: CallState): Tool | CallResult {
-    return this.#awaited.get(call.name)?.tool ?? { outcome: 'invalid', content: 'The code no longer has this step.' };
+    const step = this.#replay.stepAt(call.name);
+    return step?.toolFor(call) ?? { outcome: 'invalid', content: 'The code no longer has this step.' };
   }
 
-  async #runCode(): Promise<Ending> {
-    const { context, run, services, stopping } = this.#scope;
-    const flow = { run: context, step: (key, work, options) => this.#step(key, work, options) } as Flow;
-    try {
-      const value = await this.#workflow.run(flow, structuredClone(run.input) as never);
-      const subject = { text: typeof value === 'string' ? value : '', output: toStorable(value), final: true };
-      const shown = unlessRefused(await services.hooks.guard('beforeResponseRender', subject, context, stopping));
-      // Text is the output, so a hook that masks the one must not leave the other in the clear.
-      const output = typeof value === 'string' && shown.output === value ? shown.text : toStorable(shown.output);
-      return { status: 'completed', text: shown.text, output };
-    } catch (error) {
-      if (error instanceof Halt) return error.ending;
-      const {
-        code = 'workflow_failed',
-        hint = 'Mend the cause, then resume the run: finished steps do not run again.',
-      } = error instanceof LongreinError ? error : {};
-      return { status: 'failed', error: { code, message: messageOf(error), hint } };
-    }
-  }
-
-  async #step(key: string, work: (call: CallContext) => unknown, options: StepOptions = {}): Promise<unknown> {
+  async #runCode(): Promise<void> {
     const { run, session } = this.#scope;
-    const tool = stepAsTool(key, work, options, this.#retry);
-    if (this.#usedKeys.has(key))
-      throw invalidStep(key, 'is used twice', 'Give each step its own key; in a loop, add the index.');
-    this.#usedKeys.add(key);
-
-    // A run that pauses leaves this promise pending for good. Waiting is a state in the journal, never an exception.
-    const result =
-      run.stepResults.get(key) ??
-      (await new Promise<CallResult>((settle) => {
-        if (this.#scope.hasEnded || !session.isWritable) return;
-        this.#awaited.set(key, { tool, settle });
-        this.#quiet = 'no';
-        if (run.calls.some((call) => call.name === key)) session.wake();
-        else
-          this.#scope.append({
-            type: 'step.proposed',
-            callId: callIdOf(session.state.callsNumbered + 1),
-            key,
-            effect: tool.effect,
-          });
-      }));
-    if (!isFailure(result)) return valueOf(result);
-    throw new LongreinError(
-      'step_failed',
-      result.content,
-      `Catch the error of step "${key}" in the workflow, or start a new run.`,
+    let value: unknown;
+    try {
+      value = await this.#workflow.run(this.#steps.flow, structuredClone(run.input) as never);
+    } catch (error) {
+      this.#thrown = problemOf(error);
+      this.#replay.dropFresh();
+    }
+    this.#steps.isClosed = true;
+    if (this.#thrown || session.state.flow.unwinding) return;
+    this.#ending = await this.#render(value).catch((error: unknown): Ending =>
+      error instanceof Halt ? error.ending : { status: 'failed', error: problemOf(error) },
     );
   }
 
-  #handOverResults(): void {
-    for (const [key, step] of this.#awaited) {
-      const result = this.#scope.run.stepResults.get(key);
-      if (!result) continue;
-      this.#awaited.delete(key);
-      this.#quiet = 'no';
-      step.settle(result);
-    }
-  }
-
-  #isQuiet(): boolean {
-    if (this.#quiet === 'no') {
-      this.#quiet = 'checking';
-      setImmediate(() => {
-        if (this.#quiet === 'checking') this.#quiet = 'yes';
-        this.#scope.session.wake();
-      });
-    }
-    return this.#quiet === 'yes';
+  async #render(value: unknown): Promise<Ending> {
+    const { context, services, stopping } = this.#scope;
+    const subject = { text: typeof value === 'string' ? value : '', output: toStorable(value), final: true };
+    const shown = unlessRefused(await services.hooks.guard('beforeResponseRender', subject, context, stopping));
+    // Text is the output, so a hook that masks the one must not leave the other in the clear.
+    const output = typeof value === 'string' && shown.output === value ? shown.text : toStorable(shown.output);
+    return { status: 'completed', text: shown.text, output };
   }
 }

@@ -1,11 +1,44 @@
-import type { JournalEvent } from '../events.ts';
+import type { Problem } from '../../errors.ts';
+import type { AcceptedTask, JournalEvent } from '../events.ts';
 import type { SessionState } from '../state.ts';
 
-export type FlowEvent = { type: 'flow.placeholder' };
+export type FlowEvent =
+  /** The task joins the queue at its `startAtMs`. */
+  | { type: 'task.delayed'; task: AcceptedTask }
+  /** The workflow's code has thrown, and its finished steps are being undone. There is no way back from here. */
+  | { type: 'workflow.unwinding'; error: Problem };
 
-export type FlowState = object;
+export type FlowState = {
+  delayed: AcceptedTask[];
+  /** By key, what each step of the latest workflow run is. Its code must ask for the same ones again. */
+  steps: Map<string, string>;
+  unwinding?: Problem;
+};
 
-export const initialFlowState = (): FlowState => ({});
+export const initialFlowState = (): FlowState => ({ delayed: [], steps: new Map() });
 
 /** Sees every event, after the kernel's own fold has. */
-export function foldFlow(_state: SessionState, _event: JournalEvent): void {}
+export function foldFlow({ flow, run }: SessionState, event: JournalEvent): void {
+  switch (event.type) {
+    case 'task.delayed':
+      flow.delayed.push(event.task);
+      return;
+    case 'task.accepted':
+      if (flow.delayed.length > 0) flow.delayed = flow.delayed.filter((task) => task.runId !== event.task.runId);
+      return;
+    case 'run.started':
+      flow.steps.clear();
+      flow.unwinding = undefined;
+      return;
+    case 'step.proposed':
+      // Compensations are not asked for by the code.
+      if (!flow.unwinding) flow.steps.set(event.key, event.what ?? '');
+      return;
+    case 'workflow.unwinding':
+      flow.unwinding = event.error;
+      return;
+    case 'run.ended':
+      if (run?.status === 'completed' || run?.status === 'cancelled') flow.steps.clear();
+      return;
+  }
+}
