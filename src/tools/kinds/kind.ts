@@ -39,7 +39,11 @@ export type Kind<Config, Extra = unknown> = (
   context: KindContext,
 ) => Implementation | Promise<Implementation>;
 
-export type SourcedTool = ToolDefinition<Record<string, unknown>> & { tags?: readonly string[] };
+export type SourcedTool = ToolDefinition<Record<string, unknown>> & {
+  tags?: readonly string[];
+  /** The same tool under an effect that the config gives it, which changes what its failures mean. */
+  withEffect?(effect: Effect): SourcedTool;
+};
 
 /** Many tools from one entry, such as an MCP server. */
 export interface ToolSource {

@@ -85,19 +85,24 @@ class McpSource implements ToolSource {
     return annotations?.readOnlyHint ? 'read' : annotations?.idempotentHint ? 'idempotent' : 'write';
   }
 
+  #toolOf(tool: McpTool, effect: Effect): SourcedTool {
+    return {
+      name: tool.name,
+      description: tool.description ?? tool.title ?? '',
+      inputSchema: tool.inputSchema,
+      effect,
+      // A hint that only adds caution is believed from any server.
+      ...(tool.annotations?.openWorldHint && { untrusted: true, outgoing: effect !== 'read' }),
+      execute: (args, call) => this.#call(tool, effect, args, call),
+      withEffect: (given) => this.#toolOf(tool, given),
+    };
+  }
+
   #adopt(listed: McpTool[]): void {
     const digest = digestValue(listed);
     if (digest === this.#listDigest) return;
     this.#listDigest = digest;
-    this.tools = listed.map((tool) => ({
-      name: tool.name,
-      description: tool.description ?? tool.title ?? '',
-      inputSchema: tool.inputSchema,
-      effect: this.#effectOf(tool),
-      // A hint that only adds caution is believed from any server.
-      ...(tool.annotations?.openWorldHint && { untrusted: true, outgoing: this.#effectOf(tool) !== 'read' }),
-      execute: (args, call) => this.#call(tool, args, call),
-    }));
+    this.tools = listed.map((tool) => this.#toolOf(tool, this.#effectOf(tool)));
     for (const listener of this.#listeners) listener(this.tools);
   }
 
@@ -111,9 +116,8 @@ class McpSource implements ToolSource {
     return access;
   }
 
-  async #call(tool: McpTool, args: Record<string, unknown>, call: CallContext): Promise<unknown> {
+  async #call(tool: McpTool, effect: Effect, args: Record<string, unknown>, call: CallContext): Promise<unknown> {
     const access = await this.#accessFor(call);
-    const effect = this.#effectOf(tool);
     const result = await this.#send(access, tool, args, call)
       .catch((error: unknown) => (isStale(error) ? this.#send(access, tool, args, call) : Promise.reject(error)))
       .catch((error: unknown) => Promise.reject(failureOf(error, effect, access.secrets())));

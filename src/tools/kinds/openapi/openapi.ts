@@ -4,6 +4,7 @@ import { LongreinError, messageOf } from '../../../errors.ts';
 import { toStorable } from '../../../json.ts';
 import { suggest } from '../../../spelling.ts';
 import { fitsWildcard } from '../../../wildcard.ts';
+import type { Effect } from '../../tool.ts';
 import { type Auth, placeKey } from '../http/auth.ts';
 import { type ClientConfig, effectOfMethod, HttpClient, keyOf } from '../http/client.ts';
 import { readBody } from '../http/reply.ts';
@@ -128,9 +129,9 @@ class OpenApiService {
     const { method, path, summary, description, deprecated } = operation;
     const inputs = inputsOf(this.#document, operation);
     const endpoint = { document: this.#document, operation, inputs, baseUrl: this.#baseUrlOf(operation) };
-    const effect = effectOfMethod(method);
     const said = [...new Set([summary, description].filter(Boolean))].join('\n\n').trim() || `${method} ${path}`;
-    return {
+    const withEffect = (effect: Effect): SourcedTool => ({
+      withEffect,
       name,
       description: deprecated ? `Deprecated. ${said}` : said,
       inputSchema: inputs.schema,
@@ -144,7 +145,8 @@ class OpenApiService {
           call,
         );
       },
-    };
+    });
+    return withEffect(effectOfMethod(method));
   }
 }
 
