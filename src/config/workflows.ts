@@ -16,26 +16,35 @@ const identity = { name: field.name, version: z.union([z.string(), z.number()]).
 const given = field.readAs('a value', (value) => value);
 const args = z.record(z.string(), z.unknown()).optional();
 
-/** One of the four kinds of step, each with `shared` keys; tools and agents also with `own`. */
-function actionSchema(shared: z.ZodRawShape, own: z.ZodRawShape): z.ZodType {
+function callSchemas(own: z.ZodRawShape) {
   const failure = {
-    ...shared,
     ...own,
     expect: field.listOf(field.name).optional(),
     retry: field.retry.optional(),
     compensate: z.strictObject({ tool: field.name, args }).optional(),
   };
-  const kinds = {
+  return {
     tool: z.strictObject({ tool: field.name, args, timeout: field.timeoutMs.optional(), ...failure }),
     agent: z.strictObject({ agent: field.name, input: given, ...failure }),
-    ask: z.strictObject({ ask: field.name, by: field.name.optional(), expires: field.timeoutMs.optional(), ...shared }),
-    sleep: z.strictObject({ sleep: field.timeoutMs, ...shared }),
   };
+}
+
+/** The kind whose name is among the value's keys. */
+function byKey(kinds: Record<string, z.ZodType> & { tool: z.ZodType }): z.ZodType {
   const pick = (value: unknown) => Object.entries(kinds).find(([kind]) => isRecord(value) && kind in value)?.[1];
   return field.oneOf(Object.values(kinds), (value) => pick(value) ?? kinds.tool);
 }
 
-const step = actionSchema({ key: field.name }, { fallback: field.listOf(actionSchema({}, {})).optional() });
+const step = byKey({
+  ...callSchemas({ key: field.name, fallback: field.listOf(byKey(callSchemas({}))).optional() }),
+  ask: z.strictObject({
+    key: field.name,
+    ask: field.name,
+    by: field.name.optional(),
+    expires: field.timeoutMs.optional(),
+  }),
+  sleep: z.strictObject({ key: field.name, sleep: field.timeoutMs }),
+});
 const coded = z.strictObject({ ...identity, run: field.fn<WorkflowDefinition['run']>() });
 const sequence = z.strictObject({
   ...identity,

@@ -1,5 +1,5 @@
 import { sleep } from '../clock.ts';
-import { codeOf, messageOf } from '../errors.ts';
+import { codeOf, LongreinError, messageOf } from '../errors.ts';
 import { isGone } from '../journal/holder.ts';
 import type { Leases } from './leases.ts';
 import type { Services } from './services.ts';
@@ -36,6 +36,10 @@ export class Worker {
   }
 
   async work({ until, concurrency = 64 }: WorkOptions): Promise<void> {
+    if (!Number.isInteger(concurrency) || concurrency < 1) {
+      const problem = '`concurrency` is not a whole number above 0.';
+      throw new LongreinError('invalid_options', problem, 'Say how many runs this worker may drive at once.');
+    }
     const { clock, closing, log } = this.#services;
     let sweptAtMs = -Infinity;
     while (!closing.aborted) {
@@ -79,6 +83,8 @@ export class Worker {
   async #claim(id: string): Promise<void> {
     try {
       const lease = await this.#leases.hold(id);
+      // Another worker was quicker, so there is still room for the next in the queue.
+      if (!lease) this.nudge();
       void lease?.told.then(() => this.nudge());
     } catch (error) {
       if (codeOf(error) === 'store_unavailable') throw error;

@@ -1,15 +1,15 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { LongreinError, messageOf } from '../errors.ts';
 import { isRecord } from '../json.ts';
-import type { RetryPolicy } from '../resilience/retry.ts';
 import { valueOf } from '../runtime/call/result.ts';
 import type { CallResult } from '../runtime/events.ts';
 import { Halt, type RunScope } from '../runtime/scope.ts';
 import { isFailure } from '../runtime/state.ts';
 import { suggest } from '../spelling.ts';
+import { agentStep, askStep, sleepStep } from './parking-steps.ts';
 import type { Replay } from './replay.ts';
 import { codeStep, misuse, type Step, toolStep } from './step.ts';
-import type { Action, Compensation, Flow, Recovery, StepSpec, Work } from './workflow.ts';
+import type { Action, Compensation, Deployed, Flow, Recovery, Reply, StepSpec, Work } from './workflow.ts';
 
 const LONGEST_KEY = 256;
 const RECOVERY = ['check', 'retry', 'fallback', 'compensate', 'escalate'];
@@ -39,7 +39,7 @@ export class StepFailed extends LongreinError {
 }
 
 /** A misspelt option must not pass as an absent one: it may be the check, or the effect. */
-function specOf(key: string, action: Action): StepSpec {
+function specOf(key: string, action: Action | StepSpec): StepSpec {
   if (typeof action === 'function') return { run: action };
   const kind = isRecord(action) ? KINDS.find((each) => each in action) : undefined;
   if (!kind) throw misuse(key, 'does not say what to do', `Give a function, or one of: ${KINDS.join(', ')}.`);
@@ -51,9 +51,11 @@ function specOf(key: string, action: Action): StepSpec {
 }
 
 /** The action and its fallbacks, in the order in which they are tried. */
-function chainOf(key: string, action: Action): StepSpec[] {
+function chainOf(key: string, action: Action | StepSpec): StepSpec[] {
   const spec = specOf(key, action);
   const fallbacks = [(spec as Recovery).fallback ?? []].flat();
+  if (fallbacks.some((fallback) => isRecord(fallback) && ('ask' in fallback || 'sleep' in fallback)))
+    throw misuse(key, 'falls back to a wait', 'Leave it out: a person is asked when the last fallback has failed.');
   return [spec, ...fallbacks.flatMap((fallback) => chainOf(key, fallback))];
 }
 
@@ -64,6 +66,10 @@ function undoing(compensation: Compensation, result: unknown): Action {
   return { ...compensation, args: typeof args === 'function' ? args(result) : args };
 }
 
+function replyOf({ action, result, note, by }: Omit<Reply, 'approved' | 'by'> & { by: Reply['by'] | 'clock' }): Reply {
+  return { approved: action === 'approve', action, result, note, by: by === 'clock' ? undefined : by };
+}
+
 /** The `flow` of one stretch of a run: each step with its fallbacks, and the compensations that it has earned. */
 export class Steps {
   readonly flow: Flow;
@@ -71,23 +77,25 @@ export class Steps {
   isClosed = false;
   readonly #scope: RunScope;
   readonly #replay: Replay;
-  readonly #retry: RetryPolicy;
+  readonly #deployed: Deployed;
   /** Steps with a compensation that have happened, or may yet. */
   readonly #undoable = new Set<string>();
   readonly #earned: { key: string; compensation: Compensation; result: unknown }[] = [];
 
-  constructor(scope: RunScope, replay: Replay, retry: RetryPolicy) {
+  constructor(scope: RunScope, replay: Replay, deployed: Deployed) {
     this.#scope = scope;
     this.#replay = replay;
-    this.#retry = retry;
+    this.#deployed = deployed;
     const take = (key: string, spec: object) => this.#take(key, spec as StepSpec) as Promise<never>;
     this.flow = {
-      run: scope.context,
+      get run() {
+        return scope.context;
+      },
       step: (key, run, options) => take(key, { ...options, run }),
       tool: (key, tool, args, options) => take(key, { ...options, tool, args }),
       agent: (key, agent, input, options) => take(key, { ...options, agent, input }),
       sleep: (key, sleep) => take(key, { sleep }),
-      ask: (key, ask, options) => take(key, { ...options, ask }),
+      ask: (key, ask, options) => take(key, { ...options, ask }).then(replyOf),
     };
   }
 
@@ -134,7 +142,7 @@ export class Steps {
     }
   }
 
-  async #climb(key: string, action: Action, isUndo: boolean): Promise<unknown> {
+  async #climb(key: string, action: Action | StepSpec, isUndo: boolean): Promise<unknown> {
     const chain = chainOf(key, action);
     const { escalate } = chain[0] as Recovery;
     for (let place = 0; ; place++) {
@@ -164,9 +172,12 @@ export class Steps {
   }
 
   #stepFor(key: string, spec: StepSpec): Step {
-    if ('tool' in spec) return toolStep(key, spec.tool, spec.args, spec, this.#scope.services.tools);
-    if (!('run' in spec)) throw misuse(key, 'is of an unknown kind', '');
+    const [scope, { retry }] = [this.#scope, this.#deployed];
+    if ('tool' in spec) return toolStep(key, spec.tool, spec.args, spec, scope.services.tools);
+    if ('agent' in spec) return agentStep(scope, key, spec, this.#deployed);
+    if ('ask' in spec) return askStep(scope, key, spec.ask, spec, retry);
+    if ('sleep' in spec) return sleepStep(scope, key, spec.sleep, retry);
     const work: Work = (call) => insideStep.run({ steps: this, key }, spec.run, call);
-    return codeStep(key, work, spec, this.#retry);
+    return codeStep(key, work, spec, retry);
   }
 }

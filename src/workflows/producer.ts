@@ -1,23 +1,24 @@
 import { LongreinError, messageOf, type Problem } from '../errors.ts';
 import { toStorable } from '../json.ts';
-import type { RetryPolicy } from '../resilience/retry.ts';
 import { type Command, isHeld, MODEL, PAUSE, WAIT_FOR_WORK } from '../runtime/commands.ts';
 import type { AcceptedTask, CallResult, Ending } from '../runtime/events.ts';
 import { Halt, type RunScope, unlessRefused } from '../runtime/scope.ts';
 import type { Producer } from '../runtime/services.ts';
 import type { CallState } from '../runtime/state.ts';
-import type { Tool } from '../tools/tool.ts';
+import type { Effect, Tool } from '../tools/tool.ts';
 import { DIRECT_CALL } from './direct-call.ts';
 import { Steps } from './flow.ts';
 import { Replay } from './replay.ts';
-import { isSameVersion, type Workflow, type WorkflowDefinition } from './workflow.ts';
-
-export type Deployed = { workflows: ReadonlyMap<string, Workflow>; retry: RetryPolicy };
+import { type Deployed, isSameVersion, type WorkflowDefinition } from './workflow.ts';
 
 /** Waits behind which nothing has happened yet. */
 const WITHDRAWABLE = new Set(['approval', 'review', 'escalation', 'timer', 'authorization']);
 
 const finish = (ending: Ending): Command => ({ type: 'finish', ending });
+
+/** A child may write, and a call with no tool is only refused. */
+const effectOf = (tool: Tool | CallResult): Effect =>
+  'outcome' in tool ? 'read' : tool.delegates ? 'write' : tool.effect;
 
 function definitionFor({ name, version }: AcceptedTask, { workflows }: Deployed): WorkflowDefinition {
   if (name === DIRECT_CALL.name) return DIRECT_CALL;
@@ -55,7 +56,7 @@ export class WorkflowProducer implements Producer {
     this.#scope = scope;
     this.#workflow = definitionFor(scope.run.task, deployed);
     this.#replay = new Replay(scope);
-    this.#steps = new Steps(scope, this.#replay, deployed.retry);
+    this.#steps = new Steps(scope, this.#replay, deployed);
   }
 
   async prepare(): Promise<void> {}
@@ -69,9 +70,8 @@ export class WorkflowProducer implements Producer {
     for (const call of run.calls) {
       const step = busy.has(call.id) ? undefined : replay.stepAt(call.name);
       if (!step) continue;
-      const tool = call.phase === 'held' ? undefined : step.toolFor(call);
-      const effect = tool && 'effect' in tool ? tool.effect : 'read';
-      if (!isHeld(session.state, call, effect)) return { type: 'call', call };
+      if (call.phase !== 'held' && !isHeld(session.state, call, effectOf(step.toolFor(call))))
+        return { type: 'call', call };
       held = true;
     }
     if (!replay.isAtRest || busy.size > 0) return WAIT_FOR_WORK;

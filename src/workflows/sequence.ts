@@ -4,21 +4,19 @@ import { toText } from '../json.ts';
 import type { Retry } from '../tools/tool.ts';
 import type { Duration } from '../units.ts';
 import { fill, valueAt } from './template.ts';
-import type { AskOptions, Flow, StepSpec, WorkflowDefinition } from './workflow.ts';
+import type { Action, AskOptions, Flow, Work, WorkflowDefinition } from './workflow.ts';
 
 type Failure = {
   /** Fields of the result that must not be empty. */
   expect?: string[];
   retry?: Retry;
-  fallback?: SequenceAction[];
+  fallback?: Call[];
   compensate?: { tool: string; args?: unknown };
 };
 
-export type SequenceAction =
-  | ({ tool: string; args?: unknown; timeout?: Duration } & Failure)
-  | ({ agent: string; input: unknown } & Failure)
-  | ({ ask: string } & AskOptions)
-  | { sleep: Duration };
+type Call = Failure & ({ tool: string; args?: unknown; timeout?: Duration } | { agent: string; input: unknown });
+
+export type SequenceAction = Call | ({ ask: string } & AskOptions) | { sleep: Duration };
 
 export type Sequence = { steps: (SequenceAction & { key: string })[]; output?: unknown };
 
@@ -30,10 +28,8 @@ const requiring = (fields: string[]) => (result: unknown) => {
   return true;
 };
 
-function specOf(action: SequenceAction, values: Values): StepSpec {
-  if ('sleep' in action) return action;
-  if ('ask' in action) return { ...action, ask: toText(fill(action.ask, values)) };
-  const { expect, fallback, compensate, ...rest } = action;
+function specOf(call: Call, values: Values): Exclude<Action, Work | { run: Work }> {
+  const { expect, fallback, compensate, ...rest } = call;
   const recovery = {
     check: expect && requiring(expect),
     fallback: fallback?.map((each) => specOf(each, values)),
@@ -47,14 +43,16 @@ function specOf(action: SequenceAction, values: Values): StepSpec {
     : { ...rest, ...recovery, input: fill(rest.input, values) };
 }
 
-async function take(flow: Flow, key: string, spec: StepSpec): Promise<unknown> {
-  if ('sleep' in spec) return flow.sleep(key, spec.sleep);
-  if ('tool' in spec) return flow.tool(key, spec.tool, spec.args, spec);
-  if ('agent' in spec) return flow.agent(key, spec.agent, spec.input, spec);
-  const reply = 'ask' in spec ? await flow.ask(key, spec.ask, spec) : undefined;
-  if (reply?.approved) return reply;
+async function take(flow: Flow, key: string, action: SequenceAction, values: Values): Promise<unknown> {
+  if ('sleep' in action) return flow.sleep(key, action.sleep);
+  if (!('ask' in action)) {
+    const spec = specOf(action, values);
+    return 'tool' in spec ? flow.tool(key, spec.tool, spec.args, spec) : flow.agent(key, spec.agent, spec.input, spec);
+  }
+  const reply = await flow.ask(key, toText(fill(action.ask, values)), action);
+  if (reply.approved || reply.action === 'resolve') return reply;
   // A sequence has no branch to take, so it must not go on as if the answer were yes.
-  const note = reply?.note ? ` Their note: ${reply.note}` : '';
+  const note = reply.note ? ` Their note: ${reply.note}` : '';
   throw new LongreinError('step_denied', `The step "${key}" was not approved.${note}`, 'Start a new run.');
 }
 
@@ -63,7 +61,7 @@ export function runSequence({ steps, output }: Sequence): WorkflowDefinition['ru
   return async (flow, input: unknown) => {
     const values: Values = { input, user: flow.run.user, steps: Object.create(null) as Values['steps'] };
     let last: unknown;
-    for (const { key, ...action } of steps) last = values.steps[key] = await take(flow, key, specOf(action, values));
+    for (const { key, ...action } of steps) last = values.steps[key] = await take(flow, key, action, values);
     return output === undefined ? last : fill(output, values);
   };
 }

@@ -6,6 +6,7 @@ import type { CallResult, EventOf } from '../runtime/events.ts';
 import { Halt } from '../runtime/scope.ts';
 import type { CallState } from '../runtime/state.ts';
 import { suggest } from '../spelling.ts';
+import { Parked, WithFiles } from '../tools/outcomes.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import { DEFAULT_TIMEOUT_MS, type Effect, EFFECTS, type Tool } from '../tools/tool.ts';
 import { toMs } from '../units.ts';
@@ -15,6 +16,8 @@ declare module '../tools/tool.ts' {
   interface Tool {
     /** With `false`, a workflow's call that has surely failed is settled as failed, and nobody is asked. */
     escalates?: boolean;
+    /** What is wrong with a result that came by callback, if anything. */
+    findFault?(result: unknown): Promise<string | undefined>;
     /** Made for one step of a workflow, and named by its key. */
     isStep?: true;
   }
@@ -46,9 +49,9 @@ export function durationOf(key: string, name: string, duration: unknown): number
 }
 
 /** What is wrong with the result, if the step's check finds anything. */
-export async function faultOf({ check }: Pick<ToolOptions, 'check'>, result: unknown): Promise<string | undefined> {
+async function faultOf(options: ToolOptions, result: unknown): Promise<string | undefined> {
   try {
-    return !check || (await check(toStorable(result))) ? undefined : 'Its result did not pass the check.';
+    return (await options.check?.(toStorable(result))) ? undefined : 'Its result did not pass the check.';
   } catch (error) {
     return `Its result did not pass the check: ${messageOf(error)}`;
   }
@@ -56,20 +59,21 @@ export async function faultOf({ check }: Pick<ToolOptions, 'check'>, result: unk
 
 /** A call that acts and then returns a wrong result may have had its effect, so only a read has surely failed. */
 async function checked(options: ToolOptions, effect: Effect, result: unknown): Promise<unknown> {
-  const fault = await faultOf(options, result);
+  if (result instanceof Parked) return result;
+  const fault = await faultOf(options, result instanceof WithFiles ? result.value : result);
   if (fault === undefined) return result;
   throw effect === 'read' ? new ToolError(fault, { retryable: true }) : new Error(fault);
 }
 
 /** Checks a step's options, and gives the function that lays them over a tool. */
 export function optionsLayer(key: string, options: ToolOptions): (tool: Tool) => Tool {
-  const { timeout, retry, check, escalate } = options;
+  const { timeout, retry, escalate } = options;
   const timeoutMs = timeout === undefined ? undefined : durationOf(key, 'timeout', timeout);
   const delayMs = retry?.delay === undefined ? undefined : durationOf(key, 'delay', retry.delay);
   if (timeoutMs === 0) throw misuse(key, 'has a timeout of 0', 'Give it time to run.');
   if (retry?.attempts !== undefined && !(Number.isInteger(retry.attempts) && retry.attempts >= 0))
     throw misuse(key, 'has a wrong `retry.attempts`', 'Write a whole number, 0 or more.');
-  if (!timeoutMs && !retry && !check && !options.reconcile && escalate !== false) return (tool) => tool;
+  if (!timeoutMs && !retry && !options.check && !options.reconcile && escalate !== false) return (tool) => tool;
 
   return (tool) => {
     const reconcile: Tool['reconcile'] = options.reconcile ? (_, call) => options.reconcile!(call) : tool.reconcile;
@@ -80,7 +84,8 @@ export function optionsLayer(key: string, options: ToolOptions): (tool: Tool) =>
       timeoutMs: timeoutMs ?? tool.timeoutMs,
       retry: { attempts: retry?.attempts ?? tool.retry.attempts, delayMs: delayMs ?? tool.retry.delayMs },
     };
-    if (!check) return changed;
+    if (!options.check) return changed;
+    changed.findFault = (result) => faultOf(options, result);
     changed.execute = async (args, call) => checked(options, tool.effect, await tool.execute(args, call));
     changed.reconcile &&= async (args, call) => {
       const answer = await reconcile!(args, call);

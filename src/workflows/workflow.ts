@@ -1,3 +1,5 @@
+import type { Agent } from '../agents/agent.ts';
+import type { RetryPolicy } from '../resilience/retry.ts';
 import type { CallContext, Effect, Reconciliation, Retry, RunContext } from '../tools/tool.ts';
 import type { Duration } from '../units.ts';
 
@@ -56,15 +58,14 @@ export type Reply = {
   by?: { id: string; tenant?: string } | 'operator';
 };
 
-/** A step written as data. */
-export type StepSpec =
+/** A step written as data. A bare function is a write. */
+export type Action =
+  | Work
   | ({ run: Work } & StepOptions)
   | ({ tool: string; args?: unknown } & ToolOptions)
-  | ({ agent: string; input: unknown } & Recovery)
-  | ({ ask: string } & AskOptions)
-  | { sleep: Duration | Date };
+  | ({ agent: string; input: unknown } & Recovery);
 
-export type Action = Work | StepSpec;
+export type StepSpec = Exclude<Action, Work> | ({ ask: string } & AskOptions) | { sleep: Duration | Date };
 
 export type Compensation<Result = unknown> =
   | ((result: Result, call: CallContext) => unknown)
@@ -100,6 +101,13 @@ export type WorkflowDefinition<Name extends string = string, Input = never, Outp
 
 /** A workflow's highest version, and all that are deployed. */
 export type Workflow = WorkflowDefinition & { versions: readonly WorkflowDefinition[] };
+
+/** What a workflow needs of the config. */
+export type Deployed = {
+  workflows: ReadonlyMap<string, Workflow>;
+  agents: ReadonlyMap<string, Agent>;
+  retry: RetryPolicy;
+};
 
 export const isSameVersion = (a: Version | undefined, b: Version | undefined): boolean => `${a ?? ''}` === `${b ?? ''}`;
 
