@@ -1,20 +1,26 @@
+import type { LanguageModelV4 } from '@ai-sdk/provider';
 import * as z from 'zod';
 import type { Clock } from '../clock.ts';
 import { isRecord } from '../json.ts';
-import type { Endpoint, HttpEndpoint } from '../models/endpoint.ts';
+import { type Endpoint, type FileKind, type HttpEndpoint, originOf } from '../models/endpoint.ts';
 import { type Model, ModelError } from '../models/model.ts';
 import { findListing, flatPricing, type Price } from '../models/prices.ts';
-import type { Route } from '../models/route.ts';
+import { fittedHistories, type Route } from '../models/route.ts';
+import { Traffic } from '../models/traffic.ts';
 import { followServedWindow } from '../models/served-window.ts';
 import { parseRate } from '../resilience/rate.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
 import type { Retry } from '../tools/tool.ts';
 import type { Duration } from '../units.ts';
-import { buildEndpoint, type EndpointConfig, endpointKeys, shorthandOf } from './endpoints.ts';
+import { buildEndpoint, DEFAULT_IDLE_TIMEOUT_MS, type EndpointConfig, endpointKeys, shorthandOf } from './endpoints.ts';
 import * as field from './fields.ts';
-import type { Source } from './source.ts';
+import { configError, type Source } from './source.ts';
 
 const USUAL_WINDOW = 128_000;
+const DEFAULT_QUEUE = 1000;
+
+/** A language model of the AI SDK. */
+export type SdkModel = { readonly provider: string; readonly modelId: string; doStream: unknown };
 
 type ModelOptions = {
   /** In tokens. By default from the price list, or from the server for Ollama, vLLM and llama.cpp. */
@@ -24,9 +30,21 @@ type ModelOptions = {
   /** By default from the price list. */
   price?: Price;
   retry?: Retry;
+  /** Requests, as in `'500/minute'`. It holds for each process, as `concurrency` does. */
+  rateLimit?: string;
+  concurrency?: number;
+  /** How many requests may wait for the rate or a free place. 1,000 by default. */
+  queue?: number;
+  /** The files that it reads itself. Of any other PDF it gets the text. */
+  reads?: readonly FileKind[];
 };
 
-export type ModelConfig = `${string}/${string}` | (string & {}) | Model | (EndpointConfig & ModelOptions);
+export type ModelConfig =
+  | `${string}/${string}`
+  | (string & {})
+  | Model
+  | SdkModel
+  | ((EndpointConfig | { model: Model | SdkModel }) & ModelOptions);
 
 export const rate = field.readAs("a rate such as '10/minute'", parseRate);
 
@@ -42,16 +60,23 @@ const optionKeys = {
     })
     .optional(),
   retry: field.retry.optional(),
+  rateLimit: rate.optional(),
+  concurrency: field.count.optional(),
+  queue: field.number('a whole number, 0 or more', (value) => Number.isInteger(value) && value >= 0).optional(),
+  reads: field.listOf(z.enum(['image', 'pdf'])).optional(),
 };
 
 type Options = z.output<z.ZodObject<typeof optionKeys>>;
 
-const isModel = (value: unknown): value is Model => isRecord(value) && typeof value.generate === 'function';
+type ReadyModel = Model | LanguageModelV4;
+
+const isModel = (value: unknown): boolean =>
+  isRecord(value) && typeof (value.generate ?? value.doStream) === 'function';
 
 const described = z.strictObject({ ...endpointKeys, ...optionKeys });
 const shorthand: z.ZodType<EndpointConfig & Options> = shorthandOf("'vendor/model', such as 'openai/gpt-5-mini'");
-const ready = z.custom<Model>().transform((model): Options & { model: Model } => ({ model }));
-const wrapped = z.strictObject({ model: z.custom<Model>(), ...optionKeys });
+const ready = z.custom<ReadyModel>().transform((model): Options & { model: ReadyModel } => ({ model }));
+const wrapped = z.strictObject({ model: z.custom<ReadyModel>(), ...optionKeys });
 
 export const modelSchema = field.oneOf([described, shorthand, ready, wrapped], (value) => {
   if (!isRecord(value)) return shorthand;
@@ -71,20 +96,52 @@ export type ModelContext = {
   deferKeys?: boolean;
 };
 
-async function connect(
+type Connection = { model: Model; endpoint?: Endpoint; listedAs?: string; reads?: readonly FileKind[] };
+
+const SDK_READS = ['image', 'pdf'] as const;
+
+async function connectReady(
   name: string,
-  config: z.output<typeof modelSchema>,
-  { source, clock, deferKeys }: ModelContext,
-): Promise<{ model: Model; endpoint?: Endpoint }> {
-  if (!('provider' in config)) return config;
-  const { endpoint, noKey } = buildEndpoint(config, ['models', name], source);
-  if (noKey && !deferKeys) throw noKey;
+  model: ReadyModel,
+  options: Options,
+  context: ModelContext,
+): Promise<Connection> {
+  if ('generate' in model) return { model };
+  const { provider, modelId, specificationVersion } = model;
+  if (!['v3', 'v4'].includes(specificationVersion)) {
+    const problem = `models.${name} has version ${specificationVersion} of the AI SDK's model interface.`;
+    throw configError(
+      context.source,
+      ['models', name],
+      problem,
+      'Update its provider package to one for AI SDK 6 or later.',
+    );
+  }
+  const endpoint = { provider, model: modelId, idleTimeoutMs: options.idleTimeout ?? DEFAULT_IDLE_TIMEOUT_MS };
+  const { aiSdkModel } = await import('../models/ai-sdk/adapter.ts');
+  const listedAs = provider.split('.')[0];
+  return { endpoint, listedAs, reads: SDK_READS, model: aiSdkModel(endpoint, () => model, context.clock) };
+}
+
+async function connect(name: string, config: EndpointConfig & Options, context: ModelContext): Promise<Connection> {
+  const { endpoint, noKey } = buildEndpoint(config, ['models', name], context.source);
+  const { sdk, listedAs, reads = sdk ? SDK_READS : (['image'] as const) } = endpoint.vendor ?? {};
+  const known = { endpoint, listedAs, reads };
+  if (noKey && !context.deferKeys) throw noKey;
   if (noKey) {
     const error = new ModelError('bad_api_key', `models.${name} has no API key.`, noKey.hint);
-    return { endpoint, model: { generate: () => Promise.reject(error) } };
+    return { ...known, model: { generate: () => Promise.reject(error) } };
   }
-  const { openAiCompatible } = await import('../models/openai-compatible/adapter.ts');
-  return { endpoint, model: await openAiCompatible(endpoint as HttpEndpoint, clock) };
+  if (!sdk) {
+    const { openAiCompatible } = await import('../models/openai-compatible/adapter.ts');
+    return { ...known, model: await openAiCompatible(endpoint as HttpEndpoint, context.clock) };
+  }
+  const { aiSdkModel } = await import('../models/ai-sdk/adapter.ts');
+  const { loadProvider } = await import('../models/ai-sdk/providers.ts');
+  // A missing package must show now, and not on the day that this fallback is needed.
+  if (sdk !== 'anthropic' && sdk !== 'google' && !context.deferKeys) await loadProvider(sdk, endpoint);
+  const source = async (send: typeof fetch) => (await loadProvider(sdk, endpoint, send)).languageModel(endpoint.model);
+  return { ...known, model: aiSdkModel(endpoint, source, context.clock) };
 }
 
 export async function buildRoute(
@@ -93,18 +150,29 @@ export async function buildRoute(
   context: ModelContext,
 ): Promise<Route> {
   const { clock } = context;
-  const { model, endpoint } = await connect(name, config, context);
-  const listedAs = !(config.price && config.contextWindow) && endpoint?.vendor?.listedAs;
-  const listing = listedAs ? await findListing(listedAs, endpoint.model, clock) : {};
-  const knownWindow = config.contextWindow ?? listing.contextWindow;
+  const { price, contextWindow, rateLimit, concurrency, queue = DEFAULT_QUEUE } = config;
+  const {
+    model,
+    endpoint,
+    listedAs,
+    reads = [],
+  } = await ('provider' in config ? connect(name, config, context) : connectReady(name, config.model, config, context));
+  const listing =
+    endpoint && listedAs && !(price && contextWindow) ? await findListing(listedAs, endpoint.model, clock) : {};
+  const knownWindow = contextWindow ?? listing.contextWindow;
+  const origin = endpoint && originOf(endpoint);
   const route: Route = {
     name,
     model,
     retry: retryPolicy(context.retry, config.retry),
-    price: config.price ? flatPricing(config.price) : listing.price,
+    price: price ? flatPricing(price) : listing.price,
+    traffic: new Traffic({ rate: rateLimit, concurrency, queue }, clock),
     contextWindow: knownWindow ?? endpoint?.vendor?.usualWindow ?? USUAL_WINDOW,
     windowIsAssumed: knownWindow === undefined,
+    historyOf: fittedHistories(
+      origin ? { origin, reads: config.reads ?? reads, bindsReasoning: /anthropic|claude/i.test(origin) } : undefined,
+    ),
   };
-  if (endpoint?.baseUrl) followServedWindow(route, endpoint as HttpEndpoint, clock, config.contextWindow);
+  if (endpoint?.baseUrl) followServedWindow(route, endpoint as HttpEndpoint, clock, contextWindow);
   return route;
 }

@@ -11,8 +11,6 @@ export type Endpoint = {
   apiKey?: string;
   headers?: Record<string, string>;
   idleTimeoutMs: number;
-  /** Overrides what the vendor's models are taken to read. */
-  reads?: readonly FileKind[];
 };
 
 export type HttpEndpoint = Endpoint & { baseUrl: string };

@@ -1,6 +1,9 @@
+import type { Message } from '../messages/message.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
+import { FittedHistory, type Traits } from './fit/history.ts';
 import type { Model } from './model.ts';
 import type { Pricing } from './prices.ts';
+import type { Traffic } from './traffic.ts';
 
 /** A configured model. */
 export type Route = {
@@ -8,6 +11,7 @@ export type Route = {
   readonly model: Model;
   readonly retry: RetryPolicy;
   readonly price?: Pricing;
+  readonly traffic: Traffic;
   /** In tokens: from the config, the model's own server or the price list. */
   contextWindow: number;
   /** No source gave the window, so it is only the usual one. */
@@ -17,4 +21,15 @@ export type Route = {
    * nothing to wait for.
    */
   lookUpWindow?(): Promise<void> | undefined;
+  /** The history as this model is to see it. */
+  historyOf(messages: readonly Message[]): FittedHistory;
 };
+
+export function fittedHistories(traits: Traits | undefined): Route['historyOf'] {
+  const histories = new WeakMap<readonly Message[], FittedHistory>();
+  return (messages) => {
+    let history = histories.get(messages);
+    if (!history) histories.set(messages, (history = new FittedHistory(messages, traits)));
+    return history;
+  };
+}

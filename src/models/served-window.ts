@@ -7,6 +7,8 @@ import type { Route } from './route.ts';
 const KNOWN_FOR_MS = 60_000;
 const UNKNOWN_FOR_MS = 5000;
 const QUICK_REPLY_MS = 3000;
+// Ollama's own limit. A cold load happens here, so it does not count against the model's `idleTimeout`.
+const COLD_LOAD_MS = 300_000;
 
 /** `path` is from the server's root. */
 type Ask = <Reply>(path: string, body?: object) => Promise<Partial<Reply> | undefined>;
@@ -36,9 +38,11 @@ export function followServedWindow(route: Route, endpoint: HttpEndpoint, clock: 
   const read = READERS[endpoint.provider];
   if (!read) return;
   const root = { ...endpoint, baseUrl: endpoint.baseUrl.replace(/\/v1\/?(?=\?|$)/, '') };
-  // Loading a model may take as long as an answer may.
   const ask = ((path, body) =>
-    fetchJson(body ? root : { ...root, idleTimeoutMs: QUICK_REPLY_MS }, urlOf(root, path), { body, clock })) as Ask;
+    fetchJson({ ...root, idleTimeoutMs: body ? COLD_LOAD_MS : QUICK_REPLY_MS }, urlOf(root, path), {
+      body,
+      clock,
+    })) as Ask;
   let dueAtMs = -Infinity;
   let lookUp: Promise<void> | undefined;
 

@@ -20,7 +20,7 @@ export type Vendor = {
   listedAs?: string;
   /** For a model that the price list gives no window. */
   usualWindow?: number;
-  /** Images alone by default. */
+  /** By default both through the AI SDK, and else images alone. */
   reads?: readonly FileKind[];
   outputLimitField?: 'max_completion_tokens';
   /** Refuses a history in which a turn with calls has no `reasoning_content`. */
@@ -112,7 +112,6 @@ export const VENDORS = {
     keyVariable: 'OPENROUTER_API_KEY',
     starterModel: 'openai/gpt-5-mini',
     listedAs: 'openrouter',
-    takesNoSchema: true,
   },
   azure: {
     sdk: 'azure',

@@ -29,6 +29,10 @@ export class Limiter {
     return this.#queued;
   }
 
+  get isFull(): boolean {
+    return this.#queued >= this.#longestQueue;
+  }
+
   /** The wait that the rate alone would impose on a newcomer. */
   get rateWaitMs(): number {
     return this.#bucket?.waitMs(this.#queued + 1) ?? 0;
@@ -43,7 +47,7 @@ export class Limiter {
   async enter(user: string, signal: AbortSignal): Promise<boolean> {
     signal.throwIfAborted();
     if (this.tryEnter()) return true;
-    if (this.#queued >= this.#longestQueue && !this.#makeRoomFor(user)) return false;
+    if (this.isFull && !this.#makeRoomFor(user)) return false;
     return new Promise((resolve, reject) => {
       const waiter: Waiter = (admitted) => {
         signal.removeEventListener('abort', onAbort);
@@ -64,12 +68,6 @@ export class Limiter {
   leave(): void {
     this.#running--;
     if (this.#queued > 0) this.#serve();
-  }
-
-  /** Tells all who wait that there is no place for them. */
-  turnAway(): void {
-    for (const [user, line] of this.#lines) while (line.length > 0) this.#dequeue(user, 0)?.(false);
-    this.#serve();
   }
 
   #take(): boolean {

@@ -1,18 +1,25 @@
 // The one way of a request to a model: through the layers, then the gateway.
 import { problemOf } from '../errors.ts';
-import { askModels, type Route } from '../models/gateway.ts';
+import { askModels, type Meter, type Route } from '../models/gateway.ts';
 import type { ModelRequest } from '../models/model.ts';
 import type { Answer, Question } from './layers.ts';
 import { type RunScope, unlessRefused } from './scope.ts';
 
-function askGateway(scope: RunScope, { routes, request, onDelta }: Question): Promise<Answer> {
+/** The innermost layer may add a meter, which is put around each try. */
+export type MeteredQuestion = Question & { meter?: Meter };
+
+function askGateway(scope: RunScope, { routes, request, onDelta, meter }: MeteredQuestion): Promise<Answer> {
+  const { tenant = '', id } = scope.run.task.user;
   const { hooks, clock } = scope.services;
   return askModels(
     routes,
     request,
     {
       signal: scope.stopping,
+      user: `${tenant}\0${id}`,
+      meter,
       onDelta,
+      onDecision: ({ route, reason, from }) => scope.append({ type: 'model.routed', model: route.name, reason, from }),
       onFailure(route, error, retryInMs) {
         onDelta({ type: 'text.reset' });
         scope.append({ type: 'model.failed', model: route.name, error: problemOf(error), retryInMs });

@@ -3,7 +3,7 @@ import { importOptional } from '../../optional.ts';
 import type { Endpoint } from '../endpoint.ts';
 import type { SdkName } from '../vendors.ts';
 
-type Settings = { baseURL?: string; apiKey?: string; headers?: Record<string, string> };
+type Settings = { baseURL?: string; apiKey?: string; headers?: Record<string, string>; fetch?: typeof fetch };
 
 const LOADERS: Record<SdkName, (settings: Settings) => Promise<ProviderV4>> = {
   anthropic: async (settings) => (await import('@ai-sdk/anthropic')).createAnthropic(settings),
@@ -20,11 +20,16 @@ const LOADERS: Record<SdkName, (settings: Settings) => Promise<ProviderV4>> = {
     ).createAmazonBedrock(settings),
 };
 
-export function loadProvider(sdk: SdkName, { baseUrl, apiKey, headers }: Endpoint): Promise<ProviderV4> {
+export function loadProvider(
+  sdk: SdkName,
+  { baseUrl, apiKey, headers }: Endpoint,
+  send?: typeof fetch,
+): Promise<ProviderV4> {
   // The packages insist on a key, which a proxy may not need. Bedrock signs its requests instead.
   return LOADERS[sdk]({
     baseURL: baseUrl,
     apiKey: apiKey ?? (baseUrl && sdk !== 'bedrock' ? 'none' : undefined),
     headers,
+    fetch: send,
   });
 }

@@ -20,7 +20,7 @@ export async function openAiCompatible(endpoint: HttpEndpoint, clock: Clock): Pr
   return {
     generate(request, call) {
       const body = requests.write(request);
-      const reader = new ReplyReader(endpoint, clock, call);
+      const reader = new ReplyReader(endpoint, clock, request, call);
       http.dispatch(
         { origin, path, method: 'POST', headers, body, headersTimeout: idleMs, bodyTimeout: idleMs },
         reader,

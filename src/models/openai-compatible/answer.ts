@@ -1,4 +1,5 @@
-import { type Delta, type ModelAnswer, NO_USAGE, type Usage } from '../model.ts';
+import { type Delta, type ModelAnswer, type Usage } from '../model.ts';
+import { ThinkTags } from './think-tags.ts';
 
 /** Fields to send back as they came: on the assistant's message, and on each of its calls. */
 export type ReasoningState = { message: Record<string, unknown>; calls?: unknown[] };
@@ -23,7 +24,7 @@ type WireUsage = {
   prompt_tokens?: number;
   completion_tokens?: number;
   total_tokens?: number;
-  prompt_tokens_details?: { cached_tokens?: number } | null;
+  prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number } | null;
   prompt_cache_hit_tokens?: number;
   cached_tokens?: number;
 };
@@ -56,8 +57,9 @@ export class AnswerAssembler {
   readonly #calls: OpenCall[] = [];
   readonly #thoughts: { reasoning?: string; reasoning_content?: string } = {};
   readonly #details: WireDetail[] = [];
+  readonly #thinkTags = new ThinkTags((type, text) => this.#say(type, text));
   #text = '';
-  #usage = NO_USAGE;
+  #usage: WireUsage = {};
 
   constructor(onDelta: (delta: Delta) => void) {
     this.#onDelta = onDelta;
@@ -65,7 +67,7 @@ export class AnswerAssembler {
 
   add(chunk: WireChunk): void {
     const usage = chunk.usage ?? chunk.x_groq?.usage;
-    if (usage) this.#usage = readUsage(usage);
+    if (usage) this.#usage = usage;
     const choice = chunk.choices?.[0];
     if (choice?.finish_reason) this.finishReason = choice.finish_reason;
     const message = choice?.delta ?? choice?.message;
@@ -79,7 +81,7 @@ export class AnswerAssembler {
     }
     for (const detail of message.reasoning_details ?? []) this.#addDetail(detail, choice?.delta !== undefined);
     if (Array.isArray(message.content)) this.#addParts(message.content, 'text.delta');
-    else this.#say('text.delta', message.content || message.refusal);
+    else this.#thinkTags.add(message.content || message.refusal || '');
     for (const call of message.tool_calls ?? []) this.#addCall(call, choice?.delta !== undefined);
   }
 
@@ -118,16 +120,18 @@ export class AnswerAssembler {
     call.extra ??= extra;
   }
 
-  answer(origin: string): ModelAnswer {
+  answer(origin: string, realName: (written: string) => string): ModelAnswer {
+    this.#thinkTags.end();
     const message = this.#details.length > 0 ? { reasoning_details: this.#details } : this.#thoughts;
     const state: ReasoningState = { message };
     if (this.#calls.some((call) => call.extra)) state.calls = this.#calls.map((call) => call.extra ?? null);
     return {
       text: this.#text,
-      calls: this.#calls.map((call) => ({ name: call.name, arguments: call.arguments })),
+      calls: this.#calls.map((call) => ({ name: realName(call.name), arguments: call.arguments })),
       reasoning: state.calls || Object.keys(message).length > 0 ? { origin, state } : undefined,
       cutOff: this.finishReason === 'length',
-      usage: this.#usage,
+      usage: readUsage(this.#usage),
+      cacheWriteTokens: this.#usage.prompt_tokens_details?.cache_write_tokens,
     };
   }
 }

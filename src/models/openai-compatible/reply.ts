@@ -4,7 +4,8 @@ import type { Dispatcher } from 'undici';
 import type { Clock } from '../../clock.ts';
 import { isRecord, parseJson } from '../../json.ts';
 import { retryAfterMsOf } from '../../resilience/retry.ts';
-import { type ModelAnswer, type ModelCall, ModelError } from '../model.ts';
+import { type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from '../model.ts';
+import { realName } from '../fit/names.ts';
 import { AnswerAssembler, type WireChunk } from './answer.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault, replyFault, unreachable } from '../faults.ts';
@@ -15,6 +16,7 @@ const LARGEST_REPLY_BYTES = 128 * 2 ** 20;
 export class ReplyReader implements Dispatcher.DispatchHandler {
   readonly #endpoint: Endpoint;
   readonly #clock: Clock;
+  readonly #request: ModelRequest;
   readonly #signal: AbortSignal;
   readonly #outcome = Promise.withResolvers<ModelAnswer>();
   readonly #assembler: AnswerAssembler;
@@ -27,7 +29,8 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   #body = '';
   #sawDone = false;
 
-  constructor(endpoint: Endpoint, clock: Clock, call: ModelCall) {
+  constructor(endpoint: Endpoint, clock: Clock, request: ModelRequest, call: ModelCall) {
+    this.#request = request;
     this.#endpoint = endpoint;
     this.#clock = clock;
     this.#signal = call.signal;
@@ -115,6 +118,6 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
     if (reason === 'error' || reason === 'insufficient_system_resource') {
       throw fault('model_overloaded', endpoint, `ended its answer with "${reason}"`);
     }
-    return this.#assembler.answer(originOf(endpoint));
+    return this.#assembler.answer(originOf(endpoint), (name) => realName(name, this.#request));
   }
 }

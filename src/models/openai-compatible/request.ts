@@ -1,10 +1,13 @@
 import { isRecord, parseJson } from '../../json.ts';
-import type { AssistantMessage, Message } from '../../messages/message.ts';
+import type { AssistantMessage, FilePart, Message } from '../../messages/message.ts';
 import type { ModelRequest, ToolSpec } from '../model.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
+import { fitCallId, fitName } from '../fit/names.ts';
+import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ReasoningState } from './answer.ts';
 
 const END = ']}';
+const BRIDGE = '{"role":"assistant","content":"I have the results."},';
 
 /** A request's bytes so far, with room to grow. */
 type Body = { front: Buffer; bytes: Buffer; length: number; messages: number; last: Message | undefined };
@@ -15,18 +18,26 @@ function extend(body: Body, text: string): number {
   return body.length + body.bytes.write(text, body.length);
 }
 
+function wireFile({ mediaType, data, name }: FilePart): object {
+  const url = `data:${mediaType};base64,${data}`;
+  if (mediaType.startsWith('image/')) return { type: 'image_url', image_url: { url } };
+  return { type: 'file', file: { filename: name ?? 'document.pdf', file_data: url } };
+}
+
 /**
  * Builds Chat Completions bodies. A history only grows at its end, so its body does too: a step serialises and copies
  * only what it adds. A fresh buffer for each request would bring on a full garbage collection every 150 steps.
  */
 export class RequestWriter {
   readonly #endpoint: Endpoint;
+  readonly #origin: string;
   readonly #bodies = new WeakMap<ModelRequest['messages'], Body>();
   readonly #tools = new WeakMap<ToolSpec, string>();
   readonly #fronts = new WeakMap<ModelRequest['tools'], Omit<ModelRequest, 'messages'> & { bytes: Buffer }>();
 
   constructor(endpoint: Endpoint) {
     this.#endpoint = endpoint;
+    this.#origin = originOf(endpoint);
   }
 
   /** The bytes are good until the next request with the same `messages` array. */
@@ -41,7 +52,10 @@ export class RequestWriter {
     body.front = front;
     for (const message of messages.slice(body.messages)) {
       const comma = body.messages++ > 0 || request.instructions ? ',' : '';
-      body.length = extend(body, comma + JSON.stringify(this.#wireMessage(message)));
+      // Mistral refuses a user's message straight after a result.
+      const needsBridge =
+        message.role === 'user' && body.last?.role === 'tool' && this.#endpoint.provider === 'mistral';
+      body.length = extend(body, comma + (needsBridge ? BRIDGE : '') + JSON.stringify(this.#wireMessage(message)));
       body.last = message;
     }
     const end = extend(body, END);
@@ -49,48 +63,68 @@ export class RequestWriter {
   }
 
   /** All that comes before the conversation. */
-  #front({ instructions, tools, settings }: ModelRequest): Buffer {
+  #front({ instructions, tools, settings, outputSchema }: ModelRequest): Buffer {
     const known = this.#fronts.get(tools);
-    if (known?.instructions === instructions && known.settings === settings) return known.bytes;
+    if (known?.instructions === instructions && known.settings === settings && known.outputSchema === outputSchema)
+      return known.bytes;
     const { provider, vendor, model } = this.#endpoint;
     const { toolChoice: choice, reasoning } = settings;
+    // Most servers hold the whole answer to the schema, which leaves no way to call a tool.
+    const hasSchemaMode =
+      outputSchema?.type === 'object' &&
+      !vendor?.takesNoSchema &&
+      (tools.length === 0 || vendor?.takesSchemaBesideTools);
     const fields = JSON.stringify({
       model,
       stream: true,
-      stream_options: { include_usage: true },
+      // Mistral sends usage unasked, and refuses fields that it does not know.
+      stream_options: provider === 'mistral' ? undefined : { include_usage: true },
       temperature: settings.temperature,
       [vendor?.outputLimitField ?? 'max_tokens']: settings.maxOutputTokens,
       ...(reasoning &&
         (provider === 'openrouter' ? { reasoning: { effort: reasoning } } : { reasoning_effort: reasoning })),
-      ...(tools.length > 0 && { tool_choice: isRecord(choice) ? { type: 'function', function: choice } : choice }),
+      ...(tools.length > 0 && {
+        tool_choice: isRecord(choice) ? { type: 'function', function: { name: fitName(choice.name) } } : choice,
+      }),
+      ...(hasSchemaMode && {
+        response_format: {
+          type: 'json_schema',
+          json_schema: { name: 'output', schema: outputSchema, strict: isStrict(outputSchema) },
+        },
+      }),
       ...settings.providerOptions?.[provider],
     });
     const offered = tools.length > 0 ? `,"tools":[${tools.map((tool) => this.#wireTool(tool)).join(',')}]` : '';
     const system = instructions && JSON.stringify({ role: 'system', content: instructions });
     const bytes = Buffer.from(`${fields.slice(0, -1)}${offered},"messages":[${system}`);
-    this.#fronts.set(tools, { instructions, tools, settings, bytes });
+    this.#fronts.set(tools, { instructions, tools, settings, outputSchema, bytes });
     return bytes;
   }
 
   #wireTool(tool: ToolSpec): string {
     let json = this.#tools.get(tool);
     if (json === undefined) {
-      const { name, description, inputSchema: parameters } = tool;
+      const [name, parameters] = [fitName(tool.name), fitSchema(tool.inputSchema, this.#origin)];
+      const { description } = tool;
       this.#tools.set(tool, (json = JSON.stringify({ type: 'function', function: { name, description, parameters } })));
     }
     return json;
   }
 
   #wireMessage(message: Message): object {
-    if (message.role === 'user') return { role: 'user', content: message.content };
+    if (message.role === 'user') {
+      const { content: text, files } = message;
+      if (!files?.length) return { role: 'user', content: text };
+      return { role: 'user', content: [...(text ? [{ type: 'text', text }] : []), ...files.map(wireFile)] };
+    }
     if (message.role === 'assistant') return this.#wireAnswer(message);
     // This protocol has no flag for a failed call, so the text must say it.
     const label = message.isError && !/^error/i.test(message.content) ? 'Error: ' : '';
-    return { role: 'tool', tool_call_id: message.callId, content: label + message.content };
+    return { role: 'tool', tool_call_id: fitCallId(message.callId, this.#origin), content: label + message.content };
   }
 
   #wireAnswer({ content, calls, reasoning }: AssistantMessage): object {
-    const state = reasoning?.origin === originOf(this.#endpoint) ? (reasoning.state as ReasoningState) : undefined;
+    const state = reasoning?.state as ReasoningState | undefined;
     if (!calls?.length) return { role: 'assistant', content, ...state?.message };
     return {
       role: 'assistant',
@@ -98,10 +132,10 @@ export class RequestWriter {
       ...(this.#endpoint.vendor?.needsReasoningContent && { reasoning_content: '' }),
       ...state?.message,
       tool_calls: calls.map(({ id, name, arguments: args }, index) => ({
-        id,
+        id: fitCallId(id, this.#origin),
         type: 'function',
         // Some servers parse the arguments of past calls, and would refuse every later request over one bad call.
-        function: { name, arguments: isRecord(parseJson(args)) ? args : '{}' },
+        function: { name: fitName(name), arguments: isRecord(parseJson(args)) ? args : '{}' },
         extra_content: state?.calls?.[index] ?? undefined,
       })),
     };

@@ -1,11 +1,18 @@
+import type { Decision } from '../../models/routing.ts';
 import type { JournalEvent } from '../events.ts';
 import type { SessionState } from '../state.ts';
 
-export type GatewayEvent = { type: 'gateway.placeholder' };
+export type GatewayEvent =
+  /** A model was chosen among several. `from` is the one that was left, for that `reason`. */
+  | { type: 'model.routed'; model: string; reason: Decision['reason']; from?: string }
+  /** The tier rule at this index chose the models for a step. */
+  | { type: 'model.tiered'; rule: number; models: string[] }
+  /** The next answer came from the response cache. `similarity` is absent for an exact match. */
+  | { type: 'model.recalled'; model: string; similarity?: number };
 
 export type GatewayState = object;
 
 export const initialGatewayState = (): GatewayState => ({});
 
-/** Sees every event, after the kernel's own fold has. */
+/** These events are a record only: they change no state. */
 export function foldGateway(_state: SessionState, _event: JournalEvent): void {}

@@ -1,0 +1,142 @@
+import type {
+  LanguageModelV4GenerateResult,
+  LanguageModelV4StreamPart,
+  SharedV4ProviderMetadata,
+} from '@ai-sdk/provider';
+import { type Endpoint, originOf } from '../endpoint.ts';
+import { fault } from '../faults.ts';
+import type { Delta, ModelAnswer } from '../model.ts';
+
+/** An answer's parts in their order, each with what its provider wants back. Text and calls stay in the message. */
+export type Block = { metadata?: SharedV4ProviderMetadata } & (
+  | { type: 'reasoning'; text: string }
+  | { type: 'text'; length: number }
+  | { type: 'call' }
+);
+
+type Open = { type: Block['type']; text: string; name: string; metadata?: SharedV4ProviderMetadata; isWhole?: true };
+type Finish = Pick<LanguageModelV4GenerateResult, 'usage' | 'finishReason'>;
+
+/** Puts one answer together from an AI SDK stream, or from a whole result. */
+export class SdkAnswerAssembler {
+  readonly #endpoint: Endpoint;
+  readonly #onDelta: (delta: Delta) => void;
+  readonly #blocks: Open[] = [];
+  readonly #open = new Map<string, Open>();
+  #finish: Finish | undefined;
+
+  constructor(endpoint: Endpoint, onDelta: (delta: Delta) => void) {
+    this.#endpoint = endpoint;
+    this.#onDelta = onDelta;
+  }
+
+  add(part: LanguageModelV4StreamPart): void {
+    switch (part.type) {
+      case 'text-start':
+      case 'text-delta':
+      case 'text-end':
+      case 'reasoning-start':
+      case 'reasoning-delta':
+      case 'reasoning-end': {
+        const type = part.type.startsWith('text') ? 'text' : 'reasoning';
+        const block = this.#block(type, part.id, part.providerMetadata);
+        if ('delta' in part && part.delta) {
+          block.text += part.delta;
+          this.#onDelta({ type: `${type}.delta`, text: part.delta });
+        }
+        if (part.type.endsWith('end')) this.#open.delete(`${type}/${part.id}`);
+        return;
+      }
+      // What the provider runs itself, such as a web search, is no call of ours.
+      case 'tool-input-start':
+        if (!part.providerExecuted) this.#block('call', part.id, part.providerMetadata).name = part.toolName;
+        return;
+      case 'tool-input-delta': {
+        const block = this.#open.get(`call/${part.id}`);
+        if (block) block.text += part.delta;
+        return;
+      }
+      case 'tool-call': {
+        const whole = { name: part.toolName, text: part.input, isWhole: true };
+        if (!part.providerExecuted) Object.assign(this.#block('call', part.toolCallId, part.providerMetadata), whole);
+        this.#open.delete(`call/${part.toolCallId}`);
+        return;
+      }
+      case 'finish':
+        this.#finish = part;
+        return;
+      case 'error':
+        throw part.error;
+      default:
+    }
+  }
+
+  addResult(result: LanguageModelV4GenerateResult): void {
+    for (const [index, part] of result.content.entries()) {
+      if (part.type === 'tool-call') this.add(part);
+      if (part.type !== 'text' && part.type !== 'reasoning') continue;
+      this.add({
+        type: `${part.type}-delta`,
+        id: String(index),
+        delta: part.text,
+        providerMetadata: part.providerMetadata,
+      });
+    }
+    // A whole result cannot have been broken off.
+    this.#finish = {
+      usage: result.usage,
+      finishReason: { ...result.finishReason, raw: result.finishReason.raw ?? '' },
+    };
+  }
+
+  #block(type: Block['type'], id: string, metadata: SharedV4ProviderMetadata | undefined): Open {
+    let block = this.#open.get(`${type}/${id}`);
+    if (!block) {
+      this.#open.set(`${type}/${id}`, (block = { type, text: '', name: '' }));
+      this.#blocks.push(block);
+    }
+    for (const [provider, fields] of Object.entries(metadata ?? {})) {
+      const given = Object.entries(fields).filter(([, value]) => value !== undefined && value !== null);
+      if (given.length > 0)
+        (block.metadata ??= {})[provider] = { ...block.metadata[provider], ...Object.fromEntries(given) };
+    }
+    return block;
+  }
+
+  #requireFinished(): Finish {
+    const endpoint = this.#endpoint;
+    const { unified, raw } = this.#finish?.finishReason ?? {};
+    const hasHalfCall = this.#blocks.some((block) => block.type === 'call' && !block.isWhole);
+    if (unified === 'content-filter') throw fault('content_refused', endpoint, `refused to answer (${raw})`);
+    if (unified === 'error') throw fault('model_overloaded', endpoint, `ended its answer with "${raw}"`);
+    if (raw === 'model_context_window_exceeded') throw fault('context_too_long', endpoint, 'ran out of its window');
+    const isBroken =
+      unified === 'interrupted' || (unified === 'other' && raw === undefined) || (hasHalfCall && unified !== 'length');
+    if (!this.#finish || isBroken) throw fault('model_unreachable', endpoint, 'broke off its answer');
+    return this.#finish;
+  }
+
+  answer(): ModelAnswer {
+    const { usage, finishReason } = this.#requireFinished();
+    const ofType = (type: Block['type']): Open[] => this.#blocks.filter((block) => block.type === type);
+    const state = this.#blocks.map(({ type, text, metadata }): Block => {
+      if (type === 'call') return { type, metadata };
+      return type === 'text' ? { type, length: text.length, metadata } : { type, text, metadata };
+    });
+    const hasState = state.some((block) => block.metadata ?? block.type === 'reasoning');
+    return {
+      text: ofType('text')
+        .map((block) => block.text)
+        .join(''),
+      calls: ofType('call').map(({ name, text }) => ({ name, arguments: text })),
+      reasoning: hasState ? { origin: originOf(this.#endpoint), state } : undefined,
+      cutOff: finishReason.unified === 'length',
+      usage: {
+        inputTokens: usage.inputTokens.total ?? 0,
+        outputTokens: usage.outputTokens.total ?? 0,
+        cachedTokens: usage.inputTokens.cacheRead ?? 0,
+      },
+      cacheWriteTokens: usage.inputTokens.cacheWrite,
+    };
+  }
+}

@@ -1,0 +1,128 @@
+import type {
+  JSONSchema7,
+  LanguageModelV4CallOptions,
+  LanguageModelV4FilePart,
+  LanguageModelV4Message,
+  SharedV4ProviderOptions,
+} from '@ai-sdk/provider';
+import { isRecord, parseJson } from '../../json.ts';
+import type { AssistantMessage, FilePart, Message } from '../../messages/message.ts';
+import { fitCallId, fitName } from '../fit/names.ts';
+import { fitSchema, isStrict } from '../fit/schemas.ts';
+import type { ModelRequest } from '../model.ts';
+import type { Block } from './answer.ts';
+
+type AssistantPart = Extract<LanguageModelV4Message, { role: 'assistant' }>['content'][number];
+
+/** `provider` and `modelId` are the SDK model's own. */
+export type Target = { origin: string; provider: string; modelId: string; specificationVersion: string };
+
+// Anthropic and Bedrock refuse a blank text.
+const orEmpty = (text: string): string => (text.trim() ? text : '(empty)');
+
+function filePart({ mediaType, data, name }: FilePart, target: Target): LanguageModelV4FilePart {
+  // Version 3 of the interface takes the data bare.
+  const wrapped = target.specificationVersion === 'v3' ? (data as never) : { type: 'data' as const, data };
+  return { type: 'file', mediaType, filename: name, data: wrapped };
+}
+
+/** Text and calls are the message's own, which a hook may have changed. Their order and signatures are the state's. */
+function answerParts({ content, calls = [], reasoning }: AssistantMessage, { origin }: Target): AssistantPart[] {
+  const blocks = (reasoning?.state ?? []) as Block[];
+  const lastText = blocks.findLastIndex((block) => block.type === 'text');
+  const waiting = calls.map(({ id, name, arguments: args }): AssistantPart => {
+    const input = parseJson(args);
+    return {
+      type: 'tool-call',
+      toolCallId: fitCallId(id, origin),
+      toolName: fitName(name),
+      input: isRecord(input) ? input : {},
+    };
+  });
+  let rest = content;
+  const parts = blocks.flatMap((block, index): AssistantPart[] => {
+    const providerOptions = block.metadata;
+    if (block.type === 'reasoning') return [{ type: 'reasoning', text: block.text, providerOptions }];
+    if (block.type === 'call') return waiting.splice(0, 1).map((call) => ({ ...call, providerOptions }));
+    const text = index === lastText ? rest : rest.slice(0, block.length);
+    rest = rest.slice(text.length);
+    return text.trim() ? [{ type: 'text', text: text.toWellFormed(), providerOptions }] : [];
+  });
+  const firstCall = parts.findIndex((part) => part.type === 'tool-call');
+  if (rest.trim()) parts.splice(firstCall < 0 ? parts.length : firstCall, 0, { type: 'text', text: rest });
+  parts.push(...waiting);
+  // Reasoning with nothing after it is refused.
+  while (parts.at(-1)?.type === 'reasoning') parts.pop();
+  return parts.length > 0 ? parts : [{ type: 'text', text: orEmpty('') }];
+}
+
+function sdkMessage(message: Message, target: Target): LanguageModelV4Message {
+  if (message.role === 'assistant') return { role: 'assistant', content: answerParts(message, target) };
+  const text = orEmpty(message.content);
+  if (message.role === 'user') {
+    return {
+      role: 'user',
+      content: [{ type: 'text', text }, ...(message.files ?? []).map((file) => filePart(file, target))],
+    };
+  }
+  const output = { type: message.isError ? 'error-text' : 'text', value: text } as const;
+  const call = { toolCallId: fitCallId(message.callId, target.origin), toolName: fitName(message.name) };
+  return { role: 'tool', content: [{ type: 'tool-result', ...call, output }] };
+}
+
+/** The others cache a repeated prefix unasked. */
+function cacheMarker({ provider, modelId }: Target): SharedV4ProviderOptions | undefined {
+  if (provider.includes('anthropic')) return { anthropic: { cacheControl: { type: 'ephemeral' } } };
+  const isCacheable =
+    provider.includes('bedrock') && /claude-(?!v2|instant|3-(haiku|sonnet|opus|5-sonnet))/.test(modelId);
+  return isCacheable ? { bedrock: { cachePoint: { type: 'default' } } } : undefined;
+}
+
+function promptOf({ instructions, messages }: ModelRequest, target: Target): LanguageModelV4Message[] {
+  const providerOptions = cacheMarker(target);
+  const prompt: LanguageModelV4Message[] = instructions
+    ? [{ role: 'system', content: instructions, providerOptions }]
+    : [];
+  // Gemini and Bedrock want the user to speak first.
+  if (messages[0]?.role === 'assistant') prompt.push({ role: 'user', content: [{ type: 'text', text: orEmpty('') }] });
+  for (const message of messages) {
+    const [last, next] = [prompt.at(-1), sdkMessage(message, target)];
+    if (last?.role === 'tool' && next.role === 'tool') last.content.push(...next.content);
+    else prompt.push(next);
+  }
+  return prompt.with(-1, { ...(prompt.at(-1) as LanguageModelV4Message), providerOptions });
+}
+
+export function callOptions(request: ModelRequest, target: Target): LanguageModelV4CallOptions {
+  const { tools, outputSchema, settings } = request;
+  const { temperature, maxOutputTokens, reasoning, toolChoice: choice } = settings;
+  const providerOptions = { ...settings.providerOptions } as SharedV4ProviderOptions;
+  const openAi = /^(openai|azure)\./.exec(target.provider)?.[1];
+  const hasSchemaMode =
+    outputSchema?.type === 'object' && (tools.length === 0 || openAi || target.provider.startsWith('anthropic'));
+  if (openAi) {
+    // The journal holds the conversation. Unstored, reasoning comes back encrypted, and works after any restart.
+    const own = {
+      ...(target.provider.endsWith('.responses') && { store: false }),
+      strictJsonSchema: isStrict(outputSchema),
+    };
+    providerOptions[openAi] = { ...own, ...providerOptions.openai, ...providerOptions[openAi] };
+  }
+  return {
+    prompt: promptOf(request, target),
+    temperature,
+    maxOutputTokens,
+    reasoning,
+    providerOptions,
+    ...(hasSchemaMode && { responseFormat: { type: 'json', schema: outputSchema as JSONSchema7 } }),
+    ...(tools.length > 0 && {
+      tools: tools.map(({ name, description, inputSchema }) => ({
+        type: 'function',
+        name: fitName(name),
+        description,
+        inputSchema: fitSchema(inputSchema, target.origin),
+      })),
+      toolChoice: isRecord(choice) ? { type: 'tool', toolName: fitName(choice.name) } : choice && { type: choice },
+    }),
+  };
+}
