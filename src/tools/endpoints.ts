@@ -14,13 +14,13 @@ const HEALTH = { failures: 1, restMs: 10_000, longestRestMs: 60_000 };
  */
 export function balance(
   endpoints: readonly Endpoint[],
-  wantedTags: () => readonly string[],
+  wantedTags: () => Promise<readonly string[]>,
   clock: Clock,
 ): Implementation['execute'] {
   const states = endpoints.map((endpoint) => ({ ...endpoint, health: new Breaker(clock, HEALTH), load: 0, turn: 0 }));
   let turns = 0;
   return async (args, call) => {
-    const wanted = wantedTags();
+    const wanted = endpoints.some(({ tags }) => tags.length > 0) ? await wantedTags() : [];
     const fit = ({ tags }: Endpoint): number => tags.filter((tag) => wanted.includes(tag)).length;
     const chosen = states.reduce((a, b) =>
       (a.health.waitMs - b.health.waitMs || fit(b) - fit(a) || a.load - b.load || a.turn - b.turn) <= 0 ? a : b,

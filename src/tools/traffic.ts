@@ -9,6 +9,7 @@ import { Limiter } from '../resilience/limiter.ts';
 import type { Rate } from '../resilience/rate.ts';
 import type { User } from '../security/identity.ts';
 import { watchHealth } from './health.ts';
+import { Parked } from './outcomes.ts';
 import type { CallContext, Tool } from './tool.ts';
 
 export type TrafficPolicy = {
@@ -38,6 +39,7 @@ export class Traffic {
   /** A user's entries are keyed under a number, so that dropping the number drops them all. */
   readonly #epochs = new LRUCache<string, number>({ max: CACHE_BOUNDS.max });
   #lastEpoch = 0;
+  #bypasses = 0;
 
   constructor(tool: Tool, { rate, concurrency, breaker, cacheMs }: TrafficPolicy, given: { clock: Clock; log: Log }) {
     this.#tool = tool;
@@ -51,6 +53,10 @@ export class Traffic {
       const longestRestMs = Math.max(rest, DEFAULT_BREAKER.longestRestMs);
       this.#breaker = new Breaker(given.clock, { failures, restMs: rest, longestRestMs });
     }
+  }
+
+  get hasCache(): boolean {
+    return this.#cache !== undefined;
   }
 
   /** Whether this call would be answered without reaching the tool. */
@@ -82,16 +88,21 @@ export class Traffic {
     this.#cache?.clear();
   }
 
+  async withoutCache<T>(work: () => Promise<T>): Promise<T> {
+    this.#bypasses++;
+    return work().finally(() => this.#bypasses--);
+  }
+
   async execute(args: unknown, call: CallContext): Promise<unknown> {
     const { key, kept } = this.#lookUp(args, call.user);
     if (kept) return kept.value;
     const value = await this.#run(args, call);
-    if (key) this.#keep(key, value);
+    if (key && !(value instanceof Parked)) this.#keep(key, value);
     return value;
   }
 
   #lookUp(args: unknown, user: User): { key?: string; kept?: Kept } {
-    if (!this.#cache) return {};
+    if (!this.#cache || this.#bypasses > 0) return {};
     const identity = identityOf(user);
     if (!this.#epochs.has(identity)) this.#epochs.set(identity, ++this.#lastEpoch);
     // Roles and claims are part of the key, since a tool may show more to one than to another.

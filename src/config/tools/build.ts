@@ -1,12 +1,13 @@
 // One checked definition becomes a `Tool`, with the checks that a config's schema cannot make.
 import { messageOf, ToolError } from '../../errors.ts';
-import { digestValue, isRecord, toStorable } from '../../json.ts';
-import type { JsonSchema } from '../../models/model.ts';
+import { digestValue, toStorable } from '../../json.ts';
 import type { RetryPolicy } from '../../resilience/retry.ts';
 import { suggest } from '../../spelling.ts';
 import { hideBound, listIssues } from '../../tools/arguments.ts';
 import { sampleOf } from '../../tools/example.ts';
+import { propertiesOf } from '../../tools/fields.ts';
 import type { KindContext } from '../../tools/kinds/kind.ts';
+import { Parked, WithFiles } from '../../tools/outcomes.ts';
 import { type CompiledSchema, compileSchema, isStandard, type Schema } from '../../tools/schema.ts';
 import { DEFAULT_APPROVAL_MS, DEFAULT_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
 import { retryPolicy } from '../models.ts';
@@ -31,9 +32,6 @@ export async function compileInput(name: string, schema: Schema, context: BuildC
   throw context.wrong(`the input schema of ${name} is not an object.`, hint, 'inputSchema');
 }
 
-export const propertiesOf = (schema: JsonSchema): Record<string, unknown> =>
-  isRecord(schema.properties) ? schema.properties : {};
-
 async function checkExamples(config: Definition, input: CompiledSchema, context: BuildContext): Promise<void> {
   const bound = Object.keys(config.bind ?? {});
   const isOfBound = (issue: string): boolean => bound.includes(issue.split(/[.:]/, 1)[0] ?? '');
@@ -53,6 +51,8 @@ async function compileOutput(name: string, schema: Schema, context: BuildContext
     throw context.wrong(`the output schema of ${name} is wrong: ${messageOf(error)}.`, hint, 'outputSchema');
   });
   async function check(result: unknown): Promise<unknown> {
+    if (result instanceof Parked) return result;
+    if (result instanceof WithFiles) return new WithFiles(await check(result.value), result.files);
     // A JSON Schema speaks of the result as it will be sent, in which a date is text.
     const validation = await validate(isStandard(schema) ? result : toStorable(result));
     if (!validation.issues) return validation.value;
@@ -90,7 +90,7 @@ export async function buildTool(
     kind: origin.kind,
     spec: { name, description, inputSchema: hideBound({ type: 'object', ...input.json }, bound) },
     validate: input.validate,
-    revision: digestValue([origin.config, config.bind, rule.by, rule.self]),
+    revision: digestValue([origin.config && [origin.config, rest], config.bind, rule.by, rule.self]),
     timeoutMs: timeout ?? DEFAULT_TIMEOUT_MS,
     retry: retryPolicy(context.retry, config.retry),
     approval: approval ? { ...rule, expiresMs: expires } : undefined,

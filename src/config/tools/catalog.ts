@@ -22,8 +22,8 @@ const isSame = (a: Stamps | undefined, b: Stamps): boolean =>
 /** The registry together with where its tools came from, so that they can be loaded again. */
 export class ToolCatalog extends ToolRegistry {
   log: Log;
-  /** By tool, the tags that `longrein tools probe` stored. */
-  probedTags: ReadonlyMap<string, readonly string[]> = new Map();
+  /** The tags that `longrein tools probe` stored for a tool. There are none until the store is open. */
+  probedTags: Surroundings['probedTags'] = async () => [];
   readonly #surroundings: Surroundings;
   readonly #watched: Watched[] = [];
   #shelves = new Map<string | symbol, Shelf>();
@@ -37,7 +37,7 @@ export class ToolCatalog extends ToolRegistry {
       retry,
       clock,
       log: (entry) => this.log(entry),
-      probedTags: (name) => this.probedTags.get(name) ?? [],
+      probedTags: (name) => this.probedTags(name),
       onChange: (group, tools) => this.#takeList(group, tools),
     };
   }

@@ -2,9 +2,10 @@
 import { isRecord } from '../../json.ts';
 import { suggest } from '../../spelling.ts';
 import { balance, type Endpoint } from '../../tools/endpoints.ts';
+import { propertiesOf } from '../../tools/fields.ts';
 import type { Declared, Implementation } from '../../tools/kinds/kind.ts';
 import type { Reconciliation, Tool } from '../../tools/tool.ts';
-import { type BuildContext, buildTool, compileInput, propertiesOf } from './build.ts';
+import { type BuildContext, buildTool, compileInput } from './build.ts';
 import { declarationKeys, KINDS } from './kinds.ts';
 import type { Declaration, DeclaredCheck, Definition } from './schema.ts';
 
@@ -12,7 +13,7 @@ export interface DeclareContext extends BuildContext {
   /** Takes whatever must be closed when the tool goes. */
   keep(opened: { close?(): Promise<void> }): void;
   /** The tags that `longrein tools probe` stored for a tool. */
-  probedTags(name: string): readonly string[];
+  probedTags: (name: string) => Promise<readonly string[]>;
 }
 
 const NO_ARGUMENTS = { type: 'object', properties: {} };
@@ -51,7 +52,8 @@ async function implementEndpoints(config: Declaration, tool: Declared, context: 
   const { effect, timeoutMs } = first.implementation;
   if (endpoints.some((each) => each.implementation.effect !== effect))
     throw wrong('has endpoints with different effects', 'Declare its `effect`.');
-  const execute = balance(endpoints, () => [...(config.tags ?? []), ...context.probedTags(tool.name)], context.clock);
+  const tags = async (): Promise<string[]> => [...(config.tags ?? []), ...(await context.probedTags(tool.name))];
+  const execute = balance(endpoints, tags, context.clock);
   return { kind: first.kind, implementation: { effect, timeoutMs, execute } satisfies Implementation };
 }
 

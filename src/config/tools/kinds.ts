@@ -2,15 +2,34 @@
 import type * as z from 'zod';
 import type { Kind, SourceKind } from '../../tools/kinds/kind.ts';
 import { sandboxSchema } from '../sandbox.ts';
+import {
+  aiSdkKeys,
+  aiSdkSource,
+  httpKind,
+  httpSchema,
+  mcpKeys,
+  mcpSource,
+  openapiKeys,
+  openapiSource,
+  sqlKind,
+  sqlSchema,
+} from '../tool-kinds.ts';
 
 type KindRow = { schema: z.ZodType; build: Kind<never, never>; isConfined?: true };
 export type SourceRow = { keys: z.ZodRawShape; open: SourceKind<never> };
 
 /** By the key that stands in place of `execute`. */
-export const KINDS: Record<string, KindRow> = {};
+export const KINDS: Record<string, KindRow> = {
+  http: { schema: httpSchema, build: httpKind },
+  sql: { schema: sqlSchema, build: sqlKind },
+};
 
 /** Entries that stand for many tools, by the key that marks them. */
-export const SOURCES: Record<string, SourceRow> = {};
+export const SOURCES: Record<string, SourceRow> = {
+  openapi: { keys: openapiKeys, open: openapiSource },
+  mcp: { keys: mcpKeys, open: mcpSource },
+  aiSdk: { keys: aiSdkKeys, open: aiSdkSource },
+};
 
 export const kindKeys = Object.fromEntries(Object.entries(KINDS).map(([key, { schema }]) => [key, schema.optional()]));
 

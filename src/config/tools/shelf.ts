@@ -19,7 +19,7 @@ export type Surroundings = {
   retry: RetryPolicy;
   clock: Clock;
   log: Log;
-  probedTags(name: string): readonly string[];
+  probedTags: (name: string) => Promise<readonly string[]>;
   /** A source, such as an MCP server, has a new list. */
   onChange(group: Group, tools: Tool[]): void;
 };

@@ -1,12 +1,13 @@
 // Entries that stand for many tools, such as an OpenAPI document or an MCP server.
 import { LongreinError, messageOf } from '../../errors.ts';
 import { suggest } from '../../spelling.ts';
+import { propertiesOf } from '../../tools/fields.ts';
 import type { SourcedTool } from '../../tools/kinds/kind.ts';
 import { compileSchema } from '../../tools/schema.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { check } from '../check.ts';
 import { objectSource } from '../source.ts';
-import { buildTool, propertiesOf } from './build.ts';
+import { buildTool } from './build.ts';
 import type { DeclareContext } from './declare.ts';
 import { type SourceRow, SOURCES } from './kinds.ts';
 import { type Definition, definition, policyOf, type SourceEntry } from './schema.ts';
@@ -16,9 +17,11 @@ const sourceKindOf = (entry: object) => Object.entries(SOURCES).find(([key]) => 
 const joined = (...lists: (string[] | undefined)[]): string[] => [...new Set(lists.flatMap((list) => list ?? []))];
 
 async function adopt(given: SourcedTool, kind: string, entry: SourceEntry, context: DeclareContext): Promise<Tool> {
-  const own = check(definition, given, objectSource(given.name));
+  const override = entry.overrides?.[given.name];
+  const plain = { ...((override?.effect && given.withEffect?.(override.effect)) ?? given) };
+  delete plain.withEffect;
+  const own = check(definition, plain, objectSource(given.name));
   const { bind, cache, ...shared } = policyOf(entry);
-  const override = entry.overrides?.[own.name];
   const input = await compileSchema(own.inputSchema);
   const properties = propertiesOf(input.json);
   const merged: Definition = { ...own, ...shared, ...override, name: (entry.prefix ?? '') + own.name };
@@ -30,7 +33,7 @@ async function adopt(given: SourcedTool, kind: string, entry: SourceEntry, conte
     ...Object.fromEntries(Object.entries(bind ?? {}).filter(([argument]) => Object.hasOwn(properties, argument))),
     ...override?.bind,
   };
-  return buildTool(merged, context, { kind, config: (entry as Record<string, unknown>)[kind], input });
+  return buildTool(merged, context, { kind, config: { ...entry, aiSdk: undefined, overrides: undefined }, input });
 }
 
 /** One tool that cannot be used is named, and does not sink the rest. */

@@ -1,3 +1,53 @@
-import type { ToolDefinition } from '../../tools/tool.ts';
+// What may stand under `tools`, as users write it.
+import type { Schema } from '../../tools/schema.ts';
+import type { Effect, ToolDefinition } from '../../tools/tool.ts';
+import type { ModuleConfig, ProcessConfig, SandboxConfig } from '../sandbox.ts';
+import type { AiSdkConfig, HttpConfig, McpConfig, OpenApiConfig, SqlConfig } from '../tool-kinds.ts';
 
-export type ToolConfig = ToolDefinition | string;
+type Defined = ToolDefinition<Record<string, unknown>>;
+
+/** Every field of a tool but its schema and its code. */
+type Fields = Partial<Omit<Defined, 'name' | 'inputSchema' | 'execute'>>;
+
+type Runs = { http: HttpConfig } | { sql: SqlConfig } | { process: ProcessConfig } | { module: ModuleConfig };
+
+/** A read that says whether a call took effect. */
+type Check = Runs & {
+  /** What it is given: `idempotencyKey`, the default, and any of the call's arguments. */
+  arguments?: readonly string[];
+  /** Where its answer says true or false. `happened` by default. */
+  happened?: string;
+  /** The HTTP status which says that the call did not happen. Without `happened`, success then says that it did. */
+  absent?: number;
+};
+
+export type ToolDeclaration = Omit<Fields, 'reconcile'> & {
+  name: string;
+  description: string;
+  inputSchema?: Schema;
+  /** By default it follows from the kind. */
+  effect?: Effect;
+  reconcile?: Check | Defined['reconcile'];
+  sandbox?: SandboxConfig;
+} & (Runs | { endpoints: readonly (Runs & { tags?: readonly string[] })[] });
+
+type OfOneTool =
+  | 'description'
+  | 'effect'
+  | 'reconcile'
+  | 'outputSchema'
+  | 'fallback'
+  | 'repeatable'
+  | 'aliases'
+  | 'examples';
+
+type ImportedTools = (OpenApiConfig | McpConfig | AiSdkConfig) &
+  Omit<Fields, OfOneTool> & {
+    /** Goes in front of each name. */
+    prefix?: string;
+    /** By a tool's name without the prefix. */
+    overrides?: Readonly<Record<string, Fields>>;
+  };
+
+/** A string is the path of a YAML file, a folder of them, or a module that exports `defineTool` results. */
+export type ToolConfig = ToolDefinition | ToolDeclaration | ImportedTools | string;

@@ -1,11 +1,24 @@
 import type { JournalEvent } from '../events.ts';
 import type { SessionState } from '../state.ts';
 
-export type ToolboxEvent = { type: 'toolbox.placeholder' };
+export type ToolboxEvent =
+  /** The model's next answer is recorded with `tool`, where it wrote `asked`. */
+  | { type: 'toolbox.routed'; asked: string; tool: string; by: 'alias' | 'near-miss' }
+  | { type: 'toolbox.found'; tools: string[] };
 
-export type ToolboxState = object;
+export type ToolboxState = {
+  /** The tools that searches have found, oldest first. They stay on offer. */
+  found: string[];
+};
 
-export const initialToolboxState = (): ToolboxState => ({});
+const MOST_FOUND = 40;
 
-/** Sees every event, after the kernel's own fold has. */
-export function foldToolbox(_state: SessionState, _event: JournalEvent): void {}
+export const initialToolboxState = (): ToolboxState => ({ found: [] });
+
+export function foldToolbox({ toolbox }: SessionState, event: JournalEvent): void {
+  if (event.type !== 'toolbox.found') return;
+  // Known tools keep their place, so that a search that finds nothing new leaves the request's front as it was.
+  const all = [...new Set([...toolbox.found, ...event.tools])];
+  const dropped = all.filter((name) => !event.tools.includes(name)).slice(0, Math.max(0, all.length - MOST_FOUND));
+  toolbox.found = all.filter((name) => !dropped.includes(name));
+}

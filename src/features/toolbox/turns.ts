@@ -1,0 +1,36 @@
+// A call waits for its turn before it is started, so that the wait does not use up its deadline.
+import type { CallResult } from '../../runtime/events.ts';
+import type { Layer } from '../../runtime/layers.ts';
+import { type RunScope, unlessRefused } from '../../runtime/scope.ts';
+import { type CallState, idempotencyKeyOf } from '../../runtime/state.ts';
+import type { Traffic } from '../../tools/traffic.ts';
+
+const LONGEST_RATE_WAIT_MS = 60_000;
+
+const turnedAway = (why: string): CallResult => ({ outcome: 'failed', content: `Not run: ${why}` });
+
+async function awaitTurn(scope: RunScope, tool: string, traffic: Traffic, key: string) {
+  const delayMs = traffic.rateWaitMs;
+  if (delayMs > LONGEST_RATE_WAIT_MS)
+    return turnedAway(`${tool} is at its rate limit for another ${Math.ceil(delayMs / 60_000)} minutes.`);
+  if (delayMs > 0)
+    unlessRefused(await scope.services.hooks.guard('onRateLimit', { tool, delayMs }, scope.context, scope.stopping));
+  const hasEntered = await traffic.enter(key, scope.run.task.user, scope.stopping);
+  return hasEntered ? undefined : turnedAway(`too many calls are waiting for ${tool}. Try again later.`);
+}
+
+export function takingTurns(): Pick<Layer, 'beforeStart' | 'afterTry'> {
+  const leavers = new WeakMap<CallState, () => void>();
+  return {
+    beforeStart(scope, call, { tool: { name, traffic }, args }) {
+      if (!traffic) return undefined;
+      const key = idempotencyKeyOf(scope.run, call);
+      leavers.set(call, () => traffic.leave(key));
+      return traffic.isSpared(args, scope.context.user) ? undefined : awaitTurn(scope, name, traffic, key);
+    },
+    afterTry(_scope, call) {
+      leavers.get(call)?.();
+      leavers.delete(call);
+    },
+  };
+}
