@@ -2,6 +2,8 @@
 import * as z from 'zod';
 import { isRecord } from '../json.ts';
 import { parseDestination } from '../sandbox/destinations.ts';
+import type { Kind } from '../tools/kinds/kind.ts';
+import type { ConfinedTool } from '../tools/kinds/process/supervise.ts';
 import * as field from './fields.ts';
 
 const MB = 2 ** 20;
@@ -55,6 +57,12 @@ const modulePath = field.readAs<z.output<typeof moduleExport>>('the path of a .j
 export const moduleSchema = field.oneOf([moduleExport, modulePath], (value) =>
   isRecord(value) ? moduleExport : modulePath,
 );
+
+export const processKind: Kind<z.output<typeof processSchema>, ConfinedTool> = async (...given) =>
+  (await import('../tools/kinds/process.ts')).implementProcess(...given);
+
+export const moduleKind: Kind<z.output<typeof moduleSchema>, ConfinedTool> = async (...given) =>
+  (await import('../tools/kinds/module.ts')).implementModule(...given);
 
 type OneOrMany<T> = T | readonly T[];
 

@@ -1,0 +1,82 @@
+// The tools that come with Longrein: `{ use: NAME, with: { … } }`.
+import * as z from 'zod';
+import { isRecord } from '../json.ts';
+import type { Settings } from '../sandbox/policy.ts';
+import type { KindContext, SourcedTool } from '../tools/kinds/kind.ts';
+import * as field from './fields.ts';
+import type { SandboxConfig } from './sandbox.ts';
+
+const webhook = field.readAs('the http(s) URL of the webhook', (value) => {
+  const url = URL.parse(String(value));
+  return url && /^https?:$/.test(url.protocol) && !url.username ? url.href : undefined;
+});
+
+const matching = (expected: string, pattern: RegExp) =>
+  field.readAs(expected, (value) => pattern.exec(String(value).trim())?.[0]);
+
+// A number with a leading 0, or a long one, has lost digits by the time YAML has read it.
+const userId = field.readAs('a user id, in quotes', (value) =>
+  typeof value === 'string' && value ? value : undefined,
+);
+const mobile = matching("a mobile number such as '13800000000', or { userId }", /^\+?\d[\d-]{5,}$/);
+const byUserId = z.strictObject({ userId });
+
+export const READY_MADE = {
+  email: z.strictObject({
+    host: field.name,
+    port: field.count.optional(),
+    tls: field
+      .readAs("'starttls', 'implicit' or 'none'", (value) =>
+        (['starttls', 'implicit', 'none'] as const).find((it) => it === value),
+      )
+      .optional(),
+    user: field.name.optional(),
+    password: field.name.optional(),
+    from: matching("an address, as in 'Shop <help@shop.example>'", /^.+@.+$/),
+  }),
+  dingtalk: z.strictObject({
+    webhook,
+    secret: field.text.optional(),
+    keyword: field.name.optional(),
+    people: z
+      .record(
+        z.string(),
+        field.oneOf([byUserId, mobile], (value) => (isRecord(value) ? byUserId : mobile)),
+      )
+      .optional(),
+  }),
+  slack: z.strictObject({
+    webhook,
+    people: z.record(z.string(), matching("a member id such as 'U012AB3CD'", /^[UW][A-Z\d]+$/)).optional(),
+  }),
+  chart: z.strictObject({}),
+  workbook: z.strictObject({ template: field.name.optional(), sheet: field.name.optional() }),
+  run_code: z.strictObject({}),
+};
+
+type Options = { [Use in keyof typeof READY_MADE]: z.output<(typeof READY_MADE)[Use]> };
+
+export type ReadyMadeConfig =
+  | { [Use in 'email' | 'dingtalk' | 'slack']: { use: Use; with: Options[Use] } }['email' | 'dingtalk' | 'slack']
+  | { use: 'chart' }
+  | { use: 'workbook'; with?: Options['workbook'] }
+  | { use: 'run_code'; sandbox?: Exclude<SandboxConfig, false> };
+
+type Entry = { use: string; with?: unknown; name?: string; sandbox?: Settings | boolean; timeout?: number };
+
+/** `entry.with` has been checked against `READY_MADE`. */
+export async function readyMade(
+  entry: Entry,
+  context: KindContext,
+): Promise<SourcedTool & { close?(): Promise<void> }> {
+  const options = (entry.with ?? {}) as never;
+  const builders = {
+    email: async () => (await import('../tools/ready/email.ts')).emailTool(options, context),
+    dingtalk: async () => (await import('../tools/ready/dingtalk.ts')).dingtalkTool(options, context),
+    slack: async () => (await import('../tools/ready/slack.ts')).slackTool(options, context),
+    chart: async () => (await import('../tools/ready/chart.ts')).chartTool(),
+    workbook: async () => (await import('../tools/ready/workbook.ts')).workbookTool(options, context),
+    run_code: async () => (await import('../tools/ready/run-code.ts')).runCodeTool(entry, context),
+  };
+  return builders[entry.use as keyof Options]() as Promise<SourcedTool>;
+}

@@ -1,0 +1,96 @@
+// Which files a confined process sees: what is listed, less the secrets.
+import { accessSync, constants, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { homedir, tmpdir } from 'node:os';
+import { basename, delimiter, dirname, join, resolve, sep } from 'node:path';
+import { LongreinError } from '../errors.ts';
+import type { Policy } from './policy.ts';
+import { projectFolders, storeFiles } from './secrets.ts';
+
+/** All are real paths. `links` are the other names by which they were asked for. */
+export type View = { read: string[]; write: string[]; hidden: string[]; links: Map<string, string> };
+
+/** What a program needs in order to start. Whatever starts with a dot in one of `codeFolders` stays hidden. */
+export type Needs = { paths: string[]; codeFolders?: string[] };
+
+const PROJECT_SECRETS = /^(\.env(\..*)?|\.git|\.npmrc|\.longrein|longrein\.(ya?ml|config\.\w+))$/;
+
+export const holds = (folder: string, path: string): boolean =>
+  path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+
+export const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
+
+const realOnes = (paths: readonly string[]): string[] => [
+  ...new Set(paths.filter((path) => existsSync(path)).map((path) => realpathSync(path))),
+];
+
+export const homeFolders = (): string[] => realOnes([homedir(), '/home', '/root', '/Users']).filter((it) => it !== sep);
+
+/** Whether a folder is everybody's, or somebody's whole home, and so says nothing of what belongs to a tool. */
+const isTooWide = (folder: string): boolean =>
+  [...homeFolders(), ...realOnes([tmpdir()])].some((wide) => holds(folder, wide)) ||
+  /^\/(home|Users)\/[^/]+$/.test(folder);
+
+function* ancestorsOf(path: string): Generator<string> {
+  for (let at = path; at !== dirname(at); at = dirname(at)) yield dirname(at);
+}
+
+/** A script, its folder, and the packages that it can import. */
+export function needsOfCode(script: string): Required<Needs> {
+  const file = realpathSync(script);
+  const codeFolders = isTooWide(dirname(file)) ? [] : [dirname(file)];
+  const packages = [...ancestorsOf(file)].flatMap((at) => [join(at, 'package.json'), join(at, 'node_modules')]);
+  return { paths: [script, ...codeFolders, ...packages], codeFolders };
+}
+
+/** A program and, when it is installed as PREFIX/bin/NAME, the libraries of that prefix. */
+export function needsOfProgram(program: string): Needs {
+  const prefixes = [program, realpathSync(program)].flatMap((path) =>
+    basename(dirname(path)) === 'bin' ? [dirname(dirname(path))] : [],
+  );
+  if (prefixes.length === 0) return needsOfCode(program);
+  return { paths: [program, ...prefixes.flatMap((at) => ['lib', 'lib64', 'pyvenv.cfg'].map((it) => join(at, it)))] };
+}
+
+export function findProgram(name: string, folder = '.'): string | undefined {
+  const places = name.includes('/') ? [folder] : (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+  return places
+    .map((place) => resolve(place, name))
+    .find((path) => {
+      try {
+        accessSync(path, constants.X_OK);
+        return !isFolder(path);
+      } catch {
+        return false;
+      }
+    });
+}
+
+const entriesOf = (folder: string, pattern: RegExp): string[] =>
+  isFolder(folder) ? readdirSync(folder).flatMap((name) => (pattern.test(name) ? [join(folder, name)] : [])) : [];
+
+export function viewOf(policy: Policy, needs: readonly Needs[]): View {
+  const asked = [...policy.read, ...policy.write];
+  const missing = asked.find((path) => !existsSync(path));
+  if (missing) {
+    throw new LongreinError('invalid_config', `The sandbox lists ${missing}, which does not exist.`, 'Create it.');
+  }
+  const store = realOnes(storeFiles());
+  const write = realOnes(policy.write);
+  // Hiding would not do here: the tool could rename a folder above the key, and its next worker would find it there.
+  const tooWide = write.find((folder) => store.some((file) => holds(folder, file)));
+  if (tooWide) {
+    const hint = 'Give the tool a folder of its own to write to.';
+    throw new LongreinError('invalid_config', `The sandbox may not write to ${tooWide}, which holds the store.`, hint);
+  }
+
+  const listed = [...needs.flatMap(({ paths }) => paths), ...asked].filter((path) => existsSync(path));
+  const read = realOnes(listed).filter((path) => !write.includes(path) && !store.includes(path));
+  const codeFolders = needs.flatMap((each) => each.codeFolders ?? []);
+  const unlessListed = realOnes([
+    ...homeFolders(),
+    ...[...projectFolders(), ...codeFolders].flatMap((folder) => entriesOf(folder, PROJECT_SECRETS)),
+    ...codeFolders.flatMap((folder) => entriesOf(folder, /^\./)),
+  ]).filter((path) => !read.includes(path) && !write.includes(path));
+  const links = listed.map((path) => [path, realpathSync(path)] as const).filter(([path, real]) => path !== real);
+  return { read, write, hidden: [...store, ...unlessListed], links: new Map(links) };
+}

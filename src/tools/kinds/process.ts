@@ -1,0 +1,114 @@
+// A command as a tool.
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { LongreinError, ToolError } from '../../errors.ts';
+import { parseJson, toJson } from '../../json.ts';
+import { confine, type Confined, explain, startUnconfined } from '../../sandbox/confined.ts';
+import type { Policy } from '../../sandbox/policy.ts';
+import { findProgram, isFolder, type Needs, needsOfCode, needsOfProgram } from '../../sandbox/view.ts';
+import { LONGEST_OUTPUT, Stopped } from '../../sandbox/worker.ts';
+import { suggest } from '../../spelling.ts';
+
+import { type Args, fillText, placeholdersIn } from './http/template.ts';
+import type { Implementation, KindContext } from './kind.ts';
+import { fillWords, scriptAt } from './process/command-line.ts';
+import { type ConfinedTool, type Job, Supervisor } from './process/supervise.ts';
+
+type Config = {
+  command: string;
+  args?: readonly string[];
+  stdin?: string;
+  output?: 'text' | 'json';
+  noEffectCodes?: readonly number[];
+};
+
+const SCRIPT_FILE = /\.([cm]?[jt]s|py|rb|pl|php|sh|bash|r|lua|jar)$/i;
+
+function checkPlaceholders(
+  { args = [], stdin }: Config,
+  script: number,
+  tool: ConfinedTool,
+  context: KindContext,
+): void {
+  const names = Object.keys(tool.inputSchema.properties ?? {});
+  // In a shell, ${name} is a variable.
+  const inScript = placeholdersIn(args[script]?.replaceAll('${', '')).find((name) => names.includes(name));
+  if (inScript) {
+    const hint = `Add "{${inScript}}" as a word after the script (in a shell: after a name for $0), or read standard input.`;
+    throw context.wrong(`${tool.name} puts {${inScript}} into a script, where it would run as code.`, hint);
+  }
+  const stray = placeholdersIn([args.filter((_, at) => at !== script), stdin]).find((name) => !names.includes(name));
+  if (stray) {
+    const hint = `${suggest(stray, names)} For a brace, write \\{.`;
+    throw context.wrong(`${tool.name} uses {${stray}}, which is not in its input schema.`, hint);
+  }
+}
+
+/** Files that the declaration itself names are shown. One that a model names is not. */
+function needsOfWords(words: readonly string[], folder: string): Needs[] {
+  const paths = words.filter((word) => placeholdersIn(word).length === 0).map((word) => resolve(folder, word));
+  const files = paths.filter((path) => existsSync(path) && !isFolder(path) && !/^\/(dev|proc)\//.test(path));
+  return files.map((file) => (SCRIPT_FILE.test(file) ? needsOfCode(file) : { paths: [file] }));
+}
+
+function jobOf(confined: Confined, input: string, config: Config, policy: Policy | undefined, name: string): Job {
+  const chunks: Buffer[] = [];
+  let [bytes, fault] = [0, ''];
+  const stop = (reason: string): void => {
+    fault ||= reason;
+    void confined.kill();
+  };
+  confined.stdin.end(input);
+  confined.stdout.on('data', (chunk: Buffer) => {
+    if ((bytes += chunk.length) <= LONGEST_OUTPUT) chunks.push(chunk);
+    else stop(`was stopped when its output passed ${LONGEST_OUTPUT / 2 ** 20} MB.`);
+  });
+  const done = confined.ended.then((ending) => {
+    const text = new TextDecoder().decode(Buffer.concat(chunks));
+    if (fault) throw new Stopped(fault);
+    if (ending.code !== 0) {
+      const why = explain({ ...ending, errors: ending.errors || text.slice(-2000).trim() }, policy);
+      throw !ending.limit && config.noEffectCodes?.includes(ending.code)
+        ? new ToolError(`${name} ${why}`)
+        : new Stopped(why);
+    }
+    if (config.output !== 'json') return text.replace(/\r?\n$/, '');
+    const value = parseJson(text);
+    if (value === undefined) throw new Stopped(`ended well, but did not print JSON: ${text.slice(0, 200)}`);
+    return value;
+  });
+  return { done, stop };
+}
+
+export function implementProcess(config: Config, tool: ConfinedTool, context: KindContext): Implementation {
+  const { command, args: words = [], stdin } = config;
+  const { folder } = context;
+  const script = scriptAt(command, words);
+  checkPlaceholders(config, script, tool, context);
+  const supervisor = new Supervisor(tool, context);
+  const { policy, timeoutMs } = supervisor;
+
+  // Looked up on each call: a machine that only checks the config or reads the store need not have it.
+  async function start(args: Args): Promise<Job> {
+    const path = findProgram(command, folder);
+    if (!path) {
+      const hint = /\s/.test(command)
+        ? 'Put the words after it into `args`.'
+        : 'Install it, or give its path and make it executable.';
+      throw new LongreinError('invalid_config', `There is no program "${command}".`, hint);
+    }
+    const argv = [path, ...fillWords(words, script, args)];
+    const input = stdin === undefined ? `${toJson(args)}\n` : fillText(stdin, args);
+    const needs = [needsOfProgram(path), needsOfProgram(process.execPath), ...needsOfWords(words, folder)];
+    const confined = policy
+      ? await confine({ argv, folder, needs }, policy, (policy.cores * timeoutMs) / 1000)
+      : startUnconfined({ argv, folder, needs });
+    return jobOf(confined, input, config, policy, tool.name);
+  }
+
+  return {
+    effect: tool.effect ?? 'write',
+    timeoutMs,
+    execute: (args, call) => supervisor.run(call, () => start(args)),
+  };
+}

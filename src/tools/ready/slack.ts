@@ -1,0 +1,32 @@
+// A message to a Slack channel, through an incoming webhook.
+import { HttpClient } from '../kinds/http/client.ts';
+import type { KindContext } from '../kinds/kind.ts';
+import { defineTool } from '../tool.ts';
+import { mentioned, messageSchema, postJson } from './webhook.ts';
+
+// Slack cuts a text at 40,000 characters, and escaping can make one five times as long.
+const LONGEST_TEXT = 7500;
+
+/** Slack decodes these three and no others. Unescaped, `<!channel>` would notify everybody. */
+const asText = (text: string): string => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+
+export function slackTool(
+  { webhook, people = {} }: { webhook: string; people?: Record<string, string> },
+  { clock }: KindContext,
+) {
+  const url = new URL(webhook);
+  const client = new HttpClient({}, url.pathname.split('/').slice(-1), clock);
+  return defineTool({
+    name: 'send_slack',
+    description: "Posts a message to the team's Slack channel.",
+    inputSchema: messageSchema(LONGEST_TEXT, people),
+    effect: 'write',
+    timeout: 20_000,
+    async execute({ text, mention = [] }, call) {
+      const words = [...mentioned(people, mention).map((id) => `<@${id}>`), asText(text)];
+      // To show a preview Slack would fetch a link, which could carry data to whoever made the model write it.
+      await postJson(client, url, { text: words.join(' '), unfurl_links: false, unfurl_media: false }, call);
+      return { sent: true, mentioned: mention };
+    },
+  });
+}

@@ -1,0 +1,64 @@
+// A table as a tool's argument: written out, or as an artifact that holds JSON.
+import * as z from 'zod';
+import type { Artifacts } from '../../artifacts/artifact.ts';
+import { ToolError } from '../../errors.ts';
+import { isRecord, parseJson } from '../../json.ts';
+import { suggest } from '../../spelling.ts';
+
+const cell = z.union([z.string(), z.number(), z.boolean(), z.null()]);
+const rowList = z.array(z.union([z.array(cell), z.record(z.string(), cell)]));
+const columnList = z.array(z.string());
+
+export type Cell = z.output<typeof cell>;
+export type Table = { columns: string[]; rows: Cell[][] };
+
+export const tableKeys = {
+  columns: columnList.optional().describe('The names of the columns, in order. Needed when the rows are lists.'),
+  rows: rowList.optional().describe('Each row is a list of values, or an object with a value for each column.'),
+  artifact: z.string().optional().describe('In place of rows: the id of an artifact that holds them as JSON.'),
+};
+
+type Given = z.output<z.ZodObject<typeof tableKeys>>;
+
+const storedTable = z.object({ columns: columnList.optional(), rows: rowList });
+
+async function storedRows(id: string, artifacts: Artifacts): Promise<z.output<typeof storedTable>> {
+  const value = parseJson((await artifacts.get(id)).text());
+  const { data } = storedTable.safeParse(isRecord(value) ? value : { rows: value });
+  if (!data) throw new ToolError(`${id} is not a table. It must be JSON: a list of rows, or an object with "rows".`);
+  return data;
+}
+
+export async function readTable(given: Given, mostCells: number, artifacts: Artifacts): Promise<Table> {
+  if ((given.rows === undefined) === (given.artifact === undefined))
+    throw new ToolError('Give either "rows" or "artifact".');
+  const stored = given.artifact === undefined ? undefined : await storedRows(given.artifact, artifacts);
+  const rows = stored?.rows ?? given.rows ?? [];
+  const keys = new Set(rows.flatMap((row) => (Array.isArray(row) ? [] : Object.keys(row))));
+  const columns = given.columns ?? stored?.columns ?? [...keys];
+  if (columns.length === 0) throw new ToolError('The table has no columns. Name them in "columns".');
+  if (columns.length * rows.length > mostCells)
+    throw new ToolError(`The table has over ${mostCells} cells. Sum it up or split it first.`);
+  if (new Set(columns).size < columns.length) throw new ToolError('Two columns have the same name.');
+  const stray = keys.size > 0 && !rows.some(Array.isArray) ? columns.find((name) => !keys.has(name)) : undefined;
+  if (stray !== undefined) throw new ToolError(`No row has "${stray}". ${suggest(stray, [...keys])}`);
+
+  return {
+    columns,
+    rows: rows.map((row, index) => {
+      if (!Array.isArray(row)) return columns.map((name) => (Object.hasOwn(row, name) ? (row[name] ?? null) : null));
+      if (row.length === columns.length) return row;
+      throw new ToolError(`Row ${index + 1} has ${row.length} values, and there are ${columns.length} columns.`);
+    }),
+  };
+}
+
+export const fileName = z
+  .string()
+  .regex(/^[^/\\:*?"<>|]{1,100}$/)
+  .optional()
+  .describe('A name for the file, without a folder or an ending.');
+
+/** XML cannot hold these, not even escaped. */
+export const forXml = (text: string): string =>
+  text.toWellFormed().replaceAll(/(?![\t\n\r])[\p{Cc}\ufffe\uffff]/gu, '');
