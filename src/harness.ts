@@ -28,6 +28,7 @@ export function assembleHarness(deployment: Deployment, journal: Journal, databa
   const host: Host = {
     deployment,
     database,
+    journal,
     get runtime() {
       return runtime;
     },
@@ -49,8 +50,7 @@ export function assembleHarness(deployment: Deployment, journal: Journal, databa
     hooks: new HookRunner(deployment.hooks, log),
     layers: stack(parts.flatMap((part) => part.layer ?? [])),
     producerFor(scope) {
-      const { kind, name } = scope.run.task;
-      if (kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(deployment, agent));
+      if (scope.run.task.kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(deployment, agent));
       return new WorkflowProducer(scope, deployment);
     },
   });
@@ -78,12 +78,17 @@ export function assembleHarness(deployment: Deployment, journal: Journal, databa
 }
 
 export async function openHarness(deployment: Deployment): Promise<Harness> {
-  const { store, keyring } = await openStore(deployment.store, deployment.key, deployment.clock);
+  const { store, keyring } = await openStore(deployment.store, deployment.key, deployment.clock).catch(
+    async (error: unknown) => {
+      await deployment.tools.close();
+      throw error;
+    },
+  );
   return assembleHarness(deployment, new Journal(store, keyring, deployment.clock), store.database);
 }
 
 /** `config` is an object, or the path of a `longrein.yaml` or `longrein.config.ts`. */
-export async function createHarness<A extends Agents = Agents, const W extends Workflows = Workflows>(
+export async function createHarness<const A extends Agents = Agents, const W extends Workflows = Workflows>(
   config: Config<A, W> | string,
 ): Promise<Harness<A, W>> {
   return (await openHarness(await deploy(config))) as unknown as Harness<A, W>;

@@ -115,7 +115,7 @@ export class AgentProducer implements Producer {
   }
 
   async think(): Promise<void> {
-    const { session, run } = this.#scope;
+    const { services, session, run } = this.#scope;
     if (run.planIsStale) await this.prepare();
     const { agent, stage } = this.#role();
     // Adapters know an unchanged list by its array.
@@ -127,7 +127,8 @@ export class AgentProducer implements Producer {
       this.#settings = { ...this.#settings, toolChoice: 'auto' };
     }
     const instructions = session.state.plan?.instructions ?? '';
-    return think(this.#scope, stage?.routes ?? agent.routes, {
+    const routes = services.layers.routes.reduce((so, layer) => layer(this.#scope, so), stage?.routes ?? agent.routes);
+    return think(this.#scope, routes, {
       instructions,
       tools: this.#specs,
       settings: this.#settings,

@@ -1,4 +1,6 @@
 // The kernel's members of the harness.
+import { deciderOf } from '../runtime/verdicts.ts';
+import { recordingRefusal } from './refusals.ts';
 import { causeOf } from '../runtime/call/failure.ts';
 import { resultOf } from '../runtime/call/result.ts';
 import * as z from 'zod';
@@ -65,7 +67,8 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
         if (!isRecord(decision)) {
           throw new LongreinError('invalid_decision', 'The decision is missing.', "Pass { action: 'approve', user }.");
         }
-        return nudging(steering.decide(checkName(waitId, 'waitId'), decision, onEvent));
+        const decide = () => nudging(steering.decide(checkName(waitId, 'waitId'), decision, onEvent));
+        return recordingRefusal(runtime.services, deciderOf(decision) ?? 'operator', 'wait.decide', waitId, decide);
       }),
     callback: (token, outcome) =>
       runtime.operate(async () => {
@@ -82,7 +85,8 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
             : resultOf(outcome.result);
         if (result.outcome === 'unrecordable')
           throw new LongreinError('invalid_callback', result.content, 'Send a smaller, plain result.');
-        const run = await steering.callback(checkName(token, 'token'), result, outcome.drive !== false);
+        const settle = () => steering.callback(checkName(token, 'token'), result, outcome.drive !== false);
+        const run = await recordingRefusal(runtime.services, 'operator', 'call.callback', 'a token', settle);
         worker.nudge();
         return run ? { accepted: true, run } : { accepted: false };
       }),

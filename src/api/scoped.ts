@@ -1,4 +1,5 @@
 // `harness.as(user)`: the one place where the API is limited to one user.
+import { recordingRefusal } from './refusals.ts';
 import { LongreinError } from '../errors.ts';
 import type { Scope } from '../journal/store.ts';
 import type { Decision, Run, Task } from '../runtime/run.ts';
@@ -44,32 +45,47 @@ export function scopedApi(kernel: Harness, runtime: Runtime, viewer: User): Part
 
   const unavailable = (what: string) => (): Promise<never> =>
     Promise.reject(forbidden(`\`${what}\` is not for users.`, 'Call it on the harness itself.'));
-  const sessions = sessionsApi(runtime, scopeFor());
+  const [runs, sessions] = [runsApi(runtime, scopeFor(READ_RUNS, MANAGE_RUNS)), sessionsApi(runtime, scopeFor())];
+  const recorded = <T>(action: string, object: unknown, attempt: () => Promise<T>): Promise<T> =>
+    runtime.operate(() => recordingRefusal(services, viewer, action, object, attempt));
+  const ownTask = (task: Task): Promise<Task> =>
+    recorded('run.start', task.agent ?? task.workflow ?? 'a task', async () => asViewer(ownLimits(task)));
 
   return {
-    execute: async (task) => kernel.execute(asViewer(ownLimits(task))) as Promise<never>,
-    stream: (task) => kernel.stream(asViewer(ownLimits(task))) as never,
-    submit: async (task) => kernel.submit(asViewer(ownLimits(task))) as Promise<never>,
+    execute: async (task) => kernel.execute(await ownTask(task)) as Promise<never>,
+    submit: async (task) => kernel.submit(await ownTask(task)) as Promise<never>,
+    stream(task) {
+      // A stream refuses at once, so its record follows the refusal.
+      ownTask(task).catch(() => {});
+      return kernel.stream(asViewer(ownLimits(task))) as never;
+    },
     resume: (runId, options = {}) =>
-      runtime.operate((): Promise<Run> => {
+      recorded('run.resume', runId, (): Promise<Run> => {
         const { limits, onEvent } = ownLimits(options);
         return steering.resume(checkName(runId, 'runId'), checkLimits(limits), scopeFor(MANAGE_RUNS), onEvent);
       }),
-    cancel: (runId) => runtime.operate(() => steering.cancel(checkName(runId, 'runId'), scopeFor(MANAGE_RUNS))),
-    decide: async (waitId, decision, options) => kernel.decide(waitId, asViewer(decision) as Decision, options),
+    cancel: (runId) =>
+      recorded('run.cancel', runId, () => steering.cancel(checkName(runId, 'runId'), scopeFor(MANAGE_RUNS))),
+    decide: async (waitId, decision, options) =>
+      kernel.decide(waitId, await recorded('wait.decide', waitId, async () => asViewer(decision) as Decision), options),
     callback: (token, outcome) => kernel.callback(token, outcome),
-    runs: runsApi(runtime, scopeFor(READ_RUNS, MANAGE_RUNS)),
+    runs: {
+      get: (id) => recorded('run.read', id, () => runs.get(id)),
+      events: (id) => recorded('run.read', id, () => runs.events(id)),
+      list: (filter) => runs.list(filter),
+    },
     waits: waitsApi(runtime, scopeFor(DECIDE)),
     sessions: {
       list: (filter) => sessions.list(filter),
-      messages: async (session, options = {}) => sessions.messages(session, asViewer(options)),
-      import: async (history) => sessions.import(asViewer(history)),
-      delete: async (which: string | { session: string }, options: object = {}) =>
-        sessions.delete(asViewer(typeof which === 'string' ? { ...options, session: which } : which)),
+      messages: (session, options = {}) =>
+        recorded('session.read', session, () => sessions.messages(session, asViewer(options))),
+      import: (history) => recorded('session.import', history.session, () => sessions.import(asViewer(history))),
+      delete(which: string | { session: string }, options: object = {}) {
+        const named = typeof which === 'string' ? { ...options, session: which } : which;
+        return recorded('session.delete', named.session, () => sessions.delete(asViewer(named)));
+      },
     },
-    as(user) {
-      return kernel.as(asViewer({ user }).user);
-    },
+    as: (user) => kernel.as(asViewer({ user }).user),
     work: unavailable('work'),
     close: unavailable('close'),
     [Symbol.asyncDispose]: async () => {},

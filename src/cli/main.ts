@@ -6,11 +6,21 @@ import { checkCommand } from './commands/check.ts';
 import { initCommand } from './commands/init.ts';
 import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
+import { toolsCommand } from './commands/tools.ts';
 import { waitsCommand } from './commands/waits.ts';
 import { workerCommand } from './commands/worker.ts';
 import { remark } from './terminal.ts';
 
-const COMMANDS = [initCommand, runCommand, chatCommand, workerCommand, checkCommand, runsCommand, waitsCommand];
+const COMMANDS = [
+  initCommand,
+  runCommand,
+  chatCommand,
+  workerCommand,
+  checkCommand,
+  runsCommand,
+  waitsCommand,
+  toolsCommand,
+];
 
 const EXIT_WRONG_CALL = 2;
 const WRONG_CALL = /^(invalid_(task|user|filter|decision|config)|unknown_(agent|workflow))$/;

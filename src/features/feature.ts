@@ -1,3 +1,4 @@
+import type { Journal } from '../journal/journal.ts';
 import type * as z from 'zod';
 import type { Deployment } from '../config/deployment.ts';
 import type { Source } from '../config/source.ts';
@@ -13,7 +14,13 @@ type Shape = z.ZodRawShape;
 type Checked<S extends Shape> = z.output<z.ZodObject<S>>;
 
 /** What a started feature may use. `runtime` and `harness` are there once every feature has started. */
-export type Host = { deployment: Deployment; database: Database; readonly runtime: Runtime; readonly harness: Harness };
+export type Host = {
+  deployment: Deployment;
+  database: Database;
+  journal: Journal;
+  readonly runtime: Runtime;
+  readonly harness: Harness;
+};
 
 /** A started feature. */
 export type Part<Task extends Shape = Shape> = {

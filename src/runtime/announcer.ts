@@ -46,6 +46,10 @@ export class Announcer {
   #observe(event: JournalEvent): void {
     const { state, indexes } = this.#session;
     const { run } = state;
+    if (event.type === 'tool.duplicated') {
+      const message = `A try of ${event.tool} that was judged not to have happened has returned. It may have taken effect twice.`;
+      this.#services.log({ level: 'error', code: 'duplicate_write', alert: true, message, runId: event.runId });
+    }
     if (event.type === 'run.ended' || event.type === 'run.paused' || event.type === 'run.handedBack') {
       const runId = event.type === 'run.ended' ? event.runId : run?.task.runId;
       const view = runId === undefined ? undefined : indexes.pendingView(runId);
@@ -98,7 +102,7 @@ export class Announcer {
         await session.committed();
         if (view?.status === 'failed') {
           const message = [view.error?.message, view.error?.hint].join('\nHint: ');
-          log({ level: 'error', code: 'run_failed', message, runId: view.id });
+          log({ level: 'error', code: 'run_failed', alert: true, message, runId: view.id });
         }
         if (context) {
           for (const wait of waits) {

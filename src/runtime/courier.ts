@@ -17,7 +17,7 @@ const FIRST_POLL_MS = 10;
 const SLOWEST_POLL_MS = 250;
 const RESEND_MS = 1000;
 
-type Postage = Pick<Letter, 'newRun' | 'closesWait'> & { seed?: SessionSeed };
+type Postage = Pick<Letter, 'newRun' | 'closesWait' | 'priority'> & { seed?: SessionSeed };
 
 /** Gets letters to sessions and outcomes back, whichever process holds the session. */
 export class Courier {

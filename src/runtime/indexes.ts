@@ -34,7 +34,7 @@ export class IndexChanges {
     fold();
 
     const { run } = state;
-    if (type === 'task.accepted')
+    if (type === 'task.accepted' || type === 'task.delayed')
       this.#runs.set(event.task.runId, { task: event.task, view: unstartedView(event.task) });
     if (type === 'run.ended' && queued)
       this.#runs.set(queued.runId, { task: queued, view: unstartedView(queued, event) });

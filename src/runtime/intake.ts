@@ -119,7 +119,9 @@ export class Intake {
     const isRejected = whenBusy === 'reject' && !accepted && (mayDrive || (await this.#hasRunUnderWay(seed)));
     const letter = { type: 'task', task, interrupts: whenBusy === 'interrupt' } as const;
     const newRun = runRow(key, task, unstartedView(task));
-    const position = isRejected ? undefined : await courier.post(sessionId, key, letter, { seed, newRun });
+    const position = isRejected
+      ? undefined
+      : await courier.post(sessionId, key, letter, { seed, newRun, priority: task.priority ?? 0 });
     if (position !== undefined) return { sessionId, position };
     const earlier = await records.findRun(task.runId);
     if (earlier) return { sessionId: earlier.session };

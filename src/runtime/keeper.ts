@@ -7,18 +7,24 @@ import { openRun } from './state.ts';
 
 const ANNOUNCE_AGAIN_MS = 60_000;
 
-export function expireWaits({ clock }: Services, session: Session): void {
-  for (const wait of session.isWritable ? [...session.state.waits.values()] : []) {
-    if ((wait.expiresAtMs ?? Infinity) > clock.nowMs()) continue;
-    for (const event of closingEvents(wait, { action: 'expire', by: 'clock' }, clock.nowMs())) session.append(event);
+/** Closes the waits, and queues the delayed tasks, whose time has come. */
+export function catchUpWithClock({ clock }: Services, session: Session): void {
+  const { waits, flow } = session.state;
+  if (!session.isWritable || waits.size + flow.delayed.length === 0) return;
+  const nowMs = clock.nowMs();
+  for (const wait of [...waits.values()].filter(({ expiresAtMs = Infinity }) => expiresAtMs <= nowMs)) {
+    for (const event of closingEvents(wait, { action: 'expire', by: 'clock' }, nowMs)) session.append(event);
   }
+  for (const task of flow.delayed.filter(({ startAtMs = 0 }) => startAtMs <= nowMs))
+    session.append({ type: 'task.accepted', task });
 }
 
 function nextExpiryInMs({ clock }: Services, { state }: Session): number {
-  return (
-    state.waits.values().reduce((soonest, wait) => Math.min(soonest, wait.expiresAtMs ?? Infinity), Infinity) -
-    clock.nowMs()
-  );
+  const times = [
+    ...state.waits.values().map((wait) => wait.expiresAtMs),
+    ...state.flow.delayed.map((task) => task.startAtMs),
+  ];
+  return times.reduce<number>((soonest, atMs) => Math.min(soonest, atMs ?? Infinity), Infinity) - clock.nowMs();
 }
 
 /** Lets waits expire while the session is held, as a sleep beside a long step must. Returns a way to stop. */
@@ -29,11 +35,11 @@ function watchExpiry(services: Services, session: Session): () => void {
     const delayMs = nextExpiryInMs(services, session);
     if (!Number.isFinite(delayMs)) return;
     cancel = services.clock.after(delayMs, () => {
-      expireWaits(services, session);
+      catchUpWithClock(services, session);
       if (session.isWritable) arm();
     });
   }
-  session.observers.add((event) => event.type === 'wait.opened' && arm());
+  session.observers.add((event) => (event.type === 'wait.opened' || event.type === 'task.delayed') && arm());
   arm();
   return () => cancel();
 }
@@ -59,7 +65,7 @@ async function driveRuns(services: Services, session: Session, announcer: Announ
   const { state } = session;
   for (;;) {
     if (session.writer.failure) throw session.writer.failure.error;
-    if (state.waits.size > 0) expireWaits(services, session);
+    catchUpWithClock(services, session);
     if (state.outbox.size > 0) await emptyOutbox(services, session);
     const run = openRun(state);
     const [queued] = state.queue;

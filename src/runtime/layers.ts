@@ -35,6 +35,8 @@ export interface Layer {
   plan?(scope: RunScope, draft: PlanDraft): Awaitable<PlanDraft>;
   /** The tools to offer now. It must follow from the state alone; a tool that is left out can still be called. */
   tools?(scope: RunScope, offered: readonly Tool[]): readonly Tool[];
+  /** The models for the agent's next step. */
+  routes?(scope: RunScope, routes: readonly Route[]): readonly Route[];
   /** Before each step's request is made from the history, and again with the `refusal` if a model finds it too long. It may shorten the history. */
   fit?(
     scope: RunScope,
@@ -65,6 +67,8 @@ export interface Layer {
   ending?(scope: RunScope, ending: Ending): Ending;
   /** Every event that this process appends, once folded and before it is committed. It must be quick and not throw. */
   observe?(session: Session, event: JournalEvent): void;
+  /** The session is about to be deleted, and can still be read. */
+  beforeDelete?(sessionId: string): Promise<void>;
   /** The session has been deleted, and so must be all that the feature keeps for it. */
   forgetSession?(sessionId: string): Promise<void>;
 }
@@ -92,6 +96,8 @@ export function stack(layers: readonly Layer[]): Layers {
     show: at('show'),
     ending: at('ending'),
     observe: at('observe'),
+    beforeDelete: at('beforeDelete'),
+    routes: at('routes'),
     forgetSession: at('forgetSession'),
   };
 }

@@ -7,7 +7,7 @@ import type { SessionRow, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import { Announcer } from './announcer.ts';
 import { SESSION_FOLDER } from './fold/fold.ts';
-import { expireWaits, keepSession } from './keeper.ts';
+import { catchUpWithClock, keepSession } from './keeper.ts';
 import type { Services } from './services.ts';
 import { Session } from './session.ts';
 import { openRun, type SessionState } from './state.ts';
@@ -46,6 +46,7 @@ export class Leases {
 
   constructor(services: Services) {
     this.#services = services;
+    services.journal.keyring.onErasure(() => this.#resting.clear());
     services.closing.addEventListener('abort', () => {
       for (const { session } of this.#held.values()) session.wake();
     });
@@ -123,7 +124,7 @@ export class Leases {
     const ready = started.promise
       // Letters come before any command, since one may be a cancel, and before expiry, since one may be a decision.
       .then(() => (session.hasLetters ? session.collect() : undefined))
-      .then(() => expireWaits(services, session));
+      .then(() => catchUpWithClock(services, session));
     const ended = ready
       .then(() => keepSession(services, session, announcer))
       .then(

@@ -92,6 +92,7 @@ export function eventsOf(state: SessionState, letter: SessionLetter, nowMs: numb
   const open = openRun(state);
   switch (letter.type) {
     case 'task': {
+      if ((letter.task.startAtMs ?? 0) > nowMs) return [{ type: 'task.delayed', task: letter.task }];
       const accepted: NewEvent = { type: 'task.accepted', task: letter.task };
       return letter.interrupts && open ? [accepted, { type: 'run.halted', ending: REPLACED }] : [accepted];
     }
@@ -99,11 +100,14 @@ export function eventsOf(state: SessionState, letter: SessionLetter, nowMs: numb
       const wait = state.waits.get(letter.waitId);
       return wait ? closingEvents(wait, letter.verdict, nowMs) : [];
     }
-    case 'cancel':
-      if (open?.task.runId === letter.runId) return open.halt ? [] : [{ type: 'run.halted', ending: CANCELLED }];
-      return state.queue.some((task) => task.runId === letter.runId)
-        ? [{ type: 'run.ended', runId: letter.runId, ending: CANCELLED }]
-        : [];
+    case 'cancel': {
+      const { runId } = letter;
+      if (open?.task.runId === runId) return open.halt ? [] : [{ type: 'run.halted', ending: CANCELLED }];
+      const ended: NewEvent = { type: 'run.ended', runId, ending: CANCELLED };
+      const task = state.flow.delayed.find((each) => each.runId === runId);
+      if (task) return [{ type: 'task.accepted', task }, ended];
+      return state.queue.some((each) => each.runId === runId) ? [ended] : [];
+    }
     case 'resume': {
       const { run } = state;
       if (run?.task.runId !== letter.runId || run.status === 'completed' || run.status === 'cancelled') return [];

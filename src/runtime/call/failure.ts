@@ -51,7 +51,7 @@ export async function climb(scope: RunScope, tool: Tool, call: CallState, failur
     else message = guarded instanceof Refusal ? `${tool.name} failed: ${guarded.reason}` : causeOf(guarded.message);
   }
   if (call.phase === 'settled') return;
-  if (scope.run.task.kind === 'agent')
+  if (scope.run.task.kind === 'agent' || tool.escalates === false)
     return scope.append({ type: 'tool.finished', callId, result: { outcome: 'failed', content: message } });
   scope.openWait({ kind: 'escalation', message: `Step "${call.name}" failed: ${message}`, callId, tool: call.tool });
 }

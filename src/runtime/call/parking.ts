@@ -64,6 +64,9 @@ export async function takeAnswer(scope: RunScope, tool: Tool, call: CallState): 
   const { answer } = call;
   if (answer?.outcome !== 'ok')
     return climb(scope, tool, call, { error: new Error(answer?.content), retryable: false });
+  const cause = await tool.findFault?.(valueOf(answer));
+  if (cause && tool.effect === 'read') return climb(scope, tool, call, { error: new Error(cause), retryable: true });
+  if (cause) return scope.append({ type: 'tool.doubted', callId: call.id, cause, threw: true });
   const result = await shapeResult(scope, call, tool, valueOf(answer));
   scope.append({ type: 'tool.finished', callId: call.id, result });
 }
