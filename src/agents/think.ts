@@ -1,25 +1,20 @@
 // An agent's `model` command: one request, through the hooks and the gateway, into the journal.
-import { LongreinError, problemOf } from '../errors.ts';
+import { corrected, estimateFront, estimateHistory, type Front, isCorrection } from '../context/meter.ts';
+import { readOutput } from '../context/output.ts';
 import { toStorable } from '../json.ts';
-import { findPairingFault, type Message } from '../messages/message.ts';
+import { isSameHistory, requirePaired } from '../messages/message.ts';
 import type { Route } from '../models/gateway.ts';
 import { ModelError, type ModelRequest } from '../models/model.ts';
 import { ask } from '../runtime/ask.ts';
 import type { Answer, Question } from '../runtime/layers.ts';
 import { type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
+import type { CompiledSchema, Validation } from '../tools/schema.ts';
 
 const MOST_OVERFLOWS = 3;
 
-function requirePaired(messages: readonly Message[], hook: string): void {
-  const fault = findPairingFault(messages);
-  if (!fault) return;
-  const hint = 'Keep or drop an answer together with the results of its calls.';
-  throw new LongreinError('invalid_hook_result', `${hook} returned messages in which ${fault}.`, hint);
-}
-
-const isSame = (a: readonly Message[], b: readonly Message[]): boolean =>
-  a.length === b.length && a.every((message, index) => message === b[index]);
+/** `output` is there for a final answer that is to fit a schema. */
+type ReadAnswer = Answer & { output?: Validation };
 
 async function guardRequest(scope: RunScope, request: ModelRequest): Promise<ModelRequest> {
   const { instructions, messages, tools, settings } = request;
@@ -33,28 +28,39 @@ async function guardRequest(scope: RunScope, request: ModelRequest): Promise<Mod
     await scope.services.hooks.guard('beforeModelInvoke', subject, scope.context, scope.stopping),
   );
   // Adapters know the history by its array, and then serialise only its new messages.
-  const sent = isSame(changed.messages, messages) ? messages : [...changed.messages];
+  const sent = isSameHistory(changed.messages, messages) ? messages : [...changed.messages];
   if (sent !== messages) requirePaired(sent, 'beforeModelInvoke');
   // A hook can narrow the tools on offer, never widen them.
   const offered = tools.filter((tool) => changed.tools.includes(tool.name));
-  return { instructions: changed.instructions, messages: sent, settings: changed.settings, tools: offered };
+  return { ...request, instructions: changed.instructions, messages: sent, settings: changed.settings, tools: offered };
 }
 
 async function guardAnswer(scope: RunScope, answer: Answer): Promise<Answer> {
-  const { hooks } = scope.services;
   const subject = { text: answer.text, calls: answer.calls, usage: { ...answer.usage } };
-  const output = unlessRefused(await hooks.guard('afterModelOutput', subject, scope.context, scope.stopping));
-  const calls = [...output.calls];
-  const final = calls.length === 0;
-  if (!final && !output.text) return { ...answer, text: '', calls };
-  const { text } = unlessRefused(
-    await hooks.guard('beforeResponseRender', { text: output.text, final }, scope.context, scope.stopping),
+  const { text, calls } = unlessRefused(
+    await scope.services.hooks.guard('afterModelOutput', subject, scope.context, scope.stopping),
   );
-  return { ...answer, text, calls };
+  return { ...answer, text, calls: [...calls] };
+}
+
+async function guardRendering(scope: RunScope, answer: ReadAnswer): Promise<ReadAnswer> {
+  const final = answer.calls.length === 0;
+  if (!final && !answer.text) return answer;
+  const valid = answer.output && !answer.output.issues ? answer.output : undefined;
+  const subject = { text: answer.text, final, ...(valid && { output: valid.value }) };
+  const { text, output } = unlessRefused(
+    await scope.services.hooks.guard('beforeResponseRender', subject, scope.context, scope.stopping),
+  );
+  return { ...answer, text, output: valid ? { value: toStorable(output) } : answer.output };
 }
 
 /** One answer. What a hook may change or refuse is held back from the stream until the hook has seen it. */
-async function answerStep(scope: RunScope, routes: readonly Route[], request: ModelRequest): Promise<Answer> {
+async function answerStep(
+  scope: RunScope,
+  routes: readonly Route[],
+  request: ModelRequest,
+  schema: CompiledSchema | undefined,
+): Promise<ReadAnswer> {
   const { hooks } = scope.services;
   const isGuarded = hooks.has('afterModelOutput') || hooks.has('beforeResponseRender');
   let shownText = '';
@@ -66,10 +72,13 @@ async function answerStep(scope: RunScope, routes: readonly Route[], request: Mo
     scope.emit(delta);
   };
 
-  let answer: Answer | undefined;
+  let answer: ReadAnswer | undefined;
   try {
     answer = await ask(scope, { purpose: 'step', routes, request, onDelta });
     if (isGuarded) answer = await guardAnswer(scope, answer);
+    if (schema && answer.calls.length === 0 && !answer.cutOff)
+      answer = { ...answer, output: await readOutput(answer.text, schema) };
+    if (isGuarded) answer = await guardRendering(scope, answer);
     if (answer.text && !shownText) scope.emit({ type: 'text.delta', text: answer.text });
     return answer;
   } catch (error) {
@@ -79,17 +88,6 @@ async function answerStep(scope: RunScope, routes: readonly Route[], request: Mo
     if (text || answer) scope.append({ type: 'model.interrupted', text, usage: answer?.usage });
     throw error;
   }
-}
-
-async function shortenHistory(scope: RunScope, error: ModelError): Promise<void> {
-  const { history } = scope.session.state;
-  const subject = { messages: [...history], error: problemOf(error) };
-  const { messages } = unlessRefused(
-    await scope.services.hooks.guard('onContextOverflow', subject, scope.context, scope.stopping),
-  );
-  if (isSame(messages, history)) throw error;
-  requirePaired(messages, 'onContextOverflow');
-  scope.append({ type: 'context.replaced', messages: toStorable(messages) as Message[] });
 }
 
 function record(scope: RunScope, { model, text, calls, reasoning, cutOff, usage }: Answer): void {
@@ -110,21 +108,50 @@ function record(scope: RunScope, { model, text, calls, reasoning, cutOff, usage 
   });
 }
 
+/** In the same commit as the answer, so that no run completes on an answer that was never checked. */
+function recordOutput(scope: RunScope, output: Validation): void {
+  if (!output.issues) return scope.append({ type: 'output.accepted', output: output.value });
+  scope.append({ type: 'output.rejected', issues: output.issues });
+  const error = scope.run.conclusion?.error;
+  if (error)
+    scope.services.log({
+      level: 'error',
+      code: error.code,
+      message: error.message,
+      runId: scope.context.id,
+      alert: true,
+    });
+}
+
 export async function think(
   scope: RunScope,
   routes: readonly Route[],
-  front: Omit<ModelRequest, 'messages'>,
+  front: Front,
+  schema?: CompiledSchema,
 ): Promise<void> {
-  const { hooks } = scope.services;
+  const { hooks, layers } = scope.services;
+  const { state } = scope.session;
+  const step = { agent: scope.run.task.name, routes, front };
+  let refusal: ModelError | undefined;
   for (let overflows = 0; ; overflows++) {
-    let request: ModelRequest = { ...front, messages: scope.session.state.history };
+    for (const layer of layers.fit) {
+      const fitting = layer(scope, step, refusal);
+      if (fitting) await fitting;
+    }
+    let request: ModelRequest = { ...front, messages: state.history, outputSchema: schema?.json };
     if (hooks.has('beforeModelInvoke')) request = await guardRequest(scope, request);
+    const estimated = estimateFront(request) + estimateHistory(request.messages);
+    request.inputTokens = corrected(estimated, state.context.measurement);
     try {
-      return record(scope, await answerStep(scope, routes, request));
+      const answer = await answerStep(scope, routes, request, schema);
+      const measurement = { estimated, reported: answer.usage.inputTokens };
+      if (isCorrection(measurement, state.context.measurement)) scope.append({ type: 'context.measured', measurement });
+      record(scope, answer);
+      return answer.output && recordOutput(scope, answer.output);
     } catch (error) {
       if (!(error instanceof ModelError) || error.code !== 'context_too_long' || overflows === MOST_OVERFLOWS)
         throw error;
-      await shortenHistory(scope, error);
+      refusal = error;
     }
   }
 }

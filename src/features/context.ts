@@ -1,21 +1,133 @@
 import type { Artifacts } from '../artifacts/artifact.ts';
-import { Shelf } from './context/shelf.ts';
+import { configError, type Path, showPath, type Source } from '../config/source.ts';
+import { GLOBAL, isPromptName, type PromptLibrary } from '../context/prompts/library.ts';
+import type { ContextSettings } from '../context/settings.ts';
+import { messageOf } from '../errors.ts';
+import type { Attachment } from '../runtime/fold/context.ts';
+import { type CompiledSchema, compileSchema, type Schema } from '../tools/schema.ts';
+import { type ArtifactsApi, artifactsApi } from './context/artifacts-api.ts';
+import type { AttachmentRule, Binding } from './context/attachments.ts';
+import { agentKeys, configKeys, type TaskAttachment, taskKeys } from './context/keys.ts';
+import { contextLayer } from './context/layer.ts';
+import { type PromptsApi, promptsApi } from './context/prompts-api.ts';
+import { NAME_HINT, openLibrary, type PromptsConfig, readSources, requireScenario } from './context/prompts.ts';
+import type { SessionVariables } from './context/state.ts';
+import { Workspace } from './context/workspace.ts';
 import { defineFeature } from './feature.ts';
+
+declare module '../config/config.ts' {
+  interface Config<A, W> {
+    context?: ContextSettings;
+    /** The prompts' folder, or that and more. */
+    prompts?: string | PromptsConfig;
+    /** Kinds of document that a task's attachment can name as its `schema`. */
+    attachments?: Record<string, { schema: Schema; instructions?: string; rule?: AttachmentRule }>;
+  }
+}
+
+declare module '../config/agents.ts' {
+  interface AgentConfig {
+    /** The name of a versioned prompt, which comes before `instructions`. */
+    prompt?: string;
+    /** The final answer must fit it, and is `run.output`. */
+    outputSchema?: Schema;
+    context?: ContextSettings;
+  }
+}
+
+declare module '../agents/agent.ts' {
+  interface Agent {
+    prompt?: string;
+    output?: CompiledSchema;
+  }
+}
+
+declare module '../runtime/run.ts' {
+  interface Task<Agent, Workflow> {
+    /** Adds that scenario's prompt for this run. */
+    scenario?: string;
+    /** Holds for the session until a task gives another. `''` removes it. */
+    sessionPrompt?: string;
+    attachments?: readonly TaskAttachment[];
+  }
+}
+
+declare module '../runtime/events.ts' {
+  interface AcceptedTask {
+    scenario?: string;
+    sessionPrompt?: string;
+    attachments?: Attachment[];
+  }
+}
 
 declare module '../tools/tool.ts' {
   interface CallContext {
     readonly artifacts: Artifacts;
+    readonly state: SessionVariables;
+    /** The session's latest 100 attachments, oldest first. */
+    readonly attachments: readonly Attachment[];
   }
 }
 
+declare module '../api/harness.ts' {
+  interface Harness<A, W> {
+    readonly prompts: PromptsApi;
+    readonly artifacts: ArtifactsApi;
+  }
+}
+
+function compile(schema: Schema, source: Source, path: Path): Promise<CompiledSchema> {
+  return compileSchema(schema).catch((error: unknown) => {
+    throw configError(source, path, `${showPath(path)} is wrong: ${messageOf(error)}.`, 'Mend the schema.');
+  });
+}
+
+function checkPrompt(
+  agent: string,
+  { prompt, instructions }: { prompt?: string; instructions?: unknown },
+  source: Source,
+): void {
+  const hint = 'Give it `instructions`, or the name of a versioned `prompt`.';
+  if (prompt === undefined && instructions === undefined)
+    throw configError(source, ['agents', agent], `agents.${agent}.instructions is missing.`, hint);
+  if (prompt === undefined || (isPromptName(prompt) && prompt !== GLOBAL && !prompt.endsWith('.md'))) return;
+  const problem = `agents.${agent}.prompt is not the name of a prompt.`;
+  throw configError(source, ['agents', agent, 'prompt'], problem, `Name its file without .md. ${NAME_HINT}`);
+}
+
 export const context = defineFeature({
-  configure: () => (host) => {
-    const shelf = new Shelf(host);
-    return {
-      layer: {
-        callFields: (scope) => ({ artifacts: shelf.forCalls(scope) }),
-        forgetSession: (session) => shelf.store.forgetSession(session),
-      },
+  configKeys,
+  agentKeys,
+  taskKeys,
+  async configure({ config, agents, deployment, source }) {
+    const settings = new Map<string, ContextSettings>();
+    for (const [name, agent] of agents) {
+      checkPrompt(name, agent, source);
+      settings.set(name, { ...config.context, ...agent.context });
+      const output =
+        agent.outputSchema && (await compile(agent.outputSchema, source, ['agents', name, 'outputSchema']));
+      Object.assign(deployment.agents.get(name) ?? {}, { prompt: agent.prompt, output });
+    }
+    const bindings = new Map<string, Binding>();
+    for (const [name, given] of Object.entries(config.attachments ?? {}))
+      bindings.set(name, { ...given, schema: await compile(given.schema, source, ['attachments', name, 'schema']) });
+    const sources = await readSources(config.prompts ?? {}, source);
+
+    return (host) => {
+      const workspace = new Workspace(host, settings);
+      let opened: PromptLibrary | undefined;
+      const library = (): PromptLibrary => (opened ??= openLibrary(host, sources));
+      return {
+        layer: contextLayer({ workspace, library, bindings }),
+        async accept({ scenario, sessionPrompt, attachments }, task) {
+          if (scenario !== undefined) await requireScenario(library(), (task.scenario = scenario));
+          if (sessionPrompt !== undefined) task.sessionPrompt = sessionPrompt;
+          if (!attachments?.length) return;
+          const { storeAttachments } = await import('./context/attachments.ts');
+          task.attachments = await storeAttachments(workspace, bindings, attachments, task);
+        },
+        api: (viewer) => ({ prompts: promptsApi(host, library, viewer), artifacts: artifactsApi(workspace, viewer) }),
+      };
     };
   },
 });

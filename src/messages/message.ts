@@ -1,8 +1,15 @@
+import { LongreinError } from '../errors.ts';
+
 /** `id` is Longrein's own and unique in its session; `arguments` is the text that the model wrote. */
 export type ToolCall = { id: string; name: string; arguments: string };
 
 /** What a provider needs back with a turn. It is opaque, and is sent only to its `origin`. */
-export type Reasoning = { origin: string; state: unknown };
+export type Reasoning = {
+  origin: string;
+  state: unknown;
+  /** A digest of all that came before it, for a provider that binds the state to that. */
+  prefix?: string;
+};
 
 /** An image or a document. `data` is base64. */
 export type FilePart = { mediaType: string; data: string; name?: string };
@@ -44,3 +51,13 @@ export function findPairingFault(messages: readonly Message[]): string | undefin
   }
   return open[0] && `the last call of "${open[0].name}" has no result`;
 }
+
+export function requirePaired(messages: readonly Message[], hook: string): void {
+  const fault = findPairingFault(messages);
+  if (!fault) return;
+  const hint = 'Keep or drop an answer together with the results of its calls.';
+  throw new LongreinError('invalid_hook_result', `${hook} returned messages in which ${fault}.`, hint);
+}
+
+export const isSameHistory = (a: readonly Message[], b: readonly Message[]): boolean =>
+  a.length === b.length && a.every((message, index) => message === b[index]);

@@ -61,7 +61,8 @@ const GOOD_CUTS = [/\n$/, /[,;。，；、]$/, /\D $/];
 export function cutBefore(text: string, at: number, from = 0): number {
   if (at >= text.length) return text.length;
   const least = Math.max(from + 2, at - CUT_REACH);
-  for (const cut of GOOD_CUTS) for (let end = at; end >= least; end--) if (cut.test(text.slice(end - 2, end))) return end;
+  for (const cut of GOOD_CUTS)
+    for (let end = at; end >= least; end--) if (cut.test(text.slice(end - 2, end))) return end;
   return (text.codePointAt(at - 1) ?? 0) > 0xffff ? at - 1 : at;
 }
 

@@ -1,8 +1,8 @@
 import { COLUMN_TYPES, type Dialect } from '../database.ts';
 
 /**
- * `artifacts` holds files and large values, sealed with their owner's key. `prompt_versions` only grows, and `prompts`
- * says which versions are in use; its `revision` lets two writers change it without a lock.
+ * `artifacts` holds files and large values, sealed with their owner's key. `prompt_texts` only grows. `prompts` lists
+ * each prompt's versions and says which are in use; its `revision` lets two writers change it without a lock.
  */
 export function contextTables(dialect: Dialect): string {
   const { id, bytes, time } = COLUMN_TYPES[dialect];
@@ -15,7 +15,5 @@ export function contextTables(dialect: Dialect): string {
     CREATE INDEX longrein_artifacts_session ON longrein_artifacts (session);
 
     CREATE TABLE longrein_prompts (name ${id} PRIMARY KEY, revision integer NOT NULL, payload ${bytes} NOT NULL);
-    CREATE TABLE longrein_prompt_versions (
-      name ${id} NOT NULL, version integer NOT NULL, payload ${bytes} NOT NULL, PRIMARY KEY (name, version)
-    );`;
+    CREATE TABLE longrein_prompt_texts (id ${id} PRIMARY KEY, payload ${bytes} NOT NULL);`;
 }

@@ -1,0 +1,46 @@
+// Attachments are stored once, and joined to their messages only on the way to a model.
+import { isViewable, type OpenedArtifact } from '../../artifacts/artifact.ts';
+import { codeOf } from '../../errors.ts';
+import type { FilePart, Message } from '../../messages/message.ts';
+import type { Answer, Question } from '../../runtime/layers.ts';
+import type { RunScope } from '../../runtime/scope.ts';
+import type { Shelf } from './shelf.ts';
+
+// Adapters know a history by its array, so each has one twin that grows with it.
+const twins = new WeakMap<readonly Message[], Message[]>();
+const joined = new WeakMap<Message, Message>();
+
+export const filePartOf = ({ name, mediaType, data }: OpenedArtifact): FilePart => ({
+  name,
+  mediaType,
+  data: Buffer.from(data).toString('base64'),
+});
+
+async function join(shelf: Shelf, scope: RunScope, message: Message): Promise<Message> {
+  if (message.role !== 'user' || !message.attachments) return message;
+  const files: FilePart[] = [];
+  for (const { id } of message.attachments.filter(({ mediaType }) => isViewable(mediaType))) {
+    // A file that has been deleted must not make its session unusable.
+    const artifact = await shelf.get(scope, id).catch((error: unknown) => {
+      if (codeOf(error) !== 'artifact_not_found') throw error;
+    });
+    if (artifact) files.push(filePartOf(artifact));
+  }
+  const whole = files.length > 0 ? { ...message, files } : message;
+  joined.set(message, whole);
+  return whole;
+}
+
+export async function askWithFiles(
+  shelf: Shelf,
+  scope: RunScope,
+  question: Question,
+  next: (question: Question) => Promise<Answer>,
+): Promise<Answer> {
+  const { messages } = question.request;
+  const twin = twins.get(messages) ?? [];
+  twins.set(messages, twin);
+  for (const message of messages.slice(twin.length))
+    twin.push(joined.get(message) ?? (await join(shelf, scope, message)));
+  return next({ ...question, request: { ...question.request, messages: twin } });
+}

@@ -1,0 +1,54 @@
+import type { ContextSettings } from '../../context/settings.ts';
+import { largestInline } from '../../context/window.ts';
+import type { Route } from '../../models/gateway.ts';
+import type { RunScope } from '../../runtime/scope.ts';
+import type { Host } from '../feature.ts';
+import { Shelf } from './shelf.ts';
+
+/** What the feature's parts need to know of the run that they serve. */
+export class Workspace {
+  readonly host: Host;
+  readonly shelf: Shelf;
+  readonly #settings: ReadonlyMap<string, ContextSettings>;
+
+  constructor(host: Host, settingsByAgent: ReadonlyMap<string, ContextSettings>) {
+    this.host = host;
+    this.shelf = new Shelf(host);
+    this.#settings = settingsByAgent;
+  }
+
+  settingsOf({ run: { task } }: RunScope): ContextSettings {
+    return (task.kind === 'agent' && this.#settings.get(task.name)) || {};
+  }
+
+  /** A workflow has none. */
+  routesOf({ run }: RunScope): readonly Route[] {
+    const agent = run.task.kind === 'agent' ? this.host.deployment.agents.get(run.task.name) : undefined;
+    return agent?.stages?.get(run.stage ?? '')?.routes ?? agent?.routes ?? [];
+  }
+
+  /** For summaries and extraction: the cheap models, then the agent's own. */
+  sideRoutesOf(scope: RunScope): readonly Route[] {
+    return [...new Set([...(this.host.deployment.cheapRoutes ?? []), ...this.routesOf(scope)])];
+  }
+
+  /** The part of a model's window that this run uses. */
+  windowOf(scope: RunScope, modelWindow = this.routesOf(scope)[0]?.contextWindow ?? Infinity): number {
+    const { cappedWindow = Infinity } = scope.session.state.context;
+    return Math.min(modelWindow, this.settingsOf(scope).window ?? Infinity, cappedWindow);
+  }
+
+  largestInline(scope: RunScope): number {
+    return largestInline(this.windowOf(scope));
+  }
+
+  /** A text is masked before it is cut, since half a card number would not be recognised. */
+  mask(scope: RunScope, text: string): string {
+    return (
+      (this.host.deployment as { masker?: { forModel(scope: RunScope, text: string): string } }).masker?.forModel(
+        scope,
+        text,
+      ) ?? text
+    );
+  }
+}
