@@ -62,7 +62,20 @@ export const workflowSchema = field.oneOf([coded, sequence, modulePath], (value)
 
 type Known = { source: Source; tools: ToolRegistry; agents: readonly string[] };
 
+const hasBareReference = (template: unknown): boolean =>
+  typeof template === 'object' &&
+  Object.entries(template ?? {}).some(
+    ([key, item]) => (key.startsWith('{') && item === null) || hasBareReference(item),
+  );
+
 function checkReferences(template: unknown, roots: string[], earlier: string[], path: Path, source: Source): void {
+  if (hasBareReference(template))
+    throw configError(
+      source,
+      path,
+      'YAML has read a {{reference}} as a map.',
+      "Put quotes around it: '{{input.city}}'.",
+    );
   for (const [root = '', key] of referencesIn(template)) {
     if (!roots.includes(root)) throw configError(source, path, `{{${root}}} is not known.`, suggest(root, roots));
     if (root === 'steps' && key !== undefined && !earlier.includes(key))

@@ -65,7 +65,7 @@ export const processes = defineFeature({
       accept({ priority: rank, delay, at }, task) {
         if (delay !== undefined && at !== undefined)
           throw new LongreinError('invalid_task', 'The task has both `delay` and `at`.', 'Keep one of them.');
-        const startAtMs = at ?? task.createdAtMs + (delay ?? 0);
+        const startAtMs = at ?? Math.floor(task.createdAtMs) + (delay ?? 0);
         if (startAtMs > task.createdAtMs) task.startAtMs = startAtMs;
         if (rank) task.priority = rank;
         const version = task.kind === 'workflow' ? deployment.workflows.get(task.name)?.version : undefined;
@@ -76,7 +76,7 @@ export const processes = defineFeature({
         if (schedules.length === 0) return;
         const { Scheduler } = await import('./processes/scheduler.ts');
         const schedulers = schedules.map((schedule) => new Scheduler(host, schedule));
-        await Promise.all(schedulers.map(async (each) => (until === 'idle' ? each.fireDue() : each.work(signal))));
+        await Promise.all(schedulers.map(async (each) => (until === 'idle' ? each.catchUp() : each.work(signal))));
       },
     });
   },

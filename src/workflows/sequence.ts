@@ -50,7 +50,7 @@ async function take(flow: Flow, key: string, action: SequenceAction, values: Val
     return 'tool' in spec ? flow.tool(key, spec.tool, spec.args, spec) : flow.agent(key, spec.agent, spec.input, spec);
   }
   const reply = await flow.ask(key, toText(fill(action.ask, values)), action);
-  if (reply.approved || reply.action === 'resolve') return reply;
+  if (reply.approved) return reply;
   // A sequence has no branch to take, so it must not go on as if the answer were yes.
   const note = reply.note ? ` Their note: ${reply.note}` : '';
   throw new LongreinError('step_denied', `The step "${key}" was not approved.${note}`, 'Start a new run.');

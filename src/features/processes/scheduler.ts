@@ -43,29 +43,39 @@ export class Scheduler {
   async work(signal: AbortSignal): Promise<void> {
     const { clock, log } = this.#host.runtime.services;
     while (!signal.aborted) {
-      const pauseMs = await this.fireDue().catch((error: unknown) => {
+      const { pauseMs } = await this.#fireDue().catch((error: unknown) => {
         const message = `The schedule "${this.#schedule.name}" could not fire, and tries again: ${messageOf(error)}`;
         if (!signal.aborted) log({ level: 'error', code: 'schedule_stalled', message, error });
-        return 5 * RETRY_MS;
+        return { pauseMs: 5 * RETRY_MS };
       });
       await sleep(clock, Math.min(pauseMs, LONGEST_PAUSE_MS), signal);
     }
   }
 
-  /** Returns how long it is until there may be more to do. */
-  async fireDue(): Promise<number> {
+  /** Fires what is due, and drives the runs that further firings stand behind. */
+  async catchUp(): Promise<void> {
+    for (let driven: string | undefined; ;) {
+      const { behind } = await this.#fireDue();
+      if (behind === undefined || behind === driven) return;
+      await this.#host.harness.resume((driven = behind));
+    }
+  }
+
+  /** Returns how long it is until there may be more to do, and the run that a firing waits for. */
+  async #fireDue(): Promise<{ pauseMs: number; behind?: string }> {
     const { clock } = this.#host.runtime.services;
     for (;;) {
       const row = await this.#read();
       if (row.owedAtMs !== null) {
-        if (await this.#fire(row.owedAtMs, row.firedAtMs)) continue;
-        return RETRY_MS;
+        const behind = await this.#fire(row.owedAtMs, row.firedAtMs);
+        if (behind) return { pauseMs: RETRY_MS, behind };
+        continue;
       }
       const dueMs = nextDue(this.#schedule, row.checkedAtMs, clock.nowMs());
       if (dueMs !== undefined) await this.#decide(row, dueMs);
       else {
         const nextMs = this.#schedule.cron.nextRun(new Date(row.checkedAtMs))?.getTime() ?? Infinity;
-        return nextMs > clock.nowMs() ? nextMs - clock.nowMs() : RETRY_MS;
+        return { pauseMs: nextMs > clock.nowMs() ? nextMs - clock.nowMs() : RETRY_MS };
       }
     }
   }
@@ -99,18 +109,18 @@ export class Scheduler {
     log({ level: 'warn', code: 'schedule_skipped', message });
   }
 
-  /** Returns false if the firing must wait for the run before it. */
-  async #fire(owedAtMs: number, firedAtMs: number | null): Promise<boolean> {
+  /** Returns the run before it, if the firing must wait for that. */
+  async #fire(owedAtMs: number, firedAtMs: number | null): Promise<string | undefined> {
     const { harness, database } = this.#host;
     const { name, task, overlap } = this.#schedule;
     const earlier = overlap === 'allow' || firedAtMs === owedAtMs ? undefined : await this.#openRun(firedAtMs);
-    if (earlier && overlap !== 'interrupt') return false;
+    if (earlier && overlap !== 'interrupt') return earlier;
     if (earlier) await harness.cancel(earlier);
     const input = task.input ?? { schedule: name, at: isoTime(owedAtMs) };
     await harness.submit({ ...task, input, idempotencyKey: keyOf(this.#schedule, owedAtMs) });
     await database.query(sql`
       UPDATE longrein_schedules SET owed_at = NULL, fired_at = ${owedAtMs} WHERE ${this.#row} AND owed_at = ${owedAtMs}`);
-    return true;
+    return undefined;
   }
 
   /** The id of that firing's run, unless it has ended. */

@@ -52,7 +52,8 @@ export async function buildSchedule(name: string, config: ScheduleConfig, deploy
   checkTarget(task, [...path, 'task'], deployment);
   const { Cron } = await import('croner');
   try {
-    const cron = new Cron(config.cron.trim(), { timezone });
+    // Without this rule, '30 1,13 * * *' would fire twice in the hour that the end of summer time repeats.
+    const cron = new Cron(config.cron.trim(), { timezone, fixedTimeRule: 'no-wildcard' });
     // Croner reads text with a colon as a date.
     if (cron.getOnce() || !cron.nextRun(new Date(0))) throw new Error('it names no time that comes round.');
     return { name, cron, rule: `${config.cron} ${timezone}`, task, overlap, missed };
