@@ -18,6 +18,7 @@ import {
 } from '../launch.ts';
 import { findProgram } from '../view.ts';
 import { Cgroup, findParents, type Parents } from './cgroups.ts';
+import { coverInherited } from './descriptors.ts';
 import { Gate } from './gate.ts';
 import { mountArguments } from './mounts.ts';
 import { seccompFilters } from './seccomp.ts';
@@ -28,7 +29,7 @@ const [INFO_FD, HOSTS_FD, FILTER_FD, CHANNEL_FD] = [3, 4, 5, 6];
 const RESERVED_BYTES = 640 * 2 ** 20;
 const ISOLATION = '--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session'.split(' ');
 const JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo 0 >"$1" || exit 126; shift; done; shift; exec "$@"';
-const OPEN_DOORS = `"$1" "$2" "$3" </dev/null; shift 3; exec ${CHANNEL_FD}>&-; unset NODE_CHANNEL_FD`;
+const OPEN_DOORS = `"$1" "$2" "$3" </dev/null; shift 3; exec ${CHANNEL_FD}>&-; unset NODE_CHANNEL_FD NODE_CHANNEL_SERIALIZATION_MODE`;
 
 const INSTALL = 'Install bubblewrap, as with `apt install bubblewrap` or `dnf install bubblewrap`.';
 const ALLOW_NAMESPACES =
@@ -36,7 +37,7 @@ const ALLOW_NAMESPACES =
   'profile for bwrap; elsewhere with `sysctl user.max_user_namespaces=10000`.';
 const DELEGATE = 'For exact limits, delegate a cgroup (systemd: Delegate=yes), or name one in LONGREIN_CGROUP.';
 
-type Machine = { bwrap: string; help: string; parents: Parents; filters: ReturnType<typeof seccompFilters> };
+type Machine = { bwrap: string; help: string; parents: Parents; filters: ReturnType<typeof seccompFilters>; covers: (number | 'ignore')[] };
 
 // Before 5.14, RLIMIT_NPROC counts the user's processes on the whole machine. For root it never holds.
 const canLimitProcesses = (): boolean =>
@@ -115,7 +116,7 @@ function start(machine: Machine, launch: Launch): Started {
   const cgroup = new Cgroup(parents, policy);
   const child = spawn('/bin/sh', ['-c', JOIN_CGROUPS, 'sandbox', ...cgroup.doors, '--', machine.bwrap, ...words], {
     env: { HOME: '/tmp', TMPDIR: '/tmp', ...(hasNetwork && gate.env), ...launch.env },
-    stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe', filters ? 'pipe' : 'ignore', hasNetwork ? 'ipc' : 'ignore'],
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe', filters ? 'pipe' : 'ignore', hasNetwork ? 'ipc' : 'ignore', ...machine.covers],
     // Out of the terminal's reach: Ctrl-C lets a call in flight end.
     detached: true,
   });
@@ -174,6 +175,6 @@ export async function openLinux(): Promise<Platform> {
   ]).catch((error: Error & { stderr?: string }) => {
     throw noSandbox(`bubblewrap cannot start (${error.stderr?.trim() || error.message}).`, ALLOW_NAMESPACES);
   });
-  const machine = { bwrap, help, parents: findParents(process.env.LONGREIN_CGROUP), filters: seccompFilters() };
+  const machine = { bwrap, help, parents: findParents(process.env.LONGREIN_CGROUP), filters: seccompFilters(), covers: coverInherited(CHANNEL_FD + 1) };
   return { holdings: holdingsOf(machine), start: (launch) => start(machine, launch) };
 }
