@@ -3,8 +3,6 @@ import { isAbsolute } from 'node:path';
 
 const projects = new Set<{ store: string; folder: string }>();
 
-const STORE_ENDINGS = ['', '.key', '-wal', '-shm', '-journal'];
-
 /** Returns the function that withdraws them. */
 export function hideProject(store: string, folder: string): () => void {
   const project = { store, folder };
@@ -12,7 +10,7 @@ export function hideProject(store: string, folder: string): () => void {
   return () => void projects.delete(project);
 }
 
-export const storeFiles = (): string[] =>
-  [...projects].flatMap(({ store }) => (isAbsolute(store) ? STORE_ENDINGS.map((ending) => store + ending) : []));
+/** The stores that are files. */
+export const storePaths = (): string[] => [...projects].map(({ store }) => store).filter((store) => isAbsolute(store));
 
 export const projectFolders = (): string[] => [...projects].map(({ folder }) => folder);

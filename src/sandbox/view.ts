@@ -4,7 +4,7 @@ import { homedir, tmpdir } from 'node:os';
 import { basename, delimiter, dirname, join, resolve, sep } from 'node:path';
 import { LongreinError } from '../errors.ts';
 import type { Policy } from './policy.ts';
-import { projectFolders, storeFiles } from './secrets.ts';
+import { projectFolders, storePaths } from './secrets.ts';
 
 /** All are real paths. `links` are the other names by which they were asked for. */
 export type View = { read: string[]; write: string[]; hidden: string[]; links: Map<string, string> };
@@ -68,13 +68,17 @@ export function findProgram(name: string, folder = '.'): string | undefined {
 const entriesOf = (folder: string, pattern: RegExp): string[] =>
   isFolder(folder) ? readdirSync(folder).flatMap((name) => (pattern.test(name) ? [join(folder, name)] : [])) : [];
 
+/** A store, and what is named after it: its key, its log and its copies. */
+const filesOfStore = (store: string): string[] =>
+  entriesOf(dirname(store), /./).filter((path) => path.startsWith(store) && /^([.-]|$)/.test(path.slice(store.length)));
+
 export function viewOf(policy: Policy, needs: readonly Needs[]): View {
   const asked = [...policy.read, ...policy.write];
   const missing = asked.find((path) => !existsSync(path));
   if (missing) {
     throw new LongreinError('invalid_config', `The sandbox lists ${missing}, which does not exist.`, 'Create it.');
   }
-  const store = realOnes(storeFiles());
+  const store = realOnes([...storePaths(), ...realOnes(storePaths())].flatMap(filesOfStore));
   const write = realOnes(policy.write);
   // Hiding would not do here: the tool could rename a folder above the key, and its next worker would find it there.
   const tooWide = write.find((folder) => store.some((file) => holds(folder, file)));

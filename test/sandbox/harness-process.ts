@@ -7,7 +7,9 @@ const calls = new Map();
 const model = scriptedModel(({ messages }) => {
   const last = messages.at(-1);
   if (last.role === 'tool') return `${last.isError ? 'failed: ' : ''}${last.content}`;
-  return { calls: [calls.get(/call-\d+/.exec(messages.findLast((each) => each.role === 'user' && !each.note).content)[0])] };
+  return {
+    calls: [calls.get(/call-\d+/.exec(messages.findLast((each) => each.role === 'user' && !each.note).content)[0])],
+  };
 });
 const harness = await createHarness({
   models: { model },

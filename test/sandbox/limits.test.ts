@@ -26,7 +26,12 @@ const running = (mark: string) =>
 function toolsFor(listedPort: number) {
   const common = { description: 'Oversteps.', inputSchema: { type: 'object' }, effect: 'read', breaker: false };
   const module = (name: string, more = {}) => ({ ...common, name, module: 'unruly.mjs', ...more });
-  const command = (name: string, more = {}) => ({ ...common, name, process: { command: 'node', args: ['unruly.mjs', 'as-process'] }, ...more });
+  const command = (name: string, more = {}) => ({
+    ...common,
+    name,
+    process: { command: 'node', args: ['unruly.mjs', 'as-process'] },
+    ...more,
+  });
   const patient = (sandbox = {}) => ({ timeout: '30s', sandbox });
   const network = patient({ network: [`127.0.0.1:${listedPort}`, `localhost:${listedPort}`] });
   const nap = 'setsid sleep "20.$0" & sleep 20';
@@ -48,7 +53,16 @@ function toolsFor(listedPort: number) {
 /** The checkout is mounted a second time, for this process alone: a plain user may not be able to reach it. */
 function asPlainUser(mountPoint: string, argv: string[]) {
   const script = `mount --bind "$0" "$1" && shift && exec setpriv --reuid ${NOBODY} --regid ${NOBODY} --clear-groups "$@"`;
-  return ['unshare', '--mount', 'sh', '-c', script, ROOT, mountPoint, ...argv.map((word) => word.replace(ROOT, mountPoint))];
+  return [
+    'unshare',
+    '--mount',
+    'sh',
+    '-c',
+    script,
+    ROOT,
+    mountPoint,
+    ...argv.map((word) => word.replace(ROOT, mountPoint)),
+  ];
 }
 
 const WHO = [
@@ -61,7 +75,9 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
   describe.each(WHO)('$title', ({ env, isPlain }) => {
     let [base, project, child, holdings, listedPort, otherPort, calls] = ['', '', undefined, [], 0, 0, 0];
     const hits = { listed: 0, other: 0 };
-    const servers = Object.keys(hits).map((name) => createServer((_, response) => response.end(`${name} ${++hits[name]}`)));
+    const servers = Object.keys(hits).map((name) =>
+      createServer((_, response) => response.end(`${name} ${++hits[name]}`)),
+    );
     const answers = new Map();
     let eightSeconds;
 
@@ -74,13 +90,20 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
     beforeAll(async () => {
       base = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'longrein-limits-')));
       project = join(base, 'project');
-      for (const name of ['project/out', 'lent', 'private', 'checkout']) fs.mkdirSync(join(base, name), { recursive: true });
+      for (const name of ['project/out', 'lent', 'private', 'checkout'])
+        fs.mkdirSync(join(base, name), { recursive: true });
       fs.copyFileSync(join(import.meta.dirname, 'unruly.mjs'), join(project, 'unruly.mjs'));
       for (const name of ['project/.env', 'lent/note', 'private/note']) fs.writeFileSync(join(base, name), 'a note');
-      if (isPlain) for (const name of ['', ...fs.readdirSync(base, { recursive: true })]) fs.chownSync(join(base, name), NOBODY, NOBODY);
+      if (isPlain)
+        for (const name of ['', ...fs.readdirSync(base, { recursive: true })])
+          fs.chownSync(join(base, name), NOBODY, NOBODY);
       [listedPort, otherPort] = await Promise.all(servers.map(listen));
 
-      const argv = [process.execPath, join(import.meta.dirname, 'harness-process.ts'), JSON.stringify(toolsFor(listedPort))];
+      const argv = [
+        process.execPath,
+        join(import.meta.dirname, 'harness-process.ts'),
+        JSON.stringify(toolsFor(listedPort)),
+      ];
       const [command, ...words] = isPlain ? asPlainUser(join(base, 'checkout'), argv) : argv;
       const stray = fs.openSync(join(base, 'private/note'), 'r');
       const stdio = ['ignore', 'inherit', 'inherit', 'ipc', ...Array(STRAY_FD - 4).fill('ignore'), stray];
@@ -154,7 +177,9 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
 
     test('a listed port is open to any protocol, as a database needs, and another is not', async () => {
       expect(await call('online_module', { act: 'connect', host: 'localhost', port: listedPort })).toMatch(/listed \d/);
-      expect(await call('online_module', { act: 'connect', host: '127.0.0.1', port: otherPort })).toMatch(/ECONNREFUSED/);
+      expect(await call('online_module', { act: 'connect', host: '127.0.0.1', port: otherPort })).toMatch(
+        /ECONNREFUSED/,
+      );
     });
 
     test('other folders, .env, the environment and inherited descriptors are out of sight', async () => {
@@ -162,8 +187,13 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
       expect(await call('module', { act: 'read', path: join(project, '.env') })).toMatch(/EACCES/);
       // Only the way to a checkout or a Node that is installed there.
       const home = await call('module', { act: 'list', path: homedir() });
-      if (!home.includes('ENOENT')) for (const name of JSON.parse(home)) expect(`${ROOT} ${process.execPath}`).toContain(`/${name}`);
-      expect(Object.keys(JSON.parse(await call('module', { act: 'env' }))).filter((name) => !/^(SHLVL|_)$/.test(name)).toSorted()).toEqual(['HOME', 'LANG', 'PATH', 'PWD', 'TMPDIR']);
+      if (!home.includes('ENOENT'))
+        for (const name of JSON.parse(home)) expect(`${ROOT} ${process.execPath}`).toContain(`/${name}`);
+      expect(
+        Object.keys(JSON.parse(await call('module', { act: 'env' })))
+          .filter((name) => !/^(SHLVL|_)$/.test(name))
+          .toSorted(),
+      ).toEqual(['HOME', 'LANG', 'PATH', 'PWD', 'TMPDIR']);
       expect(await call('module', { act: 'isFile', fd: STRAY_FD })).toBe('false');
     });
 

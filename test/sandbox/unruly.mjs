@@ -12,7 +12,7 @@ const acts = {
   count: () => ++calls,
   spin({ ms }) {
     const before = process.cpuUsage();
-    for (const until = Date.now() + ms; Date.now() < until; );
+    for (const until = Date.now() + ms; Date.now() < until;);
     const { user, system } = process.cpuUsage(before);
     return (user + system) / 1000 / ms;
   },
@@ -25,7 +25,9 @@ const acts = {
   },
   async fork({ count }) {
     const sleepers = Array.from({ length: count }, () => spawn('sleep', ['5'], { stdio: 'ignore' }));
-    await Promise.all(sleepers.map((each) => new Promise((resolve, reject) => each.on('spawn', resolve).on('error', reject))));
+    await Promise.all(
+      sleepers.map((each) => new Promise((resolve, reject) => each.on('spawn', resolve).on('error', reject))),
+    );
     await pause(500);
     return `forked ${count}`;
   },

@@ -37,7 +37,13 @@ const ALLOW_NAMESPACES =
   'profile for bwrap; elsewhere with `sysctl user.max_user_namespaces=10000`.';
 const DELEGATE = 'For exact limits, delegate a cgroup (systemd: Delegate=yes), or name one in LONGREIN_CGROUP.';
 
-type Machine = { bwrap: string; help: string; parents: Parents; filters: ReturnType<typeof seccompFilters>; covers: (number | 'ignore')[] };
+type Machine = {
+  bwrap: string;
+  help: string;
+  parents: Parents;
+  filters: ReturnType<typeof seccompFilters>;
+  covers: (number | 'ignore')[];
+};
 
 // Before 5.14, RLIMIT_NPROC counts the user's processes on the whole machine. For root it never holds.
 const canLimitProcesses = (): boolean =>
@@ -116,7 +122,16 @@ function start(machine: Machine, launch: Launch): Started {
   const cgroup = new Cgroup(parents, policy);
   const child = spawn('/bin/sh', ['-c', JOIN_CGROUPS, 'sandbox', ...cgroup.doors, '--', machine.bwrap, ...words], {
     env: { HOME: '/tmp', TMPDIR: '/tmp', ...(hasNetwork && gate.env), ...launch.env },
-    stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe', filters ? 'pipe' : 'ignore', hasNetwork ? 'ipc' : 'ignore', ...machine.covers],
+    stdio: [
+      'pipe',
+      'pipe',
+      'pipe',
+      'pipe',
+      'pipe',
+      filters ? 'pipe' : 'ignore',
+      hasNetwork ? 'ipc' : 'ignore',
+      ...machine.covers,
+    ],
     // Out of the terminal's reach: Ctrl-C lets a call in flight end.
     detached: true,
   });
@@ -175,6 +190,12 @@ export async function openLinux(): Promise<Platform> {
   ]).catch((error: Error & { stderr?: string }) => {
     throw noSandbox(`bubblewrap cannot start (${error.stderr?.trim() || error.message}).`, ALLOW_NAMESPACES);
   });
-  const machine = { bwrap, help, parents: findParents(process.env.LONGREIN_CGROUP), filters: seccompFilters(), covers: coverInherited(CHANNEL_FD + 1) };
+  const machine = {
+    bwrap,
+    help,
+    parents: findParents(process.env.LONGREIN_CGROUP),
+    filters: seccompFilters(),
+    covers: coverInherited(CHANNEL_FD + 1),
+  };
   return { holdings: holdingsOf(machine), start: (launch) => start(machine, launch) };
 }

@@ -14,8 +14,12 @@ function isPassedOn(fd: number): boolean {
 
 /** The entries of `stdio` from `first` on that put /dev/null in place of each such descriptor. */
 export function coverInherited(first: number): (number | 'ignore')[] {
-  const strays = readdirSync('/proc/self/fd').map(Number).filter((fd) => fd >= first && isPassedOn(fd));
+  const strays = readdirSync('/proc/self/fd')
+    .map(Number)
+    .filter((fd) => fd >= first && isPassedOn(fd));
   if (strays.length === 0) return [];
   const nothing = openSync('/dev/null', 'r');
-  return Array.from({ length: Math.max(...strays) + 1 - first }, (_, at) => (strays.includes(first + at) ? nothing : 'ignore'));
+  return Array.from({ length: Math.max(...strays) + 1 - first }, (_, at) =>
+    strays.includes(first + at) ? nothing : 'ignore',
+  );
 }

@@ -1,0 +1,116 @@
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { dirname, isAbsolute } from 'node:path';
+import type { Deployment } from '../../config/deployment.ts';
+import { findConfig } from '../../config/load.ts';
+import { codeOf, LongreinError, messageOf } from '../../errors.ts';
+import { checkStoreKey, openStore } from '../../stores/open.ts';
+import { command, type CommonOptions, loadProject } from '../project.ts';
+import { print, printJson } from '../terminal.ts';
+
+type Finding = { check: string; status: 'ok' | 'warn' | 'fail'; message: string; hint?: string };
+
+const CONFINED_KINDS = new Set<unknown>(['process', 'module', 'run_code']);
+const OTHERS_MAY_USE = 0o077;
+
+const ok = (check: string, message: string): Finding => ({ check, status: 'ok', message });
+
+function failed(check: string, error: unknown): Finding {
+  const hint = error instanceof LongreinError ? error.hint : undefined;
+  return { check, status: 'fail', message: messageOf(error), hint };
+}
+
+function describeKey({ store, key }: Deployment): Finding {
+  if (key !== undefined) return ok('key', 'from the config');
+  if (process.env.LONGREIN_KEY) return ok('key', 'from LONGREIN_KEY');
+  if (!isAbsolute(store)) return ok('key', 'made anew at each start');
+  const file = `${store}.key`;
+  if (!existsSync(file)) return ok('key', `${file} will be made at the first run`);
+  if (process.platform === 'win32' || !(statSync(file).mode & OTHERS_MAY_USE)) return ok('key', file);
+  return { check: 'key', status: 'warn', message: `Other users can open ${file}.`, hint: `Run \`chmod 600 ${file}\`.` };
+}
+
+/** A file that is not there yet is not made. */
+async function examineStore(deployment: Deployment): Promise<Finding[]> {
+  const { store, key, clock } = deployment;
+  const url = isAbsolute(store) ? null : URL.parse(store);
+  const shown = url ? `${url.protocol}//${url.host}${url.pathname}` : store;
+  try {
+    checkStoreKey(store, key);
+    if (store === ':memory:') {
+      const hint = 'Name a file or a postgres:// URL as the `store`.';
+      return [{ check: 'store', status: 'warn', message: 'It is in memory, so a restart loses every run.', hint }];
+    }
+    if (isAbsolute(store) && !existsSync(store)) {
+      let folder = dirname(store);
+      while (!existsSync(folder)) folder = dirname(folder);
+      accessSync(`${folder}/`, constants.W_OK);
+      return [ok('store', `${shown} will be made at the first run`), describeKey(deployment)];
+    }
+    await (await openStore(store, key, clock)).store.close();
+    return [ok('store', `${shown} opens with its key`), describeKey(deployment)];
+  } catch (error) {
+    return [failed(String(codeOf(error)).endsWith('_key') ? 'key' : 'store', error)];
+  }
+}
+
+/** Models are not called, since that costs money. */
+async function examineProject(options: CommonOptions): Promise<{ findings: Finding[]; needsSandbox: boolean }> {
+  if (options.config === undefined && !findConfig('.')) {
+    const [message, hint] = [
+      'This folder has none, so only the machine is checked.',
+      'Create one with `longrein init`.',
+    ];
+    return { findings: [{ check: 'config', status: 'warn', message, hint }], needsSandbox: false };
+  }
+  let models: Finding | undefined;
+  try {
+    // If it loads only without API keys, they are what is wrong, and the rest can still be checked.
+    const deployment = await loadProject(options, 'models').catch((error: unknown) => {
+      models = failed('models', error);
+      return loadProject(options, 'store');
+    });
+    const { routes, agents, workflows, tools } = deployment;
+    const kinds = [...Map.groupBy(tools.all, ({ kind = 'function' }) => kind)];
+    const needsSandbox = tools.all.some(({ kind }) => CONFINED_KINDS.has(kind));
+    await tools.close();
+    const findings = [
+      ok('config', `valid; agents: ${agents.size}, workflows: ${workflows.size}`),
+      ...(await examineStore(deployment)),
+      models ?? ok('models', routes.size > 0 ? `${[...routes.keys()].join(', ')}: set up, not called` : 'none'),
+      ok('tools', kinds.map(([kind, { length }]) => `${kind}: ${length}`).join(', ') || 'none'),
+    ];
+    return { findings, needsSandbox };
+  } catch (error) {
+    return { findings: [failed('config', error)], needsSandbox: false };
+  }
+}
+
+async function examineSandbox(isNeeded: boolean): Promise<Finding[]> {
+  try {
+    const holdings = await (await import('../../sandbox/trial.ts')).trySandbox();
+    return holdings.map(({ limit, by = 'not held', advice }) => ({
+      check: `sandbox ${limit}`,
+      status: advice ? 'warn' : 'ok',
+      message: by,
+      hint: advice,
+    }));
+  } catch (error) {
+    return [{ ...failed('sandbox', error), status: isNeeded ? 'fail' : 'warn' }];
+  }
+}
+
+export const doctorCommand = command(
+  'doctor',
+  'check the store, the key, the models, the tools and the sandbox',
+).action(async (options: CommonOptions) => {
+  const project = await examineProject(options);
+  const findings = [ok('node', process.version), ...project.findings, ...(await examineSandbox(project.needsSandbox))];
+  const isWell = findings.every(({ status }) => status !== 'fail');
+  process.exitCode = isWell ? 0 : 1;
+  if (options.json) return printJson({ ok: isWell, findings });
+  const width = Math.max(...findings.map(({ check }) => check.length));
+  for (const [index, { check, status, message, hint }] of findings.entries()) {
+    print(`${status.padEnd(4)}  ${check.padEnd(width)}  ${message}`);
+    if (hint && hint !== findings[index + 1]?.hint) print(`${' '.repeat(width + 8)}${hint}`);
+  }
+});
