@@ -23,7 +23,7 @@ const COMMANDS = [
 ];
 
 const EXIT_WRONG_CALL = 2;
-const WRONG_CALL = /^(invalid_(task|user|filter|decision|config)|unknown_(agent|workflow))$/;
+const WRONG_CALL = /^(invalid_(task|user|filter|decision|config|arguments)|unknown_(agent|workflow|tool))$/;
 
 /** Lets `--config FILE` stand before the command as well as after it. */
 function moveConfigBack([node = '', script = '', ...words]: readonly string[]): string[] {

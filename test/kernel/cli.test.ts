@@ -1,0 +1,122 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { chatServer, delta, sse, streamOf, wireCall } from '../support/chat-server.ts';
+import { project } from '../support/cli.ts';
+import { ROOT } from '../support/needs.ts';
+import { freePort } from '../support/ports.ts';
+
+const TOOLS = `import { defineTool } from 'longrein';
+export const pay = defineTool({ name: 'pay', description: 'Pay.', inputSchema: { type: 'object' }, effect: 'write', approval: true, execute: () => 'paid' });`;
+
+async function shop() {
+  const server = await chatServer(({ messages }, response) => {
+    const { role, content } = messages.at(-1);
+    if (role === 'tool') return streamOf({ content: `The tool said: ${content}` });
+    if (content === 'pay') return streamOf({ tool_calls: [wireCall('pay', { amount: 5 })] });
+    if (content === 'fail') return response.writeHead(400).end('{"error":{"message":"No such model"}}');
+    if (content !== 'hang') return streamOf({ content: `${messages.length - 1} \u001b[2Jmessages` });
+    return response
+      .writeHead(200, { 'content-type': 'text/event-stream' })
+      .write(sse(delta({ content: 'Once upon a time. ' })));
+  });
+  const config = `models:
+  main: { provider: openai-compatible, model: mock, base_url: "${server.baseUrl}" }
+tools: [./tools.ts]
+agents:
+  shop: { model: main, instructions: Help., tools: [pay] }
+`;
+  return project({ 'longrein.yaml': config, 'tools.ts': TOOLS });
+}
+
+test('run streams text without control characters, keeps a session, and hides its store from git', async () => {
+  const { cli, folder } = await shop();
+  expect(await cli(['run', '--session', 's', 'hello'])).toEqual({ code: 0, stdout: '1 [2Jmessages\n', stderr: '' });
+  const { stdout } = await cli(['run', '--session', 's', '--json', '-'], { input: 'again\n' });
+  expect(JSON.parse(stdout)).toMatchObject({ input: 'again', text: '3 \u001b[2Jmessages' });
+  expect(readFileSync(join(folder, '.longrein/.gitignore'), 'utf8')).toBe('*\n');
+});
+
+test('a run that waits exits 3, and is listed, approved and shown', async () => {
+  const { cli } = await shop();
+  expect(await cli(['run', '--user', 'u1', 'pay'])).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining('longrein waits approve|deny wait_'),
+  });
+  const [wait] = JSON.parse((await cli(['waits', '--json'])).stdout);
+  expect(await cli(['waits', 'approve', wait.id, '--user', 'u1'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('waits:decide'),
+  });
+  expect(await cli(['waits', 'approve', wait.id])).toEqual({
+    code: 0,
+    stdout: 'The tool said: paid\n',
+    stderr: '→ pay {"amount":5}\n← pay paid\n',
+  });
+  expect((await cli(['--config', 'longrein.yaml', 'runs'])).stdout).toMatch(
+    new RegExp(`${wait.runId} +completed .* u1 +pay`),
+  );
+  expect((await cli(['runs', 'show', wait.runId])).stdout).toMatch(
+    /wait\.closed +approve, by operator[^]*tool\.finished +paid/,
+  );
+});
+
+test('a failed run exits 1 and a wrong call 2, each with one message and no stack', async () => {
+  const { cli } = await shop();
+  for (const [args, code, message] of [
+    [['run', 'fail'], 1, /No such model\nHint: /],
+    [['run'], 2, /missing required argument/],
+    [['run', '--agent', 'shoop', 'x'], 2, /Did you mean "shop"/],
+    [['run', '--config', 'none.yaml', 'x'], 2, /no file none.yaml/],
+    [['runs', 'show', 'run_0'], 1, /no run run_0/],
+  ]) {
+    const result = await cli(args);
+    expect([result.code, result.stderr.match(new RegExp(message, 'g'))?.length]).toEqual([code, 1]);
+    expect(result.stderr).not.toMatch(/\n\s+at /);
+  }
+});
+
+test('Ctrl-C cancels the run and keeps its text', async () => {
+  const { cli, start } = await shop();
+  const { child, output, ended } = start(['run', 'hang']);
+  await expect.poll(() => output.stdout).toContain('Once upon');
+  child.kill('SIGINT');
+  expect((await ended).code).toBe(1);
+  expect(JSON.parse((await cli(['runs', '--json'])).stdout)).toMatchObject([
+    { status: 'cancelled', text: expect.stringContaining('Once upon') },
+  ]);
+});
+
+test('chat holds a conversation and asks for approvals in line', async () => {
+  const { code, stdout } = await (await shop()).cli(['chat'], { input: 'hello\npay\na\nhello\n' });
+  expect([code, stdout]).toEqual([0, '1 [2Jmessages\nThe tool said: paid\n7 [2Jmessages\n']);
+});
+
+test.each([[[]], [['--ts']]])('init %s finds a key, writes a valid config, and overwrites nothing', async (flags) => {
+  const { cli } = project();
+  const env = { DEEPSEEK_API_KEY: 'sk-test' };
+  expect((await cli(['init', ...flags], { env })).stdout).toMatch(/Found DEEPSEEK_API_KEY.*deepseek\//);
+  expect(await cli(['check'], { env })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('agents: assistant'),
+  });
+  expect((await cli(['check'])).stderr).toContain('Set DEEPSEEK_API_KEY');
+  expect(await cli(['runs'])).toMatchObject({ code: 0, stdout: 'No runs.\n' });
+  expect((await cli(['init'], { env })).stderr).toContain('exists already');
+});
+
+test('init finds a local Ollama, and says what to set when it finds nothing', async () => {
+  const { baseUrl } = await chatServer((_, response) =>
+    response.end('{"data":[{"id":"nomic-embed-text"},{"id":"llama3.2:latest"}]}'),
+  );
+  const found = await project().cli(['init', '--json'], { env: { OLLAMA_HOST: new URL(baseUrl).host } });
+  expect(JSON.parse(found.stdout).model).toBe('ollama/llama3.2:latest');
+  const nothing = await project().cli(['init'], { env: { OLLAMA_HOST: `127.0.0.1:${await freePort()}` } });
+  expect(nothing.stdout).toContain('export OPENAI_API_KEY');
+});
+
+test('on too old a Node the command says how to get a newer one', async () => {
+  const { startNode } = project({ 'old.js': "Object.defineProperty(process.versions, 'node', { value: '20.20.2' });" });
+  const { code, stderr } = await startNode(['--import', './old.js', join(ROOT, 'bin/longrein.js'), 'run', 'x']).ended;
+  expect([code, stderr]).toEqual([1, expect.stringContaining('npm install --save-dev node@24')]);
+});
