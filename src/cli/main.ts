@@ -3,7 +3,9 @@ import { Command, CommanderError } from 'commander';
 import { codeOf, LongreinError } from '../errors.ts';
 import { chatCommand } from './commands/chat.ts';
 import { checkCommand } from './commands/check.ts';
+import { doctorCommand } from './commands/doctor.ts';
 import { initCommand } from './commands/init.ts';
+import { promptsCommand } from './commands/prompts.ts';
 import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
 import { toolsCommand } from './commands/tools.ts';
@@ -17,13 +19,15 @@ const COMMANDS = [
   chatCommand,
   workerCommand,
   checkCommand,
+  doctorCommand,
   runsCommand,
   waitsCommand,
   toolsCommand,
+  promptsCommand,
 ];
 
 const EXIT_WRONG_CALL = 2;
-const WRONG_CALL = /^(invalid_(task|user|filter|decision|config|arguments)|unknown_(agent|workflow|tool))$/;
+const WRONG_CALL = /^(invalid_(task|user|filter|decision|config|arguments|prompt)|unknown_(agent|workflow|tool))$/;
 
 /** Lets `--config FILE` stand before the command as well as after it. */
 function moveConfigBack([node = '', script = '', ...words]: readonly string[]): string[] {

@@ -34,10 +34,13 @@ export function group(name: string, description: string, commands: Command[]): C
   return made;
 }
 
+/** For an option that can be given several times. */
+export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
 export const withUser = (target: Command, whose: string): Command =>
   target
     .option('--user <id>', whose)
-    .option('--role <role>', 'a role of that user; repeatable', (role, roles?: string[]) => [...(roles ?? []), role])
+    .option('--role <role>', 'a role of that user; repeatable', collect)
     .option('--tenant <tenant>', "that user's tenant");
 
 /** To spread into a task, a filter or a decision. Empty when no option names a user. */

@@ -32,6 +32,9 @@ function runIdOf(event: JournalEvent): string | undefined {
 const belongsToSession = ({ type }: JournalEvent): boolean =>
   type === 'messages.imported' || type === 'session.deleted';
 
+/** A wait may be settled, and a doubted call may return, long after their run has ended. */
+const mayEchoLater = ({ type }: JournalEvent): boolean => type === 'wait.opened' || type === 'tool.doubted';
+
 export class Records {
   readonly #journal: Journal;
 
@@ -119,10 +122,6 @@ export class Records {
   async events(run: StoredRun): Promise<RunEvent[]> {
     const row = await this.#journal.store.readSession(run.session);
     if (!row || run.firstSeq === null) return [];
-    // An unknown outcome may be settled long after its run has ended, so such a run is read to the session's end.
-    const key = await this.#journal.keyring.keyById(run.keyId);
-    const isClosed =
-      hasEnded(run.status as RunStatus) && key.unsealJson<Run>(runPlace(run.id), run.view).waits.length === 0;
     const found: RunEvent[] = [];
     let latestRunId: string | undefined;
     await this.#journal.read<JournalEvent>(row, run.firstSeq - 1, (events, seq) => {
@@ -130,7 +129,7 @@ export class Records {
         if (event.type === 'run.started') latestRunId = event.runId;
         if (!belongsToSession(event) && (runIdOf(event) ?? latestRunId) === run.id) found.push({ ...event, seq });
       }
-      return !isClosed || seq !== run.lastSeq;
+      return seq !== run.lastSeq || !hasEnded(run.status as RunStatus) || found.some(mayEchoLater);
     });
     return found;
   }

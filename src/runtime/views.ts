@@ -93,7 +93,7 @@ function progressOf(state: SessionState, run: RunState): Progress {
   return {
     done: [...visited].filter((stage) => stage !== run.stage),
     pending: reachable.filter((stage) => !visited.has(stage)),
-    variables: {},
+    variables: Object.fromEntries([...state.context.variables].map(([key, json]) => [key, JSON.parse(json)])),
     errors: run.errors,
     ...(Number.isFinite(leftMs) && { deadline: isoTime(run.lastEventAtMs + leftMs) }),
     moves: structuredClone(moves),

@@ -32,7 +32,7 @@ describe('a YAML config', () => {
     const more =
       '    limits:\n      steps: ${STEPS}\n      Tool-Calls: .inf\n      time: 2 minutes\n    settings: { provider_options: { my_vendor: { top_k: 1 } } }\n';
     const { agents } = await fromYaml(
-      `\ufeff${AGENT.replace('Help.', '${WORDS} $${KEPT} ${UNSET:-default}')}${more}`.replaceAll('\n', '\r\n'),
+      `\ufeff${AGENT.replace('Help.', () => '${WORDS} $${KEPT} ${UNSET:-default}')}${more}`.replaceAll('\n', '\r\n'),
     );
     const { instructions, limits, settings } = agents.get('My_Agent');
     expect([instructions, settings]).toEqual([

@@ -3,10 +3,17 @@ import type { Harness } from '../../api/harness.ts';
 import { jsonOrText } from '../../json.ts';
 import type { Run, Task } from '../../runtime/run.ts';
 import { cancellable, LiveView } from '../live.ts';
-import { command, type CommonOptions, userFrom, type UserOptions, withHarness, withUser } from '../project.ts';
+import { collect, command, type CommonOptions, userFrom, type UserOptions, withHarness, withUser } from '../project.ts';
 
 type Options = CommonOptions &
-  UserOptions & { agent?: string; workflow?: string; session?: string; idempotencyKey?: string };
+  UserOptions & {
+    agent?: string;
+    workflow?: string;
+    session?: string;
+    idempotencyKey?: string;
+    scenario?: string;
+    attach?: string[];
+  };
 
 export function streamTask(harness: Harness, task: Task, view: LiveView): Promise<Run> {
   const interrupt = new AbortController();
@@ -21,13 +28,18 @@ export function streamTask(harness: Harness, task: Task, view: LiveView): Promis
 }
 
 async function run(words: string[], options: Options): Promise<void> {
-  const { agent, workflow, session, idempotencyKey } = options;
+  const { agent, workflow, session, idempotencyKey, scenario } = options;
+  const attachments = options.attach?.map((path) => ({ path }));
   const given = words.join(' ') === '-' ? (await text(process.stdin)).trimEnd() : words.join(' ');
   const input = workflow === undefined ? given : jsonOrText(given);
   await withHarness(options, 'models', async (harness) => {
     const view = new LiveView(options);
     view.exit(
-      await streamTask(harness, { agent, workflow, session, idempotencyKey, input, ...userFrom(options) }, view),
+      await streamTask(
+        harness,
+        { agent, workflow, session, idempotencyKey, scenario, attachments, input, ...userFrom(options) },
+        view,
+      ),
     );
   });
 }
@@ -39,5 +51,7 @@ export const runCommand = withUser(
   .option('--agent <name>', 'needed when the config has several')
   .option('--workflow <name>', 'run a workflow; its input may be JSON')
   .option('--session <name>', 'go on with this conversation')
+  .option('--scenario <name>', "add this scenario's prompt")
+  .option('--attach <file>', 'attach a file; repeatable', collect)
   .option('--idempotency-key <key>', 'the same key gives the same run')
   .action(run);
