@@ -4,7 +4,16 @@ import { Ajv2020 } from 'ajv/dist/2020.js';
 import type { JsonSchema } from '../models/model.ts';
 import type { CompiledSchema } from './schema.ts';
 
-const OPTIONS: Options = { strict: false, allErrors: true, logger: false, addUsedSchema: false, ownProperties: true };
+const OPTIONS: Options = {
+  strict: false,
+  allErrors: true,
+  logger: false,
+  addUsedSchema: false,
+  ownProperties: true,
+  validateSchema: false,
+  // With thousands of tools, the time to compile counts for more than the size of the code.
+  code: { optimize: false },
+};
 
 let draft7: Ajv | undefined;
 let draft2020: Ajv | undefined;
@@ -20,6 +29,8 @@ export function compileJsonSchema({ $schema: dialect, ...json }: JsonSchema): Co
   const ajv = /draft-0\d/.test(String(dialect))
     ? (draft7 ??= addFormats.default(new Ajv(OPTIONS)))
     : (draft2020 ??= addFormats.default(new Ajv2020(OPTIONS)));
+  const [fault] = (ajv.validateSchema(json) === true ? undefined : ajv.errors) ?? [];
+  if (fault) throw new Error(explain(fault));
   const passes = ajv.compile(json);
   // Ajv would keep every schema that it ever saw.
   ajv.removeSchema(json);

@@ -36,7 +36,10 @@ export type Infer<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput
 export const isStandard = (schema: Schema): schema is StandardSchemaV1 => '~standard' in schema;
 
 type Side = 'input' | 'output';
-type ZodNode = { zodSchema: { _zod: { def: { type: string; coerce?: boolean } } }; jsonSchema: JsonSchema };
+type ZodNode = {
+  zodSchema: { _zod: { def: { type: string; coerce?: boolean } } };
+  jsonSchema: JsonSchema;
+};
 
 const NEVER_JSON = ['function', 'symbol', 'promise', 'nan', 'file'];
 /** What these are in JSON. */

@@ -5,9 +5,12 @@ import { balance, type Endpoint } from '../../tools/endpoints.ts';
 import { propertiesOf } from '../../tools/fields.ts';
 import type { Declared, Implementation } from '../../tools/kinds/kind.ts';
 import type { Reconciliation, Tool } from '../../tools/tool.ts';
+import { check as checkConfig } from '../check.ts';
+import { readyMade } from '../ready-made.ts';
+import { objectSource } from '../source.ts';
 import { type BuildContext, buildTool, compileInput } from './build.ts';
 import { declarationKeys, KINDS } from './kinds.ts';
-import type { Declaration, DeclaredCheck, Definition } from './schema.ts';
+import { type Declaration, type DeclaredCheck, type Definition, definition, type ReadyEntry } from './schema.ts';
 
 export interface DeclareContext extends BuildContext {
   /** Takes whatever must be closed when the tool goes. */
@@ -101,7 +104,7 @@ export async function declareTool(config: Declaration, context: DeclareContext):
   const { kind, implementation } = config.endpoints
     ? await implementEndpoints(config, declared, context)
     : await implement(config, declared, context);
-  const definition = {
+  const whole = {
     ...common,
     inputSchema,
     effect: implementation.effect,
@@ -109,5 +112,16 @@ export async function declareTool(config: Declaration, context: DeclareContext):
     execute: (args, call) => implementation.execute(args as Record<string, unknown>, call),
     reconcile: typeof reconcile === 'object' ? await declareCheck(reconcile, declared, context) : reconcile,
   } as Definition;
-  return buildTool(definition, context, { kind, config: ofKind, input });
+  return buildTool(whole, context, { kind, config: ofKind, input });
+}
+
+export async function declareReadyMade(entry: ReadyEntry, context: DeclareContext): Promise<Tool> {
+  const { use, with: options, sandbox, ...fields } = entry;
+  const made = await readyMade(entry, context);
+  context.keep(made);
+  const plain = { ...made };
+  delete plain.close;
+  const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+  const whole = { ...checkConfig(definition, plain, objectSource(use)), ...given };
+  return buildTool(whole, context, { kind: use, config: [options, sandbox] });
 }

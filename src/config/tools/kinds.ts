@@ -1,7 +1,7 @@
 // The kinds of tool that a config can declare. A new kind is one row here.
 import type * as z from 'zod';
 import type { Kind, SourceKind } from '../../tools/kinds/kind.ts';
-import { sandboxSchema } from '../sandbox.ts';
+import { moduleKind, moduleSchema, processKind, processSchema, sandboxSchema } from '../sandbox.ts';
 import {
   aiSdkKeys,
   aiSdkSource,
@@ -22,6 +22,8 @@ export type SourceRow = { keys: z.ZodRawShape; open: SourceKind<never> };
 export const KINDS: Record<string, KindRow> = {
   http: { schema: httpSchema, build: httpKind },
   sql: { schema: sqlSchema, build: sqlKind },
+  process: { schema: processSchema, build: processKind, isConfined: true },
+  module: { schema: moduleSchema, build: moduleKind, isConfined: true },
 };
 
 /** Entries that stand for many tools, by the key that marks them. */

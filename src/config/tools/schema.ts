@@ -7,6 +7,7 @@ import { type Binding, EFFECTS, TIMEOUT_PRESETS_MS, type Tool } from '../../tool
 import * as field from '../fields.ts';
 import { guardToolKeys } from '../guards.ts';
 import { rate } from '../models.ts';
+import { READY_MADE } from '../ready-made.ts';
 import { declarationKeys, kindKeys, SOURCES } from './kinds.ts';
 
 const BINDING = /^(session|user\.(id|tenant|roles|claims(\.[^.]+)+))$/;
@@ -130,14 +131,40 @@ const sources = Object.entries(SOURCES).map(([key, { keys }]) => ({
   entry: z.strictObject({ ...sourceKeys, ...keys }) as z.ZodType<SourceEntry>,
 }));
 
+const readyKeys = { ...override.shape, name: field.name.optional() };
+
+const readyEntries = new Map<unknown, z.ZodType<ReadyEntry>>(
+  Object.entries(READY_MADE).map(([use, options]) => [
+    use,
+    z.strictObject({
+      use: field.name,
+      with: options.safeParse({}).success ? options.optional() : options,
+      ...(use === 'run_code' && declarationKeys),
+      ...z.object(readyKeys).omit({ effect: true }).shape,
+    }) as z.ZodType<ReadyEntry>,
+  ]),
+);
+
+const unknownReady = z.unknown().transform((_value, context): ReadyEntry => {
+  context.addIssue({ code: 'custom', path: ['use'], message: `expected one of ${Object.keys(READY_MADE).join(', ')}` });
+  return z.NEVER;
+});
+
 function pickInline(value: unknown) {
   if (!isRecord(value)) return declaration;
   if ('execute' in value) return definition;
+  if ('use' in value) return readyEntries.get(value.use) ?? unknownReady;
   const keys = Object.keys(value).map(squeeze);
   return sources.find(({ key }) => keys.includes(squeeze(key)))?.entry ?? declaration;
 }
 
-const inlineShapes = [definition, declaration, ...sources.map(({ entry }) => entry)];
+const inlineShapes = [
+  definition,
+  declaration,
+  ...sources.map(({ entry }) => entry),
+  ...readyEntries.values(),
+  unknownReady,
+];
 export const inlineEntry = field.oneOf(inlineShapes, pickInline);
 
 const path = field.readAs('a tool, or the path of a YAML file, a folder of them or a module', (value) =>
@@ -150,7 +177,11 @@ export type Definition = z.output<typeof definition>;
 export type Declaration = z.output<typeof declaration>;
 export type DeclaredCheck = z.output<typeof declaredCheck>;
 export type SourceEntry = z.output<z.ZodObject<typeof sourceKeys>>;
-export type InlineEntry = Definition | Declaration | SourceEntry;
+export type ReadyEntry = z.output<z.ZodObject<typeof readyKeys & typeof declarationKeys>> & {
+  use: string;
+  with?: unknown;
+};
+export type InlineEntry = Definition | Declaration | SourceEntry | ReadyEntry;
 
 /** Splits a source's entry into what holds for each of its tools, and the rest. */
 export function policyOf(entry: SourceEntry): Pick<Definition, keyof typeof policyKeys> {

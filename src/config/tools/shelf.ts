@@ -39,6 +39,7 @@ export async function openShelf(entries: readonly Placed[], surroundings: Surrou
       const group: Group = { tools: [], wrong };
       groups.push(group);
       if ('execute' in entry) group.tools = [await buildTool(entry, context)];
+      else if ('use' in entry) group.tools = [await (await import('./declare.ts')).declareReadyMade(entry, context)];
       else if ('description' in entry)
         group.tools = [await (await import('./declare.ts')).declareTool(entry as Declaration, context)];
       else {

@@ -1,6 +1,7 @@
 // What may stand under `tools`, as users write it.
 import type { Schema } from '../../tools/schema.ts';
 import type { Effect, ToolDefinition } from '../../tools/tool.ts';
+import type { ReadyMadeConfig } from '../ready-made.ts';
 import type { ModuleConfig, ProcessConfig, SandboxConfig } from '../sandbox.ts';
 import type { AiSdkConfig, HttpConfig, McpConfig, OpenApiConfig, SqlConfig } from '../tool-kinds.ts';
 
@@ -49,5 +50,7 @@ type ImportedTools = (OpenApiConfig | McpConfig | AiSdkConfig) &
     overrides?: Readonly<Record<string, Fields>>;
   };
 
+type ReadyMade = ReadyMadeConfig & Omit<Fields, 'effect'> & { name?: string };
+
 /** A string is the path of a YAML file, a folder of them, or a module that exports `defineTool` results. */
-export type ToolConfig = ToolDefinition | ToolDeclaration | ImportedTools | string;
+export type ToolConfig = ToolDefinition | ToolDeclaration | ImportedTools | ReadyMade | string;

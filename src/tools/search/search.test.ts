@@ -1,0 +1,75 @@
+import { expect, test, vi } from 'vitest';
+import { byStep, calling, openAgent, openTestHarness, resultsSeen, testTool } from '../../../test/support/harness.ts';
+import { newSqlite } from '../../../test/support/stores.ts';
+
+const described = (name, description, more = {}) => testTool(name, 'read', () => name, { description, ...more });
+const fillers = Array.from({ length: 60 }, (_, at) => described(`filler_${at}`, 'Does nothing of note.'));
+const tools = [
+  described('getWeather', 'The forecast for a city.'),
+  described('query_sales', '查询本周的销售额和订单数量'),
+  described('weather_secrets', 'The forecast for staff.', { authRequired: true }),
+  ...fillers,
+];
+const namesOf = (list) => list.map(({ name }) => name);
+const offers = (model) => model.requests.map((request) => namesOf(request.tools));
+
+test.each([
+  ['what are the forecasts', 'getWeather'],
+  ['上周销售额是多少', 'query_sales'],
+  ['filler_7', 'filler_7'],
+  ['can you please', undefined],
+  ['', undefined],
+])('%j finds %s first', async (query, name) => {
+  const { harness } = await openTestHarness({ tools });
+  expect((await harness.tools.search(query))[0]?.name).toBe(name);
+});
+
+test('with many tools the model gets a search, and then what it found, after a restart too', async () => {
+  const script = byStep(calling(['search_tools', { query: 'weather' }]), calling('getWeather'), 'Sunny.');
+  const config = { tools, store: await newSqlite(), agent: { toolSearch: { always: ['filler_1'] } } };
+  const first = await openAgent(script, config);
+  await first.harness.execute({ input: 'Weather?', session: 's' });
+  const after = ['filler_1', 'search_tools', 'getWeather'];
+  expect(offers(first.model)).toEqual([['filler_1', 'search_tools'], after, after]);
+  expect(resultsSeen(first.model)).toEqual([
+    '[{"name":"getWeather","description":"The forecast for a city."}]',
+    'getWeather',
+  ]);
+  await first.harness.close();
+
+  const second = await openAgent(['Still sunny.'], config);
+  await second.harness.execute({ input: 'And now?', session: 's' });
+  expect(offers(second.model)).toEqual([after]);
+});
+
+test("the search finds only the agent's own tools", async () => {
+  const script = [calling(['search_tools', { query: 'weather' }]), 'None.'];
+  const { harness, model } = await openAgent(script, { tools, agent: { tools: ['filler_*'] } });
+  await harness.execute({ input: 'Weather?' });
+  expect(resultsSeen(model)).toEqual(['No tool fits. Try other words.']);
+});
+
+test('an agent with few tools, or with the search off, gets them all', async () => {
+  for (const [agent, count] of [
+    [{ tools: ['filler_1*'] }, 11],
+    [{ toolSearch: false }, 62],
+  ]) {
+    const { harness, model } = await openAgent(['Hi.'], { tools, agent });
+    await harness.execute({ input: 'Hi' });
+    expect(model.requests[0].tools).toHaveLength(count);
+  }
+});
+
+test('an embedder finds by meaning and embeds each tool once; when it fails, words decide', async () => {
+  const vectorOf = (text) => Float32Array.from(/umbrella|city/.test(text) ? [1, 0] : [0, 1]);
+  const embed = vi.fn(async (texts) => texts.map(vectorOf));
+  const { harness, logged } = await openTestHarness({ tools, embedder: { id: 'scripted', embed } });
+  embed.mockRejectedValueOnce(new Error('down')).mockRejectedValueOnce(new Error('down'));
+  expect(namesOf(await harness.tools.search('forecast'))).toEqual(['getWeather']);
+  expect(logged.map(({ code }) => code)).toEqual(['tool_search_degraded']);
+
+  expect(namesOf(await harness.tools.search('umbrella', { limit: 1 }))).toEqual(['getWeather']);
+  embed.mockClear();
+  await harness.tools.search('umbrella');
+  expect(embed.mock.calls.map(([texts]) => texts)).toEqual([['umbrella']]);
+});
