@@ -16,7 +16,6 @@ const harness = await createHarness({
   tools: JSON.parse(process.argv[2]),
   agents: { main: { model: 'model', instructions: 'Call.', tools: ['*'] } },
   retry: { attempts: 0 },
-  pii: false,
   log: () => {},
 });
 

@@ -79,6 +79,7 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
       createServer((_, response) => response.end(`${name} ${++hits[name]}`)),
     );
     const answers = new Map();
+    const isFirst = !isPlain && !env.LONGREIN_CGROUP;
     let eightSeconds;
 
     function call(name: string, args: object, user = 'ann'): Promise<string> {
@@ -114,7 +115,7 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
       expect(ready.uid).toBe(isPlain ? NOBODY : process.getuid());
       holdings = ready.holdings;
       child.on('message', ({ id, text }) => answers.get(id)(text));
-      if (!isPlain && !env.LONGREIN_CGROUP) eightSeconds = call('usual', { act: 'sleep', ms: 12_000 });
+      if (isFirst) eightSeconds = call('usual', { act: 'sleep', ms: 12_000 });
     });
 
     afterAll(async () => {
@@ -212,7 +213,8 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
       expect(counts).toEqual(['1', '2', '1', '3']);
     });
 
-    test.runIf(!isPlain && !env.LONGREIN_CGROUP)('by default the limits are 8 s and 512 MB', async () => {
+    if (!isFirst) return;
+    test('by default the limits are 8 s and 512 MB', async () => {
       expect(await call('module', { act: 'allocate', mb: 640 })).toMatch(/^failed: .*memory limit of 512 MB/);
       expect(await eightSeconds).toMatch(/^failed: usual was stopped at its time limit of 8 s/);
     });
