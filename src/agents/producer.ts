@@ -128,11 +128,16 @@ export class AgentProducer implements Producer {
     }
     const instructions = session.state.plan?.instructions ?? '';
     const routes = services.layers.routes.reduce((so, layer) => layer(this.#scope, so), stage?.routes ?? agent.routes);
-    return think(this.#scope, routes, {
-      instructions,
-      tools: this.#specs,
-      settings: this.#settings,
-    });
+    return think(
+      this.#scope,
+      routes,
+      {
+        instructions,
+        tools: this.#specs,
+        settings: this.#settings,
+      },
+      agent.output,
+    );
   }
 
   toolFor(call: CallState): Tool | CallResult {

@@ -70,7 +70,7 @@ export async function driveRun(services: Services, session: Session, run: RunSta
 
   function finish(ending: Ending): void {
     // An unknown outcome belongs to the session, and outlives the run.
-    for (const call of [...run.calls]) {
+    for (const call of run.calls.slice()) {
       if (call.phase === 'answered') session.append({ type: 'tool.finished', callId: call.id, result: unread(call) });
       else if (isInDoubt(call)) askPerson(scope, call);
     }
