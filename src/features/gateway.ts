@@ -1,17 +1,70 @@
 import { buildEmbedder, type EmbedderConfig, embedderSchema } from '../config/embedder.ts';
+import type { MeteredQuestion } from '../runtime/ask.ts';
+import type { Layer, Question } from '../runtime/layers.ts';
+import type { RunScope } from '../runtime/scope.ts';
+import { sql } from '../stores/sql.ts';
 import { defineFeature } from './feature.ts';
+import { type Budget, budgetPurse } from './gateway/budgets.ts';
+import { budgetsSchema, type CacheConfig, cachePolicies, cacheSchema, checkBudgets } from './gateway/config.ts';
+import { meterOf } from './gateway/meter.ts';
+import { pursesOfRun } from './gateway/run-purses.ts';
+import { buildTiers, routesByRule, type Tiers, tiersSchema } from './gateway/tiers.ts';
 
 declare module '../config/config.ts' {
   interface Config<A, W> {
     /** Turns text into vectors, for searching by meaning. */
     embedder?: EmbedderConfig;
+    tiers?: Tiers;
+    budgets?: readonly Budget[];
+  }
+}
+
+declare module '../config/agents.ts' {
+  interface AgentConfig {
+    /** Gives a user the answer that the same user got before. Off by default. */
+    cache?: CacheConfig;
   }
 }
 
 export const gateway = defineFeature({
-  configKeys: { embedder: embedderSchema.optional() },
-  async configure({ config, deployment }) {
+  configKeys: { embedder: embedderSchema.optional(), tiers: tiersSchema.optional(), budgets: budgetsSchema.optional() },
+  agentKeys: { cache: cacheSchema.optional() },
+  async configure({ config, agents, deployment }) {
     if (config.embedder) deployment.embedder = await buildEmbedder(config.embedder, deployment);
-    return () => ({ close: () => deployment.embedder?.close?.() });
+    const { budgets = [], tiers = {} } = config;
+    checkBudgets(budgets, deployment);
+    const { cheap, rules } = buildTiers(tiers, deployment);
+    deployment.cheapRoutes = cheap;
+    const policies = cachePolicies(agents, deployment);
+    const caching = policies.size > 0 ? await import('./gateway/response-cache.ts') : undefined;
+
+    return ({ database }) => {
+      const cache = caching && new caching.ResponseCache(database, deployment.embedder);
+
+      function metered(scope: RunScope, question: Question): MeteredQuestion {
+        const { tokens, cost } = scope.run.limits;
+        if (tokens === undefined && cost === undefined && budgets.length === 0) return question;
+        const purses = [...pursesOfRun(scope), ...budgets.map((budget) => budgetPurse(database, scope, budget))];
+        return { ...question, meter: meterOf(scope, question.purpose, purses) };
+      }
+
+      const layer: Layer = {
+        routes: (scope, routes) => routesByRule(rules, scope) ?? routes,
+        ask(scope, question, next) {
+          const policy = question.purpose === 'step' && policies.get(scope.run.task.name);
+          if (!cache || !policy) return next(metered(scope, question));
+          return cache.answer(scope, question, policy, () => next(metered(scope, question)));
+        },
+        ending(scope, ending) {
+          if (ending.status !== 'completed') cache?.forgetRun(scope);
+          return ending;
+        },
+        // Also with no cache now, since an earlier config may have had one.
+        async forgetSession(session) {
+          await database.query(sql`DELETE FROM longrein_answers WHERE session = ${session}`);
+        },
+      };
+      return { layer, close: () => deployment.embedder?.close?.() };
+    };
   },
 });

@@ -40,7 +40,8 @@ export class SdkAnswerAssembler {
       case 'reasoning-end': {
         const type = part.type.startsWith('text') ? 'text' : 'reasoning';
         const block = this.#block(type, part.id, part.providerMetadata);
-        if ('delta' in part && part.delta) {
+        // Anthropic's own compaction sends its summary as text, which is no part of the answer.
+        if ('delta' in part && part.delta && block.metadata?.anthropic?.type !== 'compaction') {
           block.text += part.delta;
           this.#onDelta({ type: `${type}.delta`, text: part.delta });
         }

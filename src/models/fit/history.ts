@@ -1,9 +1,11 @@
 import { digestText } from '../../json.ts';
 import type { FilePart, Message, Reasoning } from '../../messages/message.ts';
+import { estimateTokens } from '../../messages/tokens.ts';
 import type { FileKind } from '../endpoint.ts';
-import type { ModelAnswer, ModelError, ModelRequest, ToolSpec } from '../model.ts';
+import type { ModelAnswer, ModelError, ModelRequest } from '../model.ts';
 import { digestFront, digestMessage } from './digests.ts';
 import { fileAsText, kindOf } from './files.ts';
+import { estimateFront, estimateMessage } from './size.ts';
 
 /** What a provider's model can be sent. A user's own `Model` has none, and is sent everything. */
 export type Traits = {
@@ -14,28 +16,6 @@ export type Traits = {
 };
 
 type BoundReasoning = Reasoning & { prefix?: string };
-
-const BYTES_PER_TOKEN = 4;
-const TOKENS_PER_MESSAGE = 4;
-const TOKENS_PER_FILE = 1500;
-
-const tokensOf = (text: string): number => Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
-
-function estimate(message: Message): number {
-  const more =
-    message.role === 'assistant'
-      ? (message.calls ?? []).reduce((sum, call) => sum + tokensOf(call.name + call.arguments), 0)
-      : (message.files?.length ?? 0) * TOKENS_PER_FILE;
-  return TOKENS_PER_MESSAGE + tokensOf(message.content) + more;
-}
-
-const toolTokens = new WeakMap<readonly ToolSpec[], number>();
-
-function estimateFront({ instructions, tools }: ModelRequest): number {
-  const tokens = toolTokens.get(tools) ?? (tools.length > 0 ? tokensOf(JSON.stringify(tools)) : 0);
-  toolTokens.set(tools, tokens);
-  return tokens + tokensOf(instructions);
-}
 
 /** What a provider has refused in this conversation, and is no longer sent. */
 type Refused = { files?: true; schema?: true; reasoningBefore?: number };
@@ -51,7 +31,7 @@ export class FittedHistory {
   #seen = 0;
   #last: Message | undefined;
   #isChanged = false;
-  #tokens = 0;
+  #estimated = { messages: 0, tokens: 0 };
   #fileTextTokens = 0;
   #front = '';
   #prefix = '';
@@ -79,7 +59,7 @@ export class FittedHistory {
       ...request,
       messages: this.#isChanged ? this.#fitted : request.messages,
       ...(this.#refused.schema && { outputSchema: undefined }),
-      inputTokens: (request.inputTokens ?? estimateFront(request) + this.#tokens) + this.#fileTextTokens,
+      inputTokens: (request.inputTokens ?? estimateFront(request) + this.#estimate()) + this.#fileTextTokens,
     };
   }
 
@@ -121,10 +101,18 @@ export class FittedHistory {
   #restart(front: string): void {
     this.#fitted = [];
     this.#resultFiles = [];
-    this.#seen = this.#tokens = this.#fileTextTokens = 0;
+    this.#seen = this.#fileTextTokens = 0;
+    this.#estimated = { messages: 0, tokens: 0 };
     this.#last = undefined;
     this.#isChanged = false;
     this.#front = this.#prefix = front;
+  }
+
+  #estimate(): number {
+    const estimated = this.#estimated;
+    for (const message of this.#source.slice(estimated.messages)) estimated.tokens += estimateMessage(message);
+    estimated.messages = this.#source.length;
+    return estimated.tokens;
   }
 
   #reads(file: FilePart): boolean {
@@ -139,7 +127,6 @@ export class FittedHistory {
   #add(message: Message): void {
     const fitted = this.#traits ? this.#adapt(message, this.#traits) : message;
     this.#isChanged ||= fitted !== message;
-    this.#tokens += estimate(message);
     this.#last = message;
     this.#seen++;
     this.#push(fitted);
@@ -166,7 +153,7 @@ export class FittedHistory {
     if (!message.files?.length) return message;
     const files = message.files.filter((file) => this.#reads(file));
     const texts = message.files.flatMap((file) => (this.#reads(file) ? [] : (fileTexts.get(file) ?? [])));
-    this.#fileTextTokens += tokensOf(texts.join(''));
+    this.#fileTextTokens += estimateTokens(texts.join(''));
     const content = [message.content, ...texts].filter(Boolean).join('\n\n');
     if (message.role === 'user') return { ...message, content, files };
     this.#resultFiles.push(...files);

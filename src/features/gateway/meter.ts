@@ -1,0 +1,134 @@
+// Reserves a call's worst case before it is sent, so that no limit or budget is found to be spent only afterwards.
+import { sleep } from '../../clock.ts';
+import { LongreinError } from '../../errors.ts';
+import { estimateTokens } from '../../messages/tokens.ts';
+import type { Meter, SizedRequest } from '../../models/gateway.ts';
+import { type Delta, NO_USAGE, type Usage } from '../../models/model.ts';
+import type { Route } from '../../models/route.ts';
+import type { Ending } from '../../runtime/events.ts';
+import { Halt, type RunScope } from '../../runtime/scope.ts';
+
+export type Unit = 'tokens' | 'cost';
+
+/** Replaces a reserved amount with the real one. Never rejects. */
+export type Settle = (spent: number) => void | Promise<void>;
+
+/** `mayGrow`: calls in flight hold some of the rest, and will give most of it back. */
+export type Shortfall = { left: number; mayGrow: boolean };
+
+/** Something that a call is paid from. */
+export interface Purse {
+  readonly unit: Unit;
+  reserve(amount: number): Settle | Shortfall | Promise<Settle | Shortfall>;
+  /** How the run ends when the purse cannot pay. */
+  refuse(): Ending;
+}
+
+// Only the provider's own tokeniser knows the input's real size.
+const INPUT_MARGIN = 1.25;
+const USUAL_OUTPUT_TOKENS = 8192;
+const LEAST_OUTPUT_TOKENS = 16;
+const RECHECK_MS = 100;
+
+export const amountOf = (usage: Usage, unit: Unit): number =>
+  unit === 'cost' ? (usage.cost ?? 0) : usage.inputTokens + usage.outputTokens;
+
+/** With the input priced as the dearest kind: fresh, or written to the cache. */
+function dearest({ price }: Route, inputTokens: number, outputTokens: number): Usage {
+  const usage = { inputTokens, outputTokens, cachedTokens: 0 };
+  return { ...usage, cost: price && Math.max(price(usage), price(usage, inputTokens)) };
+}
+
+type Holds = { settle: (spent: Usage) => Promise<unknown> };
+
+/** From all purses, or from none. */
+async function reserveAll(purses: readonly Purse[], worst: Usage): Promise<Holds | (Shortfall & { purse: Purse })> {
+  const taken: { unit: Unit; settle: Settle }[] = [];
+  const settle = (spent: Usage) => Promise.all(taken.map(async (hold) => hold.settle(amountOf(spent, hold.unit))));
+  try {
+    for (const purse of purses) {
+      const outcome = await purse.reserve(amountOf(worst, purse.unit));
+      if (typeof outcome !== 'function') return { ...outcome, purse };
+      taken.push({ unit: purse.unit, settle: outcome });
+    }
+    return { settle };
+  } finally {
+    if (taken.length < purses.length) await settle(NO_USAGE);
+  }
+}
+
+/** `cap` is an output limit that the agent did not ask for; `tightest` is the purse that could pay for no more. */
+type Reservation = Holds & { cap?: number; tightest?: Purse };
+
+async function reserve(
+  scope: RunScope,
+  purses: readonly Purse[],
+  route: Route,
+  request: SizedRequest,
+): Promise<Reservation> {
+  const { clock } = scope.services;
+  const inputTokens = Math.ceil(request.inputTokens * INPUT_MARGIN);
+  const asked = request.settings.maxOutputTokens;
+  const room = Math.max(LEAST_OUTPUT_TOKENS, route.contextWindow - inputTokens);
+  let output = asked ?? room;
+  let cap: number | undefined;
+  let tightest: Purse | undefined;
+  for (;;) {
+    const outcome = await reserveAll(purses, dearest(route, inputTokens, output));
+    if ('settle' in outcome) return { ...outcome, cap, tightest };
+    const { purse, left, mayGrow } = outcome;
+    if (asked === undefined && output > USUAL_OUTPUT_TOKENS) {
+      output = cap = USUAL_OUTPUT_TOKENS;
+    } else if (mayGrow) {
+      await sleep(clock, RECHECK_MS * (1 + clock.random()), scope.stopping);
+      scope.stopping.throwIfAborted();
+    } else {
+      const [least, most] = [0, output].map((tokens) => amountOf(dearest(route, inputTokens, tokens), purse.unit)) as [
+        number,
+        number,
+      ];
+      const affordable = Math.min(output - 1, Math.floor((output * (left - least)) / (most - least)));
+      if (asked !== undefined || !(affordable >= LEAST_OUTPUT_TOKENS)) throw new Halt(purse.refuse());
+      output = cap = affordable;
+      tightest = purse;
+    }
+  }
+}
+
+export function meterOf(scope: RunScope, purpose: string, purses: readonly Purse[]): Meter {
+  return async (route, request, call, send) => {
+    if (!route.price && purses.some(({ unit }) => unit === 'cost')) {
+      const hint = `Give models.${route.name} a \`price: { input, output }\` in USD for a million tokens.`;
+      throw new LongreinError(
+        'invalid_config',
+        `The run has a cost limit, but the model "${route.name}" has no price.`,
+        hint,
+      );
+    }
+    const { settle, cap, tightest } = await reserve(scope, purses, route, request);
+    const capped = cap ? { ...request, settings: { ...request.settings, maxOutputTokens: cap } } : request;
+    let streamed = '';
+    function onDelta(delta: Delta): void {
+      streamed += delta.text;
+      call.onDelta(delta);
+    }
+
+    const answer = await send(capped, { signal: call.signal, onDelta }).catch(async (error: unknown) => {
+      // An answer that was begun or cancelled is billed, though no usage is reported.
+      const isBilled = streamed !== '' || call.signal.aborted;
+      await settle(isBilled ? dearest(route, request.inputTokens, estimateTokens(streamed)) : NO_USAGE);
+      throw error;
+    });
+    // A server that reports no usage must not be free.
+    const written = answer.text + answer.calls.map((each) => each.arguments).join('');
+    const usage =
+      answer.usage.inputTokens > 0 || answer.usage.outputTokens > 0
+        ? answer.usage
+        : dearest(route, request.inputTokens, estimateTokens(written));
+    await settle(usage);
+    if (!answer.cutOff || !tightest) return { ...answer, usage };
+    // The limit cut it off, so it must not pass for a whole answer.
+    scope.append({ type: 'model.consulted', purpose, model: answer.model, usage });
+    throw new Halt(tightest.refuse());
+  };
+}
