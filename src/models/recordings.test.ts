@@ -13,7 +13,8 @@ const eventsOf = (body) =>
     .map((line) => JSON.parse(line.slice(5)));
 const chunksOf = ({ stream, body }) => (stream ? eventsOf(body) : [JSON.parse(body)]);
 const parsed = (args) => (typeof args === 'string' ? JSON.parse(args || '{}') : (args ?? {}));
-const textOf = (content) => (Array.isArray(content) ? content.map((part) => part.text ?? '').join('') : (content ?? ''));
+const textOf = (content) =>
+  Array.isArray(content) ? content.map((part) => part.text ?? '').join('') : (content ?? '');
 
 function readChat(recording) {
   const chunks = chunksOf(recording);
@@ -28,7 +29,11 @@ function readChat(recording) {
   const { prompt_tokens: input = 0, completion_tokens: output = 0, total_tokens: total = 0 } = usage;
   const cached = usage.prompt_tokens_details?.cached_tokens ?? usage.cached_tokens ?? 0;
   const text = messages.map((message) => textOf(message.content) || (message.refusal ?? '')).join('');
-  return { text: text.replace(/^\s*<think>.*?<\/think>\s*/s, ''), calls, usage: [input, Math.max(output, total - input), cached] };
+  return {
+    text: text.replace(/^\s*<think>.*?<\/think>\s*/s, ''),
+    calls,
+    usage: [input, Math.max(output, total - input), cached],
+  };
 }
 
 function readResponses(recording) {
@@ -40,7 +45,10 @@ function readResponses(recording) {
   const deltas = chunks.filter((event) => event.type === 'response.output_text.delta').map((event) => event.delta);
   const { input_tokens: input = 0, output_tokens: output = 0, input_tokens_details: details } = response.usage ?? {};
   return {
-    text: (recording.stream ? deltas : items.filter((item) => item.type === 'message').map((item) => textOf(item.content))).join(''),
+    text: (recording.stream
+      ? deltas
+      : items.filter((item) => item.type === 'message').map((item) => textOf(item.content))
+    ).join(''),
     calls: items.filter((item) => item.type === 'function_call').map((item) => [item.name, item.arguments]),
     usage: [input, output, details?.cached_tokens ?? 0],
   };
@@ -60,7 +68,9 @@ function readAnthropic(recording) {
   if (message.stop_reason === 'refusal') return { fails: true };
   const { iterations = [], cache_read_input_tokens: read = 0 } = message.usage;
   const billed = iterations?.some(({ type }) => type === 'compaction') ? iterations : [message.usage];
-  const [input, output] = ['input_tokens', 'output_tokens'].map((name) => billed.reduce((sum, each) => sum + each[name], 0));
+  const [input, output] = ['input_tokens', 'output_tokens'].map((name) =>
+    billed.reduce((sum, each) => sum + each[name], 0),
+  );
   return {
     text: textOf(blocks.filter((block) => block.type === 'text')),
     calls: blocks.filter((block) => block.type === 'tool_use').map((block) => [block.name, block.json ?? block.input]),
@@ -70,7 +80,8 @@ function readAnthropic(recording) {
 
 function readGemini(recording) {
   const chunks = chunksOf(recording);
-  if (chunks.some((chunk) => chunk.promptFeedback?.blockReason || chunk.candidates?.[0]?.finishReason === 'SAFETY')) return { fails: true };
+  if (chunks.some((chunk) => chunk.promptFeedback?.blockReason || chunk.candidates?.[0]?.finishReason === 'SAFETY'))
+    return { fails: true };
   const parts = chunks.flatMap((chunk) => chunk.candidates?.[0]?.content?.parts ?? []);
   const usage = chunks.findLast((chunk) => chunk.usageMetadata)?.usageMetadata ?? {};
   const calls = [];
@@ -78,7 +89,9 @@ function readGemini(recording) {
     if (name) calls.push([name, args]);
     for (const { jsonPath, stringValue, numberValue } of partialArgs) {
       const steps = jsonPath.match(/\w+/g);
-      const holder = steps.slice(0, -1).reduce((at, step, index) => (at[step] ??= /^\d/.test(steps[index + 1]) ? [] : {}), calls.at(-1)[1]);
+      const holder = steps
+        .slice(0, -1)
+        .reduce((at, step, index) => (at[step] ??= /^\d/.test(steps[index + 1]) ? [] : {}), calls.at(-1)[1]);
       holder[steps.at(-1)] = numberValue ?? (holder[steps.at(-1)] ?? '') + stringValue;
     }
   }
@@ -116,42 +129,48 @@ function expectedOf(recording, read) {
 }
 
 describeWithData('providers', 'recorded replies', () => {
-  test.for(Object.keys(PROTOCOLS))('%s: each is read rightly, cut at random bytes', { timeout: 120_000 }, async (protocol) => {
-    const [provider, read] = PROTOCOLS[protocol];
-    const recordings = readJsonLines('providers/responses.jsonl.gz').filter((each) => each.protocol === protocol);
-    const random = seededRandom(7);
-    const server = await chatServer(async (_, response, count) => {
-      const { status, headers, body } = recordings[count - 1];
-      const bytes = Buffer.from(body);
-      // One cut falls inside a character, if any has several bytes, and one inside a line's end.
-      const cuts = [bytes.findIndex((byte) => byte > 127) + 1, bytes.indexOf('\n'), bytes.indexOf('\r') + 1];
-      cuts.push(...Array.from({ length: 8 }, () => Math.floor(random() * bytes.length)), bytes.length);
-      response.writeHead(status, headers);
-      let from = 0;
-      for (const to of cuts.filter((cut) => cut > 0).toSorted((a, b) => a - b)) {
-        response.write(bytes.subarray(from, (from = to)));
-        await setImmediate();
-      }
-      response.end();
-    });
-    const { model } = (await deploy({ models: { main: { ...server.model, provider } } })).routes.get('main');
+  test.for(Object.keys(PROTOCOLS))(
+    '%s: each is read rightly, cut at random bytes',
+    { timeout: 120_000 },
+    async (protocol) => {
+      const [provider, read] = PROTOCOLS[protocol];
+      const recordings = readJsonLines('providers/responses.jsonl.gz').filter((each) => each.protocol === protocol);
+      const random = seededRandom(7);
+      const server = await chatServer(async (_, response, count) => {
+        const { status, headers, body } = recordings[count - 1];
+        const bytes = Buffer.from(body);
+        // One cut falls inside a character, if any has several bytes, and one inside a line's end.
+        const cuts = [bytes.findIndex((byte) => byte > 127) + 1, bytes.indexOf('\n'), bytes.indexOf('\r') + 1];
+        cuts.push(...Array.from({ length: 8 }, () => Math.floor(random() * bytes.length)), bytes.length);
+        response.writeHead(status, headers);
+        let from = 0;
+        for (const to of cuts.filter((cut) => cut > 0).toSorted((a, b) => a - b)) {
+          response.write(bytes.subarray(from, (from = to)));
+          await setImmediate();
+        }
+        response.end();
+      });
+      const { model } = (await deploy({ models: { main: { ...server.model, provider } } })).routes.get('main');
 
-    for (const recording of recordings) {
-      let streamed = '';
-      const onDelta = ({ type, text }) => void (streamed += type === 'text.delta' ? text : '');
-      const request = { instructions: '', messages: [{ role: 'user', content: 'Hi' }], tools: [], settings: {} };
-      const got = await model.generate(request, { signal: new AbortController().signal, onDelta }).then(
-        ({ text, calls, usage }) => ({
-          text,
-          streamed,
-          calls: calls.filter(({ name }) => provider !== 'openai-responses' || !BUILT_IN.test(name)).map((call) => [call.name, parsed(call.arguments)]),
-          usage: [usage.inputTokens, usage.outputTokens, usage.cachedTokens],
-        }),
-        (error) => ({ error: error.code }),
-      );
-      expect.soft(got, recording.id).toEqual(expectedOf(recording, read));
-    }
-    expect(server.requests).toHaveLength(recordings.length);
-    await model.close?.();
-  });
+      for (const recording of recordings) {
+        let streamed = '';
+        const onDelta = ({ type, text }) => void (streamed += type === 'text.delta' ? text : '');
+        const request = { instructions: '', messages: [{ role: 'user', content: 'Hi' }], tools: [], settings: {} };
+        const got = await model.generate(request, { signal: new AbortController().signal, onDelta }).then(
+          ({ text, calls, usage }) => ({
+            text,
+            streamed,
+            calls: calls
+              .filter(({ name }) => provider !== 'openai-responses' || !BUILT_IN.test(name))
+              .map((call) => [call.name, parsed(call.arguments)]),
+            usage: [usage.inputTokens, usage.outputTokens, usage.cachedTokens],
+          }),
+          (error) => ({ error: error.code }),
+        );
+        expect.soft(got, recording.id).toEqual(expectedOf(recording, read));
+      }
+      expect(server.requests).toHaveLength(recordings.length);
+      await model.close?.();
+    },
+  );
 });

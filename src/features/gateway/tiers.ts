@@ -59,7 +59,10 @@ export function buildTiers(
     throw configError(source, path, problem, `Give models.${unpriced.name} a \`price: { input, output }\`.`);
   }
 
-  const stages = agents.values().flatMap((agent) => agent.stages?.keys() ?? []).toArray();
+  const stages = agents
+    .values()
+    .flatMap((agent) => agent.stages?.keys() ?? [])
+    .toArray();
   return {
     cheap: cheap && findRoutes(cheap, ['tiers', 'cheap']),
     rules: rules.map((rule, index) => {

@@ -6,7 +6,12 @@ import { openTestHarness, testTool } from '../../../test/support/harness.ts';
 import { anthropicEvents, EVENTS, providerStream } from '../../../test/support/provider-streams.ts';
 import { newSqlite } from '../../../test/support/stores.ts';
 
-const MODELS = { anthropic: 'claude-sonnet-4-5', google: 'gemini-3-pro-preview', 'openai-responses': 'gpt-5-mini', azure: 'gpt-5-mini' };
+const MODELS = {
+  anthropic: 'claude-sonnet-4-5',
+  google: 'gemini-3-pro-preview',
+  'openai-responses': 'gpt-5-mini',
+  azure: 'gpt-5-mini',
+};
 const STREAM = { 'content-type': 'text/event-stream' };
 
 async function serve(provider, replies) {
@@ -19,7 +24,10 @@ async function serve(provider, replies) {
 
 async function open(models, { agent = {}, look = testTool('look', 'read'), ...config } = {}) {
   const main = { model: Object.keys(models), instructions: 'Help.', tools: ['*'], ...agent };
-  return { look, ...(await openTestHarness({ models, tools: [look], retry: { delay: 1 }, agents: { main }, ...config })) };
+  return {
+    look,
+    ...(await openTestHarness({ models, tools: [look], retry: { delay: 1 }, agents: { main }, ...config })),
+  };
 }
 
 async function oneTurn(model, config, input = 'Go') {
@@ -38,14 +46,20 @@ describe.for(Object.keys(MODELS))('%s', (provider) => {
     const run = await oneTurn(model, { store, look });
     await oneTurn(model, { store }, 'Again');
 
-    expect(run).toMatchObject({ status: 'completed', text: 'Done.', usage: { outputTokens: 20, cost: expect.any(Number) } });
+    expect(run).toMatchObject({
+      status: 'completed',
+      text: 'Done.',
+      usage: { outputTokens: 20, cost: expect.any(Number) },
+    });
     expect(look.execute.mock.calls[0][0]).toEqual({ id: '7' });
     expect(requests.map(({ raw }) => raw.includes('"SIG-1"'))).toEqual([false, true, true]);
     expect(JSON.stringify(requests[0].headers)).toContain('key-1');
   });
 
   test.for(['ends', 'stalls'])('a stream that %s early runs nothing and is tried again', async (how) => {
-    const half = sse(...EVENTS[provider]({ text: 'Half', call: ['look', {}] }).slice(0, -1 - Number(provider === 'anthropic')));
+    const half = sse(
+      ...EVENTS[provider]({ text: 'Half', call: ['look', {}] }).slice(0, -1 - Number(provider === 'anthropic')),
+    );
     const broken = (response) => (how === 'ends' ? half : void response.writeHead(200, STREAM).write(half));
     const { model } = await serve(provider, [broken, { text: 'Done.' }]);
     const { harness, look } = await open({ main: { ...model, idleTimeout: 500 } });
@@ -55,7 +69,8 @@ describe.for(Object.keys(MODELS))('%s', (provider) => {
   });
 
   test('only the gateway retries, and reads the error', async () => {
-    const down = (response) => void response.writeHead(529).end('{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}');
+    const down = (response) =>
+      void response.writeHead(529).end('{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}');
     const { model, requests } = await serve(provider, [down]);
     const run = await oneTurn({ ...model, retry: { attempts: 1 } });
     expect([run.error.code, requests.length]).toEqual(['model_overloaded', 2]);
@@ -65,11 +80,18 @@ describe.for(Object.keys(MODELS))('%s', (provider) => {
 test("a session moves between providers, each of which gets the turns and none of another's state", async () => {
   const store = await newSqlite();
   const chat = await chatServer((_, __, count) =>
-    streamOf(count === 1 ? { reasoning_content: 'SIG-chat', tool_calls: [wireCall('look', {}, 'functions.look:0')] } : { content: 'Done.' }),
+    streamOf(
+      count === 1
+        ? { reasoning_content: 'SIG-chat', tool_calls: [wireCall('look', {}, 'functions.look:0')] }
+        : { content: 'Done.' },
+    ),
   );
   await oneTurn(chat.model, { store });
   for (const provider of ['google', 'anthropic', 'openai-responses']) {
-    const { model, requests } = await serve(provider, [{ call: ['look', {}], signature: `SIG-${provider}` }, { text: 'Done.' }]);
+    const { model, requests } = await serve(provider, [
+      { call: ['look', {}], signature: `SIG-${provider}` },
+      { text: 'Done.' },
+    ]);
     expect((await oneTurn(model, { store })).status).toBe('completed');
     expect(requests[0].raw).toMatch(/look.*done.*Done\./);
     expect(requests[0].raw).not.toMatch(/SIG-|functions\./);
@@ -91,7 +113,11 @@ describe('Anthropic', () => {
   test('a signature that is refused all the same is left out, and the run goes on', async () => {
     const picky = (response, body) =>
       JSON.stringify(body).includes('SIG-1')
-        ? void response.writeHead(400).end('{"type":"error","error":{"type":"invalid_request_error","message":"Invalid `signature` in `thinking` block"}}')
+        ? void response
+            .writeHead(400)
+            .end(
+              '{"type":"error","error":{"type":"invalid_request_error","message":"Invalid `signature` in `thinking` block"}}',
+            )
         : providerStream('anthropic', SIGNED[1]);
     const { model } = await serve('anthropic', [SIGNED[0], picky]);
     expect((await oneTurn(model)).text).toBe('Done.');
@@ -102,7 +128,9 @@ describe('Anthropic', () => {
     const { usage } = await oneTurn(model);
     const { system, messages } = requests[0].body;
 
-    expect([system.at(-1).cache_control, messages.at(-1).content.at(-1).cache_control]).toEqual(Array(2).fill({ type: 'ephemeral' }));
+    expect([system.at(-1).cache_control, messages.at(-1).content.at(-1).cache_control]).toEqual(
+      Array(2).fill({ type: 'ephemeral' }),
+    );
     expect(usage).toMatchObject({ inputTokens: 1300, cachedTokens: 1000, outputTokens: 10 });
     expect(usage.cost).toBeCloseTo((100 * 3 + 1000 * 0.3 + 200 * 3.75 + 10 * 15) / 1e6, 9);
   });
@@ -110,7 +138,9 @@ describe('Anthropic', () => {
   test('an error inside a 200 is tried again, and a call cut off by the output limit never runs', async () => {
     const events = anthropicEvents({ call: ['look', { id: '7' }] });
     const failed = sse(events[0], { type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } });
-    const cut = sse(...events).replace('7\\"}', '').replace('"stop_reason":"tool_use"', '"stop_reason":"max_tokens"');
+    const cut = sse(...events)
+      .replace('7\\"}', '')
+      .replace('"stop_reason":"tool_use"', '"stop_reason":"max_tokens"');
     const { model, requests } = await serve('anthropic', [() => failed, () => cut, SIGNED[1]]);
     const { harness, look } = await open({ main: model });
 
@@ -156,11 +186,16 @@ test('Bedrock streams a call with signed reasoning, and then an answer', async (
     ...deltas.map((delta) => frame('contentBlockDelta', { contentBlockIndex, delta })),
     frame('contentBlockStop', { contentBlockIndex }),
   ];
-  const reply = (stopReason, ...frames) => (response) => {
-    const usage = { inputTokens: 100, outputTokens: 10, totalTokens: 110 };
-    response.end(Buffer.concat([...frames, frame('messageStop', { stopReason }), frame('metadata', { usage })]));
-  };
-  const start = frame('contentBlockStart', { contentBlockIndex: 1, start: { toolUse: { toolUseId: 't', name: 'look' } } });
+  const reply =
+    (stopReason, ...frames) =>
+    (response) => {
+      const usage = { inputTokens: 100, outputTokens: 10, totalTokens: 110 };
+      response.end(Buffer.concat([...frames, frame('messageStop', { stopReason }), frame('metadata', { usage })]));
+    };
+  const start = frame('contentBlockStart', {
+    contentBlockIndex: 1,
+    start: { toolUse: { toolUseId: 't', name: 'look' } },
+  });
   const thought = block(0, { reasoningContent: { text: 'Hm.' } }, { reasoningContent: { signature: 'SIG-1' } });
   const { model, requests } = await serve('bedrock', [
     reply('tool_use', ...thought, start, ...block(1, { toolUse: { input: '{"id":"7"}' } })),

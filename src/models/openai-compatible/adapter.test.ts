@@ -7,7 +7,8 @@ import { deploy } from '../../harness.ts';
 
 const STREAM = { 'content-type': 'text/event-stream' };
 const DONE = streamOf({ content: 'Done.' });
-const refuse = (response, status, error, headers = {}) => void response.writeHead(status, headers).end(JSON.stringify({ error }));
+const refuse = (response, status, error, headers = {}) =>
+  void response.writeHead(status, headers).end(JSON.stringify({ error }));
 const piece = (fields) => delta({ tool_calls: [fields] });
 
 /** The server gives `replies` in turn, and then the last one again. */
@@ -28,25 +29,28 @@ async function open(replies, { model = {}, tools = [], agent = {}, ...config } =
 
 async function collect(stream) {
   const events = await Array.fromAsync(stream);
-  const shown = events.reduce((so, { type, text }) => (type === 'text.reset' ? '' : type === 'text.delta' ? so + text : so), '');
+  const shown = events.reduce(
+    (so, { type, text }) => (type === 'text.reset' ? '' : type === 'text.delta' ? so + text : so),
+    '',
+  );
   return { events, shown, run: await stream.result };
 }
 
 describe('odd streams', () => {
   const whole = (id, index) => piece({ index, ...wireCall('look', { id }, id) });
   test.for([
-      ['every call has index 0', [whole('a', 0), whole('b', 0)]],
-      ['no call has an index', [whole('a'), whole('b')]],
-      ['ids are empty', ['a', 'b'].map((id, index) => piece({ index, ...wireCall('look', { id }, '') }))],
-      ['ids are doubled', ['a', 'b'].map((id, index) => piece({ index, ...wireCall('look', { id }, 'x') }))],
+    ['every call has index 0', [whole('a', 0), whole('b', 0)]],
+    ['no call has an index', [whole('a'), whole('b')]],
+    ['ids are empty', ['a', 'b'].map((id, index) => piece({ index, ...wireCall('look', { id }, '') }))],
+    ['ids are doubled', ['a', 'b'].map((id, index) => piece({ index, ...wireCall('look', { id }, 'x') }))],
+    [
+      'pieces interleave',
       [
-        'pieces interleave',
-        [
-          piece({ index: 0, id: 'a', function: { name: 'look', arguments: '{"id":' } }),
-          piece({ index: 1, id: 'b', function: { name: 'look', arguments: '{"id":"b"}' } }),
-          piece({ index: 0, function: { arguments: '"a"}' } }),
-        ],
+        piece({ index: 0, id: 'a', function: { name: 'look', arguments: '{"id":' } }),
+        piece({ index: 1, id: 'b', function: { name: 'look', arguments: '{"id":"b"}' } }),
+        piece({ index: 0, function: { arguments: '"a"}' } }),
       ],
+    ],
   ])('two calls stay two when %s', async ([, chunks]) => {
     const look = testTool('look', 'read');
     const { harness, requests } = await open([sse(...chunks, delta({}, 'tool_calls')), DONE], { tools: [look] });
@@ -78,7 +82,10 @@ describe('odd streams', () => {
     expect([shown, run.text]).toEqual(['Use <think> tags.', 'Use <think> tags.']);
   });
 
-  const HALF = sse(delta({ content: 'Deleting ' }), piece({ index: 0, id: 'a', function: { name: 'drop', arguments: '{"id":"/data/ol' } }));
+  const HALF = sse(
+    delta({ content: 'Deleting ' }),
+    piece({ index: 0, id: 'a', function: { name: 'drop', arguments: '{"id":"/data/ol' } }),
+  );
   test.for([
     ['ends', () => HALF],
     ['is cut', (response) => void response.writeHead(200, STREAM).write(HALF, () => response.destroy())],
@@ -105,7 +112,9 @@ describe('odd streams', () => {
 
   test('a cancel closes the connection', async () => {
     const closed = Promise.withResolvers();
-    const { harness } = await open([(response) => void response.on('close', closed.resolve).writeHead(200, STREAM).write(HALF)]);
+    const { harness } = await open([
+      (response) => void response.on('close', closed.resolve).writeHead(200, STREAM).write(HALF),
+    ]);
     const stream = harness.stream({ input: 'Go' });
     for await (const event of stream) if (event.type === 'text.delta') await harness.cancel(await stream.runId);
 
@@ -118,7 +127,10 @@ onEachStore('reasoning state', (newStore) => {
   test('goes back in every later request, after a restart too, and to no other model', async () => {
     const signed = { ...wireCall('look'), extra_content: { google: { thought_signature: 'sig' } } };
     const replies = [streamOf({ reasoning_content: 'r1', tool_calls: [signed] }), DONE];
-    const { harness, config, requests } = await open(replies, { store: await newStore(), tools: [testTool('look', 'read')] });
+    const { harness, config, requests } = await open(replies, {
+      store: await newStore(),
+      tools: [testTool('look', 'read')],
+    });
     await harness.execute({ session: 's', input: 'One' });
     await harness.close();
     const again = await openTestHarness(config);
@@ -129,14 +141,20 @@ onEachStore('reasoning state', (newStore) => {
 
     const turns = requests.slice(1).map(({ body }) => body.messages.find((message) => message.tool_calls));
     expect(turns.map((turn) => turn.reasoning_content)).toEqual(['r1', 'r1', 'r1', undefined]);
-    expect(turns.map((turn) => turn.tool_calls[0].extra_content)).toEqual([...Array(3).fill(signed.extra_content), undefined]);
+    expect(turns.map((turn) => turn.tool_calls[0].extra_content)).toEqual([
+      ...Array(3).fill(signed.extra_content),
+      undefined,
+    ]);
   });
 });
 
 describe('failures', () => {
   test('Retry-After is waited for, and onRateLimit hears of it', async () => {
     const times = [];
-    const limited = (response) => (times.push(Date.now()), refuse(response, 429, { message: 'Slow down' }, { 'retry-after': '0.3' }));
+    const limited = (response) => (
+      times.push(Date.now()),
+      refuse(response, 429, { message: 'Slow down' }, { 'retry-after': '0.3' })
+    );
     const onRateLimit = vi.fn();
     const { harness } = await open([limited, () => (times.push(Date.now()), DONE)], { hooks: { onRateLimit } });
 
@@ -155,7 +173,9 @@ describe('failures', () => {
     [400, { code: 'content_filter' }, {}, 'content_refused', 1],
     [404, { message: 'No such model' }, {}, 'bad_model_request', 1],
   ])('%i %j %j fails the run as %s after %i tries', async ([status, error, headers, code, tries]) => {
-    const { harness, requests } = await open([(response) => refuse(response, status, error, headers)], { model: { apiKey: 'sk-secret' } });
+    const { harness, requests } = await open([(response) => refuse(response, status, error, headers)], {
+      model: { apiKey: 'sk-secret' },
+    });
     const run = await harness.execute({ input: 'Go' });
 
     expect([run.status, run.error.code, requests.length]).toEqual(['failed', code, tries]);
@@ -183,21 +203,24 @@ describe('presets', () => {
     ['glm', 'ZAI_API_KEY'],
     ['groq', 'GROQ_API_KEY'],
     ['mistral', 'MISTRAL_API_KEY'],
-  ])('%s takes its key from %s, and names it when it is missing', async ([provider, variable, limitField = 'max_tokens']) => {
-    vi.stubEnv('OPENAI_BASE_URL', '').stubEnv('ZHIPU_API_KEY', '').stubEnv(variable, '');
-    await expect(deploy({ models: { main: `${provider}/some-model` } })).rejects.toThrow(`Set ${variable}`);
+  ])(
+    '%s takes its key from %s, and names it when it is missing',
+    async ([provider, variable, limitField = 'max_tokens']) => {
+      vi.stubEnv('OPENAI_BASE_URL', '').stubEnv('ZHIPU_API_KEY', '').stubEnv(variable, '');
+      await expect(deploy({ models: { main: `${provider}/some-model` } })).rejects.toThrow(`Set ${variable}`);
 
-    vi.stubEnv(variable, 'key-1\n');
-    const agent = { settings: { maxOutputTokens: 50 } };
-    const { harness, requests } = await open([DONE], { model: { provider, headers: { 'X-Team': 'a' } }, agent });
-    await harness.execute({ input: 'Go' });
-    vi.unstubAllEnvs();
-    expect(requests[0]).toMatchObject({
-      url: '/v1/chat/completions',
-      headers: { authorization: 'Bearer key-1', 'x-team': 'a' },
-      body: { model: 'mock', stream: true, [limitField]: 50 },
-    });
-  });
+      vi.stubEnv(variable, 'key-1\n');
+      const agent = { settings: { maxOutputTokens: 50 } };
+      const { harness, requests } = await open([DONE], { model: { provider, headers: { 'X-Team': 'a' } }, agent });
+      await harness.execute({ input: 'Go' });
+      vi.unstubAllEnvs();
+      expect(requests[0]).toMatchObject({
+        url: '/v1/chat/completions',
+        headers: { authorization: 'Bearer key-1', 'x-team': 'a' },
+        body: { model: 'mock', stream: true, [limitField]: 50 },
+      });
+    },
+  );
 
   test("another vendor's key is never sent to an openai-compatible server", async () => {
     vi.stubEnv('OPENAI_API_KEY', 'key-1');
