@@ -1,3 +1,61 @@
+import { type Guardrails, guardrailsSchema } from '../config/guards.ts';
+import type { Layer } from '../runtime/layers.ts';
+import type { RunScope } from '../runtime/scope.ts';
 import { defineFeature } from './feature.ts';
+import { Policies } from './guards/policies.ts';
 
-export const guards = defineFeature({ configure: () => () => ({}) });
+declare module '../config/agents.ts' {
+  interface AgentConfig {
+    guardrails?: Guardrails;
+  }
+}
+
+function distrust({ session }: RunScope, tool: string | undefined): void {
+  if (tool !== undefined && session.state.guards.untrustedBy === undefined)
+    session.append({ type: 'untrusted.entered', tool });
+}
+
+export const guards = defineFeature({
+  agentKeys: { guardrails: guardrailsSchema.optional() },
+  async configure({ agents, deployment }) {
+    const policies = new Policies(deployment, agents);
+    const held = policies.guardsOutput ? await import('./guards/held-answers.ts') : undefined;
+
+    const layer: Layer = {
+      input(scope, input) {
+        const rules = policies.of(scope).input;
+        if (rules.length === 0) return input;
+        return import('./guards/texts.ts').then(({ guardInput }) => guardInput(deployment, scope, rules, input));
+      },
+      ask(scope, question, next) {
+        const rules = policies.of(scope).output;
+        if (rules.length === 0 || question.purpose !== 'step') return next(question);
+        return import('./guards/texts.ts').then(({ guardAnswer }) =>
+          guardAnswer(deployment, scope, rules, question, next),
+        );
+      },
+      admit(scope, call, admitted) {
+        const policy = policies.forCall(scope, admitted.tool);
+        if (policy.rules.length === 0 && !policy.offTopic && !admitted.tool.outgoing) return admitted;
+        return import('./guards/calls.ts').then(({ guardCall }) =>
+          guardCall(deployment, scope, call, admitted, policy),
+        );
+      },
+      // Before it runs, since its error brings outside text in as well as its result.
+      beforeStart: (scope, _call, { tool }) => void distrust(scope, tool.untrusted ? tool.name : undefined),
+      async result(scope, call, tool, given) {
+        const result = tool.fieldPermissions
+          ? (await import('./guards/result-fields.ts')).limitFields(scope, call, tool, given)
+          : given;
+        return deployment.masking?.noteResult(scope, call, tool, result) ?? result;
+      },
+      delegate(scope, task) {
+        task.untrustedBy = scope.session.state.guards.untrustedBy;
+      },
+      async childEnded(scope, { sessionId }) {
+        distrust(scope, (await scope.services.records.state(sessionId))?.guards.untrustedBy);
+      },
+    };
+    return () => ({ layer, api: held && ((viewer, base) => held.hideHeldAnswers(deployment.roles, viewer, base)) });
+  },
+});

@@ -1,0 +1,79 @@
+// The sensitive values that calls touch: their kinds for the audit, and the fields that are marked.
+import type { Admitted } from '../../runtime/call/admit.ts';
+import type { CallResult } from '../../runtime/events.ts';
+import type { JsonSchema } from '../../models/model.ts';
+import type { RunScope } from '../../runtime/scope.ts';
+import type { CallState } from '../../runtime/state.ts';
+import { endsIn, mapFields, parseExactly } from '../../security/guardrails/fields.ts';
+import { hasMarks, hideAll, hideMarked } from '../../security/sensitive/marks.ts';
+import { MARKED, shortForm } from '../../security/sensitive/placeholders.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { issuing, type Masker, vaultOf } from './masker.ts';
+
+/** A copy with placeholders in the marked fields, or nothing if no such field is there. */
+function hideFields(scope: RunScope, { sensitive = [] }: Tool, schema: JsonSchema | undefined, data: unknown): unknown {
+  return issuing(scope, (issue) => {
+    const hidden = new Set<string>();
+    function hide(text: string): string {
+      if (hidden.has(text)) return text;
+      const placeholder = scope.session.isWritable ? issue(MARKED, text) : shortForm(MARKED, text);
+      hidden.add(placeholder);
+      return placeholder;
+    }
+    const listed = mapFields(
+      data,
+      (path) => sensitive.some((field) => endsIn(field, path)),
+      (value) => hideAll(value, hide),
+    );
+    const marked = hasMarks(schema) ? hideMarked(schema, listed, hide) : listed;
+    return hidden.size > 0 ? marked : undefined;
+  });
+}
+
+function noteKinds(masker: Masker, scope: RunScope, call: CallState, where: 'arguments' | 'result', text: string) {
+  const vault = vaultOf(scope);
+  const spans = masker.scanner.find(text, vault?.known);
+  if (spans.length === 0) return false;
+  const kinds = new Set(
+    spans.flatMap(({ kind, start, end }) => kind || (vault?.byPlaceholder.get(text.slice(start, end))?.kind ?? [])),
+  );
+  if (kinds.size > 0 && scope.session.isWritable)
+    scope.append({ type: 'pii.touched', callId: call.id, tool: call.tool, in: where, kinds: [...kinds] });
+  return true;
+}
+
+/** Makes the arguments' values known to the session, so that they are masked wherever the tool repeats them. */
+export function noteArguments(masker: Masker, scope: RunScope, call: CallState, { tool, input }: Admitted): void {
+  const schema = tool.spec.inputSchema;
+  const marked = (tool.sensitive || hasMarks(schema)) && hideFields(scope, tool, schema, input);
+  if (call.approved === 'as-asked' || call.screened) return;
+  const data = marked || input;
+  if (noteKinds(masker, scope, call, 'arguments', JSON.stringify(data))) masker.forModel(scope, data, 'model');
+}
+
+/** Only a field's place says that it is sensitive, so it is swapped now. All else is when a request is made. */
+function hideResultFields(scope: RunScope, tool: Tool, result: CallResult): CallResult {
+  const schema = tool.outputJsonSchema;
+  if (!tool.sensitive && !hasMarks(schema)) return result;
+  const parsed = parseExactly(result.content);
+  const isText = result.encoding === 'text' && (typeof parsed !== 'object' || /^\s*[^\s[{]/.test(result.content));
+  const hidden = hideFields(scope, tool, schema, isText ? result.content : parsed);
+  // A workflow's code gets the real values.
+  if (hidden === undefined || scope.run.task.kind === 'workflow') return result;
+  return { ...result, content: isText ? (hidden as string) : JSON.stringify(hidden) };
+}
+
+/** `isClean` means that it holds nothing to mask. */
+export function noteResult(masker: Masker, scope: RunScope, call: CallState, tool: Tool, given: CallResult) {
+  let result = hideResultFields(scope, tool, given);
+  const isClean = !noteKinds(masker, scope, call, 'result', result.content);
+  if (!isClean && tool.delegates && scope.run.task.kind === 'workflow') {
+    const { guards } = scope.session.state;
+    const content =
+      result.encoding === 'text'
+        ? masker.restore(result.content, guards)
+        : JSON.stringify(masker.restore(JSON.parse(result.content), guards));
+    result = { ...result, content };
+  }
+  return { result, isClean };
+}

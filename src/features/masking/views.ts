@@ -1,0 +1,112 @@
+// What callers of the API see of sensitive values.
+import type { Harness } from '../../api/harness.ts';
+import { isRecord } from '../../json.ts';
+import type { GuardState } from '../../runtime/fold/guards.ts';
+import type { RunEvent } from '../../runtime/records.ts';
+import type { Decision, Run } from '../../runtime/run.ts';
+import { type User, userOf } from '../../security/identity.ts';
+import type { Host } from '../feature.ts';
+import { viewThrough } from '../guards/view-through.ts';
+import type { Masker } from './masker.ts';
+
+const isOwner = (reader: User | undefined, { user }: Pick<Run, 'user'>): boolean =>
+  reader?.id === user.id && reader.tenant === user.tenant;
+
+/** Puts the real value back wherever an edit left what the person was shown. */
+function withRealValues(edited: unknown, real: unknown, shown: unknown): unknown {
+  if (JSON.stringify(edited) === JSON.stringify(shown)) return real;
+  if (Array.isArray(edited) && Array.isArray(real) && Array.isArray(shown)) {
+    // Items may have been removed or moved, and two masked ones may look alike.
+    return edited.map((item, at) => {
+      const alike = shown.flatMap((each, index) => (JSON.stringify(each) === JSON.stringify(item) ? [index] : []));
+      const from = alike.length === 1 ? alike[0]! : edited.length === shown.length ? at : -1;
+      return from < 0 ? item : withRealValues(item, real[from], shown[from]);
+    });
+  }
+  if (!isRecord(edited) || !isRecord(real) || !isRecord(shown)) return edited;
+  return Object.fromEntries(
+    Object.entries(edited).map(([key, item]) => [key, withRealValues(item, real[key], shown[key]) ?? item]),
+  );
+}
+
+const withoutValues = (event: RunEvent): RunEvent =>
+  event.type === 'pii.masked' ? { ...event, values: event.values.map((each) => ({ ...each, value: '***' })) } : event;
+
+/** `underWay` gives the state of a run that this process is driving, if it has masked anything. */
+export function maskedApi(
+  host: Host,
+  masker: Masker,
+  underWay: (runId: string) => GuardState | undefined,
+  viewer: User | undefined,
+  base: Harness,
+): Partial<Harness> {
+  async function stateOf(sessionId: string) {
+    const { leases, records } = host.runtime;
+    return leases.find(sessionId)?.state ?? (await records.state(sessionId));
+  }
+  const guardsOf = async (user: User, session: string): Promise<GuardState | undefined> =>
+    (await stateOf(host.runtime.addresses.session(user, session)))?.guards;
+  const show = <T>(data: T, isOwn: boolean, state?: GuardState): T =>
+    isOwn ? masker.forOwner(data, state) : masker.forPeople(data, state);
+
+  async function run(given: Run, reader: User | undefined): Promise<Run> {
+    const isOwn = isOwner(reader, given);
+    // A workflow's output is what its code chose to give its user.
+    const { input, text, output } = given;
+    const open = {
+      text,
+      ...(!isOwn && { input }),
+      ...(output !== undefined && !(isOwn && given.workflow) && { output }),
+    };
+    if (!given.sensitive && Object.values(open).every((data) => show(data, false) === data)) return given;
+    const state = underWay(given.id) ?? (await guardsOf(given.user, given.session));
+    const shown = Object.entries(open).map(([key, data]) => [key, show(data, isOwn, state)] as const);
+    return { ...given, ...Object.fromEntries(shown) };
+  }
+
+  const api = viewThrough(base, viewer, {
+    run,
+    live: (event, reader, runId) =>
+      event.type === 'text.delta' || event.type === 'reasoning.delta'
+        ? { ...event, text: masker.showPlaceholders(event.text, runId && reader ? underWay(runId) : undefined) }
+        : event,
+    async events(events, runId) {
+      const { user, session } = await base.runs.get(runId);
+      const state = await guardsOf(user, session);
+      return events.map((event) => showEvent(withoutValues(event), isOwner(viewer, { user }), state));
+    },
+  });
+
+  /** Ids, times and digests are Longrein's own, and may look like anything. */
+  function showEvent(event: RunEvent, isOwn: boolean, state: GuardState | undefined): RunEvent {
+    if (event.type === 'pii.masked') return event;
+    const { atMs, seq, ...rest } = event;
+    return { ...show(rest, isOwn, state), atMs, seq } as RunEvent;
+  }
+
+  async function withRealArgs(waitId: string, decision: Decision): Promise<Decision> {
+    if (!isRecord(decision) || decision.action !== 'approve' || decision.args === undefined) return decision;
+    const row = typeof waitId === 'string' ? await host.runtime.records.findWait(waitId) : undefined;
+    const wait = row && (await stateOf(row.session))?.waits.get(waitId);
+    if (!wait || !JSON.stringify(wait.args ?? '').includes('***')) return decision;
+    return { ...decision, args: withRealValues(decision.args, wait.input, wait.args) };
+  }
+
+  return {
+    ...api,
+    decide: async (waitId, decision, options) => api.decide(waitId, await withRealArgs(waitId, decision), options),
+    sessions: {
+      ...base.sessions,
+      async messages(session, options = {}) {
+        const messages = await base.sessions.messages(session, options);
+        const state = await guardsOf(viewer ?? userOf(options), session);
+        return messages.map((message) => {
+          if (message.role === 'user' && !message.note) return message;
+          const content = masker.forOwner(message.content, state);
+          const calls = message.role === 'assistant' && message.calls;
+          return { ...message, content, ...(calls && { calls: masker.forOwner(calls, state) }) };
+        });
+      },
+    },
+  };
+}

@@ -1,0 +1,41 @@
+export type Stage = 'input' | 'call' | 'output';
+
+export const ACTIONS = ['block', 'rewrite', 'warn', 'ask'] as const;
+export type Action = (typeof ACTIONS)[number];
+
+export const FORMATS = ['json', 'email', 'url', 'uuid', 'date'] as const;
+
+/** The declarative tests of a guardrail. What it looks at must pass all that are given. */
+export type Tests = {
+  /** A dotted path into the arguments or the JSON. Lists are entered by themselves, and `*` is any key. */
+  field?: string;
+  /** The e-mail addresses that are allowed, such as `*@example.com`. */
+  recipients?: readonly string[];
+  /** The hosts that a URL may have, such as `*.example.com`. */
+  hosts?: readonly string[];
+  /** The values that are allowed, with `*` as a wildcard. */
+  allow?: readonly string[];
+  /** Words or phrases, in any case. */
+  forbid?: readonly string[];
+  min?: number;
+  max?: number;
+  /** In characters. */
+  maxLength?: number;
+  maxItems?: number;
+  format?: (typeof FORMATS)[number];
+  /** An expression that must match. */
+  pattern?: RegExp | string;
+};
+
+export const TEST_KEYS = [
+  'recipients',
+  'hosts',
+  'allow',
+  'forbid',
+  'min',
+  'max',
+  'maxLength',
+  'maxItems',
+  'format',
+  'pattern',
+] as const satisfies (keyof Tests)[];

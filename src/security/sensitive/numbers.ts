@@ -1,0 +1,157 @@
+// Cards, Chinese resident ids and US SSNs: runs of digits, weighed by checksum, grouping, prefix and surroundings.
+import { Surroundings } from './cues.ts';
+import { eachMatch, type PiiKind, type PiiSpan } from './span.ts';
+import { isChineseId, passesLuhn } from './validators.ts';
+
+const RUN = /\d[\d .-]{7,}[\dXx]/g;
+const GROUP = /\d+[Xx]?/g;
+const FEWEST_DIGITS = 9;
+const MOST_DIGITS = 19;
+const WIDEST_GAP = 3;
+
+const ISSUED = new RegExp(
+  `^(?:${[
+    '4(?:\\d{12}|\\d{15}|\\d{18})', // Visa
+    '(?:5[1-5]\\d\\d|222[1-9]|22[3-9]\\d|2[3-6]\\d\\d|27[01]\\d|2720)\\d{12}', // Mastercard
+    '3[47]\\d{13}', // American Express
+    '3(?:0[0-59]|[689]\\d)(?:\\d{11}|\\d{13})', // Diners Club
+    '35(?:2[89]|[3-8]\\d)\\d{12,15}', // JCB
+    '(?:6011|64[4-9]\\d|6[25]\\d\\d|81\\d\\d)\\d{12,15}', // Discover, UnionPay
+    '(?:50(?:18|20|38)|5893|6304|6759|676[1-3]|220[0-4]|60\\d\\d|508\\d)\\d{12,15}', // Maestro, Mir, RuPay
+  ].join('|')})$`,
+);
+const CARD_GROUPING = /^(?:\d+|4-4-4-[1-4]|4-4-4-4-[1-3]|4-6-[45]|4-4-5|6-13|8-8)$/;
+const SSN = /^(?!000|666)\d{3}(?!00)\d\d(?!0000)\d{4}$/;
+const CHINESE_ID = /^[1-8]\d{5}(?:(?:18|19|20)\d\d[01]\d[0-3]\d{4}[\dXx]|\d\d[01]\d[0-3]\d{4})$/;
+
+type Group = { start: number; end: number; digits: string };
+
+/** Neighbouring groups of one run, read as one number. */
+class Candidate {
+  readonly start: number;
+  readonly end: number;
+  readonly digits: string;
+  readonly #text: string;
+  readonly #groups: Group[];
+  /** The run's group just before, unless a value ended there. */
+  readonly #previous: Group | undefined;
+  #surroundings: Surroundings | undefined;
+
+  constructor(text: string, groups: Group[], digits: string, previous: Group | undefined) {
+    this.start = groups[0]!.start;
+    this.end = groups.at(-1)!.end;
+    this.digits = digits;
+    this.#text = text;
+    this.#groups = groups;
+    this.#previous = previous;
+  }
+
+  get around(): Surroundings {
+    return (this.#surroundings ??= new Surroundings(this.#text, this.start, this.end));
+  }
+
+  /** Such as `4-6-5`. */
+  get grouping(): string {
+    return this.#groups.map(({ digits }) => digits.length).join('-');
+  }
+
+  #touches(before: RegExp, after: RegExp): boolean {
+    const [text, { start, end }] = [this.#text, this];
+    return before.test(text.slice(Math.max(0, start - 2), start)) || after.test(text.slice(end, end + 2));
+  }
+
+  get isInDecimal(): boolean {
+    return this.#touches(/\d\.$/, /^\.\d/) || (this.#groups.length === 2 && this.isWrittenWith('.'));
+  }
+
+  /** Part of a hash or of a longer code. */
+  get isInWord(): boolean {
+    return this.#touches(/[a-z]$|\d-$/i, /^[a-z]|^-\d/i);
+  }
+
+  /** The middle of a longer row of like groups, as in a tracking number or a list of years. */
+  get isInRow(): boolean {
+    return this.#groups.length > 1 && this.#previous?.digits.length === this.#groups[0]?.digits.length;
+  }
+
+  get startsRun(): boolean {
+    return this.#previous === undefined;
+  }
+
+  isWrittenWith(separator: string): boolean {
+    return this.#text.slice(this.start, this.end).includes(separator);
+  }
+}
+
+function isCard(number: Candidate): boolean {
+  const { digits } = number;
+  if (digits.length < 12 || /^0+$|x/i.test(digits)) return false;
+  const isUsual = CARD_GROUPING.test(number.grouping);
+  if (!(isUsual || number.startsRun) || number.isInDecimal || !passesLuhn(digits)) return false;
+  if (number.around.namesSomethingElse) return false;
+  const isIssued = ISSUED.test(digits);
+  if (isIssued && isUsual && !number.isInWord && !number.isInRow) return true;
+  // One number in ten passes the checksum, so an odd prefix or grouping needs the words, and both together are too odd.
+  return (isIssued || (isUsual && !number.isInWord && !number.isInRow)) && number.around.suggests('card');
+}
+
+function isSsn(number: Candidate): boolean {
+  if (!SSN.test(number.digits) || number.isInDecimal) return false;
+  const { grouping } = number;
+  if (grouping !== '3-2-4' && grouping !== '9') return false;
+  if (number.around.namesSomethingElse) return false;
+  const isPlain = grouping === '3-2-4' && number.digits[0] !== '9' && !number.isInWord && !number.isWrittenWith('.');
+  return (isPlain && (number.startsRun || number.isWrittenWith('-'))) || number.around.suggests('us-ssn');
+}
+
+function isResidentId(number: Candidate): boolean {
+  if (!CHINESE_ID.test(number.digits) || number.isInDecimal || !isChineseId(number.digits)) return false;
+  // The old form of 15 digits has no check digit.
+  return number.digits.length === 18 || number.around.suggests('cn-id');
+}
+
+const TESTS = [
+  ['cn-id', isResidentId],
+  ['card', isCard],
+  ['us-ssn', isSsn],
+] as const;
+
+/** The longest value that starts at `groups[first]`, and how many groups it takes. */
+function readValue(text: string, groups: Group[], first: number, previous: Group | undefined, kinds: Set<PiiKind>) {
+  const prefixes: string[] = [];
+  for (let at = first, digits = ''; at < groups.length; at++) {
+    const group = groups[at]!;
+    digits += group.digits;
+    if (digits.length > MOST_DIGITS || (at > first && group.start - groups[at - 1]!.end > WIDEST_GAP)) break;
+    prefixes.push(digits);
+  }
+  for (let count = prefixes.length; count > 0; count--) {
+    const digits = prefixes[count - 1]!;
+    if (digits.length < 12 && digits.length !== FEWEST_DIGITS) continue;
+    const number = new Candidate(text, groups.slice(first, first + count), digits, previous);
+    const kind = TESTS.find(([name, test]) => kinds.has(name) && test(number))?.[0];
+    if (kind) return { span: { kind, start: number.start, end: number.end }, count };
+  }
+  return undefined;
+}
+
+export function findNumbers(text: string, kinds: Set<PiiKind>, found: PiiSpan[]): void {
+  eachMatch(RUN, text, ({ 0: run, index }) => {
+    // Dates, the commonest runs, end here.
+    if (run.length <= 10 && !/\d{9}/.test(run)) return;
+    const groups: Group[] = [];
+    eachMatch(GROUP, run, ({ 0: written, index: at }) => {
+      const start = index + at;
+      // A final X is a check digit only as the 18th place. Elsewhere it is a letter, as in "x2".
+      const digits = /x$/i.test(written) && ![4, 18].includes(written.length) ? written.slice(0, -1) : written;
+      groups.push({ start, end: start + digits.length, digits });
+    });
+    let previous: Group | undefined;
+    for (let first = 0; first < groups.length;) {
+      const value = readValue(text, groups, first, previous, kinds);
+      if (value) found.push(value.span);
+      previous = value ? undefined : groups[first];
+      first += value?.count ?? 1;
+    }
+  });
+}
