@@ -42,7 +42,9 @@ export const guards = defineFeature({
         );
       },
       // Before it runs, since its error brings outside text in as well as its result.
-      beforeStart: (scope, _call, { tool }) => void distrust(scope, tool.untrusted ? tool.name : undefined),
+      beforeStart(scope, _call, { tool }): undefined {
+        if (tool.untrusted) distrust(scope, tool.name);
+      },
       async result(scope, call, tool, given) {
         const result = tool.fieldPermissions
           ? (await import('./guards/result-fields.ts')).limitFields(scope, call, tool, given)

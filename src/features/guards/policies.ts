@@ -44,10 +44,10 @@ export class Policies {
 
   /** A hand-over adds the second agent's guardrails, and sheds none of the first's. */
   of({ run: { task }, session }: RunScope): Policy {
-    const first = (task.kind === 'agent' && this.#byAgent.get(task.name)) || NONE;
-    const { handedOver } = session.state;
-    const second = task.kind === 'agent' && handedOver?.from === task.name && this.#byAgent.get(handedOver.to);
-    if (!second || second === first) return first;
+    const second = (task.kind === 'agent' && this.#byAgent.get(task.name)) || NONE;
+    const { handOver } = session.state;
+    const first = task.kind === 'agent' && handOver?.to === task.name && this.#byAgent.get(handOver.from);
+    if (!first || first === second) return second;
     const both = (stage: 'input' | 'calls' | 'output') => [...first[stage], ...second[stage]];
     return {
       input: both('input'),

@@ -95,9 +95,9 @@ export class Masker {
     return this.#swap(data, swaps, vault);
   }
 
-  /** For text that holds no raw value. With the session's state, what its user typed is whole. */
-  showPlaceholders(text: string, state?: GuardState): string {
-    return this.scanner.swapPlaceholders(text, (found) => typedOrShort(found, Vault.of(state)));
+  /** Leaves raw values alone. With the session's state, what its user typed is whole. */
+  showPlaceholders<T>(data: T, state?: GuardState): T {
+    return mapTexts(data, (text) => this.scanner.swapPlaceholders(text, (found) => typedOrShort(found, Vault.of(state))));
   }
 
   /** With the real values, for trusted code. */

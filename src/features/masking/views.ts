@@ -51,17 +51,17 @@ export function maskedApi(
 
   async function run(given: Run, reader: User | undefined): Promise<Run> {
     const isOwn = isOwner(reader, given);
-    // A workflow's output is what its code chose to give its user.
     const { input, text, output } = given;
-    const open = {
-      text,
-      ...(!isOwn && { input }),
-      ...(output !== undefined && !(isOwn && given.workflow) && { output }),
-    };
-    if (!given.sensitive && Object.values(open).every((data) => show(data, false) === data)) return given;
+    const isPlain = (data: unknown): boolean => masker.forPeople(data) === data;
+    if (!given.sensitive && isPlain(text) && isPlain(output) && (isOwn ? masker.showPlaceholders(input) === input : isPlain(input))) return given;
     const state = underWay(given.id) ?? (await guardsOf(given.user, given.session));
-    const shown = Object.entries(open).map(([key, data]) => [key, show(data, isOwn, state)] as const);
-    return { ...given, ...Object.fromEntries(shown) };
+    return {
+      ...given,
+      input: isOwn ? masker.showPlaceholders(input, state) : masker.forPeople(input, state),
+      text: show(text, isOwn, state),
+      // A workflow's output is what its code chose to give its user.
+      ...(output !== undefined && !(isOwn && given.workflow) && { output: show(output, isOwn, state) }),
+    };
   }
 
   const api = viewThrough(base, viewer, {
@@ -101,7 +101,7 @@ export function maskedApi(
         const messages = await base.sessions.messages(session, options);
         const state = await guardsOf(viewer ?? userOf(options), session);
         return messages.map((message) => {
-          if (message.role === 'user' && !message.note) return message;
+          if (message.role === 'user' && !message.note) return { ...message, content: masker.showPlaceholders(message.content, state) };
           const content = masker.forOwner(message.content, state);
           const calls = message.role === 'assistant' && message.calls;
           return { ...message, content, ...(calls && { calls: masker.forOwner(calls, state) }) };

@@ -10,7 +10,9 @@ const LONGEST_LOCAL_PART = 64;
 
 export function findEmails(text: string, found: PiiSpan[]): void {
   eachMatch(DOMAIN, text, ({ 0: domain, index }) => {
-    const local = LOCAL_PART.exec(text.slice(Math.max(0, index - LONGEST_LOCAL_PART), index))?.[0];
+    const before = text.slice(Math.max(0, index - LONGEST_LOCAL_PART), index);
+    // In a URL, that is a password and a host.
+    const local = !/:\/\/[^\s/:]*:[^\s/]*$/.test(before) && LOCAL_PART.exec(before)?.[0];
     if (local) found.push({ kind: 'email', start: index - local.length, end: index + domain.length });
   });
 }

@@ -20,13 +20,13 @@ export function replaceSpans(
   standIn: (kind: string, value: string) => string | undefined,
 ): string {
   if (spans.length === 0) return text;
-  const isBare = /^\s*(?:\{\s*"|\[)/.test(text) ? outsideStrings(text) : undefined;
+  const isBare = /^\s*[[{]/.test(text) && parseJson(text) !== undefined ? outsideStrings(text) : undefined;
   let [result, at] = ['', 0];
   for (const { kind, start, end } of spans) {
     const written = text.slice(start, end);
     const unescaped = written.includes('\\') ? parseJson(`"${written}"`) : written;
     const replacement = standIn(kind, typeof unescaped === 'string' ? unescaped : written) ?? written;
-    const isNumber = replacement !== written && /^\s*[,\]}]/.test(text.slice(end, end + 80)) && isBare?.(start);
+    const isNumber = replacement !== written && isBare?.(start);
     result += text.slice(at, start) + (isNumber ? `"${replacement}"` : replacement);
     at = end;
   }
