@@ -151,7 +151,7 @@ describe('calls', () => {
   test("an agent's rules hold for the tools that they name, and after a hand-over", async () => {
     const [refund, look] = [refundTool(), testTool('look', 'read')];
     const models = {
-      desk: scriptedModel([calling(['hand_over_to_clerk', { summary: 'x' }])]),
+      desk: scriptedModel([calling(['hand_over_to_clerk', { reason: 'x' }])]),
       clerk: scriptedModel([calling(['look', { id: 'fraud' }], ['refund', { amount: 1, note: 'Fraud' }]), 'Done.']),
     };
     const guardrails = { calls: { tools: ['ref*'], forbid: ['fraud'] } };

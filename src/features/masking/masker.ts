@@ -97,7 +97,9 @@ export class Masker {
 
   /** Leaves raw values alone. With the session's state, what its user typed is whole. */
   showPlaceholders<T>(data: T, state?: GuardState): T {
-    return mapTexts(data, (text) => this.scanner.swapPlaceholders(text, (found) => typedOrShort(found, Vault.of(state))));
+    return mapTexts(data, (text) =>
+      this.scanner.swapPlaceholders(text, (found) => typedOrShort(found, Vault.of(state))),
+    );
   }
 
   /** With the real values, for trusted code. */

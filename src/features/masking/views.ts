@@ -53,7 +53,13 @@ export function maskedApi(
     const isOwn = isOwner(reader, given);
     const { input, text, output } = given;
     const isPlain = (data: unknown): boolean => masker.forPeople(data) === data;
-    if (!given.sensitive && isPlain(text) && isPlain(output) && (isOwn ? masker.showPlaceholders(input) === input : isPlain(input))) return given;
+    if (
+      !given.sensitive &&
+      isPlain(text) &&
+      isPlain(output) &&
+      (isOwn ? masker.showPlaceholders(input) === input : isPlain(input))
+    )
+      return given;
     const state = underWay(given.id) ?? (await guardsOf(given.user, given.session));
     return {
       ...given,
@@ -101,7 +107,8 @@ export function maskedApi(
         const messages = await base.sessions.messages(session, options);
         const state = await guardsOf(viewer ?? userOf(options), session);
         return messages.map((message) => {
-          if (message.role === 'user' && !message.note) return { ...message, content: masker.showPlaceholders(message.content, state) };
+          if (message.role === 'user' && !message.note)
+            return { ...message, content: masker.showPlaceholders(message.content, state) };
           const content = masker.forOwner(message.content, state);
           const calls = message.role === 'assistant' && message.calls;
           return { ...message, content, ...(calls && { calls: masker.forOwner(calls, state) }) };

@@ -113,12 +113,13 @@ test.each([
 ])('with %s, a stream gives the same text wherever it is cut', (_name, options) => {
   const scanner = new Scanner(options);
   const samples = [
-    ...FOUND.map(([, marked]) => unmark(marked)),
+    // Small letters are not held back, so the country of a lower-case IBAN can be shown.
+    ...FOUND.map(([, marked]) => unmark(marked).replace('gb82', 'GB82')),
     ...NOT_FOUND,
     'is [CARD_1111#abcdefgh] 😀',
     'E-123456',
   ];
-  const piece = fc.constantFrom(...samples.filter((text) => !text.includes('":«') && !text.startsWith('{"cardNumber')));
+  const piece = fc.constantFrom(...samples);
   const check = (text, sizes) => {
     const stream = new MaskedStream(scanner, swaps);
     const shown = [];
