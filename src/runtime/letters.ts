@@ -7,7 +7,7 @@ export type SessionLetter =
   | { type: 'task'; task: AcceptedTask; interrupts?: boolean }
   | { type: 'decision'; waitId: string; verdict: Verdict }
   | { type: 'cancel'; runId: string }
-  | { type: 'callback'; runId: string; callId: string; result: CallResult }
+  | { type: 'callback'; runId: string; callId: string; attempt: number; result: CallResult }
   | { type: 'child-changed'; runId: string; callId: string }
   | { type: 'resume'; runId: string; limits?: LimitChanges }
   /** A write returned after its owner had stopped waiting for it, or had lost the session. */
@@ -66,25 +66,24 @@ function callbackEvents(
   letter: Extract<SessionLetter, { type: 'callback' }>,
   nowMs: number,
 ): NewEvent[] {
-  const { runId, callId, result } = letter;
+  const { runId, callId, attempt, result } = letter;
   const wait = state.waits.values().find((each) => each.callId === callId);
-  if (wait?.kind === 'callback') return closingEvents(wait, { action: 'resolve', by: 'callback', result }, nowMs);
-  if (wait?.kind === 'unknown-outcome') {
-    const said =
-      result.outcome === 'ok'
-        ? ({ action: 'resolve', result } as const)
-        : ({ action: 'deny', note: result.content } as const);
-    return closingEvents(wait, { ...said, by: 'callback' }, nowMs);
+  const call = wait?.call ?? wait?.pendingCall ?? findCall(state, callId);
+  const happened = result.outcome === 'ok';
+  // "Nothing happened" speaks for its own try only. Sent again, it must not settle a later one.
+  if (!happened && (call?.attempts !== attempt || call.phase === 'ready' || call.phase === 'proposed')) return [];
+
+  if (wait?.kind === 'callback' || (happened && (wait?.kind === 'unknown-outcome' || wait?.kind === 'escalation'))) {
+    return closingEvents(wait, { action: 'resolve', by: 'callback', result }, nowMs);
   }
+  if (wait?.kind === 'unknown-outcome')
+    return closingEvents(wait, { action: 'deny', by: 'callback', note: result.content }, nowMs);
   // Early: the tool has handed out its token and not yet said "started".
-  const call = findCall(state, callId);
-  if (call)
-    return !wait && call.attempts > 0 && call.phase !== 'answered' ? [{ type: 'tool.answered', callId, result }] : [];
-  const writtenOff = [...state.writtenOff].find((key) => key.startsWith(`${callId}/`));
-  if (!writtenOff || result.outcome !== 'ok') return [];
-  return [
-    { type: 'tool.duplicated', runId, callId, tool: 'a callback', attempt: Number(writtenOff.split('/')[1]), result },
-  ];
+  if (call && !wait) return call.phase === 'answered' ? [] : [{ type: 'tool.answered', callId, result }];
+  const wasWrittenOff = happened && state.writtenOff.has(attemptKey(callId, attempt));
+  return wasWrittenOff
+    ? [{ type: 'tool.duplicated', runId, callId, tool: call?.tool ?? 'a long tool', attempt, result }]
+    : [];
 }
 
 /** What a letter means for the session as it now stands. One that comes too late means nothing. */

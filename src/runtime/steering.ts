@@ -123,7 +123,13 @@ export class Steering {
         'Send `call.callbackToken` back whole.',
       );
     }
-    const letter = { type: 'callback', runId: row.id, callId: address.callId, result } as const;
+    const letter = {
+      type: 'callback',
+      runId: row.id,
+      callId: address.callId,
+      attempt: address.attempt,
+      result,
+    } as const;
     const [event] = eventsOf(state, letter, clock.nowMs());
     if (!event) return undefined;
     const wait = event.type === 'wait.closed' ? state.waits.get(event.waitId) : undefined;

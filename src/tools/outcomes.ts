@@ -11,7 +11,7 @@ declare module './tool.ts' {
   interface CallContext {
     /** Unique in the session. */
     readonly callId: string;
-    /** Lets whoever holds it settle this call once, through `harness.callback`. The same for every try. */
+    /** Lets whoever holds it settle this call once, through `harness.callback`. */
     readonly callbackToken: string;
     /** The user's own token, from the config's `credentials`. If there is none the run waits, so ask before acting. */
     credential(name: string): Promise<string>;

@@ -26,6 +26,7 @@ export function callContext(
   controller: { readonly signal: AbortSignal },
 ): CallContext {
   const run = scope.context;
+  const attempt = call.attempts;
   const context = {
     get signal() {
       return controller.signal;
@@ -37,6 +38,7 @@ export function callContext(
       return callbackToken(scope.services.journal.keyring, {
         sessionId: scope.session.id,
         runId: run.id,
+        attempt,
         callId: call.id,
       });
     },

@@ -10,18 +10,25 @@ import type { CallState } from '../state.ts';
 import { climb } from './failure.ts';
 import { shapeResult, valueOf } from './result.ts';
 
-export type CallbackAddress = { sessionId: string; runId: string; callId: string };
+export type CallbackAddress = { sessionId: string; runId: string; callId: string; attempt: number };
 
-const proofOf = (keyring: Keyring, { sessionId, runId, callId }: CallbackAddress): string =>
-  keyring.pseudonym('callback', sessionId, runId, callId);
+const partsOf = ({ sessionId, runId, callId, attempt }: CallbackAddress): string[] => [
+  sessionId,
+  runId,
+  callId,
+  String(attempt),
+];
 
-/** It names the call and proves that Longrein gave it out, so nothing needs storing for it. */
+const proofOf = (keyring: Keyring, address: CallbackAddress): string =>
+  keyring.pseudonym('callback', ...partsOf(address));
+
+/** It names one try of the call and proves that Longrein gave it out, so nothing needs storing for it. */
 export const callbackToken = (keyring: Keyring, address: CallbackAddress): string =>
-  [address.sessionId, address.runId, address.callId, proofOf(keyring, address)].join('.');
+  [...partsOf(address), proofOf(keyring, address)].join('.');
 
 export function readCallbackToken(keyring: Keyring, token: string): CallbackAddress | undefined {
-  const [sessionId = '', runId = '', callId = '', proof = ''] = token.slice(0, 200).split('.');
-  const address = { sessionId, runId, callId };
+  const [sessionId = '', runId = '', callId = '', attempt, proof = ''] = token.slice(0, 200).split('.');
+  const address = { sessionId, runId, callId, attempt: Number(attempt) };
   const [given, right] = [Buffer.from(proof), Buffer.from(proofOf(keyring, address))];
   return given.length === right.length && timingSafeEqual(given, right) ? address : undefined;
 }
