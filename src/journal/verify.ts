@@ -1,28 +1,97 @@
+import { setImmediate } from 'node:timers/promises';
+import { codeOf, messageOf } from '../errors.ts';
 import { BrokenChain, EMPTY_HEAD, walkChain } from './chain.ts';
+import { type Mark, shortHead } from './checkpoint.ts';
 import type { Journal } from './journal.ts';
+import type { SessionRow } from './store.ts';
 
-export type AuditProblem = { session: string; seq: number; message: string };
-export type Verification = { ok: boolean; sessions: number; records: number; problems: AuditProblem[] };
+/** `session` and `seq` name the first bad record of a journal; `checkpoint` names a bad checkpoint. */
+export type AuditProblem = { message: string; session?: string; seq?: number; checkpoint?: number };
+
+export type Verification = {
+  ok: boolean;
+  sessions: number;
+  records: number;
+  /** Records that no checkpoint covers yet. Their removal would not show. */
+  uncovered: number;
+  problems: AuditProblem[];
+};
+
+type Evidence = {
+  /** By journal, the records that checkpoints say it has. */
+  marks?: ReadonlyMap<string, readonly Mark[]>;
+  /** Throws `store_corrupt` for a row that does not fit its owner. */
+  checkRow?(row: SessionRow): Promise<void>;
+};
 
 const SESSIONS_PER_READ = 200;
+const SESSIONS_AT_ONCE = 8;
 
-/** Walks every chain and names the first bad record of each. It needs no user's key. */
-export async function verifyChains({ store, keyring }: Journal): Promise<Verification> {
-  const problems: AuditProblem[] = [];
-  let [sessions, records, after] = [0, 0, ''];
-  for (;;) {
-    const rows = await store.scanSessions(after, SESSIONS_PER_READ);
-    if (rows.length === 0) return { ok: problems.length === 0, sessions, records, problems };
-    for (const row of rows) {
-      after = row.id;
-      sessions++;
-      try {
-        for await (const page of walkChain(store, keyring.chainKey, row.id, EMPTY_HEAD, row)) records += page.length;
-      } catch (error) {
-        if (!(error instanceof BrokenChain)) throw error;
-        const message = `Record ${error.seq} of session ${row.id} ${error.message}.`;
-        problems.push({ session: row.id, seq: error.seq, message });
+export const badRecord = (session: string, seq: number, problem: string): AuditProblem => ({
+  session,
+  seq,
+  message: `Record ${seq} of session ${session} ${problem}.`,
+});
+
+/** A deletion, an erasure or retention may change a journal while it is read, which then looks like damage. */
+export const hasMoved = (row: SessionRow, now: SessionRow | undefined): boolean =>
+  now?.seq !== row.seq || now.keyId !== row.keyId;
+
+async function findProblem({ store, keyring }: Journal, row: SessionRow, evidence: Evidence) {
+  const pending = (evidence.marks?.get(row.id) ?? []).toSorted((a, b) => b[1] - a[1]);
+  try {
+    for await (const records of walkChain(store, keyring.chainKey, row.id, EMPTY_HEAD, row)) {
+      for (const { seq, mac } of records) {
+        while (pending.at(-1)?.[1] === seq)
+          if (pending.pop()?.[2] !== shortHead(mac)) return badRecord(row.id, seq, 'is not the one in the checkpoint');
       }
     }
+    if (pending[0]) return badRecord(row.id, row.seq + 1, `is missing: a checkpoint has ${pending[0][1]} records`);
+    await evidence.checkRow?.(row);
+  } catch (error) {
+    if (error instanceof BrokenChain) return badRecord(row.id, error.seq, error.message);
+    if (codeOf(error) !== 'store_corrupt') throw error;
+    return { session: row.id, message: `Session ${row.id}: ${messageOf(error)}` };
+  }
+  return undefined;
+}
+
+/** Walks every chain and names the first bad record of each. */
+export async function verifyChains(journal: Journal, evidence: Evidence = {}): Promise<Verification> {
+  const { store } = journal;
+  const found: Verification = { ok: true, sessions: 0, records: 0, uncovered: 0, problems: [] };
+  const unseen = new Set(evidence.marks?.keys());
+
+  async function check(row: SessionRow): Promise<void> {
+    const problem = await findProblem(journal, row, evidence);
+    const now = problem && (await store.readSession(row.id));
+    if (problem && hasMoved(row, now)) return now && check(now);
+    if (problem) found.problems.push(problem);
+    unseen.delete(row.id);
+    found.sessions++;
+    found.records += row.seq;
+    const covered = evidence.marks?.get(row.id)?.reduce((most, [, seq]) => Math.max(most, seq), 0) ?? 0;
+    found.uncovered += Math.max(0, row.seq - covered);
+  }
+
+  for await (const rows of scanJournals(journal)) {
+    const queue = rows.values();
+    const checkQueue = async (): Promise<void> => {
+      for (const row of queue) await check(row);
+    };
+    await Promise.all(Array.from({ length: SESSIONS_AT_ONCE }, checkQueue));
+  }
+  for (const id of unseen) found.problems.push(badRecord(id, 1, 'is missing, and so is the whole session'));
+  return { ...found, ok: found.problems.length === 0 };
+}
+
+/** Every journal, a page at a time. */
+export async function* scanJournals({ store }: Journal): AsyncGenerator<SessionRow[]> {
+  for (let after: string | undefined = ''; after !== undefined;) {
+    const rows = await store.scanSessions(after, SESSIONS_PER_READ);
+    yield rows;
+    after = rows.at(-1)?.id;
+    // SQLite answers without a turn of the event loop, and leases must be renewed meanwhile.
+    await setImmediate();
   }
 }

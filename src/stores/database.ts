@@ -17,6 +17,10 @@ export interface Database {
   /** The two hot writes, each one round trip that leaves no lock behind if this process freezes. */
   append(appends: readonly Append[]): Promise<AppendResult[]>;
   post(letter: Letter): Promise<number | undefined>;
+  /** The names of Longrein's tables that have this column. */
+  tablesWith(column: string): Promise<string[]>;
+  /** Gives back the space of deleted rows, and drops what copies of them it can. */
+  reclaim(): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -1,5 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  linkSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname } from 'node:path';
 import { codeOf, LongreinError, messageOf } from '../errors.ts';
 import { KEY_BYTES } from '../journal/system-keys.ts';
 
@@ -45,21 +56,65 @@ function readKeyFile(path: string, storeIsNew: boolean): string {
   }
 }
 
-/** Checks what it can before the store is touched. The function that it returns gives the key. */
+/** Holds the new key while a rotation lasts. */
+const nextKeyFile = (path: string): string => `${path}.next`;
+
+function readNextKey(path: string): Buffer | undefined {
+  const next = nextKeyFile(path);
+  try {
+    return decodeKey(readFileSync(next, 'utf8'), `The key file ${next}`);
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  }
+}
+
+export type MasterKeySource = {
+  /** The keys to try. The first is for a new store, and is the one that a rotation moves to. */
+  keys: (storeIsNew: boolean) => Buffer[];
+  /** Set when Longrein keeps the key itself. */
+  file?: string;
+};
+
+/** Checks what it can before the store is touched. */
 export function findMasterKey(
   configured: string | undefined,
   store: { file: string } | 'memory' | 'shared',
-): (storeIsNew: boolean) => Buffer {
+): MasterKeySource {
   const given = configured ?? (process.env.LONGREIN_KEY || undefined);
   if (given !== undefined) {
-    const key = decodeKey(given, configured === undefined ? 'LONGREIN_KEY' : 'The `key`');
-    return () => key;
+    const keys = given
+      .split(',')
+      .map((each) => decodeKey(each, configured === undefined ? 'LONGREIN_KEY' : 'The `key`'));
+    return { keys: () => keys };
   }
-  if (store === 'memory') return () => randomBytes(KEY_BYTES);
+  if (store === 'memory') {
+    const keys = [randomBytes(KEY_BYTES)];
+    return { keys: () => keys };
+  }
   if (store === 'shared') {
     const hint = `${MAKE_A_KEY}, keep it safe, and set it as LONGREIN_KEY on every node.`;
     throw new LongreinError('missing_key', 'A PostgreSQL store needs a master key.', hint);
   }
-  const path = `${store.file}.key`;
-  return (storeIsNew) => decodeKey(readKeyFile(path, storeIsNew), `The key file ${path}`);
+  const file = `${store.file}.key`;
+  const keys = (storeIsNew: boolean): Buffer[] =>
+    [
+      storeIsNew ? [] : (readNextKey(file) ?? []),
+      decodeKey(readKeyFile(file, storeIsNew), `The key file ${file}`),
+    ].flat();
+  return { keys, file };
+}
+
+/** The new key is on disk, name and all, before anything is wrapped with it. An interrupted rotation's key is kept. */
+export function startKeyFileChange(path: string): void {
+  createKeyFile(nextKeyFile(path));
+  // Windows cannot flush a folder.
+  if (process.platform === 'win32') return;
+  const folder = openSync(dirname(path), 'r');
+  fsyncSync(folder);
+  closeSync(folder);
+}
+
+export function finishKeyFileChange(path: string, rotatedTo: Buffer): void {
+  if (readNextKey(path)?.equals(rotatedTo)) renameSync(nextKeyFile(path), path);
 }

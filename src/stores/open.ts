@@ -4,7 +4,7 @@ import type { Clock } from '../clock.ts';
 import { LongreinError } from '../errors.ts';
 import { Keyring } from '../journal/keyring.ts';
 import type { Database } from './database.ts';
-import { findMasterKey } from './master-key.ts';
+import { findMasterKey, type MasterKeySource } from './master-key.ts';
 import { type Migration, MIGRATIONS } from './migrations.ts';
 import { SqlStore } from './sql-store.ts';
 
@@ -53,16 +53,16 @@ export async function openDatabase(
 }
 
 /** Throws if the key is malformed, or missing where none can be made. */
-export function checkStoreKey(location: string, key: string | undefined): (storeIsNew: boolean) => Buffer {
+export function checkStoreKey(location: string, key: string | undefined): MasterKeySource {
   return findMasterKey(key, isPostgres(location) ? 'shared' : location === ':memory:' ? 'memory' : { file: location });
 }
 
 /** `location` is as `resolveStore` gives it. */
 export async function openStore(location: string, key: string | undefined, clock: Clock) {
-  const masterKey = checkStoreKey(location, key);
+  const { keys } = checkStoreKey(location, key);
   const store = new SqlStore(await openDatabase(location, clock));
   try {
-    return { store, keyring: await Keyring.open(store, masterKey, clock) };
+    return { store, keyring: await Keyring.open(store, keys, clock) };
   } catch (error) {
     await store.close();
     throw error;

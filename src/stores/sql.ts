@@ -32,3 +32,5 @@ export function allOf(...conditions: (Sql | false | undefined)[]): Sql {
 /** `column = value`, or no condition when there is no value. */
 export const matches = (column: Sql, value: string | undefined): Sql | false =>
   value !== undefined && sql`${column} = ${value}`;
+
+export const tableNamed = (name: string): Sql => new Sql(`"${name.replaceAll('"', '""')}"`);

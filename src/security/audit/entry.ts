@@ -28,6 +28,8 @@ export type AuditRecord = AuditEntry & {
   /** The agent or workflow that acted for `who`. */
   via?: string;
   callId?: string;
+  /** A call's arguments as JSON, masked. Only on request. */
+  arguments?: string;
 };
 
 /** An event in a journal that belongs to no session. */

@@ -3,11 +3,12 @@ import { codeOf, LongreinError, messageOf } from '../../errors.ts';
 import type { Append, AppendResult, Letter } from '../../journal/store.ts';
 import type { Database } from '../database.ts';
 import { type Migration, upgradeScript } from '../migrations.ts';
-import { type Sql, sql } from '../sql.ts';
+import { type Sql, sql, tableNamed } from '../sql.ts';
 
 const MIGRATION_LOCK = 0x6c6f6e67;
 const CONNECT_TIMEOUT_MS = 10_000;
 const QUERY_TIMEOUT_MS = 30_000;
+const VACUUM_TIMEOUT_MS = 3_600_000;
 // A node that freezes inside a transaction loses it, and so its locks.
 const BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
 
@@ -148,6 +149,22 @@ export class PostgresDatabase implements Database {
       sql`SELECT longrein_post(${JSON.stringify(encode(letter))}) AS position`,
     );
     return row?.position ?? undefined;
+  }
+
+  async tablesWith(column: string): Promise<string[]> {
+    const rows = await this.query<{ name: string }>(sql`
+      SELECT c.relname AS name FROM pg_class AS c JOIN pg_attribute AS a ON a.attrelid = c.oid
+      WHERE c.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'longrein_format'::regclass)
+        AND c.relkind IN ('r', 'p') AND starts_with(c.relname, 'longrein_') AND a.attname = ${column} ORDER BY 1`);
+    return rows.map(({ name }) => name);
+  }
+
+  /** A plain VACUUM blocks nobody. The space goes to new rows and, at a table's end, back to the system. */
+  async reclaim(): Promise<void> {
+    const tables = new Set([...(await this.tablesWith('session')), ...(await this.tablesWith('owner'))]);
+    const text = `VACUUM (SKIP_LOCKED) ${[...tables].map((table) => tableNamed(table).text).join(', ')}`;
+    const slowQuery = { text, query_timeout: VACUUM_TIMEOUT_MS };
+    await this.#pool.query(slowQuery).catch((error: unknown) => Promise.reject(this.#unavailable(error)));
   }
 
   close(): Promise<void> {

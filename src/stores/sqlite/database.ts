@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { DatabaseSync, type StatementSync } from 'node:sqlite';
-import { setTimeout } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Clock } from '../../clock.ts';
 import { LongreinError, messageOf } from '../../errors.ts';
 import type { Append, AppendResult, Letter } from '../../journal/store.ts';
@@ -11,6 +11,7 @@ import { applyAppend, applyPost } from './writes.ts';
 
 const BUSY_TIMEOUT_MS = 5000;
 const SQLITE_BUSY = 5;
+const PAGES_PER_VACUUM = 2000;
 const [BEGIN, COMMIT] = [sql`BEGIN IMMEDIATE`, sql`COMMIT`];
 
 // By SQLite's primary result code.
@@ -71,6 +72,8 @@ export class SqliteDatabase implements Database {
     };
     // The version is read before any pragma, so that a newer store is refused untouched.
     const isBehind = pendingScript() !== '';
+    // This takes effect on a new file only, and lets it shrink later without being copied.
+    if (isBehind) this.#db.exec('PRAGMA auto_vacuum = INCREMENTAL');
     this.#db.exec(
       'PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON',
     );
@@ -116,6 +119,23 @@ export class SqliteDatabase implements Database {
 
   post(letter: Letter): Promise<number | undefined> {
     return this.#guarded(() => this.#inTransaction(() => applyPost(this.#execute, letter)));
+  }
+
+  async tablesWith(column: string): Promise<string[]> {
+    const rows = await this.query<{ name: string }>(sql`
+      SELECT t.name FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
+      WHERE t.type = 'table' AND t.name GLOB 'longrein_*' AND c.name = ${column} ORDER BY t.name`);
+    return rows.map(({ name }) => name);
+  }
+
+  async reclaim(): Promise<void> {
+    const [free] = await this.query<{ freelist_count: number }>(sql`PRAGMA freelist_count`);
+    for (let left = free?.freelist_count ?? 0; left > 0; left -= PAGES_PER_VACUUM) {
+      await this.#guarded(() => this.#db.exec(`PRAGMA incremental_vacuum(${PAGES_PER_VACUUM})`));
+      await setImmediate();
+    }
+    // The log still holds the pages as they were.
+    await this.query(sql`PRAGMA wal_checkpoint(TRUNCATE)`);
   }
 
   async close(): Promise<void> {

@@ -1,0 +1,54 @@
+import { codeOf } from '../../errors.ts';
+import { type Checkpoint, type Mark, shortHead } from '../../journal/checkpoint.ts';
+import { corrupt } from '../../journal/keyring.ts';
+import { NO_KEY, type SessionRow } from '../../journal/store.ts';
+import { badRecord, scanJournals, type Verification, verifyChains } from '../../journal/verify.ts';
+import { strayRecords } from '../../stores/strays.ts';
+import type { Host } from '../feature.ts';
+import { labelOf } from './records.ts';
+import type { Witness } from './witness.ts';
+
+/** The chain does not cover whose a session is. Its sealed label does. */
+async function checkOwner(host: Host, row: SessionRow): Promise<void> {
+  const { addresses, services } = host.runtime;
+  try {
+    if (row.keyId !== NO_KEY) await services.journal.keyring.keyById(row.keyId);
+    const { user } = (await labelOf(host, row)) ?? {};
+    if (user && (addresses.owner(user) !== row.owner || addresses.tenant(user.tenant) !== row.tenant))
+      throw corrupt('Its owner');
+  } catch (error) {
+    const isBeingErased =
+      codeOf(error) === 'user_erased' && (await services.journal.store.readSession(row.id))?.keyId === NO_KEY;
+    if (!isBeingErased) throw codeOf(error) === 'user_erased' ? corrupt('Its key') : error;
+  }
+}
+
+export async function verify(host: Host, witness: Witness, kept: readonly unknown[]): Promise<Verification> {
+  const { checkpoints } = witness;
+  // A store that takes no writes can still be checked.
+  await witness.flushOrLog();
+  const expiry = await checkpoints.expiry();
+  // Read before the journals, which can then only be further on.
+  const { marks, problems } = await checkpoints.read(kept);
+  const chains = await verifyChains(host.runtime.services.journal, { marks, checkRow: (row) => checkOwner(host, row) });
+  const named = new Set(chains.problems.map(({ session }) => session));
+  for await (const { session, seq } of strayRecords(host.database))
+    if (!named.has(session)) problems.push(badRecord(session, seq, "is not under its session's head"));
+  const all = [...chains.problems, ...problems];
+  const wasPruned = all.length > 0 && (await checkpoints.expiry()).expiredBeforeMs !== expiry.expiredBeforeMs;
+  return wasPruned ? verify(host, witness, kept) : { ...chains, ok: all.length === 0, problems: all };
+}
+
+/** Covers every journal, also those whose process died before its own checkpoint. */
+export async function checkpoint({ runtime }: Host, witness: Witness): Promise<Checkpoint> {
+  await witness.flush();
+  const { marks } = await witness.checkpoints.read();
+  const heads: Mark[] = [];
+  for await (const rows of scanJournals(runtime.services.journal)) {
+    for (const { id, seq, head, updatedAtMs } of rows) {
+      if (seq > 0 && !marks.get(id)?.some((mark) => mark[1] >= seq))
+        heads.push([id, seq, shortHead(head), Math.floor(updatedAtMs)]);
+    }
+  }
+  return witness.checkpoints.add(heads);
+}

@@ -1,0 +1,118 @@
+// Erasure, retention and the master key. Each leaves an entry in the store's own journal.
+import { sleep } from '../../clock.ts';
+import { codeOf, LongreinError } from '../../errors.ts';
+import { KEYS_TRUSTED_MS } from '../../journal/keyring.ts';
+import { recordAudit } from '../../runtime/trail.ts';
+import type { Actor } from '../../security/audit/entry.ts';
+import type { User } from '../../security/identity.ts';
+import { destroyKey, sweep, unfinishedErasures } from '../../stores/erasure.ts';
+import { finishKeyFileChange, startKeyFileChange } from '../../stores/master-key.ts';
+import { checkStoreKey } from '../../stores/open.ts';
+import { findExpired, removeExpired } from '../../stores/retention.ts';
+import { rotateMasterKey } from '../../stores/rotation.ts';
+import { sql } from '../../stores/sql.ts';
+import type { Host } from '../feature.ts';
+import type { Witness } from './witness.ts';
+
+const MOST_ROWS = 1_000_000;
+
+async function refuseIfInDoubt({ runtime }: Host, owner: string): Promise<void> {
+  const { store } = runtime.services.journal;
+  for (const kind of ['unknown-outcome', 'callback']) {
+    const [wait] = await store.listWaits({ owner, kind, limit: 1 });
+    if (!wait) continue;
+    const hint = `Settle ${wait.id} first: erasing would lose the only record of it. Or erase with \`force\`.`;
+    throw new LongreinError('outcome_unknown', 'The user has a call whose outcome is not known yet.', hint);
+  }
+}
+
+/** Lets a write in flight end, so that it is not cut off with nobody to tell. */
+async function cancelRuns({ runtime }: Host, owner: string): Promise<void> {
+  const { store } = runtime.services.journal;
+  // Newest first, so that no queued run starts when the one before it ends.
+  for (const { id } of await store.listRuns({ owner, statuses: ['queued', 'running', 'waiting'], limit: MOST_ROWS })) {
+    await runtime.steering.cancel(id).catch((error: unknown) => {
+      if (codeOf(error) !== 'user_erased' && codeOf(error) !== 'run_not_found') throw error;
+    });
+  }
+}
+
+async function finishErasure({ runtime, database }: Host, owner: string, who: Actor): Promise<number> {
+  const { journal, clock, layers } = runtime.services;
+  await journal.keyring.refresh();
+  // By then no process gives the key out any more.
+  await sleep(clock, KEYS_TRUSTED_MS);
+  const sessions = await database.query<{ id: string }>(sql`SELECT id FROM longrein_sessions WHERE owner = ${owner}`);
+  for (const { id } of sessions) for (const forget of layers.forgetSession) await forget(id);
+  await recordAudit(runtime.services, { who, action: 'user.erase', object: owner, verdict: 'done' }, 'system');
+  const journals = await sweep(journal, database, owner);
+  await database.reclaim();
+  return journals;
+}
+
+export async function erase(host: Host, user: User, who: Actor, force: boolean): Promise<{ journals: number }> {
+  const { addresses } = host.runtime;
+  const owner = addresses.owner(user);
+  if (!force) {
+    await refuseIfInDoubt(host, owner);
+    await cancelRuns(host, owner);
+    await refuseIfInDoubt(host, owner);
+  }
+  await host.runtime.services.journal.trails.idle();
+  await destroyKey(host.database, owner);
+  // Somebody who erases themselves must not be named by the record of it.
+  const isSelf = typeof who === 'object' && addresses.owner(who) === owner;
+  return { journals: await finishErasure(host, owner, isSelf ? { ...who, id: owner } : who) };
+}
+
+export async function prune({ runtime, database }: Host, witness: Witness, ageMs: number, who: Actor) {
+  const { clock, layers } = runtime.services;
+  const beforeMs = Math.floor(clock.nowMs() - ageMs);
+  let journals = 0;
+  if (!Number.isFinite(beforeMs) || (await findExpired(database, beforeMs)).length === 0) return { journals };
+  // First, so that a crash cannot leave a removal that looks like tampering.
+  await witness.checkpoints.expireBefore(beforeMs);
+  for await (const ids of removeExpired(database, beforeMs)) {
+    journals += ids.length;
+    for (const id of ids) for (const forget of layers.forgetSession) await forget(id);
+  }
+  await database.reclaim();
+  const object = `before ${new Date(beforeMs).toISOString()}`;
+  await recordAudit(runtime.services, {
+    who,
+    action: 'store.prune',
+    object,
+    verdict: 'done',
+    reason: `${journals} journals`,
+  });
+  return { journals };
+}
+
+export async function keepUp(host: Host, witness: Witness, retentionMs: number): Promise<void> {
+  for (const owner of await unfinishedErasures(host.database)) await finishErasure(host, owner, 'system');
+  await prune(host, witness, retentionMs, 'system');
+}
+
+export async function rotateKey({ runtime, database, deployment }: Host): Promise<{ keys: number; keyFile?: string }> {
+  const { keys, file } = checkStoreKey(deployment.store, deployment.key);
+  if (file) startKeyFileChange(file);
+  const [newKey, oldKey] = keys(false);
+  const { journal } = runtime.services;
+  if (!newKey || !(oldKey ?? (await journal.keyring.refresh()).outgoing)) {
+    throw new LongreinError(
+      'missing_key',
+      'There is no new master key to rotate to.',
+      'Make one with `openssl rand -base64 32`, set LONGREIN_KEY (or `key`) to "NEW,OLD" on every node, and run this again.',
+    );
+  }
+  const count = await rotateMasterKey(journal, database, newKey);
+  if (file) finishKeyFileChange(file, newKey);
+  await recordAudit(runtime.services, {
+    who: 'operator',
+    action: 'store.rotate-key',
+    object: 'master key',
+    verdict: 'done',
+  });
+  await database.reclaim();
+  return { keys: count, ...(file && { keyFile: file }) };
+}
