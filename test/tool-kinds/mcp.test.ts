@@ -1,0 +1,192 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { createMcpHandler } from '@modelcontextprotocol/server';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { openTestHarness } from '../support/harness.ts';
+import { ROOT } from '../support/needs.ts';
+import { freePort } from '../support/ports.ts';
+import { tempFolder } from '../support/stores.ts';
+import { says, serverOf } from './mcp-server.mjs';
+import { json, runCall, startService } from './service.ts';
+
+const reference = (name) => join(ROOT, `node_modules/@modelcontextprotocol/server-${name}/dist/index.js`);
+const preload = (code) => `--import=data:text/javascript,${encodeURIComponent(code)}`;
+const OWN_SERVER = { command: process.execPath, args: [join(import.meta.dirname, 'mcp-server.mjs')] };
+
+const namesIn = async (harness) => (await harness.tools.list({})).map(({ name }) => name);
+
+const isRunning = (pid) => {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+};
+
+/** A reference server on stdio, which leaves its process id in a file. */
+function onStdio(name, ...args) {
+  const file = join(tempFolder(), 'pid');
+  const notePid = preload(`import fs from 'node:fs'; fs.writeFileSync(${JSON.stringify(file)}, String(process.pid))`);
+  const pid = () => Number(readFileSync(file, 'utf8'));
+  async function restart() {
+    const old = pid();
+    process.kill(old, 'SIGKILL');
+    await expect.poll(() => isRunning(old)).toBe(false);
+    await new Promise((resolve) => setTimeout(resolve, 50));
+  }
+  return { mcp: { command: process.execPath, args: [notePid, reference(name), ...args] }, restart, pid };
+}
+
+/** The reference server would listen on every interface. */
+const LOOPBACK_ONLY = preload(`import { Server } from 'node:net'; const { listen } = Server.prototype;
+  Server.prototype.listen = function (port, done) { return listen.call(this, port, '127.0.0.1', done); };`);
+
+async function everythingOnHttp() {
+  const port = await freePort();
+  let child;
+  async function start() {
+    const options = { env: { PORT: String(port) }, stdio: ['ignore', 'ignore', 'pipe'] };
+    child = spawn(process.execPath, [LOOPBACK_ONLY, reference('everything'), 'streamableHttp'], options);
+    let said = '';
+    child.stderr.on('data', (chunk) => (said += chunk));
+    await expect.poll(() => said).toContain('listening');
+  }
+  await start();
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const restart = () => (child.kill('SIGKILL'), once(child, 'exit').then(start));
+  return { mcp: { url: `http://127.0.0.1:${port}/mcp` }, restart };
+}
+
+describe("the MCP project's reference servers", () => {
+  test.for([
+    ['stdio', () => onStdio('everything')],
+    ['streamable HTTP', everythingOnHttp],
+  ])('"everything" works over %s, across a restart', async ([, start]) => {
+    const { mcp, restart } = await start();
+    const { harness, model, run, logged } = await runCall([{ mcp }], 'get-tiny-image', {}, { retry: { attempts: 0 } });
+    expect(run.artifacts).toMatchObject([{ mediaType: 'image/png' }]);
+    expect(model.requests.at(-1).messages.at(-1).files).toMatchObject([{ mediaType: 'image/png', data: expect.stringMatching(/^iVBOR/) }]);
+    expect(await harness.tools.call('get-structured-content', { location: 'Chicago' })).toHaveProperty('temperature');
+    const before = await namesIn(harness);
+    await restart();
+    const sums = await Promise.all([1, 2].map((a) => harness.tools.call('get-sum', { a, b: 3 })));
+    expect(sums).toEqual(['The sum of 1 and 3 is 4.', 'The sum of 2 and 3 is 5.']);
+    expect([await namesIn(harness), logged]).toEqual([before, []]);
+  });
+
+  test('"filesystem" works across a restart, tells the model of errors, and ends with the harness', async () => {
+    const folder = realpathSync(tempFolder());
+    const path = join(folder, 'note.txt');
+    const { mcp, restart, pid } = onStdio('filesystem', folder);
+    const { harness, told } = await runCall([{ mcp, trusted: true }], 'read_text_file', { path });
+    expect(told).toContain('ENOENT');
+    await harness.tools.call('write_file', { path, content: '你好' });
+    await restart();
+    expect(await harness.tools.call('read_text_file', { path })).toEqual({ content: '你好' });
+    await harness.close();
+    await expect.poll(() => isRunning(pid())).toBe(false);
+  });
+});
+
+describe('the current protocol on stdio', () => {
+  test('is chosen, passes on no secrets of ours, and follows a changed list', async () => {
+    vi.stubEnv('OUR_SECRET', 'ours');
+    const { harness } = await openTestHarness({ tools: [{ mcp: { ...OWN_SERVER, env: { THEIRS: 1 } } }] });
+    const { era, env } = JSON.parse(await harness.tools.call('about', {}));
+    expect([era, env.THEIRS, env.OUR_SECRET]).toEqual(['modern', '1', undefined]);
+    await harness.tools.call('grow', {});
+    await expect.poll(() => namesIn(harness)).toContain('grown');
+    expect(await harness.tools.call('grown', {})).toBe('new');
+  });
+
+  test('a server that dies during a write leaves it unknown, and is started again', async () => {
+    const { waits, harness } = await runCall([{ mcp: OWN_SERVER }], 'crash');
+    expect(waits).toEqual(['unknown-outcome']);
+    expect(await harness.tools.call('about', {})).toContain('modern');
+  });
+
+  test('a server that cannot start is reported with its own words', async () => {
+    const mcp = { command: process.execPath, args: ['-e', 'console.error("TOKEN is not set"); process.exit(1)'] };
+    await expect(openTestHarness({ tools: [{ mcp }] })).rejects.toThrow('TOKEN is not set');
+  });
+});
+
+/** `intercept` may answer in the server's place. */
+async function onHttp(tools, intercept = () => false) {
+  const handler = createMcpHandler((context) => serverOf(tools, context), { legacy: 'reject' });
+  onTestFinished(() => handler.close());
+  const service = await startService(async (request, response) => {
+    if (intercept(request, response)) return;
+    const { method, headers, body } = request;
+    const answer = await handler.fetch(new Request(service.url, { method, headers, body: body || undefined }));
+    response.writeHead(answer.status, Object.fromEntries(answer.headers));
+    await pipeline(Readable.from(answer.body ?? []), response).catch(() => {});
+  });
+  return { mcp: { url: service.url }, handler, requests: service.requests };
+}
+
+const isCall = ({ body }) => body.includes('"tools/call"');
+
+describe('the current protocol on HTTP', () => {
+  test('lists every page, follows changes, and believes hints only when trusted', async () => {
+    const tools = { a: { annotations: { readOnlyHint: true } }, b: { annotations: { idempotentHint: true } }, c: {} };
+    const { mcp, handler } = await onHttp(tools);
+    const { harness } = await openTestHarness({ tools: [{ mcp }, { mcp, trusted: true, prefix: 'own_' }] });
+    const effects = async () => Object.fromEntries((await harness.tools.list({})).map(({ name, effect }) => [name, effect]));
+    expect(await effects()).toEqual({ a: 'write', b: 'write', c: 'write', own_a: 'read', own_b: 'idempotent', own_c: 'write' });
+    delete tools.b;
+    handler.notify.toolsChanged();
+    await expect.poll(effects).toEqual({ a: 'write', c: 'write', own_a: 'read', own_c: 'write' });
+  });
+
+  test('two long dotted names each reach their own tool, and a bad schema sinks no other', async () => {
+    const [first, second] = ['1', '2'].map((end) => `${'a.b'.repeat(26)}.${end}`);
+    const bad = { inputSchema: { type: 'object', properties: { x: { type: 'nonsense' } } } };
+    const { mcp } = await onHttp({ bad, [first]: { run: () => says('one') }, [second]: { run: () => says('two') } });
+    const { told, harness, logged } = await runCall([{ mcp }], second);
+    expect([await harness.tools.call(first, {}), told]).toEqual(['one', 'two']);
+    expect(logged).toMatchObject([{ message: expect.stringContaining('bad is left out') }]);
+  });
+
+  test.for([
+    ['an error result', () => says('No such order.', { isError: true }), {}, []],
+    ['an error result, with `onError: unknown`', () => says('No.', { isError: true }), { onError: 'unknown' }, ['unknown-outcome']],
+    ["an error result about the server's own timeout", () => says('Request timed out', { isError: true }), {}, ['unknown-outcome']],
+    ['an internal error', () => Promise.reject(new Error('broke')), {}, ['unknown-outcome']],
+    ['a result that misses its schema', () => says('Paid.', { structuredContent: { id: 1 } }), {}, []],
+  ])('a write that ends in %s runs once', async ([, answer, entry, expected]) => {
+    const run = vi.fn(answer);
+    const { mcp } = await onHttp({ pay: { run, outputSchema: { type: 'object', required: ['receipt'] } } });
+    const { waits, told } = await runCall([{ mcp, ...entry }], 'pay');
+    expect([waits, run.mock.calls.length]).toEqual([expected, 1]);
+    if (expected.length === 0) expect(told).toMatch(/No such order|^\{"id":1\}$/);
+  });
+
+  test.for([
+    [404, [], 1],
+    [502, ['unknown-outcome'], 0],
+  ])('a write that gets a %i is sent again only if it was turned away', async ([status, expected, runs]) => {
+    const run = vi.fn(() => says('paid'));
+    let calls = 0;
+    const { mcp } = await onHttp({ pay: { run } }, (request, response) => isCall(request) && calls++ === 0 && json(response, status, {}));
+    expect([(await runCall([{ mcp }], 'pay')).waits, run.mock.calls.length]).toEqual([expected, runs]);
+  });
+
+  test("each user's own token is sent, and a missing or refused one is an authorization wait", async () => {
+    const whoami = { run: ({ requestInfo }) => says(requestInfo.headers.get('authorization')) };
+    const refuse = ({ headers }, response) => /expired|undefined/.test(headers.authorization) && json(response, 401, {});
+    const { mcp, requests } = await onHttp({ whoami }, refuse);
+    const tools = [{ mcp, auth: { credential: 'crm' }, listAuth: { bearer: 'lister' } }];
+    const config = { credentials: ({ user }) => ({ ann: 'token-of-ann', bob: 'token-of-bob', eve: 'expired' })[user.id] };
+    const { harness, told } = await runCall(tools, 'whoami', {}, config, { user: { id: 'ann' } });
+    expect([told, await harness.tools.call('whoami', {}, { user: { id: 'bob' } })]).toEqual(['Bearer ***', 'Bearer ***']);
+    expect(requests.filter(isCall).map(({ headers }) => headers.authorization)).toEqual(['Bearer token-of-ann', 'Bearer token-of-bob']);
+    for (const id of ['eve', 'new']) {
+      expect((await runCall(tools, 'whoami', {}, config, { user: { id } })).waits).toEqual(['authorization']);
+    }
+  });
+});
