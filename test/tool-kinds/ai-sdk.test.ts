@@ -15,7 +15,10 @@ test.for([
   const tools = [{ aiSdk: { weather: tool({ description: 'Weather.', inputSchema, execute }) } }];
   const { told, harness } = await runCall(tools, 'weather', { city: ' Oslo' });
   expect(told).toBe(expected);
-  expect(execute.mock.calls[0][1]).toMatchObject({ abortSignal: expect.any(AbortSignal), toolCallId: expect.any(String) });
+  expect(execute.mock.calls[0][1]).toMatchObject({
+    abortSignal: expect.any(AbortSignal),
+    toolCallId: expect.any(String),
+  });
   expect(await harness.tools.list({})).toMatchObject([{ effect: 'write', inputSchema: { required: ['city'] } }]);
   await expect(harness.tools.call('weather', { city: 1 })).rejects.toThrow('city');
 });

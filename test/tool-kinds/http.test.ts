@@ -24,17 +24,26 @@ const status = (code) => (_request, response) => json(response, code, { error: '
 
 describe('arguments', () => {
   test('stay one value in the path and the query', async () => {
-    const { url } = await sent({ url: '/v1/{city}?unit={unit}&v=2' }, { city: 'a/b?c#d 北', unit: 'c&v=3', days: [1, 2] });
+    const { url } = await sent(
+      { url: '/v1/{city}?unit={unit}&v=2' },
+      { city: 'a/b?c#d 北', unit: 'c&v=3', days: [1, 2] },
+    );
     expect(url).toBe('/v1/a%2Fb%3Fc%23d%20%E5%8C%97?unit=c%26v%3D3&v=2&days=1&days=2');
   });
 
   test.for(['..', '.', '', '../admin', 'a\\..\\b'])('cannot make the path step %j', async (id) => {
-    expect(await sent({ url: '/orders/{id}/items' }, { id })).toMatchObject({ count: 0, told: expect.stringContaining('{id}') });
+    expect(await sent({ url: '/orders/{id}/items' }, { id })).toMatchObject({
+      count: 0,
+      told: expect.stringContaining('{id}'),
+    });
   });
 
   test('cannot add a header', async () => {
     const http = { url: '/', headers: { 'x-note': '{note}' } };
-    expect(await sent(http, { note: 'a\r\nx-admin: 1' })).toMatchObject({ count: 0, told: expect.stringContaining('line break') });
+    expect(await sent(http, { note: 'a\r\nx-admin: 1' })).toMatchObject({
+      count: 0,
+      told: expect.stringContaining('line break'),
+    });
   });
 
   test('that the schema does not name are not sent', async () => {
@@ -45,14 +54,20 @@ describe('arguments', () => {
   test('keep their type in a body, are left out when absent, and are not read as templates', async () => {
     const body = { n: '{n}', text: 'Hi {who} \\{who}', gone: '{gone}', list: ['{gone}', 1] };
     const properties = { n: {}, who: {}, gone: {} };
-    const request = await sent({ method: 'POST', url: '/?g={gone}', body, headers: { 'x-g': '{gone}' } }, { n: 1, who: '"{n}' }, properties);
+    const request = await sent(
+      { method: 'POST', url: '/?g={gone}', body, headers: { 'x-g': '{gone}' } },
+      { n: 1, who: '"{n}' },
+      properties,
+    );
     expect(JSON.parse(request.body)).toEqual({ n: 1, text: 'Hi "{n} {who}', list: [1] });
     expect([request.url, request.headers['x-g']]).toEqual(['/', undefined]);
   });
 
   test('are encoded for a form, multipart and XML', async () => {
     const post = { method: 'POST', url: '/' };
-    expect((await sent({ ...post, encoding: 'form' }, { a: 'x&y=1', meta: { k: 1 } })).body).toBe('a=x%26y%3D1&meta%5Bk%5D=1');
+    expect((await sent({ ...post, encoding: 'form' }, { a: 'x&y=1', meta: { k: 1 } })).body).toBe(
+      'a=x%26y%3D1&meta%5Bk%5D=1',
+    );
     const xml = await sent({ ...post, headers: { 'content-type': 'text/xml' }, body: '<a>{a}</a>' }, { a: '</a>&' });
     expect(xml.body).toBe('<a>&#60;/a&#62;&#38;</a>');
     const { bytes, headers } = await sent({ ...post, encoding: 'multipart' }, { a: ['x', 'y'] });
@@ -77,7 +92,9 @@ test.for([
 
 describe('outcomes', () => {
   test('a read is retried after a 503', async () => {
-    const { told, requests } = await outcome('GET', (_request, response, n) => json(response, n < 3 ? 503 : 200, { n }));
+    const { told, requests } = await outcome('GET', (_request, response, n) =>
+      json(response, n < 3 ? 503 : 200, { n }),
+    );
     expect([told, requests.length]).toEqual(['{"n":3}', 3]);
   });
 
@@ -85,7 +102,10 @@ describe('outcomes', () => {
     const refused = await outcome('POST', status(422));
     expect([refused.run.status, refused.requests.length]).toEqual(['completed', 1]);
     expect(refused.told).toContain('answered 422: {"error":"no"}');
-    const { told } = await runCall(declare({ method: 'POST', url: `http://127.0.0.1:${await freePort()}/hook/T0PSECRET` }), 'api');
+    const { told } = await runCall(
+      declare({ method: 'POST', url: `http://127.0.0.1:${await freePort()}/hook/T0PSECRET` }),
+      'api',
+    );
     expect(told).toContain('ECONNREFUSED');
     expect(told).not.toContain('T0PSECRET');
   });
@@ -105,14 +125,22 @@ describe('outcomes', () => {
   });
 
   test('an idempotent call repeats its key, and is unknown without a verdict', async () => {
-    const { waits, requests } = await outcome('POST', status(502), { idempotencyHeader: 'x-request-id' }, { effect: 'idempotent' });
+    const { waits, requests } = await outcome(
+      'POST',
+      status(502),
+      { idempotencyHeader: 'x-request-id' },
+      { effect: 'idempotent' },
+    );
     const keys = requests.map(({ headers }) => headers['x-request-id']);
     expect([waits, keys]).toEqual([['unknown-outcome'], Array(3).fill(expect.stringContaining(keys[0]))]);
   });
 
   test('the cap counts unpacked bytes, and a write past it has still happened', async () => {
-    const large = (_request, response) => response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync('a'.repeat(5000)));
-    expect((await outcome('GET', large, { maxResponseBytes: 1000 })).told).toMatch(/^(?!.*succeeded).*over 1000 bytes/s);
+    const large = (_request, response) =>
+      response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync('a'.repeat(5000)));
+    expect((await outcome('GET', large, { maxResponseBytes: 1000 })).told).toMatch(
+      /^(?!.*succeeded).*over 1000 bytes/s,
+    );
     const write = await outcome('POST', large, { maxResponseBytes: 1000 });
     expect([write.told, write.requests.length]).toEqual([expect.stringContaining('The request succeeded'), 1]);
   });
@@ -123,13 +151,17 @@ describe('outcomes', () => {
     ['application/json', '{broken', '{broken'],
     ['application/json', '', '{"status":200}'],
   ])('a body of %s is read as it was meant', async ([type, body, expected]) => {
-    const { told } = await outcome('GET', (_request, response) => response.writeHead(200, { 'content-type': type }).end(body));
+    const { told } = await outcome('GET', (_request, response) =>
+      response.writeHead(200, { 'content-type': type }).end(body),
+    );
     expect(told).toBe(expected);
   });
 
   test('a download becomes an artifact', async () => {
     const headers = { 'content-type': 'application/zip', 'content-disposition': 'attachment; filename="a.zip"' };
-    const { run, told } = await outcome('GET', (_request, response) => response.writeHead(200, headers).end(Buffer.of(255, 0)));
+    const { run, told } = await outcome('GET', (_request, response) =>
+      response.writeHead(200, headers).end(Buffer.of(255, 0)),
+    );
     expect(run.artifacts).toMatchObject([{ name: 'a.zip', bytes: 2 }]);
     expect(told).toContain(run.artifacts[0].id);
   });
@@ -142,14 +174,21 @@ describe('redirects', () => {
 
   test('within the origin are followed, a 307 with its body', async () => {
     const { told, requests } = await outcome('POST', to(307, '/next'), secrets);
-    expect([told, requests[1].method, requests[1].body, requests[1].headers.authorization]).toEqual(['arrived', 'POST', '{}', 'Bearer token-0001']);
+    expect([told, requests[1].method, requests[1].body, requests[1].headers.authorization]).toEqual([
+      'arrived',
+      'POST',
+      '{}',
+      'Bearer token-0001',
+    ]);
   });
 
   test('to another origin need it listed, and carry no credentials there', async () => {
     const other = await startService();
     expect((await outcome('GET', to(302, other.url), secrets)).told).toContain('redirect origins');
     expect(other.requests).toEqual([]);
-    expect((await outcome('GET', to(302, other.url), { ...secrets, redirectOrigins: other.url })).told).toBe('{"ok":true}');
+    expect((await outcome('GET', to(302, other.url), { ...secrets, redirectOrigins: other.url })).told).toBe(
+      '{"ok":true}',
+    );
     expect(JSON.stringify(other.requests[0].headers)).not.toMatch(/token-0001|blue/);
   });
 
@@ -164,7 +203,10 @@ describe('redirects', () => {
 
 describe('auth', () => {
   const SECRET = 'hunter/2-hunter2';
-  const echo = (code) => ({ url, headers }, response) => json(response, code, { url, headers });
+  const echo =
+    (code) =>
+    ({ url, headers }, response) =>
+      json(response, code, { url, headers });
 
   test.for([
     [{ auth: { bearer: SECRET } }, `Bearer ${SECRET}`],
@@ -184,11 +226,17 @@ describe('auth', () => {
   });
 
   test('OAuth2 fetches one token for many calls, and a new one when it is refused', async () => {
-    const issuer = await startService((_request, response, n) => json(response, 200, { access_token: `t${n}`, expires_in: 3600 }));
+    const issuer = await startService((_request, response, n) =>
+      json(response, 200, { access_token: `t${n}`, expires_in: 3600 }),
+    );
     let good = 't1';
-    const service = await startService(({ headers }, response) => json(response, headers.authorization === `Bearer ${good}` ? 200 : 401, good));
+    const service = await startService(({ headers }, response) =>
+      json(response, headers.authorization === `Bearer ${good}` ? 200 : 401, good),
+    );
     const oauth2 = { tokenUrl: issuer.url, clientId: 'me', clientSecret: 'p:w', scopes: ['a', 'b'] };
-    const { harness } = await openTestHarness({ tools: declare({ method: 'POST', url: service.url, auth: { oauth2 } }) });
+    const { harness } = await openTestHarness({
+      tools: declare({ method: 'POST', url: service.url, auth: { oauth2 } }),
+    });
     expect(await Promise.all([1, 2, 3].map(() => harness.tools.call('api', {})))).toEqual(['t1', 't1', 't1']);
     expect(issuer.requests).toMatchObject([
       { body: 'grant_type=client_credentials&scope=a+b', headers: { authorization: `Basic ${btoa('me:p%3Aw')}` } },
@@ -199,12 +247,16 @@ describe('auth', () => {
 
   test('a failing issuer means that the write did not happen', async () => {
     const issuer = await startService(status(500));
-    const { told, requests } = await outcome('POST', undefined, { auth: { oauth2: { tokenUrl: issuer.url, clientId: 'a', clientSecret: 'b' } } });
+    const { told, requests } = await outcome('POST', undefined, {
+      auth: { oauth2: { tokenUrl: issuer.url, clientId: 'a', clientSecret: 'b' } },
+    });
     expect([told, requests]).toEqual([expect.stringContaining('No access token'), []]);
   });
 
   test("a user's missing or refused token is an authorization wait", async () => {
-    const service = await startService(({ headers }, response) => json(response, headers.authorization === 'Bearer fresh' ? 200 : 401, {}));
+    const service = await startService(({ headers }, response) =>
+      json(response, headers.authorization === 'Bearer fresh' ? 200 : 401, {}),
+    );
     const tokens = {};
     const tools = declare({ method: 'POST', url: service.url, auth: { credential: 'crm' } });
     const config = { credentials: ({ user, name }) => tokens[`${name} ${user.id}`] };

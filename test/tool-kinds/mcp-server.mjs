@@ -8,7 +8,11 @@ export const says = (text, more) => ({ content: [{ type: 'text', text }], ...mor
 export function serverOf(tools, context) {
   const server = new Server({ name: 'test', version: '1' }, { capabilities: { tools: { listChanged: true } } });
   server.setRequestHandler('tools/list', ({ params }) => {
-    const all = Object.entries(tools).map(([name, { run: _run, ...rest }]) => ({ name, inputSchema: { type: 'object' }, ...rest }));
+    const all = Object.entries(tools).map(([name, { run: _run, ...rest }]) => ({
+      name,
+      inputSchema: { type: 'object' },
+      ...rest,
+    }));
     const page = Number(params?.cursor ?? 0);
     return { tools: [all[page]], ...(all[page + 1] && { nextCursor: String(page + 1) }) };
   });

@@ -69,7 +69,9 @@ describe("the MCP project's reference servers", () => {
     const { mcp, restart } = await start();
     const { harness, model, run, logged } = await runCall([{ mcp }], 'get-tiny-image', {}, { retry: { attempts: 0 } });
     expect(run.artifacts).toMatchObject([{ mediaType: 'image/png' }]);
-    expect(model.requests.at(-1).messages.at(-1).files).toMatchObject([{ mediaType: 'image/png', data: expect.stringMatching(/^iVBOR/) }]);
+    expect(model.requests.at(-1).messages.at(-1).files).toMatchObject([
+      { mediaType: 'image/png', data: expect.stringMatching(/^iVBOR/) },
+    ]);
     expect(await harness.tools.call('get-structured-content', { location: 'Chicago' })).toHaveProperty('temperature');
     const before = await namesIn(harness);
     await restart();
@@ -136,8 +138,16 @@ describe('the current protocol on HTTP', () => {
     const tools = { a: { annotations: { readOnlyHint: true } }, b: { annotations: { idempotentHint: true } }, c: {} };
     const { mcp, handler } = await onHttp(tools);
     const { harness } = await openTestHarness({ tools: [{ mcp }, { mcp, trusted: true, prefix: 'own_' }] });
-    const effects = async () => Object.fromEntries((await harness.tools.list({})).map(({ name, effect }) => [name, effect]));
-    expect(await effects()).toEqual({ a: 'write', b: 'write', c: 'write', own_a: 'read', own_b: 'idempotent', own_c: 'write' });
+    const effects = async () =>
+      Object.fromEntries((await harness.tools.list({})).map(({ name, effect }) => [name, effect]));
+    expect(await effects()).toEqual({
+      a: 'write',
+      b: 'write',
+      c: 'write',
+      own_a: 'read',
+      own_b: 'idempotent',
+      own_c: 'write',
+    });
     delete tools.b;
     handler.notify.toolsChanged();
     await expect.poll(effects).toEqual({ a: 'write', c: 'write', own_a: 'read', own_c: 'write' });
@@ -153,15 +163,21 @@ describe('the current protocol on HTTP', () => {
   });
 
   test.for([
-    ['an error result', () => says('No such order.', { isError: true }), {}, []],
-    ['an error result, with `onError: unknown`', () => says('No.', { isError: true }), { onError: 'unknown' }, ['unknown-outcome']],
-    ["an error result about the server's own timeout", () => says('Request timed out', { isError: true }), {}, ['unknown-outcome']],
-    ['an internal error', () => Promise.reject(new Error('broke')), {}, ['unknown-outcome']],
-    ['a result that misses its schema', () => says('Paid.', { structuredContent: { id: 1 } }), {}, []],
-  ])('a write that ends in %s runs once', async ([, answer, entry, expected]) => {
+    ['an error result', () => says('No such order.', { isError: true }), undefined, []],
+    ['an error result, with `onError: unknown`', () => says('No.', { isError: true }), 'unknown', ['unknown-outcome']],
+    [
+      "an error result about the server's own timeout",
+      () => says('Request timed out', { isError: true }),
+      undefined,
+      ['unknown-outcome'],
+    ],
+    ['an answer past the cap', () => says('a'.repeat(11 * 2 ** 20)), undefined, ['unknown-outcome']],
+    ['an internal error', () => Promise.reject(new Error('broke')), undefined, ['unknown-outcome']],
+    ['a result that misses its schema', () => says('Paid.', { structuredContent: { id: 1 } }), undefined, []],
+  ])('a write that ends in %s runs once', async ([, answer, onError, expected]) => {
     const run = vi.fn(answer);
     const { mcp } = await onHttp({ pay: { run, outputSchema: { type: 'object', required: ['receipt'] } } });
-    const { waits, told } = await runCall([{ mcp, ...entry }], 'pay');
+    const { waits, told } = await runCall([{ mcp, onError }], 'pay');
     expect([waits, run.mock.calls.length]).toEqual([expected, 1]);
     if (expected.length === 0) expect(told).toMatch(/No such order|^\{"id":1\}$/);
   });
@@ -172,19 +188,31 @@ describe('the current protocol on HTTP', () => {
   ])('a write that gets a %i is sent again only if it was turned away', async ([status, expected, runs]) => {
     const run = vi.fn(() => says('paid'));
     let calls = 0;
-    const { mcp } = await onHttp({ pay: { run } }, (request, response) => isCall(request) && calls++ === 0 && json(response, status, {}));
+    const { mcp } = await onHttp(
+      { pay: { run } },
+      (request, response) => isCall(request) && calls++ === 0 && json(response, status, {}),
+    );
     expect([(await runCall([{ mcp }], 'pay')).waits, run.mock.calls.length]).toEqual([expected, runs]);
   });
 
   test("each user's own token is sent, and a missing or refused one is an authorization wait", async () => {
     const whoami = { run: ({ requestInfo }) => says(requestInfo.headers.get('authorization')) };
-    const refuse = ({ headers }, response) => /expired|undefined/.test(headers.authorization) && json(response, 401, {});
+    const refuse = ({ headers }, response) =>
+      /expired|undefined/.test(headers.authorization) && json(response, 401, {});
     const { mcp, requests } = await onHttp({ whoami }, refuse);
     const tools = [{ mcp, auth: { credential: 'crm' }, listAuth: { bearer: 'lister' } }];
-    const config = { credentials: ({ user }) => ({ ann: 'token-of-ann', bob: 'token-of-bob', eve: 'expired' })[user.id] };
+    const config = {
+      credentials: ({ user }) => ({ ann: 'token-of-ann', bob: 'token-of-bob', eve: 'expired' })[user.id],
+    };
     const { harness, told } = await runCall(tools, 'whoami', {}, config, { user: { id: 'ann' } });
-    expect([told, await harness.tools.call('whoami', {}, { user: { id: 'bob' } })]).toEqual(['Bearer ***', 'Bearer ***']);
-    expect(requests.filter(isCall).map(({ headers }) => headers.authorization)).toEqual(['Bearer token-of-ann', 'Bearer token-of-bob']);
+    expect([told, await harness.tools.call('whoami', {}, { user: { id: 'bob' } })]).toEqual([
+      'Bearer ***',
+      'Bearer ***',
+    ]);
+    expect(requests.filter(isCall).map(({ headers }) => headers.authorization)).toEqual([
+      'Bearer token-of-ann',
+      'Bearer token-of-bob',
+    ]);
     for (const id of ['eve', 'new']) {
       expect((await runCall(tools, 'whoami', {}, config, { user: { id } })).waits).toEqual(['authorization']);
     }

@@ -24,13 +24,22 @@ async function fill(database: string, script = SETUP) {
   return database;
 }
 
-const declare = (name, sql, more = {}) => ({ name, description: name, inputSchema: schemaOf({ a: {}, b: {} }), sql, ...more });
+const declare = (name, sql, more = {}) => ({
+  name,
+  description: name,
+  inputSchema: schemaOf({ a: {}, b: {} }),
+  sql,
+  ...more,
+});
 
 onEachStore('sql tools', (newDatabase) => {
   async function open(statement, sql = {}, more = {}) {
     const database = await fill(await newDatabase());
     const totals = declare('totals', { database, statement: 'SELECT total FROM orders ORDER BY id' });
-    const { harness } = await openTestHarness({ tools: [declare('it', { database, statement, ...sql }, more), totals], retry: { attempts: 0 } });
+    const { harness } = await openTestHarness({
+      tools: [declare('it', { database, statement, ...sql }, more), totals],
+      retry: { attempts: 0 },
+    });
     return {
       harness,
       call: (args = {}) => harness.tools.call('it', args),
@@ -52,7 +61,11 @@ onEachStore('sql tools', (newDatabase) => {
 
   test('the row cap stops the query, and says so only when it cut', async () => {
     const endless = await open(`${ENDLESS} SELECT i FROM n`, { maxRows: 2 });
-    expect(await endless.call()).toEqual({ truncated: true, note: expect.stringContaining('first 2'), rows: [{ i: 1 }, { i: 2 }] });
+    expect(await endless.call()).toEqual({
+      truncated: true,
+      note: expect.stringContaining('first 2'),
+      rows: [{ i: 1 }, { i: 2 }],
+    });
     expect(await (await open('SELECT code FROM orders', { maxRows: 3 })).call()).not.toHaveProperty('truncated');
   });
 
@@ -123,5 +136,7 @@ test.for([
   ['COMMIT; DELETE FROM orders', 'transaction'],
   ['-- nothing', 'no statement'],
 ])('the statement %j is refused', async ([statement, message]) => {
-  await expect(openTestHarness({ tools: [declare('it', { database: 'shop.db', statement })] })).rejects.toThrow(message);
+  await expect(openTestHarness({ tools: [declare('it', { database: 'shop.db', statement })] })).rejects.toThrow(
+    message,
+  );
 });

@@ -1,4 +1,4 @@
-"""Reads documents with their recorded requests, and prints what openapi-core finds wrong with each request."""
+"""Reads a document with recorded requests, and prints what openapi-core finds wrong with each request."""
 
 import base64
 import json
@@ -6,23 +6,43 @@ import sys
 
 from openapi_core import Config, OpenAPI
 from openapi_core.contrib.werkzeug import WerkzeugOpenAPIRequest
+from openapi_core.templating.paths.finders import APICallPathFinder
 from werkzeug.test import EnvironBuilder
 
 
-def fault_in(api, sent):
+def only(document, path, method):
+    """So that a request cannot pass as another operation's. Some paths differ only by a fragment."""
+    item = {key: value for key, value in document["paths"][path].items() if key in (method, "parameters")}
+    return {**document, "paths": {path.partition("#")[0]: item}}
+
+
+def fault_in(document, sent):
+    api = OpenAPI.from_dict(only(document, **sent["operation"]), config=Config(spec_validator_cls=None))
     path, _, query = sent["url"].partition("?")
-    builder = EnvironBuilder(method=sent["method"], path=path, query_string=query, headers=sent["headers"], data=base64.b64decode(sent["body"]))
-    if "content-type" in sent["headers"]:
-        builder.environ_overrides = {"CONTENT_TYPE": sent["headers"]["content-type"]}
+    headers = sent["headers"]
+    builder = EnvironBuilder(
+        method=sent["method"],
+        path=path,
+        query_string=query,
+        headers=headers,
+        data=base64.b64decode(sent["body"]),
+        environ_overrides={"CONTENT_TYPE": headers.get("content-type", "")},
+    )
+    request = WerkzeugOpenAPIRequest(builder.get_request())
     try:
-        api.validate_request(WerkzeugOpenAPIRequest(builder.get_request()))
+        # Its decoders for the label and matrix styles look a value up by its RFC 6570 name, such as ";color*".
+        found = APICallPathFinder(api.spec).find(request.method, request.host_url.rstrip("/") + request.path)
+        request.parameters.path = {
+            f"{start}{name}{end}": value
+            for name, value in found.path_result.variables.items()
+            for start in ("", ".", ";")
+            for end in ("", "*")
+        }
+        api.validate_request(request)
     except Exception as error:
-        return f"{error!r} {error.__cause__}"[:600]
+        return f"{error!r} {error.__cause__}"
+    return None
 
 
-def faults_in(document, requests):
-    api = OpenAPI.from_dict(document, config=Config(spec_validator_cls=None))
-    return [fault_in(api, sent) for sent in requests]
-
-
-json.dump(faults_in(**json.load(sys.stdin)), sys.stdout)
+given = json.load(sys.stdin)
+json.dump([fault_in(given["document"], sent) for sent in given["requests"]], sys.stdout)

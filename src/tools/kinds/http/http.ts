@@ -30,6 +30,8 @@ export type HttpConfig = ClientConfig & {
 const URL_PARTS = /^(https?:\/\/[^/?#\\]+)([^?#]*)(?:\?([^#]*))?/i;
 const SET_BY_FETCH = /^(host|content-length|connection|transfer-encoding|keep-alive|upgrade|expect)$/i;
 
+const OPEN_ENDED = ['$ref', 'allOf', 'anyOf', 'oneOf', 'additionalProperties', 'patternProperties'];
+
 const isOnePlaceholder = (text: string): boolean => text === `{${placeholdersIn(text)[0]}}`;
 
 function encodingOf({ encoding, headers = {}, body }: HttpConfig): Encoding {
@@ -79,7 +81,13 @@ class RequestTemplate {
       throw wrong(`has a wrong placeholder for ${miswritten}`, `Write "{${miswritten}}", with the quotes.`);
     const header = Object.keys(headers).find((each) => !/^[\w!#$%&'*+.^`|~-]+$/.test(each) || SET_BY_FETCH.test(each));
     if (header) throw wrong(`cannot set the header "${header}"`, 'Correct its name, or leave it out.');
+    const inName = placeholdersIn(this.#query.map(([key]) => key))[0];
+    if (inName) throw wrong(`has {${inName}} in the name of a query parameter`, 'Use placeholders in values only.');
     this.#unplaced = names.filter((each) => !placed.includes(each));
+    if (names.length === 0 && OPEN_ENDED.some((key) => inputSchema[key])) {
+      const hint = 'List them under `properties`. For any object, name one and write `body: "{name}"`.';
+      throw wrong('names no arguments, so it would send none', hint);
+    }
 
     if (body !== undefined && /^(GET|HEAD)$/.test(this.method)) {
       throw wrong(`has a body, which a ${this.method} cannot carry`, 'Set `method: POST`, or use `query`.');

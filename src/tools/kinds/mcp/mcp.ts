@@ -25,11 +25,25 @@ export type McpConfig = {
 };
 
 const DEFAULT_CONNECT_MS = 30_000;
+const LARGEST_ANSWER_BYTES = 10 * 2 ** 20;
 const MOST_USERS = 200;
 const USER_IDLE_MS = 600_000;
 
 /** A line, and the secrets that were last sent on it. */
 type Access = { line: Line; secrets(): string[] };
+
+/** The client would hold an endless answer in memory. On stdio it has a cap of its own. */
+function capped(response: Response): Response {
+  let size = 0;
+  const counter = new TransformStream<Uint8Array, Uint8Array>({
+    transform(chunk, controller) {
+      size += chunk.length;
+      if (size > LARGEST_ANSWER_BYTES) throw new Error('its answer is over 10 MB');
+      controller.enqueue(chunk);
+    },
+  });
+  return response.body ? new Response(response.body.pipeThrough(counter), response) : response;
+}
 
 class McpSource implements ToolSource {
   tools: SourcedTool[] = [];
@@ -68,7 +82,7 @@ class McpSource implements ToolSource {
       sent = proof.secrets;
       const proven = applyProof(proof, new URL(url), new Headers(init?.headers));
       const response = await fetch(proven.url, { ...init, headers: proven.headers });
-      if (response.status !== 401 || !mayRenew || !authenticator.renew(proof)) return response;
+      if (response.status !== 401 || !mayRenew || !authenticator.renew(proof)) return capped(response);
       await response.body?.cancel();
       return fetchWithProof(url, init, false);
     }

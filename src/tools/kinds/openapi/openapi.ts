@@ -172,7 +172,7 @@ export async function openOpenApi(config: OpenApiConfig, context: KindContext): 
     } catch (error) {
       if (error instanceof LongreinError) throw error;
       const message = `The operation ${listed.name} of ${shown} is left out: ${messageOf(error)}.`;
-      context.log({ level: 'warn', code: 'tool_left_out', message });
+      context.log({ level: 'warn', code: 'tool_skipped', message });
       return [];
     }
   });

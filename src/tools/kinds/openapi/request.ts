@@ -8,7 +8,7 @@ import { checkSegments, formPairs, multipartOf, setHeader } from '../http/encodi
 import { fileOf } from '../http/files.ts';
 import { isJsonType } from '../http/reply.ts';
 import type { Args } from '../http/template.ts';
-import { follow, type OpenApiDocument, type Operation } from './document.ts';
+import { follow, type OpenApiDocument, type Operation, type Style } from './document.ts';
 import type { BodyInput, Inputs } from './inputs.ts';
 import { isFile, mapIn, partsOf } from './schemas.ts';
 import { headerText, pairsOf, pathText } from './styles.ts';
@@ -23,26 +23,31 @@ export type Endpoint = {
   headers: Readonly<Record<string, string>>;
 };
 
+const hasStyle = ({ style, explode }: Style): boolean => style !== undefined || explode !== undefined;
+
 async function partsFor(
   { document, artifacts }: Endpoint,
   body: BodyInput,
   name: string,
   value: unknown,
-): Promise<unknown> {
+): Promise<[name: string, value: unknown][]> {
   const declared = partsOf(document, body.schema)
     .map(({ properties }) => mapIn(properties)[name])
     .find(Boolean);
   const schema = mapIn(follow(document, declared));
   const item = mapIn(follow(document, schema.items ?? schema));
   const { contentType, ...style } = body.encoding?.[name] ?? {};
-  if (!isFile(item)) return style.explode === false ? headerText(value, style) : value;
+  if (!isFile(item)) {
+    // A style shapes parts as it does a query, but without the percent-encoding.
+    return hasStyle(style) ? [...new URLSearchParams(pairsOf(name, value, style).join('&'))] : [[name, value]];
+  }
   const mediaType = contentType ?? (item.contentMediaType as string | undefined);
-  return Promise.all([value].flat().map((content) => fileOf(artifacts, content, name, mediaType)));
+  return [[name, await Promise.all([value].flat().map((content) => fileOf(artifacts, content, name, mediaType)))]];
 }
 
 function fieldPairs({ encoding }: BodyInput, name: string, value: unknown): string[] {
   const { contentType, ...style } = encoding?.[name] ?? {};
-  if (style.style !== undefined || style.explode !== undefined) return pairsOf(name, value, style);
+  if (hasStyle(style)) return pairsOf(name, value, style);
   // With no style, an object goes as JSON.
   return formPairs(name, contentType && isJsonType(contentType) ? toJson(value) : [value].flat().map(toText));
 }
@@ -56,11 +61,7 @@ async function encodeBody(
   const isWildcard = body.mediaType.includes('*');
   const fields = Object.entries(mapIn(value)).filter(([, field]) => field !== null);
   if (body.form === 'multipart') {
-    const parts = fields.map(async ([name, field]): Promise<[string, unknown]> => [
-      name,
-      await partsFor(endpoint, body, name, field),
-    ]);
-    return multipartOf(await Promise.all(parts));
+    return multipartOf((await Promise.all(fields.map((field) => partsFor(endpoint, body, ...field)))).flat());
   }
   if (body.form === 'raw') {
     const blob = await fileOf(endpoint.artifacts, value, 'body');

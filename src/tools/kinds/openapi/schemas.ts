@@ -55,20 +55,29 @@ function compiles(pattern: unknown): boolean {
   }
 }
 
-/** Each branch with the value that selects it, which the document may state only in its mapping or its name. */
-function discriminate(branches: unknown[], { propertyName, mapping }: Record<string, unknown>): unknown[] {
-  return branches.map((branch) => {
-    if (!isRecord(branch) || typeof branch.$ref !== 'string' || typeof propertyName !== 'string') return branch;
-    const name = branch.$ref.split('/').at(-1);
-    const mapped = Object.entries(mapIn(mapping)).filter(([, target]) => target === branch.$ref || target === name);
-    if (mapped.length === 0 && !/^#\/components\/schemas\/[^/]+$/.test(branch.$ref)) return branch;
-    const tag = { enum: mapped.length > 0 ? mapped.map(([value]) => value) : [name] };
-    return { allOf: [branch, { type: 'object', properties: { [propertyName]: tag }, required: [propertyName] }] };
-  });
+/** The branch with the value that selects it, which the document may state only in a mapping or by the branch's name. */
+function discriminate(document: OpenApiDocument, branch: unknown, parent: JsonSchema): unknown {
+  if (!isRecord(branch) || typeof branch.$ref !== 'string') return branch;
+  const parts = partsOf(document, branch);
+  const { propertyName: key, mapping } = mapIn([parent, ...parts].find((part) => part.discriminator)?.discriminator);
+  if (typeof key !== 'string') return branch;
+  const name = /^#\/components\/schemas\/([^/]+)$/.exec(branch.$ref)?.[1];
+  const mapped = Object.entries(mapIn(mapping)).filter(([, target]) => target === branch.$ref || target === name);
+  const statesItself = parts
+    .flatMap(({ properties }) => partsOf(document, mapIn(properties)[key]))
+    .some((property) => property.enum ?? property.const);
+  if (mapped.length === 0 && (statesItself || !name)) return branch;
+  const tag = { enum: mapped.length > 0 ? mapped.map(([value]) => value) : [name] };
+  return { allOf: [branch, { type: 'object', properties: { [key]: tag }, required: [key] }] };
 }
 
 /** One schema's own keywords, in today's dialect. */
 function modernise(document: OpenApiDocument, given: JsonSchema): JsonSchema {
+  const isOld = !/^3\.[1-9]/.test(String(document.openapi));
+  // Before 3.1 the keys beside a reference count for nothing, and some documents have wrong ones there.
+  if (given.$ref && isOld) {
+    return { $ref: given.$ref, ...(typeof given.description === 'string' && { description: given.description }) };
+  }
   const isKept = (key: string): boolean => KEPT.has(key) || HOLDS_SCHEMAS.has(key) || HOLDS_NAMED_SCHEMAS.has(key);
   const entries = Object.entries(given).filter(([key, value]) => isKept(key) && (value != null || key === 'const'));
   const schema: JsonSchema = Object.fromEntries(entries);
@@ -82,7 +91,7 @@ function modernise(document: OpenApiDocument, given: JsonSchema): JsonSchema {
     delete schema[exclusive];
     if (given[exclusive] && bound in schema) schema[exclusive] = schema[bound];
   }
-  if ((given.nullable ?? given['x-nullable']) === true && typeof given.type === 'string')
+  if (isOld && (given.nullable ?? given['x-nullable']) === true && typeof given.type === 'string')
     schema.type = [given.type, 'null'];
   if (Array.isArray(schema.enum)) schema.enum = [...new Set(schema.enum)];
   // Patterns are often written for Java or Python. The service still checks what we cannot.
@@ -98,10 +107,10 @@ function modernise(document: OpenApiDocument, given: JsonSchema): JsonSchema {
   schema.required = [...new Set(listIn(given.required))].filter((name) => !hidden.includes(String(name)));
   if (listIn(schema.required).length === 0) delete schema.required;
 
-  for (const key of ['oneOf', 'anyOf']) {
-    if (isRecord(given.discriminator) && given[key])
-      schema[key] = discriminate(listIn(given[key]), given.discriminator);
-  }
+  // Documents often say `oneOf` of branches that overlap. Taken at its word, it would refuse every sensible call.
+  const branches = listIn(given.anyOf ?? given.oneOf);
+  if (branches.length > 0) schema.anyOf = branches.map((branch) => discriminate(document, branch, given));
+  if (!given.anyOf) delete schema.oneOf;
   return schema;
 }
 
@@ -142,11 +151,11 @@ export function standAlone(document: OpenApiDocument, root: JsonSchema): JsonSch
   return $defs.size > 0 ? { ...whole, $defs: Object.fromEntries($defs) } : whole;
 }
 
-/** A name that providers take, and that is not taken. */
+/** A name with no spaces or brackets, which is not taken. */
 export function freeName(wanted: string, taken: { has(name: string): boolean }): string {
   const plain =
     wanted
-      .replaceAll(/[^\w.-]+/g, ' ')
+      .replaceAll(/[^\p{L}\p{M}\p{N}_.-]+/gu, ' ')
       .trim()
       .replaceAll(' ', '_') || 'value';
   let name = plain;

@@ -38,6 +38,7 @@ function simple(value: unknown, { style, explode }: Style, encode: Encode, separ
 export const headerText = (value: unknown, style: Style): string => simple(value, style, toText);
 
 export function pathText(name: string, value: unknown, style: Style): string {
+  if (piecesOf(value).length === 0) return '';
   if (style.style === 'label') return `.${simple(value, style, percentEncode, '.')}`;
   if (style.style !== 'matrix') return simple(value, style, percentEncode);
   const pairs = pairsOf(name, value, { explode: style.explode ?? false });
