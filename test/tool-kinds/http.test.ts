@@ -1,7 +1,10 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { OPERATOR, openTestHarness } from '../support/harness.ts';
 import { freePort } from '../support/ports.ts';
+import { tempFolder } from '../support/stores.ts';
 import { json, runCall, schemaOf, startService } from './service.ts';
 
 const declare = (http, properties = {}, more = {}) => [
@@ -243,6 +246,23 @@ describe('auth', () => {
     ]);
     good = 't2';
     expect(await harness.tools.call('api', {})).toBe('t2');
+  });
+
+  test('OAuth2, declared in YAML, does not use a token past its life', async () => {
+    const issuer = await startService((_request, response, n) =>
+      json(response, 200, { access_token: `t${n}`, expires_in: 0.001 }),
+    );
+    const service = await startService();
+    const file = join(tempFolder(), 'tools.yaml');
+    const oauth2 = `{ token_url: "${issuer.url}", client_id: 7, client_secret: s, client_auth: body }`;
+    writeFileSync(
+      file,
+      `{ name: api, description: API, input_schema: { type: object }, http: { url: "${service.url}", auth: { oauth2: ${oauth2} } } }`,
+    );
+    const { harness } = await runCall([file], 'api');
+    await harness.tools.call('api', {});
+    expect(service.requests.map(({ headers }) => headers.authorization)).toEqual(['Bearer t1', 'Bearer t2']);
+    expect(issuer.requests[0].body).toBe('grant_type=client_credentials&client_id=7&client_secret=s');
   });
 
   test('a failing issuer means that the write did not happen', async () => {

@@ -119,7 +119,8 @@ export class HttpClient {
         },
       );
       const { status } = response;
-      const next = REDIRECTS.includes(status) && URL.parse(response.headers.get('location') ?? 'about:', url.href);
+      const location = response.headers.get('location');
+      const next = REDIRECTS.includes(status) && location !== null && URL.parse(location, url.href);
       // Only 307 and 308 say that a write was not carried out. A 302 may follow a success as well as lead to a login.
       if (!next || (effect !== 'read' && status < 307)) return response;
       await response.body?.cancel();
