@@ -9,5 +9,5 @@ if (major < 22 || (major === 22 && minor < 19)) {
   );
   process.exitCode = 1;
 } else {
-  void import('../dist/cli/main.js').then(({ main }) => main(process.argv));
+  void import('../dist/bundle/cli.js').then(({ main }) => main(process.argv));
 }

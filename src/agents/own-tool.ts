@@ -20,6 +20,7 @@ export function ownTool<Field extends string>(
     name: spec.name,
     spec,
     effect: 'read',
+    keepsPlaceholders: true,
     timeoutMs: DEFAULT_TIMEOUT_MS,
     retry: { attempts: 0, delayMs: 0 },
     execute,

@@ -1,13 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { codeOf, LongreinError } from '../errors.ts';
+import { auditCommand } from './commands/audit.ts';
 import { chatCommand } from './commands/chat.ts';
 import { checkCommand } from './commands/check.ts';
 import { doctorCommand } from './commands/doctor.ts';
+import { eraseCommand } from './commands/erase.ts';
 import { initCommand } from './commands/init.ts';
 import { promptsCommand } from './commands/prompts.ts';
 import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
+import { storeCommand } from './commands/store.ts';
 import { toolsCommand } from './commands/tools.ts';
 import { waitsCommand } from './commands/waits.ts';
 import { workerCommand } from './commands/worker.ts';
@@ -24,6 +27,9 @@ const COMMANDS = [
   waitsCommand,
   toolsCommand,
   promptsCommand,
+  auditCommand,
+  eraseCommand,
+  storeCommand,
 ];
 
 const EXIT_WRONG_CALL = 2;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { isRecord } from '../json.ts';
 import { nearest, squeeze, suggest } from '../spelling.ts';
-import { branchesOf } from './fields.ts';
+import { branchesOf, ONCE } from './fields.ts';
 import { configError, type Path, showPath, type Source, spell } from './source.ts';
 
 /** Every place in the schema where `key` is right. */
@@ -69,7 +69,7 @@ export function check<Schema extends z.ZodType>(
   }
 
   const walked = walk(root, value, [], []);
-  const result = root.safeParse(walked);
+  const result = root.safeParse(walked, ONCE);
   const [issue] = result.error?.issues ?? [];
   if (!issue) return result.data as z.output<Schema>;
 

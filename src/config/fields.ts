@@ -2,6 +2,9 @@
 import * as z from 'zod';
 import { toMs } from '../units.ts';
 
+/** Zod would compile each object schema, which costs more than the one check that a config needs. */
+export const ONCE = { jitless: true };
+
 const choices = new WeakMap<z.ZodType, { pick(value: unknown): z.ZodType; options: readonly z.ZodType[] }>();
 
 /** A union that picks its branch by looking at the value, so that an error speaks of that branch alone. */
@@ -10,7 +13,7 @@ export function oneOf<const Options extends readonly z.ZodType[]>(
   pick: (value: unknown) => Options[number],
 ): z.ZodType<z.output<Options[number]>> {
   const schema = z.unknown().transform((value, context) => {
-    const result = pick(value).safeParse(value);
+    const result = pick(value).safeParse(value, ONCE);
     for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue });
     return result.data as z.output<Options[number]>;
   });

@@ -109,6 +109,7 @@ export function runView(state: SessionState, run: RunState): Run {
     [...state.waits.values()].filter(isShown).map((wait) => waitView(state, wait)),
   );
   view.artifacts = state.context.runArtifacts.map((artifact) => ({ ...artifact }));
+  if (state.guards.masked.length > 0) view.sensitive = true;
   return run.stage === undefined ? view : { ...view, stage: run.stage, progress: progressOf(state, run) };
 }
 
