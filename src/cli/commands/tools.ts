@@ -6,6 +6,7 @@ import { openHarness } from '../../harness.ts';
 import { jsonOrText } from '../../json.ts';
 import { describeAsOpenApi } from '../../tools/openapi-document.ts';
 import { findAdvice, findWarnings } from '../../tools/review.ts';
+import { ToolSearch } from '../../tools/search/search.ts';
 import type { Tool } from '../../tools/tool.ts';
 import {
   command,
@@ -21,6 +22,7 @@ import {
 import { oneLine, print, printJson, printList, remark } from '../terminal.ts';
 
 type Options = CommonOptions & UserOptions;
+type ListOptions = Options & { search?: string[]; limit: number };
 
 /** For commands that need no store. A tool may hold a server's process, so the tools are closed. */
 async function withTools(options: CommonOptions, work: (deployment: Deployment) => void): Promise<void> {
@@ -32,31 +34,24 @@ async function withTools(options: CommonOptions, work: (deployment: Deployment) 
   }
 }
 
-async function list(words: string[], options: Options & { limit: number }): Promise<void> {
+async function list(options: ListOptions): Promise<void> {
   const deployment = await loadProject(options, 'store');
   const harness = await openHarness(deployment);
-  await listTools(deployment, harness, words, options).finally(() => harness.close());
+  await listTools(deployment, harness, options).finally(() => harness.close());
 }
 
-async function listTools(
-  deployment: Deployment,
-  harness: Harness,
-  words: string[],
-  options: Options & { limit: number },
-) {
+async function listTools(deployment: Deployment, harness: Harness, options: ListOptions): Promise<void> {
   const as = userFrom(options);
   const probed = new Map((await harness.tools.probes()).map(({ tool, tags }) => [tool, tags]));
-  const chosen =
-    words.length > 0
-      ? await harness.tools.search(words.join(' '), { ...as, limit: options.limit })
-      : as.user
-        ? await harness.tools.list(as)
-        : deployment.tools.all;
-  const rows = chosen
-    .flatMap(({ name }) => deployment.tools.get(name) ?? [])
-    .map(({ spec, effect, kind = '', permissions = [], tags = [] }) => {
-      return { ...spec, effect, kind, permissions, tags: [...new Set([...tags, ...(probed.get(spec.name) ?? [])])] };
-    });
+  const shown = as.user && new Set((await harness.tools.list(as)).map(({ name }) => name));
+  const isShown = (tool: Tool): boolean => shown?.has(tool.name) ?? true;
+  const search = new ToolSearch(deployment.tools, deployment.embedder, deployment.log);
+  const chosen = options.search
+    ? (await search.find(options.search.join(' '), isShown, options.limit)).map(({ tool }) => tool)
+    : deployment.tools.all.filter(isShown);
+  const rows = chosen.map(({ spec, effect, kind = '', permissions = [], tags = [] }) => {
+    return { ...spec, effect, kind, permissions, tags: [...new Set([...tags, ...(probed.get(spec.name) ?? [])])] };
+  });
   printList(rows, options, 'No tools.', {
     NAME: (tool) => tool.name,
     KIND: (tool) => tool.kind,
@@ -147,7 +142,7 @@ export const toolsCommand = group('tools', 'list, check, measure and call tools'
   withUser(command('list', 'list the tools'), 'only those that this user may call')
     .option('--search <words...>', 'only those that a search finds, best first')
     .option('--limit <count>', 'how many a search gives', parseCount, 10)
-    .action((options: Options & { search?: string[]; limit: number }) => list(options.search ?? [], options)),
+    .action(list),
   command('check', 'check the tools, advise on them, and print the permissions that each agent needs')
     .option('--strict', 'exit with 1 if there is a warning or advice')
     .action((options: CommonOptions) => withTools(options, (deployment) => check(deployment, options))),

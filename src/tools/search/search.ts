@@ -50,7 +50,7 @@ export class ToolSearch {
     query: string,
     isAllowed: (tool: Tool) => boolean,
     limit: number,
-    patience: AbortSignal,
+    patience: AbortSignal = new AbortController().signal,
   ): Promise<Found[]> {
     const text = query.slice(0, LONGEST_QUERY).trim();
     const { all } = this.#registry;
