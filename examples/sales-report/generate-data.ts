@@ -1,7 +1,7 @@
 // Writes the example's made-up data: four weeks of a small hardware shop. Every run writes the same files.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { addDays } from './sales.ts';
+import { addDays } from './values.ts';
 
 const CATALOGUE = {
   Garden: ['Hose reel', 'Pruning shears'],

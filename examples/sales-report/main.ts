@@ -1,14 +1,18 @@
 // Usage: npm start -- [FOLDER] [--out FOLDER]
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { createHarness, type LiveEvent, LongreinError } from 'longrein';
+import { createHarness, type LiveEvent, LongreinError, ToolError } from 'longrein';
+import { writeDatabase } from './database.ts';
+import { findRobot } from './dingtalk.ts';
+import { readSales } from './sales.ts';
 import { standIn } from './stand-in.ts';
 import { salesTools } from './tools.ts';
 
-const TASK = "Analyse last week's sales, find the three categories that fell most, write a report.";
+const TASK = "Analyse last week's sales, find the three categories that fell most, write a report, and tell the owner.";
 const INSTRUCTIONS = `You are a sales analyst. "Last week" is the last full week in the data.
-Take every figure from the tools. If fewer categories fell than you were asked for, say so.`;
+Take every figure from the tools. If fewer categories fell than you were asked for, say so.
+Make a chart of the change by category and a workbook, write the report, then post a summary that mentions the owner.`;
 
 // npm runs scripts in the project's folder, and notes where the command was typed.
 const typedIn = process.env.INIT_CWD ?? '.';
@@ -23,8 +27,10 @@ function show(event: LiveEvent): void {
 }
 
 async function writeReport(): Promise<boolean> {
-  if (!existsSync(dataFolder))
+  if (!statSync(dataFolder, { throwIfNoEntry: false })?.isDirectory())
     throw new LongreinError('no_data', `There is no folder ${dataFolder}.`, 'Name one that holds orders.csv.');
+  const database = join(outFolder, '.longrein/sales.db');
+  writeDatabase(database, readSales(dataFolder));
   console.log(
     model
       ? `Model: ${model}`
@@ -33,7 +39,7 @@ async function writeReport(): Promise<boolean> {
   const harness = await createHarness({
     store: join(outFolder, '.longrein/longrein.db'),
     models: { main: model || standIn },
-    tools: salesTools(dataFolder, outFolder),
+    tools: salesTools(database, outFolder, await findRobot()),
     agents: { analyst: { model: 'main', instructions: INSTRUCTIONS, tools: ['*'] } },
   });
   try {
@@ -45,8 +51,10 @@ async function writeReport(): Promise<boolean> {
       orphan ?? (await harness.submit({ input: TASK, session: `${new Date().toISOString()} ${dataFolder}` }));
     const run = await harness.resume(id, { onEvent: show });
     console.log(run.status === 'stopped' ? `\n${run.error?.message}` : '');
+    for (const wait of run.waits) console.log(`The run waits for a person: ${wait.message}`);
     const messages = await harness.sessions.messages(run.session);
-    return messages.some((message) => message.role === 'tool' && message.name === 'write_report' && !message.isError);
+    const done = messages.flatMap((message) => (message.role === 'tool' && !message.isError ? [message.name] : []));
+    return done.includes('write_report') && done.includes('send_dingtalk');
   } finally {
     await harness.close();
   }
@@ -55,7 +63,7 @@ async function writeReport(): Promise<boolean> {
 try {
   process.exitCode = (await writeReport()) ? 0 : 1;
 } catch (error) {
-  if (!(error instanceof LongreinError)) throw error;
+  if (!(error instanceof LongreinError || error instanceof ToolError)) throw error;
   console.error(error.message);
   process.exitCode = 1;
 }

@@ -1,10 +1,10 @@
 // Dates and numbers as people write them. A column is read as a whole, since one value alone may be ambiguous.
 import { type Cell, wrongCell } from './table.ts';
 
-export const DAY_MS = 86_400_000;
+const DAY_MS = 86_400_000;
 
 /** Numbers are held exactly, as whole multiples of 10 to the minus this. */
-export const DECIMALS = 9;
+const DECIMALS = 9;
 export const ONE = 10n ** BigInt(DECIMALS);
 
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
@@ -15,7 +15,9 @@ const MONTH_DAY = /(?<month>[a-z]{3})[a-z]*[. ]+(?<day>\d{1,2})[a-z]{0,2}[, ]+(?
 const SPREADSHEET_SERIAL = /^\d{5}([.,]\d+)?$/;
 const SERIAL_ZERO_MS = Date.UTC(1899, 11, 30);
 
-export const isoDay = (atMs: number): string => new Date(atMs).toISOString().slice(0, 10);
+const isoDay = (atMs: number): string => new Date(atMs).toISOString().slice(0, 10);
+
+export const addDays = (day: string, days: number): string => isoDay(Date.parse(day) + days * DAY_MS);
 
 function calendarDay(cell: Cell, year: number, month: number, day: number): string {
   const date = new Date(Date.UTC(year < 100 ? year + (year < 69 ? 2000 : 1900) : year, month - 1, day));
