@@ -32,3 +32,7 @@ export { type CallContext, defineTool, type Effect, type RunContext, type ToolDe
 export { later, withFiles } from './tools/outcomes.ts';
 export type { Duration } from './units.ts';
 export { defineWorkflow, type Flow, type StepOptions, type WorkflowDefinition } from './workflows/workflow.ts';
+export * from './features/server.exports.ts';
+export * from './features/telemetry.exports.ts';
+export * from './features/evals.exports.ts';
+export * from './features/memory.exports.ts';

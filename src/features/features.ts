@@ -1,3 +1,7 @@
+import { memory } from './memory.ts';
+import { evals } from './evals.ts';
+import { telemetry } from './telemetry.ts';
+import { server } from './server.ts';
 import { audit } from './audit.ts';
 import { context } from './context.ts';
 import { gateway } from './gateway.ts';
@@ -9,4 +13,17 @@ import { toolbox } from './toolbox.ts';
 import type { Feature } from './feature.ts';
 
 /** From the user's side to the model's, which is the order of their layers. */
-export const FEATURES: readonly Feature[] = [processes, audit, guards, toolbox, sandbox, context, masking, gateway];
+export const FEATURES: readonly Feature[] = [
+  telemetry,
+  evals,
+  processes,
+  audit,
+  guards,
+  toolbox,
+  sandbox,
+  memory,
+  context,
+  masking,
+  gateway,
+  server,
+];

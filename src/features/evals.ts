@@ -1,0 +1,3 @@
+import { defineFeature } from './feature.ts';
+
+export const evals = defineFeature({ configure: () => () => ({}) });

@@ -1,0 +1,2 @@
+// Brings the feature's additions to the public types.
+import './server.ts';

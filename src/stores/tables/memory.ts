@@ -1,0 +1,3 @@
+import type { Dialect } from '../database.ts';
+
+export const memoryTables = (_dialect: Dialect): string => '';
