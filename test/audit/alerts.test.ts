@@ -94,7 +94,10 @@ test('a storm of runs that need a person gives ten alerts and one summary', asyn
 
 test('held alerts go out when the quiet time ends', async () => {
   const { url, received } = await startWebhook();
-  const { harness } = await openAgent([], { alerts: { webhook: url, quiet: 500 } });
+  const { harness } = await openAgent(() => new Error('Down'), {
+    alerts: { webhook: url, quiet: 500 },
+    retry: { attempts: 0 },
+  });
   await Promise.all([1, 2, 3].map(() => harness.execute({ input: 'Fail' })));
   await vi.waitFor(
     () =>

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
-import { statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { systemClock } from '../../src/clock.ts';
 import { Journal } from '../../src/journal/journal.ts';
@@ -23,6 +22,8 @@ onEachStore('rotating the master key', (newStore) => {
       await openDesk(store, { key: BOTH }),
       await openDesk(store, { key: BOTH }),
     ];
+    const { harness: wrongOrder } = await openDesk(store, { key: `${TEST_KEY},${NEW_KEY}` });
+    await expect(wrongOrder.store.rotateKey()).rejects.toMatchObject({ code: 'missing_key' });
     const kept = await harness.audit.checkpoint();
     const sql = await openSql(store);
     const records = await sql('SELECT * FROM longrein_records');

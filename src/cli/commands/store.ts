@@ -1,6 +1,6 @@
+import { Command } from 'commander';
 import { command, type CommonOptions, withHarness } from '../project.ts';
 import { print, printJson } from '../terminal.ts';
-import { Command } from 'commander';
 
 const rotateKey = command('rotate-key', 'move to a new master key; no record is rewritten').action(
   (options: CommonOptions) =>

@@ -81,10 +81,12 @@ export async function* readAudit(host: Host, reading: Reading): AsyncGenerator<A
 
   /** One damaged journal must not blind the reader to the others. Its mark stays, for when it has been restored. */
   async function readJournal(row: Unread): Promise<{ records: AuditRecord[]; isRead: boolean }> {
+    const known = views.get(row.id);
+    views.delete(row.id);
     if (row.keyId === NO_KEY) return { records: [], isRead: true };
     try {
-      const view = views.get(row.id) ?? new AuditView(row.id, await labelOf(host, row), host.deployment.tools);
-      views.delete(row.id);
+      const view =
+        known?.seq === row.readSeq ? known : new AuditView(row.id, await labelOf(host, row), host.deployment.tools);
       const records = await readOn(host, row, view, row.readSeq, reading.arguments);
       if (follow && row.label) views.set(row.id, view);
       return { records, isRead: true };
@@ -120,9 +122,21 @@ export async function* readAudit(host: Host, reading: Reading): AsyncGenerator<A
     }
   }
 
+  let isStalled = false;
+  async function* readThroughOutage(): AsyncGenerator<AuditRecord> {
+    try {
+      yield* readOnce();
+      isStalled = false;
+    } catch (error) {
+      if (codeOf(error) !== 'store_unavailable') throw error;
+      if (!isStalled) runtime.services.log({ level: 'warn', code: 'export_stalled', message: messageOf(error) });
+      isStalled = true;
+    }
+  }
+
   try {
     yield* readOnce();
-    for (; follow; yield* readOnce()) {
+    for (; follow; yield* readThroughOutage()) {
       await sleep(clock, POLL_MS, stopped);
       if (stopped.aborted) return;
     }

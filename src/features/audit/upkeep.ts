@@ -96,12 +96,14 @@ export async function keepUp(host: Host, witness: Witness, retentionMs: number):
 export async function rotateKey({ runtime, database, deployment }: Host): Promise<{ keys: number; keyFile?: string }> {
   const { keys, file } = checkStoreKey(deployment.store, deployment.key);
   if (file) startKeyFileChange(file);
-  const [newKey, oldKey] = keys(false);
+  const [newKey] = keys(false);
   const { journal } = runtime.services;
-  if (!newKey || !(oldKey ?? (await journal.keyring.refresh()).outgoing)) {
+  const { master, outgoing } = await journal.keyring.refresh();
+  // With "OLD,NEW" by mistake, a success would make the operator throw away the only key that works.
+  if (!newKey || (!file && !outgoing && master.export().equals(newKey))) {
     throw new LongreinError(
       'missing_key',
-      'There is no new master key to rotate to.',
+      'The store is under the first of the given master keys already, so there is none to rotate to.',
       'Make one with `openssl rand -base64 32`, set LONGREIN_KEY (or `key`) to "NEW,OLD" on every node, and run this again.',
     );
   }

@@ -1,6 +1,6 @@
 declare module '../../log.ts' {
   interface LogEntry {
-    /** What an alert is about, such as a tool. Alerts with the same code and subject are repeats of each other. */
+    /** What an alert is about, such as a tool; by default its message. Alerts with the same code and subject are repeats of each other. */
     subject?: string;
     /** The figures behind an alert. */
     report?: Record<string, number | string>;

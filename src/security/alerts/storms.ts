@@ -5,7 +5,7 @@ import type { Alert } from './alert.ts';
 const MOST_SUBJECTS = 10;
 const MOST_RUN_IDS = 20;
 
-type Window = { endsAtMs: number; subjects: Set<string | undefined>; held?: Alert; timer: NodeJS.Timeout };
+type Window = { endsAtMs: number; subjects: Set<string>; held?: Alert; timer: NodeJS.Timeout };
 
 /**
  * Lets the first alert of each code and subject through at once, for up to ten subjects. The rest of that code are held
@@ -24,7 +24,7 @@ export class StormGate {
   }
 
   /** Returns whether the alert went out now. */
-  offer({ code, level, message, runId, subject, report }: LogEntry): boolean {
+  offer({ code, level, message, runId, subject = message, report }: LogEntry): boolean {
     const nowMs = this.#clock.nowMs();
     if ((this.#windows.get(code)?.endsAtMs ?? Infinity) <= nowMs) this.#end(code);
     const window = this.#windows.get(code) ?? this.#start(code, nowMs);
