@@ -134,6 +134,24 @@ onEachStore('exporting', (newStore) => {
     expect(await (await openSql(store))('SELECT * FROM longrein_export_marks')).toEqual([]);
   });
 
+  test('following goes on after an outage', async () => {
+    const store = await newStore();
+    const [{ harness, logged }, sql] = [await openDesk(store), await openSql(store)];
+    await harness.execute({ input: 'One', user: ANA });
+    const seen = [];
+    const following = (async () => {
+      for await (const { who } of harness.audit.records({ follow: true, cursor: 'siem' })) seen.push(who.id);
+    })();
+    await vi.waitFor(async () => expect(await sql('SELECT * FROM longrein_export_marks')).toHaveLength(1), 10_000);
+    await sql('ALTER TABLE longrein_export_marks RENAME TO away');
+    await harness.execute({ input: 'Two', user: BOB });
+    await vi.waitFor(() => expect(logged).toMatchObject([{ code: 'export_stalled' }]), 10_000);
+    await sql('ALTER TABLE away RENAME TO longrein_export_marks');
+    await vi.waitFor(() => expect(seen).toContain('bob'), 10_000);
+    await harness.close();
+    await following;
+  });
+
   test('a damaged journal is reported, and hides no other', async () => {
     const store = await newStore();
     const { harness } = await openDesk(store);

@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { verifyCheckpoint } from '../../src/index.ts';
-import { onEachStore } from '../support/stores.ts';
+import { describeWithPostgres, newPostgres, newSqlite, onEachStore } from '../support/stores.ts';
 import { ANA, BOB, openDesk, openSql } from './support.ts';
 
 const RECORD = 'session = ? AND seq = ?';
@@ -158,5 +158,24 @@ onEachStore('verifying', (newStore) => {
     })().finally(() => (isBusy = false));
     while (isBusy) expect((await harness.audit.verify()).problems).toEqual([]);
     await busy;
+  });
+});
+
+test('a process that stays open signs what it wrote ten seconds later', async () => {
+  const store = await newSqlite();
+  const [{ harness }, { harness: other }] = [await openDesk(store), await openDesk(store)];
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  await harness.execute({ input: 'Hi', user: ANA });
+  expect((await other.audit.verify()).uncovered).toBeGreaterThan(0);
+  await vi.advanceTimersByTimeAsync(10_000);
+  expect(await other.audit.verify()).toMatchObject({ ok: true, uncovered: 0 });
+});
+
+describeWithPostgres('a server that rounds floats', () => {
+  test('keeps the microseconds that the chain covers', async () => {
+    const { harness } = await openDesk(`${await newPostgres()}?options=-c%20extra_float_digits%3D0`);
+    for (let turn = 0; turn < 3; turn++) await harness.execute({ input: 'Hi', user: ANA });
+    expect(await harness.audit.verify()).toMatchObject({ ok: true, sessions: 3 });
   });
 });
