@@ -1,6 +1,7 @@
 // What is allowed in a tool's definition but probably not meant.
 import { isRecord } from '../json.ts';
 import { isGranted, type Roles } from '../security/permissions.ts';
+import { hasMarks } from '../security/sensitive/marks.ts';
 import { squeeze, suggest } from '../spelling.ts';
 import { nodesOf, propertiesOf } from './fields.ts';
 import type { Tool } from './tool.ts';
@@ -17,19 +18,15 @@ const FEWEST_UNSPACED_CHARACTERS = 8;
 
 /** The fields with such a name, but for those that the definition has already dealt with. */
 function fieldsNamed(pattern: RegExp, tool: Tool, schema: unknown): string[] {
-  const { reveal, sensitive, fieldPermissions } = tool as {
-    reveal?: object;
-    sensitive?: object;
-    fieldPermissions?: object;
-  };
+  const { reveal, sensitive, fieldPermissions } = tool;
   const settled = [reveal, sensitive, fieldPermissions].flatMap((it) =>
     Array.isArray(it) ? it : Object.keys(it ?? {}),
   );
   const found = nodesOf(schema).filter(({ path, isField, schema: field }) => {
     const name = path.at(-1) ?? '';
-    const isSettled =
-      field.sensitive || field['x-sensitive'] || settled.includes(name) || settled.includes(path.join('.'));
-    return isField && pattern.test(squeeze(name)) && !isSettled && field.type !== 'boolean';
+    const isFlag = field.type === 'boolean';
+    const isSettled = hasMarks(field) || settled.includes(name) || settled.includes(path.join('.'));
+    return isField && pattern.test(squeeze(name)) && !isFlag && !isSettled;
   });
   return [...new Set(found.map(({ path }) => `"${path.join('.')}"`))];
 }

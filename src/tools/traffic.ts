@@ -24,7 +24,7 @@ const CACHE_BOUNDS = { max: 10_000, maxSize: 16 * 2 ** 20 };
 
 type Kept = { value: unknown; untilMs: number };
 
-const identityOf = ({ tenant, id }: User): string => JSON.stringify([tenant, id]);
+const keyOf = ({ tenant, id }: User): string => JSON.stringify([tenant, id]);
 
 export class Traffic {
   readonly #limiter: Limiter | undefined;
@@ -71,7 +71,7 @@ export class Traffic {
 
   /** Waits for the call's turn. Resolves with false when too many wait already. */
   async enter(key: string, user: User, signal: AbortSignal): Promise<boolean> {
-    const hasEntered = (await this.#limiter?.enter(identityOf(user), signal)) ?? true;
+    const hasEntered = (await this.#limiter?.enter(keyOf(user), signal)) ?? true;
     if (hasEntered) this.#entered.add(key);
     return hasEntered;
   }
@@ -83,7 +83,7 @@ export class Traffic {
 
   /** Drops one user's cached results, or everyone's. Reads in flight are then not kept either. */
   forget(user?: User): void {
-    if (user) return void this.#epochs.delete(identityOf(user));
+    if (user) return void this.#epochs.delete(keyOf(user));
     this.#epochs.clear();
     this.#cache?.clear();
   }
@@ -103,7 +103,7 @@ export class Traffic {
 
   #lookUp(args: unknown, user: User): { key?: string; kept?: Kept } {
     if (!this.#cache || this.#bypasses > 0) return {};
-    const identity = identityOf(user);
+    const identity = keyOf(user);
     if (!this.#epochs.has(identity)) this.#epochs.set(identity, ++this.#lastEpoch);
     // Roles and claims are part of the key, since a tool may show more to one than to another.
     const key = digestValue([this.#epochs.get(identity), user, args]);

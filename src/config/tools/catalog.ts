@@ -13,8 +13,8 @@ export type ReloadReport = ToolChanges & {
   errors: string[];
 };
 
-/** A file or folder under `tools`. `loaded` has the stamps of the files in use, and `seen` those of the last look. */
-type Watched = { path: string; loaded: Stamps; seen?: Stamps; complaint?: string };
+/** A file or folder under `tools`, with its files' stamps: as in use, at the last look, and when last found wrong. */
+type Watched = { path: string; loaded: Stamps; seen?: Stamps; refused?: Stamps };
 
 const isSame = (a: Stamps | undefined, b: Stamps): boolean =>
   a?.size === b.size && b.entries().every(([file, stamp]) => a.get(file) === stamp);
@@ -24,6 +24,8 @@ export class ToolCatalog extends ToolRegistry {
   log: Log;
   /** The tags that `longrein tools probe` stored for a tool. There are none until the store is open. */
   probedTags: Surroundings['probedTags'] = async () => [];
+  /** Features' own checks of the tools. A change for which one throws is not taken. */
+  readonly checks: (() => void)[] = [];
   readonly #surroundings: Surroundings;
   readonly #watched: Watched[] = [];
   #shelves = new Map<string | symbol, Shelf>();
@@ -92,9 +94,9 @@ export class ToolCatalog extends ToolRegistry {
       const isSettled = stamps && isSame(watched.seen, stamps);
       watched.seen = stamps;
       if (!stamps || isSame(watched.loaded, stamps)) continue;
-      if (whenSettled && (!isSettled || watched.complaint === [...stamps].join())) continue;
+      if (whenSettled && (!isSettled || isSame(watched.refused, stamps))) continue;
       const found = await this.#takeFiles(watched, stamps);
-      watched.complaint = found.length > 0 ? [...stamps].join() : undefined;
+      watched.refused = found.length > 0 ? stamps : undefined;
       errors.push(...found);
     }
     return { ...this.#report(before), errors };
@@ -128,6 +130,19 @@ export class ToolCatalog extends ToolRegistry {
     return errors;
   }
 
+  #use(shelves: Iterable<Shelf>): void {
+    const before = this.all;
+    this.replace(gather(shelves));
+    try {
+      for (const check of this.checks) check();
+    } catch (error) {
+      this.replace(before);
+      throw error;
+    }
+    // What was refused may agree with the other files now.
+    for (const watched of this.#watched) watched.refused = undefined;
+  }
+
   /** Returns why it changed nothing, if so. */
   #swap(changes: ReadonlyMap<string, Shelf | undefined>): string | undefined {
     const old = this.#shelves;
@@ -137,7 +152,7 @@ export class ToolCatalog extends ToolRegistry {
       else shelves.delete(file);
     }
     try {
-      if (changes.size > 0) this.replace(gather(shelves.values()));
+      if (changes.size > 0) this.#use(shelves.values());
     } catch (error) {
       return messageOf(error);
     }
@@ -163,6 +178,8 @@ export class ToolCatalog extends ToolRegistry {
   /** A server must not take over the name of a tool that is not its own. */
   #takeList(group: Group, tools: Tool[]): void {
     const [before, old] = [this.all, group.tools];
+    // A shelf that has been replaced is open for a while longer.
+    if (this.#isOpen && !this.#shelves.values().some((shelf) => shelf.groups.includes(group))) return;
     const own = new Set(old);
     group.tools = tools.filter(({ name }) => {
       const other = this.find(name);
@@ -172,7 +189,7 @@ export class ToolCatalog extends ToolRegistry {
     });
     if (!this.#isOpen) return;
     try {
-      this.replace(gather(this.#shelves.values()));
+      this.#use(this.#shelves.values());
       this.#report(before);
     } catch (error) {
       group.tools = old;

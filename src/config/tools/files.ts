@@ -18,12 +18,11 @@ export async function stampFiles(path: string): Promise<Stamps> {
   const stamps: Stamps = new Map();
   const seen = new Set<string>();
   async function visit(at: string): Promise<void> {
-    const stats = await stat(at);
-    if (stats.isFile() && (at === path || /\.ya?ml$/i.test(at))) {
-      stamps.set(at, `${stats.ino}/${stats.size}/${stats.mtimeMs}/${stats.ctimeMs}`);
-    }
+    const isWanted = at === path || /\.ya?ml$/i.test(at);
+    const stats = isWanted ? await stat(at) : await stat(at).catch(() => undefined);
+    if (isWanted && stats?.isFile()) stamps.set(at, `${stats.ino}/${stats.size}/${stats.mtimeMs}/${stats.ctimeMs}`);
     // A link may lead back to a folder above it.
-    if (!stats.isDirectory() || seen.has(`${stats.dev}/${stats.ino}`)) return;
+    if (!stats?.isDirectory() || seen.has(`${stats.dev}/${stats.ino}`)) return;
     seen.add(`${stats.dev}/${stats.ino}`);
     const names = (await readdir(at)).filter((name) => !name.startsWith('.') && name !== 'node_modules');
     for (const name of names.toSorted()) await visit(join(at, name));

@@ -26,6 +26,7 @@ async function adopt(given: SourcedTool, kind: string, entry: SourceEntry, conte
   const merged: Definition = { ...own, ...shared, ...override, name: (entry.prefix ?? '') + own.name };
   merged.tags = joined(own.tags, shared.tags, override?.tags);
   merged.permissions = joined(own.permissions, shared.permissions, override?.permissions);
+  if (shared.rules && override?.rules) merged.rules = [...shared.rules, ...override.rules];
   // What is set for all tools holds for those that it can hold for.
   merged.cache ??= merged.effect === 'read' ? cache : undefined;
   merged.bind = {

@@ -1,5 +1,7 @@
 import type { Keyring } from '../../journal/keyring.ts';
+import type { JournalEvent } from '../../runtime/events.ts';
 import type { Layer } from '../../runtime/layers.ts';
+import type { Session } from '../../runtime/session.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { Traffic } from '../../tools/traffic.ts';
@@ -21,17 +23,22 @@ export function forgettingReads(
   }
 
   let hearsOfErasures = false;
-  /** The calls under way that are not reads. A user must see what their own write has changed. */
-  const writing = new WeakMap<object, Set<string>>();
+  const writing = new WeakMap<Session, Set<string>>();
+  /** A user must see what their own write has changed: it starts, it ends in any way, or a person settles it. */
+  function touchesData(session: Session, event: JournalEvent): boolean {
+    if (event.type === 'tool.started' && event.effect !== 'read') {
+      writing.set(session, (writing.get(session) ?? new Set<string>()).add(event.callId));
+      return true;
+    }
+    const hasEnded = event.type === 'tool.finished' || event.type === 'tool.failed' || event.type === 'tool.doubted';
+    return hasEnded ? writing.get(session)?.delete(event.callId) === true : event.type === 'wait.closed';
+  }
+
   return {
     observe(session, event) {
       if (!hearsOfErasures) keyring().onErasure(forget);
       hearsOfErasures = true;
-      if (event.type === 'tool.started' && event.effect !== 'read')
-        writing.set(session, (writing.get(session) ?? new Set<string>()).add(event.callId));
-      else if (event.type !== 'wait.closed' && !('callId' in event && writing.get(session)?.delete(event.callId ?? '')))
-        return;
-      forget(session.state.run?.task.user);
+      if (touchesData(session, event)) forget(session.state.run?.task.user);
     },
     forgetSession: async () => forget(),
   };

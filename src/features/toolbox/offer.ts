@@ -14,7 +14,7 @@ export const DEFAULT_SEARCH: SearchPolicy = { above: 40, limit: 8, always: [] };
 const PATIENCE_MS = 5000;
 const LONGEST_SUMMARY = 300;
 
-export const SEARCH_SPEC: ToolSpec = {
+const SEARCH_SPEC: ToolSpec = {
   name: 'search_tools',
   description:
     'You have many more tools than are listed. This finds them, and those that it finds become callable. ' +
@@ -28,10 +28,14 @@ export const SEARCH_SPEC: ToolSpec = {
   },
 };
 
+// For a config that has a tool of its own by that name.
+const SPARE_SPEC: ToolSpec = { ...SEARCH_SPEC, name: 'longrein_search_tools' };
+
 function searchTool(scope: RunScope, among: readonly Tool[], limit: number, search: () => Promise<ToolSearch>): Tool {
+  const spec = scope.services.tools.find(SEARCH_SPEC.name) ? SPARE_SPEC : SEARCH_SPEC;
   return {
-    name: SEARCH_SPEC.name,
-    spec: SEARCH_SPEC,
+    name: spec.name,
+    spec,
     effect: 'read',
     timeoutMs: DEFAULT_TIMEOUT_MS,
     retry: { attempts: 0, delayMs: 0 },
