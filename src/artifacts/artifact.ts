@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { extname } from 'node:path';
 import { LongreinError } from '../errors.ts';
 
@@ -64,6 +65,9 @@ export function mediaTypeOf({ name, mediaType, data }: NewArtifact): string {
 
 export const isText = (mediaType: string): boolean =>
   /^(text|message)\/|[/+-](json|jsonl|ndjson|xml|yaml)(;|$)/.test(mediaType);
+
+/** Text in another encoding would reach a model as wrong text. */
+export const isReadable = ({ mediaType, data }: OpenedArtifact): boolean => isText(mediaType) && isUtf8(data);
 
 /** What models take as a file, and not as text. */
 export const isViewable = (mediaType: string): boolean =>

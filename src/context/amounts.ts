@@ -1,7 +1,8 @@
 // Amounts as documents print them.
 import { isRecord } from '../json.ts';
 
-const CURRENCY = /(?:[A-Z]{1,3})?\p{Sc}|\b[A-Z]{3}(?![A-Za-z])|(?<=\d)[A-Z]{3}$|人民币|[元円]/gu;
+const CODES = ['RMB', ...Intl.supportedValuesOf('currency')].join('|');
+const CURRENCY = new RegExp(`[A-Z]{0,2}\\p{Sc}|${CODES}|人民币|[元円]`, 'gu');
 /** Currencies that are written with a decimal point wherever they are at home. */
 const WITH_POINT = /(?<![A-Z])\$|[¥£₹元円]|US\$|USD|CNY|RMB|JPY|GBP|INR|人民币/;
 const GROUPED = /^(?:\d+|[1-9]\d{0,2}(?:(?<mark>[,.' ’])\d{2,3})?(?:\k<mark>\d{2,3})*(?<=\d{3}))$/;
@@ -10,8 +11,8 @@ function findDecimalMark(digits: string, printed: string): number | 'unclear' {
   const last = Math.max(digits.lastIndexOf(','), digits.lastIndexOf('.'));
   if (last < 0 || digits.indexOf(digits.charAt(last)) !== last) return digits.length;
   if (!/^[1-9]\d{0,2}[,.]\d{3}$/.test(digits)) return last;
-  if (!WITH_POINT.test(printed)) return 'unclear';
-  return digits[last] === '.' ? last : digits.length;
+  // Not the other way round: `$1.234` is a thousand pesos as often as a price with three decimals.
+  return digits[last] === ',' && WITH_POINT.test(printed) ? digits.length : 'unclear';
 }
 
 /** `¥2,345.67`, `2.345,67 €` and `(12.50)` as numbers. `1,234` alone is `'unclear'`: it is also how 1.234 is written. */

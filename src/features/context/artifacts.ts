@@ -1,6 +1,6 @@
 // Artifacts in a run: setting results aside, reading them, and passing them to tools.
 import { ownTool } from '../../agents/own-tool.ts';
-import { artifactNotFound, isText } from '../../artifacts/artifact.ts';
+import { artifactNotFound, isReadable } from '../../artifacts/artifact.ts';
 import { labelOf, preview, showMatches, showPart } from '../../context/excerpts.ts';
 import { findReferences } from '../../context/references.ts';
 import { codeOf, messageOf, ToolError } from '../../errors.ts';
@@ -39,7 +39,7 @@ async function readArtifact(workspace: Workspace, scope: RunScope, args: Record<
   const artifact = await workspace.shelf.get(scope, String(args.id)).catch((error: unknown) => {
     throw codeOf(error) === 'artifact_not_found' ? new ToolError(messageOf(error)) : error;
   });
-  if (!isText(artifact.mediaType)) throw new ToolError(`${labelOf(artifact)} is not text. Pass its id to a tool.`);
+  if (!isReadable(artifact)) throw new ToolError(`${labelOf(artifact)} is not UTF-8 text. Pass its id to a tool.`);
   const text = workspace.mask(scope, artifact.text());
   const tokens = workspace.largestInline(scope) * 0.9;
   return search ? showMatches(text, search, part, tokens) : showPart(text, part, tokens);
@@ -81,9 +81,10 @@ async function fillIn(workspace: Workspace, scope: RunScope, tool: Tool, text: s
     if (!(await shelf.store.has(shelf.ownerOf(scope.run.task.user), id))) return wrong(artifactNotFound(id).problem);
     if (wants === 'id') continue;
     const artifact = await shelf.get(scope, id);
-    if (!isText(artifact.mediaType)) return wrong(`${labelOf(artifact)} is not text, so only its id can be passed.`);
+    if (!isReadable(artifact)) return wrong(`${labelOf(artifact)} is not UTF-8 text, so only its id can be passed.`);
     if ((bytes += artifact.bytes) > LONGEST_RESULT) return wrong('the artifacts are over 16 MB. Pass only their ids.');
-    const content = artifact.text();
+    // As if the model had written it out, so that a reference is no way around the rules for sensitive values.
+    const content = workspace.mask(scope, artifact.text());
     replace(wants === 'text' ? content : (parseJson(content) ?? content));
   }
   return bytes > 0 ? JSON.stringify(args) : text;

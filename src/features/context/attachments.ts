@@ -1,7 +1,7 @@
 // A task's files: stored when it is accepted, read when its run starts.
 import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { isText, LARGEST_ARTIFACT_BYTES, type NewArtifact } from '../../artifacts/artifact.ts';
+import { isReadable, isText, LARGEST_ARTIFACT_BYTES, type NewArtifact } from '../../artifacts/artifact.ts';
 import { labelOf, preview } from '../../context/excerpts.ts';
 import { section } from '../../context/sections.ts';
 import { LongreinError, messageOf } from '../../errors.ts';
@@ -61,7 +61,9 @@ export async function storeAttachments(
 /** What the model reads of a text file. */
 async function showContent(workspace: Workspace, scope: RunScope, attachment: Attachment, tokens: number) {
   if (!isText(attachment.mediaType)) return { shown: [] };
-  const text = (await workspace.shelf.get(scope, attachment.id)).text();
+  const file = await workspace.shelf.get(scope, attachment.id);
+  if (!isReadable(file)) return { shown: ['It cannot be shown, since it is not saved as UTF-8.'] };
+  const text = file.text();
   if (fitsTokens(text, tokens)) return { shown: [text] };
   return { shown: [preview(attachment, workspace.mask(scope, text), tokens)], setAside: true as const };
 }

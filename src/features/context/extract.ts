@@ -1,5 +1,5 @@
 // Binding an attachment to a schema.
-import { isText, isViewable, type OpenedArtifact } from '../../artifacts/artifact.ts';
+import { isReadable, isText, isViewable, type OpenedArtifact } from '../../artifacts/artifact.ts';
 import { readAmounts } from '../../context/amounts.ts';
 import {
   askForCorrection,
@@ -117,6 +117,7 @@ export async function extractFields(
   const file = await workspace.shelf.get(scope, attachment.id);
   if (!isText(file.mediaType) && !isViewable(file.mediaType))
     throw unreadable(attachment, `it is ${file.mediaType}, and only text, images and PDFs can be read`);
+  if (isText(file.mediaType) && !isReadable(file)) throw unreadable(attachment, 'it is not saved as UTF-8');
   // A JSON document that fits as it is needs no model.
   const isJson = /json\b/.test(file.mediaType) && !nestsDeeperThan(file.text(), DEEPEST_NESTING);
   let result = isJson ? await check(binding, parseJson(file.text())) : undefined;

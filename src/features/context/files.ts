@@ -1,6 +1,5 @@
 // Attachments are stored once, and joined to their messages only on the way to a model.
 import { isViewable, type OpenedArtifact } from '../../artifacts/artifact.ts';
-import { codeOf } from '../../errors.ts';
 import type { FilePart, Message } from '../../messages/message.ts';
 import type { Answer, Question } from '../../runtime/layers.ts';
 import type { RunScope } from '../../runtime/scope.ts';
@@ -8,7 +7,6 @@ import type { Shelf } from './shelf.ts';
 
 // Adapters know a history by its array, so each has one twin that grows with it.
 const twins = new WeakMap<readonly Message[], Message[]>();
-const joined = new WeakMap<Message, Message>();
 
 export const filePartOf = ({ name, mediaType, data }: OpenedArtifact): FilePart => ({
   name,
@@ -19,16 +17,12 @@ export const filePartOf = ({ name, mediaType, data }: OpenedArtifact): FilePart 
 async function join(shelf: Shelf, scope: RunScope, message: Message): Promise<Message> {
   if (message.role !== 'user' || !message.attachments) return message;
   const files: FilePart[] = [];
+  let { content } = message;
   for (const { id } of message.attachments.filter(({ mediaType }) => isViewable(mediaType))) {
-    // A file that has been deleted must not make its session unusable.
-    const artifact = await shelf.get(scope, id).catch((error: unknown) => {
-      if (codeOf(error) !== 'artifact_not_found') throw error;
-    });
-    if (artifact) files.push(filePartOf(artifact));
+    if (scope.session.state.context.withheldFiles.has(id)) content += `\n[${id} could not be sent to you.]`;
+    else files.push(filePartOf(await shelf.get(scope, id)));
   }
-  const whole = files.length > 0 ? { ...message, files } : message;
-  joined.set(message, whole);
-  return whole;
+  return { ...message, content, ...(files.length > 0 && { files }) };
 }
 
 export async function askWithFiles(
@@ -40,7 +34,6 @@ export async function askWithFiles(
   const { messages } = question.request;
   const twin = twins.get(messages) ?? [];
   twins.set(messages, twin);
-  for (const message of messages.slice(twin.length))
-    twin.push(joined.get(message) ?? (await join(shelf, scope, message)));
+  for (const message of messages.slice(twin.length)) twin.push(await join(shelf, scope, message));
   return next({ ...question, request: { ...question.request, messages: twin } });
 }

@@ -36,6 +36,9 @@ export type ContextState = {
   attachments: Attachment[];
   /** Attachments that wait for their turn's message. */
   arriving?: Pick<EventOf<'attachments.read'>, 'attachments' | 'note' | 'setAside'>;
+  /** The last run's files, if a provider refused its first request. Left in, they would sink every later one. */
+  suspectFiles: string[];
+  withheldFiles: Set<string>;
   /** An attachment was too large to show, so even an agent without tools must be able to read artifacts. */
   needsReader: boolean;
   globalPrompt: string;
@@ -59,6 +62,8 @@ export const initialContextState = (): ContextState => ({
   runArtifacts: [],
   files: [],
   attachments: [],
+  suspectFiles: [],
+  withheldFiles: new Set(),
   needsReader: false,
   globalPrompt: '',
   promptVersions: new Map(),
@@ -85,10 +90,24 @@ function assign(map: Map<string, string>, key: string, value: string | undefined
   else map.set(key, value);
 }
 
+function noteSuspects({ context }: SessionState, run: RunState): void {
+  const isRefused = run.steps === 0 && ['bad_model_request', 'content_refused'].includes(run.ending?.error?.code ?? '');
+  context.suspectFiles = isRefused ? (run.task.attachments ?? []).map(({ id }) => id) : [];
+}
+
+function withholdSuspects(state: SessionState, run: RunState): void {
+  const { suspectFiles, withheldFiles } = state.context;
+  // Requests are cached by the history's array.
+  if (suspectFiles.length > 0) state.history = [...state.history];
+  for (const id of suspectFiles.splice(0)) withheldFiles.add(id);
+  for (const { id } of run.task.attachments ?? []) withheldFiles.delete(id);
+}
+
 function beginRun(state: SessionState, run: RunState): void {
   const { context, history } = state;
   context.sessionPrompt = run.task.sessionPrompt ?? context.sessionPrompt;
   if (!run.task.followUp) context.scenario = run.task.scenario;
+  withholdSuspects(state, run);
   if (!context.arriving) return;
   const { attachments, note, setAside } = context.arriving;
   const files = attachments.map(({ id, name, mediaType, bytes }) => ({ id, name, mediaType, bytes }));
@@ -139,6 +158,8 @@ export function foldContext(state: SessionState, event: JournalEvent): void {
       return;
     case 'run.prepared':
       return run && beginRun(state, run);
+    case 'run.ended':
+      return run?.task.runId === event.runId && run.prepared ? noteSuspects(state, run) : undefined;
     case 'plan.set':
       // The plan's models may be others.
       context.cappedWindow = undefined;

@@ -1,0 +1,31 @@
+import { expect, test } from 'vitest';
+import { readAmount } from './amounts.ts';
+
+test.each([
+  ['¥2,345.67', 2345.67],
+  ['￥２，３４５．６７', 2345.67],
+  ['人民币2345.67元', 2345.67],
+  ['RMB2,345', 2345],
+  ['2.345,67 €', 2345.67],
+  ['1 234,5', 1234.5],
+  ["CHF 1'234.50", 1234.5],
+  ['₹1,23,456', 123456],
+  ['$1,234', 1234],
+  ['1,234,567', 1234567],
+  ['0.125', 0.125],
+  ['($12.50)', -12.5],
+  ['−7', -7],
+  ['-€7,50', -7.5],
+  ['1,234', 'unclear'],
+  ['€1.234', 'unclear'],
+  ['R$ 1.234', 'unclear'],
+  ['$1.234', 'unclear'],
+  ['2.5万元', undefined],
+  ['$5k', undefined],
+  ['5 MIO', undefined],
+  ['12,34,5', undefined],
+  ['01.02.2024', undefined],
+  ['10-20', undefined],
+  ['5%', undefined],
+  ['', undefined],
+])('%s is %s', (text, amount) => expect(readAmount(text)).toBe(amount));
