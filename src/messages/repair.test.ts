@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { repairArguments, repairJson } from './repair.ts';
 
@@ -32,7 +32,10 @@ test('no cut-off object is ever completed', () => {
     const text = JSON.stringify(value);
     expect(repairJson(text.slice(0, at % text.length))).toBeUndefined();
   };
-  fc.assert(fc.property(fc.dictionary(fc.string(), fc.jsonValue()), fc.nat(), cutOff), { seed: 1, numRuns: 500 });
+  return fc.assert(fc.property(fc.dictionary(fc.string(), fc.jsonValue()), fc.nat(), cutOff), {
+    seed: 1,
+    numRuns: 500,
+  });
 });
 
 test('mending changes no value', () => {
@@ -40,7 +43,7 @@ test('mending changes no value', () => {
     const text = JSON.stringify(value);
     expect(JSON.parse(repairJson(`{value: ${text},}`)).value).toEqual(JSON.parse(text));
   };
-  fc.assert(fc.property(fc.jsonValue({ stringUnit: 'binary' }), keepsValues), { seed: 1, numRuns: 500 });
+  return fc.assert(fc.property(fc.jsonValue({ stringUnit: 'binary' }), keepsValues), { seed: 1, numRuns: 500 });
 });
 
 test('arguments that were encoded twice are decoded once', () => {

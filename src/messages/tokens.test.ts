@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { countTokens } from 'gpt-tokenizer';
 import { expect, test } from 'vitest';
 import { estimateTokens, splitByTokens } from './tokens.ts';
@@ -29,5 +29,5 @@ test('pieces are well formed, fit, and add up to the text', () => {
     expect(pieces.every((piece) => piece.isWellFormed() && estimateTokens(piece) <= tokens)).toBe(true);
   };
   const text = fc.string({ unit: 'grapheme', size: 'large' });
-  fc.assert(fc.property(text, fc.integer({ min: 8, max: 60 }), splits), { seed: 1 });
+  return fc.assert(fc.property(text, fc.integer({ min: 8, max: 60 }), splits), { seed: 1 });
 });

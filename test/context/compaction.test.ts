@@ -152,9 +152,10 @@ test('a failed summary loses nothing: the history goes whole while it fits, and 
 
   const failed = await say(filler(800));
   expect(failed).toMatchObject({ status: 'failed', error: { code: 'model_overloaded' } });
+  const asked = summaries().length;
   isDown = false;
   expect((await harness.resume(failed.id)).status).toBe('completed');
-  expect(textOf(summaries().at(-1))).toContain('turn-1.');
+  expect(summaries().slice(asked).map(textOf).join()).toContain('turn-1.');
 });
 
 test('a summariser that never writes anything does not make the session unusable', async () => {

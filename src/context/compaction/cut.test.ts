@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { findPairingFault } from '../../messages/message.ts';
 import { findCut, isRequest } from './cut.ts';
@@ -14,12 +14,15 @@ test('at every size, calls stay with their results, the current request stays, a
     const messages = kinds.flatMap(groupOf);
     const sizes = messages.map(() => 1);
     const cut = findCut(messages, sizes, 0, { usual: most * 0.7, most, keepTurns: 3 });
-    if (!cut) return expect(messages.length).toBeLessThanOrEqual(Math.max(most, 1));
+    if (!cut) return void expect(messages.length).toBeLessThanOrEqual(Math.max(most, 1));
     const kept = messages.filter((_, index) => index >= cut.from || index === cut.request);
     expect(findPairingFault(kept)).toBeUndefined();
     expect(kept.findLast(isRequest)).toBe(messages.findLast(isRequest));
     expect(kept.length).toBeLessThan(messages.length);
     expect(kept.length).toBeLessThanOrEqual(Math.max(most, 1));
   };
-  fc.assert(fc.property(fc.array(fc.nat(5), { maxLength: 20 }), fc.nat(30), cutsWell), { seed: 1, numRuns: 2000 });
+  return fc.assert(fc.property(fc.array(fc.nat(5), { maxLength: 20 }), fc.nat(30), cutsWell), {
+    seed: 1,
+    numRuns: 2000,
+  });
 });

@@ -38,20 +38,20 @@ export function planCompaction(workspace: Workspace, scope: RunScope, need: Need
   const { history, context } = scope.session.state;
   const { window, threshold, most } = need.budget;
   const fixed = need.front + estimateTokens(showState(context)) + DIGEST_WORDING;
-  const share = Math.floor(Math.max(SHARE.least, Math.min(SHARE.most, window / 32, (most - fixed) / 12)));
-  const taken = fixed + share * SHARES_IN_DIGEST;
+  // Where prompts and tools alone come near the threshold, the history still gets half of what is left.
+  const room = Math.max(threshold - fixed, (most - fixed) / 2);
+  const share = Math.floor(Math.max(SHARE.least, Math.min(SHARE.most, window / 32, room / 16)));
+  const digest = share * SHARES_IN_DIGEST;
   const start = context.digest ? 1 : 0;
   const sizes = history.map(estimateMessage);
   const { keepTurns = DEFAULT_KEEP_TURNS } = workspace.settingsOf(scope);
-  // Where prompts and tools alone come near the threshold, the history still gets its part of what is left.
-  const usual = Math.max(threshold - taken, (most - taken) / 2);
-  const cut = findCut(history, sizes, start, { usual, most: most - taken, keepTurns });
+  const cut = findCut(history, sizes, start, { usual: room - digest, most: most - fixed - digest, keepTurns });
   if (!cut) return undefined;
   const freed = sizes.reduce(
     (sum, size, at) => (at >= start && at < cut.from && at !== cut.request ? sum + size : sum),
     0,
   );
-  return need.isUrgent || freed >= 2 * share ? { ...need, cut, share } : undefined;
+  return need.isUrgent || freed >= room / 8 ? { ...need, cut, share } : undefined;
 }
 
 const noSummary = (): LongreinError =>

@@ -35,7 +35,7 @@ async function askForSummary(workspace: Workspace, scope: RunScope, job: Job, fo
   const instructions = instructionsFor(job.kind, focus, job.tokens);
   const settings = { maxOutputTokens: Math.floor(Math.min(job.tokens + THINKING_TOKENS, window / 4)) };
   let summary = '';
-  for (const piece of piecesOf(job.texts, Math.max(200, window * 0.6 - job.tokens))) {
+  for (const piece of piecesOf(job.texts, Math.max(200, window * 0.66 - job.tokens))) {
     const content = section('transcript', summary ? `[summary of what came before] ${summary}\n${piece}` : piece);
     const { text } = await consult(scope, 'summary', routes, {
       instructions,
