@@ -70,10 +70,13 @@ test("a workflow's result stays whole", async () => {
 
 test('a card in a result that was set aside reaches no model, whole or in part, and no user', async () => {
   const statement = `${'line\n'.repeat(5000)}card ${CARD}\n`;
-  const { call, steps, harness } = await openObeying([testTool('statement', 'read', () => statement)]);
+  const send = testTool('send', 'write');
+  const { call, steps, harness } = await openObeying([testTool('statement', 'read', () => statement), send]);
   const [{ id }] = (await call('statement', {}, { user: ANN })).artifacts;
   expect((await call('read_artifact', { id, search: '4111 11' }, { user: ANN })).text).toMatch(/^0 match/);
-  expect((await call('read_artifact', { id, search: 'card' }, { user: ANN })).text).toMatch(/^1 match/);
+  expect((await call('read_artifact', { id, search: 'card' }, { user: ANN })).text).toContain('card ***1111');
+  await call('send', { id: `{{${id}}}` }, { user: ANN });
+  expect(JSON.stringify(send.execute.mock.calls.map(([args]) => args))).not.toContain('1111 1111');
   expect(steps.map(textOf).join()).not.toContain('1111 1111');
   await expect(harness.as(ANN).artifacts.get(id)).rejects.toMatchObject({ code: 'artifact_not_found' });
   expect((await harness.artifacts.get(id, { user: ANN })).text()).toBe(statement);

@@ -93,7 +93,7 @@ test.each([
 });
 
 test.each([
-  [({ amount }) => amount > 2000 && { refuse: 'over the limit' }, 'over the limit'],
+  [({ amount }) => (amount > 2000 ? { refuse: 'over the limit' } : undefined), 'over the limit'],
   [({ amount }) => amount <= 2000, 'does not allow it'],
   [() => Promise.reject(new Error('down')), 'rule failed'],
 ])("the user's rule can refuse it: %#", async (rule, reason) => {
@@ -108,4 +108,15 @@ test.each([
 test('text in another encoding is named as that, and never misread', async () => {
   const { run } = await claim([], { attachment: { ...INVOICE, data: Buffer.from('£5', 'latin1') } });
   expect(run.error.message).toContain('not saved as UTF-8');
+});
+
+test('an account number in a document reaches the tool, and no model', async () => {
+  const iban = 'DE89370400440532013000';
+  const pay = testTool('pay', 'write', (_, call) => call.attachments[0].fields);
+  const copy = (request) => JSON.stringify({ iban: /Pay to (\S+)/.exec(textOf(request))[1] });
+  const attachments = { invoice: { schema: z.object({ iban: z.string().regex(/^DE\d{20}$/) }) } };
+  const { harness, model } = await openAgent([copy, calling('pay'), 'Paid.'], { attachments, tools: [pay] });
+  await harness.execute({ input: 'Pay this.', attachments: [text(`Pay to ${iban} today`, { schema: 'invoice' })] });
+  expect(pay.execute).toHaveReturnedWith({ iban });
+  expect(model.requests.map(textOf).join()).not.toContain(iban);
 });

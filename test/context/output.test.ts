@@ -72,3 +72,12 @@ test("a call's syntax is mended, but a call that is cut short never runs", async
     expect.stringContaining('not JSON'),
   ]);
 });
+
+test('a sensitive value that the user typed is whole in the output, though the model never saw it', async () => {
+  const agent = { outputSchema: z.object({ card: z.string().regex(/^\d{16}$/) }) };
+  const { harness, model } = await openAgent(({ messages }) => JSON.stringify({ card: messages[0].content }), {
+    agent,
+  });
+  expect((await harness.execute({ input: '4111111111111111' })).output).toEqual({ card: '4111111111111111' });
+  expect(model.requests[0].messages[0].content).not.toContain('4111111111111111');
+});

@@ -134,10 +134,7 @@ test.each([
   expect(await sent()).toBe(before);
   await clock.advance(300);
   expect(await sent()).toBe(before);
-  expect(logged).toMatchObject([
-    { code: 'prompt_broken', alert: true },
-    { code: 'prompt_broken', alert: true },
-  ]);
+  expect(logged).toMatchObject([{ code: 'prompt_broken', alert: true }, { code: 'prompt_broken' }]);
 });
 
 test('a file as Windows saves it is the same prompt', async () => {

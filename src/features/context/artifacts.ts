@@ -47,7 +47,7 @@ async function readArtifact(workspace: Workspace, scope: RunScope, args: Record<
 
 export const readerTool = (workspace: Workspace, scope: RunScope): Tool => ({
   ...ownTool<string>(READ, (args) => readArtifact(workspace, scope, args)),
-  ...{ keepsPlaceholders: true as const },
+  keepsPlaceholders: true,
 });
 
 async function storeResult(workspace: Workspace, scope: RunScope, tool: Tool, result: CallResult): Promise<CallResult> {

@@ -75,7 +75,9 @@ async function askForFields(
       settings: {},
     });
     const values = cutOff ? [] : extractValues(text);
-    if (values.length === 1) return values[0];
+    // The model read placeholders, and the schema and the tools need the account number itself.
+    if (values.length === 1)
+      return workspace.host.deployment.masker?.restore(values[0], scope.session.state.guards) ?? values[0];
     const note = askForCorrection(['it is not exactly one complete JSON value']);
     messages = [...messages, { role: 'assistant', content: text }, { role: 'user', content: note, note: true }];
   }

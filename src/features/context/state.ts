@@ -111,5 +111,5 @@ export function pinTool(scope: RunScope, mostTokens: number): Tool {
     scope.append({ type: 'state.pinned', key, text });
     return text === undefined ? 'Unpinned.' : 'Pinned.';
   });
-  return { ...tool, ...{ keepsPlaceholders: true as const } };
+  return { ...tool, keepsPlaceholders: true };
 }

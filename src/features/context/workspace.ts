@@ -44,11 +44,6 @@ export class Workspace {
 
   /** A text is masked before it is cut, since half a card number would not be recognised. */
   mask(scope: RunScope, text: string): string {
-    return (
-      (this.host.deployment as { masker?: { forModel(scope: RunScope, text: string): string } }).masker?.forModel(
-        scope,
-        text,
-      ) ?? text
-    );
+    return this.host.deployment.masker?.forModel(scope, text) ?? text;
   }
 }
