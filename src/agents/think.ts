@@ -13,6 +13,9 @@ import type { CompiledSchema, Validation } from '../tools/schema.ts';
 
 const MOST_OVERFLOWS = 3;
 
+/** `restore` puts real values in place of their placeholders, which would not pass the schema. */
+export type OutputSchema = CompiledSchema & { restore(scope: RunScope, value: unknown): unknown };
+
 /** `output` is there for a final answer that is to fit a schema. */
 type ReadAnswer = Answer & { output?: Validation };
 
@@ -59,7 +62,7 @@ async function answerStep(
   scope: RunScope,
   routes: readonly Route[],
   request: ModelRequest,
-  schema: CompiledSchema | undefined,
+  schema: OutputSchema | undefined,
 ): Promise<ReadAnswer> {
   const { hooks } = scope.services;
   const isGuarded = hooks.has('afterModelOutput') || hooks.has('beforeResponseRender');
@@ -77,7 +80,7 @@ async function answerStep(
     answer = await ask(scope, { purpose: 'step', routes, request, onDelta });
     if (isGuarded) answer = await guardAnswer(scope, answer);
     if (schema && answer.calls.length === 0 && !answer.cutOff)
-      answer = { ...answer, output: await readOutput(answer.text, schema) };
+      answer = { ...answer, output: await readOutput(answer.text, schema, (value) => schema.restore(scope, value)) };
     if (isGuarded) answer = await guardRendering(scope, answer);
     if (answer.text && !shownText) scope.emit({ type: 'text.delta', text: answer.text });
     return answer;
@@ -127,7 +130,7 @@ export async function think(
   scope: RunScope,
   routes: readonly Route[],
   front: Front,
-  schema?: CompiledSchema,
+  schema?: OutputSchema,
 ): Promise<void> {
   const { hooks, layers } = scope.services;
   const { state } = scope.session;

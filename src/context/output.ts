@@ -53,10 +53,14 @@ export async function validateValue(schema: CompiledSchema, value: unknown): Pro
 }
 
 /** Extracts, mends the syntax and validates. Two different values that both fit are a fault, not a choice. */
-export async function readOutput(answer: string, schema: CompiledSchema): Promise<Validation> {
+export async function readOutput(
+  answer: string,
+  schema: CompiledSchema,
+  restore: (value: unknown) => unknown,
+): Promise<Validation> {
   const values = extractValues(answer);
   const candidates = schema.json.type === 'string' && typeof values[0] !== 'string' ? [answer.trim()] : values;
-  const results = await Promise.all(candidates.map((value) => validateValue(schema, value)));
+  const results = await Promise.all(candidates.map((value) => validateValue(schema, restore(value))));
   const valid = results.filter((result) => !result.issues);
   if (new Set(valid.map(digestValue)).size > 1) return { issues: ['it holds several different values'] };
   return valid[0] ?? results.at(-1) ?? { issues: ['it holds no complete JSON value'] };

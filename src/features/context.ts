@@ -1,3 +1,4 @@
+import type { OutputSchema } from '../agents/think.ts';
 import type { Artifacts } from '../artifacts/artifact.ts';
 import { configError, type Path, showPath, type Source } from '../config/source.ts';
 import { GLOBAL, isPromptName, type PromptLibrary } from '../context/prompts/library.ts';
@@ -12,7 +13,7 @@ import { contextLayer } from './context/layer.ts';
 import { type PromptsApi, promptsApi } from './context/prompts-api.ts';
 import { NAME_HINT, openLibrary, type PromptsConfig, readSources, requireScenario } from './context/prompts.ts';
 import type { SessionVariables } from './context/state.ts';
-import { Workspace } from './context/workspace.ts';
+import { restoreValues, Workspace } from './context/workspace.ts';
 import { defineFeature } from './feature.ts';
 
 declare module '../config/config.ts' {
@@ -38,7 +39,7 @@ declare module '../config/agents.ts' {
 declare module '../agents/agent.ts' {
   interface Agent {
     prompt?: string;
-    output?: CompiledSchema;
+    output?: OutputSchema;
   }
 }
 
@@ -100,13 +101,17 @@ export const context = defineFeature({
   agentKeys,
   taskKeys,
   async configure({ config, agents, deployment, source }) {
+    const restore: OutputSchema['restore'] = (scope, value) => restoreValues(deployment, scope, value);
     const settings = new Map<string, ContextSettings>();
     for (const [name, agent] of agents) {
       checkPrompt(name, agent, source);
       settings.set(name, { ...config.context, ...agent.context });
       const output =
         agent.outputSchema && (await compile(agent.outputSchema, source, ['agents', name, 'outputSchema']));
-      Object.assign(deployment.agents.get(name) ?? {}, { prompt: agent.prompt, output });
+      Object.assign(deployment.agents.get(name) ?? {}, {
+        prompt: agent.prompt,
+        output: output && { ...output, restore },
+      });
     }
     const bindings = new Map<string, Binding>();
     for (const [name, given] of Object.entries(config.attachments ?? {}))

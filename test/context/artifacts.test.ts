@@ -158,3 +158,10 @@ test("the state is bounded, and is the session's own", async () => {
   await harness.execute({ input: 'Go.', session: 'other' });
   expect(textOf(model.requests[4])).toBe('Go.');
 });
+
+test('a reused session name can store artifacts again after a deletion', async () => {
+  const { call, harness } = await openObeying([save()]);
+  await call('save');
+  await harness.sessions.delete('s');
+  expect((await call('save')).artifacts).toHaveLength(1);
+});

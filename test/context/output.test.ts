@@ -81,3 +81,13 @@ test('a sensitive value that the user typed is whole in the output, though the m
   expect((await harness.execute({ input: '4111111111111111' })).output).toEqual({ card: '4111111111111111' });
   expect(model.requests[0].messages[0].content).not.toContain('4111111111111111');
 });
+
+test("a sensitive value from a tool's result is masked in the output", async () => {
+  const agent = { outputSchema: z.object({ card: z.string().regex(/^\d{16}$/) }) };
+  const script = [calling('look'), ({ messages }) => JSON.stringify({ card: messages.at(-1).content })];
+  const { run, harness } = await answer(script, { agent, tools: [testTool('look', 'read', () => '4111111111111111')] });
+  expect(run.output).toEqual({ card: '***1111' });
+  expect(JSON.stringify([await harness.runs.list(), await harness.runs.events(run.id)])).not.toContain(
+    '4111111111111111',
+  );
+});

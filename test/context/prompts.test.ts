@@ -1,11 +1,9 @@
-import { execFile } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { project } from '../support/cli.ts';
 import { TestClock } from '../support/clock.ts';
 import { byStep, calling, openAgent, OPERATOR, testTool } from '../support/harness.ts';
-import { ROOT } from '../support/needs.ts';
 import { newSqlite, onEachStore, tempFolder } from '../support/stores.ts';
 
 function promptFolder(files: Record<string, string | Buffer>) {
@@ -202,13 +200,9 @@ onEachStore('prompts', (newStore) => {
 });
 
 test('`longrein prompts` publishes, lists, promotes and rolls back', async () => {
-  const { folder, write } = promptFolder({ support: 'one' });
-  write('draft.v2', 'two');
-  writeFileSync(join(folder, 'longrein.yaml'), 'prompts: .\n');
-  const cli = async (...words) =>
-    (await promisify(execFile)(process.execPath, [join(ROOT, 'bin/longrein.js'), 'prompts', ...words], { cwd: folder }))
-      .stdout;
-  await cli('publish', 'support', 'draft.v2.md', '--canary');
+  const { cli: run } = project({ 'longrein.yaml': 'prompts: prompts', 'prompts/support.md': 'one', 'draft.md': 'two' });
+  const cli = async (...words) => (await run(['prompts', ...words])).stdout;
+  await cli('publish', 'support', 'draft.md', '--canary');
   expect(await cli()).toMatch(/support +1 +2 \(5%\) +2/);
   expect(await cli('promote', 'support')).toBe('support: version 2 is stable.\n');
   await cli('rollback', 'support');

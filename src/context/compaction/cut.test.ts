@@ -14,7 +14,7 @@ test('at every size, calls stay with their results, the current request stays, a
     const messages = kinds.flatMap(groupOf);
     const sizes = messages.map(() => 1);
     const cut = findCut(messages, sizes, 0, { usual: most * 0.7, most, keepTurns: 3 });
-    if (!cut) return void expect(messages.length).toBeLessThanOrEqual(Math.max(most, 1));
+    if (!cut) return messages.length <= Math.max(most, 1);
     const kept = messages.filter((_, index) => index >= cut.from || index === cut.request);
     expect(findPairingFault(kept)).toBeUndefined();
     expect(kept.findLast(isRequest)).toBe(messages.findLast(isRequest));

@@ -1,5 +1,6 @@
 import type { Artifact, Artifacts, NewArtifact, OpenedArtifact } from '../../artifacts/artifact.ts';
 import { type ArtifactKind, ArtifactStore, type Home } from '../../artifacts/store.ts';
+import { LongreinError } from '../../errors.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { User } from '../../security/identity.ts';
 import type { Host } from '../feature.ts';
@@ -27,6 +28,11 @@ export class Shelf {
   }
 
   async put(scope: RunScope, kind: ArtifactKind, given: NewArtifact): Promise<Artifact> {
+    // A tool may outlive its run, and must not bring back what has been deleted or erased since.
+    if (!(await scope.services.journal.store.readSession(scope.session.id))?.label) {
+      const problem = 'The session has been deleted, so nothing is stored for it.';
+      throw new LongreinError('session_deleted', problem, 'Stop when `call.signal` aborts.');
+    }
     const artifact = await this.store.put(this.homeOf(scope.run.task), kind, given);
     const { session } = scope;
     const isListed = session.state.context.runArtifacts.some(({ id }) => id === artifact.id);

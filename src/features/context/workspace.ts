@@ -1,9 +1,14 @@
+import type { Deployment } from '../../config/deployment.ts';
 import type { ContextSettings } from '../../context/settings.ts';
 import { largestInline } from '../../context/window.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { Host } from '../feature.ts';
 import { Shelf } from './shelf.ts';
+
+/** With real values in place of the placeholders that a model wrote. */
+export const restoreValues = ({ masker }: Deployment, scope: RunScope, value: unknown): unknown =>
+  masker ? masker.restore(value, scope.session.state.guards) : value;
 
 /** What the feature's parts need to know of the run that they serve. */
 export class Workspace {
