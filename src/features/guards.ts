@@ -19,6 +19,7 @@ export const guards = defineFeature({
   agentKeys: { guardrails: guardrailsSchema.optional() },
   async configure({ agents, deployment }) {
     const policies = new Policies(deployment, agents);
+    deployment.tools.checks.push(() => new Policies(deployment, agents));
     const held = policies.guardsOutput ? await import('./guards/held-answers.ts') : undefined;
 
     const layer: Layer = {

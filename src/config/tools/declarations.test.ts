@@ -111,28 +111,31 @@ describe('reloading', () => {
     expect(namesOf(await harness.tools.list()).sort()).toEqual(['a', 'c', 'd']);
   });
 
-  test.each(['name: [', '', yamlTool('b'), yamlTool('a', undefined, 'fallback: none')])(
-    'a file broken as %j keeps its last good version, and holds no other back',
-    async (broken) => {
-      const { url } = await service();
-      const { folder, write } = folderWith({
-        'a.yaml': yamlTool('a', `${url}/a1`),
-        'b.yaml': yamlTool('b', `${url}/b1`),
-      });
-      const { harness, logged } = await openTestHarness({ tools: [folder], reloadTools: false });
-      const both = async () => [await harness.tools.call('a'), await harness.tools.call('b')];
-      write('a.yaml', broken);
-      write('b.yaml', yamlTool('b', `${url}/b2`));
-      expect((await harness.tools.reload()).errors).toHaveLength(1);
-      await harness.tools.reload();
-      expect(await both()).toEqual(['/a1', '/b2']);
-      expect(logged.map(({ code }) => code)).toEqual(['tool_reload_failed']);
+  test.each([
+    'name: [',
+    '',
+    yamlTool('b'),
+    yamlTool('a', undefined, 'fallback: none'),
+    yamlTool('a', undefined, 'rules: [{ field: amout, max: 5 }]'),
+  ])('a file broken as %j keeps its last good version, and holds no other back', async (broken) => {
+    const { url } = await service();
+    const { folder, write } = folderWith({
+      'a.yaml': yamlTool('a', `${url}/a1`),
+      'b.yaml': yamlTool('b', `${url}/b1`),
+    });
+    const { harness, logged } = await openTestHarness({ tools: [folder], reloadTools: false });
+    const both = async () => [await harness.tools.call('a'), await harness.tools.call('b')];
+    write('a.yaml', broken);
+    write('b.yaml', yamlTool('b', `${url}/b2`));
+    expect((await harness.tools.reload()).errors).toHaveLength(1);
+    await harness.tools.reload();
+    expect(await both()).toEqual(['/a1', '/b2']);
+    expect(logged.map(({ code }) => code)).toEqual(['tool_reload_failed']);
 
-      write('a.yaml', yamlTool('a', `${url}/a3`));
-      expect(await harness.tools.reload()).toMatchObject({ changed: ['a'], errors: [] });
-      expect(await both()).toEqual(['/a3', '/b2']);
-    },
-  );
+    write('a.yaml', yamlTool('a', `${url}/a3`));
+    expect(await harness.tools.reload()).toMatchObject({ changed: ['a'], errors: [] });
+    expect(await both()).toEqual(['/a3', '/b2']);
+  });
 
   test('a folder that vanishes keeps its tools', async () => {
     const { folder } = folderWith({ 'tools/a.yaml': yamlTool('a') });

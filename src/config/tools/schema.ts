@@ -131,16 +131,16 @@ const sources = Object.entries(SOURCES).map(([key, { keys }]) => ({
   entry: z.strictObject({ ...sourceKeys, ...keys }) as z.ZodType<SourceEntry>,
 }));
 
-const readyKeys = { ...override.shape, name: field.name.optional() };
+const { effect: _fixed, ...readyKeys } = { ...override.shape, name: field.name.optional() };
 
 const readyEntries = new Map<unknown, z.ZodType<ReadyEntry>>(
   Object.entries(READY_MADE).map(([use, options]) => [
     use,
     z.strictObject({
       use: field.name,
-      with: options.safeParse({}).success ? options.optional() : options,
+      with: Object.values(options.shape).every((key) => key instanceof z.ZodOptional) ? options.optional() : options,
       ...(use === 'run_code' && declarationKeys),
-      ...z.object(readyKeys).omit({ effect: true }).shape,
+      ...readyKeys,
     }) as z.ZodType<ReadyEntry>,
   ]),
 );

@@ -108,7 +108,9 @@ export function toolsApi({ host, search, reload }: Toolbox, viewer: User | undef
     search: (query, options = {}) =>
       host.runtime.operate(async () => {
         const { limit = 5 } = checked(OPTIONS.search, options, 'tools.search');
-        const text = checked(field.text, query, 'the query');
+        const typed = checked(field.text, query, 'the query');
+        // An embedder is a model too.
+        const text = host.deployment.masker?.forPeople(typed) ?? typed;
         const isVisible = await visibleTo(await actor(options, 'tool.search'), viewer !== undefined, host.deployment);
         const found = await (await search()).find(text, isVisible, limit, host.runtime.services.closing);
         return found.map(({ tool, score }) => ({ name: tool.name, score }));

@@ -37,6 +37,7 @@ function searchTool(scope: RunScope, among: readonly Tool[], limit: number, sear
     name: spec.name,
     spec,
     effect: 'read',
+    keepsPlaceholders: true,
     timeoutMs: DEFAULT_TIMEOUT_MS,
     retry: { attempts: 0, delayMs: 0 },
     validate: (input) =>

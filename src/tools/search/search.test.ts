@@ -73,3 +73,14 @@ test('an embedder finds by meaning and embeds each tool once; when it fails, wor
   await harness.tools.search('umbrella');
   expect(embed.mock.calls.map(([texts]) => texts)).toEqual([['umbrella']]);
 });
+
+test('an embedder never sees a sensitive value, from a caller or from the model', async () => {
+  const embed = vi.fn(async (texts) => texts.map(() => Float32Array.from([1])));
+  const echo = ({ messages }) => calling(['search_tools', { query: messages.at(-1).content }]);
+  const agent = { guardrails: { offTopic: false } };
+  const { harness } = await openAgent([echo, 'Done.'], { tools, agent, embedder: { id: 'scripted', embed } });
+  await harness.execute({ input: '4111111111111111' });
+  await harness.tools.search('block 4111111111111111');
+  const queries = embed.mock.calls.flatMap(([texts]) => (texts.length === 1 ? texts : []));
+  expect(queries).toEqual(Array(2).fill(expect.not.stringContaining('41111111')));
+});
