@@ -60,7 +60,7 @@ export function maskedApi(
       (isOwn ? masker.showPlaceholders(input) === input : isPlain(input))
     )
       return given;
-    const state = underWay(given.id) ?? (await guardsOf(given.user, given.session));
+    const state = (isOwn ? underWay(given.id) : undefined) ?? (await guardsOf(given.user, given.session));
     return {
       ...given,
       input: isOwn ? masker.showPlaceholders(input, state) : masker.forPeople(input, state),

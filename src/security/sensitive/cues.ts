@@ -12,7 +12,7 @@ const CUES = {
   ),
   'us-ssn': words('ssns?|ssid|ss(?=#)|itin|tin|social|tax ?(?:payer)?[ _]?id', '社会安全|社安'),
   'cn-id': words('id[ _]?(?:card|number|no)|identity|resident|sfz', '身份证|身份證|证件'),
-  phone: words('(?:tele|cell|smart)?phone|tel|mobile|cell|fax|call|text|whatsapp|reach|contact', '电话|電話|手机|手機'),
+  phone: words('(?:tele|cell|smart)?phone|tel|mobile|cell|fax|call|whatsapp|reach|contact', '电话|電話|手机|手機'),
 };
 
 /** The number's own label names something else. Only the nearest words count: "pay the order with …" is no label. */

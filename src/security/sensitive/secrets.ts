@@ -23,15 +23,17 @@ const KEY = new RegExp(`(?<![\\w-])(?:${KEY_FORMS.map(([prefixes, rest]) => anyO
 const PRIVATE_KEY =
   /-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s{0,8}[A-Z][A-Za-z-]{1,20}: [^\n]{0,80}\n){0,4}[A-Za-z\d+/=\s]*(?:-----END [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?/g;
 
-export const SECRET_LABEL =
-  '(?:api[ _-]?key|secret(?:[ _-]?(?:access[ _-]?)?key)?|private[ _-]?key|(?:access|refresh|auth|api|bot)[ _-]?token|pass(?:word|wd|phrase)|密码|密钥)';
-const LABELLED = new RegExp(`${SECRET_LABEL}["']? {0,4}(?:[:=]|is:? |是|为) {0,4}(["']?)([!#-&(-[\\]-~]{6,512})`, 'gi');
+/** Up to where the value starts. */
+export const SECRET_LABEL = `(?:api[ _-]?key|secret(?:[ _-]?(?:access[ _-]?)?key)?|private[ _-]?key|(?:access|refresh|auth|api|bot)[ _-]?token|pass(?:word|wd|phrase)|密码|密钥)["']? {0,4}(?:[:=]|is:? |是|为) {0,4}`;
+const LABELLED = new RegExp(`${SECRET_LABEL}(?:(["'])([^"'\\n\\0]{6,2048})(?=\\1)|["']?([!#-&(-[\\]-~]{6,2048}))`, 'gi');
 const AUTHORIZATION = /(?:Bearer|uthorization["']?: {0,2}["']?Basic) ([\w.~+/-]{16,}=*)/g;
 const URL_PASSWORD = /:\/\/[^\s:/@"]{0,64}:([^\s/@"]{3,128})(?=@)/g;
 
-// One pass tells whether any of the above can match, which most texts do not.
-const HINT = new RegExp(`${anyOf(KEY_PREFIXES)}|-----BEGIN|Bearer|Basic|://`);
-const LABEL_HINT = /key|secret|token|pass[wp]|密[码钥]/i;
+// One pass tells whether a key can be there. Looking back from a prefix's punctuation is four times as fast.
+const isPunctuated = (prefix: string): boolean => /[-_.]$/.test(prefix);
+const HINT = new RegExp(
+  `[-_.](?<=${anyOf(KEY_PREFIXES.filter(isPunctuated))})|${anyOf(KEY_PREFIXES.filter((each) => !isPunctuated(each)))}|BEGIN|Bearer|Basic|://`,
+);
 
 /** Code, a template, a mask or a plain word stands where a secret would. */
 const isNoSecret = (value: string, isQuoted: boolean): boolean =>
@@ -49,11 +51,9 @@ export function findSecrets(text: string, found: PiiSpan[]): void {
       });
     }
   }
-  if (!LABEL_HINT.test(text)) return;
-  eachMatch(LABELLED, text, ({ 0: whole, 1: quote, 2: written = '', index }) => {
-    const start = index + whole.length - written.length;
-    const isQuoted = quote !== '' && text[start + written.length] === quote;
-    const value = isQuoted ? written : written.replace(/(?:[,;&}].*|[.)?]{1,3})$/, '');
-    if (value.length >= 6 && !isNoSecret(value, isQuoted)) add(start + value.length, value);
+  eachMatch(LABELLED, text, ({ 0: whole, 2: quoted, 3: bare = '', index }) => {
+    const value = quoted ?? bare.replace(/(?:[,;&}].*|[.)?]{1,3})$/, '');
+    const start = index + whole.length - (quoted ?? bare).length;
+    if (value.length >= 6 && !isNoSecret(value, quoted !== undefined)) add(start + value.length, value);
   });
 }

@@ -17,7 +17,7 @@ const UNFINISHED = [
   /\[[A-Z\d-]{0,32}(?:_\w{0,4})?(?:#[a-z]{0,8})?$/,
   /\\{1,8}(?:u[\da-f]{0,3})?$|%2?$/i,
   new RegExp(`(?<![\\w-])(?:${anyOf(KEY_PREFIXES.flatMap(beginnings))}|(?:${anyOf(KEY_PREFIXES)})[\\w.-]+)$`),
-  new RegExp(`(?:${SECRET_LABEL}["']? {0,4}(?:[:=]|is:? |是|为) {0,4}|Bearer |Basic |://)([!-~]{1,2048})$`, 'i'),
+  new RegExp(`(?:${SECRET_LABEL}|Bearer |Basic |://)(["'][^"'\\n]{0,2048}|[!-~]{1,2048})$`, 'i'),
   /-{1,5}(?:B|BE|BEG|BEGI|BEGIN[A-Z\d ]{0,40}-{0,4})?$/,
 ];
 const OPEN_PRIVATE_KEY = /-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?![^]*?-----END [A-Z\d ]{0,40}-----)/;
