@@ -155,7 +155,7 @@ const rules: z.ZodType<GuardrailRule[]> = field.listOf(
   field.oneOf([rule, bareCheck], (value) => (typeof value === 'function' ? bareCheck : rule)),
 );
 
-const flagOr = <Settings extends z.ZodType>(settings: Settings) =>
+export const flagOr = <Settings extends z.ZodType>(settings: Settings) =>
   field.oneOf([settings, field.flag], (value) => (isRecord(value) ? settings : field.flag));
 
 export const guardrailsSchema = z.strictObject({

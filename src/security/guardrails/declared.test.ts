@@ -43,7 +43,8 @@ const CASES = [
 ];
 
 test.each(CASES)('%j', (tests, passing, failing) => {
-  const passes = (value) => findFault(Object.assign({ field: 'items.x' }, tests), { items: [{ x: value }] }, '') === undefined;
+  const passes = (value) =>
+    findFault(Object.assign({ field: 'items.x' }, tests), { items: [{ x: value }] }, '') === undefined;
   expect(passing.filter((value) => !passes(value))).toEqual([]);
   expect(failing.filter(passes)).toEqual([]);
 });

@@ -51,6 +51,7 @@ const FOUND = [
   ['secret', `a key:\n«${PEM}»\nthanks`],
   ['secret', 'postgres://app:«s3cr3t-pw»@db.test/shop'],
   ['secret', '{"password":"«correct horse»","user":"a"}'],
+  ['secret', `access_token=«${key('', 30).repeat(20)}»&a=b`],
   ['secret', 'my password is «hunter2!x».'],
   ['email', "write to <«o'neil+shop@mail.example.co.uk»>."],
   ['email', '邮箱«li＠example.cn»谢谢'],

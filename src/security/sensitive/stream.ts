@@ -4,6 +4,7 @@ import type { KnownValues } from './known-values.ts';
 import { PlainView } from './plain-view.ts';
 import type { Scanner, Swaps } from './scanner.ts';
 import { KEY_PREFIXES, SECRET_LABEL } from './secrets.ts';
+import type { PiiSpan } from './span.ts';
 
 const beginnings = (text: string): string[] => Array.from(text, (_, index) => text.slice(0, index + 1));
 const anyOf = (texts: string[]): string => [...new Set(texts)].join('|').replaceAll('.', '\\.');
@@ -17,7 +18,7 @@ const UNFINISHED = [
   /\[[A-Z\d-]{0,32}(?:_\w{0,4})?(?:#[a-z]{0,8})?$/,
   /\\{1,8}(?:u[\da-f]{0,3})?$|%2?$/i,
   new RegExp(`(?<![\\w-])(?:${anyOf(KEY_PREFIXES.flatMap(beginnings))}|(?:${anyOf(KEY_PREFIXES)})[\\w.-]+)$`),
-  new RegExp(`(?:${SECRET_LABEL}|Bearer |Basic |://)(["'][^"'\\n]{0,2048}|[!-~]{1,2048})$`, 'i'),
+  new RegExp(`(?:${SECRET_LABEL}|Bearer |Basic |://)(["'][^"'\\n]{0,128}|[!-~]{1,128})$`, 'i'),
   /-{1,5}(?:B|BE|BEG|BEGI|BEGIN[A-Z\d ]{0,40}-{0,4})?$/,
 ];
 const OPEN_PRIVATE_KEY = /-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?![^]*?-----END [A-Z\d ]{0,40}-----)/;
@@ -47,7 +48,7 @@ export class MaskedStream {
     this.#held += piece;
     if (this.#held.length < this.#lookAgainAt) return '';
     const text = this.#before + this.#held;
-    const shown = this.#release(text, this.#unfinishedFrom(text));
+    const shown = this.#release(text, this.#unfinishedFrom(text), true);
     // A long hold is looked at again only when it has grown by half, which keeps the whole linear.
     this.#lookAgainAt = this.#held.length > LONG_HOLD ? this.#held.length * 1.5 : 0;
     return shown;
@@ -55,7 +56,7 @@ export class MaskedStream {
 
   end(): string {
     const text = this.#before + this.#held;
-    return this.#held && this.#release(text, text.length);
+    return this.#held && this.#release(text, text.length, false);
   }
 
   #unfinishedFrom(original: string): number {
@@ -73,11 +74,12 @@ export class MaskedStream {
     return view.original(Math.max(0, from));
   }
 
-  #release(text: string, safeUntil: number): string {
+  #release(text: string, safeUntil: number, mayGrow: boolean): string {
     const from = this.#before.length;
     if (safeUntil <= from) return '';
     const spans = this.#scanner.find(text, this.#known);
-    let until = spans.find(({ start, end }) => start < safeUntil && end > safeUntil)?.start ?? safeUntil;
+    const isOpen = ({ kind, end }: PiiSpan): boolean => end > safeUntil || (mayGrow && kind === 'secret' && end === text.length);
+    let until = Math.min(safeUntil, spans.find(isOpen)?.start ?? Infinity);
     if (until < text.length && /[\ud800-\udbff]/.test(text[until - 1] ?? '')) until--;
     if (until <= from) return '';
     this.#before = text.slice(Math.max(0, until - 2 * CUE_CHARS_BEFORE), until);
