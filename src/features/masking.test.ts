@@ -293,3 +293,27 @@ test('an operator who decides sees short forms in the live events', async () => 
   expect(events).toContainEqual({ type: 'text.delta', text: '***1111' });
   expect(JSON.stringify(events)).not.toContain('4111 ');
 });
+
+test('a large result is stored whole, and the model reads no value from it, by parts or by search', async () => {
+  const rows = Array.from({ length: 4000 }, (_, index) => `row ${index} has ${OTHER_CARD}`).join('\n');
+  const idIn = ({ messages }) => /\bart\w*_\w{12,}/.exec(JSON.stringify(messages))[0];
+  const read = (request) =>
+    calling(
+      ['read_artifact', { id: idIn(request), part: 2 }],
+      ['read_artifact', { id: idIn(request), search: 'has 55' }],
+    );
+  const { harness, model } = await openAgent([calling('lookup'), read, 'Done.'], { tools: [lookup(rows)] });
+  const run = await harness.execute({ input: 'Look' });
+  expect(resultsSeen(model).map((result) => result.includes('[CARD_4444#'))).toEqual([true, true, false]);
+  expect(JSON.stringify(model.requests)).not.toContain('5555');
+  expect(await harness.runs.events(run.id)).toContainEqual(
+    expect.objectContaining({ type: 'pii.touched', kinds: ['card'] }),
+  );
+});
+
+test('a direct call gets and gives real values, and its error is masked', async () => {
+  const failing = testTool('check', 'read', ({ id }) => Promise.reject(new ToolError(`no ${id}`)));
+  const { harness } = await openTestHarness({ tools: [lookup(), failing] });
+  expect(await harness.tools.call('lookup', {})).toEqual({ card: OTHER_CARD });
+  await expect(harness.tools.call('check', { id: CARD })).rejects.toThrow(/no \*{3}1111/);
+});

@@ -10,8 +10,8 @@ import type { CallState } from '../../runtime/state.ts';
 import { describeTool, TopicMeter } from '../../security/guardrails/topic.ts';
 import { explain, type NamedRule, type Objection, recordVerdict, screen, type Subject } from './screen.ts';
 
-/** Chosen for all-MiniLM-L6-v2 by bench/off-topic.mjs. */
-export const DEFAULT_THRESHOLD = 0.15;
+/** The highest with at most 5% false alarms for all-MiniLM-L6-v2, as bench/off-topic.mjs finds. */
+export const DEFAULT_THRESHOLD = 0.14;
 
 const meters = new WeakMap<Embedder, TopicMeter>();
 

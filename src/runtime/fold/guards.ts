@@ -35,7 +35,7 @@ declare module '../events.ts' {
 export type GuardState = {
   /** It only grows. A later entry for a placeholder replaces an earlier one. */
   masked: MaskedValue[];
-  /** The first tool that brought outside text into the session. */
+  /** What first brought outside text into the session. */
   untrustedBy?: string;
   /** How the user's first and latest messages begin. Compaction does not touch them. */
   requests: string[];
@@ -74,6 +74,9 @@ export function foldGuard({ guards, run }: SessionState, event: JournalEvent): v
       return;
     case 'untrusted.entered':
       guards.untrustedBy ??= event.tool;
+      return;
+    case 'attachments.read':
+      guards.untrustedBy ??= 'an attachment';
       return;
     case 'pii.masked':
       for (const value of event.values) guards.masked.push(value);

@@ -111,7 +111,7 @@ test('JSON stays JSON when a number is masked', () => {
 test.each([
   ['the default kinds', {}],
   ['every kind', { kinds: PII_KINDS, patterns: { staff: /E-\d{6}/ } }],
-])('with %s, a stream gives the same text wherever it is cut', (_name, options) => {
+])('with %s, a stream gives the same text wherever it is cut', async (_name, options) => {
   const scanner = new Scanner(options);
   const samples = [
     // Small letters are not held back, so the country of a lower-case IBAN can be shown.
@@ -130,7 +130,7 @@ test.each([
   };
   for (const text of samples) check(`So: ${text}`, [1]);
   const sizes = fc.array(fc.integer({ min: 1, max: 30 }), { minLength: 1 });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(piece, { maxLength: 4 }), sizes, (pieces, cuts) =>
       check(`So: ${pieces.join('\nand ')}`, cuts),
     ),

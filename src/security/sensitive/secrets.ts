@@ -25,10 +25,7 @@ const PRIVATE_KEY =
 
 /** Up to where the value starts. */
 export const SECRET_LABEL = `(?:api[ _-]?key|secret(?:[ _-]?(?:access[ _-]?)?key)?|private[ _-]?key|(?:access|refresh|auth|api|bot)[ _-]?token|pass(?:word|wd|phrase)|密码|密钥)["']? {0,4}(?:[:=]|is:? |是|为) {0,4}`;
-const LABELLED = new RegExp(
-  `${SECRET_LABEL}(?:(["'])([^"'\\n\\0]{6,128})(?=\\1)|["']?([!#-&(-[\\]-~]{6,4096}))`,
-  'gi',
-);
+const LABELLED = new RegExp(`${SECRET_LABEL}(?:(["'])([^"'\\n\\0]{6,128})(?=\\1)|["']?([!#-&(-[\\]-~]{6,4096}))`, 'gi');
 const AUTHORIZATION = /(?:Bearer|uthorization["']?: {0,2}["']?Basic) ([\w.~+/-]{16,}=*)/g;
 const URL_PASSWORD = /:\/\/[^\s:/@"]{0,64}:([^\s/@"]{3,128})(?=@)/g;
 

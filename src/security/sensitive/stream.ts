@@ -78,7 +78,8 @@ export class MaskedStream {
     const from = this.#before.length;
     if (safeUntil <= from) return '';
     const spans = this.#scanner.find(text, this.#known);
-    const isOpen = ({ kind, end }: PiiSpan): boolean => end > safeUntil || (mayGrow && kind === 'secret' && end === text.length);
+    const isOpen = ({ kind, end }: PiiSpan): boolean =>
+      end > safeUntil || (mayGrow && kind === 'secret' && end === text.length);
     let until = Math.min(safeUntil, spans.find(isOpen)?.start ?? Infinity);
     if (until < text.length && /[\ud800-\udbff]/.test(text[until - 1] ?? '')) until--;
     if (until <= from) return '';
