@@ -6,13 +6,12 @@ import type { ToolRegistry } from '../tools/registry.ts';
 import { DIRECT_CALL } from '../workflows/direct-call.ts';
 import { runSequence, type Sequence, type SequenceAction } from '../workflows/sequence.ts';
 import { referencesIn } from '../workflows/template.ts';
-import { isSameVersion, type Workflow, type WorkflowDefinition } from '../workflows/workflow.ts';
+import { isSameVersion, type Version, type Workflow, type WorkflowDefinition } from '../workflows/workflow.ts';
 import { check } from './check.ts';
 import * as field from './fields.ts';
 import { importModule, isModule } from './load.ts';
 import { configError, objectSource, type Path, type Source } from './source.ts';
 
-const identity = { name: field.name, version: z.union([z.string(), z.number()]).optional() };
 const given = field.readAs('a value', (value) => value);
 const args = z.record(z.string(), z.unknown()).optional();
 
@@ -45,9 +44,19 @@ const step = byKey({
   }),
   sleep: z.strictObject({ key: field.name, sleep: field.timeoutMs }),
 });
-const coded = z.strictObject({ ...identity, run: field.fn<WorkflowDefinition['run']>() });
+const coded = z.strictObject({
+  name: field.name,
+  version: z.union([z.string(), z.number()]).optional(),
+  run: field.fn<WorkflowDefinition['run']>(),
+});
 const sequence = z.strictObject({
-  ...identity,
+  name: field.name,
+  // YAML reads 1.10 as 1.1, which is below 1.9.
+  version: field
+    .readAs("a whole number, or text in quotes such as '1.10'", (value) =>
+      typeof value === 'string' || Number.isInteger(value) ? (value as Version) : undefined,
+    )
+    .optional(),
   steps: z.array(step as z.ZodType<Sequence['steps'][number]>).min(1, 'List at least one step.'),
   output: z.unknown().optional(),
 });

@@ -26,6 +26,12 @@ const insideStep = new AsyncLocalStorage<{ steps: Steps; key: string }>();
 
 const never = (): Promise<never> => new Promise(() => {});
 
+/** A step that fails before the code awaits it would otherwise end the process, and again at every recovery. */
+function heeded<T>(step: Promise<T>): Promise<T> {
+  step.catch(() => {});
+  return step;
+}
+
 /** What a workflow's code gets when a step has failed for good. */
 export class StepFailed extends LongreinError {
   readonly step: string;
@@ -73,7 +79,7 @@ function replyOf({ action, result, note, by }: Omit<Reply, 'approved' | 'by'> & 
 /** The `flow` of one stretch of a run: each step with its fallbacks, and the compensations that it has earned. */
 export class Steps {
   readonly flow: Flow;
-  /** The code has returned or thrown, so branches that it left behind start nothing new. */
+  /** The code has returned or thrown, so branches that it left behind go no further. */
   isClosed = false;
   readonly #scope: RunScope;
   readonly #replay: Replay;
@@ -86,7 +92,7 @@ export class Steps {
     this.#scope = scope;
     this.#replay = replay;
     this.#deployed = deployed;
-    const take = (key: string, spec: object) => this.#take(key, spec as StepSpec) as Promise<never>;
+    const take = (key: string, spec: object) => heeded(this.#take(key, spec as StepSpec)) as Promise<never>;
     this.flow = {
       get run() {
         return scope.context;
@@ -95,7 +101,7 @@ export class Steps {
       tool: (key, tool, args, options) => take(key, { ...options, tool, args }),
       agent: (key, agent, input, options) => take(key, { ...options, agent, input }),
       sleep: (key, sleep) => take(key, { sleep }),
-      ask: (key, ask, options) => take(key, { ...options, ask }).then(replyOf),
+      ask: (key, ask, options) => heeded(take(key, { ...options, ask }).then(replyOf)),
     };
   }
 
@@ -150,6 +156,7 @@ export class Steps {
       const ownKey = place === 0 ? key : `${key}/fallback-${place}`;
       const spec: StepSpec & Recovery = { escalate, ...chain[place]!, ...(!isLast && { escalate: false }) };
       const result = await this.#attempt(ownKey, spec, isUndo);
+      if (this.isClosed && !isUndo) return never();
       if (!isFailure(result)) return valueOf(result);
       // A person's "no", or a missing permission, is not to be got round.
       if (isLast || result.outcome !== 'failed') throw new StepFailed(key, result);

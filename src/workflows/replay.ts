@@ -1,3 +1,4 @@
+import { problemOf } from '../errors.ts';
 import type { CallResult, Ending } from '../runtime/events.ts';
 import { Halt, type RunScope } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
@@ -117,8 +118,7 @@ export class Replay {
     try {
       if (!this.fault) this.#proposeFresh();
     } catch (error) {
-      if (!(error instanceof Halt)) throw error;
-      this.stop(error.ending);
+      this.stop(error instanceof Halt ? error.ending : { status: 'failed', error: problemOf(error) });
     }
     session.wake();
   };

@@ -1,4 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
+import { SqlStore } from '../../src/stores/sql-store.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { TestClock } from '../support/clock.ts';
 import { OPERATOR, openTestHarness } from '../support/harness.ts';
@@ -76,6 +77,17 @@ describe('a schedule', () => {
     await workAfter(Date.parse(`2030-${expected[0]}Z`) - clock.nowMs() - HOUR_MS);
     for (let halfHours = 0; halfHours < 110; halfHours++) await workAfter(HOUR_MS / 2);
     expect(fired.map((at) => at.slice(5, 16))).toEqual(expected);
+  });
+
+  test.each(['before', 'after'])('whose worker fails %s storing the run still fires once', async (when) => {
+    const { workAfter } = await openSchedule({ missed: 'skip' });
+    const { post } = SqlStore.prototype;
+    vi.spyOn(SqlStore.prototype, 'post').mockImplementationOnce(async function (...args) {
+      if (when === 'after') await post.apply(this, args);
+      throw new Error('Cut off.');
+    });
+    await expect(workAfter(HOUR_MS)).rejects.toThrow('Cut off.');
+    expect(await workAfter(HOUR_MS / 2)).toEqual(['01:00']);
   });
 
   test('whose cron has changed owes nothing for the past', async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
-import { ToolError } from '../../src/index.ts';
+import { later, ToolError } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { byStep, calling, OPERATOR, openTestHarness, testTool } from '../support/harness.ts';
 import { onEachStore } from '../support/stores.ts';
@@ -82,6 +82,15 @@ describe('steps', () => {
     expect(run.waits).toMatchObject([{ kind: 'unknown-outcome', tool: 'charge' }]);
     expect(await decide(run, 'resolve', { result: 7 })).toMatchObject({ status: 'completed', output: 7 });
     expect([charge.mock.calls.length, fallback.mock.calls.length]).toEqual([1, 0]);
+  });
+
+  test('a step may fail before the code awaits it', async () => {
+    const { start, clock } = await openFlow(async (flow) => {
+      const early = flow.step('early', failing(), { escalate: false });
+      await flow.step('slow', () => clock.sleep(1000));
+      return early.catch((error) => error.problem);
+    });
+    expect((await start()).output).toBe('Down.');
   });
 
   test('a sleep ends at its time, however often the run is looked at', async () => {
@@ -187,6 +196,17 @@ describe('the ladder', () => {
     const { start } = await openFlow((flow) => flow.tool('a', 'file', {}, options), { tools: [file] });
     expect(await start()).toMatchObject(expected);
     expect(file.execute).toHaveBeenCalledTimes(1);
+  });
+
+  test('a result that comes by callback is checked too', async () => {
+    let token;
+    const file = (call) => ((token = call.callbackToken), later());
+    const { start, harness } = await openFlow((flow) => flow.step('a', file, { check: ({ id }) => id }));
+    expect((await start()).waits).toMatchObject([{ kind: 'callback' }]);
+    const { run } = await harness.callback(token, { result: { id: '' } });
+    expect(run.waits).toMatchObject([
+      { kind: 'unknown-outcome', message: expect.stringMatching(/not pass the check/) },
+    ]);
   });
 
   test("an agent's answer that fails its check is asked for again", async () => {

@@ -4,6 +4,7 @@ import { check } from '../../config/check.ts';
 import * as field from '../../config/fields.ts';
 import { objectSource } from '../../config/source.ts';
 import { LongreinError } from '../../errors.ts';
+import { digestValue } from '../../json.ts';
 import type { Run } from '../../runtime/run.ts';
 import { checkUser, type User } from '../../security/identity.ts';
 import { isGranted } from '../../security/permissions.ts';
@@ -63,7 +64,7 @@ export async function emit(
   for (const task of tasks) {
     // By target and not by place in the list, so that a deploy between two deliveries does not repeat a run.
     const target = `${task.agent ?? ''}/${task.workflow ?? ''}`;
-    const key = JSON.stringify([type, id, target, earlierTargets.filter((each) => each === target).length]);
+    const key = digestValue([type, id, target, earlierTargets.filter((each) => each === target).length]);
     earlierTargets.push(target);
     const input = { event: type, ...(task.input !== undefined && { input: task.input }), data };
     // A viewer must not steer an event into a session of the task's own user.
