@@ -7,23 +7,27 @@ import { findPairingFault } from '../../src/messages/message.ts';
 import { SESSION_FOLDER } from '../../src/runtime/fold/fold.ts';
 import { Records } from '../../src/runtime/records.ts';
 import { hasEnded, type Run } from '../../src/runtime/run.ts';
+import { type Errand, itemsOf, newErrand } from './errand.ts';
 import { MASTER_KEY, SimulatedNode } from './node.ts';
-import { type Errand, programFor, TIMEOUT_MS, TOOLS } from './program.ts';
-import { World } from './world.ts';
+import { programFor } from './program.ts';
+import { undoOf, type WorkflowInput } from './workflow.ts';
+import { TIMEOUT_MS, World } from './world.ts';
 
 const LONGEST_HISTORY_MS = 1_800_000;
 const EXPECTED_ERRORS = new Set(['store_unavailable', 'wait_closed', 'invalid_decision', 'harness_closed']);
+const IMPOSSIBLE_ENDINGS = new Set(['unexpected_error', 'workflow_changed', 'invalid_step']);
 
 class History {
   readonly world: World;
   readonly nodes: Promise<SimulatedNode>[] = [];
   /** What callers have been told. */
   readonly told: Run[] = [];
-  readonly approved = new Set<string>();
-  readonly needApproval: string[] = [];
+  readonly errands: Errand[] = [];
+  isOver = false;
 
   constructor(world: World) {
     this.world = world;
+    world.callBack = (token, answer) => void this.callBack(token, answer);
   }
 
   /** Asks one of two processes, and starts a new one in the place of one that has died. */
@@ -47,6 +51,23 @@ class History {
     }
   }
 
+  /** The other system sends a callback until it is acknowledged, and now and then once more. */
+  async callBack(token: string, answer: object) {
+    const { world } = this;
+    for (let isTaken = false; !this.isOver && (!isTaken || world.chance(0.3));) {
+      await this.ask(async (harness) => {
+        world.saw((await harness.callback(token, answer)).accepted ? 'a callback' : 'a needless callback');
+        isTaken = true;
+      });
+      await world.clock.sleep(world.between(100, 6000));
+    }
+  }
+
+  /** Timers and deadlines are left to a worker, which finds them only if their wake-up was stored. */
+  work() {
+    return this.ask((harness) => harness.work({ until: 'idle' }));
+  }
+
   /** A person who looks at the other system once the call's deadline has passed. */
   async decide(wait) {
     const { world } = this;
@@ -54,7 +75,9 @@ class History {
     await world.clock.sleep(wait.kind === 'unknown-outcome' ? TIMEOUT_MS : world.between(0, 500));
     let decision = { action: world.pick(wait.actions.filter((action) => action !== 'resolve')) };
     if (wait.kind === 'unknown-outcome' && world.happened(op)) decision = { action: 'resolve', result: `did ${op}` };
-    if (decision.action === 'approve') this.approved.add(op);
+    if (wait.message.includes('may have made changes')) decision = { action: 'deny' };
+    world.decided.add(`${decision.action} ${op}`);
+    world.saw(wait.session.includes('/') ? "a child's wait" : `a wait for ${wait.kind}`);
     await this.ask((harness) =>
       harness.decide(wait.id, { ...decision, operator: true, drive: world.chance(0.2) ? false : undefined }),
     );
@@ -68,9 +91,10 @@ class History {
     for (;;) {
       const run = await this.ask((harness) => harness.execute(task));
       if (run && hasEnded(run.status) && run.waits.length === 0) return;
-      if (run && world.chance(0.05)) await this.ask((harness) => harness.cancel(run.id));
-      else if (run?.waits.length) await this.decide(world.pick(run.waits));
-      else await world.clock.sleep(world.between(100, 2000));
+      const forPerson = run?.waits.filter(({ kind }) => kind !== 'timer' && kind !== 'callback') ?? [];
+      if (run && world.chance(0.02)) await this.ask((harness) => harness.cancel(run.id));
+      else if (forPerson.length > 0) await this.decide(world.pick(forPerson));
+      else await world.clock.sleep(world.between(100, 6000)).then(() => this.work());
     }
   }
 
@@ -86,14 +110,14 @@ class History {
 
   newTask(number: number) {
     const { world } = this;
-    const some = (most, make) => Array.from({ length: world.between(1, most) }, (_, index) => make(index));
-    const input: Errand = some(3, (answer) =>
-      some(3, (call) => ({ name: world.pick(Object.keys(TOOLS)), op: `op${number}.${answer}.${call}` })),
-    );
-    const target = world.chance(0.3) ? { workflow: 'errand' } : { agent: 'agent' };
-    if (target.agent)
-      this.needApproval.push(...input.flat().flatMap(({ name, op }) => (name === 'approvedPay' ? [op] : [])));
-    return { ...target, input, session: world.pick(['a', 'a', 'b']), idempotencyKey: `task${number}` };
+    const doer = world.pick(['workflow', 'agent']);
+    const errand = newErrand(world, `op${number}`, doer);
+    const shared = { session: world.pick(['a', 'a', 'b']), idempotencyKey: `task${number}` };
+    this.errands.push(errand);
+    if (doer === 'agent') return { ...shared, agent: 'agent', input: errand };
+    const notBeforeMs = world.clock.nowMs() + world.pick([0, 0, 10_000]);
+    const input: WorkflowInput = { errand, throws: world.chance(0.4), notBeforeMs };
+    return { ...shared, workflow: 'errand', input, at: new Date(notBeforeMs) };
   }
 
   async play() {
@@ -104,15 +128,38 @@ class History {
     await Promise.all([...clients, world.chance(0.3) ? this.meddle() : undefined]);
     // Frozen owners wake and late results come in, which must change nothing that was told.
     world.faultsLeft = 0;
-    await world.clock.sleep(26_000);
+    await world.clock.sleep(36_000);
+    this.isOver = true;
+    await this.work();
+    await this.work();
+  }
+
+  checkEffects() {
+    const { world } = this;
+    for (const [op, count] of world.effects) world.check(count === 1, `${op} took effect ${count} times`);
+    for (const op of world.saidNotToHappen)
+      world.check(!world.happened(op), `${op} was said to have failed, and happened`);
+    for (const { name, op } of this.errands.flatMap(itemsOf)) {
+      const isAllowed = name !== 'approvedPay' || world.decided.has(`approve ${op}`);
+      world.check(isAllowed || !world.happened(op), `${op} ran unapproved`);
+      world.check(world.happened(op) || !world.happened(undoOf(op)), `${op} was undone, and never done`);
+    }
+    for (const { input, error } of this.told.filter((run) => run.workflow && run.status === 'failed')) {
+      for (const { op } of itemsOf(input.errand).filter((item) => item.undoable && world.happened(item.op))) {
+        const isOwnedUp = error.message.split('Not undone')[1]?.includes(`"${op}`);
+        world.check(
+          isOwnedUp || world.happened(undoOf(op)),
+          `${op} was left done by a run that failed: ${error.message}`,
+        );
+        world.saw('a compensation');
+      }
+    }
   }
 
   async check() {
     const { world } = this;
     const journal = new Journal(world.store, await Keyring.open(world.store, MASTER_KEY), world.clock, 1);
-    for (const [op, count] of world.effects) world.check(count === 1, `${op} took effect ${count} times`);
-    for (const op of this.needApproval)
-      world.check(!world.happened(op) || this.approved.has(op), `${op} ran unapproved`);
+    this.checkEffects();
     const { ok, problems } = await verifyChains(journal);
     if (!ok) return world.check(false, `the chain does not verify: ${problems[0].message}`);
 
@@ -122,9 +169,14 @@ class History {
       const stored = row && (await records.openRun(row));
       const isKept = stored && (!hasEnded(run.status) || (stored.status === run.status && stored.text === run.text));
       world.check(isKept, `a caller was told "${run.status}", and the store says "${stored?.status}"`);
-      world.check(stored?.error?.code !== 'unexpected_error', `a run failed: ${stored?.error?.message}`);
     }
-    for (const row of await world.store.scanSessions('', 10)) {
+    for (const row of await world.store.listRuns({ limit: 1000 })) {
+      const { status, error, parentRunId } = await records.openRun(row);
+      world.check(hasEnded(status), `a ${parentRunId ? 'child' : 'run'} was left ${status}`);
+      world.check(!IMPOSSIBLE_ENDINGS.has(error?.code), `a run ended with ${error?.code}: ${error?.message}`);
+      if (parentRunId) world.saw(`a ${status} child`);
+    }
+    for (const row of await world.store.scanSessions('', 1000)) {
       const whole = SESSION_FOLDER.initial();
       await journal.read(row, 0, (events) => events.forEach((event) => SESSION_FOLDER.fold(whole, event)));
       const { state } = await journal.load(row, SESSION_FOLDER);
@@ -141,7 +193,7 @@ class History {
 const withoutUndefined = (state) =>
   JSON.parse(JSON.stringify(state, (_, value) => (value instanceof Map || value instanceof Set ? [...value] : value)));
 
-/** Returns what went wrong in the history of this seed. `sabotage` may break the store, to show that the checks bite. */
+/** Returns what went wrong in the history of this seed, and what it covered. `sabotage` may break the store, to show that the checks bite. */
 export async function simulate(seed: number, sabotage?: (world: World) => void) {
   const world = await new World(seed).open();
   sabotage?.(world);
@@ -154,5 +206,5 @@ export async function simulate(seed: number, sabotage?: (world: World) => void) 
   for (const node of await Promise.all(history.nodes)) node?.kill();
   await history.check();
   await world.store.close();
-  return world.violations;
+  return { violations: world.violations, seen: world.seen };
 }

@@ -1,28 +1,19 @@
 // The config that every simulated process runs: a faulty model, faulty tools, and a workflow on the same tools.
 import * as z from 'zod';
-import { defineTool, defineWorkflow, ModelError, ToolError } from '../../src/index.ts';
+import { defineTool, later, ModelError, ToolError } from '../../src/index.ts';
 import { findPairingFault } from '../../src/messages/message.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
+import { type Errand, TOOLS } from './errand.ts';
 import type { SimulatedNode } from './node.ts';
-import type { World } from './world.ts';
+import { errandWorkflow } from './workflow.ts';
+import { TIMEOUT_MS, type World } from './world.ts';
 
-export const TIMEOUT_MS = 2000;
-
-export const TOOLS = {
-  look: { effect: 'read' },
-  pay: { effect: 'write' },
-  checkedPay: { effect: 'write', checked: true },
-  approvedPay: { effect: 'write', approval: true },
-  keyedPay: { effect: 'idempotent' },
-};
-
-/** A task's input: for each answer, the calls to make. Each `op` is meant to happen once at most. */
-export type Errand = { name: keyof typeof TOOLS; op: string }[][];
+const CALLBACK_WITHIN_MS = 20_000;
 
 const inputSchema = z.object({ op: z.string() });
 
 function act(world: World, node: SimulatedNode, name: keyof typeof TOOLS) {
-  const { effect } = TOOLS[name];
+  const { effect, callsBack } = TOOLS[name];
   return async (op: string, call) => {
     if (world.chance(0.08)) throw new ToolError('Refused.', { retryable: world.chance(0.5) });
     const arrives = world.chance(0.92);
@@ -35,9 +26,16 @@ function act(world: World, node: SimulatedNode, name: keyof typeof TOOLS) {
     const travelMs = world.chance(0.5) ? 0 : Math.floor((call.deadlineMs - world.clock.nowMs()) * world.clock.random());
     if (travelMs > 0) world.clock.after(travelMs, land);
     else land();
+    // The other side may report before the tool has returned, after the deadline, or never.
+    const report = arrives ? { result: `did ${op}` } : { error: 'Rejected.' };
+    if (callsBack && world.chance(0.9))
+      world.clock.after(travelMs + world.pick([0, 1000, 1.5 * CALLBACK_WITHIN_MS]), () =>
+        world.callBack(call.callbackToken, report),
+      );
     await node.mayStop();
     await world.clock.sleep(travelMs + (world.chance(0.08) ? world.between(TIMEOUT_MS, 4 * TIMEOUT_MS) : 0));
     await node.running();
+    if (callsBack && world.chance(0.94)) return later({ within: CALLBACK_WITHIN_MS });
     if (!arrives || world.chance(0.06)) throw new Error('Connection reset.');
     return `did ${op}`;
   };
@@ -52,23 +50,29 @@ function check(world: World, node: SimulatedNode) {
   };
 }
 
-/** Like a real model, it tries a call once more when it is told that the call failed. */
+const callFor = ({ name, op, errand }) =>
+  errand ? { name: 'ask_helper', args: { task: JSON.stringify(errand) } } : { name, args: { op } };
+
+/** Like a real model, it tries a call once more when it is told that the call failed. It delegates only once. */
 function reply(world: World, { messages }) {
   world.check(!findPairingFault(messages), `a request is not well paired: ${findPairingFault(messages)}`);
   const turn = messages.slice(messages.findLastIndex((message) => message.role === 'user' && !message.note));
   const calls = turn.flatMap((message) => message.calls ?? []);
   const results = turn.filter((message) => message.role === 'tool');
-  const triesOf = (op) => results.filter((_, index) => JSON.parse(calls[index].arguments).op === op);
+  const isFor = (op, { op: own, task }) => (task ? task.includes(`"${op}.`) : own === op);
+  const triesOf = (op) => results.filter((_, index) => isFor(op, JSON.parse(calls[index].arguments)));
   for (const answer of JSON.parse(turn[0].content) as Errand) {
     for (const { name, op } of answer) {
       const succeeded = triesOf(op).some((result) => !result.isError);
       world.check(
-        name === 'look' || !succeeded || world.happened(op),
+        name === 'look' || name === 'delegate' || !succeeded || world.happened(op),
         `the model was told that ${op} happened, and it did not`,
       );
     }
-    const open = answer.filter(({ op }) => triesOf(op).length < 2 && triesOf(op).every((result) => result.isError));
-    if (open.length > 0) return { calls: open.map(({ name, op }) => ({ name, args: { op } })) };
+    const open = answer.filter(
+      ({ op, errand }) => triesOf(op).length < (errand ? 1 : 2) && triesOf(op).every((result) => result.isError),
+    );
+    if (open.length > 0) return { calls: open.map(callFor) };
   }
   return 'All done.';
 }
@@ -91,25 +95,14 @@ export function programFor(world: World, node: SimulatedNode) {
       reconcile: checked ? ({ op }) => check(world, node)(op) : undefined,
     }),
   );
-  const errand = defineWorkflow({
-    name: 'errand',
-    async run(flow, input: Errand) {
-      const step = ({ name, op }) =>
-        flow
-          .step(op, (call) => act(world, node, name)(op, call), {
-            effect: TOOLS[name].effect,
-            timeout: TIMEOUT_MS,
-            reconcile: TOOLS[name].checked ? () => check(world, node)(op) : undefined,
-          })
-          .catch(() => 'given up');
-      for (const together of input) await Promise.all(together.map(step));
-      return 'All done.';
-    },
-  });
+  const errand = errandWorkflow(world, (name, op, call) => act(world, node, name)(op, call), check(world, node));
   return {
     models: { model },
     tools,
-    agents: { agent: { model: 'model', instructions: 'Run the errand.', tools: ['*'] } },
+    agents: {
+      agent: { model: 'model', instructions: 'Run the errand.', tools: ['*'], agents: ['helper'] },
+      helper: { model: 'model', instructions: 'Run the errand.', tools: ['*'] },
+    },
     workflows: [errand],
     retry: { attempts: 2, delay: 100 },
     log: ({ code, message }) => world.check(code !== 'session_lost' && !/unexpected/.test(code), `${code}: ${message}`),

@@ -1,20 +1,40 @@
-import { expect, test, vi } from 'vitest';
+import { beforeAll, expect, test, vi } from 'vitest';
 import { Session } from '../../src/runtime/session.ts';
 import { simulate } from './history.ts';
 
 // SEEDS=10000 runs more, and FIRST_SEED=n SEEDS=1 replays one that failed.
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
-const SEEDS = Number(process.env.SEEDS ?? 300);
+const SEEDS = Number(process.env.SEEDS ?? 250);
+
+const COVERAGE = [
+  'a timer',
+  'a callback',
+  'a needless callback',
+  'a compensation',
+  'a completed child',
+  'a cancelled child',
+  "a child's wait",
+  ...['approval', 'review', 'escalation', 'unknown-outcome'].map((kind) => `a wait for ${kind}`),
+];
+
+// Simulated time races ahead of a module that is loaded on first use, so a few histories first load them all.
+beforeAll(async () => {
+  for (let seed = 1; seed <= 8; seed++) await simulate(seed).then(() => vi.dynamicImportSettled());
+});
 
 test(`${SEEDS} faulty histories repeat no write, lose nothing and stay well formed`, { timeout: 0 }, async () => {
+  const covered = new Set();
   for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
-    expect(await simulate(seed), `seed ${seed}`).toEqual([]);
+    const { violations, seen } = await simulate(seed);
+    expect(violations, `seed ${seed}`).toEqual([]);
+    for (const what of seen) covered.add(what);
   }
+  if (SEEDS >= 200) expect(COVERAGE.filter((what) => !covered.has(what))).toEqual([]);
 });
 
 async function firstRepeatedWrite(sabotage?) {
   for (let seed = 1; seed <= 2000; seed++) {
-    const repeated = (await simulate(seed, sabotage)).find((violation) => violation.includes('took effect'));
+    const repeated = (await simulate(seed, sabotage)).violations.find((violation) => violation.includes('took effect'));
     if (repeated) return repeated;
   }
   return undefined;

@@ -3,6 +3,8 @@ import { openDatabase } from '../../src/stores/open.ts';
 import { SqlStore } from '../../src/stores/sql-store.ts';
 import { seededRandom, TestClock } from '../support/clock.ts';
 
+export const TIMEOUT_MS = 2000;
+
 export class World {
   readonly clock = new TestClock();
   store: SqlStore;
@@ -10,6 +12,14 @@ export class World {
   readonly effects = new Map<string, number>();
   /** The idempotency keys that the receiver has seen. */
   readonly keys = new Set<string>();
+  /** Operations that a workflow was told had failed. */
+  readonly saidNotToHappen = new Set<string>();
+  /** What a person has sent, as `approve op`. */
+  readonly decided = new Set<string>();
+  /** The kinds of thing that this history has put to the test. */
+  readonly seen = new Set<string>();
+  /** Sends a tool's callback. */
+  callBack: (token: string, answer: object) => void;
   readonly violations: string[] = [];
   /** Faults stop after a while, so that every history must come to an end. */
   faultsLeft: number;
@@ -48,6 +58,10 @@ export class World {
 
   takeEffect(operation: string) {
     this.effects.set(operation, (this.effects.get(operation) ?? 0) + 1);
+  }
+
+  saw(what: string) {
+    this.seen.add(what);
   }
 
   check(holds: unknown, violation: string) {
