@@ -61,7 +61,9 @@ export const toolbox = defineFeature({
         const problem = `agents.${name} always offers "${stray}", which matches no tool.`;
         throw configError(source, ['agents', name, 'toolSearch', 'always'], problem, suggest(stray, tools.names()));
       }
-      policies.set(name, { above, limit, always });
+      // A provider refuses a request that demands a tool which it does not offer.
+      const choice = deployment.agents.get(name)?.settings.toolChoice;
+      policies.set(name, { above, limit, always: typeof choice === 'object' ? [...always, choice.name] : always });
     }
 
     return (host) => {

@@ -10,6 +10,11 @@ export type ToolChanges = {
   breaking: { tool: string; change: string }[];
 };
 
+/** What callers of a tool rely on. */
+export type Contract = Pick<Tool, 'name' | 'effect' | 'aliases' | 'permissions' | 'authRequired' | 'outputJsonSchema'> & {
+  spec: Pick<Tool['spec'], 'inputSchema'>;
+};
+
 const LOWER_BOUNDS = ['minimum', 'exclusiveMinimum', 'minLength', 'minItems', 'minProperties'];
 const UPPER_BOUNDS = ['maximum', 'exclusiveMaximum', 'maxLength', 'maxItems', 'maxProperties'];
 // Whether one of these accepts all that another does cannot be told in general, so any change is reported.
@@ -67,7 +72,7 @@ function* narrowings(from: JsonSchema, to: JsonSchema, path: string, side: 'inpu
     yield* narrowings(mapOf(schema), mapOf(mapOf(to.$defs ?? to.definitions)[key] ?? schema), key, side);
 }
 
-function* breaks(old: Tool, now: Tool): Generator<string> {
+function* breaks(old: Contract, now: Contract): Generator<string> {
   if (old.effect !== now.effect) yield `its effect was ${old.effect} and is now ${now.effect}`;
   for (const permission of now.permissions ?? [])
     if (!old.permissions?.includes(permission)) yield `it now needs the permission "${permission}"`;
@@ -77,7 +82,7 @@ function* breaks(old: Tool, now: Tool): Generator<string> {
   if (old.outputJsonSchema) yield* narrowings(now.outputJsonSchema ?? {}, old.outputJsonSchema, '', 'output');
 }
 
-export function compareTools(before: readonly Tool[], after: readonly Tool[]): ToolChanges {
+export function compareTools(before: readonly Contract[], after: readonly Contract[]): ToolChanges {
   const changes: ToolChanges = { added: [], changed: [], removed: [], breaking: [] };
   if (before === after) return changes;
   const reached = new Map(after.flatMap((tool) => [tool.name, ...(tool.aliases ?? [])].map((name) => [name, tool])));

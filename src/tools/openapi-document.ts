@@ -1,7 +1,9 @@
 // The tools as an OpenAPI 3.1 document, with one operation for each.
+import * as z from 'zod';
 import { digestText, isRecord } from '../json.ts';
 import type { JsonSchema } from '../models/model.ts';
-import type { Tool } from './tool.ts';
+import type { Contract } from './changes.ts';
+import { EFFECTS, type Tool } from './tool.ts';
 
 const DATA_KEYWORDS = new Set(['const', 'default', 'enum', 'example', 'examples']);
 const SCHEMA_MAPS = new Set(['properties', 'patternProperties', '$defs', 'definitions', 'dependentSchemas']);
@@ -36,7 +38,8 @@ export function describeAsOpenApi(tools: readonly Tool[]): Record<string, unknow
     return { $ref: home };
   }
 
-  const paths = tools.map(({ name, spec, effect, tags, examples, permissions, approval, outputJsonSchema }) => {
+  const paths = tools.map((tool) => {
+    const { name, spec, effect, tags, examples, permissions, approval, outputJsonSchema } = tool;
     const key = componentName(name);
     const named = examples && Object.fromEntries(examples.map((value, at) => [`example${at + 1}`, { value }]));
     const body = { schema: component(`${key}.input`, spec.inputSchema), ...(named && { examples: named }) };
@@ -47,6 +50,8 @@ export function describeAsOpenApi(tools: readonly Tool[]): Record<string, unknow
       tags: tags ?? [],
       security: [{ bearer: permissions ?? [] }],
       'x-effect': effect,
+      'x-aliases': tool.aliases ?? [],
+      'x-auth-required': tool.authRequired ?? false,
       'x-needs-approval': approval !== undefined,
       requestBody: { required: true, content: { 'application/json': body } },
       responses: {
@@ -67,4 +72,34 @@ export function describeAsOpenApi(tools: readonly Tool[]): Record<string, unknow
       securitySchemes: { bearer: { type: 'http', scheme: 'bearer' } },
     },
   };
+}
+
+const operation = z.object({
+  operationId: z.string(),
+  security: z.tuple([z.object({ bearer: z.array(z.string()) })]),
+  'x-effect': z.enum(EFFECTS),
+  'x-aliases': z.array(z.string()),
+  'x-auth-required': z.boolean(),
+});
+const ownDocument = z.object({
+  paths: z.record(z.string(), z.object({ post: operation })),
+  components: z.object({ schemas: z.record(z.string(), z.record(z.string(), z.unknown())) }),
+});
+
+/** Reads back a document that `describeAsOpenApi` made. Gives nothing for any other. */
+export function contractsIn(document: unknown): Contract[] | undefined {
+  const { data } = ownDocument.safeParse(document);
+  if (!data) return undefined;
+  return Object.values(data.paths).map(({ post }) => {
+    const schemaOf = (side: string) => data.components.schemas[`${componentName(post.operationId)}.${side}`];
+    return {
+      name: post.operationId,
+      effect: post['x-effect'],
+      aliases: post['x-aliases'],
+      authRequired: post['x-auth-required'],
+      permissions: post.security[0].bearer,
+      spec: { inputSchema: schemaOf('input') ?? {} },
+      outputJsonSchema: schemaOf('output'),
+    };
+  });
 }

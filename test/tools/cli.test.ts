@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -33,7 +34,7 @@ function shop() {
   database.exec("CREATE TABLE orders (id, item); INSERT INTO orders VALUES (1, 'tea')");
   database.close();
   const tools = (...words) => cli(['tools', ...words]);
-  return { tools, json: async (...words) => JSON.parse((await tools(...words, '--json')).stdout) };
+  return { folder, tools, json: async (...words) => JSON.parse((await tools(...words, '--json')).stdout) };
 }
 
 const BOSS = ['--user', 'b', '--role', 'boss'];
@@ -72,4 +73,14 @@ test('probe measures the reads only, and list then shows their tags', async () =
   expect(await json('list', '--user', 'c', '--role', 'clerk')).toMatchObject([{ name: 'find_order' }]);
   expect(await json('list', '--search', 'drop')).toMatchObject([{ name: 'drop_order' }]);
   expect(Object.keys((await json('openapi')).paths)).toEqual(['/v1/tools/find_order', '/v1/tools/drop_order']);
+});
+
+test('check reports what breaks an earlier document', async () => {
+  const { folder, tools } = shop();
+  writeFileSync(join(folder, 'old.json'), (await tools('openapi')).stdout);
+  expect((await tools('check', '--against', 'old.json')).code).toBe(0);
+  writeFileSync(join(folder, 'tools/orders.yaml'), TOOLS.replace('customer_id: { type: integer', 'customer_id: { type: string'));
+  const { code, stdout } = await tools('check', '--against', 'old.json');
+  expect([code, stdout]).toEqual([1, expect.stringContaining('drop_order: "customer_id" was integer and is now string.')]);
+  expect((await tools('check', '--against', 'package.json')).code).toBe(2);
 });

@@ -1,10 +1,12 @@
+import { readFile } from 'node:fs/promises';
 import type { Harness } from '../../api/harness.ts';
 import type { Deployment } from '../../config/deployment.ts';
 import { LongreinError } from '../../errors.ts';
 import type { Probe } from '../../features/toolbox/probes.ts';
 import { openHarness } from '../../harness.ts';
-import { jsonOrText } from '../../json.ts';
-import { describeAsOpenApi } from '../../tools/openapi-document.ts';
+import { jsonOrText, parseJson } from '../../json.ts';
+import { compareTools, type ToolChanges } from '../../tools/changes.ts';
+import { contractsIn, describeAsOpenApi } from '../../tools/openapi-document.ts';
 import { findAdvice, findWarnings } from '../../tools/review.ts';
 import { ToolSearch } from '../../tools/search/search.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -25,10 +27,10 @@ type Options = CommonOptions & UserOptions;
 type ListOptions = Options & { search?: string[]; limit: number };
 
 /** For commands that need no store. A tool may hold a server's process, so the tools are closed. */
-async function withTools(options: CommonOptions, work: (deployment: Deployment) => void): Promise<void> {
+async function withTools(options: CommonOptions, work: (deployment: Deployment) => void | Promise<void>): Promise<void> {
   const deployment = await loadProject(options, 'store');
   try {
-    work(deployment);
+    await work(deployment);
   } finally {
     await deployment.tools.close();
   }
@@ -75,15 +77,28 @@ function leastPermissions({ agents, tools }: Deployment): Record<string, string[
   return Object.fromEntries(needs);
 }
 
-function check(deployment: Deployment, { json, strict }: CommonOptions & { strict?: boolean }): void {
+async function breakingSince(file: string, tools: readonly Tool[]): Promise<ToolChanges['breaking']> {
+  const bytes = await readFile(file).catch(() => undefined);
+  const before = contractsIn(parseJson(new TextDecoder().decode(bytes)));
+  if (before) return compareTools(before, contractsIn(describeAsOpenApi(tools)) ?? []).breaking;
+  const problem = bytes ? `${file} is not a document of Longrein's tools in UTF-8.` : `${file} cannot be read.`;
+  throw new LongreinError('invalid_config', problem, 'Save one with `longrein tools openapi > FILE`.');
+}
+
+type CheckOptions = CommonOptions & { strict?: boolean; against?: string };
+
+async function check(deployment: Deployment, { json, strict, against }: CheckOptions): Promise<void> {
   const { all } = deployment.tools;
   const warnings = all.flatMap((tool) => findWarnings(tool, deployment.roles));
   const advice = all.flatMap(findAdvice);
   const permissions = leastPermissions(deployment);
-  if (strict && warnings.length + advice.length > 0) process.exitCode = 1;
-  if (json) return printJson({ ok: !process.exitCode, tools: all.length, warnings, advice, permissions });
+  const breaking = against === undefined ? [] : await breakingSince(against, all);
+  if (breaking.length > 0 || (strict && warnings.length + advice.length > 0)) process.exitCode = 1;
+  if (json) return printJson({ ok: !process.exitCode, tools: all.length, breaking, warnings, advice, permissions });
 
   print(all.length === 1 ? '1 tool is valid.' : `${all.length} tools are valid.`);
+  if (breaking.length > 0) print(`\nBreaking changes since ${against}:`);
+  for (const { tool, change } of breaking) print(`  ${tool}: ${change}.`);
   for (const [title, findings] of Object.entries({ Warnings: warnings, Advice: advice })) {
     if (findings.length > 0) print(`\n${title}:`);
     for (const { tool, message } of findings) print(`  ${tool} ${message}`);
@@ -145,6 +160,7 @@ export const toolsCommand = group('tools', 'list, check, measure and call tools'
     .action(list),
   command('check', 'check the tools, advise on them, and print the permissions that each agent needs')
     .option('--strict', 'exit with 1 if there is a warning or advice')
+    .option('--against <file>', 'exit with 1 if a tool breaks this earlier output of `tools openapi`')
     .action((options: CommonOptions) => withTools(options, (deployment) => check(deployment, options))),
   withUser(command('probe [tools...]', 'measure reads by calling them, and store their tags'), 'call as this user')
     .option('--args <json>', "the arguments; by default the tool's examples", jsonOrText)

@@ -49,10 +49,10 @@ test("the search finds only the agent's own tools", async () => {
   expect(resultsSeen(model)).toEqual(['No tool fits. Try other words.']);
 });
 
-test('an agent with few tools, or with the search off, gets them all', async () => {
+test('few tools, or all with the search off, or the one that is demanded, are offered', async () => {
   for (const [agent, count] of [
     [{ tools: ['filler_1*'] }, 11],
-    [{ toolSearch: false }, 62],
+    [{ toolSearch: false }, 62], [{ settings: { toolChoice: { name: 'getWeather' } } }, 2],
   ]) {
     const { harness, model } = await openAgent(['Hi.'], { tools, agent });
     await harness.execute({ input: 'Hi' });
