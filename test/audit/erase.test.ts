@@ -155,3 +155,18 @@ test("erasing needs `users:erase`, in the user's own tenant", async () => {
     (await recordsOf(harness, { tenant: 't' })).map(({ who, verdict }) => `${who.id} ${verdict}`).toSorted(),
   ).toEqual(['o done', 'o refused']);
 });
+
+test('a tool that outlives the erasure stores nothing', async () => {
+  const [erased, late] = [Promise.withResolvers(), Promise.withResolvers()];
+  const lookup = testTool('lookup', 'read', async (_, call) => {
+    await erased.promise;
+    late.resolve(call.artifacts.put({ name: 'late.txt', data: 'personal' }));
+  });
+  const { harness } = await openAgent([calling('lookup')], { tools: [lookup] });
+  const running = harness.execute({ input: 'Hi', user: ANA, session: 's' });
+  await vi.waitFor(() => expect(lookup.execute).toHaveBeenCalled());
+  await harness.erase(ANA).then(erased.resolve);
+  expect((await running).status).toBe('cancelled');
+  await expect(late.promise).rejects.toMatchObject({ code: 'session_deleted' });
+  expect(await harness.artifacts.list({ user: ANA, session: 's' })).toEqual([]);
+});
