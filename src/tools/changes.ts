@@ -11,7 +11,10 @@ export type ToolChanges = {
 };
 
 /** What callers of a tool rely on. */
-export type Contract = Pick<Tool, 'name' | 'effect' | 'aliases' | 'permissions' | 'authRequired' | 'outputJsonSchema'> & {
+export type Contract = Pick<
+  Tool,
+  'name' | 'effect' | 'aliases' | 'permissions' | 'authRequired' | 'outputJsonSchema'
+> & {
   spec: Pick<Tool['spec'], 'inputSchema'>;
 };
 

@@ -79,8 +79,14 @@ test('check reports what breaks an earlier document', async () => {
   const { folder, tools } = shop();
   writeFileSync(join(folder, 'old.json'), (await tools('openapi')).stdout);
   expect((await tools('check', '--against', 'old.json')).code).toBe(0);
-  writeFileSync(join(folder, 'tools/orders.yaml'), TOOLS.replace('customer_id: { type: integer', 'customer_id: { type: string'));
+  writeFileSync(
+    join(folder, 'tools/orders.yaml'),
+    TOOLS.replace('customer_id: { type: integer', 'customer_id: { type: string'),
+  );
   const { code, stdout } = await tools('check', '--against', 'old.json');
-  expect([code, stdout]).toEqual([1, expect.stringContaining('drop_order: "customer_id" was integer and is now string.')]);
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringContaining('drop_order: "customer_id" was integer and is now string.'),
+  ]);
   expect((await tools('check', '--against', 'package.json')).code).toBe(2);
 });

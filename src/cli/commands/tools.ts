@@ -27,7 +27,10 @@ type Options = CommonOptions & UserOptions;
 type ListOptions = Options & { search?: string[]; limit: number };
 
 /** For commands that need no store. A tool may hold a server's process, so the tools are closed. */
-async function withTools(options: CommonOptions, work: (deployment: Deployment) => void | Promise<void>): Promise<void> {
+async function withTools(
+  options: CommonOptions,
+  work: (deployment: Deployment) => void | Promise<void>,
+): Promise<void> {
   const deployment = await loadProject(options, 'store');
   try {
     await work(deployment);

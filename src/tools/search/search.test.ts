@@ -52,7 +52,8 @@ test("the search finds only the agent's own tools", async () => {
 test('few tools, or all with the search off, or the one that is demanded, are offered', async () => {
   for (const [agent, count] of [
     [{ tools: ['filler_1*'] }, 11],
-    [{ toolSearch: false }, 62], [{ settings: { toolChoice: { name: 'getWeather' } } }, 2],
+    [{ toolSearch: false }, 62],
+    [{ settings: { toolChoice: { name: 'getWeather' } } }, 2],
   ]) {
     const { harness, model } = await openAgent(['Hi.'], { tools, agent });
     await harness.execute({ input: 'Hi' });
