@@ -48,7 +48,14 @@ export class Announcer {
     const { run } = state;
     if (event.type === 'tool.duplicated') {
       const message = `A try of ${event.tool} that was judged not to have happened has returned. It may have taken effect twice.`;
-      this.#services.log({ level: 'error', code: 'duplicate_write', subject: event.runId, alert: true, message, runId: event.runId });
+      this.#services.log({
+        level: 'error',
+        code: 'duplicate_write',
+        subject: event.runId,
+        alert: true,
+        message,
+        runId: event.runId,
+      });
     }
     if (event.type === 'run.ended' || event.type === 'run.paused' || event.type === 'run.handedBack') {
       const runId = event.type === 'run.ended' ? event.runId : run?.task.runId;

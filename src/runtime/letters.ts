@@ -27,10 +27,11 @@ function lateResultEvents(state: SessionState, letter: Extract<SessionLetter, { 
   // All tries of an idempotent call share one key, so the result of any of them is the call's.
   const isAnswered = (call: CallState | undefined): call is CallState =>
     call?.id === callId && call.tool === tool && (call.attempts === attempt || call.effect === 'idempotent');
-  const wait = state.waits.values().find(({ call }) => isAnswered(call));
+  const wait = state.waits.values().find((each) => each.runId === runId && isAnswered(each.call));
   if (wait)
     return [{ type: 'wait.closed', runId, waitId: wait.id, verdict: { action: 'resolve', by: 'late-result', result } }];
-  const call = findCall(state, callId);
+  // A session that was deleted numbers its calls anew.
+  const call = state.run?.task.runId === runId ? findCall(state, callId) : undefined;
   if (isAnswered(call) && call.phase !== 'held') return [{ type: 'tool.finished', callId, result }];
   return state.writtenOff.has(attemptKey(callId, attempt))
     ? [{ type: 'tool.duplicated', runId, callId, tool, attempt, result }]
