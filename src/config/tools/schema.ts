@@ -5,7 +5,7 @@ import { squeeze } from '../../spelling.ts';
 import type { Schema } from '../../tools/schema.ts';
 import { type Binding, EFFECTS, TIMEOUT_PRESETS_MS, type Tool } from '../../tools/tool.ts';
 import * as field from '../fields.ts';
-import { guardToolKeys } from '../guards.ts';
+import { flagOr, guardToolKeys } from '../guards.ts';
 import { rate } from '../models.ts';
 import { READY_MADE } from '../ready-made.ts';
 import { declarationKeys, kindKeys, SOURCES } from './kinds.ts';
@@ -34,9 +34,6 @@ const binding = field.readAs(
 const permission = field.readAs("a permission such as 'orders:refund', with no * or space", (value) =>
   typeof value === 'string' && /^[^*\s]+$/.test(value) ? value : undefined,
 );
-
-const flagOr = <Rule extends z.ZodType>(rule: Rule) =>
-  field.oneOf([rule, field.flag], (value) => (isRecord(value) ? rule : field.flag));
 
 /** The keys that an entry such as `{ openapi }` can set for all its tools at once. */
 const policyKeys = {
