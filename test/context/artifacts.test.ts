@@ -165,3 +165,11 @@ test('a reused session name can store artifacts again after a deletion', async (
   await harness.sessions.delete('s');
   expect((await call('save')).artifacts).toHaveLength(1);
 });
+
+test('a tool reads the real value behind a placeholder that the model pinned', async () => {
+  const show = testTool('show', 'read', (_, { state }) => state.pinned());
+  const pin = ({ messages }) => calling(['pin', { key: 'card', value: `Pay with ${messages[0].content}` }]);
+  const { harness } = await openAgent([pin, calling('show'), 'ok'], { tools: [show], context: { pinning: true } });
+  await harness.execute({ input: CARD });
+  expect(show.execute).toHaveReturnedWith({ card: `Pay with ${CARD}` });
+});

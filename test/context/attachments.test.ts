@@ -120,3 +120,8 @@ test('an account number in a document reaches the tool, and no model', async () 
   expect(pay.execute).toHaveReturnedWith({ iban });
   expect(model.requests.map(textOf).join()).not.toContain(iban);
 });
+
+test('a document that no window holds is refused without asking a model', async () => {
+  const { run, model } = await claim([], { attachment: text('<'.repeat(5e6), { schema: 'invoice' }) });
+  expect([run.error.code, model.requests]).toEqual(['invalid_attachment', []]);
+});

@@ -211,6 +211,28 @@ test('a window that is only assumed is no reason to summarise', async () => {
   expect(model.requests.at(-1).messages).toHaveLength(11);
 });
 
+test('when the first model is down, the history is fitted to a smaller fallback, summarised by the cheap tier', async () => {
+  let isDown = false;
+  const large = scriptedModel(() => (isDown ? new ModelError('model_overloaded', 'Down.', 'Wait.') : 'large'));
+  const [small, cheap] = [scriptedModel(() => 'small'), scriptedModel(() => 'SUMMED')];
+  const { harness } = await openTestHarness({
+    models: {
+      large: { model: large, contextWindow: 128_000 },
+      small: { model: small, contextWindow: 8000 },
+      cheap: { model: cheap, contextWindow: 32_000 },
+    },
+    tiers: { cheap: 'cheap' },
+    retry: { attempts: 0 },
+    agents: { main: { model: ['large', 'small'], instructions: 'Help.' } },
+  });
+  const say = (input) => harness.execute({ input, session: 's' });
+  await talk(say, 10, 2000);
+  isDown = true;
+  expect((await say('Still there?')).text).toBe('small');
+  expect(small.requests.map((request) => requestTokens(request) < 8000)).toEqual([true]);
+  expect(textOf(small.requests[0])).toContain('SUMMED');
+});
+
 onEachStore('compaction', (newStore) => {
   test('after a restart the request extends the compacted one, and tools still have the state', async () => {
     const store = await newStore();

@@ -208,3 +208,15 @@ test('`longrein prompts` publishes, lists, promotes and rolls back', async () =>
   await cli('rollback', 'support');
   expect(await cli('show', 'support')).toBe('one\n');
 }, 60_000);
+
+test("the turn that a background approval starts keeps the session's scenario", async () => {
+  const tools = [testTool('refund', 'write', undefined, { approval: { background: true } })];
+  const { harness, model } = await openAgent([calling('refund'), 'Pending.', 'Done.'], {
+    tools,
+    prompts: { scenarios: { refunds: 'S' } },
+  });
+  await harness.execute({ input: 'Refund.', scenario: 'refunds' });
+  const [wait] = await harness.waits.list();
+  await harness.decide(wait.id, { action: 'approve', ...OPERATOR });
+  expect(model.requests[2].instructions).toContain('<scenario>\nS');
+});

@@ -85,7 +85,8 @@ async function fillIn(workspace: Workspace, scope: RunScope, tool: Tool, text: s
     if ((bytes += artifact.bytes) > LONGEST_RESULT) return wrong('the artifacts are over 16 MB. Pass only their ids.');
     // As if the model had written it out, so that a reference is no way around the rules for sensitive values.
     const content = workspace.mask(scope, artifact.text());
-    replace(wants === 'text' ? content : (parseJson(content) ?? content));
+    const isValue = wants === 'value' && !nestsDeeperThan(content, DEEPEST_NESTING);
+    replace(isValue ? (parseJson(content) ?? content) : content);
   }
   return bytes > 0 ? JSON.stringify(args) : text;
 }

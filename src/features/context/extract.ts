@@ -12,6 +12,7 @@ import { section } from '../../context/sections.ts';
 import { LongreinError, messageOf } from '../../errors.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../../json.ts';
 import type { Message } from '../../messages/message.ts';
+import { fitsTokens } from '../../messages/tokens.ts';
 import { unlessAborted } from '../../resilience/deadline.ts';
 import { consult } from '../../runtime/ask.ts';
 import type { Attachment } from '../../runtime/fold/context.ts';
@@ -123,6 +124,9 @@ export async function extractFields(
   const isJson = /json\b/.test(file.mediaType) && !nestsDeeperThan(file.text(), DEEPEST_NESTING);
   let result = isJson ? await check(binding, parseJson(file.text())) : undefined;
   if (!result || result.issues) {
+    const window = Math.max(...workspace.sideRoutesOf(scope).map((route) => route.contextWindow));
+    if (window > 0 && isText(file.mediaType) && !fitsTokens(file.text(), window))
+      throw unreadable(attachment, `it is longer than the ${window} tokens that a model can read at once`);
     const value = await askForFields(workspace, scope, file, binding);
     result = value === undefined ? { issues: ['the model gave no JSON for it'] } : await check(binding, value);
   }

@@ -46,7 +46,7 @@ export function contextLayer({ workspace, library, bindings }: Given): Layer {
       const { attachments } = scope.session.state.context;
       return {
         artifacts: shelf.forCalls(scope),
-        state: new SessionVariables(scope),
+        state: new SessionVariables(scope, host.deployment),
         attachments: attachments.length > 0 ? structuredClone(attachments) : [],
       };
     },

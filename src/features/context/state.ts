@@ -1,5 +1,6 @@
 // The session's exact variables: set by tools, or pinned by the model.
 import { ownTool, textSpec } from '../../agents/own-tool.ts';
+import type { Deployment } from '../../config/deployment.ts';
 import { section } from '../../context/sections.ts';
 import { LongreinError, ToolError } from '../../errors.ts';
 import { toJson } from '../../json.ts';
@@ -7,6 +8,7 @@ import { estimateTokens } from '../../messages/tokens.ts';
 import type { ContextState } from '../../runtime/fold/context.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { restoreValues } from './workspace.ts';
 
 const LONGEST_KEY = 100;
 const LARGEST_STATE = 64_000;
@@ -39,9 +41,11 @@ export function showChanges(scope: RunScope): void {
 /** `call.state`. Values are JSON, and the model sees them all. */
 export class SessionVariables {
   readonly #scope: RunScope;
+  readonly #deployment: Deployment;
 
-  constructor(scope: RunScope) {
+  constructor(scope: RunScope, deployment: Deployment) {
     this.#scope = scope;
+    this.#deployment = deployment;
   }
 
   /** A copy. The type is the caller's word. */
@@ -56,7 +60,8 @@ export class SessionVariables {
 
   /** What the model has pinned, which is no more to be trusted than its arguments. */
   pinned(): Record<string, string> {
-    return Object.fromEntries(this.#scope.session.state.context.pins);
+    const pins = Object.fromEntries(this.#scope.session.state.context.pins);
+    return restoreValues(this.#deployment, this.#scope, pins);
   }
 
   /** Takes effect at once, even if the call fails afterwards. */

@@ -7,7 +7,7 @@ import type { Host } from '../feature.ts';
 import { Shelf } from './shelf.ts';
 
 /** With real values in place of the placeholders that a model wrote. */
-export const restoreValues = ({ masker }: Deployment, scope: RunScope, value: unknown): unknown =>
+export const restoreValues = <Value>({ masker }: Deployment, scope: RunScope, value: Value): Value =>
   masker ? masker.restore(value, scope.session.state.guards) : value;
 
 /** What the feature's parts need to know of the run that they serve. */
