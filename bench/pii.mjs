@@ -11,14 +11,13 @@ const read = (path) => readFileSync(new URL(`../../shared/data/${path}`, import.
 const lines = (bytes) => bytes.toString().trim().split('\n').map(JSON.parse);
 const percent = (hits) => `${((100 * hits.filter(Boolean).length) / hits.length).toFixed(1)}% of ${hits.length}`;
 
-/** The least of a few tries, in microseconds of CPU. */
-function cpuTime(work, tries = 3) {
+/** The least of a few tries, in microseconds. */
+function timeOf(work, tries = 3) {
   return Math.min(
     ...Array.from({ length: tries }, () => {
-      const before = process.threadCpuUsage();
+      const before = performance.now();
       work();
-      const { user, system } = process.threadCpuUsage(before);
-      return user + system;
+      return 1000 * (performance.now() - before);
     }),
   );
 }
@@ -47,7 +46,7 @@ const results = lines(gunzipSync(read('tau/conversations.jsonl.gz')))
   .flatMap(({ role, content }) => (role === 'tool' ? content : []));
 const kilobytes = results.join('').length / 1024;
 const [scanning, parsing] = [(text) => scanner.find(text), (text) => /^[[{]/.test(text) && JSON.parse(text)].map(
-  (work) => cpuTime(() => results.forEach(work), 20) / kilobytes,
+  (work) => timeOf(() => results.forEach(work), 20) / kilobytes,
 );
 console.log(`tau's tool results: ${scanning.toFixed(1)} µs a KB, against ${parsing.toFixed(1)} for JSON.parse`);
 
@@ -89,13 +88,13 @@ function inChunks(text) {
   stream.end();
 }
 for (const [way, work, size] of [
-  ['whole', (text) => everything.swap(text, swaps), 16_000],
-  ['streamed', inChunks, 2000],
+  ['whole', (text) => everything.swap(text, swaps), 40_000],
+  ['streamed', inChunks, 4000],
 ]) {
   const rows = AWKWARD.map((unit) => {
     const [small, large] = [size, 8 * size].map((length) => `1${unit.repeat(length / unit.length)}`);
-    const [short, long] = [cpuTime(() => Array(8).fill(small).forEach(work), 2), cpuTime(() => work(large), 2)];
-    return { unit, growth: long / Math.max(short, 500), cost: long / (large.length / 1024) };
+    const [short, long] = [timeOf(() => Array(8).fill(small).forEach(work), 2), timeOf(() => work(large), 2)];
+    return { unit, growth: long / short, cost: long / (large.length / 1024) };
   });
   const worst = (key) => rows.reduce((a, b) => (b[key] > a[key] ? b : a));
   const [steepest, slowest] = [worst('growth'), worst('cost')];

@@ -1,17 +1,17 @@
 // API keys, private keys and passwords. Each expression starts once in a word, so none is quadratic.
 import { eachMatch, type PiiSpan } from './span.ts';
 
-/** How vendors' keys begin, and what follows. */
+/** How vendors' keys begin, and what follows. `{20,}` would overflow V8's stack on a very long word; `*` does not. */
 const KEY_FORMS: [prefixes: string[], rest: string][] = [
-  [['sk-', 'xai-', 'glpat-', 'pypi-', 'github_pat_', 'ya29.'], '[\\w-]{20,}'],
-  [['sk_live_', 'sk_test_', 'rk_live_', 'rk_test_', 'whsec_'], '[A-Za-z\\d]{16,}'],
-  [['ghp_', 'gho_', 'ghu_', 'ghs_', 'ghr_', 'npm_', 'hf_', 'gsk_', 'shpat_', 'dop_v1_'], '[A-Za-z\\d]{30,}'],
-  [['xoxb-', 'xoxp-', 'xoxa-', 'xoxr-', 'xoxs-', 'xapp-'], '[A-Za-z\\d-]{16,}'],
+  [['sk-', 'xai-', 'glpat-', 'pypi-', 'github_pat_', 'ya29.'], '[\\w-]{20}[\\w-]*'],
+  [['sk_live_', 'sk_test_', 'rk_live_', 'rk_test_', 'whsec_'], '[A-Za-z\\d]{16}[A-Za-z\\d]*'],
+  [['ghp_', 'gho_', 'ghu_', 'ghs_', 'ghr_', 'npm_', 'hf_', 'gsk_', 'shpat_', 'dop_v1_'], '[A-Za-z\\d]{30}[A-Za-z\\d]*'],
+  [['xoxb-', 'xoxp-', 'xoxa-', 'xoxr-', 'xoxs-', 'xapp-'], '[A-Za-z\\d-]{16}[A-Za-z\\d-]*'],
   [['AKIA', 'ASIA'], '[A-Z\\d]{16}\\b'],
   [['LTAI', 'AKID'], '[A-Za-z\\d]{16,32}\\b'],
   [['AIza'], '[\\w-]{35}'],
-  [['SG.'], '[\\w-]{16,32}\\.[\\w-]{32,}'],
-  [['eyJ'], '[\\w-]{8,}\\.eyJ[\\w-]{8,}\\.[\\w-]*'],
+  [['SG.'], '[\\w-]{16,32}\\.[\\w-]{32}[\\w-]*'],
+  [['eyJ'], '[\\w-]{8}[\\w-]*\\.eyJ[\\w-]{8}[\\w-]*\\.[\\w-]*'],
 ];
 
 export const KEY_PREFIXES = KEY_FORMS.flatMap(([prefixes]) => prefixes);
@@ -26,7 +26,7 @@ const PRIVATE_KEY =
 /** Up to where the value starts. */
 export const SECRET_LABEL = `(?:api[ _-]?key|secret(?:[ _-]?(?:access[ _-]?)?key)?|private[ _-]?key|(?:access|refresh|auth|api|bot)[ _-]?token|pass(?:word|wd|phrase)|密码|密钥)["']? {0,4}(?:[:=]|is:? |是|为) {0,4}`;
 const LABELLED = new RegExp(`${SECRET_LABEL}(?:(["'])([^"'\\n\\0]{6,128})(?=\\1)|["']?([!#-&(-[\\]-~]{6,4096}))`, 'gi');
-const AUTHORIZATION = /(?:Bearer|uthorization["']?: {0,2}["']?Basic) ([\w.~+/-]{16,}=*)/g;
+const AUTHORIZATION = /(?:Bearer|uthorization["']?: {0,2}["']?Basic) ([\w.~+/-]{16}[\w.~+/-]*=*)/g;
 const URL_PASSWORD = /:\/\/[^\s:/@"]{0,64}:([^\s/@"]{3,128})(?=@)/g;
 
 // One pass tells whether a key can be there. Looking back from a prefix's punctuation is four times as fast.
