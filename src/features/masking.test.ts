@@ -317,3 +317,21 @@ test('a direct call gets and gives real values, and its error is masked', async 
   expect(await harness.tools.call('lookup', {})).toEqual({ card: OTHER_CARD });
   await expect(harness.tools.call('check', { id: CARD })).rejects.toThrow(/no \*{3}1111/);
 });
+
+test('structured output is validated with the real values, and shows only those that the user typed', async () => {
+  const outputSchema = z.object({
+    mine: z.string().regex(/^[\d ]+$/),
+    glued: z.string(),
+    born: z.string(),
+    year: z.string(),
+  });
+  const answer = ({ messages }) => {
+    const [mine, card, born] = placeholdersIn(messages);
+    return JSON.stringify({ mine, glued: `9${card}9`, born, year: 'in 1970' });
+  };
+  const tools = [lookup({ card: OTHER_CARD, born: 1970 }, { sensitive: ['born'] })];
+  const { harness } = await openAgent([calling('lookup'), answer], { tools, agent: { outputSchema } });
+  const { id, output } = await harness.execute({ input: CARD });
+  expect(output).toEqual({ mine: CARD, glued: '9***44449', born: '***', year: 'in 1970' });
+  expect((await harness.runs.get(id)).output.mine).toBe('***1111');
+});

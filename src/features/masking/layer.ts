@@ -94,8 +94,10 @@ export class MaskingLayer implements Layer {
     return this.#masker.forPeople(value, state.guards);
   }
 
-  ending({ session }: RunScope, ending: Ending): Ending {
-    return ending.error ? { ...ending, error: this.show(session, ending.error) } : ending;
+  ending({ session, run }: RunScope, ending: Ending): Ending {
+    if (ending.error) return { ...ending, error: this.show(session, ending.error) };
+    if (ending.output === undefined || run.task.kind !== 'agent') return ending;
+    return { ...ending, output: this.#masker.undoRestore(ending.output, run.text, session.state.guards) };
   }
 
   maskEntry(entry: LogEntry): LogEntry {

@@ -110,6 +110,29 @@ export class Masker {
     );
   }
 
+  /**
+   * Puts back the placeholders of the `answer` from which `data` was restored. Detection would not do: a model could
+   * put a digit beside a placeholder, and so have its value shown.
+   */
+  undoRestore<T>(data: T, answer: string, state: GuardState): T {
+    const held = Vault.of(state)?.byPlaceholder;
+    const used = [...new Set(this.scanner.placeholdersIn(answer))]
+      .flatMap((placeholder) => held?.get(placeholder) ?? [])
+      .toSorted((a, b) => b.value.length - a.value.length);
+    return mapTexts(data, (text) => {
+      const inside = used.filter(({ value }) => text.includes(value));
+      if (inside.length === 0 || answer.includes(JSON.stringify(text))) return text;
+      const hide = (piece: string, [first, ...rest]: MaskedValue[]): string =>
+        first
+          ? piece
+              .split(first.value)
+              .map((part) => hide(part, rest))
+              .join(first.placeholder)
+          : piece;
+      return hide(text, inside);
+    });
+  }
+
   #swap<T>(data: T, swaps: Swaps, vault?: Vault): T {
     return mapTexts(data, (text, path) => this.scanner.swap(text, swaps, vault?.known, path));
   }

@@ -101,10 +101,13 @@ test('e-mail and phone are found on request only, and own patterns and public va
   expect(() => detectPii(text, { kinds: ['cards'] })).toThrow(/Did you mean "card"/);
 });
 
-test.each(['sk-', 'Bearer ', 'eyJaaaaaaaaa.eyJ'])('a word of 16 million characters after %j is scanned to its end', (start) => {
-  const text = `${start}${'a1'.repeat(2 ** 23)}.a`;
-  expect(detectPii(text)[0].end).toBeGreaterThan(2 ** 24);
-});
+test.each(['sk-', 'Bearer ', 'eyJaaaaaaaaa.eyJ'])(
+  'a word of 16 million characters after %j is scanned to its end',
+  (start) => {
+    const text = `${start}${'a1'.repeat(2 ** 23)}.a`;
+    expect(detectPii(text)[0].end).toBeGreaterThan(2 ** 24);
+  },
+);
 
 const swaps = { value: (kind) => `<${kind}>`, placeholder: () => '<placeholder>' };
 
