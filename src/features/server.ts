@@ -1,3 +1,106 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { configError, type Source, spell } from '../config/source.ts';
+import { LongreinError } from '../errors.ts';
+import type { User } from '../security/identity.ts';
+import type { Server } from '../server/server.ts';
+import type { Duration } from '../units.ts';
 import { defineFeature } from './feature.ts';
+import {
+  type AuthConfig,
+  authSchema,
+  type AuthSettings,
+  isSafeKeyUrl,
+  type ServerConfig,
+  serverSchema,
+} from './server/keys.ts';
 
-export const server = defineFeature({ configure: () => () => ({}) });
+/** A signed-in user. With `session`, they can reach that one session and nothing else. */
+export type Caller = User & { session?: string };
+
+export type HandlerOptions<Context = unknown> = {
+  /** Where the handler is mounted, such as `'/api/agents'`. */
+  basePath?: string;
+  /** Your app's sign-in, in place of bearer tokens. Return nothing for a caller who is not signed in. */
+  authenticate?(request: Request, context: Context): Caller | null | undefined | Promise<Caller | null | undefined>;
+};
+
+export type Handler<Context = unknown> = {
+  /** `context` is passed on to `authenticate`. */
+  (request: Request, context?: Context): Promise<Response>;
+  /** The same for Express and `node:http`. The context is their request. */
+  node: (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+};
+
+export type ServeOptions = { port?: number; host?: string };
+
+export type Serving = {
+  url: string;
+  /** Refuses new requests, lets those in progress end, and closes the harness. */
+  close(): Promise<void>;
+};
+
+declare module '../config/config.ts' {
+  interface Config<A, W> {
+    auth?: AuthConfig;
+    server?: ServerConfig;
+  }
+}
+
+declare module '../api/harness.ts' {
+  interface Harness<A, W> {
+    /** The HTTP API as a fetch handler. */
+    handler<Context = unknown>(options?: HandlerOptions<Context>): Handler<Context>;
+    /** Listens, and works as a worker too. */
+    serve(options?: ServeOptions): Promise<Serving>;
+    /** A bearer token for this store's servers. It lasts 12 hours by default. */
+    token(user: Caller, options?: { expires?: Duration }): Promise<string>;
+  }
+}
+
+function checkAuth({ issuer, audience, jwksUrl, localTokens, ...rest }: AuthSettings, source: Source): void {
+  const refuse = (problem: string, hint: string): never => {
+    throw configError(source, ['auth'], problem, hint);
+  };
+  if (issuer === undefined) {
+    if (audience || jwksUrl || rest.claims || rest.algorithms || localTokens === false)
+      refuse('`auth` has no `issuer`.', "Add the `iss` of your provider's tokens.");
+  } else if (!audience?.length)
+    refuse('`auth` has no `audience`.', "Add this API's `aud`, or tokens made for any other app would be taken.");
+  else if (!jwksUrl && !isSafeKeyUrl(issuer))
+    refuse('`auth.issuer` is not an https:// URL.', `Mend it, or name its keys with \`${spell(source, 'jwksUrl')}\`.`);
+}
+
+function notForUsers(): never {
+  throw new LongreinError('forbidden', 'Serving and making tokens are not for users.', 'Use the harness itself.');
+}
+
+export const server = defineFeature({
+  configKeys: { auth: authSchema.optional(), server: serverSchema.optional() },
+  configure({ config: { auth = {}, server: settings = {} }, source }) {
+    checkAuth(auth, source);
+    return (host) => {
+      let started: Promise<Server> | undefined;
+      const start = () => (started ??= import('../server/server.ts').then((it) => new it.Server(host, auth, settings)));
+
+      function handler<Context>(options: HandlerOptions<Context> = {}): Handler<Context> {
+        let mounted: Promise<Handler<Context>> | undefined;
+        const mount = () => (mounted ??= start().then((it) => it.handler(options)));
+        const node: Handler['node'] = async (request, response) => (await mount()).node(request, response);
+        return Object.assign(async (request: Request, context?: Context) => (await mount())(request, context), {
+          node,
+        });
+      }
+
+      return {
+        api: (viewer) =>
+          viewer
+            ? { handler: notForUsers, serve: notForUsers, token: notForUsers }
+            : {
+                handler,
+                serve: async (options) => (await import('../server/listen.ts')).listen(await start(), options),
+                token: async (user, options) => (await start()).tokens.issue(user, options),
+              },
+      };
+    };
+  },
+});

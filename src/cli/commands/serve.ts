@@ -1,0 +1,24 @@
+import { InvalidArgumentError } from 'commander';
+import { cancellable } from '../live.ts';
+import { command, type CommonOptions, withHarness } from '../project.ts';
+import { printJson } from '../terminal.ts';
+
+function parsePort(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) < 2 ** 16) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number from 0 to 65535.');
+}
+
+export const serveCommand = command('serve', 'serve the HTTP API, and drive queued runs')
+  .option('--port <port>', 'the port; 0 takes a free one', parsePort, 7340)
+  .option('--host <host>', 'the address to listen on', '127.0.0.1')
+  .action((options: CommonOptions & { port: number; host: string }) =>
+    withHarness(options, 'service', async (harness) => {
+      const serving = await harness.serve({ port: options.port, host: options.host });
+      const stop = Promise.withResolvers<void>();
+      process.on('SIGTERM', () => stop.resolve());
+      const stopped = cancellable(stop.resolve, () => stop.promise.then(() => serving.close()));
+      if (options.json) printJson({ url: serving.url });
+      else process.stdout.write(`Listening on ${serving.url}\n`);
+      await stopped;
+    }),
+  );

@@ -1,0 +1,19 @@
+import { collect, command, type CommonOptions, withHarness } from '../project.ts';
+import { printJson } from '../terminal.ts';
+
+type Options = CommonOptions & { user: string; role?: string[]; tenant?: string; session?: string; expires: string };
+
+export const tokenCommand = command('token', 'print a bearer token for the HTTP API')
+  .requiredOption('--user <id>', 'whose token it is')
+  .option('--role <role>', 'a role of that user; repeatable', collect)
+  .option('--tenant <tenant>', "that user's tenant")
+  .option('--session <name>', 'confine it to this session')
+  .option('--expires <duration>', 'how long it lasts', '12h')
+  .action((options: Options) =>
+    withHarness(options, 'store', async (harness) => {
+      const { user: id, role: roles, tenant, session, expires } = options;
+      const token = await harness.token({ id, roles, tenant, session }, { expires });
+      if (options.json) printJson({ token });
+      else process.stdout.write(`${token}\n`);
+    }),
+  );

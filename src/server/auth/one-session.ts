@@ -1,0 +1,72 @@
+// Narrows `harness.as(user)` for a caller who is confined to one session, such as the visitor of a chat widget.
+import type { Harness } from '../../api/harness.ts';
+import { artifactNotFound } from '../../artifacts/artifact.ts';
+import { LongreinError } from '../../errors.ts';
+import { digestValue } from '../../json.ts';
+import { runNotFound } from '../../runtime/records.ts';
+import type { Run, Task } from '../../runtime/run.ts';
+import type { User } from '../../security/identity.ts';
+
+export const outsideSession = (): LongreinError =>
+  new LongreinError('forbidden', 'This sign-in is for one session only.', 'Use that session, or leave it out.');
+
+/** Holds only the members that it confines, so that a route cannot reach past them. */
+export function withinSession(base: Harness, user: User, session: string): Harness {
+  function own(named: string | undefined): string {
+    if (named !== undefined && named !== session) throw outsideSession();
+    return session;
+  }
+  // A key that was used in another session would give that session's run.
+  const ownTask = (task: Task): Task => ({
+    ...task,
+    session: own(task.session),
+    idempotencyKey: task.idempotencyKey && digestValue([session, task.idempotencyKey]),
+  });
+  const ownFilter = <Filter extends { session?: string }>(filter?: Filter) => ({
+    ...filter,
+    session: own(filter?.session),
+    user,
+  });
+
+  async function ownRun(id: string): Promise<Run> {
+    const run = await base.runs.get(id);
+    if (run.session === session && run.user.id === user.id) return run;
+    throw runNotFound(id);
+  }
+
+  const confined: Partial<Harness> = {
+    execute: (task) => base.execute(ownTask(task)) as Promise<never>,
+    stream: (task) => base.stream(ownTask(task)) as never,
+    submit: (task) => base.submit(ownTask(task)) as Promise<never>,
+    cancel: async (id) => base.cancel((await ownRun(id)).id),
+    resume: async (id, options) => base.resume((await ownRun(id)).id, options),
+    async decide(waitId, decision, options) {
+      // A delegated run's waits show only on its parent.
+      const waiting = await base.runs.list({ session, user, status: 'waiting' });
+      const waits = [...(await base.waits.list({ session, user })), ...waiting.flatMap((run) => run.waits)];
+      if (waits.some(({ id }) => id === waitId)) return base.decide(waitId, decision, options);
+      throw new LongreinError('wait_not_found', `There is no open wait ${waitId}.`, 'List the open waits.');
+    },
+    runs: {
+      get: ownRun,
+      events: async (id) => base.runs.events((await ownRun(id)).id),
+      list: (filter) => base.runs.list(ownFilter(filter)),
+    },
+    waits: { list: (filter) => base.waits.list(ownFilter(filter)) },
+    sessions: {
+      list: () => Promise.reject(outsideSession()),
+      messages: (named) => base.sessions.messages(own(named)),
+      import: () => Promise.reject(outsideSession()),
+      delete: (which: string | { session: string }) =>
+        base.sessions.delete(own(typeof which === 'string' ? which : which.session)),
+    },
+    artifacts: {
+      list: (filter) => base.artifacts.list(ownFilter(filter)),
+      async get(id) {
+        if ((await base.artifacts.list({ session })).some((each) => each.id === id)) return base.artifacts.get(id);
+        throw artifactNotFound(id);
+      },
+    },
+  };
+  return confined as Harness;
+}

@@ -1,0 +1,31 @@
+import * as z from 'zod';
+import { describeApi } from '../openapi.ts';
+import { type Route, route } from '../route.ts';
+import { artifactRoutes } from './artifacts.ts';
+import { auditRoutes } from './audit.ts';
+import { promptRoutes } from './prompts.ts';
+import { runRoutes } from './runs.ts';
+import { sessionRoutes } from './sessions.ts';
+import { statusRoutes } from './status.ts';
+import { toolRoutes } from './tools.ts';
+import { waitRoutes } from './waits.ts';
+
+/** The first path that fits is taken, so a fixed one stands before one with a parameter in its place. */
+export const ROUTES: readonly Route[] = [
+  ...runRoutes,
+  ...waitRoutes,
+  ...sessionRoutes,
+  ...toolRoutes,
+  ...promptRoutes,
+  ...artifactRoutes,
+  ...auditRoutes,
+  ...statusRoutes,
+  route({
+    method: 'GET',
+    path: '/openapi.json',
+    summary: 'This document.',
+    response: z.looseObject({}),
+    inSession: true,
+    handle: ({ basePath }) => describeApi(ROUTES, basePath),
+  }),
+];

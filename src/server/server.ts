@@ -1,0 +1,53 @@
+// What all the handlers of one harness share.
+import type { Deployment } from '../config/deployment.ts';
+import type { Host } from '../features/feature.ts';
+import type { Handler, HandlerOptions } from '../features/server.ts';
+import type { AuthSettings, ServerSettings } from '../features/server/keys.ts';
+import type { Log } from '../log.ts';
+import { TokenBucket } from '../resilience/rate.ts';
+import { recordAudit } from '../runtime/trail.ts';
+import { Admission } from './admission.ts';
+import { createApp } from './app.ts';
+import { Tokens } from './auth/tokens.ts';
+import { nodeListener } from './node.ts';
+import { Feeds } from './streams/feeds.ts';
+
+/** Anybody can send bad tokens, so they must not be able to fill the store. */
+const RECORDED_REFUSALS = { count: 60, perMs: 60_000 };
+
+export class Server {
+  /** Unscoped. A route reads and acts through the `harness` that it is given. */
+  readonly host: Host;
+  readonly deployment: Deployment;
+  readonly settings: ServerSettings;
+  readonly log: Log;
+  readonly tokens: Tokens;
+  readonly admission: Admission;
+  readonly feeds: Feeds;
+  isDraining = false;
+  readonly #refusals: TokenBucket;
+
+  constructor(host: Host, auth: AuthSettings, settings: ServerSettings) {
+    this.host = host;
+    this.deployment = host.deployment;
+    this.settings = settings;
+    this.log = host.runtime.services.log;
+    this.tokens = new Tokens(host, auth);
+    this.admission = new Admission(host, settings);
+    this.feeds = new Feeds(host.runtime.services, this.admission);
+    this.#refusals = new TokenBucket(RECORDED_REFUSALS, host.journal.clock);
+  }
+
+  handler<Context>(options: HandlerOptions<Context> = {}): Handler<Context> {
+    const handle = createApp(this, options);
+    return Object.assign(handle, { node: nodeListener(handle) });
+  }
+
+  async recordRefusedToken(reason: string): Promise<void> {
+    if (this.#refusals.waitMs() > 0) return;
+    this.#refusals.reserve();
+    const { runtime } = this.host;
+    const entry = { who: 'system', action: 'http.sign-in', object: 'a token', verdict: 'refused', reason } as const;
+    await runtime.operate(() => recordAudit(runtime.services, entry));
+  }
+}

@@ -1,0 +1,52 @@
+import type { LiveEvent } from '../../runtime/run.ts';
+
+/** Deltas are joined up to this length, so that a long answer is neither many small objects nor one that is recopied. */
+const BLOCK_CHARS = 1024;
+
+type Delta = Extract<LiveEvent, { text: string }>;
+
+const isDelta = (event: LiveEvent | undefined): event is Delta =>
+  event?.type === 'text.delta' || event?.type === 'reasoning.delta';
+
+/** A run's live events, kept once. A reader is only a place in them, so a slow one costs no memory. */
+export class Feed {
+  readonly #events: LiveEvent[] = [];
+  #end: { error?: unknown } | undefined;
+  #change: PromiseWithResolvers<void> | undefined;
+
+  push(event: LiveEvent): void {
+    const last = this.#events.at(-1);
+    if (!isDelta(event)) this.#events.push(event);
+    else if (isDelta(last) && last.type === event.type && last.text.length < BLOCK_CHARS) last.text += event.text;
+    else this.#events.push({ ...event });
+    this.#wake();
+  }
+
+  end(outcome: { error?: unknown } = {}): void {
+    this.#end = outcome;
+    this.#wake();
+  }
+
+  #wake(): void {
+    this.#change?.resolve();
+    this.#change = undefined;
+  }
+
+  /** From the start. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<LiveEvent, void> {
+    let [index, offset] = [0, 0];
+    for (;;) {
+      const event = this.#events[index];
+      if (isDelta(event) && offset < event.text.length) {
+        const text = event.text.slice(offset);
+        offset = event.text.length;
+        yield { type: event.type, text };
+      } else if (event && (!isDelta(event) || index + 1 < this.#events.length)) {
+        [index, offset] = [index + 1, 0];
+        if (!isDelta(event)) yield event;
+      } else if (!this.#end) await (this.#change ??= Promise.withResolvers()).promise;
+      else if ('error' in this.#end) throw this.#end.error;
+      else return;
+    }
+  }
+}
