@@ -46,6 +46,7 @@ export function dingtalkTool({ webhook, secret, keyword, people = {} }: Options,
     inputSchema: messageSchema(LONGEST_TEXT, people),
     effect: 'write',
     timeout: 20_000,
+    outgoing: true,
     async execute({ text, mention = [] }, call) {
       const whom = mentioned(people, mention);
       const atMobiles = whom.filter((person) => typeof person === 'string');

@@ -78,6 +78,8 @@ export async function emailTool(options: Options, context: KindContext) {
     inputSchema,
     effect: 'write',
     timeout: 20_000,
+    outgoing: true,
+    reveal: { to: 'email', cc: 'email' },
     async execute({ attachments: ids = [], ...message }, call) {
       let isOnItsWay = false;
       try {

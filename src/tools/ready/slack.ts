@@ -22,6 +22,7 @@ export function slackTool(
     inputSchema: messageSchema(LONGEST_TEXT, people),
     effect: 'write',
     timeout: 20_000,
+    outgoing: true,
     async execute({ text, mention = [] }, call) {
       const words = [...mentioned(people, mention).map((id) => `<@${id}>`), asText(text)];
       // To show a preview Slack would fetch a link, which could carry data to whoever made the model write it.

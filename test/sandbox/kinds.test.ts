@@ -1,0 +1,226 @@
+import { readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { Confined } from '../../src/sandbox/confined.ts';
+import { openMacos } from '../../src/sandbox/macos.ts';
+import { policyOf } from '../../src/sandbox/policy.ts';
+import { findProgram, viewOf } from '../../src/sandbox/view.ts';
+import { project } from '../support/cli.ts';
+import { describeWith } from '../support/needs.ts';
+import { listen } from '../support/ports.ts';
+import { folderWith, openTools } from './open-tools.ts';
+
+const inputSchema = { type: 'object', properties: { a: {}, b: {} } };
+const declared = (more: object) => ({ name: 'tool', description: 'A tool.', inputSchema, timeout: '30s', ...more });
+
+async function openOne(more: object, config = {}) {
+  const opened = await openTools([declared(more)], config);
+  return { ...opened, call: (args = {}, task = {}) => opened.call('tool', args, task) };
+}
+
+const moduleOf = (code: string, name = 'tool.mjs') => join(folderWith({ [name]: code }), name);
+
+describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
+  describe('a process', () => {
+    test('gets its arguments as JSON, and its script is found beside a YAML file', async () => {
+      const folder = folderWith({
+        'add.yaml': 'name: add\ndescription: Adds.\ninput_schema: { type: object }\nprocess: { command: ./add.sh, output: json }',
+        'add.sh': '#!/bin/sh\necho "{\\"got\\": $(cat)}"',
+      });
+      const { call } = await openTools([join(folder, 'add.yaml')]);
+      expect((await call('add', { a: 'é' })).json()).toEqual({ got: { a: 'é' } });
+    });
+
+    test('gets each argument as one word that no shell reads', async () => {
+      const { call } = await openOne({ process: { command: 'printf', args: ['[%s]', '{a}', '--b={b}'] } });
+      expect((await call({ a: 'x; $(id) "y" *', b: '-z' })).text).toBe('[x; $(id) "y" *][--b=-z]');
+      expect((await call({ a: [1, -2, 'p q'] })).text).toBe('[1][-2][p q][--b=]');
+      expect((await call({ a: '--help' })).error).toContain('would read it as an option');
+      expect((await call({ a: 'a\0b' })).error).toContain('NUL');
+    });
+
+    test.each([
+      [{ process: { command: 'sh', args: ['-c', 'echo {a}'] } }, 'into a script'],
+      [{ process: { command: 'env', args: ['python3', '-c', 'print({a})'] } }, 'into a script'],
+      [{ process: { command: 'echo', args: ['{c}'] } }, 'not in its input schema'],
+      [{ module: 'missing.mjs' }, 'which is no file'],
+      [{ process: { command: 'true' }, sandbox: { memory: 512 } }, "such as '512MB'"],
+      [{ process: { command: 'true' }, sandbox: { network: ['https://a.example'] } }, 'a host such as'],
+    ])('is refused at the start if declared as %j', async (more, problem) => {
+      await expect(openOne(more)).rejects.toThrow(problem);
+    });
+
+    test('that fails leaves an unknown outcome only if it could have done something', async () => {
+      const process = { command: 'sh', args: ['-c', 'echo why >&2; exit "$0"', '{a}'], noEffectCodes: 3 };
+      const sealed = await openOne({ process });
+      expect((await sealed.call({ a: 1 })).error).toBe('tool ended with exit code 1.\nwhy');
+      const open = await openOne({ process, sandbox: { write: folderWith({}) } });
+      expect((await open.call({ a: 3 })).error).toContain('exit code 3');
+      expect((await open.call({ a: 1 })).run.waits).toMatchObject([{ kind: 'unknown-outcome' }]);
+    });
+
+    test('that floods its output is stopped', async () => {
+      const { call } = await openOne({ process: { command: 'head', args: ['-c', '40000000', '/dev/zero'] } });
+      expect((await call()).error).toContain('output passed 16 MB');
+    });
+
+    test('that is not installed is reported, to the operator too', async () => {
+      const { call, logged } = await openOne({ process: { command: 'ls -l' } });
+      expect((await call()).error).toContain('Put the words after it into `args`');
+      expect(logged).toMatchObject([{ level: 'error' }]);
+    });
+
+    test('cannot see the store in a folder that it may read, or be given that folder to write to', async () => {
+      const folder = folderWith({ note: 'a note' });
+      const config = { store: join(folder, 'app.db'), key: undefined };
+      const process = { command: 'cat', args: ['{a}'] };
+      const { call } = await openOne({ process, sandbox: { read: folder } }, config);
+      expect((await call({ a: join(folder, 'note') })).text).toBe('a note');
+      for (const name of ['app.db', 'app.db.key', 'app.db-wal']) expect((await call({ a: join(folder, name) })).error).toContain('Permission denied');
+      const writer = await openOne({ process, sandbox: { write: folder } });
+      expect((await writer.call()).error).toContain('which holds the store');
+    });
+
+    test('runs unconfined with `sandbox: false`', async () => {
+      const note = join(folderWith({ note: 'a note' }), 'note');
+      const { call } = await openOne({ process: { command: 'cat', args: ['{a}'] }, sandbox: false });
+      expect((await call({ a: note })).text).toBe('a note');
+    });
+  });
+
+  describe('a module', () => {
+    test('may be TypeScript with imports, knows its caller, and can print and use files', async () => {
+      const folder = folderWith({
+        'package.json': '{"type":"module"}',
+        'node_modules/twice/index.js': 'module.exports = (n) => 2n * BigInt(n)',
+        'tools/name.ts': 'export const name: string = "out.bin"',
+        'tools/tool.ts': `import twice from 'twice'; import { name } from './name.ts';
+          export async function run({ a }: { a: number }, { user, artifacts }) {
+            console.log('{"type":"returned"}');
+            const { id } = await artifacts.put({ name, data: new Uint8Array([0, 255, 10]) });
+            return { twice: twice(a), user: user.id, back: [...(await artifacts.get(id)).data] };
+          }`,
+      });
+      const { call } = await openOne({ module: { path: join(folder, 'tools/tool.ts'), export: 'run' } });
+      const { json, run } = await call({ a: 21 }, { user: { id: 'ann' } });
+      expect(json()).toEqual({ twice: '42', user: 'ann', back: [0, 255, 10] });
+      expect(run.artifacts).toMatchObject([{ name: 'out.bin', bytes: 3 }]);
+    });
+
+    test('says by a ToolError that nothing happened, and by anything else that it may have', async () => {
+      const module = moduleOf(`export default ({ a }) => { throw Object.assign(new Error('No.'), { name: a }) }`);
+      const { call } = await openOne({ module, sandbox: { write: folderWith({}) } });
+      expect((await call({ a: 'ToolError' })).error).toBe('No.');
+      expect((await call({ a: 'Error' })).run.waits).toMatchObject([{ kind: 'unknown-outcome' }]);
+    });
+
+    test('that exits, or writes into the channel, fails its own call only', async () => {
+      const module = moduleOf(`import { writeSync } from 'node:fs';
+        export default ({ a }) => a === 'exit' ? process.exit(7) : a === 'junk' ? writeSync(4, 'junk\\n') : 'fine'`);
+      const { call } = await openOne({ module });
+      expect((await call({ a: 'exit' })).error).toContain('exit code 7');
+      expect((await call({ a: 'junk' })).error).toContain('broke the protocol');
+      expect((await call()).text).toBe('fine');
+    });
+
+    test('that cannot be loaded has done nothing, and works once it is mended', async () => {
+      const module = moduleOf('export const other = 1');
+      const { call } = await openOne({ module, sandbox: { write: folderWith({}) } });
+      expect((await call()).error).toContain('no function as its export "default"');
+      for (const version of [1, 2]) {
+        writeFileSync(module, `export default () => ${version}`);
+        utimesSync(module, version, version);
+        expect((await call()).text).toBe(String(version));
+      }
+    });
+
+    test('that leaves a loop running is ended while it is idle', async () => {
+      const module = moduleOf(`let calls = 0;
+        export default () => { setTimeout(() => { for (const until = Date.now() + 20000; Date.now() < until; ); }, 50); return ++calls }`);
+      const { call } = await openOne({ module, timeout: '5s', sandbox: { cpu: 0.2 } });
+      expect((await call()).text).toBe('1');
+      await new Promise((resolve) => setTimeout(resolve, 4500));
+      expect((await call()).text).toBe('1');
+    });
+
+    test('runs in the harness with `sandbox: false`', async () => {
+      const { call } = await openOne({ module: moduleOf('export default () => process.pid'), sandbox: false });
+      expect((await call()).text).toBe(String(process.pid));
+    });
+  });
+
+  describe('run_code', () => {
+    test('gives what was printed and the files made, reads given files, and keeps nothing', async () => {
+      const { call, fileOf } = await openTools([{ use: 'run_code', timeout: '30s' }]);
+      const first = await call('run_code', {
+        code: `globalThis.kept = 1; require('fs').writeFileSync('/tmp/kept', ''); console.log(await 6 * 7);
+          setTimeout(() => require('fs').promises.writeFile('a.csv', '1,2').then(() => console.error('late')), 30)`,
+      });
+      expect(first.json()).toMatchObject({ output: '42\nlate\n', files: [{ name: 'a.csv', mediaType: 'text/csv' }] });
+      const [file] = first.json().files;
+      expect(String(await fileOf(file))).toBe('1,2');
+
+      const code = `import fs from 'node:fs'; console.log(fs.readFileSync('a.csv', 'utf8'), globalThis.kept, fs.existsSync('/tmp/kept')); process.exit(0)`;
+      expect((await call('run_code', { code, files: [file.id] })).json()).toEqual({ output: '1,2 undefined false\n', files: [] });
+      expect((await call('run_code', { code, files: [file.id] }, { user: { id: 'other' } })).error).toContain('There is no artifact');
+      expect((await call('run_code', { code: 'console.log(1)\nnull.x' })).error).toMatch(/^TypeError.*\(line 2\)\nIt had printed:\n1/);
+    });
+
+    test('cannot be let out of the sandbox', async () => {
+      await expect(openTools([{ use: 'run_code', sandbox: false }])).rejects.toThrow('cannot do without the sandbox');
+    });
+  });
+
+  describe('longrein doctor', () => {
+    const files = {
+      'longrein.yaml': 'models: { main: openai/gpt-5-mini }\ntools: [{ use: run_code }]\nagents: { a: { model: main, instructions: Help. } }',
+    };
+    const statusesOf = ({ stdout }) => Object.fromEntries(JSON.parse(stdout).findings.map((it) => [it.check, it.status]));
+
+    test('says how each limit holds', async () => {
+      const { code, stdout } = await project(files).cli(['doctor'], { env: { OPENAI_API_KEY: 'k', LONGREIN_CGROUP: 'off' } });
+      expect(code).toBe(0);
+      expect(stdout).toMatch(/ok +store .* will be made/);
+      expect(stdout).toMatch(/warn +sandbox memory +rlimit and watchdog/);
+      expect(stdout).toMatch(/ok +sandbox exec +seccomp/);
+    });
+
+    test('finds a wrong key, a missing API key and a missing sandbox together', async () => {
+      const { cli } = project(files);
+      await cli(['runs']);
+      const result = await cli(['doctor', '--json'], { env: { PATH: '', LONGREIN_KEY: Buffer.alloc(32).toString('base64') } });
+      expect(result.code).toBe(1);
+      expect(statusesOf(result)).toEqual({ node: 'ok', config: 'ok', key: 'fail', models: 'fail', tools: 'ok', sandbox: 'fail' });
+    });
+  });
+
+  test('with no sandbox on the machine, a tool refuses to run and says how to mend that', async () => {
+    const { startNode } = project({
+      'main.js': `import { createHarness } from 'longrein';
+        const harness = await createHarness({ tools: [{ name: 't', description: 'T.', process: { command: '/bin/echo' } }] });
+        await harness.tools.call('t', {}).then(console.log, (error) => console.log(error.message));
+        await harness.close();`,
+    });
+    expect((await startNode(['main.js'], { PATH: '' }).ended).stdout).toMatch(/has no sandbox.*apt install bubblewrap/s);
+  });
+});
+
+describeWith('socat and ripgrep', findProgram('socat') && findProgram('rg'), "macOS's way, with its runtime on Linux", () => {
+  test('passes the streams, and holds the lists of files and hosts', async () => {
+    const folder = folderWith({ '.env': 'secret', 'out/.keep': '', 'tool.sh': '' });
+    const servers = ['listed', 'other'].map((name) => createServer((_, response) => response.end(name)));
+    onTestFinished(() => servers.forEach((server) => server.close()));
+    const [listed, other] = await Promise.all(servers.map(listen));
+    const policy = policyOf({ write: ['out'], network: [{ host: '127.0.0.1', port: listed }] }, folder);
+    const view = viewOf(policy, [{ paths: [folder, join(import.meta.dirname, '../..')], codeFolders: [folder] }]);
+    const script = `cat; cat .env; echo a > out/a; echo b > b && echo wrote; curl -sf 127.0.0.1:${listed}; curl -sf 127.0.0.1:${other}`;
+    const launch = { argv: ['sh', '-c', script], folder, env: { PATH: process.env.PATH }, policy, view, cpuSeconds: 5 };
+    const confined = new Confined((await openMacos()).start(launch));
+    confined.stdin.end('in ');
+    expect(await text(confined.stdout)).toBe('in listed');
+    await confined.ended;
+    expect(readFileSync(join(folder, 'out/a'), 'utf8')).toBe('a\n');
+  });
+});
