@@ -23,9 +23,15 @@ function example(words: string[] = []) {
 /** The scripted stand-in again, behind the wire of a real provider. */
 function overTheWire({ messages }) {
   const names = messages.flatMap((message) => message.tool_calls ?? []).map((call) => call.function.name);
-  const results = messages.filter(({ role }) => role === 'tool').map(({ content }, at) => ({ name: names[at], content }));
+  const results = messages
+    .filter(({ role }) => role === 'tool')
+    .map(({ content }, at) => ({ name: names[at], content }));
   const reply = nextReply(results);
-  return streamOf(typeof reply === 'string' ? { content: reply } : { tool_calls: reply.calls.map(({ name, args }) => wireCall(name, args)) });
+  return streamOf(
+    typeof reply === 'string'
+      ? { content: reply }
+      : { tool_calls: reply.calls.map(({ name, args }) => wireCall(name, args)) },
+  );
 }
 
 describeWithData('sales', 'on the Northwind data', () => {
@@ -35,7 +41,9 @@ describeWithData('sales', 'on the Northwind data', () => {
     expect(code).toBe(0);
 
     const report = String(read('report.md'));
-    expect(report).toContain('Only two categories fell, not three: Condiments (−2,135.53) and Confections (−1,285.35).');
+    expect(report).toContain(
+      'Only two categories fell, not three: Condiments (−2,135.53) and Confections (−1,285.35).',
+    );
     expect(report).toContain('](chart.svg)');
     expect(report).toContain(`| | 1998-04-27 to 1998-05-03 | 1998-04-20 to 1998-04-26 | Change |
 | --- | ---: | ---: | ---: |
@@ -93,6 +101,10 @@ describe('a CSV file as people save it', () => {
   test.each([
     ['semicolons and decimal commas', 'order_details.csv', (text) => text.replaceAll(',', ';').replaceAll('.', ',')],
     ['a BOM, a title and CRLF', 'orders.csv', (text) => `\ufeffOrders\n\n${text}`.replaceAll('\n', '\r\n')],
+    ['a row of totals', 'order_details.csv', (text) => `${text}Total,,5000.5,600,2.5\n`],
+    ['exponents', 'order_details.csv', (text) => text.replaceAll('70.45', '7.045E+01')],
+    ['full-width digits', 'order_details.csv', (text) => text.replaceAll('70.45', '７０．４５')],
+    ['a Markdown fence', 'categories.csv', (text) => `\`\`\`csv\n${text}\`\`\`\n`],
     ['the day first', 'orders.csv', (text) => text.replaceAll(/(\d{4})-(\d\d)-(\d\d)/g, '$3.$2.$1')],
   ])('with %s gives the same sales', (_, name, change) => {
     expect(readWith(name, change)).toEqual(readSales(DATA));

@@ -53,7 +53,10 @@ export function readSales(folder: string): Sales {
   const categories = indexBy(
     categoryRows,
     (row) => row.categoryID,
-    (row) => row.categoryName.text,
+    ({ categoryName }) => {
+      if (!categoryName.text) throw wrongCell(categoryName, 'is empty. Give the category a name.');
+      return categoryName.text;
+    },
     'categories.csv',
   );
   const products = indexBy(

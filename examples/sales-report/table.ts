@@ -9,6 +9,8 @@ export type Cell = { text: string; place: string };
 
 const SEPARATORS = [',', ';', '\t', '|'];
 const MOST_TITLE_LINES = 20;
+// A sum below the rows, or the fence around a table that was pasted from a chat.
+const NOT_A_ROW = /^\s*(```|["\s,;|]*((grand |sub)?totals?|sum|合计|总计)[":\s]*([,;\t|]|$))/i;
 
 const plain = (name: string): string => name.toLowerCase().replaceAll(/[^a-z0-9]/g, '');
 
@@ -40,7 +42,9 @@ export function readTable<const Column extends string>(
     );
 
   const { index, delimiter, names } = header;
-  const body = lines.map((line, at) => (at > index && line !== lines[index] ? line : '')).join('\n');
+  const body = lines
+    .map((line, at) => (at > index && line !== lines[index] && !NOT_A_ROW.test(line) ? line : ''))
+    .join('\n');
   const options = {
     delimiter,
     trim: true,

@@ -13,6 +13,7 @@ const YEAR_LAST = /^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})(?!\d)/;
 const DAY_MONTH = /(?<day>\d{1,2})[a-z]{0,2}[-. ]+(?<month>[a-z]{3})[a-z]*[-., ]+(?<year>\d{4}|\d{2})\b/i;
 const MONTH_DAY = /(?<month>[a-z]{3})[a-z]*[. ]+(?<day>\d{1,2})[a-z]{0,2}[, ]+(?<year>\d{4})/i;
 const SPREADSHEET_SERIAL = /^\d{5}([.,]\d+)?$/;
+const SCIENTIFIC = /^-?\d([.,]\d+)?e-?\d{1,2}$/i;
 const SERIAL_ZERO_MS = Date.UTC(1899, 11, 30);
 
 const isoDay = (atMs: number): string => new Date(atMs).toISOString().slice(0, 10);
@@ -45,6 +46,7 @@ export function dateReader(cells: readonly Cell[]): (cell: Cell) => string {
 
 const digitsOf = ({ text }: Cell): string =>
   text
+    .normalize('NFKC')
     .replace(/^\((.*)\)$/, '-$1')
     .replace('−', '-')
     .replaceAll(/[\p{Sc}\s'’%+]/gu, '');
@@ -61,6 +63,7 @@ export function numberReader(cells: readonly Cell[]): (cell: Cell) => bigint {
     comma && !point ? /^(-?)(\d{1,3}(?:\.\d{3})+|\d*)(?:,(\d+))?$/ : /^(-?)(\d{1,3}(?:,\d{3})+|\d*)(?:\.(\d+))?$/;
   return (cell) => {
     const digits = digitsOf(cell);
+    if (SCIENTIFIC.test(digits)) return BigInt(Math.round(Number(digits.replace(',', '.')) * Number(ONE)));
     if (comma === point && /^-?\d{1,3}[.,]\d{3}$/.test(digits))
       throw wrongCell(cell, 'may hold a decimal or a thousands mark. Write it as 1234.50.');
     const [, sign, whole = '', fraction = ''] = pattern.exec(digits) ?? [];

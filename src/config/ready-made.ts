@@ -14,12 +14,14 @@ const webhook = field.readAs('the http(s) URL of the webhook', (value) => {
 const matching = (expected: string, pattern: RegExp) =>
   field.readAs(expected, (value) => pattern.exec(String(value).trim())?.[0]);
 
-// A number with a leading 0, or a long one, has lost digits by the time YAML has read it.
-const userId = field.readAs('a user id, in quotes', (value) =>
-  typeof value === 'string' && value ? value : undefined,
+// A number has lost its +, its leading 0 or its last digits by the time YAML has read it.
+const quoted = field.readAs('text, in quotes', (value) => (typeof value === 'string' && value ? value : undefined));
+const mobile = field.readAs(
+  "a mobile number in quotes, such as '+86-10000000000', or { userId }",
+  (value) =>
+    (typeof value === 'string' ? /^\+?\d[\d-]{5,}$/ : /^1\d{10}$/).exec(String(value).replaceAll(' ', ''))?.[0],
 );
-const mobile = matching("a mobile number such as '13800000000', or { userId }", /^\+?\d[\d-]{5,}$/);
-const byUserId = z.strictObject({ userId });
+const byUserId = z.strictObject({ userId: quoted });
 
 export const READY_MADE = {
   email: z.strictObject({
@@ -30,8 +32,8 @@ export const READY_MADE = {
         (['starttls', 'implicit', 'none'] as const).find((it) => it === value),
       )
       .optional(),
-    user: field.name.optional(),
-    password: field.name.optional(),
+    user: quoted.optional(),
+    password: quoted.optional(),
     from: matching("an address, as in 'Shop <help@shop.example>'", /^.+@.+$/),
   }),
   dingtalk: z.strictObject({

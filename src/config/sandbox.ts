@@ -35,8 +35,9 @@ export const sandboxSchema = field.oneOf([sandboxSettings, field.flag], (value) 
   isRecord(value) ? sandboxSettings : field.flag,
 );
 
-const word = field.readAs('text or a number', (value) =>
-  typeof value === 'string' || typeof value === 'number' ? String(value) : undefined,
+// Without quotes, YAML reads 1.10 as 1.1, and {name} as a map.
+const word = field.readAs('text, in quotes', (value) =>
+  typeof value === 'string' || Number.isSafeInteger(value) ? String(value) : undefined,
 );
 
 export const processSchema = z.strictObject({

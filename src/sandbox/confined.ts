@@ -74,7 +74,8 @@ export class Confined {
   /** An idle worker must not keep the harness's process from ending. */
   keepsUsAlive(keeps: boolean): void {
     const { child } = this.started;
-    for (const handle of [child, this.stdin, this.stdout, child.stderr as Socket]) handle[keeps ? 'ref' : 'unref']();
+    const pipes = [this.stdin, this.stdout, child.stderr as Socket].filter((pipe) => !pipe.destroyed);
+    for (const handle of [child, ...pipes]) handle[keeps ? 'ref' : 'unref']();
   }
 }
 

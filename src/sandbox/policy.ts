@@ -1,4 +1,5 @@
 // What a confined process may use and see.
+import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { Destination } from './destinations.ts';
 
@@ -33,7 +34,8 @@ export const SANDBOX_TIMEOUT_MS = 8000;
 /** Relative paths start at `folder`. */
 export function policyOf(settings: Settings, folder: string): Policy {
   const { memory = 512 * 2 ** 20, cpu = 1, processes = 64, env = [], network = [], exec = false } = settings;
-  const absolute = (paths: readonly string[] = []): string[] => paths.map((path) => resolve(folder, path));
+  const absolute = (paths: readonly string[] = []): string[] =>
+    paths.map((path) => resolve(folder, path.replace(/^~(?=\/|$)/, homedir)));
   const [read, write] = [absolute(settings.read), absolute(settings.write)];
   return { memoryBytes: memory, cores: cpu, processes, read, write, env, network, exec };
 }

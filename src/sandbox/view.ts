@@ -42,13 +42,17 @@ export function needsOfCode(script: string): Required<Needs> {
   return { paths: [script, ...codeFolders, ...packages], codeFolders };
 }
 
-/** A program and, when it is installed as PREFIX/bin/NAME, the libraries of that prefix. */
+/** A program, and what belongs to it by the way that it is installed. */
 export function needsOfProgram(program: string): Needs {
-  const prefixes = [program, realpathSync(program)].flatMap((path) =>
-    basename(dirname(path)) === 'bin' ? [dirname(dirname(path))] : [],
-  );
-  if (prefixes.length === 0) return needsOfCode(program);
-  return { paths: [program, ...prefixes.flatMap((at) => ['lib', 'lib64', 'pyvenv.cfg'].map((it) => join(at, it)))] };
+  const real = realpathSync(program);
+  const prefixesOf = (folder: string): string[] =>
+    [program, real].flatMap((path) => (basename(dirname(path)) === folder ? [dirname(dirname(path))] : []));
+  // A shim of pyenv, rbenv or asdf finds the real program in the folder above its own.
+  const managers = prefixesOf('shims').filter((folder) => !isTooWide(folder));
+  const libraries = prefixesOf('bin').flatMap((at) => ['lib', 'lib64', 'pyvenv.cfg'].map((name) => join(at, name)));
+  const isPackaged = real.includes(`${sep}node_modules${sep}`) && real !== process.execPath;
+  const asCode = isPackaged || managers.length + libraries.length === 0 ? needsOfCode(program) : undefined;
+  return { ...asCode, paths: [program, ...managers, ...libraries, ...(asCode?.paths ?? [])] };
 }
 
 export function findProgram(name: string, folder = '.'): string | undefined {

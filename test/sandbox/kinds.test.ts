@@ -2,6 +2,7 @@ import { readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { setTimeout as pause } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Confined } from '../../src/sandbox/confined.ts';
 import { openMacos } from '../../src/sandbox/macos.ts';
@@ -20,13 +21,20 @@ async function openOne(more: object, config = {}) {
   return { ...opened, call: (args = {}, task = {}) => opened.call('tool', args, task) };
 }
 
+function twoServers() {
+  const servers = ['listed', 'other'].map((name) => createServer((_, response) => response.end(name)));
+  onTestFinished(() => servers.forEach((server) => server.close()));
+  return Promise.all(servers.map(listen));
+}
+
 const moduleOf = (code: string, name = 'tool.mjs') => join(folderWith({ [name]: code }), name);
 
 describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
   describe('a process', () => {
     test('gets its arguments as JSON, and its script is found beside a YAML file', async () => {
       const folder = folderWith({
-        'add.yaml': 'name: add\ndescription: Adds.\ninput_schema: { type: object }\nprocess: { command: ./add.sh, output: json }',
+        'add.yaml':
+          'name: add\ndescription: Adds.\ninput_schema: { type: object }\nprocess: { command: ./add.sh, output: json }',
         'add.sh': '#!/bin/sh\necho "{\\"got\\": $(cat)}"',
       });
       const { call } = await openTools([join(folder, 'add.yaml')]);
@@ -45,6 +53,7 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
       [{ process: { command: 'sh', args: ['-c', 'echo {a}'] } }, 'into a script'],
       [{ process: { command: 'env', args: ['python3', '-c', 'print({a})'] } }, 'into a script'],
       [{ process: { command: 'echo', args: ['{c}'] } }, 'not in its input schema'],
+      [{ process: { command: 'ls -l' } }, 'into `args`'],
       [{ module: 'missing.mjs' }, 'which is no file'],
       [{ process: { command: 'true' }, sandbox: { memory: 512 } }, "such as '512MB'"],
       [{ process: { command: 'true' }, sandbox: { network: ['https://a.example'] } }, 'a host such as'],
@@ -67,8 +76,8 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
     });
 
     test('that is not installed is reported, to the operator too', async () => {
-      const { call, logged } = await openOne({ process: { command: 'ls -l' } });
-      expect((await call()).error).toContain('Put the words after it into `args`');
+      const { call, logged } = await openOne({ process: { command: 'no-such-program' } });
+      expect((await call()).error).toContain('There is no program');
       expect(logged).toMatchObject([{ level: 'error' }]);
     });
 
@@ -78,9 +87,44 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
       const process = { command: 'cat', args: ['{a}'] };
       const { call } = await openOne({ process, sandbox: { read: folder } }, config);
       expect((await call({ a: join(folder, 'note') })).text).toBe('a note');
-      for (const name of ['app.db', 'app.db.key', 'app.db-wal']) expect((await call({ a: join(folder, name) })).error).toContain('Permission denied');
+      for (const name of ['app.db', 'app.db.key', 'app.db-wal'])
+        expect((await call({ a: join(folder, name) })).error).toContain('Permission denied');
       const writer = await openOne({ process, sandbox: { write: folder } });
       expect((await writer.call()).error).toContain('which holds the store');
+    });
+
+    test('tunnels through the proxy to a listed port only', async () => {
+      const [listed, other] = await twoServers();
+      const process = { command: 'curl', args: ['-sS', '--proxytunnel', '{a}'] };
+      const { call } = await openOne({ effect: 'read', process, sandbox: { network: [`localhost:${listed}`] } });
+      expect((await call({ a: `localhost:${listed}` })).text).toBe('listed');
+      expect((await call({ a: `localhost:${other}` })).error).toContain('403');
+    });
+
+    test('may be the Python on the path, however it is installed', async () => {
+      const script = join(
+        folderWith({ 'add.py': 'import json, sys\nprint(sum(json.load(sys.stdin).values()))' }),
+        'add.py',
+      );
+      const { call } = await openOne({ process: { command: 'python3', args: [script] } });
+      expect((await call({ a: 1, b: 2 })).text).toBe('3');
+    });
+
+    test('dies with a harness that is killed', async () => {
+      const beats = join(folderWith({ beats: '' }), 'beats');
+      const process = { command: 'sh', args: ['-c', 'for i in $(seq 300); do echo >> "$0"; sleep 0.05; done', beats] };
+      const tool = declared({ process, sandbox: { write: beats } });
+      const main = `import { createHarness } from 'longrein';
+        await (await createHarness({ tools: [${JSON.stringify(tool)}] })).tools.call('tool', {})`;
+      const { child, ended } = project({ 'main.js': main }).startNode(['main.js'], { LONGREIN_CGROUP: 'off' });
+      await expect.poll(() => readFileSync(beats).length).toBeGreaterThan(0);
+      child.kill('SIGKILL');
+      await ended;
+      const [before, after] = [
+        await pause(200).then(() => readFileSync(beats)),
+        await pause(300).then(() => readFileSync(beats)),
+      ];
+      expect(after).toEqual(before);
     });
 
     test('runs unconfined with `sandbox: false`', async () => {
@@ -139,10 +183,28 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
     test('that leaves a loop running is ended while it is idle', async () => {
       const module = moduleOf(`let calls = 0;
         export default () => { setTimeout(() => { for (const until = Date.now() + 20000; Date.now() < until; ); }, 50); return ++calls }`);
-      const { call } = await openOne({ module, timeout: '5s', sandbox: { cpu: 0.2 } });
+      const { call } = await openOne({ module, timeout: '10s', sandbox: { cpu: 0.2 } });
       expect((await call()).text).toBe('1');
-      await new Promise((resolve) => setTimeout(resolve, 4500));
+      await pause(4500);
       expect((await call()).text).toBe('1');
+    });
+
+    test('reaches a listed IP address that the sandbox cannot listen on', async () => {
+      const [listed] = await twoServers();
+      const module = join(import.meta.dirname, 'unruly.mjs');
+      // This form of the loopback address is as foreign to the sandbox as 10.0.0.5.
+      const { call } = await openOne({ module, sandbox: { network: `[::ffff:7f00:1]:${listed}` } });
+      expect((await call({ act: 'connect', host: '::ffff:7f00:1', port: listed })).text).toMatch(/listed$/);
+    });
+
+    describeWith('PostgreSQL', process.env.LONGREIN_TEST_POSTGRES, "with a database's port on its list", () => {
+      test('queries it with the usual client', async () => {
+        const url = process.env.LONGREIN_TEST_POSTGRES;
+        const module = join(import.meta.dirname, 'query.mjs');
+        const listed = await openOne({ module, sandbox: { network: new URL(url).host } });
+        expect((await listed.call({ a: url })).json()).toEqual([{ answer: 42 }]);
+        expect((await (await openOne({ module })).call({ a: url })).error).toContain('ECONNREFUSED');
+      });
     });
 
     test('runs in the harness with `sandbox: false`', async () => {
@@ -163,9 +225,16 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
       expect(String(await fileOf(file))).toBe('1,2');
 
       const code = `import fs from 'node:fs'; console.log(fs.readFileSync('a.csv', 'utf8'), globalThis.kept, fs.existsSync('/tmp/kept')); process.exit(0)`;
-      expect((await call('run_code', { code, files: [file.id] })).json()).toEqual({ output: '1,2 undefined false\n', files: [] });
-      expect((await call('run_code', { code, files: [file.id] }, { user: { id: 'other' } })).error).toContain('There is no artifact');
-      expect((await call('run_code', { code: 'console.log(1)\nnull.x' })).error).toMatch(/^TypeError.*\(line 2\)\nIt had printed:\n1/);
+      expect((await call('run_code', { code, files: [file.id] })).json()).toEqual({
+        output: '1,2 undefined false\n',
+        files: [],
+      });
+      expect((await call('run_code', { code, files: [file.id] }, { user: { id: 'other' } })).error).toContain(
+        'There is no artifact',
+      );
+      expect((await call('run_code', { code: 'console.log(1)\nnull.x' })).error).toMatch(
+        /^TypeError.*\(line 2\)\nIt had printed:\n1/,
+      );
     });
 
     test('cannot be let out of the sandbox', async () => {
@@ -175,12 +244,16 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
 
   describe('longrein doctor', () => {
     const files = {
-      'longrein.yaml': 'models: { main: openai/gpt-5-mini }\ntools: [{ use: run_code }]\nagents: { a: { model: main, instructions: Help. } }',
+      'longrein.yaml':
+        'models: { main: openai/gpt-5-mini }\ntools: [{ use: run_code }]\nagents: { a: { model: main, instructions: Help. } }',
     };
-    const statusesOf = ({ stdout }) => Object.fromEntries(JSON.parse(stdout).findings.map((it) => [it.check, it.status]));
+    const statusesOf = ({ stdout }) =>
+      Object.fromEntries(JSON.parse(stdout).findings.map((it) => [it.check, it.status]));
 
     test('says how each limit holds', async () => {
-      const { code, stdout } = await project(files).cli(['doctor'], { env: { OPENAI_API_KEY: 'k', LONGREIN_CGROUP: 'off' } });
+      const { code, stdout } = await project(files).cli(['doctor'], {
+        env: { OPENAI_API_KEY: 'k', LONGREIN_CGROUP: 'off' },
+      });
       expect(code).toBe(0);
       expect(stdout).toMatch(/ok +store .* will be made/);
       expect(stdout).toMatch(/warn +sandbox memory +rlimit and watchdog/);
@@ -190,9 +263,18 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
     test('finds a wrong key, a missing API key and a missing sandbox together', async () => {
       const { cli } = project(files);
       await cli(['runs']);
-      const result = await cli(['doctor', '--json'], { env: { PATH: '', LONGREIN_KEY: Buffer.alloc(32).toString('base64') } });
+      const result = await cli(['doctor', '--json'], {
+        env: { PATH: '', LONGREIN_KEY: Buffer.alloc(32).toString('base64') },
+      });
       expect(result.code).toBe(1);
-      expect(statusesOf(result)).toEqual({ node: 'ok', config: 'ok', key: 'fail', models: 'fail', tools: 'ok', sandbox: 'fail' });
+      expect(statusesOf(result)).toEqual({
+        node: 'ok',
+        config: 'ok',
+        key: 'fail',
+        models: 'fail',
+        tools: 'ok',
+        sandbox: 'fail',
+      });
     });
   });
 
@@ -203,24 +285,36 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
         await harness.tools.call('t', {}).then(console.log, (error) => console.log(error.message));
         await harness.close();`,
     });
-    expect((await startNode(['main.js'], { PATH: '' }).ended).stdout).toMatch(/has no sandbox.*apt install bubblewrap/s);
+    expect((await startNode(['main.js'], { PATH: '' }).ended).stdout).toMatch(
+      /has no sandbox.*apt install bubblewrap/s,
+    );
   });
 });
 
-describeWith('socat and ripgrep', findProgram('socat') && findProgram('rg'), "macOS's way, with its runtime on Linux", () => {
-  test('passes the streams, and holds the lists of files and hosts', async () => {
-    const folder = folderWith({ '.env': 'secret', 'out/.keep': '', 'tool.sh': '' });
-    const servers = ['listed', 'other'].map((name) => createServer((_, response) => response.end(name)));
-    onTestFinished(() => servers.forEach((server) => server.close()));
-    const [listed, other] = await Promise.all(servers.map(listen));
-    const policy = policyOf({ write: ['out'], network: [{ host: '127.0.0.1', port: listed }] }, folder);
-    const view = viewOf(policy, [{ paths: [folder, join(import.meta.dirname, '../..')], codeFolders: [folder] }]);
-    const script = `cat; cat .env; echo a > out/a; echo b > b && echo wrote; curl -sf 127.0.0.1:${listed}; curl -sf 127.0.0.1:${other}`;
-    const launch = { argv: ['sh', '-c', script], folder, env: { PATH: process.env.PATH }, policy, view, cpuSeconds: 5 };
-    const confined = new Confined((await openMacos()).start(launch));
-    confined.stdin.end('in ');
-    expect(await text(confined.stdout)).toBe('in listed');
-    await confined.ended;
-    expect(readFileSync(join(folder, 'out/a'), 'utf8')).toBe('a\n');
-  });
-});
+describeWith(
+  'socat and ripgrep',
+  findProgram('socat') && findProgram('rg'),
+  "macOS's way, with its runtime on Linux",
+  () => {
+    test('passes the streams, and holds the lists of files and hosts', async () => {
+      const folder = folderWith({ '.env': 'secret', 'out/.keep': '', 'tool.sh': '' });
+      const [listed, other] = await twoServers();
+      const policy = policyOf({ write: ['out'], network: [{ host: '127.0.0.1', port: listed }] }, folder);
+      const view = viewOf(policy, [{ paths: [folder, join(import.meta.dirname, '../..')], codeFolders: [folder] }]);
+      const script = `cat; cat .env; echo a > out/a; echo b > b && echo wrote; curl -sf 127.0.0.1:${listed}; curl -sf 127.0.0.1:${other}`;
+      const launch = {
+        argv: ['sh', '-c', script],
+        folder,
+        env: { PATH: process.env.PATH },
+        policy,
+        view,
+        cpuSeconds: 5,
+      };
+      const confined = new Confined((await openMacos()).start(launch));
+      confined.stdin.end('in ');
+      expect(await text(confined.stdout)).toBe('in listed');
+      await confined.ended;
+      expect(readFileSync(join(folder, 'out/a'), 'utf8')).toBe('a\n');
+    });
+  },
+);

@@ -42,7 +42,8 @@ function toolsFor(listedPort: number) {
     module('brief', { timeout: '1500ms', effect: 'write' }),
     module('small_module', patient({ memory: '128MB' })),
     command('small_process', patient({ memory: '128MB' })),
-    module('slow', { timeout: '10s', sandbox: { cpu: 0.2 } }),
+    module('slow', patient({ cpu: 0.2 })),
+    command('frugal', { timeout: '20s', sandbox: { cpu: 0.05 } }),
     module('wide', patient({ write: 'out', read: '../lent', env: 'LENT', exec: true, memory: '1GB', processes: 200 })),
     module('online_module', network),
     command('online_process', network),
@@ -140,7 +141,7 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
     test('a CPU quota holds: as a rate with cgroups, and else as a budget', async () => {
       if (holdings.find(({ limit }) => limit === 'cpu').by.startsWith('cgroup'))
         expect(Number(await call('slow', { act: 'spin', ms: 1000 }))).toBeLessThan(0.3);
-      else expect(await call('slow', { act: 'read', path: '/proc/self/limits' })).toMatch(/Max cpu time +3 +4 /);
+      else expect(await call('frugal', { act: 'spin', ms: 15_000 })).toMatch(/^failed: .*used up its CPU time/);
     });
 
     test('a process that forks is stopped at the cap', async () => {

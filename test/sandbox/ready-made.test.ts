@@ -10,7 +10,13 @@ import { freePort, listen } from '../support/ports.ts';
 import { folderWith, openTools } from './open-tools.ts';
 
 const UNKNOWN = [{ kind: 'unknown-outcome' }];
-const TABLE = { columns: ['Region', 'Sales'], rows: [['North', 120], ['South', -95.5]] };
+const TABLE = {
+  columns: ['Region', 'Sales'],
+  rows: [
+    ['North', 120],
+    ['South', -95.5],
+  ],
+};
 
 describe('e-mail', () => {
   const MAIL = { to: ['ann@example.com'], subject: 'Hello', text: 'Body' };
@@ -34,14 +40,23 @@ describe('e-mail', () => {
     });
     const port = await listen(server.on('error', () => {}).server);
     onTestFinished(() => new Promise((resolve) => server.close(resolve)));
-    const settings = { host: '127.0.0.1', port, from: 'Shop <help@shop.example>', user: 'shop', password: 'right', ...options };
+    const settings = {
+      host: '127.0.0.1',
+      port,
+      from: 'Shop <help@shop.example>',
+      user: 'shop',
+      password: 'right',
+      ...options,
+    };
     const { call } = await openTools([{ use: 'email', with: settings }, { use: 'chart' }]);
     return { received, call, send: (more = {}) => call('send_email', { ...MAIL, ...more }) };
   }
 
   test('is sent with its attachment, and says who was refused', async () => {
     const { call, send, received } = await openMail();
-    const [chart] = (await call('make_chart', { ...TABLE, type: 'bar', x: 'Region', y: ['Sales'], formats: ['svg'] })).json().files;
+    const [chart] = (
+      await call('make_chart', { ...TABLE, type: 'bar', x: 'Region', y: ['Sales'], formats: ['svg'] })
+    ).json().files;
     const sent = (await send({ cc: ['gone@example.com'], attachments: [chart.id] })).json();
     expect(sent).toMatchObject({ accepted: ['ann@example.com'], rejected: ['gone@example.com'] });
     expect(received).toHaveLength(1);
@@ -85,7 +100,12 @@ describe('chat', () => {
 
   test('a DingTalk message is signed, and mentions people whom the model knows by name only', async () => {
     const people = { owner: '10000000001', deputy: { userId: '0123' } };
-    const { send, requests, model } = await openChat('dingtalk', { secret: 'SEC1', keyword: '周报', people }, 200, '{"errcode":0}');
+    const { send, requests, model } = await openChat(
+      'dingtalk',
+      { secret: 'SEC1', keyword: '周报', people },
+      200,
+      '{"errcode":0}',
+    );
     expect((await send({ text: '销售额', mention: ['owner', 'deputy'] })).json().sent).toBe(true);
     const [{ body, url }] = requests;
     expect(body).toEqual({
@@ -94,7 +114,10 @@ describe('chat', () => {
       at: { atMobiles: ['10000000001'], atUserIds: ['0123'], isAtAll: false },
     });
     const { access_token: token, timestamp, sign } = Object.fromEntries(new URL(url, 'http://robot').searchParams);
-    expect([token, sign]).toEqual(['token', createHmac('sha256', 'SEC1').update(`${timestamp}\nSEC1`).digest('base64')]);
+    expect([token, sign]).toEqual([
+      'token',
+      createHmac('sha256', 'SEC1').update(`${timestamp}\nSEC1`).digest('base64'),
+    ]);
     expect(JSON.stringify(model.requests)).not.toMatch(/10000000001|SEC1/);
     expect((await send({ text: 'Hello', mention: ['everyone'] })).error).toBeDefined();
   });
@@ -108,7 +131,11 @@ describe('chat', () => {
   test("a Slack message's text stays text", async () => {
     const { send, requests } = await openChat('slack', { people: { owner: 'U01' } }, 200, 'ok');
     await send({ text: '<!channel> R&D', mention: ['owner'] });
-    expect(requests[0].body).toEqual({ text: '<@U01> &lt;!channel&gt; R&amp;D', unfurl_links: false, unfurl_media: false });
+    expect(requests[0].body).toEqual({
+      text: '<@U01> &lt;!channel&gt; R&amp;D',
+      unfurl_links: false,
+      unfurl_media: false,
+    });
   });
 
   test("Slack's 4xx is a failure, and its 5xx is unknown", async () => {
@@ -120,21 +147,32 @@ describe('chat', () => {
 describe('a chart', () => {
   async function draw(args: object) {
     const { call, fileOf } = await openTools([{ use: 'chart' }]);
-    const { error, json } = await call('make_chart', { type: 'bar', x: 'Region', y: ['Sales'], formats: ['svg'], ...args });
+    const { error, json } = await call('make_chart', {
+      type: 'bar',
+      x: 'Region',
+      y: ['Sales'],
+      formats: ['svg'],
+      ...args,
+    });
     const [svg, png] = await Promise.all((json().files ?? []).map(fileOf));
     return { error, svg: String(svg), png };
   }
 
   test('has bars in the order and the proportion of the table, as SVG and PNG', async () => {
     const { svg, png } = await draw({ ...TABLE, formats: undefined });
-    const [north, south] = [...svg.matchAll(/<path d="M[\d.,]+h([\d.]+)v[^>]*fill="#(?:3d6fa8|c0392b)"/g)].map(([, width]) => Number(width));
+    const [north, south] = [...svg.matchAll(/<path d="M[\d.,]+h([\d.]+)v[^>]*fill="#(?:3d6fa8|c0392b)"/g)].map(
+      ([, width]) => Number(width),
+    );
     expect(north / south).toBeCloseTo(120 / 95.5);
     expect(png.readUInt32BE(16)).toBe(2 * Number(/width="(\d+)"/.exec(svg)[1]));
   });
 
   test.each(['bar', 'line', 'scatter', 'pie'])('of the type %s keeps odd names as text', async (type) => {
     const [x, y] = ['a.b[0] "\\', "it's"];
-    const rows = [{ [x]: '<script>\u0001', [y]: '1.5' }, { [x]: 'B', [y]: 2 }];
+    const rows = [
+      { [x]: '<script>\u0001', [y]: '1.5' },
+      { [x]: 'B', [y]: 2 },
+    ];
     const { svg } = await draw({ type, title: '</text>&', rows, x, y: [y] });
     expect(svg).toContain('>&lt;script&gt;<');
     expect(svg).toContain('>&lt;/text&gt;&amp;<');
@@ -144,7 +182,16 @@ describe('a chart', () => {
     [{ ...TABLE, y: ['Sale'] }, 'Sales'],
     [{ ...TABLE, rows: [['North', '1,200']] }, 'not a plain number'],
     [{ ...TABLE, rows: [['North']] }, 'Row 1 has 1 values'],
-    [{ ...TABLE, rows: [['North', 1], ['North', 2]] }, 'Sum them up'],
+    [
+      {
+        ...TABLE,
+        rows: [
+          ['North', 1],
+          ['North', 2],
+        ],
+      },
+      'Sum them up',
+    ],
     [{ ...TABLE, type: 'pie' }, 'none below 0'],
     [{}, 'Give either'],
   ])('is not drawn from %j', async (args, problem) => {
@@ -165,7 +212,15 @@ describe('a workbook', () => {
   async function template() {
     const workbook = new excel.Workbook();
     const sheet = workbook.addWorksheet('Report');
-    sheet.addRows([['Sales of {{ shop }}', null, '{{day}}'], [], [null, 'sales ', 'Region'], [], [], [], ['Total', { formula: 'SUM(B4:B6)', result: 7 }]]);
+    sheet.addRows([
+      ['Sales of {{ shop }}', null, '{{day}}'],
+      [],
+      [null, 'sales ', 'Region'],
+      [],
+      [],
+      [],
+      ['Total', { formula: 'SUM(B4:B6)', result: 7 }],
+    ]);
     sheet.getCell('B4').numFmt = '#,##0.00';
     const path = join(folderWith({}), 'template.xlsx');
     await workbook.xlsx.writeFile(path);
@@ -173,7 +228,15 @@ describe('a workbook', () => {
   }
 
   test('keeps numbers as numbers, days as dates, and all text as text', async () => {
-    const row = { n: 1.5, day: '2030-01-31', noDay: '2030-02-31', id: '007', formula: '=1+1', escape: '_x0041_', yes: true };
+    const row = {
+      n: 1.5,
+      day: '2030-01-31',
+      noDay: '2030-02-31',
+      id: '007',
+      formula: '=1+1',
+      escape: '_x0041_',
+      yes: true,
+    };
     const sheet = await (await openBooks()).make({ rows: [row] });
     expect(sheet.getRow(1).values.slice(1)).toEqual(Object.keys(row));
     expect(sheet.getRow(2).values.slice(1)).toEqual(Object.values({ ...row, day: new Date('2030-01-31') }));
@@ -191,15 +254,26 @@ describe('a workbook', () => {
     const values = { shop: '$& {{day}}', day: '2030-01-31' };
     const sheet = await make({ ...TABLE, values });
     const cells = ['A1', 'C1', 'B4', 'C4', 'B5', 'B7'].map((address) => sheet.getCell(address).value);
-    expect(cells).toEqual(['Sales of $& {{day}}', new Date('2030-01-31'), 120, 'North', -95.5, { formula: 'SUM(B4:B6)' }]);
+    expect(cells).toEqual([
+      'Sales of $& {{day}}',
+      new Date('2030-01-31'),
+      120,
+      'North',
+      -95.5,
+      { formula: 'SUM(B4:B6)' },
+    ]);
     expect(sheet.getCell('B5').numFmt).toBe('#,##0.00');
     expect(model.requests[0].tools[0].description).toContain('Its columns are: sales, Region.');
 
-    expect(await make({ ...TABLE, rows: [...TABLE.rows, ...TABLE.rows], values })).toContain('room for 3 rows of "Sales": B7 is taken');
+    expect(await make({ ...TABLE, rows: [...TABLE.rows, ...TABLE.rows], values })).toContain(
+      'room for 3 rows of "Sales": B7 is taken',
+    );
     expect(await make({ rows: [{ Town: 'A' }], values })).toContain('no row with these headings');
   });
 
   test('a template that is not a workbook is refused at the start', async () => {
-    await expect(openBooks({ template: join(folderWith({ 'a.xlsx': 'a,b' }), 'a.xlsx') })).rejects.toThrow('cannot be read');
+    await expect(openBooks({ template: join(folderWith({ 'a.xlsx': 'a,b' }), 'a.xlsx') })).rejects.toThrow(
+      'cannot be read',
+    );
   });
 });

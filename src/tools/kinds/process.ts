@@ -5,7 +5,7 @@ import { LongreinError, ToolError } from '../../errors.ts';
 import { parseJson, toJson } from '../../json.ts';
 import { confine, type Confined, explain, startUnconfined } from '../../sandbox/confined.ts';
 import type { Policy } from '../../sandbox/policy.ts';
-import { findProgram, isFolder, type Needs, needsOfCode, needsOfProgram } from '../../sandbox/view.ts';
+import { findProgram, type Needs, needsOfCode, needsOfProgram } from '../../sandbox/view.ts';
 import { LONGEST_OUTPUT, Stopped } from '../../sandbox/worker.ts';
 import { suggest } from '../../spelling.ts';
 
@@ -44,11 +44,13 @@ function checkPlaceholders(
   }
 }
 
-/** Files that the declaration itself names are shown. One that a model names is not. */
+/** A script that the declaration itself names is shown. One that a model names is not, and neither is data. */
 function needsOfWords(words: readonly string[], folder: string): Needs[] {
-  const paths = words.filter((word) => placeholdersIn(word).length === 0).map((word) => resolve(folder, word));
-  const files = paths.filter((path) => existsSync(path) && !isFolder(path) && !/^\/(dev|proc)\//.test(path));
-  return files.map((file) => (SCRIPT_FILE.test(file) ? needsOfCode(file) : { paths: [file] }));
+  const scripts = words.filter((word) => SCRIPT_FILE.test(word) && placeholdersIn(word).length === 0);
+  return scripts
+    .map((word) => resolve(folder, word))
+    .filter((path) => existsSync(path))
+    .map(needsOfCode);
 }
 
 function jobOf(confined: Confined, input: string, config: Config, policy: Policy | undefined, name: string): Job {
@@ -83,6 +85,11 @@ function jobOf(confined: Confined, input: string, config: Config, policy: Policy
 export function implementProcess(config: Config, tool: ConfinedTool, context: KindContext): Implementation {
   const { command, args: words = [], stdin } = config;
   const { folder } = context;
+  if (/\s/.test(command) && !findProgram(command, folder))
+    throw context.wrong(
+      `${tool.name} has no program "${command}".`,
+      'No shell reads it: put the words after the first into `args`.',
+    );
   const script = scriptAt(command, words);
   checkPlaceholders(config, script, tool, context);
   const supervisor = new Supervisor(tool, context);
@@ -91,12 +98,12 @@ export function implementProcess(config: Config, tool: ConfinedTool, context: Ki
   // Looked up on each call: a machine that only checks the config or reads the store need not have it.
   async function start(args: Args): Promise<Job> {
     const path = findProgram(command, folder);
-    if (!path) {
-      const hint = /\s/.test(command)
-        ? 'Put the words after it into `args`.'
-        : 'Install it, or give its path and make it executable.';
-      throw new LongreinError('invalid_config', `There is no program "${command}".`, hint);
-    }
+    if (!path)
+      throw new LongreinError(
+        'invalid_config',
+        `There is no program "${command}".`,
+        'Install it, or give its path and make it executable.',
+      );
     const argv = [path, ...fillWords(words, script, args)];
     const input = stdin === undefined ? `${toJson(args)}\n` : fillText(stdin, args);
     const needs = [needsOfProgram(path), needsOfProgram(process.execPath), ...needsOfWords(words, folder)];

@@ -62,11 +62,15 @@ function pointsOf({ columns, rows }: Table, { type, x, y }: Args): Point[] {
 function layersOf(points: Point[], { type, x, y }: Args): object {
   const [xTitle, yTitle] = [forXml(x), y.length === 1 ? forXml(y.join()) : null];
   const series = { field: 'series', type: 'nominal', sort: null, title: null };
-  const value = { field: 'value', type: 'quantitative', title: yTitle };
+  const value = { field: 'value', type: 'quantitative', title: yTitle, axis: { tickCount: 8 } };
   const label = { field: 'x', type: 'nominal', sort: null, title: xTitle };
   const color = y.length > 1 ? series : { value: BLUE };
   if (type === 'pie') {
-    const encoding = { theta: value, color: { ...label, scale: { scheme: 'tableau20' } }, order: { field: 'place' } };
+    const encoding = {
+      theta: { field: 'value', type: 'quantitative' },
+      color: { ...label, scale: { scheme: 'tableau20' } },
+      order: { field: 'place' },
+    };
     return { width: 300, height: 300, mark: 'arc', encoding };
   }
   if (type === 'bar') {

@@ -85,7 +85,7 @@ export async function emailTool(options: Options, context: KindContext) {
       try {
         const attachments = await attachmentsOf(ids, call);
         // The socket is ours, so that nothing is sent after the deadline.
-        const connection = connect({ host, port, signal: call.signal });
+        const connection = connect({ host, port, signal: call.signal }).on('error', () => {});
         await once(connection, 'connect');
         const transport = createTransport({
           host,

@@ -1,6 +1,7 @@
 // Putting values into a worksheet's cells.
 import type { Cell as SheetCell, CellFormulaValue, Workbook, Worksheet } from 'exceljs';
 import { ToolError } from '../../errors.ts';
+import { isRecord } from '../../json.ts';
 import { type Cell, forXml, type Table } from './table.ts';
 
 const PLACEHOLDER = /\{\{\s*([^{}\s]+)\s*\}\}/g;
@@ -39,7 +40,8 @@ const rowsOf = (sheet: Worksheet, most = Infinity): SheetCell[][] =>
 
 const allCells = (workbook: Workbook): SheetCell[] => workbook.worksheets.flatMap((sheet) => rowsOf(sheet).flat());
 
-const wordsIn = (cell: SheetCell): string => (cell.formula || typeof cell.value === 'number' ? '' : cell.text.trim());
+const wordsIn = ({ value, text }: SheetCell): string =>
+  typeof value === 'string' || (isRecord(value) && 'richText' in value) ? text.trim() : '';
 
 export const placeholdersOf = (workbook: Workbook): string[] => [
   ...new Set(
@@ -72,7 +74,12 @@ function fillPlaceholders(workbook: Workbook, values: Record<string, Cell>): voi
 /** Writes each column below its heading. Nothing is moved or overwritten, since formulas would not follow. */
 export function fillTemplate(sheet: Worksheet, { columns, rows }: Table, values: Record<string, Cell>): void {
   const headings = rowsOf(sheet, MOST_TITLE_ROWS)
-    .map((cells) => columns.flatMap((name) => cells.find((cell) => plain(cell.text) === plain(name)) ?? []))
+    .map((cells) =>
+      columns.flatMap(
+        (name) =>
+          cells.find((cell) => plain(typeof cell.value === 'number' ? cell.text : wordsIn(cell)) === plain(name)) ?? [],
+      ),
+    )
     .find((found) => found.length === columns.length);
   if (!headings)
     throw new ToolError(`The template has no row with these headings. It has: ${headingsOf(sheet).join(', ')}.`);
