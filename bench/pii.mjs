@@ -99,7 +99,7 @@ for (const [way, work, size] of [
   const worst = (key) => rows.reduce((a, b) => (b[key] > a[key] ? b : a));
   const [steepest, slowest] = [worst('growth'), worst('cost')];
   console.log(
-    `${way}, every kind: on a text 8 times as long, a character costs at most ${steepest.growth.toFixed(1)} times as much ` +
+    `${String(way)}, every kind: on a text 8 times as long, a character costs at most ${steepest.growth.toFixed(1)} times as much ` +
       `(${JSON.stringify(steepest.unit)}); the slowest is ${slowest.cost.toFixed(0)} µs a KB (${JSON.stringify(slowest.unit)})`,
   );
 }
