@@ -18,6 +18,8 @@ export class GroupCommit {
   readonly #waiting = new Set<Committer>();
   readonly #onRecord: RecordListener;
   #busy = false;
+  #scheduled: NodeJS.Immediate | undefined;
+  #lastGroupSize = 0;
 
   constructor(store: Store, onRecord: RecordListener) {
     this.#onRecord = onRecord;
@@ -26,7 +28,7 @@ export class GroupCommit {
 
   enlist(committer: Committer): void {
     this.#waiting.add(committer);
-    if (!this.#busy) setImmediate(this.#flush);
+    if (!this.#busy) this.#schedule();
     this.#busy = true;
   }
 
@@ -34,9 +36,27 @@ export class GroupCommit {
     this.#waiting.delete(committer);
   }
 
+  /**
+   * A request is about to go out, and nobody waits for the next commit. If there is nobody to share it with either, the
+   * two should overlap: a database server gets the commit now, and one that blocks this thread gets it after the request.
+   */
+  overlap(): void {
+    if (!this.#scheduled || this.#waiting.size > 1 || this.#lastGroupSize > 1) return;
+    clearImmediate(this.#scheduled);
+    this.#scheduled = undefined;
+    if (this.#store.blocksThread) process.nextTick(this.#schedule);
+    else this.#flush();
+  }
+
+  readonly #schedule = (): void => {
+    this.#scheduled = setImmediate(this.#flush);
+  };
+
   readonly #flush = (): void => {
+    this.#scheduled = undefined;
     const group = this.#waiting.values().take(MOST_APPENDS).toArray();
     for (const committer of group) this.#waiting.delete(committer);
+    this.#lastGroupSize = group.length;
     void this.#commit(group);
   };
 
@@ -53,6 +73,6 @@ export class GroupCommit {
       for (const committer of group) committer.failed(error);
     }
     this.#busy = this.#waiting.size > 0;
-    if (this.#busy) setImmediate(this.#flush);
+    if (this.#busy) this.#schedule();
   }
 }

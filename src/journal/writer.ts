@@ -67,6 +67,11 @@ export class JournalWriter implements Committer {
     this.#open().terms.taken = this.taken = position;
   }
 
+  /** See `GroupCommit.overlap`. */
+  overlap(): void {
+    this.#shared.commits.overlap();
+  }
+
   renew(leaseMs: number): void {
     this.#open().terms.renewMs = leaseMs;
   }

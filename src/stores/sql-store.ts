@@ -1,4 +1,3 @@
-import { EMPTY_HEAD } from '../journal/chain.ts';
 import type {
   Append,
   AppendResult,
@@ -17,8 +16,8 @@ import type {
   StoredWait,
   WaitFilter,
 } from '../journal/store.ts';
-import { NO_KEY } from '../journal/store.ts';
 import { SYSTEM_KEYS } from '../journal/system-keys.ts';
+import { Claims, insertSessions, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
 import { IS_QUEUED } from './tables/journal.ts';
@@ -28,7 +27,6 @@ export const SESSION = sql`
   ${OWNED}, name_id AS "nameId", label, seq, head, epoch, holder, posted, taken, updated_at AS "updatedAtMs"`;
 
 const QUEUED = new Sql(IS_QUEUED);
-const RESEED = sql`label = excluded.label, key_id = excluded.key_id`;
 
 export const inScope = ({ owner, tenant }: Scope): Sql =>
   allOf(matches(sql`owner`, owner), matches(sql`tenant`, tenant));
@@ -38,18 +36,6 @@ function newestFirst(table: Sql, where: Sql, { before, limit }: Page): Sql {
   const older =
     before !== undefined && sql`(created_at, id) < (SELECT created_at, id FROM ${table} WHERE id = ${before})`;
   return sql`FROM ${table} WHERE ${allOf(where, older)} ORDER BY created_at DESC, id DESC LIMIT ${limit}`;
-}
-
-/** Creates the session, with its lease if there is a holder. */
-function insertSession(seed: SessionSeed, holder: string | null, leaseMs: number | null): Sql {
-  const { id, owner, tenant, keyId, nameId, label } = seed;
-  // A process that was frozen through an erasure fails here, rather than write what nobody can read.
-  const liveKey = sql`nullif(${keyId}, (SELECT id FROM longrein_keys WHERE id = ${keyId} AND length(wrapped) = 0))`;
-  return sql`
-    INSERT INTO longrein_sessions AS s
-      (id, owner, tenant, key_id, name_id, label, head, epoch, holder, due_at, created_at, updated_at)
-    VALUES (${[id, owner, tenant]}, ${liveKey}, ${[nameId, label, EMPTY_HEAD.head, 1, holder]},
-      longrein_now() + ${leaseMs}, longrein_now(), longrein_now())`;
 }
 
 /** One after the user's last queued task, but never before the front: a newcomer waits for one task of each other user. */
@@ -64,9 +50,13 @@ const takeTurn = (session: string, priority: number): Sql => sql`
 export class SqlStore implements Store {
   /** For features that keep tables of their own. */
   readonly database: Database;
+  readonly blocksThread: boolean;
+  readonly #claims: Claims;
 
   constructor(database: Database) {
     this.database = database;
+    this.blocksThread = database.dialect === 'sqlite';
+    this.#claims = new Claims(database, SESSION);
   }
 
   async #first<Row>(statement: Sql): Promise<Row | undefined> {
@@ -116,15 +106,7 @@ export class SqlStore implements Store {
   }
 
   claim(session: string | SessionSeed, holder: string, leaseMs: number): Promise<SessionRow | undefined> {
-    const lease = sql`holder = ${holder}, epoch = s.epoch + 1, due_at = longrein_now() + ${leaseMs},
-      priority = NULL, turn = NULL`;
-    const isFree = sql`(s.holder IS NULL OR s.holder = ${holder} OR s.due_at <= longrein_now())`;
-    const statement =
-      typeof session === 'string'
-        ? sql`UPDATE longrein_sessions AS s SET ${lease} WHERE id = ${session} AND key_id <> ${NO_KEY} AND ${isFree}`
-        : sql`${insertSession(session, holder, leaseMs)}
-            ON CONFLICT (id) DO UPDATE SET ${lease}, ${RESEED} WHERE ${isFree}`;
-    return this.#first(sql`${statement} RETURNING ${SESSION}`);
+    return this.#claims.claim(session, holder, leaseMs);
   }
 
   async expire(holder: string): Promise<void> {
@@ -168,7 +150,7 @@ export class SqlStore implements Store {
   async post(letter: Letter, seed?: SessionSeed): Promise<number | undefined> {
     if (seed) {
       await this.database.query(sql`
-        ${insertSession(seed, null, null)} ON CONFLICT (id) DO UPDATE SET ${RESEED} WHERE s.label IS NULL`);
+        ${insertSessions([{ seed, holder: null, leaseMs: null }])} ON CONFLICT (id) DO UPDATE SET ${RESEED} WHERE s.label IS NULL`);
     }
     if (letter.priority !== undefined) await this.database.query(takeTurn(letter.session, letter.priority));
     return this.database.post(letter);

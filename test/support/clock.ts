@@ -11,6 +11,16 @@ export function seededRandom(seed: number) {
   };
 }
 
+/** Much of Longrein is imported on first use, which takes real time. `vi.dynamicImportSettled` would sleep at every tick. */
+function isImporting() {
+  const worker = globalThis.__vitest_worker__;
+  if (!worker) return false;
+  return (
+    worker.resolvingModules.size > 0 ||
+    worker.evaluatedModules.idToModuleMap.values().some((module) => module.promise && !module.evaluated)
+  );
+}
+
 /** Time that moves only when a test moves it. Use it with SQLite, which does its work without waiting. */
 export class TestClock {
   #nowMs = Date.UTC(2030, 0, 1);
@@ -35,10 +45,10 @@ export class TestClock {
 
   /** Lets all work that needs no time come to rest. */
   async settle() {
-    for (let quietTurns = 0; quietTurns < 2;) {
+    for (let quietTurns = 0; quietTurns < 3;) {
       const before = this.#activity;
       await setImmediate();
-      quietTurns = this.#activity === before ? quietTurns + 1 : 0;
+      quietTurns = this.#activity === before && !isImporting() ? quietTurns + 1 : 0;
     }
   }
 
