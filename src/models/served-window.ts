@@ -1,8 +1,10 @@
 // A local server's window is chosen when it starts, so only the server knows it.
 import type { Clock } from '../clock.ts';
+import { codeOf } from '../errors.ts';
 import { type HttpEndpoint, urlOf } from './endpoint.ts';
 import { fetchJson } from './fetch-json.ts';
 import type { Route } from './route.ts';
+import { VENDORS } from './vendors.ts';
 
 const KNOWN_FOR_MS = 60_000;
 const UNKNOWN_FOR_MS = 5000;
@@ -13,18 +15,23 @@ const COLD_LOAD_MS = 300_000;
 /** `path` is from the server's root. */
 type Ask = <Reply>(path: string, body?: object) => Promise<Partial<Reply> | undefined>;
 
-async function ollamaWindow(ask: Ask, model: string): Promise<number | undefined> {
+async function ollamaWindow(ask: Ask, model: string, configured: number | undefined): Promise<number> {
   const names = new Set([model, `${model}:latest`].map((name) => name.toLowerCase()));
-  const loaded = async () =>
-    (await ask<{ models: { name: string; context_length?: number }[] }>('/api/ps'))?.models?.find(({ name }) =>
-      names.has(name.toLowerCase()),
-    );
+  async function loaded() {
+    const reply = await ask<{ models: { name: string; context_length?: number }[] }>('/api/ps').catch((error: unknown) => {
+      // A proxy may pass on only the chat.
+      if (codeOf(error) === 'model_unreachable') throw error;
+    });
+    return reply?.models ? (reply.models.find(({ name }) => names.has(name.toLowerCase())) ?? 'not loaded') : undefined;
+  }
+  let entry = await loaded();
   // A request with no prompt only loads the model.
-  const entry = (await loaded()) ?? (await ask('/api/generate', { model, stream: false }).then(loaded));
-  return entry?.context_length;
+  if (entry === 'not loaded') entry = await ask('/api/generate', { model, stream: false }).then(loaded);
+  // It never says "too long", so where it does not tell its window, its smallest default must hold.
+  return (entry !== 'not loaded' && entry?.context_length) || (configured ?? VENDORS.ollama.usualWindow);
 }
 
-const READERS: Record<string, (ask: Ask, model: string) => Promise<number | undefined>> = {
+const READERS: Record<string, (ask: Ask, model: string, configured?: number) => Promise<number | undefined>> = {
   ollama: ollamaWindow,
   llamacpp: async (ask) =>
     (await ask<{ default_generation_settings: { n_ctx?: number } }>('/props'))?.default_generation_settings?.n_ctx,
@@ -34,7 +41,7 @@ const READERS: Record<string, (ask: Ask, model: string) => Promise<number | unde
 };
 
 /** Makes a route follow its server's window. A `configured` one can only lower it. */
-export function followServedWindow(route: Route, endpoint: HttpEndpoint, clock: Clock, configured = Infinity): void {
+export function followServedWindow(route: Route, endpoint: HttpEndpoint, clock: Clock, configured?: number): void {
   const read = READERS[endpoint.provider];
   if (!read) return;
   const root = { ...endpoint, baseUrl: endpoint.baseUrl.replace(/\/v1\/?(?=\?|$)/, '') };
@@ -49,9 +56,9 @@ export function followServedWindow(route: Route, endpoint: HttpEndpoint, clock: 
   function note(window: number | undefined): void {
     lookUp = undefined;
     dueAtMs = clock.nowMs() + (window ? KNOWN_FOR_MS : UNKNOWN_FOR_MS);
-    if (window) Object.assign(route, { contextWindow: Math.min(window, configured), windowIsAssumed: false });
+    if (window) Object.assign(route, { contextWindow: Math.min(window, configured ?? window), windowIsAssumed: false });
   }
   // A server that does not answer is reported by the request that follows.
   route.lookUpWindow = () =>
-    clock.nowMs() < dueAtMs ? undefined : (lookUp ??= read(ask, endpoint.model).then(note, () => note(undefined)));
+    clock.nowMs() < dueAtMs ? undefined : (lookUp ??= read(ask, endpoint.model, configured).then(note, () => note(undefined)));
 }

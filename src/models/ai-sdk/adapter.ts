@@ -3,7 +3,7 @@ import type { Clock } from '../../clock.ts';
 import { unlessAborted } from '../../resilience/deadline.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault } from '../faults.ts';
-import { realName } from '../fit/names.ts';
+import { realName } from '../fit/calls.ts';
 import type { Model, ModelRequest } from '../model.ts';
 import { SdkAnswerAssembler } from './answer.ts';
 import { sdkFault } from './faults.ts';

@@ -7,7 +7,7 @@ import type {
 } from '@ai-sdk/provider';
 import { isRecord, parseJson } from '../../json.ts';
 import type { AssistantMessage, FilePart, Message } from '../../messages/message.ts';
-import { fitCallId, fitName } from '../fit/names.ts';
+import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ModelRequest } from '../model.ts';
 import type { Block } from './answer.ts';
@@ -31,12 +31,11 @@ function answerParts({ content, calls = [], reasoning }: AssistantMessage, { ori
   const blocks = (reasoning?.state ?? []) as Block[];
   const lastText = blocks.findLastIndex((block) => block.type === 'text');
   const waiting = calls.map(({ id, name, arguments: args }): AssistantPart => {
-    const input = parseJson(args);
     return {
       type: 'tool-call',
       toolCallId: fitCallId(id, origin),
       toolName: fitName(name),
-      input: isRecord(input) ? input : {},
+      input: parseJson(fitArguments(args)),
     };
   });
   let rest = content;

@@ -15,8 +15,6 @@ export type Traits = {
   bindsReasoning: boolean;
 };
 
-type BoundReasoning = Reasoning & { prefix?: string };
-
 /** What a provider has refused in this conversation, and is no longer sent. */
 type Refused = { files?: true; schema?: true; reasoningBefore?: number };
 
@@ -64,7 +62,7 @@ export class FittedHistory {
   }
 
   /** Marks an answer's reasoning with the prefix that it was made under. */
-  bind({ reasoning }: ModelAnswer): BoundReasoning | undefined {
+  bind({ reasoning }: ModelAnswer): Reasoning | undefined {
     return reasoning && this.#traits?.bindsReasoning ? { ...reasoning, prefix: this.#prefix } : reasoning;
   }
 
@@ -143,7 +141,7 @@ export class FittedHistory {
 
   #adapt(message: Message, { origin, bindsReasoning }: Traits): Message {
     if (message.role === 'assistant') {
-      const reasoning: BoundReasoning | undefined = message.reasoning;
+      const { reasoning } = message;
       const isValid =
         reasoning?.origin === origin &&
         this.#seen >= (this.#refused.reasoningBefore ?? 0) &&

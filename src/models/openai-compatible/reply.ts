@@ -5,7 +5,7 @@ import type { Clock } from '../../clock.ts';
 import { isRecord, parseJson } from '../../json.ts';
 import { retryAfterMsOf } from '../../resilience/retry.ts';
 import { type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from '../model.ts';
-import { realName } from '../fit/names.ts';
+import { realName } from '../fit/calls.ts';
 import { AnswerAssembler, type WireChunk } from './answer.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault, replyFault, unreachable } from '../faults.ts';

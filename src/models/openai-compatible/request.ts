@@ -1,8 +1,8 @@
-import { isRecord, parseJson } from '../../json.ts';
+import { isRecord } from '../../json.ts';
 import type { AssistantMessage, FilePart, Message } from '../../messages/message.ts';
 import type { ModelRequest, ToolSpec } from '../model.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
-import { fitCallId, fitName } from '../fit/names.ts';
+import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ReasoningState } from './answer.ts';
 
@@ -134,8 +134,7 @@ export class RequestWriter {
       tool_calls: calls.map(({ id, name, arguments: args }, index) => ({
         id: fitCallId(id, this.#origin),
         type: 'function',
-        // Some servers parse the arguments of past calls, and would refuse every later request over one bad call.
-        function: { name: fitName(name), arguments: isRecord(parseJson(args)) ? args : '{}' },
+        function: { name: fitName(name), arguments: fitArguments(args) },
         extra_content: state?.calls?.[index] ?? undefined,
       })),
     };

@@ -1,5 +1,7 @@
-// Names and ids in a form that every provider takes. Each follows from the real one alone, so it survives a restart.
+// Names, ids and arguments in a form that every provider takes. Each follows from the real one alone, so it survives a restart.
 import { hash } from 'node:crypto';
+import { isRecord, parseJson } from '../../json.ts';
+import { repairArguments } from '../../messages/repair.ts';
 import type { ModelRequest } from '../model.ts';
 
 const LEGAL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
@@ -28,4 +30,11 @@ export function fitCallId(id: string, origin: string): string {
     return hash('sha256', id, 'base64').replaceAll(/\W/g, '').slice(0, 9);
   }
   return LEGAL_ID.test(id) ? id : `call_${hash('sha256', id).slice(0, 24)}`;
+}
+
+/** Some servers parse the arguments of past calls, and would refuse every later request over one bad call. */
+export function fitArguments(written: string): string {
+  if (isRecord(parseJson(written))) return written;
+  const mended = repairArguments(written);
+  return isRecord(parseJson(mended)) ? mended : '{}';
 }
