@@ -10,3 +10,5 @@ if [ ! -f "$LLAMA_MODEL" ]; then
   "$services/smollm/venv/bin/pip" install -q gguf numpy
   "$services/smollm/venv/bin/python" test/support/smollm-to-gguf.py "$services/smollm"
 fi
+# The local embedder's tests download their model themselves.
+export LONGREIN_TEST_MODELS=1

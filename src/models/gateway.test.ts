@@ -161,7 +161,8 @@ describe('windows', () => {
     const { harness, clock, run, asked } = await open({ first: DOWN, small: [() => 'small', { contextWindow: 32_000 }] });
     await longSession(harness);
 
-    expect(await clock.until(run({ session: 's' }))).toMatchObject({ status: 'completed', text: 'small' });
+    // The clock would race ahead while the compactor is being imported.
+    expect(await clock.until(run({ session: 's', limits: { time: Infinity } }))).toMatchObject({ error: undefined, status: 'completed', text: 'small' });
     expect(asked('first')[0].inputTokens).toBeGreaterThan(55_000);
     expect(Math.max(...asked('small').map(({ inputTokens }) => inputTokens))).toBeLessThan(32_000);
   });
@@ -195,11 +196,11 @@ describe('Ollama', () => {
     expect(requests.map(({ url }) => url)).toEqual(['/api/ps', '/api/generate', '/api/ps', ...Array(2).fill('/v1/chat/completions')]);
   });
 
-  test.for([2048, null])('is never sent more than its window of %s, which it would cut silently', async (window) => {
-    const { harness, requests } = await ollama({ window });
+  test.for([2048, 'unknown'])('is never sent more than its window (%s), which it would cut silently', async (window) => {
+    const { harness, requests } = await ollama({ window: Number(window) || null });
     for (let turn = 0; turn < 12; turn++) await harness.execute({ session: 's', input: 'word '.repeat(400) });
     const words = requests.map(({ raw }) => raw.split('word').length);
-    expect(Math.max(...words)).toBeLessThan(window ?? 4096);
+    expect(Math.max(...words)).toBeLessThan(Number(window) || 4096);
     expect(Math.max(...words)).toBeGreaterThan(400);
   });
 

@@ -15,20 +15,21 @@ const COLD_LOAD_MS = 300_000;
 /** `path` is from the server's root. */
 type Ask = <Reply>(path: string, body?: object) => Promise<Partial<Reply> | undefined>;
 
+type OllamaModel = { name: string; context_length?: number };
+
 async function ollamaWindow(ask: Ask, model: string, configured: number | undefined): Promise<number> {
   const names = new Set([model, `${model}:latest`].map((name) => name.toLowerCase()));
-  async function loaded() {
-    const reply = await ask<{ models: { name: string; context_length?: number }[] }>('/api/ps').catch((error: unknown) => {
-      // A proxy may pass on only the chat.
-      if (codeOf(error) === 'model_unreachable') throw error;
-    });
-    return reply?.models ? (reply.models.find(({ name }) => names.has(name.toLowerCase())) ?? 'not loaded') : undefined;
-  }
-  let entry = await loaded();
+  const isIt = ({ name }: OllamaModel): boolean => names.has(name.toLowerCase());
+  const listLoaded = async (): Promise<OllamaModel[] | undefined> => (await ask<{ models: OllamaModel[] }>('/api/ps'))?.models;
+  let loaded = await listLoaded().catch((error: unknown) => {
+    if (codeOf(error) === 'model_unreachable') throw error;
+    // A proxy may pass on only the chat.
+    return undefined;
+  });
   // A request with no prompt only loads the model.
-  if (entry === 'not loaded') entry = await ask('/api/generate', { model, stream: false }).then(loaded);
+  if (loaded && !loaded.some(isIt)) loaded = await ask('/api/generate', { model, stream: false }).then(listLoaded);
   // It never says "too long", so where it does not tell its window, its smallest default must hold.
-  return (entry !== 'not loaded' && entry?.context_length) || (configured ?? VENDORS.ollama.usualWindow);
+  return loaded?.find(isIt)?.context_length ?? configured ?? VENDORS.ollama.usualWindow;
 }
 
 const READERS: Record<string, (ask: Ask, model: string, configured?: number) => Promise<number | undefined>> = {

@@ -7,6 +7,7 @@ const LONGEST_HEALTHY_QUEUE = 5;
 const LONGEST_HEALTHY_RATE_WAIT_MS = 5000;
 /** Beyond this, the next model or a clear failure serves the caller better than waiting. */
 export const LONGEST_RETRY_AFTER_MS = 60_000;
+const LONGEST_PROBE_GAP_MS = 10_000;
 const NO_QUOTA_REST_MS = 30_000;
 // So that a wrong or unlucky hint does not keep a model out for a day.
 const LONGEST_REST_MS = 600_000;
@@ -27,7 +28,7 @@ export class Traffic {
 
   constructor(capacity: Capacity, clock: Clock) {
     this.limiter = new Limiter(capacity, clock);
-    this.breaker = new Breaker(clock);
+    this.breaker = new Breaker(clock, { longestRestMs: LONGEST_PROBE_GAP_MS });
   }
 
   /** Why a request had better go elsewhere. A breaker that is due for a probe is no reason. */

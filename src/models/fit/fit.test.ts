@@ -31,7 +31,14 @@ describe('names', () => {
   });
 
   test('a fitted name follows from the real one alone', () => {
-    expect(['get_order', 'send.message', '1st', '查询'].map(fitName)).toMatchInlineSnapshot();
+    expect(['get_order', 'send.message', '1st', '查询'].map(fitName)).toMatchInlineSnapshot(`
+      [
+        "get_order",
+        "send_message_0b9a2d65",
+        "_1st_e01ddf65",
+        "___bcd6771e",
+      ]
+    `);
   });
 
   describeWithData('bfcl', 'of real tools', () => {
@@ -70,7 +77,7 @@ describe('schemas', () => {
   });
 
   test('Gemini gets typed items, and the arguments are checked against the original', async () => {
-    const tool = testTool('tag', 'read', () => 'ok', { inputSchema: object({ tags: { type: 'array' }, pair: { type: 'array', items: [text, number] } }) });
+    const tool = testTool('tag', 'read', () => 'ok', { inputSchema: object({ tags: { type: 'array' }, pair: { type: 'array', prefixItems: [text, number] } }) });
     const turns = [{ call: ['tag', { pair: [1, 'x'] }] }, { call: ['tag', { tags: [1, 'x'] }] }, { text: 'Done.' }];
     const server = await chatServer((_, __, count) => providerStream('google', turns[count - 1]));
     const { harness } = await open({ ...server.model, provider: 'google' }, [tool]);
