@@ -7,7 +7,6 @@ import { type Model, ModelError } from '../models/model.ts';
 import { findListing, flatPricing, type Price } from '../models/prices.ts';
 import { fittedHistories, type Route } from '../models/route.ts';
 import { Traffic } from '../models/traffic.ts';
-import { followServedWindow } from '../models/served-window.ts';
 import { parseRate } from '../resilience/rate.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
 import type { Retry } from '../tools/tool.ts';
@@ -173,6 +172,9 @@ export async function buildRoute(
       origin ? { origin, reads: config.reads ?? reads, bindsReasoning: /anthropic|claude/i.test(origin) } : undefined,
     ),
   };
-  if (endpoint?.baseUrl) followServedWindow(route, endpoint as HttpEndpoint, clock, contextWindow);
+  if (endpoint?.vendor?.tellsWindow) {
+    const { followServedWindow } = await import('../models/served-window.ts');
+    followServedWindow(route, endpoint as HttpEndpoint, clock, contextWindow);
+  }
   return route;
 }

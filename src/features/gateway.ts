@@ -1,5 +1,5 @@
 import { buildEmbedder, type EmbedderConfig, embedderSchema } from '../config/embedder.ts';
-import type { MeteredQuestion } from '../runtime/ask.ts';
+import type { GatewayQuestion } from '../runtime/ask.ts';
 import type { Layer, Question } from '../runtime/layers.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import { sql } from '../stores/sql.ts';
@@ -41,19 +41,20 @@ export const gateway = defineFeature({
     return ({ database }) => {
       const cache = caching && new caching.ResponseCache(database, deployment.embedder);
 
-      function metered(scope: RunScope, question: Question): MeteredQuestion {
+      function equip(scope: RunScope, question: Question): GatewayQuestion {
+        const mask = (text: string): string => deployment.masker?.forModel(scope, text) ?? text;
         const { tokens, cost } = scope.run.limits;
-        if (tokens === undefined && cost === undefined && budgets.length === 0) return question;
+        if (tokens === undefined && cost === undefined && budgets.length === 0) return { ...question, mask };
         const purses = [...pursesOfRun(scope), ...budgets.map((budget) => budgetPurse(database, scope, budget))];
-        return { ...question, meter: meterOf(scope, question.purpose, purses) };
+        return { ...question, mask, meter: meterOf(scope, question.purpose, purses) };
       }
 
       const layer: Layer = {
         routes: (scope, routes) => routesByRule(rules, scope) ?? routes,
         ask(scope, question, next) {
           const policy = question.purpose === 'step' && policies.get(scope.run.task.name);
-          if (!cache || !policy) return next(metered(scope, question));
-          return cache.answer(scope, question, policy, () => next(metered(scope, question)));
+          if (!cache || !policy) return next(equip(scope, question));
+          return cache.answer(scope, question, policy, () => next(equip(scope, question)));
         },
         ending(scope, ending) {
           if (ending.status !== 'completed') cache?.forgetRun(scope);

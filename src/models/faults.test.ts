@@ -2,7 +2,10 @@ import { expect, test } from 'vitest';
 import { replyFault } from './faults.ts';
 
 const faultOf = (provider, status, error) => replyFault({ provider, model: 'm' }, status, JSON.stringify({ error }));
-const quota = (quotaId) => ({ status: 'RESOURCE_EXHAUSTED', details: [{ violations: [{ quotaId }] }, { retryDelay: '34.07s' }] });
+const quota = (quotaId) => ({
+  status: 'RESOURCE_EXHAUSTED',
+  details: [{ violations: [{ quotaId }] }, { retryDelay: '34.07s' }],
+});
 
 test.for([
   ['openai', 429, { code: 'rate_limit_exceeded' }, 'rate_limited'],

@@ -1,7 +1,7 @@
 import { type Clock, sleep } from '../clock.ts';
 import { unlessAborted } from '../resilience/deadline.ts';
 import { pauseBeforeRetry } from '../resilience/retry.ts';
-import type { FittedHistory } from './fit/history.ts';
+import type { FittedHistory, Mask } from './fit/history.ts';
 import { type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from './model.ts';
 import type { Route } from './route.ts';
 import { chooseRoute, type Decision } from './routing.ts';
@@ -24,6 +24,7 @@ export type GatewayCall = ModelCall & {
   /** Who waits, so that queues are fair. */
   user: string;
   meter?: Meter;
+  mask: Mask;
   /** Not called where there is only one model. */
   onDecision(decision: Decision): void;
   /** A try failed, and its deltas are void. `retryInMs` is absent when this model is given up. */
@@ -68,7 +69,7 @@ async function tryRoute(
   clock: Clock,
 ): Promise<RoutedAnswer> {
   const { traffic, model, price } = route;
-  for (const pending of [route.lookUpWindow?.(), history.update(request)]) {
+  for (const pending of [route.lookUpWindow?.(), history.update(request, call.mask)]) {
     if (pending) await unlessAborted(pending, call.signal);
   }
   const fitted = history.fit(request);

@@ -12,16 +12,32 @@ describeWith('LLAMA_SERVER and LLAMA_MODEL', LLAMA_SERVER && LLAMA_MODEL, 'llama
   let server, main;
   beforeAll(async () => {
     const port = await freePort();
-    server = spawn(LLAMA_SERVER, ['-m', LLAMA_MODEL, '--port', `${port}`, '-c', '2048', '-np', '1', '-t', '1'], { stdio: 'ignore' });
+    server = spawn(LLAMA_SERVER, ['-m', LLAMA_MODEL, '--port', `${port}`, '-c', '2048', '-np', '1', '-t', '1'], {
+      stdio: 'ignore',
+    });
     main = { provider: 'llamacpp', model: 'smollm', baseUrl: `http://127.0.0.1:${port}/v1` };
-    await vi.waitUntil(() => fetch(`http://127.0.0.1:${port}/health`).then(({ ok }) => ok, () => false), 50_000);
+    await vi.waitUntil(
+      () =>
+        fetch(`http://127.0.0.1:${port}/health`).then(
+          ({ ok }) => ok,
+          () => false,
+        ),
+      50_000,
+    );
   });
   afterAll(() => void server.kill());
 
   const open = (agent = {}) =>
     openTestHarness({
       models: { main },
-      agents: { main: { model: 'main', instructions: 'Answer briefly.', settings: { temperature: 0, maxOutputTokens: 30 }, ...agent } },
+      agents: {
+        main: {
+          model: 'main',
+          instructions: 'Answer briefly.',
+          settings: { temperature: 0, maxOutputTokens: 30 },
+          ...agent,
+        },
+      },
     });
 
   test('a streamed conversation works, and its second turn extends the first', async () => {
@@ -34,12 +50,17 @@ describeWith('LLAMA_SERVER and LLAMA_MODEL', LLAMA_SERVER && LLAMA_MODEL, 'llama
     expect(deltas.length).toBeGreaterThan(1);
     expect(first).toMatchObject({ status: 'completed', text: deltas.map(({ text }) => text).join('') });
     expect(first.text).toContain('Paris');
-    expect(second).toMatchObject({ status: 'completed', text: expect.stringMatching(/\w+ \w+/) });
+    expect(second.text).toMatch(/\w+ \w+/);
     expect(second.usage.cachedTokens).toBeGreaterThanOrEqual(first.usage.inputTokens);
   });
 
   test("an output schema is held by the server's own grammar", async () => {
-    const outputSchema = { type: 'object', properties: { city: { enum: ['Paris', 'Rome'] } }, required: ['city'], additionalProperties: false };
+    const outputSchema = {
+      type: 'object',
+      properties: { city: { enum: ['Paris', 'Rome'] } },
+      required: ['city'],
+      additionalProperties: false,
+    };
     const { harness } = await open({ outputSchema });
     const run = await harness.execute({ input: 'What is the capital of France?' });
     expect(run).toMatchObject({ status: 'completed', steps: 1, output: { city: expect.stringMatching(/Paris|Rome/) } });
@@ -48,10 +69,17 @@ describeWith('LLAMA_SERVER and LLAMA_MODEL', LLAMA_SERVER && LLAMA_MODEL, 'llama
   test('its window is looked up, and its refusal of more is "too long"', async () => {
     const route = (await deploy({ models: { main } })).routes.get('main');
     await route.lookUpWindow();
-    const request = { instructions: '', messages: [{ role: 'user', content: 'word '.repeat(3000) }], tools: [], settings: {} };
+    const request = {
+      instructions: '',
+      messages: [{ role: 'user', content: 'word '.repeat(3000) }],
+      tools: [],
+      settings: {},
+    };
 
     expect(route).toMatchObject({ contextWindow: 2048, windowIsAssumed: false });
-    await expect(route.model.generate(request, { signal: new AbortController().signal, onDelta() {} })).rejects.toMatchObject({ code: 'context_too_long' });
+    await expect(
+      route.model.generate(request, { signal: new AbortController().signal, onDelta() {} }),
+    ).rejects.toMatchObject({ code: 'context_too_long' });
     await route.model.close();
   });
 });

@@ -20,7 +20,8 @@ type OllamaModel = { name: string; context_length?: number };
 async function ollamaWindow(ask: Ask, model: string, configured: number | undefined): Promise<number> {
   const names = new Set([model, `${model}:latest`].map((name) => name.toLowerCase()));
   const isIt = ({ name }: OllamaModel): boolean => names.has(name.toLowerCase());
-  const listLoaded = async (): Promise<OllamaModel[] | undefined> => (await ask<{ models: OllamaModel[] }>('/api/ps'))?.models;
+  const listLoaded = async (): Promise<OllamaModel[] | undefined> =>
+    (await ask<{ models: OllamaModel[] }>('/api/ps'))?.models;
   let loaded = await listLoaded().catch((error: unknown) => {
     if (codeOf(error) === 'model_unreachable') throw error;
     // A proxy may pass on only the chat.
@@ -61,5 +62,7 @@ export function followServedWindow(route: Route, endpoint: HttpEndpoint, clock: 
   }
   // A server that does not answer is reported by the request that follows.
   route.lookUpWindow = () =>
-    clock.nowMs() < dueAtMs ? undefined : (lookUp ??= read(ask, endpoint.model, configured).then(note, () => note(undefined)));
+    clock.nowMs() < dueAtMs
+      ? undefined
+      : (lookUp ??= read(ask, endpoint.model, configured).then(note, () => note(undefined)));
 }

@@ -20,6 +20,8 @@ export type Vendor = {
   listedAs?: string;
   /** For a model that the price list gives no window. */
   usualWindow?: number;
+  /** Its server can be asked for the window. */
+  tellsWindow?: true;
   /** By default both through the AI SDK, and else images alone. */
   reads?: readonly FileKind[];
   outputLimitField?: 'max_completion_tokens';
@@ -121,9 +123,9 @@ export const VENDORS = {
     listedAs: 'azure',
   },
   bedrock: { sdk: 'bedrock', starterModel: 'us.anthropic.claude-sonnet-4-5-20250929-v1:0', listedAs: 'aws' },
-  ollama: { baseUrl: 'http://127.0.0.1:11434/v1', starterModel: 'qwen3', usualWindow: 4096 },
-  vllm: { baseUrl: 'http://127.0.0.1:8000/v1', starterModel: 'default' },
-  llamacpp: { baseUrl: 'http://127.0.0.1:8080/v1', starterModel: 'default' },
+  ollama: { baseUrl: 'http://127.0.0.1:11434/v1', starterModel: 'qwen3', usualWindow: 4096, tellsWindow: true },
+  vllm: { baseUrl: 'http://127.0.0.1:8000/v1', starterModel: 'default', tellsWindow: true },
+  llamacpp: { baseUrl: 'http://127.0.0.1:8080/v1', starterModel: 'default', tellsWindow: true },
   'openai-responses': { ...OPENAI, sdk: 'openai' },
 } satisfies Record<string, Vendor>;
 
@@ -151,6 +153,9 @@ export const apiKeyOf = (vendor: Vendor): string | undefined =>
 const OLLAMA_PORT = '11434';
 
 export function baseUrlOf(vendor: Vendor): string | undefined {
+  // Anthropic's own client adds the version, and the AI SDK does not.
+  if (vendor === VENDORS.anthropic)
+    return variable(vendor.baseUrlVariable)?.replace(/(\/v1)?\/?$/, '/v1') ?? vendor.baseUrl;
   const ollamaHost = vendor === VENDORS.ollama && process.env.OLLAMA_HOST;
   if (!ollamaHost) return variable(vendor.baseUrlVariable) ?? vendor.baseUrl;
   if (ollamaHost.includes('://')) return `${ollamaHost.replace(/\/$/, '')}/v1`;

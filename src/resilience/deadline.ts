@@ -18,8 +18,10 @@ export function attempt<T>(
     const controller = new AbortController();
     const cancelTimer = clock.after(timeoutMs, () => abandon(true));
     const onInterrupt = (): void => abandon(false);
+    // Made first, since `work` itself may abort `interrupt`.
+    const { promise: running, resolve: start } = Promise.withResolvers<T>();
     interrupt?.addEventListener('abort', onInterrupt);
-    const running = (async () => work(controller))();
+    start((async () => work(controller))());
     running.then(
       (value) => end({ ended: 'returned', value }),
       (error: unknown) => end({ ended: 'threw', error }),

@@ -32,7 +32,10 @@ test('users take turns, and a full queue turns away the one who filled it', asyn
   });
   limiter.leave();
   await Promise.all(all);
-  expect([served, refused.toSorted()]).toEqual([['a1', 'b1', 'c1', 'a2'], ['a3', 'a4', 'a5']]);
+  expect([served, refused.toSorted()]).toEqual([
+    ['a1', 'b1', 'c1', 'a2'],
+    ['a3', 'a4', 'a5'],
+  ]);
 });
 
 test('one who gives up waiting leaves no place taken', async () => {

@@ -1,14 +1,17 @@
 // The one way of a request to a model: through the layers, then the gateway.
 import { problemOf } from '../errors.ts';
-import { askModels, type Meter, type Route } from '../models/gateway.ts';
+import { askModels, type GatewayCall, type Route } from '../models/gateway.ts';
 import type { ModelRequest } from '../models/model.ts';
 import type { Answer, Question } from './layers.ts';
 import { type RunScope, unlessRefused } from './scope.ts';
 
-/** The innermost layer may add a meter, which is put around each try. */
-export type MeteredQuestion = Question & { meter?: Meter };
+/** The innermost layer adds these. */
+export type GatewayQuestion = Question & Partial<Pick<GatewayCall, 'meter' | 'mask'>>;
 
-function askGateway(scope: RunScope, { routes, request, onDelta, meter }: MeteredQuestion): Promise<Answer> {
+function askGateway(
+  scope: RunScope,
+  { routes, request, onDelta, meter, mask = String }: GatewayQuestion,
+): Promise<Answer> {
   const { tenant = '', id } = scope.run.task.user;
   const { hooks, clock } = scope.services;
   return askModels(
@@ -18,6 +21,7 @@ function askGateway(scope: RunScope, { routes, request, onDelta, meter }: Metere
       signal: scope.stopping,
       user: `${tenant}\0${id}`,
       meter,
+      mask,
       onDelta,
       onDecision: ({ route, reason, from }) => scope.append({ type: 'model.routed', model: route.name, reason, from }),
       onFailure(route, error, retryInMs) {

@@ -12,7 +12,10 @@ const [ann, bob] = [{ id: 'ann' }, { id: 'bob' }];
 async function open(cache, config = {}) {
   let answers = 0;
   const opened = await openAgent(() => `answer ${++answers}`, { agent: { cache }, embedder, ...config });
-  return { ...opened, ask: async (input, task = {}) => (await opened.harness.execute({ input, user: ann, ...task })).text };
+  return {
+    ...opened,
+    ask: async (input, task = {}) => (await opened.harness.execute({ input, user: ann, ...task })).text,
+  };
 }
 
 onEachStore('the response cache', (newStore) => {
@@ -23,7 +26,10 @@ onEachStore('the response cache', (newStore) => {
 
     expect(again).toMatchObject({ text: 'answer 1', usage: { inputTokens: 0, cost: 0 } });
     expect(await harness.runs.events(again.id)).toContainEqual(expect.objectContaining({ type: 'model.recalled' }));
-    expect([await ask('Hours?', { user: bob }), await ask('Hours?', { user: { ...ann, tenant: 't' } })]).toEqual(['answer 2', 'answer 3']);
+    expect([await ask('Hours?', { user: bob }), await ask('Hours?', { user: { ...ann, tenant: 't' } })]).toEqual([
+      'answer 2',
+      'answer 3',
+    ]);
   });
 
   test('forgets when the time is up, the session is deleted, or the user is erased', async () => {
@@ -77,7 +83,11 @@ test('similarity holds only for an opening question that used no tool', async ()
 
   let looks = 0;
   const look = testTool('look', 'read', () => `stock ${++looks}`);
-  const { harness, model } = await openAgent(byStep(calling('look'), 'In stock.'), { tools: [look], embedder, agent: { cache: { similarity: 0.9 } } });
+  const { harness, model } = await openAgent(byStep(calling('look'), 'In stock.'), {
+    tools: [look],
+    embedder,
+    agent: { cache: { similarity: 0.9 } },
+  });
   for (const input of ['in stock', 'any left']) await harness.execute({ input });
   expect([looks, model.requests.length]).toEqual([2, 4]);
 });
@@ -91,11 +101,17 @@ test('an answer that was refused is not kept, and a failing embedder fails no ru
   expect(logged).toContainEqual(expect.objectContaining({ code: 'cache_failed' }));
 });
 
-describeWith('Hugging Face; set LONGREIN_TEST_MODELS=1', process.env.LONGREIN_TEST_MODELS, 'with the local embedder', () => {
-  test('a rewording gets the kept answer, and another question does not', { timeout: 300_000 }, async () => {
-    const { ask } = await open({ similarity: 0.9 }, { embedder: 'local' });
-    const answers = [];
-    for (const input of ['How do I reset my password?', 'How can I reset my password', 'How do I close my account?']) answers.push(await ask(input));
-    expect(answers).toEqual(['answer 1', 'answer 1', 'answer 2']);
-  });
-});
+describeWith(
+  'Hugging Face; set LONGREIN_TEST_MODELS=1',
+  process.env.LONGREIN_TEST_MODELS,
+  'with the local embedder',
+  () => {
+    test('a rewording gets the kept answer, and another question does not', { timeout: 300_000 }, async () => {
+      const { ask } = await open({ similarity: 0.9 }, { embedder: 'local' });
+      const answers = [];
+      for (const input of ['How do I reset my password?', 'How can I reset my password', 'How do I close my account?'])
+        answers.push(await ask(input));
+      expect(answers).toEqual(['answer 1', 'answer 1', 'answer 2']);
+    });
+  },
+);

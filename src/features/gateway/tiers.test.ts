@@ -14,19 +14,33 @@ test('the first rule that holds picks the model, by agent, stage or function, an
     { stage: 'triage', model: 'small' },
   ];
   const { harness } = await openTestHarness({ models: models(), agents, tiers: { cheap: 'small', rules } });
-  const tasks = [{ agent: 'main' }, { agent: 'faq' }, { agent: 'staged' }, { agent: 'faq', user: { id: 'u', roles: ['vip'] } }];
+  const tasks = [
+    { agent: 'main' },
+    { agent: 'faq' },
+    { agent: 'staged' },
+    { agent: 'faq', user: { id: 'u', roles: ['vip'] } },
+  ];
   const runs = await Promise.all(tasks.map((task) => harness.execute({ input: 'Go', ...task })));
 
   expect(runs.map(({ text }) => text)).toEqual(['big', 'small', 'small', 'top']);
-  expect(await harness.runs.events(runs[1].id)).toContainEqual(expect.objectContaining({ type: 'model.tiered', rule: 1, models: ['small'] }));
+  expect(await harness.runs.events(runs[1].id)).toContainEqual(
+    expect.objectContaining({ type: 'model.tiered', rule: 1, models: ['small'] }),
+  );
 });
 
 test('summaries go to the cheap model, and count in the cost of the run', async () => {
-  const [big, small] = [scriptedModel(() => 'big'), scriptedModel(() => ({ text: 'A summary.', usage: { outputTokens: 10 } }))];
-  const priced = { big: { model: big, contextWindow: 4000, price: { input: 0, output: 0 } }, small: { model: small, price: { input: 0, output: 1e5 } } };
+  const [big, small] = [
+    scriptedModel(() => 'big'),
+    scriptedModel(() => ({ text: 'A summary.', usage: { outputTokens: 10 } })),
+  ];
+  const priced = {
+    big: { model: big, contextWindow: 4000, price: { input: 0, output: 0 } },
+    small: { model: small, price: { input: 0, output: 1e5 } },
+  };
   const { harness } = await openTestHarness({ models: priced, agents: { main }, tiers: { cheap: 'small' } });
   let cost = 0;
-  for (let turn = 0; turn < 10; turn++) cost += (await harness.execute({ session: 's', input: 'word '.repeat(400) })).usage.cost;
+  for (let turn = 0; turn < 10; turn++)
+    cost += (await harness.execute({ session: 's', input: 'word '.repeat(400) })).usage.cost;
 
   expect(big.requests).toHaveLength(10);
   expect(small.requests.length).toBeGreaterThan(0);

@@ -157,6 +157,14 @@ describe('Anthropic', () => {
   });
 });
 
+test('a model that no price list knows works, and one of an old interface is refused with the mend', async () => {
+  const { baseUrl } = await serve('anthropic', [SIGNED[1]]);
+  const model = createAnthropic({ name: 'acme', baseURL: baseUrl, apiKey: 'key-1' })('house-model');
+
+  expect((await oneTurn(model)).usage).toEqual({ inputTokens: 1300, cachedTokens: 1000, outputTokens: 10 });
+  await expect(oneTurn({ specificationVersion: 'v2', doStream() {} })).rejects.toThrow('AI SDK 6');
+});
+
 test('Responses stores nothing, asks for encrypted reasoning, and is not strict with tools', async () => {
   const { model, requests } = await serve('openai-responses', SIGNED);
   await oneTurn(model);

@@ -6,6 +6,7 @@ import type { Embedder } from '../embedder.ts';
 import { type Endpoint, type HttpEndpoint, originOf, urlOf } from '../endpoint.ts';
 import { fetchJson } from '../fetch-json.ts';
 import { ModelError } from '../model.ts';
+import { LONGEST_RETRY_AFTER_MS } from '../traffic.ts';
 import { inBatches } from './vectors.ts';
 
 const BATCH = 64;
@@ -23,7 +24,8 @@ async function retried<T>(
     try {
       return await work();
     } catch (error) {
-      const isPassing = error instanceof ModelError && error.retryable;
+      const isPassing =
+        error instanceof ModelError && error.retryable && (error.retryAfterMs ?? 0) <= LONGEST_RETRY_AFTER_MS;
       const pauseMs = isPassing ? pauseBeforeRetry(retry, failures, clock, error.retryAfterMs) : undefined;
       if (pauseMs === undefined) throw error;
       await sleep(clock, pauseMs, signal);

@@ -1,7 +1,6 @@
 import { LongreinError, messageOf } from '../../errors.ts';
 import type { FilePart } from '../../messages/message.ts';
 import type { FileKind } from '../endpoint.ts';
-import { pdfText } from '../pdf.ts';
 
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT = /^text\/|[/+](json|xml|yaml)\b/;
@@ -14,6 +13,7 @@ async function contentOf(file: FilePart): Promise<string> {
   const bytes = Buffer.from(file.data, 'base64');
   if (TEXT.test(file.mediaType)) return new TextDecoder().decode(bytes);
   if (kindOf(file) !== 'pdf') return '(You cannot read a file of this type.)';
+  const { pdfText } = await import('../pdf.ts');
   try {
     return (await pdfText(bytes)) || '(This PDF holds no text. It may be a scan, which you cannot read.)';
   } catch (error) {

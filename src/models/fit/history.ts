@@ -15,8 +15,21 @@ export type Traits = {
   bindsReasoning: boolean;
 };
 
+/** Hides the sensitive values in a file's text, which the layers before the gateway never saw. */
+export type Mask = (text: string) => string;
+
 /** What a provider has refused in this conversation, and is no longer sent. */
-type Refused = { files?: true; schema?: true; reasoningBefore?: number };
+type Refused = { files?: true; schema?: true; order?: true; reasoningBefore?: number };
+
+const COMPLAINTS = {
+  schema: /response_?format|schema|output_(config|format)|grammar/i,
+  files: /image|vision|multimodal|pdf|\bfile|document/i,
+  reasoning: /signature|thinking.{0,3} block|encrypted.content|type 'reasoning'/i,
+  order: /roles must alternate|role 'user' after role/i,
+};
+
+/** Mistral, and some local models' templates, let the user speak only after the assistant has. */
+const BRIDGE: Message = { role: 'assistant', content: 'Noted.' };
 
 /** A history as one model is to see it. It grows with the history, so a step costs only what it adds. */
 export class FittedHistory {
@@ -37,16 +50,17 @@ export class FittedHistory {
   constructor(source: readonly Message[], traits: Traits | undefined) {
     this.#source = source;
     this.#traits = traits;
+    if (traits?.origin.startsWith('mistral/')) this.#refused.order = true;
   }
 
   /** Catches up with the history. There is something to wait for only when a file must be read. */
-  update(request: ModelRequest): Promise<void> | undefined {
+  update(request: ModelRequest, mask: Mask): Promise<void> | undefined {
     const front = this.#traits?.bindsReasoning ? digestFront(request) : '';
     if (front !== this.#front || this.#last !== this.#source[this.#seen - 1]) this.#restart(front);
     for (let message; (message = this.#source[this.#seen]);) {
       const unread = message.role === 'assistant' ? undefined : message.files?.filter((file) => this.#needsText(file));
-      if (unread?.length) return Promise.all(unread.map(readOnce)).then(() => this.update(request));
-      this.#add(message);
+      if (unread?.length) return Promise.all(unread.map(readOnce)).then(() => this.update(request, mask));
+      this.#add(message, mask);
     }
     return undefined;
   }
@@ -67,31 +81,20 @@ export class FittedHistory {
   }
 
   /**
-   * Leaves out what `error` complains of, if the request can do without it: else one stored image or stale signature
-   * would fail every later turn. Returns whether it did.
+   * Does without what `error` complains of, if the request can: else one stored image or stale signature would fail
+   * every later turn. Returns whether it did.
    */
   simplify({ code, problem }: ModelError, request: ModelRequest): boolean {
     if (!this.#traits || (code !== 'bad_model_request' && code !== 'model_overloaded')) return false;
     const said = problem.replace(this.#traits.origin, '');
     const refused = this.#refused;
-    const sent = this.#fitted;
-    if (
-      request.outputSchema &&
-      !refused.schema &&
-      /response_?format|schema|output_(config|format)|grammar/i.test(said)
-    ) {
-      refused.schema = true;
-    } else if (
-      /image|vision|multimodal|pdf|\bfile|document/i.test(said) &&
-      sent.some((each) => each.role === 'user' && each.files?.length)
-    ) {
-      refused.files = true;
-    } else if (
-      /signature|thinking.{0,3} block|encrypted.content|type 'reasoning'/i.test(said) &&
-      sent.some((each) => each.role === 'assistant' && each.reasoning)
-    ) {
-      refused.reasoningBefore = this.#seen;
-    } else return false;
+    const hasFiles = this.#fitted.some((sent) => sent.role === 'user' && sent.files?.length);
+    const hasReasoning = this.#fitted.some((sent) => sent.role === 'assistant' && sent.reasoning);
+    if (request.outputSchema && !refused.schema && COMPLAINTS.schema.test(said)) refused.schema = true;
+    else if (hasFiles && COMPLAINTS.files.test(said)) refused.files = true;
+    else if (hasReasoning && COMPLAINTS.reasoning.test(said)) refused.reasoningBefore = this.#seen;
+    else if (!refused.order && COMPLAINTS.order.test(said)) refused.order = true;
+    else return false;
     this.#restart(this.#front);
     return true;
   }
@@ -122,8 +125,8 @@ export class FittedHistory {
     return !this.#reads(file) && !fileTexts.has(file);
   }
 
-  #add(message: Message): void {
-    const fitted = this.#traits ? this.#adapt(message, this.#traits) : message;
+  #add(message: Message, mask: Mask): void {
+    const fitted = this.#traits ? this.#adapt(message, this.#traits, mask) : message;
     this.#isChanged ||= fitted !== message;
     this.#last = message;
     this.#seen++;
@@ -135,11 +138,15 @@ export class FittedHistory {
   }
 
   #push(message: Message): void {
+    if (this.#refused.order && message.role === 'user' && (this.#fitted.at(-1) ?? BRIDGE).role !== 'assistant') {
+      this.#isChanged = true;
+      this.#push(BRIDGE);
+    }
     this.#fitted.push(message);
     if (this.#traits?.bindsReasoning) this.#prefix = digestText(this.#prefix + digestMessage(message));
   }
 
-  #adapt(message: Message, { origin, bindsReasoning }: Traits): Message {
+  #adapt(message: Message, { origin, bindsReasoning }: Traits, mask: Mask): Message {
     if (message.role === 'assistant') {
       const { reasoning } = message;
       const isValid =
@@ -150,7 +157,7 @@ export class FittedHistory {
     }
     if (!message.files?.length) return message;
     const files = message.files.filter((file) => this.#reads(file));
-    const texts = message.files.flatMap((file) => (this.#reads(file) ? [] : (fileTexts.get(file) ?? [])));
+    const texts = message.files.flatMap((file) => (this.#reads(file) ? [] : mask(fileTexts.get(file) ?? '')));
     this.#fileTextTokens += estimateTokens(texts.join(''));
     const content = [message.content, ...texts].filter(Boolean).join('\n\n');
     if (message.role === 'user') return { ...message, content, files };

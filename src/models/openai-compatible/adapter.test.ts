@@ -51,7 +51,7 @@ describe('odd streams', () => {
         piece({ index: 0, function: { arguments: '"a"}' } }),
       ],
     ],
-  ])('two calls stay two when %s', async ([, chunks]) => {
+  ] as [string, object[]][])('two calls stay two when %s', async ([, chunks]) => {
     const look = testTool('look', 'read');
     const { harness, requests } = await open([sse(...chunks, delta({}, 'tool_calls')), DONE], { tools: [look] });
     await harness.execute({ input: 'Go' });
@@ -180,6 +180,18 @@ describe('failures', () => {
 
     expect([run.status, run.error.code, requests.length]).toEqual(['failed', code, tries]);
     expect(JSON.stringify(run)).not.toContain('sk-secret');
+  });
+
+  test("a template that wants roles to alternate gets a word between two of the user's messages", async () => {
+    const strict = (response, { messages }) =>
+      messages.some(({ role }, index) => role === messages[index + 1]?.role)
+        ? refuse(response, 500, { message: 'Conversation roles must alternate user/assistant' })
+        : DONE;
+    const { harness, requests } = await open([(response) => refuse(response, 401, {}), strict]);
+    await harness.execute({ session: 's', input: 'Unanswered' });
+
+    expect((await harness.execute({ session: 's', input: 'Again' })).text).toBe('Done.');
+    expect(requests[2].body.messages.map(({ role }) => role)).toEqual(['system', 'user', 'assistant', 'user']);
   });
 
   test('a pause before a retry can be cancelled', async () => {

@@ -7,7 +7,6 @@ import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ReasoningState } from './answer.ts';
 
 const END = ']}';
-const BRIDGE = '{"role":"assistant","content":"I have the results."},';
 
 /** A request's bytes so far, with room to grow. */
 type Body = { front: Buffer; bytes: Buffer; length: number; messages: number; last: Message | undefined };
@@ -52,10 +51,7 @@ export class RequestWriter {
     body.front = front;
     for (const message of messages.slice(body.messages)) {
       const comma = body.messages++ > 0 || request.instructions ? ',' : '';
-      // Mistral refuses a user's message straight after a result.
-      const needsBridge =
-        message.role === 'user' && body.last?.role === 'tool' && this.#endpoint.provider === 'mistral';
-      body.length = extend(body, comma + (needsBridge ? BRIDGE : '') + JSON.stringify(this.#wireMessage(message)));
+      body.length = extend(body, comma + JSON.stringify(this.#wireMessage(message)));
       body.last = message;
     }
     const end = extend(body, END);
