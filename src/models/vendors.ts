@@ -140,7 +140,7 @@ const OTHER_NAMES = new Map([
   ['amazon-bedrock', 'bedrock'],
 ]);
 
-export const vendorName = (name: string): string => OTHER_NAMES.get(name) ?? name;
+export const vendorName = (name: string): string => OTHER_NAMES.get(name.toLowerCase()) ?? name.toLowerCase();
 
 export const findVendor = (name: string): Vendor | undefined =>
   Object.hasOwn(VENDORS, name) ? VENDORS[name as keyof typeof VENDORS] : undefined;
