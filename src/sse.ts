@@ -55,3 +55,7 @@ export const eventStream = (frames: AsyncIterable<string>, headers: Record<strin
       ...headers,
     },
   });
+
+/** For the AI SDK's `useChat`. */
+export const uiStream = (frames: AsyncIterable<string>, runId: string): Response =>
+  eventStream(frames, { 'x-vercel-ai-ui-message-stream': 'v1', 'x-run-id': runId });
