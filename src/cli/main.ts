@@ -10,7 +10,9 @@ import { initCommand } from './commands/init.ts';
 import { promptsCommand } from './commands/prompts.ts';
 import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
+import { serveCommand } from './commands/serve.ts';
 import { storeCommand } from './commands/store.ts';
+import { tokenCommand } from './commands/token.ts';
 import { toolsCommand } from './commands/tools.ts';
 import { waitsCommand } from './commands/waits.ts';
 import { workerCommand } from './commands/worker.ts';
@@ -20,6 +22,7 @@ const COMMANDS = [
   initCommand,
   runCommand,
   chatCommand,
+  serveCommand,
   workerCommand,
   checkCommand,
   doctorCommand,
@@ -30,6 +33,7 @@ const COMMANDS = [
   auditCommand,
   eraseCommand,
   storeCommand,
+  tokenCommand,
 ];
 
 const EXIT_WRONG_CALL = 2;

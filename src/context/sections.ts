@@ -1,4 +1,5 @@
 const TAGS = [
+  'memories',
   'global_rules',
   'agent_instructions',
   'scenario',

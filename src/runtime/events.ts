@@ -1,4 +1,5 @@
 // The journal's events. They are stored as JSON, so a released shape may gain optional fields but never change.
+import type { MemoryEvent } from './fold/memory.ts';
 import type { CallState } from './state.ts';
 import type { Problem } from '../errors.ts';
 import type { FilePart, Message, Reasoning, ToolCall } from '../messages/message.ts';
@@ -91,7 +92,7 @@ export type Verdict = {
 };
 
 /** An event with no `runId` belongs to the run that was started last. */
-export type NewEvent = KernelEvent | ContextEvent | GuardEvent | ToolboxEvent | GatewayEvent | FlowEvent;
+export type NewEvent = KernelEvent | ContextEvent | GuardEvent | ToolboxEvent | GatewayEvent | FlowEvent | MemoryEvent;
 
 export type KernelEvent =
   | { type: 'task.accepted'; task: AcceptedTask }

@@ -101,6 +101,8 @@ type WaitOf<Kind extends string, Subject> = Subject & {
   kind: Kind;
   message: string;
   actions: Decision['action'][];
+  /** The call that waits. */
+  callId?: string;
   /** The conversation has gone on, and the outcome will start a new turn. */
   background?: true;
   createdAt: string;

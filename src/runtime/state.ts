@@ -1,3 +1,4 @@
+import { initialMemoryState, type MemoryState } from './fold/memory.ts';
 import type { SessionLetter } from './letters.ts';
 import type { AssistantMessage, Message, ToolCall } from '../messages/message.ts';
 import type { Usage } from '../models/model.ts';
@@ -146,6 +147,7 @@ export type SessionState = {
   toolbox: ToolboxState;
   gateway: GatewayState;
   flow: FlowState;
+  memory: MemoryState;
 };
 
 export const initialState = (): SessionState => ({
@@ -171,6 +173,7 @@ export const initialState = (): SessionState => ({
   toolbox: initialToolboxState(),
   gateway: initialGatewayState(),
   flow: initialFlowState(),
+  memory: initialMemoryState(),
 });
 
 /** The run that has started and not ended. */

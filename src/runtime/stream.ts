@@ -1,3 +1,5 @@
+import { problemOf } from '../errors.ts';
+import { uiStream } from '../sse.ts';
 import type { LiveEvent, Run } from './run.ts';
 
 /** A run's live events. Ceasing to read them does not cancel the run. */
@@ -35,6 +37,17 @@ export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
     for (const wait of run.waits) this.#push({ type: 'wait.opened', wait });
     this.#push({ type: 'run.finished', run });
     return run;
+  }
+
+  /** The events as a response for the AI SDK's `useChat`. */
+  toUIResponse(): Response {
+    return uiStream(this.#uiFrames(), this.runId);
+  }
+
+  async *#uiFrames(): AsyncGenerator<string> {
+    const { uiFrames } = await import('./ui-chunks.ts');
+    // Only the code: the words of a store's failure may name paths and hosts.
+    yield* uiFrames(this.runId, this, (error) => `The run did not go on (${problemOf(error).code}).`);
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<LiveEvent, void> {

@@ -54,6 +54,7 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     ...(by !== undefined && { by }),
     ...(idempotencyKey !== undefined && { idempotencyKey }),
     ...(expiresAtMs !== undefined && { expiresAt: isoTime(expiresAtMs) }),
+    ...(wait.callId !== undefined && { callId: wait.callId }),
     ...(background && { background }),
     ...(credential !== undefined && { credential }),
     ...(childRunId !== undefined && { childRunId }),

@@ -1,3 +1,4 @@
+import { foldMemory } from './memory.ts';
 import { hasEnded } from '../run.ts';
 import { foldTeam, reportToParent } from './team.ts';
 import type { Folder } from '../../journal/journal.ts';
@@ -25,6 +26,7 @@ export function fold(state: SessionState, event: JournalEvent): void {
   foldToolbox(state, event);
   foldGateway(state, event);
   foldFlow(state, event);
+  foldMemory(state, event);
 }
 
 function foldKernel(state: SessionState, event: JournalEvent): void {
