@@ -71,6 +71,12 @@ describe('e-mail', () => {
     expect(received).toMatchObject([{ to: ['ann@example.com'], raw: expect.not.stringMatching(/^Bcc/m) }]);
   });
 
+  test('masks a card number in its text', async () => {
+    const { call, received } = await openMail();
+    await call('send_email', { ...MAIL, text: 'Paid by 4111 1111 1111 1111.' });
+    expect(received[0].raw).toContain('Paid by ***1111.');
+  });
+
   test('surely failed if the server is down, or refuses the login, every recipient or TLS', async () => {
     for (const options of [{ port: await freePort() }, { password: 'wrong' }, { tls: 'starttls' }]) {
       const { send, received } = await openMail(options);

@@ -89,7 +89,7 @@ function layersOf(points: Point[], { type, x, y }: Args): object {
   const along = areAll(/^-?\d+(\.\d+)?$/)
     ? { field: 'x', type: 'quantitative', scale: { zero: false }, axis: { format: '~f' } }
     : areAll(/^\d{4}-\d\d-\d\d(T[\d:.]+(Z|[+-][\d:]+))?$/)
-      ? { field: 'x', type: 'temporal', scale: { type: 'utc' } }
+      ? { field: 'x', type: 'temporal', scale: { type: 'utc' }, axis: { tickCount: 6 } }
       : { ...label, axis: { labelAngle: -40, labelOverlap: true } };
   const mark = type === 'line' ? { type: 'line', point: points.length <= 60 } : { type: 'point', filled: true };
   return { width: WIDTH, height: 300, mark, encoding: { x: { ...along, title: xTitle }, y: value, color } };
