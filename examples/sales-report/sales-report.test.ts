@@ -102,6 +102,7 @@ describe('a CSV file as people save it', () => {
     ['semicolons and decimal commas', 'order_details.csv', (text) => text.replaceAll(',', ';').replaceAll('.', ',')],
     ['a BOM, a title and CRLF', 'orders.csv', (text) => `\ufeffOrders\n\n${text}`.replaceAll('\n', '\r\n')],
     ['a row of totals', 'order_details.csv', (text) => `${text}Total,,5000.5,600,2.5\n`],
+    ['a product named Total', 'order_details.csv', (text) => `name,${text.replaceAll(/\n(?=.)/g, '\nTotal,')}`],
     ['exponents', 'order_details.csv', (text) => text.replaceAll('70.45', '7.045E+01')],
     ['full-width digits', 'order_details.csv', (text) => text.replaceAll('70.45', '７０．４５')],
     ['a Markdown fence', 'categories.csv', (text) => `\`\`\`csv\n${text}\`\`\`\n`],

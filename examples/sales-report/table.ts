@@ -9,8 +9,8 @@ export type Cell = { text: string; place: string };
 
 const SEPARATORS = [',', ';', '\t', '|'];
 const MOST_TITLE_LINES = 20;
-// A sum below the rows, or the fence around a table that was pasted from a chat.
-const NOT_A_ROW = /^\s*(```|["\s,;|]*((grand |sub)?totals?|sum|合计|总计)[":\s]*([,;\t|]|$))/i;
+const TOTAL = /^((grand |sub)?totals?|sum|合计|总计):?$/i;
+const MARKDOWN_FENCE = '```';
 
 const plain = (name: string): string => name.toLowerCase().replaceAll(/[^a-z0-9]/g, '');
 
@@ -43,7 +43,7 @@ export function readTable<const Column extends string>(
 
   const { index, delimiter, names } = header;
   const body = lines
-    .map((line, at) => (at > index && line !== lines[index] && !NOT_A_ROW.test(line) ? line : ''))
+    .map((line, at) => (at > index && line !== lines[index] && !line.startsWith(MARKDOWN_FENCE) ? line : ''))
     .join('\n');
   const options = {
     delimiter,
@@ -54,7 +54,11 @@ export function readTable<const Column extends string>(
     skip_records_with_empty_values: true,
   };
   const rows = parse(body, options) as unknown as { record: string[]; info: { lines: number } }[];
-  return rows.map(({ record, info }) => {
+  // The first of the columns is an id. A row that has one is data, even for a product that is named "Total".
+  const idAt = names.indexOf(plain(columns[0] ?? ''));
+  const isTotal = (record: string[]): boolean => TOTAL.test(record[idAt] || (record.find(Boolean) ?? ''));
+  const data = rows.filter(({ record }) => !isTotal(record));
+  return data.map(({ record, info }) => {
     const place = `${file}:${info.lines}`;
     if (record.slice(names.length).some(Boolean)) {
       throw new ToolError(
