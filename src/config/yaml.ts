@@ -7,15 +7,27 @@ import type { Path, Source } from './source.ts';
 // `$${` stands for a literal `${`.
 const VARIABLE = /\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 
+const USUAL_HINT =
+  'Indent with spaces, and put quotes around text that holds ": ", " #" or starts with a bracket, * or &.';
+// What copying from a page or a chat brings along, and the parser's own words do not name.
+const PASTED: [RegExp, string][] = [
+  [/^```/m, 'Remove the lines of ``` that came with it.'],
+  [/^ *(?:[\w-]+:|-)?\u00a0/m, 'It holds no-break spaces, which look like spaces. Replace them with plain ones.'],
+];
+
 /** Parses a YAML file and fills in `${ENV}`. That happens after parsing, so a variable's value stays text. */
 export function parseYaml(text: string, file: string, shownAs: string): { value: unknown; source: Source } {
   const lines = new LineCounter();
-  const document = parseDocument(text, { lineCounter: lines, merge: true, prettyErrors: false });
+  // YAML counts a lone CR as a line break, and the parser does not.
+  const document = parseDocument(text.replaceAll(/\r(?!\n)/g, '\n'), {
+    lineCounter: lines,
+    merge: true,
+    prettyErrors: false,
+  });
   const at = (offset = 0): string => `${shownAs}:${lines.linePos(offset).line}`;
   const [error] = document.errors;
   if (error) {
-    const hint =
-      'Indent with spaces, and put quotes around text that holds ": ", " #" or starts with a bracket, * or &.';
+    const [, hint = USUAL_HINT] = PASTED.find(([sign]) => sign.test(text)) ?? [];
     throw new LongreinError('invalid_config', `${at(error.pos[0])}: ${error.message}.`, hint);
   }
 

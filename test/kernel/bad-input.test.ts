@@ -56,6 +56,9 @@ describe('a YAML config', () => {
     [`${AGENT}    stages: { a: { next: [b] } }`, /:7: .*"b", which is no stage/],
     ['models:\n  main: opnai/gpt-5', /:2: .*\nHint: Did you mean "openai"/],
     ['models:\n\tmain: x', /:2: .*\nHint: Indent with spaces/],
+    [AGENT.replace('model: main', 'model:\u00a0main'), /no-break spaces/],
+    [`\`\`\`yaml\n${AGENT}\`\`\``, /Remove the lines of ```/],
+    [AGENT.replace('model: main', 'model: mian').replaceAll('\n', '\r'), /:5: /],
     ['', /the config is empty/],
   ])('names the line and the mend: %#', async (text, message) => {
     expect(await messageOf(fromYaml(text))).toMatch(message);
