@@ -23,7 +23,7 @@ function allot({ run }: RunScope, what: 'tokens' | 'cost', share: number): numbe
   return what === 'cost' ? part : Math.floor(part);
 }
 
-function startChild(scope: RunScope, call: CallContext, share: number): Child {
+function startChild(scope: RunScope, call: CallContext, agent: string, share: number): Child {
   const { addresses } = scope.services;
   const { user, session: parentSession } = scope.run.task;
   const { strayChildren, childSessions } = scope.session.state;
@@ -31,6 +31,7 @@ function startChild(scope: RunScope, call: CallContext, share: number): Child {
   const runId = addresses.run(user, `\0${call.idempotencyKey}/${childSessions.length + strayChildren.size}`);
   const session = `${parentSession.slice(0, 400)}/${runId}`;
   const child = {
+    agent,
     runId,
     session,
     sessionId: addresses.session(user, session),
@@ -74,7 +75,7 @@ export async function runChild(
   const depth = (run.task.parent?.depth ?? 0) + 1;
   if (depth > DEEPEST_CHILD)
     throw new ToolError(`Delegation goes ${DEEPEST_CHILD} levels deep at most. Do this yourself.`);
-  const child = run.children.get(call.callId) ?? startChild(scope, call, share);
+  const child = run.children.get(call.callId) ?? startChild(scope, call, agent.name, share);
   const task: AcceptedTask = {
     runId: child.runId,
     session: child.session,
@@ -90,12 +91,12 @@ export async function runChild(
   for (const layer of services.layers.delegate) layer(scope, task);
   // A child that the journal does not know of could be neither joined nor cancelled.
   await session.committed();
+  call.signal.throwIfAborted();
 
   // Only a halt goes down. When the lease is lost, the next owner joins the child.
   const halt = new AbortController();
   const goDown = (): void => (run.halt ? halt.abort() : undefined);
   call.signal.addEventListener('abort', goDown);
-  goDown();
   const outcome = await services.runChild(task, halt.signal).catch((error: unknown) => {
     // "Failed" would make the model delegate again while this child may be at work.
     session.writer.failed(error);

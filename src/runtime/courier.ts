@@ -1,4 +1,5 @@
-import { childOf } from './views.ts';
+import { runRow } from './indexes.ts';
+import { childOf, unstartedView } from './views.ts';
 import { sleep } from '../clock.ts';
 import { codeOf, LongreinError, messageOf } from '../errors.ts';
 import type { UserKey } from '../journal/keyring.ts';
@@ -49,10 +50,21 @@ export class Courier {
 
   /** Posts the letter, and takes the session up here if nobody holds it. */
   async send(sessionId: string, letter: SessionLetter): Promise<void> {
-    const { store, keyring } = this.#services.journal;
-    const row = await store.readSession(sessionId);
-    if (!row) return;
-    await this.post(sessionId, await keyring.keyById(row.keyId), letter);
+    const { journal, addresses } = this.#services;
+    if (letter.type === 'task') {
+      const { task } = letter;
+      const { seed, key } = await addresses.seed(task.user, task.session);
+      const position = await this.post(sessionId, key, letter, {
+        seed,
+        newRun: runRow(key, task, unstartedView(task)),
+      });
+      if (position === undefined && letter.cancelled)
+        await this.post(sessionId, key, { type: 'cancel', runId: task.runId });
+    } else {
+      const row = await journal.store.readSession(sessionId);
+      if (!row) return;
+      await this.post(sessionId, await journal.keyring.keyById(row.keyId), letter);
+    }
     // Not awaited: two sessions that write to each other must not wait for each other's release.
     this.#leases.hold(sessionId).catch(() => {});
   }

@@ -37,7 +37,14 @@ export interface AcceptedTask {
 export type Plan = { revision: string; instructions: string; tools: string[] };
 
 /** A delegated run, and the part of its parent's budget that is set aside for it. */
-export type Child = { runId: string; session: string; sessionId: string; tokens?: number; cost?: number };
+export type Child = {
+  agent: string;
+  runId: string;
+  session: string;
+  sessionId: string;
+  tokens?: number;
+  cost?: number;
+};
 
 export type Ending = {
   status: 'completed' | 'stopped' | 'failed' | 'cancelled';

@@ -4,7 +4,8 @@ import { attemptKey, type CallState, findCall, openRun, type SessionState, type 
 
 /** What any process may send to a session's inbox. */
 export type SessionLetter =
-  | { type: 'task'; task: AcceptedTask; interrupts?: boolean }
+  /** `cancelled` stands in for a child that may not exist yet, so that a start which comes later finds it over. */
+  | { type: 'task'; task: AcceptedTask; interrupts?: boolean; cancelled?: true }
   | { type: 'decision'; waitId: string; verdict: Verdict }
   | { type: 'cancel'; runId: string }
   | { type: 'callback'; runId: string; callId: string; attempt: number; result: CallResult }
@@ -94,6 +95,7 @@ export function eventsOf(state: SessionState, letter: SessionLetter, nowMs: numb
     case 'task': {
       if ((letter.task.startAtMs ?? 0) > nowMs) return [{ type: 'task.delayed', task: letter.task }];
       const accepted: NewEvent = { type: 'task.accepted', task: letter.task };
+      if (letter.cancelled) return [accepted, { type: 'run.ended', runId: letter.task.runId, ending: CANCELLED }];
       return letter.interrupts && open ? [accepted, { type: 'run.halted', ending: REPLACED }] : [accepted];
     }
     case 'decision': {

@@ -48,10 +48,20 @@ export function strandChild(state: SessionState, run: RunState, callId: string):
   if (!child) return;
   run.children.delete(callId);
   state.strayChildren.set(child.runId, child);
-  state.outbox.set(`cancel/${child.runId}`, {
-    sessionId: child.sessionId,
-    letter: { type: 'cancel', runId: child.runId },
-  });
+  const { runId, session, sessionId, agent: name } = child;
+  const { user, traceId } = run.task;
+  const task = {
+    runId,
+    session,
+    kind: 'agent',
+    name,
+    input: '',
+    user,
+    limits: {},
+    traceId,
+    createdAtMs: run.lastEventAtMs,
+  } as const;
+  state.outbox.set(`cancel/${runId}`, { sessionId, letter: { type: 'task', task, cancelled: true } });
 }
 
 /** Wakes the parent, which then looks at the child again. */
