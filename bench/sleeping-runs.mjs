@@ -27,8 +27,11 @@ const workflows = [
   },
 ];
 
+// Each question raises an alert.
+const log = ({ level, message }) => level === 'error' && console.error(message);
+
 async function withWorker(store, use) {
-  const harness = await createHarness({ store, key: KEY, workflows });
+  const harness = await createHarness({ store, key: KEY, workflows, log });
   const working = harness.work();
   return use(harness).finally(() => Promise.all([harness.close(), working]));
 }

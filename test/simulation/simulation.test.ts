@@ -1,4 +1,4 @@
-import { beforeAll, expect, test, vi } from 'vitest';
+import { beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { Session } from '../../src/runtime/session.ts';
 import { simulate } from './history.ts';
 
@@ -22,11 +22,18 @@ beforeAll(async () => {
   for (let seed = 1; seed <= 8; seed++) await simulate(seed).then(() => vi.dynamicImportSettled());
 });
 
+// A process that was killed leaves its housekeeping timers behind, and they would keep all of it in memory.
+beforeEach(() => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'] });
+  return () => vi.useRealTimers();
+});
+
 test(`${SEEDS} faulty histories repeat no write, lose nothing and stay well formed`, { timeout: 0 }, async () => {
   const covered = new Set();
   for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
     const { violations, seen } = await simulate(seed);
     expect(violations, `seed ${seed}`).toEqual([]);
+    vi.clearAllTimers();
     for (const what of seen) covered.add(what);
   }
   if (SEEDS >= 200) expect(COVERAGE.filter((what) => !covered.has(what))).toEqual([]);
