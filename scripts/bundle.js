@@ -1,6 +1,6 @@
 // Joins what tsc has written to dist/ into a few files, since loading some 250 modules one by one doubles a cold start.
 import { dirname, relative, resolve } from 'node:path';
-import { defineConfig } from 'rolldown';
+import { build } from 'rolldown';
 
 const OUT = resolve('dist/bundle');
 
@@ -16,7 +16,7 @@ const keepPlaces = {
   },
 };
 
-export default defineConfig({
+await build({
   input: { index: 'dist/index.js', testing: 'dist/testing/index.js', cli: 'dist/cli/main.js' },
   platform: 'node',
   external: /^(?![./]|[A-Za-z]:)/,
