@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { CheckedGuardrails } from '../config/guards.ts';
 import { configError, type Source, spell } from '../config/source.ts';
 import { LongreinError } from '../errors.ts';
 import type { User } from '../security/identity.ts';
@@ -76,11 +77,14 @@ function notForUsers(): never {
 
 export const server = defineFeature({
   configKeys: { auth: authSchema.optional(), server: serverSchema.optional() },
-  configure({ config: { auth = {}, server: settings = {} }, source }) {
+  configure({ config: { auth = {}, server: settings = {} }, agents, deployment, source }) {
     checkAuth(auth, source);
+    const guarded = agents as ReadonlyMap<string, { guardrails?: CheckedGuardrails }>;
+    const screensInput =
+      guarded.values().some(({ guardrails }) => guardrails?.input?.length) || deployment.hooks.some((hooks) => hooks.onTaskStart);
     return (host) => {
       let started: Promise<Server> | undefined;
-      const start = () => (started ??= import('../server/server.ts').then((it) => new it.Server(host, auth, settings)));
+      const start = () => (started ??= import('../server/server.ts').then((it) => new it.Server(host, auth, settings, screensInput)));
 
       function handler<Context>(options: HandlerOptions<Context> = {}): Handler<Context> {
         let mounted: Promise<Handler<Context>> | undefined;

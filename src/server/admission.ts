@@ -56,6 +56,15 @@ export class Admission {
     }
   }
 
+  async *whileRead<T>(items: AsyncIterable<T>): AsyncGenerator<T> {
+    this.inProgress++;
+    try {
+      yield* items;
+    } finally {
+      this.inProgress--;
+    }
+  }
+
   /** `joins` says that the request will add a run to the queue. Between two counts, those are added up here. */
   async checkQueue(joins: boolean): Promise<void> {
     if (this.#host.journal.clock.nowMs() - this.#countedAtMs >= RECOUNT_MS)

@@ -31,9 +31,15 @@ const STATUSES: [RegExp, number][] = [
 
 export type ProblemDetails = { title: string; status: number; code: string; detail: string; hint: string };
 
-export function statusOf(error: unknown): number {
+function statusOf(error: unknown): number {
   if (error instanceof HttpError) return error.status;
   return (error instanceof LongreinError && STATUSES.find(([code]) => code.test(error.code))?.[1]) || 500;
+}
+
+/** A call that was made, and did not succeed, is no fault of the server's. */
+export function asFailedCall(error: unknown): never {
+  if (!(error instanceof LongreinError) || statusOf(error) !== 500 || error.code.startsWith('store_')) throw error;
+  throw new HttpError(422, error.code, error.problem, error.hint);
 }
 
 /** The server's own failures may name paths and hosts, so their words go to the log alone. */

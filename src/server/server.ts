@@ -1,4 +1,5 @@
 // What all the handlers of one harness share.
+import { LRUCache } from 'lru-cache';
 import type { Deployment } from '../config/deployment.ts';
 import type { Host } from '../features/feature.ts';
 import type { Handler, HandlerOptions } from '../features/server.ts';
@@ -14,6 +15,7 @@ import { Feeds } from './streams/feeds.ts';
 
 /** Anybody can send bad tokens, so they must not be able to fill the store. */
 const RECORDED_REFUSALS = { count: 60, perMs: 60_000 };
+const REMEMBERED = 10_000;
 
 export class Server {
   /** Unscoped. A route reads and acts through the `harness` that it is given. */
@@ -24,10 +26,17 @@ export class Server {
   readonly tokens: Tokens;
   readonly admission: Admission;
   readonly feeds: Feeds;
+  /** Guardrails or a hook judge what users say. */
+  readonly screensInput: boolean;
+  /** By chat, a run whose history was read before it ended. Its stream is owed even if it has ended since. */
+  readonly unfinishedChats = new LRUCache<string, string>({ max: REMEMBERED, ttl: 60_000 });
+  /** By digest, the idempotency keys given to chat completions that came without one. */
+  readonly completionKeys = new LRUCache<string, string>({ max: REMEMBERED });
   isDraining = false;
   readonly #refusals: TokenBucket;
 
-  constructor(host: Host, auth: AuthSettings, settings: ServerSettings) {
+  constructor(host: Host, auth: AuthSettings, settings: ServerSettings, screensInput: boolean) {
+    this.screensInput = screensInput;
     this.host = host;
     this.deployment = host.deployment;
     this.settings = settings;

@@ -1,4 +1,5 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
+import { ModelError } from '../../src/models/model.ts';
 import { openAgent } from '../support/harness.ts';
 
 /** One agent, `main`, served on a free port of loopback. */
@@ -47,4 +48,16 @@ export function pausingModel(start: string, rest: string) {
     return { text: start + rest, calls: [], usage };
   }
   return { models: { scripted: { generate } }, release: released.resolve };
+}
+
+/** The config of a scripted model that fails after streaming `start`, and answers `whole` when it is tried again. */
+export function breakingModel(start: string, whole: string) {
+  let tries = 0;
+  async function generate(_request, { onDelta }) {
+    onDelta({ type: 'reasoning.delta', text: 'Hm.' });
+    onDelta({ type: 'text.delta', text: tries++ === 0 ? start : whole });
+    if (tries === 1) throw new ModelError('model_unavailable', 'The connection broke.', 'Try again.');
+    return { text: whole, calls: [], usage: { inputTokens: 1, outputTokens: 1, cachedTokens: 0 } };
+  }
+  return { models: { scripted: { generate } }, retry: { delay: 1 } };
 }

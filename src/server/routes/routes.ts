@@ -1,13 +1,17 @@
 import * as z from 'zod';
 import { describeApi } from '../openapi.ts';
 import { type Route, route } from '../route.ts';
+import { agUiRoutes } from './ag-ui.ts';
 import { artifactRoutes } from './artifacts.ts';
 import { auditRoutes } from './audit.ts';
+import { mcpRoutes } from './mcp.ts';
+import { openAiRoutes } from './openai.ts';
 import { promptRoutes } from './prompts.ts';
 import { runRoutes } from './runs.ts';
 import { sessionRoutes } from './sessions.ts';
 import { statusRoutes } from './status.ts';
 import { toolRoutes } from './tools.ts';
+import { uiRoutes } from './ui.ts';
 import { waitRoutes } from './waits.ts';
 
 /** The first path that fits is taken, so a fixed one stands before one with a parameter in its place. */
@@ -19,6 +23,10 @@ export const ROUTES: readonly Route[] = [
   ...promptRoutes,
   ...artifactRoutes,
   ...auditRoutes,
+  ...openAiRoutes,
+  ...uiRoutes,
+  ...agUiRoutes,
+  ...mcpRoutes,
   ...statusRoutes,
   route({
     method: 'GET',

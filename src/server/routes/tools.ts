@@ -1,14 +1,7 @@
 import * as z from 'zod';
-import { LongreinError } from '../../errors.ts';
-import { HttpError, statusOf } from '../problems.ts';
+import { asFailedCall } from '../problems.ts';
 import { route } from '../route.ts';
 import { name } from '../schemas.ts';
-
-/** A call that was made, and did not succeed, is no fault of the server's. */
-function asFailedCall(error: unknown): never {
-  if (!(error instanceof LongreinError) || statusOf(error) !== 500 || error.code.startsWith('store_')) throw error;
-  throw new HttpError(422, error.code, error.problem, error.hint);
-}
 
 export const toolRoutes = [
   route({

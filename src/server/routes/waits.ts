@@ -6,7 +6,7 @@ import { PREFER, prefersAsync } from './runs.ts';
 
 const note = z.string().max(10_000).optional();
 
-const decision = z
+export const decision = z
   .discriminatedUnion('action', [
     z.strictObject({ action: z.literal('approve'), args: z.unknown().optional(), note }),
     z.strictObject({ action: z.enum(['deny', 'retry']), note }),

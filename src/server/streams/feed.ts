@@ -32,9 +32,13 @@ export class Feed {
     this.#change = undefined;
   }
 
-  /** From the start. */
-  async *[Symbol.asyncIterator](): AsyncGenerator<LiveEvent, void> {
-    let [index, offset] = [0, 0];
+  /** The place of the next event, if that is no delta. */
+  get length(): number {
+    return this.#events.length;
+  }
+
+  async *read(from = 0): AsyncGenerator<LiveEvent, void> {
+    let [index, offset] = [from, 0];
     for (;;) {
       const event = this.#events[index];
       if (isDelta(event) && offset < event.text.length) {

@@ -18,6 +18,12 @@ export type Events = AsyncIterable<LiveEvent>;
 /** A feed shows its owner whole what they typed, so nobody else may read it. */
 const keyOf = ({ tenant, id }: User, runId: string): string => JSON.stringify([tenant, id, runId]);
 
+async function unlessRefused(begun: Promise<unknown>): Promise<void> {
+  const patience = Promise.withResolvers<void>();
+  const timer = setTimeout(patience.resolve, REFUSAL_MS);
+  await Promise.race([begun, patience.promise]).finally(() => clearTimeout(timer));
+}
+
 export class Feeds {
   readonly #services: Services;
   readonly #admission: Admission;
@@ -42,51 +48,63 @@ export class Feeds {
       }
       const feed = new Feed();
       feed.push(first);
-      this.#underWay.set(key, { feed, session: first.session });
-      void this.#fill(feed, async () => {
+      void this.#fill(key, feed, first.session, async () => {
         for await (const event of source) feed.push(event);
-      }).then(() => this.#underWay.delete(key));
+      });
       return feed;
     });
-    const patience = Promise.withResolvers<void>();
-    const timer = setTimeout(patience.resolve, REFUSAL_MS);
-    await Promise.race([begun, patience.promise]).finally(() => clearTimeout(timer));
-
+    await unlessRefused(begun);
     const follow = () => this.follow(caller, runId, signal);
     async function* events(): Events {
-      yield* (await begun) ?? (await follow());
+      yield* (await begun)?.read() ?? (await follow());
     }
     return { runId, events: events() };
   }
 
-  /** The events of a run that goes on after a decision, from there on. */
-  proceed(goOn: (onEvent: (event: LiveEvent) => void) => Promise<Run>): Feed {
-    const feed = new Feed();
-    void this.#fill(feed, async () => {
-      let sawText = false;
-      const run = await goOn((event) => {
-        sawText ||= event.type === 'text.delta';
-        feed.push(event);
-      });
-      for (const event of closingEvents(run, sawText || run.status !== 'completed')) feed.push(event);
+  /** The events with which a waiting run goes on. Whoever follows the run gets the `earlier` ones too. */
+  async proceed(
+    { user }: SignedIn,
+    run: Run,
+    earlier: readonly LiveEvent[],
+    goOn: (onEvent: (event: LiveEvent) => void) => Promise<Run>,
+  ): Promise<Events> {
+    const [feed, heard] = [new Feed(), Promise.withResolvers<void>()];
+    for (const event of earlier) feed.push(event);
+    const from = feed.length;
+    let sawText = false;
+    const outcome = goOn((event) => {
+      sawText ||= event.type === 'text.delta';
+      feed.push(event);
+      heard.resolve();
     });
-    return feed;
+    void this.#fill(keyOf(user, run.id), feed, run.session, async () => {
+      const after = await outcome;
+      for (const event of closingEvents(after, sawText || after.text === run.text)) feed.push(event);
+    });
+    await unlessRefused(Promise.race([outcome, heard.promise]));
+    return feed.read(from);
   }
 
-  #fill(feed: Feed, work: () => Promise<void>): Promise<void> {
-    return this.#admission.during(work).then(
-      () => feed.end(),
-      (error: unknown) => feed.end({ error }),
-    );
+  async #fill(key: string, feed: Feed, session: string, work: () => Promise<void>): Promise<void> {
+    const isFirst = !this.#underWay.has(key);
+    if (isFirst) this.#underWay.set(key, { feed, session });
+    try {
+      await this.#admission.during(work);
+      feed.end();
+    } catch (error) {
+      feed.end({ error });
+    }
+    if (isFirst) this.#underWay.delete(key);
   }
 
   /** All of a run's events, until it ends or waits. */
   async follow(caller: SignedIn, runId: string, signal: AbortSignal): Promise<Events> {
     const here = this.#underWay.get(keyOf(caller.user, runId));
-    if (here && here.session === (caller.session ?? here.session)) return here.feed;
+    if (here && here.session === (caller.session ?? here.session)) return here.feed.read();
     const run = await caller.harness.runs.get(runId);
-    if (!isAtRest(run.status)) this.#admission.checkRoom();
-    return this.#poll(caller, run, signal);
+    if (isAtRest(run.status)) return this.#poll(caller, run, signal);
+    this.#admission.checkRoom();
+    return this.#admission.whileRead(this.#poll(caller, run, signal));
   }
 
   async *#poll({ harness, user }: SignedIn, first: Run, signal: AbortSignal): Events {
@@ -115,7 +133,7 @@ export class Feeds {
       if (closing.aborted) return yield { type: 'run.finished', run };
       // A task that was queued has started here.
       const here = sent === 0 && this.#underWay.get(keyOf(user, run.id));
-      if (here) return yield* here.feed;
+      if (here) return yield* here.feed.read();
     }
   }
 }

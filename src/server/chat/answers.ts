@@ -1,0 +1,37 @@
+// A chat client's answers to waits. They are decisions like any other, and need the same permission.
+import { LongreinError } from '../../errors.ts';
+import type { Decision, LiveEvent, Run, Wait } from '../../runtime/run.ts';
+import type { SignedIn } from '../route.ts';
+import type { Server } from '../server.ts';
+import type { Events } from '../streams/feeds.ts';
+import { storedEvents } from '../streams/stored.ts';
+
+export type Answer = { wait: Wait; decision: Decision };
+
+/** Answers to anything but the open waits of the session's own run are passed over: a history repeats old ones. */
+export async function applyAnswers(
+  server: Server,
+  caller: SignedIn,
+  session: string,
+  decisions: ReadonlyMap<string, Decision>,
+): Promise<{ runId: string; answers: Answer[]; events: Events }> {
+  const { harness, user } = caller;
+  const [run] = await harness.runs.list({ session, user, status: 'waiting', limit: 1 });
+  const answers = (run?.waits ?? []).flatMap((wait) => {
+    const decision = decisions.get(wait.id);
+    return decision && !wait.background ? [{ wait, decision }] : [];
+  });
+  if (!run || answers.length === 0)
+    throw new LongreinError('wait_closed', 'Nothing that was answered is open in this chat.', 'Load the chat again.');
+
+  const earlier = await storedEvents(harness, run);
+  async function decideAll(onEvent: (event: LiveEvent) => void): Promise<Run> {
+    // A delegated run's events would be taken for its parent's, so then the parent's come from the journal.
+    const isOwn = answers.every(({ wait }) => wait.runId === run!.id);
+    let latest = run!;
+    for (const { wait, decision } of answers) latest = await harness.decide(wait.id, decision, isOwn ? { onEvent } : {});
+    if (!isOwn) for (const event of (await storedEvents(harness, latest)).slice(earlier.length)) onEvent(event);
+    return latest;
+  }
+  return { runId: run.id, answers, events: await server.feeds.proceed(caller, run, earlier, decideAll) };
+}

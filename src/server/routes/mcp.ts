@@ -1,0 +1,17 @@
+import * as z from 'zod';
+import { EVENT_STREAM } from '../../sse.ts';
+import { route } from '../route.ts';
+
+export const mcpRoutes = [
+  route({
+    method: 'POST',
+    path: '/mcp',
+    summary: 'The agents and your tools over MCP (Streamable HTTP, with no sessions).',
+    // One message, since a batch would be many calls for the price of one.
+    body: z.looseObject({ jsonrpc: z.literal('2.0') }),
+    response: z.looseObject({}),
+    produces: [EVENT_STREAM],
+    startsRuns: true,
+    handle: async ({ server, harness, request, body }) => (await import('../mcp.ts')).answerMcp(server, harness, request, body),
+  }),
+];
