@@ -20,7 +20,7 @@ type Abortable = { signal?: AbortSignal };
 const at = (parts: TemplateStringsArray, ...ids: string[]): string => String.raw(parts, ...ids.map(encodeURIComponent));
 
 /** With a key, a request whose answer was lost can be sent again without starting a second run. */
-function keyed<Body extends { idempotencyKey?: string }>(body: Body): Body {
+function keyed<Body extends { idempotencyKey?: string }>(body: Body): Body & { idempotencyKey: string } {
   // `randomUUID` is missing on pages that are served over plain HTTP.
   const fresh = () => crypto.getRandomValues(new Uint32Array(4)).join('-');
   return { ...body, idempotencyKey: body.idempotencyKey ?? fresh() };
@@ -73,10 +73,15 @@ export function createClient(options: ClientOptions) {
       list: () => get<ToolInfo[]>('/v1/tools'),
       search: (query: string, page?: { limit?: number }) =>
         get<{ name: string; score: number }[]>('/v1/tools/search', { query, ...page }),
-      async call(name: string, args?: unknown, place: { session?: string; idempotencyKey?: string } = {}) {
-        const call = { method: 'POST', path: at`/v1/tools/${name}/call`, body: keyed({ args, ...place }) };
-        return (await api.json<{ result: unknown }>({ ...call, isRepeatable: true })).result;
-      },
+      call: (name: string, args: object = {}, place: { session?: string; idempotencyKey?: string } = {}) =>
+        api.json<unknown>({
+          method: 'POST',
+          path: at`/v1/tools/${name}`,
+          query: { session: place.session },
+          headers: { 'idempotency-key': keyed(place).idempotencyKey },
+          body: args,
+          isRepeatable: true,
+        }),
     },
     prompts: {
       list: () => get<PromptInfo[]>('/v1/prompts'),

@@ -81,10 +81,12 @@ export const server = defineFeature({
     checkAuth(auth, source);
     const guarded = agents as ReadonlyMap<string, { guardrails?: CheckedGuardrails }>;
     const screensInput =
-      guarded.values().some(({ guardrails }) => guardrails?.input?.length) || deployment.hooks.some((hooks) => hooks.onTaskStart);
+      guarded.values().some(({ guardrails }) => guardrails?.input?.length) ||
+      deployment.hooks.some((hooks) => hooks.onTaskStart);
     return (host) => {
       let started: Promise<Server> | undefined;
-      const start = () => (started ??= import('../server/server.ts').then((it) => new it.Server(host, auth, settings, screensInput)));
+      const start = () =>
+        (started ??= import('../server/server.ts').then((it) => new it.Server(host, auth, settings, screensInput)));
 
       function handler<Context>(options: HandlerOptions<Context> = {}): Handler<Context> {
         let mounted: Promise<Handler<Context>> | undefined;

@@ -10,8 +10,7 @@ export const isAskedInChat = (wait: Wait): wait is Wait & { kind: 'approval' } =
   wait.kind === 'approval' && !wait.background;
 
 /** A delegated run numbers its calls anew, so its wait stands for the call. */
-export const callOf = (wait: Wait, runId: string): string =>
-  (wait.runId === runId && (wait as { callId?: string }).callId) || wait.id;
+export const callOf = (wait: Wait, runId: string): string => (wait.runId === runId && wait.callId) || wait.id;
 
 export const metadataOf = ({ id, status, waits, artifacts, usage, error }: Run) => ({
   runId: id,

@@ -56,10 +56,10 @@ export function createApp<Context>(server: Server, options: HandlerOptions<Conte
   const origins = server.settings.cors;
   if (origins) app.use(cors({ origin: origins, credentials: true, exposeHeaders: EXPOSED_HEADERS, maxAge: 600 }));
 
+  for (const route of ROUTES) app.on(route.method, basePath + route.path, endpoint(server, options, basePath, route));
   for (const [path, routes] of Map.groupBy(ROUTES, (route) => route.path)) {
-    const allow = routes.map((route) => route.method).join(', ');
-    for (const route of routes) app.on(route.method, basePath + path, endpoint(server, options, basePath, route));
     if (path.includes('*')) continue;
+    const allow = routes.map((route) => route.method).join(', ');
     app.all(basePath + path, () =>
       refuse(new HttpError(405, 'wrong_method', `${path} does not take this method.`, `Use ${allow}.`, { allow })),
     );

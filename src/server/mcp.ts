@@ -17,7 +17,10 @@ const question = z.strictObject({
 const says = (text: string, isError = false): CallToolResult => ({ content: [{ type: 'text', text }], isError });
 
 function resultOf({ id, session, status, text, output, waits, error }: Run): CallToolResult {
-  const notices = [...waits.map((wait) => `${wait.message} Do not ask again: it goes on as run ${id}.`), error?.message];
+  const notices = [
+    ...waits.map((wait) => `${wait.message} Do not ask again: it goes on as run ${id}.`),
+    error?.message,
+  ];
   return {
     ...says([text, ...notices].filter(Boolean).join('\n\n'), status !== 'completed' && status !== 'waiting'),
     structuredContent: { runId: id, session, status, text, output, waits },
@@ -25,8 +28,10 @@ function resultOf({ id, session, status, text, output, waits, error }: Run): Cal
 }
 
 function serverFor({ deployment, log }: Server, harness: Harness): McpServer {
-  const agents = new Map(
-    [...deployment.agents.keys()].map((agent) => [`ask_${agent}`, agent] as const).filter(([tool]) => !deployment.tools.find(tool)),
+  const agents = new Map<string, string>(
+    [...deployment.agents.keys()]
+      .map((agent) => [`ask_${agent}`, agent] as const)
+      .filter(([tool]) => !deployment.tools.find(tool)),
   );
   const mcp = new McpServer({ name: 'longrein', version: '1' }, { capabilities: { tools: {} } });
 

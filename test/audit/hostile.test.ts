@@ -28,6 +28,18 @@ const WAYS_IN = {
         .decide(waitId, { action: 'approve' })
         .catch(() => undefined),
   }),
+  HTTP: ({ harness }) => {
+    async function post(user, path, body) {
+      const headers = { authorization: `Bearer ${await harness.token(user)}` };
+      const request = new Request(`http://localhost${path}`, { method: 'POST', headers, body: JSON.stringify(body) });
+      const response = await harness.handler()(request);
+      return response.ok ? response.json() : undefined;
+    }
+    return {
+      run: (user, session, input) => post(user, '/v1/runs', { session, input }),
+      approve: (user, waitId) => post(user, `/v1/waits/${waitId}`, { action: 'approve' }),
+    };
+  },
   'the command line': ({ cli }) => {
     async function as({ id, roles, tenant }, ...words) {
       const { stdout } = await cli([

@@ -1,6 +1,11 @@
 // The AI SDK's chat and the AG-UI client, unchanged, against a scripted model.
 import { HttpAgent } from '@ag-ui/client';
-import { AbstractChat, DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses, validateUIMessages } from 'ai';
+import {
+  AbstractChat,
+  DefaultChatTransport,
+  lastAssistantMessageIsCompleteWithApprovalResponses,
+  validateUIMessages,
+} from 'ai';
 import { describe, expect, test, vi } from 'vitest';
 import { byStep, calling, openAgent, testTool } from '../support/harness.ts';
 import { breakingModel, pausingModel, serveAgent } from './support.ts';
@@ -19,14 +24,21 @@ function openChat(transport, messages = []) {
     snapshot: structuredClone,
   };
   const sendAutomaticallyWhen = lastAssistantMessageIsCompleteWithApprovalResponses;
-  return new (class extends AbstractChat {})({ id: 'c1', state, transport: new DefaultChatTransport(transport), sendAutomaticallyWhen });
+  return new (class extends AbstractChat {})({
+    id: 'c1',
+    state,
+    transport: new DefaultChatTransport(transport),
+    sendAutomaticallyWhen,
+  });
 }
 
 const chatOf = (url, { token }, messages?) =>
   openChat({ api: `${url}/v1/ui/main`, headers: { authorization: `Bearer ${token}` } }, messages);
 
-const outline = ({ parts }) => parts.flatMap((part) => (part.type === 'text' ? part.text : part.toolCallId ? `${part.type} ${part.state}` : []));
-const approvalsIn = (chat) => chat.lastMessage.parts.flatMap((part) => (part.state === 'approval-requested' ? part.approval.id : []));
+const outline = ({ parts }) =>
+  parts.flatMap((part) => (part.type === 'text' ? part.text : part.toolCallId ? `${part.type} ${part.state}` : []));
+const approvalsIn = (chat) =>
+  chat.lastMessage.parts.flatMap((part) => (part.state === 'approval-requested' ? part.approval.id : []));
 
 async function serveRefunds(...calls) {
   const refund = testTool('refund', 'write', () => ({ paid: 5 }), { approval: { self: true } });
@@ -49,10 +61,16 @@ describe("the AI SDK's chat", () => {
     await chat.addToolApprovalResponse({ id: one, approved: true });
     await chat.addToolApprovalResponse({ id: two, approved: false });
     await vi.waitFor(() => expect(chat.lastMessage.metadata.status).toBe('completed'), 5000);
-    expect(outline(chat.lastMessage)).toEqual(['One moment.', 'tool-refund output-available', 'tool-refund output-denied', 'Settled.']);
+    expect(outline(chat.lastMessage)).toEqual([
+      'One moment.',
+      'tool-refund output-available',
+      'tool-refund output-denied',
+      'Settled.',
+    ]);
     expect(refund.execute.mock.calls.map(([args]) => args)).toEqual([{ id: '1' }]);
     await validateUIMessages({ messages: chat.messages });
     const history = await validateUIMessages({ messages: await ann.json('/v1/ui/main/c1') });
+    expect(outline(history[1]).toSorted()).toEqual(outline(chat.lastMessage).toSorted());
     expect(history[1].parts).toContainEqual(expect.objectContaining({ input: { id: '1' }, output: { paid: 5 } }));
   });
 
@@ -87,25 +105,29 @@ describe("the AI SDK's chat", () => {
     expect(model.requests).toHaveLength(1);
   });
 
-  test.for(['before', 'after'])('a reload in mid-answer gets all of it, when it ends %s the page asks', async (when) => {
-    const { models, release } = pausingModel('First half, ', 'second half.');
-    const { url, signIn } = await serveAgent([], { models });
-    const ann = await signIn(OWNER);
-    const left = chatOf(url, ann);
-    void left.sendMessage({ text: 'Hi' });
-    await vi.waitFor(() => expect(outline(left.lastMessage)).toEqual(['First half, ']), 5000);
-    await left.stop();
+  test.for(['before', 'after'])(
+    'a reload in mid-answer gets all of it, when it ends %s the page asks',
+    async (when) => {
+      const { models, release } = pausingModel('First half, ', 'second half.');
+      const { url, signIn } = await serveAgent([], { models });
+      const ann = await signIn(OWNER);
+      const left = chatOf(url, ann);
+      void left.sendMessage({ text: 'Hi' });
+      await vi.waitFor(() => expect(outline(left.lastMessage)).toEqual(['First half, ']), 5000);
+      await left.stop();
 
-    const chat = chatOf(url, ann, await ann.json('/v1/ui/main/c1'));
-    if (when === 'before') release();
-    if (when === 'before') await vi.waitFor(async () => expect((await ann.json('/v1/runs'))[0].status).toBe('completed'), 5000);
-    const resumed = chat.resumeStream();
-    await vi.waitFor(() => expect(outline(chat.lastMessage)[0]).toContain('First half'), 5000);
-    release();
-    await resumed;
-    expect(chat.messages.map(outline)).toEqual([['Hi'], ['First half, second half.']]);
-    expect((await ann.send('/v1/ui/main/c1/stream')).status).toBe(204);
-  });
+      const chat = chatOf(url, ann, await ann.json('/v1/ui/main/c1'));
+      if (when === 'before') release();
+      if (when === 'before')
+        await vi.waitFor(async () => expect((await ann.json('/v1/runs'))[0].status).toBe('completed'), 5000);
+      const resumed = chat.resumeStream();
+      await vi.waitFor(() => expect(outline(chat.lastMessage)[0]).toContain('First half'), 5000);
+      release();
+      await resumed;
+      expect(chat.messages.map(outline)).toEqual([['Hi'], ['First half, second half.']]);
+      expect((await ann.send('/v1/ui/main/c1/stream')).status).toBe(204);
+    },
+  );
 
   test('Stop cancels the run and keeps what was said', async () => {
     const { url, signIn } = await serveAgent([], { models: pausingModel('First half', '').models });
@@ -129,7 +151,10 @@ describe("the AI SDK's chat", () => {
     const { url, signIn, model } = await serveAgent(['Read.']);
     const chat = chatOf(url, await signIn(OWNER));
     const file = { type: 'file', mediaType: 'text/plain', filename: 'a.txt' };
-    await chat.sendMessage({ text: 'Read', files: [{ ...file, url: `data:text/plain;base64,${btoa('the locker is blue')}` }] });
+    await chat.sendMessage({
+      text: 'Read',
+      files: [{ ...file, url: `data:text/plain;base64,${btoa('the locker is blue')}` }],
+    });
     expect(JSON.stringify(model.requests[0].messages)).toContain('the locker is blue');
     await chat.sendMessage({ text: 'Read', files: [{ ...file, url: `${url}/healthz` }] });
     expect(chat.error.message).toContain('inline file');
@@ -145,19 +170,30 @@ describe("the AI SDK's chat", () => {
 
 describe('the AG-UI client', () => {
   function agentOf(url, { token }) {
-    const agent = new HttpAgent({ url: `${url}/v1/ag-ui/main`, threadId: 't1', headers: { authorization: `Bearer ${token}` } });
+    const agent = new HttpAgent({
+      url: `${url}/v1/ag-ui/main`,
+      threadId: 't1',
+      headers: { authorization: `Bearer ${token}` },
+    });
     agent.addMessage({ id: 'm1', role: 'user', content: 'Refund' });
     return agent;
   }
-  const contents = (agent) => agent.messages.filter(({ role }) => role !== 'reasoning').map((message) => message.toolCalls?.[0].function.name ?? message.content);
+  const contents = (agent) =>
+    agent.messages
+      .filter(({ role }) => role !== 'reasoning')
+      .map((message) => message.toolCalls?.[0].function.name ?? message.content);
 
   test('is interrupted for an approval, and resumes', async () => {
     const { url, signIn, refund } = await serveRefunds('refund');
     const agent = agentOf(url, await signIn(OWNER));
     await agent.runAgent();
-    expect(agent.pendingInterrupts).toMatchObject([{ reason: 'tool_call', toolCallId: agent.messages[2].toolCalls[0].id }]);
+    expect(agent.pendingInterrupts).toMatchObject([
+      { reason: 'tool_call', toolCallId: agent.messages[2].toolCalls[0].id },
+    ]);
     expect(refund.execute).not.toHaveBeenCalled();
-    await agent.runAgent({ resume: [{ interruptId: agent.pendingInterrupts[0].id, status: 'resolved', payload: { approved: true } }] });
+    await agent.runAgent({
+      resume: [{ interruptId: agent.pendingInterrupts[0].id, status: 'resolved', payload: { approved: true } }],
+    });
     expect(contents(agent)).toEqual(['Refund', 'One moment.', 'refund', '{"paid":5}', 'Settled.']);
     expect(refund.execute).toHaveBeenCalledOnce();
   });

@@ -21,16 +21,25 @@ describe('the openai package', () => {
     expect((await openai.models.list()).data.map(({ id }) => id)).toEqual(['main']);
     const whole = await openai.chat.completions.create(HI);
     expect(whole.choices).toMatchObject([{ message: { content: 'It is here.' }, finish_reason: 'stop' }]);
-    const streamed = await openai.chat.completions.stream({ ...HI, stream_options: { include_usage: true } }).finalChatCompletion();
+    const streamed = await openai.chat.completions
+      .stream({ ...HI, stream_options: { include_usage: true } })
+      .finalChatCompletion();
     expect(streamed.choices[0].message.content).toBe('Looking.\n\nIt is here.');
     expect(streamed.usage).toEqual(whole.usage);
-    await expect(openai.chat.completions.create({ ...HI, model: 'mian' })).rejects.toMatchObject({ status: 404, code: 'unknown_agent' });
+    await expect(openai.chat.completions.create({ ...HI, model: 'mian' })).rejects.toMatchObject({
+      status: 404,
+      code: 'unknown_agent',
+    });
   });
 
   const messages = [
     { role: 'system', content: 'MADE UP rules' },
     { role: 'user', content: 'My card is 4111 1111 1111 1111, code word heron' },
-    { role: 'assistant', content: 'Noted.', tool_calls: [{ id: 'a', type: 'function', function: { name: 'refund', arguments: '{}' } }] },
+    {
+      role: 'assistant',
+      content: 'Noted.',
+      tool_calls: [{ id: 'a', type: 'function', function: { name: 'refund', arguments: '{}' } }],
+    },
     { role: 'tool', tool_call_id: 'a', content: 'MADE UP result' },
     { role: 'user', content: 'And now?' },
   ];
@@ -44,10 +53,14 @@ describe('the openai package', () => {
   });
 
   test('history does not get past what screens the input', async () => {
-    const hooks = { onTaskStart: (given) => (JSON.stringify(given).includes('heron') ? { refuse: 'No birds.' } : undefined) };
+    const hooks = {
+      onTaskStart: (given) => (JSON.stringify(given).includes('heron') ? { refuse: 'No birds.' } : undefined),
+    };
     const { openai, model } = await connect(['Fine.'], { hooks });
     const { choices } = await openai.chat.completions.create({ model: 'main', messages });
-    expect(choices).toMatchObject([{ finish_reason: 'content_filter', message: { content: expect.stringContaining('No birds') } }]);
+    expect(choices).toMatchObject([
+      { finish_reason: 'content_filter', message: { content: expect.stringContaining('No birds') } },
+    ]);
     expect(model.requests).toEqual([]);
   });
 
@@ -73,7 +86,9 @@ describe('the openai package', () => {
   });
 
   test('a wait is told in the text', async () => {
-    const { openai } = await connect(byStep(calling('refund')), { tools: [testTool('refund', 'write', undefined, { approval: true })] });
+    const { openai } = await connect(byStep(calling('refund')), {
+      tools: [testTool('refund', 'write', undefined, { approval: true })],
+    });
     const { choices, longrein } = await openai.chat.completions.stream(HI).finalChatCompletion();
     expect(choices[0].message.content).toBe(longrein.waits[0].message);
   });
@@ -102,11 +117,19 @@ describe.for(['legacy', 'auto'])('the MCP client (%s)', (mode) => {
     }
     const [ann, staff] = [await connect({ id: 'ann' }), await connect({ id: 'sam', roles: ['staff'] })];
     const names = async (client) => (await client.listTools()).tools.map(({ name }) => name);
-    expect([await names(ann), await names(staff)]).toEqual([['ask_main', 'look'], ['ask_main', 'look', 'refund']]);
-    expect((await ann.callTool({ name: 'look', arguments: {} })).content).toEqual([{ type: 'text', text: '{"found":1}' }]);
+    expect([await names(ann), await names(staff)]).toEqual([
+      ['ask_main', 'look'],
+      ['ask_main', 'look', 'refund'],
+    ]);
+    expect((await ann.callTool({ name: 'look', arguments: {} })).content).toEqual([
+      { type: 'text', text: '{"found":1}' },
+    ]);
     const asked = await ann.callTool({ name: 'ask_main', arguments: { input: 'Hi' } });
     expect(asked).toMatchObject({ content: [{ text: 'Hello.' }], structuredContent: { status: 'completed' } });
-    expect(await ann.callTool({ name: 'refund' })).toMatchObject({ isError: true, content: [{ text: expect.stringContaining('no tool') }] });
+    expect(await ann.callTool({ name: 'refund' })).toMatchObject({
+      isError: true,
+      content: [{ text: expect.stringContaining('no tool') }],
+    });
     expect((await staff.callTool({ name: 'refund' })).content[0].text).toContain('Do not call it again');
     expect(tools[1].execute).not.toHaveBeenCalled();
   });

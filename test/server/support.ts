@@ -56,7 +56,7 @@ export function breakingModel(start: string, whole: string) {
   async function generate(_request, { onDelta }) {
     onDelta({ type: 'reasoning.delta', text: 'Hm.' });
     onDelta({ type: 'text.delta', text: tries++ === 0 ? start : whole });
-    if (tries === 1) throw new ModelError('model_unavailable', 'The connection broke.', 'Try again.');
+    if (tries === 1) throw new ModelError('model_unreachable', 'The connection broke.', 'Try again.');
     return { text: whole, calls: [], usage: { inputTokens: 1, outputTokens: 1, cachedTokens: 0 } };
   }
   return { models: { scripted: { generate } }, retry: { delay: 1 } };

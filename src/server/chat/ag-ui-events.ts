@@ -92,7 +92,12 @@ export class AgUiRun {
     if (status === 'completed') return { ...finished, result: output };
     if (status === 'cancelled') return { ...finished, outcome: { type: 'cancelled' } };
     const interrupts = waits.filter((wait) => !wait.background).map((wait) => interruptOf(wait, id));
-    if (status === 'waiting' && interrupts.length > 0) return { ...finished, outcome: { type: 'interrupt', interrupts } };
-    return { type: 'RUN_ERROR', code: error?.code ?? 'run_unfinished', message: error?.message ?? `Run ${id} goes on elsewhere.` };
+    if (status === 'waiting' && interrupts.length > 0)
+      return { ...finished, outcome: { type: 'interrupt', interrupts } };
+    return {
+      type: 'RUN_ERROR',
+      code: error?.code ?? 'run_unfinished',
+      message: error?.message ?? `Run ${id} goes on elsewhere.`,
+    };
   }
 }

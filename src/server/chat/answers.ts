@@ -1,12 +1,30 @@
 // A chat client's answers to waits. They are decisions like any other, and need the same permission.
 import { LongreinError } from '../../errors.ts';
+import { toText } from '../../json.ts';
 import type { Decision, LiveEvent, Run, Wait } from '../../runtime/run.ts';
+import { callOf } from '../../runtime/ui-chunks.ts';
 import type { SignedIn } from '../route.ts';
 import type { Server } from '../server.ts';
 import type { Events } from '../streams/feeds.ts';
 import { storedEvents } from '../streams/stored.ts';
 
 export type Answer = { wait: Wait; decision: Decision };
+
+export const yesOrNo = (approved: boolean, note?: string): Decision =>
+  approved ? { action: 'approve', note } : { action: 'deny', note };
+
+/** A call that a decision settles, or that a delegated run makes, has no events of its own. */
+async function* withOutcomes(runId: string, answers: readonly Answer[], events: Events): Events {
+  for (const { wait, decision } of answers) {
+    const callId = callOf(wait, runId);
+    const isSettled = decision.action === 'deny' || decision.action === 'resolve';
+    if (wait.tool === undefined || !(isSettled || callId === wait.id)) continue;
+    const isError = decision.action === 'deny';
+    const result = decision.action === 'resolve' ? toText(decision.result) : isError ? 'Denied.' : 'Approved.';
+    yield { type: 'tool.finished', callId, tool: wait.tool, result, isError };
+  }
+  yield* events;
+}
 
 /** Answers to anything but the open waits of the session's own run are passed over: a history repeats old ones. */
 export async function applyAnswers(
@@ -29,9 +47,11 @@ export async function applyAnswers(
     // A delegated run's events would be taken for its parent's, so then the parent's come from the journal.
     const isOwn = answers.every(({ wait }) => wait.runId === run!.id);
     let latest = run!;
-    for (const { wait, decision } of answers) latest = await harness.decide(wait.id, decision, isOwn ? { onEvent } : {});
+    for (const { wait, decision } of answers)
+      latest = await harness.decide(wait.id, decision, isOwn ? { onEvent } : {});
     if (!isOwn) for (const event of (await storedEvents(harness, latest)).slice(earlier.length)) onEvent(event);
     return latest;
   }
-  return { runId: run.id, answers, events: await server.feeds.proceed(caller, run, earlier, decideAll) };
+  const events = await server.feeds.proceed(caller, run, earlier, decideAll);
+  return { runId: run.id, answers, events: withOutcomes(run.id, answers, events) };
 }

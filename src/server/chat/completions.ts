@@ -69,9 +69,16 @@ class Transcript {
   }
 }
 
-export async function* completionFrames(head: Head, events: Events, withUsage: boolean, log: Log): AsyncGenerator<string> {
+export async function* completionFrames(
+  head: Head,
+  events: Events,
+  withUsage: boolean,
+  log: Log,
+): AsyncGenerator<string> {
   const chunk = (fields: object): string => dataFrame({ ...head, object: 'chat.completion.chunk', ...fields });
-  const choice = (delta: object, reason: string | null = null) => ({ choices: [{ index: 0, delta, finish_reason: reason }] });
+  const choice = (delta: object, reason: string | null = null) => ({
+    choices: [{ index: 0, delta, finish_reason: reason }],
+  });
   const restarted = () => runError(head.id, 'answer_restarted', 'The answer broke off, and goes on with other words.');
   const transcript = new Transcript();
   yield chunk(choice({ role: 'assistant', content: '' }));

@@ -17,7 +17,11 @@ function attachmentOf(part: Part): NonNullable<Task['attachments']>[number] {
   if (typeof url !== 'string' || typeof mediaType !== 'string')
     throw badRequest('A part of the message is neither text nor an inline file.', 'Send files as base64 `data:` URLs.');
   const name = part.filename ?? file.filename;
-  return { data: Buffer.from(url.slice(head.length), 'base64'), mediaType, ...(typeof name === 'string' && name && { name }) };
+  return {
+    data: Buffer.from(url.slice(head.length), 'base64'),
+    mediaType,
+    ...(typeof name === 'string' && name && { name }),
+  };
 }
 
 const partsOf = (content: unknown): Part[] =>
@@ -30,7 +34,10 @@ export const textIn = (content: unknown): string =>
 
 export function saidIn(message: { role: string } | undefined, content: unknown): Said {
   if (message?.role !== 'user')
-    throw badRequest("The last message is not the user's.", 'Tools run on the server, which takes no results from a client.');
+    throw badRequest(
+      "The last message is not the user's.",
+      'Tools run on the server, which takes no results from a client.',
+    );
   const files = partsOf(content).filter(({ type }) => type !== 'text' && !String(type).startsWith('data-'));
   if (files.length === 0) return { input: textIn(content) };
   return { input: textIn(content) || 'See the attached file.', attachments: files.map(attachmentOf) };

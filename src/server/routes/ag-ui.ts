@@ -5,7 +5,7 @@ import type { Decision } from '../../runtime/run.ts';
 import { callOf } from '../../runtime/ui-chunks.ts';
 import { dataFrame, EVENT_STREAM, eventStream } from '../../sse.ts';
 import { AgUiRun } from '../chat/ag-ui-events.ts';
-import { applyAnswers } from '../chat/answers.ts';
+import { applyAnswers, yesOrNo } from '../chat/answers.ts';
 import { saidIn } from '../chat/turn.ts';
 import { checked } from '../input.ts';
 import { describeProblem } from '../problems.ts';
@@ -23,7 +23,7 @@ const payloadShape = z.union([z.object({ approved: z.boolean() }), decision], 'e
 
 function decisionOf({ status, payload }: z.output<typeof resumeEntry>): Decision {
   const answer = status === 'cancelled' ? { approved: false } : checked(payloadShape, payload, 'payload');
-  return 'approved' in answer ? { action: answer.approved ? 'approve' : 'deny' } : (answer as Decision);
+  return 'approved' in answer ? yesOrNo(answer.approved) : (answer as Decision);
 }
 
 export const agUiRoutes = [
@@ -52,8 +52,13 @@ export const agUiRoutes = [
         return { ...(await server.feeds.start(given, task, request.signal)), answers: [] };
       }
       const decisions = new Map(resume.map((entry) => [entry.interruptId, decisionOf(entry)]));
-      const { runId, events, answers } = await (decisions.size > 0 ? applyAnswers(server, given, session, decisions) : start());
-      const run = new AgUiRun(body, answers.map(({ wait }) => callOf(wait, runId)));
+      const { runId, events, answers } = await (decisions.size > 0
+        ? applyAnswers(server, given, session, decisions)
+        : start());
+      const run = new AgUiRun(
+        body,
+        answers.map(({ wait }) => callOf(wait, runId)),
+      );
 
       async function* frames(): AsyncGenerator<string> {
         yield dataFrame({ type: 'RUN_STARTED', threadId, runId: body.runId });

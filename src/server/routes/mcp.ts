@@ -12,6 +12,7 @@ export const mcpRoutes = [
     response: z.looseObject({}),
     produces: [EVENT_STREAM],
     startsRuns: true,
-    handle: async ({ server, harness, request, body }) => (await import('../mcp.ts')).answerMcp(server, harness, request, body),
+    handle: async ({ server, harness, request, body }) =>
+      (await import('../mcp.ts')).answerMcp(server, harness, request, body),
   }),
 ];

@@ -69,7 +69,11 @@ export const openAiRoutes = [
       'Idempotency-Key': 'The same key again gives the same run.',
     },
     body: completionRequest,
-    response: z.looseObject({ id: z.string(), object: z.literal('chat.completion'), choices: z.array(z.looseObject({})) }),
+    response: z.looseObject({
+      id: z.string(),
+      object: z.literal('chat.completion'),
+      choices: z.array(z.looseObject({})),
+    }),
     produces: [EVENT_STREAM],
     inSession: true,
     startsRuns: true,
@@ -83,7 +87,9 @@ export const openAiRoutes = [
       }
       const { runId, events } = await server.feeds.start(given, task, request.signal);
       const withUsage = body.stream_options?.include_usage === true;
-      return eventStream(completionFrames({ id: runId, ...head }, events, withUsage, server.log), { 'x-run-id': runId });
+      return eventStream(completionFrames({ id: runId, ...head }, events, withUsage, server.log), {
+        'x-run-id': runId,
+      });
     },
   }),
   route({

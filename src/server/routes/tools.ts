@@ -27,20 +27,28 @@ export const toolRoutes = [
     handle: ({ harness, query: { query, limit } }) => harness.tools.search(query, { limit }),
   }),
   route({
+    method: 'GET',
+    path: '/v1/tools/openapi.json',
+    summary: 'The tools that you may call, as an OpenAPI document with their own schemas.',
+    response: z.looseObject({}),
+    handle: async ({ harness, basePath }) => ({
+      ...(await harness.tools.openapi()),
+      servers: [{ url: basePath || '/' }],
+    }),
+  }),
+  route({
     method: 'POST',
-    path: '/v1/tools/:name/call',
-    summary: 'Call a tool, with all the checks of a call by an agent.',
+    path: '/v1/tools/:name',
+    summary: 'Call a tool with the body as its arguments. Answers its result.',
     params: { name },
-    headers: { 'Idempotency-Key': 'The same as `idempotencyKey` in the body.' },
-    body: z.strictObject({ args: z.unknown(), session: name, idempotencyKey: name }).partial(),
-    response: z.object({ result: z.unknown().optional() }),
+    query: { session: name.optional() },
+    headers: { 'Idempotency-Key': 'The same key again gives the same result, and calls nothing.' },
+    body: z.looseObject({}),
+    response: z.unknown(),
     startsRuns: true,
-    async handle({ harness, params, body: { args, session, idempotencyKey }, request }) {
-      const options = {
-        session,
-        idempotencyKey: idempotencyKey ?? request.headers.get('idempotency-key') ?? undefined,
-      };
-      return { result: await harness.tools.call(params.name, args, options).catch(asFailedCall) };
+    async handle({ harness, params, query, body, request }) {
+      const idempotencyKey = request.headers.get('idempotency-key') ?? undefined;
+      return (await harness.tools.call(params.name, body, { ...query, idempotencyKey }).catch(asFailedCall)) ?? null;
     },
   }),
 ];

@@ -1,10 +1,10 @@
 // The AI SDK's `useChat`. A chat's id is its session.
 import * as z from 'zod';
 import { digestValue } from '../../json.ts';
-import { type Decision, isAtRest, type LiveEvent } from '../../runtime/run.ts';
-import { callOf, uiFrames } from '../../runtime/ui-chunks.ts';
+import { type Decision, isAtRest } from '../../runtime/run.ts';
+import { uiFrames } from '../../runtime/ui-chunks.ts';
 import { EVENT_STREAM, uiStream } from '../../sse.ts';
-import { type Answer, applyAnswers } from '../chat/answers.ts';
+import { type Answer, applyAnswers, yesOrNo } from '../chat/answers.ts';
 import { saidIn } from '../chat/turn.ts';
 import { uiMessagesOf } from '../chat/ui-history.ts';
 import { describeProblem } from '../problems.ts';
@@ -13,7 +13,11 @@ import { name, page, run } from '../schemas.ts';
 import type { Server } from '../server.ts';
 import type { Events } from '../streams/feeds.ts';
 
-const message = z.looseObject({ id: z.string().optional(), role: z.string(), parts: z.array(z.looseObject({ type: z.string() })) });
+const message = z.looseObject({
+  id: z.string().optional(),
+  role: z.string(),
+  parts: z.array(z.looseObject({ type: z.string() })),
+});
 
 const responded = z.object({
   state: z.literal('approval-responded'),
@@ -22,21 +26,13 @@ const responded = z.object({
 
 function decisionsIn(parts: readonly unknown[]): Map<string, Decision> {
   const approvals = parts.flatMap((part) => responded.safeParse(part).data?.approval ?? []);
-  return new Map(approvals.map(({ id, approved, reason }) => [id, { action: approved ? 'approve' : 'deny', note: reason }]));
-}
-
-/** No event will come for a delegated run's call, and the client would send its answer again. */
-async function* afterAnswers(runId: string, answers: readonly Answer[], events: Events): Events {
-  for (const { wait } of answers.filter((each) => callOf(each.wait, runId) === each.wait.id))
-    yield { type: 'tool.finished', callId: wait.id, tool: wait.tool ?? '', result: 'Approved.', isError: false } satisfies LiveEvent;
-  yield* events;
+  return new Map(approvals.map(({ id, approved, reason }) => [id, yesOrNo(approved, reason)]));
 }
 
 function respond(server: Server, runId: string, events: Events, answers: readonly Answer[] = []): Response {
   const answered = answers.map(({ wait, decision }) => ({ wait, approved: decision.action === 'approve' }));
   const explain = (error: unknown): string => describeProblem(error, server.log).detail;
-  const all = answers.length > 0 ? afterAnswers(runId, answers, events) : events;
-  return uiStream(uiFrames(runId, all, explain, answered), runId);
+  return uiStream(uiFrames(runId, events, explain, answered), runId);
 }
 
 const params = { agent: name, chat: name };
@@ -47,7 +43,8 @@ const runsOf = ({ user, session, params: { chat } }: SignedIn & { params: { chat
   session: session ?? chat,
 });
 
-const chatKey = (filter: ReturnType<typeof runsOf>): string => digestValue([filter.user.tenant, filter.user.id, filter.session]);
+const chatKey = (filter: ReturnType<typeof runsOf>): string =>
+  digestValue([filter.user.tenant, filter.user.id, filter.session]);
 
 export const uiRoutes = [
   route({

@@ -4,33 +4,39 @@ import type { RunEvent } from '../../runtime/records.ts';
 import type { LiveEvent, Run } from '../../runtime/run.ts';
 import { isFailure } from '../../runtime/state.ts';
 
-export function* liveFormsOf(run: Pick<Run, 'id' | 'session'>, events: readonly RunEvent[]): Generator<LiveEvent> {
+/** Gives a function that is to be called with each of the run's events in turn. */
+export function liveFormsFor(run: Pick<Run, 'id' | 'session'>): (event: RunEvent) => LiveEvent[] {
   const toolNames = new Map<string, string>();
   let step = 0;
-  for (const event of events) {
-    if (event.type === 'run.started') yield { type: 'run.started', runId: run.id, session: run.session };
-    if ((event.type === 'model.answered' || event.type === 'model.interrupted') && event.text)
-      yield { type: 'text.delta', text: event.text };
-    if (event.type === 'model.answered') {
-      for (const call of event.calls ?? []) toolNames.set(call.id, call.name);
-      yield { type: 'step.finished', step: ++step, usage: event.usage };
+  const said = (text: string): LiveEvent[] => (text ? [{ type: 'text.delta', text }] : []);
+  return (event) => {
+    switch (event.type) {
+      case 'run.started':
+        return [{ type: 'run.started', runId: run.id, session: run.session }];
+      case 'model.interrupted':
+        return said(event.text);
+      case 'model.answered':
+        for (const call of event.calls ?? []) toolNames.set(call.id, call.name);
+        return [...said(event.text), { type: 'step.finished', step: ++step, usage: event.usage }];
+      case 'step.proposed':
+        toolNames.set(event.callId, event.tool ?? event.key);
+        return [];
+      case 'tool.started':
+        toolNames.set(event.callId, event.tool);
+        return [{ type: 'tool.started', callId: event.callId, tool: event.tool, args: event.input }];
+      case 'tool.finished': {
+        const { callId, result } = event;
+        const tool = toolNames.get(callId) ?? '';
+        return [{ type: 'tool.finished', callId, tool, result: result.content, isError: isFailure(result) }];
+      }
+      default:
+        return [];
     }
-    if (event.type === 'step.proposed') toolNames.set(event.callId, event.tool ?? event.key);
-    if (event.type === 'tool.started') {
-      toolNames.set(event.callId, event.tool);
-      yield { type: 'tool.started', callId: event.callId, tool: event.tool, args: event.input };
-    }
-    if (event.type === 'tool.finished') {
-      const { callId, result } = event;
-      const tool = toolNames.get(callId) ?? '';
-      yield { type: 'tool.finished', callId, tool, result: result.content, isError: isFailure(result) };
-    }
-  }
+  };
 }
 
-export const storedEvents = async (harness: Harness, run: Run): Promise<LiveEvent[]> => [
-  ...liveFormsOf(run, await harness.runs.events(run.id)),
-];
+export const storedEvents = async (harness: Harness, run: Run): Promise<LiveEvent[]> =>
+  (await harness.runs.events(run.id)).flatMap(liveFormsFor(run));
 
 /** What a stream ends with. */
 export function* closingEvents(run: Run, sawText: boolean): Generator<LiveEvent> {
