@@ -1,0 +1,83 @@
+import { mkdir } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import type { Deployment } from '../config/deployment.ts';
+import * as field from '../config/fields.ts';
+import { stampFiles } from '../config/tools/files.ts';
+import { LongreinError } from '../errors.ts';
+import { defineFeature } from './feature.ts';
+
+export type ConsoleConfig = {
+  /** A public client at `auth.issuer`, with which the team signs in. */
+  oidc?: { clientId: string; scope?: string; params?: Record<string, string> };
+  /** Whom the one-time link signs in. `roles` are added to the operator's own. */
+  operator?: { id?: string; tenant?: string; roles?: string | readonly string[] };
+  /** Lets admins add HTTP tools, which are kept as files in `folder`. */
+  tools?: { folder: string; hosts: string | readonly string[]; secrets?: string | readonly string[] };
+};
+
+const names = field.listOf(field.name);
+const optionalName = field.name.optional();
+
+const consoleSchema = z.strictObject({
+  oidc: z
+    .strictObject({ clientId: field.name, scope: optionalName, params: z.record(z.string(), field.text).optional() })
+    .optional(),
+  operator: z.strictObject({ id: optionalName, tenant: optionalName, roles: names.optional() }).optional(),
+  tools: z.strictObject({ folder: field.name, hosts: names, secrets: names.default([]) }).optional(),
+});
+
+export type ConsoleSettings = z.output<typeof consoleSchema> & { issuer?: string; takesLinks: boolean };
+
+declare module '../config/config.ts' {
+  interface Config<A, W> {
+    console?: ConsoleConfig;
+  }
+}
+
+declare module '../config/deployment.ts' {
+  interface Deployment {
+    console?: ConsoleSettings;
+  }
+}
+
+declare module '../api/harness.ts' {
+  interface Harness<A, W> {
+    /** A link that signs the operator in, once, to the console at `url`. There is none where local tokens are off. */
+    consoleLink(url: string): Promise<string | undefined>;
+  }
+}
+
+/** A tool that was added in the console joins an agent by this tag. */
+export const agentTag = (agent: string): string => `agent:${agent}`;
+
+async function takeUpTools(folder: string, { tools, agents }: Deployment): Promise<void> {
+  await mkdir(folder, { recursive: true });
+  await tools.addFiles(folder, await stampFiles(folder));
+  tools.open();
+  for (const agent of agents.values()) {
+    const [own, added] = [agent.tools, `tag:${agentTag(agent.name)}`];
+    agent.tools = own instanceof Function ? async (given) => [...(await own(given)), added] : [...own, added];
+  }
+}
+
+export const webConsole = defineFeature({
+  configKeys: { console: consoleSchema.optional() },
+  async configure({ config, deployment, source }) {
+    const { auth } = config as { auth?: { issuer?: string; localTokens?: boolean } };
+    const given = config.console?.tools;
+    const tools = given && { ...given, folder: resolve(source.folder, given.folder) };
+    const takesLinks = auth?.localTokens ?? auth?.issuer === undefined;
+    deployment.console = { ...config.console, tools, issuer: auth?.issuer, takesLinks };
+    if (tools) await takeUpTools(tools.folder, deployment);
+    return () => ({
+      api: (viewer) => ({
+        async consoleLink(url: string) {
+          if (viewer)
+            throw new LongreinError('forbidden', 'Sign-in links are not for users.', 'Use the harness itself.');
+          return takesLinks ? (await import('../server/console/links.ts')).makeLink(deployment, url) : undefined;
+        },
+      }),
+    });
+  },
+});

@@ -1,0 +1,42 @@
+// One-time sign-in links. The code stands in the fragment, which reaches no log and no `Referer`.
+import { randomBytes } from 'node:crypto';
+import type { Deployment } from '../../config/deployment.ts';
+import type { User } from '../../security/identity.ts';
+import { HttpError } from '../problems.ts';
+
+const LIFE_MS = 60 * 60_000;
+const OPERATOR_ROLE = 'longrein:operator';
+/** What the pages need. Tools' own permissions are not among them. */
+const OPERATOR_PERMISSIONS = [
+  'runs:*',
+  'waits:*',
+  'tools:write',
+  'prompts:*',
+  'memory:*',
+  'evals:*',
+  'audit:*',
+  'metrics:*',
+];
+
+/** For each code, when it expires. */
+const unused = new WeakMap<Deployment, Map<string, number>>();
+
+export function makeLink(deployment: Deployment, url: string): string {
+  // The role exists only in a process that has handed out a link.
+  const roles = deployment.roles as Map<string, readonly string[]>;
+  if (!roles.has(OPERATOR_ROLE)) roles.set(OPERATOR_ROLE, OPERATOR_PERMISSIONS);
+  const code = randomBytes(24).toString('base64url');
+  unused.set(deployment, (unused.get(deployment) ?? new Map()).set(code, deployment.clock.nowMs() + LIFE_MS));
+  return `${url.replace(/\/$/, '')}/#/sign-in/${code}`;
+}
+
+export function redeemLink(deployment: Deployment, code: string): User {
+  const expiresAtMs = unused.get(deployment)?.get(code) ?? 0;
+  unused.get(deployment)?.delete(code);
+  if (expiresAtMs <= deployment.clock.nowMs()) {
+    const hint = '`longrein serve` prints a new one each time it starts.';
+    throw new HttpError(401, 'invalid_link', 'This link has been used, or has expired.', hint);
+  }
+  const { id = 'operator', tenant, roles = [] } = deployment.console?.operator ?? {};
+  return { id, tenant, roles: [OPERATOR_ROLE, ...roles] };
+}

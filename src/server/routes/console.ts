@@ -1,0 +1,129 @@
+// The console, and the routes that were made for it.
+import * as z from 'zod';
+import { READ_RUNS } from '../../api/scoped.ts';
+import { LongreinError } from '../../errors.ts';
+import { recordAudit } from '../../runtime/trail.ts';
+import type { User } from '../../security/identity.ts';
+import { consolePageRoutes } from '../console.ts';
+import type { Declarations } from '../console/declarations.ts';
+import { stepRequest } from '../console/step-request.ts';
+import { HttpError } from '../problems.ts';
+import { route } from '../route.ts';
+import { name } from '../schemas.ts';
+import type { Server } from '../server.ts';
+
+const WRITE_TOOLS = 'tools:write';
+const params = { name: z.string().regex(/^[\w-]{1,64}$/, 'expected up to 64 letters, digits, _ and -') };
+const names = z.array(z.string());
+const declaration = z.object({ name: z.string(), yaml: z.string(), agents: names, tools: names });
+
+const opened = new WeakMap<Server, Declarations>();
+
+async function declarationsOf(server: Server): Promise<Declarations> {
+  const allowance = server.deployment.console?.tools;
+  if (!allowance) {
+    const hint = 'Set `console.tools.folder` and `console.tools.hosts` in the config.';
+    throw new HttpError(403, 'tools_closed', 'Tools cannot be added over HTTP.', hint);
+  }
+  const module = await import('../console/declarations.ts');
+  if (!opened.has(server)) opened.set(server, new module.Declarations(server.host, allowance));
+  return opened.get(server)!;
+}
+
+type Given = { server: Server; user: User; params: { name: string } };
+
+async function recorded<T>(
+  { server, user, ...given }: Given,
+  action: string,
+  change: (all: Declarations) => Promise<T>,
+) {
+  const { runtime } = server.host;
+  const record = (verdict: string, reason?: string) =>
+    runtime.operate(() =>
+      recordAudit(runtime.services, { who: user, action, object: given.params.name, verdict, reason }),
+    );
+  const result = await change(await declarationsOf(server)).catch(async (error: unknown) => {
+    await record('failed', error instanceof LongreinError ? error.code : undefined);
+    // Here the config that is wrong is the caller's, and not the server's.
+    if (error instanceof LongreinError && error.code === 'invalid_config')
+      throw new LongreinError('invalid_tool', error.problem, error.hint);
+    throw error;
+  });
+  await record('done');
+  return result;
+}
+
+export const consoleRoutes = [
+  ...consolePageRoutes,
+  route({
+    method: 'GET',
+    path: '/v1/agents',
+    summary: 'List the agents, each with those of its tools that you may call.',
+    response: z.array(z.object({ name: z.string(), tools: names })),
+    async handle({ harness, user, server: { deployment } }) {
+      const visible = new Set((await harness.tools.list()).map((tool) => tool.name));
+      return Promise.all(
+        deployment.agents.values().map(async (agent) => {
+          const patterns = agent.tools instanceof Function ? await agent.tools({ user }) : agent.tools;
+          const tools = deployment.tools.select(patterns).map((tool) => tool.name);
+          return { name: agent.name, tools: tools.filter((tool) => visible.has(tool)) };
+        }),
+      );
+    },
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/runs/:id/requests/:number',
+    summary: "The instructions, tools and messages of a run's request to a model, with sensitive values masked.",
+    params: { id: name, number: z.coerce.number().int().min(1) },
+    permission: READ_RUNS,
+    response: z.object({
+      instructions: z.string(),
+      tools: names,
+      messages: z.array(z.looseObject({ role: z.string() })),
+    }),
+    async handle({ harness, server: { host }, params: { id, number } }) {
+      await harness.runs.get(id);
+      return host.runtime.operate(() => stepRequest(host, id, number));
+    },
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/declarations',
+    summary: 'List the tools that were added over HTTP, and the hosts and secrets that they may use.',
+    permission: WRITE_TOOLS,
+    response: z.object({ hosts: names, secrets: names, declarations: z.array(declaration) }),
+    async handle({ server }) {
+      const { hosts, secrets } = server.deployment.console?.tools ?? {};
+      return { hosts, secrets, declarations: await (await declarationsOf(server)).list() };
+    },
+  }),
+  route({
+    method: 'PUT',
+    path: '/v1/declarations/:name',
+    summary: 'Add or replace HTTP tools. `text` is their YAML or, with `baseUrl`, an OpenAPI document.',
+    permission: WRITE_TOOLS,
+    params,
+    body: z.strictObject({ text: z.string(), baseUrl: name.optional(), secret: name.optional() }),
+    response: declaration,
+    handle: (given) => recorded(given, 'tool.declare', (all) => all.put(given.params.name, given.body)),
+  }),
+  route({
+    method: 'PATCH',
+    path: '/v1/declarations/:name',
+    summary: "Set the agents that get a declaration's tools.",
+    permission: WRITE_TOOLS,
+    params,
+    body: z.strictObject({ agents: z.array(name) }),
+    response: declaration,
+    handle: (given) => recorded(given, 'tool.assign', (all) => all.giveTo(given.params.name, given.body.agents)),
+  }),
+  route({
+    method: 'DELETE',
+    path: '/v1/declarations/:name',
+    summary: 'Remove a declaration, and its tools.',
+    permission: WRITE_TOOLS,
+    params,
+    handle: (given) => recorded(given, 'tool.remove', (all) => all.remove(given.params.name)),
+  }),
+];
