@@ -21,6 +21,8 @@ export interface Database {
   tablesWith(column: string): Promise<string[]>;
   /** Gives back the space of deleted rows, and drops what copies of them it can. */
   reclaim(): Promise<void>;
+  /** For a database with a pool of connections. */
+  poolUse?(): { busy: number; idle: number; waiting: number };
   close(): Promise<void>;
 }
 

@@ -167,6 +167,11 @@ export class PostgresDatabase implements Database {
     await this.#pool.query(slowQuery).catch((error: unknown) => Promise.reject(this.#unavailable(error)));
   }
 
+  poolUse(): { busy: number; idle: number; waiting: number } {
+    const { totalCount, idleCount, waitingCount } = this.#pool;
+    return { busy: totalCount - idleCount, idle: idleCount, waiting: waitingCount };
+  }
+
   close(): Promise<void> {
     return this.#pool.end();
   }
