@@ -36,3 +36,4 @@ export * from './features/server.exports.ts';
 export * from './features/telemetry.exports.ts';
 export * from './features/evals.exports.ts';
 export * from './features/memory.exports.ts';
+export type { ConsoleConfig } from './features/console.ts';

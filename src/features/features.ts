@@ -1,3 +1,4 @@
+import { webConsole } from './console.ts';
 import { memory } from './memory.ts';
 import { evals } from './evals.ts';
 import { telemetry } from './telemetry.ts';
@@ -26,4 +27,5 @@ export const FEATURES: readonly Feature[] = [
   masking,
   gateway,
   server,
+  webConsole,
 ];
