@@ -25,6 +25,11 @@ const FIELD_BREAK = /,\s{0,40}"[^"]{0,40}(?:":|$)/g;
 /** `cardNumber` reads as `card Number`. */
 const splitCamelCase = (text: string): string => text.replace(/([a-z])([A-Z])/g, '$1 $2');
 
+/** Whether the letters glued to a number, as in `card_4111…`, say that it is a sensitive value. */
+export const namesValue = (glued: string): boolean =>
+  !/\d/.test(glued) &&
+  [CUES.card, CUES['us-ssn'], CUES['cn-id'], /^id$/i].some((cue) => cue.test(splitCamelCase(glued)));
+
 export class Surroundings {
   readonly #before: string;
   readonly #after: string;

@@ -89,6 +89,22 @@ test.each(NOT_FOUND)('finds nothing in %j', (text) => {
   expect(detectPii(text)).toEqual([]);
 });
 
+test.each([
+  '{"note":"credit card","id":"cus_4757658155692660"}',
+  'card payment ord_14659b4821708571620b03cc',
+  'cc0a88d8-ad5f-4978-9075-27058fc9fb66-62',
+  'visa 9be72fce-2223-4909-9942-9160bd7cc4a6',
+])('leaves the id in %j whole', (text) => {
+  expect(detectPii(text)).toEqual([]);
+});
+
+test.each(['card_4111111111111111', 'cc4111111111111111', 'visa4111111111111111exp', 'card 4111111111111111-12'])(
+  'finds the card in %j',
+  (text) => {
+    expect(detectPii(text)).toMatchObject([{ kind: 'card' }]);
+  },
+);
+
 test('finds two cards in one row of digits', () => {
   expect(detectPii('4111 1111 1111 1111 5555 5555 5555 4444').map(({ start }) => start)).toEqual([0, 20]);
 });

@@ -1,5 +1,5 @@
 // Cards, Chinese resident ids and US SSNs: runs of digits, weighed by checksum, grouping, prefix and surroundings.
-import { Surroundings } from './cues.ts';
+import { namesValue, Surroundings } from './cues.ts';
 import { eachMatch, type PiiKind, type PiiSpan } from './span.ts';
 import { isChineseId, passesLuhn } from './validators.ts';
 
@@ -10,6 +10,7 @@ const GROUP = /\d+[Xx]?/g;
 const FEWEST_DIGITS = 9;
 const MOST_DIGITS = 19;
 const WIDEST_GAP = 3;
+const LONGEST_ID = 48;
 
 const ISSUED = new RegExp(
   `^(?:${[
@@ -71,6 +72,16 @@ class Candidate {
     return this.#touches(/[a-z]$|\d-$/i, /^[a-z]|^-\d/i);
   }
 
+  /** Part of a hex id or a UUID, or the tail of one such as `cus_…`. No word nearby makes a card of that. */
+  get isInId(): boolean {
+    const before = /[\w-]*$/.exec(this.#text.slice(Math.max(0, this.start - LONGEST_ID), this.start))?.[0] ?? '';
+    const after = /^[\w-]*/.exec(this.#text.slice(this.end, this.end + LONGEST_ID))?.[0] ?? '';
+    const prefix = before.slice(0, before.lastIndexOf('_') + 1);
+    const rest = before.slice(prefix.length) + after;
+    if (namesValue(prefix || before.replace(/-$/, ''))) return false;
+    return /^[\da-f-]*$/i.test(rest) && (prefix !== '' || /[a-f]/i.test(rest) || rest.split('-').length > 3);
+  }
+
   /** The middle of a longer row of like groups, as in a tracking number or a list of years. */
   get isInRow(): boolean {
     return this.#groups.length > 1 && this.#previous?.digits.length === this.#groups[0]?.digits.length;
@@ -90,7 +101,7 @@ function isCard(number: Candidate): boolean {
   if (digits.length < 12 || /^0+$|x/i.test(digits)) return false;
   const isUsual = CARD_GROUPING.test(number.grouping);
   if (!(isUsual || number.startsRun) || number.isInDecimal || !passesLuhn(digits)) return false;
-  if (number.around.namesSomethingElse) return false;
+  if (number.isInId || number.around.namesSomethingElse) return false;
   const isIssued = ISSUED.test(digits);
   if (isIssued && isUsual && !number.isInWord && !number.isInRow) return true;
   // One number in ten passes the checksum, so an odd prefix or grouping needs the words, and both together are too odd.
@@ -101,13 +112,14 @@ function isSsn(number: Candidate): boolean {
   if (!SSN.test(number.digits) || number.isInDecimal) return false;
   const { grouping } = number;
   if (grouping !== '3-2-4' && grouping !== '9') return false;
-  if (number.around.namesSomethingElse) return false;
+  if (number.isInId || number.around.namesSomethingElse) return false;
   const isPlain = grouping === '3-2-4' && number.digits[0] !== '9' && !number.isInWord && !number.isWrittenWith('.');
   return (isPlain && (number.startsRun || number.isWrittenWith('-'))) || number.around.suggests('us-ssn');
 }
 
 function isResidentId(number: Candidate): boolean {
-  if (!CHINESE_ID.test(number.digits) || number.isInDecimal || !isChineseId(number.digits)) return false;
+  if (!CHINESE_ID.test(number.digits) || number.isInDecimal || !isChineseId(number.digits) || number.isInId)
+    return false;
   // The old form of 15 digits has no check digit.
   return number.digits.length === 18 || number.around.suggests('cn-id');
 }
