@@ -12,7 +12,16 @@ function widen(_key: string, value: unknown): unknown {
 }
 
 /** JSON text for any value that has one; `undefined` becomes `null`. */
-export const toJson = (value: unknown): string => JSON.stringify(value, widen) ?? 'null';
+export function toJson(value: unknown): string {
+  // A replacer makes JSON.stringify several times slower, so it is used only where it could matter.
+  try {
+    const json = JSON.stringify(value) ?? 'null';
+    if (!json.includes('{}')) return json;
+  } catch {
+    // A bigint, or a cycle, which throws again below.
+  }
+  return JSON.stringify(value, widen) ?? 'null';
+}
 
 /** A copy that is the same before and after a trip through the journal. */
 export const toStorable = (value: unknown): unknown => (value === undefined ? undefined : JSON.parse(toJson(value)));
