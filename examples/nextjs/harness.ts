@@ -7,15 +7,14 @@ const refund = defineTool({
   description: 'Refund one order of the signed-in customer.',
   inputSchema: z.object({ orderId: z.string() }),
   effect: 'write',
-  // Customers confirm their own refunds here. Without `self`, somebody else must.
-  approval: { self: true },
+  approval: true,
   execute: ({ orderId }) => ({ refunded: orderId }),
 });
 
 async function open() {
   const harness = await createHarness({
     models: { main: process.env.MODEL ?? standIn },
-    roles: { customer: [] },
+    roles: { customer: ['waits:decide'] },
     tools: [refund],
     agents: { support: { model: 'main', instructions: 'Help with orders.', tools: ['refund_order'] } },
   });

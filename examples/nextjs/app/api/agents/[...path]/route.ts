@@ -3,7 +3,8 @@ import { getHarness } from '../../../../harness';
 
 async function authenticate() {
   const id = (await cookies()).get('visitor')?.value;
-  return id ? { id: `visitor-${id}`, roles: ['customer'] } : null;
+  // `waits:decide` holds in a whole tenant. With one each, visitors confirm their own refunds and nobody else's.
+  return id ? { id: 'visitor', tenant: id, roles: ['customer'] } : null;
 }
 
 let handler: ((request: Request) => Promise<Response>) | undefined;
