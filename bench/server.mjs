@@ -45,7 +45,15 @@ async function serve({ store, baseUrl }) {
     store,
     server: { rateLimit: '1000000/s' },
     models: { main: baseUrl ? { provider: 'openai-compatible', model: 'mock', baseUrl } : { generate } },
-    tools: [{ name: 'lookup', description: 'Look up a record.', inputSchema, effect: 'write', execute: ({ key }) => record(key) }],
+    tools: [
+      {
+        name: 'lookup',
+        description: 'Look up a record.',
+        inputSchema,
+        effect: 'write',
+        execute: ({ key }) => record(key),
+      },
+    ],
     agents: { main: { model: 'main', instructions: 'Look up records.', tools: ['lookup'] } },
   });
   async function execute(index, input) {
@@ -99,7 +107,8 @@ async function throughput(steps = 10) {
 }
 
 async function streams(runs = 5000) {
-  const frame = (delta, reason = null) => `data: ${JSON.stringify({ choices: [{ delta, finish_reason: reason }] })}\n\n`;
+  const frame = (delta, reason = null) =>
+    `data: ${JSON.stringify({ choices: [{ delta, finish_reason: reason }] })}\n\n`;
   const held = [];
   const model = createServer((request, response) => {
     request.resume();
@@ -110,7 +119,8 @@ async function streams(runs = 5000) {
   const { post, ask } = await startServer(`http://127.0.0.1:${model.address().port}/v1`);
   const answers = [];
   while (held.length < runs) {
-    while (answers.length < Math.min(runs, held.length + 500)) answers.push(post(answers.length, 'Hi', 'text/event-stream'));
+    while (answers.length < Math.min(runs, held.length + 500))
+      answers.push(post(answers.length, 'Hi', 'text/event-stream'));
     await sleep(20);
   }
   for (let second = 0; second < 10; second++) {
@@ -119,7 +129,9 @@ async function streams(runs = 5000) {
   }
   for (const response of held) response.end(`${frame({}, 'stop')}data: [DONE]\n\n`);
   await Promise.all(answers);
-  console.log(`${runs} runs streamed at once. Peak resident memory: ${megabytes((await ask('memory')).peak)} (goal: under 1 GB).`);
+  console.log(
+    `${runs} runs streamed at once. Peak resident memory: ${megabytes((await ask('memory')).peak)} (goal: under 1 GB).`,
+  );
 }
 
 async function memory(runs = 100_000) {
@@ -128,7 +140,9 @@ async function memory(runs = 100_000) {
   for (let part = 1; part <= 5; part++) {
     await load((started) => started < runs / 5, run);
     const { heapUsed, external, rss } = await ask('memory');
-    console.log(`After ${(part * runs) / 5} runs: ${megabytes(heapUsed + external)} in use, ${megabytes(rss)} resident.`);
+    console.log(
+      `After ${(part * runs) / 5} runs: ${megabytes(heapUsed + external)} in use, ${megabytes(rss)} resident.`,
+    );
   }
 }
 

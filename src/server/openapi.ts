@@ -35,12 +35,15 @@ export function describeApi(routes: readonly Route[], basePath: string): Fields 
     }));
 
   function operationOf(route: Route): Fields {
-    const { summary, params, query, headers = {}, body, response, produces = [] } = route;
+    const { summary, params, query, headers = {}, body, response, produces = [], empty = [] } = route;
     const content = {
       ...(response && { 'application/json': { schema: schemaOf(response, 'output') } }),
       ...Object.fromEntries(produces.map((type) => [type, {}])),
     };
-    const refusal = { 'application/problem+json': { schema: schemaOf(problem, 'output') } };
+    const refusal = {
+      'application/problem+json': { schema: schemaOf(problem, 'output') },
+      ...(route.hasOwnErrors && { 'application/json': {} }),
+    };
     return {
       operationId: operationIdOf(route),
       summary,
@@ -63,6 +66,7 @@ export function describeApi(routes: readonly Route[], basePath: string): Fields 
       }),
       responses: {
         '2XX': { description: 'Success.', ...(Object.keys(content).length > 0 && { content }) },
+        ...Object.fromEntries(empty.map((status) => [status, { description: 'There is nothing to send.' }])),
         default: { description: 'What went wrong, and what to try.', content: refusal },
       },
     };

@@ -21,6 +21,10 @@ type Declared<Params extends Shape, Query extends Shape, Body extends z.ZodType>
   response?: z.ZodType;
   /** Other media types that may be answered. */
   produces?: string[];
+  /** Statuses that have no body. */
+  empty?: number[];
+  /** Its protocol has errors of its own, as JSON. */
+  hasOwnErrors?: true;
   /** Left out of the OpenAPI document. */
   unlisted?: true;
 };

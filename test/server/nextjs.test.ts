@@ -1,7 +1,7 @@
 // Builds examples/nextjs with this checkout's package, and drives it in Chromium.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -24,14 +24,15 @@ async function startExample() {
   let output = '';
   function next(...args) {
     const env = { PATH: process.env.PATH, NEXT_TELEMETRY_DISABLED: '1' };
-    const child = spawn(process.execPath, [join(packages, 'node_modules/next/dist/bin/next'), ...args], { cwd: folder, env });
+    const child = spawn(process.execPath, [join(packages, 'node_modules/next/dist/bin/next'), ...args], {
+      cwd: folder,
+      env,
+    });
     onTestFinished(() => void child.kill('SIGKILL'));
     for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
     return child;
   }
   expect((await once(next('build'), 'close'))[0], output).toBe(0);
-  // Only now, since the build refuses links that lead out of the project.
-  symlinkSync(join(ROOT, 'node_modules'), join(installed, 'node_modules'));
   const port = await freePort();
   next('start', '--hostname', '127.0.0.1', '--port', String(port));
   await vi.waitFor(() => expect(output).toContain('Ready'), 60_000);

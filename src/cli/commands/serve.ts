@@ -17,8 +17,10 @@ export const serveCommand = command('serve', 'serve the HTTP API, and drive queu
       const stop = Promise.withResolvers<void>();
       process.on('SIGTERM', () => stop.resolve());
       const stopped = cancellable(stop.resolve, () => stop.promise.then(() => serving.close()));
-      if (options.json) printJson({ url: serving.url });
-      else process.stdout.write(`Listening on ${serving.url}\n`);
+      const { url } = serving;
+      const link = (await harness.consoleLink(url)) ?? url;
+      if (options.json) printJson({ url, console: link });
+      else process.stdout.write(`Listening on ${url}\nConsole: ${link}\n`);
       await stopped;
     }),
   );

@@ -11,6 +11,8 @@ export const mcpRoutes = [
     body: z.looseObject({ jsonrpc: z.literal('2.0') }),
     response: z.looseObject({}),
     produces: [EVENT_STREAM],
+    empty: [202],
+    hasOwnErrors: true,
     startsRuns: true,
     handle: async ({ server, harness, request, body }) =>
       (await import('../mcp.ts')).answerMcp(server, harness, request, body),

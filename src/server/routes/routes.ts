@@ -4,6 +4,7 @@ import { type Route, route } from '../route.ts';
 import { agUiRoutes } from './ag-ui.ts';
 import { artifactRoutes } from './artifacts.ts';
 import { auditRoutes } from './audit.ts';
+import { consoleRoutes } from './console.ts';
 import { mcpRoutes } from './mcp.ts';
 import { openAiRoutes } from './openai.ts';
 import { promptRoutes } from './prompts.ts';
@@ -28,6 +29,7 @@ export const ROUTES: readonly Route[] = [
   ...agUiRoutes,
   ...mcpRoutes,
   ...statusRoutes,
+  ...consoleRoutes,
   route({
     method: 'GET',
     path: '/openapi.json',

@@ -119,6 +119,7 @@ export const runRoutes = [
     summary: "A run's live events, from its start until it ends or waits.",
     params,
     headers: { 'Last-Event-ID': 'Goes on after this event.' },
+    empty: [204],
     produces: [EVENT_STREAM],
     inSession: true,
     async handle(given) {

@@ -96,6 +96,7 @@ export const uiRoutes = [
     summary: 'The answer in progress, from its start. A 204 if there is none.',
     params,
     produces: [EVENT_STREAM],
+    empty: [204],
     inSession: true,
     async handle(given) {
       const { harness, server, request } = given;
