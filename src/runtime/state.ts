@@ -103,6 +103,8 @@ export type RunState = {
   halt?: Ending;
   ending?: Ending;
   endedAtMs?: number;
+  /** When it last went on after it had ended. */
+  resumedAtMs?: number;
 };
 
 export type WaitState = OpenedWait & {

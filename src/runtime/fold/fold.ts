@@ -103,6 +103,7 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
         limits: event.limits,
         ending: undefined,
         endedAtMs: undefined,
+        resumedAtMs: hasEnded(run.status) ? event.atMs : run.resumedAtMs,
         userIsStale: true,
       });
       return;
