@@ -72,3 +72,10 @@ export const isReadable = ({ mediaType, data }: OpenedArtifact): boolean => isTe
 /** What models take as a file, and not as text. */
 export const isViewable = (mediaType: string): boolean =>
   /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/.test(mediaType);
+
+/** The same artifact with another text. One that is unchanged keeps its bytes. */
+export function withText(file: OpenedArtifact, text: string): OpenedArtifact {
+  if (text === file.text()) return file;
+  const data = Buffer.from(text);
+  return { ...file, bytes: data.length, data, text: () => text };
+}

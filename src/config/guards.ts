@@ -69,6 +69,8 @@ type GuardToolKeys = {
   untrusted?: boolean;
   /** It sends data out. Sensitive values become `***1234`, and after an `untrusted` tool it needs approval. */
   outgoing?: boolean;
+  /** It gets values and text files masked as an `outgoing` tool does, and needs no approval for that. */
+  masked?: boolean;
   /** The arguments in which placeholders are swapped back: a list, or a map to the only kinds that may be. */
   reveal?: readonly string[] | Readonly<Record<string, string | readonly string[]>>;
   /** Fields of the arguments and the result that are masked whatever they hold. */
@@ -197,6 +199,7 @@ export const guardToolKeys = {
   rules: rules.optional(),
   untrusted: field.flag.optional(),
   outgoing: field.flag.optional(),
+  masked: field.flag.optional(),
   reveal: field.oneOf([names, revealedKinds], (value) => (isRecord(value) ? revealedKinds : names)).optional(),
   sensitive: names.optional(),
   fieldPermissions: z.record(z.string(), field.name).optional(),

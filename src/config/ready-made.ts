@@ -34,6 +34,7 @@ export const READY_MADE = {
       .optional(),
     user: quoted.optional(),
     password: quoted.optional(),
+    recipients: field.listOf(field.name).optional(),
     from: matching("an address, as in 'Shop <help@shop.example>'", /^.+@.+$/),
   }),
   dingtalk: z.strictObject({

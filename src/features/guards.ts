@@ -1,6 +1,7 @@
 import { type Guardrails, guardrailsSchema } from '../config/guards.ts';
 import type { Layer } from '../runtime/layers.ts';
 import type { RunScope } from '../runtime/scope.ts';
+import { withFallbacks } from '../tools/fallbacks.ts';
 import { defineFeature } from './feature.ts';
 import { Policies } from './guards/policies.ts';
 
@@ -47,10 +48,16 @@ export const guards = defineFeature({
         if (tool.untrusted) distrust(scope, tool.name);
       },
       async result(scope, call, tool, given) {
-        const result = tool.fieldPermissions
-          ? (await import('./guards/result-fields.ts')).limitFields(scope, call, tool, given)
-          : given;
-        return deployment.masking?.noteResult(scope, call, tool, result) ?? result;
+        // What a tool keeps back, its fallback must not show.
+        const tools =
+          call.name === tool.name
+            ? [tool]
+            : [...withFallbacks(deployment.tools, call.name, tool.name).filter(({ name }) => name !== tool.name), tool];
+        let result = given;
+        for (const each of tools)
+          if (each.fieldPermissions)
+            result = (await import('./guards/result-fields.ts')).limitFields(scope, call, each, result);
+        return deployment.masking?.noteResult(scope, call, tools, result) ?? result;
       },
       delegate(scope, task) {
         task.untrustedBy = scope.session.state.guards.untrustedBy;

@@ -46,6 +46,7 @@ describe('e-mail', () => {
       from: 'Shop <help@shop.example>',
       user: 'shop',
       password: 'right',
+      recipients: ['*@example.com'],
       ...options,
     };
     const { call } = await openTools([{ use: 'email', with: settings }, { use: 'chart' }]);
@@ -69,6 +70,13 @@ describe('e-mail', () => {
     expect((await send({ to: ['a@example.com, b@example.com'] })).error).toBeDefined();
     await send({ subject: 'Hi\r\nBcc: eve@example.com' });
     expect(received).toMatchObject([{ to: ['ann@example.com'], raw: expect.not.stringMatching(/^Bcc/m) }]);
+  });
+
+  test('waits for approval unless every address is among `recipients`', async () => {
+    for (const [options, more] of [[{ recipients: undefined }], [{}, { cc: ['eve@other.example'] }]]) {
+      const { send, received } = await openMail(options);
+      expect([(await send(more)).run.waits, received]).toMatchObject([[{ kind: 'approval' }], []]);
+    }
   });
 
   test('masks a card number in its text', async () => {

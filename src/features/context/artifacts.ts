@@ -1,6 +1,6 @@
 // Artifacts in a run: setting results aside, reading them, and passing them to tools.
 import { ownTool } from '../../agents/own-tool.ts';
-import { artifactNotFound, isReadable } from '../../artifacts/artifact.ts';
+import { artifactNotFound, type Artifacts, isReadable } from '../../artifacts/artifact.ts';
 import { labelOf, preview, showMatches, showPart } from '../../context/excerpts.ts';
 import { findReferences } from '../../context/references.ts';
 import { codeOf, messageOf, ToolError } from '../../errors.ts';
@@ -11,8 +11,10 @@ import type { ToolSpec } from '../../models/model.ts';
 import { LONGEST_RESULT } from '../../runtime/call/result.ts';
 import type { CallResult } from '../../runtime/events.ts';
 import type { RunScope } from '../../runtime/scope.ts';
+import type { CallState } from '../../runtime/state.ts';
 import { DEEPEST_NESTING } from '../../tools/arguments.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { getsMasked } from '../masking/masker.ts';
 import type { Workspace } from './workspace.ts';
 
 const LONGEST_SEARCH = 200;
@@ -101,4 +103,17 @@ export function readArguments(
   if (scope.run.task.kind !== 'agent') return written;
   const text = repairArguments(written);
   return text.includes('art_') && tool.spec !== READ ? fillIn(workspace, scope, tool, text) : text;
+}
+
+/** `call.artifacts`. */
+export function artifactsFor({ shelf, host }: Workspace, scope: RunScope, call: CallState): Artifacts {
+  return {
+    put: (artifact) => shelf.put(scope, 'file', artifact),
+    async get(id) {
+      const [{ masker }, tool] = [host.deployment, scope.services.tools.get(call.tool)];
+      const file = await shelf.get(scope, id);
+      if (!masker || !tool || !getsMasked(tool)) return file;
+      return (await import('../masking/reveal.ts')).maskFile(masker, scope, call, tool, file);
+    },
+  };
 }

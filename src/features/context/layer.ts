@@ -2,7 +2,7 @@ import type { PromptLibrary } from '../../context/prompts/library.ts';
 import type { Layer } from '../../runtime/layers.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { readArguments, readerTool, setAsideIfLarge } from './artifacts.ts';
+import { artifactsFor, readArguments, readerTool, setAsideIfLarge } from './artifacts.ts';
 import type { Binding } from './attachments.ts';
 import { askWithFiles } from './files.ts';
 import { fit } from './fit.ts';
@@ -42,15 +42,19 @@ export function contextLayer({ workspace, library, bindings }: Given): Layer {
       return askWithFiles(shelf, scope, question, next);
     },
     arguments: (scope, _call, tool, text) => readArguments(workspace, scope, tool, text),
-    callFields(scope) {
+    callFields(scope, call) {
       const { attachments } = scope.session.state.context;
       return {
-        artifacts: shelf.forCalls(scope),
+        artifacts: artifactsFor(workspace, scope, call),
         state: new SessionVariables(scope, host.deployment),
         attachments: attachments.length > 0 ? structuredClone(attachments) : [],
       };
     },
     result: (scope, _call, tool, result) => setAsideIfLarge(workspace, scope, tool, result),
+    async childEnded(scope, { sessionId }) {
+      const made = (await scope.services.records.state(sessionId))?.context.runArtifacts ?? [];
+      for (const artifact of made) shelf.list(scope, artifact);
+    },
     forgetSession: (session) => shelf.store.forgetSession(session),
   };
 }

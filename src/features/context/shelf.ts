@@ -1,4 +1,4 @@
-import type { Artifact, Artifacts, NewArtifact, OpenedArtifact } from '../../artifacts/artifact.ts';
+import type { Artifact, NewArtifact, OpenedArtifact } from '../../artifacts/artifact.ts';
 import { type ArtifactKind, ArtifactStore, type Home } from '../../artifacts/store.ts';
 import { LongreinError } from '../../errors.ts';
 import type { RunScope } from '../../runtime/scope.ts';
@@ -34,18 +34,19 @@ export class Shelf {
       throw new LongreinError('session_deleted', problem, 'Stop when `call.signal` aborts.');
     }
     const artifact = await this.store.put(this.homeOf(scope.run.task), kind, given);
+    if (kind !== 'transcript') this.list(scope, artifact);
+    return artifact;
+  }
+
+  /** Adds it to `run.artifacts`. */
+  list(scope: RunScope, artifact: Artifact): void {
     const { session } = scope;
     const isListed = session.state.context.runArtifacts.some(({ id }) => id === artifact.id);
-    if (kind !== 'transcript' && !isListed && !scope.hasEnded && session.isWritable)
+    if (!isListed && !scope.hasEnded && session.isWritable)
       scope.append({ type: 'artifact.stored', artifact: { ...artifact } });
-    return artifact;
   }
 
   get(scope: RunScope, id: string): Promise<OpenedArtifact> {
     return this.store.get(this.ownerOf(scope.run.task.user), id);
-  }
-
-  forCalls(scope: RunScope): Artifacts {
-    return { put: (artifact) => this.put(scope, 'file', artifact), get: (id) => this.get(scope, id) };
   }
 }

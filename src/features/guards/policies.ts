@@ -4,9 +4,13 @@ import type { CheckedGuardrails, GuardrailRule, OffTopic } from '../../config/gu
 import { configError, type Path, showPath } from '../../config/source.ts';
 import { isRecord } from '../../json.ts';
 import type { RunScope } from '../../runtime/scope.ts';
+import { isLocal } from '../../security/identity.ts';
+import { isGranted } from '../../security/permissions.ts';
 import { suggest } from '../../spelling.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { fitsWildcard } from '../../wildcard.ts';
+import { DIRECT_CALL } from '../../workflows/direct-call.ts';
+import { CALL_ANY_TOOL } from '../toolbox/access.ts';
 import type { NamedRule } from './screen.ts';
 
 export type Policy = { input: NamedRule[]; calls: NamedRule[]; output: NamedRule[]; offTopic?: OffTopic };
@@ -58,11 +62,18 @@ export class Policies {
   }
 
   forCall(scope: RunScope, tool: Tool): { rules: NamedRule[]; offTopic?: OffTopic } {
-    const { calls, offTopic } = this.of(scope);
+    const { calls: own, offTopic } = this.of(scope);
+    const calls = this.#isUsersDirectCall(scope) ? [...this.#byAgent.values()].flatMap((each) => each.calls) : own;
     const rules = [...named(tool.rules, `${tool.name}.rules`), ...calls.filter((rule) => this.#isFor(rule, tool))];
     // Longrein's own tools only steer the conversation.
     const isWatched = !tool.keepsPlaceholders && (tool.effect !== 'read' || offTopic?.calls === 'all');
     return { rules, offTopic: isWatched ? offTopic : undefined };
+  }
+
+  /** It meets every agent's rules, or a user could step around them by calling the tool themselves. */
+  #isUsersDirectCall({ run: { task } }: RunScope): boolean {
+    if (task.kind !== 'workflow' || task.name !== DIRECT_CALL.name) return false;
+    return !isLocal(task.user) && !isGranted(this.#deployment.roles, task.user, CALL_ANY_TOOL);
   }
 
   #isFor({ tools }: GuardrailRule, tool: Tool): boolean {

@@ -10,24 +10,44 @@ import { MARKED, shortForm } from '../../security/sensitive/placeholders.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { issuing, type Masker, vaultOf } from './masker.ts';
 
+function swapFields(
+  { sensitive = [] }: Tool,
+  schema: JsonSchema | undefined,
+  data: unknown,
+  hide: (text: string) => string,
+): unknown {
+  const listed = mapFields(
+    data,
+    (path) => sensitive.some((field) => endsIn(field, path)),
+    (value) => hideAll(value, hide),
+  );
+  return hasMarks(schema) ? hideMarked(schema, listed, hide) : listed;
+}
+
 /** A copy with placeholders in the marked fields, or nothing if no such field is there. */
-function hideFields(scope: RunScope, { sensitive = [] }: Tool, schema: JsonSchema | undefined, data: unknown): unknown {
+function hideFields(scope: RunScope, tool: Tool, schema: JsonSchema | undefined, data: unknown): unknown {
   return issuing(scope, (issue) => {
     const hidden = new Set<string>();
-    function hide(text: string): string {
-      if (hidden.has(text)) return text;
+    const marked = swapFields(tool, schema, data, (text) => {
+      if (hidden.has(text) || vaultOf(scope)?.byPlaceholder.has(text)) return text;
       const placeholder = scope.session.isWritable ? issue(MARKED, text) : shortForm(MARKED, text);
       hidden.add(placeholder);
       return placeholder;
-    }
-    const listed = mapFields(
-      data,
-      (path) => sensitive.some((field) => endsIn(field, path)),
-      (value) => hideAll(value, hide),
-    );
-    const marked = hasMarks(schema) ? hideMarked(schema, listed, hide) : listed;
+    });
     return hidden.size > 0 ? marked : undefined;
   });
+}
+
+/** A result for a person, with `***` in the fields that any of the tools marks. */
+export function hideMarkedFields(tools: readonly Tool[], result: unknown): unknown {
+  const marking = tools.filter((tool) => tool.sensitive || hasMarks(tool.outputJsonSchema));
+  if (marking.length === 0) return result;
+  const parsed = typeof result === 'string' && /^\s*[[{]/.test(result) ? parseExactly(result) : undefined;
+  const hidden = marking.reduce(
+    (data, tool) => swapFields(tool, tool.outputJsonSchema, data, (text) => shortForm(MARKED, text)),
+    parsed ?? result,
+  );
+  return parsed === undefined ? hidden : JSON.stringify(hidden);
 }
 
 function noteKinds(masker: Masker, scope: RunScope, call: CallState, where: 'arguments' | 'result', text: string) {
@@ -64,10 +84,16 @@ function hideResultFields(scope: RunScope, tool: Tool, result: CallResult): Call
 }
 
 /** `isClean` means that it holds nothing to mask. */
-export function noteResult(masker: Masker, scope: RunScope, call: CallState, tool: Tool, given: CallResult) {
-  let result = hideResultFields(scope, tool, given);
+export function noteResult(
+  masker: Masker,
+  scope: RunScope,
+  call: CallState,
+  tools: readonly Tool[],
+  given: CallResult,
+) {
+  let result = tools.reduce((each, tool) => hideResultFields(scope, tool, each), given);
   const isClean = !noteKinds(masker, scope, call, 'result', result.content);
-  if (!isClean && tool.delegates && scope.run.task.kind === 'workflow') {
+  if (!isClean && tools.at(-1)?.delegates && scope.run.task.kind === 'workflow') {
     const { guards } = scope.session.state;
     const content =
       result.encoding === 'text'

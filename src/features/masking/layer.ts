@@ -10,7 +10,7 @@ import type { Session } from '../../runtime/session.ts';
 import type { CallState } from '../../runtime/state.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { noteArguments, noteResult } from './calls.ts';
-import { keep, type Masker } from './masker.ts';
+import { getsMasked, keep, type Masker } from './masker.ts';
 import { RequestMasking } from './requests.ts';
 import { Vault } from './vault.ts';
 
@@ -66,13 +66,13 @@ export class MaskingLayer implements Layer {
 
   admit(scope: RunScope, call: CallState, admitted: Admitted): Admitted | Promise<Admitted | CallResult> {
     noteArguments(this.#masker, scope, call, admitted);
-    if (!admitted.tool.outgoing) return admitted;
+    if (!getsMasked(admitted.tool)) return admitted;
     return import('./reveal.ts').then(({ maskOutgoing }) => maskOutgoing(this.#masker, scope, admitted));
   }
 
   /** Called by the guards' layer, since this one comes after a large result has been set aside. */
-  noteResult(scope: RunScope, call: CallState, tool: Tool, given: CallResult): CallResult {
-    const { result, isClean } = noteResult(this.#masker, scope, call, tool, given);
+  noteResult(scope: RunScope, call: CallState, tools: readonly Tool[], given: CallResult): CallResult {
+    const { result, isClean } = noteResult(this.#masker, scope, call, tools, given);
     if (isClean) this.#requests.noteClean(scope, result.content);
     return result;
   }

@@ -9,6 +9,7 @@ import {
 } from '../../security/sensitive/placeholders.ts';
 import { mapTexts } from '../../security/sensitive/replace.ts';
 import { Scanner, type Swaps } from '../../security/sensitive/scanner.ts';
+import type { Tool } from '../../tools/tool.ts';
 import { identify, Vault } from './vault.ts';
 
 /**
@@ -19,6 +20,9 @@ export type Author = 'user' | 'model' | 'other';
 
 /** Gives the placeholder of a value. */
 export type Issue = (kind: string, value: string) => string;
+
+/** It gets `***1234` for every value that its `reveal` does not allow. */
+export const getsMasked = ({ outgoing, masked }: Tool): boolean => outgoing === true || masked === true;
 
 export const vaultOf = ({ session }: RunScope): Vault | undefined => Vault.of(session.state.guards);
 

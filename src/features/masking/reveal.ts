@@ -1,5 +1,6 @@
 // What becomes of placeholders and sensitive values in a call's arguments.
-import { isRecord, jsonOrText, toStorable } from '../../json.ts';
+import { isReadable, type OpenedArtifact, withText } from '../../artifacts/artifact.ts';
+import { isRecord, jsonOrText, parseJson, toStorable } from '../../json.ts';
 import { repairArguments } from '../../messages/repair.ts';
 import { type Admitted, checkCall } from '../../runtime/call/admit.ts';
 import { callerOf } from '../../runtime/call/context.ts';
@@ -9,11 +10,11 @@ import type { RunScope } from '../../runtime/scope.ts';
 import type { CallState } from '../../runtime/state.ts';
 import { isWithin } from '../../security/guardrails/fields.ts';
 import { compactForm } from '../../security/sensitive/detect.ts';
-import { shortForm } from '../../security/sensitive/placeholders.ts';
+import { shortForm, shortFormOfPlaceholder } from '../../security/sensitive/placeholders.ts';
 import { mapTexts } from '../../security/sensitive/replace.ts';
 import { checkArguments, parseArguments } from '../../tools/arguments.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { type Masker, vaultOf } from './masker.ts';
+import { getsMasked, type Masker, vaultOf } from './masker.ts';
 
 function isRevealed({ reveal = [] }: Tool, path: readonly string[], kind: string): boolean {
   if (!isRecord(reveal)) return (reveal as readonly string[]).some((field) => isWithin(field, path));
@@ -43,7 +44,7 @@ export async function revealArguments(
   function swapInside(placeholder: string, path: string[]): string | undefined {
     const entry = held?.get(placeholder);
     if (entry && isRevealed(tool, path, entry.kind)) return entry.value;
-    if (entry && tool.outgoing) return shortForm(entry.kind, entry.value);
+    if (entry && getsMasked(tool)) return shortForm(entry.kind, entry.value);
     const [outcome, reason] = entry
       ? (['invalid', 'must be a whole argument here. Pass it alone, or leave it out of the text'] as const)
       : (['refused', 'stands for no value in this conversation'] as const);
@@ -56,7 +57,7 @@ export async function revealArguments(
       // Models sometimes drop the brackets.
       const whole = held?.get(written.trim()) ?? held?.get(`[${written.trim()}]`);
       if (!whole) return masker.scanner.swapPlaceholders(written, (found) => swapInside(found, path));
-      const mayPass = !tool.outgoing || isRevealed(tool, path, whole.kind);
+      const mayPass = !getsMasked(tool) || isRevealed(tool, path, whole.kind);
       return mayPass ? (form(whole) as string) : shortForm(whole.kind, whole.value);
     });
 
@@ -89,6 +90,26 @@ export async function maskOutgoing(
   if (masked === input) return admitted;
   const checked = await checkCall(scope, tool, toStorable(masked));
   if ('tool' in checked) return { ...admitted, ...checked };
-  const content = `Not run: ${tool.name} sends data out, and its \`reveal\` does not allow a sensitive value that the arguments hold.`;
+  const content = `Not run: the \`reveal\` of ${tool.name} does not allow a sensitive value that the arguments hold.`;
   return { outcome: 'refused', content };
+}
+
+/** Or an artifact's id would carry out what the arguments may not. `reveal` counts for the fields that hold the id. */
+export function maskFile(
+  masker: Masker,
+  scope: RunScope,
+  call: CallState,
+  tool: Tool,
+  file: OpenedArtifact,
+): OpenedArtifact {
+  if (!isReadable(file)) return file;
+  const paths: string[][] = [];
+  mapTexts(parseJson(repairArguments(call.arguments)), (text, path) => {
+    if (text === file.id) paths.push(path);
+    return text;
+  });
+  const value = (kind: string, found: string) =>
+    paths.some((path) => isRevealed(tool, path, kind)) ? undefined : shortForm(kind, found);
+  const swaps = { value, placeholder: shortFormOfPlaceholder };
+  return withText(file, masker.scanner.swap(file.text(), swaps, vaultOf(scope)?.known));
 }

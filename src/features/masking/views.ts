@@ -5,8 +5,11 @@ import type { GuardState } from '../../runtime/fold/guards.ts';
 import type { RunEvent } from '../../runtime/records.ts';
 import type { Decision, Run } from '../../runtime/run.ts';
 import { type User, userOf } from '../../security/identity.ts';
+import { withFallbacks } from '../../tools/fallbacks.ts';
+import { DIRECT_CALL } from '../../workflows/direct-call.ts';
 import type { Host } from '../feature.ts';
 import { viewThrough } from '../guards/view-through.ts';
+import { hideMarkedFields } from './calls.ts';
 import type { Masker } from './masker.ts';
 
 const isOwner = (reader: User | undefined, { user }: Pick<Run, 'user'>): boolean =>
@@ -51,12 +54,17 @@ export function maskedApi(
 
   async function run(given: Run, reader: User | undefined): Promise<Run> {
     const isOwn = isOwner(reader, given);
-    const { input, text, output } = given;
+    const { input, text, progress } = given;
+    // No code chose what a direct call gives its user.
+    const called = given.workflow === DIRECT_CALL.name && isRecord(input) ? String(input.tool) : undefined;
+    const output = called ? hideMarkedFields(withFallbacks(host.deployment.tools, called), given.output) : given.output;
     const isPlain = (data: unknown): boolean => masker.forPeople(data) === data;
     if (
       !given.sensitive &&
       isPlain(text) &&
+      output === given.output &&
       isPlain(output) &&
+      isPlain(progress) &&
       (isOwn ? masker.showPlaceholders(input) === input : isPlain(input))
     )
       return given;
@@ -65,8 +73,9 @@ export function maskedApi(
       ...given,
       input: isOwn ? masker.showPlaceholders(input, state) : masker.forPeople(input, state),
       text: show(text, isOwn, state),
+      ...(progress && { progress: show(progress, isOwn, state) }),
       // A workflow's output is what its code chose to give its user.
-      ...(output !== undefined && !(isOwn && given.workflow) && { output: show(output, isOwn, state) }),
+      ...(output !== undefined && !(isOwn && given.workflow && !called) && { output: show(output, isOwn, state) }),
     };
   }
 

@@ -9,9 +9,11 @@ import type { Task } from '../../runtime/run.ts';
 import { recordAudit } from '../../runtime/trail.ts';
 import { type User, userOf } from '../../security/identity.ts';
 import { suggest } from '../../spelling.ts';
+import { withFallbacks } from '../../tools/fallbacks.ts';
 import type { ToolSearch } from '../../tools/search/search.ts';
 import type { Effect, Tool } from '../../tools/tool.ts';
 import type { Host } from '../feature.ts';
+import { hideMarkedFields } from '../masking/calls.ts';
 import { visibleTo } from './access.ts';
 import type { Probe, ProbePlan } from './probes.ts';
 
@@ -120,7 +122,10 @@ export function toolsApi({ host, search, reload }: Toolbox, viewer: User | undef
       const { user: _named, ...rest } = options;
       const who = await actor(options, 'tool.call');
       const { callTool } = await import('../processes/call-tool.ts');
-      return callTool(host, (await lookUp(name, who)).name, args, who, rest);
+      const tool = await lookUp(name, who);
+      const result = await callTool(host, tool.name, args, who, rest);
+      const { masker } = host.deployment;
+      return viewer && masker ? masker.forPeople(hideMarkedFields(withFallbacks(tools, tool.name), result)) : result;
     },
     async openapi(options = {}) {
       checked(OPTIONS.list, options, 'tools.openapi');

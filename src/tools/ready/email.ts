@@ -5,6 +5,7 @@ import * as z from 'zod';
 import { codeOf, messageOf, ToolError } from '../../errors.ts';
 import { importOptional } from '../../optional.ts';
 import { isTransient } from '../../resilience/retry.ts';
+import { findFault } from '../../security/guardrails/declared.ts';
 import type { KindContext } from '../kinds/kind.ts';
 import { type CallContext, defineTool } from '../tool.ts';
 
@@ -15,6 +16,7 @@ type Options = {
   user?: string;
   password?: string;
   from: string;
+  recipients?: readonly string[];
 };
 
 const [SUBMISSION_PORT, IMPLICIT_TLS_PORT] = [587, 465];
@@ -62,7 +64,7 @@ function failureOf(error: unknown, isOnItsWay: boolean): Error {
 }
 
 export async function emailTool(options: Options, context: KindContext) {
-  const { host, user, password, from } = options;
+  const { host, user, password, from, recipients = [] } = options;
   if ((user === undefined) !== (password === undefined))
     throw context.wrong('The e-mail tool has only one of `user` and `password`.', 'Give both, or neither.');
   const port = options.port ?? (options.tls === 'implicit' ? IMPLICIT_TLS_PORT : SUBMISSION_PORT);
@@ -79,6 +81,7 @@ export async function emailTool(options: Options, context: KindContext) {
     effect: 'write',
     timeout: 20_000,
     outgoing: true,
+    approval: { when: ({ to, cc = [] }) => findFault({ recipients }, [...to, ...cc], 'to') !== undefined },
     reveal: { to: 'email', cc: 'email' },
     async execute({ attachments: ids = [], ...message }, call) {
       let isOnItsWay = false;

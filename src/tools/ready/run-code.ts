@@ -1,5 +1,6 @@
 // Runs what a model wrote, in a sandbox that serves no other call.
 import * as z from 'zod';
+import { isReadable, withText } from '../../artifacts/artifact.ts';
 import { guestScript } from '../../sandbox/guests.ts';
 import { isSealed, policyOf } from '../../sandbox/policy.ts';
 import type { KindContext } from '../kinds/kind.ts';
@@ -40,7 +41,14 @@ export async function runCodeTool(
     // The code is what fails, and its failures must not shut the tool for other users.
     breaker: false,
     ...(hosts.length > 0 && { outgoing: true, untrusted: true }),
-    execute: (args, call) => implementation.execute(args, call),
+    execute(args, call) {
+      // The code could print a value in a form that is not recognised, so it reads what the model would.
+      async function get(id: string) {
+        const file = await call.artifacts.get(id);
+        return isReadable(file) ? withText(file, call.mask(file.text())) : file;
+      }
+      return implementation.execute(args, { ...call, artifacts: { ...call.artifacts, get } });
+    },
   });
   return { ...definition, close: async () => implementation.close?.() };
 }

@@ -1,0 +1,91 @@
+// Where masking meets artifacts, fallbacks, stages, children and direct calls.
+import ExcelJS from 'exceljs';
+import { expect, test } from 'vitest';
+import * as z from 'zod';
+import { ToolError } from '../../src/index.ts';
+import { scriptedModel } from '../../src/testing/index.ts';
+import { openTools } from '../sandbox/open-tools.ts';
+import { calling, openAgent, openTestHarness, resultsSeen, testTool } from '../support/harness.ts';
+
+const CARD = '5555555555554444';
+const ann = { id: 'ann', roles: ['customer'] };
+const exporting = () =>
+  testTool('export', 'read', (_, { artifacts }) => artifacts.put({ name: 'a.json', data: `[{"card":${CARD},"n":1}]` }));
+const reading = (name, more) =>
+  testTool(name, 'read', async ({ id }, { artifacts }) => JSON.parse((await artifacts.get(id)).text()), more);
+
+test('an outgoing tool reads a text file masked, unless `reveal` lists the field of its id', async () => {
+  const tools = [
+    reading('send', { outgoing: true }),
+    reading('pay', { outgoing: true, reveal: ['id'] }),
+    reading('own'),
+  ];
+  const { call } = await openTools([exporting(), ...tools]);
+  const { id } = (await call('export')).json();
+  for (const { name } of tools) await call(name, { id });
+  const read = await Promise.all(tools.map(({ execute }) => execute.mock.results[0].value));
+  expect(read.map(([row]) => row.card)).toEqual(['***4444', Number(CARD), Number(CARD)]);
+});
+
+test('a workbook holds no raw value, from an artifact or from a cell', async () => {
+  const { call, fileOf } = await openTools([exporting(), { use: 'workbook' }]);
+  for (const args of [{ artifact: (await call('export')).json().id }, { rows: [{ card: CARD, n: 1 }] }]) {
+    const { run } = await call('make_workbook', args);
+    const book = await new ExcelJS.Workbook().xlsx.load(await fileOf(run.artifacts[0]));
+    expect(book.worksheets[0].getRow(2).values.slice(1)).toEqual(['***4444', 1]);
+  }
+});
+
+test("a fallback's result loses what the first tool keeps back", async () => {
+  const marks = { fallback: 'spare', sensitive: ['passport'], fieldPermissions: { salary: 'pay:read' } };
+  const first = testTool('first', 'read', () => Promise.reject(new ToolError('Down.')), marks);
+  const spare = testTool('spare', 'read', () => ({ passport: 'X1234567', salary: 77 }), { sensitive: ['passport'] });
+  const pay = testTool('pay', 'write');
+  const useIt = ({ messages }) => calling(['pay', { id: JSON.parse(messages.at(-1).content).passport }]);
+  const { harness, model } = await openAgent([calling('first'), useIt, 'Done.'], { tools: [first, spare, pay] });
+  await harness.execute({ input: 'Go.' });
+  expect(JSON.parse(resultsSeen(model)[0])).toEqual({ passport: expect.stringMatching(/^\[FIELD#/) });
+  expect(pay.execute.mock.calls[0][0]).toEqual({ id: 'X1234567' });
+});
+
+test("a run's progress shows no raw value of the session's state", async () => {
+  const keep = testTool('keep', 'read', (_, { state }) => state.set('card', CARD));
+  const { harness } = await openAgent([calling('keep'), 'Done.'], { tools: [keep], agent: { stages: { only: {} } } });
+  const run = await harness.execute({ input: 'Go.', user: ann });
+  expect(run.progress.variables).toEqual({ card: '***4444' });
+  expect(JSON.stringify([await harness.runs.list(), await harness.runs.events(run.id)])).not.toContain(CARD);
+});
+
+test("a user's direct call is masked, also when its run is read, and the operator's is not", async () => {
+  const record = { card: CARD, pin: '12', name: 'Ann' };
+  const { harness } = await openAgent([], { tools: [testTool('find', 'read', () => record, { sensitive: ['pin'] })] });
+  const shown = { card: '***4444', pin: '***', name: 'Ann' };
+  expect(await harness.as(ann).tools.call('find')).toEqual(shown);
+  expect((await harness.as(ann).runs.list())[0].output).toEqual(shown);
+  expect(await harness.tools.call('find', {}, { user: ann })).toEqual(record);
+});
+
+test("a user's direct call gets past neither an agent's rules nor its stages", async () => {
+  const refund = testTool('refund', 'write', undefined, { inputSchema: z.object({ amount: z.number() }) });
+  const close = testTool('close', 'write', undefined, { permissions: ['close'] });
+  const agent = {
+    guardrails: { calls: [{ tools: ['refund'], field: 'amount', max: 100 }] },
+    stages: { verify: { tools: ['refund'], next: ['act'] }, act: { tools: ['close'] } },
+  };
+  const { harness } = await openAgent([], { tools: [refund, close], agent, roles: { customer: ['close'] } });
+  const { tools } = harness.as(ann);
+  await expect(tools.call('refund', { amount: 5000 })).rejects.toMatchObject({ code: 'forbidden' });
+  await expect(tools.call('close')).rejects.toMatchObject({ code: 'unknown_tool' });
+  expect(await tools.call('refund', { amount: 50 })).toBe('done');
+});
+
+test("a child's files are among its parent's", async () => {
+  const model = scriptedModel([calling(['ask_clerk', { task: 'Export.' }]), calling('export'), 'Made.', 'Done.']);
+  const agent = { model: 'model', instructions: 'Help.' };
+  const agents = {
+    front: { ...agent, agents: ['clerk'] },
+    clerk: { ...agent, description: 'Exports.', tools: ['export'] },
+  };
+  const { harness } = await openTestHarness({ models: { model }, tools: [exporting()], agents });
+  expect((await harness.execute({ agent: 'front', input: 'Go.' })).artifacts).toMatchObject([{ name: 'a.json' }]);
+});
