@@ -163,6 +163,7 @@ export async function buildRoute(
   const route: Route = {
     name,
     model,
+    served: endpoint && { provider: endpoint.provider, model: endpoint.model },
     retry: retryPolicy(context.retry, config.retry),
     price: price ? flatPricing(price) : listing.price,
     traffic: new Traffic({ rate: rateLimit, concurrency, queue }, clock),

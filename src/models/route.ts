@@ -9,6 +9,8 @@ import type { Traffic } from './traffic.ts';
 export type Route = {
   readonly name: string;
   readonly model: Model;
+  /** The vendor's name and its own name for the model, where they are known. */
+  readonly served?: { provider?: string; model: string };
   readonly retry: RetryPolicy;
   readonly price?: Pricing;
   readonly traffic: Traffic;

@@ -44,6 +44,8 @@ export interface CallContext {
   readonly deadlineMs: number;
   /** The same for every try of one call, in any process. Pass it to the receiver. */
   readonly idempotencyKey: string;
+  /** This try's W3C trace context, to pass on. It is there when the run is traced or came with one. */
+  readonly traceparent?: string;
   readonly user: User;
   readonly runId: string;
   readonly session: string;

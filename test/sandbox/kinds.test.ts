@@ -237,6 +237,15 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
       );
     });
 
+    test("reads a file's sensitive values as placeholders", async () => {
+      const { call, harness } = await openTools([{ use: 'run_code', timeout: '30s' }]);
+      const attachments = [{ name: 'cards.csv', mediaType: 'text/csv', data: Buffer.from('5555555555554444') }];
+      const { run } = await call('run_code', { code: '0' }, { attachments, session: 's' });
+      const files = [JSON.stringify(await harness.runs.events(run.id)).match(/art_\w{20}/)[0]];
+      const code = `console.log([...require('fs').readFileSync('cards.csv', 'utf8')].join('.'))`;
+      expect((await call('run_code', { code, files })).json().output.replaceAll('.', '')).toMatch(/^\[CARD_4444#/);
+    });
+
     test('cannot be let out of the sandbox', async () => {
       await expect(openTools([{ use: 'run_code', sandbox: false }])).rejects.toThrow('cannot do without the sandbox');
     });

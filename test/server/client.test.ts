@@ -62,7 +62,7 @@ test('tools are listed, found and called', async () => {
   expect(Object.keys(paths)).toEqual((await ann.tools.list()).map(({ name }) => `/v1/tools/${name}`));
 });
 
-test.skip("a direct call does not get past the agent's rules for that tool", async () => {
+test("a direct call does not get past the agent's rules for that tool", async () => {
   const refund = testTool('refund', 'write', undefined, { inputSchema: z.object({ amount: z.number() }) });
   const agent = { guardrails: { calls: [{ tools: ['refund'], field: 'amount', max: 100 }] } };
   const { ann } = await connect([], { tools: [refund], agent });

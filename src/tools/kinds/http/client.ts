@@ -67,6 +67,7 @@ export class HttpClient {
   async send(request: HttpRequest, effect: Effect, call: CallContext): Promise<unknown> {
     const { idempotencyHeader, maxResponseBytes = DEFAULT_MAX_RESPONSE_BYTES } = this.#config;
     if (effect !== 'read') request.headers.set(idempotencyHeader ?? 'idempotency-key', keyOf(call));
+    if (call.traceparent) request.headers.set('traceparent', call.traceparent);
     const { response, secrets } = await this.fetch(request, effect, call.signal, call);
     const { status } = response;
     const { origin } = request.url;

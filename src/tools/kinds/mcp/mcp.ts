@@ -157,7 +157,14 @@ class McpSource implements ToolSource {
     const hasChanged = access === this.shared && now !== tool && digestValue(now) !== digestValue(tool);
     if (hasChanged) throw new ToolError(`The MCP server has changed ${tool.name}.`, { retryable: true });
 
-    const params = { name: tool.name, arguments: args, _meta: { 'longrein/idempotencyKey': call.idempotencyKey } };
+    const params = {
+      name: tool.name,
+      arguments: args,
+      _meta: {
+        'longrein/idempotencyKey': call.idempotencyKey,
+        ...(call.traceparent && { traceparent: call.traceparent }),
+      },
+    };
     // The client would report a result that misses its schema as wrong parameters, after the call has happened.
     const toolDefinition = { ...now, outputSchema: undefined };
     const timeout = call.deadlineMs - this.#context.clock.nowMs();
