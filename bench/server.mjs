@@ -7,12 +7,13 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { createHarness } from 'longrein';
 import { Pool } from 'undici';
 
 const [mode = 'throughput', amount] = process.argv.slice(2);
 const KIT = join(import.meta.dirname, '../../shared/peers');
-const [AT_ONCE, USERS, ROUNDS, ROUND_MS] = [64, 100, 5, 2000];
+const [AT_ONCE, USERS, ROUNDS, ROUND_MS] = [64, 1000, 5, 2000];
 const userOf = (index) => ({ id: `user-${index % USERS}` });
 const median = (list) => list.toSorted((a, b) => a - b)[list.length >> 1];
 const megabytes = (bytes) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
@@ -35,6 +36,8 @@ async function round(steps, execute) {
 }
 
 async function serve({ store, baseUrl }) {
+  // As `longrein serve` does.
+  setFlagsFromString('--heap-growing-percent=30');
   const { record } = await import(join(KIT, 'workload.mjs'));
   async function generate(_, { onDelta }) {
     onDelta({ type: 'text.delta', text: 'Hello.' });

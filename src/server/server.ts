@@ -2,7 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Deployment } from '../config/deployment.ts';
 import type { Host } from '../features/feature.ts';
-import type { Handler, HandlerOptions } from '../features/server.ts';
+import type { Caller, Handler, HandlerOptions } from '../features/server.ts';
 import type { AuthSettings, ServerSettings } from '../features/server/keys.ts';
 import type { Log } from '../log.ts';
 import { TokenBucket } from '../resilience/rate.ts';
@@ -11,6 +11,7 @@ import { Admission } from './admission.ts';
 import { createApp } from './app.ts';
 import { Tokens } from './auth/tokens.ts';
 import { nodeListener } from './node.ts';
+import type { SignedIn } from './route.ts';
 import { Feeds } from './streams/feeds.ts';
 
 /** Anybody can send bad tokens, so they must not be able to fill the store. */
@@ -32,6 +33,8 @@ export class Server {
   readonly unfinishedChats = new LRUCache<string, string>({ max: REMEMBERED, ttl: 60_000 });
   /** By digest, the idempotency keys given to chat completions that came without one. */
   readonly completionKeys = new LRUCache<string, string>({ max: REMEMBERED });
+  /** A token's caller is the same object for as long as the token is trusted. */
+  readonly signedIn = new WeakMap<Caller, SignedIn>();
   isDraining = false;
   readonly #refusals: TokenBucket;
 

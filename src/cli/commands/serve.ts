@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError } from 'commander';
 import { cancellable } from '../live.ts';
 import { command, type CommonOptions, withHarness } from '../project.ts';
@@ -13,6 +14,8 @@ export const serveCommand = command('serve', 'serve the HTTP API, and drive queu
   .option('--host <host>', 'the address to listen on', '127.0.0.1')
   .action((options: CommonOptions & { port: number; host: string }) =>
     withHarness(options, 'service', async (harness) => {
+      // V8 would let the heap grow to up to four times what is in use before it collects.
+      setFlagsFromString('--heap-growing-percent=30');
       const serving = await harness.serve({ port: options.port, host: options.host });
       const stop = Promise.withResolvers<void>();
       process.on('SIGTERM', () => stop.resolve());

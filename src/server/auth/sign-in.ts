@@ -48,7 +48,7 @@ export async function authorize(
   route: Route & { open?: undefined },
 ): Promise<SignedIn> {
   const { session, ...user } = caller;
-  const { harness, deployment, runtime } = server.host;
+  const { deployment, runtime } = server.host;
   const { permission, inSession, method, path } = route;
   server.admission.checkRate(user);
   const isOutside = session !== undefined && !inSession;
@@ -58,6 +58,13 @@ export async function authorize(
     const hint = `That takes the permission "${permission}".`;
     throw isOutside ? outsideSession() : new LongreinError('forbidden', `"${user.id}" may not do this.`, hint);
   }
-  const own = harness.as(user);
-  return { user, session, harness: session === undefined ? own : withinSession(own, user, session) };
+  return server.signedIn.get(caller) ?? signIn(server, caller);
+}
+
+function signIn({ host, signedIn }: Server, caller: Caller): SignedIn {
+  const { session, ...user } = caller;
+  const own = host.harness.as(user);
+  const made = { user, session, harness: session === undefined ? own : withinSession(own, user, session) };
+  signedIn.set(caller, made);
+  return made;
 }

@@ -26,7 +26,7 @@ export class Tokens {
   readonly #auth: AuthSettings;
   readonly #secret: Uint8Array;
   readonly #issuerKeys: JWTVerifyGetKey | undefined;
-  readonly #verified = new LRUCache<string, Verified>({ max: 10_000 });
+  readonly #verified = new LRUCache<string, Verified>({ max: 2000 });
 
   constructor(host: Host, auth: AuthSettings) {
     const { keyring } = host.journal;
