@@ -13,7 +13,7 @@ import { Pool } from 'undici';
 
 const [mode = 'throughput', amount] = process.argv.slice(2);
 const KIT = join(import.meta.dirname, '../../shared/peers');
-const [AT_ONCE, USERS, ROUNDS, ROUND_MS] = [64, 1000, 5, 2000];
+const [AT_ONCE, USERS, ROUNDS, ROUND_MS] = [64, 1000, 5, 1800];
 const userOf = (index) => ({ id: `user-${index % USERS}` });
 const median = (list) => list.toSorted((a, b) => a - b)[list.length >> 1];
 const megabytes = (bytes) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
@@ -35,9 +35,9 @@ async function round(steps, execute) {
   return load((_, elapsedMs) => elapsedMs < ROUND_MS, run);
 }
 
-async function serve({ store, baseUrl }) {
+async function serve({ store, baseUrl, isLibrary }) {
   // As `longrein serve` does.
-  setFlagsFromString('--heap-growing-percent=30');
+  if (!isLibrary) setFlagsFromString('--heap-growing-percent=30');
   const { record } = await import(join(KIT, 'workload.mjs'));
   async function generate(_, { onDelta }) {
     onDelta({ type: 'text.delta', text: 'Hello.' });
@@ -78,10 +78,10 @@ async function serve({ store, baseUrl }) {
 
 const reply = async (child) => (await once(child, 'message'))[0];
 
-async function startServer(baseUrl) {
+async function startServer(baseUrl, isLibrary) {
   const folder = mkdtempSync(join(tmpdir(), 'bench-server-'));
   process.on('exit', () => rmSync(folder, { recursive: true }));
-  const config = JSON.stringify({ store: join(folder, 'store.db'), baseUrl });
+  const config = JSON.stringify({ store: join(folder, 'store.db'), baseUrl, isLibrary });
   const child = fork(import.meta.filename, ['serve', config], { execArgv: ['--expose-gc'] });
   const { url, tokens } = await reply(child);
   const pool = new Pool(url);
@@ -95,7 +95,8 @@ async function startServer(baseUrl) {
 }
 
 async function throughput(steps = 10) {
-  const { post, ask } = await startServer(await reply(fork(join(KIT, 'mock.mjs'))));
+  const baseUrl = await reply(fork(join(KIT, 'mock.mjs')));
+  const [{ post }, { ask }] = [await startServer(baseUrl), await startServer(baseUrl, true)];
   const rates = { library: [], JSON: [], events: [] };
   for (let count = 0; count <= ROUNDS; count++) {
     rates.library.push(await ask('library', steps));

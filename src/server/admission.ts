@@ -21,6 +21,7 @@ export class Admission {
   readonly #limits: { rate: Rate | false; concurrency: number; queue: number };
   readonly #buckets = new LRUCache<string, TokenBucket>({ max: REMEMBERED_USERS });
   #queued = 0;
+  #queuedOwners = new Set<string>();
   #countedAtMs = -Infinity;
   #counting: Promise<void> | undefined;
 
@@ -65,22 +66,29 @@ export class Admission {
     }
   }
 
-  /** `joins` says that the request will add a run to the queue. Between two counts, those are added up here. */
-  async checkQueue(joins: boolean): Promise<void> {
-    if (this.#host.journal.clock.nowMs() - this.#countedAtMs >= RECOUNT_MS)
+  /**
+   * `joins` says that the request will add a run to the queue; between two counts, those are added up here. Any task
+   * may turn out to, but a user with nothing queued is let through, or one who fills the queue would shut out all.
+   */
+  async checkQueue(user: User, joins: boolean): Promise<void> {
+    const { journal, runtime } = this.#host;
+    if (journal.clock.nowMs() - this.#countedAtMs >= RECOUNT_MS)
       await (this.#counting ??= this.#count().finally(() => (this.#counting = undefined)));
-    if (this.#queued >= this.#limits.queue) throw full('The queue of runs is full.', 'queue');
+    if (this.#queued >= this.#limits.queue && (joins || this.#queuedOwners.has(runtime.addresses.owner(user))))
+      throw full('The queue of runs is full.', 'queue');
     if (joins) this.#queued++;
   }
 
   async #count(): Promise<void> {
     const { database, journal, runtime } = this.#host;
-    const [row] = await runtime.operate(() =>
-      database.query<{ queued: number }>(sql`
-        SELECT count(*) AS queued
-        FROM (SELECT 1 FROM longrein_runs WHERE status = 'queued' LIMIT ${this.#limits.queue}) AS runs`),
+    const rows = await runtime.operate(() =>
+      database.query<{ owner: string; queued: number }>(sql`
+        SELECT owner, count(*) AS queued
+        FROM (SELECT owner FROM longrein_runs WHERE status = 'queued' LIMIT ${this.#limits.queue}) AS runs
+        GROUP BY owner`),
     );
-    this.#queued = Number(row?.queued);
+    this.#queued = rows.reduce((sum, { queued }) => sum + Number(queued), 0);
+    this.#queuedOwners = new Set(rows.map(({ owner }) => owner));
     this.#countedAtMs = journal.clock.nowMs();
   }
 }

@@ -41,7 +41,7 @@ function endpoint<Context>(server: Server, options: HandlerOptions<Context>, bas
     const given = { ...(await authorize(server, caller, route)), ...(await inputOf(hono)) };
     if (!route.startsRuns) return route.handle(given);
     if (server.isDraining) throw new HttpError(503, 'draining', 'This server is stopping.', 'Try again in a moment.');
-    await admission.checkQueue(false);
+    await admission.checkQueue(given.user, false);
     admission.checkRoom();
     return admission.during(() => route.handle(given));
   }

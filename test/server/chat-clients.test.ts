@@ -74,6 +74,28 @@ describe("the AI SDK's chat", () => {
     expect(history[1].parts).toContainEqual(expect.objectContaining({ input: { id: '1' }, output: { paid: 5 } }));
   });
 
+  test("approves a delegated run's call", async () => {
+    const refund = testTool('refund', 'write', undefined, { approval: true });
+    const delegating = byStep(calling(['ask_billing', { task: 'Refund' }]), 'Settled.');
+    const script = (request) =>
+      (request.instructions.includes('Bill.') ? byStep(calling('refund'), 'Paid.') : delegating)(request);
+    const agents = {
+      main: { model: 'scripted', instructions: 'Help.', agents: ['billing'] },
+      billing: { model: 'scripted', instructions: 'Bill.', tools: ['refund'] },
+    };
+    const { url, signIn } = await serveAgent(script, { tools: [refund], agents, roles: ROLES });
+    const chat = chatOf(url, await signIn(OWNER));
+    await chat.sendMessage({ text: 'Refund' });
+    await chat.addToolApprovalResponse({ id: approvalsIn(chat)[0], approved: true });
+    await vi.waitFor(() => expect(chat.lastMessage.metadata.status).toBe('completed'), 5000);
+    expect(outline(chat.lastMessage)).toEqual([
+      'tool-ask_billing output-available',
+      'tool-refund output-available',
+      'Settled.',
+    ]);
+    expect(refund.execute).toHaveBeenCalledOnce();
+  });
+
   test('a user without the permission cannot approve', async () => {
     const { url, signIn, refund } = await serveRefunds('refund');
     const chat = chatOf(url, await signIn({ id: 'bob' }));

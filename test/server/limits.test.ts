@@ -34,13 +34,19 @@ test('a body that is too large, too deep or not JSON is refused', async () => {
 });
 
 test('a full queue and a full server refuse new runs, and still let old ones be cancelled', async () => {
-  const queueing = await (await serveAgent([], { server: { queue: 2 } })).signIn(ANN);
+  const crowded = await serveAgent(['Hello.'], { server: { queue: 2 } });
+  const queueing = await crowded.signIn(ANN);
   const later = () => queueing.send('/v1/runs', { ...HI, delay: '1h' }, { headers: { prefer: 'respond-async' } });
   expect([(await later()).status, (await later()).status, await refusal(await later())]).toEqual([
     202,
     202,
     [503, 'overloaded'],
   ]);
+  await vi.waitFor(async () => expect((await queueing.send('/v1/runs', {})).status).toBe(503), {
+    timeout: 5000,
+    interval: 200,
+  });
+  expect((await (await crowded.signIn({ id: 'bob' })).send('/v1/runs', HI)).status).toBe(200);
 
   const { signIn } = await serveAgent([], { models: pausingModel('a', 'b').models, server: { concurrency: 1 } });
   const { send } = await signIn(ANN);

@@ -41,3 +41,15 @@ test('the OpenAPI document is valid', async () => {
   });
   expect(await validate(document)).toMatchObject({ valid: true });
 });
+
+test('the audit is exported, and a user erased, within the tenant', async () => {
+  const { signIn } = await serveAgent(() => 'Hello.', { roles: { admin: ['*'] } });
+  const [ann, stranger] = [await signIn({ ...ANN, tenant: 'a' }), await signIn({ id: 'zed', tenant: 'b' })];
+  for (const user of [ann, stranger]) await user.json('/v1/runs', { input: 'Hi' });
+  const { send } = await signIn({ id: 'sam', tenant: 'a', roles: ['admin'] });
+  const csv = await (await send('/v1/audit/export?format=csv')).text();
+  expect([csv.includes('ann'), csv.includes('zed')]).toEqual([true, false]);
+  expect((await send('/v1/audit/export?since=yesterday')).status).toBe(400);
+  for (const id of ['ann', 'zed']) await send(`/v1/users/${id}`, undefined, { method: 'DELETE' });
+  expect([(await ann.json('/v1/runs')).length, (await stranger.json('/v1/runs')).length]).toEqual([0, 1]);
+});

@@ -29,7 +29,7 @@ describeWith('Schemathesis, in $SCHEMATHESIS', program, 'requests made from our 
       "path.agent" = "main"
       "path.name" = "look"
       [[operations]]
-      include-path-regex = "^/v1/runs/"
+      include-path-regex = "^/v1/runs/.+"
       parameters = { "path.id" = "${run.id}" }
       [[operations]]
       include-name = "POST /v1/chat/completions"

@@ -76,8 +76,9 @@ export const runRoutes = [
       const idempotencyKey = body.idempotencyKey ?? request.headers.get('idempotency-key') ?? undefined;
       const asked: Task = { ...body, input: body.input, idempotencyKey };
       const naming = (id: string) => ({ location: `${basePath}/v1/runs/${id}`, 'x-run-id': id });
+      if (prefersAsync(request) || body.delay !== undefined || body.at)
+        await server.admission.checkQueue(given.user, true);
       if (prefersAsync(request)) {
-        await server.admission.checkQueue(true);
         const queued = await harness.submit(asked);
         return json(queued, { status: 202, headers: { ...naming(queued.id), 'preference-applied': 'respond-async' } });
       }
@@ -165,8 +166,8 @@ export const runRoutes = [
     body: z.strictObject({ type: name, id: name.optional(), data: z.unknown().optional(), session: name.optional() }),
     response: z.array(run),
     startsRuns: true,
-    async handle({ harness, body, server }) {
-      await server.admission.checkQueue(true);
+    async handle({ harness, user, body, server }) {
+      await server.admission.checkQueue(user, true);
       return json(await harness.emit(body), { status: 202 });
     },
   }),

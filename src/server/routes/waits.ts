@@ -1,5 +1,7 @@
 import * as z from 'zod';
+import { readCallbackToken } from '../../runtime/call/parking.ts';
 import type { Decision } from '../../runtime/run.ts';
+import { invalidToken } from '../auth/claims.ts';
 import { json, openRoute, route } from '../route.ts';
 import { name, page, run, wait, waitKind } from '../schemas.ts';
 import { PREFER, prefersAsync } from './runs.ts';
@@ -49,6 +51,12 @@ export const waitRoutes = [
     body: z.union([z.strictObject({ error: z.string() }), z.strictObject({ result: z.unknown() })]),
     response: z.object({ accepted: z.boolean().describe('False if the call had been settled before.') }),
     async handle({ server, params: { token }, body }) {
+      // Anybody can reach this route, so wrong tokens get only the bounded record of refused sign-ins.
+      if (!readCallbackToken(server.host.journal.keyring, token)) {
+        const error = invalidToken('it is no callback token of this store', 'Send `call.callbackToken` back whole.');
+        await server.recordRefusedToken(error.problem);
+        throw error;
+      }
       // The sender is not the run's user, so it is shown nothing of the run.
       const { accepted } = await server.host.harness.callback(token, { ...body, drive: false });
       return { accepted };

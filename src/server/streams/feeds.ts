@@ -40,19 +40,29 @@ export class Feeds {
     const { runId } = stream;
     const key = keyOf(caller.user, runId);
     const source = stream[Symbol.asyncIterator]();
-    const begun = source.next().then(({ value: first }) => {
-      if (first?.type !== 'run.started' || this.#underWay.has(key)) {
-        // The idempotency key has joined an earlier run, whose start this stream has missed.
-        void source.return();
-        return undefined;
-      }
-      const feed = new Feed();
-      feed.push(first);
-      void this.#fill(key, feed, first.session, async () => {
-        for await (const event of source) feed.push(event);
+    const earlier = this.#underWay.get(key)?.feed;
+    if (earlier) {
+      void source.next().then(
+        () => source.return(),
+        () => {},
+      );
+      return { runId, events: earlier.read() };
+    }
+    const begun = this.#admission
+      .during(() => source.next())
+      .then(({ value: first }) => {
+        if (first?.type !== 'run.started' || this.#underWay.has(key)) {
+          // The idempotency key has joined an earlier run, whose start this stream has missed.
+          void source.return();
+          return undefined;
+        }
+        const feed = new Feed();
+        feed.push(first);
+        void this.#fill(key, feed, first.session, async () => {
+          for await (const event of source) feed.push(event);
+        });
+        return feed;
       });
-      return feed;
-    });
     await unlessRefused(begun);
     const follow = () => this.follow(caller, runId, signal);
     async function* events(): Events {
