@@ -21,22 +21,21 @@ export const metadataOf = ({ id, status, waits, artifacts, usage, error }: Run) 
   error,
 });
 
-/** A chat that goes on after its approvals were answered. */
-export type Answered = { wait: Wait; approved: boolean };
+/** For a chat that goes on after its approvals: the calls that it shows, and which of them were just approved or denied. */
+export type Shown = { calls: readonly string[]; answered: ReadonlyMap<string, boolean> };
 
 class UiMessage {
   readonly #runId: string;
-  /** By call, whether it was approved. The client has these calls already. */
-  readonly #answered: Map<string, boolean>;
+  readonly #answered: Shown['answered'];
   readonly #calls: Set<string>;
   #step: 'none' | 'answering' | 'answered' = 'none';
   #part: { kind: 'text' | 'reasoning'; id: string } | undefined;
   #parts = 0;
 
-  constructor(runId: string, answered: readonly Answered[]) {
+  constructor(runId: string, { calls, answered }: Shown) {
     this.#runId = runId;
-    this.#answered = new Map(answered.map(({ wait, approved }) => [callOf(wait, runId), approved]));
-    this.#calls = new Set(this.#answered.keys());
+    this.#answered = answered;
+    this.#calls = new Set(calls);
   }
 
   *chunksOf(event: LiveEvent): Generator<Chunk> {
@@ -53,6 +52,7 @@ class UiMessage {
         this.#step = 'answered';
         return yield* this.#endPart();
       case 'tool.started':
+        if (this.#calls.has(event.callId) && !this.#answered.has(event.callId)) return;
         return yield this.#call(event.callId, event.tool, event.args);
       case 'tool.finished':
         return yield* this.#result(event);
@@ -60,7 +60,9 @@ class UiMessage {
         const { wait } = event;
         if (!isAskedInChat(wait)) return;
         const toolCallId = callOf(wait, this.#runId);
-        yield this.#call(toolCallId, wait.tool, wait.args);
+        // The client sends its answers once all calls of the last step have one, and the delegating call has none.
+        if (wait.runId !== this.#runId) yield* this.#beginStep();
+        if (!this.#calls.has(toolCallId)) yield this.#call(toolCallId, wait.tool, wait.args);
         return yield { type: 'tool-approval-request', approvalId: wait.id, toolCallId };
       }
       case 'run.finished':
@@ -121,9 +123,9 @@ export async function* uiFrames(
   runId: string,
   events: AsyncIterable<LiveEvent>,
   explain: (error: unknown) => string,
-  answered: readonly Answered[] = [],
+  shown: Shown = { calls: [], answered: new Map() },
 ): AsyncGenerator<string> {
-  const message = new UiMessage(runId, answered);
+  const message = new UiMessage(runId, shown);
   yield dataFrame({ type: 'start', messageId: runId, messageMetadata: { runId, status: 'running', waits: [] } });
   try {
     for await (const event of events) {

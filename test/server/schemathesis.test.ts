@@ -21,7 +21,7 @@ describeWith('Schemathesis, in $SCHEMATHESIS', program, 'requests made from our 
     const { token, json } = await signIn({ id: 'ann', roles: ['admin'] });
     const cwd = tempFolder();
     // Real names, so that requests get past the 404s.
-    const run = await json('/v1/runs', { input: 'Hi', session: 's' });
+    const run = await json('/v1/runs', { input: 'Hi' });
     await json('/v1/prompts/look', { text: 'Be kind.' });
     writeFileSync(
       join(cwd, 'schemathesis.toml'),

@@ -2,13 +2,13 @@
 import { LongreinError } from '../../errors.ts';
 import { toText } from '../../json.ts';
 import type { Decision, LiveEvent, Run, Wait } from '../../runtime/run.ts';
-import { callOf } from '../../runtime/ui-chunks.ts';
+import { callOf, isAskedInChat, type Shown } from '../../runtime/ui-chunks.ts';
 import type { SignedIn } from '../route.ts';
 import type { Server } from '../server.ts';
 import type { Events } from '../streams/feeds.ts';
 import { storedEvents } from '../streams/stored.ts';
 
-export type Answer = { wait: Wait; decision: Decision };
+type Answer = { wait: Wait; decision: Decision };
 
 export const yesOrNo = (approved: boolean, note?: string): Decision =>
   approved ? { action: 'approve', note } : { action: 'deny', note };
@@ -32,7 +32,7 @@ export async function applyAnswers(
   caller: SignedIn,
   session: string,
   decisions: ReadonlyMap<string, Decision>,
-): Promise<{ runId: string; answers: Answer[]; events: Events }> {
+): Promise<{ runId: string; shown: Shown; events: Events }> {
   const { harness, user } = caller;
   const [run] = await harness.runs.list({ session, user, status: 'waiting', limit: 1 });
   const answers = (run?.waits ?? []).flatMap((wait) => {
@@ -53,5 +53,12 @@ export async function applyAnswers(
     return latest;
   }
   const events = await server.feeds.proceed(caller, run, earlier, decideAll);
-  return { runId: run.id, answers, events: withOutcomes(run.id, answers, events) };
+  const shown = {
+    calls: [
+      ...earlier.flatMap((event) => ('callId' in event ? [event.callId] : [])),
+      ...run.waits.filter(isAskedInChat).map((wait) => callOf(wait, run.id)),
+    ],
+    answered: new Map(answers.map(({ wait, decision }) => [callOf(wait, run.id), decision.action !== 'deny'])),
+  };
+  return { runId: run.id, shown, events: withOutcomes(run.id, answers, events) };
 }

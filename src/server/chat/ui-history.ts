@@ -47,7 +47,10 @@ function partsOf(run: Run, journal: readonly RunEvent[]): Part[] {
     }
   }
   if (run.text && !parts.some(({ type }) => type === 'text')) addText(run.text);
-  for (const wait of run.waits.filter(isAskedInChat))
+  const asked = run.waits.filter(isAskedInChat);
+  // As in the stream, a delegated run's approvals have a step of their own.
+  if (asked.some((wait) => wait.runId !== run.id)) parts.push({ type: 'step-start' });
+  for (const wait of asked)
     updateCall(callOf(wait, run.id), wait.tool, {
       state: 'approval-requested',
       input: wait.args,

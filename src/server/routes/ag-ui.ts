@@ -2,7 +2,6 @@
 import * as z from 'zod';
 import { digestValue } from '../../json.ts';
 import type { Decision } from '../../runtime/run.ts';
-import { callOf } from '../../runtime/ui-chunks.ts';
 import { dataFrame, EVENT_STREAM, eventStream } from '../../sse.ts';
 import { AgUiRun } from '../chat/ag-ui-events.ts';
 import { applyAnswers, yesOrNo } from '../chat/answers.ts';
@@ -49,16 +48,13 @@ export const agUiRoutes = [
         const last = messages.at(-1);
         const idempotencyKey = `ag-ui/${digestValue([session, body.runId, last])}`;
         const task = { ...saidIn(last, last?.content), agent: params.agent, session, idempotencyKey };
-        return { ...(await server.feeds.start(given, task, request.signal)), answers: [] };
+        return { ...(await server.feeds.start(given, task, request.signal)), shown: undefined };
       }
       const decisions = new Map(resume.map((entry) => [entry.interruptId, decisionOf(entry)]));
-      const { runId, events, answers } = await (decisions.size > 0
+      const { runId, events, shown } = await (decisions.size > 0
         ? applyAnswers(server, given, session, decisions)
         : start());
-      const run = new AgUiRun(
-        body,
-        answers.map(({ wait }) => callOf(wait, runId)),
-      );
+      const run = new AgUiRun(body, shown?.calls ?? []);
 
       async function* frames(): AsyncGenerator<string> {
         yield dataFrame({ type: 'RUN_STARTED', threadId, runId: body.runId });

@@ -26,7 +26,7 @@ export const artifactRoutes = [
     async handle({ harness, params: { id } }) {
       const file = await harness.artifacts.get(id);
       // A model or a user made this file, so it must never run as a page of this origin.
-      return new Response(file.data, {
+      return new Response(file.data as Uint8Array<ArrayBuffer>, {
         headers: {
           'content-type': /^[\w.+-]+\/[\w.+-]+$/.test(file.mediaType) ? file.mediaType : 'application/octet-stream',
           'content-disposition': `attachment; filename*=UTF-8''${encodeName(file.name)}`,

@@ -2,9 +2,9 @@
 import * as z from 'zod';
 import { digestValue } from '../../json.ts';
 import { type Decision, isAtRest } from '../../runtime/run.ts';
-import { uiFrames } from '../../runtime/ui-chunks.ts';
+import { type Shown, uiFrames } from '../../runtime/ui-chunks.ts';
 import { EVENT_STREAM, uiStream } from '../../sse.ts';
-import { type Answer, applyAnswers, yesOrNo } from '../chat/answers.ts';
+import { applyAnswers, yesOrNo } from '../chat/answers.ts';
 import { saidIn } from '../chat/turn.ts';
 import { uiMessagesOf } from '../chat/ui-history.ts';
 import { describeProblem } from '../problems.ts';
@@ -29,10 +29,9 @@ function decisionsIn(parts: readonly unknown[]): Map<string, Decision> {
   return new Map(approvals.map(({ id, approved, reason }) => [id, yesOrNo(approved, reason)]));
 }
 
-function respond(server: Server, runId: string, events: Events, answers: readonly Answer[] = []): Response {
-  const answered = answers.map(({ wait, decision }) => ({ wait, approved: decision.action === 'approve' }));
+function respond(server: Server, runId: string, events: Events, shown?: Shown): Response {
   const explain = (error: unknown): string => describeProblem(error, server.log).detail;
-  return uiStream(uiFrames(runId, events, explain, answered), runId);
+  return uiStream(uiFrames(runId, events, explain, shown), runId);
 }
 
 const params = { agent: name, chat: name };
@@ -62,8 +61,8 @@ export const uiRoutes = [
       const last = body.messages.at(-1)!;
       const decisions = decisionsIn(last.role === 'assistant' ? last.parts : []);
       if (decisions.size > 0) {
-        const { runId, answers, events } = await applyAnswers(server, given, session, decisions);
-        return respond(server, runId, events, answers);
+        const { runId, shown, events } = await applyAnswers(server, given, session, decisions);
+        return respond(server, runId, events, shown);
       }
       const isNew = last.id === undefined || body.trigger === 'regenerate-message';
       const idempotencyKey = isNew ? undefined : `ui/${digestValue([session, last.id, last.parts])}`;
