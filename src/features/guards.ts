@@ -1,4 +1,5 @@
 import { type Guardrails, guardrailsSchema } from '../config/guards.ts';
+import { lazily } from '../lazy.ts';
 import type { Layer } from '../runtime/layers.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import { withFallbacks } from '../tools/fallbacks.ts';
@@ -10,6 +11,10 @@ declare module '../config/agents.ts' {
     guardrails?: Guardrails;
   }
 }
+
+const loadTexts = lazily(() => import('./guards/texts.ts'));
+const loadCalls = lazily(() => import('./guards/calls.ts'));
+const loadFields = lazily(() => import('./guards/result-fields.ts'));
 
 function distrust({ session }: RunScope, tool: string | undefined): void {
   if (tool !== undefined && session.state.guards.untrustedBy === undefined)
@@ -27,21 +32,17 @@ export const guards = defineFeature({
       input(scope, input) {
         const rules = policies.of(scope).input;
         if (rules.length === 0) return input;
-        return import('./guards/texts.ts').then(({ guardInput }) => guardInput(deployment, scope, rules, input));
+        return loadTexts().then(({ guardInput }) => guardInput(deployment, scope, rules, input));
       },
       ask(scope, question, next) {
         const rules = policies.of(scope).output;
         if (rules.length === 0 || question.purpose !== 'step') return next(question);
-        return import('./guards/texts.ts').then(({ guardAnswer }) =>
-          guardAnswer(deployment, scope, rules, question, next),
-        );
+        return loadTexts().then(({ guardAnswer }) => guardAnswer(deployment, scope, rules, question, next));
       },
       admit(scope, call, admitted) {
         const policy = policies.forCall(scope, admitted.tool);
         if (policy.rules.length === 0 && !policy.offTopic && !admitted.tool.outgoing) return admitted;
-        return import('./guards/calls.ts').then(({ guardCall }) =>
-          guardCall(deployment, scope, call, admitted, policy),
-        );
+        return loadCalls().then(({ guardCall }) => guardCall(deployment, scope, call, admitted, policy));
       },
       // Before it runs, since its error brings outside text in as well as its result.
       beforeStart(scope, _call, { tool }): undefined {
@@ -55,8 +56,7 @@ export const guards = defineFeature({
             : [...withFallbacks(deployment.tools, call.name, tool.name).filter(({ name }) => name !== tool.name), tool];
         let result = given;
         for (const each of tools)
-          if (each.fieldPermissions)
-            result = (await import('./guards/result-fields.ts')).limitFields(scope, call, each, result);
+          if (each.fieldPermissions) result = (await loadFields()).limitFields(scope, call, each, result);
         return deployment.masking?.noteResult(scope, call, tools, result) ?? result;
       },
       delegate(scope, task) {

@@ -89,3 +89,37 @@ test("a child's files are among its parent's", async () => {
   const { harness } = await openTestHarness({ models: { model }, tools: [exporting()], agents });
   expect((await harness.execute({ agent: 'front', input: 'Go.' })).artifacts).toMatchObject([{ name: 'a.json' }]);
 });
+
+test('a short marked value is hidden from an approver and in events, and survives an edit', async () => {
+  const inputSchema = z.object({ pin: z.string(), cvv: z.number(), count: z.number() });
+  const unlock = testTool('unlock', 'write', undefined, { inputSchema, approval: true, sensitive: ['pin', 'cvv'] });
+  const given = { pin: '9173', cvv: 482, count: 482 };
+  const { harness } = await openAgent([calling(['unlock', given]), 'Done.'], { tools: [unlock] });
+  const { id, waits } = await harness.execute({ input: 'Go.' });
+  expect(waits[0].args).toEqual({ pin: '***', cvv: '***', count: 482 });
+  await harness.decide(waits[0].id, { action: 'approve', args: { ...waits[0].args, count: 1 }, operator: true });
+  expect(unlock.execute.mock.calls[0][0]).toEqual({ ...given, count: 1 });
+  expect(JSON.stringify(await harness.runs.events(id))).not.toMatch(/"9173|cvv\\?":482/);
+});
+
+test("an attachment's name reaches no model raw", async () => {
+  const { harness, model } = await openAgent(['Read.']);
+  await harness.execute({
+    input: 'Go.',
+    attachments: [{ name: `${CARD}.txt`, mediaType: 'text/plain', data: Buffer.from('a') }],
+  });
+  expect(JSON.stringify(model.requests)).not.toContain(CARD);
+});
+
+test.each([
+  [['{"n":1,"note":"gu\\u0061rantee"}'], 'stopped'],
+  [['{"n":1,"note":"We\\nguarantee"}'], 'stopped'],
+  [['```json\n{"n":9,"note":""}\n```'], 'stopped'],
+  [['```json\n{n: 1, note: ""}\n```'], 'completed'],
+  [['Sure!', '{"n":1,"note":""}'], 'completed'],
+])('output guardrails judge the structured output of %j as it will be read', async (script, status) => {
+  const outputSchema = z.object({ n: z.number(), note: z.string() });
+  const guardrails = { output: [{ forbid: ['guarantee'] }, { field: 'n', max: 5 }] };
+  const { harness } = await openAgent(script, { agent: { outputSchema, guardrails } });
+  expect((await harness.execute({ input: 'Go.' })).status).toBe(status);
+});

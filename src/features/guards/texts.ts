@@ -1,7 +1,8 @@
 // Guardrails on a run's input and on its answers.
 import type { Deployment } from '../../config/deployment.ts';
+import { extractValues } from '../../context/output.ts';
 import { isRecord, toText } from '../../json.ts';
-import { NO_USAGE } from '../../models/model.ts';
+import { type JsonSchema, NO_USAGE } from '../../models/model.ts';
 import type { Verdict } from '../../runtime/events.ts';
 import type { Answer, Question } from '../../runtime/layers.ts';
 import { Halt, type RunScope } from '../../runtime/scope.ts';
@@ -40,6 +41,16 @@ const namesOf = (objections: readonly Objection[]): string =>
 const isForFinalAnswer = ({ field, format, pattern, allow, min, max }: NamedRule): boolean =>
   (field ?? format ?? pattern ?? allow ?? min ?? max) !== undefined;
 
+/**
+ * Structured output is judged without its fences and escapes, as its reader will get it. An answer with no value is
+ * not the final one, since it goes back to the model.
+ */
+function asItWillBeRead({ text, calls, cutOff }: Answer, schema: JsonSchema | undefined) {
+  if (calls.length > 0 || !schema || schema.type === 'string' || cutOff) return { text, isFinal: calls.length === 0 };
+  const values = extractValues(text).map((value) => JSON.stringify(value));
+  return { text: values.join('\n') || text, isFinal: values.length > 0 };
+}
+
 /** A reason may quote the answer, so neither the error nor the wait's message gives it. */
 export async function guardAnswer(
   deployment: Deployment,
@@ -53,17 +64,18 @@ export async function guardAnswer(
   if (held && verdict) return { ...held, text: toText(approved('output', verdict)), usage: NO_USAGE };
 
   const onlyWarns = rules.every(({ action, check }) => action === 'warn' && !check);
-  const answer = await next(onlyWarns ? question : { ...question, onDelta() {} });
-  const isFinal = answer.calls.length === 0;
-  if (!answer.text && !isFinal) return answer;
+  const given = await next(onlyWarns ? question : { ...question, onDelta() {} });
+  if (!given.text && given.calls.length > 0) return given;
+  const { text, isFinal } = asItWillBeRead(given, question.request.outputSchema);
+  const answer = onlyWarns ? given : { ...given, text };
   try {
     const applying = isFinal ? rules : rules.filter((rule) => !isForFinalAnswer(rule));
     const { subject, blocked, asked } = await screen(deployment, scope, applying, {
       stage: 'output',
-      value: answer.text,
+      value: text,
     });
     if (blocked) throw stop(`The guardrail ${namesOf([blocked])} blocked the answer.`, blocked.message);
-    const guarded = { ...answer, text: toText(subject.value) };
+    const guarded = onlyWarns ? answer : { ...answer, text: toText(subject.value) };
     if (asked.length === 0) return guarded;
     scope.append({ type: 'guardrail.held', answer: guarded });
     scope.review(key, `The answer needs a review, as ${namesOf(asked)} asks.`, {

@@ -7,8 +7,11 @@ import type { CallState } from '../../runtime/state.ts';
 import { endsIn, mapFields, parseExactly } from '../../security/guardrails/fields.ts';
 import { hasMarks, hideAll, hideMarked } from '../../security/sensitive/marks.ts';
 import { MARKED, shortForm } from '../../security/sensitive/placeholders.ts';
+import { isRecognisable } from '../../security/sensitive/known-values.ts';
+import { mapTexts } from '../../security/sensitive/replace.ts';
+import type { MaskedValue } from '../../runtime/fold/guards.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { issuing, type Masker, vaultOf } from './masker.ts';
+import { issuing, keep, type Masker, vaultOf } from './masker.ts';
 
 function swapFields(
   { sensitive = [] }: Tool,
@@ -26,16 +29,25 @@ function swapFields(
 
 /** A copy with placeholders in the marked fields, or nothing if no such field is there. */
 function hideFields(scope: RunScope, tool: Tool, schema: JsonSchema | undefined, data: unknown): unknown {
-  return issuing(scope, (issue) => {
-    const hidden = new Set<string>();
+  const hidden = new Map<string, string>();
+  const masked = issuing(scope, (issue) => {
     const marked = swapFields(tool, schema, data, (text) => {
       if (hidden.has(text) || vaultOf(scope)?.byPlaceholder.has(text)) return text;
       const placeholder = scope.session.isWritable ? issue(MARKED, text) : shortForm(MARKED, text);
-      hidden.add(placeholder);
+      hidden.set(placeholder, text);
       return placeholder;
     });
     return hidden.size > 0 ? marked : undefined;
   });
+  const placed: MaskedValue[] = [];
+  mapTexts(masked, (placeholder, path) => {
+    const value = hidden.get(placeholder);
+    if (value !== undefined && !isRecognisable(value))
+      placed.push({ placeholder, kind: MARKED, value, field: path.at(-1) });
+    return placeholder;
+  });
+  keep(scope, new Map(placed.map((each) => [`${each.placeholder}${each.field}`, each])).values());
+  return masked;
 }
 
 /** A result for a person, with `***` in the fields that any of the tools marks. */

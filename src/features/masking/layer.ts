@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { toText } from '../../json.ts';
+import { lazily } from '../../lazy.ts';
 import type { LogEntry } from '../../log.ts';
 import type { Admitted } from '../../runtime/call/admit.ts';
 import type { AcceptedTask, CallResult, Child, Ending, JournalEvent } from '../../runtime/events.ts';
@@ -16,6 +17,8 @@ import { Vault } from './vault.ts';
 
 const MOST_RUNS_UNDER_WAY = 10_000;
 const DEEPEST_CAUSE = 4;
+
+const loadReveal = lazily(() => import('./reveal.ts'));
 
 export class MaskingLayer implements Layer {
   readonly #masker: Masker;
@@ -61,13 +64,13 @@ export class MaskingLayer implements Layer {
     const mayHoldPlaceholder = text.includes('#') || text.includes('\\u0023');
     if (!mayHoldPlaceholder || tool.keepsPlaceholders || tool.delegates || scope.run.task.kind === 'workflow')
       return text;
-    return import('./reveal.ts').then(({ revealArguments }) => revealArguments(this.#masker, scope, call, tool, text));
+    return loadReveal().then(({ revealArguments }) => revealArguments(this.#masker, scope, call, tool, text));
   }
 
   admit(scope: RunScope, call: CallState, admitted: Admitted): Admitted | Promise<Admitted | CallResult> {
     noteArguments(this.#masker, scope, call, admitted);
     if (!getsMasked(admitted.tool)) return admitted;
-    return import('./reveal.ts').then(({ maskOutgoing }) => maskOutgoing(this.#masker, scope, admitted));
+    return loadReveal().then(({ maskOutgoing }) => maskOutgoing(this.#masker, scope, admitted));
   }
 
   /** Called by the guards' layer, since this one comes after a large result has been set aside. */

@@ -10,6 +10,7 @@ import {
 import { mapTexts } from '../../security/sensitive/replace.ts';
 import { Scanner, type Swaps } from '../../security/sensitive/scanner.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { hideByField } from './by-field.ts';
 import { identify, Vault } from './vault.ts';
 
 /**
@@ -38,10 +39,10 @@ export function placeholderOf(scope: RunScope, kind: string, value: string): str
 
 /** Journals the values that the session does not hold yet, or did not know to be the user's own. */
 export function keep(scope: RunScope, values: Iterable<MaskedValue>): void {
-  const held = vaultOf(scope)?.byPlaceholder;
-  const news = [...values].filter(({ placeholder, typed }) => {
-    const earlier = held?.get(placeholder);
-    return !earlier || (typed && !earlier.typed);
+  const vault = vaultOf(scope);
+  const news = [...values].filter(({ placeholder, typed, field, value }) => {
+    const earlier = vault?.byPlaceholder.get(placeholder);
+    return !earlier || (typed && !earlier.typed) || (field !== undefined && !vault?.byField.get(field)?.has(value));
   });
   // A result may come after the lease has gone. Its placeholders then stand for nothing, which is the safe side.
   if (news.length > 0 && scope.session.isWritable) scope.append({ type: 'pii.masked', values: news });
@@ -85,7 +86,8 @@ export class Masker {
 
   /** With `***1234` for values and placeholders alike. Without the session's state, only what can be detected is. */
   forPeople<T>(data: T, state?: GuardState): T {
-    return this.#swap(data, { value: shortForm, placeholder: shortFormOfPlaceholder }, Vault.of(state));
+    const vault = Vault.of(state);
+    return this.#swap(hideByField(data, vault), { value: shortForm, placeholder: shortFormOfPlaceholder }, vault);
   }
 
   /** As for people, but what the session's user typed is whole. */
@@ -96,7 +98,7 @@ export class Masker {
         vault?.byIdentity.get(identify(kind, value))?.typed ? undefined : shortForm(kind, value),
       placeholder: (found) => typedOrShort(found, vault),
     };
-    return this.#swap(data, swaps, vault);
+    return this.#swap(hideByField(data, vault), swaps, vault);
   }
 
   /** Leaves raw values alone. With the session's state, what its user typed is whole. */

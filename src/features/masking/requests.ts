@@ -4,7 +4,7 @@ import type { ModelRequest } from '../../models/model.ts';
 import type { GuardState } from '../../runtime/fold/guards.ts';
 import type { Answer, Question } from '../../runtime/layers.ts';
 import type { RunScope } from '../../runtime/scope.ts';
-import type { MaskedStream } from '../../security/sensitive/stream.ts';
+import { MaskedStream } from '../../security/sensitive/stream.ts';
 import { type Masker, placeholderOf, vaultOf } from './masker.ts';
 
 const ABOUT_PLACEHOLDERS =
@@ -41,7 +41,7 @@ export class RequestMasking {
   async ask(scope: RunScope, question: Question, next: (question: Question) => Promise<Answer>): Promise<Answer> {
     const request = this.#maskRequest(scope, question);
     const isHeard = (): boolean => scope.services.watchers.isStreamed(scope.context.id);
-    const live = question.purpose === 'step' && isHeard() ? await this.#maskDeltas(scope, question.onDelta) : undefined;
+    const live = question.purpose === 'step' && isHeard() ? this.#maskDeltas(scope, question.onDelta) : undefined;
     // Deltas that nobody hears are not scanned. Whoever starts to listen midway gets the text when it is whole.
     const onDelta = live?.onDelta ?? ((delta) => (isHeard() ? undefined : question.onDelta(delta)));
     const answer = await next({ ...question, request, onDelta });
@@ -103,15 +103,23 @@ export class RequestMasking {
       }));
       if (calls?.some((call, at) => call.arguments !== message.calls?.[at]?.arguments))
         return { ...message, content, calls };
-    } else if (message.files?.some(({ name }) => name)) {
-      const files = message.files.map((file) => ({ ...file, name: masker.forModel(scope, file.name, author) }));
-      return { ...message, content, files };
+      return content === message.content ? message : { ...message, content };
     }
+    const renamed = <File extends { name?: string }>(files: readonly File[]): File[] =>
+      files.map((file) => ({ ...file, name: masker.forModel(scope, file.name, author) }));
+    const { files } = message;
+    const attachments = message.role === 'user' && message.attachments;
+    if (files || attachments)
+      return {
+        ...message,
+        content,
+        ...(files && { files: renamed(files) }),
+        ...(attachments && { attachments: renamed(attachments) }),
+      };
     return content === message.content ? message : { ...message, content };
   }
 
-  async #maskDeltas(scope: RunScope, send: Question['onDelta']) {
-    const streaming = await import('../../security/sensitive/stream.ts');
+  #maskDeltas(scope: RunScope, send: Question['onDelta']) {
     const swaps = {
       value: (kind: string, value: string) => placeholderOf(scope, kind, value),
       placeholder: () => undefined,
@@ -129,8 +137,7 @@ export class RequestMasking {
       const { type } = delta;
       // The reasoning is over once the answer begins.
       if (type === 'text.delta') flush('reasoning.delta');
-      const stream =
-        streams.get(type) ?? new streaming.MaskedStream(this.#masker.scanner, swaps, vaultOf(scope)?.known);
+      const stream = streams.get(type) ?? new MaskedStream(this.#masker.scanner, swaps, vaultOf(scope)?.known);
       streams.set(type, stream);
       const text = stream.push(delta.text);
       if (text) send({ type, text });

@@ -12,6 +12,8 @@ export class Vault {
   readonly known = new KnownValues();
   readonly byPlaceholder = new Map<string, MaskedValue>();
   readonly byIdentity = new Map<string, MaskedValue>();
+  /** By field, the marked values that would not be recognised anywhere else, such as a PIN. */
+  readonly byField = new Map<string, Set<string>>();
   #indexed = 0;
 
   /** Nothing while the session has masked nothing. */
@@ -24,7 +26,8 @@ export class Vault {
   }
 
   #index(entry: MaskedValue): void {
-    const { placeholder, kind, value } = entry;
+    const { placeholder, kind, value, field } = entry;
+    if (field !== undefined) this.byField.set(field, (this.byField.get(field) ?? new Set<string>()).add(value));
     this.byPlaceholder.set(placeholder, entry);
     this.byIdentity.set(identify(kind, value), entry);
     this.known.add(new PlainView(value).text, kind);

@@ -4,8 +4,8 @@ import type { JournalEvent } from '../events.ts';
 import type { Answer } from '../layers.ts';
 import type { SessionState } from '../state.ts';
 
-/** `typed` means that the user wrote it themselves. */
-export type MaskedValue = { placeholder: string; kind: string; value: string; typed?: true };
+/** `typed` means that the user wrote it themselves. `field` is where a marked value stood. */
+export type MaskedValue = { placeholder: string; kind: string; value: string; typed?: true; field?: string };
 
 export type GuardEvent =
   | {

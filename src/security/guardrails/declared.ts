@@ -31,6 +31,8 @@ function isAllowedUrl(hosts: readonly string[], text: string): boolean {
 const INVISIBLE = '[\\p{Cf}]{0,8}';
 // Scripts that put no spaces between words have no word boundaries to respect.
 const SPACED = '[\\p{sc=Latin}\\p{sc=Cyrillic}\\p{sc=Greek}\\p{N}]';
+// In JSON text, a word may follow an escape such as \n.
+const WORD_START = `(?:(?<!${SPACED})|(?<=\\\\[bfnrt]))`;
 const wordPatterns = new WeakMap<readonly string[], RegExp>();
 
 function patternOfWords(words: readonly string[]): RegExp {
@@ -38,7 +40,7 @@ function patternOfWords(words: readonly string[]): RegExp {
   const forms = words.map((word) => {
     const chars = Array.from(word.normalize('NFKC').trim().replace(/\s+/g, ' '));
     const body = chars.map((char) => (char === ' ' ? '\\s+' : char.replace(/[$()*+.?[\\\]^{|}]/, '\\$&')));
-    const [start, end] = [isSpaced(chars[0]) ? `(?<!${SPACED})` : '', isSpaced(chars.at(-1)) ? `(?!${SPACED})` : ''];
+    const [start, end] = [isSpaced(chars[0]) ? WORD_START : '', isSpaced(chars.at(-1)) ? `(?!${SPACED})` : ''];
     return start + body.join(INVISIBLE) + end;
   });
   return new RegExp(forms.toSorted((a, b) => b.length - a.length).join('|'), 'giu');

@@ -5,6 +5,8 @@ const SHORTEST = 6;
 const LONGEST = 256;
 const WORD_START = /[A-Za-z]+|\d+|[^\sA-Za-z\d]/g;
 
+export const isRecognisable = ({ length }: string): boolean => length >= SHORTEST && length <= LONGEST;
+
 /** Values that were once found to be sensitive. They stay so where no word or field gives them away. */
 export class KnownValues {
   readonly #kinds = new Map<string, string>();
@@ -16,7 +18,7 @@ export class KnownValues {
   }
 
   add(value: string, kind: string): void {
-    if (value.length < SHORTEST || value.length > LONGEST) return;
+    if (!isRecognisable(value)) return;
     this.#kinds.set(value, kind);
     const head = value.slice(0, SHORTEST);
     const lengths = new Set(this.#lengths.get(head)).add(value.length);
