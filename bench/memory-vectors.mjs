@@ -1,0 +1,24 @@
+// Memory's vector index against an exact scan, on 100,000 synthetic vectors. The goal is 10 times as fast at 97%.
+import { VectorIndex } from '../src/memory/vectors.ts';
+import { exactlyNearest, topicalVectors } from '../test/memory/vectors.ts';
+
+const vectors = topicalVectors(100_100);
+const queries = vectors.splice(-100);
+const index = new VectorIndex();
+for (const [place, vector] of vectors.entries()) index.add(place, vector);
+const search = (query) => index.nearest(query, 10, () => true).map(([place]) => place);
+queries.slice(0, 5).forEach(search);
+
+let [exactMs, indexMs, found] = [0, 0, 0];
+for (const query of queries) {
+  const startMs = performance.now();
+  const exact = exactlyNearest(vectors, query, 10);
+  const middleMs = performance.now();
+  found += search(query).filter((place) => exact.includes(place)).length;
+  exactMs += middleMs - startMs;
+  indexMs += performance.now() - middleMs;
+}
+const each = (ms) => (ms / queries.length).toFixed(1);
+console.log(
+  `exact ${each(exactMs)} ms, index ${each(indexMs)} ms: ${(exactMs / indexMs).toFixed(1)} times as fast, with ${each(10 * found)}% of the exact top 10`,
+);

@@ -1,0 +1,116 @@
+// Memory's part in a turn: recall before it, and a job to learn from it afterwards.
+import { toText } from '../../json.ts';
+import { type StoredMemory, wordingOf } from '../../memory/memory.ts';
+import { fitNote } from '../../memory/note.ts';
+import { type Entry, isInSight, type Shelf } from '../../memory/shelf.ts';
+import { clipToTokens, estimateTokens } from '../../messages/tokens.ts';
+import type { RunScope } from '../../runtime/scope.ts';
+import type { Tool } from '../../tools/tool.ts';
+import type { Host } from '../feature.ts';
+import { keep } from '../masking/masker.ts';
+import type { AgentMemory, MemorySettings } from '../memory.ts';
+import { Learner } from './learner.ts';
+import { type Act, Library } from './library.ts';
+import { memoryTools } from './tools.ts';
+
+export type AgentSettings = Required<AgentMemory>;
+
+const PATIENCE_MS = 2000;
+const MOST_CANDIDATES = 30;
+/** What scores less than this share of the best has mostly just a common word with the request. */
+const LEAST_SHARE = 0.35;
+const MESSAGE_TOKENS = 1500;
+const LABEL_TOKENS = 20;
+
+const versionOf = ({ id, version, recordedAt }: StoredMemory): string => `${id}@${version}/${recordedAt}`;
+
+const actOf = ({ run: { task } }: RunScope): Act => ({ who: task.user, user: task.user, runId: task.runId });
+
+/** Who the user is bears on every request, whatever its words. It may take half the room, verified facts first. */
+function profileOf(shelf: Shelf, allows: (entry: Entry) => boolean, tokens: number): StoredMemory[] {
+  let left = tokens / 2;
+  return shelf.entries
+    .filter((entry) => entry.memory.tier === 'profile' && allows(entry))
+    .sort((a, b) => Number(b.memory.verified ?? 0) - Number(a.memory.verified ?? 0) || b.seq - a.seq)
+    .map(({ memory }) => memory)
+    .filter((memory) => (left -= LABEL_TOKENS + estimateTokens(wordingOf(memory))) >= 0);
+}
+
+export class Turns {
+  readonly library: Library;
+  readonly learner: Learner;
+  readonly #tools = new WeakMap<RunScope, Tool[]>();
+
+  constructor(host: Host, settings: MemorySettings, byAgent: ReadonlyMap<string, AgentSettings>) {
+    this.library = new Library(host, settings);
+    this.learner = new Learner(this.library, byAgent);
+  }
+
+  async begin(scope: RunScope, input: unknown, settings: AgentSettings): Promise<void> {
+    const { task } = scope.run;
+    if (task.followUp) return;
+    const text = toText(input);
+    await this.learner.messagesKept(task.user);
+    await this.#recall(scope, text, settings.tokens);
+    // A delegated task is a model's words, and not the user's.
+    if (task.parent || !(settings.messages || settings.extract)) return;
+    const masked = this.library.host.deployment.masker?.forModel(scope, text, 'user') ?? text;
+    await this.learner.expect(scope, clipToTokens(masked, MESSAGE_TOKENS));
+  }
+
+  toolsFor(scope: RunScope, { tokens }: AgentSettings): Tool[] {
+    const tools =
+      this.#tools.get(scope) ??
+      memoryTools(this, scope, actOf(scope), tokens).filter(({ name }) => !scope.services.tools.get(name));
+    this.#tools.set(scope, tools);
+    return tools;
+  }
+
+  /** What this run may be given. */
+  sightOf({ run: { task } }: RunScope): (entry: Entry) => boolean {
+    const within = { session: task.session, agent: task.name };
+    const sight = { nowMs: this.library.nowMs, roles: task.user.roles ?? [], within };
+    return (entry) => isInSight(sight, entry);
+  }
+
+  async find(
+    scope: RunScope,
+    shelves: Shelf[],
+    query: string,
+    allows: (entry: Entry) => boolean,
+  ): Promise<StoredMemory[]> {
+    const patience = AbortSignal.any([scope.stopping, AbortSignal.timeout(PATIENCE_MS)]);
+    const ranked = (await this.library.search(shelves, query, allows, patience)).slice(0, MOST_CANDIDATES);
+    return ranked.filter(({ score }) => score >= LEAST_SHARE * ranked[0]!.score).map(({ entry }) => entry.memory);
+  }
+
+  /** Masks those that fit, and puts their reading on record. */
+  async present(scope: RunScope, memories: StoredMemory[], tokens: number) {
+    const { library } = this;
+    const fitted = fitNote(memories, tokens, library.nowMs, (memory) => {
+      keep(scope, memory.masked ?? []);
+      return library.host.deployment.masker?.forModel(scope, wordingOf(memory)) ?? wordingOf(memory);
+    });
+    if (fitted.shown.length > 0)
+      await library.audit(
+        actOf(scope),
+        'read',
+        fitted.shown.map(({ id }) => id),
+      );
+    return fitted;
+  }
+
+  async #recall(scope: RunScope, text: string, tokens: number): Promise<void> {
+    const { task } = scope.run;
+    const { memory: state, context } = scope.session.state;
+    const shelves = await this.library.shelvesOf(task.user);
+    const inSight = this.sightOf(scope);
+    // Until the history is compacted, the model still sees what was said in this session.
+    const allows = (entry: Entry): boolean =>
+      inSight(entry) && (entry.memory.source.session !== task.session || context.digest !== undefined);
+    const found = [...profileOf(shelves[0], allows, tokens), ...(await this.find(scope, shelves, text, allows))];
+    const unseen = [...new Set(found)].filter((memory) => !state.shown.has(versionOf(memory)));
+    const { shown, note } = await this.present(scope, unseen, tokens);
+    if (shown.length > 0) scope.append({ type: 'memory.recalled', recalled: shown.map(versionOf), note });
+  }
+}

@@ -1,0 +1,7 @@
+import { systemClock } from '../../src/clock.ts';
+
+/** Runs in real time, as PostgreSQL needs, and can jump. */
+export function skippingClock() {
+  let aheadMs = 0;
+  return { ...systemClock, nowMs: () => systemClock.nowMs() + aheadMs, skip: (ms) => (aheadMs += ms) };
+}
