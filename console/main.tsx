@@ -1,0 +1,118 @@
+import {
+  Activity,
+  Brain,
+  Gauge,
+  Inbox,
+  Languages,
+  LogOut,
+  MessagesSquare,
+  ScrollText,
+  ShieldCheck,
+  SunMoon,
+  Wrench,
+} from 'lucide-react';
+import { createRoot } from 'react-dom/client';
+import { Link, Redirect, Route, Router, Switch, useLocation } from 'wouter';
+import { useHashLocation } from 'wouter/use-hash-location';
+import { ApiError, dropToken, useApi } from './api.ts';
+import { AuditPage } from './pages/audit.tsx';
+import { ChatPage } from './pages/chat.tsx';
+import { InboxPage, useOpenWaits } from './pages/inbox.tsx';
+import { MemoryPage } from './pages/memory.tsx';
+import { OverviewPage } from './pages/overview.tsx';
+import { PromptsPage } from './pages/prompts.tsx';
+import { RunsPage } from './runs/list.tsx';
+import { RunPage } from './runs/run.tsx';
+import { finishSignIn, SignIn } from './sign-in.tsx';
+import { ToolsPage } from './tools/tools.tsx';
+import { language, t } from './words.ts';
+import './style.css';
+
+const PAGES = [
+  { path: '/overview', title: t('Overview', '总览'), Icon: Gauge, Page: OverviewPage },
+  { path: '/runs', title: t('Runs', '运行'), Icon: Activity, Page: RunsPage },
+  { path: '/inbox', title: t('Inbox', '待办'), Icon: Inbox, Page: InboxPage },
+  { path: '/chat', title: t('Chat', '对话'), Icon: MessagesSquare, Page: ChatPage },
+  { path: '/tools', title: t('Tools', '工具'), Icon: Wrench, Page: ToolsPage },
+  { path: '/prompts', title: t('Prompts', '提示词'), Icon: ScrollText, Page: PromptsPage },
+  { path: '/memory', title: t('Memory', '记忆'), Icon: Brain, Page: MemoryPage },
+  { path: '/audit', title: t('Audit', '审计'), Icon: ShieldCheck, Page: AuditPage },
+];
+
+const root = document.documentElement;
+root.lang = language;
+root.dataset.theme =
+  localStorage.getItem('longrein.theme') ?? (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light');
+
+function switchTheme(): void {
+  root.dataset.theme = root.dataset.theme === 'dark' ? 'light' : 'dark';
+  localStorage.setItem('longrein.theme', root.dataset.theme);
+}
+
+function switchLanguage(): void {
+  localStorage.setItem('longrein.language', language === 'zh' ? 'en' : 'zh');
+  location.reload();
+}
+
+function signOut(): void {
+  dropToken();
+  location.reload();
+}
+
+function Navigation({ user }: { user: string }) {
+  const [here] = useLocation();
+  const waiting = useOpenWaits().data?.length;
+  return (
+    <nav>
+      <strong className="brand">Longrein</strong>
+      {PAGES.map(({ path, title, Icon }) => (
+        <Link key={path} href={path} aria-current={here.startsWith(path) ? 'page' : undefined}>
+          <Icon /> {title} {path === '/inbox' && !!waiting && <span className="badge waiting">{waiting}</span>}
+        </Link>
+      ))}
+      <button className="apart" onClick={switchTheme}>
+        <SunMoon /> {t('Theme', '主题')}
+      </button>
+      <button onClick={switchLanguage}>
+        <Languages /> {t('中文', 'English')}
+      </button>
+      <button onClick={signOut}>
+        <LogOut /> {t('Sign out', '退出')} <span className="quiet clip">{user}</span>
+      </button>
+    </nav>
+  );
+}
+
+function App({ signInError }: { signInError?: Error }) {
+  const { data: me, error } = useApi<{ id: string }>('v1/me', 30_000);
+  if (error instanceof ApiError && error.status === 401) return <SignIn error={signInError} />;
+  if (!me) return error ? <SignIn error={error} /> : null;
+  return (
+    <Router hook={useHashLocation}>
+      <Navigation user={me.id} />
+      <main>
+        <Switch>
+          <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} />}</Route>
+          {PAGES.map(({ path, title, Page }) => (
+            <Route key={path} path={path}>
+              <h1>{title}</h1>
+              <Page />
+            </Route>
+          ))}
+          <Redirect to="/overview" replace />
+        </Switch>
+      </main>
+    </Router>
+  );
+}
+
+// A link that is pasted into an open console changes only the fragment.
+addEventListener(
+  'hashchange',
+  (event) => event.newURL.includes('#/sign-in/') && (history.replaceState(null, '', event.newURL), location.reload()),
+);
+const signInError = await finishSignIn().then(
+  () => undefined,
+  (error: Error) => error,
+);
+createRoot(document.getElementById('root')!).render(<App signInError={signInError} />);

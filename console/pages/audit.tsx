@@ -1,0 +1,81 @@
+import { useState } from 'react';
+import { Link } from 'wouter';
+import type { Verification } from '../../src/journal/verify.ts';
+import type { AuditRecord } from '../../src/security/audit/entry.ts';
+import { at, request, save, send, useApi, withQuery } from '../api.ts';
+import { Action, Badge, Field, Form, Loaded, Problem, Table } from '../parts/basics.tsx';
+import { count, t, time } from '../words.ts';
+
+const [MOST_READ, MOST_SHOWN] = [5000, 500];
+
+const whoOf = ({ who }: AuditRecord): string => (typeof who === 'string' ? who : who.id);
+
+function Verdict({ ok, records, uncovered, problems }: Verification) {
+  if (!ok) return problems.map((problem) => <Problem key={problem.message} error={problem} />);
+  return (
+    <p className="good" role="status">
+      {t(
+        `Intact: ${count(records)} records. No checkpoint covers ${count(uncovered)} of them yet.`,
+        `完好：共 ${count(records)} 条记录，其中 ${count(uncovered)} 条尚无检查点。`,
+      )}
+    </p>
+  );
+}
+
+export function AuditPage() {
+  const [{ words = '', ...filter }, setFilter] = useState<Record<string, string>>({ since: '24h' });
+  const records = useApi<AuditRecord[]>(withQuery('v1/audit', { ...filter, limit: String(MOST_READ) }));
+  const [verification, setVerification] = useState<Verification>();
+  const matches = (record: AuditRecord) => `${record.action} ${record.object} ${record.verdict}`.includes(words);
+  const found = records.data?.filter(matches).toSorted((a, b) => b.at.localeCompare(a.at));
+  const isCut = records.data?.length === MOST_READ || (found?.length ?? 0) > MOST_SHOWN;
+  const exportAs = async (format: string) =>
+    save(await (await request(withQuery('v1/audit/export', { ...filter, format }))).blob(), `audit.${format}`);
+  return (
+    <>
+      <Form submit={t('Filter', '筛选')} onSubmit={(values) => (setFilter(values), records.mutate())}>
+        <Field label={t('User', '用户')} name="user" />
+        <Field label={t('Since', '起始')} name="since" defaultValue="24h" />
+        <Field label={t('Until', '截止')} name="until" placeholder="2030-01-31" />
+        <Field label={t('Action, object or verdict', '操作、对象或结果')} name="words" />
+      </Form>
+      <div className="row">
+        <Action work={async () => setVerification(await send('v1/audit/verify'))}>{t('Verify', '校验')}</Action>
+        {['csv', 'jsonl'].map((format) => (
+          <Action key={format} work={() => exportAs(format)}>
+            {t('Export', '导出')} {format.toUpperCase()}
+          </Action>
+        ))}
+      </div>
+      {verification && <Verdict {...verification} />}
+      {isCut && (
+        <p className="quiet">
+          {t(
+            'There are more records than these. Narrow the filter, or export them.',
+            '记录未全部显示。请缩小范围或导出。',
+          )}
+        </p>
+      )}
+      <Loaded from={{ data: found, error: records.error }}>
+        {(rows) => (
+          <Table
+            rows={rows.slice(0, MOST_SHOWN)}
+            empty={t('No record fits.', '没有符合条件的记录。')}
+            columns={[
+              [t('Time', '时间'), (record) => time(record.at)],
+              [t('Who', '操作者'), whoOf],
+              [t('Action', '操作'), (record) => <code>{record.action}</code>],
+              [
+                t('Object', '对象'),
+                ({ runId, object }) => (runId ? <Link href={at`/runs/${runId}`}>{object}</Link> : object),
+                'clip',
+              ],
+              [t('Verdict', '结果'), (record) => <Badge word={record.verdict} />],
+              [t('Reason', '原因'), (record) => record.reason, 'wraps'],
+            ]}
+          />
+        )}
+      </Loaded>
+    </>
+  );
+}

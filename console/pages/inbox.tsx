@@ -1,0 +1,37 @@
+import { useState } from 'react';
+import type { Wait } from '../../src/runtime/run.ts';
+import { useApi, withQuery } from '../api.ts';
+import { Choice, Empty, Loaded } from '../parts/basics.tsx';
+import { WaitCard } from '../parts/wait.tsx';
+import { t } from '../words.ts';
+
+const KINDS = ['', 'approval', 'unknown-outcome', 'review', 'escalation', 'limit', 'authorization', 'callback'];
+const MOST = 200;
+
+export function useOpenWaits(kind = '') {
+  const { data, error, mutate } = useApi<Wait[]>(withQuery('v1/waits', { limit: String(MOST), kind }), 3000);
+  return { data: data?.filter((wait) => wait.actions.length > 0), isCut: data?.length === MOST, error, mutate };
+}
+
+export function InboxPage() {
+  const [kind, setKind] = useState('');
+  const waits = useOpenWaits(kind);
+  return (
+    <div className="narrow">
+      <div className="row">
+        <Choice label={t('Kind', '类型')} options={KINDS} onChange={(event) => setKind(event.target.value)} />
+      </div>
+      {waits.isCut && <p className="quiet">{t(`These are the newest ${MOST}.`, `仅显示最新的 ${MOST} 条。`)}</p>}
+      <Loaded from={waits}>
+        {(open) =>
+          open.length === 0 ? (
+            <Empty>{t('Nothing is waiting for you.', '没有待办事项。')}</Empty>
+          ) : (
+            // Oldest first, so that a new one does not move another under the pointer.
+            open.toReversed().map((wait) => <WaitCard key={wait.id} wait={wait} onDecided={() => waits.mutate()} />)
+          )
+        }
+      </Loaded>
+    </div>
+  );
+}

@@ -1,0 +1,51 @@
+// Each text stands beside its translation, so that neither can be missing.
+export const language =
+  localStorage.getItem('longrein.language') ?? (navigator.language.startsWith('zh') ? 'zh' : 'en');
+
+export const t = (english: string, chinese: string): string => (language === 'zh' ? chinese : english);
+
+const TERMS: Record<string, string> = {
+  queued: t('queued', '排队中'),
+  running: t('running', '运行中'),
+  waiting: t('waiting', '等待中'),
+  completed: t('completed', '已完成'),
+  stopped: t('stopped', '已停止'),
+  failed: t('failed', '失败'),
+  cancelled: t('cancelled', '已取消'),
+  approval: t('approval', '审批'),
+  'unknown-outcome': t('unknown outcome', '结果未知'),
+  limit: t('limit', '限额'),
+  review: t('review', '复核'),
+  escalation: t('escalation', '转人工'),
+  authorization: t('authorization', '授权'),
+  callback: t('callback', '回调'),
+  timer: t('timer', '定时'),
+  read: t('read', '只读'),
+  idempotent: t('idempotent', '幂等'),
+  write: t('write', '写入'),
+  allowed: t('allowed', '允许'),
+  refused: t('refused', '拒绝'),
+  done: t('done', '完成'),
+  ok: t('ok', '正常'),
+  breaker_open: t('breaker open', '已熔断'),
+  queue_long: t('long queue', '队列过长'),
+};
+
+/** A word of the API's, as a person reads it. */
+export const term = (word: string): string => (Object.hasOwn(TERMS, word) ? TERMS[word]! : word);
+
+const locale = language === 'zh' ? 'zh-CN' : 'en-GB';
+const TIME = new Intl.DateTimeFormat(locale, { dateStyle: 'medium', timeStyle: 'medium' });
+
+export const time = (at: string): string => TIME.format(new Date(at));
+export const count = (value: number): string => value.toLocaleString(locale);
+export const money = (usd?: number): string => (usd === undefined ? '–' : `$${usd.toFixed(usd < 1 ? 4 : 2)}`);
+export const percent = (share: number): string => `${Math.round(share * 100)}%`;
+export const asText = (value: unknown): string =>
+  typeof value === 'string' ? value : (JSON.stringify(value, null, 2) ?? '');
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 120_000) return `${(ms / 1000).toFixed(1)} s`;
+  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
