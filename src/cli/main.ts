@@ -7,6 +7,7 @@ import { checkCommand } from './commands/check.ts';
 import { doctorCommand } from './commands/doctor.ts';
 import { eraseCommand } from './commands/erase.ts';
 import { initCommand } from './commands/init.ts';
+import { memoryCommand } from './commands/memory.ts';
 import { promptsCommand } from './commands/prompts.ts';
 import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
@@ -30,6 +31,7 @@ const COMMANDS = [
   waitsCommand,
   toolsCommand,
   promptsCommand,
+  memoryCommand,
   auditCommand,
   eraseCommand,
   storeCommand,
@@ -37,7 +39,8 @@ const COMMANDS = [
 ];
 
 const EXIT_WRONG_CALL = 2;
-const WRONG_CALL = /^(invalid_(task|user|filter|decision|config|arguments|prompt)|unknown_(agent|workflow|tool))$/;
+const WRONG_CALL =
+  /^(invalid_(task|user|filter|decision|config|arguments|prompt|memory)|unknown_(agent|workflow|tool))$/;
 
 /** Lets `--config FILE` stand before the command as well as after it. */
 function moveConfigBack([node = '', script = '', ...words]: readonly string[]): string[] {
