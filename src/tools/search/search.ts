@@ -25,6 +25,14 @@ function viewsOf(tool: Tool): string[] {
 
 const meanOf = ([a, b]: Float32Array[]): Float32Array => (a as Float32Array).map((it, at) => (it + (b?.[at] ?? 0)) / 2);
 
+/** What all the tools have in common tells none of them apart, so directions are taken from their mean. */
+function centredSimilarities(query: Float32Array, vectors: Float32Array[]): number[] {
+  const centre = query.map((_, at) => vectors.reduce((sum, vector) => sum + (vector[at] ?? 0), 0) / vectors.length);
+  const centred = (vector: Float32Array) => vector.map((it, at) => it - (centre[at] ?? 0));
+  const wanted = centred(query);
+  return vectors.map(centred).map((vector) => cosine(wanted, vector) / (Math.sqrt(cosine(vector, vector)) || 1));
+}
+
 /** Puts scores on a scale from 0 to 1, so that two kinds can be added. */
 function rescale(scores: number[], least = scores.reduce((a, b) => Math.min(a, b), Infinity)): number[] {
   const range = scores.reduce((a, b) => Math.max(a, b), least) - least;
@@ -83,7 +91,7 @@ export class ToolSearch {
       const asked = this.#embedder.embed([query], patience);
       const both = Promise.all([asked, this.#vectorsOf(tools, this.#embedder)]);
       const [[wanted], vectors] = await unlessAborted(both, patience);
-      return wanted && rescale(vectors.map((vector) => cosine(wanted, vector)));
+      return wanted && rescale(centredSimilarities(wanted, vectors));
     } catch (error) {
       const message = `Tools were searched by their words alone: ${messageOf(error)}`;
       this.#log({ level: 'warn', code: 'tool_search_degraded', message });
