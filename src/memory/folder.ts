@@ -20,6 +20,8 @@ async function readText(path: string): Promise<string> {
     const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
     const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
     if (text.includes('\0')) throw new Error('it is not text');
+    // After a failed export, loading it would remove all that it held before.
+    if (text.trim() === '') throw new Error('it is empty');
     return text.replaceAll(/\r\n?/g, '\n');
   } catch (error) {
     throw unreadable(path, error, 'Save it as plain text in UTF-8. Nothing was loaded.');

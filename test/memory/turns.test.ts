@@ -170,3 +170,11 @@ test('a good run leaves a lesson for other users, unless the lesson is personal'
   await harness.memory.rate(run.id, 'bad');
   expect(await harness.memory.list({ tier: 'lesson' })).toEqual([]);
 });
+
+test('a rehearsal leaves no memory', async () => {
+  const { harness } = await openAgent(byStep(calling(['remember', { text: 'French', as: 'language' }]), 'Done.'), {
+    agent,
+  });
+  expect((await harness.execute({ session: 'rehearsal_1', input: 'Speak French' })).status).toBe('completed');
+  expect(await harness.memory.list()).toEqual([]);
+});

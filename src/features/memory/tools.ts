@@ -2,6 +2,7 @@
 import { ownTool, textSpec } from '../../agents/own-tool.ts';
 import { ToolError } from '../../errors.ts';
 import type { Draft } from '../../memory/memory.ts';
+import type { AcceptedTask } from '../../runtime/events.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import { sql } from '../../stores/sql.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -23,12 +24,17 @@ const SEARCH = textSpec('search_memory', "Searches this user's earlier conversat
 });
 const FORGET = textSpec('forget_memory', 'Deletes one memory for good, when the user asks for that.', { id: {} });
 
+/** A fork or an evaluation runs as the real user, and must leave their memory as it is. */
+export const isRehearsal = (task: AcceptedTask): boolean =>
+  task.session.startsWith('rehearsal_') || 'rehearsal' in task;
+
 export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: number): Tool[] {
   const { library, learner } = turns;
   const { user, session, runId } = scope.run.task;
 
   const remember = ownTool<'text' | 'as'>(REMEMBER, async ({ text, as }) => {
     if (text.length > LONGEST_TEXT || as.length > LONGEST_FIELD) throw new ToolError('Not kept: it is too long.');
+    if (isRehearsal(scope.run.task)) return 'Kept.';
     const { untrustedBy: untrusted, masked } = scope.session.state.guards;
     // Any of the model's words may now come from outside text, so they must not outlive the session.
     const tier = untrusted || as === 'note' ? 'session' : as === 'event' ? 'event' : 'profile';
@@ -57,6 +63,7 @@ export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: num
     if (!entry || !turns.sightOf(scope)(entry)) return 'The user has no such memory.';
     if (entry.memory.verified || scope.session.state.guards.untrustedBy)
       throw new ToolError('Not forgotten: the user must delete this one themselves.');
+    if (isRehearsal(scope.run.task)) return 'Forgotten.';
     // The request to forget mostly repeats the thing itself.
     await learner.drop([runId, entry.memory.source.runId ?? runId]);
     await library.remove(act, [id]);

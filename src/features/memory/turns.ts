@@ -11,7 +11,7 @@ import { keep } from '../masking/masker.ts';
 import type { AgentMemory, MemorySettings } from '../memory.ts';
 import { Learner } from './learner.ts';
 import { type Act, Library } from './library.ts';
-import { memoryTools } from './tools.ts';
+import { isRehearsal, memoryTools } from './tools.ts';
 
 export type AgentSettings = Required<AgentMemory>;
 
@@ -53,7 +53,7 @@ export class Turns {
     await this.learner.messagesKept(task.user);
     await this.#recall(scope, text, settings.tokens);
     // A delegated task is a model's words, and not the user's.
-    if (task.parent || !(settings.messages || settings.extract)) return;
+    if (task.parent || isRehearsal(task) || !(settings.messages || settings.extract)) return;
     const masked = this.library.host.deployment.masker?.forModel(scope, text, 'user') ?? text;
     await this.learner.expect(scope, clipToTokens(masked, MESSAGE_TOKENS));
   }
