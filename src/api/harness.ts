@@ -7,23 +7,36 @@ import type { User } from '../security/identity.ts';
 import type { Stored } from '../workflows/workflow.ts';
 import type { RunsApi, SessionsApi, WaitsApi } from './lists.ts';
 
-type TaskFor<A extends Agents, W extends Workflows> = Task<keyof A & string, W[number]['name']>;
+/** A module's path may hold workflows of any name. */
+type NameOf<Workflow> = Workflow extends { name: infer Name extends string } ? Name : string;
 
 type AgentOutput<Agent> = Agent extends { outputSchema: infer Schema } ? Stored<Infer<Schema>> : unknown;
 
-type OutputOf<A extends Agents, W extends Workflows, T> = T extends { workflow: infer Name }
-  ? Stored<Awaited<ReturnType<Extract<W[number], { name: Name; run: unknown }>['run']>>>
-  : AgentOutput<A[T extends { agent: infer Name extends keyof A } ? Name : keyof A]>;
+type WorkflowOutput<Workflow> = [Workflow] extends [never]
+  ? unknown
+  : Workflow extends { run(...args: never): infer Output }
+    ? Stored<Awaited<Output>>
+    : unknown;
+
+type OutputOf<A extends Agents, W extends Workflows, Agent extends keyof A, Workflow> = [Workflow] extends [never]
+  ? AgentOutput<A[Agent]>
+  : WorkflowOutput<Extract<W[number], { name: Workflow }>>;
 
 /** Hears the live events of a run that goes on in this process. */
 export type Listening = { onEvent?: (event: LiveEvent) => void };
 
 export interface Harness<A extends Agents = Agents, W extends Workflows = Workflows> extends AsyncDisposable {
   /** Drives the run here, and resolves when it ends or waits. */
-  execute<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<A, W, T>>>;
-  stream<const T extends TaskFor<A, W>>(task: T): RunStream<OutputOf<A, W, T>>;
+  execute<Agent extends keyof A & string = keyof A & string, Workflow extends NameOf<W[number]> = never>(
+    task: Task<Agent, Workflow>,
+  ): Promise<Run<OutputOf<A, W, Agent, Workflow>>>;
+  stream<Agent extends keyof A & string = keyof A & string, Workflow extends NameOf<W[number]> = never>(
+    task: Task<Agent, Workflow>,
+  ): RunStream<OutputOf<A, W, Agent, Workflow>>;
   /** Stores the task and queues it for any worker. */
-  submit<const T extends TaskFor<A, W>>(task: T): Promise<Run<OutputOf<A, W, T>>>;
+  submit<Agent extends keyof A & string = keyof A & string, Workflow extends NameOf<W[number]> = never>(
+    task: Task<Agent, Workflow>,
+  ): Promise<Run<OutputOf<A, W, Agent, Workflow>>>;
   /** An orphaned, stopped or failed run goes on; a live one is awaited. */
   resume(runId: string, options?: { limits?: Limits } & Listening): Promise<Run>;
   decide(waitId: string, decision: Decision, options?: Listening): Promise<Run>;

@@ -5,7 +5,8 @@ import type { Log } from '../log.ts';
 import { HOOK_NAMES, type Hooks } from '../runtime/hooks.ts';
 import type { Limits } from '../runtime/run.ts';
 import type { Retry } from '../tools/tool.ts';
-import type { WorkflowDefinition } from '../workflows/workflow.ts';
+import type { Sequence } from '../workflows/sequence.ts';
+import type { Version, WorkflowDefinition } from '../workflows/workflow.ts';
 import { type AgentConfig, agentSchema } from './agents.ts';
 import * as field from './fields.ts';
 import { type ModelConfig, modelSchema } from './models.ts';
@@ -13,7 +14,8 @@ import { type ToolConfig, toolSchema } from './tools.ts';
 import { workflowSchema } from './workflows.ts';
 
 export type Agents = Record<string, AgentConfig>;
-export type Workflows = readonly WorkflowDefinition[];
+/** Each is code, a straight sequence, or the path of a module that exports workflows. */
+export type Workflows = readonly (WorkflowDefinition | (Sequence & { name: string; version?: Version }) | string)[];
 
 export interface Config<A extends Agents = Agents, W extends Workflows = Workflows> {
   /** A file path, `':memory:'` or `postgres://…`. By default `.longrein/longrein.db`. */

@@ -18,7 +18,7 @@ type Call = Failure & ({ tool: string; args?: unknown; timeout?: Duration } | { 
 
 export type SequenceAction = Call | ({ ask: string } & AskOptions) | { sleep: Duration };
 
-export type Sequence = { steps: (SequenceAction & { key: string })[]; output?: unknown };
+export type Sequence = { steps: readonly (SequenceAction & { key: string })[]; output?: unknown };
 
 type Values = { input: unknown; user: unknown; steps: Record<string, unknown> };
 
