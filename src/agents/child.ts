@@ -3,6 +3,7 @@ import { ToolError } from '../errors.ts';
 import type { AcceptedTask, Child } from '../runtime/events.ts';
 import { hasEnded, type Run } from '../runtime/run.ts';
 import type { RunScope } from '../runtime/scope.ts';
+import { endsByItself, findCall } from '../runtime/state.ts';
 import { Parked } from '../tools/outcomes.ts';
 import type { CallContext, RunLimits, Tool } from '../tools/tool.ts';
 import type { Agent, Colleague } from './agent.ts';
@@ -55,6 +56,20 @@ function childLimits({ run }: RunScope, own: RunLimits, { tokens, cost }: Child)
   return limits;
 }
 
+export async function mayHaveWritten({ services }: RunScope, child: Child | undefined): Promise<boolean> {
+  if (!child) return false;
+  const state = await services.records.state(child.sessionId).catch(() => undefined);
+  return !state || state.run?.lastWrite !== undefined || state.childSessions.length > 0;
+}
+
+/** Calls of one answer run side by side, so the check for a duplicate write cannot see that two are the same. */
+function refuseTwin({ run, session }: RunScope, { callId }: CallContext): void {
+  if (run.children.has(callId)) return;
+  const { fingerprint } = findCall(session.state, callId) ?? {};
+  const twin = run.calls.find((each) => each.fingerprint === fingerprint && (run.children.has(each.id) || each.wrote));
+  if (twin) throw new ToolError(`Not run: ${twin.id} has given the same task to this agent. Use its result.`);
+}
+
 function resultOfChild(name: string, run: Run): unknown {
   if (run.status === 'completed') return run.output ?? run.text;
   const said = run.text ? ` Its last words: ${JSON.stringify(run.text)}` : '';
@@ -104,10 +119,13 @@ export async function runChild(
   });
   call.signal.throwIfAborted();
   if (!hasEnded(outcome.status) || outcome.waits.length > 0) {
-    return new Parked({ kind: 'child', message: `The agent "${agent.name}" is waiting.`, childRunId: child.runId });
+    const message = `The agent "${agent.name}" is waiting.`;
+    const args = { endsByItself: outcome.waits.length > 0 && outcome.waits.every(endsByItself) };
+    return new Parked({ kind: 'child', message, args, childRunId: child.runId });
   }
   for (const layer of services.layers.childEnded) await layer(scope, child);
-  scope.append({ type: 'child.ended', callId: call.callId, usage: outcome.usage });
+  const wrote = (run.task.kind === 'agent' && (await mayHaveWritten(scope, child))) || undefined;
+  scope.append({ type: 'child.ended', callId: call.callId, usage: outcome.usage, wrote });
   return resultOfChild(agent.name, outcome);
 }
 
@@ -127,5 +145,10 @@ export function delegateTool(scope: RunScope, agent: Agent, { description = '', 
       task: { description: 'All that it needs to know: it does not see this conversation.' },
     },
   );
-  return delegating(ownTool<'task'>(spec, ({ task }, call) => runChild(scope, call, agent, task, share)));
+  return delegating(
+    ownTool<'task'>(spec, ({ task }, call) => {
+      refuseTwin(scope, call);
+      return runChild(scope, call, agent, task, share);
+    }),
+  );
 }

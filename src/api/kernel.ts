@@ -6,6 +6,7 @@ import { resultOf } from '../runtime/call/result.ts';
 import * as z from 'zod';
 import { check } from '../config/check.ts';
 import type { Deployment } from '../config/deployment.ts';
+import * as field from '../config/fields.ts';
 import { objectSource } from '../config/source.ts';
 import { LongreinError } from '../errors.ts';
 import type { Feature, Part } from '../features/feature.ts';
@@ -17,7 +18,16 @@ import { RunStream } from '../runtime/stream.ts';
 import type { WorkOptions } from '../runtime/worker.ts';
 import type { Harness } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
-import { checkLimits, checkName, orderFor } from './tasks.ts';
+import { checkKeys, checkName, limitsToResumeWith, orderFor } from './tasks.ts';
+
+const DECISION_KEYS = ['action', 'user', 'operator', 'note', 'drive', 'args', 'result'];
+
+const workOptions = z.strictObject({
+  until: z.literal('idle').optional(),
+  concurrency: field
+    .readAs('a whole number above 0', (value) => (Number.isInteger(value) && Number(value) > 0 ? value : undefined))
+    .optional(),
+});
 
 type Given = { deployment: Deployment; runtime: Runtime; features: readonly Feature[]; parts: readonly Part[] };
 
@@ -46,6 +56,8 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
   }
 
   async function work(options: WorkOptions): Promise<void> {
+    // Before anything starts, since the features' work would go on after a refusal.
+    check(workOptions, options, objectSource('options'), 'invalid_options');
     const beside = Promise.all(
       parts.map(async (part) => part.work?.({ until: options.until, signal: runtime.services.closing })),
     );
@@ -60,13 +72,16 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
       return new RunStream(runId, (onEvent) => runtime.operate(async () => intake.execute(await accept(), onEvent)));
     },
     submit: (task) => runtime.operate(async () => nudging(intake.submit(await order(task).accept()))) as Promise<never>,
-    resume: (runId, { limits, onEvent } = {}) =>
-      runtime.operate(() => steering.resume(checkName(runId, 'runId'), checkLimits(limits), undefined, onEvent)),
+    resume: (runId, options = {}) =>
+      runtime.operate(() =>
+        steering.resume(checkName(runId, 'runId'), limitsToResumeWith(options), undefined, options.onEvent),
+      ),
     decide: (waitId, decision, { onEvent } = {}) =>
       runtime.operate(() => {
         if (!isRecord(decision)) {
           throw new LongreinError('invalid_decision', 'The decision is missing.', "Pass { action: 'approve', user }.");
         }
+        checkKeys(decision, DECISION_KEYS, 'The decision', 'invalid_decision');
         const decide = () => nudging(steering.decide(checkName(waitId, 'waitId'), decision, onEvent));
         return recordingRefusal(runtime.services, deciderOf(decision) ?? 'operator', 'wait.decide', waitId, decide);
       }),

@@ -9,7 +9,7 @@ import { checkUser, type User } from '../security/identity.ts';
 import { isGranted } from '../security/permissions.ts';
 import type { Harness } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
-import { checkLimits, checkName } from './tasks.ts';
+import { limitsToResumeWith, checkName } from './tasks.ts';
 
 /** What a user sees and steers is their own. These widen that to their tenant, and never beyond. */
 export const READ_RUNS = 'runs:read';
@@ -61,8 +61,8 @@ export function scopedApi(kernel: Harness, runtime: Runtime, viewer: User): Part
     },
     resume: (runId, options = {}) =>
       recorded('run.resume', runId, (): Promise<Run> => {
-        const { limits, onEvent } = ownLimits(options);
-        return steering.resume(checkName(runId, 'runId'), checkLimits(limits), scopeFor(MANAGE_RUNS), onEvent);
+        const limits = limitsToResumeWith(ownLimits(options));
+        return steering.resume(checkName(runId, 'runId'), limits, scopeFor(MANAGE_RUNS), options.onEvent);
       }),
     cancel: (runId) =>
       recorded('run.cancel', runId, () => steering.cancel(checkName(runId, 'runId'), scopeFor(MANAGE_RUNS))),

@@ -32,6 +32,17 @@ export function checkName(value: unknown, what: string): string {
   );
 }
 
+/** A misspelt key must not pass as an absent one: it may be a person's edit, or a limit. */
+export function checkKeys(given: object, keys: readonly string[], what: string, code: string): void {
+  const stray = Object.keys(given).find((key) => !keys.includes(key));
+  if (stray) throw new LongreinError(code, `${what} has the unknown key "${stray}".`, suggest(stray, keys));
+}
+
+export function limitsToResumeWith(options: { limits?: unknown }): LimitChanges | undefined {
+  checkKeys(options, ['limits', 'onEvent'], 'The second argument of `resume`', 'invalid_options');
+  return checkLimits(options.limits);
+}
+
 export const checkLimits = (limits: unknown): LimitChanges | undefined =>
   limits === undefined ? undefined : check(field.limits, limits, objectSource('limits'), 'invalid_task');
 
@@ -94,8 +105,7 @@ function checkInput(input: unknown, kind: AcceptedTask['kind']): unknown {
 
 function checkShape(task: Task, keys: readonly string[]): void {
   if (!isRecord(task)) throw invalid('The task is not an object.', "Pass one, as in { input: 'Hello' }.");
-  const stray = Object.keys(task).find((key) => !keys.includes(key));
-  if (stray) throw invalid(`The task has the unknown key "${stray}".`, suggest(stray, keys));
+  checkKeys(task, keys, 'The task', 'invalid_task');
   if (!WHEN_BUSY.includes(task.whenBusy))
     throw invalid('`whenBusy` is wrong.', "Use 'queue', 'interrupt' or 'reject'.");
   if (task.signal !== undefined && !(task.signal instanceof AbortSignal)) {

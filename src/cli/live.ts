@@ -1,4 +1,5 @@
 // Showing a run as it happens.
+import { messageOf } from '../errors.ts';
 import { toText } from '../json.ts';
 import type { LiveEvent, Run, Wait } from '../runtime/run.ts';
 import type { CommonOptions } from './project.ts';
@@ -49,6 +50,7 @@ export class LiveView {
     this.#endLine();
     if (run.error)
       remark(`Run ${run.id} ${run.status === 'cancelled' ? 'was cancelled' : run.status}: ${run.error.message}`, 'red');
+    if (run.status === 'queued') remark(`Run ${run.id} is queued, and goes on in \`longrein worker\`.`, 'yellow');
     if (run.error?.hint) remark(`Hint: ${run.error.hint}`);
   }
 
@@ -58,7 +60,8 @@ export class LiveView {
     process.exitCode = run.status === 'completed' ? 0 : run.status === 'waiting' ? EXIT_WAITING : 1;
     for (const wait of this.#silent ? [] : run.waits) {
       remark(describeWait(wait), 'yellow');
-      remark(`Decide it with: longrein waits ${wait.actions.join('|')} ${wait.id}`);
+      if (wait.kind === 'timer') remark(`It goes on at ${wait.expiresAt}, if \`longrein worker\` is running.`);
+      else remark(`Decide it with: longrein waits ${wait.actions.join('|')} ${wait.id}`);
     }
   }
 }
@@ -74,7 +77,7 @@ export async function cancellable<T>(cancel: () => unknown, work: () => Promise<
     if (asked) process.exit(EXIT_INTERRUPTED);
     asked = true;
     remark('\nStopping. A write in flight gets to finish; press Ctrl-C again to leave at once.');
-    cancel();
+    Promise.resolve(cancel()).catch((error: unknown) => remark(messageOf(error), 'red'));
   }
   process.on('SIGINT', onInterrupt);
   try {

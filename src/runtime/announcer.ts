@@ -1,10 +1,14 @@
+import { attempt } from '../resilience/deadline.ts';
 import type { JournalEvent } from './events.ts';
+import type { HookRunner } from './hooks.ts';
 import type { LiveEvent, Run } from './run.ts';
 import { runContext, showTo } from './scope.ts';
 import type { Services } from './services.ts';
 import type { Session } from './session.ts';
 import { isFailure, type RunState, type WaitState } from './state.ts';
 import { waitView } from './views.ts';
+
+const HOOK_TIMEOUT_MS = 30_000;
 
 /**
  * Tells this process's callers and hooks what a session's events mean. It works beside the driver, so a hook may
@@ -93,6 +97,16 @@ export class Announcer {
     }
   }
 
+  /** A hook that never returned would hold the session, its caller and `close` for ever. */
+  async #notify(...[name, subject, run]: Parameters<HookRunner['notify']>): Promise<boolean> {
+    const { clock, hooks, log } = this.#services;
+    const outcome = await attempt(() => hooks.notify(name, subject, run), clock, HOOK_TIMEOUT_MS);
+    if (outcome.ended === 'returned') return outcome.value;
+    const message = `${name} has not returned within ${HOOK_TIMEOUT_MS / 1000} s, and is no longer awaited.`;
+    log({ level: 'error', code: 'hook_failed', message, runId: run.id });
+    return false;
+  }
+
   /** After the commit: the hooks, and then the callers who wait for `view`. */
   #announce(run: RunState | undefined, view?: Run): void {
     const { hooks, log, watchers } = this.#services;
@@ -113,11 +127,11 @@ export class Announcer {
         }
         if (context) {
           for (const wait of waits) {
-            const taken = await hooks.notify('onWait', { wait: waitView(session.state, wait) }, context);
+            const taken = await this.#notify('onWait', { wait: waitView(session.state, wait) }, context);
             if (taken) session.append({ type: 'wait.announced', waitId: wait.id });
           }
           if (completes)
-            await hooks.notify(
+            await this.#notify(
               'onTaskComplete',
               { result: showTo(this.#services, session, structuredClone(view)) },
               context,

@@ -121,7 +121,7 @@ export type KernelEvent =
     }
   | { type: 'agent.handedOver'; to: string; reason: string; callId: string }
   | { type: 'child.started'; callId: string; child: Child }
-  | { type: 'child.ended'; callId: string; usage: Usage }
+  | { type: 'child.ended'; wrote?: true; callId: string; usage: Usage }
   /** A child that outlived its call has ended, and left no wait. */
   | { type: 'child.cleared'; childRunId: string }
   | { type: 'letter.sent'; letterId: string }

@@ -29,7 +29,7 @@ export class Runtime {
     this.records = new Records(given.journal);
     this.services = {
       ...given,
-      watchers: new Watchers(),
+      watchers: new Watchers(given.log),
       closing: this.#closing.signal,
       addresses: this.addresses,
       records: this.records,

@@ -1,4 +1,5 @@
 import { initialMemoryState, type MemoryState } from './fold/memory.ts';
+import { isRecord } from '../json.ts';
 import type { SessionLetter } from './letters.ts';
 import type { AssistantMessage, Message, ToolCall } from '../messages/message.ts';
 import type { Usage } from '../models/model.ts';
@@ -38,6 +39,10 @@ export type CallState = ToolCall & {
   awaitsCallback?: boolean;
   /** A callback's result, as it came. */
   answer?: CallResult;
+  /** The try whose callback has said that it happened. */
+  calledBack?: number;
+  /** Its child has made changes. */
+  wrote?: true;
   /** Its child has ended since this try started. */
   woken?: boolean;
   input?: unknown;
@@ -182,11 +187,13 @@ export const initialState = (): SessionState => ({
 export const openRun = ({ run }: SessionState): RunState | undefined =>
   run && !hasEnded(run.status) ? run : undefined;
 
+/** Whether the wait needs no person. For a child's, that is as it stood when its parent parked. */
+export const endsByItself = ({ kind, args }: Pick<OpenedWait, 'kind' | 'args'>): boolean =>
+  kind === 'timer' || kind === 'callback' || (kind === 'child' && isRecord(args) && args.endsByItself === true);
+
 /** Whether the run is an agent's that is held up by a person. A new task replaces such a run. */
 export function waitsForPerson({ waits }: SessionState, run: RunState): boolean {
-  const needsPerson = ({ kind, background }: WaitState): boolean =>
-    !background && kind !== 'timer' && kind !== 'callback';
-  return run.task.kind === 'agent' && waits.values().some(needsPerson);
+  return run.task.kind === 'agent' && waits.values().some((wait) => !wait.background && !endsByItself(wait));
 }
 
 /** Whether a new task would have to wait. */

@@ -64,6 +64,13 @@ export async function verdictOf(
       actions.length > 0 ? `Use one of: ${actions.join(', ')}.` : 'It ends by itself; to end it now, cancel the run.';
     throw invalid(`A wait of kind ${wait.kind} does not take the action "${action}".`, hint);
   }
+  for (const [key, owner] of [
+    ['args', 'approve'],
+    ['result', 'resolve'],
+  ] as const) {
+    if (action !== owner && Reflect.get(decision, key) !== undefined)
+      throw invalid(`"${action}" takes no \`${key}\`.`, `Leave it out: only "${owner}" does.`);
+  }
   if (note !== undefined && typeof note !== 'string') throw invalid('`note` is not text.', 'Pass a string.');
   const verdict: Verdict = { action, note, by: decider ? identityOf(decider) : 'operator' };
   if (decision.action === 'resolve') {

@@ -1,3 +1,5 @@
+import { messageOf } from '../errors.ts';
+import type { Log } from '../log.ts';
 import type { LiveEvent, Run } from './run.ts';
 
 /** A caller in this process who waits for a run to end or pause. */
@@ -7,7 +9,7 @@ export class Watcher {
   /** An outcome is on its way: it is being committed, or its hooks are running. */
   answered = false;
   readonly outcome = Promise.withResolvers<Run>();
-  readonly onEvent: ((event: LiveEvent) => void) | undefined;
+  onEvent: ((event: LiveEvent) => void) | undefined;
 
   constructor(onEvent?: (event: LiveEvent) => void) {
     this.onEvent = onEvent;
@@ -16,6 +18,11 @@ export class Watcher {
 
 export class Watchers {
   readonly #byRun = new Map<string, Set<Watcher>>();
+  readonly #log: Log;
+
+  constructor(log: Log) {
+    this.#log = log;
+  }
 
   /** Returns a function that removes the watcher. */
   add(runId: string, watcher: Watcher): () => void {
@@ -31,8 +38,17 @@ export class Watchers {
     return false;
   }
 
+  /** Events are told from inside the run, so a listener that throws is dropped and the run goes on. */
   emit(runId: string, event: LiveEvent): void {
-    for (const watcher of this.#byRun.get(runId) ?? []) watcher.onEvent?.(event);
+    for (const watcher of this.#byRun.get(runId) ?? []) {
+      try {
+        watcher.onEvent?.(event);
+      } catch (error) {
+        watcher.onEvent = undefined;
+        const message = `onEvent threw, and hears no more of this run: ${messageOf(error)}`;
+        this.#log({ level: 'error', code: 'listener_failed', message, runId, error });
+      }
+    }
   }
 
   /** Those who are owed the outcome that a run has reached with its inbox read up to `taken`. */

@@ -1,5 +1,5 @@
 import { sleep } from '../clock.ts';
-import { codeOf, LongreinError, messageOf } from '../errors.ts';
+import { codeOf, messageOf } from '../errors.ts';
 import { isGone } from '../journal/holder.ts';
 import type { Leases } from './leases.ts';
 import type { Services } from './services.ts';
@@ -36,10 +36,6 @@ export class Worker {
   }
 
   async work({ until, concurrency = 64 }: WorkOptions): Promise<void> {
-    if (!Number.isInteger(concurrency) || concurrency < 1) {
-      const problem = '`concurrency` is not a whole number above 0.';
-      throw new LongreinError('invalid_options', problem, 'Say how many runs this worker may drive at once.');
-    }
     const { clock, closing, log } = this.#services;
     let sweptAtMs = -Infinity;
     while (!closing.aborted) {

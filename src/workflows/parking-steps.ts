@@ -1,6 +1,6 @@
 // Steps that go on outside the process: a sleep, a question to a person, and a child agent.
 import type { Agent } from '../agents/agent.ts';
-import { delegating, runChild } from '../agents/child.ts';
+import { delegating, mayHaveWritten, runChild } from '../agents/child.ts';
 import { messageOf, ToolError } from '../errors.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
 import type { Child } from '../runtime/events.ts';
@@ -49,12 +49,6 @@ export function askStep(scope: RunScope, key: string, message: string, options: 
   const until = () =>
     expires === undefined ? undefined : scope.services.clock.nowMs() + durationOf(key, 'time limit', expires);
   return parkedStep(key, 'a question', until, { kind: 'review', message: message.toWellFormed(), by }, retry);
-}
-
-async function mayHaveWritten({ services }: RunScope, child: Child | undefined): Promise<boolean> {
-  if (!child) return false;
-  const state = await services.records.state(child.sessionId).catch(() => undefined);
-  return !state || state.run?.lastWrite !== undefined || state.childSessions.length > 0;
 }
 
 export function agentStep(

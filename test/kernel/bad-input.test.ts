@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { createHarness, LongreinError } from 'longrein';
 import { describe, expect, test, vi } from 'vitest';
 import { deploy } from '../../src/harness.ts';
-import { openAgent, testTool } from '../support/harness.ts';
+import { calling, openAgent, OPERATOR, testTool } from '../support/harness.ts';
 import { freePort } from '../support/ports.ts';
 import { newSqlite, tempFolder, TEST_KEY } from '../support/stores.ts';
 
@@ -120,4 +120,16 @@ test.each([
   const { harness } = await openAgent([]);
   expect(await messageOf(harness.execute(task()))).toMatch(message);
   expect(await harness.sessions.list()).toEqual([]);
+});
+
+test('a misspelt option is refused, and an edit is never dropped in silence', async () => {
+  const pay = testTool('pay', 'write', undefined, { approval: true });
+  const { harness } = await openAgent([calling('pay')], { tools: [pay] });
+  const { id, waits } = await harness.execute({ input: 'Pay' });
+  const approve = (more) => harness.decide(waits[0].id, { action: 'approve', ...OPERATOR, ...more });
+  await expect(approve({ arguments: { id: '2' } })).rejects.toThrow('unknown key "arguments"');
+  await expect(approve({ result: { id: '2' } })).rejects.toThrow('"approve" takes no `result`');
+  await expect(harness.resume(id, { steps: 30 })).rejects.toThrow('unknown key "steps"');
+  await expect(harness.work({ until: 'idel' })).rejects.toMatchObject({ code: 'invalid_options' });
+  expect(pay.execute).not.toHaveBeenCalled();
 });

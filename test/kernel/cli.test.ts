@@ -120,3 +120,10 @@ test('on too old a Node the command says how to get a newer one', async () => {
   const { code, stderr } = await startNode(['--import', './old.js', join(ROOT, 'bin/longrein.js'), 'run', 'x']).ended;
   expect([code, stderr]).toEqual([1, expect.stringContaining('npm install --save-dev node@24')]);
 });
+
+test('a run that sleeps, and one that queues behind it, say what they need', async () => {
+  const { cli } = project({ 'longrein.yaml': 'workflows: [{ name: nap, steps: [{ key: nap, sleep: 1h }] }]' });
+  const nap = () => cli(['run', '--workflow', 'nap', '--session', 's', '{}']);
+  expect(await nap()).toMatchObject({ code: 3, stderr: expect.stringMatching(/goes on at \d.*longrein worker/) });
+  expect((await nap()).stderr).toMatch(/is queued.*longrein worker/);
+});

@@ -2,7 +2,7 @@ import { ModelError, ToolError } from 'longrein';
 import { expect, test, vi } from 'vitest';
 import { HOOK_NAMES } from '../../src/runtime/hooks.ts';
 import { TestClock } from '../support/clock.ts';
-import { byStep, calling, openAgent, OPERATOR, resultsSeen, testTool } from '../support/harness.ts';
+import { byStep, calling, never, openAgent, OPERATOR, resultsSeen, testTool } from '../support/harness.ts';
 import { newSqlite } from '../support/stores.ts';
 
 const tooLong = () => new ModelError('context_too_long', 'Too long.', 'Shorten it.');
@@ -132,4 +132,24 @@ test('onWait may decide the wait itself', async () => {
   const { harness } = await openAgent(byStep(calling('pay'), 'Paid.'), { tools, hooks: { onWait } });
   const { id } = await harness.execute({ input: 'Go' });
   expect((await harness.runs.get(id)).text).toBe('Paid.');
+});
+
+test('an onWait that never returns holds neither its caller nor the session', async () => {
+  const clock = new TestClock();
+  const tools = [testTool('pay', 'write', undefined, { approval: true })];
+  const { harness, logged } = await openAgent([calling('pay')], { tools, clock, hooks: { onWait: never } });
+  expect(await clock.until(harness.execute({ input: 'Pay' }))).toMatchObject({ status: 'waiting' });
+  expect(logged).toMatchObject([{ code: 'hook_failed', message: expect.stringContaining('within 30 s') }]);
+});
+
+test('a listener that throws is dropped, and its run goes on', async () => {
+  const pay = testTool('pay', 'write', undefined, { approval: true });
+  const { harness, logged } = await openAgent([calling('pay'), 'Paid.'], { tools: [pay] });
+  const { waits } = await harness.execute({ input: 'Pay' });
+  const onEvent = () => {
+    throw new Error('The socket has closed.');
+  };
+  const run = await harness.decide(waits[0].id, { action: 'approve', ...OPERATOR }, { onEvent });
+  expect([run.text, logged.map(({ code }) => code)]).toEqual(['Paid.', ['listener_failed']]);
+  expect(pay.execute).toHaveBeenCalledTimes(1);
 });

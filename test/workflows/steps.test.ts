@@ -207,6 +207,20 @@ describe('the ladder', () => {
     expect(run.waits).toMatchObject([
       { kind: 'unknown-outcome', message: expect.stringMatching(/not pass the check/) },
     ]);
+    expect(await harness.callback(token, { result: { id: '' } })).toEqual({ accepted: false });
+  });
+
+  test.each([
+    ['', 'waiting'],
+    ['C-1', 'completed'],
+  ])('so is one that comes after its deadline: the id "%s" leaves the run %s', async (id, status) => {
+    let token;
+    const file = (call) => ((token = call.callbackToken), later({ within: '1h' }));
+    const { start, harness, clock } = await openFlow((flow) => flow.step('a', file, { check: (result) => result.id }));
+    await start();
+    await clock.advance(3_600_000);
+    await clock.until(harness.work({ until: 'idle' }));
+    expect((await clock.until(harness.callback(token, { result: { id } }))).run.status).toBe(status);
   });
 
   test("an agent's answer that fails its check is asked for again", async () => {

@@ -59,7 +59,8 @@ async function askHook(scope: RunScope, call: CallState, admitted: Admitted): Pr
 }
 
 export function findDuplicate({ run }: RunScope, { tool, fingerprint }: Admitted): CallResult | undefined {
-  if (tool.effect === 'read' || tool.repeatable || run.lastWrite?.fingerprint !== fingerprint) return undefined;
+  const onlyReads = tool.effect === 'read' && !tool.delegates;
+  if (onlyReads || tool.repeatable || run.lastWrite?.fingerprint !== fingerprint) return undefined;
   return { ...run.lastWrite.result, outcome: 'duplicate' };
 }
 

@@ -8,7 +8,7 @@ import type { CallResult } from '../events.ts';
 import type { RunScope } from '../scope.ts';
 import type { CallState } from '../state.ts';
 import { climb } from './failure.ts';
-import { shapeResult, valueOf } from './result.ts';
+import { shapeResult, UNREAD, valueOf } from './result.ts';
 
 export type CallbackAddress = { sessionId: string; runId: string; callId: string; attempt: number };
 
@@ -78,8 +78,5 @@ export async function takeAnswer(scope: RunScope, tool: Tool, call: CallState): 
   scope.append({ type: 'tool.finished', callId: call.id, result });
 }
 
-/** Stands in for a callback's result when the run ends before the layers have seen it. */
 export const unread = ({ answer }: CallState): CallResult =>
-  answer?.outcome === 'ok'
-    ? { outcome: 'unrecordable', content: 'The call succeeded, but the run ended before its result was read.' }
-    : { outcome: 'failed', content: 'The call failed.' };
+  answer?.outcome === 'ok' ? UNREAD : { outcome: 'failed', content: 'The call failed.' };

@@ -8,6 +8,12 @@ import type { CallState } from '../state.ts';
 
 export const LONGEST_RESULT = 16 * 2 ** 20;
 
+/** Stands in for a callback's result when the run ends before the layers have seen it. */
+export const UNREAD: CallResult = {
+  outcome: 'unrecordable',
+  content: 'The call succeeded, but the run ended before its result was read.',
+};
+
 const unrecordable = (problem: string): CallResult => ({
   outcome: 'unrecordable',
   content: `The call ran and succeeded, but its result cannot be recorded: ${problem}`,

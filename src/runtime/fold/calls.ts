@@ -79,9 +79,15 @@ export function closeTurn(state: SessionState, run: RunState): void {
   rememberNotes(state);
 }
 
-export function rememberWrite(run: RunState, { effect, fingerprint }: CallState, result: CallResult): void {
+/** A callback's result is kept aside until it has been through the tool's checks and the layers. */
+export function noteCallback(call: CallState, result: CallResult): void {
+  Object.assign(call, { phase: 'answered', answer: result });
+  if (result.outcome === 'ok') call.calledBack = call.attempts;
+}
+
+export function rememberWrite(run: RunState, { effect, wrote, fingerprint }: CallState, result: CallResult): void {
   const happened = result.outcome === 'ok' || result.outcome === 'unrecordable';
-  if (happened && effect !== 'read' && fingerprint) run.lastWrite = { fingerprint, result };
+  if (happened && (effect !== 'read' || wrote) && fingerprint) run.lastWrite = { fingerprint, result };
 }
 
 export function settle(state: SessionState, run: RunState, call: CallState, result: CallResult): void {
@@ -156,7 +162,7 @@ export function foldCall(state: SessionState, run: RunState, event: CallEvent): 
       call.threw = event.threw;
       return;
     case 'tool.answered':
-      if (event.result) Object.assign(call, { phase: 'answered', answer: event.result });
+      if (event.result) noteCallback(call, event.result);
       else call.woken = true;
       return;
     case 'tool.rerouted':

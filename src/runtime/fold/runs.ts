@@ -107,7 +107,8 @@ function lastWords(state: SessionState, call: CallState, { status }: Ending, was
     return failed(
       `No result: the run was ${status} while the other agent was at work. Part of its task may have been done.`,
     );
-  if (call.phase === 'started') return failed(`No result: the run was ${status} before this call returned.`);
+  if (call.phase === 'started' || call.awaitsCallback)
+    return failed(`No result: the run was ${status} before this call returned.`);
   return failed(`Not run: the run was ${status} first.`);
 }
 

@@ -1,7 +1,7 @@
 // Stages, hand-overs and children.
 import { addUsage } from '../../models/model.ts';
 import type { EventOf } from '../events.ts';
-import type { RunState, SessionState } from '../state.ts';
+import { findCall, type RunState, type SessionState } from '../state.ts';
 
 type TeamEvent = EventOf<'stage.entered' | 'agent.handedOver' | 'child.started' | 'child.ended' | 'child.cleared'>;
 
@@ -35,6 +35,7 @@ export function foldTeam(state: SessionState, run: RunState, event: TeamEvent): 
       state.childSessions.push(event.child.session);
       return;
     case 'child.ended':
+      if (event.wrote) Object.assign(findCall(state, event.callId) ?? {}, { wrote: true });
       if (run.children.delete(event.callId)) run.usage = addUsage(run.usage, event.usage);
       return;
     case 'child.cleared':

@@ -1,8 +1,8 @@
-import { valueOf } from '../call/result.ts';
+import { UNREAD, valueOf } from '../call/result.ts';
 import type { CallResult, EventOf, OpenedWait, Verdict } from '../events.ts';
 import { limitReached } from '../limits.ts';
 import { type CallState, findCall, type RunState, type SessionState, type WaitState } from '../state.ts';
-import { rememberWrite, settle, writeOff } from './calls.ts';
+import { noteCallback, rememberWrite, settle, writeOff } from './calls.ts';
 
 /** What the model is told in place of a result that will come in a later turn. */
 export const pendingResult = ({ kind, message }: Pick<OpenedWait, 'kind' | 'message'>): CallResult => ({
@@ -55,7 +55,7 @@ function settleParked(
     const answer = { action, note, by, args, result: result && valueOf(result) };
     return settle(state, run, call, { outcome: 'ok', content: JSON.stringify(answer) });
   }
-  if (result) return void Object.assign(call, { phase: 'answered', answer: result });
+  if (result) return noteCallback(call, result);
   const cause = 'Its callback did not come in time.';
   if (call.effect === 'read') return settle(state, run, call, { outcome: 'failed', content: cause });
   Object.assign(call, { phase: 'doubted', cause, threw: false });
@@ -71,6 +71,7 @@ export function applyVerdict(
 ): void {
   const isParked = wait.kind === 'timer' || wait.kind === 'callback' || (wait.kind === 'review' && !wait.terms);
   if (isParked) return settleParked(state, run, wait, call, verdict);
+  if (verdict.by === 'callback' && verdict.result) return noteCallback(call, verdict.result);
   if (verdict.action === 'retry') {
     return void Object.assign(call, { phase: 'ready', failures: 0, retryAtMs: 0, inDoubt: false });
   }
@@ -85,7 +86,9 @@ export function applyVerdict(
 }
 
 /** The call's turn is over, so the model hears of it in a note. */
-function settleOutlived(state: SessionState, run: RunState, call: CallState, { result }: Verdict): void {
+function settleOutlived(state: SessionState, run: RunState, call: CallState, verdict: Verdict): void {
+  // No layer has seen a callback's result, and without its run none can.
+  const result = verdict.result && verdict.by === 'callback' ? UNREAD : verdict.result;
   const which = `the earlier call ${call.id} of ${call.tool}, whose outcome was unknown,`;
   const outcome = result
     ? `did take effect. Its result, as data: ${JSON.stringify(result.content)}`
