@@ -87,17 +87,17 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
       }),
     callback: (token, outcome) =>
       runtime.operate(async () => {
-        if (!isRecord(outcome) || 'result' in outcome === 'error' in outcome) {
+        // An `error` that is only declared says nothing, least of all that a write did not happen.
+        const { error, result: value }: { error?: unknown; result?: unknown } = isRecord(outcome) ? outcome : {};
+        const hasFailed = error !== undefined && error !== null;
+        if (hasFailed ? value !== undefined : !(isRecord(outcome) && 'result' in outcome)) {
           throw new LongreinError(
             'invalid_callback',
             'A callback needs a `result` or an `error`.',
             'Pass exactly one of them.',
           );
         }
-        const result =
-          'error' in outcome
-            ? ({ outcome: 'failed', content: causeOf(outcome.error) } as const)
-            : resultOf(outcome.result);
+        const result = hasFailed ? ({ outcome: 'failed', content: causeOf(error) } as const) : resultOf(value);
         if (result.outcome === 'unrecordable')
           throw new LongreinError('invalid_callback', result.content, 'Send a smaller, plain result.');
         const settle = () => steering.callback(checkName(token, 'token'), result, outcome.drive !== false);

@@ -116,7 +116,8 @@ export class Intake {
       }
     }
 
-    const isRejected = whenBusy === 'reject' && !accepted && (mayDrive || (await this.#hasRunUnderWay(seed)));
+    const isRejected =
+      whenBusy === 'reject' && !accepted && (mayDrive || (await this.#hasRunUnderWay(sessionId, seed)));
     const letter = { type: 'task', task, interrupts: whenBusy === 'interrupt' } as const;
     const newRun = runRow(key, task, unstartedView(task));
     const position = isRejected
@@ -131,8 +132,11 @@ export class Intake {
     );
   }
 
-  async #hasRunUnderWay({ owner, nameId }: { owner: string; nameId: string }): Promise<boolean> {
+  async #hasRunUnderWay(sessionId: string, { owner, nameId }: { owner: string; nameId: string }): Promise<boolean> {
     const { store } = this.#parts.services.journal;
-    return (await store.listRuns({ owner, nameId, statuses: ['queued', 'running'], limit: 1 })).length > 0;
+    if ((await store.listRuns({ owner, nameId, statuses: ['queued', 'running'], limit: 1 })).length > 0) return true;
+    // A run that waits holds its session too, unless a new task replaces it.
+    const state = await this.#parts.records.state(sessionId);
+    return state !== undefined && isBusy(state);
   }
 }

@@ -39,6 +39,8 @@ export type CallState = ToolCall & {
   awaitsCallback?: boolean;
   /** A callback's result, as it came. */
   answer?: CallResult;
+  /** `answer` is a person's, so the tool's checks do not apply to it. */
+  vouched?: true;
   /** The try whose callback has said that it happened. */
   calledBack?: number;
   /** Its child has made changes. */

@@ -133,3 +133,13 @@ test('a misspelt option is refused, and an edit is never dropped in silence', as
   await expect(harness.work({ until: 'idel' })).rejects.toMatchObject({ code: 'invalid_options' });
   expect(pay.execute).not.toHaveBeenCalled();
 });
+
+test('limits for a run that has not started, and a task that will not queue behind a sleep, are refused', async () => {
+  const workflows = [{ name: 'nap', run: (flow) => flow.sleep('nap', '1h') }];
+  const { harness } = await openAgent(['Hello.'], { workflows });
+  const { id } = await harness.submit({ input: 'Hi', whenBusy: 'reject' });
+  await expect(harness.resume(id, { limits: { steps: 30 } })).rejects.toThrow('before it has started');
+  await harness.execute({ workflow: 'nap', input: {}, session: 's' });
+  const submitted = harness.submit({ input: 'Hi', session: 's', whenBusy: 'reject' });
+  await expect(submitted).rejects.toMatchObject({ code: 'session_busy' });
+});

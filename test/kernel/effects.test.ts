@@ -206,3 +206,18 @@ test('wrong arguments and unknown tools go back to the model with the cause and 
   ]);
   expect(tool.execute).not.toHaveBeenCalled();
 });
+
+test.each(['waits', 'has ended'])(
+  "the sensitive fields of a person's result stay from the model, when its run %s",
+  async (state) => {
+    const hire = testTool('hire', 'write', () => Promise.reject(new Error('Lost.')), { sensitive: ['passport'] });
+    const { harness, model } = await openAgent([calling('hire'), 'Hired.'], { tools: [hire] });
+    const { id, waits } = await harness.execute({ input: 'Hire', session: 's' });
+    if (state === 'has ended') await harness.cancel(id);
+    await harness.decide(waits[0].id, { action: 'resolve', result: { passport: 'X1234567' }, ...OPERATOR });
+    if (state === 'has ended') await harness.execute({ input: 'Well?', session: 's' });
+    const sent = JSON.stringify(model.requests.at(-1).messages);
+    expect(sent).toContain(state === 'waits' ? 'passport' : 'did take effect');
+    expect(sent).not.toContain('X1234567');
+  },
+);

@@ -289,6 +289,13 @@ describe('a long tool', () => {
     expect(resultsSeen(model)).toEqual(['No result: the run was cancelled before this call returned.']);
   });
 
+  test('does not take an empty `error` for "nothing happened"', async () => {
+    const { callBack, model } = await start('write');
+    await expect(callBack({ error: undefined })).rejects.toMatchObject({ code: 'invalid_callback' });
+    await callBack({ result: 'Exported.', error: null });
+    expect(resultsSeen(model)).toEqual(['Exported.']);
+  });
+
   test('takes a callback that comes before it has said "started"', async () => {
     const { run, model } = await start(
       'write',

@@ -66,9 +66,16 @@ export function park(scope: RunScope, call: CallState, parking: Parking): void {
   });
 }
 
-/** A callback's result passes the same layers as any other, and its "nothing happened" climbs the same ladder. */
+/** A callback's or a person's result passes the same layers as any other. "Nothing happened" climbs the same ladder. */
 export async function takeAnswer(scope: RunScope, tool: Tool, call: CallState): Promise<void> {
   const { answer } = call;
+  if (answer && call.vouched) {
+    const result =
+      answer.outcome === 'ok'
+        ? await shapeResult(scope, call, { ...tool, checkOutput: undefined }, valueOf(answer))
+        : answer;
+    return scope.append({ type: 'tool.finished', callId: call.id, result });
+  }
   if (answer?.outcome !== 'ok')
     return climb(scope, tool, call, { error: new Error(answer?.content), retryable: false });
   const cause = await tool.findFault?.(valueOf(answer));
@@ -79,4 +86,4 @@ export async function takeAnswer(scope: RunScope, tool: Tool, call: CallState): 
 }
 
 export const unread = ({ answer }: CallState): CallResult =>
-  answer?.outcome === 'ok' ? UNREAD : { outcome: 'failed', content: 'The call failed.' };
+  answer && answer.outcome !== 'failed' ? UNREAD : { outcome: 'failed', content: 'The call failed.' };

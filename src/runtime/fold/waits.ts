@@ -27,6 +27,8 @@ export function openWait(state: SessionState, run: RunState, { wait, atMs }: Eve
   settle(state, run, call, pendingResult(wait));
 }
 
+const isByPerson = ({ by }: Verdict): boolean => by === 'operator' || typeof by === 'object';
+
 const withNote = (text: string, { note }: Verdict): string => (note ? `${text} Their note: ${note}` : text);
 
 function denial({ kind, message }: OpenedWait, verdict: Verdict): CallResult {
@@ -72,6 +74,8 @@ export function applyVerdict(
   const isParked = wait.kind === 'timer' || wait.kind === 'callback' || (wait.kind === 'review' && !wait.terms);
   if (isParked) return settleParked(state, run, wait, call, verdict);
   if (verdict.by === 'callback' && verdict.result) return noteCallback(call, verdict.result);
+  if (verdict.result && isByPerson(verdict) && run.task.kind === 'agent')
+    return void Object.assign(call, { phase: 'answered', answer: verdict.result, vouched: true });
   if (verdict.action === 'retry') {
     return void Object.assign(call, { phase: 'ready', failures: 0, retryAtMs: 0, inDoubt: false });
   }
@@ -87,8 +91,9 @@ export function applyVerdict(
 
 /** The call's turn is over, so the model hears of it in a note. */
 function settleOutlived(state: SessionState, run: RunState, call: CallState, verdict: Verdict): void {
-  // No layer has seen a callback's result, and without its run none can.
-  const result = verdict.result && verdict.by === 'callback' ? UNREAD : verdict.result;
+  // Without the run, no layer can see to a callback's result or to the fields of a record that a person has pasted.
+  const isUnseen = verdict.by === 'callback' || (isByPerson(verdict) && verdict.result?.encoding !== 'text');
+  const result = verdict.result && isUnseen ? UNREAD : verdict.result;
   const which = `the earlier call ${call.id} of ${call.tool}, whose outcome was unknown,`;
   const outcome = result
     ? `did take effect. Its result, as data: ${JSON.stringify(result.content)}`
