@@ -26,11 +26,11 @@ const realOnes = (paths: readonly string[]): string[] => [
 export const homeFolders = (): string[] => realOnes([homedir(), '/home', '/root', '/Users']).filter((it) => it !== sep);
 
 /** Whether a folder is everybody's, or somebody's whole home, and so says nothing of what belongs to a tool. */
-const isTooWide = (folder: string): boolean =>
+export const isTooWide = (folder: string): boolean =>
   [...homeFolders(), ...realOnes([tmpdir()])].some((wide) => holds(folder, wide)) ||
   /^\/(home|Users)\/[^/]+$/.test(folder);
 
-function* ancestorsOf(path: string): Generator<string> {
+export function* ancestorsOf(path: string): Generator<string> {
   for (let at = path; at !== dirname(at); at = dirname(at)) yield dirname(at);
 }
 

@@ -14,6 +14,7 @@ import {
   sqlKind,
   sqlSchema,
 } from '../tool-kinds.ts';
+import { pythonKeys, pythonSource } from './python.ts';
 
 type KindRow = { schema: z.ZodType; build: Kind<never, never>; isConfined?: true };
 export type SourceRow = { keys: z.ZodRawShape; open: SourceKind<never> };
@@ -30,6 +31,7 @@ export const KINDS: Record<string, KindRow> = {
 export const SOURCES: Record<string, SourceRow> = {
   openapi: { keys: openapiKeys, open: openapiSource },
   mcp: { keys: mcpKeys, open: mcpSource },
+  python: { keys: pythonKeys, open: pythonSource },
   aiSdk: { keys: aiSdkKeys, open: aiSdkSource },
 };
 

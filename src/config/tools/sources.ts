@@ -30,6 +30,7 @@ async function adopt(given: SourcedTool, kind: string, entry: SourceEntry, conte
   // What is set for all tools holds for those that it can hold for.
   merged.cache ??= merged.effect === 'read' ? cache : undefined;
   merged.bind = {
+    ...own.bind,
     ...Object.fromEntries(Object.entries(bind ?? {}).filter(([argument]) => Object.hasOwn(properties, argument))),
     ...override?.bind,
   };

@@ -4,6 +4,7 @@ import type { Effect, ToolDefinition } from '../../tools/tool.ts';
 import type { ReadyMadeConfig } from '../ready-made.ts';
 import type { ModuleConfig, ProcessConfig, SandboxConfig } from '../sandbox.ts';
 import type { AiSdkConfig, HttpConfig, McpConfig, OpenApiConfig, SqlConfig } from '../tool-kinds.ts';
+import type { PythonConfig } from './python.ts';
 
 type Defined = ToolDefinition<Record<string, unknown>>;
 
@@ -42,7 +43,7 @@ type OfOneTool =
   | 'aliases'
   | 'examples';
 
-type ImportedTools = (OpenApiConfig | McpConfig | AiSdkConfig) &
+type ImportedTools = (OpenApiConfig | McpConfig | AiSdkConfig | PythonConfig) &
   Omit<Fields, OfOneTool> & {
     /** Goes in front of each name. */
     prefix?: string;

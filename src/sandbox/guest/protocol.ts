@@ -20,11 +20,13 @@ export type ToHost =
 
 /** A host has one `put` or `get` of an artifact open at a time. */
 export type FromHost =
-  | { type: 'loaded' }
+  | { type: 'loaded'; value?: unknown }
+  /** At any time. `lines` names those of the tool that allocated most. */
+  | { type: 'memory'; peakBytes: number; lines?: string }
   | { type: 'put'; name: string; mediaType?: string; isText: boolean }
   | { type: 'get'; id: string }
   | { type: 'returned'; value?: unknown; cpuMs: number }
-  | { type: 'threw'; message: string; noEffect: boolean; retryable: boolean; cpuMs: number };
+  | { type: 'threw'; message: string; noEffect: boolean; retryable: boolean; trace?: string; cpuMs: number };
 
 export const lineOf = (json: string, file?: Uint8Array): string =>
   `${json}\t${file ? Buffer.from(file).toString('base64') : ''}\n`;

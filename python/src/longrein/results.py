@@ -1,0 +1,69 @@
+"""A tool's result as JSON."""
+
+import dataclasses
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import to_json
+
+from .call import Artifacts
+
+MOST_ROWS = 200
+PREVIEW_ROWS = 10
+LARGEST_EXACT_INTEGER = 2**53 - 1
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run such a cell as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def _table(frame: Any, artifacts: Artifacts | None) -> object:
+    index = frame.index
+    # Unnamed whole numbers are only the rows' old places. Any other index is data.
+    is_data = index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iu"
+    frame = frame.reset_index(drop=not is_data or set(index.names) <= set(frame.columns), allow_duplicates=True)
+    columns = [" ".join(map(str, each)).strip() if isinstance(each, tuple) else str(each) for each in frame.columns]
+    if len(set(columns)) < len(columns):
+        raise ValueError(f"The frame has two columns of one name: {columns}. Rename one.")
+    frame = frame.set_axis(columns, axis="columns")
+    if artifacts is None or len(frame) <= MOST_ROWS:
+        return _plain(frame.to_dict("records"), artifacts)
+    text = frame.astype(object).map(_as_text).rename(columns=_as_text).to_csv(index=False)
+    preview = _plain(frame.head(PREVIEW_ROWS).to_dict("records"), artifacts)
+    return {"rows": len(frame), "preview": preview, "file": artifacts.put("table.csv", text, "text/csv")}
+
+
+def _plain(value: Any, artifacts: Artifacts | None) -> object:
+    if value is None or isinstance(value, str | float):
+        return value
+    if isinstance(value, int):
+        # JavaScript would round it.
+        return value if abs(value) <= LARGEST_EXACT_INTEGER else str(value)
+    if isinstance(value, Mapping):
+        return {_plain(key, artifacts): _plain(each, artifacts) for key, each in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(each, artifacts) for each in value]
+    if dataclasses.is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name), artifacts) for field in dataclasses.fields(value)}
+    if hasattr(value, "model_dump"):
+        return _plain(value.model_dump(), artifacts)
+    # Neither is imported here: a value can be theirs only if the tool has loaded them.
+    if pandas := sys.modules.get("pandas"):
+        if value is pandas.NaT or value is pandas.NA:
+            return None
+        if isinstance(value, pandas.Series):
+            return _table(value.to_frame("value" if value.name is None else value.name), artifacts)
+        if isinstance(value, pandas.DataFrame):
+            return _table(value, artifacts)
+        if isinstance(value, pandas.Period | pandas.Interval):
+            return str(value)
+    if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray | numpy.generic):
+        return _plain((value.astype(str) if value.dtype.kind in "mM" else value).tolist(), artifacts)
+    return value
+
+
+def encode(value: object, artifacts: Artifacts | None = None) -> bytes:
+    """With `artifacts`, a long table becomes a file."""
+    return to_json(_plain(value, artifacts), inf_nan_mode="null")

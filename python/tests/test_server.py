@@ -1,0 +1,64 @@
+"""Against the real server that test/python/clients.test.ts starts."""
+
+import asyncio
+import os
+from datetime import timedelta
+from typing import Any, get_args
+
+import pytest
+from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
+
+from longrein.client import ApiError, Artifact, AsyncClient, Client, Run, Task, Wait
+from longrein.client.models import Action, RunStatus, WaitKind
+
+URL, TOKEN = os.environ.get("LONGREIN_TEST_URL", ""), os.environ.get("LONGREIN_TEST_TOKEN")
+pytestmark = pytest.mark.skipif(not URL, reason="needs the server of `npx vitest run test/python`")
+
+
+def test_a_run_waits_and_leaves_a_file() -> None:
+    with Client(URL, lambda: str(TOKEN)) as client:
+        run = client.execute("Refund", session="a/b ü")
+        [wait] = client.list_waits(run_id=run.id)
+        assert (run.status, wait.tool) == ("waiting", "refund")
+        assert client.decide(wait.id, "approve").text == "Paid."
+        with pytest.raises(ApiError) as refusal:
+            client.decide(wait.id, "approve")
+        assert refusal.value.status == 409
+        [file] = client.list_artifacts("a/b ü")
+        assert client.get_artifact(file.id).decode() == "Paid: 5 €"
+        assert "".join(event.text for event in client.events(run.id)) == "Paid."
+        assert client.list_runs(session="a/b ü") == [client.get_run(run.id)]
+
+
+def test_async_code_streams_queues_and_cancels() -> None:
+    async def main() -> None:
+        async with AsyncClient(URL, TOKEN) as client:
+            stream = client.stream("Refund", attachments=[{"data": b"7", "media_type": "text/plain", "name": "a.txt"}])
+            assert "wait.opened" in [event.type async for event in stream]
+            queued = await client.submit("Later", delay=timedelta(hours=1))
+            assert (await client.cancel(queued.id)).status == "cancelled"
+
+    asyncio.run(main())
+
+
+@pytest.fixture(scope="module")
+def schemas() -> Any:
+    with Client(URL, TOKEN) as client:
+        return client.request("GET", "/openapi.json")["components"]["schemas"]
+
+
+@pytest.mark.parametrize("model", [Run, Wait, Artifact])
+def test_models_have_the_fields_of_the_openapi_document(schemas: Any, model: type[BaseModel]) -> None:
+    ours, theirs = model.model_json_schema(), schemas[model.__name__]
+    assert ours["properties"].keys() == theirs["properties"].keys()
+    assert set(ours["required"]) == set(theirs["required"])
+    for name, field in ours["properties"].items():
+        assert "type" not in field or field["type"] == theirs["properties"][name]["type"]
+
+
+def test_tasks_and_choices_are_those_of_the_openapi_document(schemas: Any) -> None:
+    assert {"input", *map(to_camel, Task.__annotations__)} == schemas["Task"]["properties"].keys()
+    assert set(get_args(RunStatus)) == set(schemas["Run"]["properties"]["status"]["enum"])
+    assert set(get_args(WaitKind)) == set(schemas["Wait"]["properties"]["kind"]["enum"])
+    assert set(get_args(Action)) == set(schemas["Wait"]["properties"]["actions"]["items"]["enum"])

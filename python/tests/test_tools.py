@@ -1,0 +1,83 @@
+import json
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Annotated
+
+import pandas as pd
+import pytest
+from pydantic import BaseModel, Field
+
+from longrein import Artifact, Call, Reconciliation, ToolError, User, tool
+from longrein.results import encode
+
+
+class Files:
+    data: str | bytes = ""
+
+    def put(self, name: str, data: str | bytes, media_type: str | None = None) -> Artifact:
+        self.data = data
+        return Artifact(id="a", name=name, media_type=media_type or "", bytes=len(data))
+
+    def get(self, id: str) -> bytes:
+        raise KeyError(id)
+
+
+class Line(BaseModel, strict=True):
+    day: date
+
+
+@tool(effect="read")
+def book(line: Line, call: Call, schema: Annotated[int, Field(gt=0, description="How many.")] = 1) -> object:
+    """Books a line."""
+    return line.day, schema, call.user.id
+
+
+CALL = Call(User(id="ann"), "r", "s", "k", 0, Files())
+
+
+def test_hints_become_a_schema_and_json_becomes_arguments() -> None:
+    schema = book.describe()["inputSchema"]
+    assert (list(schema["properties"]), schema["required"]) == (["line", "schema"], ["line"])
+    assert schema["properties"]["schema"]["description"] == "How many."
+    assert book.start({"line": {"day": "2026-03-02"}}, CALL) == (date(2026, 3, 2), 1, "ann")
+    assert book(Line(day=date.min), CALL, 2) == (date.min, 2, "ann")
+    with pytest.raises(ToolError, match="line.day"):
+        book.start({"line": {"day": "2026-02-30"}}, CALL)
+
+
+def test_a_check_that_takes_an_unknown_argument_is_refused() -> None:
+    @tool(reconcile=lambda ordr: Reconciliation(False))
+    def pay(order: int) -> None:
+        """Pays."""
+
+    with pytest.raises(TypeError, match="ordr"):
+        pay.describe()
+
+
+@dataclass
+class Total:
+    amount: Decimal
+    id: int
+
+
+@pytest.mark.parametrize(
+    ("value", "wanted"),
+    [
+        (Total(Decimal("0.10"), 2**60), {"amount": "0.10", "id": "1152921504606846976"}),
+        ({date(2026, 3, 2): float("nan")}, {"2026-03-02": None}),
+        (pd.Series([1, 2]).sum(), 3),
+        (pd.DataFrame({"k": ["a", "a"], "n": [1, 2]}).groupby("k").sum(), [{"k": "a", "n": 3}]),
+        (pd.Series({"a": 1}), [{"index": "a", "value": 1}]),
+        (pd.DataFrame({"t": pd.to_datetime(["2026-03-02", ""])}), [{"t": "2026-03-02T00:00:00"}, {"t": None}]),
+    ],
+)
+def test_results_become_json(value: object, wanted: object) -> None:
+    assert json.loads(encode(value)) == wanted
+
+
+def test_a_long_table_becomes_a_file_in_which_text_stays_text() -> None:
+    files = Files()
+    result = json.loads(encode(pd.DataFrame({"note": ["=1+1"] * 300, "n": -1}), files))
+    assert (result["rows"], len(result["preview"]), result["file"]["mediaType"]) == (300, 10, "text/csv")
+    assert files.data == "note,n\n" + "'=1+1,-1\n" * 300

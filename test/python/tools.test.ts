@@ -1,0 +1,125 @@
+// The `python` entry, with real workers in the real sandbox.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { folderWith, openTools } from '../sandbox/open-tools.ts';
+import { describeWithPython, PYTHON } from './environment.ts';
+
+const fileOf = (code: string, more = {}) =>
+  join(folderWith({ 'tools.py': `import os\nfrom longrein import *\n${code}`, ...more }), 'tools.py');
+
+const open = (code: string, entry = {}, config = {}, files = {}) =>
+  openTools([{ python: { path: fileOf(code, files), interpreter: PYTHON }, ...entry }], config);
+
+const BASICS = `
+import datetime, decimal
+@tool(effect="read")
+def due(day: datetime.date, amount: decimal.Decimal) -> dict:
+    "Adds a day."
+    print("noise")
+    return {"day": day + datetime.timedelta(1), "amount": amount * 3, "pid": os.getpid()}
+@tool(effect="read")
+async def fail(how: str) -> None:
+    "Fails."
+    if how == "exit": os._exit(7)
+    raise ToolError("No.") if how == "plainly" else KeyError("sku")
+`;
+
+describeWithPython('Python tools', () => {
+  test.each([true, false])('take and give typed values, and fail one call at a time (sandbox: %s)', async (sandbox) => {
+    const { call, logged, model } = await open(BASICS, { sandbox });
+    const first = (await call('due', { day: '2026-02-28', amount: '0.10' })).json();
+    expect(first).toMatchObject({ day: '2026-03-01', amount: '0.30' });
+    expect(model.requests[0].tools[0]).toMatchObject({
+      description: 'Adds a day.',
+      inputSchema: { properties: { day: { format: 'date' } }, required: ['day', 'amount'] },
+    });
+    expect((await call('fail', { how: 'plainly' })).error).toBe('No.');
+    expect((await call('fail', { how: 'raise' })).error).toContain("KeyError: 'sku'");
+    expect(logged.filter(({ code }) => code === 'tool_raised')).toMatchObject([
+      { message: expect.stringMatching(/tools\.py", line \d+, in fail/) },
+    ]);
+    expect((await call('fail', { how: 'exit' })).error).toMatch(/fail ended with exit code 7.*peak memory.* \d+ MB/s);
+    expect((await call('due', { day: '2026-02-28', amount: '0.10' })).json()).toEqual(first);
+  });
+
+  test('keep their permissions, bindings and approvals', async () => {
+    const code = `
+@tool(permissions=["refund"], bind={"customer": "user.id"}, approval=Approval(when=lambda cents: cents > 100))
+def refund(customer: str, cents: int, call: Call) -> list:
+    "Refunds."
+    return [customer, call.user.roles, call.artifacts.get(call.artifacts.put("a.txt", "é").id).decode()]`;
+    const { call, model } = await open(code, {}, { roles: { customer: ['refund'] } });
+    const user = { id: 'ann', roles: ['customer'] };
+    expect((await call('refund', { cents: 5 }, { user })).json()).toEqual(['ann', ['customer'], 'é']);
+    expect(Object.keys(model.requests[0].tools[0].inputSchema.properties)).toEqual(['cents']);
+    expect((await call('refund', { cents: 500 }, { user })).run.waits).toMatchObject([{ kind: 'approval' }]);
+    expect((await call('refund', { cents: 5 }, { user: { id: 'bob' } })).error).toBeDefined();
+  });
+
+  test('are not repeated when a write is killed midway', async () => {
+    const ledger = join(folderWith({ ledger: '' }), 'ledger');
+    const code = `
+def pay(name):
+    with open(${JSON.stringify(ledger)}, "a") as file: file.write(name + ";")
+    os.kill(os.getpid(), 9)
+@tool
+def plain() -> None:
+    "Pays."
+    pay("plain")
+@tool(reconcile=lambda call: Reconciliation(call.idempotency_key in open(${JSON.stringify(ledger)}).read(), "Paid."))
+def checked(call: Call) -> None:
+    "Pays."
+    pay(call.idempotency_key)`;
+    const { call } = await open(
+      code,
+      { sandbox: { write: ledger }, timeout: '5s' },
+      { retry: { attempts: 3, delay: 1 } },
+    );
+    expect((await call('plain')).run.waits).toMatchObject([{ kind: 'unknown-outcome' }]);
+    expect((await call('checked')).text).toContain('Paid.');
+    expect(readFileSync(ledger, 'utf8')).toMatch(/^plain;[^;]+;$/);
+  });
+
+  test('are stopped at their cap, and the message names the tool and the line', async () => {
+    const code = `import time
+@tool(effect="read")
+def load_all(chunks: int) -> int:
+    "Loads."
+    return len([(b"x" * 2**22, time.sleep(0.02)) for _ in range(chunks)])`;
+    const { call } = await open(code, { sandbox: { memory: '128MB' } });
+    const { error } = await call('load_all', { chunks: 100 });
+    expect(error).toMatch(/load_all was stopped at its memory limit of 128 MB.*peak memory.*tools\.py:7 \(\d+ MB\)/s);
+    expect((await call('load_all', { chunks: 2 })).text).toBe('2');
+  });
+
+  test("see neither the project's .env nor may start a program", async () => {
+    const code = `import pathlib, subprocess
+from neighbour import WORD
+@tool(effect="read")
+def look(start: bool) -> str:
+    "Looks."
+    if start: subprocess.run(["true"])
+    try: return WORD + pathlib.Path(__file__).with_name(".env").read_text()
+    except OSError: return WORD`;
+    const { call } = await open(code, {}, {}, { '.env': 'A=1', 'neighbour.py': 'WORD = "hello"' });
+    expect((await call('look', { start: false })).text).toBe('hello');
+    expect((await call('look', { start: true })).error).toContain('PermissionError');
+  });
+
+  test.each([
+    ['def broken(:', /SyntaxError/],
+    ['x = 1', /has no tool/],
+    ['@tool\ndef f(a):\n    "Does."', /a type hint/],
+  ])('refuse a file with the cause: %j', async (code, cause) => {
+    await expect(open(code)).rejects.toThrow(cause);
+  });
+
+  test('run as an MCP server from the same file', async () => {
+    const mcp = { command: PYTHON, args: ['-m', 'longrein', fileOf(BASICS)] };
+    const { call } = await openTools([{ mcp, overrides: { fail: { effect: 'write' } }, trusted: true }]);
+    expect((await call('due', { day: '2026-02-28', amount: '0.10' })).text).toContain('"amount":"0.30"');
+    expect((await call('fail', { how: 'plainly' })).error).toContain('No.');
+    expect((await call('fail', { how: 'raise' })).run.waits).toMatchObject([{ kind: 'unknown-outcome' }]);
+  });
+});
