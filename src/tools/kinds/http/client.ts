@@ -110,15 +110,19 @@ export class HttpClient {
       const sent: Pick<HttpRequest, 'url' | 'headers'> = isHome
         ? applyProof(proof, url, first.headers)
         : { url, headers: forStranger(first.headers) };
-      const response = await fetch(sent.url, { method, headers: sent.headers, body, signal, redirect: 'manual' }).catch(
-        (error: unknown) => {
-          // Only the origin is named: the path of a webhook is its secret.
-          const message = `${url.origin} did not answer: ${blank(messageOf(reasonOf(error)), proof.secrets)}`;
-          const cause = reasonOf(error);
-          if (effect === 'read' || neverSent(error)) throw new ToolError(message, { retryable: true, cause });
-          throw new Error(message, { cause });
-        },
-      );
+      const response = await fetch(sent.url, {
+        method,
+        headers: sent.headers,
+        body: body as RequestInit['body'],
+        signal,
+        redirect: 'manual',
+      }).catch((error: unknown) => {
+        // Only the origin is named: the path of a webhook is its secret.
+        const message = `${url.origin} did not answer: ${blank(messageOf(reasonOf(error)), proof.secrets)}`;
+        const cause = reasonOf(error);
+        if (effect === 'read' || neverSent(error)) throw new ToolError(message, { retryable: true, cause });
+        throw new Error(message, { cause });
+      });
       const { status } = response;
       const location = response.headers.get('location');
       const next = REDIRECTS.includes(status) && location !== null && URL.parse(location, url.href);
