@@ -9,7 +9,7 @@ import { buildDeployment, type Deployment } from './config/deployment.ts';
 import type { Host } from './features/feature.ts';
 import { FEATURES } from './features/features.ts';
 import { Journal } from './journal/journal.ts';
-import type { Log } from './log.ts';
+import { type LogEntry, logToStandardError } from './log.ts';
 import { HookRunner } from './runtime/hooks.ts';
 import { stack } from './runtime/layers.ts';
 import { Runtime } from './runtime/runtime.ts';
@@ -37,8 +37,16 @@ export function assembleHarness(deployment: Deployment, journal: Journal, databa
     },
   };
   const parts = deployment.starters.map((start) => start(host));
-  // From the model's side outwards, so that an entry is masked before it becomes an alert.
-  const log: Log = (entry) => deployment.log(parts.reduceRight((so, part) => part.log?.(so) ?? so, entry));
+  function log(given: LogEntry): void {
+    // From the model's side outwards, so that an entry is masked before it becomes an alert.
+    const entry = parts.reduceRight((so, part) => part.log?.(so) ?? so, given);
+    try {
+      deployment.log(entry);
+    } catch {
+      // A broken logger must not fail the run that logged.
+      logToStandardError(entry);
+    }
+  }
   const runtime: Runtime = new Runtime({
     clock: journal.clock,
     log,

@@ -19,6 +19,12 @@ declare module '../config/config.ts' {
   }
 }
 
+declare module '../config/deployment.ts' {
+  interface Deployment {
+    budgets?: readonly Budget[];
+  }
+}
+
 declare module '../config/agents.ts' {
   interface AgentConfig {
     /** Gives a user the answer that the same user got before. Off by default. */
@@ -35,6 +41,7 @@ export const gateway = defineFeature({
     checkBudgets(budgets, deployment);
     const { cheap, rules } = buildTiers(tiers, deployment);
     deployment.cheapRoutes = cheap;
+    deployment.budgets = budgets;
     const policies = cachePolicies(agents, deployment);
     const caching = policies.size > 0 ? await import('./gateway/response-cache.ts') : undefined;
 

@@ -8,6 +8,11 @@ import type { Route } from '../../models/route.ts';
 import type { Ending } from '../../runtime/events.ts';
 import { Halt, type RunScope } from '../../runtime/scope.ts';
 
+/** A run, or work that is done for one after it has ended. */
+export type Payer = Pick<RunScope, 'services' | 'stopping' | 'append'> & {
+  run: { task: Pick<RunScope['run']['task'], 'user' | 'runId' | 'name'> };
+};
+
 export type Unit = 'tokens' | 'cost';
 
 /** Replaces a reserved amount with the real one. Never rejects. */
@@ -61,7 +66,7 @@ async function reserveAll(purses: readonly Purse[], worst: Usage): Promise<Holds
 type Reservation = Holds & { cap?: number; tightest?: Purse };
 
 async function reserve(
-  scope: RunScope,
+  scope: Payer,
   purses: readonly Purse[],
   route: Route,
   request: SizedRequest,
@@ -95,7 +100,7 @@ async function reserve(
   }
 }
 
-export function meterOf(scope: RunScope, purpose: string, purses: readonly Purse[]): Meter {
+export function meterOf(scope: Payer, purpose: string, purses: readonly Purse[]): Meter {
   return async (route, request, call, send) => {
     if (!route.price && purses.some(({ unit }) => unit === 'cost')) {
       const hint = `Give models.${route.name} a \`price: { input, output }\` in USD for a million tokens.`;

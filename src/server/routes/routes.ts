@@ -6,6 +6,7 @@ import { artifactRoutes } from './artifacts.ts';
 import { auditRoutes } from './audit.ts';
 import { consoleRoutes } from './console.ts';
 import { mcpRoutes } from './mcp.ts';
+import { memoryRoutes } from './memory.ts';
 import { openAiRoutes } from './openai.ts';
 import { promptRoutes } from './prompts.ts';
 import { runRoutes } from './runs.ts';
@@ -24,6 +25,7 @@ export const ROUTES: readonly Route[] = [
   ...promptRoutes,
   ...artifactRoutes,
   ...auditRoutes,
+  ...memoryRoutes,
   ...openAiRoutes,
   ...uiRoutes,
   ...agUiRoutes,
