@@ -15,7 +15,7 @@ function Verdict({ ok, records, uncovered, problems }: Verification) {
   return (
     <p className="good" role="status">
       {t(
-        `Intact: ${count(records)} records. No checkpoint covers ${count(uncovered)} of them yet.`,
+        `Intact: ${count(records)} records. Not yet under a checkpoint: ${count(uncovered)}.`,
         `完好：共 ${count(records)} 条记录，其中 ${count(uncovered)} 条尚无检查点。`,
       )}
     </p>
