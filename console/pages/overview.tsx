@@ -141,7 +141,7 @@ export function OverviewPage() {
                       [
                         t('Cause', '原因'),
                         (run) => <Link href={at`/runs/${run.id}`}>{run.error?.message}</Link>,
-                        'clip',
+                        'wraps',
                       ],
                       [t('Time', '时间'), (run) => time(run.createdAt)],
                     ]}
