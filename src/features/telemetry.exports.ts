@@ -1,2 +1,3 @@
-// Brings the feature's additions to the public types.
-import './telemetry.ts';
+export type { TelemetryConfig } from './telemetry.ts';
+export type { TelemetryApi } from './telemetry/api.ts';
+export type { Overview } from './telemetry/overview.ts';

@@ -1,0 +1,73 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { createMetrics } from '../../src/telemetry/metrics/catalog.ts';
+import { toPrometheusText } from '../../src/telemetry/metrics/formats.ts';
+import { Metric, MOST_SERIES } from '../../src/telemetry/metrics/metric.ts';
+import { calling, openAgent, testTool } from '../support/harness.ts';
+import { ROOT } from '../support/needs.ts';
+import { tempFolder } from '../support/stores.ts';
+
+const roles = { admin: ['*'] };
+
+test('every metric is in the manual, with its labels', () => {
+  const manual = readFileSync(join(ROOT, 'docs/telemetry.md'), 'utf8').replaceAll(/ +/g, ' ');
+  for (const { name, labelNames } of Object.values(createMetrics()))
+    expect(manual).toContain(`| \`${name.replace('longrein_', '')}\` | ${labelNames.join(', ')}`);
+});
+
+test('series are bounded, and a label stays text', () => {
+  const metric = new Metric('counter', 'things_total', 'Things.', ['name']);
+  metric.add(1, 'a"b\\c\nd');
+  for (let index = 1; index < MOST_SERIES + 50; index++) metric.add(1, `${index}`);
+  expect(metric.series).toHaveLength(MOST_SERIES + 1);
+  expect(toPrometheusText([metric])).toContain('longrein_things_total{name="a\\"b\\\\c\\nd"} 1\n');
+  expect([metric.total({ name: 'other' }), metric.total()]).toEqual([50, MOST_SERIES + 50]);
+});
+
+test('the metrics agree with the run, and a name that a model made up is no label', async () => {
+  const script = [calling('look', 'zzqqxxww'), 'Done.'];
+  const { harness } = await openAgent(script, { tools: [testTool('look', 'read')], telemetry: true });
+  const { usage } = await harness.execute({ input: 'Go' });
+  const lines = (await harness.telemetry.metrics()).split('\n');
+  expect(lines).toEqual(
+    expect.arrayContaining([
+      `longrein_input_tokens_total{model="scripted",agent="main"} ${usage.inputTokens}`,
+      'longrein_runs_ended_total{agent="main",status="completed"} 1',
+      'longrein_step_duration_seconds_count{agent="main"} 2',
+      'longrein_model_first_token_seconds_count{model="scripted"} 1',
+      'longrein_tool_calls_total{tool="look",outcome="ok"} 1',
+      'longrein_tool_calls_total{tool="other",outcome="invalid"} 1',
+      'longrein_tool_duration_seconds_bucket{tool="look",le="+Inf"} 1',
+      'longrein_runs_active 0',
+    ]),
+  );
+});
+
+test('memory pressure gives one alert that names what is active, and one profile that holds no value', async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const hog = testTool('hog', 'read', () => void vi.advanceTimersByTime(30_000));
+  const telemetry = { memoryPressure: 0.0001, profiles: tempFolder() };
+  const { harness, logged } = await openAgent([calling('hog'), 'Done.'], { tools: [hog], telemetry });
+  const run = await harness.execute({ input: 'A private matter' });
+  await harness.close();
+  expect(logged).toMatchObject([{ code: 'memory_pressure', alert: true, report: { runs: run.id, tools: 'hog' } }]);
+  const profile = readFileSync(logged[0].report.file, 'utf8');
+  expect(JSON.parse(profile).head.callFrame.functionName).toBe('(root)');
+  expect(profile).not.toContain('private matter');
+});
+
+test('a heap snapshot is for the operator alone, and so is its file', async () => {
+  const { harness } = await openAgent([], { roles });
+  const path = join(tempFolder(), 'heap.heapsnapshot');
+  await expect(harness.as({ id: 'root', roles: ['admin'] }).telemetry.heapSnapshot(path)).rejects.toMatchObject({
+    code: 'forbidden',
+  });
+  // In a small process, since this one's heap takes many seconds to write.
+  const script = `(await import('./src/telemetry/vitals.ts')).writeHeapSnapshot(${JSON.stringify(path)})`;
+  execFileSync(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT });
+  expect(statSync(path).mode & 0o777).toBe(0o600);
+  expect(readFileSync(path).subarray(0, 12).toString()).toBe('{"snapshot":');
+}, 60_000);
