@@ -1,3 +1,97 @@
+import * as z from 'zod';
+import { sleep } from '../clock.ts';
+import * as field from '../config/fields.ts';
+import type { EvalsMembers } from '../evals/api.ts';
+import type { Rehearsal } from '../evals/rehearsal.ts';
+import type { AcceptedTask } from '../runtime/events.ts';
+import type { Layer } from '../runtime/layers.ts';
+import { sql } from '../stores/sql.ts';
 import { defineFeature } from './feature.ts';
 
-export const evals = defineFeature({ configure: () => () => ({}) });
+declare module '../config/config.ts' {
+  interface Config<A, W> {
+    /** With `rollback`, a worker withdraws a canary that is clearly worse than the stable version. */
+    canaries?: { rollback?: boolean };
+  }
+}
+
+declare module '../runtime/events.ts' {
+  interface AcceptedTask {
+    /** Set on a fork and on an eval's run. */
+    rehearsal?: Rehearsal;
+  }
+}
+
+declare module '../api/harness.ts' {
+  interface Harness<A, W> extends EvalsMembers {}
+}
+
+export const REHEARSAL_SESSION = 'rehearsal_';
+const CANARY_CHECK_EVERY_MS = 60_000;
+
+/** Whatever follows in a rehearsal's session, such as a background call that is approved later, may not write either. */
+export const rehearsalOf = ({ rehearsal, session }: AcceptedTask): Rehearsal | undefined =>
+  rehearsal ?? (session.startsWith(REHEARSAL_SESSION) ? {} : undefined);
+
+export const evals = defineFeature({
+  configKeys: { canaries: z.strictObject({ rollback: field.flag.optional() }).optional() },
+  configure:
+    ({ config }) =>
+    (host) => {
+      const layer: Layer = {
+        plan: ({ run }, draft) =>
+          run.task.rehearsal?.instructions === undefined
+            ? draft
+            : { ...draft, instructions: run.task.rehearsal.instructions },
+        ask(scope, question, next) {
+          const model = question.purpose === 'step' && scope.run.task.rehearsal?.model;
+          const route = model && host.deployment.routes.get(model);
+          return next(route ? { ...question, routes: [route] } : question);
+        },
+        beforeStart(scope, call, admitted) {
+          const rehearsal = rehearsalOf(scope.run.task);
+          return (
+            rehearsal && import('../evals/rehearsal.ts').then((it) => it.standIn(scope, call, admitted, rehearsal))
+          );
+        },
+        delegate({ run }, task) {
+          const rehearsal = rehearsalOf(run.task);
+          if (rehearsal) task.rehearsal = { writes: rehearsal.writes, results: rehearsal.results };
+        },
+        async forgetSession(session) {
+          await host.database.query(sql`DELETE FROM longrein_feedback WHERE session = ${session}`);
+        },
+      };
+      return {
+        layer,
+        api(viewer) {
+          const load = async () => (await import('../evals/api.ts')).evalsApi(host, viewer);
+          return {
+            replay: async (...given) => (await load()).replay(...given),
+            fork: async (...given) => (await load()).fork(...given),
+            stateAt: async (...given) => (await load()).stateAt(...given),
+            tune: async (...given) => (await load()).tune(...given),
+            compare: async (...given) => (await load()).compare(...given),
+            feedback: {
+              give: async (...given) => (await load()).feedback.give(...given),
+              list: async (...given) => (await load()).feedback.list(...given),
+            },
+            evals: {
+              run: async (...given) => (await load()).evals.run(...given),
+              caseFrom: async (...given) => (await load()).evals.caseFrom(...given),
+              save: async (...given) => (await load()).evals.save(...given),
+              list: async () => (await load()).evals.list(),
+              get: async (...given) => (await load()).evals.get(...given),
+            },
+          };
+        },
+        async work({ until, signal }) {
+          while (config.canaries?.rollback && !signal.aborted) {
+            await (await import('../evals/canary.ts')).rollBackWorse(host);
+            if (until === 'idle') return;
+            await sleep(host.journal.clock, CANARY_CHECK_EVERY_MS, signal);
+          }
+        },
+      };
+    },
+});
