@@ -49,7 +49,7 @@ export async function compareArms(host: Host, prompt: string, tenant?: string): 
   const release = await host.harness.prompts.get(prompt);
   const version = release.versions.find((each) => each.version === release.canary?.version);
   if (!version)
-    throw new LongreinError('invalid_prompt', `The prompt "${prompt}" has no canary.`, 'Publish one with `canary`.');
+    throw new LongreinError('no_canary', `The prompt "${prompt}" has no canary.`, 'Publish one with `canary`.');
   // Both arms over the same time, so that an outage before the canary counts against neither.
   const sinceMs = Date.parse(version.createdAt);
   const [runs, scores] = [await readHistory(host, { sinceMs, tenant }), await scoresSince(host, sinceMs)];

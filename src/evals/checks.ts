@@ -18,7 +18,7 @@ function fits(value: unknown, wanted: unknown): boolean {
 function* callFaults({ calls: wanted = [], notCalls = [] }: Expected, calls: MadeCall[]): Generator<string> {
   let from = 0;
   for (const each of wanted) {
-    const { tool, args = undefined } = typeof each === 'string' ? { tool: each } : each;
+    const { tool, args } = typeof each === 'string' ? { tool: each, args: undefined } : each;
     const at = calls.findIndex(
       (call, index) => index >= from && call.tool === tool && (args === undefined || fits(call.args, args)),
     );

@@ -31,7 +31,7 @@ export function setStage(host: Host, sessionId: string, state: SessionState, pla
     ...real,
     journal,
     log: nothing,
-    watchers: new Watchers(),
+    watchers: new Watchers(nothing),
     resolveUser: real.resolveUser && resolveUser,
     send: done,
     sendEventually: nothing,
