@@ -178,3 +178,14 @@ test('a rehearsal leaves no memory', async () => {
   expect((await harness.execute({ session: 'rehearsal_1', input: 'Speak French' })).status).toBe('completed');
   expect(await harness.memory.list()).toEqual([]);
 });
+
+test('extraction is not made when the budget cannot pay for it', async () => {
+  const priced = (script, output) => ({ model: scriptedModel(script), price: { input: 0, output } });
+  const budgets = [{ per: 'user', cost: 0.01, every: 'day' }];
+  const models = { model: priced(() => 'Noted.', 0.01), cheap: priced(() => '{}', 100) };
+  const { harness, logged } = await openWithCheap([], { models, budgets });
+  expect((await harness.execute({ user, input: 'I moved to Lisbon' })).status).toBe('completed');
+  await harness.work({ until: 'idle' });
+  expect(logged.map(({ code }) => code)).toContain('budget_exceeded');
+  expect(models.cheap.model.requests).toEqual([]);
+});

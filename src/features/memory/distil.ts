@@ -11,6 +11,8 @@ import type { User } from '../../security/identity.ts';
 import type { Job } from './learner.ts';
 import type { Library } from './library.ts';
 import { shortForm } from '../../security/sensitive/placeholders.ts';
+import { budgetPurse } from '../gateway/budgets.ts';
+import { meterOf } from '../gateway/meter.ts';
 import { Vault } from '../masking/vault.ts';
 
 const PART_TOKENS = 1500;
@@ -21,7 +23,7 @@ const TIMEOUT_MS = 60_000;
 type Subject = { user: User; agent: string; runId: string; guards: GuardState | undefined };
 type Parts = Record<string, string | undefined>;
 
-/** There is no run to count it against, so its usage goes on the audit's record. */
+/** The run has ended, so the budgets pay for it, and its usage goes on the audit's record. */
 async function askAbout({ host }: Library, subject: Subject, instructions: string, parts: Parts): Promise<string> {
   const { deployment, journal } = host;
   const { user, agent, runId, guards } = subject;
@@ -31,6 +33,9 @@ async function askAbout({ host }: Library, subject: Subject, instructions: strin
     text ? `${name}: ${JSON.stringify(clipToTokens(mask(text), PART_TOKENS))}` : [],
   );
   const content = section('transcript', lines.join('\n'));
+  const stopping = AbortSignal.timeout(TIMEOUT_MS);
+  const payer = { services: host.runtime.services, stopping, append() {}, run: { task: { user, runId, name: agent } } };
+  const purses = (deployment.budgets ?? []).map((budget) => budgetPurse(host.database, payer, budget));
   const { text, model, usage } = await askModels(
     deployment.cheapRoutes?.length ? deployment.cheapRoutes : (deployment.agents.get(agent)?.routes ?? []),
     {
@@ -41,7 +46,8 @@ async function askAbout({ host }: Library, subject: Subject, instructions: strin
       inputTokens: estimateTokens(instructions + content),
     },
     {
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: stopping,
+      meter: meterOf(payer, 'memory', purses),
       user: `${user.tenant ?? ''}\0${user.id}`,
       mask,
       onDelta() {},
