@@ -86,7 +86,9 @@ export const server = defineFeature({
     return (host) => {
       let started: Promise<Server> | undefined;
       const start = () =>
-        (started ??= import('../server/server.ts').then((it) => new it.Server(host, auth, settings, screensInput)));
+        (started ??= Promise.all([import('../server/server.ts'), host.harness.telemetry.start()]).then(
+          ([it]) => new it.Server(host, auth, settings, screensInput),
+        ));
 
       function handler<Context>(options: HandlerOptions<Context> = {}): Handler<Context> {
         let mounted: Promise<Handler<Context>> | undefined;

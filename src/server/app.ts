@@ -2,6 +2,7 @@
 import { type Context as HonoContext, Hono } from 'hono';
 import { cors } from 'hono/cors';
 import * as z from 'zod';
+import type { Harness } from '../api/harness.ts';
 import type { HandlerOptions } from '../features/server.ts';
 import { authorize, identify } from './auth/sign-in.ts';
 import { checked, readJson } from './input.ts';
@@ -22,6 +23,17 @@ function toResponse(result: unknown): Response {
     : json(result, { headers: { 'cache-control': 'no-store' } });
 }
 
+/** The runs that a request starts join its trace. */
+function withinTrace(harness: Harness, traceparent: string | undefined): Harness {
+  if (!traceparent) return harness;
+  return {
+    ...harness,
+    execute: (task) => harness.execute({ ...task, traceparent }),
+    stream: (task) => harness.stream({ ...task, traceparent }),
+    submit: (task) => harness.submit({ ...task, traceparent }),
+  };
+}
+
 function endpoint<Context>(server: Server, options: HandlerOptions<Context>, basePath: string, route: Route) {
   const { admission, settings } = server;
   const [params, query] = [z.object(route.params), route.query && z.strictObject(route.query)];
@@ -40,6 +52,7 @@ function endpoint<Context>(server: Server, options: HandlerOptions<Context>, bas
     const caller = await identify(server, options, hono.req.raw, hono.env.context);
     const given = { ...(await authorize(server, caller, route)), ...(await inputOf(hono)) };
     if (!route.startsRuns) return route.handle(given);
+    given.harness = withinTrace(given.harness, hono.req.header('traceparent'));
     if (server.isDraining) throw new HttpError(503, 'draining', 'This server is stopping.', 'Try again in a moment.');
     await admission.checkQueue(given.user, false);
     admission.checkRoom();

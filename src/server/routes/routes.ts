@@ -8,6 +8,7 @@ import { consoleRoutes } from './console.ts';
 import { mcpRoutes } from './mcp.ts';
 import { memoryRoutes } from './memory.ts';
 import { openAiRoutes } from './openai.ts';
+import { metricRoutes } from './metrics.ts';
 import { promptRoutes } from './prompts.ts';
 import { runRoutes } from './runs.ts';
 import { sessionRoutes } from './sessions.ts';
@@ -31,6 +32,7 @@ export const ROUTES: readonly Route[] = [
   ...agUiRoutes,
   ...mcpRoutes,
   ...statusRoutes,
+  ...metricRoutes,
   ...consoleRoutes,
   route({
     method: 'GET',
