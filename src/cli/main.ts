@@ -6,15 +6,19 @@ import { chatCommand } from './commands/chat.ts';
 import { checkCommand } from './commands/check.ts';
 import { doctorCommand } from './commands/doctor.ts';
 import { eraseCommand } from './commands/erase.ts';
+import { evalCommand } from './commands/eval.ts';
+import { forkCommand } from './commands/fork.ts';
 import { initCommand } from './commands/init.ts';
 import { memoryCommand } from './commands/memory.ts';
 import { promptsCommand } from './commands/prompts.ts';
+import { replayCommand } from './commands/replay.ts';
 import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
 import { serveCommand } from './commands/serve.ts';
 import { storeCommand } from './commands/store.ts';
 import { tokenCommand } from './commands/token.ts';
 import { toolsCommand } from './commands/tools.ts';
+import { tuneCommand } from './commands/tune.ts';
 import { waitsCommand } from './commands/waits.ts';
 import { workerCommand } from './commands/worker.ts';
 import { remark } from './terminal.ts';
@@ -35,6 +39,10 @@ const COMMANDS = [
   auditCommand,
   eraseCommand,
   storeCommand,
+  replayCommand,
+  forkCommand,
+  evalCommand,
+  tuneCommand,
   tokenCommand,
 ];
 

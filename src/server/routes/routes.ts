@@ -7,6 +7,7 @@ import { auditRoutes } from './audit.ts';
 import { consoleRoutes } from './console.ts';
 import { mcpRoutes } from './mcp.ts';
 import { memoryRoutes } from './memory.ts';
+import { evalRoutes } from './evals.ts';
 import { openAiRoutes } from './openai.ts';
 import { metricRoutes } from './metrics.ts';
 import { promptRoutes } from './prompts.ts';
@@ -26,6 +27,7 @@ export const ROUTES: readonly Route[] = [
   ...promptRoutes,
   ...artifactRoutes,
   ...auditRoutes,
+  ...evalRoutes,
   ...memoryRoutes,
   ...openAiRoutes,
   ...uiRoutes,
