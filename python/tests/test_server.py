@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
-from longrein.client import ApiError, Artifact, AsyncClient, Client, Run, Task, Wait
+from longrein.client import ApiError, Artifact, AsyncClient, Client, Memory, Run, Task, Wait
 from longrein.client.models import Action, RunStatus, WaitKind
 
 URL, TOKEN = os.environ.get("LONGREIN_TEST_URL", ""), os.environ.get("LONGREIN_TEST_TOKEN")
@@ -31,6 +31,16 @@ def test_a_run_waits_and_leaves_a_file() -> None:
         assert client.list_runs(session="a/b ü") == [client.get_run(run.id)]
 
 
+def test_a_memory_is_added_found_corrected_and_forgotten() -> None:
+    with Client(URL, TOKEN) as client:
+        added = client.add_memory("The lift is broken.")
+        assert [found.id for found in client.search_memory("lift")] == [added.id]
+        assert client.correct_memory(added.id, "The lift works.").version == added.version + 1
+        assert [memory.text for memory in client.list_memory(limit=5)] == ["The lift works."]
+        assert client.forget_memory(added.id) > 0
+        assert client.list_memory() == []
+
+
 def test_async_code_streams_queues_and_cancels() -> None:
     async def main() -> None:
         async with AsyncClient(URL, TOKEN) as client:
@@ -48,7 +58,7 @@ def schemas() -> Any:
         return client.request("GET", "/openapi.json")["components"]["schemas"]
 
 
-@pytest.mark.parametrize("model", [Run, Wait, Artifact])
+@pytest.mark.parametrize("model", [Run, Wait, Artifact, Memory])
 def test_models_have_the_fields_of_the_openapi_document(schemas: Any, model: type[BaseModel]) -> None:
     ours, theirs = model.model_json_schema(), schemas[model.__name__]
     assert ours["properties"].keys() == theirs["properties"].keys()

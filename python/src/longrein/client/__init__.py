@@ -2,7 +2,19 @@
 
 from ..call import Artifact
 from .asynchronous import AsyncClient
-from .models import ApiError, Attachment, Event, Run, Task, Wait
+from .models import ApiError, Attachment, Event, FoundMemory, Memory, Run, Task, Wait
 from .synchronous import Client
 
-__all__ = ["ApiError", "Artifact", "AsyncClient", "Attachment", "Client", "Event", "Run", "Task", "Wait"]
+__all__ = [
+    "ApiError",
+    "Artifact",
+    "AsyncClient",
+    "Attachment",
+    "Client",
+    "Event",
+    "FoundMemory",
+    "Memory",
+    "Run",
+    "Task",
+    "Wait",
+]

@@ -9,7 +9,22 @@ from typing_extensions import Self, Unpack
 from ..call import Artifact
 from . import routes
 from .connection import Connection, Token
-from .models import Action, ApiError, Decision, Event, Run, RunFilter, Task, Wait, WaitFilter
+from .models import (
+    Action,
+    ApiError,
+    Decision,
+    Event,
+    FoundMemory,
+    Memory,
+    MemoryFilter,
+    MemoryPage,
+    NewMemory,
+    Run,
+    RunFilter,
+    Task,
+    Wait,
+    WaitFilter,
+)
 from .streams import Reader
 
 T = TypeVar("T")
@@ -99,6 +114,21 @@ class AsyncClient:
 
     async def decide(self, wait_id: str, action: Action, **decision: Unpack[Decision]) -> Run:
         return await self._ask(routes.decide(wait_id, action, decision))
+
+    async def add_memory(self, text: str, **memory: Unpack[NewMemory]) -> Memory:
+        return await self._ask(routes.add_memory(text, memory))
+
+    async def search_memory(self, query: str, **filter: Unpack[MemoryFilter]) -> list[FoundMemory]:
+        return await self._ask(routes.search_memory(query, filter))
+
+    async def list_memory(self, **filter: Unpack[MemoryPage]) -> list[Memory]:
+        return await self._ask(routes.list_memory(filter))
+
+    async def correct_memory(self, memory_id: str, text: str, *, shared: bool = False) -> Memory:
+        return await self._ask(routes.correct_memory(memory_id, text, shared))
+
+    async def forget_memory(self, memory_id: str, *, shared: bool = False) -> int:
+        return await self._ask(routes.forget_memory(memory_id, shared))
 
     async def list_artifacts(self, session: str) -> list[Artifact]:
         return await self._ask(routes.list_artifacts(session))

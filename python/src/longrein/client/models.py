@@ -66,6 +66,47 @@ class Decision(TypedDict, total=False):
     note: str
 
 
+class MemoryFilter(TypedDict, total=False):
+    tier: str
+    field: str
+    session: str
+    since: str
+    until: str
+    as_of: str
+    limit: int
+
+
+class MemoryPage(MemoryFilter, total=False):
+    after: str
+
+
+class NewMemory(TypedDict, total=False):
+    id: str
+    tier: Literal["session", "profile", "event", "knowledge"]
+    field: str
+    verified: bool
+    session: str
+    roles: list[str]
+    relations: list[dict[str, str]]
+    at: str
+    until: str
+    lifetime: str
+
+
+class Memory(Wire):
+    id: str
+    version: int
+    tier: str
+    text: str
+    at: str
+    recorded_at: str
+    source: dict[str, Any]
+
+
+class FoundMemory(Memory):
+    score: float
+
+
 class Wait(Wire):
     id: str
     run_id: str

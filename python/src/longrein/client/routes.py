@@ -13,7 +13,20 @@ from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
 
 from ..call import Artifact
-from .models import Action, Decision, Run, RunFilter, Task, Wait, WaitFilter
+from .models import (
+    Action,
+    Decision,
+    FoundMemory,
+    Memory,
+    MemoryFilter,
+    MemoryPage,
+    NewMemory,
+    Run,
+    RunFilter,
+    Task,
+    Wait,
+    WaitFilter,
+)
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -87,6 +100,29 @@ def list_waits(filter: WaitFilter) -> Route[list[Wait]]:
 
 def decide(wait_id: str, action: Action, decision: Decision) -> Route[Run]:
     return Route("POST", _at("/v1/waits/{}", wait_id), _run, body=_camel({"action": action, **decision}))
+
+
+def add_memory(text: str, memory: NewMemory) -> Route[Memory]:
+    return Route("POST", "/v1/memory", Memory.model_validate_json, body=_camel({"text": text, **memory}))
+
+
+def search_memory(query: str, filter: MemoryFilter) -> Route[list[FoundMemory]]:
+    body = _camel({"query": query, **filter})
+    return Route("POST", "/v1/memory/search", TypeAdapter(list[FoundMemory]).validate_json, body=body)
+
+
+def list_memory(filter: MemoryPage) -> Route[list[Memory]]:
+    return Route("GET", "/v1/memory", TypeAdapter(list[Memory]).validate_json, _camel(filter))
+
+
+def correct_memory(memory_id: str, text: str, shared: bool) -> Route[Memory]:
+    body = {"text": text, "shared": shared}
+    return Route("PATCH", _at("/v1/memory/{}", memory_id), Memory.model_validate_json, body=body)
+
+
+def forget_memory(memory_id: str, shared: bool) -> Route[int]:
+    path = _at("/v1/memory/{}", memory_id)
+    return Route("DELETE", path, lambda data: int(json.loads(data)["forgotten"]), {"shared": shared})
 
 
 def list_artifacts(session: str) -> Route[list[Artifact]]:

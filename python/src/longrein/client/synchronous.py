@@ -9,7 +9,22 @@ from typing_extensions import Self, Unpack
 from ..call import Artifact
 from . import routes
 from .connection import Connection, Token
-from .models import Action, ApiError, Decision, Event, Run, RunFilter, Task, Wait, WaitFilter
+from .models import (
+    Action,
+    ApiError,
+    Decision,
+    Event,
+    FoundMemory,
+    Memory,
+    MemoryFilter,
+    MemoryPage,
+    NewMemory,
+    Run,
+    RunFilter,
+    Task,
+    Wait,
+    WaitFilter,
+)
 from .streams import Reader
 
 T = TypeVar("T")
@@ -96,6 +111,21 @@ class Client:
 
     def decide(self, wait_id: str, action: Action, **decision: Unpack[Decision]) -> Run:
         return self._ask(routes.decide(wait_id, action, decision))
+
+    def add_memory(self, text: str, **memory: Unpack[NewMemory]) -> Memory:
+        return self._ask(routes.add_memory(text, memory))
+
+    def search_memory(self, query: str, **filter: Unpack[MemoryFilter]) -> list[FoundMemory]:
+        return self._ask(routes.search_memory(query, filter))
+
+    def list_memory(self, **filter: Unpack[MemoryPage]) -> list[Memory]:
+        return self._ask(routes.list_memory(filter))
+
+    def correct_memory(self, memory_id: str, text: str, *, shared: bool = False) -> Memory:
+        return self._ask(routes.correct_memory(memory_id, text, shared))
+
+    def forget_memory(self, memory_id: str, *, shared: bool = False) -> int:
+        return self._ask(routes.forget_memory(memory_id, shared))
 
     def list_artifacts(self, session: str) -> list[Artifact]:
         return self._ask(routes.list_artifacts(session))
