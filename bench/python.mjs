@@ -18,6 +18,13 @@ writeFileSync('plain.py', `from mcp.server import MCPServer\napp = MCPServer("pl
 const mcp = { command: interpreter, args: ['plain.py'] };
 const harness = await createHarness({
   tools: [
+    {
+      name: 'inline',
+      description: 'Adds.',
+      effect: 'read',
+      inputSchema: { type: 'object' },
+      execute: ({ a, b }) => a + b,
+    },
     { python: { path: 'tools.py', interpreter } },
     { mcp, prefix: 'mcp_', overrides: { add: { effect: 'read' } } },
   ],
@@ -33,6 +40,7 @@ const cases = [
     title: 'MCP stdio call, with no harness',
     run: async () => (await client.callTool({ name: 'add', arguments: args })).structuredContent,
   },
+  { title: 'function tool: the journal alone', run: () => harness.tools.call('inline', args) },
 ].map((it) => ({ ...it, times: [] }));
 for (let round = -3; round < ROUNDS; round++) {
   for (const { title, run, times } of cases) {
@@ -50,5 +58,5 @@ rmSync(folder, { recursive: true });
 const medians = cases.map(({ times }) => times.toSorted((a, b) => a - b)[times.length >> 1]);
 console.log('| Median | ms |\n| --- | ---: |');
 for (const [index, { title }] of cases.entries()) console.log(`| ${title} | ${medians[index].toFixed(2)} |`);
-const [same, bare] = medians.slice(1).map((median) => (medians[0] / median).toFixed(2));
+const [same, bare] = medians.slice(1, 3).map((median) => (medians[0] / median).toFixed(2));
 console.log(`\nA confined call costs ${same} of a journaled MCP call, and ${bare} of a bare one (goal: 1 or less).`);

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { folderWith, openTools } from '../sandbox/open-tools.ts';
-import { describeWithPython, PYTHON } from './environment.ts';
+import { describeWithPython, python, PYTHON } from './environment.ts';
 
 const fileOf = (code: string, more = {}) =>
   join(folderWith({ 'tools.py': `import os\nfrom longrein import *\n${code}`, ...more }), 'tools.py');
@@ -121,5 +121,10 @@ def look(start: bool) -> str:
     expect((await call('due', { day: '2026-02-28', amount: '0.10' })).text).toContain('"amount":"0.30"');
     expect((await call('fail', { how: 'plainly' })).error).toContain('No.');
     expect((await call('fail', { how: 'raise' })).run.waits).toMatchObject([{ kind: 'unknown-outcome' }]);
+  });
+
+  test('are not served over MCP when that would drop their guards', async () => {
+    const file = fileOf('@tool(approval=True)\ndef pay() -> None:\n    "Pays."');
+    await expect(python(['-m', 'longrein', file])).rejects.toThrow(/approval of pay/);
   });
 });
