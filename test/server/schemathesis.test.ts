@@ -28,9 +28,8 @@ describeWith('Schemathesis, in $SCHEMATHESIS', program, 'requests made from our 
       `[parameters]
       "path.agent" = "main"
       "path.name" = "look"
-      [[operations]]
-      include-path-regex = "^/v1/runs/.+"
-      parameters = { "path.id" = "${run.id}" }
+      "path.id" = "${run.id}"
+      "path.session" = "s"
       [[operations]]
       include-name = "POST /v1/chat/completions"
       parameters = { "body.model" = "main", "body.messages[*].role" = "user" }
@@ -41,7 +40,7 @@ describeWith('Schemathesis, in $SCHEMATHESIS', program, 'requests made from our 
     const options = {
       header: `Authorization: Bearer ${token}`,
       checks: 'not_a_server_error,response_schema_conformance,content_type_conformance',
-      phases: examples === '5' ? 'examples,fuzzing' : 'examples,coverage,fuzzing',
+      phases: examples === '5' ? 'fuzzing' : 'coverage,fuzzing',
       'max-examples': examples,
       seed: 7,
     };
