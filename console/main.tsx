@@ -1,6 +1,7 @@
 import {
   Activity,
   Brain,
+  FlaskConical,
   Gauge,
   Inbox,
   Languages,
@@ -17,6 +18,7 @@ import { useHashLocation } from 'wouter/use-hash-location';
 import { ApiError, dropToken, useApi } from './api.ts';
 import { AuditPage } from './pages/audit.tsx';
 import { ChatPage } from './pages/chat.tsx';
+import { EvalsPage } from './pages/evals.tsx';
 import { InboxPage, useOpenWaits } from './pages/inbox.tsx';
 import { MemoryPage } from './pages/memory.tsx';
 import { OverviewPage } from './pages/overview.tsx';
@@ -36,6 +38,7 @@ const PAGES = [
   { path: '/tools', title: t('Tools', '工具'), Icon: Wrench, Page: ToolsPage },
   { path: '/prompts', title: t('Prompts', '提示词'), Icon: ScrollText, Page: PromptsPage },
   { path: '/memory', title: t('Memory', '记忆'), Icon: Brain, Page: MemoryPage },
+  { path: '/evals', title: t('Evals', '评测'), Icon: FlaskConical, Page: EvalsPage },
   { path: '/audit', title: t('Audit', '审计'), Icon: ShieldCheck, Page: AuditPage },
 ];
 

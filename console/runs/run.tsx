@@ -10,6 +10,7 @@ import { WaitCard } from '../parts/wait.tsx';
 import { asText, count, money, t, time } from '../words.ts';
 import { TokenCurve, Waterfall } from './charts.tsx';
 import { timeTaken } from './list.tsx';
+import { Review } from './review.tsx';
 import { spansOf } from './spans.ts';
 import { Step } from './step.tsx';
 
@@ -48,6 +49,7 @@ function Steps({ run }: { run: Run }) {
                 <Artifacts of={run.artifacts} />
               </Card>
             )}
+            {hasEnded(run.status) && <Review run={run} />}
           </div>
           {spans[chosen] && <Step key={chosen} runId={run.id} span={spans[chosen]} />}
         </div>
