@@ -43,7 +43,9 @@ export function telemetryApi(host: Host, start: () => Promise<Station | undefine
   }
 
   return {
-    start: () => forOperator(start),
+    async start() {
+      await (viewer ? station() : start());
+    },
     flush: () => forOperator(async () => (await start())?.flush()),
     heapSnapshot: (path) => forOperator(async () => (await import('./station.ts')).writeHeapSnapshot(path)),
     metrics: () => host.runtime.operate(async () => (await station()).text()),
