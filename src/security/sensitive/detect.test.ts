@@ -98,12 +98,16 @@ test.each([
   expect(detectPii(text)).toEqual([]);
 });
 
-test.each(['card_4111111111111111', 'cc4111111111111111', 'visa4111111111111111exp', 'card 4111111111111111-12'])(
-  'finds the card in %j',
-  (text) => {
-    expect(detectPii(text)).toMatchObject([{ kind: 'card' }]);
-  },
-);
+test.each([
+  'card_4111111111111111',
+  'statement_4111111111111111.pdf',
+  'made_up_4111111111111111',
+  'cc4111111111111111',
+  'visa4111111111111111exp',
+  'card 4111111111111111-12',
+])('finds the card in %j', (text) => {
+  expect(detectPii(text)).toMatchObject([{ kind: 'card' }]);
+});
 
 test('finds two cards in one row of digits', () => {
   expect(detectPii('4111 1111 1111 1111 5555 5555 5555 4444').map(({ start }) => start)).toEqual([0, 20]);

@@ -79,7 +79,9 @@ class Candidate {
     const prefix = before.slice(0, before.lastIndexOf('_') + 1);
     const rest = before.slice(prefix.length) + after;
     if (namesValue(prefix || before.replace(/-$/, ''))) return false;
-    return /^[\da-f-]*$/i.test(rest) && (prefix !== '' || /[a-f]/i.test(rest) || rest.split('-').length > 3);
+    return (
+      /^[\da-f-]*$/i.test(rest) && (/^[a-z]{1,4}_$/.test(prefix) || /[a-f]/i.test(rest) || rest.split('-').length > 3)
+    );
   }
 
   /** The middle of a longer row of like groups, as in a tracking number or a list of years. */
