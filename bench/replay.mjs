@@ -1,0 +1,29 @@
+// The time to replay the tau conversations, beside the time to record them against a local mock.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { DOMAINS, openTau } from '../test/evals/tau-recording.ts';
+
+const folder = mkdtempSync(join(tmpdir(), 'longrein-replay-'));
+const rows = [];
+for (const domain of DOMAINS) {
+  const { harness, conversations, record, disconnect } = await openTau(domain, join(folder, `${domain}.db`));
+  const startedAtMs = performance.now();
+  const runs = await record(conversations);
+  const recordMs = performance.now() - startedAtMs;
+  disconnect();
+  let differing = 0;
+  for (const { id } of runs) if (!(await harness.replay(id)).same) differing++;
+  const replayMs = performance.now() - startedAtMs - recordMs;
+  await harness.close();
+  rows.push({
+    domain,
+    runs: runs.length,
+    differing,
+    recordMs: Math.round(recordMs),
+    replayMs: Math.round(replayMs),
+    ratio: (replayMs / recordMs).toFixed(2),
+  });
+}
+rmSync(folder, { recursive: true });
+console.table(rows);
