@@ -1,13 +1,9 @@
 // The time to replay the tau conversations, beside the time to record them against a local mock.
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { DOMAINS, openTau } from '../test/evals/tau-recording.ts';
 
-const folder = mkdtempSync(join(tmpdir(), 'longrein-replay-'));
 const rows = [];
 for (const domain of DOMAINS) {
-  const { harness, conversations, record, disconnect } = await openTau(domain, join(folder, `${domain}.db`));
+  const { harness, conversations, record, disconnect } = await openTau(domain, ':memory:');
   const startedAtMs = performance.now();
   const runs = await record(conversations);
   const recordMs = performance.now() - startedAtMs;
@@ -25,5 +21,4 @@ for (const domain of DOMAINS) {
     ratio: (replayMs / recordMs).toFixed(2),
   });
 }
-rmSync(folder, { recursive: true });
 console.table(rows);

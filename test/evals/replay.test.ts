@@ -140,3 +140,34 @@ test('a new write in a fork runs only when that is asked for, even if a person a
   expect(refund.execute).toHaveBeenCalledOnce();
   await expect(harness.fork(run.id, { at: 9 })).rejects.toThrow('from 1 to 3');
 });
+
+test('stages, a sub-agent and a hand-over replay alike, and a forked child does not write', async () => {
+  const refund = testTool('refund', 'write');
+  const ask = (task) => calling(['ask_clerk', { task }]);
+  const move = calling(['move_to_stage', { stage: 'pay', reason: 'Known.' }]);
+  const models = {
+    lead: scriptedModel(byStep(move, ask('Refund.'), calling(['hand_over_to_closer', { reason: 'Paid.' }]))),
+    other: scriptedModel(byStep('', ask('Refund twice.'), 'Forked.')),
+    clerk: scriptedModel(byStep(calling('refund'), 'Paid.')),
+    closer: scriptedModel(() => 'Bye.'),
+  };
+  const agents = {
+    lead: {
+      model: 'lead',
+      instructions: 'Lead.',
+      memory: true,
+      stages: { check: { next: ['pay'] }, pay: {} },
+      agents: ['clerk', { name: 'closer', handOver: true }],
+    },
+    clerk: { model: 'clerk', instructions: 'Pay.', tools: ['refund'] },
+    closer: { model: 'closer', instructions: 'Close.' },
+  };
+  const { harness } = await openAgent([], { models, agents, tools: [refund] });
+  const run = await harness.execute({ agent: 'lead', input: 'Refund 7.' });
+  expect(run.text).toBe('Bye.');
+  for (const { id, steps } of await harness.runs.list())
+    expect(await harness.replay(id)).toEqual({ runId: id, same: true, steps, assumed: [] });
+  expect(await harness.fork(run.id, { at: 2, model: 'other' })).toMatchObject({ text: 'Forked.', stage: 'pay' });
+  expect(resultsSeen(models.clerk)).toEqual([expect.stringContaining('Simulated')]);
+  expect(refund.execute).toHaveBeenCalledOnce();
+});
