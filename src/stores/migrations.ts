@@ -4,11 +4,9 @@ import { auditTables } from './tables/audit.ts';
 import { contextTables } from './tables/context.ts';
 import { evalsTables } from './tables/evals.ts';
 import { gatewayTables } from './tables/gateway.ts';
-import { guardsTables } from './tables/guards.ts';
 import { journalTables } from './tables/journal.ts';
 import { memoryTables } from './tables/memory.ts';
 import { schedulesTables } from './tables/schedules.ts';
-import { serverTables } from './tables/server.ts';
 import { toolboxTables } from './tables/toolbox.ts';
 
 /** A script that takes a store from one format version to the next. Released ones never change. */
@@ -19,12 +17,10 @@ const FORMAT_1 = [
   auditTables,
   contextTables,
   gatewayTables,
-  guardsTables,
   schedulesTables,
   toolboxTables,
   memoryTables,
   evalsTables,
-  serverTables,
 ];
 
 export const MIGRATIONS: readonly Migration[] = [(dialect) => FORMAT_1.map((tables) => tables(dialect)).join('\n')];

@@ -1,2 +1,0 @@
-// Brings the feature's additions to the public types.
-import './sandbox.ts';

@@ -1,3 +1,0 @@
-import type { Dialect } from '../database.ts';
-
-export const guardsTables = (_dialect: Dialect): string => '';

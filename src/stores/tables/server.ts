@@ -1,3 +1,0 @@
-import type { Dialect } from '../database.ts';
-
-export const serverTables = (_dialect: Dialect): string => '';
