@@ -65,6 +65,7 @@ async function readCsv(text: string, file: string): Promise<Read> {
   const options = {
     columns: true,
     info: true,
+    trim: true,
     delimiter,
     skip_empty_lines: true,
     skip_records_with_empty_values: true,

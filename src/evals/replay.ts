@@ -158,7 +158,7 @@ class Player implements Layer {
     if (was.name !== call.name) throw differs(`is called in place of ${was.name}.`, was.input);
     const result = was.result;
     // A cached read is settled without a start.
-    if (was.attempts === 0 && result && result.outcome !== 'ok' && !this.#wasCutShort())
+    if (was.attempts === 0 && result && (result.outcome === 'refused' || result.outcome === 'invalid'))
       throw differs('now runs, and did not before.', result.content);
     if (was.attempts > 0 && !isSame(was.input, admitted.input)) throw differs('gets other arguments.', was.input);
     if (!result) throw this.#stop();

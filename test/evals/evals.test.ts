@@ -49,7 +49,7 @@ test('a case made from a run is masked, and passes', async () => {
 test.each([
   ['a.yaml', '- input: Pay ${X}\n  expect: { not_calls: [a, b], max_steps: 3 }'],
   ['a.jsonl', '\ufeff{"input":"Pay ${X}","expect":{"notCalls":["a","b"],"maxSteps":3}}\r\n\r\n'],
-  ['a.csv', '\ufeffInput;Not calls;max_steps\r\nPay ${X};a | b;3\r\n;;\r\n'],
+  ['a.csv', '\ufeffInput;Not calls;max_steps\r\nPay ${X}; a | b ;3\r\n  \r\n;;\r\n'],
 ])('cases are read from %s', async (name, text) => {
   const file = join(tempFolder(), name);
   writeFileSync(file, text);
