@@ -2,7 +2,8 @@
 
 import dataclasses
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, ValuesView
+from collections.abc import Set as AbstractSet
 from typing import Any
 
 from pydantic_core import to_json
@@ -19,15 +20,30 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
-def _table(frame: Any, artifacts: Artifacts | None) -> object:
+def _with_labels(frame: Any) -> Any:
+    """The frame with its index as columns."""
     index = frame.index
     # Unnamed whole numbers are only the rows' old places. Any other index is data.
-    is_data = index.nlevels > 1 or index.name is not None or index.dtype.kind not in "iu"
-    frame = frame.reset_index(drop=not is_data or set(index.names) <= set(frame.columns), allow_duplicates=True)
+    if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
+        return frame
+    for level, name in reversed(list(enumerate(index.names))):
+        labels = index.get_level_values(level)
+        unnamed = "index" if index.nlevels == 1 else f"level_{level}"
+        name = unnamed if name is None else str(name)
+        if name in frame.columns:
+            if _plain(frame[name].to_numpy(), None) == _plain(labels.to_numpy(), None):
+                continue
+            name = f"{name}_index"
+        frame = frame.copy(deep=False)
+        frame.insert(0, name, labels)
+    return frame
+
+
+def _table(frame: Any, artifacts: Artifacts | None) -> object:
     columns = [" ".join(map(str, each)).strip() if isinstance(each, tuple) else str(each) for each in frame.columns]
     if len(set(columns)) < len(columns):
         raise ValueError(f"The frame has two columns of one name: {columns}. Rename one.")
-    frame = frame.set_axis(columns, axis="columns")
+    frame = _with_labels(frame.set_axis(columns, axis="columns"))
     if artifacts is None or len(frame) <= MOST_ROWS:
         return _plain(frame.to_dict("records"), artifacts)
     text = frame.astype(object).map(_as_text).rename(columns=_as_text).to_csv(index=False)
@@ -43,7 +59,7 @@ def _plain(value: Any, artifacts: Artifacts | None) -> object:
         return value if abs(value) <= LARGEST_EXACT_INTEGER else str(value)
     if isinstance(value, Mapping):
         return {_plain(key, artifacts): _plain(each, artifacts) for key, each in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, list | tuple | AbstractSet | ValuesView | Iterator):
         return [_plain(each, artifacts) for each in value]
     if dataclasses.is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name), artifacts) for field in dataclasses.fields(value)}
@@ -54,13 +70,20 @@ def _plain(value: Any, artifacts: Artifacts | None) -> object:
         if value is pandas.NaT or value is pandas.NA:
             return None
         if isinstance(value, pandas.Series):
+            # A series' whole numbers may be years or ids, unless they only count the rows.
+            if value.index.names == [None] and list(value.index) != list(range(len(value))):
+                value = value.rename_axis("index")
             return _table(value.to_frame("value" if value.name is None else value.name), artifacts)
         if isinstance(value, pandas.DataFrame):
             return _table(value, artifacts)
+        if isinstance(value, pandas.Index | pandas.api.extensions.ExtensionArray):
+            return _plain(list(value), artifacts)
         if isinstance(value, pandas.Period | pandas.Interval):
             return str(value)
     if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray | numpy.generic):
-        return _plain((value.astype(str) if value.dtype.kind in "mM" else value).tolist(), artifacts)
+        if value.dtype.kind in "mM":
+            value = numpy.where(numpy.isnat(value), None, value.astype(str))
+        return _plain(value.tolist(), artifacts)
     return value
 
 
