@@ -12,10 +12,30 @@ from longrein import ToolError, tool
 
 DATA = Path(os.environ.get("SALES_DATA") or "../sales-report/data")
 WEEK = timedelta(days=7)
+NUMBER = (r"-?[0-9]*\.?[0-9]+", "a number such as 12.5")
+FORMS = {
+    "unitPrice": NUMBER,
+    "quantity": NUMBER,
+    "discount": (r"0?\.[0-9]+|[01](?:\.0+)?", "a share from 0 to 1"),
+    "orderDate": (r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*", "a date such as 2026-03-02"),
+}
 
 
 def read(name: str, *columns: str) -> pd.DataFrame:
-    return pd.read_csv(DATA / f"{name}.csv", usecols=list(columns), dtype=str, keep_default_na=False)
+    path = DATA / f"{name}.csv"
+    try:
+        table = pd.read_csv(path, dtype=str, keep_default_na=False, usecols=lambda it: it.strip() in columns)
+    except ValueError as error:
+        raise ToolError(f"{name}.csv is no UTF-8 table with commas: {error}") from error
+    table = table.rename(columns=str.strip).fillna("").map(str.strip)
+    table = table[(table != "").any(axis="columns")]
+    for column in columns:
+        if column not in table or table.empty:
+            raise ToolError(f"{name}.csv needs a first line with {','.join(columns)}, and rows below it.")
+        form, meaning = FORMS.get(column, (r"(?s).+", "a value"))
+        if not (wrong := table[column][~table[column].str.fullmatch(form)]).empty:
+            raise ToolError(f'{name}.csv has "{wrong.iloc[0]}" as {column}, where {meaning} belongs.')
+    return table[list(columns)]
 
 
 @cache
