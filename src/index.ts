@@ -26,6 +26,7 @@ export type { ReloadReport } from './config/tools/catalog.ts';
 export type { ToolConfig, ToolDeclaration } from './config/tools/types.ts';
 export type { Summarize } from './context/compaction/strategies.ts';
 export type { ContextSettings } from './context/settings.ts';
+export { type CsvOptions, type CsvRow, type CsvTable, parseCsv } from './csv.ts';
 export { LongreinError, ToolError } from './errors.ts';
 export type { Comparison } from './evals/canary.ts';
 export type { EvalCase } from './evals/cases.ts';

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, extname, join, relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { LongreinError, messageOf } from '../errors.ts';
+import { decodeText } from '../text-file.ts';
 import { objectSource, type Source } from './source.ts';
 
 const CONFIG_NAMES = [
@@ -41,7 +42,7 @@ export async function importModule(file: string): Promise<Record<string, unknown
 export async function readYaml(file: string): Promise<{ value: unknown; source: Source }> {
   requireFile(file, 'Check the path, or create a config with `longrein init`.');
   const { parseYaml } = await import('./yaml.ts');
-  return parseYaml(new TextDecoder().decode(readFileSync(file)), file, shown(file));
+  return parseYaml(decodeText(readFileSync(file), shown(file), 'invalid_config'), file, shown(file));
 }
 
 /** The config as it was written, not yet checked. */
