@@ -14,13 +14,13 @@ type Shape = z.ZodRawShape;
 type Checked<S extends Shape> = z.output<z.ZodObject<S>>;
 
 /** What a started feature may use. `runtime` and `harness` are there once every feature has started. */
-export type Host = {
+export interface Host {
   deployment: Deployment;
   database: Database;
   journal: Journal;
   readonly runtime: Runtime;
   readonly harness: Harness;
-};
+}
 
 /** A started feature. */
 export type Part<Task extends Shape = Shape> = {

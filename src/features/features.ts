@@ -9,12 +9,15 @@ import { gateway } from './gateway.ts';
 import { guards } from './guards.ts';
 import { masking } from './masking.ts';
 import { processes } from './processes.ts';
+import { redis } from './redis.ts';
 import { sandbox } from './sandbox.ts';
 import { toolbox } from './toolbox.ts';
 import type { Feature } from './feature.ts';
 
 /** From the user's side to the model's, which is the order of their layers. */
 export const FEATURES: readonly Feature[] = [
+  // First, so that the others find `host.redis` when they start.
+  redis,
   telemetry,
   evals,
   processes,

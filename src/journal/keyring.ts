@@ -63,6 +63,11 @@ export class UserKey {
     return plain;
   }
 
+  /** For what is only a copy, and may be passed over. */
+  tryUnseal(place: string, sealed: Bytes): Buffer | undefined {
+    return unseal(this.#key, place, sealed);
+  }
+
   /** The type is the caller's word: only Longrein can have sealed these bytes, for this place. */
   unsealJson<T>(place: string, sealed: Bytes): T {
     return JSON.parse(this.unseal(place, sealed).toString()) as T;

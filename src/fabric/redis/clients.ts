@@ -1,0 +1,52 @@
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
+import { importOptional } from '../../optional.ts';
+
+export type Client = Redis | Cluster;
+
+/** One server's URL, or some of a cluster's. */
+export type Address = { url: string } | { cluster: readonly string[] };
+
+const SILENCE_MS = 3000;
+const pauseBeforeReconnecting = (tries: number): number => Math.min(tries * 100, 1000);
+
+/** A command that cannot be sent now fails now: nothing waits for Redis, and nothing piles up for it. */
+const IMPATIENT = {
+  autoResendUnfulfilledCommands: false,
+  maxRetriesPerRequest: 0,
+  connectTimeout: SILENCE_MS,
+  // Also ends a connection whose other end has vanished without a word.
+  socketTimeout: SILENCE_MS,
+  maxLoadingRetryTime: 500,
+  disconnectTimeout: 100,
+} satisfies RedisOptions;
+
+/** Returns a function that opens a connection, which comes back by itself after any outage. */
+export async function clientsOf(address: Address): Promise<() => Client> {
+  const ioredis = await importOptional('ioredis', 'Redis', () => import('ioredis'));
+  if ('url' in address) {
+    return () =>
+      new ioredis.Redis(address.url, {
+        ...IMPATIENT,
+        enableOfflineQueue: false,
+        retryStrategy: pauseBeforeReconnecting,
+        // After a failover, the name leads to the new primary.
+        reconnectOnError: ({ message }) => message.startsWith('READONLY'),
+      });
+  }
+  // The nodes that a cluster names are reached as its first URL says.
+  const { username, password, protocol, hostname } = new URL(address.cluster[0] ?? '');
+  const redisOptions = {
+    ...IMPATIENT,
+    username: decodeURIComponent(username),
+    password: decodeURIComponent(password),
+    ...(protocol === 'rediss:' && { tls: { servername: hostname } }),
+  };
+  return () =>
+    new ioredis.Cluster([...address.cluster], {
+      redisOptions,
+      enableOfflineQueue: false,
+      clusterRetryStrategy: pauseBeforeReconnecting,
+      slotsRefreshInterval: 2000,
+      maxRedirections: 2,
+    });
+}
