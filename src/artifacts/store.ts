@@ -20,6 +20,9 @@ export type ArtifactKind = 'file' | 'result' | 'transcript';
 /** The pseudonyms of the user and the session that an artifact belongs to. */
 export type Home = { owner: string; session: string };
 
+/** `untrustedBy` is what had brought outside text into its session when it was stored. */
+type Marked = { untrustedBy?: string };
+
 const LONGEST_LABEL = 255;
 
 function checkArtifact({ name, mediaType = 'a/b', data }: NewArtifact): void {
@@ -47,14 +50,17 @@ export class ArtifactStore {
   }
 
   /** The id follows from the content, so a retried call stores nothing twice. */
-  async put({ owner, session }: Home, kind: ArtifactKind, given: NewArtifact): Promise<Artifact> {
+  async put({ owner, session }: Home, kind: ArtifactKind, given: NewArtifact, untrustedBy?: string): Promise<Artifact> {
     checkArtifact(given);
     const { data } = given;
     const [name, mediaType] = [given.name.toWellFormed(), mediaTypeOf(given)];
     const id = `art_${this.#keyring.pseudonym('artifact', session, kind, name, mediaType, hash('sha256', data)).slice(0, 20)}`;
     const artifact = { id, name, mediaType, bytes: Buffer.byteLength(data) };
     const key = await this.#keyring.keyOfOwner(owner);
-    const [label, payload] = [key.seal(`label/${id}`, JSON.stringify(artifact)), key.seal(`artifact/${id}`, data)];
+    const [label, payload] = [
+      key.seal(`label/${id}`, JSON.stringify({ ...artifact, untrustedBy })),
+      key.seal(`artifact/${id}`, data),
+    ];
     await this.#database.query(sql`
       INSERT INTO longrein_artifacts (id, owner, session, kind, created_at, label, payload)
       VALUES (${[id, owner, session, kind, this.#clock.nowMs(), label, payload]}) ON CONFLICT (id) DO NOTHING`);
@@ -68,7 +74,7 @@ export class ArtifactStore {
     return rows.length > 0;
   }
 
-  async get(owner: string, id: string, kind?: ArtifactKind): Promise<OpenedArtifact> {
+  async get(owner: string, id: string, kind?: ArtifactKind): Promise<OpenedArtifact & Marked> {
     if (!isArtifactId(id)) throw artifactNotFound(id);
     const [row] = await this.#database.query<{ label: Uint8Array; payload: Uint8Array }>(sql`
       SELECT label, payload FROM longrein_artifacts
@@ -86,7 +92,9 @@ export class ArtifactStore {
       ORDER BY created_at DESC, id`);
     if (rows.length === 0) return [];
     const key = await this.#keyring.keyOfOwner(owner);
-    return rows.map(({ id, label }) => key.unsealJson<Artifact>(`label/${id}`, label));
+    return rows
+      .map(({ id, label }) => key.unsealJson<Artifact & Marked>(`label/${id}`, label))
+      .map(({ untrustedBy: _, ...artifact }) => artifact);
   }
 
   async forgetSession(session: string): Promise<void> {

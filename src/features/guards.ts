@@ -1,9 +1,9 @@
 import { type Guardrails, guardrailsSchema } from '../config/guards.ts';
 import { lazily } from '../lazy.ts';
 import type { Layer } from '../runtime/layers.ts';
-import type { RunScope } from '../runtime/scope.ts';
 import { withFallbacks } from '../tools/fallbacks.ts';
 import { defineFeature } from './feature.ts';
+import { distrust } from './guards/distrust.ts';
 import { Policies } from './guards/policies.ts';
 
 declare module '../config/agents.ts' {
@@ -15,11 +15,6 @@ declare module '../config/agents.ts' {
 const loadTexts = lazily(() => import('./guards/texts.ts'));
 const loadCalls = lazily(() => import('./guards/calls.ts'));
 const loadFields = lazily(() => import('./guards/result-fields.ts'));
-
-function distrust({ session }: RunScope, tool: string | undefined): void {
-  if (tool !== undefined && session.state.guards.untrustedBy === undefined)
-    session.append({ type: 'untrusted.entered', tool });
-}
 
 export const guards = defineFeature({
   agentKeys: { guardrails: guardrailsSchema.optional() },

@@ -10,6 +10,7 @@ import { AwaitsReview, Halt, RunScope } from './scope.ts';
 import type { Producer, Services } from './services.ts';
 import type { Session } from './session.ts';
 import type { RunState } from './state.ts';
+import { windsBack } from './wind-back.ts';
 
 /** In `busy`, stands for the model or the preparation of the run. Calls stand there by their ids. */
 const THINKING = 'thinking';
@@ -105,7 +106,7 @@ export async function driveRun(services: Services, session: Session, run: RunSta
           else await session.changed();
           break;
         case 'finish':
-          return finish(command.ending);
+          return windsBack(session, run, command.ending) ? undefined : finish(command.ending);
       }
     }
   } finally {

@@ -152,6 +152,8 @@ export type KernelEvent =
       key: string;
       effect: Effect;
       what?: string;
+      /** It has a compensation. */
+      undoable?: true;
       tool?: string;
       arguments?: string;
     }

@@ -166,9 +166,10 @@ export class Steps {
   async #attempt(key: string, spec: StepSpec & Recovery, isUndo: boolean): Promise<CallResult> {
     const isOver = this.isClosed || this.#scope.session.state.flow.unwinding;
     if (isOver && !isUndo && !this.#replay.has(key)) return never();
-    const asked = this.#replay.ask(key, this.#stepFor(key, spec));
+    const step = this.#stepFor(key, spec);
     const compensation = spec.compensate;
-    if (!compensation || isUndo) return asked;
+    if (!compensation || isUndo) return this.#replay.ask(key, step);
+    const asked = this.#replay.ask(key, { ...step, undoable: true });
 
     this.#undoable.add(key);
     const result = await asked;

@@ -1,5 +1,6 @@
 import { LongreinError, messageOf, type Problem } from '../errors.ts';
 import { toStorable } from '../json.ts';
+import { isInDoubt } from '../runtime/call/doubt.ts';
 import { type Command, isHeld, MODEL, PAUSE, WAIT_FOR_WORK } from '../runtime/commands.ts';
 import type { AcceptedTask, CallResult, Ending } from '../runtime/events.ts';
 import { Halt, type RunScope, unlessRefused } from '../runtime/scope.ts';
@@ -13,6 +14,8 @@ import { type Deployed, isSameVersion, type WorkflowDefinition } from './workflo
 
 /** Waits behind which nothing has happened yet. */
 const WITHDRAWABLE = new Set(['approval', 'review', 'escalation', 'timer', 'authorization']);
+
+const CALLED_OFF: CallResult = { outcome: 'refused', content: 'Not run: the run was cancelled first.' };
 
 const finish = (ending: Ending): Command => ({ type: 'finish', ending });
 
@@ -70,12 +73,24 @@ export class WorkflowProducer implements Producer {
     for (const call of run.calls) {
       const step = busy.has(call.id) ? undefined : replay.stepAt(call.name);
       if (!step) continue;
+      if (this.#isCalledOff(call)) {
+        this.#scope.append({ type: 'tool.finished', callId: call.id, result: CALLED_OFF });
+        return this.next(busy);
+      }
       if (call.phase !== 'held' && !isHeld(session.state, call, effectOf(step.toolFor(call))))
         return { type: 'call', call };
       held = true;
     }
     if (!replay.isAtRest || busy.size > 0) return WAIT_FOR_WORK;
     return this.#nextAtRest(held);
+  }
+
+  /** After a cancellation, a step is taken further only to learn whether it has happened. */
+  #isCalledOff(call: CallState): boolean {
+    const { session, run } = this.#scope;
+    const { flow } = session.state;
+    if (!flow.isCancelled || !flow.steps.has(call.name) || run.children.has(call.id)) return false;
+    return call.phase === 'proposed' || (call.phase === 'ready' && !isInDoubt(call));
   }
 
   /** Nothing is in flight, and the code has had every result. */
@@ -96,8 +111,10 @@ export class WorkflowProducer implements Producer {
   #unwind(error: Problem): Command {
     const { session, run } = this.#scope;
     const open = run.calls.filter((call) => session.state.flow.steps.has(call.name));
-    const needless = [...session.state.waits.values()].filter(
-      (wait) => WITHDRAWABLE.has(wait.kind) && open.some((call) => call.id === wait.callId),
+    const needless = [...session.state.waits.values()].filter(({ kind, callId }) =>
+      open.some(
+        ({ id, effect }) => id === callId && (WITHDRAWABLE.has(kind) || (kind === 'callback' && effect === 'read')),
+      ),
     );
     for (const { id: waitId, runId } of needless)
       session.append({ type: 'wait.closed', runId, waitId, verdict: { action: 'expire', by: 'clock' } });
@@ -110,8 +127,11 @@ export class WorkflowProducer implements Producer {
       const told = [error.message];
       if (undone.length > 0) told.push(`Undone: ${undone.join(', ')}.`);
       if (kept.length > 0) told.push(`Not undone: ${kept.join(', ')}.`);
+      const problem = { code: error.code, message: told.join(' ') };
       const hint = 'This run has been wound back and cannot go on. Mend the cause and start a new one.';
-      this.#ending = { status: 'failed', error: { code: error.code, message: told.join(' '), hint } };
+      this.#ending = session.state.flow.isCancelled
+        ? { status: 'cancelled', error: problem }
+        : { status: 'failed', error: { ...problem, hint } };
       session.wake();
     });
     return WAIT_FOR_WORK;

@@ -141,6 +141,7 @@ export class Replay {
 
   #proposeFresh(): void {
     const { session, run } = this.#scope;
+    if (run.halt) return;
     for (const awaited of this.#fresh) {
       if (run.calls.length >= MOST_OPEN_STEPS && this.#unclaimed.size === 0) return;
       const { key, step } = awaited;
@@ -150,7 +151,7 @@ export class Replay {
       if (missing) return this.stop(missing);
       this.#fresh.delete(awaited);
       const callId = callIdOf(session.state.callsNumbered + 1);
-      session.append({ type: 'step.proposed', callId, key, what: step.what, ...proposal });
+      session.append({ type: 'step.proposed', callId, key, what: step.what, undoable: step.undoable, ...proposal });
     }
   }
 }

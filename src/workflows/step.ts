@@ -26,6 +26,7 @@ declare module '../tools/tool.ts' {
 export type Step = {
   /** What the step is, then a line with a digest of what must not change. */
   what: string;
+  undoable?: true;
   /** Asked for only when the journal does not have the step. */
   propose(): Pick<EventOf<'step.proposed'>, 'effect' | 'tool' | 'arguments'>;
   toolFor(call: CallState): Tool | CallResult;

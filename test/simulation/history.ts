@@ -144,14 +144,16 @@ class History {
       world.check(isAllowed || !world.happened(op), `${op} ran unapproved`);
       world.check(world.happened(op) || !world.happened(undoOf(op)), `${op} was undone, and never done`);
     }
-    for (const { input, error } of this.told.filter((run) => run.workflow && run.status === 'failed')) {
+    for (const { input, error, status } of this.told.filter(
+      (run) => run.workflow && /failed|cancelled/.test(run.status),
+    )) {
       for (const { op } of itemsOf(input.errand).filter((item) => item.undoable && world.happened(item.op))) {
         const isOwnedUp = error.message.split('Not undone')[1]?.includes(`"${op}`);
         world.check(
           isOwnedUp || world.happened(undoOf(op)),
-          `${op} was left done by a run that failed: ${error.message}`,
+          `${op} was left done by a run that was ${status}: ${error.message}`,
         );
-        world.saw('a compensation');
+        world.saw(`a compensation in a ${status} run`);
       }
     }
   }

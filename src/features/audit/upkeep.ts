@@ -31,9 +31,12 @@ async function cancelRuns({ runtime }: Host, owner: string): Promise<void> {
   const { store } = runtime.services.journal;
   // Newest first, so that no queued run starts when the one before it ends.
   for (const { id } of await store.listRuns({ owner, statuses: ['queued', 'running', 'waiting'], limit: MOST_ROWS })) {
-    await runtime.steering.cancel(id).catch((error: unknown) => {
+    const run = await runtime.steering.cancel(id).catch((error: unknown) => {
       if (codeOf(error) !== 'user_erased' && codeOf(error) !== 'run_not_found') throw error;
     });
+    if (run?.status !== 'waiting') continue;
+    const hint = 'Decide its waits first: erasing would leave its steps done for good. Or erase with `force`.';
+    throw new LongreinError('session_busy', `The user's run ${id} is cancelled, and has steps left to undo.`, hint);
   }
 }
 

@@ -24,7 +24,12 @@ export function artifactsApi({ host, shelf }: Workspace, viewer: User | undefine
   async function get(id: string, options: { user?: User }): Promise<OpenedArtifact> {
     try {
       // A result that was set aside is unmasked, so only trusted code gets more than files.
-      return await shelf.store.get(shelf.ownerOf(ownerFor(options)), id, viewer && 'file');
+      const { untrustedBy: _, ...artifact } = await shelf.store.get(
+        shelf.ownerOf(ownerFor(options)),
+        id,
+        viewer && 'file',
+      );
+      return artifact;
     } catch (error) {
       const reason = codeOf(error);
       if (viewer && (reason === 'artifact_not_found' || reason === 'forbidden'))

@@ -8,6 +8,7 @@ import { LongreinError, messageOf } from '../../errors.ts';
 import { fitsTokens } from '../../messages/tokens.ts';
 import type { AcceptedTask } from '../../runtime/events.ts';
 import type { Attachment } from '../../runtime/fold/context.ts';
+import { ATTACHMENT } from '../../runtime/fold/guards.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import { suggest } from '../../spelling.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';
@@ -54,7 +55,10 @@ export async function storeAttachments(
     throw invalid(`There is no "${stray}" under \`attachments\` in the config.`, suggest(stray, bindings.keys()));
   const stored: Attachment[] = [];
   for (const [index, file] of (await Promise.all(given.map(load))).entries())
-    stored.push({ ...(await shelf.store.put(shelf.homeOf(task), 'file', file)), schema: given[index]?.schema });
+    stored.push({
+      ...(await shelf.store.put(shelf.homeOf(task), 'file', file, ATTACHMENT)),
+      schema: given[index]?.schema,
+    });
   return stored;
 }
 

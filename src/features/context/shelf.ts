@@ -4,6 +4,7 @@ import { LongreinError } from '../../errors.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { User } from '../../security/identity.ts';
 import type { Host } from '../feature.ts';
+import { distrust } from '../guards/distrust.ts';
 
 /** The artifacts, as runs reach them. */
 export class Shelf {
@@ -33,7 +34,12 @@ export class Shelf {
       const problem = 'The session has been deleted, so nothing is stored for it.';
       throw new LongreinError('session_deleted', problem, 'Stop when `call.signal` aborts.');
     }
-    const artifact = await this.store.put(this.homeOf(scope.run.task), kind, given);
+    const artifact = await this.store.put(
+      this.homeOf(scope.run.task),
+      kind,
+      given,
+      scope.session.state.guards.untrustedBy,
+    );
     if (kind !== 'transcript') this.list(scope, artifact);
     return artifact;
   }
@@ -46,7 +52,10 @@ export class Shelf {
       scope.append({ type: 'artifact.stored', artifact: { ...artifact } });
   }
 
-  get(scope: RunScope, id: string): Promise<OpenedArtifact> {
-    return this.store.get(this.ownerOf(scope.run.task.user), id);
+  /** Outside text stays that in whichever session it is read. */
+  async get(scope: RunScope, id: string): Promise<OpenedArtifact> {
+    const { untrustedBy, ...artifact } = await this.store.get(this.ownerOf(scope.run.task.user), id);
+    distrust(scope, untrustedBy);
+    return artifact;
   }
 }

@@ -1,24 +1,29 @@
 import type { Problem } from '../../errors.ts';
 import type { AcceptedTask, JournalEvent } from '../events.ts';
 import type { SessionState } from '../state.ts';
+import { cancelChild } from './team.ts';
 
 export type FlowEvent =
   /** The task joins the queue at its `startAtMs`. */
   | { type: 'task.delayed'; task: AcceptedTask }
-  /** The workflow's code has thrown, and its finished steps are being undone. There is no way back from here. */
-  | { type: 'workflow.unwinding'; error: Problem };
+  /** The workflow has thrown or been cancelled, and its finished steps are being undone. There is no way back. */
+  | { type: 'workflow.unwinding'; error: Problem; cancelled?: true };
 
 export type FlowState = {
   delayed: AcceptedTask[];
   /** By key, what each step of the latest workflow run is. Its code must ask for the same ones again. */
   steps: Map<string, string>;
+  /** The keys of those that have a compensation. */
+  undoable?: string[];
   unwinding?: Problem;
+  isCancelled?: true;
 };
 
 export const initialFlowState = (): FlowState => ({ delayed: [], steps: new Map() });
 
 /** Sees every event, after the kernel's own fold has. */
-export function foldFlow({ flow, run }: SessionState, event: JournalEvent): void {
+export function foldFlow(state: SessionState, event: JournalEvent): void {
+  const { flow, run } = state;
   switch (event.type) {
     case 'task.delayed':
       flow.delayed.push(event.task);
@@ -28,14 +33,19 @@ export function foldFlow({ flow, run }: SessionState, event: JournalEvent): void
       return;
     case 'run.started':
       flow.steps.clear();
-      flow.unwinding = undefined;
+      flow.undoable = flow.unwinding = flow.isCancelled = undefined;
       return;
     case 'step.proposed':
       // Compensations are not asked for by the code.
       if (!flow.unwinding) flow.steps.set(event.key, event.what ?? '');
+      if (event.undoable) (flow.undoable ??= []).push(event.key);
       return;
     case 'workflow.unwinding':
-      flow.unwinding = event.error;
+      flow.unwinding ??= event.error;
+      if (!event.cancelled || !run) return;
+      flow.isCancelled = true;
+      run.halt = undefined;
+      for (const child of run.children.values()) cancelChild(state, run, child);
       return;
     case 'run.ended':
       if (run?.status === 'completed' || run?.status === 'cancelled') flow.steps.clear();

@@ -42,6 +42,7 @@ export type GuardState = {
   heldAnswer?: Answer;
 };
 
+export const ATTACHMENT = 'an attachment';
 export const MOST_REQUESTS = 24;
 export const LONGEST_REQUEST = 1000;
 
@@ -76,7 +77,7 @@ export function foldGuard({ guards, run }: SessionState, event: JournalEvent): v
       guards.untrustedBy ??= event.tool;
       return;
     case 'attachments.read':
-      guards.untrustedBy ??= 'an attachment';
+      guards.untrustedBy ??= ATTACHMENT;
       return;
     case 'pii.masked':
       for (const value of event.values) guards.masked.push(value);

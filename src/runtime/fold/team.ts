@@ -1,6 +1,6 @@
 // Stages, hand-overs and children.
 import { addUsage } from '../../models/model.ts';
-import type { EventOf } from '../events.ts';
+import type { Child, EventOf } from '../events.ts';
 import { findCall, type RunState, type SessionState } from '../state.ts';
 
 type TeamEvent = EventOf<'stage.entered' | 'agent.handedOver' | 'child.started' | 'child.ended' | 'child.cleared'>;
@@ -49,6 +49,10 @@ export function strandChild(state: SessionState, run: RunState, callId: string):
   if (!child) return;
   run.children.delete(callId);
   state.strayChildren.set(child.runId, child);
+  cancelChild(state, run, child);
+}
+
+export function cancelChild(state: SessionState, run: RunState, child: Child): void {
   const { runId, session, sessionId, agent: name } = child;
   const { user, traceId } = run.task;
   const task = {

@@ -1,0 +1,21 @@
+// A cancelled workflow first stops like any run. If it has steps to undo, it is then driven once more, to undo them.
+import type { Ending } from './events.ts';
+import type { Session } from './session.ts';
+import { isFailure, type RunState } from './state.ts';
+
+function mayNeedUndoing({ stepResults }: RunState, key: string): boolean {
+  const result = stepResults.get(key);
+  return !result || !isFailure(result) || result.outcome === 'unrecordable';
+}
+
+/** Returns whether the run goes on, in place of this ending. */
+export function windsBack(session: Session, run: RunState, ending: Ending): boolean {
+  const { flow, waits } = session.state;
+  if (ending !== run.halt || ending.status !== 'cancelled' || !ending.error) return false;
+  if (!flow.undoable?.some((key) => mayNeedUndoing(run, key))) return false;
+  session.append({ type: 'workflow.unwinding', error: ending.error, cancelled: true });
+  // Each such call then joins its child, which has been sent the cancellation.
+  for (const { id: waitId, runId } of [...waits.values()].filter(({ kind }) => kind === 'child'))
+    session.append({ type: 'wait.closed', runId, waitId, verdict: { action: 'retry', by: 'child' } });
+  return true;
+}
