@@ -7,6 +7,7 @@ import { audit } from './audit.ts';
 import { context } from './context.ts';
 import { gateway } from './gateway.ts';
 import { guards } from './guards.ts';
+import { kafka } from './kafka.ts';
 import { masking } from './masking.ts';
 import { processes } from './processes.ts';
 import { redis } from './redis.ts';
@@ -22,6 +23,7 @@ export const FEATURES: readonly Feature[] = [
   evals,
   processes,
   audit,
+  kafka,
   guards,
   toolbox,
   sandbox,

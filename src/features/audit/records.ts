@@ -69,40 +69,61 @@ function present(
   return Object.fromEntries(Object.entries(shown).filter(([, value]) => value !== undefined)) as AuditRecord;
 }
 
-/** In order within each journal. With a `reader`, a record is given at least once: marks move after it has been taken. */
-export async function* readAudit(host: Host, reading: Reading): AsyncGenerator<AuditRecord> {
-  const { runtime, database } = host;
-  const { journal, clock, closing } = runtime.services;
-  const { scope, reader, follow, sinceMs = 0, untilMs = Infinity } = reading;
-  const stopped = reading.signal ? AbortSignal.any([reading.signal, closing]) : closing;
-  const marks = new ExportMarks(database, reader ?? randomUUID());
-  const views = new LRUCache<string, AuditView>({ max: FOLLOWED_VIEWS });
-  const reported = new Set<string>();
+/** Gives a journal's records after its mark. With `follow`, it keeps its place in the journals that it read last. */
+export class AuditReader {
+  readonly #host: Host;
+  readonly #options: Pick<Reading, 'follow' | 'arguments'>;
+  readonly #views = new LRUCache<string, AuditView>({ max: FOLLOWED_VIEWS });
+  readonly #reported = new Set<string>();
 
-  /** One damaged journal must not blind the reader to the others. Its mark stays, for when it has been restored. */
-  async function readJournal(row: Unread): Promise<{ records: AuditRecord[]; isRead: boolean }> {
-    const known = views.get(row.id);
-    views.delete(row.id);
+  constructor(host: Host, options: Pick<Reading, 'follow' | 'arguments'>) {
+    this.#host = host;
+    this.#options = options;
+  }
+
+  /** For after an erasure: a view holds what its session has masked. */
+  forget(): void {
+    this.#views.clear();
+  }
+
+  async read(row: Unread): Promise<{ records: AuditRecord[]; isRead: boolean }> {
+    const host = this.#host;
+    const known = this.#views.get(row.id);
+    this.#views.delete(row.id);
     if (row.keyId === NO_KEY) return { records: [], isRead: true };
     try {
       const view =
         known?.seq === row.readSeq ? known : new AuditView(row.id, await labelOf(host, row), host.deployment.tools);
-      const records = await readOn(host, row, view, row.readSeq, reading.arguments);
-      if (follow && row.label) views.set(row.id, view);
+      const records = await readOn(host, row, view, row.readSeq, this.#options.arguments);
+      if (this.#options.follow && row.label) this.#views.set(row.id, view);
       return { records, isRead: true };
     } catch (error) {
       if (codeOf(error) === 'user_erased') return { records: [], isRead: false };
       if (codeOf(error) !== 'store_corrupt') throw error;
-      const now = await journal.store.readSession(row.id);
-      if (hasMoved(row, now))
-        return now ? readJournal({ ...now, readSeq: row.readSeq }) : { records: [], isRead: false };
-      if (reported.has(row.id)) return { records: [], isRead: false };
-      reported.add(row.id);
-      const [id, at] = [`${row.id}/damaged`, isoMicroseconds(microsecondTime(clock))];
-      const damage = { action: 'journal.read', object: row.id, verdict: 'damaged', reason: messageOf(error) };
-      return { records: [{ id, at, who: 'system', ...damage }], isRead: false };
+      const now = await host.journal.store.readSession(row.id);
+      if (!hasMoved(row, now)) return { records: this.#damage(row.id, error), isRead: false };
+      return now ? this.read({ ...now, readSeq: row.readSeq }) : { records: [], isRead: false };
     }
   }
+
+  /** One damaged journal must not blind the reader to the others. Its mark stays, for when it has been restored. */
+  #damage(journal: string, error: unknown): AuditRecord[] {
+    if (this.#reported.has(journal)) return [];
+    this.#reported.add(journal);
+    const [id, at] = [`${journal}/damaged`, isoMicroseconds(microsecondTime(this.#host.journal.clock))];
+    const damage = { action: 'journal.read', object: journal, verdict: 'damaged', reason: messageOf(error) };
+    return [{ id, at, who: 'system', ...damage }];
+  }
+}
+
+/** In order within each journal. With a `reader`, a record is given at least once: marks move after it has been taken. */
+export async function* readAudit(host: Host, reading: Reading): AsyncGenerator<AuditRecord> {
+  const { runtime, database } = host;
+  const { clock, closing } = runtime.services;
+  const { scope, reader, follow, sinceMs = 0, untilMs = Infinity } = reading;
+  const stopped = reading.signal ? AbortSignal.any([reading.signal, closing]) : closing;
+  const marks = new ExportMarks(database, reader ?? randomUUID());
+  const journals = new AuditReader(host, reading);
 
   async function* readOnce(): AsyncGenerator<AuditRecord> {
     for (let after: string | undefined = ''; after !== undefined && !reading.signal?.aborted; await setImmediate()) {
@@ -110,14 +131,14 @@ export async function* readAudit(host: Host, reading: Reading): AsyncGenerator<A
       const rows = await runtime.operate(() => marks.unread(scope, sinceMs, from));
       const read: Unread[] = [];
       for (const row of rows) {
-        const { records, isRead } = await runtime.operate(() => readJournal(row));
+        const { records, isRead } = await runtime.operate(() => journals.read(row));
         for (const record of records) {
           const atMs = Date.parse(record.at);
           if (!isRead || (atMs >= sinceMs && atMs < untilMs)) yield record;
         }
         if (isRead) read.push(row);
       }
-      if ((reader || follow) && read.length > 0) await runtime.operate(() => marks.advance(read));
+      if (reader || follow) await runtime.operate(() => marks.advance(read));
       after = rows.at(-1)?.id;
     }
   }

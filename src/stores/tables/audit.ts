@@ -2,7 +2,8 @@ import { COLUMN_TYPES, type Dialect } from '../database.ts';
 
 /**
  * `checkpoints` is a signed chain over the journals' heads. `export_marks` says how far each export has read each
- * journal. `refusals` counts by the minute, and `alerts` says when each was last raised, for all processes together.
+ * journal, and `export_places` holds its other numbers: when a sweep is next due, and offsets in a topic.
+ * `refusals` counts by the minute, and `alerts` says when each was last raised, for all processes together.
  */
 export function auditTables(dialect: Dialect): string {
   const { id, time, keyed } = COLUMN_TYPES[dialect];
@@ -10,6 +11,9 @@ export function auditTables(dialect: Dialect): string {
     CREATE TABLE longrein_checkpoints (number integer PRIMARY KEY, body text NOT NULL);
     CREATE TABLE longrein_export_marks (
       session ${id} NOT NULL, reader ${id} NOT NULL, seq integer NOT NULL, PRIMARY KEY (session, reader)
+    ) ${keyed};
+    CREATE TABLE longrein_export_places (
+      reader ${id} NOT NULL, name ${id} NOT NULL, value ${time} NOT NULL, PRIMARY KEY (reader, name)
     ) ${keyed};
     CREATE TABLE longrein_refusals (
       kind ${id} NOT NULL, minute integer NOT NULL, owner ${id} NOT NULL, count integer NOT NULL,

@@ -1,0 +1,96 @@
+import { Admin, compatibilityPartitioner, ProduceAcks, Producer, stringSerializer } from '@platformatic/kafka';
+import { brokerSaid, clientOptions, type Cluster, findTopic, unavailable } from './cluster.ts';
+import { inParts, type Message } from './parts.ts';
+
+// Under a broker's default limit of 1 MiB.
+const MOST_BYTES = 1_000_000;
+const LEAST_BYTES = 400;
+/** The key, the headers and Kafka's own framing. */
+const AROUND_VALUE_BYTES = 250;
+
+/** Writes to one topic, which it creates if need be. It connects on first use, and anew after a failure. */
+export class TopicWriter {
+  readonly topic: string;
+  /** By `TOPIC_ID/PARTITION`, an offset that this writer has reached. */
+  readonly offsets = new Map<string, number>();
+  readonly #cluster: Cluster;
+  #producer: Producer<string, Buffer, string, string> | undefined;
+  #topicId: string | undefined;
+  #isClosed = false;
+  /** Learnt from refusals, since reading a topic's settings takes a right that a producer seldom has. */
+  #mostBytes = MOST_BYTES;
+
+  constructor(cluster: Cluster, topic: string) {
+    this.#cluster = cluster;
+    this.topic = topic;
+  }
+
+  /** Resolves once all replicas in sync have them. One request at a time, so that none overtakes another. */
+  async write(messages: readonly Message[]): Promise<void> {
+    try {
+      for (const request of this.#requests(messages)) await this.#send(request);
+    } catch (error) {
+      if (brokerSaid(error, 'MESSAGE_TOO_LARGE') && this.#mostBytes / 2 >= LEAST_BYTES) {
+        this.#mostBytes = Math.floor(this.#mostBytes / 2);
+        return this.write(messages);
+      }
+      this.disconnect();
+      throw unavailable(this.#cluster, this.topic, error);
+    }
+  }
+
+  disconnect(): void {
+    this.#producer?.close(true).catch(() => {});
+    this.#producer = this.#topicId = undefined;
+  }
+
+  /** Also ends a write that is under way. */
+  close(): void {
+    this.#isClosed = true;
+    this.disconnect();
+  }
+
+  /** The broker's limit is on all that one request has for a partition. */
+  *#requests(messages: readonly Message[]): Generator<Message[]> {
+    let [request, bytes] = [[] as Message[], 0];
+    for (const part of messages.flatMap((message) => inParts(message, this.#mostBytes - AROUND_VALUE_BYTES))) {
+      const partBytes = part.value.length + AROUND_VALUE_BYTES;
+      if (bytes + partBytes > this.#mostBytes) {
+        yield request;
+        [request, bytes] = [[], 0];
+      }
+      request.push(part);
+      bytes += partBytes;
+    }
+    if (request.length > 0) yield request;
+  }
+
+  async #send(messages: Message[]): Promise<void> {
+    const { topic } = this;
+    if (this.#isClosed) throw new Error('The writer has been closed.');
+    const producer = (this.#producer ??= new Producer<string, Buffer, string, string>({
+      ...clientOptions(this.#cluster),
+      serializers: { key: stringSerializer, headerKey: stringSerializer, headerValue: stringSerializer },
+      // As Java's clients do it.
+      partitioner: compatibilityPartitioner,
+    }));
+    const topicId = (this.#topicId ??= ((await findTopic(producer, topic)) ?? (await this.#create())).id);
+    const { offsets = [] } = await producer.send({
+      acks: ProduceAcks.ALL,
+      messages: messages.map((message) => ({ ...message, topic })),
+    });
+    for (const { partition, offset } of offsets) this.offsets.set(`${topicId}/${partition}`, Number(offset));
+  }
+
+  async #create(): Promise<{ id: string }> {
+    const { partitions = 12, replicas = -1 } = this.#cluster;
+    // The brokers take a moment to hear of a new topic.
+    const admin = new Admin({ ...clientOptions(this.#cluster), retries: 3, retryDelay: 200 });
+    try {
+      const [created] = await admin.createTopics({ topics: [this.topic], partitions, replicas });
+      return created as { id: string };
+    } finally {
+      await admin.close();
+    }
+  }
+}

@@ -1,0 +1,17 @@
+import { TopicWriter } from '../../fabric/kafka/writer.ts';
+import type { Host } from '../feature.ts';
+import type { KafkaSettings } from '../kafka.ts';
+import { auditFeed } from './audit-feed.ts';
+import { Publisher } from './publisher.ts';
+
+/** Each topic has marks of its own, so that trouble with one does not hold the other up. */
+export function startPublishers(host: Host, settings: KafkaSettings): Publisher[] {
+  const { journal } = host;
+  const publishers = [new Publisher(host, new TopicWriter(settings, settings.topic), auditFeed(settings.arguments))];
+  const { onRecord } = journal;
+  journal.onRecord = (session, record) => {
+    onRecord?.(session, record);
+    for (const publisher of publishers) publisher.note(session, record.atMs);
+  };
+  return publishers;
+}
