@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { createHarness } from 'longrein';
+import { deploy, openHarness } from '../src/harness.ts';
 
 const [ROUNDS, EACH] = [30, 20];
 const ADD = 'def add(a: int, b: int) -> int:\n    "Adds."\n    return a + b\n';
@@ -16,7 +16,7 @@ process.chdir(folder);
 writeFileSync('tools.py', `from longrein import tool\n@tool(effect="read")\n${ADD}`);
 writeFileSync('plain.py', `from mcp.server import MCPServer\napp = MCPServer("plain")\n@app.tool()\n${ADD}app.run()`);
 const mcp = { command: interpreter, args: ['plain.py'] };
-const harness = await createHarness({
+const deployment = await deploy({
   tools: [
     {
       name: 'inline',
@@ -29,13 +29,26 @@ const harness = await createHarness({
     { mcp, prefix: 'mcp_', overrides: { add: { effect: 'read' } } },
   ],
 });
+const harness = await openHarness(deployment);
 const client = new Client({ name: 'bench', version: '1' });
 await client.connect(new StdioClientTransport(mcp));
 
 const args = { a: 1, b: 2 };
+const [python, user] = [deployment.tools.find('add'), { id: 'local' }];
+/** All that lies between the journal's two commits: a place, the deadline, the pool, the pipe, and Python's checks. */
+const callUnjournaled = () =>
+  python.execute(args, {
+    user,
+    runId: 'run_1',
+    session: 'session',
+    idempotencyKey: 'key',
+    deadlineMs: Date.now() + 30_000,
+    signal: new AbortController().signal,
+  });
 const cases = [
   { title: 'warm confined `python` call, journaled', run: () => harness.tools.call('add', args) },
   { title: 'MCP stdio call, journaled', run: () => harness.tools.call('mcp_add', args) },
+  { title: 'warm confined `python` call, with no journal', run: callUnjournaled },
   {
     title: 'MCP stdio call, with no harness',
     run: async () => (await client.callTool({ name: 'add', arguments: args })).structuredContent,
@@ -58,5 +71,6 @@ rmSync(folder, { recursive: true });
 const medians = cases.map(({ times }) => times.toSorted((a, b) => a - b)[times.length >> 1]);
 console.log('| Median | ms |\n| --- | ---: |');
 for (const [index, { title }] of cases.entries()) console.log(`| ${title} | ${medians[index].toFixed(2)} |`);
-const [same, bare] = medians.slice(1, 3).map((median) => (medians[0] / median).toFixed(2));
-console.log(`\nA confined call costs ${same} of a journaled MCP call, and ${bare} of a bare one (goal: 1 or less).`);
+const ratio = (ours, theirs) => (medians[ours] / medians[theirs]).toFixed(2);
+console.log(`\nPython over MCP (goal: 1 or less): ${ratio(0, 1)} with both journaled, ${ratio(2, 3)} with neither.`);
+console.log(`A journaled Python call over a bare MCP call, which commits nothing: ${ratio(0, 3)}.`);

@@ -77,6 +77,13 @@ class Total:
         (pd.DataFrame({"k": [1]}).columns, ["k"]),
         (pd.to_datetime([""]).to_numpy(), [None]),
         ({"a": 1}.values(), [1]),
+        ({("a", 1): 2}, [{"key": ["a", 1], "value": 2}]),
+        (pd.DataFrame({"k": ["a"], "n": [1]}).groupby(["k", "n"]).size().to_dict(), [{"key": ["a", 1], "value": 1}]),
+        ({1: "a", "1": "b"}, [{"key": 1, "value": "a"}, {"key": "1", "value": "b"}]),
+        ({None: "a", float("nan"): "b"}, [{"key": None, "value": "a"}, {"key": None, "value": "b"}]),
+        ({b"\xff": "é".encode()}, [{"key": {"base64": "/w=="}, "value": "é"}]),
+        (bytearray(b"\xff\x00"), {"base64": "/wA="}),
+        ("\ufeff中\udcff😀", "\ufeff中\ufffd😀"),
         (iter([2**60]), ["1152921504606846976"]),
         (pd.Series({"a": 1}), [{"index": "a", "value": 1}]),
         (pd.DataFrame({"t": pd.to_datetime(["2026-03-02", ""])}), [{"t": "2026-03-02T00:00:00"}, {"t": None}]),
@@ -91,3 +98,9 @@ def test_a_long_table_becomes_a_file_in_which_text_stays_text() -> None:
     result = json.loads(encode(pd.DataFrame({"note": ["=1+1"] * 300, "n": -1}), files))
     assert (result["rows"], len(result["preview"]), result["file"]["mediaType"]) == (300, 10, "text/csv")
     assert files.data == "note,n\n" + "'=1+1,-1\n" * 300
+
+
+def test_long_bytes_that_are_no_text_become_a_file() -> None:
+    files = Files()
+    assert json.loads(encode(b"\xff" * 2000, files))["file"]["name"] == "result.bin"
+    assert files.data == b"\xff" * 2000

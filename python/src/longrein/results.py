@@ -2,16 +2,18 @@
 
 import dataclasses
 import sys
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, ValuesView
 from collections.abc import Set as AbstractSet
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from .call import Artifacts
 
 MOST_ROWS = 200
 PREVIEW_ROWS = 10
+MOST_INLINE_BYTES = 1024
 LARGEST_EXACT_INTEGER = 2**53 - 1
 
 
@@ -51,14 +53,38 @@ def _table(frame: Any, artifacts: Artifacts | None) -> object:
     return {"rows": len(frame), "preview": preview, "file": artifacts.put("table.csv", text, "text/csv")}
 
 
+def _mapping(mapping: Mapping[Any, Any], artifacts: Artifacts | None) -> object:
+    pairs = [(_plain(key, artifacts), _plain(each, artifacts)) for key, each in mapping.items()]
+    # JSON's keys are text: a tuple has no such form, and 1 would overwrite "1".
+    if not any(isinstance(key, list | dict) for key, _ in pairs):
+        names = from_json(to_json(dict.fromkeys(key for key, _ in pairs), inf_nan_mode="null"))
+        if len(names) == len(pairs):
+            return dict(pairs)
+    return [{"key": key, "value": each} for key, each in pairs]
+
+
+def _bytes(data: bytes, artifacts: Artifacts | None) -> object:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        if artifacts is None or len(data) <= MOST_INLINE_BYTES:
+            return {"base64": b64encode(data).decode()}
+        return {"file": artifacts.put("result.bin", data, "application/octet-stream")}
+
+
 def _plain(value: Any, artifacts: Artifacts | None) -> object:
-    if value is None or isinstance(value, str | float):
+    if value is None or isinstance(value, float):
         return value
+    if isinstance(value, str):
+        # The name of a file, for one, may hold half a surrogate pair.
+        return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, int):
         # JavaScript would round it.
         return value if abs(value) <= LARGEST_EXACT_INTEGER else str(value)
     if isinstance(value, Mapping):
-        return {_plain(key, artifacts): _plain(each, artifacts) for key, each in value.items()}
+        return _mapping(value, artifacts)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return _bytes(bytes(value), artifacts)
     if isinstance(value, list | tuple | AbstractSet | ValuesView | Iterator):
         return [_plain(each, artifacts) for each in value]
     if dataclasses.is_dataclass(value):
