@@ -1,3 +1,5 @@
+/// <reference lib="es2024" preserve="true" />
+import './supported-node.ts';
 // Each feature adds its keys and members to the public types, which a program sees only through these imports.
 import './features/audit.ts';
 import './features/console.ts';

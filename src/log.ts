@@ -4,6 +4,9 @@ export interface LogEntry {
   code: string;
   message: string;
   runId?: string;
+  /** With telemetry on, those of the entry's run. */
+  traceId?: string;
+  spanId?: string;
   /** Somebody should hear of this, and not only find it in a log. */
   alert?: true;
   error?: unknown;

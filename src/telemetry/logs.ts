@@ -1,13 +1,5 @@
 import type { LogEntry } from '../log.ts';
 
-declare module '../log.ts' {
-  interface LogEntry {
-    /** With telemetry on, those of the entry's run. */
-    traceId?: string;
-    spanId?: string;
-  }
-}
-
 const DEEPEST_CAUSE = 8;
 
 /** The error's stack, then those of its causes. */

@@ -33,7 +33,7 @@ async function chooseModel(): Promise<Choice> {
   return (
     (await askOllama()) ?? {
       model: `openai/${VENDORS.openai.starterModel}`,
-      found: `Found no Ollama and none of ${keyed.map(([, vendor]) => vendor.keyVariable).join(', ')}.`,
+      found: `Found no Ollama and none of ${[...new Set(keyed.map(([, vendor]) => vendor.keyVariable))].join(', ')}.`,
       todo: 'export OPENAI_API_KEY=…',
     }
   );

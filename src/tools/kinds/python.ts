@@ -35,7 +35,8 @@ const LISTING_MS = 60_000;
 async function openPython({ interpreter }: PythonEntry['python'], context: KindContext): Promise<Python> {
   const { folder } = context;
   const program = interpreter ? findProgram(interpreter, folder) : findPython(folder);
-  const hint = "Make an environment with `python3 -m venv .venv`, then run `.venv/bin/pip install ./node_modules/longrein/python`.";
+  const hint =
+    'Make an environment with `python3 -m venv .venv`, then run `.venv/bin/pip install ./node_modules/longrein/python`.';
   if (!program) throw context.wrong(`there is no Python${interpreter ? ` at ${interpreter}` : ''}.`, hint);
   const python = await inspectPython(program, folder).catch((error: unknown) => {
     throw context.wrong(`${program} does not run as Python 3.10 or later: ${messageOf(error)}`, hint);

@@ -9,14 +9,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { messageOf } from '../../../errors.ts';
 import { unlessAborted } from '../../../resilience/deadline.ts';
 import { reasonOf } from '../http/network.ts';
-
-export type LocalServer = {
-  command: string;
-  args?: readonly string[];
-  env?: Readonly<Record<string, string>>;
-  cwd?: string;
-};
-export type RemoteServer = { url: string; headers?: Readonly<Record<string, string>> };
+import type { LocalServer, RemoteServer } from './servers.ts';
 
 export type Route = {
   server: LocalServer | RemoteServer;

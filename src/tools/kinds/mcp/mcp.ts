@@ -8,7 +8,8 @@ import type { CallContext, Effect } from '../../tool.ts';
 import { applyProof, type Auth, Authenticator } from '../http/auth.ts';
 import { blank, secretsAmong } from '../http/secrets.ts';
 import type { KindContext, SourcedTool, ToolSource } from '../kind.ts';
-import { Line, type LocalServer, type RemoteServer } from './connection.ts';
+import { Line } from './connection.ts';
+import type { LocalServer, RemoteServer } from './servers.ts';
 import { failureOf, hasNoVerdict, isStale, statusOf, valueOf } from './outcome.ts';
 
 export type McpConfig = {

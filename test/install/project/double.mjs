@@ -1,0 +1,1 @@
+export default ({ n }) => ({ doubled: 2 * n });
