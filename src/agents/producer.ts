@@ -26,6 +26,12 @@ function digestSpec(spec: ToolSpec): string {
   return digest;
 }
 
+/** A plan's digest. The tools' definitions and the settings are journaled only through it. */
+export function revisionOf({ instructions, tools }: PlanDraft, agent: Agent, stage: Stage | undefined): string {
+  const models = (stage?.routes ?? agent.routes).map((route) => route.name);
+  return digestText(JSON.stringify([instructions, tools.map((tool) => digestSpec(tool.spec)), models, agent.settings]));
+}
+
 export class AgentProducer implements Producer {
   readonly #scope: RunScope;
   readonly #findAgent: FindAgent;
@@ -70,14 +76,16 @@ export class AgentProducer implements Producer {
     enterFirstStage(this.#scope, this.#findAgent(run.task.name));
     this.#current = undefined;
     const { agent, stage } = this.#role();
-    const { name, settings } = agent;
-    const routes = stage?.routes ?? agent.routes;
     const written = await this.#forUser(agent.instructions);
     const added = await this.#forUser(stage?.instructions ?? '');
     const patterns = await this.#forUser(stage?.tools ?? agent.tools);
     if (typeof written !== 'string' || typeof added !== 'string' || !Array.isArray(patterns)) {
       const hint = 'Return a string from `instructions`, and a list of names from `tools`.';
-      throw new LongreinError('invalid_config', `A function of the agent "${name}" returned a wrong value.`, hint);
+      throw new LongreinError(
+        'invalid_config',
+        `A function of the agent "${agent.name}" returned a wrong value.`,
+        hint,
+      );
     }
     let draft: PlanDraft = {
       instructions: added ? `${written}\n\n${added}` : written,
@@ -85,13 +93,7 @@ export class AgentProducer implements Producer {
     };
     for (const layer of services.layers.plan) draft = await layer(this.#scope, draft);
     const { instructions, tools } = draft;
-    const described = [
-      instructions,
-      tools.map((tool) => digestSpec(tool.spec)),
-      routes.map((route) => route.name),
-      settings,
-    ];
-    const revision = digestText(JSON.stringify(described));
+    const revision = revisionOf(draft, agent, stage);
     if (session.state.plan?.revision === revision && !run.planIsStale) return;
     const plan = { revision, instructions: instructions.toWellFormed(), tools: tools.map((tool) => tool.name) };
     this.#scope.append({ type: 'plan.set', plan });

@@ -2,7 +2,7 @@
 import { corrected, estimateFront, estimateHistory, type Front, isCorrection } from '../context/meter.ts';
 import { readOutput } from '../context/output.ts';
 import { toStorable } from '../json.ts';
-import { isSameHistory, requirePaired } from '../messages/message.ts';
+import { isSameHistory, type Message, requirePaired } from '../messages/message.ts';
 import type { Route } from '../models/gateway.ts';
 import { ModelError, type ModelRequest } from '../models/model.ts';
 import { ask } from '../runtime/ask.ts';
@@ -10,6 +10,7 @@ import type { Answer, Question } from '../runtime/layers.ts';
 import { type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
 import type { CompiledSchema, Validation } from '../tools/schema.ts';
+import { describeChange } from './request-change.ts';
 
 const MOST_OVERFLOWS = 3;
 
@@ -18,6 +19,8 @@ export type OutputSchema = CompiledSchema & { restore(scope: RunScope, value: un
 
 /** `output` is there for a final answer that is to fit a schema. */
 type ReadAnswer = Answer & { output?: Validation };
+
+const lastRewritten = new WeakMap<RunScope, readonly Message[]>();
 
 async function guardRequest(scope: RunScope, request: ModelRequest): Promise<ModelRequest> {
   const { instructions, messages, tools, settings } = request;
@@ -35,6 +38,13 @@ async function guardRequest(scope: RunScope, request: ModelRequest): Promise<Mod
   if (sent !== messages) requirePaired(sent, 'beforeModelInvoke');
   // A hook can narrow the tools on offer, never widen them.
   const offered = tools.filter((tool) => changed.tools.includes(tool.name));
+  const change = describeChange(
+    { instructions, messages, tools: tools.map((tool) => tool.name), settings },
+    { ...changed, tools: offered.map((tool) => tool.name) },
+    lastRewritten.get(scope),
+  );
+  if (change) scope.append({ type: 'request.changed', ...change });
+  if (change?.parts?.messages) lastRewritten.set(scope, sent);
   return { ...request, instructions: changed.instructions, messages: sent, settings: changed.settings, tools: offered };
 }
 

@@ -36,6 +36,8 @@ function detailOf(event: RunEvent): string {
       return event.text;
     case 'model.consulted':
       return `${event.model}, for a ${event.purpose}`;
+    case 'request.changed':
+      return `by a hook: ${Object.keys(event.parts ?? { 'too large to keep': 0 }).join(', ')}`;
     case 'model.routed':
       return event.from ? `${event.model}, in place of ${event.from} (${event.reason})` : event.model;
     case 'model.tiered':

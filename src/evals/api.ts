@@ -16,8 +16,9 @@ import { type Feedback, giveFeedback, listFeedback } from './feedback.ts';
 import { fork, type ForkOptions } from './fork.ts';
 import { readRecording, stateAt, type StepState } from './recording.ts';
 import { type Replay, replay } from './replay.ts';
-import { type EvalReport, readReports, saveReport } from './report.ts';
+import type { EvalReport } from './report.ts';
 import { type EvalOptions, runEval } from './run.ts';
+import { readFigures, readReport, saveReport } from './saved-reports.ts';
 import { tune, type Tuning } from './tune.ts';
 
 export interface EvalsMembers {
@@ -105,12 +106,12 @@ export function evalsApi(host: Host, viewer: User | undefined): EvalsMembers {
       list: () =>
         act('evals.read', 'reports', async () => {
           demand(READ);
-          return (await readReports(host)).map(({ cases: _cases, ...summary }) => summary);
+          return (await readFigures(host)).map(({ cases: _cases, ...summary }) => summary);
         }),
       get: (id) =>
         act('evals.read', id, async () => {
           demand(READ);
-          const [report] = await readReports(host, checkName(id, 'id'));
+          const report = await readReport(host, checkName(id, 'id'));
           if (report) return report;
           throw new LongreinError('eval_not_found', `There is no report ${id}.`, 'See `harness.evals.list()`.');
         }),

@@ -5,80 +5,61 @@ import { pathToFileURL } from 'node:url';
 import { check } from '../config/check.ts';
 import type { Source } from '../config/source.ts';
 import { parseYaml } from '../config/yaml.ts';
+import { type CsvRow, parseCsv } from '../csv.ts';
 import { LongreinError, messageOf } from '../errors.ts';
 import { isRecord } from '../json.ts';
-import { importOptional } from '../optional.ts';
 import { squeeze } from '../spelling.ts';
+import { decodeText } from '../text-file.ts';
 import { casesSchema, type EvalCase, expectSchema } from './cases.ts';
 
 type Read = { value: unknown; source: Source };
 
 const CHECKS = new Set(Object.keys(expectSchema.shape).map(squeeze));
+const KEYS = new Map(
+  Object.keys({ ...casesSchema.element.shape, ...expectSchema.shape }).map((key) => [squeeze(key), key]),
+);
 const LIST_COLUMNS = new Set(['contains', 'notcontains', 'calls', 'notcalls']);
 const JSON_COLUMNS = new Set(['results', 'messages', 'output', 'user']);
 
-const atLines = (file: string, lines: number[]): Source => ({
+const atLines = (file: string, rows: { line: number }[]): Source => ({
   folder: '.',
   isYaml: true,
-  locate: ([index]) => `${file}:${lines[Number(index)] ?? 1}`,
+  locate: ([index]) => `${file}:${rows[Number(index)]?.line ?? 1}`,
 });
 
-function readJsonLines(text: string, file: string): Read {
-  const rows = text.split(/\r\n?|\n/).flatMap((row, index) => (row.trim() ? [{ row, line: index + 1 }] : []));
-  const value = rows.map(({ row, line }): unknown => {
-    try {
-      return JSON.parse(row);
-    } catch (error) {
-      throw new LongreinError(
-        'invalid_config',
-        `${file}:${line}: ${messageOf(error)}.`,
-        'Write one JSON object on each line.',
-      );
-    }
-  });
-  return {
-    value,
-    source: atLines(
-      file,
-      rows.map(({ line }) => line),
-    ),
-  };
+function parseAt(where: string, json: string, hint: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch (error) {
+    throw new LongreinError('invalid_config', `${where}: ${messageOf(error)}.`, hint);
+  }
 }
 
-function caseOfRow(row: Record<string, string>): object {
+function readJsonLines(text: string, file: string): Read {
+  const rows = text.split('\n').flatMap((row, index) => (row.trim() ? [{ row, line: index + 1 }] : []));
+  const value = rows.map(({ row, line }) => parseAt(`${file}:${line}`, row, 'Write one JSON object on each line.'));
+  return { value, source: atLines(file, rows) };
+}
+
+function caseOfRow(file: string, columns: string[], { line, cells }: CsvRow): object {
   const [made, expect]: [Record<string, unknown>, Record<string, unknown>] = [{}, {}];
-  for (const [column, cell] of Object.entries(row).filter(([, each]) => each.trim())) {
-    const key = squeeze(column);
+  for (const [at, column] of columns.entries()) {
+    const [key, cell] = [squeeze(column), cells[at]];
+    // pandas and R number their rows in a first column without a name.
+    if (!cell || (at === 0 && !column)) continue;
     const value = LIST_COLUMNS.has(key)
       ? cell.split('|').map((part) => part.trim())
       : JSON_COLUMNS.has(key)
-        ? JSON.parse(cell)
+        ? parseAt(`${file}:${line}, ${column}`, cell, 'Write JSON in this column.')
         : cell;
-    (CHECKS.has(key) ? expect : made)[column.trim().toLowerCase().replaceAll(' ', '_')] = value;
+    (CHECKS.has(key) ? expect : made)[KEYS.get(key) ?? column] = value;
   }
   return { ...made, expect };
 }
 
-async function readCsv(text: string, file: string): Promise<Read> {
-  const { parse } = await importOptional('csv-parse', 'Cases in CSV', () => import('csv-parse/sync'));
-  const delimiter = /[,;\t]/.exec(text.trimStart().split(/[\r\n]/, 1)[0] ?? '')?.[0] ?? ',';
-  const options = {
-    columns: true,
-    info: true,
-    trim: true,
-    delimiter,
-    skip_empty_lines: true,
-    skip_records_with_empty_values: true,
-    record_delimiter: ['\r\n', '\n', '\r'],
-  };
-  const rows = parse(text, options) as unknown as { record: Record<string, string>; info: { lines: number } }[];
-  return {
-    value: rows.map(({ record }) => caseOfRow(record)),
-    source: atLines(
-      file,
-      rows.map(({ info }) => info.lines),
-    ),
-  };
+async function readCsv(bytes: Uint8Array, file: string): Promise<Read> {
+  const { columns, rows } = await parseCsv(bytes, { name: file, columns: ['input'] });
+  return { value: rows.map((row) => caseOfRow(file, columns, row)), source: atLines(file, rows) };
 }
 
 async function read(file: string): Promise<Read> {
@@ -88,9 +69,8 @@ async function read(file: string): Promise<Read> {
     return { value: module.default, source: { folder: '.', isYaml: false, locate: () => file } };
   }
   const bytes = readFileSync(file);
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  if (kind === '.csv' || kind === '.tsv') return readCsv(text, file);
+  if (kind === '.csv' || kind === '.tsv') return readCsv(bytes, file);
+  const text = decodeText(bytes, file, 'invalid_config');
   // A case's text is data, so `${NAME}` in it is no variable.
   return kind === '.jsonl' || kind === '.ndjson'
     ? readJsonLines(text, file)

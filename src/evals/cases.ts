@@ -21,6 +21,8 @@ type OneOrMore<T> = T | readonly T[];
 
 export type EvalCase = {
   name?: string;
+  /** The run that it was made from. Its saved results are erased with that run. */
+  from?: string;
   agent?: string;
   workflow?: string;
   user?: User;
@@ -81,6 +83,7 @@ export const expectSchema = z.strictObject({
 export const casesSchema = z.array(
   z.strictObject({
     name: words.optional(),
+    from: field.name.optional(),
     agent: field.name.optional(),
     workflow: field.name.optional(),
     user: z.custom<User>().optional(),
@@ -103,6 +106,7 @@ export function caseFrom(host: Host, recording: Recording): EvalCase {
     .map(({ role, content }) => ({ role, content }));
   return masked(host, recording, {
     name: task.runId,
+    from: task.runId,
     [task.kind]: task.name,
     user: { id: 'eval', roles: task.user.roles },
     ...(messages.length > 0 && { messages }),

@@ -4,7 +4,7 @@ import type { Host } from '../features/feature.ts';
 import type { StoredRun } from '../journal/store.ts';
 import type { Message } from '../messages/message.ts';
 import type { Usage } from '../models/model.ts';
-import type { AcceptedTask, EventOf, JournalEvent, Plan } from '../runtime/events.ts';
+import type { AcceptedTask, CallResult, EventOf, JournalEvent, Plan } from '../runtime/events.ts';
 import { fold } from '../runtime/fold/fold.ts';
 import { runNotFound } from '../runtime/records.ts';
 import { type CallState, initialState, type RunState, type SessionState } from '../runtime/state.ts';
@@ -23,6 +23,8 @@ export type Recording = {
   events: JournalEvent[];
   steps: RecordedStep[];
   calls: Map<string, RecordedCall>;
+  /** A workflow's, by key, in the order in which its steps ended. */
+  stepResults: Map<string, CallResult>;
   run: RunState;
   state: SessionState;
 };
@@ -52,6 +54,7 @@ export async function readRecording({ journal }: Host, row: StoredRun): Promise<
   const task = state.queue.find(({ runId }) => runId === row.id);
   const steps: RecordedStep[] = [];
   const calls = new Map<string, RecordedCall>();
+  let stepResults: Recording['stepResults'] | undefined;
   for (const [at, event] of events.entries()) {
     if (event.type === 'model.answered')
       steps.push({ at, plan: state.plan, history: [...state.history], answer: event });
@@ -59,11 +62,26 @@ export async function readRecording({ journal }: Host, row: StoredRun): Promise<
       const running = state.run?.calls.find(({ phase }) => phase === 'started' || phase === 'answered');
       calls.get(('callId' in event && event.callId) || (running?.id ?? ''))?.effects.push(event);
     }
+    // A run that is over lets go of them.
+    if (event.type === 'run.ended' && event.runId === row.id) stepResults = new Map(state.run?.stepResults);
+    else if (event.type === 'run.resumed') stepResults = undefined;
     fold(state, event);
     for (const call of state.run?.calls ?? [])
       if (!calls.has(call.id)) calls.set(call.id, { state: call, effects: [] });
   }
-  if (task && state.run) return { sessionId: row.session, task, before, events, steps, calls, run: state.run, state };
+  const { run } = state;
+  if (task && run)
+    return {
+      sessionId: row.session,
+      task,
+      before,
+      events,
+      steps,
+      calls,
+      run,
+      state,
+      stepResults: stepResults ?? run.stepResults,
+    };
   throw new LongreinError('invalid_task', `The run ${row.id} has not started.`, 'Choose one that has.');
 }
 

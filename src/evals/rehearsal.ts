@@ -12,6 +12,8 @@ export type Rehearsal = {
   model?: string;
   /** By tool, what it is to return. */
   results?: Record<string, unknown>;
+  /** By key, the results of a workflow's steps. */
+  steps?: Record<string, CallResult>;
   /** The original's calls, in order. */
   recorded?: { fingerprint: string; result: CallResult; effects: JournalEvent[] }[];
 };
@@ -38,7 +40,8 @@ const made = new WeakMap<object, Map<string, number>>();
 
 export function standIn(scope: RunScope, call: CallState, admitted: Admitted, rehearsal: Rehearsal): undefined {
   const { tool, fingerprint } = admitted;
-  const { results = {}, recorded = [], writes } = rehearsal;
+  const { results = {}, steps = {}, recorded = [], writes } = rehearsal;
+  if (Object.hasOwn(steps, call.name)) return settle(scope, call, admitted, { result: steps[call.name]! });
   if (Object.hasOwn(results, tool.name)) return settle(scope, call, admitted, { result: resultOf(results[tool.name]) });
 
   const counts = made.get(scope.run) ?? new Map<string, number>();

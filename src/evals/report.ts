@@ -1,8 +1,7 @@
-// An eval's results: their figures, their place in the store, and their JUnit form.
-import type { Host } from '../features/feature.ts';
+// An eval's results: their figures and their JUnit form.
 import { randomHex } from '../runtime/addresses.ts';
 import { isoTime } from '../runtime/views.ts';
-import { allOf, matches, sql } from '../stores/sql.ts';
+import type { User } from '../security/identity.ts';
 import { allPass, interval, mean, sum } from './statistics.ts';
 
 export type Trial = {
@@ -17,6 +16,16 @@ export type Trial = {
   judged?: { score: number; reason: string; model: string; label: 'model-labelled' };
 };
 
+export type CaseResult = {
+  name: string;
+  /** Whom it ran as, and the run that it was made from. A saved case is erased with either. */
+  user?: Pick<User, 'id' | 'tenant'>;
+  from?: string;
+  /** Only its figures are left. */
+  erased?: true;
+  trials: Trial[];
+};
+
 export type EvalReport = {
   id: string;
   name: string;
@@ -29,7 +38,7 @@ export type EvalReport = {
   /** pass^k for k from 1: the chance that k trials of a case all pass. */
   passK: number[];
   cost?: number;
-  cases: { name: string; trials: Trial[] }[];
+  cases: CaseResult[];
 };
 
 export const passesOf = (trials: readonly Trial[]): number => trials.filter((trial) => trial.passed).length;
@@ -53,23 +62,6 @@ export function reportOf(name: string, cases: EvalReport['cases'], repeats: numb
     cost,
     cases,
   };
-}
-
-const keyOf = ({ journal: { keyring } }: Host) => keyring.keyOfOwner(keyring.pseudonym('evals'));
-
-export async function saveReport(host: Host, report: EvalReport): Promise<void> {
-  const payload = (await keyOf(host)).seal(`eval/${report.id}`, JSON.stringify(report));
-  await host.database.query(sql`
-    INSERT INTO longrein_evals (id, created_at, payload) VALUES (${[report.id, Date.parse(report.createdAt), payload]})
-    ON CONFLICT (id) DO NOTHING`);
-}
-
-export async function readReports(host: Host, id?: string): Promise<EvalReport[]> {
-  const rows = await host.database.query<{ id: string; payload: Uint8Array }>(
-    sql`SELECT id, payload FROM longrein_evals WHERE ${allOf(matches(sql`id`, id))} ORDER BY created_at DESC LIMIT 50`,
-  );
-  const key = await keyOf(host);
-  return rows.map((row) => key.unsealJson<EvalReport>(`eval/${row.id}`, row.payload));
 }
 
 // XML has no way to write most control characters.

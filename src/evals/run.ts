@@ -10,6 +10,7 @@ import { digestText, jsonOrText, toJson } from '../json.ts';
 import { askModels, type Route } from '../models/gateway.ts';
 import { randomHex } from '../runtime/addresses.ts';
 import type { Run } from '../runtime/run.ts';
+import { identityOf } from '../runtime/views.ts';
 import { suggest } from '../spelling.ts';
 import { casesSchema, type CheckedCase, type EvalCase, type MadeCall } from './cases.ts';
 import { findFaults, judgeInstructions, readGrade } from './checks.ts';
@@ -129,8 +130,10 @@ export async function runEval(host: Host, given: readonly EvalCase[], options: E
     }
   }
   await Promise.all(Array.from({ length: Math.min(concurrency, open.length) }, work));
-  const results = cases.map(({ name }, index) => ({
+  const results = cases.map(({ name, user, from }, index) => ({
     name: name ?? `case ${index + 1}`,
+    ...(user && { user: identityOf(user) }),
+    ...(from && { from }),
     trials: keysOf[index]!.map((key) => trials.get(key)!),
   }));
   return reportOf(options.name ?? 'eval', results, repeats, host.journal.clock.nowMs());

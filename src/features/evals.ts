@@ -56,10 +56,14 @@ export const evals = defineFeature({
         },
         delegate({ run }, task) {
           const rehearsal = rehearsalOf(run.task);
-          if (rehearsal) task.rehearsal = { writes: rehearsal.writes, results: rehearsal.results };
+          if (!rehearsal) return;
+          const { writes, results, instructions, model } = rehearsal;
+          // A workflow has no model of its own, so the change is meant for its agents.
+          task.rehearsal = { writes, results, ...(run.task.kind === 'workflow' && { instructions, model }) };
         },
         async forgetSession(session) {
           await host.database.query(sql`DELETE FROM longrein_feedback WHERE session = ${session}`);
+          await host.database.query(sql`DELETE FROM longrein_eval_cases WHERE session = ${session}`);
         },
       };
       return {

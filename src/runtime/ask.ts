@@ -1,5 +1,6 @@
 // The one way of a request to a model: through the layers, then the gateway.
 import { problemOf } from '../errors.ts';
+import { digestValue } from '../json.ts';
 import { askModels, type GatewayCall, type Route } from '../models/gateway.ts';
 import type { ModelRequest } from '../models/model.ts';
 import type { Answer, Question } from './layers.ts';
@@ -10,7 +11,7 @@ export type GatewayQuestion = Question & Partial<Pick<GatewayCall, 'meter' | 'ma
 
 function askGateway(
   scope: RunScope,
-  { routes, request, onDelta, meter, mask = String }: GatewayQuestion,
+  { purpose, routes, request, onDelta, meter, mask = String }: GatewayQuestion,
 ): Promise<Answer> {
   const { tenant = '', id } = scope.run.task.user;
   const { hooks, clock } = scope.services;
@@ -26,7 +27,13 @@ function askGateway(
       onDecision: ({ route, reason, from }) => scope.append({ type: 'model.routed', model: route.name, reason, from }),
       onFailure(route, error, retryInMs) {
         onDelta({ type: 'text.reset' });
-        scope.append({ type: 'model.failed', model: route.name, error: problemOf(error), retryInMs });
+        scope.append({
+          type: 'model.failed',
+          model: route.name,
+          error: problemOf(error),
+          retryInMs,
+          ...(purpose !== 'step' && { purpose }),
+        });
       },
       async onRateLimit(route, delayMs) {
         const guarded = await hooks.guard('onRateLimit', { model: route.name, delayMs }, scope.context, scope.stopping);
@@ -42,6 +49,9 @@ export function ask(scope: RunScope, question: Question, depth = 0): Promise<Ans
   return layer ? layer(scope, question, (inner) => ask(scope, inner, depth + 1)) : askGateway(scope, question);
 }
 
+export const digestOfRequest = ({ instructions, messages }: ModelRequest): string =>
+  digestValue([instructions, messages]);
+
 /** Asks on the side, as for a summary or a judge's verdict. It counts against the run's tokens and cost, not its steps. */
 export async function consult(
   scope: RunScope,
@@ -50,6 +60,7 @@ export async function consult(
   request: ModelRequest,
 ): Promise<Answer> {
   const answer = await ask(scope, { purpose, routes, request, onDelta() {} });
-  scope.append({ type: 'model.consulted', purpose, model: answer.model, usage: answer.usage });
+  const reply = { to: digestOfRequest(request), text: answer.text.toWellFormed(), cutOff: answer.cutOff || undefined };
+  scope.append({ type: 'model.consulted', purpose, model: answer.model, usage: answer.usage, reply });
   return answer;
 }

@@ -3,7 +3,7 @@ import type { MemoryEvent } from './fold/memory.ts';
 import type { CallState } from './state.ts';
 import type { Problem } from '../errors.ts';
 import type { FilePart, Message, Reasoning, ToolCall } from '../messages/message.ts';
-import type { Usage } from '../models/model.ts';
+import type { ModelSettings, Usage } from '../models/model.ts';
 import type { User } from '../security/identity.ts';
 import type { Effect, RunLimits } from '../tools/tool.ts';
 import type { ContextEvent } from './fold/context.ts';
@@ -98,6 +98,23 @@ export type Verdict = {
   result?: CallResult;
 };
 
+/** What a replay needs of a side request. `to` is the request's digest. */
+export type SideReply = { to: string; text: string; cutOff?: boolean };
+
+/** A list that keeps so many items at the head and the tail of another. */
+export type Splice<T> = { head: number; tail: number; between: T[] };
+
+/** `instructions` are spliced by lines. `parts` is left out when it is large. */
+export type RequestChange = {
+  digest: string;
+  parts?: {
+    instructions?: Splice<string>;
+    messages?: Splice<Message> & { ofPrevious?: true };
+    tools?: string[];
+    settings?: ModelSettings;
+  };
+};
+
 /** An event with no `runId` belongs to the run that was started last. */
 export type NewEvent = KernelEvent | ContextEvent | GuardEvent | ToolboxEvent | GatewayEvent | FlowEvent | MemoryEvent;
 
@@ -140,11 +157,14 @@ export type KernelEvent =
       cutOff?: true;
       usage: Usage;
     }
-  | { type: 'model.failed'; model: string; error: Problem; retryInMs?: number }
+  /** `beforeModelInvoke` has changed the request that follows. */
+  | ({ type: 'request.changed' } & RequestChange)
+  /** `purpose` is there if the request was not for a step. */
+  | { type: 'model.failed'; model: string; error: Problem; retryInMs?: number; purpose?: string }
   /** An answer was cancelled or refused. `text` is the part that the user has seen. */
   | { type: 'model.interrupted'; text: string; usage?: Usage }
   /** A model was asked for something other than a step: a summary, a verdict, a second try at an answer. */
-  | { type: 'model.consulted'; purpose: string; model: string; usage: Usage }
+  | { type: 'model.consulted'; purpose: string; model: string; usage: Usage; reply?: SideReply }
   | { type: 'context.replaced'; messages: Message[] }
   | {
       type: 'step.proposed';

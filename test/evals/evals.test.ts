@@ -6,7 +6,7 @@ import { readCases } from '../../src/evals/case-files.ts';
 import { allPass, interval } from '../../src/evals/statistics.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { byStep, calling, openAgent, resultsSeen, testTool } from '../support/harness.ts';
-import { tempFolder } from '../support/stores.ts';
+import { onEachStore, tempFolder } from '../support/stores.ts';
 
 const script = byStep(calling(['lookup', { id: '7' }]), calling(['refund', { id: '7' }]), 'Refunded.');
 
@@ -46,7 +46,30 @@ test('a case made from a run is masked, and passes', async () => {
   expect((await harness.evals.run([made])).passRate).toBe(1);
 });
 
+onEachStore('a saved report', (newStore) => {
+  test('loses what a case said with its user or its source, and keeps the figures', async () => {
+    const { harness } = await openAgent(({ messages }) => messages.at(-1).content, { store: await newStore() });
+    const madeFrom = async (id) =>
+      harness.evals.caseFrom((await harness.execute({ input: `I am ${id}.`, user: { id }, session: 's' })).id);
+    const [ann, bob, cat, dan] = await Promise.all(['ann', 'bob', 'cat', 'dan'].map(madeFrom));
+    const cases = [ann, bob, { ...cat, user: { id: 'eve' } }, { input: 'I am eve.', user: { id: 'eve' } }, dan];
+    const report = await harness.evals.run(cases);
+    await harness.evals.save(report);
+    expect(await harness.evals.get(report.id)).toEqual(report);
+
+    await Promise.all([harness.erase({ id: 'ann' }), harness.erase({ id: 'eve' })]);
+    await harness.sessions.delete('s', { user: { id: 'bob' } });
+    const left = await harness.evals.get(report.id);
+    expect(left.cases.map(({ erased, trials: [trial] }) => [erased, trial.passed, trial.text])).toEqual([
+      ...Array.from({ length: 4 }, () => [true, true, '']),
+      [undefined, true, 'I am dan.'],
+    ]);
+    expect(JSON.stringify(left)).not.toMatch(/"(ann|bob|eve)"/);
+  });
+});
+
 test.each([
+  ['titled.csv', 'Cases for March\n\n,input,NOT_CALLS,Max Steps\n0,Pay ${X},a|b,3\n'],
   ['a.yaml', '- input: Pay ${X}\n  expect: { not_calls: [a, b], max_steps: 3 }'],
   ['a.jsonl', '\ufeff{"input":"Pay ${X}","expect":{"notCalls":["a","b"],"maxSteps":3}}\r\n\r\n'],
   ['a.csv', '\ufeffInput;Not calls;max_steps\r\nPay ${X}; a | b ;3\r\n  \r\n;;\r\n'],
@@ -54,7 +77,7 @@ test.each([
   const file = join(tempFolder(), name);
   writeFileSync(file, text);
   expect(await readCases(file)).toEqual([{ input: 'Pay ${X}', expect: { notCalls: ['a', 'b'], maxSteps: 3 } }]);
-  writeFileSync(file, text.replace(/max_?steps/i, 'max_stepz'));
+  writeFileSync(file, text.replace(/max[_ ]?steps/i, 'max_stepz'));
   await expect(readCases(file)).rejects.toThrow('max_stepz');
 });
 

@@ -21,7 +21,7 @@ onEachStore('replay and fork', (newStore) => {
     const { harness, model, lookup, refund } = await open(await newStore());
     await harness.execute({ session: 's', input: 'Refund 7.' });
     const run = await harness.execute({ session: 's', input: `Again, to ${CARD}.` });
-    expect(await harness.replay(run.id)).toEqual({ runId: run.id, same: true, steps: 3, assumed: [] });
+    expect(await harness.replay(run.id)).toEqual({ runId: run.id, same: true, steps: 3, unchecked: [] });
     expect([model.requests.length, lookup.execute.mock.calls.length, refund.execute.mock.calls.length]).toEqual([
       6, 2, 2,
     ]);
@@ -123,6 +123,50 @@ test("a workflow's steps are replayed and not run", async () => {
   expect(paid).toBe(1);
 });
 
+test("a workflow's fork keeps earlier steps, follows a changed result, and repeats no write", async () => {
+  const [did, question] = [[], 'May it be paid?'];
+  const step = (key, value) => () => (did.push(key), value);
+  const pay = defineWorkflow({
+    name: 'pay',
+    async run(flow) {
+      const { approved } = await flow.ask('check', question);
+      const due = await flow.step('due', step('due', 40), { effect: 'read' });
+      const receipt = await flow.step(due > 100 ? 'escalate' : 'charge', step('write', 'R-1'));
+      await flow.sleep('settle', 5);
+      return { approved, due, receipt, note: await flow.agent('note', 'main', `Paid ${due}.`) };
+    },
+  });
+  const play = ({ instructions, messages }) => `${instructions} ${messages[0].content}`;
+  const { harness } = await open(':memory:', { workflows: [pay], play });
+  void harness.work();
+  const { id, waits } = await harness.execute({ workflow: 'pay', input: {} });
+  await harness.decide(waits[0].id, { action: 'approve', ...OPERATOR });
+  await expect.poll(async () => (await harness.runs.get(id)).status, { timeout: 20_000 }).toBe('completed');
+  const forked = async (options) => {
+    const { id: forkId } = await harness.fork(id, options);
+    await expect.poll(async () => (await harness.runs.get(forkId)).status, { timeout: 20_000 }).toBe('completed');
+    expect(await harness.audit.verify()).toMatchObject({ ok: true });
+    return [(await harness.runs.get(forkId)).output, did.splice(0)];
+  };
+  did.length = 0;
+
+  const same = { approved: true, due: 40, receipt: 'R-1', note: 'Help. Paid 40.' };
+  expect(await forked({ at: 2, writes: true })).toEqual([same, ['due']]);
+  expect(await forked({ at: 5, instructions: 'Be brief.' })).toEqual([{ ...same, note: 'Be brief. Paid 40.' }, []]);
+  const other = { approved: true, due: 400, note: 'Help. Paid 400.' };
+  expect(await forked({ results: { due: 400 } })).toEqual([
+    { ...other, receipt: expect.stringContaining('Simulated') },
+    [],
+  ]);
+  expect(await forked({ results: { due: 400 }, at: 5, writes: true })).toEqual([
+    { ...other, receipt: 'R-1' },
+    ['write'],
+  ]);
+  expect(await harness.fork(id)).toMatchObject({ status: 'waiting', waits: [{ message: question }] });
+  await expect(harness.fork(id, { at: 7 })).rejects.toThrow('from 1 to 6');
+  await expect(harness.fork(id, { results: { dew: 1 } })).rejects.toThrow('no step "dew"');
+});
+
 test('a new write in a fork runs only when that is asked for, even if a person approves it', async () => {
   const store = await newSqlite();
   const run = await (await open(store)).harness.execute({ input: 'Refund 7.' });
@@ -166,7 +210,7 @@ test('stages, a sub-agent and a hand-over replay alike, and a forked child does 
   const run = await harness.execute({ agent: 'lead', input: 'Refund 7.' });
   expect(run.text).toBe('Bye.');
   for (const { id, steps } of await harness.runs.list())
-    expect(await harness.replay(id)).toEqual({ runId: id, same: true, steps, assumed: [] });
+    expect(await harness.replay(id)).toEqual({ runId: id, same: true, steps, unchecked: [] });
   expect(await harness.fork(run.id, { at: 2, model: 'other' })).toMatchObject({ text: 'Forked.', stage: 'pay' });
   expect(resultsSeen(models.clerk)).toEqual([expect.stringContaining('Simulated')]);
   expect(refund.execute).toHaveBeenCalledOnce();

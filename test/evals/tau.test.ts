@@ -17,7 +17,7 @@ describeWithData('tau', 'recorded support conversations', () => {
       expect(second.filter((run) => run.steps > steps).length / second.length).toBeLessThan(0.01);
 
       for (const { id, steps: made } of [...first, ...second])
-        expect(await harness.replay(id)).toEqual({ runId: id, same: true, steps: made, assumed: [] });
+        expect(await harness.replay(id)).toEqual({ runId: id, same: true, steps: made, unchecked: [] });
     },
   );
 });

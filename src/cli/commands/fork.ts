@@ -1,22 +1,24 @@
 import { InvalidArgumentError } from 'commander';
 import type { ForkOptions } from '../../evals/fork.ts';
+import { jsonOrText } from '../../json.ts';
 import { LiveView } from '../live.ts';
 import { command, type CommonOptions, parseCount, withHarness } from '../project.ts';
 import { remark } from '../terminal.ts';
 
-function addResult(pair: string, results: Record<string, string> = {}): Record<string, string> {
-  const [, callId, result] = /^(\w+)=(.*)$/s.exec(pair) ?? [];
+function addResult(pair: string, results: Record<string, unknown> = {}): Record<string, unknown> {
+  const [, callId, result] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];
   if (!callId || result === undefined) throw new InvalidArgumentError('Write it as CALL=RESULT, such as call_1=late.');
-  return { ...results, [callId]: result };
+  // A model reads a result as text, and a workflow's code as a value.
+  return { ...results, [callId]: /^call_\d+$/.test(callId) ? result : jsonOrText(result) };
 }
 
 export const forkCommand = command('fork <run>', 'go on from a step of a run, in a new session and with no real write')
-  .option('--at <step>', 'the first step to ask the model for again', parseCount, 1)
+  .option('--at <step>', 'the first step to take again', parseCount)
   .option('--instructions <text>', "in place of the agent's instructions")
   .option('--model <name>', 'another model of the config')
-  .option('--result <call=result>', 'another result for an earlier call; repeatable', addResult)
+  .option('--result <call=result>', "another result for an earlier call, or a workflow's step; repeatable", addResult)
   .option('--writes', 'let new writes really run')
-  .action((id: string, options: CommonOptions & ForkOptions & { result?: Record<string, string> }) =>
+  .action((id: string, options: CommonOptions & ForkOptions & { result?: Record<string, unknown> }) =>
     withHarness(options, 'models', async (harness) => {
       const { at, instructions, model, result: results, writes } = options;
       const run = await harness.fork(id, { at, instructions, model, results, writes });

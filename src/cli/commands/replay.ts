@@ -5,9 +5,10 @@ import { oneLine, print, printJson, remark } from '../terminal.ts';
 
 const LEAD_IN = 40;
 
-function show({ runId, steps, difference, assumed }: Replay): void {
-  for (const note of assumed) remark(note);
-  if (!difference) return print(`${runId}: no difference in ${steps} step(s).`);
+function show({ runId, steps, difference, unchecked }: Replay): void {
+  for (const note of unchecked) remark(note);
+  const reservation = unchecked.length > 0 ? ', but not all could be checked' : '';
+  if (!difference) return print(`${runId}: no difference in ${steps} step(s)${reservation}.`);
   print(`${runId} differs at step ${difference.step}. ${difference.message}`);
   if (difference.kind === 'definitions' || !('recorded' in difference)) return;
   const [was, is] = [toText(difference.recorded), toText(difference.replayed)];

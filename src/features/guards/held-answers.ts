@@ -15,6 +15,7 @@ const withoutAnswer = (wait: Wait): Wait => (holdsAnswer(wait) ? ({ ...wait, arg
 
 function eventsWithoutAnswer(event: RunEvent): RunEvent[] {
   if (event.type === 'guardrail.held') return [];
+  if (event.type === 'model.consulted') return [{ ...event, reply: undefined }];
   if (event.type === 'guardrail.judged' && event.stage === 'output') return [{ ...event, reason: undefined }];
   if (event.type !== 'wait.opened' || !holdsAnswer(event.wait)) return [event];
   return [{ ...event, wait: { ...event.wait, args: undefined, input: undefined } }];

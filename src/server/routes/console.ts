@@ -6,7 +6,6 @@ import { recordAudit } from '../../runtime/trail.ts';
 import type { User } from '../../security/identity.ts';
 import { consolePageRoutes } from '../console.ts';
 import type { Declarations } from '../console/declarations.ts';
-import { stepRequest } from '../console/step-request.ts';
 import { HttpError } from '../problems.ts';
 import { route } from '../route.ts';
 import { name } from '../schemas.ts';
@@ -74,17 +73,20 @@ export const consoleRoutes = [
   route({
     method: 'GET',
     path: '/v1/runs/:id/requests/:number',
-    summary: "The instructions, tools and messages of a run's request to a model, with sensitive values masked.",
+    summary: "A run's request to a model, as the model got it.",
     params: { id: name, number: z.coerce.number().int().min(1) },
     permission: READ_RUNS,
     response: z.object({
       instructions: z.string(),
-      tools: names,
+      tools: z.array(z.looseObject({ name: z.string() })),
       messages: z.array(z.looseObject({ role: z.string() })),
+      settings: z.looseObject({}),
+      outputSchema: z.looseObject({}).optional(),
+      inexact: z.array(z.enum(['definitions', 'hook'])).describe('Empty when this is exactly the request.'),
     }),
     async handle({ harness, server: { host }, params: { id, number } }) {
       await harness.runs.get(id);
-      return host.runtime.operate(() => stepRequest(host, id, number));
+      return host.runtime.operate(async () => (await import('../../evals/request.ts')).sentRequest(host, id, number));
     },
   }),
   route({

@@ -1,6 +1,6 @@
 import { COLUMN_TYPES, type Dialect } from '../database.ts';
 
-/** `feedback` is sealed with the key of the run's user, and goes with them. `evals` holds reports, under a key of their own. */
+/** `feedback` and `eval_cases` are sealed with their users' keys, and go with them. `evals` holds a report's figures. */
 export function evalsTables(dialect: Dialect): string {
   const { id, bytes, time } = COLUMN_TYPES[dialect];
   return `
@@ -11,5 +11,11 @@ export function evalsTables(dialect: Dialect): string {
     CREATE INDEX longrein_feedback_owner ON longrein_feedback (owner);
     CREATE INDEX longrein_feedback_session ON longrein_feedback (session);
 
-    CREATE TABLE longrein_evals (id ${id} PRIMARY KEY, created_at ${time} NOT NULL, payload ${bytes} NOT NULL);`;
+    CREATE TABLE longrein_evals (id ${id} PRIMARY KEY, created_at ${time} NOT NULL, payload ${bytes} NOT NULL);
+    CREATE TABLE longrein_eval_cases (
+      report ${id} NOT NULL, position integer NOT NULL, owner ${id} NOT NULL, session ${id}, key_ids text NOT NULL,
+      payload ${bytes} NOT NULL, PRIMARY KEY (report, position)
+    );
+    CREATE INDEX longrein_eval_cases_owner ON longrein_eval_cases (owner);
+    CREATE INDEX longrein_eval_cases_session ON longrein_eval_cases (session);`;
 }
