@@ -19,7 +19,7 @@ export const systemClock: Clock = {
       timer =
         leftMs > LONGEST_TIMER_MS
           ? setTimeout(arm, LONGEST_TIMER_MS, leftMs - LONGEST_TIMER_MS)
-          : setTimeout(fire, leftMs);
+          : setTimeout(fire, Math.max(0, leftMs));
     };
     arm(delayMs);
     return () => clearTimeout(timer);

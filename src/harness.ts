@@ -12,10 +12,14 @@ import { Journal } from './journal/journal.ts';
 import { type LogEntry, logToStandardError } from './log.ts';
 import { HookRunner } from './runtime/hooks.ts';
 import { stack } from './runtime/layers.ts';
+import { Roster } from './runtime/roster.ts';
 import { Runtime } from './runtime/runtime.ts';
 import { checkUser, type User } from './security/identity.ts';
 import type { Database } from './stores/database.ts';
+import { LocalWakeups } from './stores/local-wakeups.ts';
 import { openStore } from './stores/open.ts';
+import { BossWakeups } from './stores/postgres/wakeups.ts';
+import { WorkerTags } from './stores/worker-tags.ts';
 import { WorkflowProducer } from './workflows/producer.ts';
 
 /** Checks a config, or the file at a path. Nothing is opened or contacted. */
@@ -47,10 +51,16 @@ export function assembleHarness(deployment: Deployment, journal: Journal, databa
       logToStandardError(entry);
     }
   }
+  const { clock } = journal;
   const runtime: Runtime = new Runtime({
-    clock: journal.clock,
+    clock,
     log,
     journal,
+    wakeups:
+      database.dialect === 'postgres'
+        ? new BossWakeups({ url: deployment.store, database, clock, log })
+        : new LocalWakeups(clock),
+    roster: new Roster({ tags: new WorkerTags(database), clock, log, probedTags: (tool) => tools.probedTags(tool) }),
     roles,
     tools,
     credentials: deployment.credentials,

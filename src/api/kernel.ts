@@ -12,7 +12,7 @@ import { LongreinError } from '../errors.ts';
 import type { Feature, Part } from '../features/feature.ts';
 import { isRecord } from '../json.ts';
 import type { Order } from '../runtime/intake.ts';
-import type { Run, Task } from '../runtime/run.ts';
+import type { Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { RunStream } from '../runtime/stream.ts';
 import type { WorkOptions } from '../runtime/worker.ts';
@@ -27,7 +27,13 @@ const workOptions = z.strictObject({
   concurrency: field
     .readAs('a whole number above 0', (value) => (Number.isInteger(value) && Number(value) > 0 ? value : undefined))
     .optional(),
+  tags: z
+    .array(z.string().regex(/^[\w.-]{1,64}$/, 'A tag is up to 64 letters, digits, dots, dashes or underscores.'))
+    .optional(),
 });
+
+export const checkWorkOptions = (options: WorkOptions): unknown =>
+  check(workOptions, options, objectSource('options'), 'invalid_options');
 
 type Given = { deployment: Deployment; runtime: Runtime; features: readonly Feature[]; parts: readonly Part[] };
 
@@ -49,20 +55,18 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
     return { runId: checked.task.runId, accept };
   }
 
-  async function nudging(queued: Promise<Run>): Promise<Run> {
-    const run = await queued;
-    worker.nudge();
-    return run;
-  }
+  /** The features' work, which is started once however often `work` is called. */
+  let beside: Promise<unknown> | undefined;
 
   async function work(options: WorkOptions): Promise<void> {
     // Before anything starts, since the features' work would go on after a refusal.
-    check(workOptions, options, objectSource('options'), 'invalid_options');
-    const beside = Promise.all(
-      parts.map(async (part) => part.work?.({ until: options.until, signal: runtime.services.closing })),
-    );
-    if (options.until === 'idle') await beside;
-    await Promise.all([beside, worker.work(options)]);
+    checkWorkOptions(options);
+    const { until } = options;
+    const start = () =>
+      Promise.all(parts.map(async (part) => part.work?.({ until, signal: runtime.services.closing })));
+    if (until === 'idle') await start();
+    else beside ??= start();
+    await Promise.all([!until && beside, worker.work(options)]);
   }
 
   return {
@@ -71,7 +75,7 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
       const { runId, accept } = order(task);
       return new RunStream(runId, (onEvent) => runtime.operate(async () => intake.execute(await accept(), onEvent)));
     },
-    submit: (task) => runtime.operate(async () => nudging(intake.submit(await order(task).accept()))) as Promise<never>,
+    submit: (task) => runtime.operate(async () => intake.submit(await order(task).accept())) as Promise<never>,
     resume: (runId, options = {}) =>
       runtime.operate(() =>
         steering.resume(checkName(runId, 'runId'), limitsToResumeWith(options), undefined, options.onEvent),
@@ -82,7 +86,7 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
           throw new LongreinError('invalid_decision', 'The decision is missing.', "Pass { action: 'approve', user }.");
         }
         checkKeys(decision, DECISION_KEYS, 'The decision', 'invalid_decision');
-        const decide = () => nudging(steering.decide(checkName(waitId, 'waitId'), decision, onEvent));
+        const decide = () => steering.decide(checkName(waitId, 'waitId'), decision, onEvent);
         return recordingRefusal(runtime.services, deciderOf(decision) ?? 'operator', 'wait.decide', waitId, decide);
       }),
     callback: (token, outcome) =>
@@ -102,7 +106,6 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
           throw new LongreinError('invalid_callback', result.content, 'Send a smaller, plain result.');
         const settle = () => steering.callback(checkName(token, 'token'), result, outcome.drive !== false);
         const run = await recordingRefusal(runtime.services, 'operator', 'call.callback', 'a token', settle);
-        worker.nudge();
         return run ? { accepted: true, run } : { accepted: false };
       }),
     cancel: (runId) => runtime.operate(() => steering.cancel(checkName(runId, 'runId'))),

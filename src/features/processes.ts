@@ -72,11 +72,11 @@ export const processes = defineFeature({
         if (version !== undefined) task.version = version;
       },
       api: (viewer) => ({ emit: (event) => emit(host, events, event, viewer) }),
-      async work({ until, signal }) {
+      async work({ until }) {
         if (schedules.length === 0) return;
-        const { Scheduler } = await import('./processes/scheduler.ts');
-        const schedulers = schedules.map((schedule) => new Scheduler(host, schedule));
-        await Promise.all(schedulers.map(async (each) => (until === 'idle' ? each.catchUp() : each.work(signal))));
+        const { keepSchedules, Scheduler } = await import('./processes/scheduler.ts');
+        if (until === 'idle') await Promise.all(schedules.map((each) => new Scheduler(host, each).catchUp()));
+        else await keepSchedules(host, schedules);
       },
     });
   },

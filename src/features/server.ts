@@ -3,6 +3,7 @@ import type { CheckedGuardrails } from '../config/guards.ts';
 import { configError, type Source, spell } from '../config/source.ts';
 import { LongreinError } from '../errors.ts';
 import type { User } from '../security/identity.ts';
+import type { WorkOptions } from '../runtime/worker.ts';
 import type { Server } from '../server/server.ts';
 import type { Duration } from '../units.ts';
 import { defineFeature } from './feature.ts';
@@ -32,7 +33,7 @@ export type Handler<Context = unknown> = {
   node: (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 };
 
-export type ServeOptions = { port?: number; host?: string };
+export type ServeOptions = { port?: number; host?: string } & Omit<WorkOptions, 'until'>;
 
 export type Serving = {
   url: string;

@@ -116,11 +116,12 @@ export interface Store {
   /** Ends the leases of a holder that is known to be gone. */
   expire(holder: string): Promise<void>;
   holders(): Promise<string[]>;
-  /**
-   * Sessions that need an owner: unread letters, an expired lease or a wake-up whose time has come. Work that has begun
-   * comes first, then new tasks by priority; within a priority, users take turns.
-   */
-  due(limit: number): Promise<string[]>;
+  /** Work under way that needs an owner: unread letters, an expired lease or a timer. With `tag`, what is kept for it. */
+  due(limit: number, tag?: string): Promise<string[]>;
+  /** Sessions that will be due soon. Of those that are within 50 ms of each other, one may stand for all. */
+  upcoming(withinMs: number): Promise<{ id: string; inMs: number }[]>;
+  /** Takes the leases of the first sessions with new tasks: by priority and, within one, a task of each user in turn. */
+  claimQueued(limit: number, holder: string, leaseMs: number): Promise<SessionRow[]>;
 
   /** One transaction, one result for each append. Sending the same appends again is harmless. */
   append(appends: readonly Append[]): Promise<AppendResult[]>;

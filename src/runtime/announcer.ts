@@ -61,7 +61,9 @@ export class Announcer {
         runId: event.runId,
       });
     }
-    if (event.type === 'run.ended' || event.type === 'run.paused' || event.type === 'run.handedBack') {
+    // The callers of a run that moves to a tagged worker go on waiting for it.
+    const isLeft = event.type === 'run.handedBack' && this.#services.closing.aborted;
+    if (event.type === 'run.ended' || event.type === 'run.paused' || isLeft) {
       const runId = event.type === 'run.ended' ? event.runId : run?.task.runId;
       const view = runId === undefined ? undefined : indexes.pendingView(runId);
       if (view) this.#announce(run?.task.runId === runId ? run : undefined, view);

@@ -96,9 +96,10 @@ export class Courier {
    * if the session is or becomes free, and otherwise watches the store.
    */
   async follow(sessionId: string, runId: string, watcher: Watcher, held?: Lease): Promise<Run> {
-    const { journal, clock, closing } = this.#services;
+    const { journal, clock, closing, roster } = this.#services;
+    let isForOthers = false;
     for (let pauseMs = FIRST_POLL_MS; ; pauseMs = Math.min(2 * pauseMs, SLOWEST_POLL_MS)) {
-      const lease = held ?? (await this.#leases.hold(sessionId));
+      const lease = held ?? (isForOthers ? undefined : await this.#leases.hold(sessionId));
       held = undefined;
       const outcome = lease && (await this.#followHere(lease, runId, watcher));
       if (outcome) return outcome.waits.some(childOf) ? this.#records.withCurrentWaits(outcome) : outcome;
@@ -108,9 +109,11 @@ export class Courier {
       // The run that a letter starts has no row until the letter has been read.
       if (!row && (taken >= watcher.position || closing.aborted)) throw runNotFound(runId);
       // Released with the run still queued: it stands behind a workflow that waits.
-      const isSettled = (row && isAtRest(row.status as RunStatus)) || lease?.session.writer.released;
+      const standsBehind = lease?.session.writer.released && lease.session.awaitedTags.size === 0;
+      const isSettled = (row && isAtRest(row.status as RunStatus)) || standsBehind;
       if (row && (closing.aborted || (taken >= watcher.position && isSettled))) return this.#records.openRun(row);
       await sleep(clock, pauseMs, closing);
+      isForOthers = await roster.isForOthers(sessionId);
     }
   }
 

@@ -84,7 +84,9 @@ export async function driveRun(services: Services, session: Session, run: RunSta
     watchTimeLimit();
     for (;;) {
       if (session.writer.failure) throw session.writer.failure.error;
-      if (services.closing.aborted && !run.halt) {
+      // A run moves to a tagged worker only when nothing else is in flight, so that two tags cannot toss it about.
+      const mustMove = session.awaitedTags.size > 0 && session.awaitedTags.size >= busy.size;
+      if ((services.closing.aborted || mustMove) && !run.halt) {
         scope.stop('gently');
         if (busy.size === 0) return session.append({ type: 'run.handedBack' });
         await session.changed();

@@ -56,7 +56,10 @@ export class Intake {
   async submit(order: Order): Promise<Run> {
     const { sessionId, position } = await this.#place(order, false);
     if (order.signal?.aborted) this.#cancelOnAbort(order, sessionId);
-    if (position !== undefined) return unstartedView(order.task);
+    if (position !== undefined) {
+      this.#parts.services.wake(sessionId);
+      return unstartedView(order.task);
+    }
     const earlier = await this.#parts.records.findRun(order.task.runId);
     if (!earlier) throw runNotFound(order.task.runId);
     return this.#parts.records.openRun(earlier);

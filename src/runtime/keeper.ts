@@ -7,6 +7,9 @@ import { openRun } from './state.ts';
 
 const ANNOUNCE_AGAIN_MS = 60_000;
 
+/** How a session was left: when it next needs an owner, and the tag that the owner should have. */
+export type Rest = { dueInMs: number | null; tag: string | undefined };
+
 /** Closes the waits, and queues the delayed tasks, whose time has come. */
 export function catchUpWithClock({ clock }: Services, session: Session): void {
   const { waits, flow } = session.state;
@@ -61,35 +64,40 @@ function dueInMs(services: Services, session: Session, announcer: Announcer, has
   return Number.isFinite(soonestMs) ? soonestMs : null;
 }
 
-async function driveRuns(services: Services, session: Session, announcer: Announcer): Promise<void> {
+async function driveRuns(services: Services, session: Session, announcer: Announcer): Promise<Rest> {
   const { state } = session;
-  for (;;) {
+  for (let reservedFor: string | undefined; ;) {
     if (session.writer.failure) throw session.writer.failure.error;
     catchUpWithClock(services, session);
     if (state.outbox.size > 0) await emptyOutbox(services, session);
     const run = openRun(state);
     const [queued] = state.queue;
     const hasWork = run ? run.status !== 'waiting' : queued !== undefined;
+    const [tag] = run?.status === 'queued' ? session.awaitedTags.values() : [];
 
-    if (run && hasWork && (run.halt || !services.closing.aborted)) {
+    if (run && hasWork && (run.halt || (!services.closing.aborted && tag === undefined))) {
+      session.awaitedTags.clear();
       await driveRun(services, session, run);
     } else if (queued && !run && !services.closing.aborted) {
       session.append({ type: 'run.started', runId: queued.runId });
     } else if (run?.status === 'running') {
       session.append({ type: 'run.handedBack' });
+    } else if (tag !== undefined && tag !== reservedFor) {
+      await services.roster.reserve(session, (reservedFor = tag));
     } else {
       announcer.catchUp();
+      const rest = { dueInMs: dueInMs(services, session, announcer, hasWork), tag };
       if (announcer.holdsLease > 0) await session.changed();
-      else if (await session.release(dueInMs(services, session, announcer, hasWork))) return;
+      else if (await session.release(rest.dueInMs)) return rest;
     }
   }
 }
 
 /** Drives a session's runs one after another, and gives up its lease when nothing is left to do. */
-export async function keepSession(services: Services, session: Session, announcer: Announcer): Promise<void> {
+export async function keepSession(services: Services, session: Session, announcer: Announcer): Promise<Rest> {
   const stopWatching = watchExpiry(services, session);
   try {
-    await driveRuns(services, session, announcer);
+    return await driveRuns(services, session, announcer);
   } finally {
     stopWatching();
   }

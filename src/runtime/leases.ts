@@ -7,7 +7,7 @@ import type { SessionRow, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import { Announcer } from './announcer.ts';
 import { SESSION_FOLDER } from './fold/fold.ts';
-import { catchUpWithClock, keepSession } from './keeper.ts';
+import { catchUpWithClock, keepSession, type Rest } from './keeper.ts';
 import type { Services } from './services.ts';
 import { Session } from './session.ts';
 import { openRun, type SessionState } from './state.ts';
@@ -33,9 +33,13 @@ export type Lease = {
 /** The sessions that this process holds: it claims, loads and drives them, and keeps their leases alive. */
 export class Leases {
   readonly holder = newHolder();
+  /** Told of each lease that was given up or, without a `rest`, lost. */
+  onEnded: ((id: string, rest: Rest | undefined) => void) | undefined;
   readonly #services: Services;
   readonly #held = new Map<string, Lease>();
   readonly #claiming = new Map<string, Promise<unknown>>();
+  /** For each `holdQueued` in flight, the sessions that this process has claimed by name meanwhile. */
+  readonly #overtakers = new Set<Set<string>>();
   /** The state of sessions that were held lately, so that their next turn need not read the journal. */
   readonly #resting = new LRUCache<string, Folded<SessionState>>({
     max: RESTING_SESSIONS,
@@ -83,10 +87,33 @@ export class Leases {
       else break;
     }
     if (this.#services.closing.aborted) return undefined;
+    for (const overtakers of this.#overtakers) overtakers.add(id);
+    return this.#takeUp(id, this.#claim(target, id), act);
+  }
+
+  /** Claims the front of the queue in one statement, so that workers do not race for the same sessions. */
+  async holdQueued(limit: number): Promise<Promise<Lease | undefined>[]> {
+    const overtakers = new Set(this.#claiming.keys());
+    this.#overtakers.add(overtakers);
+    try {
+      const rows = await this.#services.journal.store.claimQueued(limit, this.holder, LEASE_MS);
+      // A row is out of date if this process has claimed its session in another way since.
+      const isCurrent = (id: string) => !overtakers.has(id) && !this.#held.has(id) && !this.#claiming.has(id);
+      return rows.map((row) => (isCurrent(row.id) ? this.#takeUp(row.id, row) : this.hold(row.id)));
+    } finally {
+      this.#overtakers.delete(overtakers);
+    }
+  }
+
+  async #takeUp(
+    id: string,
+    claim: SessionRow | Promise<SessionRow | undefined>,
+    act?: (session: Session) => void,
+  ): Promise<Lease | undefined> {
     const claimed = Promise.withResolvers<void>();
     this.#claiming.set(id, claimed.promise);
     try {
-      const row = await this.#claim(target, id);
+      const row = await claim;
       return row && this.#keep(await this.#load(row), act);
     } finally {
       this.#claiming.delete(id);
@@ -128,10 +155,13 @@ export class Leases {
     const ended = ready
       .then(() => keepSession(services, session, announcer))
       .then(
-        () => void this.#resting.set(session.id, session.folded),
-        (error: unknown) => this.#lose(session, error),
+        (rest) => (this.#resting.set(session.id, session.folded), rest),
+        (error: unknown) => void this.#lose(session, error),
       )
-      .then(() => void this.#held.delete(session.id));
+      .then((rest) => {
+        this.#held.delete(session.id);
+        this.onEnded?.(session.id, rest);
+      });
     const lease = {
       session,
       ready,

@@ -23,7 +23,10 @@ export class Runtime {
   readonly #operations = new Set<Promise<unknown>>();
 
   constructor(
-    given: Omit<Services, 'watchers' | 'closing' | 'addresses' | 'records' | 'runChild' | 'send' | 'sendEventually'>,
+    given: Omit<
+      Services,
+      'watchers' | 'closing' | 'addresses' | 'records' | 'runChild' | 'wake' | 'send' | 'sendEventually'
+    >,
   ) {
     this.addresses = new Addresses(given.journal.keyring);
     this.records = new Records(given.journal);
@@ -34,6 +37,7 @@ export class Runtime {
       addresses: this.addresses,
       records: this.records,
       runChild: (task, signal) => this.#track(this.intake.execute({ task, signal, hasIdempotencyKey: true })),
+      wake: (sessionId) => this.worker.wake(sessionId),
       send: (sessionId, letter) => this.courier.send(sessionId, letter),
       sendEventually: (sessionId, letter) => void this.#track(this.courier.sendEventually(sessionId, letter)),
     };
@@ -68,5 +72,6 @@ export class Runtime {
       await Promise.allSettled(this.#operations);
       await this.leases.close();
     } while (this.#operations.size > 0);
+    await this.services.wakeups.close();
   }
 }

@@ -3,6 +3,8 @@ import type { Addresses } from './addresses.ts';
 import type { Records } from './records.ts';
 import type { Run } from './run.ts';
 import type { Journal } from '../journal/journal.ts';
+import type { Wakeups } from '../journal/wakeups.ts';
+import type { Roster } from './roster.ts';
 import type { Clock } from '../clock.ts';
 import type { Log } from '../log.ts';
 import type { Roles } from '../security/permissions.ts';
@@ -44,6 +46,8 @@ export type Services = {
   clock: Clock;
   log: Log;
   journal: Journal;
+  wakeups: Wakeups;
+  roster: Roster;
   hooks: HookRunner;
   layers: Layers;
   roles: Roles;
@@ -59,6 +63,8 @@ export type Services = {
   records: Records;
   /** Drives a delegated run here, until it ends or waits. */
   runChild(task: AcceptedTask, signal: AbortSignal): Promise<Run>;
+  /** The session has been sent a letter, and the sender will not drive it. */
+  wake(sessionId: string): void;
   send(sessionId: string, letter: SessionLetter): Promise<void>;
   /** Gets a letter to its session, wherever that is held, and keeps trying through an outage. */
   sendEventually(sessionId: string, letter: SessionLetter): void;

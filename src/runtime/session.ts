@@ -18,6 +18,8 @@ export class Session {
   readonly indexes = new IndexChanges();
   /** Called with each event, once it is folded and before it is committed. */
   readonly observers = new Set<(event: JournalEvent) => void>();
+  /** The calls that wait for a worker with a tag that this process lacks: by call id, that tag. */
+  readonly awaitedTags = new Map<string, string>();
   /** No event may be appended while the lease is being given up, or after. */
   releasing = false;
   /** The inbox is known to hold letters that are not yet in the journal. */

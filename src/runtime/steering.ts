@@ -112,6 +112,7 @@ export class Steering {
     if (decision.drive !== false)
       return this.#climb(await this.#sendAndFollow(row.session, runBehind(state, wait), send, onEvent), onEvent);
     await send();
+    services.wake(row.session);
     return this.#records.openRun(await this.#requireRun(wait.background ? wait.runId : runBehind(state, wait)));
   }
 
@@ -140,6 +141,7 @@ export class Steering {
     const wait = event.type === 'wait.closed' ? state.waits.get(event.waitId) : undefined;
     const position = await this.#post(row, letter, wait?.id);
     if (position === undefined) return undefined;
+    if (wait && !drive) this.#services.wake(row.session);
     // An early callback may come from inside the tool, which must not then wait for its own run.
     if (!wait || !drive) return this.#records.openRun(row);
     return this.#climb(await this.#sendAndFollow(row.session, runBehind(state, wait), async () => position));

@@ -1,7 +1,8 @@
-import { sleep } from '../clock.ts';
 import { codeOf, messageOf } from '../errors.ts';
 import { isGone } from '../journal/holder.ts';
-import type { Leases } from './leases.ts';
+import type { Rest } from './keeper.ts';
+import type { Lease, Leases } from './leases.ts';
+import { Naps } from './naps.ts';
 import type { Services } from './services.ts';
 
 export type WorkOptions = {
@@ -9,79 +10,164 @@ export type WorkOptions = {
   until?: 'idle';
   /** How many sessions to drive at once. 64 by default. */
   concurrency?: number;
+  /** Runs come to this process to call the tools that have one of these tags. */
+  tags?: readonly string[];
 };
 
-const POLL_MS = 200;
+const CONCURRENCY = 64;
 const OUTAGE_PAUSE_MS = 2000;
-const SWEEP_EVERY_MS = 1000;
+const UPKEEP_EVERY_MS = 1000;
+/** Timers and the ends of leases become wake-ups when they are this near. */
+const HORIZON_MS = 1500;
+const NO_TAG = '';
 
-/** Claims the sessions that are due: queued work, decided waits, expired leases and timers. */
+const laneOf = (tag: string): string => (tag === NO_TAG ? 'sessions' : `sessions/${tag}`);
+
+/**
+ * Claims the sessions that are due: queued work, decided waits, expired leases and timers. A wake-up only makes it
+ * look. It then takes what is most urgent by the store's order, which is the woken session unless there is a backlog.
+ */
 export class Worker {
   readonly #services: Services;
   readonly #leases: Leases;
-  /** Each sleeping loop's way to be woken. */
-  readonly #naps = new Set<AbortController>();
-  #nudges = 0;
+  readonly #naps: Naps;
+  #concurrency = CONCURRENCY;
+  #working: Promise<void> | undefined;
+  #isLooking = false;
+  readonly #listensFor = new Set<string>();
+  /** There while the last look has filled every place, so that more may be waiting. */
+  #backlog: PromiseWithResolvers<void> | undefined;
 
   constructor(services: Services, leases: Leases) {
     this.#services = services;
     this.#leases = leases;
-    services.closing.addEventListener('abort', () => this.nudge());
+    this.#naps = new Naps(services.clock, services.closing);
+    leases.onEnded = (id, rest) => this.#leaseEnded(id, rest);
   }
 
-  /** Something may have become due, or room has become free. */
-  nudge(): void {
-    this.#nudges++;
-    for (const nap of this.#naps) nap.abort();
+  /** The session has work now. This process takes it if it is a worker with room, and otherwise wakes one. */
+  wake(sessionId: string): void {
+    this.#naps.nudge();
+    if (!this.#working || this.#backlog) this.#services.wakeups.send({ lane: laneOf(NO_TAG), subject: sessionId });
   }
 
-  async work({ until, concurrency = 64 }: WorkOptions): Promise<void> {
-    const { clock, closing, log } = this.#services;
-    let sweptAtMs = -Infinity;
-    while (!closing.aborted) {
-      const nudges = this.#nudges;
-      let pauseMs = POLL_MS;
-      try {
-        if (clock.nowMs() - sweptAtMs >= SWEEP_EVERY_MS) {
-          sweptAtMs = clock.nowMs();
-          await this.#expireGoneHolders();
-        }
-        const wasIdle = this.#leases.size === 0;
-        const found = await this.#claimDue(concurrency - this.#leases.size);
-        if (until === 'idle' && wasIdle && found === 0) return;
-      } catch (error) {
-        if (until === 'idle') throw error;
-        log({ level: 'error', code: 'worker_stalled', message: messageOf(error), error });
-        pauseMs = OUTAGE_PAUSE_MS;
+  /** A process is one worker: a further call adds its tags, and sets the concurrency if it names one. */
+  async work({ until, concurrency, tags = [] }: WorkOptions): Promise<void> {
+    const { closing, roster, wakeups } = this.#services;
+    for (const tag of tags) roster.own.add(tag);
+    if (until === 'idle') return this.#workUntilIdle(concurrency ?? CONCURRENCY);
+    this.#concurrency = concurrency ?? this.#concurrency;
+    for (const tag of new Set([NO_TAG, ...roster.own]).difference(this.#listensFor)) {
+      this.#listensFor.add(tag);
+      wakeups.listen(laneOf(tag), (subject) => this.#woken(laneOf(tag), subject), closing);
+    }
+    this.#naps.nudge();
+    return (this.#working ??= this.#workUntilClosed());
+  }
+
+  async #workUntilIdle(concurrency: number): Promise<void> {
+    const { clock, closing, wakeups } = this.#services;
+    for (let keptAtMs = -Infinity; !closing.aborted;) {
+      const { nudges } = this.#naps;
+      if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
+        keptAtMs = clock.nowMs();
+        await this.#keepUp({ stays: false });
       }
-      if (nudges === this.#nudges) await this.#nap(pauseMs);
+      const wasIdle = this.#leases.size === 0;
+      const found = await this.#claimDue(concurrency - this.#leases.size, () => this.#naps.nudge());
+      if (wasIdle && found === 0) return;
+      await this.#naps.take(wakeups.sweepMs, nudges);
     }
   }
 
-  async #nap(pauseMs: number): Promise<void> {
-    const nap = new AbortController();
-    this.#naps.add(nap);
-    await sleep(this.#services.clock, pauseMs, nap.signal);
-    this.#naps.delete(nap);
+  async #workUntilClosed(): Promise<void> {
+    const { clock, closing, log, wakeups } = this.#services;
+    for (let keptAtMs = -Infinity; !closing.aborted;) {
+      const { nudges } = this.#naps;
+      try {
+        if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
+          await this.#keepUp({ stays: true });
+          await this.#lookAhead();
+          keptAtMs = clock.nowMs();
+        }
+        const room = this.#concurrency - this.#leases.size;
+        this.#isLooking = true;
+        this.#noteBacklog((await this.#claimDue(room)) >= room);
+        this.#isLooking = false;
+        await this.#naps.take(Math.min(wakeups.sweepMs, keptAtMs + UPKEEP_EVERY_MS - clock.nowMs()), nudges);
+      } catch (error) {
+        log({ level: 'error', code: 'worker_stalled', message: messageOf(error), error });
+        if (!closing.aborted) await this.#naps.take(OUTAGE_PAUSE_MS, this.#naps.nudges);
+      }
+    }
+    this.#noteBacklog(false);
   }
 
-  async #expireGoneHolders(): Promise<void> {
-    const { store } = this.#services.journal;
-    for (const holder of await store.holders()) if (isGone(holder)) await store.expire(holder);
+  /** One wake-up may stand for more sessions than there is room for, so a worker that fills up wakes the next. */
+  #noteBacklog(isFull: boolean): void {
+    if (!isFull) {
+      this.#backlog?.resolve();
+      this.#backlog = undefined;
+    } else if (!this.#backlog) {
+      this.#backlog = Promise.withResolvers();
+      for (const tag of this.#listensFor) this.#services.wakeups.send({ lane: laneOf(tag), subject: '' });
+    }
   }
 
-  async #claimDue(room: number): Promise<number> {
-    const ids = room > 0 ? await this.#services.journal.store.due(room) : [];
-    await Promise.all(ids.filter((id) => !this.#leases.find(id)).map((id) => this.#claim(id)));
-    return ids.length;
+  /** A worker that is full passes the wake-up on, and takes no other until it has caught up. */
+  async #woken(lane: string, subject: string): Promise<void> {
+    this.#naps.nudge();
+    if (!this.#backlog) return;
+    this.#services.wakeups.send({ lane, subject });
+    await this.#backlog.promise;
   }
 
-  async #claim(id: string): Promise<void> {
+  /** Only a worker sends these, so that `execute` alone never needs a queue. Workers find the rest by sweeping. */
+  #leaseEnded(subject: string, rest: Rest | undefined): void {
+    if (!this.#working) return;
+    const { clock, wakeups } = this.#services;
+    if (this.#backlog || this.#isLooking) this.#naps.nudge();
+    if (!rest || rest.dueInMs === null || rest.dueInMs > HORIZON_MS) return;
+    const atMs = rest.dueInMs > 0 ? clock.nowMs() + rest.dueInMs : undefined;
+    wakeups.send({ lane: laneOf(rest.tag ?? NO_TAG), subject, atMs });
+  }
+
+  async #keepUp(terms: { stays: boolean }): Promise<void> {
+    const { journal, roster } = this.#services;
+    for (const holder of await journal.store.holders()) if (isGone(holder)) await journal.store.expire(holder);
+    await roster.keepUp(terms);
+  }
+
+  async #lookAhead(): Promise<void> {
+    const { clock, journal, wakeups } = this.#services;
+    for (const { id, inMs } of this.#backlog ? [] : await journal.store.upcoming(HORIZON_MS))
+      wakeups.send({ lane: laneOf(NO_TAG), subject: id, atMs: clock.nowMs() + inMs });
+  }
+
+  /** Returns how many it has found. Sessions that only this kind of worker can drive come first, and new tasks last. */
+  async #claimDue(room: number, whenTold?: () => void): Promise<number> {
+    const { journal, roster } = this.#services;
+    const claims: Promise<void>[] = [];
+    const start = (holding: Promise<Lease | undefined>) => claims.push(this.#started(holding, whenTold));
+    let found = 0;
+    for (const tag of [...roster.own, NO_TAG]) {
+      const ids = found < room ? await journal.store.due(room - found, tag) : [];
+      found += ids.length;
+      for (const id of ids) if (!this.#leases.find(id)) start(this.#leases.hold(id));
+      await Promise.all(claims);
+    }
+    const queued = found < room ? await this.#leases.holdQueued(room - found) : [];
+    for (const holding of queued) start(holding);
+    await Promise.all(claims);
+    return found + queued.length;
+  }
+
+  async #started(holding: Promise<Lease | undefined>, whenTold?: () => void): Promise<void> {
     try {
-      const lease = await this.#leases.hold(id);
+      const lease = await holding;
       // Another worker was quicker, so there is still room for the next in the queue.
-      if (!lease) this.nudge();
-      void lease?.told.then(() => this.nudge());
+      if (!lease) this.#naps.nudge();
+      if (whenTold) void lease?.told.then(whenTold);
     } catch (error) {
       if (codeOf(error) === 'store_unavailable') throw error;
       // One damaged session must not stop the others. It keeps its lease, and is tried again when that ends.

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { checkWorkOptions } from '../api/kernel.ts';
 import { LongreinError, messageOf } from '../errors.ts';
 import type { ServeOptions, Serving } from '../features/server.ts';
 import type { Server } from './server.ts';
@@ -19,7 +20,9 @@ async function until(isDone: () => boolean, atMostMs: number): Promise<void> {
   while (!isDone() && performance.now() < deadlineMs) await sleep(POLL_MS);
 }
 
-export async function listen(server: Server, { port = 7340, host = '127.0.0.1' }: ServeOptions = {}): Promise<Serving> {
+export async function listen(server: Server, options: ServeOptions = {}): Promise<Serving> {
+  const { port = 7340, host = '127.0.0.1', ...asWorker } = options;
+  checkWorkOptions(asWorker);
   const { harness, runtime } = server.host;
   const { node } = server.handler();
   const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => void node(request, response));
@@ -29,7 +32,7 @@ export async function listen(server: Server, { port = 7340, host = '127.0.0.1' }
     const problem = `Cannot listen on ${host}, port ${port}: ${messageOf(error)}.`;
     throw new LongreinError('cannot_listen', problem, 'Stop what uses the port, or choose another with --port.');
   }
-  harness.work().catch((error: unknown) => {
+  harness.work(asWorker).catch((error: unknown) => {
     server.log({ level: 'error', code: 'worker_stopped', alert: true, message: messageOf(error), error });
   });
 

@@ -13,8 +13,8 @@ const MOST_CLAIMS = 32;
 /** A session that was deleted or erased starts again under today's key. */
 export const RESEED = sql`label = excluded.label, key_id = excluded.key_id`;
 
-const newLease = (holder: Sql, dueAt: Sql): Sql =>
-  sql`holder = ${holder}, epoch = s.epoch + 1, due_at = ${dueAt}, priority = NULL, turn = NULL`;
+export const newLease = (holder: Sql, dueAt: Sql): Sql =>
+  sql`holder = ${holder}, epoch = s.epoch + 1, due_at = ${dueAt}, priority = NULL, turn = NULL, tag = ''`;
 
 const isFreeFor = (holder: Sql): Sql => sql`(s.holder IS NULL OR s.holder = ${holder} OR s.due_at <= longrein_now())`;
 

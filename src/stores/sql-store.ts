@@ -17,16 +17,17 @@ import type {
   WaitFilter,
 } from '../journal/store.ts';
 import { SYSTEM_KEYS } from '../journal/system-keys.ts';
-import { Claims, insertSessions, RESEED } from './claims.ts';
+import { Claims, insertSessions, newLease, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
-import { IS_QUEUED } from './tables/journal.ts';
+import { IS_QUEUED, IS_TIMED } from './tables/journal.ts';
 
 const OWNED = sql`id, owner, tenant, key_id AS "keyId", created_at AS "createdAtMs"`;
 export const SESSION = sql`
   ${OWNED}, name_id AS "nameId", label, seq, head, epoch, holder, posted, taken, updated_at AS "updatedAtMs"`;
 
 const QUEUED = new Sql(IS_QUEUED);
+const TIMED = new Sql(IS_TIMED);
 
 export const inScope = ({ owner, tenant }: Scope): Sql =>
   allOf(matches(sql`owner`, owner), matches(sql`tenant`, tenant));
@@ -117,15 +118,29 @@ export class SqlStore implements Store {
     return this.#ids(sql`SELECT DISTINCT holder AS id FROM longrein_sessions WHERE holder IS NOT NULL`);
   }
 
-  async due(limit: number): Promise<string[]> {
+  due(limit: number, tag = ''): Promise<string[]> {
     // The subquery reads the clock once, which lets the index serve.
-    const begun = await this.#ids(sql`
+    return this.#ids(sql`
       SELECT id FROM longrein_sessions
-      WHERE due_at IS NOT NULL AND NOT (${QUEUED}) AND due_at <= (SELECT longrein_now()) ORDER BY due_at LIMIT ${limit}`);
-    if (begun.length === limit) return begun;
-    const queued = await this.#ids(sql`
-      SELECT id FROM longrein_sessions WHERE ${QUEUED} ORDER BY priority DESC, turn, due_at LIMIT ${limit - begun.length}`);
-    return [...begun, ...queued];
+      WHERE tag = ${tag} AND ${TIMED} AND due_at <= (SELECT longrein_now()) ORDER BY due_at LIMIT ${limit}`);
+  }
+
+  upcoming(withinMs: number): Promise<{ id: string; inMs: number }[]> {
+    return this.database.query(sql`
+      SELECT min(id) AS id, max(due_at) - longrein_now() AS "inMs" FROM longrein_sessions
+      WHERE tag = '' AND ${TIMED} AND due_at > (SELECT longrein_now()) AND due_at <= (SELECT longrein_now() + ${withinMs})
+      GROUP BY round(due_at / 50)`);
+  }
+
+  async claimQueued(limit: number, holder: string, leaseMs: number): Promise<SessionRow[]> {
+    const front = sql`SELECT id FROM longrein_sessions WHERE ${QUEUED} ORDER BY priority DESC, turn, due_at LIMIT ${limit}`;
+    const isShared = this.database.dialect === 'postgres';
+    // On SQLite even an update of nothing would wait for the file's one writer.
+    if (!isShared && (await this.#ids(front)).length === 0) return [];
+    return this.database.query(sql`
+      UPDATE longrein_sessions AS s SET ${newLease(sql`${holder}`, sql`longrein_now() + ${leaseMs}`)}
+      WHERE id ${isShared ? sql`= ANY (ARRAY(${front} FOR NO KEY UPDATE SKIP LOCKED))` : sql`IN (${front})`}
+      RETURNING ${SESSION}`);
   }
 
   append(appends: readonly Append[]): Promise<AppendResult[]> {

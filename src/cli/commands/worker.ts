@@ -1,16 +1,23 @@
+import type { Command } from 'commander';
 import { cancellable } from '../live.ts';
-import { command, type CommonOptions, parseCount, withHarness } from '../project.ts';
+import { collect, command, type CommonOptions, parseCount, withHarness } from '../project.ts';
 
-export const workerCommand = command('worker', 'drive queued and orphaned runs')
+export type WorkerOptions = CommonOptions & { concurrency?: number; tag?: string[] };
+
+export const asWorker = (base: Command): Command =>
+  base
+    .option('--concurrency <count>', 'how many sessions to drive at once', parseCount)
+    .option('--tag <tag>', 'take the runs that call a tool with this tag; repeatable', collect);
+
+export const workerCommand = asWorker(command('worker', 'drive queued and orphaned runs'))
   .option('--until-idle', 'leave when nothing is due')
-  .option('--concurrency <count>', 'how many sessions to drive at once', parseCount)
-  .action((options: CommonOptions & { untilIdle?: boolean; concurrency?: number }) =>
+  .action((options: WorkerOptions & { untilIdle?: boolean }) =>
     withHarness(options, 'service', (harness) => {
       process.once('SIGTERM', () => void harness.close());
-      const { untilIdle, concurrency } = options;
+      const { untilIdle, concurrency, tag: tags } = options;
       return cancellable(
         () => harness.close(),
-        () => harness.work({ until: untilIdle ? 'idle' : undefined, concurrency }),
+        () => harness.work({ until: untilIdle ? 'idle' : undefined, concurrency, tags }),
       );
     }),
   );

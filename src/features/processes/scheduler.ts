@@ -1,5 +1,5 @@
-import { sleep } from '../../clock.ts';
 import { messageOf } from '../../errors.ts';
+import { Naps } from '../../runtime/naps.ts';
 import { hasEnded, type RunStatus } from '../../runtime/run.ts';
 import { isoTime } from '../../runtime/views.ts';
 import { userOf } from '../../security/identity.ts';
@@ -14,6 +14,7 @@ const GRACE_MS = 60_000;
 const LONGEST_PAUSE_MS = 60_000;
 const RETRY_MS = 1000;
 const MOST_CAUGHT_UP = 100;
+const LANE = 'schedules';
 
 const keyOf = ({ name }: Schedule, atMs: number): string => `schedule/${name}/${isoTime(atMs)}`;
 
@@ -40,15 +41,19 @@ export class Scheduler {
     this.#row = sql`name = ${schedule.name} AND rule = ${schedule.rule}`;
   }
 
-  async work(signal: AbortSignal): Promise<void> {
-    const { clock, log } = this.#host.runtime.services;
+  /** A firing's wake-up reaches one worker. The others look a moment later, in case it was lost. */
+  async work(naps: Naps): Promise<void> {
+    const { clock, closing: signal, log, wakeups } = this.#host.runtime.services;
     while (!signal.aborted) {
-      const { pauseMs } = await this.#fireDue().catch((error: unknown) => {
+      const { nudges } = naps;
+      const { atMs } = await this.#fireDue().catch((error: unknown) => {
         const message = `The schedule "${this.#schedule.name}" could not fire, and tries again: ${messageOf(error)}`;
         if (!signal.aborted) log({ level: 'error', code: 'schedule_stalled', message, error });
-        return { pauseMs: 5 * RETRY_MS };
+        return { atMs: clock.nowMs() + 5 * RETRY_MS };
       });
-      await sleep(clock, Math.min(pauseMs, LONGEST_PAUSE_MS), signal);
+      const pauseMs = atMs - clock.nowMs();
+      if (pauseMs <= LONGEST_PAUSE_MS) wakeups.send({ lane: LANE, subject: this.#schedule.name, atMs });
+      await naps.take(pauseMs <= LONGEST_PAUSE_MS ? pauseMs + wakeups.sweepMs : LONGEST_PAUSE_MS, nudges);
     }
   }
 
@@ -61,21 +66,21 @@ export class Scheduler {
     }
   }
 
-  /** Returns how long it is until there may be more to do, and the run that a firing waits for. */
-  async #fireDue(): Promise<{ pauseMs: number; behind?: string }> {
+  /** Returns when there may be more to do, and the run that a firing waits for. */
+  async #fireDue(): Promise<{ atMs: number; behind?: string }> {
     const { clock } = this.#host.runtime.services;
     for (;;) {
       const row = await this.#read();
       if (row.owedAtMs !== null) {
         const behind = await this.#fire(row.owedAtMs, row.firedAtMs);
-        if (behind) return { pauseMs: RETRY_MS, behind };
+        if (behind) return { atMs: clock.nowMs() + RETRY_MS, behind };
         continue;
       }
       const dueMs = nextDue(this.#schedule, row.checkedAtMs, clock.nowMs());
       if (dueMs !== undefined) await this.#decide(row, dueMs);
       else {
         const nextMs = this.#schedule.cron.nextRun(new Date(row.checkedAtMs))?.getTime() ?? Infinity;
-        return { pauseMs: nextMs > clock.nowMs() ? nextMs - clock.nowMs() : RETRY_MS };
+        return { atMs: nextMs > clock.nowMs() ? nextMs : clock.nowMs() + RETRY_MS };
       }
     }
   }
@@ -130,4 +135,11 @@ export class Scheduler {
     const run = await records.findRun(addresses.run(userOf(this.#schedule.task), keyOf(this.#schedule, firedAtMs)));
     return run && !hasEnded(run.status as RunStatus) ? run.id : undefined;
   }
+}
+
+export async function keepSchedules(host: Host, schedules: readonly Schedule[]): Promise<void> {
+  const { clock, closing, wakeups } = host.runtime.services;
+  const naps = new Map(schedules.map((schedule) => [schedule, new Naps(clock, closing)]));
+  wakeups.listen(LANE, (name) => naps.forEach((each, schedule) => schedule.name === name && each.nudge()), closing);
+  await Promise.all(naps.entries().map(([schedule, each]) => new Scheduler(host, schedule).work(each)));
 }

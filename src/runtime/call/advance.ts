@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import type { Tool } from '../../tools/tool.ts';
 import { takeAnswer, unread } from './parking.ts';
 import { findStrayWrite } from './strays.ts';
 import { isHeld } from '../commands.ts';
@@ -14,6 +16,16 @@ function refuse(scope: RunScope, call: CallState, result: CallResult): void {
   if (isInDoubt(call)) askPerson(scope, call);
   else
     scope.append({ type: 'tool.finished', callId: call.id, result: call.phase === 'answered' ? unread(call) : result });
+}
+
+/** If the tool belongs on other workers, waits for the driver to hand the run over, and returns true. */
+async function awaitMove({ services, session, stopping }: RunScope, tool: Tool, call: CallState): Promise<boolean> {
+  const tag = await services.roster.tagFor(tool);
+  if (tag === undefined) return false;
+  session.awaitedTags.set(call.id, tag);
+  session.wake();
+  if (!stopping.aborted) await once(stopping, 'abort');
+  return true;
 }
 
 async function start(scope: RunScope, call: CallState, admitted: Admitted): Promise<void> {
@@ -44,6 +56,8 @@ export async function advanceCall(
   if ('outcome' in tool) return refuse(scope, call, tool);
   if (phase === 'answered') return takeAnswer(scope, tool, call);
   if (phase === 'started') return recover(scope, tool, call);
+  if (!screenOnly && scope.services.roster.mayMove(tool))
+    if ((await awaitMove(scope, tool, call)) || call.phase !== phase) return;
   if (phase === 'doubted') return reconcile(scope, tool, call);
   if (!screenOnly && !mayStart(scope, tool, call) && (await pauseIfEarly(scope, tool, call))) return;
 

@@ -3,6 +3,8 @@ import { JOURNAL_FUNCTIONS } from '../postgres/functions.ts';
 
 /** A free session with a new task, which waits for its turn. */
 export const IS_QUEUED = 'turn IS NOT NULL AND holder IS NULL AND posted > taken';
+/** Any other session that needs an owner, now or at a time. */
+export const IS_TIMED = `due_at IS NOT NULL AND NOT (${IS_QUEUED})`;
 
 /**
  * `records` is the truth: one sealed, chained row per commit of a session. `sessions` holds each chain's head and its
@@ -11,6 +13,7 @@ export const IS_QUEUED = 'turn IS NOT NULL AND holder IS NULL AND posted > taken
  *
  * `sessions.due_at` is when somebody should claim the session: the end of its lease while it has a holder, else the
  * time of a wake-up, else null. So one index finds decisions, timers and orphans alike. New tasks have their own.
+ * `sessions.tag`, unless empty, keeps a due session for the workers that carry it; `worker_tags` says if any lives.
  */
 export function journalTables(dialect: Dialect): string {
   const { id, bytes, time, keyed } = COLUMN_TYPES[dialect];
@@ -23,15 +26,17 @@ export function journalTables(dialect: Dialect): string {
       id ${id} PRIMARY KEY, ${ownership}, label ${bytes},
       seq integer NOT NULL DEFAULT 0, head ${bytes} NOT NULL,
       epoch integer NOT NULL DEFAULT 0, holder ${id}, due_at ${time}, priority integer, turn integer,
+      tag ${id} NOT NULL DEFAULT '',
       posted integer NOT NULL DEFAULT 0, taken integer NOT NULL DEFAULT 0,
       created_at ${time} NOT NULL, updated_at ${time} NOT NULL
     );
-    CREATE INDEX longrein_sessions_due ON longrein_sessions (due_at) WHERE due_at IS NOT NULL AND NOT (${IS_QUEUED});
+    CREATE INDEX longrein_sessions_due ON longrein_sessions (tag, due_at) WHERE ${IS_TIMED};
     CREATE INDEX longrein_sessions_queue ON longrein_sessions (priority DESC, turn, due_at) WHERE ${IS_QUEUED};
     CREATE INDEX longrein_sessions_turn ON longrein_sessions (owner, priority, turn) WHERE turn IS NOT NULL;
     CREATE INDEX longrein_sessions_holder ON longrein_sessions (holder) WHERE holder IS NOT NULL;
     CREATE INDEX longrein_sessions_owner ON longrein_sessions (owner, created_at);
     CREATE INDEX longrein_sessions_created ON longrein_sessions (created_at);
+    CREATE TABLE longrein_worker_tags (tag ${id} PRIMARY KEY, alive_until ${time} NOT NULL) ${keyed};
 
     CREATE TABLE longrein_records (
       session ${id} NOT NULL, seq integer NOT NULL, at ${time} NOT NULL, kind text NOT NULL,
