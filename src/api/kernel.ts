@@ -24,6 +24,7 @@ const DECISION_KEYS = ['action', 'user', 'operator', 'note', 'drive', 'args', 'r
 
 const workOptions = z.strictObject({
   until: z.literal('idle').optional(),
+  signal: z.instanceof(AbortSignal).optional(),
   concurrency: field
     .readAs('a whole number above 0', (value) => (Number.isInteger(value) && Number(value) > 0 ? value : undefined))
     .optional(),
@@ -56,17 +57,17 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
   }
 
   /** The features' work, which is started once however often `work` is called. */
-  let beside: Promise<unknown> | undefined;
+  let beside: { signal: AbortSignal; ended: Promise<unknown> } | undefined;
 
   async function work(options: WorkOptions): Promise<void> {
     // Before anything starts, since the features' work would go on after a refusal.
     checkWorkOptions(options);
     const { until } = options;
-    const start = () =>
-      Promise.all(parts.map(async (part) => part.work?.({ until, signal: runtime.services.closing })));
-    if (until === 'idle') await start();
-    else beside ??= start();
-    await Promise.all([!until && beside, worker.work(options)]);
+    const signal = AbortSignal.any([runtime.services.closing, options.signal ?? []].flat());
+    const startFeatures = () => Promise.all(parts.map(async (part) => part.work?.({ until, signal })));
+    if (until === 'idle') await startFeatures();
+    else if (!beside || beside.signal.aborted) beside = { signal, ended: startFeatures() };
+    await Promise.all([!until && beside?.ended, worker.work(options)]);
   }
 
   return {

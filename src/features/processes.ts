@@ -72,11 +72,11 @@ export const processes = defineFeature({
         if (version !== undefined) task.version = version;
       },
       api: (viewer) => ({ emit: (event) => emit(host, events, event, viewer) }),
-      async work({ until }) {
+      async work({ until, signal }) {
         if (schedules.length === 0) return;
         const { keepSchedules, Scheduler } = await import('./processes/scheduler.ts');
         if (until === 'idle') await Promise.all(schedules.map((each) => new Scheduler(host, each).catchUp()));
-        else await keepSchedules(host, schedules);
+        else await keepSchedules(host, schedules, signal);
       },
     });
   },

@@ -33,7 +33,7 @@ export type Handler<Context = unknown> = {
   node: (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 };
 
-export type ServeOptions = { port?: number; host?: string } & Omit<WorkOptions, 'until'>;
+export type ServeOptions = { port?: number; host?: string } & Pick<WorkOptions, 'concurrency' | 'tags'>;
 
 export type Serving = {
   url: string;

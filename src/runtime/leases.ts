@@ -156,7 +156,7 @@ export class Leases {
       .then(() => keepSession(services, session, announcer))
       .then(
         (rest) => (this.#resting.set(session.id, session.folded), rest),
-        (error: unknown) => void this.#lose(session, error),
+        (error: unknown) => (this.#lose(session, error), undefined),
       )
       .then((rest) => {
         this.#held.delete(session.id);

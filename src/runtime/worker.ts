@@ -12,7 +12,12 @@ export type WorkOptions = {
   concurrency?: number;
   /** Runs come to this process to call the tools that have one of these tags. */
   tags?: readonly string[];
+  /** Ends the work without closing: no further session is taken, and those that are held go on. */
+  signal?: AbortSignal;
 };
+
+/** From `work` until it is stopped. */
+type Shift = { stop: AbortController; tags: Set<string>; ended?: Promise<void> };
 
 const CONCURRENCY = 64;
 const OUTAGE_PAUSE_MS = 2000;
@@ -32,9 +37,9 @@ export class Worker {
   readonly #leases: Leases;
   readonly #naps: Naps;
   #concurrency = CONCURRENCY;
-  #working: Promise<void> | undefined;
+  #shift: Shift | undefined;
+  #hasWorked = false;
   #isLooking = false;
-  readonly #listensFor = new Set<string>();
   /** There while the last look has filled every place, so that more may be waiting. */
   #backlog: PromiseWithResolvers<void> | undefined;
 
@@ -43,31 +48,44 @@ export class Worker {
     this.#leases = leases;
     this.#naps = new Naps(services.clock, services.closing);
     leases.onEnded = (id, rest) => this.#leaseEnded(id, rest);
+    services.closing.addEventListener('abort', () => this.stopClaiming());
   }
 
   /** The session has work now. This process takes it if it is a worker with room, and otherwise wakes one. */
   wake(sessionId: string): void {
     this.#naps.nudge();
-    if (!this.#working || this.#backlog) this.#services.wakeups.send({ lane: laneOf(NO_TAG), subject: sessionId });
+    if (!this.#shift || this.#backlog) this.#services.wakeups.send({ lane: laneOf(NO_TAG), subject: sessionId });
   }
 
   /** A process is one worker: a further call adds its tags, and sets the concurrency if it names one. */
-  async work({ until, concurrency, tags = [] }: WorkOptions): Promise<void> {
+  async work({ until, concurrency, tags = [], signal }: WorkOptions): Promise<void> {
     const { closing, roster, wakeups } = this.#services;
+    if (closing.aborted || signal?.aborted) return;
     for (const tag of tags) roster.own.add(tag);
-    if (until === 'idle') return this.#workUntilIdle(concurrency ?? CONCURRENCY);
+    if (until === 'idle') return this.#workUntilIdle(concurrency ?? CONCURRENCY, signal);
+    const shift = (this.#shift ??= { stop: new AbortController(), tags: new Set() });
+    const stopped = shift.stop.signal;
+    signal?.addEventListener('abort', () => this.stopClaiming(), { signal: stopped });
     this.#concurrency = concurrency ?? this.#concurrency;
-    for (const tag of new Set([NO_TAG, ...roster.own]).difference(this.#listensFor)) {
-      this.#listensFor.add(tag);
-      wakeups.listen(laneOf(tag), (subject) => this.#woken(laneOf(tag), subject), closing);
+    this.#hasWorked = true;
+    for (const tag of new Set([NO_TAG, ...roster.own]).difference(shift.tags)) {
+      shift.tags.add(tag);
+      wakeups.listen(laneOf(tag), (subject) => this.#woken(laneOf(tag), subject), stopped);
     }
     this.#naps.nudge();
-    return (this.#working ??= this.#workUntilClosed());
+    return (shift.ended ??= this.#workUntil(stopped));
   }
 
-  async #workUntilIdle(concurrency: number): Promise<void> {
+  /** Ends `work`. The sessions that are held go on. */
+  stopClaiming(): void {
+    this.#shift?.stop.abort();
+    this.#shift = undefined;
+    this.#naps.nudge();
+  }
+
+  async #workUntilIdle(concurrency: number, signal?: AbortSignal): Promise<void> {
     const { clock, closing, wakeups } = this.#services;
-    for (let keptAtMs = -Infinity; !closing.aborted;) {
+    for (let keptAtMs = -Infinity; !closing.aborted && !signal?.aborted;) {
       const { nudges } = this.#naps;
       if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
         keptAtMs = clock.nowMs();
@@ -80,9 +98,9 @@ export class Worker {
     }
   }
 
-  async #workUntilClosed(): Promise<void> {
-    const { clock, closing, log, wakeups } = this.#services;
-    for (let keptAtMs = -Infinity; !closing.aborted;) {
+  async #workUntil(stopped: AbortSignal): Promise<void> {
+    const { clock, log, wakeups } = this.#services;
+    for (let keptAtMs = -Infinity; !stopped.aborted;) {
       const { nudges } = this.#naps;
       try {
         if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
@@ -97,7 +115,7 @@ export class Worker {
         await this.#naps.take(Math.min(wakeups.sweepMs, keptAtMs + UPKEEP_EVERY_MS - clock.nowMs()), nudges);
       } catch (error) {
         log({ level: 'error', code: 'worker_stalled', message: messageOf(error), error });
-        if (!closing.aborted) await this.#naps.take(OUTAGE_PAUSE_MS, this.#naps.nudges);
+        if (!stopped.aborted) await this.#naps.take(OUTAGE_PAUSE_MS, this.#naps.nudges);
       }
     }
     this.#noteBacklog(false);
@@ -110,7 +128,7 @@ export class Worker {
       this.#backlog = undefined;
     } else if (!this.#backlog) {
       this.#backlog = Promise.withResolvers();
-      for (const tag of this.#listensFor) this.#services.wakeups.send({ lane: laneOf(tag), subject: '' });
+      for (const tag of this.#shift?.tags ?? []) this.#services.wakeups.send({ lane: laneOf(tag), subject: '' });
     }
   }
 
@@ -124,7 +142,7 @@ export class Worker {
 
   /** Only a worker sends these, so that `execute` alone never needs a queue. Workers find the rest by sweeping. */
   #leaseEnded(subject: string, rest: Rest | undefined): void {
-    if (!this.#working) return;
+    if (!this.#hasWorked) return;
     const { clock, wakeups } = this.#services;
     if (this.#backlog || this.#isLooking) this.#naps.nudge();
     if (!rest || rest.dueInMs === null || rest.dueInMs > HORIZON_MS) return;

@@ -42,8 +42,8 @@ export class Scheduler {
   }
 
   /** A firing's wake-up reaches one worker. The others look a moment later, in case it was lost. */
-  async work(naps: Naps): Promise<void> {
-    const { clock, closing: signal, log, wakeups } = this.#host.runtime.services;
+  async work(naps: Naps, signal: AbortSignal): Promise<void> {
+    const { clock, log, wakeups } = this.#host.runtime.services;
     while (!signal.aborted) {
       const { nudges } = naps;
       const { atMs } = await this.#fireDue().catch((error: unknown) => {
@@ -137,9 +137,9 @@ export class Scheduler {
   }
 }
 
-export async function keepSchedules(host: Host, schedules: readonly Schedule[]): Promise<void> {
-  const { clock, closing, wakeups } = host.runtime.services;
-  const naps = new Map(schedules.map((schedule) => [schedule, new Naps(clock, closing)]));
-  wakeups.listen(LANE, (name) => naps.forEach((each, schedule) => schedule.name === name && each.nudge()), closing);
-  await Promise.all(naps.entries().map(([schedule, each]) => new Scheduler(host, schedule).work(each)));
+export async function keepSchedules(host: Host, schedules: readonly Schedule[], signal: AbortSignal): Promise<void> {
+  const { clock, wakeups } = host.runtime.services;
+  const naps = new Map(schedules.map((schedule) => [schedule, new Naps(clock, signal)]));
+  wakeups.listen(LANE, (name) => naps.forEach((each, schedule) => schedule.name === name && each.nudge()), signal);
+  await Promise.all(naps.entries().map(([schedule, each]) => new Scheduler(host, schedule).work(each, signal)));
 }

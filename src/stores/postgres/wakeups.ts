@@ -113,7 +113,7 @@ export class BossWakeups implements Wakeups {
         });
         this.#workers.set(lane, worker);
         if (!until.aborted) await once(until, 'abort');
-        return await boss.offWork(lane);
+        return await boss.offWork(lane, { id: worker, wait: true });
       } catch (error) {
         this.#warn(error);
       }
