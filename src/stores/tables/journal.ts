@@ -59,7 +59,7 @@ export function journalTables(dialect: Dialect): string {
     CREATE INDEX longrein_runs_created ON longrein_runs (created_at);
     CREATE INDEX longrein_runs_owner ON longrein_runs (owner, created_at);
     CREATE INDEX longrein_runs_session ON longrein_runs (name_id, owner, created_at);
-    CREATE INDEX longrein_runs_status ON longrein_runs (status, created_at);
+    CREATE INDEX longrein_runs_status ON longrein_runs (status, tenant, name, created_at);
 
     CREATE TABLE longrein_waits (
       id ${id} PRIMARY KEY, run_id ${id} NOT NULL, session ${id} NOT NULL, ${ownership}, kind text NOT NULL,
