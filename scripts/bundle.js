@@ -5,15 +5,15 @@ import { build } from 'rolldown';
 
 const OUT = resolve('dist/bundle');
 
-/** Installed, these take 45 MB, mostly in maps, types and second builds. Each is still loaded on first use. */
-const BUILT_IN = /^(@modelcontextprotocol\/|@ai-sdk\/(anthropic|google)$|@apidevtools\/|@valibot\/)/;
+/** Installed, these take over 50 MB, mostly in maps, types and second builds. Each is still loaded on first use. */
+const BUILT_IN = /^(@modelcontextprotocol\/|@ai-sdk\/(anthropic|google)$|@apidevtools\/|@valibot\/|pg-boss$)/;
 
 const isPackage = (id) => /^(?![./\0#]|[A-Za-z]:)/.test(id);
 const packageFolderOf = (file) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(file)?.[0];
 const isOurs = (file) => !relative('.', file).includes('node_modules');
 
 /** What a built-in package needs is built in too, at the version that it asks for, but for these. */
-const SHARED = /^(zod|undici)\b/;
+const SHARED = /^(zod|undici|pg)(\/|$)/;
 const external = (id, importer) => (isOurs(importer ?? '.') ? isPackage(id) && !BUILT_IN.test(id) : SHARED.test(id));
 
 /** Modules that start a thread or a process find its script beside their own file in dist/, and not in the bundle. */

@@ -2,7 +2,8 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import pg from 'pg';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { chatServer, streamOf, wireCall } from '../support/chat-server.ts';
 import { dataPath, describeWith, describeWithData, ROOT } from '../support/needs.ts';
 import { providerStream } from '../support/provider-streams.ts';
@@ -39,7 +40,8 @@ async function initRunAndServe(user) {
 }
 
 describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 'An empty folder', () => {
-  let base, tarball, installs;
+  let base, tarball;
+  const installs = {};
   const at = (path, node) => newcomer(join(base, path), node);
 
   async function install(name, node, what) {
@@ -47,6 +49,11 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
     await user.types(`${INSTALL} --prefix . ${what}`);
     return Number.parseInt(await user.types('du -sk node_modules')) / 1024;
   }
+
+  /** Gives the megabytes that it takes. */
+  const installed = (from) =>
+    (installs[from] ??=
+      from === 'git' ? install(from, 22, `git+file://${base}/repository`) : install(from, 24, tarball));
 
   beforeAll(async () => {
     base = mkdtempSync(join(tmpdir(), 'longrein-install-'));
@@ -60,17 +67,13 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
       `cp -r ../repository/.git . && git checkout -q . && cp -r '${ROOT}/dist' . && npm pkg delete scripts.prepare`,
     );
     tarball = join(source.folder, await source.types('npm pack --silent'));
-    installs = {
-      tarball: install('tarball', 24, tarball),
-      git: install('git', 22, `git+file://${base}/repository`),
-    };
-    await Promise.all(Object.values(installs));
+    await installed('tarball');
   });
   afterAll(() => rmSync(base, { recursive: true, force: true }));
 
   test.for(['tarball', 'git'])("from %s takes under half of LangGraph's disk", async (from) => {
-    console.log(`From ${from}: ${(await installs[from]).toFixed(1)} MB`);
-    expect(await installs[from]).toBeLessThan(MOST_INSTALLED_MB);
+    console.log(`From ${from}: ${(await installed(from)).toFixed(1)} MB`);
+    expect(await installed(from)).toBeLessThan(MOST_INSTALLED_MB);
   });
 
   test.for([
@@ -79,6 +82,7 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
     ['git', 22],
     ['git', 24],
   ])('from %s on Node %i gets the commands, the console and the library', async ([from, node]) => {
+    await installed(from);
     const user = await withModel(at(`${from}/on-${node}`, node), { given: { orderId: '17' } });
     cpSync(join(import.meta.dirname, 'project'), user.folder, { recursive: true });
     expect(await user.types('node --version')).toMatch(`v${node}.`);
@@ -98,8 +102,9 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
       const turn = JSON.stringify(body).match(/doubled\W+42/) ? { text: 'It is 42.' } : { call: ['double', { n: 21 }] };
       return providerStream(request.url.includes('gemini') ? 'google' : 'anthropic', turn);
     });
+    const store = await newPostgres();
     const user = first.with({
-      STORE: await newPostgres(),
+      STORE: store,
       LONGREIN_KEY: TEST_KEY,
       MOCK: mock.baseUrl,
       NODE: process.execPath,
@@ -112,6 +117,14 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
     expect(await whole('run --agent gemini Double')).toBe('It is 42.');
     expect(await whole(`tools call ask_assistant '{"input":"Hello"}'`)).toContain('Hi.');
     expect(await whole(`tools call add_order '{"item":"tea"}'`)).toContain('Added tea.');
+
+    // A worker goes on without pg-boss, and only warns.
+    await user.starts(`${LONGREIN} serve --port 0 --json --config whole.yaml`);
+    const client = new pg.Client(store);
+    await client.connect();
+    onTestFinished(() => client.end());
+    const countQueues = async () => (await client.query('SELECT FROM longrein_wakeups.queue')).rowCount;
+    await expect.poll(countQueues, { interval: 200, timeout: 120_000 }).toBeGreaterThan(0);
   }
 
   test.for(['5', 'latest'])("passes TypeScript %s's strict check, that of libraries included", async (version) => {
