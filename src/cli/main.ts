@@ -23,7 +23,7 @@ import { waitsCommand } from './commands/waits.ts';
 import { workerCommand } from './commands/worker.ts';
 import { remark } from './terminal.ts';
 
-const COMMANDS = [
+export const COMMANDS = [
   initCommand,
   runCommand,
   chatCommand,

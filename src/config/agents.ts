@@ -16,10 +16,12 @@ import { configError, type Source } from './source.ts';
 export interface AgentConfig {
   /** A name under `models`, or a list of them: the first choice, then its fallbacks. */
   model: string | readonly string[];
+  /** Text, or a function of `{ user }`. */
   instructions?: ForUser<string>;
-  /** Names or globs. An agent has no tool unless it is listed here. */
+  /** Names or globs, or a function of `{ user }`. An agent has no other tool, and a user sees none that they may not call. */
   tools?: ForUser<readonly string[]>;
   settings?: ModelSettings;
+  /** Laid over the config's. */
   limits?: Limits;
   /** What this agent is good for, as the agents that may delegate to it are told. */
   description?: string;

@@ -18,7 +18,7 @@ export type Agents = Record<string, AgentConfig>;
 export type Workflows = readonly (WorkflowDefinition | (Sequence & { name: string; version?: Version }) | string)[];
 
 export interface Config<A extends Agents = Agents, W extends Workflows = Workflows> {
-  /** A file path, `':memory:'` or `postgres://…`. By default `.longrein/longrein.db`. */
+  /** A file path, `':memory:'` or `postgres://…`. By default `.longrein/longrein.db`, in a folder that git ignores. */
   store?: string;
   /** The master key, 32 bytes in base64. By default `LONGREIN_KEY`, or for SQLite a file beside the store. */
   key?: string;
@@ -26,15 +26,18 @@ export interface Config<A extends Agents = Agents, W extends Workflows = Workflo
   tools?: readonly ToolConfig[];
   agents?: A;
   workflows?: W;
-  /** Each role's permissions, with `*` as a wildcard. */
+  /** Each role's permissions, with `*` as a wildcard. None is granted by default. */
   roles?: Record<string, readonly string[]>;
   hooks?: Hooks | readonly Hooks[];
+  /** For each run. An agent's and a task's are laid over them. */
   limits?: Limits;
+  /** Further tries (3) and the first pause (1 s), which doubles up to 8 s with up to 20% of jitter. */
   retry?: Retry;
+  /** Gives a user's fresh token for a tool. It is never stored. */
   credentials?: Credentials;
-  /** Asked after every wait and resume. */
+  /** Gives a user's fresh roles. It is asked after every wait and resume. */
   resolveUser?: ResolveUser;
-  /** Takes warnings and errors. By default they go to standard error. */
+  /** Takes warnings and errors, as `{ level, code, message, runId?, error? }`. By default they go to standard error. */
   log?: Log;
 }
 

@@ -16,14 +16,15 @@ export const isAtRest = (status: RunStatus): boolean => status !== 'queued' && s
 
 /** `Infinity` lifts a limit. */
 export type Limits = {
-  /** Model calls. */
+  /** Model calls. 15 by default. */
   steps?: number;
-  /** Active time: waiting and downtime do not count. */
+  /** Active time: waiting and downtime do not count. 10 minutes by default. */
   time?: Duration;
+  /** Past it, a person is asked. 50 by default. */
   toolCalls?: number;
-  /** For each tool. */
+  /** For each tool. Past it, the run is slowed. 30 by default. */
   toolCallsPerMinute?: number;
-  /** The same call with the same result. */
+  /** The same call with the same result. 3 by default. */
   repeats?: number;
   tokens?: number;
   /** In USD. */

@@ -2,7 +2,6 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { createMetrics } from '../../src/telemetry/metrics/catalog.ts';
 import { toPrometheusText } from '../../src/telemetry/metrics/formats.ts';
 import { Metric, MOST_SERIES } from '../../src/telemetry/metrics/metric.ts';
 import { calling, openAgent, testTool } from '../support/harness.ts';
@@ -10,12 +9,6 @@ import { ROOT } from '../support/needs.ts';
 import { tempFolder } from '../support/stores.ts';
 
 const roles = { admin: ['*'] };
-
-test('every metric is in the manual, with its labels', () => {
-  const manual = readFileSync(join(ROOT, 'docs/telemetry.md'), 'utf8').replaceAll(/ +/g, ' ');
-  for (const { name, labelNames } of Object.values(createMetrics()))
-    expect(manual).toContain(`| \`${name.replace('longrein_', '')}\` | ${labelNames.join(', ')}`);
-});
 
 test('series are bounded, and a label stays text', () => {
   const metric = new Metric('counter', 'things_total', 'Things.', ['name']);

@@ -1,0 +1,157 @@
+// The keys and what they take come from the schema that checks a config, and their meaning from the public types' comments.
+import { dirname, resolve } from 'node:path';
+import * as z from 'zod';
+import { configSchemaWith } from '../../src/config/config.ts';
+import { branchesOf } from '../../src/config/fields.ts';
+import { FEATURES } from '../../src/features/features.ts';
+import { page, table } from './markdown.js';
+import { docCommentOf, files, nodes } from './syntax.js';
+
+/** The pages that explain the top-level keys. */
+const PAGES = {
+  configuration: ['store', 'key'],
+  models: ['models', 'tiers', 'budgets', 'embedder'],
+  tools: ['tools', 'reloadTools', 'retry', 'roles'],
+  'tool-kinds': ['tools', 'credentials'],
+  sandbox: ['tools'],
+  'ready-made-tools': ['tools'],
+  runs: ['limits', 'resolveUser'],
+  hooks: ['hooks'],
+  teams: ['agents'],
+  guardrails: ['agents'],
+  context: ['agents', 'context', 'attachments'],
+  prompts: ['prompts'],
+  memory: ['memory'],
+  workflows: ['workflows'],
+  schedules: ['schedules', 'events'],
+  'sensitive-data': ['pii'],
+  audit: ['alerts', 'retention'],
+  server: ['auth', 'server'],
+  console: ['console'],
+  telemetry: ['telemetry'],
+  evals: ['canaries'],
+};
+
+const declarations = Map.groupBy(
+  nodes.filter(({ type }) => type === 'TSInterfaceDeclaration' || type === 'TSTypeAliasDeclaration'),
+  ({ id }) => id.name,
+);
+
+const pathOf = (file, { value }) => resolve(dirname(file.path), value);
+
+/** What a name means in a file, with what features add to it. */
+function declarationsOf(name, file) {
+  const { source } = file.nodes.find(({ local, parent }) => local?.name === name && parent.source)?.parent ?? {};
+  const origin = source && files.find(({ path }) => path === pathOf(file, source));
+  if (origin) return declarationsOf(name, origin);
+  return (declarations.get(name) ?? []).filter((each) => {
+    const augmented = each.parent.type === 'TSModuleBlock' && each.parent.parent.id;
+    return file.path === (augmented ? pathOf(each.file, augmented) : each.file.path);
+  });
+}
+
+/** The properties of all the objects that a type may be or hold a list or a map of. */
+function propertiesOf(node, seen = new Set()) {
+  if (!node || seen.has(node)) return [];
+  if (node.type === 'TSPropertySignature' || node.type === 'TSMethodSignature') return [node];
+  seen.add(node);
+  const name = (node.typeName ?? node.expression)?.name;
+  const parameter = name && node.file.nodes.find((each) => each.type === 'TSTypeParameter' && each.name.name === name);
+  const inner = [
+    name && declarationsOf(name, node.file),
+    parameter?.constraint,
+    ...['typeAnnotation', 'types', 'elementType', 'members', 'body', 'extends', 'objectType'].map((key) => node[key]),
+    node.typeArguments?.params,
+  ];
+  return inner.flat().flatMap((each) => propertiesOf(each, seen));
+}
+
+/** A field says what it takes when it is given something else. */
+function expectationOf(schema) {
+  if (schema instanceof z.ZodEnum || schema instanceof z.ZodLiteral)
+    return [...(schema.options ?? schema.values)].map((value) => `\`${value}\``).join(', ');
+  const expected = /expected (.*?)(, received \w+)?$/.exec(schema.safeParse(Symbol()).error?.issues[0].message)?.[1];
+  if (expected?.startsWith('milliseconds, or a duration')) return 'a duration';
+  if (/^(a name$|string$|text( \(|, in quotes))/.test(expected)) return 'text';
+  return { boolean: 'true or false', number: 'a number' }[expected] ?? expected ?? 'any value';
+}
+
+const takes = (schema) => [...new Set(branchesOf(schema).map(describe))];
+
+function describe(branch) {
+  if (branch instanceof z.ZodArray) return `a list: ${takes(branch.element).join(' or ')}`;
+  if (branch instanceof z.ZodRecord) return `a map: ${takes(branch.valueType).join(' or ')}`;
+  return branch instanceof z.ZodObject ? 'an object' : expectationOf(branch);
+}
+
+/** The keys directly below a schema, each as `[path's end, key, schema]`. */
+const keysOf = (schema, prefix = '') =>
+  branchesOf(schema).flatMap((branch) => {
+    if (branch instanceof z.ZodArray) return keysOf(branch.element, `${prefix}[]`);
+    if (branch instanceof z.ZodRecord) return keysOf(branch.valueType, `${prefix}.NAME`);
+    return Object.entries(branch.shape ?? {}).map(([key, field]) => [`${prefix}.${key}`, key, field]);
+  });
+
+/** A key with all that lie below it. */
+function treeOf(path, schemas, properties) {
+  const inner = properties.flatMap(({ typeAnnotation }) => propertiesOf(typeAnnotation));
+  const below = Map.groupBy(
+    schemas.flatMap((schema) => keysOf(schema)),
+    ([end]) => end,
+  );
+  return {
+    path,
+    value: [...new Set(schemas.flatMap(takes))].join('; or '),
+    meaning: [...new Set(properties.map(docCommentOf).filter(Boolean))].join(' '),
+    shape: [...below.keys()].join(),
+    children: [...below].map(([end, fields]) =>
+      treeOf(
+        path + end,
+        fields.map((field) => field[2]),
+        named(inner, fields[0][1]),
+      ),
+    ),
+  };
+}
+
+const named = (properties, name) => properties.filter(({ key }) => key.name === name);
+
+/** Keys that come in several places are listed once, at the place nearest to the top. */
+function homesOf(trees) {
+  const homes = new Map();
+  for (let level = trees; level.length > 0; level = level.flatMap(({ children }) => children))
+    for (const { shape, path } of level) if (shape.includes(',') && !homes.has(shape)) homes.set(shape, path);
+  return homes;
+}
+
+function rowsOf({ path, value, meaning, shape, children }, homes) {
+  const home = homes.get(shape) ?? path;
+  if (home !== path) return [[`\`${path}\``, `as \`${home}\``, meaning]];
+  return [[`\`${path}\``, value, meaning], ...children.flatMap((child) => rowsOf(child, homes))];
+}
+
+export function configPage() {
+  const home = files.find(({ path }) => path === resolve(import.meta.dirname, '../../src/config/config.ts'));
+  const properties = declarationsOf('Config', home).flatMap((each) => propertiesOf(each));
+  const trees = Object.entries(configSchemaWith(FEATURES).shape).map(([key, schema]) =>
+    treeOf(key, [schema], named(properties, key)),
+  );
+  const homes = homesOf(trees);
+  const sections = trees.flatMap((tree) => {
+    const key = tree.path;
+    const links = Object.keys(PAGES).flatMap((name) =>
+      PAGES[name].includes(key) ? `[${name.replaceAll('-', ' ')}](../${name}.md)` : [],
+    );
+    const rows = rowsOf(tree, homes);
+    return [
+      `## ${key}`,
+      ...(links.length > 0 ? [`See ${links.join(', ')}.`] : []),
+      table(['Key', 'Takes', 'Meaning'], rows),
+    ];
+  });
+  return page(
+    'Config keys',
+    'Every key that a [config](../configuration.md) takes. In YAML they are written in snake_case. `NAME` is a name of your own, and `[]` an item of a list.',
+    ...sections,
+  );
+}

@@ -1,0 +1,60 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { COMMANDS } from '../../src/cli/main.ts';
+import { ROOT } from '../support/needs.ts';
+import { pages } from './pages.ts';
+
+/** As GitHub makes them. */
+const anchorsOf = (path) =>
+  [...(pages.find((page) => page.path === path)?.prose.matchAll(/^#+ (.*)/gm) ?? [])].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replaceAll(/[^\p{L}\p{N} _-]/gu, '')
+      .replaceAll(' ', '-'),
+  );
+
+const linksOf = ({ path, prose }) =>
+  [...prose.replaceAll(/`.*?`/g, '').matchAll(/\]\((?!\w+:)([^)#]*)(?:#([^)]*))?\)/g)].map(([link, file, anchor]) => ({
+    where: `${path}: ${link.slice(1)}`,
+    target: file ? join(dirname(path), file) : path,
+    anchor,
+  }));
+
+test('every link leads to a file, and to a heading that it has', () => {
+  const broken = pages
+    .flatMap(linksOf)
+    .filter(({ target, anchor }) => !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor)));
+  expect(broken.map(({ where }) => where)).toEqual([]);
+});
+
+test('every page of the manual is linked from another', () => {
+  const linked = pages.flatMap((page) => linksOf(page).flatMap(({ target }) => (target === page.path ? [] : target)));
+  expect(pages.map(({ path }) => path).filter((path) => path.startsWith('docs/') && !linked.includes(path))).toEqual(
+    [],
+  );
+});
+
+function isRightCall(words, commands = COMMANDS) {
+  const [name, ...rest] = words;
+  const command = commands.find((each) => each.name() === name);
+  if (!command) return false;
+  const below = command.commands;
+  if (below.length > 0 && /^[a-z-]+$/.test(rest[0] ?? '') && !rest[0].startsWith('-')) return isRightCall(rest, below);
+  const known = [command, ...below].flatMap(({ options }) => options.map(({ long }) => long));
+  return rest.flatMap((word) => /^\[?(--[a-z-]+)/.exec(word)?.[1] ?? []).every((option) => known.includes(option));
+}
+
+test('every `longrein …` names a command and options that exist', () => {
+  const calls = pages.flatMap(({ path, text }) =>
+    [...text.matchAll(/(?:^|`|npx |\$\()longrein ([a-z][^`\n#|>)&]*)/gm)].map(([, call]) => ({ path, call })),
+  );
+  expect(calls.length).toBeGreaterThan(50);
+  expect(calls.filter(({ call }) => !isRightCall(call.trim().split(/\s+/)))).toEqual([]);
+});
+
+test('the reference is as the source gives it', () => {
+  const { status, stderr } = spawnSync(process.execPath, ['scripts/reference.js', '--check'], { cwd: ROOT });
+  expect(status, String(stderr)).toBe(0);
+});

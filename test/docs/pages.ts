@@ -1,0 +1,19 @@
+import { globSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ROOT } from '../support/needs.ts';
+
+const FENCE = /^```(\w*)\n(.*?)^```$/gms;
+
+export const pages = globSync(['*.md', 'docs/**/*.md', '{examples,deploy}/*/README.md'], { cwd: ROOT })
+  .toSorted()
+  .map((path) => {
+    const text = readFileSync(join(ROOT, path), 'utf8');
+    return { path, text, prose: text.replaceAll(FENCE, '') };
+  });
+
+export const examplesIn = (language: string) =>
+  pages.flatMap(({ path, text }) =>
+    [...text.matchAll(FENCE)]
+      .filter((found) => found[1] === language)
+      .map((found) => ({ place: `${path}:${text.slice(0, found.index).split('\n').length}`, code: found[2] })),
+  );
