@@ -76,4 +76,4 @@ groups:
         expr: longrein_export_lag_seconds > 300
         labels: { severity: warning }
         annotations:
-          summary: 'The collector has taken no {{ $labels.signal }} from {{ $labels.instance }} for 5 minutes.'
+          summary: 'The export of {{ $labels.signal }} from {{ $labels.instance }} is over 5 minutes behind.'

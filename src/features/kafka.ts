@@ -94,8 +94,9 @@ export const kafka = defineFeature({
     );
     deployment.kafka = { settings: given, publishers: [] };
     return (host) => {
-      const publishers = startPublishers(host, given);
-      deployment.kafka = { settings: given, publishers };
+      // A restore takes it away: a drill must not write to the live topics.
+      if (!host.deployment.kafka) return {};
+      const publishers = (host.deployment.kafka.publishers = startPublishers(host, given));
       return {
         async work({ until }) {
           await Promise.all(publishers.map((each) => each.work(until)));

@@ -12,7 +12,7 @@ import { type Sql, sql, tableNamed } from './sql.ts';
 
 const SESSIONS_PER_COMMIT = 100;
 const KEPT_TABLES = new Set(['longrein_keys', 'longrein_sessions', 'longrein_records', 'longrein_export_marks']);
-const NOBODY = 'erased/';
+export const NOBODY = 'erased/';
 
 type Chain = { id: string; seq: number; head: Bytes };
 
@@ -44,7 +44,7 @@ const fence = (owner: string): Sql => sql`
   WHERE owner = ${owner} AND ${isUnderWay(owner)}`;
 
 /** Ends each chain with a deletion and blanks it, so that it still verifies. */
-async function blankChains(journal: Journal, database: Database, chains: Chain[]): Promise<void> {
+export async function blankChains(journal: Journal, database: Database, chains: Chain[]): Promise<void> {
   const deletions = chains.map(({ id, seq, head }) => {
     const record = { seq: seq + 1, atMs: microsecondTime(journal.clock), kind: 'deletion', payload: null } as const;
     return { id, record: { ...record, mac: macOf(journal.keyring.chainKey, id, head, record) } };

@@ -58,6 +58,47 @@ export class ExportMarks {
       ON CONFLICT (session, reader) DO UPDATE SET seq = excluded.seq WHERE m.seq < excluded.seq`);
   }
 
+  /** An artifact is stored apart from the record that names it, so each has a mark of its own. */
+  unreadArtifacts(sessions: readonly string[]): Promise<{ id: string; session: string }[]> {
+    return this.#database.query(sql`
+      SELECT id, session FROM longrein_artifacts AS a WHERE session IN (${padded(sessions, '')}) AND NOT EXISTS (
+        SELECT 1 FROM longrein_export_marks AS m WHERE m.session = a.session AND m.reader = ${this.#artifactMark})`);
+  }
+
+  async passArtifact(id: string): Promise<void> {
+    await this.#database.query(sql`
+      INSERT INTO longrein_export_marks SELECT session, ${this.#artifactMark}, 0 FROM longrein_artifacts AS a WHERE id = ${id}
+      ON CONFLICT DO NOTHING`);
+  }
+
+  /** The ids of the destroyed keys that have no place yet. */
+  async unreadErasures(): Promise<string[]> {
+    const keys = await this.#database.query<{ id: string }>(sql`
+      SELECT id FROM longrein_keys AS k WHERE length(wrapped) = 0
+        AND NOT EXISTS (SELECT 1 FROM longrein_export_places WHERE reader = ${this.#reader} AND name = k.id)`);
+    return keys.map(({ id }) => id);
+  }
+
+  async place(name: string): Promise<number> {
+    const [row] = await this.#database.query<{ value: number }>(
+      sql`SELECT value FROM longrein_export_places WHERE reader = ${this.#reader} AND name = ${name}`,
+    );
+    return row?.value ?? 0;
+  }
+
+  async raisePlaces(places: readonly [name: string, value: number][]): Promise<void> {
+    if (places.length === 0) return;
+    await this.#database.transaction(
+      places
+        .toSorted(([a], [b]) => (a < b ? -1 : 1))
+        .map(
+          (place) => sql`
+            INSERT INTO longrein_export_places AS p VALUES (${this.#reader}, ${place})
+            ON CONFLICT (reader, name) DO UPDATE SET value = excluded.value WHERE p.value < excluded.value`,
+        ),
+    );
+  }
+
   /** True for one of the processes that ask, and then for none until `forMs` has passed. */
   async takeTurn(forMs: number): Promise<boolean> {
     const taken = await this.#database.query(sql`
@@ -73,6 +114,11 @@ export class ExportMarks {
 
   async drop(): Promise<void> {
     await this.#database.query(sql`DELETE FROM longrein_export_marks WHERE reader = ${this.#reader}`);
+  }
+
+  /** With its time, since the same file may be stored again after its session was deleted. */
+  get #artifactMark(): Sql {
+    return sql`${this.#reader} || '/' || a.id || '/' || CAST(a.created_at AS bigint)`;
   }
 
   get #readSeq(): Sql {

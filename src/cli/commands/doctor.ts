@@ -53,6 +53,29 @@ async function examineStore(deployment: Deployment): Promise<Finding[]> {
   }
 }
 
+/** Nothing is written, so the right to write is not tried. */
+async function examineKafka({ kafka }: Deployment): Promise<Finding[]> {
+  if (!kafka) return [];
+  const { TopicReader } = await import('../../fabric/kafka/reader.ts');
+  const { settings } = kafka;
+  async function examine(topic: string): Promise<Finding> {
+    const reader = new TopicReader(settings, topic);
+    try {
+      const found = await reader.describe();
+      if (!found)
+        return ok('kafka', `${settings.brokers.join(', ')} answers; ${topic} will be made at the first record`);
+      const message = `${topic}: partitions: ${found.partitions}, copies in sync: ${found.copies}`;
+      const hint = 'A lost disk would lose records. Give the topic three replicas, and min.insync.replicas=2.';
+      return found.copies > 1 ? ok('kafka', message) : { check: 'kafka', status: 'warn', message, hint };
+    } catch (error) {
+      return failed('kafka', error);
+    } finally {
+      await reader.close();
+    }
+  }
+  return Promise.all([settings.topic, settings.sealedTopic ?? []].flat().map(examine));
+}
+
 /** Models are not called, since that costs money. */
 async function examineProject(options: CommonOptions): Promise<{ findings: Finding[]; needsSandbox: boolean }> {
   if (options.config === undefined && !findConfig('.')) {
@@ -76,6 +99,7 @@ async function examineProject(options: CommonOptions): Promise<{ findings: Findi
     const findings = [
       ok('config', `valid; agents: ${agents.size}, workflows: ${workflows.size}`),
       ...(await examineStore(deployment)),
+      ...(await examineKafka(deployment)),
       models ?? ok('models', routes.size > 0 ? `${[...routes.keys()].join(', ')}: set up, not called` : 'none'),
       ok('tools', kinds.map(([kind, { length }]) => `${kind}: ${length}`).join(', ') || 'none'),
     ];

@@ -53,7 +53,7 @@ export const unavailable = ({ brokers }: Cluster, topic: string, cause: unknown)
 /** Nothing if there is no such topic. */
 export async function findTopic(client: Pick<Admin, 'metadata'>, name: string) {
   try {
-    return (await client.metadata({ topics: [name], forceUpdate: true })).topics.get(name);
+    return (await client.metadata({ topics: [name] })).topics.get(name);
   } catch (error) {
     // The client keeps nothing of the broker's error but this.
     if (messageOf(error) === `Unknown topic ${name}.`) return undefined;

@@ -11,11 +11,10 @@ const AROUND_VALUE_BYTES = 250;
 /** Writes to one topic, which it creates if need be. It connects on first use, and anew after a failure. */
 export class TopicWriter {
   readonly topic: string;
-  /** By `TOPIC_ID/PARTITION`, an offset that this writer has reached. */
+  /** By `TOPIC_ID/PARTITION`, the offset after the last message that this writer has put there. */
   readonly offsets = new Map<string, number>();
   readonly #cluster: Cluster;
   #producer: Producer<string, Buffer, string, string> | undefined;
-  #topicId: string | undefined;
   #isClosed = false;
   /** Learnt from refusals, since reading a topic's settings takes a right that a producer seldom has. */
   #mostBytes = MOST_BYTES;
@@ -41,7 +40,7 @@ export class TopicWriter {
 
   disconnect(): void {
     this.#producer?.close(true).catch(() => {});
-    this.#producer = this.#topicId = undefined;
+    this.#producer = undefined;
   }
 
   /** Also ends a write that is under way. */
@@ -71,24 +70,26 @@ export class TopicWriter {
     const producer = (this.#producer ??= new Producer<string, Buffer, string, string>({
       ...clientOptions(this.#cluster),
       serializers: { key: stringSerializer, headerKey: stringSerializer, headerValue: stringSerializer },
-      // As Java's clients do it.
-      partitioner: compatibilityPartitioner,
     }));
-    const topicId = (this.#topicId ??= ((await findTopic(producer, topic)) ?? (await this.#create())).id);
-    const { offsets = [] } = await producer.send({
-      acks: ProduceAcks.ALL,
-      messages: messages.map((message) => ({ ...message, topic })),
-    });
-    for (const { partition, offset } of offsets) this.offsets.set(`${topicId}/${partition}`, Number(offset));
+    const { id, partitionsCount } = (await findTopic(producer, topic)) ?? (await this.#create());
+    // As Java's clients choose it.
+    const placed = messages.map((message) => ({
+      ...message,
+      topic,
+      partition: compatibilityPartitioner({ topic }, Buffer.from(message.key)) % partitionsCount,
+    }));
+    const { offsets = [] } = await producer.send({ acks: ProduceAcks.ALL, messages: placed });
+    const byPartition = Map.groupBy(placed, ({ partition }) => partition);
+    for (const { partition, offset } of offsets)
+      this.offsets.set(`${id}/${partition}`, Number(offset) + (byPartition.get(partition)?.length ?? 0));
   }
 
-  async #create(): Promise<{ id: string }> {
+  async #create(): Promise<{ id: string; partitionsCount: number }> {
     const { partitions = 12, replicas = -1 } = this.#cluster;
-    // The brokers take a moment to hear of a new topic.
-    const admin = new Admin({ ...clientOptions(this.#cluster), retries: 3, retryDelay: 200 });
+    const admin = new Admin(clientOptions(this.#cluster));
     try {
       const [created] = await admin.createTopics({ topics: [this.topic], partitions, replicas });
-      return created as { id: string };
+      return { id: created?.id ?? '', partitionsCount: partitions };
     } finally {
       await admin.close();
     }

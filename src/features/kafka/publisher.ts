@@ -9,7 +9,11 @@ import { unlessAborted } from '../../resilience/deadline.ts';
 import { ExportMarks, type Unread } from '../../stores/export-marks.ts';
 import type { Host } from '../feature.ts';
 
-export type Outlet = { host: Host; marks: ExportMarks; send(this: void, messages: Message[]): Promise<void> };
+export type Outlet = Pick<TopicWriter, 'offsets'> & {
+  host: Host;
+  marks: ExportMarks;
+  send(this: void, messages: Message[]): Promise<void>;
+};
 
 /** What goes to a topic. Its function sends what is new in some journals, and then moves their marks. */
 export type Feed = (outlet: Outlet) => (rows: Unread[]) => Promise<void>;
@@ -53,7 +57,12 @@ export class Publisher {
     this.#host = host;
     this.#writer = writer;
     this.#marks = marksOf(host, writer.topic);
-    this.#publish = feed({ host, marks: this.#marks, send: (messages) => this.#send(messages) });
+    this.#publish = feed({
+      host,
+      marks: this.#marks,
+      offsets: writer.offsets,
+      send: (messages) => this.#send(messages),
+    });
   }
 
   /** The age of the oldest record that this process knows to be unpublished. */
@@ -76,7 +85,8 @@ export class Publisher {
   /** What cannot be sent in time stays unmarked, for the next process. */
   async close(): Promise<void> {
     this.#closing.abort();
-    const flushed = this.#attempt(() => this.#drain());
+    // The first messages to a new topic are often refused, since its partitions have no leader yet.
+    const flushed = this.#attempt(() => this.#drain().catch(() => setTimeout(PAUSE_MS).then(() => this.#drain())));
     await unlessAborted(flushed, AbortSignal.timeout(LONGEST_CLOSE_MS)).catch(() => {});
     if (this.#pending.size + this.#sending.size > 0)
       this.#warn('kafka_behind', `Some records are not yet in ${this.topic}. The next process to run publishes them.`);

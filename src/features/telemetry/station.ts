@@ -157,6 +157,10 @@ export class Station {
     }
     for (const [state, count] of Object.entries(this.#host.database.poolUse?.() ?? {})) metrics.pool.set(count, state);
     this.#exports.measure();
+    for (const { topic, lagMs, failures } of this.#deployment.kafka?.publishers ?? []) {
+      metrics.exportLag.set(lagMs / 1000, `kafka:${topic}`);
+      metrics.exportFailures.set(failures, `kafka:${topic}`);
+    }
     // The other figures matter most when the store is down.
     const answered = unlessAborted(this.#measureStore(), AbortSignal.timeout(LONGEST_STORE_WAIT_MS));
     metrics.storeUp.set(await answered.then(() => 1).catch(() => 0));

@@ -1,0 +1,35 @@
+import type { UserKey } from '../journal/keyring.ts';
+import type { RunRow, WaitRow } from '../journal/store.ts';
+import type { TrailEvent } from '../security/audit/entry.ts';
+import type { JournalEvent } from './events.ts';
+import { fold } from './fold/fold.ts';
+import { IndexChanges } from './indexes.ts';
+import { hasEnded, type RunStatus } from './run.ts';
+import { initialState } from './state.ts';
+
+/** Works out a session's rows of `runs` and `waits` again. It must be given all its records, in order. */
+export class Reindexer {
+  readonly runs = new Map<string, RunRow & { firstSeq: number; lastSeq: number }>();
+  readonly waits = new Map<string, WaitRow>();
+  readonly #key: UserKey;
+  readonly #state = initialState();
+  readonly #changes = new IndexChanges();
+
+  constructor(key: UserKey) {
+    this.#key = key;
+  }
+
+  get isUnfinished(): boolean {
+    const { waits, outbox } = this.#state;
+    return waits.size + outbox.size > 0 || this.runs.values().some(({ status }) => !hasEnded(status as RunStatus));
+  }
+
+  add(events: readonly unknown[], seq: number): void {
+    for (const event of events as (JournalEvent | TrailEvent)[])
+      if (event.type !== 'audit.entered') this.#changes.track(this.#state, event, () => fold(this.#state, event));
+    const { runs = [], waits = [] } = this.#changes.take(this.#key);
+    for (const run of runs)
+      this.runs.set(run.id, { ...run, firstSeq: this.runs.get(run.id)?.firstSeq ?? seq, lastSeq: seq });
+    for (const wait of waits) this.waits.set(wait.id, wait);
+  }
+}
