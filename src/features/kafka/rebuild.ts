@@ -1,6 +1,7 @@
 // Carries a restored backup forward through the sealed topic. No node may be using the store.
 import { LongreinError } from '../../errors.ts';
 import { type Partition, TopicReader } from '../../fabric/kafka/reader.ts';
+import { unfinishedErasures } from '../../stores/erasure.ts';
 import { Sql, sql, tableNamed } from '../../stores/sql.ts';
 import type { Host } from '../feature.ts';
 import type { KafkaSettings } from '../kafka.ts';
@@ -45,6 +46,7 @@ async function replayAll(host: Host, reader: TopicReader, partitions: Partition[
 
   const replay = new Replay(host);
   // First, so that nothing of an erased user is ever written.
+  for (const owner of await unfinishedErasures(host.database)) await replay.sweep(owner);
   for await (const { keyId } of all('erasure')) await replay.erase(keyId);
   // If partitions were added, a journal may go on in one that has been read already.
   for (let before = -1; before < replay.records && (before < 0 || replay.incomplete.length > 0);) {

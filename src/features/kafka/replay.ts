@@ -39,12 +39,17 @@ export class Replay {
   }
 
   async erase(keyId: string): Promise<void> {
-    const { database, journal } = this.#host;
-    this.#erasures++;
+    const { database } = this.#host;
     const [{ owner } = { owner: NOBODY }] = await database.query<{ owner: string }>(sql`
       INSERT INTO longrein_keys VALUES (${[keyId, NOBODY + keyId, new Uint8Array()]})
       ON CONFLICT (id) DO UPDATE SET id = excluded.id RETURNING owner`);
     if (owner.startsWith(NOBODY)) return;
+    this.#erasures++;
+    await this.sweep(owner);
+  }
+
+  async sweep(owner: string): Promise<void> {
+    const { database, journal } = this.#host;
     const sessions = sql`SELECT id FROM longrein_sessions WHERE owner = ${owner}`;
     for (const { id } of await database.query<{ id: string }>(sessions)) {
       this.#changed.add(id);
