@@ -1,9 +1,8 @@
 import * as z from 'zod';
 import * as field from '../config/fields.ts';
-import type { Cluster } from '../fabric/kafka/cluster.ts';
+import type { Cluster } from '../fabric/kafka/settings.ts';
 import { importOptional } from '../optional.ts';
 import { defineFeature } from './feature.ts';
-import type { Publisher } from './kafka/publisher.ts';
 
 export type KafkaSettings = Cluster & {
   /** For the masked audit records. `longrein.audit` by default. */
@@ -28,7 +27,7 @@ declare module '../config/config.ts' {
 
 declare module '../config/deployment.ts' {
   interface Deployment {
-    kafka?: { settings: KafkaSettings; publishers: Publisher[] };
+    kafka?: { settings: KafkaSettings; publishers: { topic: string; lagMs: number; failures: number }[] };
   }
 }
 

@@ -1,29 +1,28 @@
-import { randomUUID } from 'node:crypto';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { ANA, openDesk, recordsOf } from '../audit/support.ts';
+// The suites share one broker, since it is slow to start.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, vi } from 'vitest';
 import { KAFKA_JARS, startKafka } from '../support/kafka-server.ts';
 import { describeWith } from '../support/needs.ts';
-import { onEachStore } from '../support/stores.ts';
+import { connecting, secureListeners } from './connect.ts';
+import { publishing } from './publish.ts';
 
-vi.setConfig({ testTimeout: 180_000, hookTimeout: 180_000 });
+vi.setConfig({ testTimeout: 240_000, hookTimeout: 240_000 });
+
 describeWith('Kafka', KAFKA_JARS, 'Kafka', () => {
-  let kafka;
-  beforeAll(async () => void (kafka = await startKafka()));
-  afterAll(() => kafka?.remove());
-  onEachStore('publishing', (newStore) => {
-    test('the topic gets the audit, through a crash of the broker', async () => {
-      const topic = randomUUID();
-      const { harness } = await openDesk(await newStore(), { kafka: { brokers: kafka.brokers, topic } });
-      const isWhole = async () =>
-        expect(new Set((await kafka.records(topic)).map((r) => r.id))).toEqual(
-          new Set((await recordsOf(harness)).map((r) => r.id)),
-        );
-      await harness.execute({ agent: 'main', input: 'Hi', user: ANA });
-      await vi.waitFor(isWhole, { timeout: 30_000, interval: 300 });
-      await kafka.stop();
-      await harness.execute({ agent: 'main', input: 'Hi', user: ANA });
-      await kafka.start();
-      await vi.waitFor(isWhole, { timeout: 30_000, interval: 300 });
-    });
+  const broker = {};
+  let folder;
+  beforeAll(async () => {
+    folder = mkdtempSync(join(tmpdir(), 'longrein-'));
+    const { pem, ...options } = secureListeners(folder);
+    Object.assign(broker, { pem }, await startKafka(options));
   });
+  afterAll(async () => {
+    await broker.remove?.();
+    rmSync(folder, { recursive: true });
+  });
+
+  connecting(broker);
+  publishing(broker);
 });

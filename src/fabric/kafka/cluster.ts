@@ -1,21 +1,7 @@
 // What writing and reading a topic share: how to connect, and how to say what went wrong.
-import type { SecureContextOptions } from 'node:tls';
 import { type Admin, type BaseOptions, findErrorBy } from '@platformatic/kafka';
 import { LongreinError, messageOf } from '../../errors.ts';
-
-export type Sasl =
-  | { mechanism: 'plain' | 'scram-sha-256' | 'scram-sha-512'; username: string; password: string }
-  | { mechanism: 'oauthbearer'; token: string | (() => string | Promise<string>) };
-
-export type Cluster = {
-  brokers: string[];
-  /** On by default with `sasl`. The certificates and the key are PEM. */
-  tls?: boolean | Pick<SecureContextOptions, 'ca' | 'cert' | 'key' | 'passphrase'>;
-  sasl?: Sasl;
-  /** For a topic that Longrein has to create: 12 partitions, and the broker's own number of replicas. */
-  partitions?: number;
-  replicas?: number;
-};
+import type { Cluster, Sasl } from './settings.ts';
 
 const REQUEST_MS = 15_000;
 

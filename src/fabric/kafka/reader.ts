@@ -1,6 +1,7 @@
 import { Consumer, ListOffsetTimestamps } from '@platformatic/kafka';
-import { clientOptions, type Cluster, findTopic, unavailable } from './cluster.ts';
+import { clientOptions, findTopic, unavailable } from './cluster.ts';
 import { type Message, PartJoiner } from './parts.ts';
+import type { Cluster } from './settings.ts';
 
 /** `id` is `TOPIC_ID/PARTITION`. It holds the offsets from `first` up to `end`. */
 export type Partition = { id: string; topicId: string; number: number; leader: number; first: number; end: number };

@@ -1,6 +1,7 @@
 import { Admin, compatibilityPartitioner, ProduceAcks, Producer, stringSerializer } from '@platformatic/kafka';
-import { brokerSaid, clientOptions, type Cluster, findTopic, unavailable } from './cluster.ts';
+import { brokerSaid, clientOptions, findTopic, unavailable } from './cluster.ts';
 import { inParts, type Message } from './parts.ts';
+import type { Cluster } from './settings.ts';
 
 // Under a broker's default limit of 1 MiB.
 const MOST_BYTES = 1_000_000;
