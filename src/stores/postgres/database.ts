@@ -20,6 +20,9 @@ const HINTS: Record<string, string> = {
   '53100': "Free space on the database's disk. Unfinished runs go on when they are resumed.",
 };
 
+/** `pg` has these two, and its types lack them. */
+type Connection = pg.PoolClient & { ref(): void; unref(): void };
+
 /** A lost connection, a restart or a deadlock: one more try on another connection may well work. */
 const mayPass = (error: unknown): boolean =>
   !(error instanceof pg.DatabaseError) || /^(08|57P0|40P01)/.test(error.code ?? '');
@@ -34,12 +37,20 @@ function encode(value: unknown): unknown {
   return copy;
 }
 
+/** An append of one record and nothing else needs no JSON, which spares the server a quarter of its work. */
+function asExtension({ session, epoch, seq, record, ...rest }: Append): Sql | undefined {
+  if (record?.kind !== 'events' || Object.values(rest).some((field) => field !== undefined)) return undefined;
+  return sql`SELECT longrein_extend(${[session, epoch, seq, record.atMs, record.mac, record.payload]}) AS posted`;
+}
+
 export class PostgresDatabase implements Database {
   readonly dialect = 'postgres';
   readonly #pool: pg.Pool;
   /** The URL without its password, for messages. */
   readonly #where: string;
   readonly #prepared = new Map<string, { name: string; text: string }>();
+  /** Kept out of the pool between statements: the pool's timers and its tick of delay cost a tenth of a step. */
+  #spare: Connection | undefined;
 
   static async open(url: string, migrations: readonly Migration[]): Promise<PostgresDatabase> {
     const database = new PostgresDatabase(url);
@@ -71,7 +82,8 @@ export class PostgresDatabase implements Database {
       allowExitOnIdle: true,
     });
     // The pool drops a connection that breaks; with no listener the error would end the process.
-    this.#pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+    this.#pool.on('error', () => {});
+    this.#pool.on('connect', (client) => client.on('error', () => client === this.#spare && this.#dropSpare()));
   }
 
   async #migrate(migrations: readonly Migration[]): Promise<void> {
@@ -118,12 +130,31 @@ export class PostgresDatabase implements Database {
   /** Tries once more after a lost connection, so a statement sent here must be safe to repeat. */
   async query<Row>(statement: Sql): Promise<Row[]> {
     for (let tries = 1; ; tries++) {
+      let client = this.#spare;
+      this.#spare = undefined;
       try {
-        return (await this.#pool.query(this.#config(statement))).rows as Row[];
+        client ??= (await this.#pool.connect()) as Connection;
+        client.ref();
+        const { rows } = await client.query(this.#config(statement));
+        this.#putBack(client);
+        return rows as Row[];
       } catch (error) {
+        client?.release(true);
         if (tries > 1 || !mayPass(error)) throw this.#unavailable(error);
       }
     }
+  }
+
+  #putBack(client: Connection): void {
+    if (this.#spare || this.#pool.waitingCount > 0 || this.#pool.ending) return client.release();
+    client.unref();
+    this.#spare = client;
+  }
+
+  #dropSpare(): void {
+    this.#spare?.ref();
+    this.#spare?.release(true);
+    this.#spare = undefined;
   }
 
   async transaction(statements: readonly Sql[]): Promise<unknown[][]> {
@@ -135,6 +166,10 @@ export class PostgresDatabase implements Database {
   }
 
   async append(appends: readonly Append[]): Promise<AppendResult[]> {
+    const extension = appends.length === 1 ? asExtension(appends[0]!) : undefined;
+    const [extended] = extension ? await this.query<{ posted: number | null }>(extension) : [];
+    if (typeof extended?.posted === 'number') return [{ outcome: 'held', posted: extended.posted }];
+
     // Every node locks sessions in the same order, so batches cannot deadlock.
     const sorted = appends.toSorted((a, b) => (a.session < b.session ? -1 : 1));
     const [row] = await this.query<{ results: AppendResult[] }>(
@@ -169,10 +204,12 @@ export class PostgresDatabase implements Database {
 
   poolUse(): { busy: number; idle: number; waiting: number } {
     const { totalCount, idleCount, waitingCount } = this.#pool;
-    return { busy: totalCount - idleCount, idle: idleCount, waiting: waitingCount };
+    const idle = idleCount + (this.#spare ? 1 : 0);
+    return { busy: totalCount - idle, idle, waiting: waitingCount };
   }
 
   close(): Promise<void> {
+    this.#dropSpare();
     return this.#pool.end();
   }
 

@@ -16,22 +16,31 @@ BEGIN
   RETURN FOUND;
 END $$;
 
+-- Most appends are one record and nothing else, which takes two statements and no read. Null if it was not taken.
+CREATE FUNCTION longrein_extend(session_id text, held_epoch integer, after_seq integer, at_ms double precision, mac bytea, payload bytea)
+RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  letters integer;
+BEGIN
+  UPDATE longrein_sessions SET seq = seq + 1, head = mac, updated_at = at_ms
+  WHERE id = session_id AND epoch = held_epoch AND seq = after_seq AND holder IS NOT NULL RETURNING posted INTO letters;
+  IF FOUND THEN INSERT INTO longrein_records VALUES (session_id, after_seq + 1, at_ms, 'events', mac, NULL, payload); END IF;
+  RETURN letters;
+END $$;
+
 CREATE FUNCTION longrein_append(appends jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
-  a jsonb; r jsonb; item jsonb; s longrein_sessions; outcome text; results jsonb := '[]';
+  a jsonb; r jsonb; item jsonb; s longrein_sessions; letters integer; outcome text; results jsonb := '[]';
 BEGIN
   FOR i IN 0 .. jsonb_array_length(appends) - 1 LOOP
     a := appends->i;
     r := a->'record';
 
-    -- Most appends are one record and nothing else, which takes two statements and no read.
     IF a - '{session,epoch,seq,record}'::text[] = '{}' AND r->>'kind' = 'events' THEN
-      UPDATE longrein_sessions SET seq = seq + 1, head = decode(r->>'mac', 'hex'), updated_at = (r->>'atMs')::float8
-      WHERE id = a->>'session' AND epoch = (a->>'epoch')::int AND seq = (a->>'seq')::int AND holder IS NOT NULL
-      RETURNING * INTO s;
-      IF FOUND THEN
-        INSERT INTO longrein_records VALUES (s.id, s.seq, s.updated_at, 'events', s.head, NULL, decode(r->>'payload', 'hex'));
-        results := results || jsonb_build_object('outcome', 'held', 'posted', s.posted);
+      letters := longrein_extend(a->>'session', (a->>'epoch')::int, (a->>'seq')::int, (r->>'atMs')::float8,
+        decode(r->>'mac', 'hex'), decode(r->>'payload', 'hex'));
+      IF letters IS NOT NULL THEN
+        results := results || jsonb_build_object('outcome', 'held', 'posted', letters);
         CONTINUE;
       END IF;
     END IF;
