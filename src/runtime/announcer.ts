@@ -1,3 +1,4 @@
+import { toStorable } from '../json.ts';
 import { attempt } from '../resilience/deadline.ts';
 import type { JournalEvent } from './events.ts';
 import type { HookRunner } from './hooks.ts';
@@ -86,7 +87,7 @@ export class Announcer {
           type: 'tool.started',
           callId: event.callId,
           tool: event.tool,
-          args: show(structuredClone(event.input)),
+          args: show(toStorable(event.input)),
         };
       case 'tool.finished': {
         const { callId, result } = event;

@@ -10,6 +10,7 @@ export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
   #unread: LiveEvent[] | undefined = [];
   #ended = false;
   #wake: (() => void) | undefined;
+  #forward: ((event: LiveEvent) => void) | undefined;
   #sawText = false;
 
   constructor(runId: string, start: (onEvent: (event: LiveEvent) => void) => Promise<Run>) {
@@ -27,6 +28,7 @@ export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
 
   #push(event: LiveEvent): void {
     if (event.type === 'text.delta') this.#sawText = true;
+    if (this.#forward) return this.#forward(event);
     this.#unread?.push(event);
     this.#wake?.();
   }
@@ -37,6 +39,20 @@ export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
     for (const wait of run.waits) this.#push({ type: 'wait.opened', wait });
     this.#push({ type: 'run.finished', run });
     return run;
+  }
+
+  /** A stream that takes this one's place, with each event and the outcome changed. */
+  static through<Output>(
+    inner: RunStream,
+    live: (event: LiveEvent) => LiveEvent,
+    outcome: (run: Promise<Run>) => Promise<Run>,
+  ): RunStream<Output> {
+    return new RunStream(inner.runId, (onEvent) => {
+      // The new stream makes the last events from the run that it ends with.
+      inner.#forward = (event) => event.type !== 'wait.opened' && event.type !== 'run.finished' && onEvent(live(event));
+      inner.#unread?.splice(0).forEach(inner.#forward);
+      return outcome(inner.result);
+    });
   }
 
   /** The events as a response for the AI SDK's `useChat`. */
@@ -53,7 +69,7 @@ export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
   async *[Symbol.asyncIterator](): AsyncGenerator<LiveEvent, void> {
     try {
       while (this.#unread && (this.#unread.length > 0 || !this.#ended)) {
-        if (this.#unread.length > 0) yield* this.#unread.splice(0);
+        if (this.#unread.length > 0) for (const event of this.#unread.splice(0)) yield event;
         else await new Promise<void>((resolve) => (this.#wake = resolve));
       }
       await this.result;

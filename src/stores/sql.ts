@@ -11,8 +11,18 @@ export class Sql {
   }
 }
 
+const plainTexts = new WeakMap<TemplateStringsArray, string>();
+
+const isValue = (part: unknown): part is SqlValue => !(part instanceof Sql) && !Array.isArray(part);
+
 /** Values become parameters, never text. A nested `Sql` is spliced in, and a list becomes `?, ?, …`. */
 export function sql(texts: TemplateStringsArray, ...parts: (SqlValue | readonly SqlValue[] | Sql)[]): Sql {
+  if (parts.every(isValue)) {
+    // One string for each place in the code, so that looking up its prepared statement need not hash it again.
+    let text = plainTexts.get(texts);
+    if (text === undefined) plainTexts.set(texts, (text = texts.join('?')));
+    return new Sql(text, parts);
+  }
   let text = texts[0] ?? '';
   const values: SqlValue[] = [];
   for (const [index, part] of parts.entries()) {

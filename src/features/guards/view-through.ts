@@ -29,14 +29,8 @@ export function viewThrough(base: Harness, viewer: User | undefined, view: View)
     submit: (task) => shown(base.submit(task), askerOf(task)),
     stream(task) {
       const [inner, reader] = [base.stream(task), askerOf(task)];
-      return new RunStream(inner.runId, async (onEvent) => {
-        for await (const event of inner) {
-          // The new stream makes these from the run that it ends with.
-          if (event.type === 'wait.opened' || event.type === 'run.finished') continue;
-          onEvent(view.live?.(event, reader, inner.runId) ?? event);
-        }
-        return shown(inner.result, reader);
-      });
+      const live = (event: LiveEvent): LiveEvent => view.live?.(event, reader, inner.runId) ?? event;
+      return RunStream.through(inner, live, (outcome) => shown(outcome, reader));
     },
     resume: (runId, options) => shown(base.resume(runId, listening(options))),
     decide(waitId, decision, options): Promise<Run> {

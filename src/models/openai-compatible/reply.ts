@@ -4,7 +4,7 @@ import type { Dispatcher } from 'undici';
 import type { Clock } from '../../clock.ts';
 import { isRecord, parseJson } from '../../json.ts';
 import { retryAfterMsOf } from '../../resilience/retry.ts';
-import { type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from '../model.ts';
+import { type Delta, type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from '../model.ts';
 import { realName } from '../fit/calls.ts';
 import { AnswerAssembler, type WireChunk } from './answer.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
@@ -18,6 +18,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   readonly #clock: Clock;
   readonly #request: ModelRequest;
   readonly #signal: AbortSignal;
+  readonly #call: ModelCall;
   readonly #outcome = Promise.withResolvers<ModelAnswer>();
   readonly #assembler: AnswerAssembler;
   readonly #decoder = new StringDecoder();
@@ -28,13 +29,15 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   #bytes = 0;
   #body = '';
   #sawDone = false;
+  #unsent: Delta | undefined;
 
   constructor(endpoint: Endpoint, clock: Clock, request: ModelRequest, call: ModelCall) {
     this.#request = request;
     this.#endpoint = endpoint;
     this.#clock = clock;
     this.#signal = call.signal;
-    this.#assembler = new AnswerAssembler((delta) => call.onDelta(delta));
+    this.#call = call;
+    this.#assembler = new AnswerAssembler((delta) => this.#gather(delta));
     call.signal.addEventListener('abort', this.#onAbort);
   }
 
@@ -45,6 +48,25 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   readonly #onAbort = (): void => {
     this.#outcome.reject(this.#signal.reason);
     this.#controller?.abort(new Error('The call was interrupted.'));
+  };
+
+  /** Deltas that came in one read of the socket go on as one, since each costs a scan and perhaps a write. */
+  #gather(delta: Delta): void {
+    if (this.#unsent?.type === delta.type) return void (this.#unsent.text += delta.text);
+    this.#send();
+    this.#unsent = delta;
+    queueMicrotask(this.#send);
+  }
+
+  readonly #send = (): void => {
+    const delta = this.#unsent;
+    this.#unsent = undefined;
+    try {
+      if (delta) this.#call.onDelta(delta);
+    } catch (error) {
+      this.onResponseError(undefined, error);
+      this.#controller?.abort(error as Error);
+    }
   };
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
@@ -74,7 +96,9 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
 
   onResponseEnd(): void {
     try {
-      this.#outcome.resolve(this.#finish());
+      const answer = this.#finish();
+      this.#send();
+      this.#outcome.resolve(answer);
       this.#signal.removeEventListener('abort', this.#onAbort);
     } catch (error) {
       this.onResponseError(undefined, error);

@@ -17,6 +17,8 @@ export type PiiOptions = {
   allow?: readonly string[];
 };
 
+const MOST_CLEAN_CHARS = 2 ** 18;
+
 /** The same for every way of writing one value. */
 export function compactForm(kind: string, value: string): string {
   const { text } = new PlainView(value);
@@ -45,6 +47,9 @@ export class Detector {
   readonly kinds: Set<PiiKind>;
   readonly patterns: readonly (readonly [kind: string, pattern: RegExp])[];
   readonly #allow: readonly string[];
+  /** The last texts that held nothing. One step looks at the same text for the audit, the stream and the model. */
+  readonly #clean = new Set<string>();
+  #cleanChars = 0;
 
   constructor({ kinds = DEFAULT_KINDS, patterns = {}, allow = [] }: PiiOptions = {}) {
     this.kinds = new Set(kinds);
@@ -53,6 +58,7 @@ export class Detector {
   }
 
   find(original: string, known?: KnownValues): PiiSpan[] {
+    if (!original || (!known?.size && this.#clean.has(original))) return [];
     const view = new PlainView(original);
     const { text } = view;
     const found: PiiSpan[] = [];
@@ -65,10 +71,22 @@ export class Detector {
     if (this.kinds.has('email')) findEmails(text, found);
     if (this.kinds.has('phone')) findPhones(text, found);
     if (known?.size) known.find(text, found);
-    if (found.length === 0) return found;
+    if (found.length === 0) {
+      this.#noteClean(original);
+      return found;
+    }
     return join(found)
       .filter(({ kind, start, end }) => !this.#isAllowed(kind, text.slice(start, end)))
       .map(({ kind, start, end }) => ({ kind, start: view.original(start), end: view.original(end) }));
+  }
+
+  #noteClean(text: string): void {
+    if (text.length > MOST_CLEAN_CHARS) return;
+    if ((this.#cleanChars += text.length) > MOST_CLEAN_CHARS) {
+      this.#clean.clear();
+      this.#cleanChars = text.length;
+    }
+    this.#clean.add(text);
   }
 
   #isAllowed(kind: string, value: string): boolean {

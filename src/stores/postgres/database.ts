@@ -40,7 +40,8 @@ function encode(value: unknown): unknown {
 /** An append of one record and nothing else needs no JSON, which spares the server a quarter of its work. */
 function asExtension({ session, epoch, seq, record, ...rest }: Append): Sql | undefined {
   if (record?.kind !== 'events' || Object.values(rest).some((field) => field !== undefined)) return undefined;
-  return sql`SELECT longrein_extend(${[session, epoch, seq, record.atMs, record.mac, record.payload]}) AS posted`;
+  const { atMs, mac, payload } = record;
+  return sql`SELECT longrein_extend(${session}, ${epoch}, ${seq}, ${atMs}, ${mac}, ${payload}) AS posted`;
 }
 
 export class PostgresDatabase implements Database {
