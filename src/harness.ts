@@ -27,7 +27,7 @@ export function deploy(config: unknown, options: { clock?: Clock; deferKeys?: bo
   return buildDeployment(config, FEATURES, { clock: systemClock, ...options });
 }
 
-export function assembleHarness(deployment: Deployment, journal: Journal, database: Database): Harness {
+export function assembleHost(deployment: Deployment, journal: Journal, database: Database): Host {
   const { roles, tools } = deployment;
   const host: Host = {
     deployment,
@@ -92,18 +92,22 @@ export function assembleHarness(deployment: Deployment, journal: Journal, databa
   const members = kernelApi({ deployment, runtime, features: FEATURES, parts });
   const kernel = { ...members, as, close, [Symbol.asyncDispose]: close } as unknown as Harness;
   const harness: Harness = withFeatures(kernel);
-  return harness;
+  return host;
 }
 
-export async function openHarness(deployment: Deployment): Promise<Harness> {
+export async function openHost(deployment: Deployment): Promise<Host> {
   const { store, keyring } = await openStore(deployment.store, deployment.key, deployment.clock).catch(
     async (error: unknown) => {
       await deployment.tools.close();
       throw error;
     },
   );
-  return assembleHarness(deployment, new Journal(store, keyring, deployment.clock), store.database);
+  return assembleHost(deployment, new Journal(store, keyring, deployment.clock), store.database);
 }
+
+export const assembleHarness = (...given: Parameters<typeof assembleHost>): Harness => assembleHost(...given).harness;
+
+export const openHarness = async (deployment: Deployment): Promise<Harness> => (await openHost(deployment)).harness;
 
 /** `config` is an object, or the path of a `longrein.yaml` or `longrein.config.ts`. */
 export async function createHarness<const A extends Agents = Agents, const W extends Workflows = Workflows>(

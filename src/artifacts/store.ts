@@ -13,6 +13,7 @@ import {
   type NewArtifact,
   type OpenedArtifact,
 } from './artifact.ts';
+import type { ArtifactObjects } from './objects.ts';
 
 /** A `result` was too large for the model's window, and a `transcript` is the source of a summary. */
 export type ArtifactKind = 'file' | 'result' | 'transcript';
@@ -42,8 +43,10 @@ export class ArtifactStore {
   readonly #database: Database;
   readonly #keyring: Keyring;
   readonly #clock: Clock;
+  readonly #objects: ArtifactObjects | undefined;
 
-  constructor(database: Database, keyring: Keyring, clock: Clock) {
+  constructor(database: Database, keyring: Keyring, clock: Clock, objects?: ArtifactObjects) {
+    this.#objects = objects;
     this.#database = database;
     this.#keyring = keyring;
     this.#clock = clock;
@@ -57,13 +60,19 @@ export class ArtifactStore {
     const id = `art_${this.#keyring.pseudonym('artifact', session, kind, name, mediaType, hash('sha256', data)).slice(0, 20)}`;
     const artifact = { id, name, mediaType, bytes: Buffer.byteLength(data) };
     const key = await this.#keyring.keyOfOwner(owner);
-    const [label, payload] = [
-      key.seal(`label/${id}`, JSON.stringify({ ...artifact, untrustedBy })),
-      key.seal(`artifact/${id}`, data),
-    ];
-    await this.#database.query(sql`
-      INSERT INTO longrein_artifacts (id, owner, session, kind, created_at, label, payload)
-      VALUES (${[id, owner, session, kind, this.#clock.nowMs(), label, payload]}) ON CONFLICT (id) DO NOTHING`);
+    const objects = this.#objects && artifact.bytes > this.#objects.aboveBytes ? this.#objects : undefined;
+    if (objects && (await this.has(owner, id))) return artifact;
+    const object = await objects?.upload(id, session, data);
+    const label = key.seal(`label/${id}`, JSON.stringify({ ...artifact, untrustedBy }));
+    const payload = key.seal(object?.name ?? `artifact/${id}`, object?.key ?? data);
+    // A deletion during the upload has taken the object off the list.
+    const isListed = object ? sql`EXISTS (SELECT 1 FROM longrein_objects WHERE name = ${object.name})` : sql`TRUE`;
+    const [row] = await this.#database.query<{ object: string | null }>(sql`
+      INSERT INTO longrein_artifacts (id, owner, session, kind, created_at, label, payload, object)
+      SELECT ${[id, owner, session, kind, this.#clock.nowMs(), label, payload, object?.name ?? null]} WHERE ${isListed}
+      ON CONFLICT (id) DO UPDATE SET kind = excluded.kind RETURNING object`);
+    if (object && row?.object !== object.name) await objects?.remove(object.name);
+    if (!row) throw artifactNotFound(id);
     return artifact;
   }
 
@@ -76,13 +85,20 @@ export class ArtifactStore {
 
   async get(owner: string, id: string, kind?: ArtifactKind): Promise<OpenedArtifact & Marked> {
     if (!isArtifactId(id)) throw artifactNotFound(id);
-    const [row] = await this.#database.query<{ label: Uint8Array; payload: Uint8Array }>(sql`
-      SELECT label, payload FROM longrein_artifacts
+    const [row] = await this.#database.query<{ label: Uint8Array; payload: Uint8Array; object: string | null }>(sql`
+      SELECT label, payload, object FROM longrein_artifacts
       WHERE ${allOf(sql`id = ${id} AND owner = ${owner}`, matches(sql`kind`, kind))}`);
     if (!row) throw artifactNotFound(id);
     const key = await this.#keyring.keyOfOwner(owner);
-    const data = key.unseal(`artifact/${id}`, row.payload);
+    const payload = key.unseal(row.object ?? `artifact/${id}`, row.payload);
+    const data = row.object === null ? payload : await this.#download(id, row.object, payload);
     return { ...key.unsealJson<Artifact>(`label/${id}`, row.label), data, text: () => new TextDecoder().decode(data) };
+  }
+
+  #download(id: string, object: string, key: Uint8Array): Promise<Buffer> {
+    if (this.#objects) return this.#objects.download(id, object, key);
+    const hint = 'Give every node the `artifacts` that it was stored with.';
+    throw new LongreinError('bucket_unavailable', `The content of ${id} is in a bucket, and none is configured.`, hint);
   }
 
   /** A session's files, newest first. */

@@ -71,6 +71,12 @@ export async function loadProject({ config }: CommonOptions, use: 'models' | 'st
   return deploy(file, { deferKeys: use === 'store' });
 }
 
+/** For a command that opens the store in a way of its own. */
+export async function withDeployment(options: CommonOptions, work: (it: Deployment) => Promise<void>): Promise<void> {
+  const deployment = await loadProject(options, 'store');
+  await work(deployment).finally(() => deployment.tools.close());
+}
+
 // A command that drives a run shows its failure itself.
 function logOthers(entry: LogEntry): void {
   if (entry.code !== 'run_failed') logToStandardError(entry);

@@ -12,6 +12,7 @@ import { masking } from './masking.ts';
 import { processes } from './processes.ts';
 import { redis } from './redis.ts';
 import { sandbox } from './sandbox.ts';
+import { storage } from './storage.ts';
 import { toolbox } from './toolbox.ts';
 import type { Feature } from './feature.ts';
 
@@ -31,6 +32,7 @@ export const FEATURES: readonly Feature[] = [
   context,
   masking,
   gateway,
+  storage,
   server,
   webConsole,
 ];

@@ -6,6 +6,7 @@ import { type Command, isUnderReview, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } fro
 import type { Ending, JournalEvent } from './events.ts';
 import { limitReached } from './limits.ts';
 import { needsPreparation, prepareRun } from './preparation.ts';
+import { restoreCommand } from './restored.ts';
 import { AwaitsReview, Halt, RunScope } from './scope.ts';
 import type { Producer, Services } from './services.ts';
 import type { Session } from './session.ts';
@@ -60,6 +61,8 @@ export async function driveRun(services: Services, session: Session, run: RunSta
     if (run.halt) return busy.size > 0 ? WAIT_FOR_WORK : { type: 'finish', ending: run.halt };
     if (busy.has(THINKING)) return WAIT_FOR_WORK;
     try {
+      const restored = run.task.restoredFrom && restoreCommand(session.state, run);
+      if (restored) return restored;
       producer ??= services.producerFor(scope);
       if (isUnderReview(session.state)) return busy.size > 0 ? WAIT_FOR_WORK : pauseOrMakeWay(session.state, run);
       return needsPreparation(scope) ? MODEL : producer.next(busy);

@@ -27,6 +27,8 @@ export interface AcceptedTask {
   version?: string | number;
   priority?: number;
   startAtMs?: number;
+  /** The time of the backup in which it was unfinished. */
+  restoredFrom?: string;
   /** Set on a run that another has delegated. */
   parent?: { sessionId: string; runId: string; callId: string; depth: number };
   /** Set on a run that takes up a background call whose wait has closed. */
@@ -204,6 +206,8 @@ export type KernelEvent =
   | { type: 'wait.closed'; runId: string; waitId: string; verdict: Verdict }
   | { type: 'note.added'; runId: string; text: string; data?: unknown }
   | { type: 'messages.imported'; messages: Message[] }
+  /** The store was restored from a backup, so what is unfinished here may have gone on. */
+  | { type: 'session.restored'; backupAt: string }
   | { type: 'session.deleted' };
 
 export type JournalEvent = NewEvent & { atMs: number };

@@ -47,7 +47,7 @@ export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number):
   const { pendingCall: call, task, call: _unknown, createdAtMs: _created, announced: _announced, ...opened } = wait;
   const closed: NewEvent = { type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict };
   if (!call) return [closed];
-  const { session, kind, name, user, limits, traceId } = task;
+  const { session, kind, name, user, limits, traceId, restoredFrom } = task;
   const input = `The pending call ${call.id} of ${call.name} goes on.`;
   const followUp = {
     runId: followUpRunId(wait.id),
@@ -57,6 +57,7 @@ export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number):
     user,
     limits,
     traceId,
+    restoredFrom,
     input,
     createdAtMs: nowMs,
   };

@@ -1,5 +1,6 @@
 // A cancelled workflow first stops like any run. If it has steps to undo, it is then driven once more, to undo them.
 import type { Ending } from './events.ts';
+import { isHeldBack } from './restored.ts';
 import type { Session } from './session.ts';
 import { isFailure, type RunState } from './state.ts';
 
@@ -12,7 +13,7 @@ function mayNeedUndoing({ stepResults }: RunState, key: string): boolean {
 export function windsBack(session: Session, run: RunState, ending: Ending): boolean {
   const { flow, waits } = session.state;
   if (ending !== run.halt || ending.status !== 'cancelled' || !ending.error) return false;
-  if (!flow.undoable?.some((key) => mayNeedUndoing(run, key))) return false;
+  if (isHeldBack(run) || !flow.undoable?.some((key) => mayNeedUndoing(run, key))) return false;
   session.append({ type: 'workflow.unwinding', error: ending.error, cancelled: true });
   // Each such call then joins its child, which has been sent the cancellation.
   for (const { id: waitId, runId } of [...waits.values()].filter(({ kind }) => kind === 'child'))

@@ -1,18 +1,8 @@
 import { randomBytes } from 'node:crypto';
-import {
-  closeSync,
-  existsSync,
-  fsyncSync,
-  linkSync,
-  openSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname } from 'node:path';
+import { existsSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { codeOf, LongreinError, messageOf } from '../errors.ts';
 import { KEY_BYTES } from '../journal/system-keys.ts';
+import { flushFolderOf } from './folders.ts';
 
 const MAKE_A_KEY = 'Make one with `openssl rand -base64 32`';
 
@@ -108,11 +98,7 @@ export function findMasterKey(
 /** The new key is on disk, name and all, before anything is wrapped with it. An interrupted rotation's key is kept. */
 export function startKeyFileChange(path: string): void {
   createKeyFile(nextKeyFile(path));
-  // Windows cannot flush a folder.
-  if (process.platform === 'win32') return;
-  const folder = openSync(dirname(path), 'r');
-  fsyncSync(folder);
-  closeSync(folder);
+  flushFolderOf(path);
 }
 
 export function finishKeyFileChange(path: string, rotatedTo: Buffer): void {

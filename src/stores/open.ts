@@ -11,7 +11,10 @@ import { SqlStore } from './sql-store.ts';
 const STORE_FOLDER = '.longrein';
 export const DEFAULT_STORE = join(STORE_FOLDER, 'longrein.db');
 
-const isPostgres = (location: string): boolean => /^postgres(ql)?:\/\//i.test(location);
+/** The settings that close a store to every node. */
+export const CLOSED = { unfinished: 'copy-unfinished', moved: 'moved-to' };
+
+export const isPostgres = (location: string): boolean => /^postgres(ql)?:\/\//i.test(location);
 
 /** Makes a file path absolute, and refuses what is neither a path nor a URL that we know. */
 export function resolveStore(location: string, folder: string): string {
@@ -57,12 +60,30 @@ export function checkStoreKey(location: string, key: string | undefined): Master
   return findMasterKey(key, isPostgres(location) ? 'shared' : location === ':memory:' ? 'memory' : { file: location });
 }
 
+export const storeMoved = (target: Uint8Array): LongreinError =>
+  new LongreinError(
+    'store_closed',
+    `The store has been moved to PostgreSQL at ${Buffer.from(target).toString()}.`,
+    'Set `store` to that database. If the move was cut off, run it again.',
+  );
+
+async function refuseIfClosed(store: SqlStore): Promise<void> {
+  const [unfinished, moved] = await Promise.all([CLOSED.unfinished, CLOSED.moved].map((it) => store.readSetting(it)));
+  if (moved && !unfinished) throw storeMoved(moved);
+  if (!unfinished) return;
+  const hint = 'Let it finish. If it was cut off or refused, run it again.';
+  throw new LongreinError('store_closed', 'A restore or a move into this store has not finished.', hint);
+}
+
 /** `location` is as `resolveStore` gives it. */
 export async function openStore(location: string, key: string | undefined, clock: Clock) {
   const { keys } = checkStoreKey(location, key);
   const store = new SqlStore(await openDatabase(location, clock));
   try {
-    return { store, keyring: await Keyring.open(store, keys, clock) };
+    // In this order: a copy commits the keys and its mark together.
+    const keyring = await Keyring.open(store, keys, clock);
+    await refuseIfClosed(store);
+    return { store, keyring };
   } catch (error) {
     await store.close();
     throw error;

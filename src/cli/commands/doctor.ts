@@ -76,6 +76,12 @@ async function examineKafka({ kafka }: Deployment): Promise<Finding[]> {
   return Promise.all([settings.topic, settings.sealedTopic ?? []].flat().map(examine));
 }
 
+async function examineBucket({ bucket }: Deployment): Promise<Finding[]> {
+  if (!bucket) return [];
+  const worked = () => ok('artifacts', `${bucket.where} can be written, read, listed and deleted from`);
+  return [await bucket.probe().then(worked, (error: unknown) => failed('artifacts', error))];
+}
+
 /** Models are not called, since that costs money. */
 async function examineProject(options: CommonOptions): Promise<{ findings: Finding[]; needsSandbox: boolean }> {
   if (options.config === undefined && !findConfig('.')) {
@@ -100,6 +106,7 @@ async function examineProject(options: CommonOptions): Promise<{ findings: Findi
       ok('config', `valid; agents: ${agents.size}, workflows: ${workflows.size}`),
       ...(await examineStore(deployment)),
       ...(await examineKafka(deployment)),
+      ...(await examineBucket(deployment)),
       models ?? ok('models', routes.size > 0 ? `${[...routes.keys()].join(', ')}: set up, not called` : 'none'),
       ok('tools', kinds.map(([kind, { length }]) => `${kind}: ${length}`).join(', ') || 'none'),
     ];

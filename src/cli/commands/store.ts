@@ -1,6 +1,11 @@
+import { existsSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
 import { Command } from 'commander';
-import { command, type CommonOptions, withHarness } from '../project.ts';
-import { print, printJson } from '../terminal.ts';
+import { LongreinError } from '../../errors.ts';
+import { openHarness } from '../../harness.ts';
+import type { AuditProblem } from '../../journal/verify.ts';
+import { command, type CommonOptions, withDeployment, withHarness } from '../project.ts';
+import { print, printJson, remark } from '../terminal.ts';
 
 const rotateKey = command('rotate-key', 'move to a new master key; no record is rewritten').action(
   (options: CommonOptions) =>
@@ -24,9 +29,66 @@ const prune = command('prune', 'remove old, idle sessions and audit journals, an
     }),
   );
 
+const backup = command('backup <file>', 'write the whole store to a new file; nodes may go on running').action(
+  (file: string, options: CommonOptions) =>
+    withDeployment(options, async (deployment) => {
+      // Opening would make one, and a job with a wrong path would go on backing up nothing.
+      if (isAbsolute(deployment.store) && !existsSync(deployment.store))
+        throw new LongreinError(
+          'invalid_config',
+          `There is no store ${deployment.store}.`,
+          'Check `store` and --config.',
+        );
+      const harness = await openHarness(deployment);
+      const made = await harness.store.backup(file).finally(() => harness.close());
+      if (options.json) printJson(made);
+      else print(`Backed up ${made.rows} rows as of ${made.at} to ${made.file}.`);
+      if (made.erasures) remark(`A restore needs the master key, and the list of later erasures in ${made.erasures}.`);
+      else
+        remark('No list of later erasures is kept, so a restore will refuse. Set `erasures` or `artifacts`.', 'yellow');
+    }),
+);
+
+function reportChains(problems: readonly AuditProblem[]): void {
+  for (const { message } of problems) remark(message, 'red');
+  if (problems.length > 0) process.exitCode = 1;
+}
+
+const restore = command('restore <file>', 'fill a new store from a backup, and hold its unfinished runs for review')
+  .option('--without-erasures', 'go on although the list of later erasures is lost')
+  .action((from: string, options: CommonOptions & { withoutErasures?: boolean }) =>
+    withDeployment(options, async (deployment) => {
+      const { withoutErasures } = options;
+      const report = await (await import('../../recovery/restore.ts')).restore(deployment, { from, withoutErasures });
+      const { rows, backupAt, erased, held } = report;
+      reportChains(report.problems);
+      if (options.json) return printJson(report);
+      print(`Restored ${rows} rows as of ${backupAt}.`);
+      if (erased) print(`Erased again: ${erased.users} user(s), ${erased.sessions} session(s).`);
+      else remark('Whoever was erased after the backup is back. Erase them again now.', 'yellow');
+      if (held > 0) print(`${held} unfinished run(s) wait for a review. List them with \`longrein waits\`.`);
+    }),
+  );
+
+const move = command('move <url>', 'move a SQLite store to a new PostgreSQL database, and close the file').action(
+  (url: string, options: CommonOptions) =>
+    withDeployment(options, async (deployment) => {
+      const report = await (await import('../../recovery/move.ts')).move(deployment, url);
+      reportChains(report.problems);
+      if (options.json) return printJson(report);
+      print(`Moved ${report.rows} rows. The file now refuses all use. Before you start the nodes again:`);
+      print('  set `store` to the URL');
+      if (report.keyFile) print(`  set LONGREIN_KEY to the content of ${report.keyFile}`);
+      if (report.erasures) print(`  set \`erasures\` to ${report.erasures}, or to where you move that folder`);
+    }),
+);
+
 // No default among these: each changes the store for good.
 export const storeCommand = new Command('store')
-  .description('rotate the master key, and apply retention')
+  .description('back up, restore and move the store, rotate its key, and apply retention')
   .exitOverride()
+  .addCommand(backup)
+  .addCommand(restore)
+  .addCommand(move)
   .addCommand(rotateKey)
   .addCommand(prune);

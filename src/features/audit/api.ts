@@ -132,7 +132,7 @@ export function auditApi({ host, witness, retentionMs }: Given, viewer: User | u
       return (await import('./upkeep.ts')).erase(host, user, viewer ?? 'operator', force);
     });
 
-  const store: StoreApi = {
+  const store: Omit<StoreApi, 'backup'> = {
     prune: (options = {}) =>
       asOperator('store.prune', async () => {
         const { olderThan = retentionMs } = checkOptions({ olderThan: retentionAge.optional() }, options);
@@ -147,5 +147,6 @@ export function auditApi({ host, witness, retentionMs }: Given, viewer: User | u
     rotateKey: () => asOperator('store.rotate-key', async () => (await import('./upkeep.ts')).rotateKey(host)),
   };
 
-  return { audit, erase, store };
+  // The storage feature adds `backup`.
+  return { audit, erase, store: store as StoreApi };
 }

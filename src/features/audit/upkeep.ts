@@ -12,6 +12,7 @@ import { findExpired, removeExpired } from '../../stores/retention.ts';
 import { rotateMasterKey } from '../../stores/rotation.ts';
 import { sql } from '../../stores/sql.ts';
 import type { Host } from '../feature.ts';
+import { listDestroyedKey } from '../storage/erasures.ts';
 import type { Witness } from './witness.ts';
 
 const MOST_ROWS = 1_000_000;
@@ -40,15 +41,21 @@ async function cancelRuns({ runtime }: Host, owner: string): Promise<void> {
   }
 }
 
-async function finishErasure({ runtime, database }: Host, owner: string, who: Actor): Promise<number> {
+export async function finishErasures(host: Host, owners: readonly string[], who: Actor): Promise<number> {
+  if (owners.length === 0) return 0;
+  const { runtime, database } = host;
   const { journal, clock, layers } = runtime.services;
   await journal.keyring.refresh();
   // By then no process gives the key out any more.
   await sleep(clock, KEYS_TRUSTED_MS);
-  const sessions = await database.query<{ id: string }>(sql`SELECT id FROM longrein_sessions WHERE owner = ${owner}`);
-  for (const { id } of sessions) for (const forget of layers.forgetSession) await forget(id);
-  await recordAudit(runtime.services, { who, action: 'user.erase', object: owner, verdict: 'done' }, 'system');
-  const journals = await sweep(journal, database, owner);
+  let journals = 0;
+  for (const owner of owners) {
+    await listDestroyedKey(host, owner);
+    const sessions = await database.query<{ id: string }>(sql`SELECT id FROM longrein_sessions WHERE owner = ${owner}`);
+    for (const { id } of sessions) for (const forget of layers.forgetSession) await forget(id);
+    await recordAudit(runtime.services, { who, action: 'user.erase', object: owner, verdict: 'done' }, 'system');
+    journals += await sweep(journal, database, owner);
+  }
   await database.reclaim();
   return journals;
 }
@@ -62,10 +69,11 @@ export async function erase(host: Host, user: User, who: Actor, force: boolean):
     await refuseIfInDoubt(host, owner);
   }
   await host.runtime.services.journal.trails.idle();
+  await listDestroyedKey(host, owner);
   await destroyKey(host.database, owner);
   // Somebody who erases themselves must not be named by the record of it.
   const isSelf = typeof who === 'object' && addresses.owner(who) === owner;
-  return { journals: await finishErasure(host, owner, isSelf ? { ...who, id: owner } : who) };
+  return { journals: await finishErasures(host, [owner], isSelf ? { ...who, id: owner } : who) };
 }
 
 export async function prune({ runtime, database }: Host, witness: Witness, ageMs: number, who: Actor) {
@@ -92,8 +100,9 @@ export async function prune({ runtime, database }: Host, witness: Witness, ageMs
 }
 
 export async function keepUp(host: Host, witness: Witness, retentionMs: number): Promise<void> {
-  for (const owner of await unfinishedErasures(host.database)) await finishErasure(host, owner, 'system');
+  await finishErasures(host, await unfinishedErasures(host.database), 'system');
   await prune(host, witness, retentionMs, 'system');
+  await host.deployment.objectsOf?.(host).sweep();
 }
 
 export async function rotateKey({ runtime, database, deployment }: Host): Promise<{ keys: number; keyFile?: string }> {

@@ -17,7 +17,8 @@ export class Shelf {
 
   get store(): ArtifactStore {
     const { journal, clock } = this.#host.runtime.services;
-    return (this.#store ??= new ArtifactStore(this.#host.database, journal.keyring, clock));
+    const { database, deployment } = this.#host;
+    return (this.#store ??= new ArtifactStore(database, journal.keyring, clock, deployment.objectsOf?.(this.#host)));
   }
 
   ownerOf(user: User): string {

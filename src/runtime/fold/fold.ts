@@ -1,4 +1,5 @@
 import { foldMemory } from './memory.ts';
+import { markRestored } from '../restored.ts';
 import { hasEnded } from '../run.ts';
 import { foldTeam, reportToParent } from './team.ts';
 import type { Folder } from '../../journal/journal.ts';
@@ -64,6 +65,8 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
     case 'session.deleted':
       Object.assign(state, initialState());
       return;
+    case 'session.restored':
+      return markRestored(state, event.backupAt, event.atMs);
     case 'tool.duplicated':
       state.writtenOff.delete(attemptKey(event.callId, event.attempt));
       state.notes.push(

@@ -1,0 +1,99 @@
+import type { Deployment } from '../config/deployment.ts';
+import { LongreinError } from '../errors.ts';
+import { finishErasures } from '../features/audit/upkeep.ts';
+import type { Host } from '../features/feature.ts';
+import { markErasures, placeOfErasures } from '../features/storage/erasures.ts';
+import { assembleHost } from '../harness.ts';
+import { type AuditProblem, verifyChains } from '../journal/verify.ts';
+import { recordAudit } from '../runtime/trail.ts';
+import { isoTime } from '../runtime/views.ts';
+import { BACKUP_MARK, type Erasure, erasuresSince, hasMark } from '../stores/backup/erasure-list.ts';
+import { type Backup, openBackup } from '../stores/backup/file.ts';
+import { destroyKey, unfinishedErasures } from '../stores/erasure.ts';
+import { checkStoreKey } from '../stores/open.ts';
+import { sql } from '../stores/sql.ts';
+import { type Arrival, fillStore } from './arrival.ts';
+import { deleteAgain, holdUnfinished } from './sessions.ts';
+
+export type RestoreOptions = {
+  from: string;
+  /** Goes on although the list of later erasures is missing. */
+  withoutErasures?: boolean;
+  /** Adds what came after the backup, before erasures are applied and runs are held. */
+  replay?(given: Pick<Arrival, 'journal' | 'database'> & { backupAtMs: number }): Promise<void>;
+};
+
+type Erased = { users: number; sessions: number };
+
+/** `erased` is missing if there was no list. `problems` are chains that were broken when they were backed up. */
+export type RestoreReport = { backupAt: string; rows: number; erased?: Erased; held: number; problems: AuditProblem[] };
+
+async function findErasures(deployment: Deployment, { mark }: Backup, { withoutErasures }: RestoreOptions) {
+  const place = placeOfErasures(deployment);
+  if (place && mark && (await hasMark(place, mark))) return erasuresSince(place, mark);
+  if (withoutErasures) return undefined;
+  const problem = !mark
+    ? 'No list of erasures was kept when this backup was made'
+    : `The list of erasures that goes with this backup is not ${place ? `in ${place.where}` : 'configured'}`;
+  throw new LongreinError(
+    'erasures_missing',
+    `${problem}, so users who were erased since would come back.`,
+    'Set `erasures` or `artifacts` to where the list is. If it is lost, add --without-erasures, and erase them again from your own records.',
+  );
+}
+
+async function eraseAgain(host: Host, erasures: AsyncIterable<Erasure>): Promise<Erased> {
+  const erased = { users: 0, sessions: 0 };
+  for await (const [kind, id, seq] of erasures) {
+    if (kind === 'session') erased.sessions += Number(await deleteAgain(host, id, Number(seq)));
+    if (kind !== 'key') continue;
+    const [key] = await host.database.query<{ owner: string }>(
+      sql`SELECT owner FROM longrein_keys WHERE id = ${id} AND length(wrapped) > 0`,
+    );
+    if (!key) continue;
+    await destroyKey(host.database, key.owner);
+    erased.users++;
+  }
+  return erased;
+}
+
+async function settle(host: Host, backupAt: string, erasures: AsyncIterable<Erasure> | undefined) {
+  const { database, journal } = host;
+  await database.transaction([
+    sql`DELETE FROM longrein_settings WHERE name = ${BACKUP_MARK} AND ${erasures ? sql`FALSE` : sql`TRUE`}`,
+    // The firings since the backup may have run, and their idempotency keys are gone.
+    sql`UPDATE longrein_schedules SET checked_at = ${journal.clock.nowMs()}, owed_at = NULL`,
+  ]);
+  // What is erased from now on concerns the backups that were made after this one, too.
+  await markErasures(host);
+  const erased = erasures && (await eraseAgain(host, erasures));
+  await finishErasures(host, await unfinishedErasures(database), 'system');
+  const held = await holdUnfinished(host, backupAt);
+  const reason = erased ? undefined : 'without the list of later erasures';
+  await recordAudit(host, { who: 'operator', action: 'store.restore', object: backupAt, verdict: 'done', reason });
+  return { erased, held };
+}
+
+/** Fills the deployment's store, which must be new. If it is cut off, the store stays closed and it can start over. */
+export async function restore(deployment: Deployment, options: RestoreOptions): Promise<RestoreReport> {
+  const { keys } = checkStoreKey(deployment.store, deployment.key);
+  const backup = await openBackup(options.from, () => keys(false));
+  async function load() {
+    const erasures = await findErasures(deployment, backup, options);
+    const source = { format: backup.format, keys, batches: backup.batches() };
+    return { erasures, ...(await fillStore(deployment.store, source, deployment.clock)) };
+  }
+  const { erasures, rows, journal, database, admitNodes } = await load().finally(() => backup.close());
+  let host: Host | undefined;
+  try {
+    await options.replay?.({ journal, database, backupAtMs: backup.atMs });
+    host = assembleHost(deployment, journal, database);
+    const backupAt = isoTime(backup.atMs);
+    const settled = await settle(host, backupAt, erasures);
+    const { problems } = await verifyChains(journal);
+    await admitNodes();
+    return { backupAt, rows, ...settled, problems };
+  } finally {
+    await (host?.harness ?? database).close();
+  }
+}

@@ -1,0 +1,36 @@
+import { DatabaseSync } from 'node:sqlite';
+import { sqliteUnavailable } from '../sqlite/database.ts';
+import type { Copier, Row } from './tables.ts';
+
+const TABLES = `SELECT t.name, json_group_array(c.name) FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
+  WHERE t.type = 'table' AND t.name GLOB 'longrein_*' GROUP BY t.name ORDER BY t.name`;
+
+export function sqliteCopier(path: string): Copier {
+  const database = new DatabaseSync(path, { timeout: 5000 });
+  const copier: Copier = {
+    begin: (mode) => copier.run(mode === 'read' ? 'BEGIN' : 'BEGIN IMMEDIATE'),
+    async tables() {
+      const rows = await Array.fromAsync(copier.rows(TABLES));
+      return new Map(rows.map(([table, columns]) => [String(table), JSON.parse(String(columns)) as string[]]));
+    },
+    *rows(select) {
+      try {
+        const statement = database.prepare(select);
+        statement.setReturnArrays(true);
+        yield* statement.iterate() as Iterable<unknown> as Iterable<Row>;
+      } catch (error) {
+        throw sqliteUnavailable(path, error);
+      }
+    },
+    async run(statement, values = []) {
+      try {
+        database.prepare(statement).run(...values);
+      } catch (error) {
+        throw sqliteUnavailable(path, error);
+      }
+    },
+    commit: () => copier.run('COMMIT'),
+    close: async () => database.close(),
+  };
+  return copier;
+}

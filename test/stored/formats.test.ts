@@ -1,0 +1,82 @@
+// Every format's store still opens, verifies and goes on. If format 1 is changed before its release: `npm run make-stored`.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { systemClock } from '../../src/clock.ts';
+import { deploy } from '../../src/harness.ts';
+import { move } from '../../src/recovery/move.ts';
+import { restore } from '../../src/recovery/restore.ts';
+import { MIGRATIONS } from '../../src/stores/migrations.ts';
+import { openTestHarness, OPERATOR } from '../support/harness.ts';
+import { describeWithPostgres, newPostgres, newSqlite, onEachStore } from '../support/stores.ts';
+import { ANN, INVOICE, shop } from './shop.ts';
+
+describe.each(MIGRATIONS.map((_, index) => index + 1))('the kept store of format %i', (format) => {
+  const kept = (ending: string) => join(import.meta.dirname, `format-${format}.${ending}`);
+  // Two hours after it was made: the workflow's sleep is over, and the approval has not expired.
+  const aheadMs = Date.parse(JSON.parse(readFileSync(kept('json'), 'utf8')).madeAt) + 7_200_000 - Date.now();
+  const clock = { ...systemClock, nowMs: () => systemClock.nowMs() + aheadMs };
+  const deployed = (store: string) =>
+    deploy(
+      shop(() => {}, { store }),
+      { clock },
+    );
+
+  async function unpack() {
+    const store = await newSqlite();
+    writeFileSync(store, gunzipSync(readFileSync(kept('db.gz'))));
+    return store;
+  }
+
+  async function expectToGoOn(store: string, reviews: number) {
+    const written: string[] = [];
+    const { harness } = await openTestHarness(
+      shop((what) => written.push(what), { store }),
+      clock,
+    );
+    expect(await harness.audit.verify()).toMatchObject({ ok: true, problems: [] });
+    const runs = Object.fromEntries((await harness.runs.list()).map((run) => [run.session, run]));
+    expect(runs.finished).toMatchObject({ status: 'completed', text: 'Finished.' });
+    expect((await harness.as(ANN).artifacts.get(runs.finished.artifacts[0].id)).text()).toBe(INVOICE);
+    expect(await harness.memory.search('delivery', { user: ANN })).toMatchObject([
+      { text: 'Prefers delivery on Fridays.' },
+    ]);
+
+    const held = await harness.waits.list({ kind: 'review' });
+    expect(held).toHaveLength(reviews);
+    for (const { id } of held) await harness.decide(id, { action: 'approve', ...OPERATOR });
+
+    const [approval] = await harness.waits.list({ kind: 'approval' });
+    expect(await harness.decide(approval.id, { action: 'approve', ...OPERATOR })).toMatchObject({
+      status: 'completed',
+    });
+    expect(await harness.resume(runs.asleep.id)).toMatchObject({ status: 'completed', output: 'Shipped.' });
+    const { waits } = await harness.resume(runs.interrupted.id);
+    expect(waits).toMatchObject([{ kind: 'unknown-outcome', tool: 'charge' }]);
+    const settled = await harness.decide(waits[0].id, { action: 'resolve', result: 'charged', ...OPERATOR });
+    expect(settled.status).toBe('completed');
+
+    expect(written.toSorted()).toEqual(['refund', 'ship']);
+    expect(await harness.audit.verify()).toMatchObject({ ok: true });
+  }
+
+  test('opens, verifies and goes on', async () => expectToGoOn(await unpack(), 0));
+
+  describeWithPostgres('moved to PostgreSQL', () => {
+    test('verifies and goes on', async () => {
+      const url = await newPostgres();
+      expect(await move(await deployed(await unpack()), url)).toMatchObject({ problems: [] });
+      await expectToGoOn(url, 0);
+    });
+  });
+
+  onEachStore('restored from its backup', (newStore) => {
+    test('verifies, and goes on after a review', async () => {
+      const store = await newStore();
+      const report = await restore(await deployed(store), { from: kept('backup'), withoutErasures: true });
+      expect(report).toMatchObject({ held: 3, problems: [] });
+      await expectToGoOn(store, 3);
+    });
+  });
+});
