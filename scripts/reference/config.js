@@ -1,4 +1,5 @@
 // The keys and what they take come from the schema that checks a config, and their meaning from the public types' comments.
+import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { configSchemaWith } from '../../src/config/config.ts';
@@ -7,30 +8,29 @@ import { FEATURES } from '../../src/features/features.ts';
 import { page, table } from './markdown.js';
 import { docCommentOf, files, nodes } from './syntax.js';
 
-/** The pages that explain the top-level keys. */
+/** The pages that explain top-level keys, besides one that has the key's own name. */
 const PAGES = {
   configuration: ['store', 'key'],
-  models: ['models', 'tiers', 'budgets', 'embedder'],
-  tools: ['tools', 'reloadTools', 'retry', 'roles'],
+  models: ['tiers', 'budgets', 'embedder'],
+  tools: ['reloadTools', 'retry', 'roles'],
   'tool-kinds': ['tools', 'credentials'],
   sandbox: ['tools'],
   'ready-made-tools': ['tools'],
   runs: ['limits', 'resolveUser'],
-  hooks: ['hooks'],
   teams: ['agents'],
   guardrails: ['agents'],
-  context: ['agents', 'context', 'attachments'],
-  prompts: ['prompts'],
-  memory: ['memory'],
-  workflows: ['workflows'],
-  schedules: ['schedules', 'events'],
+  context: ['agents', 'attachments'],
+  schedules: ['events'],
   'sensitive-data': ['pii'],
   audit: ['alerts', 'retention'],
-  server: ['auth', 'server'],
-  console: ['console'],
-  telemetry: ['telemetry'],
+  server: ['auth'],
   evals: ['canaries'],
 };
+
+const linksFor = (key) =>
+  [key, ...Object.keys(PAGES).filter((name) => PAGES[name].includes(key))]
+    .filter((name) => existsSync(resolve(import.meta.dirname, `../../docs/${name}.md`)))
+    .map((name) => `[${name.replaceAll('-', ' ')}](../${name}.md)`);
 
 const declarations = Map.groupBy(
   nodes.filter(({ type }) => type === 'TSInterfaceDeclaration' || type === 'TSTypeAliasDeclaration'),
@@ -139,9 +139,7 @@ export function configPage() {
   const homes = homesOf(trees);
   const sections = trees.flatMap((tree) => {
     const key = tree.path;
-    const links = Object.keys(PAGES).flatMap((name) =>
-      PAGES[name].includes(key) ? `[${name.replaceAll('-', ' ')}](../${name}.md)` : [],
-    );
+    const links = linksFor(key);
     const rows = rowsOf(tree, homes);
     return [
       `## ${key}`,
