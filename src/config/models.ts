@@ -29,7 +29,7 @@ type ModelOptions = {
   /** By default from the price list. */
   price?: Price;
   retry?: Retry;
-  /** Requests, as in `'500/minute'`. It holds for each process, as `concurrency` does. */
+  /** Requests, as in `'500/minute'`. It holds for each process or, with `redis`, for the fleet. */
   rateLimit?: string;
   concurrency?: number;
   /** How many requests may wait for the rate or a free place. 1,000 by default. */

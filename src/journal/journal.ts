@@ -1,6 +1,8 @@
+import { setImmediate } from 'node:timers/promises';
 import { deserialize, serialize } from 'node:v8';
 import type { Clock } from '../clock.ts';
-import { BrokenChain, EMPTY_HEAD, type Head, recordPlace, walkChain } from './chain.ts';
+import { BrokenChain, EMPTY_HEAD, type Head, recordPlace, sameBytes, walkChain } from './chain.ts';
+import { type ComingCopy, type Copies, COPY_LIFETIME_MS } from './copies.ts';
 import { GroupCommit, type RecordListener } from './group-commit.ts';
 import { corrupt, type Keyring, type UserKey } from './keyring.ts';
 import { type JournalRecord, NO_KEY, type SessionRow, type Snapshot, type Store } from './store.ts';
@@ -26,6 +28,10 @@ const snapshotPlace = (session: string, seq: number): string => `snapshot/${sess
 // V8's serialiser keeps Maps and shared references, and an older V8 cannot read what a newer one wrote.
 const snapshotVersion = (version: string): string => `${version}/${Number.parseInt(process.versions.v8, 10)}`;
 
+/** Fewer records are read as quickly as a copy. */
+const LEAST_RECORDS_PER_COPY = 32;
+const LARGEST_COPY_BYTES = 4 * 2 ** 20;
+
 /** Sessions' journals: sealed, chained records in a store. It knows envelopes only. */
 export class Journal {
   readonly store: Store;
@@ -34,6 +40,8 @@ export class Journal {
   readonly trails = new Trails(this);
   /** Hears of each record that this process has committed. */
   onRecord: RecordListener | undefined;
+  /** Where nodes leave each other the state of the sessions that they load. */
+  copies: Copies | undefined;
   readonly #commits: GroupCommit;
   readonly #leastRecordsPerSnapshot: number;
 
@@ -76,9 +84,39 @@ export class Journal {
     return bytes;
   }
 
-  /** The state at the row's head, folded on from the last snapshot. */
-  async load<State, Event>(row: SessionRow, folder: Folder<State, Event>) {
-    const start = await this.#lastSnapshot(row, folder);
+  /** Call it before the session's row is asked for. `load` uses the copy if it has come by then, and never waits. */
+  fetchCopy(session: string): ComingCopy | undefined {
+    if (!this.copies) return undefined;
+    const coming: ComingCopy = { name: this.copies.name('session', session) };
+    void this.copies.fetch(coming.name).then((sealed) => (coming.sealed = sealed));
+    return coming;
+  }
+
+  /** The state at the row's head, folded on from a copy or the last snapshot. */
+  async load<State, Event>(row: SessionRow, folder: Folder<State, Event>, coming?: ComingCopy): Promise<Folded<State>> {
+    const fromStore = async () => this.#foldOn(row, await this.#lastSnapshot(row, folder), folder);
+    if (!coming || row.seq < LEAST_RECORDS_PER_COPY || row.keyId === NO_KEY) return fromStore();
+    const key = await this.keyring.keyById(row.keyId);
+    // It may have come with the row, and not have been read yet.
+    if (coming.sealed === undefined) await setImmediate();
+    const version = Buffer.from(`${snapshotVersion(folder.version)}\n`);
+    const kept = coming.sealed && key.tryUnseal(coming.name, coming.sealed);
+    const isUsable = kept && sameBytes(kept.subarray(0, version.length), version);
+    const copy = isUsable ? (deserialize(kept.subarray(version.length)) as Folded<State>) : undefined;
+    // A copy counts only if the store's chain leads from its head to the row's. One that is merely old is caught up.
+    const caughtUp = copy && copy.seq <= row.seq && (await this.#foldOn(row, copy, folder).catch(() => undefined));
+    if (caughtUp && row.seq - copy.seq < LEAST_RECORDS_PER_COPY) return caughtUp;
+    const folded = caughtUp || (await fromStore());
+    if (coming.sealed !== undefined && folded.snapshotBytes + folded.tailBytes <= LARGEST_COPY_BYTES)
+      void this.copies?.keep(coming.name, key, Buffer.concat([version, serialize(folded)]), COPY_LIFETIME_MS);
+    return folded;
+  }
+
+  async dropCopy(session: string): Promise<void> {
+    await this.copies?.drop(this.copies.name('session', session));
+  }
+
+  async #foldOn<State, Event>(row: SessionRow, start: Folded<State>, folder: Folder<State, Event>) {
     const bytes = await this.#read<Event>(row, start, (events) => {
       for (const event of events) folder.fold(start.state, event);
     });
@@ -106,6 +144,8 @@ export class Journal {
     const { seq, head, state } = folded;
     if (seq - folded.snapshotSeq < this.#leastRecordsPerSnapshot || folded.tailBytes < folded.snapshotBytes)
       return undefined;
+    // Or whoever loads the copy would not know of this snapshot, and take another.
+    void this.dropCopy(session);
     const bytes = serialize({ head, state });
     Object.assign(folded, { snapshotSeq: seq, snapshotBytes: bytes.length, tailBytes: 0 });
     return { seq, version: snapshotVersion(version), payload: key.seal(snapshotPlace(session, seq), bytes) };

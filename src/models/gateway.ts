@@ -61,13 +61,14 @@ async function queueFor(route: Route, call: GatewayCall, clock: Clock): Promise<
   throw new ModelError('busy', `The model "${route.name}" is busy: its queue is full.`, hint);
 }
 
+/** Gives nothing if other nodes turn out to have used up the route's rate. */
 async function tryRoute(
   route: Route,
   history: FittedHistory,
   request: ModelRequest,
   call: GatewayCall,
   clock: Clock,
-): Promise<RoutedAnswer> {
+): Promise<RoutedAnswer | undefined> {
   const { traffic, model, price } = route;
   for (const pending of [route.lookUpWindow?.(), history.update(request, call.mask)]) {
     if (pending) await unlessAborted(pending, call.signal);
@@ -84,8 +85,11 @@ async function tryRoute(
     return { ...answer, reasoning: history.bind(answer), usage, model: route.name };
   }
 
+  const fleet = traffic.limiter.bucket?.shared && { isLastResort: traffic.trouble !== undefined };
   if (!traffic.limiter.tryEnter()) await queueFor(route, call, clock);
   try {
+    if (fleet && !(await traffic.awaitFleet(fleet.isLastResort, (ms) => call.onRateLimit(route, ms), call.signal)))
+      return undefined;
     return await (call.meter ? call.meter(route, fitted, call, send) : send(fitted, call));
   } finally {
     traffic.limiter.leave();
@@ -131,7 +135,10 @@ export async function askModels(
 
     const history = route.historyOf(request.messages);
     try {
-      return await tryRoute(route, history, request, call, clock);
+      const answer = await tryRoute(route, history, request, call, clock);
+      if (answer) return answer;
+      decision = chooseRoute(open, route);
+      continue;
     } catch (error) {
       if (!(error instanceof ModelError)) throw error;
       lastError = error;

@@ -8,10 +8,10 @@ type Waiter = (admitted: boolean) => void;
 
 /** Lets work start within a concurrency cap and a rate. Those who must wait take turns by user. */
 export class Limiter {
+  readonly bucket: TokenBucket | undefined;
   readonly #clock: Clock;
   readonly #concurrency: number;
   readonly #longestQueue: number;
-  readonly #bucket: TokenBucket | undefined;
   /** In the order of whose turn it is. */
   readonly #lines = new Map<string, Waiter[]>();
   #running = 0;
@@ -22,7 +22,7 @@ export class Limiter {
     this.#clock = clock;
     this.#concurrency = concurrency;
     this.#longestQueue = queue;
-    this.#bucket = rate && new TokenBucket(rate, clock);
+    this.bucket = rate && new TokenBucket(rate, clock);
   }
 
   get queued(): number {
@@ -35,7 +35,7 @@ export class Limiter {
 
   /** The wait that the rate alone would impose on a newcomer. */
   get rateWaitMs(): number {
-    return this.#bucket?.waitMs(this.#queued + 1) ?? 0;
+    return this.bucket?.waitMs(this.#queued + 1) ?? 0;
   }
 
   /** Takes a place if one is free now. Every place taken must be left. */
@@ -71,8 +71,8 @@ export class Limiter {
   }
 
   #take(): boolean {
-    if (this.#running >= this.#concurrency || this.#bucket?.waitMs()) return false;
-    this.#bucket?.reserve();
+    if (this.#running >= this.#concurrency || this.bucket?.waitMs()) return false;
+    this.bucket?.reserve();
     this.#running++;
     return true;
   }
@@ -103,7 +103,7 @@ export class Limiter {
       if (this.#lines.delete(user)) this.#lines.set(user, line);
     }
     if (this.#queued > 0 && this.#running < this.#concurrency) {
-      this.#cancelTimer = this.#clock.after(this.#bucket?.waitMs() ?? 0, () => this.#serve());
+      this.#cancelTimer = this.#clock.after(this.bucket?.waitMs() ?? 0, () => this.#serve());
     }
   }
 }

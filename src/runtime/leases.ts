@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { LongreinError, messageOf } from '../errors.ts';
 import { sameBytes } from '../journal/chain.ts';
+import type { ComingCopy } from '../journal/copies.ts';
 import { isGone, newHolder } from '../journal/holder.ts';
 import type { Folded } from '../journal/journal.ts';
 import type { SessionRow, SessionSeed } from '../journal/store.ts';
@@ -113,8 +114,9 @@ export class Leases {
     const claimed = Promise.withResolvers<void>();
     this.#claiming.set(id, claimed.promise);
     try {
+      const copy = this.#services.journal.fetchCopy(id);
       const row = await claim;
-      return row && this.#keep(await this.#load(row), act);
+      return row && this.#keep(await this.#load(row, copy), act);
     } finally {
       this.#claiming.delete(id);
       claimed.resolve();
@@ -130,13 +132,13 @@ export class Leases {
     return store.claim(target, this.holder, LEASE_MS);
   }
 
-  async #load(row: SessionRow): Promise<Session> {
+  async #load(row: SessionRow, copy: ComingCopy | undefined): Promise<Session> {
     const { journal } = this.#services;
     const resting = this.#resting.get(row.id);
     this.#resting.delete(row.id);
     const isCurrent = resting?.seq === row.seq && sameBytes(resting.head, row.head);
     const key = await journal.keyring.keyById(row.keyId);
-    const folded = isCurrent ? resting : await journal.load(row, SESSION_FOLDER);
+    const folded = isCurrent ? resting : await journal.load(row, SESSION_FOLDER, copy);
     const session = new Session(journal, row, key, folded);
     for (const observe of this.#services.layers.observe) session.observers.add((event) => observe(session, event));
     const status = openRun(session.state)?.status;

@@ -104,8 +104,9 @@ export class Records {
   }
 
   async state(sessionId: string): Promise<SessionState | undefined> {
+    const copy = this.#journal.fetchCopy(sessionId);
     const row = await this.#journal.store.readSession(sessionId);
-    return row && (await this.#journal.load(row, SESSION_FOLDER)).state;
+    return row && (await this.#journal.load(row, SESSION_FOLDER, copy)).state;
   }
 
   /** The whole conversation, also where the model's own view of it has been shortened. */

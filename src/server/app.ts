@@ -55,8 +55,8 @@ function endpoint<Context>(server: Server, options: HandlerOptions<Context>, bas
     given.harness = withinTrace(given.harness, hono.req.header('traceparent'));
     if (server.isDraining) throw new HttpError(503, 'draining', 'This server is stopping.', 'Try again in a moment.');
     await admission.checkQueue(given.user, false);
-    admission.checkRoom();
-    return admission.during(() => route.handle(given));
+    admission.checkRoom(given.user);
+    return admission.during(given.user, () => route.handle(given));
   }
   return (hono: HonoContext<Env<Context>>) =>
     handle(hono).then(toResponse, (error) => problemResponse(error, server.log));

@@ -1,5 +1,4 @@
 // What all the handlers of one harness share.
-import { LRUCache } from 'lru-cache';
 import type { Deployment } from '../config/deployment.ts';
 import type { Host } from '../features/feature.ts';
 import type { Caller, Handler, HandlerOptions } from '../features/server.ts';
@@ -11,12 +10,14 @@ import { Admission } from './admission.ts';
 import { createApp } from './app.ts';
 import { Tokens } from './auth/tokens.ts';
 import { nodeListener } from './node.ts';
+import { Notes } from './notes.ts';
 import type { SignedIn } from './route.ts';
 import { Feeds } from './streams/feeds.ts';
 
 /** Anybody can send bad tokens, so they must not be able to fill the store. */
 const RECORDED_REFUSALS = { count: 60, perMs: 60_000 };
-const REMEMBERED = 10_000;
+/** OpenAI's clients try three times, for ten minutes each. */
+const RETRIES_END_MS = 1_800_000;
 
 export class Server {
   /** Unscoped. A route reads and acts through the `harness` that it is given. */
@@ -30,9 +31,9 @@ export class Server {
   /** Guardrails or a hook judge what users say. */
   readonly screensInput: boolean;
   /** By chat, a run whose history was read before it ended. Its stream is owed even if it has ended since. */
-  readonly unfinishedChats = new LRUCache<string, string>({ max: REMEMBERED, ttl: 60_000 });
+  readonly unfinishedChats: Notes;
   /** By digest, the idempotency keys given to chat completions that came without one. */
-  readonly completionKeys = new LRUCache<string, string>({ max: REMEMBERED });
+  readonly completionKeys: Notes;
   /** A token's caller is the same object for as long as the token is trusted. */
   readonly signedIn = new WeakMap<Caller, SignedIn>();
   isDraining = false;
@@ -46,7 +47,9 @@ export class Server {
     this.log = host.runtime.services.log;
     this.tokens = new Tokens(host, auth);
     this.admission = new Admission(host, settings);
-    this.feeds = new Feeds(host.runtime.services, this.admission);
+    this.feeds = new Feeds(host, this.admission);
+    this.unfinishedChats = new Notes(host, 'chat', 60_000);
+    this.completionKeys = new Notes(host, 'completion', RETRIES_END_MS);
     this.#refusals = new TokenBucket(RECORDED_REFUSALS, host.journal.clock);
   }
 

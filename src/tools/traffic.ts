@@ -6,7 +6,7 @@ import { digestValue, toText } from '../json.ts';
 import type { Log } from '../log.ts';
 import { Breaker, DEFAULT_BREAKER } from '../resilience/breaker.ts';
 import { Limiter } from '../resilience/limiter.ts';
-import type { Rate } from '../resilience/rate.ts';
+import type { Rate, TokenBucket } from '../resilience/rate.ts';
 import type { User } from '../security/identity.ts';
 import { watchHealth } from './health.ts';
 import { Parked } from './outcomes.ts';
@@ -53,6 +53,10 @@ export class Traffic {
       const longestRestMs = Math.max(rest, DEFAULT_BREAKER.longestRestMs);
       this.#breaker = new Breaker(given.clock, { failures, restMs: rest, longestRestMs });
     }
+  }
+
+  get bucket(): TokenBucket | undefined {
+    return this.#limiter?.bucket;
   }
 
   get hasCache(): boolean {
@@ -120,7 +124,7 @@ export class Traffic {
     }
   }
 
-  #run(args: unknown, call: CallContext): unknown {
+  async #run(args: unknown, call: CallContext): Promise<unknown> {
     const [tool, breaker] = [this.#tool, this.#breaker];
     if (breaker && !breaker.allows()) {
       const seconds = Math.ceil(breaker.waitMs / 1000);
@@ -128,8 +132,10 @@ export class Traffic {
     }
     // The call was to be spared, but its cached result or the breaker's rest has run out since.
     if (this.#limiter && !this.#entered.has(call.idempotencyKey)) {
-      if (!this.#limiter.tryEnter()) throw new ToolError(`${tool.name} is busy.`, { retryable: true });
+      const busy = () => new ToolError(`${tool.name} is busy.`, { retryable: true });
+      if (!this.#limiter.tryEnter()) throw busy();
       this.#entered.add(call.idempotencyKey);
+      if (this.bucket?.shared && (await this.bucket.reserveShared(0)) > 0) throw busy();
     }
     if (!breaker) return tool.execute(args, call);
     const message = `${tool.name} keeps failing, so its calls are turned away for a while.`;

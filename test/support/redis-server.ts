@@ -1,4 +1,4 @@
-import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -23,7 +23,7 @@ async function until(what: string, isSo: () => Promise<boolean>) {
 export async function startRedis(programs = findRedis()!, settings: string[] = []) {
   const folder = mkdtempSync(join(tmpdir(), 'longrein-redis-'));
   const port = await freePort();
-  let server: ChildProcess | undefined;
+  let server;
   const cli = async (...command: (string | number)[]) =>
     (await promisify(execFile)(join(programs, 'redis-cli'), ['-p', port, ...command].map(String))).stdout.trim();
 

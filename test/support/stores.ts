@@ -23,10 +23,10 @@ async function administer(statement: string) {
   await client.query(statement).finally(() => client.end());
 }
 
-/** An empty database, dropped when the test ends. */
-export async function newPostgres() {
+/** An empty database, or a copy of one that nobody uses. It is dropped when the test ends. */
+export async function newPostgres(original?: string) {
   const name = `test_${randomBytes(6).toString('hex')}`;
-  await administer(`CREATE DATABASE ${name}`);
+  await administer(`CREATE DATABASE ${name} ${original ? `TEMPLATE ${new URL(original).pathname.slice(1)}` : ''}`);
   onTestFinished(() => administer(`DROP DATABASE ${name} WITH (FORCE)`));
   return Object.assign(new URL(postgresUrl!), { pathname: name }).href;
 }

@@ -82,6 +82,12 @@ async function examineBucket({ bucket }: Deployment): Promise<Finding[]> {
   return [await bucket.probe().then(worked, (error: unknown) => failed('artifacts', error))];
 }
 
+async function examineRedis({ redis }: Deployment): Promise<Finding[]> {
+  if (!redis) return [];
+  const { tryRedis } = await import('../../fabric/redis/trial.ts');
+  return [await tryRedis(redis.open).then(ok.bind(null, 'redis'), failed.bind(null, 'redis'))];
+}
+
 /** Models are not called, since that costs money. */
 async function examineProject(options: CommonOptions): Promise<{ findings: Finding[]; needsSandbox: boolean }> {
   if (options.config === undefined && !findConfig('.')) {
@@ -107,6 +113,7 @@ async function examineProject(options: CommonOptions): Promise<{ findings: Findi
       ...(await examineStore(deployment)),
       ...(await examineKafka(deployment)),
       ...(await examineBucket(deployment)),
+      ...(await examineRedis(deployment)),
       models ?? ok('models', routes.size > 0 ? `${[...routes.keys()].join(', ')}: set up, not called` : 'none'),
       ok('tools', kinds.map(([kind, { length }]) => `${kind}: ${length}`).join(', ') || 'none'),
     ];

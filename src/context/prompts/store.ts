@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { type Copies, COPY_LIFETIME_MS } from '../../journal/copies.ts';
 import { corrupt, type Keyring, type UserKey } from '../../journal/keyring.ts';
 import type { Database } from '../../stores/database.ts';
 import { sql } from '../../stores/sql.ts';
@@ -10,9 +11,12 @@ type Row = { revision: number; payload: Uint8Array };
 export class PromptStore {
   readonly #database: Database;
   readonly #keyring: Keyring;
+  /** Texts only, which never change. An old release would undo a rollback. */
+  readonly #copies: Copies | undefined;
   readonly #texts = new LRUCache<string, string>({ max: 500 });
 
-  constructor(database: Database, keyring: Keyring) {
+  constructor(database: Database, keyring: Keyring, copies?: Copies) {
+    this.#copies = copies;
     this.#database = database;
     this.#keyring = keyring;
   }
@@ -66,10 +70,17 @@ export class PromptStore {
   async text(id: string): Promise<string> {
     const cached = this.#texts.get(id);
     if (cached !== undefined) return cached;
-    const [row] = await this.#database.query<Row>(sql`SELECT payload FROM longrein_prompt_texts WHERE id = ${id}`);
-    if (!row) throw corrupt(`The prompt text ${id}`);
-    const text = (await this.#key()).unseal(`prompt-text/${id}`, row.payload).toString();
+    const [copies, key] = [this.#copies, await this.#key()];
+    const copy = await copies?.recall(copies.name('prompt', id), key);
+    const text = (copy ?? (await this.#storedText(id, key))).toString();
+    if (!copy) void copies?.keep(copies.name('prompt', id), key, text, COPY_LIFETIME_MS);
     this.#texts.set(id, text);
     return text;
+  }
+
+  async #storedText(id: string, key: UserKey): Promise<Buffer> {
+    const [row] = await this.#database.query<Row>(sql`SELECT payload FROM longrein_prompt_texts WHERE id = ${id}`);
+    if (!row) throw corrupt(`The prompt text ${id}`);
+    return key.unseal(`prompt-text/${id}`, row.payload);
   }
 }

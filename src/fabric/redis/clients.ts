@@ -43,10 +43,21 @@ export async function clientsOf(address: Address): Promise<() => Client> {
   };
   return () =>
     new ioredis.Cluster([...address.cluster], {
-      redisOptions,
-      enableOfflineQueue: false,
+      // Its nodes are connected on first use, so commands must wait for that; but not for a node that is loading.
+      redisOptions: { ...redisOptions, enableReadyCheck: false },
       clusterRetryStrategy: pauseBeforeReconnecting,
       slotsRefreshInterval: 2000,
       maxRedirections: 2,
     });
+}
+
+/**
+ * A connection to listen on, which ends at the first fault. In a cluster any node will do, since all hear what is
+ * published; ioredis's own subscriber would reconnect without a pause for as long as an outage lasts.
+ */
+export function listenerFor(client: Client): Redis | undefined {
+  const nodes = 'nodes' in client ? client.nodes() : [client];
+  return nodes[Math.floor(Math.random() * nodes.length)]
+    ?.duplicate({ retryStrategy: null, enableOfflineQueue: true, enableReadyCheck: false, readOnly: false })
+    .on('error', () => {});
 }

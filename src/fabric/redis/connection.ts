@@ -1,20 +1,22 @@
 import { setImmediate as afterReading } from 'node:timers/promises';
 import { systemClock } from '../../clock.ts';
 import { messageOf } from '../../errors.ts';
-import type { Keyring, UserKey } from '../../journal/keyring.ts';
+import type { Copies } from '../../journal/copies.ts';
+import { type Keyring, UserKey } from '../../journal/keyring.ts';
 import type { Bytes } from '../../journal/store.ts';
 import type { Log } from '../../log.ts';
 import { Breaker } from '../../resilience/breaker.ts';
 import { attempt } from '../../resilience/deadline.ts';
-import type { Client } from './clients.ts';
+import { type Client, listenerFor } from './clients.ts';
 
 export type RedisSettings = { open: () => Client; timeoutMs: number; namespace?: string };
 
 const FIRST_CONNECTION_MS = 2000;
+const RESUBSCRIBE_MS = 1000;
 const BETWEEN_WARNINGS_MS = 60_000;
 
 /** A deployment's share of Redis. It is never the source of truth, so nothing here throws or waits for long. */
-export class Redis {
+export class Redis implements Copies {
   readonly #client: Client;
   readonly #settings: RedisSettings;
   readonly #keyring: Keyring;
@@ -26,6 +28,7 @@ export class Redis {
   #connecting: Promise<void> | undefined;
   #warnedAtMs = -Infinity;
   #isClosed = false;
+  #stopListening: (() => void) | undefined;
 
   constructor(settings: RedisSettings, keyring: Keyring, log: Log) {
     this.#settings = settings;
@@ -33,7 +36,7 @@ export class Redis {
     this.#log = log;
     // Each store has its own key for pseudonyms, so deployments keep apart with nothing to configure.
     this.#prefix = `longrein:${keyring.pseudonym('redis', settings.namespace).slice(0, 12)}`;
-    const client = (this.#client = this.open());
+    const client = (this.#client = settings.open().on('error', (error: unknown) => this.#warn(error)));
     // So that a process's first call is under the fleet's limits too.
     this.#connecting = new Promise<void>((resolve) => {
       client.once('ready', resolve).once('error', resolve).once('end', resolve);
@@ -41,14 +44,30 @@ export class Redis {
     }).then(() => (this.#connecting = undefined));
   }
 
-  /** A further connection, which the caller must disconnect. */
-  open(): Client {
-    return this.#settings.open().on('error', (error: unknown) => this.#warn(error));
-  }
-
   /** A key's or a channel's name. `kind` is in the clear, and `parts` are not. */
   name(kind: string, ...parts: (string | undefined)[]): string {
     return `${this.#prefix}:${kind}:${this.#keyring.pseudonym('redis', kind, ...parts)}`;
+  }
+
+  /** A key for what is no user's. Every node of the store makes the same from one `label`. */
+  keyFor(label: string): UserKey {
+    const half = (which: string): string => this.#keyring.pseudonym('redis-key', label, which);
+    return new UserKey(label, Buffer.from(half('1') + half('2'), 'hex'));
+  }
+
+  /** Hears one channel, on a connection of its own. What is published during an outage is lost. */
+  listen(channel: () => string, hear: (message: Buffer) => void): void {
+    let listener: ReturnType<typeof listenerFor>;
+    const subscribe = (): void => {
+      if (this.#isClosed || this.#client.status !== 'ready') return;
+      if (!listener || listener.status === 'end')
+        listener = listenerFor(this.#client)?.on('messageBuffer', (_channel, message) => hear(message));
+      listener?.subscribe(channel()).catch(() => {});
+    };
+    this.#client.on('ready', subscribe);
+    // Also since a connection that only listens would never notice that its other end is gone.
+    const timer = setInterval(subscribe, RESUBSCRIBE_MS).unref();
+    this.#stopListening = () => (clearInterval(timer), listener?.disconnect());
   }
 
   /** Resolves to nothing if Redis is down, loading, full or slow. Every key that `work` writes must get a lifetime. */
@@ -77,9 +96,13 @@ export class Redis {
     }
   }
 
+  fetch(name: string): Promise<Buffer | null | undefined> {
+    return this.ask((client) => client.getBuffer(name));
+  }
+
   /** What `keep` has sealed under this name. It may be an older value, but never a forged one. */
   async recall(name: string, key: UserKey): Promise<Buffer | undefined> {
-    const sealed = await this.ask((client) => client.getBuffer(name));
+    const sealed = await this.fetch(name);
     return sealed ? key.tryUnseal(name, sealed) : undefined;
   }
 
@@ -102,6 +125,7 @@ export class Redis {
 
   async close(): Promise<void> {
     this.#isClosed = true;
+    this.#stopListening?.();
     await Promise.all(this.#underWay);
     this.#client.disconnect();
   }

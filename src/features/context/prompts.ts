@@ -60,7 +60,7 @@ export function recordChange(host: Host, who: Actor, name: string, { stable, can
 
 export function openLibrary(host: Host, sources: PromptSources): PromptLibrary {
   const { journal, clock, log } = host.runtime.services;
-  const store = new PromptStore(host.database, journal.keyring);
+  const store = new PromptStore(host.database, journal.keyring, journal.copies);
   return new PromptLibrary(sources, {
     store,
     clock,

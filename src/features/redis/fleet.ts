@@ -1,5 +1,10 @@
 import { Redis, type RedisSettings } from '../../fabric/redis/connection.ts';
+import { sharedRate } from '../../fabric/redis/rates.ts';
+import type { SharedRate } from '../../resilience/rate.ts';
+import type { Layer } from '../../runtime/layers.ts';
 import type { Host, Part } from '../feature.ts';
+import { sharingHealth } from './health.ts';
+import { LiveText } from './live-text.ts';
 
 export { clientsOf } from '../../fabric/redis/clients.ts';
 
@@ -11,14 +16,41 @@ declare module '../../config/deployment.ts' {
 }
 
 declare module '../feature.ts' {
+  /** These are there when `redis` is configured. */
   interface Host {
-    /** There when `redis` is configured. */
     redis?: Redis;
+    liveText?: LiveText;
+    sharedRate?: (...parts: (string | undefined)[]) => SharedRate;
   }
 }
 
+const EXCHANGE_EVERY_MS = 500;
+
 export function joinFleet(host: Host, settings: RedisSettings): Part {
-  const redis = new Redis(settings, host.journal.keyring, (entry) => host.runtime.services.log(entry));
-  host.redis = redis;
-  return { close: () => redis.close() };
+  const { journal, deployment } = host;
+  const redis = new Redis(settings, journal.keyring, (entry) => host.runtime.services.log(entry));
+  const liveText = new LiveText(host, redis);
+  Object.assign(host, { redis, liveText, sharedRate: sharedRate.bind(null, redis) });
+  journal.copies = redis;
+  for (const { name, traffic } of deployment.routes.values())
+    if (traffic.limiter.bucket) traffic.limiter.bucket.shared = sharedRate(redis, 'model', name);
+
+  redis.listen(
+    () => liveText.channel,
+    (message) => liveText.receive(message),
+  );
+  const shareHealth = sharingHealth(redis, deployment.routes);
+  const timer = setInterval(() => void shareHealth(), EXCHANGE_EVERY_MS).unref();
+
+  const layer: Layer = {
+    ask: (scope, question, next) =>
+      question.purpose === 'step' ? liveText.offer(scope, () => next(question)) : next(question),
+    // Not at the start, since tools come and go.
+    beforeStart(_scope, _call, { tool: { name, traffic } }) {
+      if (traffic?.bucket) traffic.bucket.shared ??= sharedRate(redis, 'tool', name);
+      return undefined;
+    },
+    forgetSession: (sessionId) => journal.dropCopy(sessionId),
+  };
+  return { layer, close: () => (clearInterval(timer), redis.close()) };
 }

@@ -10,13 +10,21 @@ const LONGEST_RATE_WAIT_MS = 60_000;
 const turnedAway = (why: string): CallResult => ({ outcome: 'failed', content: `Not run: ${why}` });
 
 async function awaitTurn(scope: RunScope, tool: string, traffic: Traffic, key: string) {
-  const delayMs = traffic.rateWaitMs;
-  if (delayMs > LONGEST_RATE_WAIT_MS)
-    return turnedAway(`${tool} is at its rate limit for another ${Math.ceil(delayMs / 60_000)} minutes.`);
-  if (delayMs > 0)
+  const atLimit = (delayMs: number): CallResult =>
+    turnedAway(`${tool} is at its rate limit for another ${Math.ceil(delayMs / 60_000)} minutes.`);
+  async function announce(delayMs: number): Promise<number> {
     unlessRefused(await scope.services.hooks.guard('onRateLimit', { tool, delayMs }, scope.context, scope.stopping));
-  const hasEntered = await traffic.enter(key, scope.run.task.user, scope.stopping);
-  return hasEntered ? undefined : turnedAway(`too many calls are waiting for ${tool}. Try again later.`);
+    return delayMs;
+  }
+  const { rateWaitMs, bucket } = traffic;
+  if (rateWaitMs > LONGEST_RATE_WAIT_MS) return atLimit(rateWaitMs);
+  if (rateWaitMs > 0) await announce(rateWaitMs);
+  if (!(await traffic.enter(key, scope.run.task.user, scope.stopping)))
+    return turnedAway(`too many calls are waiting for ${tool}. Try again later.`);
+  const fleetWaitMs = bucket?.shared ? await bucket.reserveShared(LONGEST_RATE_WAIT_MS) : 0;
+  if (fleetWaitMs > LONGEST_RATE_WAIT_MS) return atLimit(fleetWaitMs);
+  if (fleetWaitMs > 0) await bucket?.awaitShared(fleetWaitMs, () => announce(fleetWaitMs), scope.stopping);
+  return undefined;
 }
 
 export function takingTurns(): Pick<Layer, 'beforeStart' | 'afterTry'> {

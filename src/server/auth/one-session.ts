@@ -10,17 +10,19 @@ import type { User } from '../../security/identity.ts';
 export const outsideSession = (): LongreinError =>
   new LongreinError('forbidden', 'This sign-in is for one session only.', 'Use that session, or leave it out.');
 
+/** A key that was used in another session would give that session's run. */
+export const keyWithin = (session: string, key: string): string => digestValue([session, key]);
+
 /** Holds only the members that it confines, so that a route cannot reach past them. */
 export function withinSession(base: Harness, user: User, session: string): Harness {
   function own(named: string | undefined): string {
     if (named !== undefined && named !== session) throw outsideSession();
     return session;
   }
-  // A key that was used in another session would give that session's run.
   const ownTask = (task: Task): Task => ({
     ...task,
     session: own(task.session),
-    idempotencyKey: task.idempotencyKey && digestValue([session, task.idempotencyKey]),
+    idempotencyKey: task.idempotencyKey && keyWithin(session, task.idempotencyKey),
   });
   const ownFilter = <Filter extends { session?: string }>(filter?: Filter) => ({
     ...filter,

@@ -50,7 +50,7 @@ export async function authorize(
   const { session, ...user } = caller;
   const { deployment, runtime } = server.host;
   const { permission, inSession, method, path } = route;
-  server.admission.checkRate(user);
+  await server.admission.checkRate(user);
   const isOutside = session !== undefined && !inSession;
   if (isOutside || (permission && !isGranted(deployment.roles, user, permission))) {
     const entry = { who: user, action: 'http.request', object: `${method} ${path}`, verdict: 'refused' };

@@ -1,5 +1,4 @@
 // An agent as an OpenAI model.
-import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { findAgent } from '../../api/tasks.ts';
 import { section } from '../../context/sections.ts';
@@ -7,6 +6,7 @@ import { digestValue } from '../../json.ts';
 import type { Task } from '../../runtime/run.ts';
 import { EVENT_STREAM, eventStream } from '../../sse.ts';
 import { completionFrames, completionOf } from '../chat/completions.ts';
+import { idempotencyKeyOf } from '../chat/retries.ts';
 import { saidIn, textIn } from '../chat/turn.ts';
 import { route, type SignedIn } from '../route.ts';
 import { name } from '../schemas.ts';
@@ -23,21 +23,11 @@ const completionRequest = z.looseObject({
 
 type Given = SignedIn & { server: Server; request: Request; body: z.output<typeof completionRequest> };
 
-/** OpenAI's clients send a request again after a timeout, with no key, and say only that it is a retry. */
-function keyOf({ server, request: { headers }, user, session, body }: Given): string {
-  const [given, retries] = [headers.get('idempotency-key'), headers.get('x-stainless-retry-count')];
-  if (given !== null || retries === null) return given ?? randomUUID();
-  const digest = digestValue([user.tenant, user.id, session ?? headers.get('x-session'), body]);
-  const key = (retries !== '0' && server.completionKeys.get(digest)) || randomUUID();
-  server.completionKeys.set(digest, key);
-  return key;
-}
-
 async function taskOf(given: Given): Promise<Task> {
   const { harness, server, body, request } = given;
   const last = body.messages.at(-1);
   const agent = findAgent(server.deployment, body.model).name;
-  const task = { ...saidIn(last, last?.content), agent, idempotencyKey: keyOf(given) };
+  const task = { ...saidIn(last, last?.content), agent, idempotencyKey: await idempotencyKeyOf(given) };
   const named = given.session ?? request.headers.get('x-session') ?? undefined;
   // Calls, their results and system messages are left out: a client could make up any of them.
   const messages = body.messages

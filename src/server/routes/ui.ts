@@ -42,9 +42,6 @@ const runsOf = ({ user, session, params: { chat } }: SignedIn & { params: { chat
   session: session ?? chat,
 });
 
-const chatKey = (filter: ReturnType<typeof runsOf>): string =>
-  digestValue([filter.user.tenant, filter.user.id, filter.session]);
-
 export const uiRoutes = [
   route({
     method: 'POST',
@@ -83,7 +80,7 @@ export const uiRoutes = [
       const { harness, server, query } = given;
       const runs = await harness.runs.list({ ...runsOf(given), ...query });
       const underWay = runs.findLast(({ status }) => !isAtRest(status));
-      if (underWay) server.unfinishedChats.set(chatKey(runsOf(given)), underWay.id);
+      if (underWay) await server.unfinishedChats.write(given.user, runsOf(given).session, underWay.id);
       const messages = [];
       for (const each of runs.toReversed()) messages.push(...(await uiMessagesOf(harness, each)));
       return messages;
@@ -99,10 +96,10 @@ export const uiRoutes = [
     inSession: true,
     async handle(given) {
       const { harness, server, request } = given;
-      const [filter, key] = [runsOf(given), chatKey(runsOf(given))];
-      const open = await harness.runs.list({ ...filter, status: ['queued', 'running'] });
-      const runId = open.at(-1)?.id ?? server.unfinishedChats.get(key);
-      server.unfinishedChats.delete(key);
+      const { user, session } = runsOf(given);
+      const open = await harness.runs.list({ user, session, status: ['queued', 'running'] });
+      const runId = open.at(-1)?.id ?? (await server.unfinishedChats.read(user, session));
+      if (runId) await server.unfinishedChats.write(user, session, '');
       return runId && respond(server, runId, await server.feeds.follow(given, runId, request.signal));
     },
   }),

@@ -38,8 +38,8 @@ export const waitRoutes = [
     response: run,
     inSession: true,
     // Never refused for want of room: deciding is how a backlog is cleared.
-    async handle({ harness, params: { id }, body, request, server }) {
-      if (!prefersAsync(request)) return server.admission.during(() => harness.decide(id, body as Decision));
+    async handle({ harness, user, params: { id }, body, request, server }) {
+      if (!prefersAsync(request)) return server.admission.during(user, () => harness.decide(id, body as Decision));
       return json(await harness.decide(id, { ...(body as Decision), drive: false }), { status: 202 });
     },
   }),

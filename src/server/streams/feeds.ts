@@ -1,12 +1,13 @@
 // Starting runs so that they outlive their request, and finding their events again.
 import { sleep } from '../../clock.ts';
+import type { Host } from '../../features/feature.ts';
 import { isAtRest, type LiveEvent, type Run, type Task } from '../../runtime/run.ts';
-import type { Services } from '../../runtime/services.ts';
 import type { User } from '../../security/identity.ts';
 import type { Admission } from '../admission.ts';
 import type { SignedIn } from '../route.ts';
 import { Feed } from './feed.ts';
 import { closingEvents, storedEvents } from './stored.ts';
+import { UnfinishedAnswer } from './unfinished.ts';
 
 const FIRST_POLL_MS = 50;
 const SLOWEST_POLL_MS = 500;
@@ -18,19 +19,20 @@ export type Events = AsyncIterable<LiveEvent>;
 /** A feed shows its owner whole what they typed, so nobody else may read it. */
 const keyOf = ({ tenant, id }: User, runId: string): string => JSON.stringify([tenant, id, runId]);
 
-async function unlessRefused(begun: Promise<unknown>): Promise<void> {
-  const patience = Promise.withResolvers<void>();
-  const timer = setTimeout(patience.resolve, REFUSAL_MS);
-  await Promise.race([begun, patience.promise]).finally(() => clearTimeout(timer));
+/** Whether it has begun by then. */
+function unlessRefused(begun: Promise<unknown>): Promise<boolean> {
+  const patience = Promise.withResolvers<boolean>();
+  const timer = setTimeout(patience.resolve, REFUSAL_MS, false);
+  return Promise.race([begun.then(() => true), patience.promise]).finally(() => clearTimeout(timer));
 }
 
 export class Feeds {
-  readonly #services: Services;
+  readonly #host: Host;
   readonly #admission: Admission;
   readonly #underWay = new Map<string, { feed: Feed; session: string }>();
 
-  constructor(services: Services, admission: Admission) {
-    this.#services = services;
+  constructor(host: Host, admission: Admission) {
+    this.#host = host;
     this.#admission = admission;
   }
 
@@ -48,27 +50,36 @@ export class Feeds {
       );
       return { runId, events: earlier.read() };
     }
-    const begun = this.#admission
-      .during(() => source.next())
-      .then(({ value: first }) => {
-        if (first?.type !== 'run.started' || this.#underWay.has(key)) {
-          // The idempotency key has joined an earlier run, whose start this stream has missed.
-          void source.return();
-          return undefined;
-        }
-        const feed = new Feed();
-        feed.push(first);
-        void this.#fill(key, feed, first.session, async () => {
-          for await (const event of source) feed.push(event);
-        });
-        return feed;
+    const begun = source.next().then(({ value: first }) => {
+      if (first?.type !== 'run.started' || this.#underWay.has(key)) {
+        // The idempotency key has joined an earlier run, whose start this stream has missed.
+        void source.return();
+        return undefined;
+      }
+      const feed = new Feed();
+      feed.push(first);
+      void this.#fill(caller.user, { id: runId, session: first.session }, feed, async () => {
+        for await (const event of source) feed.push(event);
       });
-    await unlessRefused(begun);
-    const follow = () => this.follow(caller, runId, signal);
-    async function* events(): Events {
-      yield* (await begun)?.read() ?? (await follow());
-    }
-    return { runId, events: events() };
+      return feed;
+    });
+    const hasBegun = await unlessRefused(begun);
+    // Until now, the request has held its place.
+    if (!hasBegun) this.#admission.during(caller.user, () => begun).catch(() => {});
+    return { runId, events: this.#onceBegun(caller, runId, begun, hasBegun, signal) };
+  }
+
+  /** A run that another node drives sends nothing here until it is over, so the journal is read meanwhile. */
+  async *#onceBegun(
+    caller: SignedIn,
+    runId: string,
+    begun: Promise<Feed | undefined>,
+    hasBegun: boolean,
+    signal: AbortSignal,
+  ): Events {
+    while (!hasBegun && !(await this.#host.runtime.records.findRun(runId))) hasBegun = await unlessRefused(begun);
+    if (hasBegun) return yield* (await begun)?.read() ?? (await this.follow(caller, runId, signal));
+    yield* this.#poll(caller, await caller.harness.runs.get(runId), signal);
   }
 
   /** The events with which a waiting run goes on. Whoever follows the run gets the `earlier` ones too. */
@@ -87,7 +98,7 @@ export class Feeds {
       feed.push(event);
       heard.resolve();
     });
-    void this.#fill(keyOf(user, run.id), feed, run.session, async () => {
+    void this.#fill(user, run, feed, async () => {
       const after = await outcome;
       for (const event of closingEvents(after, sawText || after.text === run.text)) feed.push(event);
     });
@@ -95,11 +106,12 @@ export class Feeds {
     return feed.read(from);
   }
 
-  async #fill(key: string, feed: Feed, session: string, work: () => Promise<void>): Promise<void> {
+  async #fill(user: User, { id, session }: Pick<Run, 'id' | 'session'>, feed: Feed, work: () => Promise<void>) {
+    const key = keyOf(user, id);
     const isFirst = !this.#underWay.has(key);
     if (isFirst) this.#underWay.set(key, { feed, session });
     try {
-      await this.#admission.during(work);
+      await this.#admission.during(user, work);
       feed.end();
     } catch (error) {
       feed.end({ error });
@@ -113,37 +125,44 @@ export class Feeds {
     if (here && here.session === (caller.session ?? here.session)) return here.feed.read();
     const run = await caller.harness.runs.get(runId);
     if (isAtRest(run.status)) return this.#poll(caller, run, signal);
-    this.#admission.checkRoom();
-    return this.#admission.whileRead(this.#poll(caller, run, signal));
+    this.#admission.checkRoom(caller.user);
+    return this.#admission.whileRead(caller.user, this.#poll(caller, run, signal));
   }
 
   async *#poll({ harness, user }: SignedIn, first: Run, signal: AbortSignal): Events {
-    const { clock, closing, records, journal } = this.#services;
-    const sessionId = (await records.findRun(first.id))?.session ?? '';
+    const { liveText, runtime } = this.#host;
+    const { clock, closing, records, journal } = runtime.services;
+    const { session: sessionId = '', owner } = (await records.findRun(first.id)) ?? {};
+    // Text in progress shows its user whole what they typed.
+    const answer =
+      liveText && owner === runtime.addresses.owner(user) ? new UnfinishedAnswer(liveText, clock, first.id) : undefined;
     let [run, sent, pauseMs] = [first, 0, FIRST_POLL_MS];
     let seenSeq: number | undefined;
     for (;;) {
       // One small row tells whether the journal is worth reading again.
-      const seq = (await journal.store.readSession(sessionId))?.seq;
-      if (seq !== seenSeq || seq === undefined) {
+      const row = await journal.store.readSession(sessionId);
+      // A task that was queued has started here.
+      const here = sent === 0 && this.#underWay.get(keyOf(user, run.id));
+      if (here) return yield* here.feed.read();
+      if (!row || row.seq !== seenSeq) {
         if (seenSeq !== undefined || !isAtRest(run.status)) run = await harness.runs.get(run.id);
         const events = await storedEvents(harness, run);
-        yield* events.slice(sent);
-        if (isAtRest(run.status))
+        yield* answer?.without(events.slice(sent)) ?? events.slice(sent);
+        if (isAtRest(run.status)) {
+          yield* answer?.takeBack() ?? [];
           return yield* closingEvents(
             run,
             events.some(({ type }) => type === 'text.delta'),
           );
-        [sent, seenSeq, pauseMs] = [events.length, seq, FIRST_POLL_MS];
+        }
+        [sent, seenSeq, pauseMs] = [events.length, row?.seq, FIRST_POLL_MS];
       }
-      await sleep(clock, pauseMs, signal);
+      if (answer && row?.holder && run.status === 'running') yield* answer.listen(row, pauseMs);
+      else await sleep(clock, pauseMs, signal);
       pauseMs = Math.min(2 * pauseMs, SLOWEST_POLL_MS);
       if (signal.aborted) return;
       // The client goes on at another node.
       if (closing.aborted) return yield { type: 'run.finished', run };
-      // A task that was queued has started here.
-      const here = sent === 0 && this.#underWay.get(keyOf(user, run.id));
-      if (here) return yield* here.feed.read();
     }
   }
 }
