@@ -1,8 +1,11 @@
 import * as z from 'zod';
 import * as field from '../config/fields.ts';
+import type { LogEntry } from '../log.ts';
 import type { Layer } from '../runtime/layers.ts';
 import type { RunScope } from '../runtime/scope.ts';
+import { sql } from '../stores/sql.ts';
 import { formatTraceparent, parseTraceparent } from '../traceparent.ts';
+import type { Raised } from './console/alerts.ts';
 import { defineFeature } from './feature.ts';
 import { type TelemetryApi, telemetryApi } from './telemetry/api.ts';
 import type { Station } from './telemetry/station.ts';
@@ -89,12 +92,27 @@ export const telemetry = defineFeature({
       const traceparentOf = (scope: RunScope, callId: string): string | undefined =>
         station?.observer.traceparentOf(scope, callId) ?? scope.run.task.traceparent;
 
+      const unkept: Raised[] = [];
+      let keeping: Promise<void> | undefined;
+      /** Also with no station, since a worker's alerts belong on the overview too. */
+      function keep(entry: LogEntry): void {
+        if (unkept.push({ entry, atMs: deployment.clock.nowMs() }) > 1) return;
+        keeping = Promise.all([import('./console/alerts.ts'), keeping])
+          .then(([{ keepAlerts }]) => keepAlerts(host, unkept.splice(0)))
+          // The alert has been logged and sent, and may well say that the store is down.
+          .catch(() => {});
+      }
+
       const layer: Layer = {
         observe: (session, event) => station?.observer.observe(session, event),
         ask: (scope, question, next) => (station ? station.observer.ask(scope, question, next) : next(question)),
         callFields: (scope, call) => ({ traceparent: traceparentOf(scope, call.id) }),
         delegate(scope, task) {
           task.traceparent = traceparentOf(scope, task.parent?.callId ?? '');
+        },
+        async forgetSession(session) {
+          await keeping;
+          await host.database.query(sql`DELETE FROM longrein_raised WHERE session = ${session}`);
         },
       };
       return {
@@ -104,8 +122,14 @@ export const telemetry = defineFeature({
           if (parent) Object.assign(task, { traceId: parent.traceId, traceparent: formatTraceparent(parent) });
         },
         api: (viewer) => ({ telemetry: telemetryApi(host, start, viewer) }),
-        log: (entry) => station?.log(entry) ?? entry,
-        close: () => station?.close(),
+        log(entry) {
+          if (entry.alert && given !== false) keep(entry);
+          return station?.log(entry) ?? entry;
+        },
+        async close() {
+          await station?.close();
+          await keeping;
+        },
       };
     };
   },

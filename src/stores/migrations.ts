@@ -7,6 +7,7 @@ import { gatewayTables } from './tables/gateway.ts';
 import { journalTables } from './tables/journal.ts';
 import { memoryTables } from './tables/memory.ts';
 import { schedulesTables } from './tables/schedules.ts';
+import { telemetryTables } from './tables/telemetry.ts';
 import { toolboxTables } from './tables/toolbox.ts';
 
 /** A script that takes a store from one format version to the next. Released ones never change. */
@@ -21,6 +22,7 @@ const FORMAT_1 = [
   toolboxTables,
   memoryTables,
   evalsTables,
+  telemetryTables,
 ];
 
 export const MIGRATIONS: readonly Migration[] = [(dialect) => FORMAT_1.map((tables) => tables(dialect)).join('\n')];

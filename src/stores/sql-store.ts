@@ -19,6 +19,7 @@ import type {
 import { SYSTEM_KEYS } from '../journal/system-keys.ts';
 import { Claims, insertSessions, newLease, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
+import { idsByGroup, inGroup } from './run-groups.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
 import { IS_QUEUED, IS_TIMED } from './tables/journal.ts';
 
@@ -182,16 +183,22 @@ export class SqlStore implements Store {
   }
 
   listRuns(filter: RunFilter): Promise<StoredRun[]> {
-    const where = allOf(
-      inScope(filter),
-      matches(sql`id`, filter.id),
-      matches(sql`name_id`, filter.nameId),
-      matches(sql`name`, filter.name),
-      filter.statuses && sql`status IN (${filter.statuses})`,
-    );
+    const { id, owner, nameId, tenant, name, statuses } = filter;
+    const page = (where: Sql): Sql => newestFirst(sql`longrein_runs`, where, filter);
+    const byGroup = tenant !== undefined && (id ?? owner ?? nameId) === undefined;
+    // Most runs have completed, so for those any other index narrows more than that of statuses.
+    const status = statuses?.includes('completed') ? sql`status || ''` : sql`status`;
+    const where = byGroup
+      ? sql`id IN (${idsByGroup(this.database.dialect, { tenant, name, statuses }, page(inGroup(tenant)))})`
+      : allOf(
+          inScope(filter),
+          matches(sql`id`, id),
+          matches(sql`name_id`, nameId),
+          matches(sql`name`, name),
+          statuses && sql`${status} IN (${statuses})`,
+        );
     return this.database.query(sql`
-      SELECT ${OWNED}, session, name, status, first_seq AS "firstSeq", last_seq AS "lastSeq", view
-      ${newestFirst(sql`longrein_runs`, where, filter)}`);
+      SELECT ${OWNED}, session, name, status, first_seq AS "firstSeq", last_seq AS "lastSeq", view ${page(where)}`);
   }
 
   listWaits(filter: WaitFilter): Promise<StoredWait[]> {

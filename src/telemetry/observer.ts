@@ -12,6 +12,7 @@ import type { Database } from '../stores/database.ts';
 import { sql } from '../stores/sql.ts';
 import type { ToolRegistry } from '../tools/registry.ts';
 import type { Metrics } from './metrics/catalog.ts';
+import type { GenAiMetrics } from './metrics/gen-ai.ts';
 import { OTHER } from './metrics/metric.ts';
 import type { Stretch, Try } from './stretch.ts';
 import { trySpanId } from './traces/ids.ts';
@@ -22,6 +23,7 @@ type Given = {
   database: Database;
   tools: Pick<ToolRegistry, 'get'>;
   metrics: Metrics;
+  genAi: GenAiMetrics;
   tracer: Tracer | undefined;
   agentsWithMemory: ReadonlySet<string>;
 };
@@ -75,7 +77,7 @@ export class Observer {
   }
 
   async ask(scope: RunScope, question: Question, next: (question: Question) => Promise<Answer>): Promise<Answer> {
-    const { clock } = this.#given;
+    const { clock, genAi } = this.#given;
     const startedAtMs = clock.nowMs();
     const stretch = this.#stretchOf(scope.session, scope.run, startedAtMs);
     stretch.previousAtMs = startedAtMs;
@@ -92,13 +94,19 @@ export class Observer {
     const asked = () => ({ question, startedAtMs, firstTokenAtMs, endedAtMs: clock.nowMs() });
     try {
       const answer = await next({ ...question, onDelta });
-      this.#metrics.modelTime.observeMs(clock.nowMs() - startedAtMs, answer.model);
-      if (firstTokenAtMs !== undefined) this.#metrics.firstToken.observeMs(firstTokenAtMs - startedAtMs, answer.model);
+      const [tookMs, firstTokenMs] = [clock.nowMs() - startedAtMs, firstTokenAtMs && firstTokenAtMs - startedAtMs];
+      this.#metrics.modelTime.observeMs(tookMs, answer.model);
+      if (firstTokenMs !== undefined) this.#metrics.firstToken.observeMs(firstTokenMs, answer.model);
+      const route = question.routes.find(({ name }) => name === answer.model) ?? question.routes[0];
+      if (!stretch.isFromCache) genAi.record({ route, tookMs, firstTokenMs, usage: answer.usage });
       this.#tracerOf(stretch)?.modelAsked(stretch, asked(), answer);
       return answer;
     } catch (error) {
       const isFault = !(error instanceof AwaitsReview || error instanceof Halt || scope.stopping.aborted);
-      if (isFault) this.#tracerOf(stretch)?.modelAsked(stretch, asked(), problemOf(error));
+      if (!isFault) throw error;
+      const problem = problemOf(error);
+      genAi.record({ route: question.routes[0], tookMs: clock.nowMs() - startedAtMs, errorType: problem.code });
+      this.#tracerOf(stretch)?.modelAsked(stretch, asked(), problem);
       throw error;
     }
   }

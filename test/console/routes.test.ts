@@ -1,5 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
+import { ModelError } from '../../src/index.ts';
+import { openAgent } from '../support/harness.ts';
+import { onEachStore } from '../support/stores.ts';
 import { serveShop } from './shop.ts';
 
 async function asAdmin(config = {}) {
@@ -70,4 +73,50 @@ test("a step's request is the one that the model got, masked, and for its tenant
   const paid = await harness.execute({ input: 'Quote card 4111 1111 1111 1111' });
   const { messages } = await admin.json(`/v1/runs/${paid.id}/requests/1`);
   expect(messages[0].content).toMatch(/^Quote card (?!4111 1111)/);
+});
+
+onEachStore("the console's lists", (newStore) => {
+  test("a tenant's runs come newest first and page without gaps, under every mix of filters", async () => {
+    const agents = Object.fromEntries(
+      ['a', 'b', 'c'].map((name) => [name, { model: 'scripted', instructions: 'Go.' }]),
+    );
+    const play = ({ messages }) =>
+      messages[0].content === 'fail' ? new ModelError('bad_model_request', 'No.', '') : 'Ok.';
+    const { harness } = await openAgent(play, { store: await newStore(), agents });
+    const tasks = Array.from({ length: 40 }, (_, n) => ({
+      agent: 'aabac'[n % 5],
+      input: n % 3 ? 'pass' : 'fail',
+      user: { id: `u${n % 2}`, tenant: n % 7 ? 'big' : 'small' },
+    }));
+    await Promise.all(tasks.map((task) => harness.execute(task)));
+    const all = await harness.runs.list();
+    for (const tenant of ['big', 'small'])
+      for (const agent of [undefined, 'b', 'none'])
+        for (const status of [undefined, ['failed'], ['completed', 'failed', 'failed']]) {
+          const paged = [];
+          for (let page; page?.length !== 0; paged.push(...page))
+            page = await harness.runs.list({ tenant, agent, status, limit: 4, before: paged.at(-1)?.id });
+          const fits = (run) =>
+            run.user.tenant === tenant && run.agent === (agent ?? run.agent) && (status?.includes(run.status) ?? true);
+          expect(paged).toEqual(all.filter(fits));
+        }
+  });
+
+  test("the audit's latest records are the newest of the tenant's", async () => {
+    const shop = await serveShop({ store: await newStore(), roles: { auditor: ['audit:read'] } });
+    const auditor = await shop.signIn({ id: 'auditor', roles: ['auditor'] });
+    const calls = Array.from({ length: 260 }, () => shop.harness.execute({ input: 'Quote this' }));
+    await Promise.all([...calls, shop.harness.execute({ input: 'Quote this', user: { id: 'u', tenant: 'other' } })]);
+    await shop.harness.execute({ input: 'Refund my order', user: { id: 'last' } });
+    const all = await auditor.json('/v1/audit?limit=10000');
+    const { records, isWhole } = await auditor.json('/v1/audit/latest?until=2999-01-01');
+    const times = (some) => some.filter(({ action }) => !action.startsWith('audit.')).map(({ at }) => at);
+    expect([records.length, isWhole]).toEqual([500, false]);
+    expect(times(records)).toEqual(times(all).toSorted().toReversed().slice(0, times(records).length));
+    expect(await auditor.json('/v1/audit/latest?words=check_policy&user=last')).toMatchObject({
+      records: all.filter(({ object }) => object === 'check_policy').toReversed(),
+      isWhole: true,
+    });
+    expect((await (await shop.signIn({ id: 'u1' })).send('/v1/audit/latest')).status).toBe(403);
+  });
 });

@@ -2,16 +2,17 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { ModelError } from '../../src/index.ts';
 import { toPrometheusText } from '../../src/telemetry/metrics/formats.ts';
 import { Metric, MOST_SERIES } from '../../src/telemetry/metrics/metric.ts';
 import { calling, openAgent, testTool } from '../support/harness.ts';
 import { ROOT } from '../support/needs.ts';
-import { tempFolder } from '../support/stores.ts';
+import { onEachStore, tempFolder } from '../support/stores.ts';
 
 const roles = { admin: ['*'] };
 
 test('series are bounded, and a label stays text', () => {
-  const metric = new Metric('counter', 'things_total', 'Things.', ['name']);
+  const metric = new Metric('counter', 'longrein_things_total', 'Things.', ['name']);
   metric.add(1, 'a"b\\c\nd');
   for (let index = 1; index < MOST_SERIES + 50; index++) metric.add(1, `${index}`);
   expect(metric.series).toHaveLength(MOST_SERIES + 1);
@@ -36,6 +37,51 @@ test('the metrics agree with the run, and a name that a model made up is no labe
       'longrein_runs_active 0',
     ]),
   );
+});
+
+test('the conventions for generative AI get their names, units and attributes', async () => {
+  const script = [{ text: 'Hi.', usage: { inputTokens: 70, outputTokens: 3 } }, new ModelError('no_quota', 'No.', '')];
+  const { harness } = await openAgent(script, { telemetry: true });
+  for (const input of ['One', 'Two']) await harness.execute({ input });
+  const { metrics } = (await harness.telemetry.collect()).resourceMetrics.scopeMetrics[0];
+  const labels = {
+    'gen_ai.operation.name': 'chat',
+    'gen_ai.provider.name': 'unknown',
+    'gen_ai.request.model': 'scripted',
+  };
+  const points = metrics
+    .filter(({ descriptor }) => descriptor.name.startsWith('gen_ai.'))
+    .flatMap(({ descriptor: { name, unit }, dataPoints }) =>
+      dataPoints.map(({ attributes, value }) => [name, unit, attributes, unit === 's' ? value.count : value.sum]),
+    );
+  expect(points).toEqual([
+    ['gen_ai.client.operation.duration', 's', labels, 1],
+    ['gen_ai.client.operation.duration', 's', { ...labels, 'error.type': 'no_quota' }, 1],
+    ['gen_ai.client.operation.time_to_first_chunk', 's', labels, 1],
+    ['gen_ai.client.token.usage', '{token}', { ...labels, 'gen_ai.token.type': 'input' }, 70],
+    ['gen_ai.client.token.usage', '{token}', { ...labels, 'gen_ai.token.type': 'output' }, 3],
+  ]);
+  expect(await harness.telemetry.metrics()).not.toContain('gen_ai');
+});
+
+onEachStore('the overview', (newStore) => {
+  test("shows the alerts of a process that has gone, but not an erased user's or a deleted session's", async () => {
+    const store = await newStore();
+    const refuse = ({ messages }) => new ModelError('bad_model_request', `Refused ${messages[0].content}.`, '');
+    const { harness: worker } = await openAgent(refuse, { store });
+    for (const id of ['ann', 'bob', 'cat']) await worker.execute({ input: id, user: { id }, session: 's' });
+    await worker.close();
+
+    const { harness } = await openAgent([], { store, roles, telemetry: true });
+    const messages = async () => (await harness.telemetry.overview()).alerts.map(({ message }) => message).toSorted();
+    expect(await messages()).toEqual(['ann', 'bob', 'cat'].map((id) => expect.stringContaining(`Refused ${id}.`)));
+    const overviewOf = (user) => harness.as({ id: 'staff', roles: ['admin'], ...user }).telemetry.overview();
+    expect(await overviewOf({})).toMatchObject({ alerts: { length: 3 }, runs: { byStatus: { failed: 3 } } });
+    expect(await overviewOf({ tenant: 'other' })).toMatchObject({ alerts: undefined, runs: { byStatus: {} } });
+    await harness.erase({ id: 'ann' });
+    await harness.sessions.delete('s', { user: { id: 'bob' } });
+    expect(await messages()).toEqual([expect.stringContaining('Refused cat.')]);
+  });
 });
 
 test('memory pressure gives one alert that names what is active, and one profile that holds no value', async () => {

@@ -61,6 +61,8 @@ describeWith('OTLP_PYTHON', process.env.OTLP_PYTHON, 'over OTLP', () => {
     expect(attribute(spans[0].resource, 'service.name')).toBe('shop');
     expect(requests[0].headers['x-team']).toBe('a');
 
+    const tokens = metrics.findLast(({ name }) => name === 'gen_ai.client.token.usage');
+    expect(tokens).toMatchObject({ unit: '{token}', histogram: { dataPoints: { length: 2 } } });
     const last = (name) => metrics.findLast((metric) => metric.name === `longrein_${name}`);
     expect(last('takeovers_total').sum).toMatchObject({ isMonotonic: true, dataPoints: [{ asDouble: 1 }] });
     expect(last('tool_duration_seconds').histogram.dataPoints[0].count).toBe('1');

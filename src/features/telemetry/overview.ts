@@ -2,6 +2,7 @@
 import type { Scope } from '../../journal/store.ts';
 import { openWaits, runsOfTheDay } from '../../telemetry/metrics/store-figures.ts';
 import { memoryUse } from '../../telemetry/vitals.ts';
+import { readAlerts } from '../console/alerts.ts';
 import type { Host } from '../feature.ts';
 import type { Station } from './station.ts';
 
@@ -9,7 +10,7 @@ export type Overview = Awaited<ReturnType<typeof overviewOf>>;
 
 const FAILURES = ['failed', 'retried', 'unknown', 'unrecordable'];
 
-function processFigures({ deployment }: Host, { metrics, observer, alerts, sinceMs }: Station) {
+function processFigures({ deployment }: Host, { metrics, observer, sinceMs }: Station) {
   const { toolTime, toolCalls, memoryRecalls } = metrics;
   return {
     since: new Date(sinceMs).toISOString(),
@@ -39,11 +40,10 @@ function processFigures({ deployment }: Host, { metrics, observer, alerts, since
       ...memoryUse(),
       recalls: { hits: memoryRecalls.total({ result: 'hit' }), misses: memoryRecalls.total({ result: 'miss' }) },
     },
-    alerts: [...alerts],
   };
 }
 
-/** The process's own figures cover every tenant, so they are left out unless a `station` is given. */
+/** Alerts and the process's own figures cover every tenant, so they are left out unless a `station` is given. */
 export async function overviewOf(host: Host, scope: Scope, station: Station | undefined) {
   const { database, journal } = host;
   const [runs, waits] = await Promise.all([
@@ -53,6 +53,7 @@ export async function overviewOf(host: Host, scope: Scope, station: Station | un
   return {
     runs,
     openWaits: Object.fromEntries(waits.map(({ kind, count }) => [kind, count])),
+    alerts: station && (await readAlerts(host)),
     process: station && processFigures(host, station),
   };
 }

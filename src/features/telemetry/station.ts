@@ -11,6 +11,7 @@ import { ExportWatch } from '../../telemetry/exports.ts';
 import { toJsonLine } from '../../telemetry/logs.ts';
 import { createMetrics } from '../../telemetry/metrics/catalog.ts';
 import { toCollection, toPrometheusText } from '../../telemetry/metrics/formats.ts';
+import { GenAiMetrics } from '../../telemetry/metrics/gen-ai.ts';
 import type { Metric } from '../../telemetry/metrics/metric.ts';
 import { openWaits, queuedRuns } from '../../telemetry/metrics/store-figures.ts';
 import { Observer } from '../../telemetry/observer.ts';
@@ -24,23 +25,19 @@ import type { TelemetrySettings } from '../telemetry.ts';
 
 export { writeHeapSnapshot };
 
-export type RaisedAlert = Pick<LogEntry, 'level' | 'code' | 'message' | 'runId'> & { at: string };
-
 const SDK = ['api', 'resources', 'sdk-trace', 'sdk-metrics', 'sdk-logs']
   .concat(['trace', 'metrics', 'logs'].map((signal) => `exporter-${signal}-otlp-proto`))
   .map((name) => `@opentelemetry/${name}`)
   .join(' ');
-const KEPT_ALERTS = 50;
 const LONGEST_STORE_WAIT_MS = 3000;
 const LONGEST_CLOSE_MS = 2000;
 
 export class Station {
   readonly metrics = createMetrics();
-  /** Newest first. */
-  readonly alerts: RaisedAlert[] = [];
   readonly sinceMs: number;
   otel: Otel | undefined;
   observer!: Observer;
+  readonly #genAi = new GenAiMetrics();
   readonly #deployment: Deployment;
   readonly #settings: TelemetrySettings;
   readonly #exports: ExportWatch;
@@ -88,7 +85,15 @@ export class Station {
     const tracer = spans && new Tracer(spans, (data, state) => masker.forPeople(data, state), content);
     const { metrics } = this;
     this.#host = host;
-    this.observer = new Observer({ clock, database: host.database, tools, metrics, tracer, agentsWithMemory });
+    this.observer = new Observer({
+      clock,
+      database: host.database,
+      tools,
+      metrics,
+      genAi: this.#genAi,
+      tracer,
+      agentsWithMemory,
+    });
     const folder = resolve(source.folder, profiles);
     const activity = () => {
       const active = this.observer.active();
@@ -106,14 +111,10 @@ export class Station {
   /** The entry has been masked by now. */
   log(given: LogEntry): LogEntry {
     const entry = { ...given, ...(given.runId && this.observer.traces.get(given.runId)) };
-    const { level, code, message, runId, alert } = entry;
+    const { level, code, alert } = entry;
     this.metrics.logEntries.add(1, level, code);
     if (code === 'call_flood') this.metrics.floods.add(1);
-    if (alert) {
-      this.metrics.alerts.add(1, code);
-      this.alerts.unshift({ at: new Date(this.#deployment.clock.nowMs()).toISOString(), level, code, message, runId });
-      this.alerts.splice(KEPT_ALERTS);
-    }
+    if (alert) this.metrics.alerts.add(1, code);
     this.otel?.log(entry);
     return entry;
   }
@@ -125,7 +126,7 @@ export class Station {
   async collect(): Promise<object> {
     // A config that was only checked has no harness.
     const metrics = this.#host ? await this.#measure() : [];
-    return toCollection(metrics, this.sinceMs, this.#deployment.clock.nowMs());
+    return toCollection([...metrics, ...this.#genAi.all], this.sinceMs, this.#deployment.clock.nowMs());
   }
 
   async flush(): Promise<void> {

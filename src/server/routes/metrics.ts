@@ -23,10 +23,14 @@ export const metricRoutes = [
         byHour: z.array(z.object({ at: z.string(), total: z.number(), failed: z.number() })),
       }),
       openWaits: counts,
+      alerts: z
+        .array(z.looseObject({ at: z.string(), code: z.string(), message: z.string() }))
+        .optional()
+        .describe('The latest 50 of the last week, from all processes, for a user who may read `/metrics`.'),
       process: z
         .looseObject({})
         .optional()
-        .describe('Cost, models, tool latency, memory and alerts, for a user who may read `/metrics`.'),
+        .describe("This process's cost, models, tool latency and memory, for the same user."),
     }),
     handle: ({ harness }) => harness.telemetry.overview(),
   }),

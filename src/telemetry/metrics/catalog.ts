@@ -6,10 +6,11 @@ const USUAL = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120];
 const LONG = [0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600, 14_400, 86_400];
 
 const counter = (name: string, help: string, ...labels: string[]) =>
-  new Metric('counter', `${name}_total`, help, labels);
-const gauge = (name: string, help: string, ...labels: string[]) => new Metric('gauge', name, help, labels);
+  new Metric('counter', `longrein_${name}_total`, help, labels);
+const gauge = (name: string, help: string, ...labels: string[]) =>
+  new Metric('gauge', `longrein_${name}`, help, labels);
 const timing = (name: string, bounds: number[], help: string, ...labels: string[]) =>
-  new Metric('histogram', `${name}_seconds`, help, labels, bounds);
+  new Metric('histogram', `longrein_${name}_seconds`, help, labels, bounds);
 
 export const createMetrics = () => ({
   runsStarted: counter('runs_started', 'Runs started.', 'agent'),

@@ -36,15 +36,17 @@ const DOUBLE = 1;
 /** What an OpenTelemetry `MetricProducer` collects. Its reader puts its own resource in. */
 export function toCollection(metrics: readonly Metric[], sinceMs: number, nowMs: number) {
   const times = { startTime: toHrTime(sinceMs), endTime: toHrTime(nowMs) };
-  const dataOf = ({ kind, name, help, labelNames, bounds, series: all }: Metric) => ({
-    // The unit is in the name. Given again, a Prometheus receiver might add it twice.
-    descriptor: { name, description: help, unit: '', valueType: DOUBLE },
+  const dataOf = ({ kind, name, help, unit, labelNames, bounds, series: all }: Metric) => ({
+    // Ours have their unit in the name. Given again, a Prometheus receiver might add it twice.
+    descriptor: { name, description: help, unit, valueType: DOUBLE },
     aggregationTemporality: CUMULATIVE,
     dataPointType: DATA_POINT_TYPES[kind],
     isMonotonic: kind === 'counter',
     dataPoints: all.map((series) => ({
       ...times,
-      attributes: Object.fromEntries(labelNames.map((label, index) => [label, series.labels[index]])),
+      attributes: Object.fromEntries(
+        labelNames.map((label, index) => [label, series.labels[index]]).filter(([, value]) => value),
+      ),
       value:
         kind === 'histogram'
           ? { buckets: { boundaries: bounds, counts: [...series.counts] }, sum: series.value, count: countOf(series) }

@@ -20,14 +20,16 @@ export class Metric {
   readonly help: string;
   readonly labelNames: readonly string[];
   readonly bounds: readonly number[];
+  readonly unit: string;
   readonly #series = new Map<string, Series>();
 
-  constructor(kind: MetricKind, name: string, help: string, labelNames: string[], bounds: number[] = []) {
+  constructor(kind: MetricKind, name: string, help: string, labelNames: string[], bounds: number[] = [], unit = '') {
     this.kind = kind;
-    this.name = `longrein_${name}`;
+    this.name = name;
     this.help = help;
     this.labelNames = labelNames;
     this.bounds = bounds;
+    this.unit = unit;
     if (labelNames.length === 0) this.#seriesOf([]);
   }
 
@@ -44,11 +46,14 @@ export class Metric {
   }
 
   observeMs(ms: number, ...labels: string[]): void {
+    this.observe(Math.max(0, ms) / 1000, labels);
+  }
+
+  observe(value: number, labels: string[]): void {
     const series = this.#seriesOf(labels);
-    const seconds = Math.max(0, ms) / 1000;
-    const found = this.bounds.findIndex((bound) => seconds <= bound);
+    const found = this.bounds.findIndex((bound) => value <= bound);
     const index = found < 0 ? this.bounds.length : found;
-    series.value += seconds;
+    series.value += value;
     series.counts[index] = (series.counts[index] ?? 0) + 1;
   }
 

@@ -1,6 +1,7 @@
 // What only the store knows, since it covers every process.
 import type { Scope } from '../../journal/store.ts';
 import type { Database } from '../../stores/database.ts';
+import { withGroups } from '../../stores/run-groups.ts';
 import { inScope } from '../../stores/sql-store.ts';
 import { sql } from '../../stores/sql.ts';
 
@@ -21,9 +22,17 @@ export async function queuedRuns(database: Database): Promise<number> {
 /** The runs made in this hour and the 23 before it. */
 export async function runsOfTheDay(database: Database, scope: Scope, nowMs: number) {
   const fromMs = (Math.floor(nowMs / HOUR_MS) - 23) * HOUR_MS;
-  const rows = await database.query<{ hour: number; status: string; count: number }>(sql`
-    SELECT CAST(floor((created_at - ${fromMs}) / 3600000.0) AS integer) AS hour, status, CAST(count(*) AS integer) AS count
-    FROM longrein_runs WHERE created_at >= ${fromMs} AND ${inScope(scope)} GROUP BY 1, 2`);
+  const { tenant } = scope;
+  const [groups, runs] =
+    tenant === undefined
+      ? [sql``, sql`longrein_runs AS r WHERE TRUE`]
+      : [
+          withGroups({ tenant }),
+          sql`groups AS g CROSS JOIN longrein_runs AS r WHERE r.status = g.status AND r.tenant = ${tenant} AND r.name = g.name`,
+        ];
+  const rows = await database.query<{ hour: number; status: string; count: number }>(sql`${groups}
+    SELECT CAST(floor((created_at - ${fromMs}) / 3600000.0) AS integer) AS hour, r.status, CAST(count(*) AS integer) AS count
+    FROM ${runs} AND created_at >= ${fromMs} GROUP BY 1, 2`);
   const byStatus: Record<string, number> = {};
   const byHour = Array.from({ length: 24 }, (_, hour) => ({
     at: new Date(fromMs + hour * HOUR_MS).toISOString(),
