@@ -7,7 +7,7 @@ import { digestText } from '../json.ts';
 const BOOT_ID = '/proc/sys/kernel/random/boot_id';
 
 // Process ids mean the same only within one boot and, on Linux, one pid namespace.
-const pidSpace = digestText(
+export const pidSpace = digestText(
   existsSync(BOOT_ID) ? readFileSync(BOOT_ID, 'utf8') + readlinkSync('/proc/self/ns/pid') : hostname(),
 ).slice(0, 10);
 

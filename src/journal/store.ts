@@ -115,7 +115,8 @@ export interface Store {
   claim(session: string | SessionSeed, holder: string, leaseMs: number): Promise<SessionRow | undefined>;
   /** Ends the leases of a holder that is known to be gone. */
   expire(holder: string): Promise<void>;
-  holders(): Promise<string[]>;
+  /** Those whose name starts with `prefix`. */
+  holders(prefix?: string): Promise<string[]>;
   /** Work under way that needs an owner: unread letters, an expired lease or a timer. With `tag`, what is kept for it. */
   due(limit: number, tag?: string): Promise<string[]>;
   /** Sessions that will be due soon. Of those that are within 50 ms of each other, one may stand for all. */

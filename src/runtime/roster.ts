@@ -1,5 +1,6 @@
 import type { Clock } from '../clock.ts';
 import type { Log } from '../log.ts';
+import { suggest } from '../spelling.ts';
 import type { WorkerTags } from '../stores/worker-tags.ts';
 import type { Tool } from '../tools/tool.ts';
 import type { Session } from './session.ts';
@@ -8,6 +9,7 @@ import type { Session } from './session.ts';
 const STALE_MS = 1500;
 /** As long as a lease, so that a worker's queue is opened to others as soon as its runs are. */
 const TERM_MS = 10_000;
+const PROBED_TAGS = ['cpu-heavy', 'io-bound', 'low-latency'];
 
 type Given = { tags: WorkerTags; clock: Clock; log: Log; probedTags(tool: string): Promise<readonly string[]> };
 
@@ -15,6 +17,8 @@ type Given = { tags: WorkerTags; clock: Clock; log: Log; probedTags(tool: string
 export class Roster {
   /** This process's tags. */
   readonly own = new Set<string>();
+  /** Tools that run in this process whatever their tags, as one that is being measured must. */
+  readonly pinned = new Set<string>();
   readonly #given: Given;
   #alive: readonly string[] = [];
   #readAtMs = -Infinity;
@@ -27,6 +31,14 @@ export class Roster {
     return this.#given.clock.nowMs() - this.#readAtMs >= STALE_MS;
   }
 
+  carry(tag: string, tools: readonly Tool[]): void {
+    this.own.add(tag);
+    const known = new Set([...PROBED_TAGS, ...tools.flatMap((tool) => tool.tags ?? [])]);
+    if (known.has(tag)) return;
+    const message = `No tool has this worker's tag "${tag}". ${suggest(tag, known)}`;
+    this.#given.log({ level: 'warn', code: 'tag_unknown', message });
+  }
+
   /** Where no worker has a tag, this is all that a call pays. */
   mayMove(tool: Tool): boolean {
     return this.#alive.length > 0 || (!!tool.tags?.length && this.#isStale);
@@ -36,7 +48,7 @@ export class Roster {
   async tagFor(tool: Tool): Promise<string | undefined> {
     // A store that is down shows itself at the call's commit.
     if (this.#isStale) await this.#read().catch(() => {});
-    if (this.#alive.length === 0) return undefined;
+    if (this.#alive.length === 0 || this.pinned.has(tool.name)) return undefined;
     const tags = [...(tool.tags ?? []), ...(await this.#given.probedTags(tool.name))];
     return tags.some((tag) => this.own.has(tag)) ? undefined : tags.find((tag) => this.#alive.includes(tag));
   }

@@ -1,5 +1,5 @@
 import { codeOf, messageOf } from '../errors.ts';
-import { isGone } from '../journal/holder.ts';
+import { isGone, pidSpace } from '../journal/holder.ts';
 import type { Rest } from './keeper.ts';
 import type { Lease, Leases } from './leases.ts';
 import { Naps } from './naps.ts';
@@ -59,9 +59,9 @@ export class Worker {
 
   /** A process is one worker: a further call adds its tags, and sets the concurrency if it names one. */
   async work({ until, concurrency, tags = [], signal }: WorkOptions): Promise<void> {
-    const { closing, roster, wakeups } = this.#services;
+    const { closing, roster, tools, wakeups } = this.#services;
     if (closing.aborted || signal?.aborted) return;
-    for (const tag of tags) roster.own.add(tag);
+    for (const tag of tags) roster.carry(tag, tools.all);
     if (until === 'idle') return this.#workUntilIdle(concurrency ?? CONCURRENCY, signal);
     const shift = (this.#shift ??= { stop: new AbortController(), tags: new Set() });
     const stopped = shift.stop.signal;
@@ -152,7 +152,8 @@ export class Worker {
 
   async #keepUp(terms: { stays: boolean }): Promise<void> {
     const { journal, roster } = this.#services;
-    for (const holder of await journal.store.holders()) if (isGone(holder)) await journal.store.expire(holder);
+    // Only this machine's, or each worker would read all the leases of the fleet.
+    for (const holder of await journal.store.holders(pidSpace)) if (isGone(holder)) await journal.store.expire(holder);
     await roster.keepUp(terms);
   }
 

@@ -115,8 +115,10 @@ export class SqlStore implements Store {
     await this.database.query(sql`UPDATE longrein_sessions SET due_at = 0 WHERE holder = ${holder} AND due_at > 0`);
   }
 
-  holders(): Promise<string[]> {
-    return this.#ids(sql`SELECT DISTINCT holder AS id FROM longrein_sessions WHERE holder IS NOT NULL`);
+  holders(prefix = ''): Promise<string[]> {
+    return this.#ids(
+      sql`SELECT DISTINCT holder AS id FROM longrein_sessions WHERE holder >= ${prefix} AND holder < ${`${prefix}~`}`,
+    );
   }
 
   due(limit: number, tag = ''): Promise<string[]> {

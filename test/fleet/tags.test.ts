@@ -76,6 +76,18 @@ onEachStore('worker tags', (newStore) => {
     expect(ran).toEqual(['look on big']);
   });
 
+  test('a probe measures the tool in its own process', async () => {
+    const { node, ran } = await fleet(REPORT);
+    await node('big', { tags: ['cpu-heavy'] });
+    await (await node('library')).harness.tools.probe('crunch', { calls: 2 });
+    expect(new Set(ran)).toEqual(new Set(['crunch on library']));
+  });
+
+  test('a misspelt tag is reported', async () => {
+    const { logged } = await (await fleet(REPORT)).node('big', { tags: ['cpu-havy'] });
+    expect(logged).toMatchObject([{ code: 'tag_unknown', message: expect.stringContaining('"cpu-heavy"') }]);
+  });
+
   test.each([{}, { workflow: 'both' }])('calls side by side each find their own workers (%o)', async (task) => {
     const { node, ran } = await fleet(byStep(calling('crunch', 'embed'), 'Done.'));
     await node('big', { tags: ['cpu-heavy'] });

@@ -49,7 +49,10 @@ export async function probeTool(host: Host, name: string, plan: ProbePlan): Prom
     return callTool(host, name, samples[index % samples.length], user);
   }
   const run = (): Promise<Measurement> => measure(call, { calls, concurrency });
-  const probe = { tool: name, ...(await (traffic?.withoutCache(run) ?? run())), probedAtMs: clock.nowMs() };
+  const { pinned } = host.runtime.services.roster;
+  pinned.add(name);
+  const measured = await (traffic?.withoutCache(run) ?? run()).finally(() => pinned.delete(name));
+  const probe = { tool: name, ...measured, probedAtMs: clock.nowMs() };
   await host.database.query(sql`
     INSERT INTO longrein_tool_probes (tool, probed_at, report) VALUES (${name}, ${probe.probedAtMs}, ${JSON.stringify(probe)})
     ON CONFLICT (tool) DO UPDATE SET probed_at = excluded.probed_at, report = excluded.report`);
