@@ -63,6 +63,7 @@ export function assembleHost(deployment: Deployment, journal: Journal, database:
     roster: new Roster({ tags: new WorkerTags(database), clock, log, probedTags: (tool) => tools.probedTags(tool) }),
     roles,
     tools,
+    revision: deployment.revision,
     credentials: deployment.credentials,
     resolveUser: deployment.resolveUser,
     hooks: new HookRunner(deployment.hooks, log),

@@ -24,6 +24,8 @@ const PAGES = {
   'sensitive-data': ['pii'],
   audit: ['alerts', 'retention'],
   server: ['auth'],
+  deployment: ['revision', 'reload', 'artifacts'],
+  backup: ['erasures'],
   evals: ['canaries'],
 };
 

@@ -46,6 +46,7 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
   /** Checks the task at once. The function that it returns lets the features take their part of it. */
   function order(task: Task): { runId: string; accept: () => Promise<Order> } {
     const checked = orderFor(task, deployment, runtime, featureKeys);
+    if (deployment.revision) checked.task.revision = deployment.revision;
     const own = Object.entries(task).filter(([key]) => featureKeys.includes(key));
     const given =
       own.length > 0 ? check(featureFields, Object.fromEntries(own), objectSource('task'), 'invalid_task') : {};

@@ -1,10 +1,11 @@
 // Finding and opening the project that a command works on.
 import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import type { Harness } from '../api/harness.ts';
 import type { Deployment } from '../config/deployment.ts';
 import { findConfig } from '../config/load.ts';
+import { lookAt, revisionOf } from '../config/revision.ts';
 import { LongreinError } from '../errors.ts';
 import { deploy, openHarness } from '../harness.ts';
 import type { LogEntry } from '../log.ts';
@@ -60,16 +61,33 @@ export function loadDotEnv(folder: string): void {
   if (existsSync(file)) process.loadEnvFile(file);
 }
 
-/** `use: 'store'` is for commands that call no model, and so need no API key. */
-export async function loadProject({ config }: CommonOptions, use: 'models' | 'store'): Promise<Deployment> {
+export function configFile({ config }: CommonOptions): string {
   const file = config ?? findConfig('.');
   if (file === undefined) {
     const hint = 'Create one with `longrein init`, or name one with --config.';
     throw new LongreinError('invalid_config', 'This folder has no longrein.yaml or longrein.config.ts.', hint);
   }
-  loadDotEnv(dirname(file));
-  return deploy(file, { deferKeys: use === 'store' });
+  return resolve(file);
 }
+
+export function atRevision(deployment: Deployment, digest: string | undefined): Deployment {
+  if (digest) deployment.revision = deployment.revision ? `${deployment.revision}+${digest}` : digest;
+  return deployment;
+}
+
+/** `use: 'store'` is for commands that call no model, and so need no API key. */
+export async function loadProject(options: CommonOptions, use: 'models' | 'store'): Promise<Deployment> {
+  const file = configFile(options);
+  loadDotEnv(dirname(file));
+  const deployment = await deploy(file, { deferKeys: use === 'store' });
+  return use === 'store' ? deployment : atRevision(deployment, await digestFolderOf(file));
+}
+
+/** Nothing for a folder that is too large to follow, of which a node warns. */
+export const digestFolderOf = (file: string): Promise<string | undefined> =>
+  lookAt(file)
+    .then(revisionOf)
+    .catch(() => undefined);
 
 /** For a command that opens the store in a way of its own. */
 export async function withDeployment(options: CommonOptions, work: (it: Deployment) => Promise<void>): Promise<void> {

@@ -97,7 +97,9 @@ export function printTimeline(run: Run, events: readonly RunEvent[]): void {
   print(
     `${run.createdAt}  ${run.steps} steps  ${inputTokens} tokens in, ${outputTokens} out${cost === undefined ? '' : `  $${cost.toFixed(4)}`}`,
   );
-  print(`trace ${run.traceId}${run.parentRunId ? `  started by ${run.parentRunId}` : ''}\n`);
+  print(
+    `trace ${run.traceId}${run.revision ? `  revision ${run.revision}` : ''}${run.parentRunId ? `  started by ${run.parentRunId}` : ''}\n`,
+  );
   for (const event of events) {
     const seconds = (Math.max(0, event.atMs - Date.parse(run.createdAt)) / 1000).toFixed(3);
     print(`${seconds.padStart(9)} s  ${event.type.padEnd(18)} ${oneLine(detailOf(event), 100)}`.trimEnd());

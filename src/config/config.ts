@@ -5,6 +5,7 @@ import type { Log } from '../log.ts';
 import { HOOK_NAMES, type Hooks } from '../runtime/hooks.ts';
 import type { Limits } from '../runtime/run.ts';
 import type { Retry } from '../tools/tool.ts';
+import type { Duration } from '../units.ts';
 import type { Sequence } from '../workflows/sequence.ts';
 import type { Version, WorkflowDefinition } from '../workflows/workflow.ts';
 import { type AgentConfig, agentSchema } from './agents.ts';
@@ -37,6 +38,10 @@ export interface Config<A extends Agents = Agents, W extends Workflows = Workflo
   credentials?: Credentials;
   /** Gives a user's fresh roles. It is asked after every wait and resume. */
   resolveUser?: ResolveUser;
+  /** A name for this config, such as its commit, which each run records. The command line adds its folder's digest. */
+  revision?: string;
+  /** How long the config folder must be quiet before `serve` and `worker` take a change (`'1s'`), or `false` for never. */
+  reload?: Duration | false;
   /** Takes warnings and errors, as `{ level, code, message, runId?, error? }`. By default they go to standard error. */
   log?: Log;
 }
@@ -47,6 +52,8 @@ export const defineConfig = <const A extends Agents, const W extends Workflows =
 ): Config<A, W> => config;
 
 const hooksSchema = z.strictObject(Object.fromEntries(HOOK_NAMES.map((name) => [name, field.fn().optional()])));
+
+const never = z.literal(false);
 
 const configSchema = z.strictObject({
   store: field
@@ -66,6 +73,8 @@ const configSchema = z.strictObject({
   retry: field.retry.optional(),
   credentials: field.fn<Credentials>().optional(),
   resolveUser: field.fn<ResolveUser>().optional(),
+  revision: field.name.optional(),
+  reload: field.oneOf([never, field.timeoutMs], (value) => (value === false ? never : field.timeoutMs)).optional(),
   log: field.fn<Log>().optional(),
 });
 

@@ -23,12 +23,16 @@ import { configError, type Source } from './source.ts';
 import { buildTools } from './tools.ts';
 import { buildWorkflows } from './workflows.ts';
 
+const RELOAD_MS = 1000;
 const DEFAULT_RETRY: RetryPolicy = { attempts: 3, delayMs: 1000 };
 
 /** A config that has been checked, with its defaults filled in and its names looked up. */
 export interface Deployment {
   store: string;
   key: string | undefined;
+  revision?: string;
+  /** How often a node looks at its config folder, if it does. */
+  reloadMs?: number;
   routes: ReadonlyMap<string, Route>;
   tools: ToolCatalog;
   agents: ReadonlyMap<string, Agent>;
@@ -83,6 +87,9 @@ export async function buildDeployment(
     const deployment: Deployment = {
       store: resolveStore(config.store ?? DEFAULT_STORE, source.folder),
       key: config.key,
+      revision: config.revision,
+      // A second harness would not see the first one's store in memory.
+      reloadMs: config.reload === false || config.store === ':memory:' ? undefined : (config.reload ?? RELOAD_MS),
       routes,
       tools,
       agents: new Map(agents.map((agent) => [agent.name, agent])),

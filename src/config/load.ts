@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, extname, join, relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { LongreinError, messageOf } from '../errors.ts';
@@ -28,10 +28,11 @@ function requireFile(file: string, hint: string): void {
 export async function importModule(file: string): Promise<Record<string, unknown>> {
   requireFile(file, 'A relative path starts at the config file.');
   try {
-    return (await import(pathToFileURL(file).href)) as Record<string, unknown>;
+    // Node remembers where a link led, and the link may have been swapped since.
+    return (await import(pathToFileURL(realpathSync(file)).href)) as Record<string, unknown>;
   } catch (cause) {
     if (cause instanceof LongreinError) throw cause;
-    const line = cause instanceof Error ? cause.stack?.split(file)[1]?.match(/^:\d+/)?.[0] : undefined;
+    const line = cause instanceof Error ? cause.stack?.split(file)[1]?.match(/^(?:\?\S+?)?(:\d+)/)?.[1] : undefined;
     const problem = `${shown(file)}${line ?? ''} could not be loaded: ${messageOf(cause)}`;
     throw new LongreinError('invalid_config', problem, `Run \`node ${shown(file)}\` to see the whole error.`, {
       cause,

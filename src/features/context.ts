@@ -26,6 +26,12 @@ declare module '../config/config.ts' {
   }
 }
 
+declare module '../config/deployment.ts' {
+  interface Deployment {
+    promptFolder?: string;
+  }
+}
+
 declare module '../config/agents.ts' {
   interface AgentConfig {
     /** The name of a versioned prompt, which comes before `instructions`. */
@@ -117,6 +123,7 @@ export const context = defineFeature({
     for (const [name, given] of Object.entries(config.attachments ?? {}))
       bindings.set(name, { ...given, schema: await compile(given.schema, source, ['attachments', name, 'schema']) });
     const sources = await readSources(config.prompts ?? {}, source);
+    deployment.promptFolder = sources.folder;
 
     return (host) => {
       const workspace = new Workspace(host, settings);

@@ -33,7 +33,12 @@ export type Handler<Context = unknown> = {
   node: (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 };
 
-export type ServeOptions = { port?: number; host?: string } & Pick<WorkOptions, 'concurrency' | 'tags'>;
+export type ServeOptions = Pick<WorkOptions, 'concurrency' | 'tags' | 'signal'> & {
+  port?: number;
+  host?: string;
+  /** Takes over that server's port and its open connections. Closing it then leaves them alone. */
+  replaces?: Serving;
+};
 
 export type Serving = {
   url: string;

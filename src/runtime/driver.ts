@@ -84,6 +84,8 @@ export async function driveRun(services: Services, session: Session, run: RunSta
 
   session.observers.add(observe);
   try {
+    const { revision } = services;
+    if (revision && revision !== run.task.revision) session.append({ type: 'run.revised', revision });
     watchTimeLimit();
     for (;;) {
       if (session.writer.failure) throw session.writer.failure.error;

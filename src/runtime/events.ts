@@ -27,6 +27,8 @@ export interface AcceptedTask {
   version?: string | number;
   priority?: number;
   startAtMs?: number;
+  /** The config's, when the task came or the run last went on. */
+  revision?: string;
   /** The time of the backup in which it was unfinished. */
   restoredFrom?: string;
   /** Set on a run that another has delegated. */
@@ -144,6 +146,8 @@ export type KernelEvent =
   /** A child that outlived its call has ended, and left no wait. */
   | { type: 'child.cleared'; childRunId: string }
   | { type: 'letter.sent'; letterId: string }
+  /** The run goes on under another revision of the config. */
+  | { type: 'run.revised'; revision: string }
   | { type: 'run.paused' }
   | { type: 'run.handedBack' }
   | { type: 'run.resumed'; limits: RunLimits }

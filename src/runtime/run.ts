@@ -80,6 +80,8 @@ export interface Run<Output = unknown> {
   usage: Usage;
   traceId: string;
   version?: string | number;
+  /** The revision of the config under which it last went on. Its events show any earlier ones. */
+  revision?: string;
   /** When a delayed task is to start. */
   startsAt?: string;
   /** The run that delegated this one. */

@@ -57,6 +57,8 @@ export type Services = {
   closing: AbortSignal;
   /** Throws if the run's agent or workflow is not in this config. */
   producerFor(scope: RunScope): Producer;
+  /** The config's, if it has one. */
+  revision?: string;
   credentials?: Credentials;
   resolveUser?: ResolveUser;
   addresses: Addresses;

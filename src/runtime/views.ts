@@ -79,6 +79,7 @@ function describeRun(run: RunState, waits: Wait[]): Run {
     ...(ending?.error && { error: { ...ending.error } }),
     usage: { ...run.usage },
     traceId: task.traceId,
+    ...(task.revision !== undefined && { revision: task.revision }),
     ...(task.version !== undefined && { version: task.version }),
     ...(task.startAtMs !== undefined && { startsAt: isoTime(task.startAtMs) }),
     ...(task.parent && { parentRunId: task.parent.runId }),

@@ -1,5 +1,6 @@
 import { codeOf, messageOf } from '../errors.ts';
 import { isGone, pidSpace } from '../journal/holder.ts';
+import type { LogEntry } from '../log.ts';
 import type { Rest } from './keeper.ts';
 import type { Lease, Leases } from './leases.ts';
 import { Naps } from './naps.ts';
@@ -194,3 +195,11 @@ export class Worker {
     }
   }
 }
+
+export const workerStopped = (error: unknown): LogEntry => ({
+  level: 'error',
+  code: 'worker_stopped',
+  alert: true,
+  message: messageOf(error),
+  error,
+});

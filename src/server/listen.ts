@@ -1,11 +1,12 @@
 // `harness.serve`: a server of its own, which is a worker too, and its orderly end.
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type Server as HttpServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkWorkOptions } from '../api/kernel.ts';
 import { LongreinError, messageOf } from '../errors.ts';
 import type { ServeOptions, Serving } from '../features/server.ts';
+import { workerStopped } from '../runtime/worker.ts';
 import type { Server } from './server.ts';
 
 const DEFAULT_DRAIN_MS = 10_000;
@@ -20,23 +21,31 @@ async function until(isDone: () => boolean, atMostMs: number): Promise<void> {
   while (!isDone() && performance.now() < deadlineMs) await sleep(POLL_MS);
 }
 
-export async function listen(server: Server, options: ServeOptions = {}): Promise<Serving> {
-  const { port = 7340, host = '127.0.0.1', ...asWorker } = options;
-  checkWorkOptions(asWorker);
-  const { harness, runtime } = server.host;
-  const { node } = server.handler();
-  const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => void node(request, response));
+const listeners = new WeakMap<Serving, HttpServer>();
+
+async function openPort(port: number, host: string): Promise<HttpServer> {
+  const http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS });
   try {
     await once(http.listen({ port, host, backlog: BACKLOG }), 'listening');
+    return http;
   } catch (error) {
     const problem = `Cannot listen on ${host}, port ${port}: ${messageOf(error)}.`;
     throw new LongreinError('cannot_listen', problem, 'Stop what uses the port, or choose another with --port.');
   }
-  harness.work(asWorker).catch((error: unknown) => {
-    server.log({ level: 'error', code: 'worker_stopped', alert: true, message: messageOf(error), error });
-  });
+}
+
+export async function listen(server: Server, options: ServeOptions = {}): Promise<Serving> {
+  const { port = 7340, host = '127.0.0.1', replaces, ...asWorker } = options;
+  checkWorkOptions(asWorker);
+  const { harness, runtime } = server.host;
+  const { node } = server.handler();
+  const http = (replaces && listeners.get(replaces)) ?? (await openPort(port, host));
+  if (replaces) listeners.delete(replaces);
+  http.removeAllListeners('request').on('request', (request, response) => void node(request, response));
+  harness.work(asWorker).catch((error: unknown) => server.log(workerStopped(error)));
 
   async function stopListening(): Promise<void> {
+    if (!listeners.has(serving)) return;
     let isClosed = false;
     http.close(() => (isClosed = true));
     await harness.close();
@@ -53,5 +62,7 @@ export async function listen(server: Server, options: ServeOptions = {}): Promis
     await harness.close();
     await stopped;
   }
-  return { url: `http://${isIPv6(host) ? `[${host}]` : host}:${(http.address() as AddressInfo).port}`, close };
+  const serving = { url: `http://${isIPv6(host) ? `[${host}]` : host}:${(http.address() as AddressInfo).port}`, close };
+  listeners.set(serving, http);
+  return serving;
 }

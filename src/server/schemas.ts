@@ -71,6 +71,7 @@ export const run = z
       cost: z.number().optional(),
     }),
     traceId: z.string(),
+    revision: z.string().optional(),
     createdAt: z.iso.datetime(),
     endedAt: z.iso.datetime().optional(),
   })

@@ -1,7 +1,6 @@
 import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError } from 'commander';
-import { cancellable } from '../live.ts';
-import { command, withHarness } from '../project.ts';
+import { command } from '../project.ts';
 import { printJson } from '../terminal.ts';
 import { asWorker, type WorkerOptions } from './worker.ts';
 
@@ -13,19 +12,15 @@ function parsePort(text: string): number {
 export const serveCommand = asWorker(command('serve', 'serve the HTTP API, and drive queued runs'))
   .option('--port <port>', 'the port; 0 takes a free one', parsePort, 7340)
   .option('--host <host>', 'the address to listen on', '127.0.0.1')
-  .action((options: WorkerOptions & { port: number; host: string }) =>
-    withHarness(options, 'service', async (harness) => {
-      // V8 would let the heap grow to up to four times what is in use before it collects.
-      setFlagsFromString('--heap-growing-percent=30');
-      const { port, host, concurrency, tag: tags } = options;
-      const serving = await harness.serve({ port, host, concurrency, tags });
-      const stop = Promise.withResolvers<void>();
-      process.on('SIGTERM', () => stop.resolve());
-      const stopped = cancellable(stop.resolve, () => stop.promise.then(() => serving.close()));
-      const { url } = serving;
-      const link = (await harness.consoleLink(url)) ?? url;
+  .action(async (options: WorkerOptions & { port: number; host: string }) => {
+    // V8 would let the heap grow to up to four times what is in use before it collects.
+    setFlagsFromString('--heap-growing-percent=30');
+    const { port, host, concurrency, tag: tags } = options;
+    const { runNode } = await import('../node/node.ts');
+    await runNode(options, { serve: { port, host }, concurrency, tags }, async (first) => {
+      const url = first.serving?.url ?? '';
+      const link = (await first.host.harness.consoleLink(url)) ?? url;
       if (options.json) printJson({ url, console: link });
       else process.stdout.write(`Listening on ${url}\nConsole: ${link}\n`);
-      await stopped;
-    }),
-  );
+    });
+  });

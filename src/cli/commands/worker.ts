@@ -11,13 +11,14 @@ export const asWorker = (base: Command): Command =>
 
 export const workerCommand = asWorker(command('worker', 'drive queued and orphaned runs'))
   .option('--until-idle', 'leave when nothing is due')
-  .action((options: WorkerOptions & { untilIdle?: boolean }) =>
-    withHarness(options, 'service', (harness) => {
+  .action(async (options: WorkerOptions & { untilIdle?: boolean }) => {
+    const { untilIdle, concurrency, tag: tags } = options;
+    if (!untilIdle) return (await import('../node/node.ts')).runNode(options, { concurrency, tags });
+    return withHarness(options, 'service', (harness) => {
       process.once('SIGTERM', () => void harness.close());
-      const { untilIdle, concurrency, tag: tags } = options;
       return cancellable(
         () => harness.close(),
-        () => harness.work({ until: untilIdle ? 'idle' : undefined, concurrency, tags }),
+        () => harness.work({ until: 'idle', concurrency, tags }),
       );
-    }),
-  );
+    });
+  });

@@ -1,3 +1,4 @@
+import { relative } from 'node:path';
 import type { Clock } from '../../clock.ts';
 import { messageOf } from '../../errors.ts';
 import type { Log } from '../../log.ts';
@@ -14,7 +15,7 @@ export type ReloadReport = ToolChanges & {
 };
 
 /** A file or folder under `tools`, with its files' stamps: as in use, at the last look, and when last found wrong. */
-type Watched = { path: string; loaded: Stamps; seen?: Stamps; refused?: Stamps };
+type Watched = { path: string; loaded: Stamps; seen?: Stamps; refused?: Stamps; isLeftAlone?: boolean };
 
 const isSame = (a: Stamps | undefined, b: Stamps): boolean =>
   a?.size === b.size && b.entries().every(([file, stamp]) => a.get(file) === stamp);
@@ -58,6 +59,11 @@ export class ToolCatalog extends ToolRegistry {
       if (!this.#shelves.has(file)) this.#shelves.set(file, await this.#read(file, path));
   }
 
+  /** Something else looks after the files in this folder. An explicit `reload` still takes them. */
+  unwatch(folder: string): void {
+    for (const watched of this.#watched) watched.isLeftAlone = !/^\.|[\\/]\./.test(relative(folder, watched.path));
+  }
+
   /** After the last `add`. */
   open(): void {
     this.replace(gather(this.#shelves.values()));
@@ -90,6 +96,7 @@ export class ToolCatalog extends ToolRegistry {
     const before = this.all;
     const errors: string[] = [];
     for (const watched of this.#isOpen ? this.#watched : []) {
+      if (whenSettled && watched.isLeftAlone) continue;
       const stamps = await stampFiles(watched.path).catch((error: unknown) => void errors.push(messageOf(error)));
       const isSettled = stamps && isSame(watched.seen, stamps);
       watched.seen = stamps;
@@ -99,7 +106,7 @@ export class ToolCatalog extends ToolRegistry {
       watched.refused = found.length > 0 ? stamps : undefined;
       errors.push(...found);
     }
-    return { ...this.#report(before), errors };
+    return { ...this.report(before), errors };
   }
 
   /** All changed files together if they agree, as when a tool moves between two. Else as many as do. */
@@ -190,14 +197,15 @@ export class ToolCatalog extends ToolRegistry {
     if (!this.#isOpen) return;
     try {
       this.#use(this.#shelves.values());
-      this.#report(before);
+      this.report(before);
     } catch (error) {
       group.tools = old;
       this.log({ level: 'error', code: 'tool_reload_failed', alert: true, message: messageOf(error) });
     }
   }
 
-  #report(before: readonly Tool[]): ToolChanges {
+  /** Alerts of what would break a caller of the tools as they were. */
+  report(before: readonly Tool[]): ToolChanges {
     const changes = compareTools(before, this.all);
     for (const { tool, change } of changes.breaking) {
       this.log({ level: 'warn', code: 'tool_breaking_change', alert: true, message: `${tool}: ${change}.` });

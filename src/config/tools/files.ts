@@ -14,17 +14,22 @@ export type Placed = { entry: InlineEntry; source: Source; path: Path };
 export type Stamps = Map<string, string>;
 
 /** The file itself, or a folder's YAML files at any depth. Modules in a folder are tools' code, and are left alone. */
-export async function stampFiles(path: string): Promise<Stamps> {
+export async function stampFiles(path: string, wanted = /\.ya?ml$/i, mostEntries = Infinity): Promise<Stamps> {
   const stamps: Stamps = new Map();
   const seen = new Set<string>();
+  let entries = 0;
   async function visit(at: string): Promise<void> {
-    const isWanted = at === path || /\.ya?ml$/i.test(at);
+    const isWanted = at === path || wanted.test(at);
     const stats = isWanted ? await stat(at) : await stat(at).catch(() => undefined);
     if (isWanted && stats?.isFile()) stamps.set(at, `${stats.ino}/${stats.size}/${stats.mtimeMs}/${stats.ctimeMs}`);
     // A link may lead back to a folder above it.
     if (!stats?.isDirectory() || seen.has(`${stats.dev}/${stats.ino}`)) return;
     seen.add(`${stats.dev}/${stats.ino}`);
     const names = (await readdir(at)).filter((name) => !name.startsWith('.') && name !== 'node_modules');
+    // A Python environment, whatever it is called.
+    if (names.includes('pyvenv.cfg')) return;
+    if ((entries += names.length) > mostEntries)
+      throw new Error(`${path} holds over ${mostEntries} files. Give the config a folder of its own.`);
     for (const name of names.toSorted()) await visit(join(at, name));
   }
   await visit(path);

@@ -94,6 +94,9 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
     case 'run.recovered':
       run.status = 'running';
       return;
+    case 'run.revised':
+      run.task = { ...run.task, revision: event.revision };
+      return;
     case 'run.paused':
       run.status = 'waiting';
       return;

@@ -21,13 +21,25 @@ const OPERATOR_PERMISSIONS = [
 /** For each code, when it expires. */
 const unused = new WeakMap<Deployment, Map<string, number>>();
 
-export function makeLink(deployment: Deployment, url: string): string {
-  // The role exists only in a process that has handed out a link.
+/** The role exists only in a process that has handed out a link. */
+function grantOperator(deployment: Deployment): void {
   const roles = deployment.roles as Map<string, readonly string[]>;
   if (!roles.has(OPERATOR_ROLE)) roles.set(OPERATOR_ROLE, OPERATOR_PERMISSIONS);
+}
+
+export function makeLink(deployment: Deployment, url: string): string {
+  grantOperator(deployment);
   const code = randomBytes(24).toString('base64url');
   unused.set(deployment, (unused.get(deployment) ?? new Map()).set(code, deployment.clock.nowMs() + LIFE_MS));
   return `${url.replace(/\/$/, '')}/#/sign-in/${code}`;
+}
+
+/** A reload signs nobody out. */
+export function carryLinks(from: Deployment, to: Deployment): void {
+  const codes = unused.get(from);
+  if (!codes || !to.console?.takesLinks) return;
+  unused.set(to, codes);
+  grantOperator(to);
 }
 
 export function redeemLink(deployment: Deployment, code: string): User {
