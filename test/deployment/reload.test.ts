@@ -64,12 +64,12 @@ function site() {
   }
   async function serve() {
     const server = node('serve', '--port', '0', '--json');
-    const { url } = await vi.waitFor(() => JSON.parse(server.output.stdout), PATIENT);
+    const { url, console: link } = await vi.waitFor(() => JSON.parse(server.output.stdout), PATIENT);
     const token = (await made.cli(['token', '--user', 'u', '--role', 'customer', '--role', 'staff', ...CONFIG])).stdout;
     const headers = { authorization: `Bearer ${token.trim()}`, 'content-type': 'application/json' };
     const ask = async (route: string, body?: object) =>
       (await fetch(url + route, { method: body ? 'POST' : 'GET', headers, body: JSON.stringify(body) })).json();
-    return { ...server, ask, run: (input: string) => ask('/v1/runs', { input }) };
+    return { ...server, link, ask, run: (input: string) => ask('/v1/runs', { input }) };
   }
   return { ...made, path, write, release, revision, ledger, node, serve };
 }
@@ -77,7 +77,7 @@ function site() {
 describe('a node that follows its config folder', { timeout: 120_000 }, () => {
   test('takes a swapped link during an approval wait, drops no request, and records each revision', async () => {
     const { release, revision, serve, ledger, path } = site();
-    const { run, ask, said, child, ended } = await serve();
+    const { run, ask, said, link, child, ended } = await serve();
     const [one, waiting] = [await revision(), await run('refund')];
     expect(waiting).toMatchObject({ status: 'waiting', revision: one });
 
@@ -95,6 +95,7 @@ describe('a node that follows its config folder', { timeout: 120_000 }, () => {
     const approved = await ask(`/v1/waits/${waiting.waits[0].id}`, { action: 'approve' });
     expect(approved).toMatchObject({ status: 'completed', text: 'Done.', revision: two });
     expect(ledger()).toBe('refund\n');
+    expect(await ask('/sign-in', { code: link.split('/').at(-1) })).toHaveProperty('token');
     child.kill('SIGTERM');
     expect((await ended).code).toBe(0);
   });
