@@ -7,52 +7,39 @@ from functools import cache
 from pathlib import Path
 
 import pandas as pd
+from tables import days, ids, numbers, read_table, refuse
 
-from longrein import ToolError, tool
+from longrein import tool
 
 DATA = Path(os.environ.get("SALES_DATA") or "../sales-report/data")
 WEEK = timedelta(days=7)
-NUMBER = (r"-?[0-9]*\.?[0-9]+", "a number such as 12.5")
-FORMS = {
-    "unitPrice": NUMBER,
-    "quantity": NUMBER,
-    "discount": (r"0?\.[0-9]+|[01](?:\.0+)?", "a share from 0 to 1"),
-    "orderDate": (r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*", "a date such as 2026-03-02"),
-}
 
 
 def read(name: str, *columns: str) -> pd.DataFrame:
-    path = DATA / f"{name}.csv"
-    try:
-        table = pd.read_csv(path, dtype=str, keep_default_na=False, usecols=lambda it: it.strip() in columns)
-    except ValueError as error:
-        raise ToolError(f"{name}.csv is no UTF-8 table with commas: {error}") from error
-    table = table.rename(columns=str.strip).fillna("").map(str.strip)
-    table = table[(table != "").any(axis="columns")]
-    for column in columns:
-        if column not in table or table.empty:
-            raise ToolError(f"{name}.csv needs a first line with {','.join(columns)}, and rows below it.")
-        form, meaning = FORMS.get(column, (r"(?s).+", "a value"))
-        if not (wrong := table[column][~table[column].str.fullmatch(form)]).empty:
-            raise ToolError(f'{name}.csv has "{wrong.iloc[0]}" as {column}, where {meaning} belongs.')
-    return table[list(columns)]
+    table = read_table(DATA, name, *columns)
+    return table.assign(**{column: ids(table[column]) for column in columns if column.endswith("ID")})
 
 
 @cache
 def all_lines() -> pd.DataFrame:
-    lines = read("order_details", "orderID", "productID", "unitPrice", "quantity", "discount")
+    lines = read("order_details.csv", "orderID", "productID", "unitPrice", "quantity", "discount")
+    discount = numbers(lines["discount"].replace(["", "NULL", "null"], "0"))
+    refuse(lines["discount"], ~discount.between(0, 1), "is not a share from 0 to 1. Write 15% as 0.15.")
+    quantity = numbers(lines["quantity"])
+    lines = lines.assign(quantity=quantity, revenue=numbers(lines["unitPrice"]) * quantity * (1 - discount))
+    orders = read("orders.csv", "orderID", "orderDate")
+    categories = read("categories.csv", "categoryID", "categoryName")
+    refuse(categories["categoryName"], categories["categoryName"] == "", "is empty.")
     for other in (
-        read("orders", "orderID", "orderDate"),
-        read("products", "productID", "productName", "categoryID"),
-        read("categories", "categoryID", "categoryName"),
+        orders.assign(day=days(orders["orderDate"])),
+        read("products.csv", "productID", "productName", "categoryID"),
+        categories,
     ):
-        key = other.columns.intersection(lines.columns)[0]
-        if not lines[key].isin(other[key]).all():
-            raise ToolError(f"Some order lines have an unknown {key}, so the totals would be wrong.")
-        lines = lines.merge(other, on=key, validate="many_to_one")
-    terms = zip(lines["unitPrice"], lines["quantity"], lines["discount"], strict=True)
-    revenue = pd.Series([Decimal(price) * Decimal(count) * (1 - Decimal(off)) for price, count, off in terms])
-    return lines.assign(day=pd.to_datetime(lines["orderDate"], format="ISO8601").dt.date, revenue=revenue)
+        key = other.columns[0]
+        refuse(other[key], other[key].duplicated(), "is there twice. Remove one of the rows.")
+        refuse(lines[key], ~lines[key].isin(other[key]), "is not known, so the totals would be wrong.")
+        lines = lines.join(other.set_index(key), on=key)
+    return lines
 
 
 def lines_between(first: date, last: date) -> pd.DataFrame:
@@ -85,4 +72,5 @@ def weekly_sales(day: date | None = None) -> dict[str, object]:
 @tool(effect="read")
 def order_lines(first: date, last: date) -> pd.DataFrame:
     """Lists the order lines from one day to another, both included. A long list comes as a CSV file."""
-    return lines_between(first, last)[["day", "orderID", "productName", "categoryName", "quantity", "revenue"]]
+    columns = ["day", "orderID", "productName", "categoryName", "quantity", "revenue"]
+    return lines_between(first, last)[columns].reset_index(drop=True)

@@ -30,7 +30,7 @@ async function writeReport(): Promise<boolean> {
   if (!statSync(dataFolder, { throwIfNoEntry: false })?.isDirectory())
     throw new LongreinError('no_data', `There is no folder ${dataFolder}.`, 'Name one that holds orders.csv.');
   const database = join(outFolder, '.longrein/sales.db');
-  writeDatabase(database, readSales(dataFolder));
+  writeDatabase(database, await readSales(dataFolder));
   console.log(
     model
       ? `Model: ${model}`

@@ -107,12 +107,12 @@ describe('a CSV file as people save it', () => {
     ['full-width digits', 'order_details.csv', (text) => text.replaceAll('70.45', '７０．４５')],
     ['a Markdown fence', 'categories.csv', (text) => `\`\`\`csv\n${text}\`\`\`\n`],
     ['the day first', 'orders.csv', (text) => text.replaceAll(/(\d{4})-(\d\d)-(\d\d)/g, '$3.$2.$1')],
-  ])('with %s gives the same sales', (_, name, change) => {
-    expect(readWith(name, change)).toEqual(readSales(DATA));
+  ])('with %s gives the same sales', async (_, name, change) => {
+    expect(await readWith(name, change)).toEqual(await readSales(DATA));
   });
 
-  test('that is ambiguous is refused, with the place', () => {
-    expect(() => readWith('orders.csv', (text) => text.replaceAll(/\d{4}-\d\d-\d\d/g, '03/04/2026'))).toThrow(
+  test('that is ambiguous is refused, with the place', async () => {
+    await expect(readWith('orders.csv', (text) => text.replaceAll(/\d{4}-\d\d-\d\d/g, '03/04/2026'))).rejects.toThrow(
       'orders.csv:2, orderDate: "03/04/2026" may have the day or the month first',
     );
   });

@@ -29,11 +29,11 @@ function indexBy<Row, Value>(rows: Row[], id: (row: Row) => Cell, value: (row: R
   return { find, values: [...index.values()] };
 }
 
-export function readSales(folder: string): Sales {
-  const orderRows = readTable(folder, 'orders.csv', ['orderID', 'orderDate']);
-  const productRows = readTable(folder, 'products.csv', ['productID', 'categoryID']);
-  const categoryRows = readTable(folder, 'categories.csv', ['categoryID', 'categoryName']);
-  const lineRows = readTable(folder, 'order_details.csv', [
+export async function readSales(folder: string): Promise<Sales> {
+  const orderRows = await readTable(folder, 'orders.csv', ['orderID', 'orderDate']);
+  const productRows = await readTable(folder, 'products.csv', ['productID', 'categoryID']);
+  const categoryRows = await readTable(folder, 'categories.csv', ['categoryID', 'categoryName']);
+  const lineRows = await readTable(folder, 'order_details.csv', [
     'orderID',
     'productID',
     'unitPrice',

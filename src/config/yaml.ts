@@ -12,7 +12,11 @@ const USUAL_HINT =
 // What copying from a page or a chat brings along, and the parser's own words do not name.
 const PASTED: [RegExp, string][] = [
   [/^```/m, 'Remove the lines of ``` that came with it.'],
-  [/^ *(?:[\w-]+:|-)?\u00a0/m, 'It holds no-break spaces, which look like spaces. Replace them with plain ones.'],
+  [
+    /^ *(?:(?:- )?[\w-]+:|-)?\u00a0/m,
+    'It holds no-break spaces, which look like spaces. Replace them with plain ones.',
+  ],
+  [/^ *\t/m, 'It is indented with tabs. Replace them with spaces.'],
 ];
 
 /** Parses a YAML file and fills in `${ENV}`. That happens after parsing, so a variable's value stays text. */

@@ -152,7 +152,7 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
       const user = await withModel(at('tarball/analyst', 24).with({ SALES_DATA: dataPath('sales') }), {
         tool: 'weekly_sales',
       });
-      for (const file of ['longrein.yaml', 'tools.py'])
+      for (const file of ['longrein.yaml', 'tools.py', 'tables.py'])
         cpSync(join(ROOT, 'examples/python-analyst', file), join(user.folder, file));
       await user.types(
         'python3 -m venv .venv && .venv/bin/pip install -q --no-compile ../node_modules/longrein/python pandas',

@@ -298,3 +298,9 @@ test('names in other scripts are kept', async () => {
   expect([tools[0].name, (await send({ 起点: '北京' })).body]).toEqual(['寄件', '{"起点":"北京"}']);
   await expect(send({ 终点: 1 })).rejects.toThrow('终点');
 });
+
+test('a bound that a generator has put in quotes still holds', async () => {
+  const parameters = [{ name: 'size', in: 'query', schema: { type: 'integer', maximum: '50' } }];
+  const { send } = await open(documentOf({ '/pets': { get: { parameters } } }));
+  await expect(send({ size: 51 })).rejects.toThrow('must be <= 50');
+});

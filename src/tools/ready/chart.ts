@@ -143,7 +143,7 @@ export const chartTool = () =>
     ],
     async execute(args, { artifacts }) {
       const { name = 'chart', formats = ['svg', 'png'] } = args;
-      const svg = await svgOf(pointsOf(await readTable(args, MOST_CELLS, artifacts), args), args);
+      const svg = await svgOf(pointsOf(await readTable(args, MOST_CELLS, artifacts, [args.x, ...args.y]), args), args);
       const files = [];
       for (const format of new Set(formats)) {
         files.push(await artifacts.put({ name: `${name}.${format}`, data: format === 'svg' ? svg : await pngOf(svg) }));

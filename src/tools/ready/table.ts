@@ -1,9 +1,11 @@
-// A table as a tool's argument: written out, or as an artifact that holds JSON.
+// A table as a tool's argument: written out, or as an artifact that holds JSON or CSV.
 import * as z from 'zod';
-import type { Artifacts } from '../../artifacts/artifact.ts';
-import { ToolError } from '../../errors.ts';
+import type { Artifacts, OpenedArtifact } from '../../artifacts/artifact.ts';
+import { parseCsv } from '../../csv.ts';
+import { codeOf, ToolError } from '../../errors.ts';
 import { isRecord, parseJson } from '../../json.ts';
 import { suggest } from '../../spelling.ts';
+import { withNumbers } from './numbers.ts';
 
 const cell = z.union([z.string(), z.number(), z.boolean(), z.null()]);
 const rowList = z.array(z.union([z.array(cell), z.record(z.string(), cell)]));
@@ -15,24 +17,49 @@ export type Table = { columns: string[]; rows: Cell[][] };
 export const tableKeys = {
   columns: columnList.optional().describe('The names of the columns, in order. Needed when the rows are lists.'),
   rows: rowList.optional().describe('Each row is a list of values, or an object with a value for each column.'),
-  artifact: z.string().optional().describe('In place of rows: the id of an artifact that holds them as JSON.'),
+  artifact: z.string().optional().describe('In place of rows: the id of an artifact that holds them as JSON or CSV.'),
 };
 
 type Given = z.output<z.ZodObject<typeof tableKeys>>;
 
 const storedTable = z.object({ columns: columnList.optional(), rows: rowList });
 
-async function storedRows(id: string, artifacts: Artifacts): Promise<z.output<typeof storedTable>> {
-  const value = parseJson((await artifacts.get(id)).text());
+async function csvRows(file: OpenedArtifact, wanted: readonly string[]): Promise<Table> {
+  const table = await parseCsv(file.data, { name: file.name, columns: wanted }).catch((error: unknown) => {
+    throw codeOf(error) === 'invalid_table' ? new ToolError((error as Error).message) : error;
+  });
+  const columns = wanted.length > 0 ? [...new Set(wanted)] : table.columns;
+  const places = columns.map((name, place) => (wanted.length > 0 ? table.columns.indexOf(name) : place));
+  const texts = table.rows.map(({ cells }) => places.map((at) => cells[at] ?? ''));
+  return { columns, rows: withNumbers(texts, table.separator) };
+}
+
+async function storedRows(file: OpenedArtifact, wanted: readonly string[]): Promise<z.output<typeof storedTable>> {
+  // Windows calls a CSV file application/vnd.ms-excel.
+  if (/\.[ct]sv$/i.test(file.name) || /^text\/(csv|tab-separated-values)/.test(file.mediaType))
+    return csvRows(file, wanted);
+  const value = parseJson(file.text());
   const { data } = storedTable.safeParse(isRecord(value) ? value : { rows: value });
-  if (!data) throw new ToolError(`${id} is not a table. It must be JSON: a list of rows, or an object with "rows".`);
+  if (!data)
+    throw new ToolError(
+      `${file.id} is not a table. It must be CSV, or JSON: a list of rows, or an object with "rows".`,
+    );
   return data;
 }
 
-export async function readTable(given: Given, mostCells: number, artifacts: Artifacts): Promise<Table> {
+/** Of a CSV file, only the columns that are named are read: those given, or else the `needed` ones. */
+export async function readTable(
+  given: Given,
+  mostCells: number,
+  artifacts: Artifacts,
+  needed: string[] = [],
+): Promise<Table> {
   if ((given.rows === undefined) === (given.artifact === undefined))
     throw new ToolError('Give either "rows" or "artifact".');
-  const stored = given.artifact === undefined ? undefined : await storedRows(given.artifact, artifacts);
+  const stored =
+    given.artifact === undefined
+      ? undefined
+      : await storedRows(await artifacts.get(given.artifact), given.columns ?? needed);
   const rows = stored?.rows ?? given.rows ?? [];
   const keys = new Set(rows.flatMap((row) => (Array.isArray(row) ? [] : Object.keys(row))));
   const columns = given.columns ?? stored?.columns ?? [...keys];

@@ -3,6 +3,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { isRecord } from '../../../json.ts';
 import type { JsonSchema } from '../../../models/model.ts';
+import { decodeText } from '../../../text-file.ts';
 
 export type Server = { url: string; variables?: Record<string, { default?: string | number }> };
 export type Style = { style?: string; explode?: boolean };
@@ -51,7 +52,7 @@ async function readLocal(url: URL): Promise<Uint8Array | undefined> {
 
 async function parse(bytes: Uint8Array | undefined): Promise<unknown> {
   if (!bytes) throw new Error('it is over 32 MB');
-  const text = new TextDecoder().decode(bytes);
+  const text = decodeText(bytes, 'it', 'invalid_config');
   try {
     return JSON.parse(text);
   } catch {

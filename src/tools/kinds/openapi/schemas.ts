@@ -16,6 +16,8 @@ const KEPT = new Set(
   minContains maxContains minProperties maxProperties`.split(/\s+/),
 );
 
+const NUMERIC = /^(m(in|ax)[A-Zi]|exclusiveM|multipleOf)/;
+
 export const FILE_HINT = 'A file: the id of an artifact, a data: URL, or the text itself.';
 
 export const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
@@ -81,6 +83,9 @@ function modernise(document: OpenApiDocument, given: JsonSchema): JsonSchema {
   const isKept = (key: string): boolean => KEPT.has(key) || HOLDS_SCHEMAS.has(key) || HOLDS_NAMED_SCHEMAS.has(key);
   const entries = Object.entries(given).filter(([key, value]) => isKept(key) && (value != null || key === 'const'));
   const schema: JsonSchema = Object.fromEntries(entries);
+  // Some generators put every value in quotes.
+  for (const [key, value] of entries)
+    if (NUMERIC.test(key) && typeof value === 'string' && /^-?\d+(\.\d+)?$/.test(value)) schema[key] = Number(value);
   const remark = (text: string): void => void (schema.description = [schema.description, text].join(' ').trim());
 
   for (const [exclusive, bound] of [
