@@ -21,7 +21,7 @@ export const systemClock: Clock = {
           ? setTimeout(arm, LONGEST_TIMER_MS, leftMs - LONGEST_TIMER_MS)
           : setTimeout(fire, Math.max(0, leftMs));
     };
-    arm(delayMs);
+    arm(Math.max(delayMs, 0));
     return () => clearTimeout(timer);
   },
 };

@@ -156,7 +156,8 @@ export class Steps {
       const ownKey = place === 0 ? key : `${key}/fallback-${place}`;
       const spec: StepSpec & Recovery = { escalate, ...chain[place]!, ...(!isLast && { escalate: false }) };
       const result = await this.#attempt(ownKey, spec, isUndo);
-      if (this.isClosed && !isUndo) return never();
+      // A sleep that a cancellation cut short must not look to the code as if it were over.
+      if ((this.isClosed && !isUndo) || this.#scope.session.state.flow.calledOff?.has(ownKey)) return never();
       if (!isFailure(result)) return valueOf(result);
       // A person's "no", or a missing permission, is not to be got round.
       if (isLast || result.outcome !== 'failed') throw new StepFailed(key, result);

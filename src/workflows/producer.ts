@@ -88,8 +88,7 @@ export class WorkflowProducer implements Producer {
   /** After a cancellation, a step is taken further only to learn whether it has happened. */
   #isCalledOff(call: CallState): boolean {
     const { session, run } = this.#scope;
-    const { flow } = session.state;
-    if (!flow.isCancelled || !flow.steps.has(call.name) || run.children.has(call.id)) return false;
+    if (!session.state.flow.calledOff?.has(call.name) || run.children.has(call.id)) return false;
     return call.phase === 'proposed' || (call.phase === 'ready' && !isInDoubt(call));
   }
 
@@ -129,7 +128,7 @@ export class WorkflowProducer implements Producer {
       if (kept.length > 0) told.push(`Not undone: ${kept.join(', ')}.`);
       const problem = { code: error.code, message: told.join(' ') };
       const hint = 'This run has been wound back and cannot go on. Mend the cause and start a new one.';
-      this.#ending = session.state.flow.isCancelled
+      this.#ending = session.state.flow.calledOff
         ? { status: 'cancelled', error: problem }
         : { status: 'failed', error: { ...problem, hint } };
       session.wake();

@@ -1,6 +1,8 @@
 // What a simulated task asks for.
 import type { World } from './world.ts';
 
+export const CARD = '4111111111111111';
+
 export const TOOLS = {
   look: { effect: 'read' },
   pay: { effect: 'write' },
@@ -10,10 +12,11 @@ export const TOOLS = {
   laterPay: { effect: 'write', callsBack: true },
 };
 
-/** Each `op` is meant to happen once at most. All but `name`, `op` and `errand` is for workflows. */
+/** Each `op` is meant to happen once at most. All but `name`, `op`, `card` and `errand` is for workflows. */
 export type Item = {
   name: keyof typeof TOOLS | 'delegate' | 'sleep' | 'ask';
   op: string;
+  card?: string;
   errand?: Errand;
   sleepMs?: number;
   /** Through `flow.step`, and not `flow.tool`. */
@@ -38,7 +41,8 @@ export function newErrand(world: World, prefix: string, doer: 'workflow' | 'agen
     const name = world.pick([...Object.keys(TOOLS), ...others]);
     if (name === 'delegate') return { name, op, errand: newErrand(world, op, 'helper') };
     if (name === 'sleep') return { name, op, sleepMs: world.pick([0, 500, 15_000]) };
-    if (doer !== 'workflow' || name === 'ask' || name === 'look') return { name, op };
+    if (doer !== 'workflow') return { name, op, card: world.has.masking ? CARD : undefined };
+    if (name === 'ask' || name === 'look') return { name, op };
     const inline = name !== 'approvedPay' && world.chance(0.5);
     return { name, op, inline, fallsBack: world.chance(0.4), undoable: world.chance(0.5) };
   }

@@ -8,6 +8,7 @@ import { SESSION_FOLDER } from '../../src/runtime/fold/fold.ts';
 import { Records } from '../../src/runtime/records.ts';
 import { hasEnded, type Run } from '../../src/runtime/run.ts';
 import { type Errand, itemsOf, newErrand } from './errand.ts';
+import { ERASURE_ERRORS, Leaver, LEAVER } from './leaver.ts';
 import { MASTER_KEY, SimulatedNode } from './node.ts';
 import { programFor } from './program.ts';
 import { undoOf, type WorkflowInput } from './workflow.ts';
@@ -17,12 +18,13 @@ const LONGEST_HISTORY_MS = 1_800_000;
 const EXPECTED_ERRORS = new Set(['store_unavailable', 'wait_closed', 'invalid_decision', 'harness_closed']);
 const IMPOSSIBLE_ENDINGS = new Set(['unexpected_error', 'workflow_changed', 'invalid_step']);
 
-class History {
+export class History {
   readonly world: World;
   readonly nodes: Promise<SimulatedNode>[] = [];
   /** What callers have been told. */
   readonly told: Run[] = [];
   readonly errands: Errand[] = [];
+  readonly leaver = new Leaver(this);
   isOver = false;
 
   constructor(world: World) {
@@ -43,10 +45,11 @@ class History {
     if (node.isDead) return undefined;
     try {
       const run = await Promise.race([request(node.harness), node.death.promise]);
-      if (run) this.told.push(run);
+      if (run && run.user?.id !== LEAVER.id) this.told.push(run);
       return run;
     } catch (error) {
-      world.check(EXPECTED_ERRORS.has(error.code), `a caller got ${error.stack}`);
+      const isExpected = EXPECTED_ERRORS.has(error.code) || (this.leaver.isLeaving && ERASURE_ERRORS.has(error.code));
+      world.check(isExpected, `a caller got ${error.stack}`);
       return undefined;
     }
   }
@@ -56,7 +59,11 @@ class History {
     const { world } = this;
     for (let isTaken = false; !this.isOver && (!isTaken || world.chance(0.3));) {
       await this.ask(async (harness) => {
-        world.saw((await harness.callback(token, answer)).accepted ? 'a callback' : 'a needless callback');
+        const { accepted } = await harness.callback(token, answer).catch((error) => {
+          if (!this.leaver.isLeaving || error.code !== 'invalid_token') throw error;
+          return {};
+        });
+        world.saw(accepted ? 'a callback' : 'a needless callback');
         isTaken = true;
       });
       await world.clock.sleep(world.between(100, 6000));
@@ -91,11 +98,16 @@ class History {
     for (;;) {
       const run = await this.ask((harness) => harness.execute(task));
       if (run && hasEnded(run.status) && run.waits.length === 0) return;
-      const forPerson = run?.waits.filter(({ kind }) => kind !== 'timer' && kind !== 'callback') ?? [];
-      if (run && world.chance(0.02)) await this.ask((harness) => harness.cancel(run.id));
-      else if (forPerson.length > 0) await this.decide(world.pick(forPerson));
-      else await world.clock.sleep(world.between(100, 6000)).then(() => this.work());
+      await this.nudge(run);
     }
+  }
+
+  async nudge(run: Run | undefined) {
+    const { world } = this;
+    const forPerson = run?.waits.filter(({ kind }) => kind !== 'timer' && kind !== 'callback') ?? [];
+    if (run && world.chance(0.03)) await this.ask((harness) => harness.cancel(run.id));
+    else if (forPerson.length > 0) await this.decide(world.pick(forPerson));
+    else await world.clock.sleep(world.between(100, 6000)).then(() => this.work());
   }
 
   /** Cancels a run or closes a process, at any moment. */
@@ -125,6 +137,7 @@ class History {
     const tasks = Array.from({ length: world.between(1, 3) }, (_, number) => this.newTask(number));
     // A task may have two senders at once, as when a client times out and sends again.
     const clients = tasks.flatMap((task) => Array.from({ length: world.between(1, 2) }, () => this.client(task)));
+    if (world.has.erasure) clients.push(this.leaver.play(this.newTask(tasks.length)));
     await Promise.all([...clients, world.chance(0.3) ? this.meddle() : undefined]);
     // Frozen owners wake and late results come in, which must change nothing that was told.
     world.faultsLeft = 0;
@@ -162,6 +175,7 @@ class History {
     const { world } = this;
     const journal = new Journal(world.store, await Keyring.open(world.store, MASTER_KEY), world.clock, 1);
     this.checkEffects();
+    await this.leaver.check();
     const { ok, problems } = await verifyChains(journal);
     if (!ok) return world.check(false, `the chain does not verify: ${problems[0].message}`);
 
@@ -179,6 +193,7 @@ class History {
       if (parentRunId) world.saw(`a ${status} child`);
     }
     for (const row of await world.store.scanSessions('', 1000)) {
+      if (row.owner === this.leaver.owner) continue;
       const whole = SESSION_FOLDER.initial();
       await journal.read(row, 0, (events) => events.forEach((event) => SESSION_FOLDER.fold(whole, event)));
       const { state } = await journal.load(row, SESSION_FOLDER);

@@ -1,16 +1,15 @@
 // The config that every simulated process runs: a faulty model, faulty tools, and a workflow on the same tools.
 import * as z from 'zod';
-import { defineTool, later, ModelError, ToolError } from '../../src/index.ts';
-import { findPairingFault } from '../../src/messages/message.ts';
-import { scriptedModel } from '../../src/testing/index.ts';
-import { type Errand, TOOLS } from './errand.ts';
+import { defineTool, later, ToolError } from '../../src/index.ts';
+import { CARD, TOOLS } from './errand.ts';
+import { modelHooks, modelsFor } from './model.ts';
 import type { SimulatedNode } from './node.ts';
 import { errandWorkflow } from './workflow.ts';
 import { TIMEOUT_MS, type World } from './world.ts';
 
 const CALLBACK_WITHIN_MS = 20_000;
 
-const inputSchema = z.object({ op: z.string() });
+const inputSchema = z.object({ op: z.string(), card: z.string().optional() });
 
 function act(world: World, node: SimulatedNode, name: keyof typeof TOOLS) {
   const { effect, callsBack } = TOOLS[name];
@@ -37,7 +36,7 @@ function act(world: World, node: SimulatedNode, name: keyof typeof TOOLS) {
     await node.running();
     if (callsBack && world.chance(0.94)) return later({ within: CALLBACK_WITHIN_MS });
     if (!arrives || world.chance(0.06)) throw new Error('Connection reset.');
-    return `did ${op}`;
+    return world.has.masking ? `did ${op} with the card ${CARD}` : `did ${op}`;
   };
 }
 
@@ -50,39 +49,8 @@ function check(world: World, node: SimulatedNode) {
   };
 }
 
-const callFor = ({ name, op, errand }) =>
-  errand ? { name: 'ask_helper', args: { task: JSON.stringify(errand) } } : { name, args: { op } };
-
-/** Like a real model, it tries a call once more when it is told that the call failed. It delegates only once. */
-function reply(world: World, { messages }) {
-  world.check(!findPairingFault(messages), `a request is not well paired: ${findPairingFault(messages)}`);
-  const turn = messages.slice(messages.findLastIndex((message) => message.role === 'user' && !message.note));
-  const calls = turn.flatMap((message) => message.calls ?? []);
-  const results = turn.filter((message) => message.role === 'tool');
-  const isFor = (op, { op: own, task }) => (task ? task.includes(`"${op}.`) : own === op);
-  const triesOf = (op) => results.filter((_, index) => isFor(op, JSON.parse(calls[index].arguments)));
-  for (const answer of JSON.parse(turn[0].content) as Errand) {
-    for (const { name, op } of answer) {
-      const succeeded = triesOf(op).some((result) => !result.isError);
-      world.check(
-        name === 'look' || name === 'delegate' || !succeeded || world.happened(op),
-        `the model was told that ${op} happened, and it did not`,
-      );
-    }
-    const open = answer.filter(
-      ({ op, errand }) => triesOf(op).length < (errand ? 1 : 2) && triesOf(op).every((result) => result.isError),
-    );
-    if (open.length > 0) return { calls: open.map(callFor) };
-  }
-  return 'All done.';
-}
-
 export function programFor(world: World, node: SimulatedNode) {
-  const model = scriptedModel(async (request) => {
-    await world.clock.sleep(world.between(0, 300));
-    await node.mayStop();
-    return world.chance(0.1) ? new ModelError('model_overloaded', 'Overloaded.', 'Wait.') : reply(world, request);
-  });
+  const model = world.has.fallback ? ['first', 'second'] : 'first';
   const tools = Object.entries(TOOLS).map(([name, { effect, checked, approval }]) =>
     defineTool({
       name,
@@ -91,20 +59,30 @@ export function programFor(world: World, node: SimulatedNode) {
       effect,
       approval,
       timeout: TIMEOUT_MS,
-      execute: ({ op }, call) => act(world, node, name)(op, call),
+      execute({ op, card }, call) {
+        world.check([undefined, CARD].includes(card), `${name} was given "${card}" for a card`);
+        if (card) world.saw('a masked value');
+        return act(world, node, name)(op, call);
+      },
       reconcile: checked ? ({ op }) => check(world, node)(op) : undefined,
     }),
   );
   const errand = errandWorkflow(world, (name, op, call) => act(world, node, name)(op, call), check(world, node));
   return {
-    models: { model },
+    models: modelsFor(world, node),
+    hooks: modelHooks,
     tools,
     agents: {
-      agent: { model: 'model', instructions: 'Run the errand.', tools: ['*'], agents: ['helper'] },
-      helper: { model: 'model', instructions: 'Run the errand.', tools: ['*'] },
+      agent: { model, instructions: 'Run the errand.', tools: ['*'], agents: ['helper'] },
+      helper: { model, instructions: 'Run the errand.', tools: ['*'] },
     },
     workflows: [errand],
     retry: { attempts: 2, delay: 100 },
-    log: ({ code, message }) => world.check(code !== 'session_lost' && !/unexpected/.test(code), `${code}: ${message}`),
+    log({ code, message }) {
+      world.check(
+        code !== 'session_lost' && !/unexpected/.test(code) && !message.includes(CARD),
+        `${code}: ${message}`,
+      );
+    },
   };
 }

@@ -8,6 +8,11 @@ const SEEDS = Number(process.env.SEEDS ?? 250);
 
 const COVERAGE = [
   'a timer',
+  'a compaction',
+  'a masked value',
+  'a fallback model',
+  'an erasure',
+  'a forced erasure',
   'a callback',
   'a needless callback',
   'a compensation in a failed run',

@@ -18,6 +18,10 @@ export class World {
   readonly decided = new Set<string>();
   /** The kinds of thing that this history has put to the test. */
   readonly seen = new Set<string>();
+  /** The features that meet in this history. */
+  readonly has: Record<'compaction' | 'masking' | 'fallback' | 'erasure', boolean>;
+  /** For each run and op, whether each call of it succeeded, as the model has been told. */
+  readonly modelMemory = new Map<string, Map<string, Map<number, boolean>>>();
   /** Sends a tool's callback. */
   callBack: (token: string, answer: object) => void;
   readonly violations: string[] = [];
@@ -29,6 +33,8 @@ export class World {
     this.clock.random = seededRandom(seed);
     this.faultsLeft = this.between(1, 6);
     this.#faultRate = this.pick([0.004, 0.012, 0.03]);
+    const [compaction, masking, fallback, erasure] = [0.5, 0.5, 0.3, 0.25].map((share) => this.chance(share));
+    this.has = { compaction, masking, fallback, erasure };
   }
 
   async open() {

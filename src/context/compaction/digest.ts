@@ -25,7 +25,10 @@ export const NO_DIGEST: Digest = { turns: 0, summaries: [], writes: [], earlierW
 
 const WRITE_TOKENS = { arguments: 60, result: 25 };
 
-/** The calls with an effect that did not fail. `mask` sees each text before it is clipped. */
+// How Longrein words the failure of a delegation, and of a call whose outcome is unknown.
+const MAY_HAVE_HAPPENED = /\bmay (or may not )?have (been done|taken effect|run)\b/;
+
+/** The calls with an effect that have not surely failed. `mask` sees each text before it is clipped. */
 export function findWrites(
   messages: readonly Message[],
   hasEffect: (tool: string) => boolean,
@@ -34,9 +37,11 @@ export function findWrites(
   return messages.flatMap((message, at) =>
     (message.role === 'assistant' ? (message.calls ?? []) : []).flatMap((call, index) => {
       const result = messages[at + 1 + index];
-      if (result?.role !== 'tool' || result.isError || !hasEffect(call.name)) return [];
+      if (result?.role !== 'tool' || !hasEffect(call.name)) return [];
+      if (result.isError && !MAY_HAVE_HAPPENED.test(result.content)) return [];
+      const outcome = result.isError ? 'No result, but it may have taken effect.' : mask(result.content);
       const args = clipToTokens(mask(call.arguments), WRITE_TOKENS.arguments);
-      const line = `${call.name}(${args}) → ${clipToTokens(mask(result.content), WRITE_TOKENS.result)}`;
+      const line = `${call.name}(${args}) → ${clipToTokens(outcome, WRITE_TOKENS.result)}`;
       return [{ tool: call.name, line: line.replaceAll(/\s*\n\s*/g, ' ') }];
     }),
   );

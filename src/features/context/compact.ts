@@ -115,7 +115,9 @@ async function makeDigest(workspace: Workspace, scope: RunScope, compaction: Com
     summaries = [];
   }
 
-  const hasEffect = (name: string): boolean => (scope.services.tools.get(name)?.effect ?? 'read') !== 'read';
+  // An agent that is asked may write, and is no tool of the registry.
+  const hasEffect = (name: string): boolean =>
+    (scope.services.tools.get(name)?.effect ?? (name.startsWith('ask_') ? 'write' : 'read')) !== 'read';
   const writes = findWrites(gone, hasEffect, (text) => workspace.mask(scope, text));
   const turns = cut.request === undefined ? lastTurn : lastTurn - 1;
   return { turns, conclusions, summaries: [...summaries, summary], ...addWrites(before, writes, share) };

@@ -1,7 +1,6 @@
 import type { Problem } from '../../errors.ts';
 import type { AcceptedTask, JournalEvent } from '../events.ts';
 import type { SessionState } from '../state.ts';
-import { cancelChild } from './team.ts';
 
 export type FlowEvent =
   /** The task joins the queue at its `startAtMs`. */
@@ -16,14 +15,14 @@ export type FlowState = {
   /** The keys of those that have a compensation. */
   undoable?: string[];
   unwinding?: Problem;
-  isCancelled?: true;
+  /** Once the run is cancelled, the keys of the steps that were open then. */
+  calledOff?: Set<string>;
 };
 
 export const initialFlowState = (): FlowState => ({ delayed: [], steps: new Map() });
 
 /** Sees every event, after the kernel's own fold has. */
-export function foldFlow(state: SessionState, event: JournalEvent): void {
-  const { flow, run } = state;
+export function foldFlow({ flow, run }: SessionState, event: JournalEvent): void {
   switch (event.type) {
     case 'task.delayed':
       flow.delayed.push(event.task);
@@ -33,7 +32,7 @@ export function foldFlow(state: SessionState, event: JournalEvent): void {
       return;
     case 'run.started':
       flow.steps.clear();
-      flow.undoable = flow.unwinding = flow.isCancelled = undefined;
+      flow.undoable = flow.unwinding = flow.calledOff = undefined;
       return;
     case 'step.proposed':
       // Compensations are not asked for by the code.
@@ -43,9 +42,8 @@ export function foldFlow(state: SessionState, event: JournalEvent): void {
     case 'workflow.unwinding':
       flow.unwinding ??= event.error;
       if (!event.cancelled || !run) return;
-      flow.isCancelled = true;
+      flow.calledOff ??= new Set(run.calls.map(({ name }) => name).filter((key) => flow.steps.has(key)));
       run.halt = undefined;
-      for (const child of run.children.values()) cancelChild(state, run, child);
       return;
     case 'run.ended':
       if (run?.status === 'completed' || run?.status === 'cancelled') flow.steps.clear();

@@ -1,7 +1,7 @@
 import { foldMemory } from './memory.ts';
 import { markRestored } from '../restored.ts';
 import { hasEnded } from '../run.ts';
-import { foldTeam, reportToParent } from './team.ts';
+import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import type { Folder } from '../../journal/journal.ts';
 import type { JournalEvent } from '../events.ts';
 import { attemptKey, initialState, type SessionState, waitsForPerson } from '../state.ts';
@@ -126,6 +126,9 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
       Object.assign(call, { effect: event.effect, tool: event.tool ?? event.key });
       return;
     }
+    case 'workflow.unwinding':
+      if (event.cancelled) for (const child of run.children.values()) cancelChild(state, run, child);
+      return;
     case 'wait.opened':
       return openWait(state, run, event);
     case 'wait.closed':
