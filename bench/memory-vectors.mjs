@@ -1,12 +1,10 @@
 // Memory's vector index against an exact scan, on 100,000 synthetic vectors. The goal is 10 times as fast at 97%.
-import { VectorIndex } from '../src/memory/vectors.ts';
-import { exactlyNearest, topicalVectors } from '../test/memory/vectors.ts';
+import { exactlyNearest, indexOf, topicalVectors } from '../test/memory/vectors.ts';
 
 const vectors = topicalVectors(100_100);
 const queries = vectors.splice(-100);
-const index = new VectorIndex();
-for (const [place, vector] of vectors.entries()) index.add(place, vector);
-const search = (query) => index.nearest(query, 10, () => true).map(([place]) => place);
+const nearest = indexOf(vectors);
+const search = (query) => nearest(query, 10, () => true);
 queries.slice(0, 5).forEach(search);
 
 let [exactMs, indexMs, found] = [0, 0, 0];

@@ -48,7 +48,7 @@ export type { PromptInfo } from './features/context/prompts-api.ts';
 export type { SessionVariables } from './features/context/state.ts';
 export type { Budget } from './features/gateway/budgets.ts';
 export type { TierFacts, Tiers } from './features/gateway/tiers.ts';
-export type { AgentMemory, MemoryConfig } from './features/memory.ts';
+export type { AgentMemory, MemoryConfig, Neo4jConfig } from './features/memory/keys.ts';
 export type { MemoryApi, NewMemory } from './features/memory/api.ts';
 export type { SystemEvent } from './features/processes/events.ts';
 export type { ScheduleConfig } from './features/processes/schedules.ts';

@@ -1,39 +1,32 @@
-import * as z from 'zod';
-import * as field from '../config/fields.ts';
+import type { Neo4jSettings } from '../memory/memory.ts';
 import type { Layer } from '../runtime/layers.ts';
 import type { RunScope } from '../runtime/scope.ts';
+import { checkUser } from '../security/identity.ts';
 import { sql } from '../stores/sql.ts';
-import type { Duration } from '../units.ts';
+import type { Erase } from './audit/api.ts';
 import { defineFeature } from './feature.ts';
 import type { MemoryApi } from './memory/api.ts';
-import type { Rerank } from './memory/library.ts';
+import {
+  type AgentMemory,
+  agentMemorySchema,
+  type MemoryConfig,
+  memorySchema,
+  type Neo4jConfig,
+  neo4jSchema,
+} from './memory/keys.ts';
 import type { Turns } from './memory/turns.ts';
-
-export type MemoryConfig = {
-  /** 24 hours, 365 days, and for ever. */
-  lifetimes?: { session?: Duration; profile?: Duration; event?: Duration };
-  /** A memory that shares no word with the query is recalled only if its vector is this near. */
-  minSimilarity?: number;
-  /** Scores the best 30 memories anew. Higher is better. */
-  rerank?: Rerank;
-};
-
-export type AgentMemory = {
-  /** The most that a turn's recall may take. 512 by default. */
-  tokens?: number;
-  /** Whether the agent may remember, search and forget by itself. It may by default. */
-  tools?: boolean;
-  /** Whether the user's messages are kept as events. They are by default. */
-  messages?: boolean;
-  /** Whether a model takes facts from each turn. By default only if there is a cheap model. */
-  extract?: boolean;
-  /** Whether a run that is rated good leaves a lesson. */
-  lessons?: boolean;
-};
 
 declare module '../config/config.ts' {
   interface Config<A, W> {
     memory?: MemoryConfig;
+    /** Where memory's graph is walked. By default that is the store. */
+    neo4j?: Neo4jConfig;
+  }
+}
+
+declare module '../config/deployment.ts' {
+  interface Deployment {
+    neo4j?: Neo4jSettings;
   }
 }
 
@@ -49,32 +42,26 @@ declare module '../api/harness.ts' {
   }
 }
 
-const [flag, lifetime] = [field.flag.optional(), field.durationMs.optional()];
-const settings = z.strictObject({
-  lifetimes: z.strictObject({ session: lifetime, profile: lifetime, event: lifetime }).optional(),
-  minSimilarity: field.number('a number from 0 to 1', (value) => value >= 0 && value <= 1).optional(),
-  rerank: field.fn<Rerank>().optional(),
-});
-const forAgent = z.strictObject({
-  tokens: field.number('a whole number from 100 up', (value) => Number.isInteger(value) && value >= 100).optional(),
-  tools: flag,
-  messages: flag,
-  extract: flag,
-  lessons: flag,
-});
-
-export type MemorySettings = z.output<typeof settings>;
-
-const METHODS = ['add', 'search', 'list', 'history', 'correct', 'forget', 'export', 'graph', 'load', 'rate'] as const;
+const METHODS = [
+  'add',
+  'search',
+  'list',
+  'history',
+  'correct',
+  'forget',
+  'export',
+  'graph',
+  'load',
+  'rate',
+  'rebuild',
+] as const;
 
 export const memory = defineFeature({
-  configKeys: { memory: settings.optional() },
-  agentKeys: {
-    memory: field
-      .oneOf([field.flag, forAgent], (value) => (typeof value === 'object' ? forAgent : field.flag))
-      .optional(),
-  },
+  configKeys: { memory: memorySchema.optional(), neo4j: neo4jSchema.optional() },
+  agentKeys: { memory: agentMemorySchema.optional() },
   async configure({ config, agents, deployment }) {
+    deployment.neo4j = config.neo4j;
+    if (config.neo4j) await (await import('../memory/neo4j.ts')).loadDriver();
     const byAgent = new Map<string, Required<AgentMemory>>();
     for (const [name, { memory: given }] of agents) {
       if (!given) continue;
@@ -119,20 +106,29 @@ export const memory = defineFeature({
           ...forRuns,
           async forgetSession(session) {
             await host.database.query(sql`DELETE FROM longrein_memory_jobs WHERE session = ${session}`);
-            await (await import('../memory/removal.ts')).removeWhere(host.database, sql`origin = ${session}`);
+            await (await import('./memory/upkeep.ts')).sweep(host, start, 'memory.delete', sql`origin = ${session}`);
           },
         },
-        api(viewer) {
+        api(viewer, base) {
           const call = (name: keyof MemoryApi, args: unknown[]) =>
             host.runtime.operate(async () => {
               const { memoryApi } = await import('./memory/api.ts');
               return Reflect.apply(memoryApi(await start(), viewer)[name], undefined, args) as unknown;
             });
           const methods = METHODS.map((name) => [name, (...args: unknown[]) => call(name, args)]);
-          return { memory: Object.fromEntries(methods) as MemoryApi };
+          const erase: Erase = async (user, options) => {
+            const erased = await base.erase(user, options);
+            const { library } = await start();
+            await host.runtime.operate(async () => library.mirror?.removed(library.ownerOf(checkUser(user))));
+            return erased;
+          };
+          return { memory: Object.fromEntries(methods) as MemoryApi, ...(config.neo4j && { erase }) };
         },
         work: async (options) => (await import('./memory/upkeep.ts')).keepUp(host, start, options),
-        close: () => turns?.learner.idle(),
+        async close() {
+          await turns?.learner.idle();
+          await turns?.library.close();
+        },
       };
     };
   },

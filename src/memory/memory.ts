@@ -38,8 +38,12 @@ export type Memory = {
   source: MemorySource;
 };
 
-/** `masked` gives the values of the placeholders in it, so that they stay masked in whichever session recalls it. */
-export type StoredMemory = Memory & { masked?: { placeholder: string; kind: string; value: string; typed?: true }[] };
+export type StoredMemory = Memory & {
+  /** The values of the placeholders in it, so that they stay masked in whichever session recalls it. */
+  masked?: { placeholder: string; kind: string; value: string; typed?: true }[];
+  /** The stored session with which it is deleted. */
+  origin?: string;
+};
 
 export type Draft = Omit<StoredMemory, 'id' | 'version' | 'recordedAt' | 'expiresAt' | 'at'> & {
   id?: string;
@@ -50,3 +54,5 @@ export type Draft = Omit<StoredMemory, 'id' | 'version' | 'recordedAt' | 'expire
 export const isShared = (tier: Tier): boolean => tier === 'knowledge' || tier === 'lesson';
 
 export const wordingOf = ({ field, text }: Memory): string => (field ? `${field}: ${text}` : text);
+
+export type Neo4jSettings = { url: string; user?: string; password?: string; database?: string; timeoutMs: number };

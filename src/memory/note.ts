@@ -12,9 +12,13 @@ function labelOf({ tier, verified, source }: Memory): string {
   return tier === 'profile' ? 'not verified' : tier === 'session' ? 'note' : tier;
 }
 
-/** The text is quoted, so that it cannot pass for another line or label. */
-export function lineOf(memory: Memory, text: string): string {
-  return `- ${memory.id} (${memory.at.slice(0, 10)}, ${labelOf(memory)}) ${JSON.stringify(text)}`;
+// JSON leaves these line breaks as they are.
+const quote = (text: string): string => JSON.stringify(text.replaceAll(/[\u0085\u2028\u2029]/g, '\n'));
+
+/** The text is quoted, and so is an id that a caller has made up, so that neither can pass for another line or label. */
+function lineOf(memory: Memory, text: string): string {
+  const id = /^[\w./#:-]+$/.test(memory.id) ? memory.id : quote(memory.id);
+  return `- ${id} (${memory.at.slice(0, 10)}, ${labelOf(memory)}) ${quote(text)}`;
 }
 
 /** As many as fit, in their order. `wordingOf` gives a memory's text with its sensitive values masked. */

@@ -1,8 +1,8 @@
 // Ranks what a reader may see by its words, its meaning, what was said around it, its date and the graph.
 import { cosine } from '../models/embedders/vectors.ts';
-import { entitiesIn, walk } from './graph.ts';
 import { asksWhen, DAY_MS, periodIn } from './periods.ts';
 import type { Entry, Shelf } from './shelf.ts';
+import type { Allows } from './sight.ts';
 import { memoryTerms } from './terms.ts';
 
 // Chosen on the tuning conversations of bench/memory-recall.mjs.
@@ -21,25 +21,31 @@ const WEIGHTS = {
   subject: 0.3,
   period: 0.5,
   when: 0.3,
-
   question: -0.1,
   opening: 0.1,
   graph: 0.4,
+  reranker: 1,
 };
 
-const NEAREST = 50;
 /** People tell of a thing some days after it. */
 const TOLD_WITHIN_MS = 7 * DAY_MS;
 
-export type Query = { text: string; nowMs: number; vector?: Float32Array; minSimilarity: number };
+export type Query = {
+  text: string;
+  nowMs: number;
+  /** How many of those that share a word with it are ranked. */
+  count: number;
+  /** What is near enough in meaning. */
+  near: readonly Entry[];
+  /** By how many hops each is linked to an entity that it names. */
+  linked: ReadonlyMap<Entry, number>;
+};
 export type Ranked = { entry: Entry; score: number };
-
-type Allows = (entry: Entry) => boolean;
 
 function shareOf(from: Entry, to: Entry): number {
   const distance = to.place - from.place;
   if (distance === 0) return 1;
-  if (distance === 1) return from.isQuestion ? WEIGHTS.fromQuestion : WEIGHTS.fromBefore;
+  if (distance === 1) return from.card.isQuestion ? WEIGHTS.fromQuestion : WEIGHTS.fromBefore;
   if (distance === -1) return WEIGHTS.fromAfter;
   return Math.abs(distance) === 2 ? WEIGHTS.fromTwoAway : WEIGHTS.fromEpisode;
 }
@@ -48,66 +54,100 @@ function shareOf(from: Entry, to: Entry): number {
 function scoreWords(shelves: readonly Shelf[], terms: ReadonlySet<string>, allows: Allows) {
   const size = shelves.reduce((sum, { entries }) => sum + entries.length, 0);
   const usualLength = shelves.reduce((sum, { totalLength }) => sum + totalLength, 0) / size;
-  const scores = new Map<Entry, number>();
-  const matched = new Set<Entry>();
+  // A common word is in tens of thousands of passages, so the sums are in arrays, with the shelves end to end.
+  let slots = 0;
+  const starts = shelves.map(({ bySeq }) => (slots += bySeq.length) - bySeq.length);
+  const slotOf = ({ shelf, card }: Entry): number => starts[shelves.indexOf(shelf)]! + card.seq;
+  const [scores, credits, isMatched] = [new Float64Array(slots), new Float64Array(slots), new Uint8Array(slots)];
+  const matched: Entry[] = [];
   let best = 0;
   for (const term of terms) {
-    const counts = new Map<Entry, number>();
-    for (const { postings } of shelves)
-      for (const entry of postings.get(term) ?? []) if (allows(entry)) counts.set(entry, (counts.get(entry) ?? 0) + 1);
-    const rarity = Math.log(1 + (size - counts.size + 0.5) / (counts.size + 0.5));
-    const credits = new Map<Entry, number>();
-    for (const [entry, count] of counts) {
-      matched.add(entry);
-      const damping = WEIGHTS.saturation * (1 + WEIGHTS.lengthEffect * (entry.length / usualLength - 1));
-      const credit = (rarity * count) / (count + damping);
-      for (const near of entry.subject === term ? [entry] : entry.episode)
-        credits.set(near, Math.max(credits.get(near) ?? 0, credit * shareOf(entry, near)));
-    }
-    for (const [entry, credit] of credits) {
-      const score = (scores.get(entry) ?? 0) + credit;
-      scores.set(entry, score);
-      best = Math.max(best, score);
+    const credited: number[] = [];
+    const give = (slot: number, credit: number): void => {
+      if (credits[slot] === 0) credited.push(slot);
+      credits[slot] = Math.max(credits[slot]!, credit);
+    };
+    let holders = 0;
+    const visit = (entry: Entry, count: number): void => {
+      if (!allows(entry)) return;
+      const { card, episode } = entry;
+      const slot = slotOf(entry);
+      holders++;
+      if (!isMatched[slot]) matched.push(entry);
+      isMatched[slot] = 1;
+      const damping = WEIGHTS.saturation * (1 + WEIGHTS.lengthEffect * (card.length / usualLength - 1));
+      const credit = count / (count + damping);
+      if (episode.length === 0 || card.subject === term) give(slot, credit);
+      else for (const near of episode) give(slot - card.seq + near.card.seq, credit * shareOf(entry, near));
+    };
+    for (const shelf of shelves) shelf.eachWith(term, visit);
+    const rarity = Math.log(1 + (size - holders + 0.5) / (holders + 0.5));
+    for (const slot of credited) {
+      best = Math.max(best, (scores[slot]! += rarity * credits[slot]!));
+      credits[slot] = 0;
     }
   }
-  return { matched, scoreOf: (entry: Entry): number => (scores.get(entry) ?? 0) / (best || 1) };
+  return { matched, scoreOf: (entry: Entry): number => scores[slotOf(entry)]! / (best || 1) };
 }
 
-function scoreMeaning({ vector }: Query, entry: Entry, allows: Allows): number {
-  if (!vector) return 0;
-  const of = (near: Entry | undefined): number => (near?.vector && allows(near) ? cosine(vector, near.vector) : 0);
-  const own = of(entry);
-  const gain = (offset: number): number => Math.max(0, of(entry.episode[entry.place + offset]) - own);
-  return WEIGHTS.meaning * (own + WEIGHTS.meaningBefore * gain(-1) + WEIGHTS.meaningAfter * gain(1));
-}
+const bestFirst = (a: Ranked, b: Ranked): number =>
+  b.score - a.score || b.entry.card.atMs - a.entry.card.atMs || a.entry.card.seq - b.entry.card.seq;
 
-/** Best first. A memory is left out unless it shares a word with the query, is near in meaning, or is linked to it. */
-export function rank(shelves: readonly Shelf[], query: Query, allows: Allows): Ranked[] {
-  const { text, vector, minSimilarity, nowMs } = query;
+/**
+ * Best first, by all but meaning, which needs their vectors. A memory is left out unless it shares a word with the
+ * query, is near in meaning, or is linked to it.
+ */
+export function rank(shelves: readonly Shelf[], { text, nowMs, count, near, linked }: Query, allows: Allows): Ranked[] {
   const terms = new Set(memoryTerms(text));
   const { matched, scoreOf } = scoreWords(shelves, terms, allows);
-  for (const { vectors } of shelves)
-    for (const [entry, similarity] of vector ? vectors.nearest(vector, NEAREST, allows) : [])
-      if (similarity >= minSimilarity) matched.add(entry);
-  const edges = walk(shelves, { from: entitiesIn(shelves, text), hops: 2, limit: NEAREST }, allows);
-  const linked = new Map(edges.toReversed().map(({ entry, hops }) => [entry, 1 / hops]));
-  for (const entry of linked.keys()) matched.add(entry);
-
   const period = periodIn(text, nowMs, Math.max(...shelves.map(({ latestAtMs }) => latestAtMs)));
   const wantsTime = asksWhen(text);
-  const timeliness = ({ atMs }: Entry): number =>
+  const timeliness = (atMs: number): number =>
     period && atMs >= period.fromMs - DAY_MS ? Math.max(0, 1 - Math.max(0, atMs - period.toMs) / TOLD_WITHIN_MS) : 0;
   const scoreAll = (entry: Entry): number =>
     scoreOf(entry) +
-    scoreMeaning(query, entry, allows) +
-    WEIGHTS.graph * (linked.get(entry) ?? 0) +
-    WEIGHTS.period * timeliness(entry) +
-    WEIGHTS.when * Number(wantsTime && entry.tellsWhen) +
-    WEIGHTS.subject * Number(terms.has(entry.subject ?? '')) +
-    WEIGHTS.question * Number(entry.isQuestion) +
+    (entry.card.relations ? WEIGHTS.graph / (linked.get(entry) ?? Infinity) : 0) +
+    WEIGHTS.period * timeliness(entry.card.atMs) +
+    WEIGHTS.when * Number(wantsTime && entry.card.tellsWhen) +
+    WEIGHTS.subject * Number(entry.card.subject !== undefined && terms.has(entry.card.subject)) +
+    WEIGHTS.question * Number(entry.card.isQuestion) +
     // People begin with their news.
     WEIGHTS.opening * Number(entry.place < 2 && entry.episode.length > 4);
-  return Array.from(matched, (entry) => ({ entry, score: scoreAll(entry) })).sort(
-    (a, b) => b.score - a.score || b.entry.atMs - a.entry.atMs,
-  );
+
+  const scores = matched.map(scoreAll);
+  const least = Float64Array.from(scores).sort().at(-count) ?? -Infinity;
+  const worded = matched.flatMap((entry, at) => (scores[at]! >= least ? { entry, score: scores[at]! } : []));
+  const entries = worded.sort(bestFirst).map(({ entry }) => entry);
+  const chosen = new Set([...entries.slice(0, count), ...near, ...linked.keys()]);
+  return Array.from(chosen, (entry) => ({ entry, score: scoreAll(entry) })).sort(bestFirst);
+}
+
+/** The entries whose vectors `addMeaning` looks at. */
+export const withNeighbours = ({ entry }: Ranked): Entry[] => [
+  entry,
+  ...entry.episode.slice(Math.max(0, entry.place - 1), entry.place + 2),
+];
+
+export function addMeaning(ranked: readonly Ranked[], vector: Float32Array, allows: Allows): Ranked[] {
+  const of = (near: Entry | undefined): number => (near?.vector && allows(near) ? cosine(vector, near.vector) : 0);
+  return ranked
+    .map(({ entry, score }) => {
+      const own = of(entry);
+      const gain = (offset: number): number => Math.max(0, of(entry.episode[entry.place + offset]) - own);
+      const meaning = own + WEIGHTS.meaningBefore * gain(-1) + WEIGHTS.meaningAfter * gain(1);
+      return { entry, score: score + WEIGHTS.meaning * meaning };
+    })
+    .sort(bestFirst);
+}
+
+/** `scores` are a reranker's, on any scale, for the first of `ranked`. It sees no date, neighbour or link, so both count. */
+export function addVerdicts(ranked: readonly Ranked[], scores: readonly number[]): Ranked[] {
+  const least = Math.min(...scores);
+  const range = Math.max(...scores) - least || 1;
+  return ranked
+    .map(({ entry, score }, at) => ({
+      entry,
+      score: score + (WEIGHTS.reranker * ((scores[at] ?? least) - least)) / range,
+    }))
+    .sort(bestFirst);
 }

@@ -1,20 +1,71 @@
-import { randomUUID } from 'node:crypto';
-import type { Database } from '../stores/database.ts';
+// Forgetting: the journal records a deletion, and the versions' records are blanked.
+import { type Bytes, NO_KEY } from '../journal/store.ts';
 import { type Sql, sql } from '../stores/sql.ts';
+import { MemoryLog, type Storage } from './log.ts';
+import { pageNumberOf } from './page.ts';
 
-/** The new epoch makes every process drop what it holds of the owner. */
-export const deleteVersions = (owner: string, conditions: readonly Sql[]): Sql[] => [
-  sql`UPDATE longrein_memory_heads SET token = ${randomUUID()}, epoch = ${randomUUID()} WHERE owner = ${owner}`,
-  ...conditions.map((condition) => sql`DELETE FROM longrein_memories WHERE owner = ${owner} AND ${condition}`),
-];
+type Doomed = { seq: number; mac: Bytes; hot: number };
 
-/** Earlier versions go too, or what was superseded would count again. Returns the owners that lost any. */
-export async function removeWhere(database: Database, condition: Sql): Promise<string[]> {
-  const rows = await database.query<{ owner: string }>(
-    sql`SELECT DISTINCT owner FROM longrein_memories WHERE ${condition}`,
+/** Each of `conditions` is about the row `m`. Returns how many versions went. */
+async function removeVersions(storage: Storage, owner: string, conditions: readonly Sql[]): Promise<number> {
+  const { journal, database } = storage;
+  const log = new MemoryLog(storage, owner);
+  for (; ; await journal.keyring.refresh()) {
+    const head = await log.head();
+    // The sweep of an erasure takes them all.
+    if (head.keyId === NO_KEY) return 0;
+    const doomed: Doomed[] = [];
+    for (const condition of conditions) {
+      const rows = await database.query<Doomed>(sql`
+        SELECT m.seq, r.mac, m.is_hot AS hot FROM longrein_memories AS m CROSS JOIN longrein_records AS r
+        WHERE m.owner || '' = ${owner} AND ${condition} AND r.session = ${log.id} AND r.seq = m.seq`);
+      for (const row of rows) doomed.push(row);
+    }
+    if (doomed.length === 0) return 0;
+    const seqs = doomed.map(({ seq }) => seq);
+    const blank = (isTaken: Sql): Sql[] => [
+      ...seqs.flatMap((seq) => [
+        sql`UPDATE longrein_records SET digest = sha256(payload), payload = NULL
+            WHERE session = ${log.id} AND seq = ${seq} AND payload IS NOT NULL AND ${isTaken}`,
+        sql`DELETE FROM longrein_memories WHERE owner = ${owner} AND seq = ${seq} AND ${isTaken}`,
+      ]),
+      ...Array.from(
+        new Set(seqs.map(pageNumberOf)),
+        (page) =>
+          sql`DELETE FROM longrein_memory_page_index WHERE owner = ${owner} AND number = ${page} AND ${isTaken}`,
+      ),
+    ];
+    const key = await journal.keyring.keyById(head.keyId);
+    if (!(await log.append(head, key, [{ type: 'memory.forgotten', seqs }], {}, blank))) continue;
+    await log.dropHot(doomed.flatMap(({ hot, mac }) => (hot ? [mac] : [])));
+    return seqs.length;
+  }
+}
+
+/** Every version that was recorded up to `beforeMs`. The ids are those that `rowIdOf` gives. */
+export const removeMemories = (
+  storage: Storage,
+  owner: string,
+  rowIds: readonly string[],
+  beforeMs = Number.MAX_VALUE,
+) =>
+  removeVersions(
+    storage,
+    owner,
+    rowIds.map((id) => sql`m.id = ${id} AND m.recorded_at <= ${beforeMs}`),
   );
-  const isOrPrecedes = sql`EXISTS (SELECT 1 FROM longrein_memories AS later
-    WHERE later.id = longrein_memories.id AND later.seq >= longrein_memories.seq AND ${condition})`;
-  for (const { owner } of rows) await database.transaction(deleteVersions(owner, [isOrPrecedes]));
-  return rows.map(({ owner }) => owner);
+
+/** Earlier versions go too, or what was superseded would count again. Says how many versions each owner lost. */
+export async function removeWhere(storage: Storage, condition: Sql): Promise<Map<string, number>> {
+  const rows = await storage.database.query<{ owner: string; id: string; seq: number }>(
+    sql`SELECT owner, id, seq FROM longrein_memories WHERE ${condition}`,
+  );
+  const lost = new Map<string, number>();
+  for (const [owner, own] of Map.groupBy(rows, (row) => row.owner)) {
+    const lastSeqs = new Map(own.toSorted((a, b) => a.seq - b.seq).map(({ id, seq }) => [id, seq]));
+    const conditions = Array.from(lastSeqs, ([id, seq]) => sql`m.id = ${id} AND m.seq <= ${seq}`);
+    const count = await removeVersions(storage, owner, conditions);
+    if (count > 0) lost.set(owner, count);
+  }
+  return lost;
 }

@@ -1,146 +1,109 @@
-import { type StoredMemory, wordingOf } from './memory.ts';
-import { tellsWhen } from './periods.ts';
-import { memoryTerms } from './terms.ts';
-import { VectorIndex } from './vectors.ts';
+import type { LogHead, MemoryLog } from './log.ts';
+import type { StoredMemory } from './memory.ts';
+import { type Card, type Page, PAGE_RECORDS } from './page.ts';
 
-/** A version of a memory, with what ranking needs of it. */
+/** A version of a memory on its shelf. Its `memory` and `vector` are fetched when they are first needed. */
 export type Entry = {
-  readonly seq: number;
-  readonly memory: StoredMemory;
-  readonly atMs: number;
-  readonly recordedAtMs: number;
-  readonly expiresAtMs: number;
-  supersededAtMs: number;
-  readonly length: number;
-  /** Who or what it is about, if it begins as `Ann: …` does. */
-  readonly subject: string | undefined;
-  readonly isQuestion: boolean;
-  readonly tellsWhen: boolean;
+  readonly card: Card;
+  readonly shelf: Shelf;
   /** The events that were told together, in order, and its own place among them. */
   readonly episode: Entry[];
   readonly place: number;
-  vector?: Float32Array;
+  supersededBy: Entry | undefined;
+  memory: StoredMemory | undefined;
+  vector: Float32Array | undefined;
 };
+
+export type Opened = Entry & { memory: StoredMemory };
 
 const EPISODE_GAP_MS = 30 * 60_000;
 const LONGEST_EPISODE = 100;
+const NO_EPISODE: Entry[] = [];
 
 export const entityKey = (name: string): string => name.normalize('NFKC').toLowerCase().replaceAll(/\s+/g, ' ').trim();
 
-function addTo<Value>(lists: Map<string, Value[]>, key: string, value: Value): void {
-  if (!lists.get(key)?.push(value)) lists.set(key, [value]);
-}
-
-/** One owner's memories and their indexes. The indexes exist in this process only, so the store reveals no word. */
+/** What a process holds of one owner's memories. */
 export class Shelf {
+  readonly log: MemoryLog;
+  /** How far the journal has been read. */
+  head: LogHead;
+  readonly pages: Page[] = [];
   readonly entries: Entry[] = [];
-  /** Each memory's versions, oldest first. */
-  readonly versions = new Map<string, Entry[]>();
-  /** An entry is listed once for each time that it has the term. */
-  readonly postings = new Map<string, Entry[]>();
+  readonly bySeq: (Entry | undefined)[] = [];
+  /** Each memory's last version. */
+  readonly latest = new Map<string, Entry>();
+  /** The entries that have relations, and the same by the entities in them. */
+  readonly linked: Entry[] = [];
   readonly entities = new Map<string, Entry[]>();
-  readonly vectors = new VectorIndex<Entry>();
-  /** The entries that have no vector from the present embedder. */
-  readonly unembedded = new Set<Entry>();
   embedding: Promise<void> | undefined;
   totalLength = 0;
   latestAtMs = -Infinity;
   /** Roughly what it takes of the process's memory. */
   bytes = 1000;
-  /** How far the store has been read. */
-  seq = 0;
-  token = '';
-  readonly owner: string;
-  readonly epoch: string;
   #episode: Entry[] = [];
 
-  constructor(owner: string, epoch: string) {
-    this.owner = owner;
-    this.epoch = epoch;
+  constructor(log: MemoryLog, head: LogHead) {
+    this.log = log;
+    this.head = { ...head, seq: 0 };
   }
 
-  latest(id: string): Entry | undefined {
-    return this.versions.get(id)?.at(-1);
-  }
-
-  add(seq: number, memory: StoredMemory, vector: Float32Array | undefined): void {
-    const terms = memoryTerms(wordingOf(memory));
-    const atMs = Date.parse(memory.at);
-    const episode = this.#episodeFor(memory, atMs);
+  add(card: Card): Entry {
+    const episode = this.#episodeFor(card);
     const entry: Entry = {
-      seq,
-      memory,
-      atMs,
-      recordedAtMs: Date.parse(memory.recordedAt),
-      expiresAtMs: memory.expiresAt ? Date.parse(memory.expiresAt) : Infinity,
-      supersededAtMs: Infinity,
-      length: terms.length,
-      subject: /^[\p{L} .'-]{1,30}[:：]/u.test(memory.text) && !memory.field ? terms[0] : undefined,
-      isQuestion: /[?？]\s*$/.test(memory.text),
-      tellsWhen: tellsWhen(memory.text),
+      card,
+      shelf: this,
       episode,
       place: episode.length,
+      supersededBy: undefined,
+      memory: undefined,
+      vector: undefined,
     };
-    const earlier = this.latest(memory.id);
-    if (earlier) earlier.supersededAtMs = entry.recordedAtMs;
-    episode.push(entry);
+    const earlier = this.latest.get(card.id);
+    if (earlier) earlier.supersededBy = entry;
+    if (episode !== NO_EPISODE) episode.push(entry);
     this.entries.push(entry);
-    addTo(this.versions, memory.id, entry);
-    for (const term of terms) addTo(this.postings, term, entry);
-    for (const name of new Set(memory.relations?.flatMap(({ from, to }) => [entityKey(from), entityKey(to)])))
-      addTo(this.entities, name, entry);
-    this.totalLength += terms.length;
-    this.latestAtMs = Math.max(this.latestAtMs, atMs);
-    this.bytes += 800 + 4 * memory.text.length;
-    if (vector) this.setVector(entry, vector);
-    else this.unembedded.add(entry);
+    this.bySeq[card.seq] = entry;
+    this.latest.set(card.id, entry);
+    if (card.relations?.length) {
+      this.linked.push(entry);
+      for (const name of new Set(card.relations.flatMap(({ from, to }) => [entityKey(from), entityKey(to)])))
+        if (!this.entities.get(name)?.push(entry)) this.entities.set(name, [entry]);
+    }
+    this.totalLength += card.length;
+    this.latestAtMs = Math.max(this.latestAtMs, card.atMs);
+    this.bytes += 500 + 6 * card.length;
+    return entry;
+  }
+
+  setMemory(entry: Entry, memory: StoredMemory): void {
+    entry.memory = memory;
+    this.bytes += 400 + 2 * memory.text.length;
   }
 
   setVector(entry: Entry, vector: Float32Array): void {
-    this.vectors.add(entry, (entry.vector = vector));
-    this.unembedded.delete(entry);
-    this.bytes += vector.byteLength;
+    entry.vector = vector;
+    this.bytes += 200 + vector.byteLength;
   }
 
-  #episodeFor({ tier, source }: StoredMemory, atMs: number): Entry[] {
-    if (tier !== 'event') return [];
-    const last = this.#episode.at(-1);
-    const goesOn =
-      last && last.memory.source.session === source.session && Math.abs(atMs - last.atMs) <= EPISODE_GAP_MS;
+  entriesOf({ cards }: Page): Entry[] {
+    return cards.map(({ seq }) => this.bySeq[seq]!);
+  }
+
+  /** Gives `visit` each entry that has the term, and how often it does. */
+  eachWith(term: string, visit: (entry: Entry, count: number) => void): void {
+    for (const page of this.pages) {
+      const slots = page.slotsOf(term);
+      for (let from = 0, to = 0; from < slots.length; from = to) {
+        while (to < slots.length && slots[to] === slots[from]) to++;
+        visit(this.bySeq[page.number * PAGE_RECORDS + slots[from]!]!, to - from);
+      }
+    }
+  }
+
+  #episodeFor({ scope, atMs }: Card): Entry[] {
+    if (scope.tier !== 'event') return NO_EPISODE;
+    const last = this.#episode.at(-1)?.card;
+    const goesOn = last && last.scope.saidIn === scope.saidIn && Math.abs(atMs - last.atMs) <= EPISODE_GAP_MS;
     return goesOn && this.#episode.length < LONGEST_EPISODE ? this.#episode : (this.#episode = []);
   }
-}
-
-/** What a reader may be given. */
-export type Sight = {
-  nowMs: number;
-  /** The moment whose versions count. By default the latest do. */
-  asOfMs?: number;
-  roles: readonly string[];
-  sinceMs?: number;
-  untilMs?: number;
-  tier?: string;
-  field?: string;
-  /** Whether memories that are bound to this session or agent, or to none, are all that count. */
-  within?: { session?: string; agent?: string };
-};
-
-export function isInSight(sight: Sight, entry: Entry): boolean {
-  const { nowMs, asOfMs, roles, sinceMs = -Infinity, untilMs = Infinity, tier, field, within } = sight;
-  const { memory } = entry;
-  const isCurrent =
-    asOfMs === undefined
-      ? entry.supersededAtMs === Infinity
-      : entry.recordedAtMs <= asOfMs && asOfMs < entry.supersededAtMs;
-  return (
-    isCurrent &&
-    nowMs < entry.expiresAtMs &&
-    (!memory.roles || memory.roles.some((role) => roles.includes(role))) &&
-    (tier === undefined || tier === memory.tier) &&
-    (field === undefined || field === memory.field) &&
-    (memory.session === undefined || !within || memory.session === within.session) &&
-    (memory.agent === undefined || !within || memory.agent === within.agent) &&
-    entry.atMs <= untilMs &&
-    (memory.until ? Date.parse(memory.until) : entry.atMs) >= sinceMs
-  );
 }

@@ -1,8 +1,18 @@
+// A shortlist of the nearest vectors by one bit a dimension, which says on which side of its page's mean a vector lies.
+// Unlike a graph index it takes any filter, and its codes are small enough to be read at once.
 import { cosine } from '../models/embedders/vectors.ts';
 
-/** Up to this many vectors, an exact scan takes a few milliseconds. */
-const SCANNED_EXACTLY = 5000;
-const SHORTLIST = 1000;
+/** For each vector: its `seq`, its bits, its distance from the mean, and its product with the mean. */
+export type Codes = {
+  mean: Float32Array;
+  seqs: Int32Array;
+  bits: Int32Array;
+  radii: Float32Array;
+  products: Float32Array;
+};
+
+/** Estimates lie between -2 and 2, and are sorted into this many bins. */
+const BINS = 4096;
 
 function countBits(word: number): number {
   const pairs = word - ((word >>> 1) & 0x55555555);
@@ -10,78 +20,61 @@ function countBits(word: number): number {
   return Math.imul((nibbles + (nibbles >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
 }
 
-/**
- * Finds the nearest vectors. A large set is first narrowed by one bit for each dimension, which says on which side of
- * the mean a vector lies, and the shortlist is then compared exactly. Unlike a graph index it takes any filter.
- */
-export class VectorIndex<Item> {
-  readonly #items: Item[] = [];
-  readonly #vectors: Float32Array[] = [];
-  #mean = new Float32Array();
-  #codes = new Int32Array();
-  #words = 0;
-  #coded = 0;
-
-  add(item: Item, vector: Float32Array): void {
-    this.#items.push(item);
-    this.#vectors.push(vector);
+/** Sets the vector's bits, and returns its distance from the mean. */
+function encode(vector: Float32Array, mean: Float32Array, bits: Int32Array, from: number): number {
+  let squares = 0;
+  for (let at = 0; at < mean.length; at++) {
+    const offset = vector[at]! - mean[at]!;
+    squares += offset * offset;
+    bits[from + (at >> 5)]! |= Number(offset > 0) << (at & 31);
   }
+  return Math.sqrt(squares);
+}
 
-  nearest(query: Float32Array, count: number, allows: (item: Item) => boolean): [Item, number][] {
-    const places = this.#items.length > SCANNED_EXACTLY ? this.#shortlist(query, allows) : [...this.#items.keys()];
-    return places
-      .filter((place) => allows(this.#items[place]!))
-      .map((place): [Item, number] => [this.#items[place]!, cosine(query, this.#vectors[place]!)])
-      .sort((a, b) => b[1] - a[1])
-      .slice(0, count);
-  }
+export function codesOf(seqs: readonly number[], vectors: readonly Float32Array[]): Codes {
+  const mean = new Float32Array(vectors[0]?.length ?? 0);
+  for (const vector of vectors) for (let at = 0; at < mean.length; at++) mean[at]! += vector[at]! / vectors.length;
+  const words = Math.ceil(mean.length / 32);
+  const bits = new Int32Array(vectors.length * words);
+  const radii = Float32Array.from(vectors, (vector, place) => encode(vector, mean, bits, place * words));
+  const products = Float32Array.from(vectors, (vector) => cosine(vector, mean));
+  return { mean, seqs: Int32Array.from(seqs), bits, radii, products };
+}
 
-  #encode(vector: Float32Array, into: Int32Array, from: number): void {
-    const mean = this.#mean;
-    for (let at = 0; at < mean.length; at++) if (vector[at]! > mean[at]!) into[from + (at >> 5)]! |= 1 << (at & 31);
+/** With m as the mean, q·v = (q-m)·(v-m) + m·v + m·q - m·m, and the bits that differ give the angle in the first part. */
+function binEstimates(query: Float32Array, codes: Codes, cosines: Float64Array, firsts: Int32Array, nexts: Int32Array) {
+  const { mean, seqs, bits, radii, products } = codes;
+  const words = Math.ceil(query.length / 32);
+  const own = new Int32Array(words);
+  const radius = encode(query, mean, own, 0);
+  const shift = cosine(query, mean) - cosine(mean, mean) + 2;
+  for (let place = 0, at = 0; place < seqs.length; place++) {
+    let differing = 0;
+    for (let word = 0; word < words; word++) differing += countBits(bits[at++]! ^ own[word]!);
+    const estimate = radius * radii[place]! * cosines[differing]! + products[place]! + shift;
+    const bin = Math.min(BINS - 1, Math.max(0, (estimate * (BINS / 4)) | 0));
+    const seq = seqs[place]!;
+    nexts[seq] = firsts[bin]!;
+    firsts[bin] = seq;
   }
+}
 
-  /** The mean is taken anew whenever the set has doubled. */
-  #codeAll(): void {
-    const vectors = this.#vectors;
-    if (this.#coded === 0 || vectors.length * this.#words > this.#codes.length) {
-      const mean = (this.#mean = new Float32Array(vectors[0]!.length));
-      for (const vector of vectors) for (let at = 0; at < mean.length; at++) mean[at]! += vector[at]! / vectors.length;
-      this.#words = Math.ceil(mean.length / 32);
-      this.#codes = new Int32Array(2 * vectors.length * this.#words);
-      this.#coded = 0;
-    }
-    for (; this.#coded < vectors.length; this.#coded++)
-      this.#encode(vectors[this.#coded]!, this.#codes, this.#coded * this.#words);
-  }
-
-  #distances(query: Float32Array): Uint16Array {
-    const [codes, words] = [this.#codes, this.#words];
-    const code = new Int32Array(words);
-    this.#encode(query, code, 0);
-    const distances = new Uint16Array(this.#coded);
-    for (let place = 0, at = 0; place < distances.length; place++) {
-      let distance = 0;
-      for (let word = 0; word < words; word++) distance += countBits(codes[at++]! ^ code[word]!);
-      distances[place] = distance;
-    }
-    return distances;
-  }
-
-  #shortlist(query: Float32Array, allows: (item: Item) => boolean): number[] {
-    this.#codeAll();
-    const distances = this.#distances(query);
-    // One linked list of places for each distance.
-    const firsts = new Int32Array(this.#mean.length + 1).fill(-1);
-    const nexts = new Int32Array(distances.length);
-    for (let place = 0; place < distances.length; place++) {
-      nexts[place] = firsts[distances[place]!]!;
-      firsts[distances[place]!] = place;
-    }
-    const places: number[] = [];
-    for (const first of firsts)
-      for (let place = first; place >= 0; place = nexts[place]!)
-        if (allows(this.#items[place]!) && places.push(place) === SHORTLIST) return places;
-    return places;
-  }
+/** The `seq`s that seem nearest, of those that it `allows`. */
+export function shortlist(
+  pages: readonly Codes[],
+  query: Float32Array,
+  count: number,
+  allows: (seq: number) => boolean,
+) {
+  const cosines = Float64Array.from({ length: query.length + 1 }, (_, bits) =>
+    Math.cos((Math.PI * bits) / query.length),
+  );
+  // One linked list of seqs for each bin.
+  const firsts = new Int32Array(BINS);
+  const nexts = new Int32Array(1 + pages.reduce((last, { seqs }) => Math.max(last, seqs.at(-1) ?? 0), 0));
+  for (const codes of pages) binEstimates(query, codes, cosines, firsts, nexts);
+  const found: number[] = [];
+  for (let bin = BINS - 1; bin >= 0; bin--)
+    for (let seq = firsts[bin]!; seq > 0; seq = nexts[seq]!) if (allows(seq) && found.push(seq) === count) return found;
+  return found;
 }

@@ -2,6 +2,7 @@ import type { Scope, SessionRow } from '../journal/store.ts';
 import type { Database } from './database.ts';
 import { inScope, SESSION } from './sql-store.ts';
 import { type Sql, sql } from './sql.ts';
+import { MEMORY_JOURNAL } from './tables/memory.ts';
 
 const JOURNALS_PER_SCAN = 2000;
 
@@ -41,7 +42,7 @@ export class ExportMarks {
     );
     const rows = await this.#database.query<{ id: string; sinceMs: number }>(sql`
       SELECT id, coalesce((SELECT at FROM longrein_records WHERE session = s.id AND seq = ${this.#readSeq} + 1), 0) AS "sinceMs"
-      FROM longrein_sessions AS s WHERE id > ${afterId} AND ${end ? sql`id <= ${end.id}` : sql`TRUE`} AND seq > ${this.#readSeq}`);
+      FROM longrein_sessions AS s WHERE id > ${afterId} AND ${end ? sql`id <= ${end.id}` : sql`TRUE`} AND ${this.#isUnread}`);
     return { behind: rows.filter(({ sinceMs }) => sinceMs < beforeMs), last: end?.id };
   }
 
@@ -126,9 +127,14 @@ export class ExportMarks {
       (SELECT m.seq FROM longrein_export_marks AS m WHERE m.session = s.id AND m.reader = ${this.#reader}), 0)`;
   }
 
+  /** The journals of memories hold content, and no audit entry. */
+  get #isUnread(): Sql {
+    return sql`name_id <> ${MEMORY_JOURNAL} AND seq > ${this.#readSeq}`;
+  }
+
   #unread(which: Sql): Promise<Unread[]> {
     return this.#database.query(sql`
       SELECT ${SESSION}, ${this.#readSeq} AS "readSeq" FROM longrein_sessions AS s
-      WHERE ${which} AND seq > ${this.#readSeq} ORDER BY id LIMIT ${ExportMarks.PAGE}`);
+      WHERE ${which} AND ${this.#isUnread} ORDER BY id LIMIT ${ExportMarks.PAGE}`);
   }
 }

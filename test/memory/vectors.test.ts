@@ -1,17 +1,24 @@
 import { expect, test } from 'vitest';
-import { VectorIndex } from '../../src/memory/vectors.ts';
-import { exactlyNearest, topicalVectors } from './vectors.ts';
+import { rotationOf } from '../../src/memory/pgvector.ts';
+import { cosine } from '../../src/models/embedders/vectors.ts';
+import { exactlyNearest, indexOf, topicalVectors } from './vectors.ts';
 
-test('a large index finds what an exact scan finds, also as it grows and under a narrow filter', () => {
+test('the shortlist holds what an exact scan finds, also under a narrow filter', () => {
   const vectors = topicalVectors(7001);
   const query = vectors.pop();
-  const index = new VectorIndex();
-  const nearest = (allows) => index.nearest(query, 5, allows).map(([place]) => place);
-  for (const [place, vector] of vectors.entries()) {
-    index.add(place, vector);
-    if (place === 5500) nearest(() => true);
-  }
+  const nearest = indexOf(vectors);
 
-  expect(nearest(() => true)).toEqual(exactlyNearest(vectors, query, 5));
-  expect(nearest((place) => place < 50)).toEqual(exactlyNearest(vectors.slice(0, 50), query, 5));
+  expect(nearest(query, 5, () => true)).toEqual(exactlyNearest(vectors, query, 5));
+  expect(nearest(query, 5, (seq) => seq <= 50)).toEqual(exactlyNearest(vectors.slice(0, 50), query, 5));
+});
+
+test('a rotation keeps distances, and neither the vector nor its values', () => {
+  const [a, b] = topicalVectors(2);
+  const rotate = rotationOf('secret', 384);
+  const spike = new Float32Array(384).fill(1, 0, 1);
+
+  expect(cosine(rotate(a), rotate(b))).toBeCloseTo(cosine(a, b), 4);
+  expect(Math.abs(cosine(rotate(a), a))).toBeLessThan(0.2);
+  expect(Math.abs(cosine(rotate(a), rotationOf('another', 384)(a)))).toBeLessThan(0.2);
+  expect(Math.max(...rotate(spike).map(Math.abs))).toBeLessThan(0.5);
 });

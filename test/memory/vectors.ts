@@ -1,3 +1,6 @@
+import { SHORTLIST } from '../../src/features/memory/meaning.ts';
+import { PAGE_RECORDS } from '../../src/memory/page.ts';
+import { codesOf, shortlist } from '../../src/memory/vectors.ts';
 import { cosine } from '../../src/models/embedders/vectors.ts';
 import { seededRandom } from '../support/clock.ts';
 
@@ -23,4 +26,26 @@ export function exactlyNearest(vectors: Float32Array[], query: Float32Array, cou
     best.sort((a, b) => b.score - a.score).splice(count);
   }
   return best.map(({ place }) => place);
+}
+
+/** The two steps of memory's search, over vectors that are all at hand. It gives their places. */
+export function indexOf(vectors: Float32Array[]) {
+  const pages = [];
+  for (let from = 0; from < vectors.length; from += PAGE_RECORDS) {
+    const own = vectors.slice(from, from + PAGE_RECORDS);
+    pages.push(
+      codesOf(
+        own.map((_, at) => from + at + 1),
+        own,
+      ),
+    );
+  }
+  return (query: Float32Array, count: number, allows: (seq: number) => boolean) => {
+    const places = shortlist(pages, query, SHORTLIST, allows).map((seq) => seq - 1);
+    return exactlyNearest(
+      places.map((place) => vectors[place]),
+      query,
+      count,
+    ).map((at) => places[at]);
+  };
 }

@@ -88,6 +88,17 @@ async function examineRedis({ redis }: Deployment): Promise<Finding[]> {
   return [await tryRedis(redis.open).then(ok.bind(null, 'redis'), failed.bind(null, 'redis'))];
 }
 
+async function examineNeo4j({ neo4j }: Deployment): Promise<Finding[]> {
+  if (!neo4j) return [];
+  const { describeNeo4j } = await import('../../memory/neo4j.ts');
+  return [
+    await describeNeo4j(neo4j).then(
+      (server) => ok('neo4j', server),
+      (error: unknown) => failed('neo4j', error),
+    ),
+  ];
+}
+
 /** Models are not called, since that costs money. */
 async function examineProject(options: CommonOptions): Promise<{ findings: Finding[]; needsSandbox: boolean }> {
   if (options.config === undefined && !findConfig('.')) {
@@ -114,6 +125,7 @@ async function examineProject(options: CommonOptions): Promise<{ findings: Findi
       ...(await examineKafka(deployment)),
       ...(await examineBucket(deployment)),
       ...(await examineRedis(deployment)),
+      ...(await examineNeo4j(deployment)),
       models ?? ok('models', routes.size > 0 ? `${[...routes.keys()].join(', ')}: set up, not called` : 'none'),
       ok('tools', kinds.map(([kind, { length }]) => `${kind}: ${length}`).join(', ') || 'none'),
     ];

@@ -140,4 +140,11 @@ export const memoryCommand = group('memory', 'list, search, add, correct, forget
         ({ passages, removed }) => `Passages loaded: ${passages}. Removed: ${removed}.`,
       ),
     ),
+  command('rebuild', "make memory's indexes anew from the journal").action((options: Options) =>
+    changing(
+      options,
+      (memory) => memory.rebuild(),
+      ({ owners, versions }) => `Rebuilt ${versions} versions of ${owners} owners.`,
+    ),
+  ),
 ]);

@@ -1,21 +1,23 @@
 // `harness.memory`.
-import { basename, resolve } from 'node:path';
 import * as z from 'zod';
 import { recordingRefusal } from '../../api/refusals.ts';
 import { LongreinError } from '../../errors.ts';
-import { isRecord, toText } from '../../json.ts';
-import { readFolder } from '../../memory/folder.ts';
+import { isRecord } from '../../json.ts';
 import { walk } from '../../memory/graph.ts';
 import { type MemoryExport, toJsonLd } from '../../memory/json-ld.ts';
 import { type Draft, isShared, type Memory, type Relation } from '../../memory/memory.ts';
-import { type Entry, entityKey, isInSight, type Shelf } from '../../memory/shelf.ts';
-import { runNotFound } from '../../runtime/records.ts';
+import { rebuild } from '../../memory/rebuild.ts';
+import { type Entry, entityKey, type Opened, type Shelf } from '../../memory/shelf.ts';
+import { type Allows, inSight } from '../../memory/sight.ts';
+import { recordAudit } from '../../runtime/trail.ts';
 import { type User, userOf } from '../../security/identity.ts';
 import { isGranted } from '../../security/permissions.ts';
 import { toMs } from '../../units.ts';
-import { lessonOf } from './distil.ts';
+import { loadFolder } from './knowledge.ts';
+import { rate } from './lessons.ts';
 import type { Act } from './library.ts';
 import * as requests from './requests.ts';
+import { search } from './search.ts';
 import type { Turns } from './turns.ts';
 
 type Given<Schema extends z.ZodType> = z.input<Schema> & { user?: User };
@@ -46,6 +48,8 @@ export interface MemoryApi {
   load: (folder: string, options?: Given<typeof requests.loading>) => Promise<{ passages: number; removed: number }>;
   /** A good run of an agent with `lessons` leaves one, and a bad rating takes it away again. */
   rate: (runId: string, rating: 'good' | 'bad') => Promise<Memory | undefined>;
+  /** Makes every index of every owner anew from the journals, which it verifies. For trusted code only. */
+  rebuild: () => Promise<{ owners: number; versions: number }>;
 }
 
 const { invalid, read } = requests;
@@ -68,8 +72,10 @@ function draftOf(given: z.output<typeof requests.newMemory>, by: 'user' | 'opera
   return { ...rest, tier, verified: verified || undefined, lifetimeMs: toMs(lifetime), source: { by } };
 }
 
-export function memoryApi({ library, learner }: Turns, viewer: User | undefined): MemoryApi {
-  const { deployment, runtime, journal } = library.host;
+export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
+  const { library, learner } = turns;
+  const { host, store } = library;
+  const { deployment, runtime } = host;
   const [by, who] = viewer ? (['user', viewer] as const) : (['operator', 'operator'] as const);
 
   function open<Schema extends z.ZodType>(schema: Schema, given: unknown = {}): [Act, z.output<Schema>] {
@@ -88,34 +94,43 @@ export function memoryApi({ library, learner }: Turns, viewer: User | undefined)
   const shelfOf = ({ user }: Act, shared = false): Promise<Shelf> =>
     learner.messagesKept(user).then(() => library.shelfOf(user, shared));
   const shelvesOf = (act: Act) => Promise.all([shelfOf(act), shelfOf(act, true)]);
-  const isAlive = ({ expiresAtMs }: Entry): boolean => library.nowMs < expiresAtMs;
+  const isAlive = ({ card }: Entry): boolean => library.nowMs < card.expiresAtMs;
 
   /** `asKeeper` lifts the roles, for whoever manages the shared knowledge. */
-  function sightOf({ user }: Act, given: z.output<typeof requests.filter>, asKeeper = false) {
+  function sightOf({ user }: Act, given: z.output<typeof requests.filter>, asKeeper = false): Allows {
     const { since, until, asOf, tier, field, session } = given;
     const times = { nowMs: library.nowMs, sinceMs: msOf(since), untilMs: msOf(until), asOfMs: msOf(asOf) };
-    const sight = { ...times, tier, field, roles: user.roles ?? [], within: session ? { session } : undefined };
-    return (entry: Entry) => isInSight(asKeeper ? { ...sight, roles: entry.memory.roles ?? [] } : sight, entry);
+    const roles = asKeeper ? 'all' : (user.roles ?? []);
+    const allows = inSight({ ...times, tier, field, roles, within: session ? { session } : undefined });
+    // A lesson comes from another user's run. It is for the agent, and for those who review it.
+    return mayShare ? allows : (entry) => entry.card.scope.tier !== 'lesson' && allows(entry);
   }
 
   async function hand(act: Act, entries: readonly Entry[], action = 'read'): Promise<Memory[]> {
-    await library.audit(act, action, [...new Set(entries.map(({ memory }) => memory.id))]);
-    return entries.map(({ memory }) => library.show(memory));
+    const opened = await store.open(entries);
+    await library.audit(act, action, [...new Set(opened.map(({ card }) => card.id))]);
+    return opened.map(({ memory }) => library.show(memory));
   }
 
-  async function versionsOf(act: Act, id: string, shared = false): Promise<Entry[]> {
+  async function versionsOf(act: Act, id: string, shared = false): Promise<Opened[]> {
     if (shared) requireSharer();
-    const versions = (await shelfOf(act, shared)).versions.get(read(requests.name, id, 'id'));
-    if (versions && isAlive(versions.at(-1)!)) return versions.filter(isAlive);
+    const { entries, latest } = await shelfOf(act, shared);
+    const last = latest.get(read(requests.name, id, 'id'));
+    const versions = await store.open(entries.filter((entry) => entry.card.id === id && isAlive(entry)));
+    if (last && versions.at(-1) === last) return versions;
     throw new LongreinError('memory_not_found', `There is no memory ${id}.`, 'See `memory.list` or `longrein memory`.');
   }
 
   async function save(act: Act, drafts: Draft[]): Promise<Memory[]> {
     const shared = drafts.some(({ tier }) => isShared(tier));
     if (shared) requireSharer();
-    const session = drafts[0]?.session;
-    const saved = await library.save(act, drafts, { origin: session && runtime.addresses.session(act.user, session) });
-    if (deployment.embedder) await library.embed(await shelfOf(act, shared));
+    const originOf = ({ origin, session }: Draft) =>
+      origin ?? (session && runtime.addresses.session(act.user, session));
+    const saved = await library.save(
+      act,
+      drafts.map((draft) => ({ ...draft, origin: originOf(draft) })),
+    );
+    await library.meaning?.embed(await shelfOf(act, shared));
     return saved.map((memory) => library.show(memory));
   }
 
@@ -144,7 +159,8 @@ export function memoryApi({ library, learner }: Turns, viewer: User | undefined)
     async search(query, options) {
       const [act, given] = open(requests.filter, options);
       const text = read(z.string().max(16_000), query, 'query');
-      const found = (await library.search(await shelvesOf(act), text, sightOf(act, given))).slice(0, given.limit ?? 10);
+      const wanted = { query: text, limit: given.limit ?? 10, allows: sightOf(act, given) };
+      const found = await search(library, await shelvesOf(act), { ...wanted, patience: runtime.services.closing });
       const memories = await hand(
         act,
         found.map(({ entry }) => entry),
@@ -156,7 +172,7 @@ export function memoryApi({ library, learner }: Turns, viewer: User | undefined)
       const [act, { after, ...given }] = open(requests.listing, options);
       const { entries } = await shelfOf(act, isShared(given.tier ?? 'event'));
       const found = entries.filter(sightOf(act, given, mayShare)).reverse();
-      const from = found.findIndex(({ memory }) => memory.id === after) + 1;
+      const from = found.findIndex(({ card }) => card.id === after) + 1;
       if (after !== undefined && from === 0) throw invalid('`after` names no memory of this list.', 'Start it again.');
       return hand(act, found.slice(from, from + (given.limit ?? 100)));
     },
@@ -168,9 +184,11 @@ export function memoryApi({ library, learner }: Turns, viewer: User | undefined)
 
     async correct(id, change) {
       const [act, { text, shared }] = open(requests.correction, change);
-      const { tier, field, session, agent, roles, at, until } = (await versionsOf(act, id, shared)).at(-1)!.memory;
-      const dates = tier === 'event' ? { at, until } : {};
-      return (await save(act, [{ id, text, tier, field, session, agent, roles, ...dates, source: { by } }]))[0]!;
+      const { tier, field, session, agent, roles, at, until, origin } = (await versionsOf(act, id, shared)).at(
+        -1,
+      )!.memory;
+      const kept = tier === 'event' ? { at, until } : tier === 'lesson' ? { origin } : {};
+      return (await save(act, [{ id, text, tier, field, session, agent, roles, ...kept, source: { by } }]))[0]!;
     },
 
     async forget(which, options) {
@@ -180,15 +198,14 @@ export function memoryApi({ library, learner }: Turns, viewer: User | undefined)
         throw invalid('It is not clear what to forget.', 'Give one of `id`, `field` and `all: true`.');
       if (shared) requireSharer();
       else if (all) await learner.dropAllOf(act.user);
-      const { versions } = await shelfOf(act, shared);
-      const meant = [...versions.values()]
-        .map((each) => each.at(-1)!.memory)
-        .filter((memory) => all ?? (field ? entityKey(memory.field ?? '') === entityKey(field) : memory.id === id));
+      const meant = [...(await shelfOf(act, shared)).latest.values()].filter(
+        ({ card }) => all ?? (field ? entityKey(card.scope.field ?? '') === entityKey(field) : card.id === id),
+      );
       // A job that is tried again would bring it back.
-      if (!all) await learner.drop(meant.flatMap(({ source }) => source.runId ?? []));
+      if (!all) await learner.drop((await store.open(meant)).flatMap(({ memory }) => memory.source.runId ?? []));
       await library.remove(
         act,
-        meant.map((memory) => memory.id),
+        meant.map(({ card }) => card.id),
         shared,
       );
       return { forgotten: meant.length };
@@ -201,67 +218,45 @@ export function memoryApi({ library, learner }: Turns, viewer: User | undefined)
 
     async graph(options) {
       const [act, { from, hops = 2, limit = 1000, types, ...range }] = open(requests.way, options);
-      const edges = walk(await shelvesOf(act), { from: [from], hops, limit, types }, sightOf(act, range));
-      edges.sort((a, b) => a.entry.atMs - b.entry.atMs);
+      const way = { from: [from], hops, limit, types, sinceMs: msOf(range.since), untilMs: msOf(range.until) };
+      const found = await walk(await shelvesOf(act), way, sightOf(act, range), library.around);
+      await store.open(found.map(({ entry }) => entry));
+      const edges = found.filter(({ entry }) => entry.memory).sort((a, b) => a.entry.card.atMs - b.entry.card.atMs);
       const memories = await hand(
         act,
         edges.map(({ entry }) => entry),
       );
-      return edges.map((edge, place) => {
-        const memory = memories[place]!;
-        return { ...memory.relations![edge.entry.memory.relations!.indexOf(edge.relation)]!, hops: edge.hops, memory };
-      });
+      return edges.map((edge, at) => ({
+        ...memories[at]!.relations![edge.place]!,
+        hops: edge.hops,
+        memory: memories[at]!,
+      }));
     },
 
     async load(folder, options) {
       if (viewer) throw forbidden('Only trusted code may read a folder.', 'Use `longrein memory load`.');
-      const path = resolve(read(z.string().min(1), folder, 'folder'));
-      const [act, { roles, name = basename(path) }] = open(requests.loading, options);
-      const drafts = (await readFolder(path)).map(({ file, number, text }): Draft => {
-        const source = { by: 'file', file: `${name}/${file}` } as const;
-        return { id: `${source.file}#${number}`, tier: 'knowledge', text, roles, source };
-      });
-      await save(act, drafts);
-      const kept = new Set(drafts.map(({ id }) => id));
-      const { versions } = await shelfOf(act, true);
-      const stale = [...versions].filter(
-        ([id, [first]]) => !kept.has(id) && first?.memory.source.file?.startsWith(`${name}/`),
-      );
-      await library.remove(
-        act,
-        stale.map(([id]) => id),
-        true,
-      );
-      return { passages: drafts.length, removed: stale.length };
+      const [act, given] = open(requests.loading, options);
+      return loadFolder(library, act, read(z.string().min(1), folder, 'folder'), given);
     },
 
     async rate(runId, rating) {
       requireSharer();
-      read(z.enum(['good', 'bad']), rating, 'rating');
-      const { records, addresses } = runtime;
-      const stored = await records.findRun(
-        read(requests.name, runId, 'runId'),
-        viewer && { tenant: addresses.tenant(viewer.tenant) },
-      );
-      if (!stored) throw runNotFound(runId);
-      const { user, agent = '', status, input, text: answer } = await records.openRun(stored);
-      const id = `mem_${journal.keyring.pseudonym('lesson', runId).slice(0, 12)}`;
-      if (!learner.byAgent.get(agent)?.lessons)
-        throw invalid('The run is not of an agent that learns lessons.', 'Give the agent `memory: { lessons: true }`.');
-      if (rating === 'bad') return library.remove({ who, user }, [id], true).then(() => undefined);
-      const guards = (await records.state(stored.session))?.guards;
-      if (status !== 'completed' || !guards || guards.untrustedBy) return undefined;
-      const tools = (await records.events(stored)).flatMap((event) =>
-        event.type === 'tool.started' ? event.tool : [],
-      );
-      const text = await lessonOf(
-        library,
-        { user, agent, runId, guards },
-        { task: toText(input), tools: tools.join(', '), answer },
-      );
-      return text
-        ? (await save({ who, user }, [{ id, tier: 'lesson', agent, text, source: { by: 'extraction' } }]))[0]
-        : undefined;
+      const isGood = read(z.enum(['good', 'bad']), rating, 'rating') === 'good';
+      return rate(turns, viewer, read(requests.name, runId, 'runId'), isGood);
+    },
+
+    async rebuild() {
+      if (viewer) throw forbidden('Only trusted code may rebuild memory.', 'Use `longrein memory rebuild`.');
+      await recordAudit(host, { who, action: 'memory.rebuild', object: 'store', verdict: 'allowed' });
+      const rebuilt = { owners: 0, versions: 0 };
+      for await (const [owner, versions] of rebuild(host)) {
+        const shelf = await store.shelf(owner);
+        await library.meaning?.embed(shelf);
+        await (shelf.linked.length > 0 ? library.mirror?.added(owner) : library.mirror?.removed(owner));
+        rebuilt.owners++;
+        rebuilt.versions += versions;
+      }
+      return rebuilt;
     },
   };
 

@@ -1,8 +1,8 @@
 // Asking a model about a run that has ended: for its facts, or for its lesson.
 import { section } from '../../context/sections.ts';
-import { EXTRACTION, LESSON, readExtraction } from '../../memory/extraction.ts';
+import { EXTRACTION, readExtraction } from '../../memory/extraction.ts';
 import type { Draft } from '../../memory/memory.ts';
-import { isInSight } from '../../memory/shelf.ts';
+import { inSight } from '../../memory/sight.ts';
 import { clipToTokens, estimateTokens } from '../../messages/tokens.ts';
 import { askModels } from '../../models/gateway.ts';
 import type { GuardState } from '../../runtime/fold/guards.ts';
@@ -17,14 +17,18 @@ import { Vault } from '../masking/vault.ts';
 
 const PART_TOKENS = 1500;
 const MOST_FIELDS = 50;
-const LONGEST_LESSON = 500;
 const TIMEOUT_MS = 60_000;
 
 type Subject = { user: User; agent: string; runId: string; guards: GuardState | undefined };
 type Parts = Record<string, string | undefined>;
 
 /** The run has ended, so the budgets pay for it, and its usage goes on the audit's record. */
-async function askAbout({ host }: Library, subject: Subject, instructions: string, parts: Parts): Promise<string> {
+export async function askAbout(
+  { host }: Library,
+  subject: Subject,
+  instructions: string,
+  parts: Parts,
+): Promise<string> {
   const { deployment, journal } = host;
   const { user, agent, runId, guards } = subject;
   const swaps = { value: shortForm, placeholder: () => undefined };
@@ -69,15 +73,20 @@ export async function extractFrom(
   guards: GuardState | undefined,
 ): Promise<Omit<Draft, 'source'>[]> {
   const { entries } = await library.shelfOf(job.user);
-  const sight = { nowMs: library.nowMs, roles: [] };
-  const known = entries.filter((entry) => entry.memory.field && isInSight(sight, entry)).map(({ memory }) => memory);
+  const allows = inSight({ nowMs: library.nowMs, roles: [] });
+  const known = entries.filter((entry) => entry.card.scope.field && allows(entry));
   const summaryField = `summary ${library.host.runtime.addresses.name(job.session).slice(0, 8)}`;
-  const fields = known.filter(({ tier }) => tier === 'profile').map(({ field }) => field);
+  const fields = known.flatMap(({ card: { scope } }) => (scope.tier === 'profile' ? [scope.field] : []));
+  // A note that is bound to a session may hold outside text, whatever its field is called.
+  const [summary] = await library.store.open(
+    known.filter(({ card: { scope } }) => scope.field === summaryField && scope.tier === 'session' && !scope.session),
+  );
+  if (summary) await library.audit({ who: 'system', user: job.user, runId: job.runId }, 'read', [summary.card.id]);
   const found = readExtraction(
     await askAbout(library, { ...job, guards }, EXTRACTION, {
       date: job.at.slice(0, 10),
       'known fields': fields.slice(-MOST_FIELDS).join(', '),
-      'earlier summary': known.find(({ field }) => field === summaryField)?.text,
+      'earlier summary': summary?.memory.text,
       user: job.message,
       assistant: answer,
     }),
@@ -92,19 +101,4 @@ export async function extractFrom(
     })),
     ...(found.summary ? [{ tier: 'session' as const, field: summaryField, text: found.summary }] : []),
   ];
-}
-
-// A number, an address, a masked value, or a name in mid-sentence.
-const PARTICULAR = /\d{2}|[@#]|\*\*\*|:\/\/|[^.!?:\s]\s+\p{Lu}\p{Ll}/u;
-
-/** Other users will read it, so a lesson is dropped at the least doubt. */
-export async function lessonOf(library: Library, subject: Subject, run: Parts): Promise<string | undefined> {
-  const lesson = (await askAbout(library, subject, LESSON, run)).trim();
-  if (/^"?(none\W?)?$/i.test(lesson) || lesson.length > LONGEST_LESSON || PARTICULAR.test(lesson)) return undefined;
-  const { entries } = await library.shelfOf(subject.user);
-  const profile = entries.filter(({ memory }) => memory.tier === 'profile').map(({ memory }) => memory.text);
-  const personal = [subject.user.id, ...profile, ...(subject.guards?.masked.map(({ value }) => value) ?? [])];
-  return personal.some((each) => each.length > 1 && lesson.toLowerCase().includes(each.toLowerCase()))
-    ? undefined
-    : lesson;
 }

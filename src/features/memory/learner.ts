@@ -110,7 +110,7 @@ export class Learner {
 
   async #learn(runId: string, knownGuards?: GuardState, onKept?: () => void): Promise<void> {
     const library = this.#library;
-    const { deployment, journal, runtime } = library.host;
+    const { journal, runtime } = library.host;
     const stored = await runtime.records.findRun(runId);
     if (stored && !hasEnded(stored.status as RunStatus)) return;
     const [row] = await this.#query<Row>(sql`
@@ -128,11 +128,11 @@ export class Learner {
     const guards = knownGuards ?? (await runtime.records.state(row.session))?.guards;
     const settings = this.byAgent.get(job.agent);
     // Forgetting, erasing the user and deleting the session all take the job away.
-    const terms = { origin: row.session, onlyIf: sql`EXISTS (SELECT 1 FROM longrein_memory_jobs WHERE id = ${runId})` };
+    const isWanted = sql`EXISTS (SELECT 1 FROM longrein_memory_jobs WHERE id = ${runId})`;
     const save = (drafts: Omit<Draft, 'source'>[], by: MemorySource['by']) => {
-      const common = { at: job.at, source: { by, session: job.session, runId } };
+      const common = { at: job.at, origin: row.session, source: { by, session: job.session, runId } };
       const whole = drafts.map((draft) => library.withValues({ ...draft, ...common }, guards?.masked ?? []));
-      return library.save({ who: 'system', user: job.user, runId }, whole, terms);
+      return library.save({ who: 'system', user: job.user, runId }, whole, isWanted);
     };
     if (settings?.messages && memoryTerms(job.message).length > 0)
       await save([{ tier: 'event', text: job.message }], 'conversation');
@@ -143,6 +143,6 @@ export class Learner {
       await save(await extractFrom(library, job, answer, guards), 'extraction');
     }
     await this.drop([runId]);
-    if (deployment.embedder && !runtime.services.closing.aborted) await library.embed(await library.shelfOf(job.user));
+    if (!runtime.services.closing.aborted) await library.meaning?.embed(await library.shelfOf(job.user));
   }
 }

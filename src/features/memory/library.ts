@@ -1,44 +1,61 @@
+import { resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../errors.ts';
-import { type Draft, isShared, type Memory, type StoredMemory, wordingOf } from '../../memory/memory.ts';
+import { type Around, aroundInStore } from '../../memory/graph.ts';
+import { rowIdOf } from '../../memory/log.ts';
+import { type Draft, isShared, type Memory, type StoredMemory } from '../../memory/memory.ts';
 import { DAY_MS } from '../../memory/periods.ts';
-import { rank, type Ranked } from '../../memory/rank.ts';
-import type { Entry, Shelf } from '../../memory/shelf.ts';
-import { MemoryStore, type Terms } from '../../memory/store.ts';
+import { removeMemories } from '../../memory/removal.ts';
+import type { Shelf } from '../../memory/shelf.ts';
+import { MemoryStore } from '../../memory/store.ts';
 import { identityOf, nextVersion } from '../../memory/versions.ts';
-import { unlessAborted } from '../../resilience/deadline.ts';
+import { LocalReranker } from '../../models/embedders/local.ts';
 import type { MaskedValue } from '../../runtime/fold/guards.ts';
 import { recordAudit } from '../../runtime/trail.ts';
 import type { Actor } from '../../security/audit/entry.ts';
 import type { User } from '../../security/identity.ts';
+import { type Sql, sql } from '../../stores/sql.ts';
 import type { Host } from '../feature.ts';
-import type { MemorySettings } from '../memory.ts';
-
-export type Rerank = (query: string, texts: string[]) => readonly number[] | Promise<readonly number[]>;
+import type { MemorySettings, Rerank } from './keys.ts';
+import { Meaning } from './meaning.ts';
+import { Mirror } from './mirror.ts';
 
 /** Who acts, on whose memories, and in which run. */
 export type Act = { who: Actor; user: User; runId?: string };
 
-// Nineteen in twenty requests on other subjects stay below MiniLM's, against all of a long conversation.
-const MIN_SIMILARITY: Record<string, number> = { 'local/Xenova/all-MiniLM-L6-v2': 0.4 };
-const USUAL_MIN_SIMILARITY = 0.65;
-const EMBEDDED_AT_ONCE = 64;
-const RERANKED = 30;
-const LONGEST_QUERY = 2000;
 /** An entry's `object` holds 500 characters, and an id at most 200. */
 const LONGEST_ID_LIST = 290;
+
+/** Deleting a session and erasing its user both take its label away. */
+export const sessionExists = (id: string): Sql =>
+  sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${id} AND label IS NOT NULL)`;
 
 /** Every read and write of memories, each with its audit entry. */
 export class Library {
   readonly host: Host;
   readonly store: MemoryStore;
-  readonly #settings: MemorySettings;
+  readonly settings: MemorySettings;
+  readonly meaning: Meaning | undefined;
+  readonly mirror: Mirror | undefined;
+  readonly around: Around;
+  readonly rerank: Rerank | undefined;
+  #reranker: LocalReranker | undefined;
   readonly #warned = new LRUCache<string, true>({ max: 10, ttl: 60_000 });
 
   constructor(host: Host, settings: MemorySettings) {
+    const { embedder, neo4j, source, log } = host.deployment;
     this.host = host;
-    this.#settings = settings;
-    this.store = new MemoryStore(host.database, host.journal.keyring, host.deployment.embedder?.id);
+    this.settings = settings;
+    this.store = new MemoryStore(host, embedder?.id);
+    this.meaning = embedder && new Meaning(this, embedder);
+    this.mirror = neo4j && new Mirror(host, this.store, neo4j);
+    this.around = this.mirror?.around ?? aroundInStore;
+    const { rerank } = settings;
+    if (typeof rerank === 'string') {
+      const model = rerank.startsWith('.') ? resolve(source.folder, rerank) : rerank;
+      const reranker = (this.#reranker = new LocalReranker(model, log));
+      this.rerank = (query, texts, signal) => reranker.score(query, texts, signal);
+    } else this.rerank = rerank;
   }
 
   get nowMs(): number {
@@ -76,11 +93,11 @@ export class Library {
     return masked.size > 0 ? { ...draft, masked: [...masked.values()] } : draft;
   }
 
-  /** The drafts are all shared, or all the user's. Returns what now stands for each. */
-  async save(act: Act, drafts: readonly Draft[], terms?: Terms): Promise<StoredMemory[]> {
+  /** The drafts are all shared, or all the user's. Returns what now stands for each, or none unless `onlyIf` holds. */
+  async save(act: Act, drafts: readonly Draft[], onlyIf?: Sql): Promise<StoredMemory[]> {
     const shared = drafts.some(({ tier }) => isShared(tier));
     const owner = this.ownerOf(act.user, shared);
-    const { session = DAY_MS, profile = 365 * DAY_MS, event } = this.#settings.lifetimes ?? {};
+    const { session = DAY_MS, profile = 365 * DAY_MS, event } = this.settings.lifetimes ?? {};
     const lifetimes: Partial<Record<Draft['tier'], number>> = { session, profile, event };
     const audited = new Set<string>();
     let standing: StoredMemory[] = [];
@@ -88,18 +105,21 @@ export class Library {
       const { nowMs } = this;
       const latest = new Map<string, StoredMemory>();
       const versions: StoredMemory[] = [];
-      standing = drafts.map((draft) => {
+      const named = drafts.map((draft) => {
         const identity = identityOf(draft, draft.at ?? new Date(nowMs).toISOString());
         const id = draft.id ?? `mem_${this.host.journal.keyring.pseudonym('memory id', owner, identity).slice(0, 12)}`;
-        const earlier = latest.get(id) ?? shelf.latest(id)?.memory;
-        const next = nextVersion(
-          id,
-          { ...draft, lifetimeMs: draft.lifetimeMs ?? lifetimes[draft.tier] },
-          earlier,
-          nowMs,
-        );
+        const usualMs = lifetimes[draft.tier] ?? Infinity;
+        // Only trusted code may keep a personal memory for longer than the settings say.
+        const lifetimeMs = Math.min(draft.lifetimeMs ?? usualMs, draft.source.by === 'operator' ? Infinity : usualMs);
+        return { ...draft, id, lifetimeMs };
+      });
+      for (const { memory } of await this.store.open(named.flatMap(({ id }) => shelf.latest.get(id) ?? [])))
+        latest.set(memory.id, memory);
+      standing = named.map((draft) => {
+        const earlier = latest.get(draft.id);
+        const next = nextVersion(draft.id, draft, earlier, nowMs);
         if (next !== earlier) versions.push(next);
-        latest.set(id, next);
+        latest.set(draft.id, next);
         return next;
       });
       // The entry comes first, so that no crash leaves a change without one.
@@ -114,86 +134,38 @@ export class Library {
       for (const { id } of fresh) audited.add(id);
       return versions;
     };
-    await this.store.write(owner, decide, terms);
+    const tenant = this.host.runtime.addresses.tenant(act.user.tenant);
+    if (!(await this.store.write(owner, decide, { tenant, onlyIf }))) return [];
+    if (drafts.some(({ relations }) => relations?.length)) await this.mirror?.added(owner);
     return standing;
   }
 
   async remove(act: Act, ids: readonly string[], shared = false): Promise<void> {
     if (ids.length === 0) return;
+    const { host } = this;
+    const owner = this.ownerOf(act.user, shared);
+    const rowIds = ids.map((id) => rowIdOf(host.journal.keyring, owner, id));
     await this.audit(act, 'delete', ids, shared);
-    await this.store.remove(this.ownerOf(act.user, shared), ids);
+    await removeMemories(host, owner, rowIds);
+    this.store.drop(owner);
+    await this.mirror?.removed(owner);
   }
 
-  /** Gives vectors to the memories that have none from this embedder. Never rejects: words still find them. */
-  embed(shelf: Shelf): Promise<void> {
-    const {
-      deployment: { embedder },
-      runtime,
-    } = this.host;
-    if (!embedder || shelf.unembedded.size === 0) return Promise.resolve();
-    const embedAll = async (): Promise<void> => {
-      while (shelf.unembedded.size > 0) {
-        const entries = [...shelf.unembedded.values().take(EMBEDDED_AT_ONCE)];
-        const texts = entries.map(({ memory }) => this.#forOutsiders(wordingOf(memory)));
-        const vectors = await embedder.embed(texts, runtime.services.closing);
-        await runtime.operate(() => this.store.keepVectors(shelf, entries, vectors));
-      }
-    };
-    return (shelf.embedding ??= embedAll()
-      .catch((error: unknown) => this.#degrade('embedder', error))
-      .finally(() => (shelf.embedding = undefined)));
-  }
-
-  /** Once `patience` aborts, the search makes do with the vectors that there are. */
-  async search(
-    shelves: readonly Shelf[],
-    query: string,
-    allows: (entry: Entry) => boolean,
-    patience = this.host.runtime.services.closing,
-  ): Promise<Ranked[]> {
-    if (shelves.every(({ entries }) => entries.length === 0)) return [];
-    const { embedder } = this.host.deployment;
-    const { minSimilarity = MIN_SIMILARITY[embedder?.id ?? ''] ?? USUAL_MIN_SIMILARITY, rerank } = this.#settings;
-    const text = this.#forOutsiders(query).slice(0, LONGEST_QUERY);
-    let vector: Float32Array | undefined;
-    try {
-      [vector] = embedder ? await unlessAborted(embedder.embed([text], patience), patience) : [];
-      if (vector) await unlessAborted(Promise.all(shelves.map((shelf) => this.embed(shelf))), patience);
-    } catch (error) {
-      this.#degrade('embedder', error);
-    }
-    const ranked = rank(
-      shelves,
-      { text: query.slice(0, LONGEST_QUERY), vector, minSimilarity, nowMs: this.nowMs },
-      allows,
-    );
-    if (!rerank || ranked.length < 2) return ranked;
-    try {
-      const best = ranked.slice(0, RERANKED);
-      const texts = best.map(({ entry }) => this.#forOutsiders(wordingOf(entry.memory)));
-      const scores = await unlessAborted(rerank(text, texts), patience);
-      if (scores.length !== best.length || !scores.every(Number.isFinite))
-        throw new Error('not one score for each text');
-      const order = [...best.keys()].sort((a, b) => scores[b]! - scores[a]!);
-      // The scores keep their places, so that they stay comparable with those further down.
-      return ranked.map(({ entry, score }, place) => ({ entry: best[order[place] ?? -1]?.entry ?? entry, score }));
-    } catch (error) {
-      this.#degrade('reranker', error);
-      return ranked;
-    }
+  async close(): Promise<void> {
+    await Promise.all([this.mirror?.close(), this.#reranker?.close()]);
   }
 
   /** A copy, in which what the user typed is whole and other masked values are `***1234`. */
-  show({ masked, ...memory }: StoredMemory): Memory {
+  show({ masked, origin: _origin, ...memory }: StoredMemory): Memory {
     const copy = JSON.parse(JSON.stringify(memory)) as Memory;
     return (masked && this.host.deployment.masker?.showPlaceholders(copy, { masked, requests: [] })) ?? copy;
   }
 
-  #forOutsiders(text: string): string {
+  forOutsiders(text: string): string {
     return this.host.deployment.masker?.forPeople(text) ?? text;
   }
 
-  #degrade(part: string, error: unknown): void {
+  degrade(part: string, error: unknown): void {
     if (this.#warned.has(part) || this.host.runtime.services.closing.aborted) return;
     this.#warned.set(part, true);
     const message = `Memories are recalled without the ${part} for now: ${messageOf(error)}`;

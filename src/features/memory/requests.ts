@@ -72,7 +72,12 @@ export const forgetting = place.extend({
 });
 export const correction = place.extend({ text: statement });
 export const way = z.strictObject({ ...range, from: name, hops: count(6).optional(), types: z.array(name).optional() });
-export const loading = z.strictObject({ roles: roles.optional(), name: text(60).optional() });
+export const loading = z.strictObject({
+  roles: roles.optional(),
+  name: text(60)
+    .refine((value) => !value.includes('/'), 'it may hold no /')
+    .optional(),
+});
 
 export const invalid = (problem: string, hint: string): LongreinError =>
   new LongreinError('invalid_memory', problem, hint);

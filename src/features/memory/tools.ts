@@ -4,9 +4,8 @@ import { ToolError } from '../../errors.ts';
 import type { Draft } from '../../memory/memory.ts';
 import type { AcceptedTask } from '../../runtime/events.ts';
 import type { RunScope } from '../../runtime/scope.ts';
-import { sql } from '../../stores/sql.ts';
 import type { Tool } from '../../tools/tool.ts';
-import type { Act } from './library.ts';
+import { type Act, sessionExists } from './library.ts';
 import type { Turns } from './turns.ts';
 
 const LONGEST_TEXT = 2000;
@@ -43,11 +42,10 @@ export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: num
       text,
       field: as === 'note' || as === 'event' ? undefined : as,
       session: tier === 'session' ? session : undefined,
+      origin: scope.session.id,
       source: { by: 'agent', session, runId, untrusted },
     };
-    const origin = scope.session.id;
-    const onlyIf = sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${origin} AND label IS NOT NULL)`;
-    const [kept] = await library.save(act, [library.withValues(draft, masked)], { origin, onlyIf });
+    const [kept] = await library.save(act, [library.withValues(draft, masked)], sessionExists(scope.session.id));
     if (!kept || kept.verified)
       throw new ToolError('Not kept: that field holds a verified fact, which you cannot change.');
     return `Kept as ${kept.id}${untrusted ? ' for this conversation only, since it holds outside text' : ''}.`;
@@ -59,7 +57,8 @@ export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: num
   });
 
   const forget = ownTool<'id'>(FORGET, async ({ id }) => {
-    const entry = (await library.shelfOf(user)).latest(id);
+    const latest = (await library.shelfOf(user)).latest.get(id);
+    const [entry] = await library.store.open(latest ? [latest] : []);
     if (!entry || !turns.sightOf(scope)(entry)) return 'The user has no such memory.';
     if (entry.memory.verified || scope.session.state.guards.untrustedBy)
       throw new ToolError('Not forgotten: the user must delete this one themselves.');

@@ -2,15 +2,17 @@
 import { toText } from '../../json.ts';
 import { type StoredMemory, wordingOf } from '../../memory/memory.ts';
 import { fitNote } from '../../memory/note.ts';
-import { type Entry, isInSight, type Shelf } from '../../memory/shelf.ts';
+import type { Entry, Shelf } from '../../memory/shelf.ts';
+import { type Allows, inSight } from '../../memory/sight.ts';
 import { clipToTokens, estimateTokens } from '../../messages/tokens.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { Host } from '../feature.ts';
 import { keep } from '../masking/masker.ts';
-import type { AgentMemory, MemorySettings } from '../memory.ts';
+import type { AgentMemory, MemorySettings } from './keys.ts';
 import { Learner } from './learner.ts';
 import { type Act, Library } from './library.ts';
+import { search } from './search.ts';
 import { isRehearsal, memoryTools } from './tools.ts';
 
 export type AgentSettings = Required<AgentMemory>;
@@ -27,12 +29,12 @@ const versionOf = ({ id, version, recordedAt }: StoredMemory): string => `${id}@
 const actOf = ({ run: { task } }: RunScope): Act => ({ who: task.user, user: task.user, runId: task.runId });
 
 /** Who the user is bears on every request, whatever its words. It may take half the room, verified facts first. */
-function profileOf(shelf: Shelf, allows: (entry: Entry) => boolean, tokens: number): StoredMemory[] {
+async function profileOf({ store }: Library, shelf: Shelf, allows: Allows, tokens: number): Promise<StoredMemory[]> {
   let left = tokens / 2;
-  return shelf.entries
-    .filter((entry) => entry.memory.tier === 'profile' && allows(entry))
-    .sort((a, b) => Number(b.memory.verified ?? 0) - Number(a.memory.verified ?? 0) || b.seq - a.seq)
+  return (await store.open(shelf.entries.filter((entry) => entry.card.scope.tier === 'profile' && allows(entry))))
     .map(({ memory }) => memory)
+    .reverse()
+    .sort((a, b) => Number(b.verified ?? 0) - Number(a.verified ?? 0))
     .filter((memory) => (left -= LABEL_TOKENS + estimateTokens(wordingOf(memory))) >= 0);
 }
 
@@ -67,20 +69,14 @@ export class Turns {
   }
 
   /** What this run may be given. */
-  sightOf({ run: { task } }: RunScope): (entry: Entry) => boolean {
+  sightOf({ run: { task } }: RunScope): Allows {
     const within = { session: task.session, agent: task.name };
-    const sight = { nowMs: this.library.nowMs, roles: task.user.roles ?? [], within };
-    return (entry) => isInSight(sight, entry);
+    return inSight({ nowMs: this.library.nowMs, roles: task.user.roles ?? [], within });
   }
 
-  async find(
-    scope: RunScope,
-    shelves: Shelf[],
-    query: string,
-    allows: (entry: Entry) => boolean,
-  ): Promise<StoredMemory[]> {
+  async find(scope: RunScope, shelves: Shelf[], query: string, allows: Allows): Promise<StoredMemory[]> {
     const patience = AbortSignal.any([scope.stopping, AbortSignal.timeout(PATIENCE_MS)]);
-    const ranked = (await this.library.search(shelves, query, allows, patience)).slice(0, MOST_CANDIDATES);
+    const ranked = await search(this.library, shelves, { query, limit: MOST_CANDIDATES, allows, patience });
     return ranked.filter(({ score }) => score >= LEAST_SHARE * ranked[0]!.score).map(({ entry }) => entry.memory);
   }
 
@@ -104,11 +100,12 @@ export class Turns {
     const { task } = scope.run;
     const { memory: state, context } = scope.session.state;
     const shelves = await this.library.shelvesOf(task.user);
-    const inSight = this.sightOf(scope);
+    const maySee = this.sightOf(scope);
     // Until the history is compacted, the model still sees what was said in this session.
     const allows = (entry: Entry): boolean =>
-      inSight(entry) && (entry.memory.source.session !== task.session || context.digest !== undefined);
-    const found = [...profileOf(shelves[0], allows, tokens), ...(await this.find(scope, shelves, text, allows))];
+      maySee(entry) && (entry.card.scope.saidIn !== task.session || context.digest !== undefined);
+    const profile = await profileOf(this.library, shelves[0], allows, tokens);
+    const found = [...profile, ...(await this.find(scope, shelves, text, allows))];
     const unseen = [...new Set(found)].filter((memory) => !state.shown.has(versionOf(memory)));
     const { shown, note } = await this.present(scope, unseen, tokens);
     if (shown.length > 0) scope.append({ type: 'memory.recalled', recalled: shown.map(versionOf), note });

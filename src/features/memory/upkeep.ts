@@ -1,13 +1,22 @@
-// What a worker does for memory: it takes up the turns that other processes left, and sweeps what has expired.
+// What a worker does for memory: it takes up the turns that other processes left, sweeps what has expired,
+// and tells Neo4j what it has missed.
 import { sleep } from '../../clock.ts';
 import { codeOf, messageOf } from '../../errors.ts';
 import { removeWhere } from '../../memory/removal.ts';
 import { recordAudit } from '../../runtime/trail.ts';
-import { sql } from '../../stores/sql.ts';
+import { type Sql, sql } from '../../stores/sql.ts';
 import type { Host } from '../feature.ts';
 import type { Turns } from './turns.ts';
 
 const EVERY_MS = 60_000;
+
+/** Removes what has expired or came from a deleted session, and puts that on record. */
+export async function sweep(host: Host, start: () => Promise<Turns>, action: string, condition: Sql): Promise<void> {
+  for (const [owner, count] of await removeWhere(host, condition)) {
+    await recordAudit(host, { who: 'system', action, object: owner, verdict: 'done', reason: `${count} versions` });
+    if (host.deployment.neo4j) await (await start()).library.mirror?.removed(owner);
+  }
+}
 
 export async function keepUp(
   host: Host,
@@ -18,16 +27,10 @@ export async function keepUp(
   while (!signal.aborted) {
     try {
       await runtime.operate(async () => {
-        const { length } = await removeWhere(database, sql`expires_at <= ${journal.clock.nowMs()}`);
-        if (length > 0)
-          await recordAudit(host, {
-            who: 'system',
-            action: 'memory.expire',
-            object: `${length} owners`,
-            verdict: 'done',
-          });
+        await sweep(host, start, 'memory.expire', sql`expires_at <= ${journal.clock.nowMs()}`);
         const [job] = await database.query(sql`SELECT 1 FROM longrein_memory_jobs LIMIT 1`);
         if (job) await (await start()).learner.catchUp(signal);
+        if (host.deployment.neo4j) await (await start()).library.mirror?.catchUp(signal);
       });
     } catch (error) {
       if (codeOf(error) === 'harness_closed') return;
