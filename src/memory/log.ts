@@ -8,6 +8,7 @@ import { microsecondTime } from '../journal/time.ts';
 import type { Database } from '../stores/database.ts';
 import { type Sql, sql } from '../stores/sql.ts';
 import { MEMORY_JOURNAL } from '../stores/tables/memory.ts';
+import { tablesOf } from './batches.ts';
 import type { StoredMemory } from './memory.ts';
 import { DAY_MS } from './periods.ts';
 
@@ -55,15 +56,20 @@ export class MemoryLog {
     ];
   }
 
-  indexRow({ seq, memory }: Version, condition: Sql): Sql {
-    const { id, origin = null, tier, recordedAt, expiresAt } = memory;
-    const rowId = rowIdOf(this.#storage.journal.keyring, this.owner, id);
-    const times = [Date.parse(recordedAt), expiresAt ? Date.parse(expiresAt) : null];
-    return sql`
-      INSERT INTO longrein_memories (owner, seq, id, origin, is_hot, recorded_at, expires_at)
-      SELECT ${[this.owner, seq, rowId, origin, Number(tier === 'session'), ...times]} WHERE ${condition}
-      ON CONFLICT (owner, seq) DO UPDATE SET id = excluded.id, origin = excluded.origin, is_hot = excluded.is_hot,
-        recorded_at = excluded.recorded_at, expires_at = excluded.expires_at`;
+  /** The statements that list these versions in `longrein_memories`, if `condition` holds. */
+  index(versions: readonly Version[], condition: Sql): Sql[] {
+    const { journal, database } = this.#storage;
+    const rows = versions.map(({ seq, memory: { id, origin = null, tier, recordedAt, expiresAt } }) => {
+      const times = [Date.parse(recordedAt), expiresAt ? Date.parse(expiresAt) : null];
+      return [seq, rowIdOf(journal.keyring, this.owner, id), origin, Number(tier === 'session'), ...times];
+    });
+    return tablesOf(database, ['integer', 'text', 'text', 'integer', 'time', 'time'], rows).map(
+      (table) => sql`
+        INSERT INTO longrein_memories (owner, seq, id, origin, is_hot, recorded_at, expires_at)
+        SELECT ${this.owner}, v.* FROM ${table} WHERE ${condition}
+        ON CONFLICT (owner, seq) DO UPDATE SET id = excluded.id, origin = excluded.origin, is_hot = excluded.is_hot,
+          recorded_at = excluded.recorded_at, expires_at = excluded.expires_at`,
+    );
   }
 
   /** False if the journal has moved on from `from`. What `beside` gives is done in the same transaction. */
@@ -90,6 +96,10 @@ export class MemoryLog {
     });
     const epoch = from.epoch + Number(records.some(({ kind }) => kind === 'deletion'));
     const isTaken = sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${this.id} AND head = ${head})`;
+    const rows = records.map(({ seq, kind, mac, payload }) => [seq, kind, mac, payload]);
+    const written = records.flatMap(({ seq, mac, event }) =>
+      'memory' in event ? { seq, mac, memory: event.memory } : [],
+    );
     const [won] = await database.transaction([
       sql`INSERT INTO longrein_sessions AS s (id, owner, tenant, key_id, name_id, seq, head, epoch, created_at, updated_at)
           SELECT ${[this.id, this.owner, terms.tenant ?? '', key.id, MEMORY_JOURNAL, lastSeq, head, epoch, atMs, atMs]}
@@ -98,16 +108,17 @@ export class MemoryLog {
           ON CONFLICT (id) DO UPDATE SET key_id = excluded.key_id, seq = excluded.seq, head = excluded.head,
             epoch = excluded.epoch, updated_at = excluded.updated_at
           WHERE s.head = ${from.head} AND s.epoch = ${from.epoch} RETURNING seq`,
-      ...records.flatMap(({ seq, kind, mac, payload, event }) => [
-        sql`INSERT INTO longrein_records (session, seq, at, kind, mac, payload)
-            SELECT ${[this.id, seq, atMs, kind, mac, payload]} WHERE ${isTaken}`,
-        ...(event.type === 'memory.written' ? [this.indexRow({ seq, memory: event.memory }, isTaken)] : []),
-      ]),
+      ...tablesOf(database, ['integer', 'text', 'bytes', 'bytes'], rows).map(
+        (table) => sql`
+          INSERT INTO longrein_records (session, at, seq, kind, mac, payload)
+          SELECT ${[this.id, atMs]}, v.* FROM ${table} WHERE ${isTaken}`,
+      ),
+      ...this.index(written, isTaken),
       ...(beside?.(isTaken) ?? []),
     ]);
     if (!won?.length) return false;
     journal.onRecord?.(this.id, records.at(-1)!);
-    for (const { mac, event } of records) if (event.type === 'memory.written') this.#keepHot(key, mac, event.memory);
+    for (const { mac, memory } of written) this.#keepHot(key, mac, memory);
     return true;
   }
 

@@ -29,6 +29,8 @@ const LINK = `UNWIND $edges AS edge
   CREATE (a)-[r:RELATES]->(b) SET r = edge.about`;
 const MARK = 'MATCH (s:LongreinShelf {id: $shelf}) SET s.count = $count, s.last = $last';
 const UNMARK = 'MATCH (s:LongreinShelf {id: $shelf}) DELETE s';
+const CLEAR = `MATCH (s:LongreinShelf {id: $shelf}) SET s.count = 0.0, s.last = ''
+  WITH s MATCH (e:LongreinEntity {shelf: s.id}) DETACH DELETE e`;
 const AROUND = `MATCH (:LongreinShelf {id: $shelf, count: $count, last: $last})
   RETURN COLLECT {
     MATCH (e:LongreinEntity)-[r:RELATES]-()
@@ -98,10 +100,11 @@ export class Neo4jGraph {
   }
 
   /** Returns the shelf with which it is now in step. That is read under the lock, so no slow node undoes a deletion. */
-  follow(id: string, readShelf: () => Promise<Shelf>): Promise<Shelf> {
+  follow(id: string, readShelf: () => Promise<Shelf>, anew = false): Promise<Shelf> {
     return this.#inSession(async (session) => {
       if (!this.#hasSchema) for (const statement of SCHEMA) await session.run(statement);
       this.#hasSchema = true;
+      if (anew) await session.run(CLEAR, { shelf: id });
       for (;;) {
         const transaction = await session.beginTransaction({ timeout: TRANSACTION_MS });
         const { records } = await transaction.run<{ count: number; last: string }>(LOCK, { shelf: id });

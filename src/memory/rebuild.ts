@@ -30,7 +30,7 @@ async function rebuildOne(storage: Storage, row: SessionRow): Promise<number | u
     sql`UPDATE longrein_sessions SET epoch = epoch + 1 WHERE id = ${id} AND head = ${head} RETURNING id`,
     sql`DELETE FROM longrein_memory_page_index WHERE owner = ${owner} AND ${isUnmoved}`,
     sql`UPDATE longrein_memories SET id = '' WHERE owner = ${owner} AND ${isUnmoved}`,
-    ...versions.map((version) => log.indexRow(version, isUnmoved)),
+    ...log.index(versions, isUnmoved),
     sql`DELETE FROM longrein_memories WHERE owner = ${owner} AND id = ''`,
   ]);
   return held?.length ? versions.length : undefined;

@@ -1,6 +1,7 @@
 // Forgetting: the journal records a deletion, and the versions' records are blanked.
 import { type Bytes, NO_KEY } from '../journal/store.ts';
 import { type Sql, sql } from '../stores/sql.ts';
+import { inBatches } from './batches.ts';
 import { MemoryLog, type Storage } from './log.ts';
 import { pageNumberOf } from './page.ts';
 
@@ -24,10 +25,10 @@ async function removeVersions(storage: Storage, owner: string, conditions: reado
     if (doomed.length === 0) return 0;
     const seqs = doomed.map(({ seq }) => seq);
     const blank = (isTaken: Sql): Sql[] => [
-      ...seqs.flatMap((seq) => [
+      ...inBatches(seqs).flatMap((some) => [
         sql`UPDATE longrein_records SET digest = sha256(payload), payload = NULL
-            WHERE session = ${log.id} AND seq = ${seq} AND payload IS NOT NULL AND ${isTaken}`,
-        sql`DELETE FROM longrein_memories WHERE owner = ${owner} AND seq = ${seq} AND ${isTaken}`,
+            WHERE session = ${log.id} AND seq IN (${some}) AND payload IS NOT NULL AND ${isTaken}`,
+        sql`DELETE FROM longrein_memories WHERE owner = ${owner} AND seq IN (${some}) AND ${isTaken}`,
       ]),
       ...Array.from(
         new Set(seqs.map(pageNumberOf)),
@@ -52,7 +53,7 @@ export const removeMemories = (
   removeVersions(
     storage,
     owner,
-    rowIds.map((id) => sql`m.id = ${id} AND m.recorded_at <= ${beforeMs}`),
+    Array.from(inBatches(rowIds), (ids) => sql`m.id IN (${ids}) AND m.recorded_at <= ${beforeMs}`),
   );
 
 /** Earlier versions go too, or what was superseded would count again. Says how many versions each owner lost. */

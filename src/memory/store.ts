@@ -4,6 +4,7 @@ import { LRUCache } from 'lru-cache';
 import type { UserKey } from '../journal/keyring.ts';
 import { type Bytes, NO_KEY } from '../journal/store.ts';
 import { type Sql, sql } from '../stores/sql.ts';
+import { tablesOf } from './batches.ts';
 import { type LogHead, MemoryLog, type Storage, type Terms } from './log.ts';
 import { isShared, type StoredMemory } from './memory.ts';
 import { Page, PAGE_FORMAT, PAGE_RECORDS, pageNumberOf, type Words } from './page.ts';
@@ -131,12 +132,17 @@ export class MemoryStore {
 
   async keepVectors(shelf: Shelf, entries: readonly Entry[], vectors: readonly Float32Array[]): Promise<void> {
     const key = await this.#keyOf(shelf);
-    await this.#storage.database.transaction(
-      entries.map(({ card: { seq } }, index) => {
-        const bytes = new Uint8Array(Float32Array.from(vectors[index]!).buffer);
-        return sql`UPDATE longrein_memories SET vector = ${key.seal(this.#vectorPlace(shelf, seq), bytes)}
-                   WHERE owner = ${shelf.log.owner} AND seq = ${seq}`;
-      }),
+    const { database } = this.#storage;
+    const rows = entries.map(({ card: { seq } }, index) => {
+      const bytes = new Uint8Array(Float32Array.from(vectors[index]!).buffer);
+      return [seq, key.seal(this.#vectorPlace(shelf, seq), bytes)];
+    });
+    await database.transaction(
+      tablesOf(database, ['integer', 'bytes'], rows).map(
+        (table) => sql`
+          UPDATE longrein_memories AS m SET vector = v.column2 FROM ${table}
+          WHERE m.owner = ${shelf.log.owner} AND m.seq = v.column1`,
+      ),
     );
     for (const [index, entry] of entries.entries()) shelf.setVector(entry, vectors[index]!);
   }

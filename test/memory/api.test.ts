@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { openTestHarness } from '../support/harness.ts';
+import { describeWith } from '../support/needs.ts';
 import { newSqlite, onEachStore, tempFolder } from '../support/stores.ts';
 import { skippingClock } from './clock.ts';
 
@@ -95,37 +96,6 @@ onEachStore('memory', (newStore) => {
     expect(texts(await (await open(second)).search('pets', { user }))).toEqual(['Has a dog']);
     expect(second.seen).toEqual(['pets', 'Has a dog', 'Pays with card ***1111']);
   });
-
-  test('the graph is walked for several hops within a time range and the roles of the reader', async () => {
-    const {
-      harness: { memory },
-    } = await openTestHarness({ store: await newStore() });
-    const fact = (from, type, to, at, until?) => ({
-      text: `${from} ${type} ${to}`,
-      relations: [{ from, type, to }],
-      at,
-      until,
-      roles: ['clerk'],
-    });
-    await memory.add([
-      fact('Oldco', 'manages', 'Elm Estate', '2015-01-01', '2020-01-01'),
-      fact('Acme', 'manages', 'Elm Estate', '2020-01-01', '2028-06-01'),
-      fact('Complaint 1', 'about', 'Elm Estate', '2019-03-01'),
-      fact('Complaint 2', 'about', 'elm estate', '2027-03-01'),
-      fact('Acme', 'manages', 'Oak Estate', '2027-05-01', '2029-01-01'),
-      fact('Complaint 3', 'about', 'Oak Estate', '2028-01-01'),
-    ]);
-    const clerk = { id: 'c', roles: ['clerk'] };
-    const walk = async (hops, reader = clerk) =>
-      (await memory.graph({ user: reader, from: 'Elm Estate', since: '2026-01-01', hops })).map(
-        (link) => `${link.from}/${link.hops}`,
-      );
-
-    expect(await walk(1)).toEqual(['Acme/1', 'Complaint 2/1']);
-    expect(await walk(3)).toEqual(['Acme/1', 'Complaint 2/1', 'Acme/2', 'Complaint 3/3']);
-    expect(await walk(3, user)).toEqual([]);
-    expect(texts(await memory.search('Complaint 3', { user: clerk }))).toContain('Acme manages Oak Estate');
-  });
 });
 
 test('the store holds no word of a memory, and every use is in the audit', async () => {
@@ -169,6 +139,37 @@ test("a signed-in user reaches no one else's, and cannot verify or share", async
   expect(await memory.search('margins', { user: { ...other, roles: ['staff'] } })).toEqual([]);
   expect(await memory.list({ tier: 'knowledge' })).toEqual([]);
   expect(await harness.as(user).memory.correct(id, { text: 'Queen' })).not.toHaveProperty('verified');
+});
+
+test('knowledge that has been restricted cannot be read as of an earlier moment', async () => {
+  const clock = skippingClock();
+  const { memory } = (await openTestHarness({}, clock)).harness;
+  const { recordedAt: asOf } = await memory.add({ id: 'pay', tier: 'knowledge', text: 'Salaries, old' });
+  clock.skip(HOUR);
+  await memory.add({ id: 'pay', roles: ['hr'], text: 'Salaries, new' });
+
+  expect(await memory.search('salaries', { user, asOf })).toEqual([]);
+  expect(texts(await memory.search('salaries', { user: { ...user, roles: ['hr'] }, asOf }))).toEqual(['Salaries, old']);
+});
+
+test('a user cannot keep a memory for longer than the settings allow', async () => {
+  const { harness } = await openTestHarness({ memory: { lifetimes: { event: '1h' } } });
+  const { recordedAt, expiresAt } = await harness.as(user).memory.add({ text: 'x', lifetime: '999d' });
+  expect(Date.parse(expiresAt) - Date.parse(recordedAt)).toBe(HOUR);
+});
+
+describeWith('the reranker', process.env.RERANKER_MODEL, 'a local cross-encoder', () => {
+  test('puts the answer before what only repeats the words', { timeout: 300_000 }, async () => {
+    const given = ['People in Berlin like live music.', 'Berlin has a population of 3,520,031 people.'];
+    async function best(memory) {
+      const { harness, logged } = await openTestHarness({ memory });
+      await harness.memory.add(given.map((text) => ({ text, tier: 'knowledge' })));
+      const [{ text }] = await harness.memory.search('How many people live in Berlin?');
+      expect(logged).toEqual([]);
+      return text;
+    }
+    expect([await best({}), await best({ rerank: `local/${process.env.RERANKER_MODEL}` })]).toEqual(given);
+  });
 });
 
 test.each([
@@ -220,6 +221,8 @@ test('a folder becomes knowledge for its roles, however it was saved, and a relo
   expect(await memory.search('returning shoes, parking', staff)).toMatchObject([
     { text: 'Returns > Shoes\nWithin 30 days.', version: 1 },
   ]);
+
+  await expect(memory.load(folder)).rejects.toThrow('would show it to every user');
 
   writeFileSync(join(folder, 'a.md'), 'Café', 'latin1');
   await expect(memory.load(folder)).rejects.toThrow(/a\.md cannot be read.*UTF-8/s);

@@ -252,7 +252,7 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
       for await (const [owner, versions] of rebuild(host)) {
         const shelf = await store.shelf(owner);
         await library.meaning?.embed(shelf);
-        await (shelf.linked.length > 0 ? library.mirror?.added(owner) : library.mirror?.removed(owner));
+        await (shelf.linked.length > 0 ? library.mirror?.rebuild(owner) : library.mirror?.removed(owner));
         rebuilt.owners++;
         rebuilt.versions += versions;
       }

@@ -9,7 +9,7 @@ import type { Embedder } from '../../models/embedder.ts';
 import { cosine } from '../../models/embedders/vectors.ts';
 import type { Library } from './library.ts';
 
-const EMBEDDED_AT_ONCE = 64;
+const EMBEDDED_AT_ONCE = 100;
 const NEAREST = 50;
 /** How many are then compared exactly. */
 export const SHORTLIST = 300;

@@ -1,6 +1,6 @@
 // Keeps Neo4j in step with the journals, and walks on it. While it is away, the store answers and nothing is lost.
 import { systemClock } from '../../clock.ts';
-import { messageOf } from '../../errors.ts';
+import { LongreinError, messageOf } from '../../errors.ts';
 import { type Around, aroundInStore } from '../../memory/graph.ts';
 import { MemoryLog } from '../../memory/log.ts';
 import type { Neo4jSettings } from '../../memory/memory.ts';
@@ -51,6 +51,14 @@ export class Mirror {
     if (known) await this.added(owner);
   }
 
+  /** Trusts nothing that Neo4j holds of the owner, and fails if it is away. */
+  async rebuild(owner: string): Promise<void> {
+    await this.#follow(owner, true).catch((cause: unknown) => {
+      const hint = 'Check it with `longrein doctor`, and rebuild again.';
+      throw new LongreinError('neo4j_unavailable', `Neo4j cannot be used: ${messageOf(cause)}`, hint, { cause });
+    });
+  }
+
   /** Brings up to date every owner whose journal has moved since Neo4j last followed it. */
   async catchUp(signal: AbortSignal): Promise<void> {
     const behind = await this.#host.database.query<{ owner: string }>(sql`
@@ -67,9 +75,10 @@ export class Mirror {
   }
 
   /** The note comes first, so that whatever Neo4j holds, a worker knows to look after it. */
-  async #follow(owner: string): Promise<true> {
+  async #follow(owner: string, anew = false): Promise<true> {
     const journal = await this.#note(owner, BEHIND);
-    const { head } = await this.#turns.take(owner, () => this.#graph.follow(journal, () => this.#store.shelf(owner)));
+    const readShelf = () => this.#store.shelf(owner);
+    const { head } = await this.#turns.take(owner, () => this.#graph.follow(journal, readShelf, anew));
     await this.#note(owner, head.seq);
     return true;
   }
