@@ -5,6 +5,7 @@ import type { Host } from '../features/feature.ts';
 import { markErasures, placeOfErasures } from '../features/storage/erasures.ts';
 import { assembleHost } from '../harness.ts';
 import { type AuditProblem, verifyChains } from '../journal/verify.ts';
+import { removeMemories } from '../memory/removal.ts';
 import { recordAudit } from '../runtime/trail.ts';
 import { isoTime } from '../runtime/views.ts';
 import { BACKUP_MARK, type Erasure, erasuresSince, hasMark } from '../stores/backup/erasure-list.ts';
@@ -44,7 +45,9 @@ async function findErasures(deployment: Deployment, { mark }: Backup, { withoutE
 
 async function eraseAgain(host: Host, erasures: AsyncIterable<Erasure>): Promise<Erased> {
   const erased = { users: 0, sessions: 0 };
-  for await (const [kind, id, seq] of erasures) {
+  for await (const erasure of erasures) {
+    if (erasure[0] === 'memory') await removeMemories(host, erasure[1], [erasure[2]], Number(erasure[3]));
+    const [kind, id, seq] = erasure;
     if (kind === 'session') erased.sessions += Number(await deleteAgain(host, id, Number(seq)));
     if (kind !== 'key') continue;
     const [key] = await host.database.query<{ owner: string }>(

@@ -137,8 +137,10 @@ onEachStore('a restore', (newStore) => {
     await Promise.all([say(ANN, 'hers'), say(ANN, 'waits', 'refund'), say(BOB, 'reused'), say(BOB, 'open', 'refund')]);
     await harness.submit({ input: 'charge', user: BOB, session: 'queued' });
     const gone = await say(BOB, 'gone');
+    await harness.memory.add(['kept', 'forgotten'].map((id) => ({ user: BOB, id, text: id })));
     await harness.store.backup(file);
     await harness.store.backup(join(folder, 'newer.backup'));
+    await harness.memory.forget('forgotten', { user: BOB });
     await harness.erase(ANN);
     for (const session of ['gone', 'open', 'queued']) await harness.sessions.delete(session, { user: BOB });
 
@@ -147,6 +149,7 @@ onEachStore('a restore', (newStore) => {
     const restored = await open(target);
     expect(await restored.sessions.list()).toMatchObject([{ session: 'reused' }]);
     expect(await restored.runs.list()).toMatchObject([{ session: 'reused' }]);
+    expect(await restored.memory.list({ user: BOB })).toMatchObject([{ id: 'kept' }]);
     await expect(restored.as(BOB).artifacts.get(gone.artifacts[0].id)).rejects.toThrow('no artifact');
     expect(await restored.audit.verify()).toMatchObject({ ok: true });
 

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../errors.ts';
+import { inBatches } from '../../memory/batches.ts';
 import { type Around, aroundInStore } from '../../memory/graph.ts';
 import { rowIdOf } from '../../memory/log.ts';
 import { type Draft, isShared, type Memory, type StoredMemory } from '../../memory/memory.ts';
@@ -14,8 +15,10 @@ import type { MaskedValue } from '../../runtime/fold/guards.ts';
 import { recordAudit } from '../../runtime/trail.ts';
 import type { Actor } from '../../security/audit/entry.ts';
 import type { User } from '../../security/identity.ts';
+import type { Erasure } from '../../stores/backup/erasure-list.ts';
 import { type Sql, sql } from '../../stores/sql.ts';
 import type { Host } from '../feature.ts';
+import { listErasures } from '../storage/erasures.ts';
 import type { MemorySettings, Rerank } from './keys.ts';
 import { Meaning } from './meaning.ts';
 import { Mirror } from './mirror.ts';
@@ -146,6 +149,10 @@ export class Library {
     const owner = this.ownerOf(act.user, shared);
     const rowIds = ids.map((id) => rowIdOf(host.journal.keyring, owner, id));
     await this.audit(act, 'delete', ids, shared);
+    // So that restoring an older backup does not bring them back.
+    const beforeMs = String(Math.ceil(this.nowMs));
+    for (const some of inBatches(rowIds))
+      await listErasures(host, ...some.map((id): Erasure => ['memory', owner, id, beforeMs]));
     await removeMemories(host, owner, rowIds);
     this.store.drop(owner);
     await this.mirror?.removed(owner);
