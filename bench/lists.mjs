@@ -1,6 +1,7 @@
 // Every list, filter and figure that the console asks for, over HTTP, at 1,000 runs and then at 1,000,000.
 // node bench/lists.mjs [sqlite|postgres] [RUNS]
 // 100 runs are real. The others are copies of their rows, without a journal, over 30 days and 10,000 users.
+// One in ten sleeps, one in a hundred has failed, and one in a thousand waits for an approval.
 import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -44,7 +45,7 @@ const insert = (table, rows) =>
 async function copyOf(number) {
   const user = { id: `user-${number % USERS}`, ...(number < 30 && { tenant: 'small' }) };
   const [name, session] = [number >= 30 && number < 60 ? 'rare' : 'usual', `session-${number}`];
-  const status = number % 100 === 0 ? 'failed' : number % 100 === 1 ? 'waiting' : 'completed';
+  const status = number % 100 === 0 ? 'failed' : number % 10 === 1 ? 'waiting' : 'completed';
   const created_at = Date.now() - 30 * DAY_MS * (1 - number / runs);
   const [id, sessionId, owner] = [addresses.run(user), addresses.session(user, session), addresses.owner(user)];
   const userKey = await opened.keyring.keyOfOwner(owner);
@@ -56,7 +57,13 @@ async function copyOf(number) {
     name_id: addresses.name(session),
     created_at,
   };
-  const wait = { id: `wait_${id}`, runId: id, kind: 'approval', message: 'May I?', actions: ['approve', 'deny'] };
+  const wait = {
+    id: `wait_${id}`,
+    runId: id,
+    kind: number % 1000 === 1 ? 'approval' : 'timer',
+    message: 'May I?',
+    actions: ['approve', 'deny'],
+  };
   const label = seal(labelPlace(sessionId), { user, session });
   return {
     runs: {
@@ -108,15 +115,14 @@ const REQUESTS = [
   [`/v1/runs/${oldRun}`],
   ...['completed', 'failed', 'cancelled'].map((status) => [`/v1/runs?status=${status}`]),
   ['/v1/runs?status=completed', 'small'],
-  ['/v1/runs?status=completed&status=failed'],
   ...['usual', 'rare', 'misspelt'].map((name) => [`/v1/runs?agent=${name}`]),
   ['/v1/runs?agent=rare&status=completed'],
   ['/v1/runs?user=user-77'],
   ['/v1/runs?user=user-77&status=completed'],
   ['/v1/runs?session=session-77'],
   ['/v1/runs?session=session-77&status=completed'],
-  ['/v1/waits?limit=200'],
-  ['/v1/waits?limit=200', 'small'],
+  ['/v1/waits?limit=200&decidable=true'],
+  ['/v1/waits?limit=200&decidable=true', 'small'],
   ['/v1/waits?kind=unknown-outcome'],
   ['/v1/sessions'],
   ['/v1/audit/latest?since=24h'],

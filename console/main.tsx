@@ -16,9 +16,9 @@ import { createRoot } from 'react-dom/client';
 import { Link, Redirect, Route, Router, Switch, useLocation } from 'wouter';
 import { useHashLocation } from 'wouter/use-hash-location';
 import { ApiError, dropToken, useApi } from './api.ts';
+import { EvalsPage } from './evals/evals.tsx';
 import { AuditPage } from './pages/audit.tsx';
 import { ChatPage } from './pages/chat.tsx';
-import { EvalsPage } from './pages/evals.tsx';
 import { InboxPage, useOpenWaits } from './pages/inbox.tsx';
 import { MemoryPage } from './pages/memory.tsx';
 import { OverviewPage } from './pages/overview.tsx';
@@ -67,6 +67,10 @@ function Navigation({ user }: { user: string }) {
   const waiting = useOpenWaits().data?.length;
   return (
     <nav>
+      <title>{[PAGES.find(({ path }) => here.startsWith(path))?.title, 'Longrein'].filter(Boolean).join(' · ')}</title>
+      <button className="skip" onClick={() => document.querySelector('main')?.focus()}>
+        {t('Skip to the page', '跳到正文')}
+      </button>
       <strong className="brand">Longrein</strong>
       {PAGES.map(({ path, title, Icon }) => (
         <Link key={path} href={path} aria-current={here.startsWith(path) ? 'page' : undefined}>
@@ -93,7 +97,7 @@ function App({ signInError }: { signInError?: Error }) {
   return (
     <Router hook={useHashLocation}>
       <Navigation user={me.id} />
-      <main>
+      <main tabIndex={-1}>
         <Switch>
           <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} />}</Route>
           {PAGES.map(({ path, title, Page }) => (

@@ -32,6 +32,10 @@ const TERMS: Record<string, string> = {
   knowledge: t('knowledge', '知识'),
   lesson: t('lesson', '经验'),
   ok: t('ok', '正常'),
+  better: t('better', '变好'),
+  worse: t('worse', '变差'),
+  accepted: t('accepted', '已受理'),
+  invalid: t('invalid', '无效'),
   breaker_open: t('breaker open', '已熔断'),
   queue_long: t('long queue', '队列过长'),
 };
@@ -48,6 +52,14 @@ export const money = (usd?: number): string => (usd === undefined ? '–' : `$${
 export const percent = (share: number): string => `${Math.round(share * 100)}%`;
 export const asText = (value: unknown): string =>
   typeof value === 'string' ? value : (JSON.stringify(value, null, 2) ?? '');
+
+export function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
 
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;

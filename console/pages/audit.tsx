@@ -6,8 +6,6 @@ import { at, request, save, send, useApi, withQuery } from '../api.ts';
 import { Action, Badge, Field, Form, Loaded, Problem, Table } from '../parts/basics.tsx';
 import { count, t, time } from '../words.ts';
 
-const [MOST_READ, MOST_SHOWN] = [5000, 500];
-
 const whoOf = ({ who }: AuditRecord): string => (typeof who === 'string' ? who : who.id);
 
 function Verdict({ ok, records, uncovered, problems }: Verification) {
@@ -24,11 +22,10 @@ function Verdict({ ok, records, uncovered, problems }: Verification) {
 
 export function AuditPage() {
   const [{ words = '', ...filter }, setFilter] = useState<Record<string, string>>({ since: '24h' });
-  const records = useApi<AuditRecord[]>(withQuery('v1/audit', { ...filter, limit: String(MOST_READ) }));
+  const records = useApi<{ records: AuditRecord[]; isWhole: boolean }>(
+    withQuery('v1/audit/latest', { ...filter, words }),
+  );
   const [verification, setVerification] = useState<Verification>();
-  const matches = (record: AuditRecord) => `${record.action} ${record.object} ${record.verdict}`.includes(words);
-  const found = records.data?.filter(matches).toSorted((a, b) => b.at.localeCompare(a.at));
-  const isCut = records.data?.length === MOST_READ || (found?.length ?? 0) > MOST_SHOWN;
   const exportAs = async (format: string) =>
     save(await (await request(withQuery('v1/audit/export', { ...filter, format }))).blob(), `audit.${format}`);
   return (
@@ -48,18 +45,18 @@ export function AuditPage() {
         ))}
       </div>
       {verification && <Verdict {...verification} />}
-      {isCut && (
+      {records.data?.isWhole === false && (
         <p className="quiet">
           {t(
-            'There are more records than these. Narrow the filter, or export them.',
-            '记录未全部显示。请缩小范围或导出。',
+            'These are the newest records. For older ones, narrow the filter or export them.',
+            '仅显示最新的记录。如需更早的记录，请缩小范围或导出。',
           )}
         </p>
       )}
-      <Loaded from={{ data: found, error: records.error }}>
-        {(rows) => (
+      <Loaded from={records}>
+        {(latest) => (
           <Table
-            rows={rows.slice(0, MOST_SHOWN)}
+            rows={latest.records}
             empty={t('No record fits.', '没有符合条件的记录。')}
             columns={[
               [t('Time', '时间'), (record) => time(record.at)],

@@ -8,10 +8,8 @@ import { t } from '../words.ts';
 const KINDS = ['', 'approval', 'unknown-outcome', 'review', 'escalation', 'limit', 'authorization', 'callback'];
 const MOST = 200;
 
-export function useOpenWaits(kind = '') {
-  const { data, error, mutate } = useApi<Wait[]>(withQuery('v1/waits', { limit: String(MOST), kind }), 3000);
-  return { data: data?.filter((wait) => wait.actions.length > 0), isCut: data?.length === MOST, error, mutate };
-}
+export const useOpenWaits = (kind = '') =>
+  useApi<Wait[]>(withQuery('v1/waits', { limit: String(MOST), kind, decidable: 'true' }), 3000);
 
 export function InboxPage() {
   const [kind, setKind] = useState('');
@@ -21,7 +19,9 @@ export function InboxPage() {
       <div className="row">
         <Choice label={t('Kind', '类型')} options={KINDS} onChange={(event) => setKind(event.target.value)} />
       </div>
-      {waits.isCut && <p className="quiet">{t(`These are the newest ${MOST}.`, `仅显示最新的 ${MOST} 条。`)}</p>}
+      {waits.data?.length === MOST && (
+        <p className="quiet">{t(`These are the newest ${MOST}.`, `仅显示最新的 ${MOST} 条。`)}</p>
+      )}
       <Loaded from={waits}>
         {(open) =>
           open.length === 0 ? (

@@ -1,4 +1,5 @@
 import { Link } from 'wouter';
+import type { RaisedAlert } from '../../src/features/console/alerts.ts';
 import type { Run } from '../../src/runtime/run.ts';
 import { at, useApi } from '../api.ts';
 import { Badge, Card, type Column, Figures, Loaded, Table } from '../parts/basics.tsx';
@@ -11,10 +12,14 @@ type Process = {
   models: { name: string; health: string; successRate: number; latencyMs?: number; cost: number }[];
   toolLatency: { boundsMs: number[]; tools: ToolLatency[] };
   memory: { heapUsedBytes: number; heapLimitBytes: number; recalls: { hits: number; misses: number } };
-  alerts: { at: string; message: string }[];
 };
 type Hour = { at: string; total: number; failed: number };
-type Overview = { runs: { byHour: Hour[] }; openWaits: Record<string, number>; process?: Process };
+type Overview = {
+  runs: { byHour: Hour[] };
+  openWaits: Record<string, number>;
+  alerts?: RaisedAlert[];
+  process?: Process;
+};
 
 const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
@@ -65,7 +70,7 @@ function HeatMap({ boundsMs, tools }: Process['toolLatency']) {
   );
 }
 
-function ProcessCards({ models, toolLatency, alerts }: Process) {
+function ProcessCards({ models, toolLatency, alerts }: Process & { alerts: RaisedAlert[] }) {
   return (
     <>
       <div className="columns">
@@ -88,10 +93,15 @@ function ProcessCards({ models, toolLatency, alerts }: Process) {
         </Card>
         <Card title={t('Alerts', '告警')}>
           <Table
-            rows={alerts.slice(0, 8)}
-            empty={t('No alerts.', '没有告警。')}
+            rows={alerts}
+            className="short"
+            empty={t('No alerts in the last week.', '最近一周没有告警。')}
             columns={[
-              [t('Alert', '告警'), (alert) => alert.message, 'wraps'],
+              [
+                t('Alert', '告警'),
+                ({ runId, message }) => (runId ? <Link href={at`/runs/${runId}`}>{message}</Link> : message),
+                'wraps',
+              ],
               [t('Time', '时间'), (alert) => time(alert.at)],
             ]}
           />
@@ -117,13 +127,13 @@ export function OverviewPage() {
   const failures = useApi<Run[]>('v1/runs?status=failed&limit=4', 10_000);
   return (
     <Loaded from={useApi<Overview>('v1/overview', 10_000)}>
-      {({ runs: { byHour }, openWaits, process }) => (
+      {({ runs: { byHour }, openWaits, alerts = [], process }) => (
         <>
           <Figures
             of={[
               [t('Runs in 24 h', '24 小时运行数'), count(sum(byHour.map((hour) => hour.total)))],
               [t('Failed in 24 h', '24 小时失败数'), count(sum(byHour.map((hour) => hour.failed)))],
-              [t('Open waits', '待办'), count(sum(Object.values(openWaits)))],
+              [t('Open waits', '待办'), count(sum(Object.values({ ...openWaits, timer: 0 })))],
               ...(process ? processFigures(process) : []),
             ]}
           />
@@ -150,7 +160,7 @@ export function OverviewPage() {
               </Loaded>
             </Card>
           </div>
-          {process && <ProcessCards {...process} />}
+          {process && <ProcessCards {...process} alerts={alerts} />}
         </>
       )}
     </Loaded>

@@ -2,6 +2,7 @@ import { diffWordsWithSpace } from 'diff';
 import { useDeferredValue, useState } from 'react';
 import type { PromptInfo } from '../../src/features/context/prompts-api.ts';
 import { at, send, useApi } from '../api.ts';
+import { Canary } from '../evals/canary.tsx';
 import { Action, Area, Card, Choice, Empty, Field, Form, Loaded } from '../parts/basics.tsx';
 import { percent, t } from '../words.ts';
 
@@ -123,6 +124,7 @@ export function PromptsPage() {
               />
             </div>
             <Prompt prompt={prompt} onChanged={() => prompts.mutate()} />
+            {prompt.canary && <Canary key={prompt.canary.version} prompt={prompt.name} />}
           </>
         );
       }}

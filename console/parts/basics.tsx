@@ -17,6 +17,13 @@ export const Card = ({ title, children }: { title: string; children: ReactNode }
   </section>
 );
 
+export const Text = ({ label, children }: { label: string; children: string }) => (
+  <>
+    <h3>{label}</h3>
+    <pre>{children}</pre>
+  </>
+);
+
 export const Problem = ({ error }: { error?: { message: string; hint?: string } }) =>
   error && (
     <div className="problem" role="alert">
@@ -47,15 +54,16 @@ export const Figures = ({ of }: { of: [label: string, value: ReactNode][] }) => 
 
 export type Column<Row> = [title: string, cell: (row: Row) => ReactNode, className?: string];
 
-export function Table<Row>({ rows, columns, empty }: { rows: Row[]; columns: Column<Row>[]; empty: string }) {
+export function Table<Row>(props: { rows: Row[]; columns: Column<Row>[]; empty: string; className?: string }) {
+  const { rows, columns, empty } = props;
   if (rows.length === 0) return <Empty>{empty}</Empty>;
   return (
-    <div className="table">
+    <div className={`table ${props.className ?? ''}`}>
       <table>
         <thead>
           <tr>
-            {columns.map(([title, , className]) => (
-              <th key={title} className={className}>
+            {columns.map(([title, , className], at) => (
+              <th key={at} className={className}>
                 {title}
               </th>
             ))}
@@ -64,8 +72,8 @@ export function Table<Row>({ rows, columns, empty }: { rows: Row[]; columns: Col
         <tbody>
           {rows.map((row, index) => (
             <tr key={index}>
-              {columns.map(([title, cell, className]) => (
-                <td key={title} className={className}>
+              {columns.map(([, cell, className], at) => (
+                <td key={at} className={className}>
                   {cell(row)}
                 </td>
               ))}

@@ -2,7 +2,7 @@ import { useState } from 'react';
 import { Link } from 'wouter';
 import type { Run, Wait } from '../../src/runtime/run.ts';
 import { at, send, useAction } from '../api.ts';
-import { asText, t, time } from '../words.ts';
+import { asText, jsonOrText, t, time } from '../words.ts';
 import { Area, Badge, Field, Problem } from './basics.tsx';
 
 type Choice = Wait['actions'][number];
@@ -20,14 +20,6 @@ const IN_DOUBT: Record<Choice, string> = {
   deny: t('It did not: leave it', '未执行，不再执行'),
 };
 
-function readResult(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
-
 /** One wait, with what a person needs in order to decide it. */
 export function WaitCard({ wait, onDecided }: { wait: Wait; onDecided: (run: Run) => unknown }) {
   const shownArgs = asText(wait.args);
@@ -42,7 +34,7 @@ export function WaitCard({ wait, onDecided }: { wait: Wait; onDecided: (run: Run
       action,
       ...(note && { note }),
       ...(action === 'approve' && args !== shownArgs && { args: JSON.parse(args) as unknown }),
-      ...(action === 'resolve' && { result: readResult(result) }),
+      ...(action === 'resolve' && { result: jsonOrText(result) }),
     };
     await onDecided(await send<Run>(at`v1/waits/${wait.id}`, 'POST', decision));
   }

@@ -1,3 +1,4 @@
+import type { KeyboardEvent } from 'react';
 import type { RunEvent } from '../../src/runtime/records.ts';
 import { Card } from '../parts/basics.tsx';
 import { count, duration, t } from '../words.ts';
@@ -16,12 +17,23 @@ export function Waterfall({
   const startMs = spans.reduce((first, span) => Math.min(first, span.startMs), Infinity);
   const wholeMs = spans.reduce((last, span) => Math.max(last, endOf(span) - startMs), 1);
   const share = (ms: number): string => `${(ms / wholeMs) * 99}%`;
+
+  /** The rows are one stop of the Tab key, since a run may have thousands. */
+  function moveByKey(event: KeyboardEvent<HTMLElement>): void {
+    const index = { ArrowUp: chosen - 1, ArrowDown: chosen + 1, Home: 0, End: spans.length - 1 }[event.key];
+    if (index === undefined || !spans[index]) return;
+    event.preventDefault();
+    choose(index);
+    (event.currentTarget.children[index] as HTMLElement).focus();
+  }
+
   return (
-    <div className="waterfall">
+    <div className="waterfall" onKeyDown={moveByKey}>
       {spans.map((span, index) => (
         <button
           key={index}
           aria-pressed={index === chosen}
+          tabIndex={index === chosen ? 0 : -1}
           data-kind={span.isBad ? 'bad' : span.kind}
           onClick={() => choose(index)}
         >

@@ -1,56 +1,60 @@
 import { useState } from 'react';
-import { useLocation } from 'wouter';
+import type { Feedback } from '../../src/evals/feedback.ts';
 import type { Replay } from '../../src/evals/replay.ts';
 import type { Run } from '../../src/runtime/run.ts';
 import { at, send, useApi } from '../api.ts';
-import { Action, Area, Card, Field, Form, Problem } from '../parts/basics.tsx';
-import { percent, t } from '../words.ts';
+import { Action, Card, Field, Problem, Text } from '../parts/basics.tsx';
+import { asText, percent, t } from '../words.ts';
 
-/** Rating, replaying and forking a run that has ended. */
+function Replayed({ same, difference, unchecked }: Replay) {
+  if (same) return <p className="good">{t("Today's code takes the same steps.", '当前代码的执行步骤相同。')}</p>;
+  if (!difference)
+    return (
+      <Problem error={{ message: t('Not all could be checked.', '部分内容无法核对。'), hint: unchecked.join(' ') }} />
+    );
+  const { step, kind, message, recorded, replayed } = difference;
+  return (
+    <>
+      <Problem error={{ message: t(`It differs at step ${step}.`, `第 ${step} 步出现差异。`), hint: message }} />
+      {kind !== 'definitions' && recorded !== undefined && (
+        <>
+          <Text label={t('Recorded', '原记录')}>{asText(recorded)}</Text>
+          <Text label={t('Replayed', '重放结果')}>{asText(replayed)}</Text>
+        </>
+      )}
+    </>
+  );
+}
+
+/** Rating and replaying a run that has ended. */
 export function Review({ run }: { run: Run }) {
-  const [, navigate] = useLocation();
   const path = at`v1/runs/${run.id}`;
-  const feedback = useApi<{ score: number; comment?: string }[]>(`${path}/feedback`);
+  const feedback = useApi<Feedback[]>(`${path}/feedback`);
+  const [comment, setComment] = useState('');
   const [replay, setReplay] = useState<Replay>();
-  const rate = (score: number) => () => send(`${path}/feedback`, 'POST', { score }).then(() => feedback.mutate());
-
-  async function fork({ step, instructions, model }: Record<string, string>): Promise<void> {
-    const changes = { at: Number(step), instructions: instructions || undefined, model: model || undefined };
-    navigate(at`/runs/${(await send<Run>(`${path}/fork`, 'POST', changes)).id}`);
-  }
-
+  const rate = (score: number) => async () => {
+    await send(`${path}/feedback`, 'POST', { score, comment });
+    setComment('');
+    await feedback.mutate();
+  };
   return (
     <Card title={t('Review', '复盘')}>
-      <div className="row">
+      <div className="row wait">
+        <Field label={t('Comment', '评语')} value={comment} onChange={(event) => setComment(event.target.value)} />
         <Action work={rate(1)}>{t('Good', '好评')}</Action>
         <Action work={rate(0)}>{t('Bad', '差评')}</Action>
         <Action work={async () => setReplay(await send(`${path}/replay`, 'POST'))}>{t('Replay', '重放')}</Action>
       </div>
-      {feedback.data?.map(({ score, comment }, index) => (
+      {feedback.data?.map(({ score, from, comment: said }, index) => (
         <p key={index}>
-          {t('Rated', '评分')} {percent(score)} {comment}
+          <strong>
+            {t('Rated', '评分')} {percent(score)}
+          </strong>{' '}
+          <span className="quiet">{from === 'user' ? t('by its user', '来自用户') : t('by staff', '来自员工')}</span>{' '}
+          {said}
         </p>
       ))}
-      {replay?.same && <p className="good">{t("Today's code takes the same steps.", '当前代码的执行步骤相同。')}</p>}
-      <Problem error={replay?.difference} />
-      {run.agent && run.steps > 0 && (
-        <details>
-          <summary>{t('Try a change, with no real write', '试验修改（不会真实写入）')}</summary>
-          <Form submit={t('Fork', '分叉')} onSubmit={fork}>
-            <Field
-              label={t('From step', '起始步骤')}
-              name="step"
-              type="number"
-              min={1}
-              max={run.steps}
-              defaultValue={1}
-              required
-            />
-            <Field label={t('Another model', '其他模型')} name="model" />
-            <Area label={t('Other instructions', '其他指令')} name="instructions" />
-          </Form>
-        </details>
-      )}
+      {replay && <Replayed {...replay} />}
     </Card>
   );
 }

@@ -51,7 +51,7 @@ function Steps({ run }: { run: Run }) {
             )}
             {hasEnded(run.status) && <Review run={run} />}
           </div>
-          {spans[chosen] && <Step key={chosen} runId={run.id} span={spans[chosen]} />}
+          {spans[chosen] && <Step key={chosen} run={run} span={spans[chosen]} />}
         </div>
       )}
     </Loaded>

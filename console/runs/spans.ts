@@ -11,6 +11,10 @@ export type Span = {
   isBad?: boolean;
   /** Which of the run's requests to a model it is. */
   request?: number;
+  /** The answer that it is or belongs to. */
+  step?: number;
+  /** A call's id or, in a workflow, its step's key. */
+  callKey?: string;
   events: RunEvent[];
 };
 
@@ -42,7 +46,9 @@ export function spansOf(events: readonly RunEvent[]): Span[] {
   const spans: Span[] = [];
   const byId = new Map<string, Span>();
   const toolNames = new Map<string, string>();
-  let requests = 0;
+  const keys = new Map<string, string>();
+  const callOfWait = new Map<string, string | undefined>();
+  let [requests, steps] = [0, 0];
   // A request's start is not journaled: it follows on whatever the run did last.
   let readyMs = events[0]?.atMs ?? 0;
 
@@ -59,16 +65,30 @@ export function spansOf(events: readonly RunEvent[]): Span[] {
     if (type === 'model.answered' || type === 'model.failed' || type === 'model.interrupted') {
       const name = 'model' in event ? event.model : t('Interrupted', '已中断');
       const isBad = type !== 'model.answered';
-      spans.push({ kind: 'model', name, startMs: readyMs, endMs: atMs, isBad, request: ++requests, events: [event] });
+      const request = 'purpose' in event ? undefined : ++requests;
+      const step = isBad ? undefined : ++steps;
+      spans.push({ kind: 'model', name, startMs: readyMs, endMs: atMs, isBad, request, step, events: [event] });
       if (type === 'model.answered') for (const call of event.calls ?? []) toolNames.set(call.id, call.name);
-    } else if (type === 'step.proposed') toolNames.set(event.callId, event.tool ?? event.key);
-    else if (type === 'wait.opened') join(event.wait.id, event, { kind: 'wait', name: term(event.wait.kind) });
-    else if (type === 'wait.closed') join(event.waitId, event, { kind: 'wait', name: event.waitId }).endMs = atMs;
-    else if (/^(tool|child)\./.test(type) && type !== 'tool.screened' && 'callId' in event && event.callId) {
+    } else if (type === 'step.proposed') {
+      toolNames.set(event.callId, event.tool ?? event.key);
+      keys.set(event.callId, event.key);
+    } else if (type === 'wait.opened') {
+      join(event.wait.id, event, { kind: 'wait', name: term(event.wait.kind) });
+      callOfWait.set(event.wait.id, event.wait.callId);
+    } else if (type === 'wait.closed') {
+      join(event.waitId, event, { kind: 'wait', name: event.waitId }).endMs = atMs;
+      // A verdict may settle the call. If not, its next event takes it up again.
+      const call = byId.get(callOfWait.get(event.waitId) ?? '');
+      if (call) call.endMs = atMs;
+    } else if (/^(tool|child)\./.test(type) && type !== 'tool.screened' && 'callId' in event && event.callId) {
       const span = join(event.callId, event, { kind: 'tool', name: toolNames.get(event.callId) ?? event.callId });
+      Object.assign(span, { step: steps, callKey: keys.get(event.callId) ?? event.callId });
+      if (type === 'tool.started') span.endMs = undefined;
       if (type === 'tool.doubted') span.isBad = true;
-      if (type === 'tool.finished')
-        Object.assign(span, { endMs: atMs, isBad: !['ok', 'duplicate', 'pending'].includes(event.result.outcome) });
+      if (type === 'tool.finished') {
+        span.isBad = !['ok', 'duplicate', 'pending'].includes(event.result.outcome);
+        span.endMs = atMs;
+      }
     }
     if (/^(run|plan|tool|wait)\.|^model\.(answered|failed|consulted)|^context\.compacted/.test(type)) readyMs = atMs;
   }

@@ -1,49 +1,12 @@
-import { useState } from 'react';
 import { Link } from 'wouter';
-import type { Message, ToolCall } from '../../src/messages/message.ts';
 import type { RunEvent } from '../../src/runtime/records.ts';
-import { at, useApi } from '../api.ts';
-import { Card, Loaded, Problem } from '../parts/basics.tsx';
-import { asText, count, t } from '../words.ts';
+import type { Run } from '../../src/runtime/run.ts';
+import { at } from '../api.ts';
+import { Card, Problem, Text } from '../parts/basics.tsx';
+import { asText, count, t, term } from '../words.ts';
+import { ForkFromHere } from './fork.tsx';
+import { Request, withCalls } from './request.tsx';
 import type { Span } from './spans.ts';
-
-const LATEST_MESSAGES = 20;
-
-const Text = ({ label, children }: { label: string; children: string }) => (
-  <>
-    <h3>{label}</h3>
-    <pre>{children}</pre>
-  </>
-);
-
-const withCalls = (text: string, calls: ToolCall[] = []): string =>
-  [text, ...calls.map((call) => `${call.name}(${call.arguments})`)].filter(Boolean).join('\n');
-
-function Request({ runId, number }: { runId: string; number: number }) {
-  const request = useApi<{ instructions: string; tools: string[]; messages: Message[] }>(
-    at`v1/runs/${runId}/requests/${number}`,
-  );
-  const [shown, setShown] = useState(LATEST_MESSAGES);
-  return (
-    <Loaded from={request}>
-      {({ instructions, tools, messages }) => (
-        <>
-          <h2>{t('What the model was sent', '发送给模型的内容')}</h2>
-          <Text label={t('Instructions', '指令')}>{instructions}</Text>
-          {tools.length > 0 && <Text label={t('Tools', '工具')}>{tools.join(', ')}</Text>}
-          {messages.length > shown && (
-            <button onClick={() => setShown(Infinity)}>{t('Show earlier messages', '显示更早的消息')}</button>
-          )}
-          {messages.slice(-shown).map((message, index) => (
-            <Text key={index} label={message.role === 'tool' ? `tool · ${message.name}` : message.role}>
-              {withCalls(message.content, message.role === 'assistant' ? message.calls : [])}
-            </Text>
-          ))}
-        </>
-      )}
-    </Loaded>
-  );
-}
 
 function EventView({ event }: { event: RunEvent }) {
   switch (event.type) {
@@ -60,7 +23,7 @@ function EventView({ event }: { event: RunEvent }) {
     case 'tool.started':
       return <Text label={t('Arguments', '参数')}>{asText(event.input)}</Text>;
     case 'tool.finished':
-      return <Text label={`${t('Result', '结果')} · ${event.result.outcome}`}>{event.result.content}</Text>;
+      return <Text label={`${t('Result', '结果')} · ${term(event.result.outcome)}`}>{event.result.content}</Text>;
     case 'tool.failed':
     case 'tool.doubted':
       return <Problem error={{ message: event.cause }} />;
@@ -77,11 +40,17 @@ function EventView({ event }: { event: RunEvent }) {
   }
 }
 
-export const Step = ({ runId, span }: { runId: string; span: Span }) => (
-  <Card title={span.name}>
-    {span.events.map((event, index) => (
-      <EventView key={index} event={event} />
-    ))}
-    {span.request && <Request runId={runId} number={span.request} />}
-  </Card>
-);
+export function Step({ run, span }: { run: Run; span: Span }) {
+  const { step, callKey } = span;
+  // An agent's call can be changed only where an answer followed it.
+  const canFork = step !== undefined && (!run.agent || step + Number(Boolean(callKey)) <= run.steps);
+  return (
+    <Card title={span.name}>
+      {span.events.map((event, index) => (
+        <EventView key={index} event={event} />
+      ))}
+      {canFork && <ForkFromHere run={run} span={{ ...span, step }} />}
+      {span.request && <Request runId={run.id} number={span.request} />}
+    </Card>
+  );
+}

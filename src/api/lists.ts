@@ -24,8 +24,10 @@ export interface RunsApi {
 }
 
 export interface WaitsApi {
-  /** The open ones. */
-  list(filter?: ListFilter & { session?: string; runId?: string; kind?: Wait['kind'] }): Promise<Wait[]>;
+  /** The open ones. `decidable` leaves out timers. */
+  list(
+    filter?: ListFilter & { session?: string; runId?: string; kind?: Wait['kind']; decidable?: boolean },
+  ): Promise<Wait[]>;
 }
 
 export interface SessionsApi {
@@ -107,9 +109,10 @@ export function waitsApi(runtime: Runtime, within: Scope = {}): WaitsApi {
     list: (filter = {}) =>
       runtime.operate(() =>
         runtime.records.waits({
-          ...checkFilter(runtime, filter, ['session', 'runId', 'kind'], within),
+          ...checkFilter(runtime, filter, ['session', 'runId', 'kind', 'decidable'], within),
           runId: filter.runId,
           kind: filter.kind,
+          decidable: filter.decidable,
         }),
       ),
   };

@@ -10,6 +10,7 @@ import { suggest } from '../spelling.ts';
 import { eventsUpTo, type Recording, stateAfter } from './recording.ts';
 import type { Rehearsal } from './rehearsal.ts';
 
+type At = number | string;
 type Results = Record<string, unknown>;
 
 export type ForkPoint = {
@@ -32,7 +33,7 @@ function requireKnown(results: Results, known: string[], problem: (stray: string
   if (stray) throw new LongreinError('invalid_task', problem(stray), suggest(stray, known));
 }
 
-function withResults(history: Message[], results: Results, at: number): Message[] {
+function withResults(history: Message[], results: Results, at: At): Message[] {
   const ids = history.flatMap((message) => (message.role === 'tool' ? [message.callId] : []));
   requireKnown(results, ids, (stray) => `No call ${stray} was made before step ${at}.`);
   return history.map((message) =>
@@ -42,7 +43,7 @@ function withResults(history: Message[], results: Results, at: number): Message[
   );
 }
 
-export function agentPoint(recording: Recording, results: Results, at = 1): ForkPoint {
+export function agentPoint(recording: Recording, results: Results, at: At = 1): ForkPoint {
   const past = eventsUpTo(recording, at);
   const whole = past.filter((event) => !changesViewOnly(event));
   const { history, run = recording.run, context } = stateAfter(whole);
@@ -72,7 +73,7 @@ export function agentPoint(recording: Recording, results: Results, at = 1): Fork
 export function workflowPoint(
   { before, events, run, calls, stepResults }: Recording,
   results: Results,
-  given?: number,
+  given?: At,
 ): ForkPoint {
   const undoneFrom = events.findIndex(({ type }) => type === 'workflow.unwinding');
   const forward = undoneFrom < 0 ? events : events.slice(0, undoneFrom);
@@ -81,10 +82,14 @@ export function workflowPoint(
   );
   const byKey = new Map(proposals.values().map((proposal) => [proposal.key, proposal]));
   const keys = [...stepResults.keys()].filter((key) => byKey.has(key));
-  requireKnown(results, [...byKey.keys()], (stray) => `The run has no step "${stray}".`);
+  requireKnown(
+    { ...results, ...(typeof given === 'string' && { [given]: true }) },
+    [...byKey.keys()],
+    (stray) => `The run has no step "${stray}".`,
+  );
   // What follows a changed result may go another way.
   const changedAt = keys.findIndex((key) => Object.hasOwn(results, key));
-  const at = given ?? changedAt + 2;
+  const at = typeof given === 'string' ? [...keys, given].indexOf(given) + 1 : (given ?? changedAt + 2);
   if (at > keys.length + 1)
     throw new LongreinError('invalid_task', `The run has no step ${at}.`, `Choose one from 1 to ${keys.length + 1}.`);
   const kept = keys.slice(0, Math.min(at - 1, changedAt < 0 ? Infinity : changedAt + 1));

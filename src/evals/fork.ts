@@ -14,8 +14,8 @@ import { agentPoint, workflowPoint } from './fork-points.ts';
 import type { Recording } from './recording.ts';
 
 export type ForkOptions = {
-  /** The first step that is taken again. 1 by default; in a workflow, the one after the first changed result. */
-  at?: number;
+  /** The first step that is taken again: 1 by default. A workflow's may be a key, and is by default the one after the first changed result. */
+  at?: number | string;
   /** In place of the agent's `instructions`, or those of a workflow's agents. */
   instructions?: string;
   /** The name of a model in the config. */
@@ -27,7 +27,9 @@ export type ForkOptions = {
 };
 
 const optionsSchema = z.strictObject({
-  at: field.count.optional(),
+  at: field
+    .oneOf([field.count, field.name], (value) => (typeof value === 'string' ? field.name : field.count))
+    .optional(),
   instructions: field.text.optional(),
   model: field.name.optional(),
   results: z.record(z.string(), z.unknown()).optional(),

@@ -86,8 +86,8 @@ export async function readRecording({ journal }: Host, row: StoredRun): Promise<
 }
 
 /** The session's events up to the moment when the model was asked for this step. */
-export function eventsUpTo({ steps, before, events, task }: Recording, step: number): JournalEvent[] {
-  const found = Number.isInteger(step) ? steps[step - 1] : undefined;
+export function eventsUpTo({ steps, before, events, task }: Recording, step: number | string): JournalEvent[] {
+  const found = typeof step === 'number' ? steps[step - 1] : undefined;
   if (found) return [...before, ...events.slice(0, found.at)];
   const hint = steps.length > 0 ? `Choose one from 1 to ${steps.length}.` : 'No model has answered in it.';
   throw new LongreinError('invalid_task', `The run ${task.runId} has no step ${step}.`, hint);

@@ -90,7 +90,8 @@ export type Letter = {
 export type Page = { limit: number; before?: string };
 export type Scope = { owner?: string; tenant?: string };
 export type RunFilter = Page & Scope & { id?: string; nameId?: string; name?: string; statuses?: string[] };
-export type WaitFilter = Page & Scope & { id?: string; runId?: string; nameId?: string; kind?: string };
+export type WaitFilter = Page &
+  Scope & { id?: string; runId?: string; nameId?: string; kind?: string; decidable?: boolean };
 
 /** `wrapped` is empty once the key has been destroyed. */
 export type KeyRow = { id: string; wrapped: Bytes };

@@ -21,11 +21,14 @@ export function withGroups({ tenant, statuses = STATUSES, name }: Groups): Sql {
     UNION ALL SELECT status, ${nameAfter(sql`g.status`, sql`g.name`)} FROM groups AS g WHERE name IS NOT NULL)`;
 }
 
-export const inGroup = (tenant: string): Sql => sql`status = g.status AND tenant = ${tenant} AND name = g.name`;
-
-/** Selects the ids of each group's page. `page` is the end of a query, from its FROM. */
-export function idsByGroup(dialect: Dialect, groups: Groups, page: Sql): Sql {
-  return dialect === 'postgres'
-    ? sql`${withGroups(groups)} SELECT r.id FROM groups AS g, LATERAL (SELECT id ${page}) AS r`
-    : sql`${withGroups(groups)} SELECT r.id FROM groups AS g CROSS JOIN longrein_runs AS r WHERE r.id IN (SELECT id ${page})`;
+/** Selects the ids of the newest runs that are `older`, from the newest of each group. */
+export function newestOfGroups(dialect: Dialect, groups: Groups, older: Sql, limit: number): Sql {
+  const runs = sql`FROM longrein_runs WHERE status = g.status AND tenant = ${groups.tenant} AND ${older}`;
+  const newest = sql`created_at DESC, id DESC LIMIT ${limit}`;
+  // Given `name =`, PostgreSQL may walk the index of times instead, to its end for a group that is small.
+  const ofGroup =
+    dialect === 'postgres'
+      ? sql`LATERAL (SELECT id, created_at ${runs} AND name BETWEEN g.name AND g.name ORDER BY name DESC, ${newest}) AS r`
+      : sql`longrein_runs WHERE id IN (SELECT id ${runs} AND name = g.name ORDER BY ${newest})`;
+  return sql`${withGroups(groups)} SELECT id FROM groups AS g CROSS JOIN ${ofGroup} ORDER BY ${newest}`;
 }

@@ -19,7 +19,7 @@ import type {
 import { SYSTEM_KEYS } from '../journal/system-keys.ts';
 import { Claims, insertSessions, newLease, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
-import { idsByGroup, inGroup } from './run-groups.ts';
+import { newestOfGroups } from './run-groups.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
 import { IS_QUEUED, IS_TIMED } from './tables/journal.ts';
 
@@ -33,12 +33,12 @@ const TIMED = new Sql(IS_TIMED);
 export const inScope = ({ owner, tenant }: Scope): Sql =>
   allOf(matches(sql`owner`, owner), matches(sql`tenant`, tenant));
 
+const olderThan = (table: Sql, { before }: Page): Sql =>
+  allOf(before !== undefined && sql`(created_at, id) < (SELECT created_at, id FROM ${table} WHERE id = ${before})`);
+
 /** The end of a query for one page of `table`, newest first. */
-function newestFirst(table: Sql, where: Sql, { before, limit }: Page): Sql {
-  const older =
-    before !== undefined && sql`(created_at, id) < (SELECT created_at, id FROM ${table} WHERE id = ${before})`;
-  return sql`FROM ${table} WHERE ${allOf(where, older)} ORDER BY created_at DESC, id DESC LIMIT ${limit}`;
-}
+const newestFirst = (table: Sql, where: Sql, page: Page): Sql =>
+  sql`FROM ${table} WHERE ${where} AND ${olderThan(table, page)} ORDER BY created_at DESC, id DESC LIMIT ${page.limit}`;
 
 /** One after the user's last queued task, but never before the front: a newcomer waits for one task of each other user. */
 const takeTurn = (session: string, priority: number): Sql => sql`
@@ -186,12 +186,12 @@ export class SqlStore implements Store {
 
   listRuns(filter: RunFilter): Promise<StoredRun[]> {
     const { id, owner, nameId, tenant, name, statuses } = filter;
-    const page = (where: Sql): Sql => newestFirst(sql`longrein_runs`, where, filter);
+    const table = sql`longrein_runs`;
     const byGroup = tenant !== undefined && (id ?? owner ?? nameId) === undefined;
     // Most runs have completed, so for those any other index narrows more than that of statuses.
     const status = statuses?.includes('completed') ? sql`status || ''` : sql`status`;
     const where = byGroup
-      ? sql`id IN (${idsByGroup(this.database.dialect, { tenant, name, statuses }, page(inGroup(tenant)))})`
+      ? sql`id IN (${newestOfGroups(this.database.dialect, { tenant, name, statuses }, olderThan(table, filter), filter.limit)})`
       : allOf(
           inScope(filter),
           matches(sql`id`, id),
@@ -200,7 +200,8 @@ export class SqlStore implements Store {
           statuses && sql`${status} IN (${statuses})`,
         );
     return this.database.query(sql`
-      SELECT ${OWNED}, session, name, status, first_seq AS "firstSeq", last_seq AS "lastSeq", view ${page(where)}`);
+      SELECT ${OWNED}, session, name, status, first_seq AS "firstSeq", last_seq AS "lastSeq", view
+      ${newestFirst(table, where, filter)}`);
   }
 
   listWaits(filter: WaitFilter): Promise<StoredWait[]> {
@@ -210,6 +211,7 @@ export class SqlStore implements Store {
       matches(sql`run_id`, filter.runId),
       matches(sql`name_id`, filter.nameId),
       matches(sql`kind`, filter.kind),
+      (filter.decidable || (filter.kind ?? 'timer') !== 'timer') && sql`kind <> 'timer'`,
     );
     return this.database.query(sql`
       SELECT ${OWNED}, session, run_id AS "runId", kind, status, view

@@ -1,8 +1,11 @@
+import { readFileSync } from 'node:fs';
+import { defineWorkflow } from 'longrein';
 import { expect, test } from 'vitest';
 import { describeWith } from '../support/needs.ts';
+import { newSqlite } from '../support/stores.ts';
 import { CHROMIUM, serveShop, useBrowser } from './shop.ts';
 
-describeWith('chromium', CHROMIUM, "the console's overview, memory and evals", () => {
+describeWith('chromium', CHROMIUM, "the console's pages", () => {
   const open = useBrowser();
 
   test('the overview shows failures and the latency of tools', async () => {
@@ -13,6 +16,7 @@ describeWith('chromium', CHROMIUM, "the console's overview, memory and evals", (
     await go('Overview');
     await page.getByRole('region', { name: 'Tool latency' }).getByText('check_policy').waitFor();
     await page.getByRole('region', { name: 'Latest failures' }).getByText('provider refused').waitFor();
+    await page.getByRole('region', { name: 'Alerts' }).getByRole('link', { name: 'provider refused' }).waitFor();
     await shoot('overview');
   });
 
@@ -60,19 +64,162 @@ describeWith('chromium', CHROMIUM, "the console's overview, memory and evals", (
     const run = await harness.execute({ input: 'Quote this' });
     const { page, go, press, see, shoot } = await open(await harness.consoleLink(url));
     await go('Evals');
-    await page.getByRole('row', { name: /says italic 0 \/ 1 .*italic/ }).waitFor();
+    await page.getByRole('row', { name: 'says italic 0 / 1' }).getByText('lacks "italic"').click();
     await shoot('evals');
 
     await page.goto(`${url}/#/runs/${run.id}`);
+    await page.getByLabel('Comment').fill('Too loud.');
     await press('Bad');
-    await see('Rated 0%');
+    await see(/Rated 0% by staff Too loud/);
     await press('Replay');
     await see('takes the same steps');
-    await page.getByText('Try a change').click();
+    await page.getByText('Fork from here').click();
     await page.getByLabel('Other instructions').fill('Be brief.');
     await shoot('review');
     await press('Fork');
     await page.locator('pre', { hasText: 'Be brief.' }).waitFor();
     expect(model.requests.at(-1).instructions).toBe('Be brief.');
+  });
+
+  test("two reports are compared case by case, and so are a canary's arms", async () => {
+    const { harness, url } = await serveShop({ agent: { prompt: 'returns' } });
+    for (const [name, words] of [
+      ['before', ['bold', 'no', 'bold']],
+      ['after', ['no', 'bold', 'bold']],
+    ]) {
+      const cases = ['greets', 'refunds', 'declines'].map((title, at) => ({
+        name: title,
+        input: 'Quote it',
+        expect: { contains: words[at] },
+      }));
+      await harness.evals.save(await harness.evals.run(cases, { name, repeats: 2 }));
+    }
+    await harness.prompts.publish('returns', 'Take returns within 30 days.', { canary: 0.5 });
+    const inputs = Array.from({ length: 40 }, (_, n) => (n % 5 ? 'Quote this' : 'Summarise my orders'));
+    await Promise.all(inputs.map((input) => harness.execute({ input })));
+    const { stable, canary } = await harness.compare('returns');
+
+    const { page, go, press, shoot } = await open(await harness.consoleLink(url));
+    await go('Evals');
+    await press('Compare');
+    const rows = page.getByRole('region', { name: 'Cases' }).getByRole('row');
+    await expect
+      .poll(() => rows.allInnerTexts())
+      .toEqual(
+        [/Case/, /greets\s+0 \/ 2\s+2 \/ 2\s+worse/, /refunds\s+2 \/ 2\s+0 \/ 2\s+better/, /declines/].map((row) =>
+          expect.stringMatching(row),
+        ),
+      );
+    await page.getByRole('row', { name: 'Passed 67% 67%' }).waitFor();
+    const [was, is] = [stable, canary].map(({ failures: { bad, of } }) => `\\(${bad} / ${of}\\)`);
+    await page.getByRole('row', { name: new RegExp(`Failures .*${was} .*${is}`) }).waitFor();
+    await shoot('comparison');
+  });
+
+  test('a run is forked from a call with another result, and a workflow from one of its steps', async () => {
+    const double = defineWorkflow({
+      name: 'double',
+      run: async (flow) => ({ twice: 2 * (await flow.step('count', () => 4)) }),
+    });
+    const { harness, url, model, refund } = await serveShop({ workflows: [double] });
+    const { page, press, see } = await open(await harness.consoleLink(url));
+    await see('Sign out');
+    async function fork(task, call, result) {
+      await page.goto(`${url}/#/runs/${(await harness.execute(task)).id}`);
+      await page.getByRole('button', { name: call }).first().click();
+      await page.getByText('Fork from here').click();
+      await page.getByLabel('Another result').fill(result);
+      await press('Fork');
+    }
+    await fork({ agent: 'main', input: 'Refund my order' }, /^check_policy/, 'Not refundable.');
+    await page.locator('pre', { hasText: 'Not refundable.' }).waitFor();
+    expect(model.requests.at(-1).messages[2]).toMatchObject({ role: 'tool', content: 'Not refundable.' });
+    expect(refund.execute).not.toHaveBeenCalled();
+    await fork({ workflow: 'double', input: {} }, /^count/, '21');
+    await see('"twice": 42');
+  });
+
+  test('a replay that differs shows the step and both texts', async () => {
+    const store = await newSqlite();
+    const run = await (await serveShop({ store })).harness.execute({ input: 'Quote this' });
+    const { harness, url } = await serveShop({ store, agent: { instructions: 'Be curt.', settings: { temperature: 0 } } });
+    const { page, press, see, shoot } = await open(await harness.consoleLink(url));
+    await see('Sign out');
+    await page.goto(`${url}/#/runs/${run.id}`);
+    await press('Replay');
+    await see('It differs at step 1.');
+    await see('Be curt.');
+    await see('The config has changed since.');
+    await shoot('replay');
+  });
+
+  test('the audit is filtered, and exported in both formats', async () => {
+    const { harness, url } = await serveShop();
+    for (const id of ['ann', 'bob']) await harness.execute({ input: 'Refund my order', user: { id } });
+    const { page, go, press } = await open(await harness.consoleLink(url));
+    await go('Audit');
+    await page.getByLabel('User').fill('ann');
+    await page.getByLabel('Action, object').fill('check_policy');
+    await press('Filter');
+    await expect
+      .poll(async () => [...new Set(await page.locator('td:nth-child(2), td:nth-child(4)').allInnerTexts())])
+      .toEqual(['ann', 'check_policy']);
+    async function exported(format) {
+      const [download] = await Promise.all([page.waitForEvent('download'), press(`Export ${format}`)]);
+      return readFileSync(await download.path(), 'utf8')
+        .trim()
+        .split('\n');
+    }
+    const records = (await exported('JSONL')).map((line) => JSON.parse(line));
+    expect(records).toEqual(await Array.fromAsync(harness.audit.records({ user: { id: 'ann' } })));
+    expect(await exported('CSV')).toHaveLength(records.length + 1);
+  });
+
+  test('by keyboard alone, an approval behind 200 timers is decided, and a waterfall is walked', async () => {
+    const nap = defineWorkflow({ name: 'nap', run: (flow) => flow.sleep('nap', '1d') });
+    const { harness, url, refund } = await serveShop({ workflows: [nap] });
+    const run = await harness.execute({ agent: 'main', input: 'Refund my order' });
+    await Promise.all(Array.from({ length: 200 }, () => harness.execute({ workflow: 'nap', input: {} })));
+    const { page, see } = await open(await harness.consoleLink(url));
+    async function tabTo(name, key = 'Enter') {
+      await see(name);
+      const focused = () => page.evaluate(() => document.querySelector(':focus')?.innerText.trim() ?? '');
+      for (let presses = 0; !(await focused()).startsWith(name); presses++) {
+        expect(presses, `Tab reaches "${name}"`).toBeLessThan(40);
+        await page.keyboard.press('Tab');
+      }
+      await page.keyboard.press(key);
+    }
+    await tabTo('Inbox');
+    await tabTo('Open the run');
+    await tabTo('Approve', 'Space');
+    await see('I have refunded');
+    expect([refund.execute.mock.calls.length, page.url().endsWith(run.id)]).toEqual([1, true]);
+    await tabTo('scripted', 'ArrowDown');
+    await page.getByRole('region', { name: 'check_policy' }).waitFor();
+    expect(await page.locator('.waterfall [tabindex="0"]').count()).toBe(1);
+    await tabTo('Skip to the page');
+    expect([await page.evaluate(() => document.activeElement.tagName), await page.title()]).toEqual([
+      'MAIN',
+      'Runs · Longrein',
+    ]);
+  });
+
+  test('on an empty store, each page is in Chinese, says that it is empty and has no fault', async () => {
+    const { harness, url } = await serveShop({ prompts: undefined });
+    const { page, press, go, shoot } = await open(await harness.consoleLink(url));
+    await press('中文');
+    for (const name of ['总览', '运行', '待办', '对话', '提示词', '记忆', '评测']) {
+      await go(name);
+      await page.getByRole('heading', { name, level: 1 }).waitFor();
+      await expect.poll(() => page.getByText('加载中').count()).toBe(0);
+      const sentences = await page.locator('main :is(.empty, h2, button, label > span)').allInnerTexts();
+      expect(sentences.filter((text) => !/\p{Script=Han}/u.test(text))).toEqual([]);
+      expect([await page.locator('.empty').count(), await page.getByRole('alert').count()]).toEqual([
+        expect.toSatisfy(Boolean),
+        0,
+      ]);
+    }
+    await shoot('empty');
   });
 });

@@ -85,9 +85,33 @@ export function useBrowser() {
       go: (name) => page.getByRole('navigation').getByRole('link', { name }).click(),
       press: (name) => page.getByRole('button', { name, exact: true }).click(),
       see: (text) => page.getByText(text).first().waitFor(),
-      /** With `SCREENSHOTS=FOLDER`, the tests leave a picture of each page there. */
-      shoot: (name) =>
-        process.env.SCREENSHOTS && page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) }),
+      /** With `SCREENSHOTS=FOLDER`, the tests leave pictures of each page there: light, dark, and dark in Chinese. */
+      async shoot(name) {
+        if (!process.env.SCREENSHOTS) return;
+        const take = (shown, as) =>
+          shown.screenshot({ path: join(process.env.SCREENSHOTS, `${name}${as}.png`), fullPage: true });
+        const theme = () =>
+          page.evaluate(
+            () =>
+              void (document.documentElement.dataset.theme = { light: 'dark', dark: 'light' }[
+                document.documentElement.dataset.theme
+              ]),
+          );
+        await take(page, '');
+        await theme()
+          .then(() => take(page, '-dark'))
+          .then(theme);
+        const storageState = await page.context().storageState();
+        const chinese = await browser.newPage({
+          viewport: page.viewportSize(),
+          locale: 'zh-CN',
+          colorScheme: 'dark',
+          storageState,
+        });
+        await chinese.goto(page.url(), { waitUntil: 'networkidle' });
+        await take(chinese, '-zh');
+        await chinese.close();
+      },
     };
   };
 }

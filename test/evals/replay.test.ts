@@ -152,7 +152,10 @@ test("a workflow's fork keeps earlier steps, follows a changed result, and repea
 
   const same = { approved: true, due: 40, receipt: 'R-1', note: 'Help. Paid 40.' };
   expect(await forked({ at: 2, writes: true })).toEqual([same, ['due']]);
-  expect(await forked({ at: 5, instructions: 'Be brief.' })).toEqual([{ ...same, note: 'Be brief. Paid 40.' }, []]);
+  expect(await forked({ at: 'note', instructions: 'Be brief.' })).toEqual([
+    { ...same, note: 'Be brief. Paid 40.' },
+    [],
+  ]);
   const other = { approved: true, due: 400, note: 'Help. Paid 400.' };
   expect(await forked({ results: { due: 400 } })).toEqual([
     { ...other, receipt: expect.stringContaining('Simulated') },

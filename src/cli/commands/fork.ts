@@ -13,7 +13,9 @@ function addResult(pair: string, results: Record<string, unknown> = {}): Record<
 }
 
 export const forkCommand = command('fork <run>', 'go on from a step of a run, in a new session and with no real write')
-  .option('--at <step>', 'the first step to take again', parseCount)
+  .option('--at <step>', "the first step to take again: its number, or a workflow's key", (text) =>
+    /^\d+$/.test(text) ? parseCount(text) : text,
+  )
   .option('--instructions <text>', "in place of the agent's instructions")
   .option('--model <name>', 'another model of the config')
   .option('--result <call=result>', "another result for an earlier call, or a workflow's step; repeatable", addResult)

@@ -60,7 +60,7 @@ export const evalRoutes = [
     startsRuns: true,
     params,
     body: z.strictObject({
-      at: z.int().min(1).optional(),
+      at: z.union([z.int().min(1), name]).optional(),
       instructions: z.string().optional(),
       model: name.optional(),
       results: z.record(z.string(), z.unknown()).optional(),

@@ -3,7 +3,7 @@ import { readCallbackToken } from '../../runtime/call/parking.ts';
 import type { Decision } from '../../runtime/run.ts';
 import { invalidToken } from '../auth/claims.ts';
 import { json, openRoute, route } from '../route.ts';
-import { name, page, run, wait, waitKind } from '../schemas.ts';
+import { flag, name, page, run, wait, waitKind } from '../schemas.ts';
 import { PREFER, prefersAsync } from './runs.ts';
 
 const note = z.string().max(10_000).optional();
@@ -23,7 +23,13 @@ export const waitRoutes = [
     method: 'GET',
     path: '/v1/waits',
     summary: 'List your open waits. With `waits:decide`, those of your tenant.',
-    query: { ...page, session: name.optional(), runId: name.optional(), kind: waitKind.optional() },
+    query: {
+      ...page,
+      session: name.optional(),
+      runId: name.optional(),
+      kind: waitKind.optional(),
+      decidable: flag.optional().describe('Leaves out timers.'),
+    },
     response: z.array(wait),
     inSession: true,
     handle: ({ harness, query }) => harness.waits.list(query),
