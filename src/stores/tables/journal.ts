@@ -65,7 +65,8 @@ export function journalTables(dialect: Dialect): string {
       id ${id} PRIMARY KEY, run_id ${id} NOT NULL, session ${id} NOT NULL, ${ownership}, kind text NOT NULL,
       status text NOT NULL, closed_by ${id}, created_at ${time} NOT NULL, view ${bytes} NOT NULL
     );
-    CREATE INDEX longrein_waits_open ON longrein_waits (created_at) WHERE status = 'open';
+    CREATE INDEX longrein_waits_open ON longrein_waits (created_at, tenant, kind) WHERE status = 'open';
+    CREATE INDEX longrein_waits_decidable ON longrein_waits (created_at) WHERE status = 'open' AND kind <> 'timer';
     CREATE INDEX longrein_waits_session ON longrein_waits (name_id, owner);
     ${dialect === 'postgres' ? JOURNAL_FUNCTIONS : ''}`;
 }
