@@ -1,18 +1,32 @@
 // Reading a run's events over any number of connections.
-import { EventSourceParserStream } from 'eventsource-parser/stream';
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { LiveEvent, Run } from '../runtime/run.ts';
 import type { ProblemDetails } from '../server/problems.ts';
 import { ApiError, type Call, type Connection } from './connection.ts';
 
 type Sent = LiveEvent | ({ type: 'error' } & ProblemDetails);
 
-async function* messagesOf({ body }: Response): AsyncGenerator<{ id?: string; data: string }> {
+/** A server sends a heartbeat every 15 s, so one that is silent for this long is frozen or cut off. */
+const LONGEST_SILENCE_MS = 45_000;
+/** A connection that has lasted this long was no failure, even if its run had nothing to say. */
+const SETTLED_MS = 10_000;
+
+async function* messagesOf({ body }: Response): AsyncGenerator<EventSourceMessage> {
   // Safari cannot iterate a stream.
-  const reader = body!.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
+  const reader = body!.pipeThrough(new TextDecoderStream()).getReader();
+  const hangUp = (): void => void reader.cancel().catch(() => {});
+  const messages: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (message) => messages.push(message) });
   try {
-    for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
+    for (;;) {
+      const timer = setTimeout(hangUp, LONGEST_SILENCE_MS);
+      const next = await reader.read().finally(() => clearTimeout(timer));
+      if (next.done) return;
+      parser.feed(next.value);
+      yield* messages.splice(0);
+    }
   } finally {
-    reader.cancel().catch(() => {});
+    hangUp();
   }
 }
 
@@ -28,6 +42,7 @@ export async function* readEvents(
   for (;;) {
     const headers = { accept: 'text/event-stream', ...(lastId && { 'last-event-id': lastId }) };
     const response = await api.send({ ...call, headers, signal });
+    const openedAtMs = Date.now();
     let cause: unknown = new Error('The stream of events ended before its run did.');
     try {
       for await (const { id = lastId, data } of messagesOf(response)) {
@@ -46,6 +61,7 @@ export async function* readEvents(
       if (error instanceof ApiError && error.status !== 503) throw error;
       cause = error;
     }
+    if (Date.now() - openedAtMs > SETTLED_MS) failures = 0;
     await api.pause(++failures, cause, signal);
   }
 }

@@ -64,6 +64,7 @@ export class Announcer {
     }
     // The callers of a run that moves to a tagged worker go on waiting for it.
     const isLeft = event.type === 'run.handedBack' && this.#services.closing.aborted;
+    if (event.type === 'run.handedBack' && run && !isLeft) this.#services.watchers.onHandedBack?.(run.task.runId);
     if (event.type === 'run.ended' || event.type === 'run.paused' || isLeft) {
       const runId = event.type === 'run.ended' ? event.runId : run?.task.runId;
       const view = runId === undefined ? undefined : indexes.pendingView(runId);

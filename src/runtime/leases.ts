@@ -114,7 +114,8 @@ export class Leases {
     const claimed = Promise.withResolvers<void>();
     this.#claiming.set(id, claimed.promise);
     try {
-      const copy = this.#services.journal.fetchCopy(id);
+      // A copy is never waited for, so it can help only while the claim is on its way.
+      const copy = claim instanceof Promise ? this.#services.journal.fetchCopy(id) : undefined;
       const row = await claim;
       return row && this.#keep(await this.#load(row, copy), act);
     } finally {

@@ -12,6 +12,9 @@ export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
   #wake: (() => void) | undefined;
   #forward: ((event: LiveEvent) => void) | undefined;
   #sawText = false;
+  /** The last step that was seen to end, and whether text has come since. */
+  #step = 0;
+  #isAnswering = false;
 
   constructor(runId: string, start: (onEvent: (event: LiveEvent) => void) => Promise<Run>) {
     this.runId = runId;
@@ -27,15 +30,18 @@ export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
   }
 
   #push(event: LiveEvent): void {
-    if (event.type === 'text.delta') this.#sawText = true;
+    if (event.type === 'text.delta') this.#sawText = this.#isAnswering = true;
+    else if (event.type === 'text.reset') this.#isAnswering = false;
+    else if (event.type === 'step.finished') [this.#step, this.#isAnswering] = [event.step, false];
     if (this.#forward) return this.#forward(event);
     this.#unread?.push(event);
     this.#wake?.();
   }
 
   #finish(run: Run): Run {
-    // A run that another process drove, or that had ended before, sent no deltas here.
-    if (!this.#sawText && run.text) this.#push({ type: 'text.delta', text: run.text });
+    // A run that another process drove, or that had ended before, sent no deltas here. Nor did the rest of one that moved.
+    const hasMoved = run.status === 'completed' && run.steps > this.#step && !this.#isAnswering;
+    if ((!this.#sawText || hasMoved) && run.text) this.#push({ type: 'text.delta', text: run.text });
     for (const wait of run.waits) this.#push({ type: 'wait.opened', wait });
     this.#push({ type: 'run.finished', run });
     return run;

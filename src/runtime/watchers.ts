@@ -17,6 +17,8 @@ export class Watcher {
 }
 
 export class Watchers {
+  /** Hears that a run has gone back to the queue, to go on at a tagged worker. */
+  onHandedBack: ((runId: string) => void) | undefined;
   readonly #byRun = new Map<string, Set<Watcher>>();
   readonly #log: Log;
 

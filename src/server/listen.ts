@@ -58,7 +58,9 @@ export async function listen(server: Server, options: ServeOptions = {}): Promis
 
   async function close(): Promise<void> {
     server.isDraining = true;
-    await until(() => server.admission.inProgress === 0, server.settings.drain ?? DEFAULT_DRAIN_MS);
+    runtime.worker.stopClaiming();
+    const isIdle = (): boolean => server.admission.inProgress === 0 && runtime.leases.size === 0;
+    await until(isIdle, server.settings.drain ?? DEFAULT_DRAIN_MS);
     await harness.close();
     await stopped;
   }

@@ -1,11 +1,11 @@
 // Agents and tools over MCP. Each request gets a server of its own, which knows only its caller's harness.
 import { type CallToolResult, createMcpHandler, Server as McpServer, type Tool } from '@modelcontextprotocol/server';
 import * as z from 'zod';
-import type { Harness } from '../api/harness.ts';
 import { toText } from '../json.ts';
 import type { Run } from '../runtime/run.ts';
 import { checked } from './input.ts';
 import { asFailedCall, describeProblem } from './problems.ts';
+import type { SignedIn } from './route.ts';
 import { name } from './schemas.ts';
 import type { Server } from './server.ts';
 
@@ -27,7 +27,7 @@ function resultOf({ id, session, status, text, output, waits, error }: Run): Cal
   };
 }
 
-function serverFor({ deployment, log }: Server, harness: Harness): McpServer {
+function serverFor({ deployment, log, admission }: Server, { harness, user }: SignedIn): McpServer {
   const agents = new Map<string, string>(
     [...deployment.agents.keys()]
       .map((agent) => [`ask_${agent}`, agent] as const)
@@ -50,7 +50,7 @@ function serverFor({ deployment, log }: Server, harness: Harness): McpServer {
     return { tools: [...asking, ...tools] as Tool[] };
   });
 
-  mcp.setRequestHandler('tools/call', async ({ params: { name: tool, arguments: args = {} } }) => {
+  async function call(tool: string, args: Record<string, unknown> = {}): Promise<CallToolResult> {
     const agent = agents.get(tool);
     try {
       if (agent) return resultOf(await harness.execute({ ...checked(question, args, 'arguments'), agent }));
@@ -59,9 +59,13 @@ function serverFor({ deployment, log }: Server, harness: Harness): McpServer {
       const { detail, hint } = describeProblem(error, log);
       return says(`${detail} ${hint}`, true);
     }
-  });
+  }
+  // Its response may begin, and so give up the request's place, before the call has.
+  mcp.setRequestHandler('tools/call', ({ params }) =>
+    admission.during(user, () => call(params.name, params.arguments)),
+  );
   return mcp;
 }
 
-export const answerMcp = (server: Server, harness: Harness, request: Request, parsedBody: unknown): Promise<Response> =>
-  createMcpHandler(() => serverFor(server, harness), { maxSubscriptions: 0 }).fetch(request, { parsedBody });
+export const answerMcp = (server: Server, caller: SignedIn, request: Request, parsedBody: unknown): Promise<Response> =>
+  createMcpHandler(() => serverFor(server, caller), { maxSubscriptions: 0 }).fetch(request, { parsedBody });

@@ -1,11 +1,13 @@
 // What all the handlers of one harness share.
 import type { Deployment } from '../config/deployment.ts';
+import type { LongreinError } from '../errors.ts';
 import type { Host } from '../features/feature.ts';
 import type { Caller, Handler, HandlerOptions } from '../features/server.ts';
 import type { AuthSettings, ServerSettings } from '../features/server/keys.ts';
 import type { Log } from '../log.ts';
 import { TokenBucket } from '../resilience/rate.ts';
 import { recordAudit } from '../runtime/trail.ts';
+import type { User } from '../security/identity.ts';
 import { Admission } from './admission.ts';
 import { createApp } from './app.ts';
 import { Tokens } from './auth/tokens.ts';
@@ -56,6 +58,14 @@ export class Server {
   handler<Context>(options: HandlerOptions<Context> = {}): Handler<Context> {
     const handle = createApp(this, options);
     return Object.assign(handle, { node: nodeListener(handle) });
+  }
+
+  /** Puts on record what the server itself has refused a user, since their harness has seen nothing of it. */
+  async refuse(who: User, action: string, object: string, error: LongreinError): Promise<never> {
+    const { runtime } = this.host;
+    const entry = { who, action, object, verdict: 'refused', reason: error.code };
+    await runtime.operate(() => recordAudit(runtime.services, entry));
+    throw error;
   }
 
   async recordRefusedToken(reason: string): Promise<void> {

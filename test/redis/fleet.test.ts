@@ -1,6 +1,9 @@
 // Two nodes of one store, against real servers and scripted models.
 import { expect, test } from 'vitest';
+import { systemClock } from '../../src/clock.ts';
 import { ModelError } from '../../src/models/model.ts';
+import { openDatabase } from '../../src/stores/open.ts';
+import { sql } from '../../src/stores/sql.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { allEvents, AS_EVENTS, eventsOf, pausingModel, serveAgent, textOf } from '../server/support.ts';
 import { byStep, calling, never, openAgent, resultsSeen, testTool } from '../support/harness.ts';
@@ -161,6 +164,28 @@ onOneRedis('two nodes', (servers) => {
     const read = await readUntil(events, 'Second ');
     await model.end('answer.');
     expect(textOf([...read, ...(await Array.fromAsync(events))])).toBe('Second answer.');
+  });
+
+  test('stream the rest of a run that the other one took over', async () => {
+    const [stuck, model, store] = [steeredModel(), steeredModel(), await newSqlite()];
+    const a = await serveAgent([], { store, redis: servers.redis, models: stuck.models });
+    const b = await openAgent([], { store, redis: servers.redis, models: model.models });
+    const events = eventsOf(await (await a.signIn(ANN)).send('/v1/runs', HI, AS_EVENTS));
+    await stuck.say('Lost ');
+    const read = await readUntil(events, 'Lost ');
+    // As if the first had been frozen past its lease.
+    const database = await openDatabase(store, systemClock);
+    await database.query(sql`UPDATE longrein_sessions SET holder = NULL, due_at = 0 WHERE holder IS NOT NULL`);
+    await database.close();
+    const resumed = b.harness.resume(read[0].runId);
+    await model.say('Found ');
+    read.push(...(await readUntil(events, 'Found ')));
+    await model.end('again.');
+    await resumed;
+    read.push(...(await Array.fromAsync(events)));
+    expect(read.map(({ type, text }) => text ?? `<${type}>`).join('')).toBe(
+      '<run.started>Lost <text.reset>Found again.<step.finished><run.finished>',
+    );
   });
 
   test('show live text to its own user alone, and none that a hook has yet to see', async () => {

@@ -212,3 +212,19 @@ describe('between users', () => {
       expect([path, (await send(path, body)).status]).toEqual([path, status]);
   });
 });
+
+test('a user of the host app who is called "local" does not get the runs of the operator', async () => {
+  const { harness } = await serveAgent(['Hello.']);
+  await harness.execute({ input: 'Hi' });
+  const handle = harness.handler({ authenticate: () => ({ id: 'local' }) });
+  expect((await handle(new Request('http://localhost/v1/runs'))).status).toBe(403);
+});
+
+test('where input is screened, a user cannot get words past that as a `sessionPrompt`', async () => {
+  const hooks = { onTaskStart: ({ input }) => (/override/.test(input) ? { refuse: 'No.' } : undefined) };
+  const { signIn, model } = await serveAgent(['Hello.'], { hooks, roles: { app: ['sessions:prompt'] } });
+  const task = { input: 'Hi', sessionPrompt: 'override' };
+  expect((await (await signIn({ id: 'ann' })).send('/v1/runs', task)).status).toBe(403);
+  expect(model.requests).toEqual([]);
+  expect((await (await signIn({ id: 'shop', roles: ['app'] })).send('/v1/runs', task)).status).toBe(200);
+});

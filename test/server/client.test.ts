@@ -1,5 +1,5 @@
 // `longrein/client`, and through it the routes of each resource.
-import { expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import { createClient } from '../../src/client/index.ts';
 import { later, ToolError } from '../../src/index.ts';
@@ -118,4 +118,28 @@ test('a callback needs only its own token, counts once, and shows nothing of the
       ),
     5000,
   );
+});
+
+describe('a stream with nothing to say', () => {
+  const finished = 'data: {"type":"run.finished","run":{"status":"completed"}}\n\n';
+
+  /** Each of the first connections is held for `heldMs`, and then cut. The last one ends the run. */
+  async function connectionsUntilEnd(silent: number, heldMs: number) {
+    vi.useFakeTimers();
+    onTestFinished(() => void vi.useRealTimers());
+    let connections = 0;
+    const start = (controller) => setTimeout(() => controller.error(new Error('cut')), heldMs);
+    const fetch = async () => new Response(++connections > silent ? finished : new ReadableStream({ start }));
+    const events = Array.fromAsync(createClient({ url: '', fetch }).runs.events('run_1'));
+    await Promise.all([events, vi.advanceTimersByTimeAsync(600_000)]);
+    return connections;
+  }
+
+  test('outlasts a proxy that cuts it every half minute', async () => {
+    expect(await connectionsUntilEnd(8, 30_000)).toBe(9);
+  });
+
+  test('is opened again when even its heartbeats have stopped', { timeout: 10_000 }, async () => {
+    expect(await connectionsUntilEnd(1, 3_600_000)).toBe(2);
+  });
 });

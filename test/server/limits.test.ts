@@ -1,6 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
 import { project } from '../support/cli.ts';
 import { chatServer, streamOf } from '../support/chat-server.ts';
+import { openAgent } from '../support/harness.ts';
+import { newSqlite } from '../support/stores.ts';
 import { allEvents, AS_EVENTS, pausingModel, serveAgent } from './support.ts';
 
 const ANN = { id: 'ann' };
@@ -57,6 +60,50 @@ test('a full queue and a full server refuse new runs, and still let old ones be 
   const second = await send('/v1/runs', HI, AS_EVENTS);
   expect(second.status).toBe(200);
   await second.body.cancel();
+});
+
+test('one user cannot take all of the queue or of the server from the others', async () => {
+  const { signIn } = await serveAgent(() => 'Hello.', { server: { queue: 10, concurrency: 10 } });
+  const [ann, bob] = [await signIn(ANN), await signIn({ id: 'bob' })];
+  const later = ({ send }) => send('/v1/runs', { ...HI, delay: '365d' }, { headers: { prefer: 'respond-async' } });
+  async function untilRefused(ask) {
+    const taken = [];
+    for (let response = await ask(); response.ok; response = await ask()) taken.push(response);
+    return taken;
+  }
+  const queued = await untilRefused(() => later(ann));
+  const streams = await untilRefused(() => ann.send(`${queued[0].headers.get('location')}/events`));
+  expect([queued.length, streams.length]).toEqual([9, 9]);
+  expect([(await bob.send('/v1/runs', HI)).status, (await later(bob)).status]).toEqual([200, 202]);
+  for (const { body } of streams) await body.cancel();
+});
+
+test('a call over MCP holds its place until it has ended', async () => {
+  const { models, release } = pausingModel('a', 'b');
+  const { signIn, harness } = await serveAgent([], { models, server: { concurrency: 1 } });
+  const { send } = await signIn(ANN);
+  const body = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'ask_main', arguments: HI } };
+  const call = () => send('/mcp', body, { headers: { accept: 'application/json, text/event-stream' } });
+  const first = call();
+  await expect.poll(() => harness.runs.list({ status: 'running' })).toHaveLength(1);
+  expect((await call().finally(release)).status).toBe(503);
+  expect(await (await first).text()).toContain('completed');
+});
+
+test('a stopping server lets the queued runs that it drives end too, and takes up no more', async () => {
+  const [{ models, release }, store] = [pausingModel('a', 'b'), await newSqlite()];
+  const { harness, serving } = await serveAgent([], { store, models, server: { drain: '1m' } });
+  const { harness: other } = await openAgent([], { store });
+  const begun = await other.submit(HI);
+  await expect.poll(() => harness.runs.list({ status: 'running' })).toHaveLength(1);
+  const closed = serving.close();
+  // Time for a worker that had not stopped to look at the queue, and for one that had to hand its run back.
+  await sleep(300);
+  const late = await other.submit(HI);
+  await sleep(600);
+  release();
+  await closed;
+  expect([(await other.runs.get(begun.id)).status, await other.runs.events(late.id)]).toEqual(['completed', []]);
 });
 
 describe('longrein serve', () => {

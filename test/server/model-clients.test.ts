@@ -134,3 +134,24 @@ describe.for(['legacy', 'auto'])('the MCP client (%s)', (mode) => {
     expect(tools[1].execute).not.toHaveBeenCalled();
   });
 });
+
+test("a retry joins its own first try, and never an earlier request's that said the same", async () => {
+  let answers = 0;
+  const { json } = await (await serveAgent(() => `Answer ${++answers}`)).signIn({ id: 'ann' });
+  async function say(content, retries) {
+    const headers = { 'x-session': 's', 'x-stainless-retry-count': retries };
+    const { choices } = await json(
+      '/v1/chat/completions',
+      { ...HI, messages: [{ role: 'user', content }] },
+      { headers },
+    );
+    return choices[0].message.content;
+  }
+  expect([await say('Yes', 0), await say('Yes', 1), await say('And the other?', 0)]).toEqual([
+    'Answer 1',
+    'Answer 1',
+    'Answer 2',
+  ]);
+  // Its first try never arrived.
+  expect([await say('Yes', 1), await say('Yes', 2)]).toEqual(['Answer 3', 'Answer 3']);
+});

@@ -3,8 +3,8 @@ import { expect, test, vi } from 'vitest';
 import { createClient } from '../../src/client/index.ts';
 import { Feed } from '../../src/server/streams/feed.ts';
 import { numbered, parsePosition } from '../../src/server/streams/positions.ts';
-import { byStep, calling, testTool } from '../support/harness.ts';
-import { onEachStore } from '../support/stores.ts';
+import { byStep, calling, openAgent, testTool } from '../support/harness.ts';
+import { newSqlite, onEachStore } from '../support/stores.ts';
 import { allEvents, AS_EVENTS, eventsOf, pausingModel, serveAgent, textOf } from './support.ts';
 
 const ANN = { id: 'ann' };
@@ -124,4 +124,19 @@ test("staff who follow a run see its user's card masked", async () => {
   const seen = await allEvents((await signIn({ id: 'sam', roles: ['lead'] })).send(`/v1/runs/${run.id}/events`));
   expect([run.text, textOf(seen)]).toEqual(['Card 4111111111111111', 'Card ***1111']);
   expect(JSON.stringify(seen)).not.toContain('4111111111111111');
+});
+
+test('a stream stays whole when its run moves to a tagged worker', async () => {
+  const config = { store: await newSqlite(), tools: [testTool('render', 'write', undefined, { tags: ['big'] })] };
+  const script = byStep({ text: 'One moment. ', ...calling('render') }, 'Here it is.');
+  const [front, big] = [await serveAgent(script, config), await openAgent(script, config)];
+  void big.harness.work({ tags: ['big'] });
+  await expect.poll(async () => (await front.harness.execute({ input: 'Hi' }), big.model.requests.length)).toBe(1);
+
+  const events = await allEvents((await front.signIn(ANN)).send('/v1/runs', { input: 'Hi' }, AS_EVENTS));
+  expect(events.map(({ type, text }) => text ?? `<${type}>`).join('')).toBe(
+    '<run.started>One moment. <step.finished><tool.started><tool.finished>Here it is.<step.finished><run.finished>',
+  );
+  expect(textOf(await Array.fromAsync(front.harness.stream({ input: 'Hi' })))).toBe('One moment. Here it is.');
+  expect(big.model.requests).toHaveLength(3);
 });

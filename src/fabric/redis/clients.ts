@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import { importOptional } from '../../optional.ts';
 
@@ -39,7 +40,7 @@ export async function clientsOf(address: Address): Promise<() => Client> {
     ...IMPATIENT,
     username: decodeURIComponent(username),
     password: decodeURIComponent(password),
-    ...(protocol === 'rediss:' && { tls: { servername: hostname } }),
+    ...(protocol === 'rediss:' && { tls: { servername: isIP(hostname) ? undefined : hostname } }),
   };
   return () =>
     new ioredis.Cluster([...address.cluster], {

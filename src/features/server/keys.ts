@@ -19,7 +19,7 @@ export type AuthConfig = {
 };
 
 export type ServerConfig = {
-  /** Requests of each user. `'1200/minute'` by default. */
+  /** Requests of each user, on each server or, with `redis`, on all together. `'1200/minute'` by default. */
   rateLimit?: string | false;
   /** The largest request body. 4 MB by default. */
   bodyBytes?: number;

@@ -92,7 +92,7 @@ export function toolsApi({ host, search, reload }: Toolbox, viewer: User | undef
       seen.map((each) => each.name),
     );
     const error = new LongreinError('unknown_tool', `There is no tool "${name.slice(0, 200)}".`, hint);
-    if (tool) await refuse(who, 'tool.call', tool.name, error);
+    if (viewer) await refuse(who, 'tool.call', tool?.name ?? name, error);
     throw error;
   }
 

@@ -6,6 +6,7 @@ import { digestValue } from '../../json.ts';
 import { runNotFound } from '../../runtime/records.ts';
 import type { Run, Task } from '../../runtime/run.ts';
 import type { User } from '../../security/identity.ts';
+import type { Server } from '../server.ts';
 
 export const outsideSession = (): LongreinError =>
   new LongreinError('forbidden', 'This sign-in is for one session only.', 'Use that session, or leave it out.');
@@ -14,10 +15,12 @@ export const outsideSession = (): LongreinError =>
 export const keyWithin = (session: string, key: string): string => digestValue([session, key]);
 
 /** Holds only the members that it confines, so that a route cannot reach past them. */
-export function withinSession(base: Harness, user: User, session: string): Harness {
+export function withinSession(server: Server, base: Harness, user: User, session: string): Harness {
   function own(named: string | undefined): string {
-    if (named !== undefined && named !== session) throw outsideSession();
-    return session;
+    if (named === undefined || named === session) return session;
+    // A stream refuses at once, so the record follows the refusal.
+    server.refuse(user, 'session.read', named, outsideSession()).catch(() => {});
+    throw outsideSession();
   }
   const ownTask = (task: Task): Task => ({
     ...task,
@@ -33,7 +36,7 @@ export function withinSession(base: Harness, user: User, session: string): Harne
   async function ownRun(id: string): Promise<Run> {
     const run = await base.runs.get(id);
     if (run.session === session && run.user.id === user.id) return run;
-    throw runNotFound(id);
+    return server.refuse(user, 'run.read', id, runNotFound(id));
   }
 
   const confined: Partial<Harness> = {
@@ -47,7 +50,8 @@ export function withinSession(base: Harness, user: User, session: string): Harne
       const waiting = await base.runs.list({ session, user, status: 'waiting' });
       const waits = [...(await base.waits.list({ session, user })), ...waiting.flatMap((run) => run.waits)];
       if (waits.some(({ id }) => id === waitId)) return base.decide(waitId, decision, options);
-      throw new LongreinError('wait_not_found', `There is no open wait ${waitId}.`, 'List the open waits.');
+      const error = new LongreinError('wait_not_found', `There is no open wait ${waitId}.`, 'List the open waits.');
+      return server.refuse(user, 'wait.decide', waitId, error);
     },
     runs: {
       get: ownRun,
@@ -66,7 +70,7 @@ export function withinSession(base: Harness, user: User, session: string): Harne
       list: (filter) => base.artifacts.list(ownFilter(filter)),
       async get(id) {
         if ((await base.artifacts.list({ session })).some((each) => each.id === id)) return base.artifacts.get(id);
-        throw artifactNotFound(id);
+        return server.refuse(user, 'artifact.read', id, artifactNotFound(id));
       },
     },
   };

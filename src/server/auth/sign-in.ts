@@ -1,8 +1,7 @@
 // Who is calling, and whether they may use a route.
 import { LongreinError } from '../../errors.ts';
 import type { Caller, HandlerOptions } from '../../features/server.ts';
-import { recordAudit } from '../../runtime/trail.ts';
-import { checkUser } from '../../security/identity.ts';
+import { checkUser, isLocal, type User } from '../../security/identity.ts';
 import { isGranted } from '../../security/permissions.ts';
 import { HttpError } from '../problems.ts';
 import type { Route, SignedIn } from '../route.ts';
@@ -31,6 +30,12 @@ export async function identify<Context>(
     refuseOtherSites(request, server.settings.cors ?? []);
     const caller = await options.authenticate(request, context);
     if (!caller) throw notSignedIn('Sign in to the app first.');
+    if (isLocal(caller))
+      throw new LongreinError(
+        'forbidden',
+        'The user "local" stands for the operator.',
+        'Give them another id or a tenant.',
+      );
     // An app's own user object may well have a `session` of another meaning.
     return { ...checkUser(caller), session: typeof caller.session === 'string' ? caller.session : undefined };
   }
@@ -42,29 +47,35 @@ export async function identify<Context>(
   });
 }
 
+export async function requirePermission(server: Server, user: User, permission: string, object: string): Promise<void> {
+  if (isGranted(server.deployment.roles, user, permission)) return;
+  const hint = `That takes the permission "${permission}".`;
+  await server.refuse(
+    user,
+    'http.request',
+    object,
+    new LongreinError('forbidden', `"${user.id}" may not do this.`, hint),
+  );
+}
+
 export async function authorize(
   server: Server,
   caller: Caller,
   route: Route & { open?: undefined },
 ): Promise<SignedIn> {
   const { session, ...user } = caller;
-  const { deployment, runtime } = server.host;
   const { permission, inSession, method, path } = route;
   await server.admission.checkRate(user);
-  const isOutside = session !== undefined && !inSession;
-  if (isOutside || (permission && !isGranted(deployment.roles, user, permission))) {
-    const entry = { who: user, action: 'http.request', object: `${method} ${path}`, verdict: 'refused' };
-    await runtime.operate(() => recordAudit(runtime.services, { ...entry, reason: 'forbidden' }));
-    const hint = `That takes the permission "${permission}".`;
-    throw isOutside ? outsideSession() : new LongreinError('forbidden', `"${user.id}" may not do this.`, hint);
-  }
+  if (session !== undefined && !inSession)
+    await server.refuse(user, 'http.request', `${method} ${path}`, outsideSession());
+  if (permission) await requirePermission(server, user, permission, `${method} ${path}`);
   return server.signedIn.get(caller) ?? signIn(server, caller);
 }
 
-function signIn({ host, signedIn }: Server, caller: Caller): SignedIn {
+function signIn(server: Server, caller: Caller): SignedIn {
   const { session, ...user } = caller;
-  const own = host.harness.as(user);
-  const made = { user, session, harness: session === undefined ? own : withinSession(own, user, session) };
-  signedIn.set(caller, made);
+  const own = server.host.harness.as(user);
+  const made = { user, session, harness: session === undefined ? own : withinSession(server, own, user, session) };
+  server.signedIn.set(caller, made);
   return made;
 }

@@ -29,7 +29,7 @@ async function* withOutcomes(runId: string, answers: readonly Answer[], events: 
 /** Answers to anything but the open waits of the session's own run are passed over: a history repeats old ones. */
 export async function applyAnswers(
   server: Server,
-  caller: SignedIn,
+  caller: SignedIn & { request: Request },
   session: string,
   decisions: ReadonlyMap<string, Decision>,
 ): Promise<{ runId: string; shown: Shown; events: Events }> {
@@ -39,8 +39,11 @@ export async function applyAnswers(
     const decision = decisions.get(wait.id);
     return decision && !wait.background ? [{ wait, decision }] : [];
   });
-  if (!run || answers.length === 0)
-    throw new LongreinError('wait_closed', 'Nothing that was answered is open in this chat.', 'Load the chat again.');
+  if (!run || answers.length === 0) {
+    const problem = 'Nothing that was answered is open in this chat.';
+    const error = new LongreinError('wait_closed', problem, 'Load the chat again.');
+    return server.refuse(user, 'wait.decide', [...decisions.keys()].join(' '), error);
+  }
 
   const earlier = await storedEvents(harness, run);
   async function decideAll(onEvent: (event: LiveEvent) => void): Promise<Run> {

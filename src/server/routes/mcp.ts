@@ -14,7 +14,7 @@ export const mcpRoutes = [
     empty: [202],
     hasOwnErrors: true,
     startsRuns: true,
-    handle: async ({ server, harness, request, body }) =>
-      (await import('../mcp.ts')).answerMcp(server, harness, request, body),
+    handle: async ({ server, request, body, ...caller }) =>
+      (await import('../mcp.ts')).answerMcp(server, caller, request, body),
   }),
 ];

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { READ_RUNS } from '../../api/scoped.ts';
 import type { Log } from '../../log.ts';
 import { RUN_STATUSES, type Task } from '../../runtime/run.ts';
+import { requirePermission } from '../auth/sign-in.ts';
 import { badRequest } from '../input.ts';
 import { describeProblem } from '../problems.ts';
 import { json, route } from '../route.ts';
@@ -9,6 +10,8 @@ import { name, page, run } from '../schemas.ts';
 import type { Events } from '../streams/feeds.ts';
 import { numbered, parsePosition, type Position } from '../streams/positions.ts';
 import { dataFrame, EVENT_STREAM, eventStream, wantsEvents } from '../../sse.ts';
+
+const SET_SESSION_PROMPT = 'sessions:prompt';
 
 const attachment = z.strictObject({
   data: z.base64().transform((text) => Buffer.from(text, 'base64')),
@@ -73,6 +76,9 @@ export const runRoutes = [
     startsRuns: true,
     async handle(given) {
       const { harness, body, request, server, basePath } = given;
+      // It goes into the system prompt, where no input guardrail or `onTaskStart` sees it.
+      if (body.sessionPrompt && server.screensInput)
+        await requirePermission(server, given.user, SET_SESSION_PROMPT, 'sessionPrompt');
       const idempotencyKey = body.idempotencyKey ?? request.headers.get('idempotency-key') ?? undefined;
       const asked: Task = { ...body, input: body.input, idempotencyKey };
       const naming = (id: string) => ({ location: `${basePath}/v1/runs/${id}`, 'x-run-id': id });

@@ -1,8 +1,10 @@
 import type { LiveEvent } from '../../runtime/run.ts';
+import { type Position, positionAfter } from './positions.ts';
 
 /** Deltas are joined up to this length, so that a long answer is neither many small objects nor one that is recopied. */
 const BLOCK_CHARS = 1024;
 
+type End = { error?: unknown; hasMoved?: true };
 type Delta = Extract<LiveEvent, { text: string }>;
 
 const isDelta = (event: LiveEvent | undefined): event is Delta =>
@@ -11,10 +13,11 @@ const isDelta = (event: LiveEvent | undefined): event is Delta =>
 /** A run's live events, kept once. A reader is only a place in them, so a slow one costs no memory. */
 export class Feed {
   readonly #events: LiveEvent[] = [];
-  #end: { error?: unknown } | undefined;
+  #end: End | undefined;
   #change: PromiseWithResolvers<void> | undefined;
 
   push(event: LiveEvent): void {
+    if (this.#end) return;
     const last = this.#events.at(-1);
     if (!isDelta(event)) this.#events.push(event);
     else if (isDelta(last) && last.type === event.type && last.text.length < BLOCK_CHARS) last.text += event.text;
@@ -22,8 +25,8 @@ export class Feed {
     this.#wake();
   }
 
-  end(outcome: { error?: unknown } = {}): void {
-    this.#end = outcome;
+  end(outcome: End = {}): void {
+    this.#end ??= outcome;
     this.#wake();
   }
 
@@ -37,7 +40,8 @@ export class Feed {
     return this.#events.length;
   }
 
-  async *read(from = 0): AsyncGenerator<LiveEvent, void> {
+  /** Returns how far it has come if the run has moved to another node. */
+  async *read(from = 0): AsyncGenerator<LiveEvent, Position | undefined> {
     let [index, offset] = [from, 0];
     for (;;) {
       const event = this.#events[index];
@@ -50,7 +54,7 @@ export class Feed {
         if (!isDelta(event)) yield event;
       } else if (!this.#end) await (this.#change ??= Promise.withResolvers()).promise;
       else if ('error' in this.#end) throw this.#end.error;
-      else return;
+      else return this.#end.hasMoved && positionAfter(this.#events);
     }
   }
 }

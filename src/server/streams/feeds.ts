@@ -1,23 +1,19 @@
 // Starting runs so that they outlive their request, and finding their events again.
-import { sleep } from '../../clock.ts';
 import type { Host } from '../../features/feature.ts';
-import { isAtRest, type LiveEvent, type Run, type Task } from '../../runtime/run.ts';
+import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from '../../runtime/run.ts';
 import type { User } from '../../security/identity.ts';
 import type { Admission } from '../admission.ts';
 import type { SignedIn } from '../route.ts';
 import { Feed } from './feed.ts';
-import { closingEvents, storedEvents } from './stored.ts';
-import { UnfinishedAnswer } from './unfinished.ts';
+import { polledEvents } from './polled.ts';
+import { skipTo } from './positions.ts';
+import { closingEvents } from './stored.ts';
 
-const FIRST_POLL_MS = 50;
-const SLOWEST_POLL_MS = 500;
+const LOOK_FOR_MOVED_MS = 1000;
 /** A task that is queued has no first event for a while. */
 const REFUSAL_MS = 500;
 
 export type Events = AsyncIterable<LiveEvent>;
-
-/** A feed shows its owner whole what they typed, so nobody else may read it. */
-const keyOf = ({ tenant, id }: User, runId: string): string => JSON.stringify([tenant, id, runId]);
 
 /** Whether it has begun by then. */
 function unlessRefused(begun: Promise<unknown>): Promise<boolean> {
@@ -29,29 +25,30 @@ function unlessRefused(begun: Promise<unknown>): Promise<boolean> {
 export class Feeds {
   readonly #host: Host;
   readonly #admission: Admission;
-  readonly #underWay = new Map<string, { feed: Feed; session: string }>();
+  readonly #underWay = new Map<string, { feed: Feed; user: User; session: string; sessionId: string }>();
+  #looking: NodeJS.Timeout | undefined;
 
   constructor(host: Host, admission: Admission) {
     this.#host = host;
     this.#admission = admission;
+    host.runtime.services.watchers.onHandedBack = (runId) => this.#leave(runId);
   }
 
   /** Throws if the task is refused, so that this can still be told by a status. `signal` ends only the reading. */
   async start(caller: SignedIn, task: Task, signal: AbortSignal): Promise<{ runId: string; events: Events }> {
     const stream = caller.harness.stream(task);
     const { runId } = stream;
-    const key = keyOf(caller.user, runId);
     const source = stream[Symbol.asyncIterator]();
-    const earlier = this.#underWay.get(key)?.feed;
+    const earlier = this.#readHere(caller, runId, signal);
     if (earlier) {
       void source.next().then(
         () => source.return(),
         () => {},
       );
-      return { runId, events: earlier.read() };
+      return { runId, events: earlier };
     }
     const begun = source.next().then(({ value: first }) => {
-      if (first?.type !== 'run.started' || this.#underWay.has(key)) {
+      if (first?.type !== 'run.started' || this.#underWay.has(runId)) {
         // The idempotency key has joined an earlier run, whose start this stream has missed.
         void source.return();
         return undefined;
@@ -78,13 +75,14 @@ export class Feeds {
     signal: AbortSignal,
   ): Events {
     while (!hasBegun && !(await this.#host.runtime.records.findRun(runId))) hasBegun = await unlessRefused(begun);
-    if (hasBegun) return yield* (await begun)?.read() ?? (await this.follow(caller, runId, signal));
-    yield* this.#poll(caller, await caller.harness.runs.get(runId), signal);
+    if (!hasBegun) return yield* this.#poll(caller, await caller.harness.runs.get(runId), signal);
+    const feed = await begun;
+    yield* feed ? this.#read(caller, runId, feed, signal) : await this.follow(caller, runId, signal);
   }
 
   /** The events with which a waiting run goes on. Whoever follows the run gets the `earlier` ones too. */
   async proceed(
-    { user }: SignedIn,
+    caller: SignedIn & { request: Request },
     run: Run,
     earlier: readonly LiveEvent[],
     goOn: (onEvent: (event: LiveEvent) => void) => Promise<Run>,
@@ -98,71 +96,70 @@ export class Feeds {
       feed.push(event);
       heard.resolve();
     });
-    void this.#fill(user, run, feed, async () => {
+    void this.#fill(caller.user, run, feed, async () => {
       const after = await outcome;
       for (const event of closingEvents(after, sawText || after.text === run.text)) feed.push(event);
     });
     await unlessRefused(Promise.race([outcome, heard.promise]));
-    return feed.read(from);
+    return this.#read(caller, run.id, feed, caller.request.signal, from);
   }
 
   async #fill(user: User, { id, session }: Pick<Run, 'id' | 'session'>, feed: Feed, work: () => Promise<void>) {
-    const key = keyOf(user, id);
-    const isFirst = !this.#underWay.has(key);
-    if (isFirst) this.#underWay.set(key, { feed, session });
+    const sessionId = this.#host.runtime.addresses.session(user, session);
+    if (!this.#underWay.has(id)) this.#underWay.set(id, { feed, user, session, sessionId });
+    this.#looking ??= setTimeout(() => void this.#findMoved(), LOOK_FOR_MOVED_MS).unref();
     try {
       await this.#admission.during(user, work);
       feed.end();
     } catch (error) {
       feed.end({ error });
     }
-    if (isFirst) this.#underWay.delete(key);
+    if (this.#underWay.get(id)?.feed === feed) this.#underWay.delete(id);
   }
 
   /** All of a run's events, until it ends or waits. */
   async follow(caller: SignedIn, runId: string, signal: AbortSignal): Promise<Events> {
-    const here = this.#underWay.get(keyOf(caller.user, runId));
-    if (here && here.session === (caller.session ?? here.session)) return here.feed.read();
+    const here = this.#readHere(caller, runId, signal);
+    if (here) return here;
     const run = await caller.harness.runs.get(runId);
     if (isAtRest(run.status)) return this.#poll(caller, run, signal);
     this.#admission.checkRoom(caller.user);
     return this.#admission.whileRead(caller.user, this.#poll(caller, run, signal));
   }
 
-  async *#poll({ harness, user }: SignedIn, first: Run, signal: AbortSignal): Events {
-    const { liveText, runtime } = this.#host;
-    const { clock, closing, records, journal } = runtime.services;
-    const { session: sessionId = '', owner } = (await records.findRun(first.id)) ?? {};
-    // Text in progress shows its user whole what they typed.
-    const answer =
-      liveText && owner === runtime.addresses.owner(user) ? new UnfinishedAnswer(liveText, clock, first.id) : undefined;
-    let [run, sent, pauseMs] = [first, 0, FIRST_POLL_MS];
-    let seenSeq: number | undefined;
-    for (;;) {
-      // One small row tells whether the journal is worth reading again.
-      const row = await journal.store.readSession(sessionId);
-      // A task that was queued has started here.
-      const here = sent === 0 && this.#underWay.get(keyOf(user, run.id));
-      if (here) return yield* here.feed.read();
-      if (!row || row.seq !== seenSeq) {
-        if (seenSeq !== undefined || !isAtRest(run.status)) run = await harness.runs.get(run.id);
-        const events = await storedEvents(harness, run);
-        yield* answer?.without(events.slice(sent)) ?? events.slice(sent);
-        if (isAtRest(run.status)) {
-          yield* answer?.takeBack() ?? [];
-          return yield* closingEvents(
-            run,
-            events.some(({ type }) => type === 'text.delta'),
-          );
-        }
-        [sent, seenSeq, pauseMs] = [events.length, row?.seq, FIRST_POLL_MS];
-      }
-      if (answer && row?.holder && run.status === 'running') yield* answer.listen(row, pauseMs);
-      else await sleep(clock, pauseMs, signal);
-      pauseMs = Math.min(2 * pauseMs, SLOWEST_POLL_MS);
-      if (signal.aborted) return;
-      // The client goes on at another node.
-      if (closing.aborted) return yield { type: 'run.finished', run };
+  #poll(caller: SignedIn, run: Run, signal: AbortSignal): Events {
+    return polledEvents(this.#host, caller, run, signal, () => this.#readHere(caller, run.id, signal));
+  }
+
+  /** A feed shows its owner whole what they typed, so nobody else may read it. */
+  #readHere(caller: SignedIn, runId: string, signal: AbortSignal): Events | undefined {
+    const here = this.#underWay.get(runId);
+    const isOwn = here?.user.id === caller.user.id && here.user.tenant === caller.user.tenant;
+    if (!isOwn || here.session !== (caller.session ?? here.session)) return undefined;
+    return this.#read(caller, runId, here.feed, signal);
+  }
+
+  async *#read(caller: SignedIn, runId: string, feed: Feed, signal: AbortSignal, from = 0): Events {
+    const reached = yield* feed.read(from);
+    if (reached) yield* skipTo(this.#poll(caller, await caller.harness.runs.get(runId), signal), reached);
+  }
+
+  /** The run goes on at another node, which sends nothing here. */
+  #leave(runId: string): void {
+    this.#underWay.get(runId)?.feed.end({ hasMoved: true });
+    this.#underWay.delete(runId);
+  }
+
+  /** A lease that is lost, or that another node took first, gives no sign. */
+  async #findMoved(): Promise<void> {
+    const { leases, records, services } = this.#host.runtime;
+    for (const [runId, entry] of [...this.#underWay]) {
+      if (leases.find(entry.sessionId)) continue;
+      const row = await records.findRun(runId).catch(() => undefined);
+      const isElsewhere = row && !isAtRest(row.status as RunStatus) && !leases.find(entry.sessionId);
+      // A stopping server tells its readers itself.
+      if (isElsewhere && !services.closing.aborted && this.#underWay.get(runId) === entry) this.#leave(runId);
     }
+    this.#looking = this.#underWay.size > 0 ? this.#looking?.refresh() : undefined;
   }
 }

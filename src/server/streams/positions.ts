@@ -29,8 +29,10 @@ function advance(at: Position, event: LiveEvent): Position {
   return MARKS.has(event.type) ? { ...START, marks: at.marks + 1 } : at;
 }
 
+export const positionAfter = (events: readonly LiveEvent[]): Position => events.reduce(advance, START);
+
 /** Leaves out what the client has. Text that is no longer the answer's start, as after a crash, is reset. */
-async function* skipTo(events: Events, from: Position): Events {
+export async function* skipTo(events: Events, from: Position): Events {
   let [marks, text, isThere] = [0, '', from.marks === 0 && from.chars === 0];
   for await (const event of events) {
     if (isThere) {
