@@ -53,11 +53,15 @@ export class ArtifactStore {
   }
 
   /** The id follows from the content, so a retried call stores nothing twice. */
+  idOf(session: string, kind: ArtifactKind, { name, mediaType, data }: Required<NewArtifact>): string {
+    return `art_${this.#keyring.pseudonym('artifact', session, kind, name, mediaType, hash('sha256', data)).slice(0, 20)}`;
+  }
+
   async put({ owner, session }: Home, kind: ArtifactKind, given: NewArtifact, untrustedBy?: string): Promise<Artifact> {
     checkArtifact(given);
     const { data } = given;
     const [name, mediaType] = [given.name.toWellFormed(), mediaTypeOf(given)];
-    const id = `art_${this.#keyring.pseudonym('artifact', session, kind, name, mediaType, hash('sha256', data)).slice(0, 20)}`;
+    const id = this.idOf(session, kind, { name, mediaType, data });
     const artifact = { id, name, mediaType, bytes: Buffer.byteLength(data) };
     const key = await this.#keyring.keyOfOwner(owner);
     const objects = this.#objects && artifact.bytes > this.#objects.aboveBytes ? this.#objects : undefined;

@@ -3,10 +3,10 @@ import { codeOf, messageOf } from '../errors.ts';
 import { BrokenChain, EMPTY_HEAD, walkChain } from './chain.ts';
 import { type Mark, shortHead } from './checkpoint.ts';
 import type { Journal } from './journal.ts';
-import type { SessionRow } from './store.ts';
+import type { JournalRecord, SessionRow } from './store.ts';
 
-/** `session` and `seq` name the first bad record of a journal; `checkpoint` names a bad checkpoint. */
-export type AuditProblem = { message: string; session?: string; seq?: number; checkpoint?: number };
+/** `session` and `seq` name the first bad record of a journal; `checkpoint` and `artifact` name a bad one. */
+export type AuditProblem = { message: string; session?: string; seq?: number; checkpoint?: number; artifact?: string };
 
 export type Verification = {
   ok: boolean;
@@ -20,8 +20,8 @@ export type Verification = {
 type Evidence = {
   /** By journal, the records that checkpoints say it has. */
   marks?: ReadonlyMap<string, readonly Mark[]>;
-  /** Throws `store_corrupt` for a row that does not fit its owner. */
-  checkRow?(row: SessionRow): Promise<void>;
+  /** For what lies beside the chain. It is given each verified record, and throws `store_corrupt`. */
+  inspect?(row: SessionRow): Promise<{ add(record: JournalRecord): void; finish(): Promise<void> }>;
 };
 
 const SESSIONS_PER_READ = 200;
@@ -40,14 +40,17 @@ export const hasMoved = (row: SessionRow, now: SessionRow | undefined): boolean 
 async function findProblem({ store, keyring }: Journal, row: SessionRow, evidence: Evidence) {
   const pending = (evidence.marks?.get(row.id) ?? []).toSorted((a, b) => b[1] - a[1]);
   try {
+    const inspection = await evidence.inspect?.(row);
     for await (const records of walkChain(store, keyring.chainKey, row.id, EMPTY_HEAD, row)) {
-      for (const { seq, mac } of records) {
+      for (const record of records) {
+        const { seq, mac } = record;
         while (pending.at(-1)?.[1] === seq)
           if (pending.pop()?.[2] !== shortHead(mac)) return badRecord(row.id, seq, 'is not the one in the checkpoint');
+        inspection?.add(record);
       }
     }
     if (pending[0]) return badRecord(row.id, row.seq + 1, `is missing: a checkpoint has ${pending[0][1]} records`);
-    await evidence.checkRow?.(row);
+    await inspection?.finish();
   } catch (error) {
     if (error instanceof BrokenChain) return badRecord(row.id, error.seq, error.message);
     if (codeOf(error) !== 'store_corrupt') throw error;

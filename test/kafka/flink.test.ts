@@ -21,7 +21,10 @@ function startJob({ brokers }) {
   const launcher = join(import.meta.dirname, 'RunSql.java');
   const job = spawn('java', [...SMALL_JVM, ...options, '-cp', `${FLINK_JARS}/*`, launcher, file]);
   const ended = new Promise((resolve) => job.once('close', resolve));
-  onTestFinished(async () => void (job.kill('SIGKILL'), await ended));
+  onTestFinished(async () => {
+    job.kill('SIGKILL');
+    await ended;
+  });
   let log = '';
   job.stderr.on('data', (chunk) => (log += chunk));
   return ended.then(() => Promise.reject(new Error(`The job ended:\n${log}`)));

@@ -1,10 +1,13 @@
 import { codeOf } from '../../errors.ts';
 import { type Checkpoint, type Mark, shortHead } from '../../journal/checkpoint.ts';
 import { corrupt } from '../../journal/keyring.ts';
-import { NO_KEY, type SessionRow } from '../../journal/store.ts';
+import { type JournalRecord, NO_KEY, type SessionRow } from '../../journal/store.ts';
+import { TRAIL } from '../../journal/trails.ts';
 import { badRecord, scanJournals, type Verification, verifyChains } from '../../journal/verify.ts';
-import { strayRecords } from '../../stores/strays.ts';
+import { strayIndexRows, strayRecords } from '../../stores/strays.ts';
 import type { Host } from '../feature.ts';
+import { changedArtifacts } from './artifact-check.ts';
+import { IndexCheck } from './index-check.ts';
 import { labelOf } from './records.ts';
 import type { Witness } from './witness.ts';
 
@@ -23,6 +26,18 @@ async function checkOwner(host: Host, row: SessionRow): Promise<void> {
   }
 }
 
+async function inspect(host: Host, row: SessionRow) {
+  // What is wrong with the key is for `checkOwner` to say, once the chain has been walked.
+  const key = await host.journal.keyring.keyById(row.keyId).catch((error: unknown) => {
+    if (codeOf(error) !== 'user_erased' && codeOf(error) !== 'store_corrupt') throw error;
+  });
+  const indexes = key && row.nameId !== TRAIL ? new IndexCheck(host, row, key) : undefined;
+  return {
+    add: (record: JournalRecord) => indexes?.add(record),
+    finish: () => checkOwner(host, row).then(() => indexes?.finish()),
+  };
+}
+
 export async function verify(host: Host, witness: Witness, kept: readonly unknown[]): Promise<Verification> {
   const { checkpoints } = witness;
   // A store that takes no writes can still be checked.
@@ -30,10 +45,13 @@ export async function verify(host: Host, witness: Witness, kept: readonly unknow
   const expiry = await checkpoints.expiry();
   // Read before the journals, which can then only be further on.
   const { marks, problems } = await checkpoints.read(kept);
-  const chains = await verifyChains(host.runtime.services.journal, { marks, checkRow: (row) => checkOwner(host, row) });
+  const chains = await verifyChains(host.runtime.services.journal, { marks, inspect: (row) => inspect(host, row) });
   const named = new Set(chains.problems.map(({ session }) => session));
   for await (const { session, seq } of strayRecords(host.database))
     if (!named.has(session)) problems.push(badRecord(session, seq, "is not under its session's head"));
+  for await (const { id, session } of strayIndexRows(host.database))
+    if (!named.has(session)) problems.push({ session, message: `The row of ${id} does not belong to its session.` });
+  for await (const problem of changedArtifacts(host)) problems.push(problem);
   const all = [...chains.problems, ...problems];
   const wasPruned = all.length > 0 && (await checkpoints.expiry()).expiredBeforeMs !== expiry.expiredBeforeMs;
   return wasPruned ? verify(host, witness, kept) : { ...chains, ok: all.length === 0, problems: all };
