@@ -42,7 +42,7 @@ onEachStore('verifying what lies beside the chains', (newStore) => {
       const task = { input: 'Hi', user, session: user.id };
       const { waits } = await harness.execute({
         ...task,
-        attachments: [{ name: 'a.txt', data: Buffer.from('Attached.') }],
+        attachments: [{ name: 'a.txt', mediaType: 'text/plain', data: Buffer.from('Attached.') }],
       });
       const run = await harness.decide(waits[0].id, { action: 'approve', operator: true });
       const waiting = await harness.execute(task);
@@ -99,7 +99,7 @@ onEachStore('verifying what lies beside the chains', (newStore) => {
       input: 'Later',
       user: ANA,
       session: 'other',
-      attachments: [{ name: 'b.txt', data: Buffer.from('B') }],
+      attachments: [{ name: 'b.txt', mediaType: 'text/plain', data: Buffer.from('B') }],
     });
     await harness.decide(ana['a wait'], { action: 'approve', operator: true, drive: false });
     expect((await harness.audit.verify()).problems).toEqual([]);
