@@ -93,7 +93,7 @@ export const kafka = defineFeature({
     );
     deployment.kafka = { settings: given, publishers: [] };
     return (host) => {
-      // A restore takes it away: a drill must not write to the live topics.
+      // A restore takes it away.
       if (!host.deployment.kafka) return {};
       const publishers = (host.deployment.kafka.publishers = startPublishers(host, given));
       return {

@@ -2,6 +2,7 @@ import type { Deployment } from '../config/deployment.ts';
 import { LongreinError } from '../errors.ts';
 import { finishErasures } from '../features/audit/upkeep.ts';
 import type { Host } from '../features/feature.ts';
+import type { Rebuilt } from '../features/kafka/rebuild.ts';
 import { markErasures, placeOfErasures } from '../features/storage/erasures.ts';
 import { assembleHost } from '../harness.ts';
 import { type AuditProblem, verifyChains } from '../journal/verify.ts';
@@ -13,21 +14,28 @@ import { type Backup, openBackup } from '../stores/backup/file.ts';
 import { destroyKey, unfinishedErasures } from '../stores/erasure.ts';
 import { checkStoreKey } from '../stores/open.ts';
 import { sql } from '../stores/sql.ts';
-import { type Arrival, fillStore } from './arrival.ts';
+import { fillStore } from './arrival.ts';
 import { deleteAgain, holdUnfinished } from './sessions.ts';
 
 export type RestoreOptions = {
   from: string;
   /** Goes on although the list of later erasures is missing. */
   withoutErasures?: boolean;
-  /** Adds what came after the backup, before erasures are applied and runs are held. */
-  replay?(given: Pick<Arrival, 'journal' | 'database'> & { backupAtMs: number }): Promise<void>;
+  /** Stops where the backup ends, although there is a sealed topic. */
+  withoutKafka?: boolean;
 };
 
 type Erased = { users: number; sessions: number };
 
 /** `erased` is missing if there was no list. `problems` are chains that were broken when they were backed up. */
-export type RestoreReport = { backupAt: string; rows: number; erased?: Erased; held: number; problems: AuditProblem[] };
+export type RestoreReport = {
+  backupAt: string;
+  rows: number;
+  rebuilt?: Rebuilt;
+  erased?: Erased;
+  held: number;
+  problems: AuditProblem[];
+};
 
 async function findErasures(deployment: Deployment, { mark }: Backup, { withoutErasures }: RestoreOptions) {
   const place = placeOfErasures(deployment);
@@ -89,13 +97,17 @@ export async function restore(deployment: Deployment, options: RestoreOptions): 
   const { erasures, rows, journal, database, admitNodes } = await load().finally(() => backup.close());
   let host: Host | undefined;
   try {
-    await options.replay?.({ journal, database, backupAtMs: backup.atMs });
-    host = assembleHost(deployment, journal, database);
+    // This may be a drill, which must write nothing to the live topics.
+    host = assembleHost({ ...deployment, kafka: undefined }, journal, database);
+    const kafka = options.withoutKafka ? undefined : deployment.kafka?.settings;
+    const rebuilt = kafka?.sealedTopic
+      ? await (await import('../features/kafka/rebuild.ts')).rollForward(host, kafka, kafka.sealedTopic)
+      : undefined;
     const backupAt = isoTime(backup.atMs);
     const settled = await settle(host, backupAt, erasures);
     const { problems } = await verifyChains(journal);
     await admitNodes();
-    return { backupAt, rows, ...settled, problems };
+    return { backupAt, rows, rebuilt, ...settled, problems };
   } finally {
     await (host?.harness ?? database).close();
   }

@@ -7,6 +7,7 @@ import { KAFKA_JARS, startKafka } from '../support/kafka-server.ts';
 import { describeWith } from '../support/needs.ts';
 import { connecting, secureListeners } from './connect.ts';
 import { publishing } from './publish.ts';
+import { rebuilding } from './rebuild.ts';
 
 vi.setConfig({ testTimeout: 240_000, hookTimeout: 240_000 });
 
@@ -24,5 +25,6 @@ describeWith('Kafka', KAFKA_JARS, 'Kafka', () => {
   });
 
   connecting(broker);
+  rebuilding(broker);
   publishing(broker);
 });

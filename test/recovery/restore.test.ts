@@ -12,6 +12,7 @@ import { Sql, sql } from '../../src/stores/sql.ts';
 import { ANN, BOB, shop } from '../stored/shop.ts';
 import { project } from '../support/cli.ts';
 import { openTestHarness, OPERATOR } from '../support/harness.ts';
+import { freePort } from '../support/ports.ts';
 import { describeWithPostgres, newPostgres, newSqlite, onEachStore, tempFolder } from '../support/stores.ts';
 
 const APPROVE = { action: 'approve', ...OPERATOR };
@@ -177,7 +178,8 @@ onEachStore('a restore', (newStore) => {
     await harness.submit({ input: 'charge' });
     await harness.store.backup(file);
     const target = await newStore();
-    await expect(restoreTo(target, { replay: () => Promise.reject(new Error('cut off')) })).rejects.toThrow('cut off');
+    const kafka = { brokers: `127.0.0.1:${await freePort()}`, sealedTopic: 'sealed' };
+    await expect(restoreTo(target, { changes: { kafka } })).rejects.toMatchObject({ code: 'kafka_unavailable' });
     await expect(open(target)).rejects.toMatchObject({ code: 'store_closed' });
     expect(await restoreTo(target)).toMatchObject({ held: 1 });
     await open(target);

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { Command } from 'commander';
 import { LongreinError } from '../../errors.ts';
+import type { Rebuilt } from '../../features/kafka/rebuild.ts';
 import { openHarness } from '../../harness.ts';
 import type { AuditProblem } from '../../journal/verify.ts';
 import { command, type CommonOptions, withDeployment, withHarness } from '../project.ts';
@@ -54,17 +55,34 @@ function reportChains(problems: readonly AuditProblem[]): void {
   if (problems.length > 0) process.exitCode = 1;
 }
 
+function reportGaps({ hasExpired, incomplete }: Rebuilt): void {
+  if (hasExpired)
+    remark('The sealed topic no longer reaches back to this backup, so sessions and erasures may be missing.', 'red');
+  for (const id of incomplete) remark(`Journal ${id} stops short: the sealed topic lacks its next record.`, 'red');
+  if (hasExpired || incomplete.length > 0) process.exitCode = 1;
+}
+
 const restore = command('restore <file>', 'fill a new store from a backup, and hold its unfinished runs for review')
   .option('--without-erasures', 'go on although the list of later erasures is lost')
-  .action((from: string, options: CommonOptions & { withoutErasures?: boolean }) =>
+  .option('--without-kafka', 'stop where the backup ends, although there is a sealed topic')
+  .action((from: string, options: CommonOptions & { withoutErasures?: boolean; withoutKafka?: boolean }) =>
     withDeployment(options, async (deployment) => {
-      const { withoutErasures } = options;
-      const report = await (await import('../../recovery/restore.ts')).restore(deployment, { from, withoutErasures });
-      const { rows, backupAt, erased, held } = report;
+      const { withoutErasures, withoutKafka } = options;
+      const report = await (
+        await import('../../recovery/restore.ts')
+      ).restore(deployment, { from, withoutErasures, withoutKafka });
+      const { rows, backupAt, rebuilt, erased, held } = report;
+      if (rebuilt) reportGaps(rebuilt);
       reportChains(report.problems);
       if (options.json) return printJson(report);
       print(`Restored ${rows} rows as of ${backupAt}.`);
+      if (rebuilt)
+        print(
+          `From Kafka: ${rebuilt.records} record(s) in ${rebuilt.journals} journal(s), ${rebuilt.erasures} erasure(s).`,
+        );
       if (erased) print(`Erased again: ${erased.users} user(s), ${erased.sessions} session(s).`);
+      else if (rebuilt)
+        remark('Whoever was erased after the last message in Kafka is back. Erase them again now.', 'yellow');
       else remark('Whoever was erased after the backup is back. Erase them again now.', 'yellow');
       if (held > 0) print(`${held} unfinished run(s) wait for a review. List them with \`longrein waits\`.`);
     }),

@@ -20,17 +20,21 @@ export type Rebuilt = {
 };
 
 /** Not if its user has been erased since, or its session deleted. */
-function insertArtifact({ keyId, columns }: Entries['artifact']): Sql {
+function insertArtifact({ keyId, columns }: Entries['artifact']): Sql[] {
   const names = new Sql(
     Object.keys(columns)
       .map((name) => tableNamed(name).text)
       .join(),
   );
-  return sql`
+  const artifact = sql`
     INSERT INTO longrein_artifacts (${names}) SELECT ${Object.values(columns)} FROM longrein_sessions AS s
     WHERE id = ${columns.session} AND key_id = ${keyId} AND key_id <> '' AND NOT EXISTS (
       SELECT 1 FROM longrein_records WHERE session = s.id AND kind = 'deletion' AND at >= ${columns.created_at})
     ON CONFLICT DO NOTHING`;
+  if (!columns.object) return [artifact];
+  // Listed in any case, so that an object which has no artifact is removed from the bucket.
+  const object = [columns.object, columns.id, columns.session, columns.created_at];
+  return [artifact, sql`INSERT INTO longrein_objects VALUES (${object}) ON CONFLICT DO NOTHING`];
 }
 
 async function replayAll(host: Host, reader: TopicReader, partitions: Partition[]) {
@@ -53,7 +57,7 @@ async function replayAll(host: Host, reader: TopicReader, partitions: Partition[
     before = replay.records;
     for await (const entry of all('journal')) await replay.extend(entry);
   }
-  for await (const entry of all('artifact')) await host.database.query(insertArtifact(entry));
+  for await (const entry of all('artifact')) await host.database.transaction(insertArtifact(entry));
   return replay.finish();
 }
 

@@ -12,7 +12,7 @@ export type Entries = {
   erasure: { keyId: string };
   /** All that a journal had gained, up to the row's head. An erased one has no key. */
   journal: { row: SessionRow; wrappedKey?: Bytes; records: JournalRecord[] };
-  artifact: { keyId: string; columns: Record<string, SqlValue> & { session: string; created_at: number } };
+  artifact: { keyId: string; columns: Record<string, SqlValue> & { id: string; session: string; created_at: number } };
 };
 
 export class SealedEntries {
