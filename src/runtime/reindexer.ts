@@ -11,7 +11,7 @@ const NO_VIEWS = { seal: () => Buffer.of() } as unknown as UserKey;
 
 /** Works out a session's rows of `runs` and `waits` again. It must be given all its records, in order. */
 export class Reindexer {
-  /** `statusSeq` is the record that gave a run its status. */
+  /** A row keeps its first name through a hand-over. `statusSeq` is the record that gave a run its status. */
   readonly runs = new Map<string, RunRow & { firstSeq: number; lastSeq: number; statusSeq: number }>();
   readonly waits = new Map<string, WaitRow>();
   readonly state = initialState();
@@ -33,8 +33,14 @@ export class Reindexer {
       if (event.type !== 'audit.entered') this.#changes.track(this.state, event, () => fold(this.state, event));
     const { runs = [], waits = [] } = this.#changes.take(this.#key);
     for (const run of runs) {
-      const { firstSeq = seq, statusSeq = seq, status } = this.runs.get(run.id) ?? {};
-      this.runs.set(run.id, { ...run, firstSeq, lastSeq: seq, statusSeq: status === run.status ? statusSeq : seq });
+      const { firstSeq = seq, statusSeq = seq, status, name = run.name } = this.runs.get(run.id) ?? {};
+      this.runs.set(run.id, {
+        ...run,
+        name,
+        firstSeq,
+        lastSeq: seq,
+        statusSeq: status === run.status ? statusSeq : seq,
+      });
     }
     for (const wait of waits) this.waits.set(wait.id, wait);
   }

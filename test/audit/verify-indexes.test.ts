@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { byStep, calling, openAgent, testTool } from '../support/harness.ts';
+import { scriptedModel } from '../../src/testing/index.ts';
+import { byStep, calling, openAgent, openTestHarness, testTool } from '../support/harness.ts';
 import { onEachStore } from '../support/stores.ts';
 import { ANA, BOB, openSql } from './support.ts';
 
@@ -91,6 +92,30 @@ onEachStore('verifying what lies beside the chains', (newStore) => {
       waiting.id,
       'run_new',
     ]);
+  });
+
+  test("a hand-over, and a child's artifact that went with the child, are no damage", async () => {
+    const file = async (_, call) => (await call.artifacts.put({ name: 's.txt', data: 'S' })).id;
+    const agent = (model, more) => ({ model, instructions: 'Help.', description: 'Helps.', ...more });
+    const { harness } = await openTestHarness({
+      store: await newStore(),
+      tools: [testTool('file', 'read', file)],
+      models: {
+        front: scriptedModel(byStep(calling(['hand_over_to_back', { reason: 'Yours.' }]))),
+        back: scriptedModel([calling(['ask_clerk', { task: 'File it.' }]), 'Done.']),
+        clerk: scriptedModel(byStep(calling('file'), 'Filed.')),
+      },
+      agents: {
+        front: agent('front', { agents: [{ name: 'back', handOver: true }] }),
+        back: agent('back', { agents: ['clerk'] }),
+        clerk: agent('clerk', { tools: ['file'] }),
+      },
+    });
+    const run = await harness.execute({ agent: 'front', input: 'Hi', user: ANA, session: 's' });
+    expect(run).toMatchObject({ agent: 'back', artifacts: [{ name: 's.txt' }] });
+    const child = (await harness.runs.list({ user: ANA })).find(({ parentRunId }) => parentRunId);
+    await harness.sessions.delete(child.session, { user: ANA });
+    expect((await harness.audit.verify()).problems).toEqual([]);
   });
 
   test('a task and a decision that no worker has read yet are no damage', async () => {

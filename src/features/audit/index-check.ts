@@ -20,6 +20,8 @@ export class IndexCheck {
   readonly #row: SessionRow;
   readonly #key: UserKey;
   readonly #expected = new Reindexer();
+  /** By run. A row that a letter made has this name, also if the run's first record hands it over. */
+  readonly #askedFor = new Map<string, string>();
   readonly #artifacts = new Set<string>();
 
   constructor(host: Host, row: SessionRow, key: UserKey) {
@@ -31,8 +33,11 @@ export class IndexCheck {
   add(record: JournalRecord): void {
     const { payload, seq } = record;
     const events = payload ? this.#key.unsealJson<JournalEvent[]>(recordPlace(this.#row.id, seq), payload) : [];
+    for (const event of events) {
+      if (event.type === 'task.accepted') this.#askedFor.set(event.task.runId, event.task.name);
+      for (const id of namedArtifacts(event)) this.#artifacts.add(id);
+    }
     this.#expected.add(events, seq);
-    for (const event of events) for (const id of namedArtifacts(event)) this.#artifacts.add(id);
   }
 
   /** Throws `store_corrupt`. A session that is being written is left to the next check. */
@@ -83,7 +88,8 @@ export class IndexCheck {
     if (!run) return this.#hasLetters && firstSeq === null && status === 'queued' && shown.status === 'queued';
     const isWoken = this.#hasLetters && run.status === 'waiting' && status === 'queued';
     const hasItsRecords = firstSeq === run.firstSeq && (lastSeq ?? 0) >= run.statusSeq;
-    return name === run.name && shown.status === run.status && (status === run.status || isWoken) && hasItsRecords;
+    const hasItsName = name === run.name || name === this.#askedFor.get(id);
+    return hasItsName && shown.status === run.status && (status === run.status || isWoken) && hasItsRecords;
   }
 
   #waitFits({ id, runId, kind, status, view }: StoredWait): boolean {
