@@ -153,7 +153,7 @@ export class Feeds {
   /** A lease that is lost, or that another node took first, gives no sign. */
   async #findMoved(): Promise<void> {
     const { leases, records, services } = this.#host.runtime;
-    for (const [runId, entry] of [...this.#underWay]) {
+    for (const [runId, entry] of new Map(this.#underWay)) {
       if (leases.find(entry.sessionId)) continue;
       const row = await records.findRun(runId).catch(() => undefined);
       const isElsewhere = row && !isAtRest(row.status as RunStatus) && !leases.find(entry.sessionId);
