@@ -21,6 +21,7 @@ type Layout = { separator: string; header: CsvRow; fittingRows: number };
 
 const SEPARATORS = [',', ';', '\t', '|'];
 const LARGEST_CSV_BYTES = 64 * 2 ** 20;
+const MOST_CELLS = 5_000_000;
 const MOST_COLUMNS = 16_384;
 /** The header is looked for in this many rows. */
 const FIRST_ROWS = 50;
@@ -60,7 +61,17 @@ export async function parseCsv(bytes: Uint8Array, options: CsvOptions = {}): Pro
     new LongreinError('invalid_table', `${name}${problem}.`, hint);
   if (bytes.length > LARGEST_CSV_BYTES) throw wrong(' is over 64 MB', 'Split it, or load it into a database.');
   const { parse } = await importOptional('csv-parse', 'Reading CSV', () => import('csv-parse/sync'));
-  const text = Buffer.from(withoutFence(decodeText(bytes, name, 'invalid_table')));
+  const decoded = withoutFence(decodeText(bytes, name, 'invalid_table'));
+  const tooMany = (): Error => wrong(' has over 5 million cells', 'Split it, or load it into a database.');
+  // Counted first, since each takes far more memory than its bytes.
+  if (
+    !decoded
+      .matchAll(/[\n,;\t|]/g)
+      .drop(MOST_CELLS)
+      .next().done
+  )
+    throw tooMany();
+  const text = Buffer.from(decoded);
 
   function read(separator: string, more: Options): CsvRow[] {
     const rows: CsvRow[] = [];
@@ -101,7 +112,7 @@ export async function parseCsv(bytes: Uint8Array, options: CsvOptions = {}): Pro
     line > header.line && !(written.length > 1 && written.every((cell, at) => cell === cells[at]));
   const rows = read(separator, {}).filter(isData);
   // Short rows are filled up, so a wide header could make far more cells than the file has bytes.
-  if (rows.length * columns.length > LARGEST_CSV_BYTES) throw wrong(' has over 64 million cells', 'Split it.');
+  if (rows.length * columns.length > MOST_CELLS) throw tooMany();
   for (const row of rows) {
     if (row.cells.findLastIndex(Boolean) >= columns.length)
       throw wrong(`:${row.line} has more fields than the header`, `Put quotes around a value with "${separator}".`);

@@ -11,6 +11,7 @@ import { type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
 import type { CompiledSchema, Validation } from '../tools/schema.ts';
 import { describeChange } from './request-change.ts';
+import { checkSize } from './answer-size.ts';
 
 const MOST_OVERFLOWS = 3;
 
@@ -88,6 +89,7 @@ async function answerStep(
   let answer: ReadAnswer | undefined;
   try {
     answer = await ask(scope, { purpose: 'step', routes, request, onDelta });
+    checkSize(answer);
     if (isGuarded) answer = await guardAnswer(scope, answer);
     if (schema && answer.calls.length === 0 && !answer.cutOff)
       answer = { ...answer, output: await readOutput(answer.text, schema, (value) => schema.restore(scope, value)) };

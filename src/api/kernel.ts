@@ -19,6 +19,7 @@ import type { WorkOptions } from '../runtime/worker.ts';
 import type { Harness } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
 import { checkKeys, checkName, limitsToResumeWith, orderFor } from './tasks.ts';
+import { findExcess } from '../size.ts';
 
 const DECISION_KEYS = ['action', 'user', 'operator', 'note', 'drive', 'args', 'result'];
 
@@ -103,6 +104,9 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
             'Pass exactly one of them.',
           );
         }
+        const excess = findExcess(value);
+        if (excess)
+          throw new LongreinError('invalid_callback', `The \`result\` is ${excess}.`, 'Send less, as plain data.');
         const result = hasFailed ? ({ outcome: 'failed', content: causeOf(error) } as const) : resultOf(value);
         if (result.outcome === 'unrecordable')
           throw new LongreinError('invalid_callback', result.content, 'Send a smaller, plain result.');

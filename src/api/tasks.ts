@@ -5,8 +5,8 @@ import { check } from '../config/check.ts';
 import type { Deployment } from '../config/deployment.ts';
 import * as field from '../config/fields.ts';
 import { objectSource } from '../config/source.ts';
-import { LongreinError, messageOf } from '../errors.ts';
-import { isRecord, nestsDeeperThan, toJson } from '../json.ts';
+import { LongreinError } from '../errors.ts';
+import { isRecord, toStorable } from '../json.ts';
 import { randomHex } from '../runtime/addresses.ts';
 import type { AcceptedTask } from '../runtime/events.ts';
 import type { Order } from '../runtime/intake.ts';
@@ -15,12 +15,11 @@ import type { Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { userOf } from '../security/identity.ts';
 import { suggest } from '../spelling.ts';
-import { DEEPEST_NESTING } from '../tools/arguments.ts';
+import { findExcess } from '../size.ts';
 
 const TASK_KEYS = ['agent', 'workflow', 'input', 'user', 'session', 'idempotencyKey', 'limits', 'signal', 'whenBusy'];
 const WHEN_BUSY: unknown[] = [undefined, 'queue', 'interrupt', 'reject'];
 const LONGEST_NAME = 512;
-const LONGEST_INPUT = 16 * 2 ** 20;
 
 const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_task', problem, hint);
 
@@ -86,21 +85,10 @@ function checkInput(input: unknown, kind: AcceptedTask['kind']): unknown {
   if (kind === 'agent' && (input ?? '') === '')
     throw invalid('The task has no `input`.', "Pass what the user said, as in { input: 'Hello' }.");
   if (input === undefined) return undefined;
-  let json: string;
-  try {
-    json = typeof input === 'string' ? input : toJson(input);
-  } catch (error) {
-    throw invalid(
-      `The \`input\` cannot be stored as JSON: ${messageOf(error)}`,
-      'Pass text, or plain data with no cycle.',
-    );
-  }
-  if (json.length > LONGEST_INPUT)
-    throw invalid('The `input` is over 16 million characters long.', 'Let a tool read it in parts.');
-  if (typeof input === 'string') return input.toWellFormed();
-  if (nestsDeeperThan(json, DEEPEST_NESTING))
-    throw invalid(`The \`input\` is nested over ${DEEPEST_NESTING} levels deep.`, 'Flatten it.');
-  return JSON.parse(json);
+  const excess = findExcess(input);
+  if (excess)
+    throw invalid(`The \`input\` is ${excess}.`, 'Pass text or plain data, and let a tool read more in parts.');
+  return typeof input === 'string' ? input.toWellFormed() : toStorable(input);
 }
 
 function checkShape(task: Task, keys: readonly string[]): void {

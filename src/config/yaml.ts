@@ -1,39 +1,16 @@
 import { dirname } from 'node:path';
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
-import { LongreinError, messageOf } from '../errors.ts';
+import { isAlias, isMap, isNode, isScalar, isSeq, visit } from 'yaml';
+import { LongreinError } from '../errors.ts';
 import { squeeze } from '../spelling.ts';
 import type { Path, Source } from './source.ts';
+import { readYamlDocument } from '../yaml.ts';
 
 // `$${` stands for a literal `${`.
 const VARIABLE = /\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 
-const USUAL_HINT =
-  'Indent with spaces, and put quotes around text that holds ": ", " #" or starts with a bracket, * or &.';
-// What copying from a page or a chat brings along, and the parser's own words do not name.
-const PASTED: [RegExp, string][] = [
-  [/^```/m, 'Remove the lines of ``` that came with it.'],
-  [
-    /^ *(?:(?:- )?[\w-]+:|-)?\u00a0/m,
-    'It holds no-break spaces, which look like spaces. Replace them with plain ones.',
-  ],
-  [/^ *\t/m, 'It is indented with tabs. Replace them with spaces.'],
-];
-
 /** Parses a YAML file and fills in `${ENV}`. That happens after parsing, so a variable's value stays text. */
 export function parseYaml(text: string, file: string, shownAs: string): { value: unknown; source: Source } {
-  const lines = new LineCounter();
-  // YAML counts a lone CR as a line break, and the parser does not.
-  const document = parseDocument(text.replaceAll(/\r(?!\n)/g, '\n'), {
-    lineCounter: lines,
-    merge: true,
-    prettyErrors: false,
-  });
-  const at = (offset = 0): string => `${shownAs}:${lines.linePos(offset).line}`;
-  const [error] = document.errors;
-  if (error) {
-    const [, hint = USUAL_HINT] = PASTED.find(([sign]) => sign.test(text)) ?? [];
-    throw new LongreinError('invalid_config', `${at(error.pos[0])}: ${error.message}.`, hint);
-  }
+  const { document, at, toValue } = readYamlDocument(text, shownAs);
 
   visit(document, {
     Scalar(role, node) {
@@ -63,11 +40,5 @@ export function parseYaml(text: string, file: string, shownAs: string): { value:
     return at(offset);
   }
 
-  try {
-    return { value: document.toJS(), source: { folder: dirname(file), isYaml: true, locate } };
-  } catch (cause) {
-    throw new LongreinError('invalid_config', `${shownAs}: ${messageOf(cause)}.`, 'Check its anchors and aliases.', {
-      cause,
-    });
-  }
+  return { value: toValue(), source: { folder: dirname(file), isYaml: true, locate } };
 }

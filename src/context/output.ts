@@ -2,7 +2,7 @@
 import { messageOf } from '../errors.ts';
 import { digestValue, nestsDeeperThan, toStorable } from '../json.ts';
 import { repairJson } from '../messages/repair.ts';
-import { DEEPEST_NESTING } from '../tools/arguments.ts';
+import { DEEPEST_NESTING } from '../size.ts';
 import type { CompiledSchema, Validation } from '../tools/schema.ts';
 
 /** How often an answer's faults are handed back to the model. */

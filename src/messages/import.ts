@@ -1,11 +1,14 @@
 import { LongreinError } from '../errors.ts';
 import { isRecord, toJson, toText } from '../json.ts';
 import type { Message, ToolCall, ToolMessage } from './message.ts';
+import { findExcess, MOST_CALLS_IN_ANSWER } from '../size.ts';
 
 type Fields = Record<string, unknown>;
 type ForeignCall = { foreignId: unknown; name: string; arguments: string; result?: Result };
 type Result = Pick<ToolMessage, 'content' | 'isError'>;
 
+const MOST_MESSAGES = 100_000;
+const LONGEST_HISTORY = 32 * 2 ** 20;
 const IGNORED_PARTS = new Set(['reasoning', 'step-start', 'source-url', 'source-document']);
 
 const records = (value: unknown): Fields[] => (Array.isArray(value) ? value.filter(isRecord) : []);
@@ -75,6 +78,8 @@ function readParts(message: Fields, index: number) {
  * instructions come from the agent. Calls are renumbered by `nextCallId`, since providers repeat ids.
  */
 export function importMessages(foreign: readonly unknown[], nextCallId: () => string): Message[] {
+  const excess = foreign.length > MOST_MESSAGES ? 'over 100,000 messages long' : findExcess(foreign, LONGEST_HISTORY);
+  if (excess) throw new LongreinError('invalid_messages', `The history is ${excess}.`, 'Import its latest part.');
   const messages: Message[] = [];
   let open: (ForeignCall & ToolCall)[] = [];
 
@@ -91,6 +96,7 @@ export function importMessages(foreign: readonly unknown[], nextCallId: () => st
     if (whole.role === 'system' || whole.role === 'developer') continue;
     for (const message of splitSteps(whole)) {
       const { text, calls, results } = readParts(message, index);
+      if (calls.length > MOST_CALLS_IN_ANSWER) refuse(index, `has over ${MOST_CALLS_IN_ANSWER} calls`, 'Split it.');
       if (message.role === 'user') {
         closeCalls();
         messages.push({ role: 'user', content: text.toWellFormed() });

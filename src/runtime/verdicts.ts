@@ -10,8 +10,10 @@ import type { Decision, Wait } from './run.ts';
 import type { Services } from './services.ts';
 import type { WaitState } from './state.ts';
 import { identityOf } from './views.ts';
+import { findExcess } from '../size.ts';
 
 export const DECIDE = 'waits:decide';
+const LONGEST_NOTE = 100_000;
 
 const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_decision', problem, hint);
 
@@ -72,6 +74,10 @@ export async function verdictOf(
       throw invalid(`"${action}" takes no \`${key}\`.`, `Leave it out: only "${owner}" does.`);
   }
   if (note !== undefined && typeof note !== 'string') throw invalid('`note` is not text.', 'Pass a string.');
+  for (const key of ['note', 'args', 'result']) {
+    const excess = findExcess(Reflect.get(decision, key), key === 'note' ? LONGEST_NOTE : undefined);
+    if (excess) throw invalid(`\`${key}\` is ${excess}.`, 'Send less, as plain data.');
+  }
   const verdict: Verdict = { action, note, by: decider ? identityOf(decider) : 'operator' };
   if (decision.action === 'resolve') {
     if (!('result' in decision))

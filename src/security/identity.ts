@@ -1,5 +1,6 @@
 import { LongreinError } from '../errors.ts';
 import { isRecord, toStorable } from '../json.ts';
+import { findExcess } from '../size.ts';
 
 /** Identity is the tenant and the id. */
 export type User = { id: string; roles?: string[]; tenant?: string; claims?: object };
@@ -8,6 +9,8 @@ export type User = { id: string; roles?: string[]; tenant?: string; claims?: obj
 export const LOCAL_USER: User = Object.freeze({ id: 'local' });
 
 export const isLocal = (user: User): boolean => user.id === LOCAL_USER.id && user.tenant === undefined;
+
+const LONGEST_USER = 100_000;
 
 const isName = (value: unknown): value is string => typeof value === 'string' && value !== '';
 
@@ -19,7 +22,9 @@ function findFault(user: unknown): string | undefined {
   if (user.roles !== undefined && !(Array.isArray(user.roles) && user.roles.every(isName))) {
     return '`user.roles` is not a list of names';
   }
-  return user.claims !== undefined && !isRecord(user.claims) ? '`user.claims` is not an object' : undefined;
+  if (user.claims !== undefined && !isRecord(user.claims)) return '`user.claims` is not an object';
+  const excess = findExcess([user.id, user.tenant, user.roles, user.claims], LONGEST_USER);
+  return excess && `\`user\` is ${excess}`;
 }
 
 /** A checked copy that holds the identity's own fields only. */

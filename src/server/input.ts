@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { showPath } from '../config/source.ts';
 import { messageOf } from '../errors.ts';
 import { nestsDeeperThan } from '../json.ts';
-import { DEEPEST_NESTING } from '../tools/arguments.ts';
+import { DEEPEST_NESTING } from '../size.ts';
 import { HttpError } from './problems.ts';
 
 const SHOWN_ISSUES = 5;

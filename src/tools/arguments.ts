@@ -4,8 +4,8 @@ import type { JsonSchema } from '../models/model.ts';
 import type { User } from '../security/identity.ts';
 import { sampleOf } from './example.ts';
 import type { Binding, Tool } from './tool.ts';
+import { DEEPEST_NESTING, findExcess } from '../size.ts';
 
-export const DEEPEST_NESTING = 64;
 const MOST_ISSUES = 10;
 
 export type Caller = { user: User; session: string };
@@ -17,6 +17,8 @@ export type Wrong = { outcome: 'invalid' | 'refused'; problem: string };
 export const listIssues = (issues: readonly string[]): string => issues.slice(0, MOST_ISSUES).join('; ');
 
 export function parseArguments(text: string): { parsed: unknown } | Wrong {
+  const excess = findExcess(text);
+  if (excess) return { outcome: 'invalid', problem: `they are ${excess}` };
   if (nestsDeeperThan(text, DEEPEST_NESTING)) {
     return { outcome: 'invalid', problem: `they are nested over ${DEEPEST_NESTING} levels deep` };
   }
@@ -48,7 +50,7 @@ export async function checkArguments(tool: Tool, given: unknown, caller: Caller)
     if (!validation.issues) return { input, args: validation.value };
     return { outcome: 'invalid', problem: listIssues(validation.issues) };
   } catch (error) {
-    return { outcome: 'invalid', problem: messageOf(error) };
+    return { outcome: 'invalid', problem: messageOf(error).replace(/\.$/, '') };
   }
 }
 

@@ -3,6 +3,8 @@ import addFormats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import type { JsonSchema } from '../models/model.ts';
 import type { CompiledSchema } from './schema.ts';
+import { inTime, LONGEST_QUICK_TEXT, REPEATED_GROUP } from '../patterns.ts';
+import { findExcess } from '../size.ts';
 
 const OPTIONS: Options = {
   strict: false,
@@ -14,6 +16,10 @@ const OPTIONS: Options = {
   // With thousands of tools, the time to compile counts for more than the size of the code.
   code: { optimize: false },
 };
+
+const MOST_ISSUES = 100;
+/** A pattern may backtrack, and unique items are compared in pairs. */
+const SLOW_KEYWORDS = /"(pattern|patternProperties|uniqueItems)":/;
 
 let draft7: Ajv | undefined;
 let draft2020: Ajv | undefined;
@@ -34,8 +40,16 @@ export function compileJsonSchema({ $schema: dialect, ...json }: JsonSchema): Co
   const passes = ajv.compile(json);
   // Ajv would keep every schema that it ever saw.
   ajv.removeSchema(json);
+  const validate: CompiledSchema['validate'] = (input) =>
+    passes(input) ? { value: input } : { issues: (passes.errors ?? []).slice(0, MOST_ISSUES).map(explain) };
+  const written = JSON.stringify(json);
+  if (!SLOW_KEYWORDS.test(written)) return { json, validate };
+  const isSimple = !REPEATED_GROUP.test(written);
   return {
     json,
-    validate: (input) => (passes(input) ? { value: input } : { issues: (passes.errors ?? []).map(explain) }),
+    validate: (input) =>
+      isSimple && !findExcess(input, LONGEST_QUICK_TEXT)
+        ? validate(input)
+        : inTime('The check against the schema', () => validate(input)),
   };
 }

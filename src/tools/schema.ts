@@ -1,5 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonSchema } from '../models/model.ts';
+import { DEEPEST_DOCUMENT, findExcess } from '../size.ts';
 
 /** A Standard Schema (Zod, Valibot, ArkType) or plain JSON Schema. */
 export type Schema = StandardSchemaV1 | JsonSchema;
@@ -89,6 +90,8 @@ function readResult(result: StandardSchemaV1.Result<unknown>): Validation {
 
 /** Throws when the schema itself is wrong. */
 export async function compileSchema(schema: Schema, side: Side = 'input'): Promise<CompiledSchema> {
+  const excess = isStandard(schema) ? undefined : findExcess(schema, undefined, DEEPEST_DOCUMENT);
+  if (excess) throw new Error(`it is ${excess}`);
   if (!isStandard(schema)) return (await import('./json-schema.ts')).compileJsonSchema(schema);
   const { $schema: _dialect, ...json } = await describe(schema, side);
   return {

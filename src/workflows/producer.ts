@@ -11,6 +11,7 @@ import { DIRECT_CALL } from './direct-call.ts';
 import { Steps } from './flow.ts';
 import { Replay } from './replay.ts';
 import { type Deployed, isSameVersion, type WorkflowDefinition } from './workflow.ts';
+import { findExcess } from '../size.ts';
 
 /** Waits behind which nothing has happened yet. */
 const WITHDRAWABLE = new Set(['approval', 'review', 'escalation', 'timer', 'authorization']);
@@ -165,6 +166,8 @@ export class WorkflowProducer implements Producer {
 
   async #render(value: unknown): Promise<Ending> {
     const { context, services, stopping } = this.#scope;
+    const excess = findExcess(value);
+    if (excess) throw new Error(`What the workflow returns is ${excess}.`);
     const subject = { text: typeof value === 'string' ? value : '', output: toStorable(value), final: true };
     const shown = unlessRefused(await services.hooks.guard('beforeResponseRender', subject, context, stopping));
     // Text is the output, so a hook that masks the one must not leave the other in the clear.

@@ -11,6 +11,7 @@ import type { ToolRegistry } from '../tools/registry.ts';
 import { DEFAULT_TIMEOUT_MS, type Effect, EFFECTS, type Tool } from '../tools/tool.ts';
 import { toMs } from '../units.ts';
 import type { StepOptions, ToolOptions, Work } from './workflow.ts';
+import { findExcess } from '../size.ts';
 
 declare module '../tools/tool.ts' {
   interface Tool {
@@ -117,11 +118,9 @@ export function codeStep(key: string, work: Work, options: StepOptions, retry: R
 }
 
 export function storable(key: string, value: unknown): unknown {
-  try {
-    return toStorable(value);
-  } catch (error) {
-    throw misuse(key, `was given what cannot be stored (${messageOf(error)})`, 'Pass plain data with no cycle.');
-  }
+  const excess = findExcess(value);
+  if (excess) throw misuse(key, `was given what cannot be stored: it is ${excess}`, 'Pass less, as plain data.');
+  return toStorable(value);
 }
 
 export function toolStep(key: string, name: string, given: unknown, options: ToolOptions, tools: ToolRegistry): Step {

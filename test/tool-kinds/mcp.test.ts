@@ -131,6 +131,38 @@ async function onHttp(tools, intercept = () => false) {
   return { mcp: { url: service.url }, handler, requests: service.requests };
 }
 
+test.for([400, 404])('a legacy server that restarts and answers %i is met anew, with its new tools', async (status) => {
+  let [session, methods] = ['first', []];
+  const service = await startService(({ method, headers, body }, response) => {
+    if (method !== 'POST') return json(response, 405, {});
+    const { id, method: asked } = JSON.parse(body);
+    methods.push(asked);
+    if (asked !== 'initialize' && headers['mcp-session-id'] !== session)
+      return json(response, status, {
+        jsonrpc: '2.0',
+        id: null,
+        error: { code: -32_000, message: 'No valid session ID' },
+      });
+    const result = {
+      initialize: {
+        protocolVersion: '2025-03-26',
+        capabilities: { tools: {} },
+        serverInfo: { name: 's', version: '1' },
+      },
+      'tools/list': { tools: ['pay', session].map((name) => ({ name, inputSchema: { type: 'object' } })) },
+      'tools/call': says(`paid in ${session}`),
+    }[asked];
+    response.setHeader('mcp-session-id', session);
+    return result ? json(response, 200, { jsonrpc: '2.0', id, result }) : response.writeHead(202).end();
+  });
+  const { harness } = await openTestHarness({ tools: [{ mcp: { url: service.url } }] });
+  expect(await harness.tools.call('pay', {})).toBe('paid in first');
+  [session, methods] = ['second', []];
+  expect(await harness.tools.call('pay', {})).toBe('paid in second');
+  expect(methods.slice(-2)).toEqual(['tools/list', 'tools/call']);
+  await expect.poll(async () => (await harness.tools.list({})).map(({ name }) => name)).toEqual(['pay', 'second']);
+});
+
 const isCall = ({ body }) => body.includes('"tools/call"');
 
 describe('the current protocol on HTTP', () => {

@@ -2,6 +2,7 @@ import { readFile, stat } from 'node:fs/promises';
 import { codeOf, LongreinError, messageOf } from '../../errors.ts';
 import { isRecord } from '../../json.ts';
 import { CANARY, readShare } from './release.ts';
+import { decodeText } from '../../text-file.ts';
 
 /** `share` is that of the sessions that are to get this text. */
 export type WrittenPrompt = { text: string; share: number };
@@ -23,9 +24,9 @@ export function checkPromptText(where: string, text: unknown): string {
 }
 
 async function readFrontMatter(file: string, yaml: string): Promise<number> {
-  const { parseDocument } = await import('yaml');
-  const document = parseDocument(yaml);
-  const fields: unknown = document.errors.length > 0 ? undefined : (document.toJS() ?? {});
+  const fields = await import('../../yaml.ts')
+    .then(({ readYamlDocument }) => readYamlDocument(yaml, file).toValue() ?? {})
+    .catch(() => undefined);
   const hint = 'Between the two lines of ---, write only `canary:` and `description:`.';
   if (!isRecord(fields)) throw broken(file, 'has front matter that is not a YAML map', hint);
   // A misspelt `canary` must not give the text to everyone.
@@ -39,7 +40,7 @@ async function readFrontMatter(file: string, yaml: string): Promise<number> {
 async function readText(file: string): Promise<string | undefined> {
   try {
     if ((await stat(file)).size > LARGEST_PROMPT_BYTES) throw new Error('it is over 1 MB');
-    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
+    return decodeText(await readFile(file), 'it', 'invalid_prompt');
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return undefined;
     throw broken(file, `cannot be read: ${messageOf(error)}`, 'Save it as plain text in UTF-8.');
@@ -48,7 +49,7 @@ async function readText(file: string): Promise<string | undefined> {
 
 /** Returns nothing when there is no such file. */
 export async function readPromptFile(file: string): Promise<WrittenPrompt | undefined> {
-  const content = (await readText(file))?.replaceAll(/\r\n?/g, '\n').trimStart();
+  const content = (await readText(file))?.trimStart();
   if (content === undefined) return undefined;
   const [front = '', yaml] = FRONT_MATTER.exec(content) ?? [];
   if (!front && /^---\s*\n\s*canary\b/.test(content))

@@ -13,7 +13,7 @@ import type { JournalEvent } from '../../runtime/events.ts';
 import { recordAudit } from '../../runtime/trail.ts';
 import type { AuditRecord, TrailEvent } from '../../security/audit/entry.ts';
 import { ExportMarks, type Unread } from '../../stores/export-marks.ts';
-import { DEEPEST_NESTING } from '../../tools/arguments.ts';
+import { DEEPEST_NESTING } from '../../size.ts';
 import type { Host } from '../feature.ts';
 import { AuditView } from './view.ts';
 

@@ -8,11 +8,10 @@ import { isRecord, nestsDeeperThan, parseJson } from '../../json.ts';
 import { repairArguments } from '../../messages/repair.ts';
 import { fitsTokens } from '../../messages/tokens.ts';
 import type { ToolSpec } from '../../models/model.ts';
-import { LONGEST_RESULT } from '../../runtime/call/result.ts';
 import type { CallResult } from '../../runtime/events.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { CallState } from '../../runtime/state.ts';
-import { DEEPEST_NESTING } from '../../tools/arguments.ts';
+import { DEEPEST_NESTING, LONGEST_VALUE } from '../../size.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { getsMasked } from '../masking/masker.ts';
 import type { Workspace } from './workspace.ts';
@@ -84,7 +83,7 @@ async function fillIn(workspace: Workspace, scope: RunScope, tool: Tool, text: s
     if (wants === 'id') continue;
     const artifact = await shelf.get(scope, id);
     if (!isReadable(artifact)) return wrong(`${labelOf(artifact)} is not UTF-8 text, so only its id can be passed.`);
-    if ((bytes += artifact.bytes) > LONGEST_RESULT) return wrong('the artifacts are over 16 MB. Pass only their ids.');
+    if ((bytes += artifact.bytes) > LONGEST_VALUE) return wrong('the artifacts are over 16 MB. Pass only their ids.');
     // As if the model had written it out, so that a reference is no way around the rules for sensitive values.
     const content = workspace.mask(scope, artifact.text());
     const isValue = wants === 'value' && !nestsDeeperThan(content, DEEPEST_NESTING);

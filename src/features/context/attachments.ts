@@ -27,6 +27,12 @@ export type Binding = { schema: CompiledSchema; instructions?: string; rule?: At
 
 const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_task', problem, hint);
 
+const MOST_ATTACHED_BYTES = 2 * LARGEST_ARTIFACT_BYTES;
+
+/** A file that cannot be read is reported when it is loaded. */
+const sizeOf = async (given: TaskAttachment): Promise<number> =>
+  'data' in given ? given.data.length : ((await stat(given.path).catch(() => undefined))?.size ?? 0);
+
 async function load(given: TaskAttachment, index: number): Promise<NewArtifact> {
   if ('data' in given) return { ...given, name: given.name ?? `attachment-${index + 1}` };
   const { path, mediaType, name = basename(path) } = given;
@@ -54,6 +60,12 @@ export async function storeAttachments(
   if (stray)
     throw invalid(`There is no "${stray}" under \`attachments\` in the config.`, suggest(stray, bindings.keys()));
   const stored: Attachment[] = [];
+  const sizes = await Promise.all(given.map(sizeOf));
+  if (sizes.reduce((sum, size) => sum + size, 0) > MOST_ATTACHED_BYTES)
+    throw invalid(
+      `The attachments are over ${MOST_ATTACHED_BYTES / 2 ** 20} MB together.`,
+      'Send them with several tasks.',
+    );
   for (const [index, file] of (await Promise.all(given.map(load))).entries())
     stored.push({
       ...(await shelf.store.put(shelf.homeOf(task), 'file', file, ATTACHMENT)),

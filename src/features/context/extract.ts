@@ -17,7 +17,7 @@ import { unlessAborted } from '../../resilience/deadline.ts';
 import { consult } from '../../runtime/ask.ts';
 import type { Attachment } from '../../runtime/fold/context.ts';
 import { Halt, type RunScope } from '../../runtime/scope.ts';
-import { DEEPEST_NESTING } from '../../tools/arguments.ts';
+import { DEEPEST_NESTING } from '../../size.ts';
 import type { Validation } from '../../tools/schema.ts';
 import type { Binding } from './attachments.ts';
 import { filePartOf } from './files.ts';

@@ -1,5 +1,6 @@
 import { type Delta, type ModelAnswer, type Usage } from '../model.ts';
 import { ThinkTags } from './think-tags.ts';
+import { MOST_CALLS_IN_ANSWER } from '../../size.ts';
 
 /** Fields to send back as they came: on the assistant's message, and on each of its calls. */
 export type ReasoningState = { message: Record<string, unknown>; calls?: unknown[] };
@@ -108,6 +109,8 @@ export class AnswerAssembler {
   }
 
   #addCall({ index, id, function: fn, extra_content: extra }: WireCall, streamed: boolean): void {
+    // Such an answer is refused, and each further call would cost more than the last.
+    if (this.#calls.length > MOST_CALLS_IN_ANSWER) return;
     // Servers omit `index` or give every call 0, and send ids empty or again with each piece.
     let call = streamed ? this.#calls.findLast((open) => index === undefined || open.index === index) : undefined;
     if (!call || (id && call.id && id !== call.id && fn?.name)) {

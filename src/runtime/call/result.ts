@@ -5,8 +5,7 @@ import type { Tool } from '../../tools/tool.ts';
 import type { CallResult } from '../events.ts';
 import type { RunScope } from '../scope.ts';
 import type { CallState } from '../state.ts';
-
-export const LONGEST_RESULT = 16 * 2 ** 20;
+import { LONGEST_VALUE } from '../../size.ts';
 
 /** Stands in for a callback's result when the run ends before the layers have seen it. */
 export const UNREAD: CallResult = {
@@ -21,11 +20,11 @@ const unrecordable = (problem: string): CallResult => ({
 
 /** The call has succeeded whatever it returned, so a value that cannot be kept must not read as a failure to act. */
 export function resultOf(value: unknown): CallResult {
-  let problem = `it is over ${LONGEST_RESULT / 2 ** 20} million characters long`;
+  let problem = `it is over ${LONGEST_VALUE / 2 ** 20} million characters long`;
   try {
     const content = toText(value);
     const encoding = typeof value === 'string' ? 'text' : value === undefined ? 'none' : undefined;
-    if (content.length <= LONGEST_RESULT)
+    if (content.length <= LONGEST_VALUE)
       return encoding ? { outcome: 'ok', content, encoding } : { outcome: 'ok', content };
   } catch (error) {
     problem = messageOf(error);

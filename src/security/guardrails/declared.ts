@@ -5,6 +5,7 @@ import { fitsWildcard } from '../../wildcard.ts';
 import { mapTexts } from '../sensitive/replace.ts';
 import { isWithin, mapFields } from './fields.ts';
 import type { Tests } from './guardrail.ts';
+import { matching } from '../../patterns.ts';
 
 const fitsAny = (patterns: readonly string[], text: string): boolean =>
   patterns.some((pattern) => fitsWildcard(pattern.toLowerCase(), text.toLowerCase()));
@@ -84,7 +85,9 @@ function faultOfItem(
   if (min !== undefined && !(amountOf(item) >= min)) return `must be a number of at least ${min}`;
   if (max !== undefined && !(amountOf(item) <= max)) return `must be a number of at most ${max}`;
   if (format && !FITS_FORMAT[format](text)) return `must have the format ${format}`;
-  return pattern !== undefined && text.search(pattern) < 0 ? `must match ${String(pattern)}` : undefined;
+  return pattern !== undefined && matching(new RegExp(pattern), text, () => text.search(pattern)) < 0
+    ? `must match ${String(pattern)}`
+    : undefined;
 }
 
 function faultOfValue(tests: Tests, value: unknown): string | undefined {

@@ -7,6 +7,7 @@ import { findNumbers } from './numbers.ts';
 import { PlainView } from './plain-view.ts';
 import { findSecrets } from './secrets.ts';
 import { DEFAULT_KINDS, eachMatch, PII_KINDS, type PiiKind, type PiiSpan } from './span.ts';
+import { matching } from '../../patterns.ts';
 
 export type PiiOptions = {
   /** By default all but `email` and `phone`. */
@@ -63,7 +64,11 @@ export class Detector {
     const { text } = view;
     const found: PiiSpan[] = [];
     for (const [kind, pattern] of this.patterns) {
-      eachMatch(pattern, text, ({ 0: value, index }) => found.push({ kind, start: index, end: index + value.length }));
+      matching(pattern, text, () =>
+        eachMatch(pattern, text, ({ 0: value, index }) =>
+          found.push({ kind, start: index, end: index + value.length }),
+        ),
+      );
     }
     if (this.kinds.has('iban')) findIbans(text, found);
     findNumbers(text, this.kinds, found);

@@ -1,9 +1,11 @@
 // Reads an OpenAPI document, with the files that it refers to.
 import { readFile, stat } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
-import { isRecord } from '../../../json.ts';
+import { LongreinError } from '../../../errors.ts';
+import { isRecord, nestsDeeperThan, parseJson } from '../../../json.ts';
 import type { JsonSchema } from '../../../models/model.ts';
 import { decodeText } from '../../../text-file.ts';
+import { DEEPEST_DOCUMENT } from '../../../size.ts';
 
 export type Server = { url: string; variables?: Record<string, { default?: string | number }> };
 export type Style = { style?: string; explode?: boolean };
@@ -53,11 +55,12 @@ async function readLocal(url: URL): Promise<Uint8Array | undefined> {
 async function parse(bytes: Uint8Array | undefined): Promise<unknown> {
   if (!bytes) throw new Error('it is over 32 MB');
   const text = decodeText(bytes, 'it', 'invalid_config');
+  if (nestsDeeperThan(text, 4 * DEEPEST_DOCUMENT)) throw new Error(`it is nested over ${DEEPEST_DOCUMENT} levels deep`);
   try {
-    return JSON.parse(text);
-  } catch {
     // YAML takes JSON with comments of its own kind and trailing commas too, and its errors name the line.
-    return (await import('yaml')).parse(text, { merge: true, logLevel: 'error' });
+    return parseJson(text) ?? (await import('../../../yaml.ts')).readYamlDocument(text, 'its text').toValue();
+  } catch (error) {
+    throw error instanceof LongreinError ? new Error(`${error.problem} ${error.hint}`.slice(0, -1)) : error;
   }
 }
 
