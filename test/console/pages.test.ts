@@ -142,7 +142,10 @@ describeWith('chromium', CHROMIUM, "the console's pages", () => {
   test('a replay that differs shows the step and both texts', async () => {
     const store = await newSqlite();
     const run = await (await serveShop({ store })).harness.execute({ input: 'Quote this' });
-    const { harness, url } = await serveShop({ store, agent: { instructions: 'Be curt.', settings: { temperature: 0 } } });
+    const { harness, url } = await serveShop({
+      store,
+      agent: { instructions: 'Be curt.', settings: { temperature: 0 } },
+    });
     const { page, press, see, shoot } = await open(await harness.consoleLink(url));
     await see('Sign out');
     await page.goto(`${url}/#/runs/${run.id}`);

@@ -82,7 +82,7 @@ onEachStore('features together', (newStore) => {
       expect(waits).toMatchObject([{ kind: 'approval', tool: 'refund', args: { card: '***1111' } }]);
       expect(await inNewProcess('decide', [waits[0].id, { action: 'approve', operator: true }])).toBe('killed');
       expect(await inNewProcess('work', [{ until: 'idle' }])).toEqual({ verifies: true });
-      expect(await inNewProcess('resume', [id])).toMatchObject({ status: 'completed', text: `Refunded to ${CARD}.` });
+      expect(await inNewProcess('resume', [id])).toMatchObject({ status: 'completed', text: 'Refunded to ***1111.' });
 
       expect(await say(CHATTER, CHATTER, CHATTER, CHATTER)).toMatchObject({ status: 'completed', verifies: true });
       expect(second.requests.at(-1).raw).toMatch(/do not repeat them:\\n- ask_clerk\(/);
