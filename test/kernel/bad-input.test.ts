@@ -55,7 +55,7 @@ describe('a YAML config', () => {
     [AGENT.replace('Help.', '${NOT_SET_ANYWHERE}'), /:6: the variable NOT_SET_ANYWHERE is not set/],
     [`${AGENT}    stages: { a: { next: [b] } }`, /:7: .*"b", which is no stage/],
     ['models:\n  main: opnai/gpt-5', /:2: .*\nHint: Did you mean "openai"/],
-    ['models:\n\tmain: x', /:2: .*\nHint: Indent with spaces/],
+    ['models:\n\tmain: x', /:2: .*\nHint: It is indented with tabs/],
     [AGENT.replace('model: main', 'model:\u00a0main'), /no-break spaces/],
     [`\`\`\`yaml\n${AGENT}\`\`\``, /Remove the lines of ```/],
     [AGENT.replace('model: main', 'model: mian').replaceAll('\n', '\r'), /:5: /],

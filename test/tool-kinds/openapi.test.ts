@@ -245,7 +245,7 @@ test('a GET that the config calls a write is not retried after a 500', async () 
 
 test.for([
   ['<html></html>', 'no `openapi: 3.x`'],
-  ['openapi: 3.1.0\npaths: [\n', 'line 3'],
+  ['openapi: 3.1.0\npaths: [\n', 'api.yaml:3'],
   ['openapi: 3.1.0\n', 'no operation'],
 ])('the document %j is refused with the cause', async ([text, message]) => {
   await expect(open(text)).rejects.toThrow(message);

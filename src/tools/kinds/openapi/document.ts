@@ -1,5 +1,6 @@
 // Reads an OpenAPI document, with the files that it refers to.
 import { readFile, stat } from 'node:fs/promises';
+import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { LongreinError } from '../../../errors.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../../../json.ts';
@@ -52,13 +53,13 @@ async function readLocal(url: URL): Promise<Uint8Array | undefined> {
   return (await stat(path)).size > LARGEST_DOCUMENT_BYTES ? undefined : readFile(path);
 }
 
-async function parse(bytes: Uint8Array | undefined): Promise<unknown> {
+async function parse(bytes: Uint8Array | undefined, name: string): Promise<unknown> {
   if (!bytes) throw new Error('it is over 32 MB');
   const text = decodeText(bytes, 'it', 'invalid_config');
   if (nestsDeeperThan(text, 4 * DEEPEST_DOCUMENT)) throw new Error(`it is nested over ${DEEPEST_DOCUMENT} levels deep`);
   try {
     // YAML takes JSON with comments of its own kind and trailing commas too, and its errors name the line.
-    return parseJson(text) ?? (await import('../../../yaml.ts')).readYamlDocument(text, 'its text').toValue();
+    return parseJson(text) ?? (await import('../../../yaml.ts')).readYamlDocument(text, name).toValue();
   } catch (error) {
     throw error instanceof LongreinError ? new Error(`${error.problem} ${error.hint}`.slice(0, -1)) : error;
   }
@@ -80,7 +81,7 @@ export async function loadDocument(
     if (url.protocol !== location.protocol || url.host !== location.host) {
       throw new Error(`it refers to ${url.href}, which is in another place than the document`);
     }
-    return parse(await (url.protocol === 'file:' ? readLocal(url) : download(url)));
+    return parse(await (url.protocol === 'file:' ? readLocal(url) : download(url)), basename(url.pathname));
   }
   const document = await read(location);
   if (!isRecord(document) || !/^(2(\.0)?$|3(\.|$))/.test(String(document.openapi ?? document.swagger))) {
