@@ -35,7 +35,18 @@ async function fill(store, runs) {
 
 function measure(store, ...args) {
   const startMs = performance.now();
-  const words = ['--import', PEAK, join(import.meta.dirname, '../bin/longrein.js'), 'store', ...args, '-c', config];
+  // Without a cap, the peak shows how late V8 collects and not what is held.
+  const words = [
+    '--max-old-space-size=64',
+    '--max-semi-space-size=4',
+    '--import',
+    PEAK,
+    join(import.meta.dirname, '../bin/longrein.js'),
+    'store',
+    ...args,
+    '-c',
+    config,
+  ];
   const output = execFileSync(process.execPath, words, { env: { STORE: store, LONGREIN_KEY: key }, stdio: 'pipe' });
   const peakMb = Math.round(Number(output.toString().trim().split('\n').at(-1)) / 1024);
   return `${((performance.now() - startMs) / 1000).toFixed(1)} s, ${peakMb} MB`;

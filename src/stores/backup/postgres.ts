@@ -56,10 +56,11 @@ export async function postgresCopier(url: string): Promise<Copier> {
         socket.resume();
       }
     },
-    async run(statement, values = []) {
+    run: async (statement) => void (await client.query(statement).catch(fail)),
+    async insert(into, rows) {
       let count = 0;
-      const text = statement.replaceAll('?', () => `$${++count}`);
-      await client.query(text, [...values]).catch(fail);
+      const tuples = rows.map((row) => `(${row.map(() => `$${++count}`).join()})`);
+      await client.query(`INSERT INTO ${into} VALUES ${tuples.join()}`, rows.flat()).catch(fail);
     },
     async commit() {
       // Without statistics, the first plans would take every table for empty.

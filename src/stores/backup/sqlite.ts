@@ -1,4 +1,4 @@
-import { DatabaseSync } from 'node:sqlite';
+import { DatabaseSync, type StatementSync } from 'node:sqlite';
 import { sqliteUnavailable } from '../sqlite/database.ts';
 import type { Copier, Row } from './tables.ts';
 
@@ -7,6 +7,16 @@ const TABLES = `SELECT t.name, json_group_array(c.name) FROM sqlite_schema AS t,
 
 export function sqliteCopier(path: string): Copier {
   const database = new DatabaseSync(path, { timeout: 5000 });
+  // A statement holds its last values until it is collected, so there is one for each table and not for each batch.
+  const inserts = new Map<string, StatementSync>();
+  async function guarded(work: () => void): Promise<void> {
+    try {
+      work();
+    } catch (error) {
+      throw sqliteUnavailable(path, error);
+    }
+  }
+
   const copier: Copier = {
     begin: (mode) => copier.run(mode === 'read' ? 'BEGIN' : 'BEGIN IMMEDIATE'),
     async tables() {
@@ -22,13 +32,14 @@ export function sqliteCopier(path: string): Copier {
         throw sqliteUnavailable(path, error);
       }
     },
-    async run(statement, values = []) {
-      try {
-        database.prepare(statement).run(...values);
-      } catch (error) {
-        throw sqliteUnavailable(path, error);
-      }
-    },
+    run: (statement) => guarded(() => database.exec(statement)),
+    insert: (into, rows) =>
+      guarded(() => {
+        const insert =
+          inserts.get(into) ?? database.prepare(`INSERT INTO ${into} VALUES (${rows[0]?.map(() => '?').join()})`);
+        inserts.set(into, insert);
+        for (const row of rows) insert.run(...row);
+      }),
     commit: () => copier.run('COMMIT'),
     close: async () => database.close(),
   };

@@ -7,7 +7,7 @@ export type Row = SqlValue[];
 export type Batch = { table: string; columns: string[]; rows: Row[] };
 
 const BATCH_BYTES = 2 ** 20;
-// Both dialects take 32,766 parameters in a statement.
+// PostgreSQL takes 65,535 parameters in a statement.
 const BATCH_VALUES = 5000;
 
 /** One connection of its own, which holds one transaction for as long as a copy takes. */
@@ -17,7 +17,9 @@ export interface Copier {
   /** Each of Longrein's tables, with its columns. */
   tables(): Promise<Map<string, string[]>>;
   rows(select: string): Iterable<Row> | AsyncIterable<Row>;
-  run(statement: string, values?: readonly SqlValue[]): Promise<void>;
+  run(statement: string): Promise<void>;
+  /** `into` is a table with its columns. */
+  insert(into: string, rows: readonly Row[]): Promise<void>;
   commit(): Promise<void>;
   /** Rolls back what has not been committed. */
   close(): Promise<void>;
@@ -96,11 +98,10 @@ export async function writeTables(
         const hint = 'Use the version of Longrein that made the data. Tables of your own must not be named longrein_*.';
         throw new LongreinError('unknown_table', `The target has no place for ${table}.${stray}.`, hint);
       }
-      const tuples = Array<string>(rows.length).fill(`(${columns.map(() => '?').join(',')})`);
-      await copier.run(`INSERT INTO ${quoted(table)} (${quoted(...columns)}) VALUES ${tuples.join(',')}`, rows.flat());
+      await copier.insert(`${quoted(table)} (${quoted(...columns)})`, rows);
       count += rows.length;
     }
-    await copier.run('INSERT INTO longrein_settings VALUES (?, ?)', [unfinished.name, unfinished.value]);
+    await copier.insert('longrein_settings (name, value)', [[unfinished.name, unfinished.value]]);
     await copier.commit();
     return count;
   } finally {
