@@ -22,6 +22,7 @@ const inputSchema = z.object({ n: z.number() });
 const config = {
   store: process.argv[2] ?? join(folder, 'store.db'),
   key: Buffer.alloc(32, 'bench').toString('base64'),
+  log: ({ code, message }) => code.startsWith('kafka') && console.error(message),
   models: { model },
   tools: [defineTool({ name: 'note', description: 'Note it.', inputSchema, effect: 'write', execute: () => 'Noted.' })],
   agents: { main: { model: 'model', instructions: 'Take notes.', tools: ['note'] } },

@@ -20,6 +20,8 @@ export type Verification = {
 type Evidence = {
   /** By journal, the records that checkpoints say it has. */
   marks?: ReadonlyMap<string, readonly Mark[]>;
+  /** Is told of each page of journals before they are inspected. */
+  prepare?(page: readonly SessionRow[]): Promise<void>;
   /** For what lies beside the chain. It is given each verified record, and throws `store_corrupt`. */
   inspect?(row: SessionRow): Promise<{ add(record: JournalRecord): void; finish(): Promise<void> }>;
 };
@@ -78,6 +80,7 @@ export async function verifyChains(journal: Journal, evidence: Evidence = {}): P
   }
 
   for await (const rows of scanJournals(journal)) {
+    await evidence.prepare?.(rows);
     const queue = rows.values();
     const checkQueue = async (): Promise<void> => {
       for (const row of queue) await check(row);

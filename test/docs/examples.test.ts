@@ -28,6 +28,7 @@ const PLACES = {
 const VARIABLES = {
   MOBILE: '+86-10000000000',
   REDIS: 'redis://cache',
+  KAFKA_BROKERS: 'kafka:9092',
   NEO4J_UR: 'neo4j://graph',
   LONGREIN_KEY: TEST_KEY,
 };

@@ -8,23 +8,45 @@ import type { JournalEvent } from '../../runtime/events.ts';
 import { runPlace, waitPlace } from '../../runtime/indexes.ts';
 import { Reindexer } from '../../runtime/reindexer.ts';
 import type { Run } from '../../runtime/run.ts';
-import { sql } from '../../stores/sql.ts';
+import { type Sql, sql } from '../../stores/sql.ts';
 import type { Host } from '../feature.ts';
 import { findLostArtifact, namedArtifacts } from './artifact-check.ts';
 
-type Row = StoredRun | StoredWait;
+type Row = ((StoredRun & { kind: null }) | StoredWait) & { foundBy: string };
+
+/** Up to this many records, a query of its own would be most of a session's check. */
+const SHORT_SESSION = 20;
+
+/** The rows that are listed for these sessions. */
+function readRows({ database }: Host, sessions: Sql): Promise<Row[]> {
+  const columns = sql`s.id AS "foundBy", t.id, t.session, t.tenant, t.key_id AS "keyId", t.status, t.view`;
+  const joined = sql`t ON t.name_id = s.name_id AND t.owner = s.owner WHERE ${sessions}`;
+  return database.query(sql`
+    SELECT ${columns}, name, first_seq AS "firstSeq", last_seq AS "lastSeq", NULL AS kind, NULL AS "runId"
+    FROM longrein_sessions AS s JOIN longrein_runs ${joined}
+    UNION ALL SELECT ${columns}, NULL, NULL, NULL, kind, run_id FROM longrein_sessions AS s JOIN longrein_waits ${joined}`);
+}
+
+/** The rows of a page's short sessions. They hold only for the session's row as the page has it. */
+export async function readAhead(host: Host, page: readonly SessionRow[]): Promise<Map<SessionRow, Row[]>> {
+  const inPage = sql`s.id BETWEEN ${page[0]?.id ?? ''} AND ${page.at(-1)?.id ?? ''} AND s.seq <= ${SHORT_SESSION}`;
+  const found = Map.groupBy(await readRows(host, inPage), ({ foundBy }) => foundBy);
+  return new Map(page.filter(({ seq }) => seq <= SHORT_SESSION).map((row) => [row, found.get(row.id) ?? []]));
+}
 
 /** Checks one session's runs and waits, and that its artifacts are there. */
 export class IndexCheck {
   readonly #host: Host;
   readonly #row: SessionRow;
   readonly #key: UserKey;
+  readonly #readAhead: Row[] | undefined;
   readonly #expected = new Reindexer();
   /** By run. A row that a letter made has this name, also if the run's first record hands it over. */
   readonly #askedFor = new Map<string, string>();
   readonly #artifacts = new Set<string>();
 
-  constructor(host: Host, row: SessionRow, key: UserKey) {
+  constructor(host: Host, row: SessionRow, key: UserKey, rows?: Row[]) {
+    this.#readAhead = rows;
     this.#host = host;
     this.#row = row;
     this.#key = key;
@@ -49,24 +71,14 @@ export class IndexCheck {
   }
 
   async #findProblem(): Promise<string | undefined> {
-    const { database } = this.#host;
     const { runs, waits, state } = this.#expected;
-    const { nameId, owner } = this.#row;
-    const columns = sql`id, session, tenant, key_id AS "keyId", status, view`;
-    const ofSession = sql`name_id = ${nameId} AND owner = ${owner}`;
-    const [runRows, waitRows] = await Promise.all([
-      database.query<StoredRun>(
-        sql`SELECT ${columns}, name, first_seq AS "firstSeq", last_seq AS "lastSeq" FROM longrein_runs WHERE ${ofSession}`,
-      ),
-      database.query<StoredWait>(
-        sql`SELECT ${columns}, kind, run_id AS "runId" FROM longrein_waits WHERE ${ofSession}`,
-      ),
-    ]);
-    const wrong =
-      runRows.find((row) => !this.#isOurs(row) || !this.#runFits(row)) ??
-      waitRows.find((row) => !this.#isOurs(row) || !this.#waitFits(row));
+    const { id: session, owner } = this.#row;
+    const rows = this.#readAhead ?? (await readRows(this.#host, sql`s.id = ${session}`));
+    const wrong = rows.find(
+      (row) => !this.#isOurs(row) || !(row.kind === null ? this.#runFits(row) : this.#waitFits(row)),
+    );
     if (wrong) return `The row of ${wrong.id}`;
-    const stored = new Set([...runRows, ...waitRows].map(({ id }) => id));
+    const stored = new Set(rows.map(({ id }) => id));
     const missing = [...runs.keys(), ...waits.keys()].find((id) => !stored.has(id));
     if (missing) return `The row of ${missing}, which is missing,`;
     const lost = await findLostArtifact(this.#host, owner, state, this.#artifacts);

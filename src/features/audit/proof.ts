@@ -7,7 +7,7 @@ import { badRecord, scanJournals, type Verification, verifyChains } from '../../
 import { strayIndexRows, strayRecords } from '../../stores/strays.ts';
 import type { Host } from '../feature.ts';
 import { changedArtifacts } from './artifact-check.ts';
-import { IndexCheck } from './index-check.ts';
+import { IndexCheck, readAhead } from './index-check.ts';
 import { labelOf } from './records.ts';
 import type { Witness } from './witness.ts';
 
@@ -26,12 +26,12 @@ async function checkOwner(host: Host, row: SessionRow): Promise<void> {
   }
 }
 
-async function inspect(host: Host, row: SessionRow) {
+async function inspect(host: Host, row: SessionRow, ahead: Awaited<ReturnType<typeof readAhead>>) {
   // What is wrong with the key is for `checkOwner` to say, once the chain has been walked.
   const key = await host.journal.keyring.keyById(row.keyId).catch((error: unknown) => {
     if (codeOf(error) !== 'user_erased' && codeOf(error) !== 'store_corrupt') throw error;
   });
-  const indexes = key && row.nameId !== TRAIL ? new IndexCheck(host, row, key) : undefined;
+  const indexes = key && row.nameId !== TRAIL ? new IndexCheck(host, row, key, ahead.get(row)) : undefined;
   return {
     add: (record: JournalRecord) => indexes?.add(record),
     finish: () => checkOwner(host, row).then(() => indexes?.finish()),
@@ -45,7 +45,14 @@ export async function verify(host: Host, witness: Witness, kept: readonly unknow
   const expiry = await checkpoints.expiry();
   // Read before the journals, which can then only be further on.
   const { marks, problems } = await checkpoints.read(kept);
-  const chains = await verifyChains(host.runtime.services.journal, { marks, inspect: (row) => inspect(host, row) });
+  let ahead = await readAhead(host, []);
+  const chains = await verifyChains(host.runtime.services.journal, {
+    marks,
+    async prepare(page) {
+      ahead = await readAhead(host, page);
+    },
+    inspect: (row) => inspect(host, row, ahead),
+  });
   const named = new Set(chains.problems.map(({ session }) => session));
   for await (const { session, seq } of strayRecords(host.database))
     if (!named.has(session)) problems.push(badRecord(session, seq, "is not under its session's head"));
