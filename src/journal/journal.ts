@@ -4,7 +4,7 @@ import type { Clock } from '../clock.ts';
 import { BrokenChain, EMPTY_HEAD, type Head, recordPlace, sameBytes, walkChain } from './chain.ts';
 import { type ComingCopy, type Copies, COPY_LIFETIME_MS } from './copies.ts';
 import { GroupCommit, type RecordListener } from './group-commit.ts';
-import { corrupt, type Keyring, type UserKey } from './keyring.ts';
+import { corrupt, erased, type Keyring, type UserKey } from './keyring.ts';
 import { type JournalRecord, NO_KEY, type SessionRow, type Snapshot, type Store } from './store.ts';
 import { Trails } from './trails.ts';
 import { JournalWriter, type WriterOwner } from './writer.ts';
@@ -79,7 +79,10 @@ export class Journal {
         }
       }
     } catch (error) {
-      throw error instanceof BrokenChain ? corrupt(`Record ${error.seq} of session ${row.id}`) : error;
+      if (!(error instanceof BrokenChain)) throw error;
+      // An erasure since the row was read has blanked its records, which is no tampering.
+      const keyId = (await this.store.readSession(row.id))?.keyId ?? row.keyId;
+      throw keyId === row.keyId ? corrupt(`Record ${error.seq} of session ${row.id}`) : erased();
     }
     return bytes;
   }

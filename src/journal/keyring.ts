@@ -29,7 +29,7 @@ async function readKeySettings(store: Store): Promise<[Bytes | undefined, string
   return [wrapped, lastErasure?.join()];
 }
 
-const erased = (): LongreinError =>
+export const erased = (): LongreinError =>
   new LongreinError(
     'user_erased',
     "The user's data has been erased, or is being erased.",

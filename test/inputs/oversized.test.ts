@@ -24,6 +24,7 @@ const REFUSALS = {
   'deep arguments': DEEP,
   'long result': LONG,
   'endless stream': 'over 128 MB',
+  'endless stream of the AI SDK': 'over 32 million characters',
   'deep schema': DEEP_DOCUMENT,
   'pattern of a schema': 'took over 2 s',
   'pattern of a guardrail': 'could not be checked',

@@ -69,6 +69,20 @@ const CASES = {
   'deep arguments': () => run({}, { script: calling('['.repeat(100_000)) }),
   'long result': () => run({}, { script: calling({}), tool: { execute: () => HUGE } }),
   'endless stream': () => endless('a'.repeat(65_536)),
+  'endless stream of the AI SDK'() {
+    const stream = new ReadableStream({
+      pull: (into) => into.enqueue({ type: 'reasoning-delta', id: '1', delta: 'a '.repeat(9000) }),
+    });
+    const m = {
+      specificationVersion: 'v4',
+      provider: 'own',
+      modelId: 'm',
+      supportedUrls: {},
+      doStream: () => ({ stream }),
+      doGenerate() {},
+    };
+    return run({}, { models: { m } });
+  },
   'deep schema': () => open({ tool: withProperty(nested(3000)) }),
   'pattern of a schema': () => run({}, { script: calling({ a: ALMOST }), tool: withProperty({ pattern: BACKTRACKS }) }),
   'pattern of a guardrail': () =>

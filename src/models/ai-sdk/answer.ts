@@ -3,6 +3,7 @@ import type {
   LanguageModelV4StreamPart,
   SharedV4ProviderMetadata,
 } from '@ai-sdk/provider';
+import { LONGEST_VALUE } from '../../size.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault } from '../faults.ts';
 import type { Delta, ModelAnswer } from '../model.ts';
@@ -24,6 +25,7 @@ export class SdkAnswerAssembler {
   readonly #blocks: Open[] = [];
   readonly #open = new Map<string, Open>();
   #finish: Finish | undefined;
+  #length = 0;
 
   constructor(endpoint: Endpoint, onDelta: (delta: Delta) => void) {
     this.#endpoint = endpoint;
@@ -31,6 +33,9 @@ export class SdkAnswerAssembler {
   }
 
   add(part: LanguageModelV4StreamPart): void {
+    this.#length += 'delta' in part ? part.delta.length : 1;
+    if (this.#length > 2 * LONGEST_VALUE)
+      throw fault('bad_model_request', this.#endpoint, 'sent over 32 million characters');
     switch (part.type) {
       case 'text-start':
       case 'text-delta':
