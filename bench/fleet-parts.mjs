@@ -40,7 +40,7 @@ export async function forkWorker(file) {
   const child = fork(file, ['--worker']);
   await once(child, 'message');
   return async (name, given) => {
-    if (name === 'leave') return void (child.disconnect(), await once(child, 'exit'));
+    if (name === 'leave') return Promise.all([once(child, 'exit'), child.disconnect()]);
     child.send([name, given]);
     return (await once(child, 'message'))[0];
   };
@@ -50,7 +50,7 @@ export async function withPostgres(use) {
   const server = await startPostgres();
   const client = new pg.Client(server.url);
   await client.connect();
-  const value = async (text) => Object.values((await client.query(text)).rows[0])[0];
+  const value = async (text) => Object.values((await client.query(text)).rows[0] ?? {})[0];
   const pid = Number.parseInt(await value(`SELECT pg_read_file('postmaster.pid')`));
   const count = (status) => value(`SELECT count(*)::int FROM longrein_runs WHERE status = '${status}'`);
   async function completed(runs) {

@@ -62,7 +62,7 @@ function faultsOf(fleet, workers, postgres) {
 describeWith('PostgreSQL, Redis and Kafka', findPostgres() && findRedis() && KAFKA_JARS, 'a fleet in chaos', () => {
   test(`loses and repeats nothing in ${RUNS} runs`, { timeout: ROUNDS * 600_000 }, async () => {
     const [kafka, redis, postgres] = await Promise.all([startKafka(), startRedis(), startPostgres()]);
-    onTestFinished(async () => void (await Promise.all([kafka.remove(), redis.remove(), postgres.remove()])));
+    onTestFinished(() => Promise.all([kafka.remove(), redis.remove(), postgres.remove()]));
     const fleet = openFleet({ store: postgres.url, redis: redis.url, kafka: kafka.brokers });
     const { harness, order } = await fleet.openClient();
     const workers = [

@@ -35,13 +35,13 @@ export function openFleet(services: { store: string; redis?: string; kafka?: str
   async function openClient() {
     const { harness } = await openAgent([], { store: services.store });
     // As a caller would, it sends an order again until it is acknowledged.
-    const submit = (order: number) =>
+    const submit = (number: number) =>
       vi.waitFor(
         () =>
           harness.submit({
-            input: String(order),
-            idempotencyKey: `order-${order}`,
-            user: { id: `user-${order % 50}` },
+            input: String(number),
+            idempotencyKey: `order-${number}`,
+            user: { id: `user-${number % 50}` },
           }),
         { timeout: 120_000, interval: 250 },
       );
