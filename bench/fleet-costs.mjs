@@ -71,6 +71,7 @@ async function measureHolding(postgres, baseUrl) {
   await worker('open', setting);
   await worker('work', HELD_RUNS);
   await submitAll(HELD_RUNS, (input) => client.submit({ workflow: 'hold', input }));
+  await postgres.until(HELD_RUNS, 'running');
   await sleep(3000);
   const [before, startMs] = [await totals(postgres, worker), performance.now()];
   await sleep(HELD_MS);
@@ -113,7 +114,7 @@ async function measure(postgres, { runs, steps, baseUrl, atOnce, kafka }) {
     await worker('work', concurrency);
     const task = () => ({ input: prompt(`r${submitted}`, steps), user: { id: `user-${submitted++ % 100}` } });
     await submitAll(count, () => client.submit(task()));
-    await postgres.completed(submitted);
+    await postgres.until(submitted, 'completed');
     const isBehind = `SELECT (SELECT sum(seq) FROM longrein_sessions) > (SELECT coalesce(sum(seq), 0) FROM longrein_export_marks)`;
     while (kafka && (await value(isBehind))) await sleep(250);
   }

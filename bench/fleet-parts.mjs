@@ -53,14 +53,14 @@ export async function withPostgres(use) {
   const value = async (text) => Object.values((await client.query(text)).rows[0] ?? {})[0];
   const pid = Number.parseInt(await value(`SELECT pg_read_file('postmaster.pid')`));
   const count = (status) => value(`SELECT count(*)::int FROM longrein_runs WHERE status = '${status}'`);
-  async function completed(runs) {
-    while ((await count('completed')) < runs) {
+  async function until(runs, status) {
+    while ((await count(status)) < runs) {
       if (await count('failed')) throw new Error('A run has failed.');
       await sleep(250);
     }
   }
   try {
-    return await use({ url: server.url, value, completed, cpuMs: () => cpuMsOf(pid) });
+    return await use({ url: server.url, value, until, cpuMs: () => cpuMsOf(pid) });
   } finally {
     await client.end();
     server.remove();

@@ -26,7 +26,7 @@ async function measure(entry, runs, postgres) {
   await all('open');
   const [fullCpuMs, fullAtMs] = [await cpuMs(), nowMs()];
   await all('work');
-  await postgres.completed(runs);
+  await postgres.until(runs, 'completed');
   const drainCpuMs = (await cpuMs()) - fullCpuMs;
   const drainMs = Math.max(...(await all('starts')).map(({ atMs }) => atMs)) - fullAtMs;
 
@@ -35,7 +35,7 @@ async function measure(entry, runs, postgres) {
   await sleep(IDLE_MS);
   const idleCpuMs = (await cpuMs()) - restCpuMs;
   for (let index = 0; index < SAMPLES; index++) await Promise.all([submit(index), sleep(100 + Math.random() * 100)]);
-  await postgres.completed(runs + SAMPLES);
+  await postgres.until(runs + SAMPLES, 'completed');
   const waitsMs = (await all('starts')).map(({ sentAtMs, atMs }) => atMs - sentAtMs);
   await Promise.all([all('leave'), client.close()]);
   return {
