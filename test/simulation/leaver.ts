@@ -44,11 +44,17 @@ export class Leaver {
     while (!this.#isErased) {
       await world.clock.sleep(world.between(0, 9000));
       this.isLeaving = true;
+      let named;
       await this.#history.ask(async (harness) => {
-        await harness.erase(LEAVER, { force });
+        await harness.erase(LEAVER, { force }).catch(async (error) => {
+          named = (await harness.waits.list()).find(({ id }) => error.message.includes(id));
+          throw error;
+        });
         this.#isErased = true;
         world.saw(force ? 'a forced erasure' : 'an erasure');
       });
+      // It may be a cancelled child's, which its parent no longer lists.
+      if (named?.kind === 'unknown-outcome') await this.#history.decide(named);
     }
   }
 
