@@ -32,6 +32,16 @@ const TERMS: Record<string, string> = {
   knowledge: t('knowledge', '知识'),
   lesson: t('lesson', '经验'),
   ok: t('ok', '正常'),
+  pending: t('pending', '待处理'),
+  unknown: t('unknown', '未知'),
+  resolved: t('resolved', '已确认'),
+  approved: t('approved', '已批准'),
+  denied: t('denied', '已驳回'),
+  expired: t('expired', '已过期'),
+  duplicate: t('duplicate', '重复'),
+  user: t('user', '用户'),
+  assistant: t('assistant', '助手'),
+  tool: t('tool', '工具'),
   better: t('better', '变好'),
   worse: t('worse', '变差'),
   accepted: t('accepted', '已受理'),
@@ -48,7 +58,8 @@ const TIME = new Intl.DateTimeFormat(locale, { dateStyle: 'medium', timeStyle: '
 
 export const time = (at: string): string => TIME.format(new Date(at));
 export const count = (value: number): string => value.toLocaleString(locale);
-export const money = (usd?: number): string => (usd === undefined ? '–' : `$${usd.toFixed(usd < 1 ? 4 : 2)}`);
+export const money = (usd?: number): string =>
+  usd === undefined ? '–' : `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
 export const percent = (share: number): string => `${Math.round(share * 100)}%`;
 export const asText = (value: unknown): string =>
   typeof value === 'string' ? value : (JSON.stringify(value, null, 2) ?? '');

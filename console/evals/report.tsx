@@ -1,6 +1,7 @@
+import type { ReactNode } from 'react';
 import type { CaseResult, EvalReport, Trial } from '../../src/evals/report.ts';
 import { mean } from '../../src/evals/statistics.ts';
-import { Badge, Card, type Column, Table } from '../parts/basics.tsx';
+import { Badge, Card, type Column, Figures, Table } from '../parts/basics.tsx';
 import { duration, money, percent, t, time } from '../words.ts';
 import { type Measure, SideBySide } from './side-by-side.tsx';
 
@@ -63,12 +64,20 @@ const COMPARED: Column<Row>[] = [
 
 export const Report = ({ report, against }: { report: EvalReport; against?: EvalReport }) => (
   <>
-    <Card title={t('Figures', '指标')}>
-      <SideBySide
-        measures={MEASURES}
-        sides={[report, ...(against ? [against] : [])].map((each) => [`${each.name} · ${time(each.createdAt)}`, each])}
+    {against ? (
+      <Card title={t('Figures', '指标')}>
+        <SideBySide
+          measures={MEASURES}
+          sides={[report, against].map((each) => [`${each.name} · ${time(each.createdAt)}`, each])}
+        />
+      </Card>
+    ) : (
+      <Figures
+        of={MEASURES.map(([title, of]): [string, ReactNode] => [title, of(report)]).filter(
+          ([, value]) => value !== '–',
+        )}
       />
-    </Card>
+    )}
     <Card title={t('Cases', '用例')}>
       <Table
         rows={rowsOf(report, against)}

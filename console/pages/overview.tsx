@@ -29,7 +29,12 @@ function Hours({ hours }: { hours: Hour[] }) {
     <>
       <div className="bars">
         {hours.map(({ at: from, total, failed }) => (
-          <div key={from} title={`${time(from)}: ${total} / ${failed}`} style={{ height: percent(total / most) }}>
+          <div
+            key={from}
+            className={total ? undefined : 'idle'}
+            title={`${time(from)}: ${total} / ${failed}`}
+            style={{ height: percent(total / most) }}
+          >
             <div style={{ height: percent(failed / (total || 1)) }} />
           </div>
         ))}

@@ -104,14 +104,15 @@ export const Area = ({ label, ...area }: Labelled<ComponentProps<'textarea'>>) =
 export const Choice = ({
   label,
   options,
+  none = t('All', '全部'),
   ...select
-}: Labelled<ComponentProps<'select'> & { options: readonly string[] }>) => (
+}: Labelled<ComponentProps<'select'> & { options: readonly string[]; none?: string }>) => (
   <label>
     <span>{label}</span>
     <select aria-label={label} {...select}>
       {options.map((option) => (
         <option key={option} value={option}>
-          {term(option) || '–'}
+          {option ? term(option) : none}
         </option>
       ))}
     </select>

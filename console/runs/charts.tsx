@@ -4,6 +4,28 @@ import { Card } from '../parts/basics.tsx';
 import { count, duration, t } from '../words.ts';
 import type { Span } from './spans.ts';
 
+/** Where each start and end lies, from 0 to 1. A long wait is drawn short, or it would leave the work no room. */
+function placesOf(spans: Span[], endOf: (span: Span) => number): Map<number, number> {
+  const edges = spans
+    .flatMap((span) => [
+      { atMs: span.startMs, opens: Number(span.kind === 'wait') },
+      { atMs: endOf(span), opens: -Number(span.kind === 'wait') },
+    ])
+    .toSorted((a, b) => a.atMs - b.atMs);
+  let open = 0;
+  const stretches = edges.map(({ atMs, opens }, at) => {
+    const stretch = { atMs, ms: atMs - (edges[at - 1]?.atMs ?? atMs), isWait: open > 0 };
+    open += opens;
+    return stretch;
+  });
+  const longestWait = stretches.reduce((sum, { ms, isWait }) => (isWait ? sum : sum + ms), 5) / 5;
+  let whole = 0;
+  const places = stretches.map(
+    ({ atMs, ms, isWait }) => [atMs, (whole += isWait ? Math.min(ms, longestWait) : ms)] as const,
+  );
+  return new Map(places.map(([atMs, place]) => [atMs, place / (whole || 1)]));
+}
+
 export function Waterfall({
   spans,
   chosen,
@@ -13,10 +35,13 @@ export function Waterfall({
   chosen: number;
   choose: (index: number) => void;
 }) {
-  const endOf = (span: Span): number => Math.max(span.startMs, span.endMs ?? Date.now());
-  const startMs = spans.reduce((first, span) => Math.min(first, span.startMs), Infinity);
-  const wholeMs = spans.reduce((last, span) => Math.max(last, endOf(span) - startMs), 1);
-  const share = (ms: number): string => `${(ms / wholeMs) * 99}%`;
+  const nowMs = Date.now();
+  const endOf = (span: Span): number => Math.max(span.startMs, span.endMs ?? nowMs);
+  const places = placesOf(spans, endOf);
+  function barOf(span: Span) {
+    const [from, to] = [places.get(span.startMs)!, places.get(endOf(span))!];
+    return { marginLeft: `${from * 99}%`, width: `${(to - from) * 99}%` };
+  }
 
   /** The rows are one stop of the Tab key, since a run may have thousands. */
   function moveByKey(event: KeyboardEvent<HTMLElement>): void {
@@ -39,7 +64,7 @@ export function Waterfall({
         >
           <span className="clip">{span.name}</span>
           <span>
-            <i style={{ marginLeft: share(span.startMs - startMs), width: share(endOf(span) - span.startMs) }} />
+            <i style={barOf(span)} />
           </span>
           <small className="quiet">{span.kind !== 'mark' && duration(endOf(span) - span.startMs)}</small>
         </button>

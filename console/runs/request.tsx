@@ -3,7 +3,7 @@ import type { SentMessage, SentRequest } from '../../src/evals/request.ts';
 import type { ToolCall } from '../../src/messages/message.ts';
 import { at, save, useApi } from '../api.ts';
 import { Loaded, Text } from '../parts/basics.tsx';
-import { asText, count, t } from '../words.ts';
+import { asText, count, t, term } from '../words.ts';
 
 const LATEST_MESSAGES = 20;
 
@@ -61,7 +61,10 @@ export function Request({ runId, number }: { runId: string; number: number }) {
               <button onClick={() => setShown(Infinity)}>{t('Show earlier messages', '显示更早的消息')}</button>
             )}
             {messages.slice(-shown).map((message, index) => (
-              <Text key={index} label={message.role === 'tool' ? `tool · ${message.name}` : message.role}>
+              <Text
+                key={index}
+                label={message.role === 'tool' ? `${term('tool')} · ${message.name}` : term(message.role)}
+              >
                 {textOf(message)}
               </Text>
             ))}

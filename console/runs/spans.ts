@@ -66,7 +66,7 @@ export function spansOf(events: readonly RunEvent[]): Span[] {
       const name = 'model' in event ? event.model : t('Interrupted', '已中断');
       const isBad = type !== 'model.answered';
       const request = 'purpose' in event ? undefined : ++requests;
-      const step = isBad ? undefined : ++steps;
+      const step = isBad ? request && steps + 1 : ++steps;
       spans.push({ kind: 'model', name, startMs: readyMs, endMs: atMs, isBad, request, step, events: [event] });
       if (type === 'model.answered') for (const call of event.calls ?? []) toolNames.set(call.id, call.name);
     } else if (type === 'step.proposed') {

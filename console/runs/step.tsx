@@ -43,7 +43,7 @@ function EventView({ event }: { event: RunEvent }) {
 export function Step({ run, span }: { run: Run; span: Span }) {
   const { step, callKey } = span;
   // An agent's call can be changed only where an answer followed it.
-  const canFork = step !== undefined && (!run.agent || step + Number(Boolean(callKey)) <= run.steps);
+  const canFork = step !== undefined && (!run.agent || !callKey || step < run.steps);
   return (
     <Card title={span.name}>
       {span.events.map((event, index) => (

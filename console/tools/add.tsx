@@ -32,7 +32,7 @@ export function AddTools({ hosts, secrets, taken, onAdded }: Props) {
     void given
       ?.text()
       .then((text) => setFile({ name: given.name.replace(/\..*/, '').replaceAll(/[^\w-]/g, '_'), text }));
-  const secret = <Choice label={t('Bearer secret', 'Bearer 密钥')} name="secret" options={['', ...secrets]} />;
+  const secret = <Choice label={t('Bearer secret', 'Bearer 密钥')} none="–" name="secret" options={['', ...secrets]} />;
 
   async function add(name: string, body: object): Promise<void> {
     if (taken.includes(name) && !confirm(t(`Replace ${name}?`, `替换 ${name}？`))) return;

@@ -23,6 +23,8 @@ export type EvalCase = {
   name?: string;
   /** The run that it was made from. Its saved results are erased with that run. */
   from?: string;
+  /** For people. */
+  notes?: string;
   agent?: string;
   workflow?: string;
   user?: User;
@@ -84,6 +86,7 @@ export const casesSchema = z.array(
   z.strictObject({
     name: words.optional(),
     from: field.name.optional(),
+    notes: words.optional(),
     agent: field.name.optional(),
     workflow: field.name.optional(),
     user: z.custom<User>().optional(),

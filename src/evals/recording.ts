@@ -87,9 +87,16 @@ export async function readRecording({ journal }: Host, row: StoredRun): Promise<
 
 /** The session's events up to the moment when the model was asked for this step. */
 export function eventsUpTo({ steps, before, events, task }: Recording, step: number | string): JournalEvent[] {
-  const found = typeof step === 'number' ? steps[step - 1] : undefined;
-  if (found) return [...before, ...events.slice(0, found.at)];
-  const hint = steps.length > 0 ? `Choose one from 1 to ${steps.length}.` : 'No model has answered in it.';
+  const places = steps.map(({ at }) => at);
+  const unanswered = events.findIndex(
+    (event, at) =>
+      at > (places.at(-1) ?? 0) &&
+      (event.type === 'model.interrupted' || (event.type === 'model.failed' && !event.purpose)),
+  );
+  if (unanswered >= 0) places.push(unanswered);
+  const place = typeof step === 'number' ? places[step - 1] : undefined;
+  if (place !== undefined) return [...before, ...events.slice(0, place)];
+  const hint = places.length > 0 ? `Choose one from 1 to ${places.length}.` : 'No model was asked in it.';
   throw new LongreinError('invalid_task', `The run ${task.runId} has no step ${step}.`, hint);
 }
 

@@ -1,6 +1,7 @@
 // Runs cases as rehearsals: the model is real, and no write is.
 import { orderFor } from '../api/tasks.ts';
 import { check } from '../config/check.ts';
+import type { Deployment } from '../config/deployment.ts';
 import * as field from '../config/fields.ts';
 import { objectSource } from '../config/source.ts';
 import { LongreinError, messageOf } from '../errors.ts';
@@ -12,6 +13,7 @@ import { randomHex } from '../runtime/addresses.ts';
 import type { Run } from '../runtime/run.ts';
 import { identityOf } from '../runtime/views.ts';
 import { suggest } from '../spelling.ts';
+import { findNearMiss } from '../tools/near-miss.ts';
 import { casesSchema, type CheckedCase, type EvalCase, type MadeCall } from './cases.ts';
 import { findFaults, judgeInstructions, readGrade } from './checks.ts';
 import { readRecording } from './recording.ts';
@@ -34,6 +36,20 @@ const PASSING_SCORE = 0.5;
 
 function taskOf({ agent, workflow, input, user }: CheckedCase) {
   return { agent, workflow, input, ...(user && { user }), session: REHEARSAL_SESSION + randomHex(12) };
+}
+
+/** A misspelt name would pass `notCalls` whatever happens. Any other may be of a tool that Longrein adds. */
+function checkToolNames(
+  { tools }: Deployment,
+  { name, workflow, results = {}, expect = {} }: CheckedCase,
+  index: number,
+) {
+  const asked = (expect.calls ?? []).map((call) => (typeof call === 'string' ? call : call.tool));
+  for (const tool of workflow ? [] : [...asked, ...(expect.notCalls ?? []), ...Object.keys(results)]) {
+    const meant = tools.get(tool) ? undefined : findNearMiss(tool.normalize('NFKC'), tools.all);
+    const problem = `The case "${name ?? index + 1}" names "${tool}", which is no tool.`;
+    if (meant) throw new LongreinError('invalid_task', problem, `Did you mean "${meant.name}"?`);
+  }
 }
 
 async function rehearse(host: Host, given: CheckedCase) {
@@ -111,7 +127,10 @@ export async function runEval(host: Host, given: readonly EvalCase[], options: E
   const concurrency = check(field.count, options.concurrency ?? 4, objectSource('concurrency'), 'invalid_task');
   const judges = judgesOf(host, options.judge);
   // A wrong case is refused before any has cost money.
-  for (const each of cases) orderFor(taskOf(each), host.deployment, host.runtime, []);
+  for (const [index, each] of cases.entries()) {
+    orderFor(taskOf(each), host.deployment, host.runtime, []);
+    checkToolNames(host.deployment, each, index);
+  }
 
   const keysOf = cases.map((each, index) => {
     const digest = digestText(toJson(each) + String(each.expect?.check));

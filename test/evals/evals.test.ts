@@ -36,6 +36,16 @@ test('an eval checks text, calls, steps, functions and a judge, and never writes
   expect((await harness.tune()).runs).toBe(0);
 });
 
+test.each(['Refund', 'refund.', 'ｒｅｆｕｎｄ', 'refunds'])(
+  'a case that names %s is refused, and not passed',
+  async (name) => {
+    const { harness, model } = await openAgent(script, { tools: [testTool('refund', 'write')] });
+    for (const given of [{ expect: { notCalls: name } }, { results: { [name]: 'ok' } }])
+      await expect(harness.evals.run([{ input: 'Hi.', ...given }])).rejects.toThrow('Did you mean "refund"?');
+    expect(model.requests).toEqual([]);
+  },
+);
+
 test('a case made from a run is masked, and passes', async () => {
   const { harness } = await openAgent(script, { tools: [testTool('lookup', 'read'), testTool('refund', 'write')] });
   await harness.execute({ session: 's', input: 'Hello.' });
@@ -131,6 +141,8 @@ test('tune lowers limits and timeouts, finds repeated reads, and leaves writes a
   const play = byStep(calling('lookup'), 'Here.');
   const { harness } = await openAgent(play, { tools: [testTool('lookup', 'read'), testTool('refund', 'write')] });
   for (let run = 0; run < 30; run++) await harness.execute({ input: 'Look.' });
+  await harness.execute({ input: 'Look.', session: 'gone' });
+  await harness.sessions.delete('gone');
   const { patch } = await harness.tune();
   expect(patch).toEqual({
     agents: { main: { limits: { steps: 6 } } },

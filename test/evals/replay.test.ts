@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { defineWorkflow } from 'longrein';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
+import { ModelError } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { byStep, calling, openAgent, OPERATOR, resultsSeen, testTool } from '../support/harness.ts';
 import { newSqlite, onEachStore, tempFolder } from '../support/stores.ts';
@@ -217,4 +218,13 @@ test('stages, a sub-agent and a hand-over replay alike, and a forked child does 
   expect(await harness.fork(run.id, { at: 2, model: 'other' })).toMatchObject({ text: 'Forked.', stage: 'pay' });
   expect(resultsSeen(models.clerk)).toEqual([expect.stringContaining('Simulated')]);
   expect(refund.execute).toHaveBeenCalledOnce();
+});
+
+test('a run is forked at the step where its model failed', async () => {
+  const play = byStep(calling('lookup'), new ModelError('no_quota', 'No quota.', 'Pay.'));
+  const models = { scripted: scriptedModel(play), other: scriptedModel(script) };
+  const { harness, lookup } = await open(':memory:', { models });
+  const run = await harness.execute({ input: 'Refund 7.' });
+  expect(await harness.fork(run.id, { at: 2, model: 'other' })).toMatchObject({ text: 'Refunded.', steps: 2 });
+  expect([run.status, lookup.execute.mock.calls.length]).toEqual(['failed', 1]);
 });
