@@ -1,4 +1,5 @@
 // Runs cases as rehearsals: the model is real, and no write is.
+import { distance } from 'fastest-levenshtein';
 import { orderFor } from '../api/tasks.ts';
 import { check } from '../config/check.ts';
 import type { Deployment } from '../config/deployment.ts';
@@ -12,8 +13,7 @@ import { askModels, type Route } from '../models/gateway.ts';
 import { randomHex } from '../runtime/addresses.ts';
 import type { Run } from '../runtime/run.ts';
 import { identityOf } from '../runtime/views.ts';
-import { suggest } from '../spelling.ts';
-import { findNearMiss } from '../tools/near-miss.ts';
+import { squeeze, suggest } from '../spelling.ts';
 import { casesSchema, type CheckedCase, type EvalCase, type MadeCall } from './cases.ts';
 import { findFaults, judgeInstructions, readGrade } from './checks.ts';
 import { readRecording } from './recording.ts';
@@ -46,7 +46,8 @@ function checkToolNames(
 ) {
   const asked = (expect.calls ?? []).map((call) => (typeof call === 'string' ? call : call.tool));
   for (const tool of workflow ? [] : [...asked, ...(expect.notCalls ?? []), ...Object.keys(results)]) {
-    const meant = tools.get(tool) ? undefined : findNearMiss(tool.normalize('NFKC'), tools.all);
+    const typed = squeeze(tool.normalize('NFKC'));
+    const meant = !tools.get(tool) && tools.all.find((each) => distance(typed, squeeze(each.name)) <= 1);
     const problem = `The case "${name ?? index + 1}" names "${tool}", which is no tool.`;
     if (meant) throw new LongreinError('invalid_task', problem, `Did you mean "${meant.name}"?`);
   }
