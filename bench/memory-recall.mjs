@@ -1,5 +1,6 @@
 // Recall at 5 and 10 on ../shared/data/locomo. The ranking's weights were chosen on the first three conversations.
-// Usage: node bench/memory-recall.mjs [--embedder]. With the local embedder it takes some minutes.
+// Usage: node bench/memory-recall.mjs [--embedder] [--rerank]. With local models it takes some minutes.
+// RERANKER_MODEL may name a folder with the reranker's weights.
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { createHarness } from '../src/index.ts';
@@ -17,6 +18,8 @@ const TUNING = 3;
 const conversations = read('conversations.jsonl.gz');
 const questions = read('questions.jsonl').filter(({ category, evidence }) => category <= 4 && evidence.length > 0);
 const embedder = process.argv.includes('--embedder') ? 'local' : undefined;
+const folder = process.env.RERANKER_MODEL;
+const rerank = process.argv.includes('--rerank') ? (folder ? `local/${folder}` : 'local') : undefined;
 
 function log({ code, message }) {
   if (code === 'memory_degraded') process.exit(console.error(message) ?? 1);
@@ -26,6 +29,7 @@ const harness = await createHarness({
   store: ':memory:',
   key: Buffer.alloc(32, 'bench').toString('base64'),
   embedder,
+  memory: { rerank },
   log,
 });
 const scored = [];
@@ -42,7 +46,9 @@ for (const [place, { id: conversation, turns }] of conversations.entries()) {
 }
 await harness.close();
 
-console.log(`Embedder: ${embedder ?? 'none'}. Goal: ${embedder ? '70 and 78' : '58 and 66'}.\n`);
+console.log(
+  `Embedder: ${embedder ?? 'none'}. Reranker: ${rerank ?? 'none'}. Goal: ${embedder ? '70 and 78' : '58 and 66'}.\n`,
+);
 console.log('| conversations | questions | at 5 | at 10 |\n| --- | ---: | ---: | ---: |');
 const parts = { ...Object.groupBy(scored, ({ isTuning }) => (isTuning ? 'tuning' : 'held out')), all: scored };
 for (const [name, part] of Object.entries(parts)) {

@@ -7,14 +7,16 @@ const nearest = indexOf(vectors);
 const search = (query) => nearest(query, 10, () => true);
 queries.slice(0, 5).forEach(search);
 
+// CPU time, which other work on the machine disturbs less.
+const cpuMs = () => (process.threadCpuUsage().user + process.threadCpuUsage().system) / 1000;
 let [exactMs, indexMs, found] = [0, 0, 0];
 for (const query of queries) {
-  const startMs = performance.now();
+  const startMs = cpuMs();
   const exact = exactlyNearest(vectors, query, 10);
-  const middleMs = performance.now();
+  const middleMs = cpuMs();
   found += search(query).filter((place) => exact.includes(place)).length;
   exactMs += middleMs - startMs;
-  indexMs += performance.now() - middleMs;
+  indexMs += cpuMs() - middleMs;
 }
 const each = (ms) => (ms / queries.length).toFixed(1);
 console.log(

@@ -1,6 +1,7 @@
 // Shared knowledge from a folder of Markdown and text.
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import { LongreinError, messageOf } from '../errors.ts';
 import { splitByTokens } from '../messages/tokens.ts';
 
@@ -22,7 +23,7 @@ async function readText(path: string): Promise<string> {
     if (text.includes('\0')) throw new Error('it is not text');
     // After a failed export, loading it would remove all that it held before.
     if (text.trim() === '') throw new Error('it is empty');
-    return text.replaceAll(/\r\n?/g, '\n');
+    return stripVTControlCharacters(text).replaceAll(/\r\n?/g, '\n');
   } catch (error) {
     throw unreadable(path, error, 'Save it as plain text in UTF-8. Nothing was loaded.');
   }
@@ -33,30 +34,29 @@ function* passagesOf(text: string): Generator<string> {
   const headings: string[] = [];
   let lines: string[] = [];
   let isCode = false;
-  function* flush(): Generator<string> {
-    const title = headings.filter(Boolean).join(' > ').slice(0, 200);
-    for (const piece of splitByTokens(
-      lines
-        .join('\n')
-        .replaceAll(/\n{3,}/g, '\n\n')
-        .trim(),
-      PASSAGE_TOKENS,
-    ))
-      if (piece.trim()) yield `${title}\n${piece.trim()}`.trim();
+  /** `nextLevel` is that of the heading which follows. A heading with nothing under it may be a rule in itself. */
+  function* flush(nextLevel: number): Generator<string> {
+    const title = headings.filter(Boolean).join(' > ');
+    const body = lines
+      .join('\n')
+      .replaceAll(/\n{3,}/g, '\n\n')
+      .trim();
+    const [start, rest] = body || nextLevel > headings.length ? [title.slice(0, 200), body] : ['', title];
+    for (const piece of splitByTokens(rest, PASSAGE_TOKENS)) if (piece.trim()) yield `${start}\n${piece.trim()}`.trim();
     lines = [];
   }
   for (const line of text.split('\n').map((each) => each.trimEnd())) {
-    if (line.startsWith('```')) isCode = !isCode;
+    if (/^(```|~~~)/.test(line)) isCode = !isCode;
     const [, marks, title] = (!isCode && /^(#{1,6})\s+(.*)/.exec(line)) || [];
     if (!marks) {
       lines.push(line);
       continue;
     }
-    yield* flush();
+    yield* flush(marks.length);
     headings.length = marks.length - 1;
     headings.push(title ?? '');
   }
-  yield* flush();
+  yield* flush(0);
 }
 
 /** Hidden files and folders are left out. */

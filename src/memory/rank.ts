@@ -24,7 +24,7 @@ const WEIGHTS = {
   question: -0.1,
   opening: 0.1,
   graph: 0.4,
-  reranker: 1,
+  reranker: 0.6,
 };
 
 /** People tell of a thing some days after it. */

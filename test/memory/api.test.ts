@@ -160,7 +160,7 @@ test('a user cannot keep a memory for longer than the settings allow', async () 
 
 describeWith('the reranker', process.env.RERANKER_MODEL, 'a local cross-encoder', () => {
   test('puts the answer before what only repeats the words', { timeout: 300_000 }, async () => {
-    const given = ['People in Berlin like live music.', 'Berlin has a population of 3,520,031 people.'];
+    const given = ['People in Berlin like live music.', 'About 3,520,031 people live within the city limits of Berlin.'];
     async function best(memory) {
       const { harness, logged } = await openTestHarness({ memory });
       await harness.memory.add(given.map((text) => ({ text, tier: 'knowledge' })));
@@ -200,6 +200,17 @@ test('a date in the query and a reranker change the order', async () => {
   });
   await add(reranked);
   expect(texts(await reranked.memory.search('lift'))).toEqual(['Lift broke', 'Lift stuck']);
+});
+
+test('a heading with nothing under it is kept, and one in code is no heading', async () => {
+  const { memory } = (await openTestHarness({})).harness;
+  const folder = tempFolder();
+  writeFileSync(join(folder, 'a.md'), '# Rules\n## No cash refunds\n## Script\n~~~\n# run\n~~~\n');
+  await memory.load(folder);
+  expect(texts(await memory.list({ tier: 'knowledge' }))).toEqual([
+    'Rules > Script\n~~~\n# run\n~~~',
+    'Rules > No cash refunds',
+  ]);
 });
 
 test('a folder becomes knowledge for its roles, however it was saved, and a reload drops what is gone', async () => {

@@ -2,10 +2,11 @@
 import { messageOf } from '../../errors.ts';
 import type { Draft, MemorySource } from '../../memory/memory.ts';
 import { memoryTerms } from '../../memory/terms.ts';
-import type { GuardState } from '../../runtime/fold/guards.ts';
+import { outsideTextIn } from '../../runtime/fold/memory.ts';
 import { hasEnded, type RunStatus } from '../../runtime/run.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { Session } from '../../runtime/session.ts';
+import type { SessionState } from '../../runtime/state.ts';
 import { identityOf, isoTime } from '../../runtime/views.ts';
 import type { User } from '../../security/identity.ts';
 import { type Sql, sql } from '../../stores/sql.ts';
@@ -62,7 +63,8 @@ export class Learner {
   }
 
   learnSoon(session: Session, runId: string): void {
-    const { run, guards } = session.state;
+    const { state } = session;
+    const { run } = state;
     if (run?.task.runId !== runId || run.task.parent) return;
     const owner = this.#library.ownerOf(run.task.user);
     const kept = Promise.withResolvers<void>();
@@ -72,7 +74,7 @@ export class Learner {
     this.#keeping.set(owner, all);
     // The event is still being appended.
     const committed = Promise.resolve().then(() => session.committed());
-    void this.#track(committed.then(() => this.#learn(runId, guards, kept.resolve)).finally(kept.resolve), runId);
+    void this.#track(committed.then(() => this.#learn(runId, state, kept.resolve)).finally(kept.resolve), runId);
   }
 
   /** Does the jobs of ended runs that no process is working on. */
@@ -108,7 +110,7 @@ export class Learner {
     return tracked;
   }
 
-  async #learn(runId: string, knownGuards?: GuardState, onKept?: () => void): Promise<void> {
+  async #learn(runId: string, knownState?: SessionState, onKept?: () => void): Promise<void> {
     const library = this.#library;
     const { journal, runtime } = library.host;
     const stored = await runtime.records.findRun(runId);
@@ -125,7 +127,8 @@ export class Learner {
     if (stored?.status !== 'completed' || row.tries > MOST_TRIES) return this.drop([runId]);
 
     const job = (await journal.keyring.keyOfOwner(row.owner)).unsealJson<Job>(placeOf(runId), row.payload);
-    const guards = knownGuards ?? (await runtime.records.state(row.session))?.guards;
+    const state = knownState ?? (await runtime.records.state(row.session));
+    const guards = state?.guards;
     const settings = this.byAgent.get(job.agent);
     // Forgetting, erasing the user and deleting the session all take the job away.
     const isWanted = sql`EXISTS (SELECT 1 FROM longrein_memory_jobs WHERE id = ${runId})`;
@@ -139,7 +142,7 @@ export class Learner {
     onKept?.();
     if (settings?.extract) {
       // An answer may repeat what an untrusted tool said, so then the model reads the user's own words only.
-      const answer = !guards || guards.untrustedBy ? undefined : (await runtime.records.openRun(stored)).text;
+      const answer = !state || outsideTextIn(state) ? undefined : (await runtime.records.openRun(stored)).text;
       await save(await extractFrom(library, job, answer, guards), 'extraction');
     }
     await this.drop([runId]);

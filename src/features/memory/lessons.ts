@@ -2,6 +2,7 @@
 import { toText } from '../../json.ts';
 import { LESSON } from '../../memory/extraction.ts';
 import { isGeneral } from '../../memory/lesson.ts';
+import { outsideTextIn } from '../../runtime/fold/memory.ts';
 import { runNotFound } from '../../runtime/records.ts';
 import type { Actor } from '../../security/audit/entry.ts';
 import type { User } from '../../security/identity.ts';
@@ -21,8 +22,9 @@ export async function rate({ library, learner }: Turns, viewer: User | undefined
   if (!learner.byAgent.get(agent)?.lessons)
     throw invalid('The run is not of an agent that learns lessons.', 'Give the agent `memory: { lessons: true }`.');
   if (!isGood) return library.remove({ who, user }, [id], true).then(() => undefined);
-  const guards = (await records.state(stored.session))?.guards;
-  if (status !== 'completed' || !guards || guards.untrustedBy) return undefined;
+  const state = await records.state(stored.session);
+  if (status !== 'completed' || !state || outsideTextIn(state)) return undefined;
+  const { guards } = state;
 
   const tools = (await records.events(stored)).flatMap((event) => (event.type === 'tool.started' ? event.tool : []));
   const task = toText(input);

@@ -12,7 +12,7 @@ import type { Library } from './library.ts';
 const EMBEDDED_AT_ONCE = 100;
 const NEAREST = 50;
 /** How many are then compared exactly. */
-export const SHORTLIST = 300;
+export const SHORTLIST = 400;
 const FROM_PGVECTOR = 200;
 
 export class Meaning {

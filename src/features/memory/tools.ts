@@ -3,6 +3,7 @@ import { ownTool, textSpec } from '../../agents/own-tool.ts';
 import { ToolError } from '../../errors.ts';
 import type { Draft } from '../../memory/memory.ts';
 import type { AcceptedTask } from '../../runtime/events.ts';
+import { outsideTextIn } from '../../runtime/fold/memory.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { type Act, sessionExists } from './library.ts';
@@ -34,7 +35,8 @@ export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: num
   const remember = ownTool<'text' | 'as'>(REMEMBER, async ({ text, as }) => {
     if (text.length > LONGEST_TEXT || as.length > LONGEST_FIELD) throw new ToolError('Not kept: it is too long.');
     if (isRehearsal(scope.run.task)) return 'Kept.';
-    const { untrustedBy: untrusted, masked } = scope.session.state.guards;
+    const { masked } = scope.session.state.guards;
+    const untrusted = outsideTextIn(scope.session.state);
     // Any of the model's words may now come from outside text, so they must not outlive the session.
     const tier = untrusted || as === 'note' ? 'session' : as === 'event' ? 'event' : 'profile';
     const draft: Draft = {
@@ -60,7 +62,7 @@ export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: num
     const latest = (await library.shelfOf(user)).latest.get(id);
     const [entry] = await library.store.open(latest ? [latest] : []);
     if (!entry || !turns.sightOf(scope)(entry)) return 'The user has no such memory.';
-    if (entry.memory.verified || scope.session.state.guards.untrustedBy)
+    if (entry.memory.verified || outsideTextIn(scope.session.state))
       throw new ToolError('Not forgotten: the user must delete this one themselves.');
     if (isRehearsal(scope.run.task)) return 'Forgotten.';
     // The request to forget mostly repeats the thing itself.

@@ -2,7 +2,6 @@
 // and tells Neo4j what it has missed.
 import { sleep } from '../../clock.ts';
 import { codeOf, messageOf } from '../../errors.ts';
-import { removeWhere } from '../../memory/removal.ts';
 import { recordAudit } from '../../runtime/trail.ts';
 import { type Sql, sql } from '../../stores/sql.ts';
 import type { Host } from '../feature.ts';
@@ -12,6 +11,8 @@ const EVERY_MS = 60_000;
 
 /** Removes what has expired or came from a deleted session, and puts that on record. */
 export async function sweep(host: Host, start: () => Promise<Turns>, action: string, condition: Sql): Promise<void> {
+  if ((await host.database.query(sql`SELECT 1 FROM longrein_memories WHERE ${condition} LIMIT 1`)).length === 0) return;
+  const { removeWhere } = await import('../../memory/removal.ts');
   for (const [owner, count] of await removeWhere(host, condition)) {
     await recordAudit(host, { who: 'system', action, object: owner, verdict: 'done', reason: `${count} versions` });
     if (host.deployment.neo4j) await (await start()).library.mirror?.removed(owner);
