@@ -160,7 +160,10 @@ test('a user cannot keep a memory for longer than the settings allow', async () 
 
 describeWith('the reranker', process.env.RERANKER_MODEL, 'a local cross-encoder', () => {
   test('puts the answer before what only repeats the words', { timeout: 300_000 }, async () => {
-    const given = ['People in Berlin like live music.', 'About 3,520,031 people live within the city limits of Berlin.'];
+    const given = [
+      'People in Berlin like live music.',
+      'About 3,520,031 people live within the city limits of Berlin.',
+    ];
     async function best(memory) {
       const { harness, logged } = await openTestHarness({ memory });
       await harness.memory.add(given.map((text) => ({ text, tier: 'knowledge' })));

@@ -116,7 +116,7 @@ describeWith('Neo4j', findNeo4j(), 'the graph, on Neo4j', () => {
   let server: Awaited<ReturnType<typeof startNeo4j>>;
   beforeAll(async () => void (server = await startNeo4j()), 300_000);
   afterAll(() => server?.remove());
-  beforeEach(async () => void (await server.cypher('MATCH (n) DETACH DELETE n')));
+  beforeEach(() => server.cypher('MATCH (n) DETACH DELETE n'));
   const patient = (url = server.urlAt(server.port, 'neo4j')) => ({ url, timeout: '50s' });
   const count = async (pattern) => (await server.cypher(`MATCH ${pattern} RETURN 1`)).length;
 

@@ -19,7 +19,7 @@ const open = async (config, clock?) => (await openTestHarness(config, clock)).ha
 async function behind(store: string) {
   const database = await openDatabase(store, systemClock);
   onTestFinished(() => database.close());
-  const query = (text: string, ...values) => database.query<any>(new Sql(text, values));
+  const query = (text: string, ...values) => database.query(new Sql(text, values));
   const count = async (from: string) => Number((await query(`SELECT count(*) AS n FROM ${from}`))[0].n);
   return { query, count };
 }
