@@ -60,10 +60,19 @@ export class LiveView {
     process.exitCode = run.status === 'completed' ? 0 : run.status === 'waiting' ? EXIT_WAITING : 1;
     for (const wait of this.#silent ? [] : run.waits) {
       remark(describeWait(wait), 'yellow');
-      if (wait.kind === 'timer') remark(`It goes on at ${wait.expiresAt}, if \`longrein worker\` is running.`);
-      else remark(`Decide it with: longrein waits ${wait.actions.join('|')} ${wait.id}`);
+      remark(nextStepFor(wait));
     }
   }
+}
+
+export function nextStepFor(wait: Wait): string {
+  if (wait.kind === 'timer') return `It goes on at ${wait.expiresAt}, if \`longrein worker\` is running.`;
+  if (wait.kind !== 'unknown-outcome') return `Decide it with: longrein waits ${wait.actions.join('|')} ${wait.id}`;
+  // A bare "retry" reads as the harmless choice, and it is the one that can pay twice.
+  return `Look for the key ${wait.idempotencyKey} in the other system. Then:
+  It happened:               longrein waits resolve ${wait.id} --result RESULT
+  It did not, run it again:  longrein waits retry ${wait.id}
+  It did not, leave it:      longrein waits deny ${wait.id}`;
 }
 
 /** With all of the arguments, since a person is to decide on them. */

@@ -11,6 +11,8 @@ import { deploy, openHarness } from '../harness.ts';
 import type { LogEntry } from '../log.ts';
 import { logToStandardError } from '../log.ts';
 import type { User } from '../security/identity.ts';
+import { concernsOfRoles } from './concerns.ts';
+import { remark } from './terminal.ts';
 
 export type CommonOptions = { config?: string; json?: boolean };
 export type UserOptions = { user?: string; role?: string[]; tenant?: string };
@@ -101,15 +103,16 @@ function logOthers(entry: LogEntry): void {
 }
 
 export async function withHarness(
-  options: CommonOptions,
+  options: CommonOptions & UserOptions,
   use: 'models' | 'store' | 'service',
-  work: (harness: Harness) => Promise<void>,
+  work: (harness: Harness, deployment: Deployment) => Promise<void>,
 ): Promise<void> {
   const deployment = await loadProject(options, use === 'store' ? 'store' : 'models');
+  for (const concern of concernsOfRoles(deployment, options.role)) remark(concern, 'yellow');
   const log = use !== 'service' && deployment.log === logToStandardError ? logOthers : deployment.log;
   const harness = await openHarness({ ...deployment, log });
   try {
-    await work(harness);
+    await work(harness, deployment);
   } finally {
     await harness.close();
   }

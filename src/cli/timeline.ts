@@ -1,6 +1,8 @@
 import { toText } from '../json.ts';
 import type { RunEvent } from '../runtime/records.ts';
 import type { Run } from '../runtime/run.ts';
+import { isFailure } from '../runtime/state.ts';
+import { nextStepFor } from './live.ts';
 import { oneLine, print } from './terminal.ts';
 
 function detailOf(event: RunEvent): string {
@@ -16,7 +18,7 @@ function detailOf(event: RunEvent): string {
       return `${event.tool} ${toText(event.input)}`;
     case 'tool.finished':
     case 'tool.duplicated':
-      return event.result.content;
+      return `${isFailure(event.result) ? '✗ ' : ''}${event.result.content}`;
     case 'tool.failed':
     case 'tool.doubted':
     case 'tool.rerouted':
@@ -105,6 +107,6 @@ export function printTimeline(run: Run, events: readonly RunEvent[]): void {
     print(`${seconds.padStart(9)} s  ${event.type.padEnd(18)} ${oneLine(detailOf(event), 100)}`.trimEnd());
   }
   if (run.error) print(`\nCause: ${run.error.message}${run.error.hint ? `\nNext: ${run.error.hint}` : ''}`);
-  for (const wait of run.waits)
-    print(`\nWaiting: ${wait.message}\nNext: longrein waits ${wait.actions.join('|')} ${wait.id}`);
+  if (run.status === 'failed') print(`Once that is mended: longrein runs resume ${run.id}`);
+  for (const wait of run.waits) print(`\nWaiting: ${wait.message}\n${nextStepFor(wait)}`);
 }

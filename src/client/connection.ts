@@ -49,6 +49,13 @@ async function errorOf(response: Response): Promise<ApiError> {
   return new ApiError({ status, code: 'unexpected_answer', detail: `The answer had the status ${status}.`, hint });
 }
 
+/** `fetch` itself says only that it failed. */
+function unreachable(url: string, cause: unknown): ApiError {
+  const detail = `No answer came from ${url.replace(/\/\/[^/]*@/, '//')}.`;
+  const hint = 'Check `url`, that the server is running and, in a browser, that `server.cors` lists this page.';
+  return Object.assign(new ApiError({ status: 0, code: 'server_unreachable', detail, hint }), { cause });
+}
+
 export class Connection {
   readonly #options: ClientOptions;
 
@@ -81,7 +88,7 @@ export class Connection {
       try {
         response = await request(url.replace(/\/$/, '') + path + search, { method, headers: all, body: json, signal });
       } catch (error) {
-        await this.pause(isRepeatable ? failures : Infinity, error, signal);
+        await this.pause(isRepeatable ? failures : Infinity, unreachable(url, error), signal);
         continue;
       }
       if (response.ok) return response;

@@ -18,7 +18,7 @@ export function parseYaml(text: string, file: string, shownAs: string): { value:
       node.value = node.value.replaceAll(VARIABLE, (whole, escaped: unknown, name: string, fallback?: string) => {
         const value = escaped ? whole.slice(1) : process.env[name] || (fallback ?? process.env[name]);
         if (value !== undefined) return value;
-        const hint = `Set it, give a default as \${${name}:-value}, or write $\${${name}} for the text itself.`;
+        const hint = `Set it (the command line also reads a .env beside the config), give a default as \${${name}:-value}, or write $\${${name}} for the text itself.`;
         throw new LongreinError('invalid_config', `${at(node.range?.[0])}: the variable ${name} is not set.`, hint);
       });
     },

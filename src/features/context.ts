@@ -11,7 +11,14 @@ import type { AttachmentRule, Binding } from './context/attachments.ts';
 import { agentKeys, configKeys, type TaskAttachment, taskKeys } from './context/keys.ts';
 import { contextLayer } from './context/layer.ts';
 import { type PromptsApi, promptsApi } from './context/prompts-api.ts';
-import { NAME_HINT, openLibrary, type PromptsConfig, readSources, requireScenario } from './context/prompts.ts';
+import {
+  NAME_HINT,
+  openLibrary,
+  type PromptsConfig,
+  readSources,
+  refuseFileName,
+  requireScenario,
+} from './context/prompts.ts';
 import type { SessionVariables } from './context/state.ts';
 import { restoreValues, Workspace } from './context/workspace.ts';
 import { defineFeature } from './feature.ts';
@@ -91,9 +98,17 @@ function compile(schema: Schema, source: Source, path: Path): Promise<CompiledSc
 
 function checkPrompt(
   agent: string,
-  { prompt, instructions }: { prompt?: string; instructions?: unknown },
+  {
+    prompt,
+    instructions,
+    stages = {},
+  }: { prompt?: string; instructions?: unknown; stages?: Record<string, { instructions?: unknown }> },
   source: Source,
 ): void {
+  const asPrompt = `Move the file to prompts/${agent}.md. Then set \`prompts: prompts\`, and \`prompt: ${agent}\` on the agent.`;
+  refuseFileName(instructions, source, ['agents', agent, 'instructions'], asPrompt);
+  for (const [name, stage] of Object.entries(stages))
+    refuseFileName(stage.instructions, source, ['agents', agent, 'stages', name, 'instructions'], 'Paste it here.');
   const hint = 'Give it `instructions`, or the name of a versioned `prompt`.';
   if (prompt === undefined && instructions === undefined)
     throw configError(source, ['agents', agent], `agents.${agent}.instructions is missing.`, hint);

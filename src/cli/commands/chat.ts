@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline';
 import type { Harness } from '../../api/harness.ts';
 import { randomHex } from '../../runtime/addresses.ts';
 import type { Decision, Run, Wait } from '../../runtime/run.ts';
+import { concernsOfNoRole } from '../concerns.ts';
 import { cancellable, describeWait, LiveView } from '../live.ts';
 import { command, type CommonOptions, userFrom, type UserOptions, withHarness, withUser } from '../project.ts';
 import { remark } from '../terminal.ts';
@@ -41,7 +42,8 @@ async function settleWaits(harness: Harness, first: Run, ask: Ask, options: Opti
 }
 
 async function chat(options: Options): Promise<void> {
-  await withHarness(options, 'models', async (harness) => {
+  await withHarness(options, 'models', async (harness, deployment) => {
+    if (!options.role) for (const each of concernsOfNoRole(deployment, options.agent)) remark(each, 'yellow');
     const { agent, session = `chat_${randomHex(6)}` } = options;
     const terminal = createInterface({ input: process.stdin, output: process.stderr });
     const lines = terminal[Symbol.asyncIterator]();

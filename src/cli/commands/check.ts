@@ -2,6 +2,7 @@ import { globSync } from 'node:fs';
 import { join } from 'node:path';
 import { readPromptFile } from '../../context/prompts/file.ts';
 import { checkStoreKey } from '../../stores/open.ts';
+import { concernsOfConfig } from '../concerns.ts';
 import { atRevision, command, type CommonOptions, configFile, digestFolderOf, loadProject } from '../project.ts';
 import { print, printJson } from '../terminal.ts';
 
@@ -25,8 +26,10 @@ export const checkCommand = command('check', 'check the config, without opening 
       agents: [...agents.keys()],
       workflows: [...workflows.keys()],
     };
-    if (options.json) return printJson({ ok: true, revision, ...names });
+    const warnings = concernsOfConfig(deployment);
+    if (options.json) return printJson({ ok: true, revision, ...names, warnings });
     print('The config is valid.');
     if (revision) print(`  revision: ${revision}`);
     for (const [kind, list] of Object.entries(names)) if (list.length > 0) print(`  ${kind}: ${list.join(', ')}`);
+    for (const warning of warnings) print(`Warning: ${warning}`);
   });

@@ -4,13 +4,16 @@ import type { Deployment } from '../../config/deployment.ts';
 import { findConfig } from '../../config/load.ts';
 import { codeOf, LongreinError, messageOf } from '../../errors.ts';
 import { checkStoreKey, openStore } from '../../stores/open.ts';
+import { concernsOfConfig } from '../concerns.ts';
 import { command, type CommonOptions, loadProject } from '../project.ts';
 import { print, printJson } from '../terminal.ts';
 
+type Options = CommonOptions & { callModels?: boolean };
 type Finding = { check: string; status: 'ok' | 'warn' | 'fail'; message: string; hint?: string };
 
 const CONFINED_KINDS = new Set<unknown>(['process', 'module', 'run_code']);
 const OTHERS_MAY_USE = 0o077;
+const MODEL_TIMEOUT_MS = 60_000;
 
 const ok = (check: string, message: string): Finding => ({ check, status: 'ok', message });
 
@@ -99,8 +102,23 @@ async function examineNeo4j({ neo4j }: Deployment): Promise<Finding[]> {
   ];
 }
 
-/** Models are not called, since that costs money. */
-async function examineProject(options: CommonOptions): Promise<{ findings: Finding[]; needsSandbox: boolean }> {
+/** Models are called only on request, since that costs money. */
+async function examineModels({ routes }: Deployment, { callModels }: Options): Promise<Finding[]> {
+  if (routes.size === 0) return [ok('models', 'none')];
+  if (!callModels) return [ok('models', `${[...routes.keys()].join(', ')}: set up; --call-models tries them`)];
+  const messages = [{ role: 'user', content: 'Say OK.' }] as const;
+  const request = { instructions: 'Answer in one word.', messages, tools: [], settings: {} };
+  return Promise.all(
+    routes.values().map(({ name, model }) =>
+      model.generate(request, { signal: AbortSignal.timeout(MODEL_TIMEOUT_MS), onDelta() {} }).then(
+        () => ok(`model ${name}`, 'answers'),
+        (error: unknown) => failed(`model ${name}`, error),
+      ),
+    ),
+  );
+}
+
+async function examineProject(options: Options): Promise<{ findings: Finding[]; needsSandbox: boolean }> {
   if (options.config === undefined && !findConfig('.')) {
     const [message, hint] = [
       'This folder has none, so only the machine is checked.',
@@ -115,18 +133,19 @@ async function examineProject(options: CommonOptions): Promise<{ findings: Findi
       models = failed('models', error);
       return loadProject(options, 'store');
     });
-    const { routes, agents, workflows, tools } = deployment;
+    const { agents, workflows, tools } = deployment;
     const kinds = [...Map.groupBy(tools.all, ({ kind = 'function' }) => kind)];
     const needsSandbox = tools.all.some(({ kind }) => CONFINED_KINDS.has(kind));
     await tools.close();
     const findings = [
       ok('config', `valid; agents: ${agents.size}, workflows: ${workflows.size}`),
+      ...concernsOfConfig(deployment).map((message): Finding => ({ check: 'config', status: 'warn', message })),
       ...(await examineStore(deployment)),
       ...(await examineKafka(deployment)),
       ...(await examineBucket(deployment)),
       ...(await examineRedis(deployment)),
       ...(await examineNeo4j(deployment)),
-      models ?? ok('models', routes.size > 0 ? `${[...routes.keys()].join(', ')}: set up, not called` : 'none'),
+      ...(models ? [models] : await examineModels(deployment, options)),
       ok('tools', kinds.map(([kind, { length }]) => `${kind}: ${length}`).join(', ') || 'none'),
     ];
     return { findings, needsSandbox };
@@ -149,18 +168,21 @@ async function examineSandbox(isNeeded: boolean): Promise<Finding[]> {
   }
 }
 
-export const doctorCommand = command(
-  'doctor',
-  'check the store, the key, the models, the tools and the sandbox',
-).action(async (options: CommonOptions) => {
-  const project = await examineProject(options);
-  const findings = [ok('node', process.version), ...project.findings, ...(await examineSandbox(project.needsSandbox))];
-  const isWell = findings.every(({ status }) => status !== 'fail');
-  process.exitCode = isWell ? 0 : 1;
-  if (options.json) return printJson({ ok: isWell, findings });
-  const width = Math.max(...findings.map(({ check }) => check.length));
-  for (const [index, { check, status, message, hint }] of findings.entries()) {
-    print(`${status.padEnd(4)}  ${check.padEnd(width)}  ${message}`);
-    if (hint && hint !== findings[index + 1]?.hint) print(`${' '.repeat(width + 8)}${hint}`);
-  }
-});
+export const doctorCommand = command('doctor', 'check the store, the key, the models, the tools and the sandbox')
+  .option('--call-models', 'send each model one short request, which costs a few tokens')
+  .action(async (options: Options) => {
+    const project = await examineProject(options);
+    const findings = [
+      ok('node', process.version),
+      ...project.findings,
+      ...(await examineSandbox(project.needsSandbox)),
+    ];
+    const isWell = findings.every(({ status }) => status !== 'fail');
+    process.exitCode = isWell ? 0 : 1;
+    if (options.json) return printJson({ ok: isWell, findings });
+    const width = Math.max(...findings.map(({ check }) => check.length));
+    for (const [index, { check, status, message, hint }] of findings.entries()) {
+      print(`${status.padEnd(4)}  ${check.padEnd(width)}  ${message}`);
+      if (hint && hint !== findings[index + 1]?.hint) print(`${' '.repeat(width + 8)}${hint}`);
+    }
+  });

@@ -2,8 +2,10 @@ import { text } from 'node:stream/consumers';
 import type { Harness } from '../../api/harness.ts';
 import { jsonOrText } from '../../json.ts';
 import type { Run, Task } from '../../runtime/run.ts';
+import { concernsOfNoRole } from '../concerns.ts';
 import { cancellable, LiveView } from '../live.ts';
 import { collect, command, type CommonOptions, userFrom, type UserOptions, withHarness, withUser } from '../project.ts';
+import { remark } from '../terminal.ts';
 
 type Options = CommonOptions &
   UserOptions & {
@@ -32,7 +34,8 @@ async function run(words: string[], options: Options): Promise<void> {
   const attachments = options.attach?.map((path) => ({ path }));
   const given = words.join(' ') === '-' ? (await text(process.stdin)).trimEnd() : words.join(' ');
   const input = workflow === undefined ? given : jsonOrText(given);
-  await withHarness(options, 'models', async (harness) => {
+  await withHarness(options, 'models', async (harness, deployment) => {
+    if (!options.role && !workflow) for (const each of concernsOfNoRole(deployment, agent)) remark(each, 'yellow');
     const view = new LiveView(options);
     view.exit(
       await streamTask(

@@ -27,6 +27,7 @@ const list = command('list', 'list the open waits, newest first')
         WAIT: (wait) => wait.id,
         KIND: (wait) => wait.kind,
         RUN: (wait) => wait.runId,
+        USER: (wait) => wait.user.id,
         ACTIONS: (wait) => wait.actions.join('|'),
         ABOUT: (wait) =>
           oneLine(wait.args === undefined ? wait.message : `${wait.tool} ${JSON.stringify(wait.args)}`, 200),

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { cancellable } from '../live.ts';
 import { collect, command, type CommonOptions, parseCount, withHarness } from '../project.ts';
+import { print } from '../terminal.ts';
 
 export type WorkerOptions = CommonOptions & { concurrency?: number; tag?: string[] };
 
@@ -13,7 +14,13 @@ export const workerCommand = asWorker(command('worker', 'drive queued and orphan
   .option('--until-idle', 'leave when nothing is due')
   .action(async (options: WorkerOptions & { untilIdle?: boolean }) => {
     const { untilIdle, concurrency, tag: tags } = options;
-    if (!untilIdle) return (await import('../node/node.ts')).runNode(options, { concurrency, tags });
+    if (!untilIdle) {
+      const { runNode } = await import('../node/node.ts');
+      return runNode(options, { concurrency, tags }, ({ host }) => {
+        const { revision } = host.deployment;
+        if (!options.json) print(`Waiting for runs${revision ? `, at revision ${revision}` : ''}.`);
+      });
+    }
     return withHarness(options, 'service', (harness) => {
       process.once('SIGTERM', () => void harness.close());
       return cancellable(

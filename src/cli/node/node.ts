@@ -148,7 +148,7 @@ function followed(deployment: Deployment): Deployment {
 }
 
 /** Resolves after SIGTERM or Ctrl-C, once all has been handed back. */
-export async function runNode(options: CommonOptions, duty: Duty, started?: (first: Generation) => Promise<void>) {
+export async function runNode(options: CommonOptions, duty: Duty, started?: (first: Generation) => unknown) {
   const config = configFile(options);
   loadDotEnv(dirname(config));
   let unreadable: unknown;

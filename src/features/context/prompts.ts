@@ -1,7 +1,7 @@
 // The prompt layers of a run.
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { configError, type Source } from '../../config/source.ts';
+import { configError, type Path, showPath, type Source } from '../../config/source.ts';
 import { describeFormat } from '../../context/output.ts';
 import {
   GLOBAL,
@@ -33,6 +33,12 @@ const SCENARIOS = 'scenarios/';
 
 export const NAME_HINT = 'Use up to 80 letters, digits, spaces, dots, _ and -, after scenarios/ for a scenario.';
 
+/** The model would be sent the file's name, and would work without the rules that are in it. */
+export function refuseFileName(text: unknown, source: Source, path: Path, hint: string): void {
+  if (typeof text !== 'string' || !/^[\w./\\~:@-]+\.(md|txt)$/i.test(text.trim())) return;
+  throw configError(source, path, `${showPath(path)} takes the text itself, and not the name of a file.`, hint);
+}
+
 export async function readSources(config: PromptsConfig, source: Source): Promise<PromptSources> {
   const folder = config.folder && resolve(source.folder, config.folder);
   if (folder && !statSync(folder, { throwIfNoEntry: false })?.isDirectory())
@@ -45,6 +51,10 @@ export async function readSources(config: PromptsConfig, source: Source): Promis
   const inline = new Map(Object.entries(config.scenarios ?? {}).map(([name, text]) => [SCENARIOS + name, text]));
   const stray = inline.keys().find((name) => !isPromptName(name));
   if (stray) throw configError(source, ['prompts', 'scenarios'], `"${stray}" cannot be a prompt's name.`, NAME_HINT);
+
+  refuseFileName(config.global, source, ['prompts', 'global'], 'Write `global: { file: PATH }`.');
+  for (const [name, text] of Object.entries(config.scenarios ?? {}))
+    refuseFileName(text, source, ['prompts', 'scenarios', name], 'Put the file in scenarios/ of the `prompts` folder.');
 
   if (typeof config.global === 'string') return { folder, inline, global: { text: config.global } };
   const usual = folder && join(folder, `${GLOBAL}.md`);
