@@ -71,7 +71,12 @@ function readVerdict({ happened: path, absent }: DeclaredCheck, answer: unknown)
 }
 
 /** A read of any kind that is given the call's key, or the arguments that it names. */
-async function declareCheck(check: DeclaredCheck, tool: Declared, context: DeclareContext): Promise<Tool['reconcile']> {
+export async function declareCheck(
+  check: Declaration['reconcile'],
+  tool: Declared,
+  context: DeclareContext,
+): Promise<Tool['reconcile']> {
+  if (typeof check !== 'object') return check;
   const known = { [KEY_ARGUMENT]: { type: 'string' }, ...propertiesOf(tool.inputSchema) };
   const names = check.arguments ?? [KEY_ARGUMENT];
   const stray = names.find((name) => !Object.hasOwn(known, name));
@@ -110,18 +115,21 @@ export async function declareTool(config: Declaration, context: DeclareContext):
     effect: implementation.effect,
     timeout: config.timeout ?? implementation.timeoutMs,
     execute: (args, call) => implementation.execute(args as Record<string, unknown>, call),
-    reconcile: typeof reconcile === 'object' ? await declareCheck(reconcile, declared, context) : reconcile,
+    reconcile: await declareCheck(reconcile, declared, context),
   } as Definition;
   return buildTool(whole, context, { kind, config: ofKind, input });
 }
 
 export async function declareReadyMade(entry: ReadyEntry, context: DeclareContext): Promise<Tool> {
-  const { use, with: options, sandbox, ...fields } = entry;
+  const { use, with: options, sandbox, reconcile, ...fields } = entry;
   const made = await readyMade(entry, context);
   context.keep(made);
   const plain = { ...made };
   delete plain.close;
   const given = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
   const whole = { ...checkConfig(definition, plain, objectSource(use)), ...given };
-  return buildTool(whole, context, { kind: use, config: [options, sandbox] });
+  const input = await compileInput(whole.name, whole.inputSchema, context);
+  if (reconcile)
+    whole.reconcile = await declareCheck(reconcile, { name: whole.name, inputSchema: input.json }, context);
+  return buildTool(whole, context, { kind: use, config: [options, sandbox], input });
 }

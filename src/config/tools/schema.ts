@@ -96,6 +96,10 @@ const declaredCheck = z.strictObject({
   absent: field.number('an HTTP status from 400 to 499', (value) => value >= 400 && value < 500).optional(),
 });
 
+const checkOrCode = field.oneOf([declaredCheck, reconcile], (value) =>
+  typeof value === 'function' ? reconcile : declaredCheck,
+);
+
 const declaration = z.strictObject({
   name: field.name,
   description: field.text,
@@ -104,16 +108,14 @@ const declaration = z.strictObject({
   ...kindKeys,
   ...declarationKeys,
   endpoints: z.array(z.strictObject({ ...kindKeys, tags: names.optional() })).optional(),
-  reconcile: field
-    .oneOf([declaredCheck, reconcile], (value) => (typeof value === 'function' ? reconcile : declaredCheck))
-    .optional(),
+  reconcile: checkOrCode.optional(),
   ...ownKeys,
 });
 
 const override = z.strictObject({
   description: field.text.optional(),
   effect: effect.optional(),
-  reconcile: reconcile.optional(),
+  reconcile: checkOrCode.optional(),
   ...ownKeys,
 });
 

@@ -7,7 +7,7 @@ import type { Tool } from '../../tools/tool.ts';
 import { check } from '../check.ts';
 import { objectSource } from '../source.ts';
 import { buildTool, compileInput } from './build.ts';
-import type { DeclareContext } from './declare.ts';
+import { declareCheck, type DeclareContext } from './declare.ts';
 import { type SourceRow, SOURCES } from './kinds.ts';
 import { type Definition, definition, policyOf, type SourceEntry } from './schema.ts';
 
@@ -23,7 +23,13 @@ async function adopt(given: SourcedTool, kind: string, entry: SourceEntry, conte
   const { bind, cache, ...shared } = policyOf(entry);
   const input = await compileInput(own.name, own.inputSchema, { ...context, wrong: (problem) => new Error(problem) });
   const properties = propertiesOf(input.json);
-  const merged: Definition = { ...own, ...shared, ...override, name: (entry.prefix ?? '') + own.name };
+  const name = (entry.prefix ?? '') + own.name;
+  const reconcile = await declareCheck(
+    override?.reconcile ?? own.reconcile,
+    { name, inputSchema: input.json },
+    context,
+  );
+  const merged: Definition = { ...own, ...shared, ...override, name, reconcile };
   merged.tags = joined(own.tags, shared.tags, override?.tags);
   merged.permissions = joined(own.permissions, shared.permissions, override?.permissions);
   if (shared.rules && override?.rules) merged.rules = [...shared.rules, ...override.rules];
