@@ -57,11 +57,15 @@ function propertiesOf(node, seen = new Set()) {
   if (!node || seen.has(node)) return [];
   if (node.type === 'TSPropertySignature' || node.type === 'TSMethodSignature') return [node];
   seen.add(node);
+  // A type that is inferred from a schema has its comments on the schema's keys.
+  if (node.type === 'TSTypeQuery' || node.type === 'CallExpression')
+    return node.file.nodes.filter(({ type }) => type === 'Property');
   const name = (node.typeName ?? node.expression)?.name;
   const parameter = name && node.file.nodes.find((each) => each.type === 'TSTypeParameter' && each.name.name === name);
   const inner = [
     name && declarationsOf(name, node.file),
     parameter?.constraint,
+    node.type === 'TSMappedType' && node.constraint,
     ...['typeAnnotation', 'types', 'elementType', 'members', 'body', 'extends', 'objectType'].map((key) => node[key]),
     node.typeArguments?.params,
   ];
@@ -96,7 +100,7 @@ const keysOf = (schema, prefix = '') =>
 
 /** A key with all that lie below it. */
 function treeOf(path, schemas, properties) {
-  const inner = properties.flatMap(({ typeAnnotation }) => propertiesOf(typeAnnotation));
+  const inner = properties.flatMap(({ typeAnnotation, value }) => propertiesOf(typeAnnotation ?? value));
   const below = Map.groupBy(
     schemas.flatMap((schema) => keysOf(schema)),
     ([end]) => end,

@@ -20,6 +20,7 @@ export interface AgentConfig {
   instructions?: ForUser<string>;
   /** Names or globs, or a function of `{ user }`. An agent has no other tool, and a user sees none that they may not call. */
   tools?: ForUser<readonly string[]>;
+  /** Sent with each request to the model. */
   settings?: ModelSettings;
   /** Laid over the config's. */
   limits?: Limits;
@@ -28,12 +29,23 @@ export interface AgentConfig {
   /** A task starts in the first, and the model moves it along `next`. A stage with no `next` is a last one. */
   stages?: Record<string, StageConfig>;
   /** Agents that this one may delegate to or, with `handOver`, pass the session to. */
-  agents?: readonly (string | { name: string; handOver?: boolean; share?: number })[];
+  agents?: readonly (
+    | string
+    | {
+        /** Another of the config's agents. */
+        name: string;
+        /** Passes it the session, in place of asking it. */
+        handOver?: boolean;
+        /** Its part of the tokens and cost that are left. 0.5 by default. */
+        share?: number;
+      }
+  )[];
 }
 
 export type StageConfig = Partial<Pick<AgentConfig, 'instructions' | 'tools' | 'model'>> & {
   /** What summaries of the history should keep while the task is in this stage. */
   focus?: string;
+  /** The stages to which the model may move from this one. */
   next?: readonly string[];
 };
 

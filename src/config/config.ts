@@ -23,12 +23,17 @@ export interface Config<A extends Agents = Agents, W extends Workflows = Workflo
   store?: string;
   /** The master key, 32 bytes in base64. By default `LONGREIN_KEY`, or for SQLite a file beside the store. */
   key?: string;
+  /** The models that agents can name. */
   models?: Record<string, ModelConfig>;
+  /** All tools. An agent has only those that it lists. */
   tools?: readonly ToolConfig[];
+  /** The agents that a task can name. */
   agents?: A;
+  /** The workflows that a task can name. */
   workflows?: W;
   /** Each role's permissions, with `*` as a wildcard. None is granted by default. */
   roles?: Record<string, readonly string[]>;
+  /** Your code at ten points of a run. Several sets run in order. */
   hooks?: Hooks | readonly Hooks[];
   /** For each run. An agent's and a task's are laid over them. */
   limits?: Limits;

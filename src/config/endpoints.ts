@@ -10,9 +10,13 @@ const COMPATIBLE = 'openai-compatible';
 export const DEFAULT_IDLE_TIMEOUT_MS = 300_000;
 
 export type EndpointConfig = {
+  /** A vendor such as `openai`, or `openai-compatible` with a `baseUrl`. */
   provider: keyof typeof VENDORS | typeof COMPATIBLE | (string & {});
+  /** The provider's own name for the model. */
   model: string;
+  /** Where its API is. By default the provider's. */
   baseUrl?: string;
+  /** By default from the provider's variable, such as `OPENAI_API_KEY`. */
   apiKey?: string;
   /** Sent with every request, as a proxy may need. */
   headers?: Record<string, string>;

@@ -28,6 +28,7 @@ export type GuardrailReply =
 
 export type GuardrailCheck<Args = unknown> = {
   // A method, so that a tool's definition fits a list of tools with other arguments.
+  /** Your own test. Nothing or `true` passes. */
   check(subject: GuardrailSubject<Args>): GuardrailReply | Promise<GuardrailReply>;
 }['check'];
 
@@ -57,8 +58,11 @@ export type OffTopic = {
 };
 
 export type Guardrails = {
+  /** On the task's input, before the model reads it. */
   input?: Guardrail | readonly Guardrail[];
+  /** On each call's arguments, before it runs. */
   calls?: Guardrail | readonly Guardrail[];
+  /** On each answer, before it is shown. */
   output?: Guardrail | readonly Guardrail[];
   /** On by default where there is an `embedder`. */
   offTopic?: boolean | OffTopic;
@@ -81,6 +85,7 @@ type GuardToolKeys = {
 
 declare module '../tools/tool.ts' {
   interface ToolDefinition<Args, Name> extends GuardToolKeys {
+    /** Guardrails on each call's arguments. */
     rules?: readonly Guardrail<Args>[];
   }
   interface Tool extends GuardToolKeys {
@@ -174,7 +179,14 @@ export const guardrailsSchema = z.strictObject({
 
 export type CheckedGuardrails = z.output<typeof guardrailsSchema>;
 
-export type PiiConfig = boolean | (PiiOptions & { email?: boolean; phone?: boolean });
+export type PiiConfig =
+  | boolean
+  | (PiiOptions & {
+      /** Also masks e-mail addresses. Off by default. */
+      email?: boolean;
+      /** Also masks phone numbers. Off by default. */
+      phone?: boolean;
+    });
 
 export const piiSchema = flagOr(
   z.strictObject({

@@ -28,9 +28,11 @@ type ModelOptions = {
   idleTimeout?: Duration;
   /** By default from the price list. */
   price?: Price;
+  /** Laid over the config's. */
   retry?: Retry;
   /** Requests, as in `'500/minute'`. It holds for each process or, with `redis`, for the fleet. */
   rateLimit?: string;
+  /** How many requests each process may have under way. Unlimited by default. */
   concurrency?: number;
   /** How many requests may wait for the rate or a free place. 1,000 by default. */
   queue?: number;

@@ -21,26 +21,40 @@ const mobile = field.readAs(
   (value) =>
     (typeof value === 'string' ? /^\+?\d[\d-]{5,}$/ : /^1\d{10}$/).exec(String(value).replaceAll(' ', ''))?.[0],
 );
-const byUserId = z.strictObject({ userId: quoted });
+const byUserId = z.strictObject({
+  /** A DingTalk user id, in place of a mobile number. */
+  userId: quoted,
+});
 
 export const READY_MADE = {
   email: z.strictObject({
+    /** For `email`: the SMTP server. */
     host: field.name,
+    /** 587 by default, or 465 for implicit TLS. */
     port: field.count.optional(),
+    /** By default `implicit` on port 465, `none` on loopback, and otherwise `starttls`. */
     tls: field
       .readAs("'starttls', 'implicit' or 'none'", (value) =>
         (['starttls', 'implicit', 'none'] as const).find((it) => it === value),
       )
       .optional(),
+    /** The SMTP login, if one is needed. */
     user: quoted.optional(),
+    /** That login's password. */
     password: quoted.optional(),
+    /** Patterns of the addresses that need no approval. */
     recipients: field.listOf(field.name).optional(),
+    /** The sender of every mail. */
     from: matching("an address, as in 'Shop <help@shop.example>'", /^.+@.+$/),
   }),
   dingtalk: z.strictObject({
+    /** For `dingtalk` and `slack`: where messages are posted. */
     webhook,
+    /** For `dingtalk`: signs each request. */
     secret: field.text.optional(),
+    /** For `dingtalk`: is added to a message that lacks it. */
     keyword: field.name.optional(),
+    /** Whom a message can mention, by name. */
     people: z
       .record(
         z.string(),
@@ -53,14 +67,26 @@ export const READY_MADE = {
     people: z.record(z.string(), matching("a member id such as 'U012AB3CD'", /^[UW][A-Z\d]+$/)).optional(),
   }),
   chart: z.strictObject({}),
-  workbook: z.strictObject({ template: field.name.optional(), sheet: field.name.optional() }),
+  workbook: z.strictObject({
+    /** For `workbook`: an .xlsx file to fill in. */
+    template: field.name.optional(),
+    /** The sheet to write. */
+    sheet: field.name.optional(),
+  }),
   run_code: z.strictObject({}),
 };
 
 type Options = { [Use in keyof typeof READY_MADE]: z.output<(typeof READY_MADE)[Use]> };
 
 export type ReadyMadeConfig =
-  | { [Use in 'email' | 'dingtalk' | 'slack']: { use: Use; with: Options[Use] } }['email' | 'dingtalk' | 'slack']
+  | {
+      [Use in 'email' | 'dingtalk' | 'slack']: {
+        /** Names a ready-made tool. */
+        use: Use;
+        /** That tool's settings. */
+        with: Options[Use];
+      };
+    }['email' | 'dingtalk' | 'slack']
   | { use: 'chart' }
   | { use: 'workbook'; with?: Options['workbook'] }
   | { use: 'run_code'; sandbox?: Exclude<SandboxConfig, false> };

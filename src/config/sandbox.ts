@@ -77,7 +77,9 @@ export type SandboxConfig =
       cpu?: number;
       /** Processes and threads together. 64 by default. */
       processes?: number;
+      /** Further files and folders that it may read. */
       read?: OneOrMany<string>;
+      /** Those that it may change. They must exist, and may not hold the store. */
       write?: OneOrMany<string>;
       /** The names of the environment variables to pass on. */
       env?: OneOrMany<string>;
@@ -88,14 +90,23 @@ export type SandboxConfig =
     };
 
 export type ProcessConfig = {
+  /** The program to start. */
   command: string;
   /** `{name}` stands for an argument. No shell reads them. */
   args?: readonly (string | number)[];
   /** By default, the arguments as JSON. */
   stdin?: string;
+  /** How standard output becomes the result. As text by default. */
   output?: 'text' | 'json';
   /** Exit codes which say that nothing happened. */
   noEffectCodes?: OneOrMany<number>;
 };
 
-export type ModuleConfig = string | { path: string; export?: string };
+export type ModuleConfig =
+  | string
+  | {
+      /** The file that holds the function. */
+      path: string;
+      /** The function's name, unless it is the default export. */
+      export?: string;
+    };

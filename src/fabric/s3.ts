@@ -3,11 +3,17 @@ import { LongreinError, messageOf } from '../errors.ts';
 import { importOptional } from '../optional.ts';
 
 export type BucketSettings = {
+  /** Must exist, and allow put, get, delete and list. */
   bucket: string;
+  /** Goes in front of each object's name. `longrein` by default. */
   prefix?: string;
+  /** For an S3-compatible server other than AWS. */
   endpoint?: string;
+  /** The bucket's region. */
   region?: string;
+  /** By default from where AWS's tools find it. */
   accessKeyId?: string;
+  /** Goes with `accessKeyId`. */
   secretAccessKey?: string;
 };
 

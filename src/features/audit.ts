@@ -8,6 +8,7 @@ import { defineFeature } from './feature.ts';
 
 declare module '../config/config.ts' {
   interface Config<A, W> {
+    /** Where alerts go, and when refusals raise one. */
     alerts?: AlertsConfig;
     /** Idle sessions and audit journals are removed at this age, such as `'365d'`. By default they are kept. */
     retention?: string;

@@ -9,11 +9,32 @@ import { defineFeature } from './feature.ts';
 
 export type ConsoleConfig = {
   /** A public client at `auth.issuer`, with which the team signs in. */
-  oidc?: { clientId: string; scope?: string; params?: Record<string, string> };
+  oidc?: {
+    /** Its redirect URI must be the console's address. */
+    clientId: string;
+    /** The scopes to ask for, with spaces between. */
+    scope?: string;
+    /** Added to the authorization request, such as `audience`. */
+    params?: Record<string, string>;
+  };
   /** Whom the one-time link signs in. `roles` are added to the operator's own. */
-  operator?: { id?: string; tenant?: string; roles?: string | readonly string[] };
+  operator?: {
+    /** `operator` by default. */
+    id?: string;
+    /** The tenant whose runs and waits they see. */
+    tenant?: string;
+    /** Such as one that lets them try your tools in the chat. */
+    roles?: string | readonly string[];
+  };
   /** Lets admins add HTTP tools, which are kept as files in `folder`. */
-  tools?: { folder: string; hosts: string | readonly string[]; secrets?: string | readonly string[] };
+  tools?: {
+    /** Where the declarations are kept. */
+    folder: string;
+    /** The only hosts that they may reach, with their ports. */
+    hosts: string | readonly string[];
+    /** The variables that they may use in `auth` and `headers`. */
+    secrets?: string | readonly string[];
+  };
 };
 
 const names = field.listOf(field.name);
@@ -31,6 +52,7 @@ export type ConsoleSettings = z.output<typeof consoleSchema> & { issuer?: string
 
 declare module '../config/config.ts' {
   interface Config<A, W> {
+    /** How operators sign in, and what they may add. */
     console?: ConsoleConfig;
   }
 }

@@ -25,11 +25,22 @@ import { defineFeature } from './feature.ts';
 
 declare module '../config/config.ts' {
   interface Config<A, W> {
+    /** How a history is kept within the model's window. */
     context?: ContextSettings;
     /** The prompts' folder, or that and more. */
     prompts?: string | PromptsConfig;
     /** Kinds of document that a task's attachment can name as its `schema`. */
-    attachments?: Record<string, { schema: Schema; instructions?: string; rule?: AttachmentRule }>;
+    attachments?: Record<
+      string,
+      {
+        /** The fields that a model reads from the document. */
+        schema: Schema;
+        /** Tells it how to read them. */
+        instructions?: string;
+        /** Checks the fields, and can refuse the task. */
+        rule?: AttachmentRule;
+      }
+    >;
   }
 }
 
@@ -45,6 +56,7 @@ declare module '../config/agents.ts' {
     prompt?: string;
     /** The final answer must fit it, and is `run.output`. */
     outputSchema?: Schema;
+    /** Laid over the config's. */
     context?: ContextSettings;
   }
 }

@@ -11,7 +11,10 @@ import { defineFeature } from './feature.ts';
 declare module '../config/config.ts' {
   interface Config<A, W> {
     /** With `rollback`, a worker withdraws a canary that is clearly worse than the stable version. */
-    canaries?: { rollback?: boolean };
+    canaries?: {
+      /** Off by default. */
+      rollback?: boolean;
+    };
   }
 }
 

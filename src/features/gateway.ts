@@ -14,7 +14,9 @@ declare module '../config/config.ts' {
   interface Config<A, W> {
     /** Turns text into vectors, for searching by meaning. */
     embedder?: EmbedderConfig;
+    /** Which models serve which steps. */
     tiers?: Tiers;
+    /** Limits on spending across runs, which all processes share. */
     budgets?: readonly Budget[];
   }
 }

@@ -8,6 +8,7 @@ import { Policies } from './guards/policies.ts';
 
 declare module '../config/agents.ts' {
   interface AgentConfig {
+    /** Checks of what goes in, what is called and what comes out. */
     guardrails?: Guardrails;
   }
 }

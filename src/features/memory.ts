@@ -18,6 +18,7 @@ import type { Turns } from './memory/turns.ts';
 
 declare module '../config/config.ts' {
   interface Config<A, W> {
+    /** Settings for all agents that have `memory`. */
     memory?: MemoryConfig;
     /** Where memory's graph is walked. By default that is the store. */
     neo4j?: Neo4jConfig;
@@ -32,6 +33,7 @@ declare module '../config/deployment.ts' {
 
 declare module '../config/agents.ts' {
   interface AgentConfig {
+    /** Remembers each user from one session to the next. */
     memory?: boolean | AgentMemory;
   }
 }

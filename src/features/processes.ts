@@ -10,6 +10,7 @@ import { checkTarget, priority, type StandingTask, standingTask } from './proces
 
 declare module '../config/config.ts' {
   interface Config<A, W> {
+    /** Tasks that workers start by the clock. */
     schedules?: Record<string, ScheduleConfig>;
     /** For each type of event, with `*` as a wildcard, the tasks that it starts. */
     events?: Record<string, StandingTask | readonly StandingTask[]>;

@@ -48,7 +48,9 @@ export type Serving = {
 
 declare module '../config/config.ts' {
   interface Config<A, W> {
+    /** Who may sign in over HTTP. By default, holders of a `longrein token`. */
     auth?: AuthConfig;
+    /** The limits of the HTTP API, and the origins that may call it. */
     server?: ServerConfig;
   }
 }

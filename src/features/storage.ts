@@ -11,7 +11,10 @@ import { defineFeature, type Host } from './feature.ts';
 declare module '../config/config.ts' {
   interface Config<A, W> {
     /** Artifacts of more than `above` bytes (256 KB) go, encrypted, to this S3-compatible bucket. */
-    artifacts?: BucketSettings & { above?: number };
+    artifacts?: BucketSettings & {
+      /** Smaller artifacts stay in the store. 256 KB by default. */
+      above?: number;
+    };
     /** A folder that outlives the store. By default the `artifacts` bucket, or for SQLite a folder beside the store. */
     erasures?: string;
   }

@@ -21,6 +21,7 @@ export type TelemetrySettings = {
   profiles?: string;
   /** Your own SDK's `SpanProcessor` and `LogRecordProcessor`. */
   spanProcessor?: object;
+  /** Gets each log entry. */
   logProcessor?: object;
 };
 

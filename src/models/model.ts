@@ -7,11 +7,21 @@ export type JsonSchema = Record<string, unknown>;
 export type ToolSpec = { readonly name: string; readonly description: string; readonly inputSchema: JsonSchema };
 
 export type ModelSettings = {
+  /** Lower gives more alike answers. By default the provider's. */
   temperature?: number;
+  /** The longest answer. A call that it cuts off never runs. */
   maxOutputTokens?: number;
+  /** How much the model should think first. */
   reasoning?: 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh';
   /** `'required'` and `{ name }` hold for a run's first step only, or the run could never answer. */
-  toolChoice?: 'auto' | 'none' | 'required' | { name: string };
+  toolChoice?:
+    | 'auto'
+    | 'none'
+    | 'required'
+    | {
+        /** The tool that it must call. */
+        name: string;
+      };
   /** By provider name: further fields for that provider's requests. */
   providerOptions?: Record<string, Record<string, unknown>>;
 };

@@ -2,7 +2,16 @@ import type { Clock } from '../clock.ts';
 import type { Usage } from './model.ts';
 
 /** USD for a million tokens. */
-export type Price = { input: number; output: number; cachedInput?: number; cacheWrite?: number };
+export type Price = {
+  /** For a million tokens sent. */
+  input: number;
+  /** For a million tokens of answer. */
+  output: number;
+  /** For a million read from the provider's cache. By default as `input`. */
+  cachedInput?: number;
+  /** For a million written to it. By default as `input`. */
+  cacheWrite?: number;
+};
 
 /** What a call costs, in USD. */
 export type Pricing = (usage: Usage, cacheWriteTokens?: number) => number;

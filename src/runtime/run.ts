@@ -26,18 +26,25 @@ export type Limits = {
   toolCallsPerMinute?: number;
   /** The same call with the same result. 3 by default. */
   repeats?: number;
+  /** Tokens in and out, over all of a run's model calls. Unlimited by default. */
   tokens?: number;
   /** In USD. */
   cost?: number;
 };
 
 export interface Task<Agent extends string = string, Workflow extends string = string> {
+  /** May be left out where the config has only one. */
   agent?: Agent;
+  /** Runs this in place of an agent. */
   workflow?: Workflow;
+  /** Text, or data that an agent gets as JSON. */
   input: unknown;
+  /** Whom it runs as. `local`, who has no roles, by default. */
   user?: User;
+  /** The conversation that it goes on with. */
   session?: string;
   idempotencyKey?: string;
+  /** Laid over the config's and the agent's. */
   limits?: Limits;
   /** Aborting it cancels the run. */
   signal?: AbortSignal;

@@ -3,7 +3,16 @@ import { isRecord, toStorable } from '../json.ts';
 import { findExcess } from '../size.ts';
 
 /** Identity is the tenant and the id. */
-export type User = { id: string; roles?: string[]; tenant?: string; claims?: object };
+export type User = {
+  /** Unique within the tenant. */
+  id: string;
+  /** Names under the config's `roles`. */
+  roles?: string[];
+  /** The organisation that the user belongs to. */
+  tenant?: string;
+  /** Further facts, for `bind`, tools and hooks. */
+  claims?: object;
+};
 
 /** Whom a task runs as when it names no user. */
 export const LOCAL_USER: User = Object.freeze({ id: 'local' });

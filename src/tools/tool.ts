@@ -55,7 +55,12 @@ export interface CallContext {
 export type Reconciliation = { happened: true; result?: unknown } | { happened: false };
 
 /** `attempts` counts further tries; `delay` is the first pause, which doubles. */
-export type Retry = { attempts?: number; delay?: Duration };
+export type Retry = {
+  /** Further tries after the first. */
+  attempts?: number;
+  /** The first pause, which doubles. */
+  delay?: Duration;
+};
 
 /** Where a trusted argument comes from. */
 export type Binding =
@@ -80,9 +85,13 @@ export type Approval<Args> = {
 type ArgsOf<S> = unknown extends Infer<S> ? Record<string, unknown> : Infer<S>;
 
 export interface ToolDefinition<Args = never, Name extends string = string> {
+  /** What agents list and the model calls. */
   name: Name;
+  /** Tells the model what it does and when to use it. */
   description: string;
+  /** Its arguments, as an object. A call that does not fit is not run. */
   inputSchema: Schema;
+  /** Whether a call is safe to repeat. After a crash, a `write` is never repeated blindly. */
   effect: Effect;
   /** A string result reaches the model as it is, anything else as JSON. */
   execute(args: Args, call: CallContext): unknown;
@@ -97,9 +106,17 @@ export interface ToolDefinition<Args = never, Name extends string = string> {
   /** How many calls this process runs at once. */
   concurrency?: number;
   /** After `failures` in a row (5), calls go straight to the fallback until a try after `rest` (1 s, doubling) works. */
-  breaker?: boolean | { failures?: number; rest?: Duration };
+  breaker?:
+    | boolean
+    | {
+        /** How many timeouts or transient faults in a row open it. 5 by default. */
+        failures?: number;
+        /** The first pause before a try is let through. 1 s by default. */
+        rest?: Duration;
+      };
   /** How long a read's result answers the same call of the same user. `true` is a minute. */
   cache?: boolean | Duration;
+  /** Laid over the config's. A write is tried again only if nothing happened. */
   retry?: Retry;
   /** The tool that gets the same arguments when this one has surely failed. */
   fallback?: string;
@@ -111,6 +128,7 @@ export interface ToolDefinition<Args = never, Name extends string = string> {
   authRequired?: boolean;
   /** Arguments that are hidden from the model and filled from the caller's identity. */
   bind?: Readonly<Record<string, Binding>>;
+  /** Has a person approve each call before it runs. */
   approval?: boolean | Approval<Args>;
   /** Right arguments. The first is shown to a model that got them wrong. */
   examples?: readonly Record<string, unknown>[];

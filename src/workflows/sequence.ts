@@ -9,16 +9,57 @@ import type { Action, AskOptions, Flow, Work, WorkflowDefinition } from './workf
 type Failure = {
   /** Fields of the result that must not be empty. */
   expect?: string[];
+  /** Laid over the tool's or the config's. */
   retry?: Retry;
+  /** Tried in order once the step has surely failed. */
   fallback?: Call[];
-  compensate?: { tool: string; args?: unknown };
+  /** Undoes the step if the run later fails or is cancelled. */
+  compensate?: {
+    /** The tool that undoes it. */
+    tool: string;
+    /** Its arguments, which may also use `{{result}}`. */
+    args?: unknown;
+  };
 };
 
-type Call = Failure & ({ tool: string; args?: unknown; timeout?: Duration } | { agent: string; input: unknown });
+type Call = Failure &
+  (
+    | {
+        /** Calls this tool, as the task's user. */
+        tool: string;
+        /** The tool's arguments, with placeholders such as `{{input.order}}`. */
+        args?: unknown;
+        /** For each try, in place of the tool's. */
+        timeout?: Duration;
+      }
+    | {
+        /** Runs this agent as a child. */
+        agent: string;
+        /** The agent's task, with placeholders. */
+        input: unknown;
+      }
+  );
 
-export type SequenceAction = Call | ({ ask: string } & AskOptions) | { sleep: Duration };
+export type SequenceAction =
+  | Call
+  | ({
+      /** A question for a person. Anything but `approve` fails the run. */
+      ask: string;
+    } & AskOptions)
+  | {
+      /** Pauses, and holds no process meanwhile. */
+      sleep: Duration;
+    };
 
-export type Sequence = { steps: readonly (SequenceAction & { key: string })[]; output?: unknown };
+export type Sequence = {
+  /** Done one after another. */
+  steps: readonly (SequenceAction & {
+    /** Names the step, and its result as `{{steps.KEY}}`. */
+    key: string;
+  })[];
+  /** The run's output, with placeholders. By default the last step's result. */
+  output?: unknown;
+};
 
 type Values = { input: unknown; user: unknown; steps: Record<string, unknown> };
 

@@ -92,6 +92,7 @@ export interface Flow {
 export type Version = string | number;
 
 export type WorkflowDefinition<Name extends string = string, Input = never, Output = unknown> = {
+  /** What a task gives as its `workflow`. */
   name: Name;
   /** New runs take the highest. A run keeps its own, so leave that in the config until its runs have ended. */
   version?: Version;

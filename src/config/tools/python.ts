@@ -21,6 +21,13 @@ export const pythonSource: SourceKind<PythonEntry> = async (...given) =>
 
 export type PythonConfig = {
   /** `interpreter` is by default that of the nearest `.venv`. */
-  python: string | { path: string; interpreter?: string };
+  python:
+    | string
+    | {
+        /** The file that holds the tools. */
+        path: string;
+        /** The Python that runs it. */
+        interpreter?: string;
+      };
   sandbox?: SandboxConfig;
 };

@@ -11,7 +11,23 @@ type Defined = ToolDefinition<Record<string, unknown>>;
 /** Every field of a tool but its schema and its code. */
 type Fields = Partial<Omit<Defined, 'name' | 'inputSchema' | 'execute'>>;
 
-type Runs = { http: HttpConfig } | { sql: SqlConfig } | { process: ProcessConfig } | { module: ModuleConfig };
+type Runs =
+  | {
+      /** Sends a request. */
+      http: HttpConfig;
+    }
+  | {
+      /** Runs statements on a database. */
+      sql: SqlConfig;
+    }
+  | {
+      /** Starts a program in the sandbox. */
+      process: ProcessConfig;
+    }
+  | {
+      /** Calls a JavaScript or TypeScript function in the sandbox. */
+      module: ModuleConfig;
+    };
 
 /** A read that says whether a call took effect. */
 type Check = Runs & {
@@ -23,15 +39,26 @@ type Check = Runs & {
   absent?: number;
 };
 
-export type ToolDeclaration = Omit<Fields, 'reconcile'> & {
+type Declarable = Omit<Fields, 'reconcile'> & { reconcile?: Check | Defined['reconcile'] };
+
+export type ToolDeclaration = Declarable & {
   name: string;
   description: string;
   inputSchema?: Schema;
   /** By default it follows from the kind. */
   effect?: Effect;
-  reconcile?: Check | Defined['reconcile'];
+  /** What its code may use and reach. */
   sandbox?: SandboxConfig;
-} & (Runs | { endpoints: readonly (Runs & { tags?: readonly string[] })[] });
+} & (
+    | Runs
+    | {
+        /** Several places that do the same job. Each try goes to a healthy one. */
+        endpoints: readonly (Runs & {
+          /** The endpoint with most of the tool's tags is preferred. */
+          tags?: readonly string[];
+        })[];
+      }
+  );
 
 type OfOneTool =
   | 'description'
@@ -48,10 +75,10 @@ type ImportedTools = (OpenApiConfig | McpConfig | AiSdkConfig | PythonConfig) &
     /** Goes in front of each name. */
     prefix?: string;
     /** By a tool's name without the prefix. */
-    overrides?: Readonly<Record<string, Fields>>;
+    overrides?: Readonly<Record<string, Declarable>>;
   };
 
-type ReadyMade = ReadyMadeConfig & Omit<Fields, 'effect'> & { name?: string };
+type ReadyMade = ReadyMadeConfig & Omit<Declarable, 'effect'> & { name?: string };
 
 /** A string is the path of a YAML file, a folder of them, or a module that exports `defineTool` results. */
 export type ToolConfig = ToolDefinition | ToolDeclaration | ImportedTools | ReadyMade | string;

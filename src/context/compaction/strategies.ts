@@ -20,7 +20,13 @@ export type Summarize = (given: {
   maxTokens: number;
 }) => string | Promise<string>;
 
-export type Strategy = StrategyName | { focus: string } | Summarize;
+export type Strategy =
+  | StrategyName
+  | {
+      /** What summaries should keep, in your own words. */
+      focus: string;
+    }
+  | Summarize;
 
 /** `focus` is a strategy's name, or text that says what to keep. */
 export function instructionsFor(kind: 'summary' | 'conclusions', focus: string, tokens: number): string {

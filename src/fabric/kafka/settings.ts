@@ -1,13 +1,34 @@
-import type { SecureContextOptions } from 'node:tls';
-
 export type Sasl =
-  | { mechanism: 'plain' | 'scram-sha-256' | 'scram-sha-512'; username: string; password: string }
-  | { mechanism: 'oauthbearer'; token: string | (() => string | Promise<string>) };
+  | {
+      /** How the client proves who it is. */
+      mechanism: 'plain' | 'scram-sha-256' | 'scram-sha-512';
+      /** The account at the brokers. */
+      username: string;
+      /** That account's password. */
+      password: string;
+    }
+  | {
+      mechanism: 'oauthbearer';
+      /** For `oauthbearer`. */
+      token: string | (() => string | Promise<string>);
+    };
+
+type Tls = {
+  /** The authority that signed the brokers' certificates. */
+  ca?: string | Buffer;
+  /** This client's certificate. */
+  cert?: string | Buffer;
+  /** Its private key. */
+  key?: string | Buffer;
+  /** Opens that key. */
+  passphrase?: string;
+};
 
 export type Cluster = {
+  /** Where to connect first. */
   brokers: string[];
   /** On by default with `sasl`. The certificates and the key are PEM. */
-  tls?: boolean | Pick<SecureContextOptions, 'ca' | 'cert' | 'key' | 'passphrase'>;
+  tls?: boolean | Tls;
   /** `mechanism` with `username` and `password`, or with `token`. */
   sasl?: Sasl;
   /** Of a topic that Longrein has to create. 12 by default. */

@@ -14,11 +14,19 @@ import type { Host } from '../feature.ts';
 
 export type AlertsConfig = {
   /** Is sent each alert as JSON. */
-  webhook?: string | { url: string; headers?: Record<string, string> };
+  webhook?:
+    | string
+    | {
+        /** Where alerts are posted. */
+        url: string;
+        /** Sent with each. */
+        headers?: Record<string, string>;
+      };
   /** How long repeats of an alert are held back, to be sent as one. 10 minutes by default. */
   quiet?: Duration;
   /** In an hour: 10 and 50 by default. */
   refusalsPerUser?: number;
+  /** How many refusals of one action or tool in an hour raise an alert. 50 by default. */
   refusalsPerKind?: number;
 };
 

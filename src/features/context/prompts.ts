@@ -25,7 +25,13 @@ export type PromptsConfig = {
   /** Holds `global.md`, `NAME.md` for agents' prompts, and `scenarios/NAME.md`. */
   folder?: string;
   /** Rules for every agent. No API can change them. */
-  global?: string | { file: string };
+  global?:
+    | string
+    | {
+        /** The file that holds them. Its absence is an error. */
+        file: string;
+      };
+  /** The text of each scenario that a task can name. */
   scenarios?: Record<string, string>;
 };
 

@@ -4,7 +4,14 @@ import { sql } from '../../stores/sql.ts';
 import type { Payer, Purse } from './meter.ts';
 
 /** `cost` is in USD. Days and months are those of UTC. */
-export type Budget = { per: 'tenant' | 'user' | 'agent'; cost: number; every: 'day' | 'month' };
+export type Budget = {
+  /** Each of these has the amount to itself. */
+  per: 'tenant' | 'user' | 'agent';
+  /** The most that may be spent. */
+  cost: number;
+  /** When it starts anew, in UTC. */
+  every: 'day' | 'month';
+};
 
 // Whole numbers add up exactly.
 const UNITS_PER_USD = 1e9;

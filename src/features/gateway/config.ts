@@ -10,7 +10,14 @@ import type { CachePolicy } from './response-cache.ts';
 const DEFAULT_TTL_MS = 3_600_000;
 
 /** Answers are kept for `ttl`, an hour by default. With `similarity`, a like opening question gets them too. */
-export type CacheConfig = boolean | { ttl?: Duration; similarity?: number };
+export type CacheConfig =
+  | boolean
+  | {
+      /** How long an answer is kept. An hour by default. */
+      ttl?: Duration;
+      /** How near in meaning an opening question must be to get another's answer. */
+      similarity?: number;
+    };
 
 const cacheRule = z.strictObject({
   ttl: field.timeoutMs.optional(),

@@ -17,7 +17,16 @@ export type Tiers = {
   /** The model for summaries, extraction and judges, with its fallbacks. */
   cheap?: Names;
   /** Before each step, the first rule whose conditions all hold picks the models. `'cheap'` stands for those above. */
-  rules?: readonly { agent?: Names; stage?: Names; when?: (facts: TierFacts) => boolean; model: Names }[];
+  rules?: readonly {
+    /** Holds for these agents. */
+    agent?: Names;
+    /** Holds in these stages. */
+    stage?: Names;
+    /** Holds if this returns true. It must not be async. */
+    when?: (facts: TierFacts) => boolean;
+    /** The models to use if all of the rule's conditions hold. */
+    model: Names;
+  }[];
 };
 
 const names = field.listOf(field.name);

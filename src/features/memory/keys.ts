@@ -13,7 +13,14 @@ export type Rerank = (
 
 export type MemoryConfig = {
   /** 24 hours, 365 days, and for ever. */
-  lifetimes?: { session?: Duration; profile?: Duration; event?: Duration };
+  lifetimes?: {
+    /** Of notes and summaries. 24 hours by default. */
+    session?: Duration;
+    /** Of profile fields. 365 days by default. */
+    profile?: Duration;
+    /** Of events, which are kept by default. */
+    event?: Duration;
+  };
   /** A memory that shares no word with the query is recalled only if its vector is this near. */
   minSimilarity?: number;
   /** Scores the best 30 memories anew: a function, or a cross-encoder that runs in this process. */

@@ -14,6 +14,7 @@ export type ScheduleConfig = {
   cron: string;
   /** An IANA name such as `'Asia/Shanghai'`. UTC by default, whatever the worker's own zone. */
   timezone?: string;
+  /** What each firing starts. */
   task: StandingTask;
   /** What a firing does while the run of the one before has not ended. `'skip'` by default. */
   overlap?: (typeof OVERLAPS)[number];

@@ -4,7 +4,13 @@ import type { Duration } from '../../units.ts';
 
 export type RedisConfig =
   | string
-  | (({ url: string } | { /** One or more of a cluster's nodes. */ cluster: readonly string[] }) & {
+  | ((
+      | {
+          /** A single server. */
+          url: string;
+        }
+      | { /** One or more of a cluster's nodes. */ cluster: readonly string[] }
+    ) & {
       /** How long a node waits for Redis before it goes on alone. By default 250 ms. */
       timeout?: Duration;
       /** Keeps apart deployments whose stores are copies of one another. All others are apart already. */

@@ -9,11 +9,21 @@ export type AuthConfig = {
   issuer?: string;
   /** What a token's `aud` must hold. Required with `issuer`. */
   audience?: string | readonly string[];
+  /** The issuer's keys. Discovered by default. */
   jwksUrl?: string;
   /** By default every asymmetric one. */
   algorithms?: readonly (typeof ALGORITHMS)[number][];
   /** Claim names or dotted paths. By default `sub`, `roles`, `tenant` and `session`. */
-  claims?: { user?: string; roles?: string; tenant?: string; session?: string };
+  claims?: {
+    /** `sub` by default. */
+    user?: string;
+    /** `roles` by default. */
+    roles?: string;
+    /** `tenant` by default. Once it is named, a token without it is refused. */
+    tenant?: string;
+    /** Confines a token to one session. `session` by default. */
+    session?: string;
+  };
   /** Whether the tokens of `longrein token` are taken. By default only where there is no `issuer`. */
   localTokens?: boolean;
 };

@@ -6,7 +6,14 @@ import type { RunScope } from '../../runtime/scope.ts';
 import type { ToolSearch } from '../../tools/search/search.ts';
 import { DEFAULT_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
 
-export type SearchPolicy = { above: number; limit: number; always: readonly string[] };
+export type SearchPolicy = {
+  /** With more tools than this, the model searches for them. 40 by default. */
+  above: number;
+  /** How many one search finds. 8 by default. */
+  limit: number;
+  /** Tools that are offered without a search. */
+  always: readonly string[];
+};
 
 export const DEFAULT_SEARCH: SearchPolicy = { above: 40, limit: 8, always: [] };
 

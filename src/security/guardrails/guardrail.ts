@@ -17,11 +17,15 @@ export type Tests = {
   allow?: readonly string[];
   /** Words or phrases, in any case. */
   forbid?: readonly string[];
+  /** The least number that passes. */
   min?: number;
+  /** The greatest number that passes. */
   max?: number;
   /** In characters. */
   maxLength?: number;
+  /** The most items that a list may have. */
   maxItems?: number;
+  /** What the value must be. */
   format?: (typeof FORMATS)[number];
   /** An expression that must match. */
   pattern?: RegExp | string;
