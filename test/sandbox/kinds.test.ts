@@ -52,6 +52,13 @@ describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
     test.each([
       [{ process: { command: 'sh', args: ['-c', 'echo {a}'] } }, 'into a script'],
       [{ process: { command: 'env', args: ['python3', '-c', 'print({a})'] } }, 'into a script'],
+      [{ process: { command: 'node', args: ['--import', './a.js', '-e', 'f({a})'] } }, 'into a script'],
+      [{ process: { command: 'bash', args: ['-c', '-e', 'echo {a}'] } }, 'into a script'],
+      [{ process: { command: 'sh', stdin: 'echo {a}' } }, 'into a script'],
+      [{ process: { command: 'python3', args: ['-'], stdin: 'print({a})' } }, 'into a script'],
+      [{ process: { command: 'awk', args: ['-F', ',', '$1 == "{a}"', 'a.csv'] } }, 'into a script'],
+      [{ process: { command: 'psql', args: ['-c', "SELECT * FROM t WHERE a = '{a}'"] } }, 'into SQL'],
+      [{ process: { command: 'sqlite3', args: ['a.db'], stdin: 'delete from t where a = {a};' } }, 'into SQL'],
       [{ process: { command: 'echo', args: ['{c}'] } }, 'not in its input schema'],
       [{ process: { command: 'ls -l' } }, 'into `args`'],
       [{ module: 'missing.mjs' }, 'which is no file'],

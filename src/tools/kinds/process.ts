@@ -11,7 +11,7 @@ import { suggest } from '../../spelling.ts';
 
 import { type Args, fillText, placeholdersIn } from './http/template.ts';
 import type { Implementation, KindContext } from './kind.ts';
-import { fillWords, scriptAt } from './process/command-line.ts';
+import { fillWords, isSql, runsItsInput, scriptAt } from './process/command-line.ts';
 import { type ConfinedTool, type Job, Supervisor } from './process/supervise.ts';
 
 type Config = {
@@ -25,18 +25,23 @@ type Config = {
 const SCRIPT_FILE = /\.([cm]?[jt]s|py|rb|pl|php|sh|bash|r|lua|jar)$/i;
 
 function checkPlaceholders(
-  { args = [], stdin }: Config,
+  { command, args = [], stdin }: Config,
   script: number,
   tool: ConfinedTool,
   context: KindContext,
 ): void {
   const names = Object.keys(tool.inputSchema.properties ?? {});
+  const argumentIn = (template: unknown): string | undefined =>
+    placeholdersIn(template).find((name) => names.includes(name));
   // In a shell, ${name} is a variable.
-  const inScript = placeholdersIn(args[script]?.replaceAll('${', '')).find((name) => names.includes(name));
+  const inScript = argumentIn([args[script]?.replaceAll('${', ''), runsItsInput(command, args) && stdin]);
   if (inScript) {
-    const hint = `Add "{${inScript}}" as a word after the script (in a shell: after a name for $0), or read standard input.`;
+    const hint = `Add "{${inScript}}" as a word after the script (in a shell: after a name for $0), or let the script read standard input.`;
     throw context.wrong(`${tool.name} puts {${inScript}} into a script, where it would run as code.`, hint);
   }
+  const inSql = argumentIn([...args, stdin ?? ''].filter(isSql));
+  if (inSql)
+    throw context.wrong(`${tool.name} puts {${inSql}} into SQL, where it would run as code.`, 'Make it an `sql` tool.');
   const stray = placeholdersIn([args.filter((_, at) => at !== script), stdin]).find((name) => !names.includes(name));
   if (stray) {
     const hint = `${suggest(stray, names)} For a brace, write \\{.`;
