@@ -213,6 +213,18 @@ describe('a chart', () => {
   });
 });
 
+test('a line over dates in any clear form has a true scale', async () => {
+  const { call, fileOf } = await openTools([{ use: 'chart' }]);
+  async function lineOver(...days: string[]) {
+    const rows = days.map((day, value) => ({ day, value }));
+    const { json } = await call('make_chart', { type: 'line', rows, x: 'day', y: ['value'], formats: ['svg'] });
+    return /mark-line.*? d="([^"]+)"/.exec(String(Buffer.from(await fileOf(json().files[0]))))[1];
+  }
+  const line = await lineOver('2030-01-01', '2030-01-02', '2030-01-31');
+  expect(await lineOver('1/1/2030', '1/2/2030', '1/31/2030')).toBe(line);
+  expect(await lineOver('2030-01-01 00:00:00', '2030-01-02 00:00:00', '2030-01-31 00:00:00')).toBe(line);
+});
+
 describe('a workbook', () => {
   async function openBooks(options?: object, more = []) {
     const { call, fileOf, model } = await openTools([{ use: 'workbook', with: options }, ...more]);
@@ -240,6 +252,35 @@ describe('a workbook', () => {
     await workbook.xlsx.writeFile(path);
     return path;
   }
+
+  test("makes numbers of a database's decimals, so that a sum counts them, and leaves codes as text", async () => {
+    const { make } = await openBooks();
+    const sheet = await make({
+      columns: ['total', 'zip', 'exact', 'section'],
+      rows: [
+        ['12.50', '10115', '0.1234567890123456789', '1.2'],
+        ['-3', '80331', '1.5', '1.2.3'],
+        [null, null, null, null],
+      ],
+    });
+    expect([2, 3].map((row) => sheet.getRow(row).values.slice(1))).toEqual([
+      [12.5, '10115', '0.1234567890123456789', '1.2'],
+      [-3, '80331', '1.5', '1.2.3'],
+    ]);
+    expect(sheet.getCell('A2').numFmt).toBe('0.00');
+  });
+
+  test('makes dates of days and times in other forms', async () => {
+    const { make } = await openBooks();
+    const sheet = await make({
+      rows: [{ day: '31.01.2030', at: '2030-01-31 09:30:00', zoned: '2030-01-31T09:30:00Z' }],
+    });
+    expect(sheet.getRow(2).values.slice(1)).toEqual([
+      new Date('2030-01-31'),
+      new Date('2030-01-31T09:30:00Z'),
+      '2030-01-31T09:30:00Z',
+    ]);
+  });
 
   test('keeps numbers as numbers, days as dates, and all text as text', async () => {
     const row = {

@@ -5,6 +5,7 @@ import { ToolError } from '../../errors.ts';
 import { importOptional } from '../../optional.ts';
 import { suggest } from '../../spelling.ts';
 import { defineTool } from '../tool.ts';
+import { asIsoDates, dateOf, PLAIN_DATE } from './dates.ts';
 import { type Cell, fileName, forXml, readTable, type Table, tableKeys } from './table.ts';
 
 const MOST_CELLS = 100_000;
@@ -37,14 +38,22 @@ function numberOf(cell: Cell, place: string): number | null {
   throw new ToolError(`${place} is "${String(cell).slice(0, 50)}", which is not a plain number such as -1234.5.`);
 }
 
+function asInstants(labels: Cell[]): Cell[] {
+  const dates = asIsoDates(labels).map(String);
+  const isPlain = (date: string): boolean => PLAIN_DATE.test(date) && !Number.isNaN(dateOf(date).getTime());
+  return dates.every(isPlain) ? dates.map((date) => dateOf(date).toJSON()) : labels;
+}
+
 function pointsOf({ columns, rows }: Table, { type, x, y }: Args): Point[] {
   const stray = [x, ...y].find((name) => !columns.includes(name));
   if (stray !== undefined) throw new ToolError(`There is no column "${stray}". ${suggest(stray, columns)}`);
   const most = type === 'bar' || type === 'pie' ? MOST_BARS : MOST_POINTS;
   if (rows.length === 0 || rows.length * y.length > most)
     throw new ToolError(`A ${type} chart takes 1 to ${most} values, and this has ${rows.length * y.length}.`);
+  const written = rows.map((row) => row[columns.indexOf(x)] ?? '');
+  const labels = type === 'line' || type === 'scatter' ? asInstants(written) : written;
   const points = rows.flatMap((row, place) => {
-    const label = row[columns.indexOf(x)] ?? '';
+    const label = labels[place] ?? '';
     const at = typeof label === 'number' ? label : forXml(String(label).slice(0, 200));
     return y.map((series) => {
       const value = numberOf(row[columns.indexOf(series)] ?? null, `"${series}" in row ${place + 1}`);

@@ -2,30 +2,49 @@
 import type { Cell as SheetCell, CellFormulaValue, Workbook, Worksheet } from 'exceljs';
 import { ToolError } from '../../errors.ts';
 import { isRecord } from '../../json.ts';
+import { asIsoDates, dateOf, PLAIN_DATE } from './dates.ts';
 import { type Cell, forXml, type Table } from './table.ts';
 
 const PLACEHOLDER = /\{\{\s*([^{}\s]+)\s*\}\}/g;
 const LONGEST_TEXT = 32_767;
+/** What a spreadsheet keeps of a number. */
+const EXACT_DIGITS = 15;
 const MOST_TITLE_ROWS = 50;
 
 const plain = (heading: string): string => heading.trim().replaceAll(/\s+/g, ' ').toLowerCase();
 
-/** Text is written as text, so what starts with = is no formula. A calendar day becomes a date. */
-export function putValue(cell: SheetCell, value: Cell): void {
+function put(cell: SheetCell, value: Date | number, format: string): void {
+  cell.value = value;
+  // A template's cells share their style objects.
+  if (!cell.numFmt) cell.style = { ...cell.style, numFmt: format };
+}
+
+/** Text is written as text, so what starts with = is no formula. A day or a time with no zone becomes a date. */
+function putValue(cell: SheetCell, value: Cell): void {
   if (typeof value === 'string' && value.length > LONGEST_TEXT)
     throw new ToolError(`The text for ${cell.address} is over a cell's ${LONGEST_TEXT} characters.`);
   if (typeof value !== 'string') cell.value = value;
-  else if (
-    /^(19|2\d)\d\d-\d\d-\d\d$/.test(value) &&
-    value >= '1900-03' &&
-    new Date(value).toJSON()?.startsWith(value)
-  ) {
-    cell.value = new Date(value);
-    // A template's cells share their style objects.
-    if (!cell.numFmt) cell.style = { ...cell.style, numFmt: 'yyyy-mm-dd' };
+  else if (PLAIN_DATE.test(value) && value >= '1900-03' && value < '3' && dateOf(value).toJSON()?.startsWith(value)) {
+    put(cell, dateOf(value), value.includes('T') ? 'yyyy-mm-dd hh:mm:ss' : 'yyyy-mm-dd');
   } else {
     // In this format, _x0041_ would be read back as "A".
     cell.value = forXml(value).replaceAll(/_(?=x[\dA-Fa-f]{4}_)/g, '_x005F_');
+  }
+}
+
+const isDecimal = (value: Cell): boolean =>
+  /^-?(0|[1-9]\d*)(\.\d{1,30})?$/.test(String(value)) &&
+  String(value)
+    .replace(/(\.\d*?)0*$/, '$1')
+    .replace(/^[-0.]+|\./g, '').length <= EXACT_DIGITS;
+
+/** Databases give exact decimals as text, which a sum would pass over. Whole numbers alone may be ids, and stay text. */
+export function putColumn(values: readonly Cell[], cellAt: (row: number) => SheetCell): void {
+  const filled = values.filter((value) => value !== null && value !== '');
+  const areAmounts = filled.every(isDecimal) && filled.some((value) => String(value).includes('.'));
+  for (const [row, value] of asIsoDates(values).entries()) {
+    if (!areAmounts || typeof value !== 'string' || value === '') putValue(cellAt(row), value);
+    else put(cellAt(row), Number(value), value.replace(/^-?\d+/, '0').replaceAll(/\d/g, '0'));
   }
 }
 
@@ -61,7 +80,7 @@ function fillPlaceholders(workbook: Workbook, values: Record<string, Cell>): voi
     if (cell.formula) cell.value = { ...(cell.value as CellFormulaValue), result: undefined };
     const words = wordsIn(cell);
     const [whole, name = ''] = new RegExp(PLACEHOLDER).exec(words) ?? [];
-    if (whole === words) putValue(cell, values[name] ?? null);
+    if (whole === words) putColumn([values[name] ?? null], () => cell);
     else if (whole)
       putValue(
         cell,
@@ -88,14 +107,15 @@ export function fillTemplate(sheet: Worksheet, { columns, rows }: Table, values:
   for (const [column, heading] of headings.entries()) {
     const { row: top, col } = heading.fullAddress;
     const { style } = sheet.getCell(top + 1, col);
-    for (const [index, row] of rows.entries()) {
+    const cells = rows.map((row) => row[column] ?? null);
+    putColumn(cells, (index) => {
       const cell = sheet.getCell(top + 1 + index, col);
       if (cell.value !== null || cell.isMerged)
         throw new ToolError(
           `The template has room for ${index} rows of "${columns[column]}": ${cell.address} is taken.`,
         );
       if (Object.keys(cell.style).length === 0) cell.style = style;
-      putValue(cell, row[column] ?? null);
-    }
+      return cell;
+    });
   }
 }

@@ -7,7 +7,7 @@ import { messageOf } from '../../errors.ts';
 import { importOptional } from '../../optional.ts';
 import type { KindContext } from '../kinds/kind.ts';
 import { defineTool } from '../tool.ts';
-import { fillTemplate, headingsOf, placeholdersOf, putValue } from './sheet.ts';
+import { fillTemplate, headingsOf, placeholdersOf, putColumn } from './sheet.ts';
 import { type Cell, fileName, forXml, readTable, type Table, tableKeys } from './table.ts';
 
 type Options = { template?: string; sheet?: string };
@@ -36,7 +36,7 @@ function addSheet(workbook: Workbook, name: string, { columns, rows }: Table): v
     const longest = values.reduce<number>((most, value) => Math.max(most, String(value).length), heading.length);
     sheet.getColumn(column + 1).width = Math.min(Math.max(longest + 4, NARROWEST), WIDEST);
     Object.assign(sheet.getCell(1, column + 1), { value: forXml(heading), font: { bold: true } });
-    for (const [row, value] of values.entries()) putValue(sheet.getCell(row + 2, column + 1), value);
+    putColumn(values, (row) => sheet.getCell(row + 2, column + 1));
   }
   sheet.autoFilter = { from: 'A1', to: { row: rows.length + 1, column: columns.length } };
 }
