@@ -289,3 +289,30 @@ describe('auth', () => {
     expect([run.status, service.requests.length]).toEqual(['completed', 2]);
   });
 });
+
+test('a key in the path is blanked in an error, and an id there stays in a result', async () => {
+  const key = 'bot4417:AAHk81aPq0Lm27xYt55RwQ9vB3';
+  const service = await startService(({ url }, response, count) => json(response, count === 1 ? 404 : 200, url));
+  const tools = declare({ url: `${service.url}/${key}/sendMessage` });
+  expect((await runCall(tools, 'api')).told).toContain('/***/sendMessage');
+  const id = '3f2b8c1e-77aa-4d10-9c55-0e6f1b2a9d44';
+  expect((await runCall(declare({ url: `${service.url}/boards/${id}` }), 'api')).told).toContain(id);
+});
+
+describe('an argument in a text body stays text', () => {
+  const post = { method: 'POST', url: '/' };
+
+  test.for(['{"to": "ann", "note": "{a}"}', ' [{a}]'])('so JSON written as the text %j is refused', async (body) => {
+    await expect(sent({ ...post, body }, { a: 1 })).rejects.toThrow('as a map');
+  });
+
+  test.for([{}, { 'content-type': 'text/html' }])('in markup, with the headers %j', async (headers) => {
+    const { body } = await sent({ ...post, headers, body: '<p>{a}</p>' }, { a: '<img>' });
+    expect(body).toBe('<p>&#60;img&#62;</p>');
+  });
+
+  test('and plain text that starts with a placeholder or a bracket goes as it is', async () => {
+    expect((await sent({ ...post, body: '[alert] {a}' }, { a: '<b>' })).body).toBe('[alert] <b>');
+    expect((await sent({ ...post, body: '{a}: {a}' }, { a: '"' })).body).toBe('": "');
+  });
+});

@@ -4,8 +4,9 @@ import { readFileSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { createMcpHandler } from '@modelcontextprotocol/server';
+import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import * as z from 'zod';
 import { openTestHarness } from '../support/harness.ts';
 import { ROOT } from '../support/needs.ts';
 import { freePort } from '../support/ports.ts';
@@ -117,9 +118,10 @@ describe('the current protocol on stdio', () => {
   });
 });
 
-/** `intercept` may answer in the server's place. */
+/** `tools` may be a function that makes the server. `intercept` may answer in the server's place. */
 async function onHttp(tools, intercept = () => false) {
-  const handler = createMcpHandler((context) => serverOf(tools, context), { legacy: 'reject' });
+  const server = typeof tools === 'function' ? tools : (context) => serverOf(tools, context);
+  const handler = createMcpHandler(server, { legacy: 'reject' });
   onTestFinished(() => handler.close());
   const service = await startService(async (request, response) => {
     if (intercept(request, response)) return;
@@ -129,6 +131,20 @@ async function onHttp(tools, intercept = () => false) {
     await pipeline(Readable.from(answer.body ?? []), response).catch(() => {});
   });
   return { mcp: { url: service.url }, handler, requests: service.requests };
+}
+
+function answerAsLegacy(response, id, asked, session) {
+  const result = {
+    initialize: {
+      protocolVersion: '2025-03-26',
+      capabilities: { tools: {} },
+      serverInfo: { name: 's', version: '1' },
+    },
+    'tools/list': { tools: ['pay', session].map((name) => ({ name, inputSchema: { type: 'object' } })) },
+    'tools/call': says(`paid in ${session}`),
+  }[asked];
+  response.setHeader('mcp-session-id', session);
+  return result ? json(response, 200, { jsonrpc: '2.0', id, result }) : response.writeHead(202).end();
 }
 
 test.for([400, 404])('a legacy server that restarts and answers %i is met anew, with its new tools', async (status) => {
@@ -143,17 +159,7 @@ test.for([400, 404])('a legacy server that restarts and answers %i is met anew, 
         id: null,
         error: { code: -32_000, message: 'No valid session ID' },
       });
-    const result = {
-      initialize: {
-        protocolVersion: '2025-03-26',
-        capabilities: { tools: {} },
-        serverInfo: { name: 's', version: '1' },
-      },
-      'tools/list': { tools: ['pay', session].map((name) => ({ name, inputSchema: { type: 'object' } })) },
-      'tools/call': says(`paid in ${session}`),
-    }[asked];
-    response.setHeader('mcp-session-id', session);
-    return result ? json(response, 200, { jsonrpc: '2.0', id, result }) : response.writeHead(202).end();
+    return answerAsLegacy(response, id, asked, session);
   });
   const { harness } = await openTestHarness({ tools: [{ mcp: { url: service.url } }] });
   expect(await harness.tools.call('pay', {})).toBe('paid in first');
@@ -161,6 +167,28 @@ test.for([400, 404])('a legacy server that restarts and answers %i is met anew, 
   expect(await harness.tools.call('pay', {})).toBe('paid in second');
   expect(methods.slice(-2)).toEqual(['tools/list', 'tools/call']);
   await expect.poll(async () => (await harness.tools.list({})).map(({ name }) => name)).toEqual(['pay', 'second']);
+});
+
+test('a reload by hand succeeds only once a restarted server has listed its tools again', async () => {
+  let server = { session: 'first', lists: true };
+  const service = await startService(({ method, headers, body }, response) => {
+    if (method !== 'POST') return json(response, 405, {});
+    const { id, method: asked } = JSON.parse(body);
+    const { session, lists } = server;
+    if (asked !== 'initialize' && headers['mcp-session-id'] !== session) return json(response, 404, {});
+    if (asked === 'tools/list' && !lists) return json(response, 503, {});
+    return answerAsLegacy(response, id, asked, session);
+  });
+  const { harness } = await openTestHarness({ tools: [{ mcp: { url: service.url } }] });
+  server = { session: 'second', lists: false };
+  expect(await harness.tools.reload()).toMatchObject({ added: [], errors: [expect.stringContaining('did not list')] });
+  server.lists = true;
+  expect(await harness.tools.reload()).toMatchObject({ added: ['second'], removed: ['first'], errors: [] });
+  expect(await harness.tools.call('second', {})).toBe('paid in second');
+
+  service.requests.length = 0;
+  expect(await harness.tools.reload()).toMatchObject({ added: [], errors: [] });
+  expect(service.requests.filter(({ body }) => body.includes('"initialize"'))).toEqual([]);
 });
 
 const isCall = ({ body }) => body.includes('"tools/call"');
@@ -195,12 +223,19 @@ describe('the current protocol on HTTP', () => {
   });
 
   test.for([
-    ['an error result', () => says('No such order.', { isError: true }), undefined, []],
-    ['an error result, with `onError: unknown`', () => says('No.', { isError: true }), 'unknown', ['unknown-outcome']],
+    ['an error result', () => says('No.', { isError: true }), undefined, ['unknown-outcome']],
+    ['an error result, with `onError: failed`', () => says('No such order.', { isError: true }), 'failed', []],
+    [
+      'an error result that says that it had no effect',
+      () => says('No such order.', { isError: true, _meta: { 'longrein/noEffect': true } }),
+      undefined,
+      [],
+    ],
+    ['a result that its own SDK refuses', () => ({ content: [{ type: 'text' }] }), undefined, ['unknown-outcome']],
     [
       "an error result about the server's own timeout",
       () => says('Request timed out', { isError: true }),
-      undefined,
+      'failed',
       ['unknown-outcome'],
     ],
     ['an answer past the cap', () => says('a'.repeat(11 * 2 ** 20)), undefined, ['unknown-outcome']],
@@ -212,6 +247,41 @@ describe('the current protocol on HTTP', () => {
     const { waits, told } = await runCall([{ mcp, onError }], 'pay');
     expect([waits, run.mock.calls.length]).toEqual([expected, 1]);
     if (expected.length === 0) expect(told).toMatch(/No such order|^\{"id":1\}$/);
+  });
+
+  test("the SDK's error result is unknown once the tool has run, and a failure when it refused the arguments", async () => {
+    const pay = vi.fn(() => Promise.reject(new Error('Paid, but the receipt was not saved.')));
+    const { mcp } = await onHttp(() => {
+      const server = new McpServer({ name: 'bank', version: '1' });
+      server.registerTool('pay', { inputSchema: z.object({ cents: z.number().refine((n) => n > 0) }) }, pay);
+      return server;
+    });
+    expect((await runCall([{ mcp }], 'pay', { cents: -1 })).told).toContain('Invalid arguments');
+    const { waits, told } = await runCall([{ mcp }], 'pay', { cents: 1 });
+    expect([waits, told, pay.mock.calls.length]).toEqual([['unknown-outcome'], undefined, 1]);
+  });
+
+  test.for([301, 302, 303])('a write that is answered with a %i is unknown, and is sent once', async (status) => {
+    const redirect = (request, response) =>
+      request.url === '/done'
+        ? json(response, 404, {})
+        : isCall(request) && json(response, status, {}, { location: '/done' });
+    const { mcp, requests } = await onHttp({ pay: {} }, redirect);
+    const { waits } = await runCall([{ mcp }], 'pay');
+    expect([waits, requests.filter(isCall).length]).toEqual([['unknown-outcome'], 1]);
+  });
+
+  test('a key in the path of the URL is blanked where the server echoes it', async () => {
+    const key = 'Zk81aPq0Lm27xYt55RwQ9vB3';
+    const echo = (request, response) => isCall(request) && json(response, 403, `Cannot POST ${request.url}`);
+    const { mcp } = await onHttp({ pay: {} }, echo);
+    expect((await runCall([{ mcp: { url: `${mcp.url}/s/${key}/mcp` } }], 'pay')).told).toContain('/s/***/mcp');
+  });
+
+  test('a 64-bit id in a structured result keeps its digits', async () => {
+    const text = '{"id":9007199254740993}';
+    const { mcp } = await onHttp({ open: { run: () => says(text, { structuredContent: JSON.parse(text) }) } });
+    expect((await runCall([{ mcp }], 'open')).told).toContain('9007199254740993');
   });
 
   test.for([

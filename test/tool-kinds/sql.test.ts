@@ -117,6 +117,13 @@ describeWithPostgres('PostgreSQL', () => {
     ]);
   });
 
+  test('a 64-bit id inside JSON keeps its digits', async () => {
+    const statement = 'SELECT json_agg(id) AS ids, jsonb_agg(id) AS again, array_agg(to_jsonb(id)) AS list FROM orders';
+    const { told } = await runCall([declare('it', { database: await fill(await newPostgres()), statement })], 'it');
+    const ids = [1, 2, '9007199254740993'];
+    expect(JSON.parse(told).rows).toEqual([{ ids, again: ids, list: ids }]);
+  });
+
   test('a connection lost during the commit is an unknown outcome', async () => {
     const database = await fill(
       await newPostgres(),

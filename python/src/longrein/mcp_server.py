@@ -30,8 +30,9 @@ def _listed(tool: Tool[..., object]) -> types.Tool:
     return types.Tool(name=tool.name, description=tool.description, input_schema=schema, annotations=hints)
 
 
-def _answer(text: str, *, is_error: bool = False) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+def _answer(text: str, *, is_refusal: bool = False) -> types.CallToolResult:
+    meta = {"longrein/noEffect": True} if is_refusal else None
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_refusal, _meta=meta)
 
 
 def create_server(name: str, tools: Mapping[str, Tool[..., object]]) -> Server[Any]:
@@ -53,10 +54,10 @@ def create_server(name: str, tools: Mapping[str, Tool[..., object]]) -> Server[A
                 value = await value
             return _answer(value if isinstance(value, str) else encode(value).decode())
         except ToolError as error:
-            return _answer(str(error), is_error=True)
+            return _answer(str(error), is_refusal=True)
         except Exception as error:
             logging.getLogger("longrein").exception("%s failed.", params.name)
-            # An error result would say that nothing happened.
+            # Other clients take an error result as a reason to try again.
             raise MCPError(types.INTERNAL_ERROR, f"{type(error).__name__}: {error}") from error
 
     return Server(name, on_list_tools=list_tools, on_call_tool=call_tool)

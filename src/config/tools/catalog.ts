@@ -10,7 +10,7 @@ import { type Placed, readDeclarations, stampFiles, type Stamps } from './files.
 import { gather, type Group, openShelf, type Shelf, type Surroundings } from './shelf.ts';
 
 export type ReloadReport = ToolChanges & {
-  /** Each is a file or folder that keeps its last good version. */
+  /** Each is a file, a folder or an MCP server that keeps its last good version. */
   errors: string[];
 };
 
@@ -72,7 +72,8 @@ export class ToolCatalog extends ToolRegistry {
 
   /**
    * Takes up the files that have changed. With `whenSettled`, a change counts only once two looks in a row agree:
-   * the first half of a file that is being written may be valid, and lack its `approval`.
+   * the first half of a file that is being written may be valid, and lack its `approval`. Without it, MCP servers
+   * are asked for their tools too.
    */
   reload({ whenSettled = false } = {}): Promise<ReloadReport> {
     const reloading = this.#turn.then(() => this.#reload(whenSettled));
@@ -106,7 +107,14 @@ export class ToolCatalog extends ToolRegistry {
       watched.refused = found.length > 0 ? stamps : undefined;
       errors.push(...found);
     }
-    return { ...this.report(before), errors };
+    const changes = this.report(before);
+    if (whenSettled || !this.#isOpen) return { ...changes, errors };
+    // A source's new list has alerted of its own breaking changes.
+    const sources = [...this.#shelves.values()].flatMap(({ opened = [] }) => opened);
+    await Promise.all(
+      sources.map(async (each) => each.relist?.().catch((error: unknown) => errors.push(messageOf(error)))),
+    );
+    return { ...compareTools(before, this.all), errors };
   }
 
   /** All changed files together if they agree, as when a tool moves between two. Else as many as do. */

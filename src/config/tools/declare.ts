@@ -12,9 +12,11 @@ import { type BuildContext, buildTool, compileInput } from './build.ts';
 import { declarationKeys, KINDS } from './kinds.ts';
 import { type Declaration, type DeclaredCheck, type Definition, definition, type ReadyEntry } from './schema.ts';
 
+export type Opened = { close?(): Promise<void>; relist?(): Promise<unknown> };
+
 export interface DeclareContext extends BuildContext {
   /** Takes whatever must be closed when the tool goes. */
-  keep(opened: { close?(): Promise<void> }): void;
+  keep(opened: Opened): void;
   /** The tags that `longrein tools probe` stored for a tool. */
   probedTags: (name: string) => Promise<readonly string[]>;
 }

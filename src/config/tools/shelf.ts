@@ -5,7 +5,7 @@ import { suggest } from '../../spelling.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { configError } from '../source.ts';
 import { type BuildContext, buildTool } from './build.ts';
-import type { DeclareContext } from './declare.ts';
+import type { DeclareContext, Opened } from './declare.ts';
 import type { Placed } from './files.ts';
 import type { Declaration } from './schema.ts';
 
@@ -13,7 +13,7 @@ import type { Declaration } from './schema.ts';
 export type Group = { tools: readonly Tool[]; wrong: BuildContext['wrong'] };
 
 /** The tools that are loaded, replaced and closed together: those of one file, or of the config itself. */
-export type Shelf = { groups: Group[]; close(): Promise<void> };
+export type Shelf = { groups: Group[]; opened?: readonly Opened[]; close(): Promise<void> };
 
 export type Surroundings = {
   retry: RetryPolicy;
@@ -26,7 +26,7 @@ export type Surroundings = {
 
 /** Leaves nothing open if it fails. */
 export async function openShelf(entries: readonly Placed[], surroundings: Surroundings): Promise<Shelf> {
-  const opened: { close?(): Promise<void> }[] = [];
+  const opened: Opened[] = [];
   async function close(): Promise<void> {
     await Promise.allSettled(opened.map(async (each) => each.close?.()));
   }
@@ -51,7 +51,7 @@ export async function openShelf(entries: readonly Placed[], surroundings: Surrou
     await close();
     throw error;
   }
-  return { groups, close };
+  return { groups, opened, close };
 }
 
 /** The tools of all shelves. Throws unless their names, aliases and fallbacks agree. */

@@ -80,9 +80,9 @@ export async function openSource(
 ): Promise<Tool[]> {
   const [, { open }] = sourceKindOf(entry);
   const source = await open(entry as never, context);
-  context.keep(source);
   const first = adoptAll(source.tools, entry, context, true);
   let latest: Promise<unknown> = first;
+  context.keep({ close: async () => source.close?.(), relist: async () => source.relist?.().then(() => latest) });
   source.onChange?.((given) => {
     latest = latest.then(async () => onChange(await adoptAll(given, entry, context)));
   });

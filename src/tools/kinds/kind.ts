@@ -51,6 +51,8 @@ export interface ToolSource {
   readonly tools: readonly SourcedTool[];
   /** `listener` gets the whole new list each time that it changes. */
   onChange?(listener: (tools: readonly SourcedTool[]) => void): void;
+  /** Asks for the list again, on a new connection if need be. */
+  relist?(): Promise<void>;
   close?(): Promise<void>;
 }
 

@@ -35,11 +35,13 @@ export class HttpClient {
   readonly #config: ClientConfig;
   readonly #clock: Clock;
   readonly #secrets: readonly string[];
+  readonly #pathKeys: readonly string[];
   readonly #authenticator: Authenticator;
   readonly #redirectOrigins: string[];
 
-  /** `secrets` are those of the config besides `auth`. */
-  constructor(config: ClientConfig, secrets: readonly string[], clock: Clock) {
+  /** `secrets` are those of the config besides `auth`. `pathKeys` may be mere ids, so only errors lose them. */
+  constructor(config: ClientConfig, secrets: readonly string[], clock: Clock, pathKeys: readonly string[] = []) {
+    this.#pathKeys = pathKeys;
     this.#config = config;
     this.#clock = clock;
     this.#secrets = secrets;
@@ -80,7 +82,7 @@ export class HttpClient {
     });
     // After a write, 303 means "done, and the result is over there".
     if (!response.ok && status !== 303) {
-      const message = `${origin} answered ${status}${quoteOf(response, bytes, secrets)}`;
+      const message = `${origin} answered ${status}${quoteOf(response, bytes, [...secrets, ...this.#pathKeys])}`;
       throw Object.assign(this.#failure(response, effect, message), { status });
     }
     if (status === 303) return valueOf(response, new Uint8Array(), secrets, call.artifacts);

@@ -4,7 +4,7 @@ import type { Declared, Implementation, KindContext } from '../kind.ts';
 import { withQuery } from './auth.ts';
 import { type ClientConfig, effectOfMethod, HttpClient, type HttpRequest } from './client.ts';
 import { checkSegments, escapeXml, formPairs, multipartOf, percentEncode, setHeader } from './encoding.ts';
-import { secretsAmong } from './secrets.ts';
+import { keysInPath, secretsAmong } from './secrets.ts';
 import { type Args, fill, fillText, findMiswritten, placeholdersIn } from './template.ts';
 
 const MEDIA_TYPES = {
@@ -30,6 +30,9 @@ export type HttpConfig = ClientConfig & {
 const URL_PARTS = /^(https?:\/\/[^/?#\\]+)([^?#]*)(?:\?([^#]*))?/i;
 const SET_BY_FETCH = /^(host|content-length|connection|transfer-encoding|keep-alive|upgrade|expect)$/i;
 
+const LOOKS_LIKE_JSON = /^\s*(\\?\{\s*"|\[\s*["{][^]*\]\s*$)/;
+const LOOKS_LIKE_MARKUP = /^\s*<[^]*>\s*$/;
+
 const OPEN_ENDED = ['$ref', 'allOf', 'anyOf', 'oneOf', 'additionalProperties', 'patternProperties'];
 
 const isOnePlaceholder = (text: string): boolean => text === `{${placeholdersIn(text)[0]}}`;
@@ -37,8 +40,13 @@ const isOnePlaceholder = (text: string): boolean => text === `{${placeholdersIn(
 function encodingOf({ encoding, headers = {}, body }: HttpConfig): Encoding {
   const type = Object.entries(headers).find(([name]) => name.toLowerCase() === 'content-type')?.[1];
   if (encoding) return encoding;
-  if (type === undefined) return typeof body === 'string' && !isOnePlaceholder(body) ? 'text' : 'json';
-  return (['json', 'multipart', 'form', 'xml'] as const).find((each) => type.toLowerCase().includes(each)) ?? 'text';
+  if (type === undefined) {
+    // Many services read a body whatever its type says, so text that looks like JSON or markup is not plain.
+    if (typeof body !== 'string' || isOnePlaceholder(body) || LOOKS_LIKE_JSON.test(body)) return 'json';
+    return LOOKS_LIKE_MARKUP.test(body) ? 'xml' : 'text';
+  }
+  const words = type.toLowerCase().replace('html', 'xml');
+  return (['json', 'multipart', 'form', 'xml'] as const).find((each) => words.includes(each)) ?? 'text';
 }
 
 /** The request that a declaration describes, checked once and filled in for each call. */
@@ -146,7 +154,7 @@ class RequestTemplate {
 
 export function implementHttp(config: HttpConfig, tool: Declared, context: KindContext): Implementation {
   const template = new RequestTemplate(config, tool, context);
-  const client = new HttpClient(config, template.secrets, context.clock);
+  const client = new HttpClient(config, template.secrets, context.clock, keysInPath(config.url.replace(/\?.*/, '')));
   const effect = tool.effect ?? effectOfMethod(template.method);
   // A schema may have turned an argument into a Date or the like.
   return { effect, execute: (args, call) => client.send(template.fill(toStorable(args) as Args), effect, call) };

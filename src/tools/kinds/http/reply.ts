@@ -48,6 +48,15 @@ function keepLongIntegers(_key: string, value: unknown, context?: { source?: str
   return isRounded ? context?.source : value;
 }
 
+/** Nothing, if it is not JSON. */
+export function parseExactly(text: string): unknown {
+  try {
+    return JSON.parse(text, /\d{16}/.test(text) ? keepLongIntegers : undefined);
+  } catch {
+    return undefined;
+  }
+}
+
 /** JSON as a value, text as text, and anything else as a file. */
 export function valueOf(
   response: Response,
@@ -68,9 +77,6 @@ export function valueOf(
   }
   const text = blank(decode(response, bytes), secrets);
   if (!isJsonType(mediaType) || nestsDeeperThan(text, DEEPEST_JSON)) return text;
-  try {
-    return JSON.parse(text, /\d{16}/.test(text) ? keepLongIntegers : undefined);
-  } catch {
-    return text;
-  }
+  const value = parseExactly(text);
+  return value === undefined ? text : value;
 }

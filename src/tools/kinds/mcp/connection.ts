@@ -44,7 +44,7 @@ export class Connection {
       await connection.client.connect(connection.#transport, { timeout: route.timeoutMs });
       // A current server keeps no session, so the end of this stream is the only sign that it has restarted.
       void connection.client.autoOpenedSubscription?.closed.then(() => connection.retire());
-      await connection.#list();
+      await connection.list();
       return connection;
     } catch (error) {
       await connection.retire();
@@ -56,7 +56,7 @@ export class Connection {
   private constructor(route: Route) {
     const { server, folder, timeoutMs } = (this.#route = route);
     const onChanged = (): void =>
-      void this.#list().catch((error: unknown) => this.isRetired || route.onListFailed(error));
+      void this.list().catch((error: unknown) => this.isRetired || route.onListFailed(error));
     this.client = new Client(
       { name: 'longrein', version: '1' },
       {
@@ -88,7 +88,7 @@ export class Connection {
     this.#transport = transport;
   }
 
-  async #list(): Promise<void> {
+  async list(): Promise<void> {
     const listing = ++this.#listings;
     const { tools } = await this.client.listTools(undefined, { cacheMode: 'bypass', timeout: this.#route.timeoutMs });
     // A slow answer must not replace a newer one.
@@ -138,6 +138,13 @@ export class Line {
       .then((connection) => (this.#connection = connection))
       .finally(() => (this.#opening = undefined));
     return this.#opening;
+  }
+
+  /** A connection that still answers is kept, since its session may hold state. */
+  async relist(): Promise<void> {
+    const old = this.#connection;
+    if (old && !old.isRetired) await old.use(() => old.list()).catch(() => old.retire());
+    await this.live();
   }
 
   async close(): Promise<void> {

@@ -6,11 +6,11 @@ import { type Duration, toMs } from '../../../units.ts';
 import { MissingCredential } from '../../outcomes.ts';
 import type { CallContext, Effect } from '../../tool.ts';
 import { applyProof, type Auth, Authenticator } from '../http/auth.ts';
-import { blank, secretsAmong } from '../http/secrets.ts';
+import { blank, keysInPath, secretsAmong } from '../http/secrets.ts';
 import type { KindContext, SourcedTool, ToolSource } from '../kind.ts';
 import { Line } from './connection.ts';
 import type { LocalServer, RemoteServer } from './servers.ts';
-import { failureOf, hasNoVerdict, isStale, statusOf, valueOf } from './outcome.ts';
+import { failureOf, hadNoEffect, isStale, statusOf, valueOf } from './outcome.ts';
 
 export type McpConfig = {
   mcp: LocalServer | RemoteServer;
@@ -19,7 +19,7 @@ export type McpConfig = {
   listAuth?: Auth;
   /** Believes the server's hints that a tool is read-only or idempotent. Otherwise every tool is a write. */
   trusted?: boolean;
-  /** What an error result says of a write: `failed`, the default, or `unknown`, which asks a person. */
+  /** What an error result says of a write: `unknown`, the default, asks a person, and `failed` tells the model. */
   onError?: 'failed' | 'unknown';
   /** 30 seconds by default. */
   connectTimeout?: Duration;
@@ -48,7 +48,7 @@ function capped(response: Response): Response {
 
 class McpSource implements ToolSource {
   tools: SourcedTool[] = [];
-  readonly shared: Access;
+  readonly #shared: Access;
   readonly #config: McpConfig;
   readonly #context: KindContext;
   readonly #listeners: ((tools: readonly SourcedTool[]) => void)[] = [];
@@ -64,7 +64,7 @@ class McpSource implements ToolSource {
 
   constructor(config: McpConfig, context: KindContext) {
     [this.#config, this.#context] = [config, context];
-    this.shared = this.#connect(config.listAuth ?? config.auth, (tools) => this.#adopt(tools));
+    this.#shared = this.#connect(config.listAuth ?? config.auth, (tools) => this.#adopt(tools));
   }
 
   #connect(auth: Auth | undefined, onListed: (tools: McpTool[]) => void): Access {
@@ -75,8 +75,9 @@ class McpSource implements ToolSource {
       'url' in server
         ? [...new URL(server.url).searchParams, ...Object.entries(server.headers ?? {})]
         : Object.entries(server.env ?? {});
+    const fixed = [...secretsAmong(given), ...('url' in server ? keysInPath(new URL(server.url).pathname) : [])];
     let sent: string[] = [];
-    const secrets = (): string[] => [...secretsAmong(given), ...sent];
+    const secrets = (): string[] => [...fixed, ...sent];
 
     async function fetchWithProof(url: string | URL, init?: RequestInit, mayRenew = true): Promise<Response> {
       const proof = await authenticator.prove();
@@ -123,7 +124,7 @@ class McpSource implements ToolSource {
 
   async #accessFor(call: CallContext): Promise<Access> {
     const { credential, apiKey } = this.#config.auth ?? {};
-    if (!credential) return this.shared;
+    if (!credential) return this.#shared;
     const bearer = await call.credential(credential);
     const key = digestValue([call.user.tenant, call.user.id, bearer]);
     const access = this.#byUser.get(key) ?? this.#connect({ bearer, apiKey }, () => {});
@@ -137,7 +138,7 @@ class McpSource implements ToolSource {
       .catch((error: unknown) => (isStale(error) ? this.#send(access, tool, args, call) : Promise.reject(error)))
       .catch((error: unknown) => Promise.reject(failureOf(error, effect, access.secrets())));
     const isUnknown = (text: string): boolean =>
-      effect !== 'read' && (this.#config.onError === 'unknown' || hasNoVerdict(text));
+      effect !== 'read' && !hadNoEffect(tool.name, result, text, this.#config.onError === 'failed');
     return valueOf(result, isUnknown, access.secrets(), call.artifacts);
   }
 
@@ -155,7 +156,7 @@ class McpSource implements ToolSource {
     const now = connection.tools.find(({ name }) => name === tool.name);
     if (!now) throw new ToolError(`The MCP server does not offer ${tool.name} now.`);
     // The next try is checked, and if need be approved, against the new definition.
-    const hasChanged = access === this.shared && now !== tool && digestValue(now) !== digestValue(tool);
+    const hasChanged = access === this.#shared && now !== tool && digestValue(now) !== digestValue(tool);
     if (hasChanged) throw new ToolError(`The MCP server has changed ${tool.name}.`, { retryable: true });
 
     const params = {
@@ -187,12 +188,22 @@ class McpSource implements ToolSource {
     if (credential && statusOf(error) === 401) throw new MissingCredential(credential);
   }
 
+  async relist(): Promise<void> {
+    const { mcp: server } = this.#config;
+    await this.#shared.line.relist().catch((error: unknown) => {
+      const problem = blank(`${nameOf(server)} did not list its tools: ${messageOf(error)}`, this.#shared.secrets());
+      const hint =
+        'url' in server ? 'Check that it runs, its `url` and its `auth`.' : 'Run its command by hand to see why.';
+      throw this.#context.wrong(problem, hint);
+    });
+  }
+
   onChange(listener: (tools: readonly SourcedTool[]) => void): void {
     this.#listeners.push(listener);
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.shared, ...this.#byUser.values()].map(({ line }) => line.close()));
+    await Promise.all([this.#shared, ...this.#byUser.values()].map(({ line }) => line.close()));
     this.#byUser.clear();
   }
 }
@@ -209,13 +220,6 @@ export async function openMcp(config: McpConfig, context: KindContext): Promise<
     throw context.wrong('`listAuth` is a fixed credential beside `auth.credential`.', 'Use `auth` alone.');
   }
   const source = new McpSource(config, context);
-  await source.shared.line.live().catch((error: unknown) => {
-    const hint =
-      'url' in server ? 'Check that it runs, its `url` and its `auth`.' : 'Run its command by hand to see why.';
-    throw context.wrong(
-      blank(`${nameOf(server)} did not list its tools: ${messageOf(error)}`, source.shared.secrets()),
-      hint,
-    );
-  });
+  await source.relist();
   return source;
 }

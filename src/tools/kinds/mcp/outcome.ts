@@ -2,14 +2,17 @@
 import { type CallToolResult, ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
 import type { Artifacts, NewArtifact } from '../../../artifacts/artifact.ts';
 import { messageOf, ToolError } from '../../../errors.ts';
-import { parseJson, toJson } from '../../../json.ts';
+import { toJson } from '../../../json.ts';
 import type { Effect } from '../../tool.ts';
 import { ANY_BYTES, keepFiles } from '../http/files.ts';
 import { neverSent, reasonOf } from '../http/network.ts';
+import { parseExactly } from '../http/reply.ts';
 import { blank } from '../http/secrets.ts';
 
 /** JSON-RPC's codes for a request that was unreadable, of an unknown method, or with wrong parameters. */
 const REFUSALS = new Set([-32_700, -32_600, -32_601, -32_602]);
+/** The official SDKs also say "wrong parameters" of a result that they cannot send, when the tool has run. */
+const OF_THE_RESULT = /result|output|response|structured/i;
 /** A server passes on any throw as an error result, also when its own request to a third party got no verdict. */
 const NO_VERDICT =
   /time.?out|timed.?out|deadline|ECONNRESET|hang up|fetch failed|connection (reset|closed|lost|aborted)|\b50[0234]\b/i;
@@ -27,7 +30,8 @@ export function failureOf(error: unknown, effect: Effect, secrets: readonly stri
     `The MCP server failed${status ? ` with ${status}` : ''}: ${messageOf(reasonOf(error))}`,
     secrets,
   );
-  if (error instanceof ProtocolError && REFUSALS.has(error.code)) return new ToolError(message);
+  if (error instanceof ProtocolError && REFUSALS.has(error.code) && !OF_THE_RESULT.test(message))
+    return new ToolError(message);
   if (status >= 400 && status < 500) return new ToolError(message, { retryable: status === 408 || status === 429 });
   if (effect !== 'read' && !neverSent(error) && !isStale(error)) return new Error(message);
   return new ToolError(message, { retryable: !(error instanceof ProtocolError) });
@@ -59,7 +63,16 @@ export function valueOf(
   }
   // With a file, the structured form tends to hold its bytes once more.
   if (files.length > 0) return keepFiles(artifacts, { text }, files);
-  return structured === undefined ? text : (parseJson(structured) ?? text);
+  if (structured === undefined) return text;
+  // The client has rounded any long integer, which the copy in the text still holds whole.
+  const copy = /\d{16}/.test(structured) ? parseExactly(text) : undefined;
+  const isCopy = copy !== undefined && toJson(JSON.parse(text)) === structured;
+  return isCopy ? copy : (parseExactly(structured) ?? text);
 }
 
-export const hasNoVerdict = (text: string): boolean => NO_VERDICT.test(text);
+/** The SDKs make an error result of whatever a tool throws, midway too, so by itself it says nothing of a write. */
+export function hadNoEffect(tool: string, result: CallToolResult, text: string, isBelieved: boolean): boolean {
+  if (result._meta?.['longrein/noEffect'] === true) return true;
+  const refusal = `Input validation error: Invalid arguments for tool ${tool}:`;
+  return text.replace(/^MCP error -32602: /, '').startsWith(refusal) || (isBelieved && !NO_VERDICT.test(text));
+}

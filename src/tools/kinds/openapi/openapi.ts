@@ -8,7 +8,7 @@ import type { Effect } from '../../tool.ts';
 import { type Auth, placeKey } from '../http/auth.ts';
 import { type ClientConfig, effectOfMethod, HttpClient, keyOf } from '../http/client.ts';
 import { readBody } from '../http/reply.ts';
-import { secretsAmong } from '../http/secrets.ts';
+import { keysInPath, secretsAmong } from '../http/secrets.ts';
 import type { Args } from '../http/template.ts';
 import type { KindContext, SourcedTool, ToolSource } from '../kind.ts';
 import {
@@ -87,8 +87,9 @@ class OpenApiService {
     [this.#config, this.#document, this.#location, this.#context] = [config, document, location, context];
     const auth = withKeyPlaced(config.auth, document);
     const headers = Object.entries(config.headers ?? {});
-    const secrets = secretsAmong([...headers, ...(URL.parse(config.baseUrl ?? '')?.searchParams ?? [])]);
-    this.#client = new HttpClient({ ...config, auth }, secrets, context.clock);
+    const base = URL.parse(config.baseUrl ?? '');
+    const secrets = secretsAmong([...headers, ...(base?.searchParams ?? [])]);
+    this.#client = new HttpClient({ ...config, auth }, secrets, context.clock, keysInPath(base?.pathname ?? ''));
     const places = [
       ...[...OWNED_HEADERS, ...headers.map(([name]) => name)].map((name) => ['header', name]),
       ...Object.entries(auth?.apiKey ?? {}).filter(([place]) => place !== 'value'),

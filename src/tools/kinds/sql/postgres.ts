@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { messageOf, ToolError } from '../../../errors.ts';
+import { parseExactly } from '../http/reply.ts';
 import { type Job, type Outcome, READ_ONLY_HINT, type ToolDatabase } from './database.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -9,14 +10,20 @@ const READ_ONLY_VIOLATION = '25006';
 /** A lost connection, a conflict with another transaction, a full server or a restart. */
 const MAY_PASS = /^(08|40|53|55P03|57P0)/;
 
-const { INT8, DATE, TIMESTAMP, INTERVAL } = pg.types.builtins;
+const { INT8, DATE, TIMESTAMP, INTERVAL, JSON: PLAIN_JSON, JSONB } = pg.types.builtins;
 const [TEXT_ARRAY, NUMERIC_ARRAY, DATE_ARRAY, TIMESTAMP_ARRAY] = [1009, 1231, 1182, 1115];
+const JSON_ARRAYS = [199, 3807];
 
-/** By default `pg` would move a date into this machine's time zone, and round a list of decimals. */
+const jsonIn = (list: unknown): unknown =>
+  Array.isArray(list) ? list.map(jsonIn) : list && parseExactly(list as string);
+
+/** By default `pg` would move a date into this machine's time zone, and round a list of decimals and an id in JSON. */
 function getTypeParser(type: number): (text: string) => unknown {
   if (type === (INT8 as number)) return BigInt;
   if (([DATE, INTERVAL] as number[]).includes(type)) return String;
   if (type === (TIMESTAMP as number)) return (text) => text.replace(' ', 'T');
+  if (([PLAIN_JSON, JSONB] as number[]).includes(type)) return parseExactly;
+  if (JSON_ARRAYS.includes(type)) return (text) => jsonIn(getTypeParser(TEXT_ARRAY)(text));
   const isExactList = [NUMERIC_ARRAY, DATE_ARRAY, TIMESTAMP_ARRAY].includes(type);
   return pg.types.getTypeParser(isExactList ? TEXT_ARRAY : type) as (text: string) => unknown;
 }
