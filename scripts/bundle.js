@@ -5,8 +5,12 @@ import { build } from 'rolldown';
 
 const OUT = resolve('dist/bundle');
 
-/** Installed, these take over 50 MB, mostly in maps, types and second builds. Each is still loaded on first use. */
-const BUILT_IN = /^(@modelcontextprotocol\/|@ai-sdk\/(anthropic|google)$|@apidevtools\/|@valibot\/|pg-boss$)/;
+/**
+ * Installed, these take over 50 MB, mostly in maps, types and second builds, and Ajv is some 90 files to load at a
+ * start. Each is still loaded on first use.
+ */
+const BUILT_IN =
+  /^(@modelcontextprotocol\/|@ai-sdk\/(anthropic|google)$|@apidevtools\/|@valibot\/|pg-boss$|ajv(-formats)?(\/|$))/;
 
 const isPackage = (id) => /^(?![./\0#]|[A-Za-z]:)/.test(id);
 const packageFolderOf = (file) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(file)?.[0];

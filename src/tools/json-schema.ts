@@ -1,8 +1,9 @@
-import { Ajv, type ErrorObject, type Options } from 'ajv';
+import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv';
 import addFormats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import type { JsonSchema } from '../models/model.ts';
-import type { CompiledSchema } from './schema.ts';
+import { surelyCompiles } from './plain-schema.ts';
+import type { CompiledSchema, Validation } from './schema.ts';
 import { inTime, LONGEST_QUICK_TEXT, REPEATED_GROUP } from '../patterns.ts';
 import { findExcess } from '../size.ts';
 
@@ -37,19 +38,29 @@ export function compileJsonSchema({ $schema: dialect, ...json }: JsonSchema): Co
     : (draft2020 ??= addFormats.default(new Ajv2020(OPTIONS)));
   const [fault] = (ajv.validateSchema(json) === true ? undefined : ajv.errors) ?? [];
   if (fault) throw new Error(explain(fault));
-  const passes = ajv.compile(json);
-  // Ajv would keep every schema that it ever saw.
-  ajv.removeSchema(json);
-  const validate: CompiledSchema['validate'] = (input) =>
-    passes(input) ? { value: input } : { issues: (passes.errors ?? []).slice(0, MOST_ISSUES).map(explain) };
+  let compiled: ValidateFunction | undefined;
+  function compile(): ValidateFunction {
+    if (compiled) return compiled;
+    compiled = ajv.compile(json);
+    // Ajv would keep every schema that it ever saw.
+    ajv.removeSchema(json);
+    return compiled;
+  }
+  // Compiling is most of a start with many tools, so it waits for the first call, unless it could find a fault.
+  if (!surelyCompiles(json, ajv === draft7 ? 'definitions' : '$defs')) compile();
+  function validate(input: unknown, passes = compile()): Validation {
+    return passes(input) ? { value: input } : { issues: (passes.errors ?? []).slice(0, MOST_ISSUES).map(explain) };
+  }
   const written = JSON.stringify(json);
-  if (!SLOW_KEYWORDS.test(written)) return { json, validate };
+  if (!SLOW_KEYWORDS.test(written)) return { json, validate: (input) => validate(input) };
   const isSimple = !REPEATED_GROUP.test(written);
   return {
     json,
-    validate: (input) =>
-      isSimple && !findExcess(input, LONGEST_QUICK_TEXT)
-        ? validate(input)
-        : inTime('The check against the schema', () => validate(input)),
+    validate(input) {
+      if (isSimple && !findExcess(input, LONGEST_QUICK_TEXT)) return validate(input);
+      // Compiling must not count against the time, nor be cut off halfway.
+      const passes = compile();
+      return inTime('The check against the schema', () => validate(input, passes));
+    },
   };
 }

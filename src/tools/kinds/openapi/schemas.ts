@@ -1,6 +1,7 @@
 // From the schemas of any OpenAPI version to one JSON Schema (2020-12) that stands alone.
 import { isRecord } from '../../../json.ts';
 import type { JsonSchema } from '../../../models/model.ts';
+import { isPattern } from '../../plain-schema.ts';
 import { follow, type OpenApiDocument, targetOf } from './document.ts';
 
 const HOLDS_SCHEMAS = new Set(
@@ -49,14 +50,6 @@ export const readOnlyNames = (document: OpenApiDocument, parts: JsonSchema[]): s
     Object.entries(mapIn(properties)).flatMap(([name, child]) => (follow(document, child)?.readOnly ? name : [])),
   );
 
-function compiles(pattern: unknown): boolean {
-  try {
-    return Boolean(new RegExp(String(pattern), 'u'));
-  } catch {
-    return false;
-  }
-}
-
 /** The branch with the value that selects it, which the document may state only in a mapping or by the branch's name. */
 function discriminate(document: OpenApiDocument, branch: unknown, parent: JsonSchema): unknown {
   if (!isRecord(branch) || typeof branch.$ref !== 'string') return branch;
@@ -100,7 +93,7 @@ function modernise(document: OpenApiDocument, given: JsonSchema): JsonSchema {
     schema.type = [given.type, 'null'];
   if (Array.isArray(schema.enum)) schema.enum = [...new Set(schema.enum)];
   // Patterns are often written for Java or Python. The service still checks what we cannot.
-  if ('pattern' in schema && !compiles(schema.pattern)) {
+  if ('pattern' in schema && !isPattern(schema.pattern)) {
     remark(`It must match ${String(schema.pattern)}`);
     delete schema.pattern;
   }
