@@ -3,7 +3,9 @@ import { LRUCache } from 'lru-cache';
 import { rehearsalOf } from '../features/evals.ts';
 import type { Host } from '../features/feature.ts';
 import type { StoredRun } from '../journal/store.ts';
-import { readRecording } from './recording.ts';
+import type { JournalEvent } from '../runtime/events.ts';
+import { initialState } from '../runtime/state.ts';
+import { type FoldedRun, foldRun } from './recording.ts';
 
 export type CallFacts = { tool: string; isRead: boolean; key: string; atMs: number; tookMs: number; ok: boolean };
 
@@ -29,8 +31,7 @@ export const USUAL_RUNS = 5000;
 const known = new WeakMap<Host, LRUCache<string, RunFacts[]>>();
 
 /** Nothing for a rehearsal, which says nothing of production. */
-async function factsOf(host: Host, row: StoredRun): Promise<RunFacts[]> {
-  const { task, run, events, steps } = await readRecording(host, row);
+function factsOf(row: StoredRun, { task, run, events, steps }: FoldedRun): RunFacts[] {
   if (rehearsalOf(task)) return [];
   const started = new Map<string, CallFacts>();
   const calls: CallFacts[] = [];
@@ -80,6 +81,30 @@ async function factsOf(host: Host, row: StoredRun): Promise<RunFacts[]> {
   ];
 }
 
+/** One pass over a session for all of these runs, since each needs the state that came before it. */
+async function readFacts({ journal }: Host, sessionId: string, rows: StoredRun[]): Promise<Map<string, RunFacts[]>> {
+  const [wanted, found] = [new Map(rows.map((row) => [row.id, row])), new Map<string, RunFacts[]>()];
+  const state = initialState();
+  let [runId, events]: [string, JournalEvent[]] = ['', []];
+  function finishRun(): void {
+    const [row, folded] = [wanted.get(runId), foldRun(state, runId, events)];
+    if (row && folded) found.set(runId, factsOf(row, folded));
+    wanted.delete(runId);
+  }
+  function take(event: JournalEvent): boolean {
+    if (event.type === 'run.started') {
+      finishRun();
+      [runId, events] = [event.runId, []];
+    }
+    events.push(event);
+    return wanted.size > 0;
+  }
+  const session = await journal.store.readSession(sessionId);
+  if (session) await journal.read<JournalEvent>(session, 0, (batch) => batch.every(take));
+  finishRun();
+  return found;
+}
+
 /** Runs that have ended by themselves, oldest first. */
 export async function readHistory(
   host: Host,
@@ -88,12 +113,12 @@ export async function readHistory(
   const cache = known.get(host) ?? new LRUCache<string, RunFacts[]>({ max: USUAL_RUNS });
   known.set(host, cache);
   const rows = await host.journal.store.listRuns({ tenant, limit, statuses: ['completed', 'stopped', 'failed'] });
-  const history: RunFacts[] = [];
-  for (const row of rows.filter(({ createdAtMs }) => createdAtMs >= sinceMs).toReversed()) {
-    const key = `${row.id}/${row.lastSeq}`;
-    const facts = cache.get(key) ?? (await factsOf(host, row));
-    cache.set(key, facts);
-    history.push(...facts);
-  }
-  return history;
+  const recent = rows.filter(({ createdAtMs }) => createdAtMs >= sinceMs).toReversed();
+  const keyOf = ({ id, lastSeq }: StoredRun): string => `${id}/${lastSeq}`;
+  const facts = new Map(recent.map((row) => [row.id, cache.get(keyOf(row))]));
+  const unread = recent.filter(({ id }) => !facts.get(id));
+  for (const [session, own] of Map.groupBy(unread, (row) => row.session))
+    for (const [id, found] of await readFacts(host, session, own)) facts.set(id, found);
+  for (const row of unread) cache.set(keyOf(row), facts.get(row.id) ?? []);
+  return recent.flatMap(({ id }) => facts.get(id) ?? []);
 }

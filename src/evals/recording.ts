@@ -49,9 +49,16 @@ export async function readRecording({ journal }: Host, row: StoredRun): Promise<
     }
     return true;
   });
+  const recording = foldRun(stateAfter(before), row.id, events);
+  if (recording) return { ...recording, sessionId: row.session, before };
+  throw new LongreinError('invalid_task', `The run ${row.id} has not started.`, 'Choose one that has.');
+}
 
-  const state = stateAfter(before);
-  const task = state.queue.find(({ runId }) => runId === row.id);
+export type FoldedRun = Omit<Recording, 'sessionId' | 'before'>;
+
+/** Folds a run's events into the state that came before them. */
+export function foldRun(state: SessionState, id: string, events: JournalEvent[]): FoldedRun | undefined {
+  const task = state.queue.find(({ runId }) => runId === id);
   const steps: RecordedStep[] = [];
   const calls = new Map<string, RecordedCall>();
   let stepResults: Recording['stepResults'] | undefined;
@@ -63,26 +70,14 @@ export async function readRecording({ journal }: Host, row: StoredRun): Promise<
       calls.get(('callId' in event && event.callId) || (running?.id ?? ''))?.effects.push(event);
     }
     // A run that is over lets go of them.
-    if (event.type === 'run.ended' && event.runId === row.id) stepResults = new Map(state.run?.stepResults);
+    if (event.type === 'run.ended' && event.runId === id) stepResults = new Map(state.run?.stepResults);
     else if (event.type === 'run.resumed') stepResults = undefined;
     fold(state, event);
     for (const call of state.run?.calls ?? [])
       if (!calls.has(call.id)) calls.set(call.id, { state: call, effects: [] });
   }
   const { run } = state;
-  if (task && run)
-    return {
-      sessionId: row.session,
-      task,
-      before,
-      events,
-      steps,
-      calls,
-      run,
-      state,
-      stepResults: stepResults ?? run.stepResults,
-    };
-  throw new LongreinError('invalid_task', `The run ${row.id} has not started.`, 'Choose one that has.');
+  return task && run && { task, events, steps, calls, run, state, stepResults: stepResults ?? run.stepResults };
 }
 
 /** The session's events up to the moment when the model was asked for this step. */

@@ -31,18 +31,23 @@ export class BrokenChain extends Error {
   }
 }
 
-/** Reads the records after `from` up to `to`, and throws `BrokenChain` at the first one that is not as written. */
+/**
+ * Reads the records after `from` up to `to`, and throws `BrokenChain` at the first one that is not as written.
+ * A batch ends at `pauseSeq`, for a reader who is likely to stop there.
+ */
 export async function* walkChain(
   store: Store,
   key: KeyObject,
   session: string,
   from: Head,
   to: Head,
+  pauseSeq = to.seq,
 ): AsyncGenerator<JournalRecord[]> {
   let { seq, head } = from;
   let unexplainedBlank: number | undefined;
   while (seq < to.seq) {
-    const records = await store.readRecords(session, seq, Math.min(RECORDS_PER_READ, to.seq - seq));
+    const endSeq = seq < pauseSeq ? Math.min(pauseSeq, to.seq) : to.seq;
+    const records = await store.readRecords(session, seq, Math.min(RECORDS_PER_READ, endSeq - seq));
     if (records.length === 0) throw new BrokenChain(seq + 1, 'is missing');
     for (const record of records) {
       if (record.seq !== ++seq) throw new BrokenChain(seq, 'is missing');

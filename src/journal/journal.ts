@@ -60,17 +60,17 @@ export class Journal {
   }
 
   /** Gives `visit` each verified record's events, from after `afterSeq` to the row's head or until it returns false. */
-  async read<Event>(row: SessionRow, afterSeq: number, visit: Visitor<Event>) {
+  async read<Event>(row: SessionRow, afterSeq: number, visit: Visitor<Event>, likelyLastSeq?: number) {
     const [previous] = afterSeq > 0 ? await this.store.readRecords(row.id, afterSeq - 1, 1) : [];
     const from = previous ? { seq: afterSeq, head: previous.mac } : EMPTY_HEAD;
-    await this.#read(row, from, visit);
+    await this.#read(row, from, visit, likelyLastSeq);
   }
 
-  async #read<Event>(row: SessionRow, from: Head, visit: Visitor<Event>) {
+  async #read<Event>(row: SessionRow, from: Head, visit: Visitor<Event>, pauseSeq?: number) {
     const key = row.keyId === NO_KEY ? undefined : await this.keyring.keyById(row.keyId);
     let bytes = 0;
     try {
-      for await (const records of walkChain(this.store, this.keyring.chainKey, row.id, from, row)) {
+      for await (const records of walkChain(this.store, this.keyring.chainKey, row.id, from, row, pauseSeq)) {
         for (const record of records) {
           const { seq, payload } = record;
           const text = key && payload ? key.unseal(recordPlace(row.id, seq), payload).toString() : '[]';

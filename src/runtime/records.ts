@@ -125,13 +125,14 @@ export class Records {
     if (!row || run.firstSeq === null) return [];
     const found: RunEvent[] = [];
     let latestRunId: string | undefined;
-    await this.#journal.read<JournalEvent>(row, run.firstSeq - 1, (events, seq) => {
+    const take = (events: JournalEvent[], seq: number): boolean => {
       for (const event of events) {
         if (event.type === 'run.started') latestRunId = event.runId;
         if (!belongsToSession(event) && (runIdOf(event) ?? latestRunId) === run.id) found.push({ ...event, seq });
       }
       return seq !== run.lastSeq || !hasEnded(run.status as RunStatus) || found.some(mayEchoLater);
-    });
+    };
+    await this.#journal.read(row, run.firstSeq - 1, take, run.lastSeq ?? undefined);
     return found;
   }
 }

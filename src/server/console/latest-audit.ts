@@ -8,6 +8,8 @@ import { sql } from '../../stores/sql.ts';
 
 const [MOST_RECORDS, MOST_JOURNALS] = [500, 1000];
 
+const newestFirst = (a: AuditRecord, b: AuditRecord): number => Number(a.at < b.at) - Number(a.at > b.at);
+
 /** `isWhole` is false if older records may fit too. */
 export async function latestAudit(host: Host, { scope, sinceMs = 0, untilMs = Number.MAX_VALUE }: Reading, words = '') {
   // An index on `updated_at` would cost every commit, so this is one pass over the sessions.
@@ -23,7 +25,7 @@ export async function latestAudit(host: Host, { scope, sinceMs = 0, untilMs = Nu
     const oldest = records[MOST_RECORDS];
     if (oldest && Date.parse(oldest.at) > row.updatedAtMs) break;
     const found = (await reader.read({ ...row, readSeq: 0 })).records.filter(fits).toReversed();
-    records = [...records, ...found].toSorted((a, b) => b.at.localeCompare(a.at)).slice(0, MOST_RECORDS + 1);
+    records = [...records, ...found].toSorted(newestFirst).slice(0, MOST_RECORDS + 1);
   }
   const isWhole = records.length <= MOST_RECORDS && rows.length < MOST_JOURNALS;
   return { records: records.slice(0, MOST_RECORDS), isWhole };

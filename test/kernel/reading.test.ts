@@ -1,0 +1,31 @@
+// Reading about runs takes no more of a long session's journal than it needs.
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { SqlStore } from '../../src/stores/sql-store.ts';
+import { openAgent, testTool } from '../support/harness.ts';
+
+const TURNS = 40;
+
+async function openLongSession() {
+  const script = ({ messages }) =>
+    messages.at(-1).role === 'user' ? { calls: [{ name: 'look', args: {} }] } : 'Done.';
+  const { harness } = await openAgent(script, { tools: [testTool('look', 'read')] });
+  const runs = [];
+  for (let turn = 0; turn < TURNS; turn++) runs.push(await harness.execute({ session: 's', input: `Turn ${turn}` }));
+  const length = (await harness.runs.events(runs.at(-1).id)).at(-1).seq;
+  const spy = vi.spyOn(SqlStore.prototype, 'readRecords');
+  onTestFinished(() => spy.mockRestore());
+  return { harness, runs, length, recordsRead: () => spy.mock.settledResults.flatMap(({ value }) => value).length };
+}
+
+test("an early run's events take its own records, and the one before", async () => {
+  const { harness, runs, length, recordsRead } = await openLongSession();
+  const events = await harness.runs.events(runs[3].id);
+  expect(events.at(-1)).toMatchObject({ type: 'run.ended', runId: runs[3].id });
+  expect(recordsRead()).toBeLessThanOrEqual(length / TURNS + 1);
+});
+
+test('tuning reads a session once, however many runs it has', async () => {
+  const { harness, length, recordsRead } = await openLongSession();
+  expect((await harness.tune()).runs).toBe(TURNS);
+  expect(recordsRead()).toBe(length);
+});
