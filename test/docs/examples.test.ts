@@ -30,6 +30,7 @@ const VARIABLES = {
   REDIS: 'redis://cache',
   KAFKA_BROKERS: 'kafka:9092',
   NEO4J_UR: 'neo4j://graph',
+  PASSWORD: 'a-password',
   LONGREIN_KEY: TEST_KEY,
 };
 

@@ -54,6 +54,11 @@ test('every `longrein …` names a command and options that exist', () => {
   expect(calls.filter(({ call }) => !isRightCall(call.trim().split(/\s+/)))).toEqual([]);
 });
 
+test('every config key has a meaning', () => {
+  const { text } = pages.find(({ path }) => path === 'docs/reference/config.md');
+  expect(text.match(/^\| `.*\| +\|$/gm) ?? []).toEqual([]);
+});
+
 test('the reference is as the source gives it', () => {
   const { status, stderr } = spawnSync(process.execPath, ['scripts/reference.js', '--check'], { cwd: ROOT });
   expect(status, String(stderr)).toBe(0);

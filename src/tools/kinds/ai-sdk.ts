@@ -16,7 +16,10 @@ export type AiSdkTool = {
   effect?: Effect;
 };
 
-export type AiSdkConfig = { aiSdk: Readonly<Record<string, AiSdkTool>> };
+export type AiSdkConfig = {
+  /** Tools of the AI SDK, by name. Each is a write unless it has an `effect`. */
+  aiSdk: Readonly<Record<string, AiSdkTool>>;
+};
 
 type Verdict = { success: true; value: unknown } | { success: false; error: unknown };
 /** What `jsonSchema()` and `zodSchema()` return. */

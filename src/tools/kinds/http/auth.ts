@@ -3,14 +3,31 @@ import { ToolError } from '../../../errors.ts';
 import type { CallContext } from '../../tool.ts';
 import { type OAuth2Config, TokenCache } from './oauth2.ts';
 
-export type ApiKey = { value: string; header?: string; query?: string; cookie?: string };
+export type ApiKey = {
+  /** The key itself. */
+  value: string;
+  /** The header that carries it. */
+  header?: string;
+  /** Or the query parameter. */
+  query?: string;
+  /** Or the cookie. */
+  cookie?: string;
+};
 
 /** An API key may go with any one of the others. */
 export type Auth = {
+  /** Sent as `Authorization: Bearer`. */
   bearer?: string;
-  basic?: { username: string; password?: string };
+  /** Sent as `Authorization: Basic`. */
+  basic?: {
+    /** The account at the service. */
+    username: string;
+    /** That account's password. */
+    password?: string;
+  };
   /** A bare key goes in `x-api-key`, or where the OpenAPI document says. */
   apiKey?: string | ApiKey;
+  /** A client-credentials token, shared by all calls and renewed before it expires. */
   oauth2?: OAuth2Config;
   /** The name under which the `credentials` function is asked for the calling user's own bearer token. */
   credential?: string;

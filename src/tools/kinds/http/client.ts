@@ -10,7 +10,9 @@ import { quoteOf, readBody, valueOf } from './reply.ts';
 import { blank } from './secrets.ts';
 
 export type ClientConfig = {
+  /** Added as a request leaves, so neither the model nor the journal holds it. */
   auth?: Auth;
+  /** Sent with every request. */
   headers?: Readonly<Record<string, string>>;
   /** Where a redirect may lead besides the request's own origin. They get neither `auth` nor `headers`. */
   redirectOrigins?: string | readonly string[];

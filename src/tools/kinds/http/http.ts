@@ -21,9 +21,11 @@ export type HttpConfig = ClientConfig & {
   method?: 'GET' | 'HEAD' | 'OPTIONS' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** `{name}` stands for an argument here, and in `query`, `headers` and `body`. */
   url: string;
+  /** Added to the URL. Values may hold placeholders. */
   query?: Readonly<Record<string, string>>;
   /** Without it, the arguments that are used nowhere else make the body or, where there is none, the query. */
   body?: unknown;
+  /** Of the body. By default from the `content-type` header, else JSON, or text for a text body. */
   encoding?: Encoding;
 };
 

@@ -6,9 +6,13 @@ import { quoteOf, readBody } from './reply.ts';
 
 /** The client credentials grant. */
 export type OAuth2Config = {
+  /** Where tokens are issued. */
   tokenUrl: string;
+  /** The client as it is registered there. */
   clientId: string;
+  /** That client's secret. */
   clientSecret: string;
+  /** The scopes to ask for. */
   scopes?: string | readonly string[];
   /** More fields for the token request, such as `audience`. */
   params?: Readonly<Record<string, string>>;

@@ -13,6 +13,7 @@ import type { LocalServer, RemoteServer } from './servers.ts';
 import { failureOf, hadNoEffect, isStale, statusOf, valueOf } from './outcome.ts';
 
 export type McpConfig = {
+  /** An MCP server, whose tools are imported. */
   mcp: LocalServer | RemoteServer;
   auth?: Auth;
   /** With `auth.credential`: how the tools are listed while no user is calling. Without it, anonymously. */

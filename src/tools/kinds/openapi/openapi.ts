@@ -31,7 +31,14 @@ export type OpenApiConfig = ClientConfig & {
   /** Replaces the document's servers, with their paths. */
   baseUrl?: string;
   /** Keeps the operations that have one of `tags` or are among `operations`, less `exclude`. `*` is a wildcard. */
-  filter?: { tags?: Patterns; operations?: Patterns; exclude?: Patterns };
+  filter?: {
+    /** Tags of the document. */
+    tags?: Patterns;
+    /** Names of operations to keep. */
+    operations?: Patterns;
+    /** Names of operations to leave out. */
+    exclude?: Patterns;
+  };
 };
 
 const DOWNLOAD_TIMEOUT_MS = 30_000;
