@@ -7,6 +7,7 @@ import { sentence, times } from './config.mjs';
 
 const SMALL = { tools: 30, operations: 50, runs: 100, turns: 50, steps: 30, waits: 50, memories: 200, rows: 1000 };
 const OTHER_USERS = 20;
+const CARD = 'I paid with 4111 1111 1111 1111.';
 export const user = { id: 'ann', roles: ['staff'] };
 
 /** Each operation has a body and an answer of its own, which share a few schemas. */
@@ -47,7 +48,7 @@ export async function makeProject(scale) {
     return results;
   };
   const others = times(OTHER_USERS, (n) => `user-${n}`);
-  const turns = await each(size.turns, (n) => ask(sentence(n), { session: 'long' }));
+  const turns = await each(size.turns, (n) => ask(n % 5 ? sentence(n) : CARD, { session: 'long' }));
   const longRun = await ask(`steps ${size.steps}`);
   const waiting = await each(size.waits, (n) => ask('refund', { user: { id: `buyer-${n}` } }));
   await Promise.all(others.map((id) => each(size.runs / OTHER_USERS, () => ask('rows 3', { user: { id } }))));

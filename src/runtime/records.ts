@@ -1,8 +1,10 @@
 // Reading runs, waits and sessions. It takes no lease and changes nothing.
+import { LRUCache } from 'lru-cache';
 import { changesViewOnly } from './fold/context.ts';
 import { LongreinError } from '../errors.ts';
+import { sameBytes } from '../journal/chain.ts';
 import type { Journal } from '../journal/journal.ts';
-import type { Page, RunFilter, Scope, StoredRun, StoredWait, WaitFilter } from '../journal/store.ts';
+import type { Page, RunFilter, Scope, SessionRow, StoredRun, StoredWait, WaitFilter } from '../journal/store.ts';
 import type { Message } from '../messages/message.ts';
 import { labelPlace, type SessionLabel } from './addresses.ts';
 import type { JournalEvent } from './events.ts';
@@ -35,11 +37,16 @@ const belongsToSession = ({ type }: JournalEvent): boolean =>
 /** A wait may be settled, and a doubted call may return, long after their run has ended. */
 const mayEchoLater = ({ type }: JournalEvent): boolean => type === 'wait.opened' || type === 'tool.doubted';
 
+type Load = { row: SessionRow; state: Promise<SessionState> };
+
 export class Records {
   readonly #journal: Journal;
+  /** A page of one session's runs needs its state for each of them, in order to mask them. */
+  readonly #loads = new LRUCache<string, Load>({ max: 16, ttl: 2000, ttlAutopurge: true });
 
   constructor(journal: Journal) {
     this.#journal = journal;
+    journal.keyring.onErasure(() => this.#loads.clear());
   }
 
   async findRun(id: string, scope: Scope = {}): Promise<StoredRun | undefined> {
@@ -103,10 +110,17 @@ export class Records {
     );
   }
 
+  /** As of the session's last commit. Readers share it, so it must not be changed. */
   async state(sessionId: string): Promise<SessionState | undefined> {
     const copy = this.#journal.fetchCopy(sessionId);
     const row = await this.#journal.store.readSession(sessionId);
-    return row && (await this.#journal.load(row, SESSION_FOLDER, copy)).state;
+    if (!row) return undefined;
+    const last = this.#loads.get(sessionId);
+    if (last?.row.keyId === row.keyId && sameBytes(last.row.head, row.head)) return last.state;
+    const state = this.#journal.load(row, SESSION_FOLDER, copy).then((folded) => folded.state);
+    this.#loads.set(sessionId, { row, state });
+    state.catch(() => this.#loads.delete(sessionId));
+    return state;
   }
 
   /** The whole conversation, also where the model's own view of it has been shortened. */
