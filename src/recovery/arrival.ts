@@ -24,6 +24,8 @@ export async function fillStore(location: string, { format, keys, batches }: Sou
   upgradeScript('sqlite', format, MIGRATIONS);
   await (await openDatabase(location, clock, MIGRATIONS.slice(0, format))).close();
   const unfinished = { name: CLOSED.unfinished, value: randomBytes(12) };
+  // The mark alone first. Or a copy that is cut off would leave an empty store, which a node would serve.
+  await writeTables(location, [], unfinished);
   const rows = await writeTables(location, batches, unfinished);
 
   const database = await openDatabase(location, clock);

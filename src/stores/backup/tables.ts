@@ -83,7 +83,7 @@ const storeInUse = (): LongreinError =>
 /** Fills an empty store, whole or not at all, and sets the setting `unfinished` in the same commit. Returns the number of rows. */
 export async function writeTables(
   location: string,
-  batches: AsyncIterable<Batch>,
+  batches: AsyncIterable<Batch> | Batch[],
   unfinished: { name: string; value: Uint8Array },
 ): Promise<number> {
   const copier = await connect(location);
