@@ -1,4 +1,5 @@
-import { LongreinError } from '../errors.ts';
+import { codeOf, LongreinError } from '../errors.ts';
+import { AppendRefused } from '../journal/writer.ts';
 import type { Addresses } from './addresses.ts';
 import type { Courier } from './courier.ts';
 import type { AcceptedTask } from './events.ts';
@@ -14,8 +15,11 @@ import { Watcher } from './watchers.ts';
 /** A task that has been checked against the config. */
 export type Order = Pick<Task, 'whenBusy' | 'signal'> & { task: AcceptedTask; hasIdempotencyKey: boolean };
 
-/** Where an accepted run is. */
-type Placement = { sessionId: string; lease?: Lease; position?: number };
+/** Where an accepted run is. `stored` is the commit that has its task, where nobody has waited for that. */
+type Placement = { sessionId: string; lease?: Lease; position?: number; stored?: Promise<void> };
+
+const wasRefused = async (commit: Promise<void> | undefined): Promise<boolean> =>
+  (await commit?.catch((error: unknown) => error)) instanceof AppendRefused;
 
 export const sessionBusy = (session: string, hint: string): LongreinError =>
   new LongreinError('session_busy', `The session "${session}" has a run in progress.`, hint);
@@ -36,21 +40,24 @@ export class Intake {
     const watcher = new Watcher(onEvent);
     const unwatch = services.watchers.add(runId, watcher);
     let stopListening: (() => void) | undefined;
+    let placed: Placement | undefined;
     try {
       const earlier = order.hasIdempotencyKey ? await records.findRun(runId) : undefined;
       if (earlier && isAtRest(earlier.status as RunStatus)) return await records.openRun(earlier);
-      const {
-        sessionId,
-        lease,
-        position = 0,
-      } = earlier ? ({ sessionId: earlier.session } as Placement) : await this.#place(order, true);
+      placed = earlier ? { sessionId: earlier.session } : await this.#place(order, true);
+      const { sessionId, lease, position = 0 } = placed;
       watcher.position = position;
       stopListening = this.#cancelOnAbort(order, sessionId);
       return await courier.follow(sessionId, runId, watcher, lease);
+    } catch (error) {
+      if (codeOf(error) !== 'run_not_found' || !(await wasRefused(placed?.stored))) throw error;
+      services.watchers.emit(runId, { type: 'text.reset' });
     } finally {
       stopListening?.();
       unwatch();
     }
+    // The lease was lost before the task was stored, and no tool starts before that.
+    return this.execute(order, onEvent);
   }
 
   async submit(order: Order): Promise<Run> {
@@ -96,31 +103,28 @@ export class Intake {
     const { task, whenBusy, signal, hasIdempotencyKey } = order;
     const { seed, key } = await addresses.seed(task.user, task.session, sessionId);
 
-    let accepted = false;
+    let stored: Promise<void> | undefined;
     if (mayDrive) {
       const lease = await leases.hold(seed, (session) => {
         const isEarlier = session.state.run?.task.runId === task.runId;
         if (isEarlier || session.hasLetters || isBusy(session.state)) return;
-        accepted = true;
         session.indexes.expectNew(task.runId);
         session.deliver({ type: 'task', task });
         if (signal?.aborted) session.deliver({ type: 'cancel', runId: task.runId });
+        stored = session.committed();
       });
+      if (stored && !hasIdempotencyKey) return { sessionId, lease, stored };
       // The key may have been used at the same moment in another session, and only the commit tells.
       if (
-        accepted &&
-        (!hasIdempotencyKey ||
-          (await lease?.session.committed().then(
-            () => true,
-            () => false,
-          )))
-      ) {
+        await stored?.then(
+          () => true,
+          () => false,
+        )
+      )
         return { sessionId, lease };
-      }
     }
 
-    const isRejected =
-      whenBusy === 'reject' && !accepted && (mayDrive || (await this.#hasRunUnderWay(sessionId, seed)));
+    const isRejected = whenBusy === 'reject' && !stored && (mayDrive || (await this.#hasRunUnderWay(sessionId, seed)));
     const letter = { type: 'task', task, interrupts: whenBusy === 'interrupt' } as const;
     const newRun = runRow(key, task, unstartedView(task));
     const position = isRejected
