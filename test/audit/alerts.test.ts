@@ -131,10 +131,11 @@ test('call flooding alerts once, however often the run is slowed', async () => {
 });
 
 test.each([
-  ['just under four times as slow', 390, 5, []],
-  ['four times as slow', 400, 5, ['tool_slow']],
-  ['slow under many calls', 400, 40, ['tool_slow', 'tool_flooded']],
-])('a tool that is %s', async (_, slowMs, burst, expected) => {
+  ['just under four times as slow', 390, 5, 5, []],
+  ['four times as slow', 400, 5, 5, ['tool_slow']],
+  ['slow under many calls', 400, 5, 40, ['tool_slow', 'tool_flooded']],
+  ['slow on a node that is too new to know how often it is called', 400, 0, 40, ['tool_slow']],
+])('a tool that is %s', async (_, slowMs, minutes, burst, expected) => {
   const clock = new TestClock();
   let tookMs = 100;
   const { harness, logged } = await openDesk(':memory:', {
@@ -143,7 +144,7 @@ test.each([
   });
   const call = (count) =>
     clock.until(Promise.all(Array.from({ length: count }, () => harness.execute({ input: 'Hi' }))));
-  for (let minute = 0; minute < 5; minute++) await call(5).then(() => clock.advance(MINUTE_MS));
+  for (let minute = 0; minute < minutes; minute++) await call(5).then(() => clock.advance(MINUTE_MS));
   await call(burst);
   tookMs = slowMs;
   await call(3);

@@ -60,7 +60,8 @@ export class LatencyWatch {
     const report = { nowMs, usualMs, perMinute, usualPerMinute };
     const alert = { level: 'warn', alert: true, subject, report } as const;
     this.#log({ ...alert, code: 'tool_slow', message: `${subject} takes ${nowMs} ms, and usually ${usualMs} ms.` });
-    if (perMinute < Math.max(FLOOD.leastPerMinute, FLOOD.timesUsual * usualPerMinute)) return;
+    // A new node does not know yet what is usual.
+    if (earlier.length === 0 || perMinute < Math.max(FLOOD.leastPerMinute, FLOOD.timesUsual * usualPerMinute)) return;
     const message = `${subject} is slow and was called ${perMinute} times in a minute, against a usual ${usualPerMinute}.`;
     this.#log({ ...alert, code: 'tool_flooded', message });
   }
