@@ -36,7 +36,7 @@ export class BrokenChain extends Error {
  * A batch ends at `pauseSeq`, for a reader who is likely to stop there.
  */
 export async function* walkChain(
-  store: Store,
+  store: Pick<Store, 'readRecords'>,
   key: KeyObject,
   session: string,
   from: Head,

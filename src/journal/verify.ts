@@ -17,12 +17,13 @@ export type Verification = {
   problems: AuditProblem[];
 };
 
-type Evidence = {
-  /** By journal, the records that checkpoints say it has. */
+/** What is known of one page of journals, beside their chains. */
+export type Evidence = {
+  /** By journal, the records that checkpoints say it has. Also for those that the page lacks. */
   marks?: ReadonlyMap<string, readonly Mark[]>;
-  /** Is told of each page of journals before they are inspected. */
-  prepare?(page: readonly SessionRow[]): Promise<void>;
-  /** For what lies beside the chain. It is given each verified record, and throws `store_corrupt`. */
+  /** All the records of the journals that have been read ahead. */
+  records?: ReadonlyMap<SessionRow, JournalRecord[]>;
+  /** It is given each verified record, and throws `store_corrupt`. */
   inspect?(row: SessionRow): Promise<{ add(record: JournalRecord): void; finish(): Promise<void> }>;
 };
 
@@ -41,9 +42,13 @@ export const hasMoved = (row: SessionRow, now: SessionRow | undefined): boolean 
 
 async function findProblem({ store, keyring }: Journal, row: SessionRow, evidence: Evidence) {
   const pending = (evidence.marks?.get(row.id) ?? []).toSorted((a, b) => b[1] - a[1]);
+  const ahead = evidence.records?.get(row);
+  const source = ahead
+    ? { readRecords: async (_: string, from: number, most: number) => ahead.slice(from, from + most) }
+    : store;
   try {
     const inspection = await evidence.inspect?.(row);
-    for await (const records of walkChain(store, keyring.chainKey, row.id, EMPTY_HEAD, row)) {
+    for await (const records of walkChain(source, keyring.chainKey, row.id, EMPTY_HEAD, row)) {
       for (const record of records) {
         const { seq, mac } = record;
         while (pending.at(-1)?.[1] === seq)
@@ -61,16 +66,18 @@ async function findProblem({ store, keyring }: Journal, row: SessionRow, evidenc
   return undefined;
 }
 
-/** Walks every chain and names the first bad record of each. */
-export async function verifyChains(journal: Journal, evidence: Evidence = {}): Promise<Verification> {
+/** Walks every chain and names the first bad record of each. A page follows the id `after`, and the last is empty. */
+export async function verifyChains(
+  journal: Journal,
+  evidenceFor?: (page: readonly SessionRow[], after: string) => Promise<Evidence>,
+): Promise<Verification> {
   const { store } = journal;
   const found: Verification = { ok: true, sessions: 0, records: 0, uncovered: 0, problems: [] };
-  const unseen = new Set(evidence.marks?.keys());
 
-  async function check(row: SessionRow): Promise<void> {
+  async function check(row: SessionRow, evidence: Evidence, unseen: Set<string>): Promise<void> {
     const problem = await findProblem(journal, row, evidence);
     const now = problem && (await store.readSession(row.id));
-    if (problem && hasMoved(row, now)) return now && check(now);
+    if (problem && hasMoved(row, now)) return now && check(now, evidence, unseen);
     if (problem) found.problems.push(problem);
     unseen.delete(row.id);
     found.sessions++;
@@ -79,15 +86,17 @@ export async function verifyChains(journal: Journal, evidence: Evidence = {}): P
     found.uncovered += Math.max(0, row.seq - covered);
   }
 
+  let after = '';
   for await (const rows of scanJournals(journal)) {
-    await evidence.prepare?.(rows);
-    const queue = rows.values();
+    const evidence = (await evidenceFor?.(rows, after)) ?? {};
+    const [queue, unseen] = [rows.values(), new Set(evidence.marks?.keys())];
     const checkQueue = async (): Promise<void> => {
-      for (const row of queue) await check(row);
+      for (const row of queue) await check(row, evidence, unseen);
     };
     await Promise.all(Array.from({ length: SESSIONS_AT_ONCE }, checkQueue));
+    for (const id of unseen) found.problems.push(badRecord(id, 1, 'is missing, and so is the whole session'));
+    after = rows.at(-1)?.id ?? after;
   }
-  for (const id of unseen) found.problems.push(badRecord(id, 1, 'is missing, and so is the whole session'));
   return { ...found, ok: found.problems.length === 0 };
 }
 

@@ -15,8 +15,8 @@ import { parseJson } from '../json.ts';
 import type { Database } from './database.ts';
 import { type Sql, sql } from './sql.ts';
 
-const MOST_HEADS = 5000;
-const CHECKPOINTS_PER_READ = 100;
+export const MOST_HEADS = 5000;
+const CHECKPOINTS_PER_READ = 20;
 
 /** `checkpoint` is there if the row is as it was signed. */
 type Link = { number: number; checkpoint?: Checkpoint };
@@ -67,14 +67,12 @@ export class Checkpoints {
     return (await this.#last())?.checkpoint ?? NOTHING_EXPIRED;
   }
 
-  /** What the checkpoints say of each journal, and what is wrong with them or against those `kept` elsewhere. */
-  async read(kept: readonly unknown[] = []): Promise<{ marks: Map<string, Mark[]>; problems: AuditProblem[] }> {
+  /** Gives `take` each mark. Returns what is wrong with the checkpoints, or against those `kept` elsewhere. */
+  async read(take: (mark: Mark) => void, kept: readonly unknown[] = []): Promise<AuditProblem[]> {
     const { firstKept, expiredBeforeMs } = await this.expiry();
-    const marks = new Map<string, Mark[]>();
     const problems: AuditProblem[] = [];
     const note = ({ heads }: Checkpoint): void => {
-      for (const mark of heads)
-        if (mark[3] >= expiredBeforeMs && !marks.get(mark[0])?.push(mark)) marks.set(mark[0], [mark]);
+      for (const mark of heads) if (mark[3] >= expiredBeforeMs) take(mark);
     };
 
     const unmatched = new Map<string, number>();
@@ -101,7 +99,7 @@ export class Checkpoints {
     }
     for (const number of unmatched.values())
       problems.push(bad(number, 'was given, and is not in the store: the store was rolled back'));
-    return { marks, problems };
+    return problems;
   }
 
   async #append(heads: Mark[], expiry: Expiry): Promise<Checkpoint> {

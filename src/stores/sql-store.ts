@@ -48,6 +48,16 @@ const takeTurn = (session: string, priority: number): Sql => sql`
       UNION ALL SELECT min(turn) FROM longrein_sessions WHERE priority = ${priority} AND ${QUEUED}) AS turns)
   WHERE id = ${session} AND holder IS NULL AND (turn IS NULL OR priority < ${priority})`;
 
+/** `rest` is what follows a record's own columns: any further ones, and `FROM`. */
+export async function selectRecords<More>(database: Database, rest: Sql): Promise<(JournalRecord & More)[]> {
+  // The chain covers the time, and a server with `extra_float_digits = 0` would send a float without its last digit.
+  const records = await database.query<JournalRecord & More>(
+    sql`SELECT seq, CAST(round(at * 1000) AS bigint) AS "atMs", kind, mac, digest, payload ${rest}`,
+  );
+  for (const record of records) record.atMs /= 1000;
+  return records;
+}
+
 /** The store, in the SQL that SQLite and PostgreSQL share. */
 export class SqlStore implements Store {
   /** For features that keep tables of their own. */
@@ -150,13 +160,9 @@ export class SqlStore implements Store {
     return this.database.append(appends);
   }
 
-  async readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]> {
-    // The chain covers the time, and a server with `extra_float_digits = 0` would send a float without its last digit.
-    const records = await this.database.query<JournalRecord>(sql`
-      SELECT seq, CAST(round(at * 1000) AS bigint) AS "atMs", kind, mac, digest, payload FROM longrein_records
-      WHERE session = ${session} AND seq > ${afterSeq} ORDER BY seq LIMIT ${limit}`);
-    for (const record of records) record.atMs /= 1000;
-    return records;
+  readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]> {
+    const which = sql`FROM longrein_records WHERE session = ${session} AND seq > ${afterSeq} ORDER BY seq LIMIT ${limit}`;
+    return selectRecords(this.database, which);
   }
 
   readSnapshot(session: string, version: string): Promise<Snapshot | undefined> {

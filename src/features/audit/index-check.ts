@@ -8,6 +8,7 @@ import type { JournalEvent } from '../../runtime/events.ts';
 import { runPlace, waitPlace } from '../../runtime/indexes.ts';
 import { Reindexer } from '../../runtime/reindexer.ts';
 import type { Run } from '../../runtime/run.ts';
+import { selectRecords } from '../../stores/sql-store.ts';
 import { type Sql, sql } from '../../stores/sql.ts';
 import type { Host } from '../feature.ts';
 import { findLostArtifact, namedArtifacts } from './artifact-check.ts';
@@ -27,11 +28,23 @@ function readRows({ database }: Host, sessions: Sql): Promise<Row[]> {
     UNION ALL SELECT ${columns}, NULL, NULL, NULL, kind, run_id FROM longrein_sessions AS s JOIN longrein_waits ${joined}`);
 }
 
-/** The rows of a page's short sessions. They hold only for the session's row as the page has it. */
-export async function readAhead(host: Host, page: readonly SessionRow[]): Promise<Map<SessionRow, Row[]>> {
-  const inPage = sql`s.id BETWEEN ${page[0]?.id ?? ''} AND ${page.at(-1)?.id ?? ''} AND s.seq <= ${SHORT_SESSION}`;
-  const found = Map.groupBy(await readRows(host, inPage), ({ foundBy }) => foundBy);
-  return new Map(page.filter(({ seq }) => seq <= SHORT_SESSION).map((row) => [row, found.get(row.id) ?? []]));
+/** The rows and records of a page's short sessions. They hold only for the session's row as the page has it. */
+export async function readAhead(host: Host, page: readonly SessionRow[]) {
+  const range = sql`BETWEEN ${page[0]?.id ?? ''} AND ${page.at(-1)?.id ?? ''}`;
+  const isShort = sql`s.id ${range} AND s.seq <= ${SHORT_SESSION}`;
+  const [rows, records] = await Promise.all([
+    readRows(host, isShort),
+    selectRecords<{ foundBy: string }>(
+      host.database,
+      sql`, session AS "foundBy" FROM longrein_records
+        WHERE session IN (SELECT id FROM longrein_sessions AS s WHERE ${isShort}) AND seq > 0 ORDER BY session, seq`,
+    ),
+  ]);
+  function bySession<Item extends { foundBy: string }>(items: Item[]): Map<SessionRow, Item[]> {
+    const found = Map.groupBy(items, ({ foundBy }) => foundBy);
+    return new Map(page.filter(({ seq }) => seq <= SHORT_SESSION).map((row) => [row, found.get(row.id) ?? []]));
+  }
+  return { rows: bySession(rows), records: bySession(records) };
 }
 
 /** Checks one session's runs and waits, and that its artifacts are there. */

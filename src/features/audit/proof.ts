@@ -3,7 +3,9 @@ import { type Checkpoint, type Mark, shortHead } from '../../journal/checkpoint.
 import { corrupt } from '../../journal/keyring.ts';
 import { type JournalRecord, NO_KEY, type SessionRow } from '../../journal/store.ts';
 import { TRAIL } from '../../journal/trails.ts';
-import { badRecord, scanJournals, type Verification, verifyChains } from '../../journal/verify.ts';
+import { type AuditProblem, badRecord, scanJournals, type Verification, verifyChains } from '../../journal/verify.ts';
+import { MOST_HEADS } from '../../stores/checkpoints.ts';
+import type { MarkIndex } from '../../stores/mark-index.ts';
 import { strayIndexRows, strayRecords } from '../../stores/strays.ts';
 import type { Host } from '../feature.ts';
 import { changedArtifacts } from './artifact-check.ts';
@@ -26,7 +28,7 @@ async function checkOwner(host: Host, row: SessionRow): Promise<void> {
   }
 }
 
-async function inspect(host: Host, row: SessionRow, ahead: Awaited<ReturnType<typeof readAhead>>) {
+async function inspect(host: Host, row: SessionRow, ahead: Awaited<ReturnType<typeof readAhead>>['rows']) {
   // What is wrong with the key is for `checkOwner` to say, once the chain has been walked.
   const key = await host.journal.keyring.keyById(row.keyId).catch((error: unknown) => {
     if (codeOf(error) !== 'user_erased' && codeOf(error) !== 'store_corrupt') throw error;
@@ -38,20 +40,24 @@ async function inspect(host: Host, row: SessionRow, ahead: Awaited<ReturnType<ty
   };
 }
 
+async function withMarkIndex<T>(work: (marks: MarkIndex) => Promise<T>): Promise<T> {
+  const marks = new (await import('../../stores/mark-index.ts')).MarkIndex();
+  return work(marks).finally(() => marks.close());
+}
+
 export async function verify(host: Host, witness: Witness, kept: readonly unknown[]): Promise<Verification> {
   const { checkpoints } = witness;
   // A store that takes no writes can still be checked.
   await witness.flushOrLog();
   const expiry = await checkpoints.expiry();
-  // Read before the journals, which can then only be further on.
-  const { marks, problems } = await checkpoints.read(kept);
-  let ahead = await readAhead(host, []);
-  const chains = await verifyChains(host.runtime.services.journal, {
-    marks,
-    async prepare(page) {
-      ahead = await readAhead(host, page);
-    },
-    inspect: (row) => inspect(host, row, ahead),
+  const problems: AuditProblem[] = [];
+  const chains = await withMarkIndex(async (marks) => {
+    // Read before the journals, which can then only be further on.
+    for (const problem of await checkpoints.read(marks.add, kept)) problems.push(problem);
+    return verifyChains(host.journal, async (page, after) => {
+      const { rows, records } = await readAhead(host, page);
+      return { marks: marks.between(after, page.at(-1)?.id), records, inspect: (row) => inspect(host, row, rows) };
+    });
   });
   const named = new Set(chains.problems.map(({ session }) => session));
   for await (const { session, seq } of strayRecords(host.database))
@@ -67,13 +73,19 @@ export async function verify(host: Host, witness: Witness, kept: readonly unknow
 /** Covers every journal, also those whose process died before its own checkpoint. */
 export async function checkpoint({ runtime }: Host, witness: Witness): Promise<Checkpoint> {
   await witness.flush();
-  const { marks } = await witness.checkpoints.read();
-  const heads: Mark[] = [];
-  for await (const rows of scanJournals(runtime.services.journal)) {
-    for (const { id, seq, head, updatedAtMs } of rows) {
-      if (seq > 0 && !marks.get(id)?.some((mark) => mark[1] >= seq))
-        heads.push([id, seq, shortHead(head), Math.floor(updatedAtMs)]);
+  const { checkpoints } = witness;
+  return withMarkIndex(async (index) => {
+    await checkpoints.read(index.add);
+    const heads: Mark[] = [];
+    let after = '';
+    for await (const rows of scanJournals(runtime.services.journal)) {
+      const marks = index.between(after, (after = rows.at(-1)?.id ?? after));
+      for (const { id, seq, head, updatedAtMs } of rows) {
+        if (seq > 0 && !marks.get(id)?.some((mark) => mark[1] >= seq))
+          heads.push([id, seq, shortHead(head), Math.floor(updatedAtMs)]);
+      }
+      if (heads.length > MOST_HEADS) await checkpoints.add(heads.splice(0, MOST_HEADS));
     }
-  }
-  return witness.checkpoints.add(heads);
+    return checkpoints.add(heads);
+  });
 }
