@@ -33,6 +33,8 @@ export interface Deployment {
   revision?: string;
   /** How often a node looks at its config folder, if it does. */
   reloadMs?: number;
+  /** On such a node: whether the folder now holds another revision, which may yet be refused. */
+  isSuperseded?: () => Promise<boolean>;
   routes: ReadonlyMap<string, Route>;
   tools: ToolCatalog;
   agents: ReadonlyMap<string, Agent>;

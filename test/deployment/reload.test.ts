@@ -144,6 +144,35 @@ describe('a node that follows its config folder', { timeout: 120_000 }, () => {
     expect(audit.match(/config\.reload.*"done"/g)).toHaveLength(1);
   });
 
+  test('takes no prompt from a refused revision, and takes a prompt alone with no reload', async () => {
+    const { release, write, serve } = site();
+    const version = (text: string, more = '') => ({
+      'longrein.config.ts': config({ more: `prompts: { folder: 'prompts' }, ${more}` })
+        .replace("instructions: 'Help.'", "prompt: 'clerk'")
+        .replace(
+          'async ({ messages }) => {',
+          'async ({ messages, ...rest }) => { return JSON.stringify([rest, messages]).match(/(?:Rule|Task) \\w+/g).join();',
+        ),
+      'prompts/global.md': `Rule ${text}`,
+      'prompts/clerk.md': `Task ${text}`,
+    });
+    release('one', version('one'));
+    const { run, said } = await serve();
+    const expectText = (text: string) =>
+      vi.waitFor(async () => expect(await run('hello')).toMatchObject({ text }), PATIENT);
+    await expectText('Rule one,Task one');
+
+    release('two', version('two', 'limts: {}'));
+    await said('config_refused');
+    await sleep(300);
+    expect(await run('hello')).toMatchObject({ text: 'Rule one,Task one' });
+    release('three', version('three'));
+    await expectText('Rule three,Task three');
+    write({ 'prompts/global.md': 'Rule four', 'prompts/clerk.md': 'Task four' });
+    await expectText('Rule four,Task four');
+    await said('is in use');
+  });
+
   test('as a worker, takes nothing of a checkout until it has landed, and ignores what tools write', async () => {
     const { write, node, path, revision, startNode } = site();
     const worker = node('worker');

@@ -83,7 +83,7 @@ class Follower {
     const earlier = this.current;
     const before = earlier.host.deployment;
     forgetModules(look.folder);
-    const deployment = followed(atRevision(await deploy(this.#config), await revisionOf(look)));
+    const deployment = await followed(await deploy(this.#config), this.#config, look);
     try {
       if (deployment.store !== before.store || storeBehind(deployment) !== this.#store) {
         const hint =
@@ -141,9 +141,13 @@ class Follower {
   }
 }
 
-/** Tool files in the folder then come with their revision, and not one by one. */
-function followed(deployment: Deployment): Deployment {
-  if (deployment.reloadMs !== undefined) deployment.tools.unwatch(deployment.source.folder);
+/** Tool files in the folder then come with their revision and not one by one, as do prompts that change with it. */
+async function followed(deployment: Deployment, config: string, look: Look): Promise<Deployment> {
+  atRevision(deployment, await revisionOf(look));
+  if (deployment.reloadMs === undefined) return deployment;
+  deployment.tools.unwatch(deployment.source.folder);
+  deployment.isSuperseded = async () =>
+    isBeingCheckedOut(look.folder) || (await lookAt(config).catch(() => undefined))?.stamp !== look.stamp;
   return deployment;
 }
 
@@ -155,7 +159,7 @@ export async function runNode(options: CommonOptions, duty: Duty, started?: (fir
   // Before the config is read, so that a change during the start is seen as one.
   const look = await lookAt(config).catch((error: unknown) => void (unreadable = error));
   const deployment = await deploy(config);
-  if (look) followed(atRevision(deployment, await revisionOf(look)));
+  if (look) await followed(deployment, config, look);
 
   const stop = new AbortController();
   process.on('SIGTERM', () => stop.abort());

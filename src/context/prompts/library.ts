@@ -17,7 +17,14 @@ export type PromptSources = {
   inline: ReadonlyMap<string, string>;
 };
 
-type Given = { store: PromptStore; clock: Clock; log: Log; changed(name: string, release: Release): Promise<void> };
+type Given = {
+  store: PromptStore;
+  clock: Clock;
+  log: Log;
+  changed(name: string, release: Release): Promise<void>;
+  /** While this is so, a changed file belongs to another config, and is left alone. */
+  isSuperseded?(): Promise<boolean | undefined>;
+};
 
 export const GLOBAL = 'global';
 
@@ -69,7 +76,10 @@ export class PromptLibrary {
     if (file === undefined || this.#isFresh(this.#global)) return this.#global.text;
     const lastGood = this.#global.text;
     const text = readGlobalFile(file).then(
-      (read) => (this.#faults.delete(GLOBAL), read),
+      async (read) => {
+        this.#faults.delete(GLOBAL);
+        return read !== (await lastGood) && (await this.#given.isSuperseded?.()) ? lastGood : read;
+      },
       (error: unknown) => (this.#alertOnce(GLOBAL, messageOf(error)), lastGood),
     );
     this.#global = { atMs: this.#given.clock.nowMs(), text };
@@ -88,6 +98,7 @@ export class PromptLibrary {
     const fileDigest = digestValue(written);
     // A node whose own file has not changed must not undo what a newer node has published.
     if (this.#digests.get(name) === fileDigest) return;
+    if ((await this.#given.isSuperseded?.()) && (await this.store.read(name)).release) return;
     const version = await this.newVersion(written.text, 'config');
     const changed = await this.store.change(name, (release) =>
       release?.fileDigest === fileDigest ? undefined : { ...publish(release, version, written.share), fileDigest },

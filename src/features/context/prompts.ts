@@ -81,6 +81,7 @@ export function openLibrary(host: Host, sources: PromptSources): PromptLibrary {
     store,
     clock,
     log,
+    isSuperseded: async () => host.deployment.isSuperseded?.(),
     changed: (name, release) => recordChange(host, 'system', name, release),
   });
 }
