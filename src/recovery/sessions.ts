@@ -6,6 +6,7 @@ import { restoreReview } from '../runtime/restored.ts';
 import { RunScope } from '../runtime/scope.ts';
 import { Session } from '../runtime/session.ts';
 import { openRun } from '../runtime/state.ts';
+import { rejoinChildren } from '../runtime/wind-back.ts';
 import { sql } from '../stores/sql.ts';
 
 const SESSIONS_AT_ONCE = 100;
@@ -46,6 +47,8 @@ function hold({ runtime }: Host, session: Session, backupAt: string): boolean {
   const run = openRun(state);
   // One that is being cancelled starts nothing more.
   if (!run || run.halt) return false;
+  // A child's report may have been lost with the store, so the run looks at its children again when it goes on.
+  rejoinChildren(session);
   const review = restoreReview(state, run);
   if (review) new RunScope(runtime.services, session, run).openWait(review);
   if (run.status !== 'waiting') session.append({ type: 'run.paused' });

@@ -9,14 +9,19 @@ function mayNeedUndoing({ stepResults }: RunState, key: string): boolean {
   return !result || !isFailure(result) || result.outcome === 'unrecordable';
 }
 
+/** Ends the waits for children, so that each call looks at its child again. */
+export function rejoinChildren(session: Session): void {
+  for (const { id: waitId, runId } of [...session.state.waits.values()].filter(({ kind }) => kind === 'child'))
+    session.append({ type: 'wait.closed', runId, waitId, verdict: { action: 'retry', by: 'child' } });
+}
+
 /** Returns whether the run goes on, in place of this ending. */
 export function windsBack(session: Session, run: RunState, ending: Ending): boolean {
-  const { flow, waits } = session.state;
+  const { flow } = session.state;
   if (ending !== run.halt || ending.status !== 'cancelled' || !ending.error) return false;
   if (isHeldBack(run) || !flow.undoable?.some((key) => mayNeedUndoing(run, key))) return false;
   session.append({ type: 'workflow.unwinding', error: ending.error, cancelled: true });
   // Each such call then joins its child, which has been sent the cancellation.
-  for (const { id: waitId, runId } of [...waits.values()].filter(({ kind }) => kind === 'child'))
-    session.append({ type: 'wait.closed', runId, waitId, verdict: { action: 'retry', by: 'child' } });
+  rejoinChildren(session);
   return true;
 }

@@ -6,6 +6,7 @@ import { deploy } from '../../src/harness.ts';
 import { restore } from '../../src/recovery/restore.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { ANA, BOB, openSql } from '../audit/support.ts';
+import { team } from '../recovery/team.ts';
 import { project } from '../support/cli.ts';
 import { calling, openTestHarness, OPERATOR, testTool } from '../support/harness.ts';
 import { newSqlite, onEachStore, tempFolder, TEST_KEY } from '../support/stores.ts';
@@ -186,6 +187,28 @@ export function rebuilding(broker) {
       const kept =
         "SELECT seq FROM longrein_records WHERE payload IS NOT NULL AND session IN (SELECT id FROM longrein_sessions WHERE key_id = '')";
       expect([await rowsOf(target, kept), await harness.sessions.list({ user: ANA })]).toEqual([[], []]);
+    });
+
+    test("a parent goes on although its child's report never reached the topic", async () => {
+      const { store, backup, live, rebuild } = await site(newSqlite);
+      const { config, refund } = team();
+      const parent = await live((harness) => harness.execute({ agent: 'front', input: 'Hi', user: ANA }), config);
+      await live(async (harness) => {
+        await harness.store.backup(backup);
+        const { id } = (await harness.sessions.list()).find(({ session }) => session === parent.session);
+        // The publisher now takes the parent's journal for sent.
+        await (
+          await openSql(store)
+        )('UPDATE longrein_export_marks SET seq = 1000 WHERE session = ?', id);
+        await harness.decide(parent.waits[0].id, { action: 'approve', ...OPERATOR });
+      }, config);
+
+      const { harness } = await rebuild({}, config);
+      const [review] = await harness.waits.list({ kind: 'review' });
+      await harness.decide(review.id, { action: 'approve', ...OPERATOR });
+      await harness.work({ until: 'idle' });
+      expect(await harness.runs.get(parent.id)).toMatchObject({ status: 'completed', text: 'Told.' });
+      expect(refund).toHaveBeenCalledTimes(1);
     });
 
     test('the command says when the topic no longer reaches back to the backup, and can do without it', async () => {

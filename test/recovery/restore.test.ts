@@ -14,6 +14,7 @@ import { project } from '../support/cli.ts';
 import { openTestHarness, OPERATOR } from '../support/harness.ts';
 import { freePort } from '../support/ports.ts';
 import { describeWithPostgres, newPostgres, newSqlite, onEachStore, tempFolder } from '../support/stores.ts';
+import { team } from './team.ts';
 
 const APPROVE = { action: 'approve', ...OPERATOR };
 const later = (ms: number) => ({ ...systemClock, nowMs: () => systemClock.nowMs() + ms });
@@ -110,6 +111,34 @@ onEachStore('a restore', (newStore) => {
     expect((await restored.execute({ input: 'charge', user: BOB })).status).toBe('completed');
   });
 
+  test.each([
+    ['parent', 'approve', 'completed', 1],
+    ['child', 'approve', 'completed', 1],
+    ['parent', 'deny', 'cancelled', 0],
+  ])('holds a parent and its child each, with the %s first to get "%s"', async (first, action, status, writes) => {
+    const { config, refund } = team();
+    const { open, file, restoreTo } = site(config);
+    const harness = await open(await newStore());
+    const parent = await harness.execute({ agent: 'front', input: 'Hi', user: ANN });
+    await harness.store.backup(file);
+    const target = await newStore();
+    expect(await restoreTo(target)).toMatchObject({ held: 2 });
+    const restored = await open(target);
+    await restored.decide(parent.waits[0].id, APPROVE);
+    await restored.work({ until: 'idle' });
+    expect(refund).not.toHaveBeenCalled();
+
+    const isFirst = ({ runId }) => (runId === parent.id) === (first === 'parent');
+    await restored.decide((await restored.waits.list({ kind: 'review' })).find(isFirst).id, { action, ...OPERATOR });
+    await restored.work({ until: 'idle' });
+    expect(refund).toHaveBeenCalledTimes(Number(first === 'child'));
+    for (const { id } of await restored.waits.list({ kind: 'review' })) await restored.decide(id, APPROVE);
+    await restored.work({ until: 'idle' });
+    expect(await restored.runs.list()).toMatchObject([{ status }, { status }]);
+    expect(refund).toHaveBeenCalledTimes(writes);
+    expect((await restored.audit.verify()).problems).toEqual([]);
+  });
+
   test('holds a stopped run that is resumed, and fires no schedule for the time since the backup', async () => {
     const schedules = { nightly: { cron: '0 3 * * *', timezone: 'UTC', task: { agent: 'clerk', input: 'charge' } } };
     const { open, file, restoreTo, written } = site({ schedules });
@@ -204,7 +233,7 @@ onEachStore('a restore', (newStore) => {
 });
 
 describe('a backup', () => {
-  test('that was cut or changed anywhere is refused, and leaves the target empty', async () => {
+  test('that was cut or changed anywhere is refused, and leaves the target empty and closed', async () => {
     const { open, file, restoreTo } = site();
     const harness = await open(await newSqlite());
     await harness.execute({ input: 'invoice' });
@@ -226,7 +255,7 @@ describe('a backup', () => {
         code: expect.stringMatching(/backup_corrupt|wrong_key/),
       });
     }
-    expect(await contents(target)).toEqual([]);
+    expect(await contents(target)).toEqual([expect.stringContaining('copy-unfinished')]);
 
     writeFileSync(file, whole);
     const changes = { key: randomBytes(32).toString('base64') };
