@@ -7,6 +7,8 @@ import { defineFeature } from './feature.ts';
 export type KafkaSettings = Cluster & {
   /** For the masked audit records. `longrein.audit` by default. */
   topic: string;
+  /** Adds users' ids, sessions' names and all reasons, which no erasure can then take back. */
+  identities?: boolean;
   /** Adds each call's arguments, masked. */
   arguments?: boolean;
   /** For the journal itself, encrypted. With it, a restore can go on from where the backup ends. */
@@ -65,6 +67,7 @@ const settings = z
   .strictObject({
     brokers,
     topic: topic.default('longrein.audit'),
+    identities: field.flag.optional(),
     arguments: field.flag.optional(),
     sealedTopic: topic.optional(),
     partitions: field.count.optional(),

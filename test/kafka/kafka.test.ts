@@ -8,6 +8,7 @@ import { describeWith } from '../support/needs.ts';
 import { connecting, secureListeners } from './connect.ts';
 import { publishing } from './publish.ts';
 import { rebuilding } from './rebuild.ts';
+import { together } from './together.ts';
 
 vi.setConfig({ testTimeout: 240_000, hookTimeout: 240_000 });
 
@@ -26,5 +27,6 @@ describeWith('Kafka', KAFKA_JARS, 'Kafka', () => {
 
   connecting(broker);
   rebuilding(broker);
+  together(broker);
   publishing(broker);
 });

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
+import * as z from 'zod';
 import { systemClock } from '../../src/clock.ts';
 import { ANA, BOB, openDesk, openSql, recordsOf } from '../audit/support.ts';
 import { byStep, calling, openAgent, testTool } from '../support/harness.ts';
@@ -77,6 +78,35 @@ export function publishing(broker) {
       expect(audit).not.toMatch(/confidential|4111 1111/);
       expect(audit.includes('order-77 ***1111')).toBe(withArguments);
       expect(await textOf(kafka.sealedTopic)).not.toMatch(/confidential|4111 1111|order-77|"ana"/);
+    }
+  });
+
+  test('the audit topic, which no erasure reaches, names a user only on request', async () => {
+    const user = { id: 'ana@example.org', tenant: 'acme' };
+    for (const identities of [undefined, true]) {
+      const kafka = newTopics(broker, { identities });
+      const inputSchema = z.strictObject({});
+      const script = byStep(calling(['pay', { 'Ana Lopez': 1 }]), 'Done.');
+      const tools = [testTool('pay', 'write', undefined, { inputSchema })];
+      const { harness } = await openAgent(script, { kafka, tools });
+      await harness.execute({ input: 'Hi', user, session: 'divorce' });
+      await harness.memory.add({ user, id: 'diabetes', text: 'Has it.' });
+      await expect(harness.as(user).runs.get('Elm Street')).rejects.toThrow();
+      await harness.work({ until: 'idle' });
+      await harness.sessions.delete('divorce', { user });
+      await harness.work({ until: 'idle' });
+      await harness.erase(user);
+      await harness.close();
+
+      const records = await broker.records(kafka.topic);
+      const told = [user.id, 'divorce', 'Ana Lopez', 'diabetes', 'Elm Street'];
+      expect(told.filter((it) => JSON.stringify(records).includes(it))).toEqual(identities ? told : []);
+      const { object: pseudonym } = records.find(({ action }) => action === 'user.erase');
+      expect(records.find(({ action }) => action === 'tool.call')).toMatchObject({
+        who: { id: identities ? user.id : pseudonym, tenant: 'acme' },
+        object: 'pay',
+        verdict: 'invalid',
+      });
     }
   });
 

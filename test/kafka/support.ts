@@ -13,7 +13,16 @@ export async function administer({ brokers }, work) {
   return work(admin).finally(() => admin.close());
 }
 
-const byJournal = (records) => Object.groupBy(records, ({ id }) => id.split('/')[0]);
+/** Without the fields that only `identities` gives as they are. */
+const byJournal = (records) =>
+  Object.groupBy(
+    records.map(({ who, session: _, reason: _why, object, ...rest }) => ({
+      ...rest,
+      tenant: who.tenant,
+      object: rest.via && object,
+    })),
+    ({ id }) => id.split('/')[0],
+  );
 
 export const withoutRepeats = (records) => [...Map.groupBy(records, ({ id }) => id).values()].map(([first]) => first);
 

@@ -86,6 +86,11 @@ export class AuditReader {
     this.#views.clear();
   }
 
+  /** What it gave of these journals was not delivered, so their damage is still to be reported. */
+  takeBack(rows: readonly Unread[]): void {
+    for (const { id } of rows) this.#reported.delete(id);
+  }
+
   async read(row: Unread): Promise<{ records: AuditRecord[]; isRead: boolean }> {
     const host = this.#host;
     const known = this.#views.get(row.id);

@@ -8,7 +8,7 @@ import { sealedFeed } from './sealed-feed.ts';
 /** Each topic has marks of its own, so that trouble with one does not hold the other up. */
 export function startPublishers(host: Host, settings: KafkaSettings): Publisher[] {
   const { journal } = host;
-  const publishers = [new Publisher(host, new TopicWriter(settings, settings.topic), auditFeed(settings.arguments))];
+  const publishers = [new Publisher(host, new TopicWriter(settings, settings.topic), auditFeed(settings))];
   if (settings.sealedTopic)
     publishers.push(new Publisher(host, new TopicWriter(settings, settings.sealedTopic), sealedFeed));
   const { onRecord } = journal;
