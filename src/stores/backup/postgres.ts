@@ -56,7 +56,9 @@ export async function postgresCopier(url: string): Promise<Copier> {
         socket.resume();
       }
     },
-    run: async (statement) => void (await client.query(statement).catch(fail)),
+    async run(statement) {
+      await client.query(statement).catch(fail);
+    },
     async insert(into, rows) {
       let count = 0;
       const tuples = rows.map((row) => `(${row.map(() => `$${++count}`).join()})`);
