@@ -23,5 +23,6 @@ def test_a_cell_that_would_spoil_the_totals_is_refused(
     shutil.copytree(EXAMPLES / "sales-report/data", tmp_path, dirs_exist_ok=True)
     (tmp_path / file).write_text((tmp_path / file).read_text().replace(good, bad))
     monkeypatch.setenv("SALES_DATA", str(tmp_path))
-    with pytest.raises(ToolError, match=f"{file} has"):
+    monkeypatch.syspath_prepend(EXAMPLES / "python-analyst")
+    with pytest.raises(ToolError, match=rf"{file}:\d+, "):
         runpy.run_path(str(EXAMPLES / "python-analyst/tools.py"))["weekly_sales"]()

@@ -10,7 +10,16 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
 from longrein.client import ApiError, Artifact, AsyncClient, Client, Memory, Run, Task, Wait
-from longrein.client.models import Action, RunStatus, WaitKind
+from longrein.client.models import (
+    Action,
+    MemoryFilter,
+    MemoryPage,
+    NewMemory,
+    RunFilter,
+    RunStatus,
+    WaitFilter,
+    WaitKind,
+)
 
 URL, TOKEN = os.environ.get("LONGREIN_TEST_URL", ""), os.environ.get("LONGREIN_TEST_TOKEN")
 pytestmark = pytest.mark.skipif(not URL, reason="needs the server of `npx vitest run test/python`")
@@ -20,6 +29,7 @@ def test_a_run_waits_and_leaves_a_file() -> None:
     with Client(URL, lambda: str(TOKEN)) as client:
         run = client.execute("Refund", session="a/b ü")
         [wait] = client.list_waits(run_id=run.id)
+        assert client.list_waits(run_id=run.id, decidable=True) == [wait]
         assert (run.status, wait.tool) == ("waiting", "refund")
         assert client.decide(wait.id, "approve").text == "Paid."
         with pytest.raises(ApiError) as refusal:
@@ -53,9 +63,35 @@ def test_async_code_streams_queues_and_cancels() -> None:
 
 
 @pytest.fixture(scope="module")
-def schemas() -> Any:
+def document() -> Any:
     with Client(URL, TOKEN) as client:
-        return client.request("GET", "/openapi.json")["components"]["schemas"]
+        return client.request("GET", "/openapi.json")
+
+
+@pytest.fixture
+def schemas(document: Any) -> Any:
+    return document["components"]["schemas"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "options", "others"),
+    [
+        ("get", "/v1/runs", RunFilter, []),
+        ("get", "/v1/waits", WaitFilter, []),
+        ("get", "/v1/memory", MemoryPage, []),
+        ("post", "/v1/memory", NewMemory, ["text"]),
+        ("post", "/v1/memory/search", MemoryFilter, ["query"]),
+    ],
+)
+def test_options_are_those_of_the_route(
+    document: Any, method: str, path: str, options: type, others: list[str]
+) -> None:
+    operation = document["paths"][path][method]
+    if method == "get":
+        theirs = {each["name"] for each in operation["parameters"]}
+    else:
+        theirs = set(operation["requestBody"]["content"]["application/json"]["schema"]["properties"])
+    assert {*others, *map(to_camel, options.__annotations__)} == theirs
 
 
 @pytest.mark.parametrize("model", [Run, Wait, Artifact, Memory])

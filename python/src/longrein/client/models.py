@@ -58,6 +58,7 @@ class WaitFilter(Page, total=False):
     session: str
     run_id: str
     kind: WaitKind
+    decidable: bool
 
 
 class Decision(TypedDict, total=False):
@@ -150,6 +151,7 @@ class Run(Wire):
     error: RunError | None = None
     usage: Usage
     trace_id: str
+    revision: str | None = None
     created_at: datetime
     ended_at: datetime | None = None
 
