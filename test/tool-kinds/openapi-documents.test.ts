@@ -2,11 +2,13 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Ajv } from 'ajv';
 import { generate } from 'json-schema-faker';
 import swagger2openapi from 'swagger2openapi';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { listOperations } from '../../src/tools/kinds/openapi/operations.ts';
+import { seededRandom } from '../support/clock.ts';
 import { openTestHarness } from '../support/harness.ts';
 import { dataPath, describeWith, describeWithData, readJsonLines } from '../support/needs.ts';
 import { startService } from './service.ts';
@@ -17,34 +19,29 @@ const MOST_TRIES = 40;
 /** Their bodies must be a string and an integer at once. */
 const UNCALLABLE = ['quirks_entirelyIncompatibleAllOf', 'quirks_partiallyUsableIncompatibleAllOf'];
 
-/** The operations of which the validator refuses a request, by what it says. It must refuse no other. */
-const DISPUTED = {
-  // The branches of their `oneOf` overlap, so that the document itself allows no sensible value.
-  'is valid under each of': [
-    'patch_embedded-discriminator',
-    'patch_nested-one-of-object-with-nested-one-of',
-    'post_anything_one-of-object',
-    'post_anything_one-of-object-ref',
-    'post_one-of-complex',
-    'post_anything_nested-one-of-object-ref',
-    'post_anything_nested-one-of-ref',
-    'post_anything_nested-one-of-object-with-nested-one-of',
-    'post_one-of-with-type',
-  ],
-  // It cannot follow a discriminator's mapping to a schema's bare name.
-  'could not be resolved': ['patch_mapping-of-schema-names'],
-  // It cannot read multipart fields that have a style. openapi.test.ts checks those.
-  RequestBody: [
-    'formData_form_nonExploded',
-    'form_data_form_exploded',
-    'formData_spaceDelimited_nonExploded',
-    'form_data_pipeDelimited_nonExploded',
-    'form_data_deepObject_exploded',
-  ],
-};
+/** The branches of their `oneOf` overlap, so the document itself refuses a body that plainly fits one of them. */
+const OVERLAPPING = [
+  'patch_embedded-discriminator',
+  'patch_nested-one-of-object-with-nested-one-of',
+  'post_anything_one-of-object',
+  'post_anything_one-of-object-ref',
+  'post_one-of-complex',
+  'post_anything_nested-one-of-object-ref',
+  'post_anything_nested-one-of-ref',
+  'post_anything_nested-one-of-object-with-nested-one-of',
+  'post_one-of-with-type',
+];
 
-const isDisputed = ({ name, fault }) =>
-  Object.entries(DISPUTED).some(([words, names]) => names.includes(name) && fault.includes(words));
+/** A text field has the style deepObject, which is for objects alone, so the validator can read none of its bodies. */
+const UNDEFINED_STYLE = 'form_data_deepObject_exploded';
+
+/** What the validator says of those operations' first two calls. It must refuse no other. */
+const faultOf = (name) =>
+  OVERLAPPING.includes(name)
+    ? 'is valid under each of'
+    : name === UNDEFINED_STYLE
+      ? "('deepObject', 'primitive')"
+      : undefined;
 
 /** The document in version 3, with no host and no demand for credentials. */
 async function forValidator(given) {
@@ -55,7 +52,44 @@ async function forValidator(given) {
   }
   // 3.0 says to ignore the keys beside a reference, which the validator does not.
   const bare = (_key, value) => (typeof value?.$ref === 'string' ? { $ref: value.$ref } : value);
-  return document.openapi.startsWith('3.0') ? JSON.parse(JSON.stringify(document, bare)) : document;
+  // A discriminator may map to a schema's bare name, which the validator takes for a reference.
+  const inFull = (target) =>
+    target in (document.components?.schemas ?? {}) ? `#/components/schemas/${target}` : target;
+  const mapped = (key, value) =>
+    key === 'discriminator' && value.mapping ? { ...value, mapping: mapValues(value.mapping, inFull) } : value;
+  return JSON.parse(JSON.stringify(document, document.openapi.startsWith('3.0') ? bare : undefined), mapped);
+}
+
+const mapValues = (object, change) =>
+  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
+
+/** Arguments whose body fits exactly one branch: fields are dropped, and other branches' fields given a wrong type. */
+async function fittingOneBranch(document, read, { inputSchema }) {
+  const ajv = new Ajv({ strict: false, logger: false });
+  const { schema } = read().requestBody.content['application/json'];
+  const [fitsDocument, fitsTool] = [{ ...schema, components: document.components }, inputSchema].map((it) =>
+    ajv.compile(it),
+  );
+  const names = new Set<string>();
+  JSON.stringify(inputSchema, (key, value) => {
+    if (key === 'properties') for (const name of Object.keys(value)) names.add(name);
+    return value;
+  });
+  const random = seededRandom(1);
+  function vary(value, depth) {
+    if (value?.constructor !== Object) return value;
+    const kept = Object.entries(value).filter(() => random() > 0.05);
+    const wrong = depth === 0 ? [] : [...names].filter(() => random() < 0.3).map((name) => [name, []]);
+    return Object.fromEntries([...wrong, ...kept.map(([name, field]) => [name, vary(field, depth + 1)])]);
+  }
+  let empty;
+  for (let seed = 1; seed <= 1000; seed++) {
+    const args = vary(await generate(structuredClone(inputSchema), { seed, optionalsProbability: 0.8 }), 0);
+    if (!fitsTool(args) || !fitsDocument(args.body ?? args)) continue;
+    if (Object.keys(args).length > 0) return args;
+    empty = args;
+  }
+  return empty;
 }
 
 /** The generator is not always right, so it tries until the tool takes its arguments. */
@@ -84,27 +118,28 @@ describeWithData('openapi', 'published OpenAPI documents', () => {
 
       const document = parse(readFileSync(openapi, 'utf8'));
       const requests = [];
+      function keep(name, operation, expected?) {
+        const [{ bytes, ...sent }] = service.requests.splice(0);
+        requests.push({ ...sent, body: bytes.toString('base64'), name, operation, expected });
+      }
       for (const { name, read } of listOperations(document).filter((each) => !UNCALLABLE.includes(each.name))) {
         const operation = { path: read().path, method: read().method.toLowerCase() };
+        const tool = tools.find((each) => each.name === name);
         for (const optionals of [0, 1]) {
-          await callWithGenerated(
-            harness,
-            tools.find((tool) => tool.name === name),
-            optionals,
-          );
-          const [{ bytes, ...sent }] = service.requests.splice(0);
-          requests.push({ ...sent, body: bytes.toString('base64'), name, operation });
+          await callWithGenerated(harness, tool, optionals);
+          keep(name, operation, faultOf(name));
         }
+        if (!OVERLAPPING.includes(name)) continue;
+        await harness.tools.call(name, await fittingOneBranch(document, read, tool));
+        keep(name, operation);
       }
       const input = JSON.stringify({ document: await forValidator(document), requests });
       const faults = JSON.parse(execFileSync(python, [join(import.meta.dirname, 'validate_requests.py')], { input }));
-      const refused = requests.flatMap(({ name, url }, index) =>
-        faults[index] ? { name, url, fault: faults[index] } : [],
+      const refused = requests.flatMap(({ name, url, expected }, index) =>
+        faults[index] ? { name, url, expected, fault: faults[index] } : [],
       );
-      expect(refused.filter((each) => !isDisputed(each))).toEqual([]);
-      const disputed = Object.values(DISPUTED)
-        .flat()
-        .filter((name) => tools.some((tool) => tool.name === name));
+      expect(refused.filter((each) => !each.expected || !each.fault.includes(each.expected))).toEqual([]);
+      const disputed = tools.map(({ name }) => name).filter(faultOf);
       expect(new Set(refused.map(({ name }) => name))).toEqual(new Set(disputed));
     });
   });

@@ -6,7 +6,9 @@ import sys
 
 from openapi_core import Config, OpenAPI
 from openapi_core.contrib.werkzeug import WerkzeugOpenAPIRequest
+from openapi_core.deserializing.media_types.util import data_form_loads
 from openapi_core.templating.paths.finders import APICallPathFinder
+from werkzeug.datastructures import ImmutableMultiDict
 from werkzeug.test import EnvironBuilder
 
 
@@ -16,8 +18,21 @@ def only(document, path, method):
     return {**document, "paths": {path.partition("#")[0]: item}}
 
 
+def parts_as_text(body, **parameters):
+    """Its decoders for styles take text, and its multipart reader gives them bytes."""
+    parts = data_form_loads(body, **parameters).items(multi=True)
+    return ImmutableMultiDict([(name, value.decode()) for name, value in parts])
+
+
+def config_for(document, path, method):
+    media = document["paths"][path][method].get("requestBody", {}).get("content", {}).get("multipart/form-data", {})
+    has_styles = any("style" in field for field in media.get("encoding", {}).values())
+    readers = {"multipart/form-data": parts_as_text} if has_styles else {}
+    return Config(spec_validator_cls=None, extra_media_type_deserializers=readers)
+
+
 def fault_in(document, sent):
-    api = OpenAPI.from_dict(only(document, **sent["operation"]), config=Config(spec_validator_cls=None))
+    api = OpenAPI.from_dict(only(document, **sent["operation"]), config=config_for(document, **sent["operation"]))
     path, _, query = sent["url"].partition("?")
     headers = sent["headers"]
     builder = EnvironBuilder(
