@@ -316,3 +316,15 @@ describe('an argument in a text body stays text', () => {
     expect((await sent({ ...post, body: '{a}: {a}' }, { a: '"' })).body).toBe('": "');
   });
 });
+
+test.for([
+  ['/orders/7', []],
+  ['/authors/7', []],
+  ['/login?next=/orders', ['unknown-outcome']],
+  ['/users/sign_in', ['unknown-outcome']],
+  ['/oauth2/authorize', ['unknown-outcome']],
+])('a write that is sent on to %s by a 303 is a success only if that is no sign-in', async ([location, expected]) => {
+  const service = await startService((_request, response) => json(response, 303, {}, { location }));
+  const { waits } = await runCall(declare({ method: 'POST', url: service.url }), 'api');
+  expect([waits, service.requests.length]).toEqual([expected, 1]);
+});

@@ -29,6 +29,7 @@ export type HttpRequest = { method: string; url: URL; headers: Headers; body?: s
 const DEFAULT_MAX_RESPONSE_BYTES = 5 * 2 ** 20;
 const MOST_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
+const SIGN_IN = /\b(log[-_]?[io]n|sign[-_]?[io]n|sso|saml|o?auth\d?|authorize)\b/i;
 
 export const effectOfMethod = (method: string): Effect =>
   /^(GET|HEAD|OPTIONS)$/.test(method) ? 'read' : /^(PUT|DELETE)$/.test(method) ? 'idempotent' : 'write';
@@ -82,8 +83,8 @@ export class HttpClient {
       [problem, brokeOff] = [`broke off (${messageOf(reasonOf(error))})`, true];
       return undefined;
     });
-    // After a write, 303 means "done, and the result is over there".
-    if (!response.ok && status !== 303) {
+    // After a write, 303 means "done, and the result is over there". Web frameworks also send it for "sign in first".
+    if (!response.ok && (status !== 303 || SIGN_IN.test(response.headers.get('location') ?? ''))) {
       const message = `${origin} answered ${status}${quoteOf(response, bytes, [...secrets, ...this.#pathKeys])}`;
       throw Object.assign(this.#failure(response, effect, message), { status });
     }
