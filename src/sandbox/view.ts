@@ -13,6 +13,8 @@ export type View = { read: string[]; write: string[]; hidden: string[]; links: M
 export type Needs = { paths: string[]; codeFolders?: string[] };
 
 const PROJECT_SECRETS = /^(\.env(\..*)?|\.git|\.npmrc|\.longrein|longrein\.(ya?ml|config\.\w+))$/;
+const NAMED_AS_SECRET =
+  /\.(env|key|pem|p12|pfx)$|^id_(rsa|ecdsa|ed25519)$|(secret|credential|service.?account).*\.(json|ya?ml|toml|ini|txt)$/i;
 
 export const holds = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
@@ -97,6 +99,7 @@ export function viewOf(policy: Policy, needs: readonly Needs[]): View {
   const unlessListed = realOnes([
     ...homeFolders(),
     ...[...projectFolders(), ...codeFolders].flatMap((folder) => entriesOf(folder, PROJECT_SECRETS)),
+    ...[...projectFolders(), ...codeFolders].flatMap((folder) => entriesOf(folder, NAMED_AS_SECRET)),
     ...codeFolders.flatMap((folder) => entriesOf(folder, /^\./)),
   ]).filter((path) => !read.includes(path) && !write.includes(path));
   const links = listed.map((path) => [path, realpathSync(path)] as const).filter(([path, real]) => path !== real);

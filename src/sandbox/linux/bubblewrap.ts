@@ -143,7 +143,7 @@ function start(machine: Machine, launch: Launch): Started {
       .resume()
       .end(data);
   feed(HOSTS_FD, gate.hostsFile);
-  feed(FILTER_FD, filters?.base);
+  feed(FILTER_FD, policy.write.length > 0 ? filters?.base : filters?.readOnly);
 
   let [initPid, passed, endWatch]: [number?, Limit?, (() => void)?] = [];
   const isAlive = (): boolean => child.exitCode === null && child.signalCode === null;
