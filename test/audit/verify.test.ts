@@ -179,3 +179,21 @@ describeWithPostgres('a server that rounds floats', () => {
     expect(await harness.audit.verify()).toMatchObject({ ok: true, sessions: 3 });
   });
 });
+
+onEachStore('a store of several pages', (newStore) => {
+  test('shows a journal that is gone, wherever in the order of ids it was', async () => {
+    const store = await newStore();
+    const { harness } = await openDesk(store);
+    await Promise.all(Array.from({ length: 410 }, () => harness.execute({ input: 'Hi', user: ANA })));
+    expect(await harness.audit.verify()).toMatchObject({ ok: true, sessions: 410, uncovered: 0 });
+    expect((await harness.audit.checkpoint()).heads).toEqual([]);
+    const run = await openSql(store);
+    const ids = (await run('SELECT id FROM longrein_sessions ORDER BY id')).map(({ id }) => id);
+    const gone = [0, 200, 201, 409].map((at) => ids[at]);
+    for (const id of gone) {
+      await run('DELETE FROM longrein_sessions WHERE id = ?', id);
+      for (const table of ['records', 'runs']) await run(`DELETE FROM longrein_${table} WHERE session = ?`, id);
+    }
+    expect((await harness.audit.verify()).problems.map(({ session }) => session)).toEqual(gone);
+  });
+});
