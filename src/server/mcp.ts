@@ -14,6 +14,9 @@ const question = z.strictObject({
   session: name.optional().describe('Give the `session` of an earlier result to go on with that conversation.'),
 });
 
+/** MCP's errors do not say whether the call took effect, so a Longrein that calls us would ask a person each time. */
+const WITHOUT_EFFECT = new Set(['unknown_tool', 'invalid_arguments', 'forbidden', 'tool_failed']);
+
 const says = (text: string, isError = false): CallToolResult => ({ content: [{ type: 'text', text }], isError });
 
 function resultOf({ id, session, status, text, output, waits, error }: Run): CallToolResult {
@@ -56,8 +59,8 @@ function serverFor({ deployment, log, admission }: Server, { harness, user }: Si
       if (agent) return resultOf(await harness.execute({ ...checked(question, args, 'arguments'), agent }));
       return says(toText(await harness.tools.call(tool, args).catch(asFailedCall)));
     } catch (error) {
-      const { detail, hint } = describeProblem(error, log);
-      return says(`${detail} ${hint}`, true);
+      const { code, detail, hint } = describeProblem(error, log);
+      return { ...says(`${detail} ${hint}`, true), _meta: { 'longrein/noEffect': WITHOUT_EFFECT.has(code) } };
     }
   }
   // Its response may begin, and so give up the request's place, before the call has.

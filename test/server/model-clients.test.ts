@@ -129,8 +129,12 @@ describe.for(['legacy', 'auto'])('the MCP client (%s)', (mode) => {
     expect(await ann.callTool({ name: 'refund' })).toMatchObject({
       isError: true,
       content: [{ text: expect.stringContaining('no tool') }],
+      _meta: { 'longrein/noEffect': true },
     });
-    expect((await staff.callTool({ name: 'refund' })).content[0].text).toContain('Do not call it again');
+    expect(await staff.callTool({ name: 'refund' })).toMatchObject({
+      content: [{ text: expect.stringContaining('Do not call it again') }],
+      _meta: { 'longrein/noEffect': false },
+    });
     expect(tools[1].execute).not.toHaveBeenCalled();
   });
 });
