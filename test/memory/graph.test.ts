@@ -1,12 +1,14 @@
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { deploy } from '../../src/harness.ts';
+import { move } from '../../src/recovery/move.ts';
 import { seededRandom } from '../support/clock.ts';
 import { project } from '../support/cli.ts';
 import { openTestHarness } from '../support/harness.ts';
 import { describeWith } from '../support/needs.ts';
 import { findNeo4j, startNeo4j } from '../support/neo4j-server.ts';
 import { listen } from '../support/ports.ts';
-import { newSqlite, onEachStore } from '../support/stores.ts';
+import { describeWithPostgres, newPostgres, newSqlite, onEachStore, TEST_KEY } from '../support/stores.ts';
 import { skippingClock } from './clock.ts';
 
 const [ann, bob, clerk] = [{ id: 'ann' }, { id: 'bob' }, { id: 'c', roles: ['clerk'] }];
@@ -151,6 +153,19 @@ describeWith('Neo4j', findNeo4j(), 'the graph, on Neo4j', () => {
     expect(await walked(harness, { from: 'Ann' })).toEqual(['Ann>Rex/1']);
     await server.cypher('MATCH (n) DETACH DELETE n');
     expect(await walked(harness, { from: 'Ann' })).toEqual(['Ann>Rex/1']);
+  });
+
+  describeWithPostgres('after a move', () => {
+    test('it answers, and an erasure reaches it', async () => {
+      const [file, store] = [await newSqlite(), await newPostgres()];
+      const { harness: before } = await openTestHarness({ store: file, neo4j: patient() });
+      await before.memory.add(fact('Ann|owns|Rex', { user: ann }));
+      await move(await deploy({ store: file, key: TEST_KEY, neo4j: patient() }), store);
+      const { harness, logged } = await openTestHarness({ store, neo4j: patient() });
+      expect(await walked(harness, { user: ann, from: 'Ann' })).toEqual(['Ann>Rex/1']);
+      await harness.erase(ann);
+      expect([await count('(n)'), logged]).toEqual([0, []]);
+    });
   });
 
   test('it holds no name, and nothing of what is forgotten, expired or erased', async () => {

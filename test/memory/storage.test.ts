@@ -1,5 +1,7 @@
 // What lies under the API: the journal, stored pages, pgvector and Redis.
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { deploy } from '../../src/harness.ts';
+import { move } from '../../src/recovery/move.ts';
 import { systemClock } from '../../src/clock.ts';
 import { MemoryLog } from '../../src/memory/log.ts';
 import { cosine } from '../../src/models/embedders/vectors.ts';
@@ -8,7 +10,7 @@ import { Sql } from '../../src/stores/sql.ts';
 import { openTestHarness } from '../support/harness.ts';
 import { describeWith } from '../support/needs.ts';
 import { findRedis, startRedis } from '../support/redis-server.ts';
-import { describeWithPostgres, newPostgres, newSqlite, onEachStore } from '../support/stores.ts';
+import { describeWithPostgres, newPostgres, newSqlite, onEachStore, TEST_KEY } from '../support/stores.ts';
 import { skippingClock } from './clock.ts';
 import { topicalVectors } from './vectors.ts';
 
@@ -130,6 +132,16 @@ describeWithPostgres('with pgvector', () => {
 
     await query('DROP EXTENSION vector CASCADE');
     expect(texts(await changed.memory.search('like11', staff))).toEqual(['passage w11']);
+  });
+
+  test('it is filled after a move from SQLite', async () => {
+    const [file, { store, count }] = [await newSqlite(), await newStore()];
+    await (await open({ store: file, embedder: numberEmbedder() })).memory.add(passages);
+    await move(await deploy({ store: file, key: TEST_KEY }), store);
+    const { harness, logged } = await openTestHarness({ store, embedder: numberEmbedder() });
+    expect(texts(await harness.memory.search('like7', staff))).toEqual(['passage w7']);
+    await expect.poll(() => count(INDEX), { timeout: 30_000 }).toBe(1000);
+    expect(logged).toEqual([]);
   });
 
   test("a user's own vectors never go there, and none do if it is turned off", async () => {
