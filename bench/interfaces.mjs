@@ -84,7 +84,7 @@ const FEATURES = {
   'show the first of 50 turns': {
     library: ({ harness, firstTurn }) => harness.runs.events(firstTurn),
   },
-  'tune from 200 runs': { CLI: ({ cli }) => cli('tune') },
+  'tune from 150 runs': { CLI: ({ cli }) => cli('tune') },
   'show a run of 30 steps': {
     library: ({ harness, longRun }) => harness.runs.events(longRun),
     CLI: ({ cli, longRun }) => cli('runs', 'show', longRun),
@@ -171,7 +171,10 @@ function cpuMs({ pythonMs }) {
   return (own + system) / 1000 + (childUser + childSystem) * 10 + pythonMs();
 }
 
-/** The least time of each project. They take turns, so that they meet the same machine. */
+/**
+ * The least time of each project. They take turns, so that they meet the same machine. So all but the commands are
+ * warm: the first read of a session with masked values costs one load of its state more.
+ */
 async function measure(projects, rounds, work) {
   const now = values.cpu ? cpuMs : () => performance.now();
   const least = projects.map(() => Infinity);
