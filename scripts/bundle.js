@@ -24,7 +24,7 @@ const external = (id, importer) => (isOurs(importer ?? '.') ? isPackage(id) && !
 const keepPlaces = {
   name: 'keep-places',
   transform(code, file) {
-    if (!isOurs(file)) return null;
+    if (!isOurs(file) || file.startsWith('\0')) return null;
     const place = (path) => `new URL(${JSON.stringify(relative(OUT, path).replaceAll('\\', '/'))}, import.meta.url)`;
     const placed = code.replaceAll(/import\.meta\.(url|dirname|filename)/g, (_, what) =>
       what === 'url' ? `${place(file)}.href` : `toPath(${place(what === 'dirname' ? dirname(file) : file)})`,

@@ -1,6 +1,6 @@
 // An owner's memories are a journal of their own, so the audit's chain and checkpoints cover every version.
-import type { Redis } from '../fabric/redis/connection.ts';
 import { EMPTY_HEAD, type Head, macOf, recordPlace } from '../journal/chain.ts';
+import type { Copies } from '../journal/copies.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { Keyring, UserKey } from '../journal/keyring.ts';
 import { type Bytes, NO_KEY } from '../journal/store.ts';
@@ -12,7 +12,7 @@ import { tablesOf } from './batches.ts';
 import type { StoredMemory } from './memory.ts';
 import { DAY_MS } from './periods.ts';
 
-export type Storage = { journal: Journal; database: Database; redis?: Redis };
+export type Storage = { journal: Journal; database: Database; redis?: Copies };
 
 /** Each is a record of its own, so that forgetting can blank one version and leave the others. */
 export type LogEvent = { type: 'memory.written'; memory: StoredMemory } | { type: 'memory.forgotten'; seqs: number[] };

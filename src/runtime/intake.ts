@@ -1,5 +1,6 @@
 import { codeOf, LongreinError } from '../errors.ts';
 import { AppendRefused } from '../journal/writer.ts';
+import type { StoredRun } from '../journal/store.ts';
 import type { Addresses } from './addresses.ts';
 import type { Courier } from './courier.ts';
 import type { AcceptedTask } from './events.ts';
@@ -43,7 +44,7 @@ export class Intake {
     let placed: Placement | undefined;
     try {
       const earlier = order.hasIdempotencyKey ? await records.findRun(runId) : undefined;
-      if (earlier && isAtRest(earlier.status as RunStatus)) return await records.openRun(earlier);
+      if (earlier && (await this.#staysAtRest(earlier))) return await records.openRun(earlier);
       placed = earlier ? { sessionId: earlier.session } : await this.#place(order, true);
       const { sessionId, lease, position = 0 } = placed;
       watcher.position = position;
@@ -84,6 +85,13 @@ export class Intake {
     if (signal.aborted) cancel();
     signal.addEventListener('abort', cancel);
     return () => signal.removeEventListener('abort', cancel);
+  }
+
+  /** An unread letter, such as a late result, may be about to end a wait. */
+  async #staysAtRest({ status, session }: StoredRun): Promise<boolean> {
+    if (status !== 'waiting') return isAtRest(status as RunStatus);
+    const row = await this.#parts.services.journal.store.readSession(session);
+    return row?.posted === row?.taken;
   }
 
   async #place(order: Order, mayDrive: boolean): Promise<Placement> {

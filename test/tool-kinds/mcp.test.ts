@@ -278,6 +278,13 @@ describe('the current protocol on HTTP', () => {
     expect((await runCall([{ mcp: { url: `${mcp.url}/s/${key}/mcp` } }], 'pay')).told).toContain('/s/***/mcp');
   });
 
+  test('a write that is refused for a missing scope has not happened', async () => {
+    const challenge = { 'www-authenticate': 'Bearer error="insufficient_scope", scope="pay"' };
+    const refuse = (request, response) => isCall(request) && json(response, 403, {}, challenge);
+    const { mcp } = await onHttp({ pay: {} }, refuse);
+    expect(await runCall([{ mcp }], 'pay')).toMatchObject({ waits: [], told: expect.stringContaining('403') });
+  });
+
   test('a 64-bit id in a structured result keeps its digits', async () => {
     const text = '{"id":9007199254740993}';
     const { mcp } = await onHttp({ open: { run: () => says(text, { structuredContent: JSON.parse(text) }) } });

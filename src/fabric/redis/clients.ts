@@ -21,6 +21,10 @@ const IMPATIENT = {
   disconnectTimeout: 100,
 } satisfies RedisOptions;
 
+/** ioredis sends no server name by itself, and hosted servers are routed by it. */
+const tlsOf = ({ protocol, hostname }: URL): Pick<RedisOptions, 'tls'> =>
+  protocol === 'rediss:' ? { tls: { servername: isIP(hostname.replaceAll(/[[\]]/g, '')) ? undefined : hostname } } : {};
+
 /** Returns a function that opens a connection, which comes back by itself after any outage. */
 export async function clientsOf(address: Address): Promise<() => Client> {
   const ioredis = await importOptional('ioredis', 'Redis', () => import('ioredis'));
@@ -28,6 +32,7 @@ export async function clientsOf(address: Address): Promise<() => Client> {
     return () =>
       new ioredis.Redis(address.url, {
         ...IMPATIENT,
+        ...tlsOf(new URL(address.url)),
         enableOfflineQueue: false,
         retryStrategy: pauseBeforeReconnecting,
         // After a failover, the name leads to the new primary.
@@ -35,12 +40,12 @@ export async function clientsOf(address: Address): Promise<() => Client> {
       });
   }
   // The nodes that a cluster names are reached as its first URL says.
-  const { username, password, protocol, hostname } = new URL(address.cluster[0] ?? '');
+  const first = new URL(address.cluster[0] ?? '');
   const redisOptions = {
     ...IMPATIENT,
-    username: decodeURIComponent(username),
-    password: decodeURIComponent(password),
-    ...(protocol === 'rediss:' && { tls: { servername: isIP(hostname) ? undefined : hostname } }),
+    username: decodeURIComponent(first.username),
+    password: decodeURIComponent(first.password),
+    ...tlsOf(first),
   };
   return () =>
     new ioredis.Cluster([...address.cluster], {

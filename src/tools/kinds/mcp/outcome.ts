@@ -1,5 +1,12 @@
 // What an MCP server's answer, or the lack of one, means for a call.
-import { type CallToolResult, ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
+import {
+  type CallToolResult,
+  InsufficientScopeError,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+} from '@modelcontextprotocol/client';
 import type { Artifacts, NewArtifact } from '../../../artifacts/artifact.ts';
 import { messageOf, ToolError } from '../../../errors.ts';
 import { toJson } from '../../../json.ts';
@@ -17,7 +24,8 @@ const OF_THE_RESULT = /result|output|response|structured/i;
 const NO_VERDICT =
   /time.?out|timed.?out|deadline|ECONNRESET|hang up|fetch failed|connection (reset|closed|lost|aborted)|\b50[0234]\b/i;
 
-export const statusOf = (error: unknown): number => (error instanceof SdkHttpError ? error.status : 0);
+export const statusOf = (error: unknown): number =>
+  error instanceof SdkHttpError ? error.status : error instanceof InsufficientScopeError ? 403 : 0;
 
 /** The request was turned away unread, since the server no longer knows this connection. */
 export const isStale = (error: unknown): boolean =>
