@@ -38,14 +38,13 @@ export class GroupCommit {
 
   /**
    * A request is about to go out, and nobody waits for the next commit. If there is nobody to share it with either, the
-   * two should overlap: a database server gets the commit now, and one that blocks this thread gets it after the request.
+   * request goes first, and the commit is sealed and written while the model works.
    */
   overlap(): void {
     if (!this.#scheduled || this.#waiting.size > 1 || this.#lastGroupSize > 1) return;
     clearImmediate(this.#scheduled);
     this.#scheduled = undefined;
-    if (this.#store.blocksThread) process.nextTick(this.#schedule);
-    else this.#flush();
+    process.nextTick(this.#schedule);
   }
 
   readonly #schedule = (): void => {

@@ -97,9 +97,6 @@ export type WaitFilter = Page &
 export type KeyRow = { id: string; wrapped: Bytes };
 
 export interface Store {
-  /** Its work is done on the caller's thread. */
-  readonly blocksThread: boolean;
-
   readSetting(name: string): Promise<Bytes | undefined>;
   /** Stores `value` unless the setting exists, and returns what is stored. */
   initSetting(name: string, value: Bytes): Promise<Bytes>;

@@ -62,12 +62,10 @@ export async function selectRecords<More>(database: Database, rest: Sql): Promis
 export class SqlStore implements Store {
   /** For features that keep tables of their own. */
   readonly database: Database;
-  readonly blocksThread: boolean;
   readonly #claims: Claims;
 
   constructor(database: Database) {
     this.database = database;
-    this.blocksThread = database.dialect === 'sqlite';
     this.#claims = new Claims(database, SESSION);
   }
 
