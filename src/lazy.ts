@@ -1,5 +1,5 @@
-/** Loads on first use, and only then: Node resolves the specifier of an `import()` anew each time. */
-export function lazily<Module>(load: () => Promise<Module>): () => Promise<Module> {
-  let loading: Promise<Module> | undefined;
-  return () => (loading ??= load());
+/** Makes a value on first use, and only then. It suits an `import()`, whose specifier Node resolves anew each time. */
+export function lazily<Value>(make: () => Value): () => Value {
+  let made: Value | undefined;
+  return () => (made ??= make());
 }

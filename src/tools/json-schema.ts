@@ -1,6 +1,7 @@
 import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv';
 import addFormats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
+import { lazily } from '../lazy.ts';
 import type { JsonSchema } from '../models/model.ts';
 import { surelyCompiles } from './plain-schema.ts';
 import type { CompiledSchema, Validation } from './schema.ts';
@@ -38,14 +39,12 @@ export function compileJsonSchema({ $schema: dialect, ...json }: JsonSchema): Co
     : (draft2020 ??= addFormats.default(new Ajv2020(OPTIONS)));
   const [fault] = (ajv.validateSchema(json) === true ? undefined : ajv.errors) ?? [];
   if (fault) throw new Error(explain(fault));
-  let compiled: ValidateFunction | undefined;
-  function compile(): ValidateFunction {
-    if (compiled) return compiled;
-    compiled = ajv.compile(json);
+  const compile = lazily((): ValidateFunction => {
+    const compiled = ajv.compile(json);
     // Ajv would keep every schema that it ever saw.
     ajv.removeSchema(json);
     return compiled;
-  }
+  });
   // Compiling is most of a start with many tools, so it waits for the first call, unless it could find a fault.
   if (!surelyCompiles(json, ajv === draft7 ? 'definitions' : '$defs')) compile();
   function validate(input: unknown, passes = compile()): Validation {

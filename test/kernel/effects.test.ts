@@ -1,5 +1,6 @@
 import { ToolError } from 'longrein';
 import { describe, expect, test, vi } from 'vitest';
+import { Leases } from '../../src/runtime/leases.ts';
 import { TestClock } from '../support/clock.ts';
 import { byStep, calling, never, openAgent, OPERATOR, resultsSeen, testTool } from '../support/harness.ts';
 
@@ -111,6 +112,19 @@ describe('a write', () => {
     late.resolve('paid late');
     await clock.settle();
     expect([(await harness.runs.get(run.id)).status, resultsSeen(model)]).toEqual(['completed', ['paid late']]);
+  });
+
+  test('is settled by a late result that its process left unread, when the task is sent again', async () => {
+    const [late, clock] = [Promise.withResolvers(), new TestClock()];
+    const tools = [testTool('pay', 'write', () => late.promise)];
+    const { harness } = await openAgent(byStep(calling('pay'), 'Done.'), { tools, clock });
+    const send = async () => (await clock.until(harness.execute({ input: 'Go', idempotencyKey: 'k' }))).status;
+    expect(await send()).toBe('waiting');
+    // As in a process that is closing.
+    vi.spyOn(Leases.prototype, 'hold').mockResolvedValueOnce(undefined);
+    late.resolve('paid late');
+    await clock.settle();
+    expect(await send()).toBe('completed');
   });
 
   test('that returns after it was retried is journaled as a duplicate, and alerts', async () => {
