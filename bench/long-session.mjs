@@ -7,7 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
 // The floor stops at 2,000 messages, which is just short of 1,000 steps.
-const [STEPS, ROUNDS, WINDOW] = [998, 9, 50];
+const [STEPS, ROUNDS, WINDOW] = [998, 5, 50];
 const kit = join(tmpdir(), 'longrein-peers');
 const { prompt, record } = await import(join(kit, 'workload.mjs'));
 const mock = fork(join(kit, 'mock.mjs'));

@@ -1,7 +1,7 @@
 import { problemOf } from '../errors.ts';
 import type { CallResult, Ending } from '../runtime/events.ts';
 import { Halt, type RunScope } from '../runtime/scope.ts';
-import { callIdOf } from '../runtime/state.ts';
+import { callIdOf, isFailure } from '../runtime/state.ts';
 import { misuse, type Step } from './step.ts';
 
 type Awaited = { key: string; step: Step; settle(result: CallResult): void };
@@ -43,6 +43,7 @@ export class Replay {
   #handedOver = 0;
   readonly #finishing: Iterator<string>;
   #hasTurnPending = false;
+  #hasUncommittedFailure = false;
 
   constructor(scope: RunScope) {
     this.#scope = scope;
@@ -114,6 +115,8 @@ export class Replay {
     const { session, hasEnded } = this.#scope;
     this.#hasTurnPending = false;
     if (hasEnded || !session.isWritable) return;
+    this.#noteFinished();
+    if (this.#hasUncommittedFailure) return this.#takeTurnOnceCommitted();
     if (!this.fault && this.#handOverNext()) return this.#takeTurnSoon();
     try {
       if (!this.fault) this.#proposeFresh();
@@ -123,10 +126,30 @@ export class Replay {
     session.wake();
   };
 
-  #handOverNext(): boolean {
+  #noteFinished(): void {
     const { stepResults } = this.#scope.run;
     // The iterator is never run to its end, so it sees what is added later.
-    while (this.#finished.length < stepResults.size) this.#finished.push(this.#finishing.next().value as string);
+    while (this.#finished.length < stepResults.size) {
+      const key = this.#finishing.next().value as string;
+      this.#finished.push(key);
+      this.#hasUncommittedFailure ||= isFailure(stepResults.get(key)!);
+    }
+  }
+
+  /** The code must not hear that a step did not happen while a crash could still let the next owner run it. */
+  #takeTurnOnceCommitted(): void {
+    this.#hasUncommittedFailure = false;
+    this.#hasTurnPending = true;
+    const goOn = (): void => {
+      this.#hasTurnPending = false;
+      this.#takeTurnSoon();
+    };
+    // A commit that fails ends the driver.
+    this.#scope.session.committed().then(goOn, () => {});
+  }
+
+  #handOverNext(): boolean {
+    const { stepResults } = this.#scope.run;
     for (let at = this.#handedOver; at < this.#finished.length; at++) {
       const key = this.#finished[at]!;
       const awaited = this.#awaited.get(key);

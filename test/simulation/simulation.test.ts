@@ -45,6 +45,10 @@ test(`${SEEDS} faulty histories repeat no write, lose nothing and stay well form
   if (SEEDS >= 200) expect(COVERAGE.filter((what) => !covered.has(what))).toEqual([]);
 });
 
+test("a workflow's code is not told of a refusal that dies with its process", async () => {
+  expect((await simulate(6979)).violations).toEqual([]);
+});
+
 async function firstRepeatedWrite(sabotage?) {
   for (let seed = 1; seed <= 2000; seed++) {
     const repeated = (await simulate(seed, sabotage)).violations.find((violation) => violation.includes('took effect'));
