@@ -43,7 +43,6 @@ export class Replay {
   #handedOver = 0;
   readonly #finishing: Iterator<string>;
   #hasTurnPending = false;
-  #hasUncommittedFailure = false;
 
   constructor(scope: RunScope) {
     this.#scope = scope;
@@ -115,8 +114,7 @@ export class Replay {
     const { session, hasEnded } = this.#scope;
     this.#hasTurnPending = false;
     if (hasEnded || !session.isWritable) return;
-    this.#noteFinished();
-    if (this.#hasUncommittedFailure) return this.#takeTurnOnceCommitted();
+    if (this.#collectFinished().some(isFailure)) return this.#takeTurnOnceCommitted();
     if (!this.fault && this.#handOverNext()) return this.#takeTurnSoon();
     try {
       if (!this.fault) this.#proposeFresh();
@@ -126,19 +124,17 @@ export class Replay {
     session.wake();
   };
 
-  #noteFinished(): void {
+  /** Returns the results that have come since the last turn. */
+  #collectFinished(): CallResult[] {
     const { stepResults } = this.#scope.run;
+    const known = this.#finished.length;
     // The iterator is never run to its end, so it sees what is added later.
-    while (this.#finished.length < stepResults.size) {
-      const key = this.#finishing.next().value as string;
-      this.#finished.push(key);
-      this.#hasUncommittedFailure ||= isFailure(stepResults.get(key)!);
-    }
+    while (this.#finished.length < stepResults.size) this.#finished.push(this.#finishing.next().value as string);
+    return this.#finished.slice(known).map((key) => stepResults.get(key)!);
   }
 
   /** The code must not hear that a step did not happen while a crash could still let the next owner run it. */
   #takeTurnOnceCommitted(): void {
-    this.#hasUncommittedFailure = false;
     this.#hasTurnPending = true;
     const goOn = (): void => {
       this.#hasTurnPending = false;

@@ -50,7 +50,7 @@ export class PostgresDatabase implements Database {
   /** The URL without its password, for messages. */
   readonly #where: string;
   readonly #prepared = new Map<string, { name: string; text: string }>();
-  /** Kept out of the pool between statements: the pool's timers and its tick of delay cost a tenth of a step. */
+  /** Kept out of the pool between statements: the pool sets timers for each, and sends it a tick late. */
   #spare: Connection | undefined;
 
   static async open(url: string, migrations: readonly Migration[]): Promise<PostgresDatabase> {
