@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import excel from 'exceljs';
 import { describe, expect, test } from 'vitest';
 import { chatServer, streamOf, wireCall } from '../../test/support/chat-server.ts';
+import { responsesServer } from '../../test/support/provider-streams.ts';
 import { project } from '../../test/support/cli.ts';
 import { never } from '../../test/support/harness.ts';
 import { dataPath, describeWithData } from '../../test/support/needs.ts';
@@ -67,7 +68,7 @@ describeWithData('sales', 'on the Northwind data', () => {
 
 test('with the model in LONGREIN_MODEL, a run that was killed goes on from its last step and posts once', async () => {
   const { start, read } = example();
-  const model = await chatServer((body, _response, count) => (count === 4 ? never() : overTheWire(body)));
+  const model = await responsesServer((body, _response, count) => (count === 4 ? never() : overTheWire(body)));
   const robot = await chatServer((_body, response) => void response.end('{"errcode":0}'));
   const env = {
     LONGREIN_MODEL: 'openai/mock',

@@ -51,7 +51,7 @@ export async function buildEmbedder(
   // Commands that only read the store must start without a key.
   if (noKey) return { id: `${place.provider}/${place.model}`, embed: () => Promise.reject(noKey) };
   const sdk = place.vendor?.sdk;
-  if (!sdk) return openAiCompatibleEmbedder(place as HttpEndpoint, deployment);
+  if (!sdk || sdk === 'openai') return openAiCompatibleEmbedder(place as HttpEndpoint, deployment);
   const { loadProvider } = await import('../models/ai-sdk/providers.ts');
   return aiSdkEmbedder(place, async () => (await loadProvider(sdk, place)).embeddingModel(place.model), deployment);
 }

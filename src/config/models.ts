@@ -140,7 +140,7 @@ async function connect(name: string, config: EndpointConfig & Options, context: 
   const { aiSdkModel } = await import('../models/ai-sdk/adapter.ts');
   const { loadProvider } = await import('../models/ai-sdk/providers.ts');
   // A missing package must show now, and not on the day that this fallback is needed.
-  if (sdk !== 'anthropic' && sdk !== 'google' && !context.deferKeys) await loadProvider(sdk, endpoint);
+  if ((sdk === 'azure' || sdk === 'bedrock') && !context.deferKeys) await loadProvider(sdk, endpoint);
   const source = async (send: typeof fetch) => (await loadProvider(sdk, endpoint, send)).languageModel(endpoint.model);
   return { ...known, model: aiSdkModel(endpoint, source, context.clock) };
 }

@@ -35,17 +35,16 @@ export type Vendor = {
 };
 
 const OPENAI = {
+  sdk: 'openai',
   baseUrl: 'https://api.openai.com/v1',
   keyVariable: 'OPENAI_API_KEY',
   baseUrlVariable: 'OPENAI_BASE_URL',
   starterModel: 'gpt-5-mini',
   listedAs: 'openai',
-  reads: ['image', 'pdf'],
-  takesSchemaBesideTools: true,
 } as const;
 
 export const VENDORS = {
-  openai: { ...OPENAI, outputLimitField: 'max_completion_tokens' },
+  openai: OPENAI,
   anthropic: {
     sdk: 'anthropic',
     baseUrl: 'https://api.anthropic.com/v1',
@@ -126,7 +125,7 @@ export const VENDORS = {
   ollama: { baseUrl: 'http://127.0.0.1:11434/v1', starterModel: 'qwen3', usualWindow: 4096, tellsWindow: true },
   vllm: { baseUrl: 'http://127.0.0.1:8000/v1', starterModel: 'default', tellsWindow: true },
   llamacpp: { baseUrl: 'http://127.0.0.1:8080/v1', starterModel: 'default', tellsWindow: true },
-  'openai-responses': { ...OPENAI, sdk: 'openai' },
+  'openai-responses': OPENAI,
 } satisfies Record<string, Vendor>;
 
 const OTHER_NAMES = new Map([

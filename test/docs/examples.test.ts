@@ -9,7 +9,8 @@ import { parseYaml } from '../../src/config/yaml.ts';
 import { casesSchema } from '../../src/evals/cases.ts';
 import { FEATURES } from '../../src/features/features.ts';
 import { describeWithPython, python } from '../python/environment.ts';
-import { chatServer, streamOf, wireCall } from '../support/chat-server.ts';
+import { streamOf, wireCall } from '../support/chat-server.ts';
+import { responsesServer } from '../support/provider-streams.ts';
 import { project } from '../support/cli.ts';
 import { ROOT } from '../support/needs.ts';
 import { tempFolder, TEST_KEY } from '../support/stores.ts';
@@ -90,7 +91,7 @@ test('the TypeScript passes the strict check against the built types', { timeout
 const programs = examplesIn('ts').filter(({ code }) => /^import \{ createHarness\b/m.test(code));
 
 test.for(programs)('the program at $place runs, with a scripted model and a shop', async ({ code }) => {
-  const { baseUrl } = await chatServer(({ messages, tools = [] }) =>
+  const { baseUrl } = await responsesServer(({ messages, tools = [] }) =>
     messages.at(-1).role !== 'tool' && tools.some((tool) => tool.function.name === 'refund_order')
       ? streamOf({ tool_calls: [wireCall('refund_order', { orderId: '17' })] })
       : streamOf({ content: 'Done.' }),

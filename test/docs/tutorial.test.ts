@@ -1,7 +1,8 @@
 // Follows the tutorial with its own files, and a scripted model.
 import { expect, test, vi } from 'vitest';
 import { createClient } from '../../src/client/index.ts';
-import { chatServer, streamOf, wireCall } from '../support/chat-server.ts';
+import { streamOf, wireCall } from '../support/chat-server.ts';
+import { responsesServer } from '../support/provider-streams.ts';
 import { project } from '../support/cli.ts';
 import { freePort } from '../support/ports.ts';
 import { describeWithPostgres, newPostgres, TEST_KEY } from '../support/stores.ts';
@@ -15,7 +16,7 @@ async function followed({ withReconcile }) {
     examplesIn(language).flatMap(({ place, code }) =>
       place.startsWith('docs/tutorial.md') ? code.replaceAll('4010', port) : [],
     );
-  const { baseUrl } = await chatServer(({ messages }) =>
+  const { baseUrl } = await responsesServer(({ messages }) =>
     messages.at(-1).role === 'tool'
       ? streamOf({ content: `The shop says ${messages.at(-1).content}` })
       : streamOf({ tool_calls: [wireCall('refund_order', { order: '18' })] }),

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { chatServer, streamOf, wireCall } from '../support/chat-server.ts';
+import { responsesServer } from '../support/provider-streams.ts';
 import { dataPath, describeWith, describeWithData, ROOT } from '../support/needs.ts';
 import { providerStream } from '../support/provider-streams.ts';
 import { newPostgres, TEST_KEY } from '../support/stores.ts';
@@ -19,7 +20,7 @@ vi.setConfig({ testTimeout: 600_000, hookTimeout: 600_000 });
 
 /** Calls the first tool that it is offered, and then repeats the result. */
 async function withModel(user, args = {}) {
-  const { baseUrl } = await chatServer(({ messages, tools }) => {
+  const { baseUrl } = await responsesServer(({ messages, tools }) => {
     const { role, content } = messages.at(-1);
     if (role === 'tool') return streamOf({ content });
     return streamOf(

@@ -1,5 +1,5 @@
 // The smallest valid streams of the protocols that the AI SDK speaks for us.
-import { sse } from './chat-server.ts';
+import { chatServer, sse } from './chat-server.ts';
 
 type Turn = { text?: string; call?: [name: string, args: object]; signature?: string };
 
@@ -45,18 +45,23 @@ export function geminiEvents({ text, call, signature: thoughtSignature }: Turn) 
   ];
 }
 
-export function responsesEvents({ text, call, signature }: Turn) {
+export function responsesEvents({
+  text,
+  call,
+  signature,
+  calls = call ? [call] : [],
+}: Turn & { calls?: Turn['call'][] }) {
   const items = [
     signature && { type: 'reasoning', id: 'rs_1', encrypted_content: signature, summary: [] },
     text && { type: 'message', id: 'msg_1', role: 'assistant', phase: 'final_answer' },
-    call && {
+    ...calls.map(([name, args], index) => ({
       type: 'function_call',
-      id: 'fc_1',
-      call_id: 'theirs',
-      name: call[0],
-      arguments: JSON.stringify(call[1]),
+      id: `fc_${index + 1}`,
+      call_id: `theirs_${index + 1}`,
+      name,
+      arguments: JSON.stringify(args),
       status: 'completed',
-    },
+    })),
   ].filter(Boolean);
   return [
     { type: 'response.created', response: { id: 'resp_1', created_at: 1, model: 'gpt' } },
@@ -78,8 +83,32 @@ export function responsesEvents({ text, call, signature }: Turn) {
 export const EVENTS = {
   anthropic: anthropicEvents,
   google: geminiEvents,
+  openai: responsesEvents,
   'openai-responses': responsesEvents,
   azure: responsesEvents,
 };
 
 export const providerStream = (provider: keyof typeof EVENTS, turn: Turn) => sse(...EVENTS[provider](turn));
+
+/** Serves a script that is written for Chat Completions over the Responses protocol. */
+export const responsesServer = (script: Parameters<typeof chatServer>[0]) =>
+  chatServer(async (body, ...rest) => {
+    const messages = body.input.map(chatMessageOf);
+    const tools = body.tools?.map((tool) => ({ function: tool }));
+    const stream = await script(Object.assign(body, { messages, tools }), ...rest);
+    if (typeof stream !== 'string') return stream;
+    const deltas = [...stream.matchAll(/^data: (\{.*)$/gm)].map(([, data]) => JSON.parse(data).choices[0]?.delta ?? {});
+    const calls = deltas.flatMap((delta) => delta.tool_calls ?? []);
+    const events = responsesEvents({
+      text: deltas.map((delta) => delta.content ?? '').join(''),
+      calls: calls.map(({ function: { name, arguments: args } }) => [name, JSON.parse(args)]),
+    });
+    return sse(...events);
+  });
+
+function chatMessageOf({ type, role, content, output, call_id: id, name, arguments: args }) {
+  if (type === 'function_call_output') return { role: 'tool', tool_call_id: id, content: output };
+  if (type === 'function_call') return { role: 'assistant', tool_calls: [{ id, function: { name, arguments: args } }] };
+  const text = typeof content === 'string' ? content : content?.map((part) => part.text).join('');
+  return { role: role === 'developer' ? 'system' : role, content: text };
+}

@@ -9,7 +9,7 @@ import { newSqlite } from '../../../test/support/stores.ts';
 const MODELS = {
   anthropic: 'claude-sonnet-4-5',
   google: 'gemini-3-pro-preview',
-  'openai-responses': 'gpt-5-mini',
+  openai: 'gpt-5-mini',
   azure: 'gpt-5-mini',
 };
 const STREAM = { 'content-type': 'text/event-stream' };
@@ -87,7 +87,7 @@ test("a session moves between providers, each of which gets the turns and none o
     ),
   );
   await oneTurn(chat.model, { store });
-  for (const provider of ['google', 'anthropic', 'openai-responses']) {
+  for (const provider of ['google', 'anthropic', 'openai']) {
     const { model, requests } = await serve(provider, [
       { call: ['look', {}], signature: `SIG-${provider}` },
       { text: 'Done.' },
@@ -166,7 +166,7 @@ test('a model that no price list knows works, and one of an old interface is ref
 });
 
 test('Responses stores nothing, asks for encrypted reasoning, and is not strict with tools', async () => {
-  const { model, requests } = await serve('openai-responses', SIGNED);
+  const { model, requests } = await serve('openai', SIGNED);
   await oneTurn(model);
   const { body } = requests[1];
 
@@ -213,4 +213,20 @@ test('Bedrock streams a call with signed reasoning, and then an answer', async (
 
   expect(run).toMatchObject({ text: 'Done.', usage: { inputTokens: 200, cost: expect.closeTo(0.00099, 6) } });
   expect(requests[1].raw).toMatch(/"SIG-1".*"toolUse".*"id":"7".*"toolResult".*"cachePoint"/);
+});
+
+test('a session that `openai` began over Chat Completions goes on over Responses', async () => {
+  const store = await newSqlite();
+  const reasoning = { origin: `openai/${MODELS.openai}`, state: { message: { reasoning_content: 'Hm.' } } };
+  const usage = { inputTokens: 1, outputTokens: 1, cachedTokens: 0 };
+  const answers = [
+    { text: '', calls: [{ name: 'look', arguments: '{}' }] },
+    { text: 'Seen.', calls: [] },
+  ];
+  await oneTurn({ generate: async () => ({ ...answers.shift(), reasoning, usage }) }, { store });
+  const { model, requests } = await serve('openai', [{ text: 'Done.' }]);
+
+  expect((await oneTurn(model, { store }, 'Again')).text).toBe('Done.');
+  expect(requests[0].url).toBe('/v1/responses');
+  expect(requests[0].raw).toMatch(/"function_call".*"function_call_output".*Seen\..*Again/);
 });

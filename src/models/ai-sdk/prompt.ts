@@ -28,7 +28,8 @@ function filePart({ mediaType, data, name }: FilePart, target: Target): Language
 
 /** Text and calls are the message's own, which a hook may have changed. Their order and signatures are the state's. */
 function answerParts({ content, calls = [], reasoning }: AssistantMessage, { origin }: Target): AssistantPart[] {
-  const blocks = (reasoning?.state ?? []) as Block[];
+  // A session that was stored over Chat Completions has that protocol's state under the same origin.
+  const blocks = Array.isArray(reasoning?.state) ? (reasoning.state as Block[]) : [];
   const lastText = blocks.findLastIndex((block) => block.type === 'text');
   const waiting = calls.map(({ id, name, arguments: args }): AssistantPart => {
     return {

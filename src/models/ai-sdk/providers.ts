@@ -8,10 +8,7 @@ type Settings = { baseURL?: string; apiKey?: string; headers?: Record<string, st
 const LOADERS: Record<SdkName, (settings: Settings) => Promise<ProviderV4>> = {
   anthropic: async (settings) => (await import('@ai-sdk/anthropic')).createAnthropic(settings),
   google: async (settings) => (await import('@ai-sdk/google')).createGoogle(settings),
-  openai: async (settings) =>
-    (await importOptional('@ai-sdk/openai', 'The Responses API', () => import('@ai-sdk/openai'))).createOpenAI(
-      settings,
-    ),
+  openai: async (settings) => (await import('@ai-sdk/openai')).createOpenAI(settings),
   azure: async (settings) =>
     (await importOptional('@ai-sdk/azure', 'Azure', () => import('@ai-sdk/azure'))).createAzure(settings),
   bedrock: async (settings) =>

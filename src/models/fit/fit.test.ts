@@ -117,7 +117,6 @@ describe('schemas', () => {
   });
 
   test.for([
-    ['openai', true, true],
     ['openai-compatible', false, true],
     ['openai-compatible', true, false],
     ['deepseek', false, false],
@@ -160,7 +159,9 @@ describe('files', () => {
     model,
     messages,
     reply = () =>
-      model.provider in { anthropic: 1, google: 1 } ? providerStream(model.provider, { text: 'Done.' }) : DONE,
+      model.provider in { openai: 1, anthropic: 1, google: 1 }
+        ? providerStream(model.provider, { text: 'Done.' })
+        : DONE,
   ) {
     const server = await chatServer(reply);
     const route = (await deploy({ models: { main: { ...server.model, ...model } } })).routes.get('main');

@@ -207,7 +207,6 @@ describe('failures', () => {
 
 describe('presets', () => {
   test.for([
-    ['openai', 'OPENAI_API_KEY', 'max_completion_tokens'],
     ['deepseek', 'DEEPSEEK_API_KEY'],
     ['qwen', 'DASHSCOPE_API_KEY'],
     ['openrouter', 'OPENROUTER_API_KEY'],
