@@ -46,7 +46,8 @@ function monthOf(atMs: number): number {
   return Number.isFinite(atMs) ? date.getUTCFullYear() * 100 + date.getUTCMonth() + 1 : atMs;
 }
 
-export const loadDriver = () => importOptional('neo4j-driver', 'Neo4j', () => import('neo4j-driver'));
+export const loadDriver = (): Promise<Pick<typeof import('neo4j-driver'), 'driver' | 'auth'>> =>
+  importOptional('neo4j-driver', 'Neo4j', () => import('neo4j-driver'));
 
 async function openDriver({ url, user, password = '', timeoutMs }: Neo4jSettings): Promise<Driver> {
   const { driver, auth } = await loadDriver();
