@@ -84,8 +84,11 @@ export const agentSchema = z.strictObject({
   settings: z
     .strictObject({
       temperature: field.number('a number from 0 to 2', (value) => value >= 0 && value <= 2).optional(),
+      topP: field.number('a number from 0 to 1', (value) => value >= 0 && value <= 1).optional(),
+      stop: field.listOf(field.text).optional(),
+      seed: field.number('a whole number', Number.isSafeInteger).optional(),
       maxOutputTokens: field.count.optional(),
-      reasoning: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']).optional(),
+      reasoning: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']).optional(),
       toolChoice: field.oneOf([toolMode, namedTool], (value) => (isRecord(value) ? namedTool : toolMode)).optional(),
       providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
     })

@@ -9,10 +9,16 @@ export type ToolSpec = { readonly name: string; readonly description: string; re
 export type ModelSettings = {
   /** Lower gives more alike answers. By default the provider's. */
   temperature?: number;
+  /** Samples only from the likeliest tokens that add up to this share. By default the provider's. */
+  topP?: number;
+  /** The answer ends before any of these texts. */
+  stop?: readonly string[];
+  /** Asks for the same answer to the same request, which no provider promises. */
+  seed?: number;
   /** The longest answer. A call that it cuts off never runs. */
   maxOutputTokens?: number;
   /** How much the model should think first. */
-  reasoning?: 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh';
+  reasoning?: 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max';
   /** `'required'` and `{ name }` hold for a run's first step only, or the run could never answer. */
   toolChoice?:
     | 'auto'

@@ -76,6 +76,9 @@ export class RequestWriter {
       // Mistral sends usage unasked, and refuses fields that it does not know.
       stream_options: provider === 'mistral' ? undefined : { include_usage: true },
       temperature: settings.temperature,
+      top_p: settings.topP,
+      stop: settings.stop,
+      [provider === 'mistral' ? 'random_seed' : 'seed']: settings.seed,
       [vendor?.outputLimitField ?? 'max_tokens']: settings.maxOutputTokens,
       ...(reasoning &&
         (provider === 'openrouter' ? { reasoning: { effort: reasoning } } : { reasoning_effort: reasoning })),
