@@ -152,6 +152,22 @@ onEachStore('exporting', (newStore) => {
     await following;
   });
 
+  test('following waits out an outage during its first pass', async () => {
+    const store = await newStore();
+    const [{ harness, logged }, sql] = [await openDesk(store), await openSql(store)];
+    await harness.execute({ input: 'One', user: ANA });
+    await sql('ALTER TABLE longrein_export_marks RENAME TO away');
+    const records = harness.audit.records({ follow: true, cursor: 'siem' })[Symbol.asyncIterator]();
+    const [first] = await Promise.all([
+      records.next(),
+      vi
+        .waitFor(() => expect(logged).toMatchObject([{ code: 'export_stalled' }]), 10_000)
+        .then(() => sql('ALTER TABLE away RENAME TO longrein_export_marks')),
+    ]);
+    expect(first.value.who.id).toBe('ana');
+    await records.return();
+  });
+
   test('a damaged journal is reported, and hides no other', async () => {
     const store = await newStore();
     const { harness } = await openDesk(store);

@@ -161,7 +161,7 @@ export async function* readAudit(host: Host, reading: Reading): AsyncGenerator<A
   }
 
   try {
-    yield* readOnce();
+    yield* follow ? readThroughOutage() : readOnce();
     for (; follow; yield* readThroughOutage()) {
       await sleep(clock, POLL_MS, stopped);
       if (stopped.aborted) return;
