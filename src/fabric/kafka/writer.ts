@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { Admin, compatibilityPartitioner, ProduceAcks, Producer, stringSerializer } from '@platformatic/kafka';
 import { brokerSaid, clientOptions, findTopic, unavailable } from './cluster.ts';
 import { inParts, type Message } from './parts.ts';
@@ -8,6 +9,9 @@ const MOST_BYTES = 1_000_000;
 const LEAST_BYTES = 400;
 /** The key, the headers and Kafka's own framing. */
 const AROUND_VALUE_BYTES = 250;
+/** A new topic refuses messages until each of its partitions has a leader. */
+const NEW_TOPIC_MS = 10_000;
+const NEW_TOPIC_PAUSE_MS = 100;
 
 /** Writes to one topic, which it creates if need be. It connects on first use, and anew after a failure. */
 export class TopicWriter {
@@ -17,6 +21,7 @@ export class TopicWriter {
   readonly #cluster: Cluster;
   #producer: Producer<string, Buffer, string, string> | undefined;
   #isClosed = false;
+  #isNewUntilMs = 0;
   /** Learnt from refusals, since reading a topic's settings takes a right that a producer seldom has. */
   #mostBytes = MOST_BYTES;
 
@@ -35,6 +40,10 @@ export class TopicWriter {
         return this.write(messages);
       }
       this.disconnect();
+      if (!this.#isClosed && performance.now() < this.#isNewUntilMs) {
+        await setTimeout(NEW_TOPIC_PAUSE_MS);
+        return this.write(messages);
+      }
       throw unavailable(this.#cluster, this.topic, error);
     }
   }
@@ -90,7 +99,12 @@ export class TopicWriter {
     const admin = new Admin(clientOptions(this.#cluster));
     try {
       const [created] = await admin.createTopics({ topics: [this.topic], partitions, replicas });
+      this.#isNewUntilMs ||= performance.now() + NEW_TOPIC_MS;
       return { id: created?.id ?? '', partitionsCount: partitions };
+    } catch (error) {
+      // Another process has just made it.
+      if (brokerSaid(error, 'TOPIC_ALREADY_EXISTS')) this.#isNewUntilMs ||= performance.now() + NEW_TOPIC_MS;
+      throw error;
     } finally {
       await admin.close();
     }

@@ -85,7 +85,7 @@ export class Publisher {
   /** What cannot be sent in time stays unmarked, for the next process. */
   async close(): Promise<void> {
     this.#closing.abort();
-    // The first messages to a new topic are often refused, since its partitions have no leader yet.
+    // A second try, since a failed one leaves a fresh connection.
     const flushed = this.#attempt(() => this.#drain().catch(() => setTimeout(PAUSE_MS).then(() => this.#drain())));
     await unlessAborted(flushed, AbortSignal.timeout(LONGEST_CLOSE_MS)).catch(() => {});
     if (this.#pending.size + this.#sending.size > 0)
