@@ -37,6 +37,67 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** Up to 15 digits with a short exponent always survive, so most texts need no second look. */
+const MAY_ROUND = /\d[\d.]{15}|\d[eE][+-]?\d{3}/;
+const LONGEST_SHOWN_NUMBER = 80;
+
+/** The significant digits and the place of the point, which all spellings of one number share. */
+function spell(number: string): string {
+  const [, whole = '', fraction = '', exponent = 0] = /^-?(\d+)(?:\.(\d+))?(?:e(.+))?$/i.exec(number) ?? [];
+  const digits = whole + fraction;
+  const first = digits.search(/[1-9]/);
+  let end = digits.length;
+  while (digits[end - 1] === '0') end--;
+  return first < 0 ? '0' : `${digits.slice(first, end)}e${whole.length - first + Number(exponent)}`;
+}
+
+/** An integer past 2^53 counts even if it prints the same, since its neighbours are that same double. */
+export function wouldRound(number: string): boolean {
+  if (!MAY_ROUND.test(number)) return false;
+  const value = Number(number);
+  return /^-?\d+$/.test(number) ? !Number.isSafeInteger(value) : spell(number) !== spell(String(value));
+}
+
+function parseNumbers(text: string, read?: (written: string, value: number) => unknown): unknown {
+  if (!read) return parseJson(text);
+  try {
+    return JSON.parse(text, (_key, value: unknown, context?: { source?: string }) =>
+      typeof value === 'number' && context?.source ? read(context.source, value) : value,
+    );
+  } catch (error) {
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
+  }
+}
+
+/** As `parseJson`, but a number that JavaScript would round becomes a string of its digits, or what `keep` makes of them. */
+export const parseExactly = (text: string, keep: (written: string) => unknown = String): unknown =>
+  parseNumbers(
+    text,
+    MAY_ROUND.test(text) ? (written, value) => (wouldRound(written) ? keep(written) : value) : undefined,
+  );
+
+/** The first number in a JSON text that JavaScript would round, cut to a length that a message can quote. */
+export function findRounded(json: string): string | undefined {
+  let found: string | undefined;
+  if (MAY_ROUND.test(json)) parseExactly(json, (written) => (found ??= written));
+  return found && found.length > LONGEST_SHOWN_NUMBER ? `${found.slice(0, LONGEST_SHOWN_NUMBER)}…` : found;
+}
+
+/** Tells a model of such a number, and what to do about it. */
+export const describeRounded = (number: string): string =>
+  `the number ${number} cannot be held exactly. Write it as a string, in quotes, if the schema allows one. ` +
+  'Shorten it only if it is a measurement, never an id or an amount; otherwise say that it cannot be passed on';
+
+type VerbatimNumber = { rawJSON: string };
+const rawJson = JSON as typeof JSON & { rawJSON(text: string): VerbatimNumber; isRawJSON(value: unknown): boolean };
+
+export const isVerbatimNumber = (value: unknown): value is VerbatimNumber => rawJson.isRawJSON(value);
+
+/** For JSON that is to be changed and written again: `JSON.stringify` gives each number back as it was written. */
+export const parseVerbatim = (text: string): unknown =>
+  parseNumbers(text, (written, value) => (written === String(value) ? value : rawJson.rawJSON(written)));
+
 function sortKeys(key: string, value: unknown): unknown {
   const plain = widen(key, value);
   return isRecord(plain) ? Object.fromEntries(Object.entries(plain).toSorted(([a], [b]) => (a < b ? -1 : 1))) : plain;
@@ -64,7 +125,7 @@ export function nestsDeeperThan(json: string, limit: number): boolean {
 
 /** What a person typed: JSON if it is that, else the text itself. */
 export function jsonOrText(text: string): unknown {
-  const value = parseJson(text);
-  // A long id would lose digits as a number.
+  const value = parseExactly(text);
+  // An id such as 1e5 is not the number that it spells.
   return value === undefined || (typeof value === 'number' && String(value) !== text.trim()) ? text : value;
 }

@@ -1,5 +1,5 @@
 // Amounts as documents print them.
-import { isRecord } from '../json.ts';
+import { isRecord, wouldRound } from '../json.ts';
 
 const CODES = ['RMB', ...Intl.supportedValuesOf('currency')].join('|');
 const CURRENCY = new RegExp(`[A-Z]{0,2}\\p{Sc}|${CODES}|人民币|[元円]`, 'gu');
@@ -26,8 +26,9 @@ export function readAmount(text: string): number | 'unclear' | undefined {
   if (mark === 'unclear') return mark;
   const [whole, fraction] = [digits.slice(0, mark), digits.slice(mark + 1)];
   if (!GROUPED.test(whole) || /\D/.test(fraction)) return undefined;
-  const amount = Number(`${whole.replaceAll(/\D/g, '')}.${fraction}0`);
-  if (amount > Number.MAX_SAFE_INTEGER) return undefined;
+  const plain = `${whole.replaceAll(/\D/g, '')}.${fraction}0`;
+  const amount = Number(plain);
+  if (amount > Number.MAX_SAFE_INTEGER || wouldRound(plain)) return undefined;
   return sign === '-' || sign === '(' ? -amount : amount;
 }
 

@@ -1,6 +1,6 @@
 // Reading a value of a given shape from a model's answer.
 import { messageOf } from '../errors.ts';
-import { digestValue, nestsDeeperThan, toStorable } from '../json.ts';
+import { describeRounded, digestValue, findRounded, nestsDeeperThan, parseExactly, toStorable } from '../json.ts';
 import { repairJson } from '../messages/repair.ts';
 import { DEEPEST_NESTING } from '../size.ts';
 import type { CompiledSchema, Validation } from '../tools/schema.ts';
@@ -31,15 +31,15 @@ function* bracketed(text: string): Generator<string> {
   }
 }
 
-/** The JSON values in an answer: all of it, or else those among its prose. */
-export function extractValues(answer: string): unknown[] {
+/** The JSON in an answer: all of it, or else the values among its prose. */
+function extractJson(answer: string): string[] {
   const text = answer.replace(/^\s*<think>[^]*?<\/think>/, '');
   const whole = repairJson(text);
   const found = whole ? [whole] : Array.from(bracketed(text).take(MOST_CANDIDATES), repairJson);
-  return found.flatMap((json) =>
-    json && !nestsDeeperThan(json, DEEPEST_NESTING) ? [JSON.parse(json) as unknown] : [],
-  );
+  return found.flatMap((json) => (json && !nestsDeeperThan(json, DEEPEST_NESTING) ? [json] : []));
 }
+
+export const extractValues = (answer: string): unknown[] => extractJson(answer).map((json) => parseExactly(json));
 
 /** As the schema reads the value, and as the journal can keep it. */
 export async function validateValue(schema: CompiledSchema, value: unknown): Promise<Validation> {
@@ -58,9 +58,13 @@ export async function readOutput(
   schema: CompiledSchema,
   restore: (value: unknown) => unknown,
 ): Promise<Validation> {
-  const values = extractValues(answer);
-  const candidates = schema.json.type === 'string' && typeof values[0] !== 'string' ? [answer.trim()] : values;
-  const results = await Promise.all(candidates.map((value) => validateValue(schema, restore(value))));
+  const found = extractJson(answer);
+  const isPlainText = schema.json.type === 'string' && !found[0]?.trimStart().startsWith('"');
+  const candidates = isPlainText ? [JSON.stringify(answer.trim())] : found;
+  // Passing over such a value could make another one, in the prose around it, the answer.
+  const rounded = candidates.map(findRounded).find(Boolean);
+  if (rounded) return { issues: [describeRounded(rounded)] };
+  const results = await Promise.all(candidates.map((json) => validateValue(schema, restore(JSON.parse(json)))));
   const valid = results.filter((result) => !result.issues);
   if (new Set(valid.map(digestValue)).size > 1) return { issues: ['it holds several different values'] };
   return valid[0] ?? results.at(-1) ?? { issues: ['it holds no complete JSON value'] };

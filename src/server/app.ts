@@ -41,7 +41,9 @@ function endpoint<Context>(server: Server, options: HandlerOptions<Context>, bas
   const inputOf = async ({ req }: HonoContext) => ({
     params: checked(params, req.param(), 'path'),
     query: query ? checked(query, req.query(), 'query') : {},
-    body: route.body && checked(route.body, await readJson(req.raw, settings.bodyBytes ?? DEFAULT_BODY_BYTES), 'body'),
+    body:
+      route.body &&
+      checked(route.body, await readJson(req.raw, settings.bodyBytes ?? DEFAULT_BODY_BYTES, route.keepsDigits), 'body'),
     request: req.raw,
     server,
     basePath,

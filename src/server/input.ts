@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { showPath } from '../config/source.ts';
 import { messageOf } from '../errors.ts';
-import { nestsDeeperThan } from '../json.ts';
+import { findRounded, nestsDeeperThan, parseExactly } from '../json.ts';
 import { DEEPEST_NESTING } from '../size.ts';
 import { HttpError } from './problems.ts';
 
@@ -31,8 +31,8 @@ async function readBytes(request: Request, limitBytes: number): Promise<ArrayBuf
   return Buffer.concat(chunks);
 }
 
-/** An empty body counts as `{}`. */
-export async function readJson(request: Request, limitBytes: number): Promise<unknown> {
+/** An empty body counts as `{}`. A number that would be rounded is refused or, with `keepsDigits`, read as a string. */
+export async function readJson(request: Request, limitBytes: number, keepsDigits = false): Promise<unknown> {
   try {
     const text = utf8.decode(await readBytes(request, limitBytes));
     if (nestsDeeperThan(text, DEEPEST_NESTING))
@@ -42,7 +42,10 @@ export async function readJson(request: Request, limitBytes: number): Promise<un
         `The body is nested over ${DEEPEST_NESTING} levels deep.`,
         'Flatten it.',
       );
-    return text === '' ? {} : JSON.parse(text);
+    const rounded = findRounded(text);
+    if (!rounded) return text === '' ? {} : JSON.parse(text);
+    if (keepsDigits) return parseExactly(text);
+    throw badRequest(`The number ${rounded} cannot be held exactly.`, 'Send it as a string, in quotes.');
   } catch (error) {
     if (error instanceof HttpError) throw error;
     throw badRequest(`The body cannot be read as JSON: ${messageOf(error)}`, 'Send JSON in UTF-8.');

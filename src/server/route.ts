@@ -25,6 +25,8 @@ type Declared<Params extends Shape, Query extends Shape, Body extends z.ZodType>
   empty?: number[];
   /** Its protocol has errors of its own, as JSON. */
   hasOwnErrors?: true;
+  /** Its body relays others' data, which the sender cannot mend, so a number that would be rounded becomes a string. */
+  keepsDigits?: true;
   /** Left out of the OpenAPI document. */
   unlisted?: true;
 };

@@ -1,5 +1,5 @@
 import { messageOf } from '../errors.ts';
-import { isRecord, nestsDeeperThan, toStorable } from '../json.ts';
+import { describeRounded, findRounded, isRecord, nestsDeeperThan, toStorable } from '../json.ts';
 import type { JsonSchema } from '../models/model.ts';
 import type { User } from '../security/identity.ts';
 import { sampleOf } from './example.ts';
@@ -22,6 +22,8 @@ export function parseArguments(text: string): { parsed: unknown } | Wrong {
   if (nestsDeeperThan(text, DEEPEST_NESTING)) {
     return { outcome: 'invalid', problem: `they are nested over ${DEEPEST_NESTING} levels deep` };
   }
+  const rounded = findRounded(text);
+  if (rounded) return { outcome: 'invalid', problem: describeRounded(rounded) };
   try {
     return { parsed: text.trim() === '' ? {} : JSON.parse(text) };
   } catch (error) {

@@ -4,7 +4,7 @@ import { artifactNotFound, type Artifacts, isReadable } from '../../artifacts/ar
 import { labelOf, preview, showMatches, showPart } from '../../context/excerpts.ts';
 import { findReferences } from '../../context/references.ts';
 import { codeOf, messageOf, ToolError } from '../../errors.ts';
-import { isRecord, nestsDeeperThan, parseJson } from '../../json.ts';
+import { isRecord, nestsDeeperThan, parseExactly, parseVerbatim } from '../../json.ts';
 import { repairArguments } from '../../messages/repair.ts';
 import { fitsTokens } from '../../messages/tokens.ts';
 import type { ToolSpec } from '../../models/model.ts';
@@ -72,7 +72,7 @@ export function setAsideIfLarge(
 }
 
 async function fillIn(workspace: Workspace, scope: RunScope, tool: Tool, text: string): Promise<string | CallResult> {
-  const args = nestsDeeperThan(text, DEEPEST_NESTING) ? undefined : parseJson(text);
+  const args = nestsDeeperThan(text, DEEPEST_NESTING) ? undefined : parseVerbatim(text);
   if (!isRecord(args)) return text;
   const { shelf } = workspace;
   const wrong = (problem: string): CallResult => ({ outcome: 'invalid', content: `Not run: ${problem}` });
@@ -87,7 +87,7 @@ async function fillIn(workspace: Workspace, scope: RunScope, tool: Tool, text: s
     // As if the model had written it out, so that a reference is no way around the rules for sensitive values.
     const content = workspace.mask(scope, artifact.text());
     const isValue = wants === 'value' && !nestsDeeperThan(content, DEEPEST_NESTING);
-    replace(isValue ? (parseJson(content) ?? content) : content);
+    replace(isValue ? (parseExactly(content) ?? content) : content);
   }
   return bytes > 0 ? JSON.stringify(args) : text;
 }

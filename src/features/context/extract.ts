@@ -10,7 +10,7 @@ import {
 } from '../../context/output.ts';
 import { section } from '../../context/sections.ts';
 import { LongreinError, messageOf } from '../../errors.ts';
-import { isRecord, nestsDeeperThan, parseJson } from '../../json.ts';
+import { isRecord, nestsDeeperThan, parseExactly } from '../../json.ts';
 import type { Message } from '../../messages/message.ts';
 import { fitsTokens } from '../../messages/tokens.ts';
 import { unlessAborted } from '../../resilience/deadline.ts';
@@ -122,7 +122,7 @@ export async function extractFields(
   if (isText(file.mediaType) && !isReadable(file)) throw unreadable(attachment, 'it is not saved as UTF-8');
   // A JSON document that fits as it is needs no model.
   const isJson = /json\b/.test(file.mediaType) && !nestsDeeperThan(file.text(), DEEPEST_NESTING);
-  let result = isJson ? await check(binding, parseJson(file.text())) : undefined;
+  let result = isJson ? await check(binding, parseExactly(file.text())) : undefined;
   if (!result || result.issues) {
     const window = Math.max(...workspace.sideRoutesOf(scope).map((route) => route.contextWindow));
     if (window > 0 && isText(file.mediaType) && !fitsTokens(file.text(), window))

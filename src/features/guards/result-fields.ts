@@ -1,7 +1,8 @@
 import type { CallResult } from '../../runtime/events.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { CallState } from '../../runtime/state.ts';
-import { endsIn, mapFields, parseExactly } from '../../security/guardrails/fields.ts';
+import { parseVerbatim } from '../../json.ts';
+import { endsIn, mapFields } from '../../security/guardrails/fields.ts';
 import { isGranted } from '../../security/permissions.ts';
 import type { Tool } from '../../tools/tool.ts';
 
@@ -12,7 +13,7 @@ export function limitFields(scope: RunScope, call: CallState, tool: Tool, result
     .map(([field]) => field);
   if (denied.length === 0 || result.outcome !== 'ok' || result.encoding === 'none') return result;
   if (result.encoding === 'text' && !/^\s*[[{]/.test(result.content)) throw notJson();
-  const data = parseExactly(result.content);
+  const data = parseVerbatim(result.content);
   if (data === undefined) throw notJson();
 
   const removed = new Set<string>();

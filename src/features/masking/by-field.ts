@@ -1,6 +1,5 @@
 // A marked value that is too short to look for in a text is still known in its own field.
-import { isRecord } from '../../json.ts';
-import { isExactNumber, parseExactly } from '../../security/guardrails/fields.ts';
+import { isRecord, isVerbatimNumber, parseVerbatim } from '../../json.ts';
 import { MARKED, shortForm } from '../../security/sensitive/placeholders.ts';
 import type { Vault } from './vault.ts';
 
@@ -9,14 +8,14 @@ function hide(data: unknown, byField: Vault['byField'], marked?: ReadonlySet<str
     const items = data.map((item: unknown) => hide(item, byField, marked));
     return items.every((item, at) => item === data[at]) ? data : items;
   }
-  if (isRecord(data) && !isExactNumber(data)) {
+  if (isRecord(data) && !isVerbatimNumber(data)) {
     const entries = Object.entries(data).map(([key, item]) => [key, hide(item, byField, byField.get(key))] as const);
     return entries.every(([key, item]) => item === data[key]) ? data : Object.fromEntries(entries);
   }
-  const text = isExactNumber(data) ? data.rawJSON : String(data);
+  const text = isVerbatimNumber(data) ? data.rawJSON : String(data);
   if (marked?.has(text)) return shortForm(MARKED, text);
   // Calls' arguments and results are kept as JSON text.
-  const parsed = typeof data === 'string' && /^\s*[[{]/.test(data) ? parseExactly(data) : undefined;
+  const parsed = typeof data === 'string' && /^\s*[[{]/.test(data) ? parseVerbatim(data) : undefined;
   const hidden = parsed && hide(parsed, byField);
   return hidden === parsed ? data : JSON.stringify(hidden);
 }

@@ -4,7 +4,8 @@ import type { CallResult } from '../../runtime/events.ts';
 import type { JsonSchema } from '../../models/model.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { CallState } from '../../runtime/state.ts';
-import { endsIn, mapFields, parseExactly } from '../../security/guardrails/fields.ts';
+import { parseExactly, parseVerbatim } from '../../json.ts';
+import { endsIn, mapFields } from '../../security/guardrails/fields.ts';
 import { hasMarks, hideAll, hideMarked } from '../../security/sensitive/marks.ts';
 import { MARKED, shortForm } from '../../security/sensitive/placeholders.ts';
 import { isRecognisable } from '../../security/sensitive/known-values.ts';
@@ -54,7 +55,7 @@ function hideFields(scope: RunScope, tool: Tool, schema: JsonSchema | undefined,
 export function hideMarkedFields(tools: readonly Tool[], result: unknown): unknown {
   const marking = tools.filter((tool) => tool.sensitive || hasMarks(tool.outputJsonSchema));
   if (marking.length === 0) return result;
-  const parsed = typeof result === 'string' && /^\s*[[{]/.test(result) ? parseExactly(result) : undefined;
+  const parsed = typeof result === 'string' && /^\s*[[{]/.test(result) ? parseVerbatim(result) : undefined;
   const hidden = marking.reduce(
     (data, tool) => swapFields(tool, tool.outputJsonSchema, data, (text) => shortForm(MARKED, text)),
     parsed ?? result,
@@ -87,7 +88,7 @@ export function noteArguments(masker: Masker, scope: RunScope, call: CallState, 
 function hideResultFields(scope: RunScope, tool: Tool, result: CallResult): CallResult {
   const schema = tool.outputJsonSchema;
   if (!tool.sensitive && !hasMarks(schema)) return result;
-  const parsed = parseExactly(result.content);
+  const parsed = parseVerbatim(result.content);
   const isText = result.encoding === 'text' && (typeof parsed !== 'object' || /^\s*[^\s[{]/.test(result.content));
   const hidden = hideFields(scope, tool, schema, isText ? result.content : parsed);
   // A workflow's code gets the real values.
@@ -110,7 +111,7 @@ export function noteResult(
     const content =
       result.encoding === 'text'
         ? masker.restore(result.content, guards)
-        : JSON.stringify(masker.restore(JSON.parse(result.content), guards));
+        : JSON.stringify(masker.restore(parseExactly(result.content), guards));
     result = { ...result, content };
   }
   return { result, isClean };

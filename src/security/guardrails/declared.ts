@@ -1,6 +1,6 @@
 // The declarative tests. Whatever a test cannot read fails it.
 import * as z from 'zod';
-import { isRecord, parseJson, toText } from '../../json.ts';
+import { isRecord, parseJson, parseVerbatim, toText } from '../../json.ts';
 import { fitsWildcard } from '../../wildcard.ts';
 import { mapTexts } from '../sensitive/replace.ts';
 import { isWithin, mapFields } from './fields.ts';
@@ -109,7 +109,7 @@ function mapChosen({ field }: Tests, subject: unknown, change: (value: unknown) 
   if (field === undefined) return change(subject);
   const isChosen = (path: readonly string[]): boolean => isWithin(field, path);
   if (typeof subject !== 'string') return mapFields(subject, isChosen, change);
-  return JSON.stringify(mapFields(parseJson(subject), isChosen, change));
+  return JSON.stringify(mapFields(parseVerbatim(subject), isChosen, change));
 }
 
 /** Says how `subject` fails the tests, if it does. `name` is what to call it. A field that is absent passes. */

@@ -1,5 +1,5 @@
 // Fields are named by dotted paths. A path leaves out positions in lists, and `*` stands for any characters of one key.
-import { isRecord } from '../../json.ts';
+import { isRecord, isVerbatimNumber } from '../../json.ts';
 import { fitsWildcard } from '../../wildcard.ts';
 
 type Path = readonly string[];
@@ -24,7 +24,7 @@ export function mapFields(
   path: Path = [],
 ): unknown {
   if (Array.isArray(value)) return value.map((item) => mapFields(item, isChosen, change, path));
-  if (!isRecord(value) || isExactNumber(value)) return value;
+  if (!isRecord(value) || isVerbatimNumber(value)) return value;
   return Object.fromEntries(
     Object.entries(value).flatMap(([key, item]) => {
       const inner = [...path, key];
@@ -32,23 +32,4 @@ export function mapFields(
       return changed === undefined ? [] : [[key, changed]];
     }),
   );
-}
-
-type ExactNumber = { rawJSON: string };
-const exactJson = JSON as typeof JSON & { rawJSON(text: string): ExactNumber; isRawJSON(value: unknown): boolean };
-
-export const isExactNumber = (value: unknown): value is ExactNumber => exactJson.isRawJSON(value);
-
-/** Parses JSON so that it can be written again without rounding a long id. Gives nothing for other text. */
-export function parseExactly(text: string): unknown {
-  try {
-    return JSON.parse(text, (_key, value: unknown, context?: { source?: string }) =>
-      typeof value === 'number' && context?.source && context.source !== String(value)
-        ? exactJson.rawJSON(context.source)
-        : value,
-    );
-  } catch (error) {
-    if (error instanceof SyntaxError) return undefined;
-    throw error;
-  }
 }

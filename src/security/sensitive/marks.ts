@@ -1,7 +1,6 @@
 // The fields that a JSON Schema marks as sensitive.
-import { isRecord } from '../../json.ts';
+import { isRecord, isVerbatimNumber } from '../../json.ts';
 import type { JsonSchema } from '../../models/model.ts';
-import { isExactNumber } from '../guardrails/fields.ts';
 
 const isMarked = (schema: JsonSchema): boolean =>
   schema.sensitive === true || schema['x-sensitive'] === true || schema.format === 'password';
@@ -34,7 +33,7 @@ function expand(root: JsonSchema, schemas: unknown[]): JsonSchema[] {
 /** A copy in which each plain value is what `hide` makes of its text. */
 export function hideAll(value: unknown, hide: (text: string) => string): unknown {
   if (value === null || value === '') return value;
-  if (isExactNumber(value)) return hide(value.rawJSON);
+  if (isVerbatimNumber(value)) return hide(value.rawJSON);
   if (Array.isArray(value)) return value.map((item) => hideAll(item, hide));
   if (!isRecord(value)) return hide(typeof value === 'string' ? value : JSON.stringify(value));
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, hideAll(item, hide)]));
@@ -44,7 +43,7 @@ export function hideMarked(root: JsonSchema, data: unknown, hide: (text: string)
   function walk(value: unknown, given: unknown[]): unknown {
     const schemas = expand(root, given);
     if (schemas.some(isMarked)) return hideAll(value, hide);
-    if (schemas.length === 0 || isExactNumber(value)) return value;
+    if (schemas.length === 0 || isVerbatimNumber(value)) return value;
     if (Array.isArray(value)) {
       const ofItem = (at: number) => schemas.map(({ prefixItems, items }) => [prefixItems].flat()[at] ?? items);
       return value.map((item, at) => walk(item, ofItem(at).flat()));

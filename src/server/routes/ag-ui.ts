@@ -31,6 +31,7 @@ export const agUiRoutes = [
     path: '/v1/ag-ui/:agent',
     summary: "Run an agent on an AG-UI thread's last message, or answer its interrupts.",
     params: { agent: name },
+    keepsDigits: true,
     body: z.looseObject({
       threadId: name,
       runId: name,

@@ -58,6 +58,7 @@ export const openAiRoutes = [
       'X-Session': "Keeps the conversation on the server, in this session. Only the request's last message is read.",
       'Idempotency-Key': 'The same key again gives the same run.',
     },
+    keepsDigits: true,
     body: completionRequest,
     response: z.looseObject({
       id: z.string(),

@@ -169,6 +169,7 @@ export const runRoutes = [
     method: 'POST',
     path: '/v1/events',
     summary: 'Queue the tasks that the config lists for an event. Needs `events:emit`.',
+    keepsDigits: true,
     body: z.strictObject({ type: name, id: name.optional(), data: z.unknown().optional(), session: name.optional() }),
     response: z.array(run),
     startsRuns: true,

@@ -39,6 +39,7 @@ export const sessionRoutes = [
     summary: 'Append OpenAI or AI SDK messages to a session, and run nothing.',
     params,
     permission: IMPORT_SESSIONS,
+    keepsDigits: true,
     body: z.strictObject({ messages: z.array(z.looseObject({ role: z.string() })) }),
     handle: ({ harness, params: { session }, body: { messages } }) => harness.sessions.import({ session, messages }),
   }),

@@ -48,6 +48,7 @@ export const uiRoutes = [
     path: '/v1/ui/:agent',
     summary: "Send `useChat`'s last message, or its answers to approvals.",
     params: { agent: name },
+    keepsDigits: true,
     body: z.looseObject({ id: name, messages: z.array(message).min(1), trigger: z.string().optional() }),
     produces: [EVENT_STREAM],
     inSession: true,

@@ -54,6 +54,7 @@ export const waitRoutes = [
     path: '/v1/callbacks/:token',
     summary: "Settle a call that returned `later()`. The call's own token is the only sign-in.",
     params: { token: name },
+    keepsDigits: true,
     body: z.union([z.strictObject({ error: z.string() }), z.strictObject({ result: z.unknown() })]),
     response: z.object({ accepted: z.boolean().describe('False if the call had been settled before.') }),
     async handle({ server, params: { token }, body }) {

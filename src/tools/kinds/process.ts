@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { LongreinError, ToolError } from '../../errors.ts';
-import { parseJson, toJson } from '../../json.ts';
+import { parseExactly, toJson } from '../../json.ts';
 import { confine, type Confined, explain, startUnconfined } from '../../sandbox/confined.ts';
 import type { Policy } from '../../sandbox/policy.ts';
 import { findProgram, type Needs, needsOfCode, needsOfProgram } from '../../sandbox/view.ts';
@@ -80,7 +80,7 @@ function jobOf(confined: Confined, input: string, config: Config, policy: Policy
         : new Stopped(why);
     }
     if (config.output !== 'json') return text.replace(/\r?\n$/, '');
-    const value = parseJson(text);
+    const value = parseExactly(text);
     if (value === undefined) throw new Stopped(`ended well, but did not print JSON: ${text.slice(0, 200)}`);
     return value;
   });

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import type { Artifacts } from '../../../artifacts/artifact.ts';
-import { nestsDeeperThan } from '../../../json.ts';
+import { nestsDeeperThan, parseExactly } from '../../../json.ts';
 import { ANY_BYTES, keepFiles } from './files.ts';
 import { blank } from './secrets.ts';
 
@@ -40,21 +40,6 @@ function decode(response: Response, bytes: Uint8Array | undefined): string {
 export function quoteOf(response: Response, bytes: Uint8Array | undefined, secrets: readonly string[]): string {
   const text = blank(decode(response, bytes), secrets).trim().slice(0, LONGEST_QUOTE).toWellFormed();
   return text ? `: ${text}` : '.';
-}
-
-/** A 64-bit id would lose its last digits as a number, and so name another record. */
-function keepLongIntegers(_key: string, value: unknown, context?: { source?: string }): unknown {
-  const isRounded = typeof value === 'number' && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source ?? '');
-  return isRounded ? context?.source : value;
-}
-
-/** Nothing, if it is not JSON. */
-export function parseExactly(text: string): unknown {
-  try {
-    return JSON.parse(text, /\d{16}/.test(text) ? keepLongIntegers : undefined);
-  } catch {
-    return undefined;
-  }
 }
 
 /** JSON as a value, text as text, and anything else as a file. */

@@ -8,7 +8,9 @@ import {
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { messageOf } from '../../../errors.ts';
 import { unlessAborted } from '../../../resilience/deadline.ts';
+import { rewriteReply } from '../../../rewrite-reply.ts';
 import { reasonOf } from '../http/network.ts';
+import { addExactCopies, addExactCopy } from './numbers.ts';
 import type { LocalServer, RemoteServer } from './servers.ts';
 
 export type Route = {
@@ -22,6 +24,7 @@ export type Route = {
 };
 
 const LONGEST_STDERR = 1000;
+const LARGEST_ANSWER_BYTES = 10 * 2 ** 20;
 const MOST_PAGES = 1000;
 const GOODBYE_MS = 1000;
 
@@ -70,7 +73,8 @@ export class Connection {
     this.client.onclose = () => void (this.isRetired = true);
     if ('url' in server) {
       const requestInit = { headers: server.headers };
-      this.#transport = new StreamableHTTPClientTransport(new URL(server.url), { fetch: route.fetch, requestInit });
+      const fetch: Route['fetch'] = async (url, init) => rewriteReply(await route.fetch(url, init), addExactCopy);
+      this.#transport = new StreamableHTTPClientTransport(new URL(server.url), { fetch, requestInit });
       return;
     }
     const { command, args = [], env, cwd = '' } = server;
@@ -80,7 +84,10 @@ export class Connection {
       env,
       cwd: resolve(folder, cwd),
       stderr: 'pipe',
+      // With room for the exact copy.
+      maxBufferSize: 3 * LARGEST_ANSWER_BYTES,
     });
+    addExactCopies(transport, LARGEST_ANSWER_BYTES);
     transport.stderr?.on(
       'data',
       (chunk: Buffer) => (this.#stderr = (this.#stderr + chunk.toString()).slice(-LONGEST_STDERR)),

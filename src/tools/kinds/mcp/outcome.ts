@@ -9,12 +9,12 @@ import {
 } from '@modelcontextprotocol/client';
 import type { Artifacts, NewArtifact } from '../../../artifacts/artifact.ts';
 import { messageOf, ToolError } from '../../../errors.ts';
-import { toJson } from '../../../json.ts';
+import { findRounded, parseExactly, parseJson, toJson } from '../../../json.ts';
 import type { Effect } from '../../tool.ts';
 import { ANY_BYTES, keepFiles } from '../http/files.ts';
 import { neverSent, reasonOf } from '../http/network.ts';
-import { parseExactly } from '../http/reply.ts';
 import { blank } from '../http/secrets.ts';
+import { structuredOf } from './numbers.ts';
 
 /** JSON-RPC's codes for a request that was unreadable, of an unknown method, or with wrong parameters. */
 const REFUSALS = new Set([-32_700, -32_600, -32_601, -32_602]);
@@ -63,8 +63,7 @@ export function valueOf(
     else addFile(part.resource.blob, part.resource.mimeType);
   }
   const text = blank(texts.join('\n'), secrets);
-  const structured =
-    result.structuredContent === undefined ? undefined : blank(toJson(result.structuredContent), secrets);
+  const structured = result.structuredContent === undefined ? undefined : blank(toJson(structuredOf(result)), secrets);
   if (result.isError) {
     const message = text || (structured ?? 'The MCP server reported an error.');
     throw errorsAreUnknown(message) ? new Error(message) : new ToolError(message);
@@ -72,10 +71,9 @@ export function valueOf(
   // With a file, the structured form tends to hold its bytes once more.
   if (files.length > 0) return keepFiles(artifacts, { text }, files);
   if (structured === undefined) return text;
-  // The client has rounded any long integer, which the copy in the text still holds whole.
-  const copy = /\d{16}/.test(structured) ? parseExactly(text) : undefined;
-  const isCopy = copy !== undefined && toJson(JSON.parse(text)) === structured;
-  return isCopy ? copy : (parseExactly(structured) ?? text);
+  // A server in JavaScript may itself have rounded a number, which the copy in the text still holds whole.
+  const isCopy = findRounded(text) && toJson(parseJson(text)) === toJson(result.structuredContent);
+  return parseExactly(isCopy ? text : structured) ?? text;
 }
 
 /** The SDKs make an error result of whatever a tool throws, midway too, so by itself it says nothing of a write. */

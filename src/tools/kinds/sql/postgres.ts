@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { messageOf, ToolError } from '../../../errors.ts';
-import { parseExactly } from '../http/reply.ts';
+import { parseExactly } from '../../../json.ts';
 import { type Job, type Outcome, READ_ONLY_HINT, type ToolDatabase } from './database.ts';
 
 const CONNECT_TIMEOUT_MS = 10_000;
