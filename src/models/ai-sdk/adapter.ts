@@ -7,6 +7,7 @@ import { realName } from '../fit/calls.ts';
 import type { Model, ModelRequest } from '../model.ts';
 import { SdkAnswerAssembler } from './answer.ts';
 import { sdkFault } from './faults.ts';
+import { markNumbers } from './numbers.ts';
 import { callOptions } from './prompt.ts';
 
 /** Gives the SDK's model. One that we make ourselves sends its requests through `send`. */
@@ -20,7 +21,7 @@ async function read(source: SdkModelSource, request: ModelRequest, origin: strin
   let plainReply: Response | undefined;
   const model = await source(async (url, init) => {
     if (plainReply) return plainReply;
-    const response = await fetch(url, init);
+    const response = markNumbers(await fetch(url, init));
     if (!response.ok || !response.headers.get('content-type')?.includes('application/json')) return response;
     plainReply = response;
     throw new Error('The reply is not a stream.');

@@ -7,6 +7,7 @@ import { LONGEST_VALUE } from '../../size.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault } from '../faults.ts';
 import type { Delta, ModelAnswer } from '../model.ts';
+import { unmarkNumbers } from './numbers.ts';
 
 /** An answer's parts in their order, each with what its provider wants back. Text and calls stay in the message. */
 export type Block = { metadata?: SharedV4ProviderMetadata } & (
@@ -63,7 +64,7 @@ export class SdkAnswerAssembler {
         return;
       }
       case 'tool-call': {
-        const whole = { name: part.toolName, text: part.input, isWhole: true };
+        const whole = { name: part.toolName, text: unmarkNumbers(part.input), isWhole: true };
         if (!part.providerExecuted) Object.assign(this.#block('call', part.toolCallId, part.providerMetadata), whole);
         this.#open.delete(`call/${part.toolCallId}`);
         return;

@@ -5,7 +5,7 @@ import type {
   LanguageModelV4Message,
   SharedV4ProviderOptions,
 } from '@ai-sdk/provider';
-import { isRecord, parseJson } from '../../json.ts';
+import { isRecord, parseExactly } from '../../json.ts';
 import type { AssistantMessage, FilePart, Message } from '../../messages/message.ts';
 import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
@@ -36,7 +36,7 @@ function answerParts({ content, calls = [], reasoning }: AssistantMessage, { ori
       type: 'tool-call',
       toolCallId: fitCallId(id, origin),
       toolName: fitName(name),
-      input: parseJson(fitArguments(args)),
+      input: parseExactly(fitArguments(args)),
     };
   });
   let rest = content;

@@ -2,7 +2,7 @@ import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceParser } from 'eventsource-parser';
 import type { Dispatcher } from 'undici';
 import type { Clock } from '../../clock.ts';
-import { isRecord, parseJson } from '../../json.ts';
+import { findRounded, isRecord, parseJson, parseVerbatim } from '../../json.ts';
 import { retryAfterMsOf } from '../../resilience/retry.ts';
 import { type Delta, type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from '../model.ts';
 import { realName } from '../fit/calls.ts';
@@ -113,7 +113,8 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   #read(data: string): void {
     if (data === '[DONE]') this.#sawDone = true;
     if (this.#sawDone || data === '') return;
-    const parsed = parseJson(data);
+    // Some servers send a call's arguments as an object, which must be printed again with the same numbers.
+    const parsed = /"arguments"\s*:\s*\{/.test(data) && findRounded(data) ? parseVerbatim(data) : parseJson(data);
     if (!isRecord(parsed)) {
       throw fault(
         this.#events ? 'model_unreachable' : 'bad_model_request',
