@@ -7,7 +7,7 @@ artifacts:
   endpoint: ${S3_ENDPOINT}
 
 models:
-  main: openai/gpt-5-mini
+  main: openai/gpt-6-luna
 
 agents:
   assistant:

@@ -1,5 +1,5 @@
 models:
-  main: ${MODEL:-openai/gpt-5-mini}
+  main: ${MODEL:-openai/gpt-6-luna}
 tools:
   - python: ./tools.py
     sandbox:

@@ -1,7 +1,7 @@
 // What a model and an embedder have in common: a provider, a place and a key.
 import * as z from 'zod';
 import type { Endpoint } from '../models/endpoint.ts';
-import { apiKeyOf, baseUrlOf, findVendor, vendorName, VENDORS } from '../models/vendors.ts';
+import { apiKeyOf, azureApiUrl, baseUrlOf, findVendor, vendorName, VENDORS } from '../models/vendors.ts';
 import { suggest } from '../spelling.ts';
 import * as field from './fields.ts';
 import { configError, type Path, showPath, type Source, spell } from './source.ts';
@@ -66,7 +66,8 @@ export function buildEndpoint(
   }
 
   const { model, headers, idleTimeout: idleTimeoutMs = DEFAULT_IDLE_TIMEOUT_MS } = config;
-  const endpoint = { provider, vendor, model, baseUrl, apiKey, headers, idleTimeoutMs };
+  const apiUrl = baseUrl && provider === 'azure' ? azureApiUrl(baseUrl) : baseUrl;
+  const endpoint = { provider, vendor, model, baseUrl: apiUrl, apiKey, headers, idleTimeoutMs };
   if (apiKey || !vendor?.keyVariable || baseUrl !== vendor.baseUrl) return { endpoint };
   const hint = `Set ${vendor.keyVariable}, or give the model an \`${spell(source, 'apiKey')}\`.`;
   return { endpoint, noKey: wrong('apiKey', 'has no API key', hint) };

@@ -4,9 +4,11 @@ import type { Clock } from '../clock.ts';
 import { isRecord } from '../json.ts';
 import { type Endpoint, type FileKind, type HttpEndpoint, originOf } from '../models/endpoint.ts';
 import { type Model, ModelError } from '../models/model.ts';
+import { withPreset } from '../models/presets.ts';
 import { findListing, flatPricing, type Price } from '../models/prices.ts';
 import { fittedHistories, type Route } from '../models/route.ts';
 import { Traffic } from '../models/traffic.ts';
+import { VENDORS } from '../models/vendors.ts';
 import { parseRate } from '../resilience/rate.ts';
 import type { RetryPolicy } from '../resilience/retry.ts';
 import type { Retry } from '../tools/tool.ts';
@@ -75,7 +77,9 @@ const isModel = (value: unknown): boolean =>
   isRecord(value) && typeof (value.generate ?? value.doStream) === 'function';
 
 const described = z.strictObject({ ...endpointKeys, ...optionKeys });
-const shorthand: z.ZodType<EndpointConfig & Options> = shorthandOf("'vendor/model', such as 'openai/gpt-5-mini'");
+const shorthand: z.ZodType<EndpointConfig & Options> = shorthandOf(
+  `'vendor/model', such as 'openai/${VENDORS.openai.starterModel}'`,
+);
 const ready = z.custom<ReadyModel>().transform((model): Options & { model: ReadyModel } => ({ model }));
 const wrapped = z.strictObject({ model: z.custom<ReadyModel>(), ...optionKeys });
 
@@ -135,14 +139,17 @@ async function connect(name: string, config: EndpointConfig & Options, context: 
   }
   if (!sdk) {
     const { openAiCompatible } = await import('../models/openai-compatible/adapter.ts');
-    return { ...known, model: await openAiCompatible(endpoint as HttpEndpoint, context.clock) };
+    return {
+      ...known,
+      model: withPreset(await openAiCompatible(endpoint as HttpEndpoint, context.clock), endpoint, context.clock),
+    };
   }
   const { aiSdkModel } = await import('../models/ai-sdk/adapter.ts');
   const { loadProvider } = await import('../models/ai-sdk/providers.ts');
   // A missing package must show now, and not on the day that this fallback is needed.
   if ((sdk === 'azure' || sdk === 'bedrock') && !context.deferKeys) await loadProvider(sdk, endpoint);
   const source = async (send: typeof fetch) => (await loadProvider(sdk, endpoint, send)).languageModel(endpoint.model);
-  return { ...known, model: aiSdkModel(endpoint, source, context.clock) };
+  return { ...known, model: withPreset(aiSdkModel(endpoint, source, context.clock), endpoint, context.clock) };
 }
 
 export async function buildRoute(

@@ -43,7 +43,29 @@ const REFUSED = anyOf(
 );
 const RATE_LIMITED = anyOf('rate_limit', 'RESOURCE_EXHAUSTED', 'throttling');
 const BAD_REQUEST = anyOf('invalid_request_error', 'invalid_prompt', 'validationException');
+const GONE = anyOf(
+  'model_(not_found|decommissioned)',
+  'invalid_model',
+  'DeploymentNotFound',
+  '"message": ?"model: ',
+  '(unknown|invalid|not found the) model\\b',
+  'not a valid model',
+  'model identifier is invalid',
+  'supported API model names',
+  '\\bmodels?\\b.{0,100}(not found|not exist|no longer (available|supported)|has been (deprecated|retired)|end of its life)',
+);
+const WRONG_REGION = anyOf(
+  'unsupported_country',
+  'location is not supported',
+  'not (available|supported) in your (region|country)',
+  'unsupported countries',
+);
+const QWEN_REGIONS =
+  "A key works only in its own region, so set `baseUrl` or DASHSCOPE_BASE_URL to that region's: https://HOST/compatible-mode/v1, where HOST is dashscope.aliyuncs.com (Beijing, the default), dashscope-intl.aliyuncs.com (Singapore), dashscope-us.aliyuncs.com (Virginia) or your workspace's.";
 const LONGEST_QUOTE = 500;
+
+/** The provider has no model of this name, or has it no longer. */
+export class ModelGone extends ModelError {}
 
 function classify(provider: string, status: number, body: string): ModelFault {
   // Qwen also says `insufficient_quota` of a mere token rate.
@@ -61,7 +83,7 @@ function hintFor(code: ModelFault, { provider, vendor, model, baseUrl }: Endpoin
   const isOllama = provider === 'ollama';
   switch (code) {
     case 'bad_api_key':
-      return `Set ${vendor?.keyVariable ?? "the model's `apiKey`"} to a valid key.`;
+      return `Set ${vendor?.keyVariable ?? "the model's `apiKey`"} to a valid key.${provider === 'qwen' ? ` ${QWEN_REGIONS}` : ''}`;
     case 'no_quota':
       return "Add credit or raise the quota in the provider's account, then resume the run.";
     case 'context_too_long':
@@ -100,6 +122,34 @@ function retryDelayMsOf(body: string): number | undefined {
   return seconds ? Math.ceil(Number(seconds) * 1000) : undefined;
 }
 
+function goneHint({ provider, vendor, model }: Endpoint): string {
+  if (provider === 'ollama') return `Run \`ollama pull ${model}\`.`;
+  if (provider === 'azure') return "Give the name of one of this resource's deployments as the `model`.";
+  const starter = vendor?.listedAs && vendor.starterModel !== model && vendor.starterModel;
+  return `Name a model that the provider has${starter ? `, such as ${starter}` : ''}.`;
+}
+
+/** Refusals whose status points to the wrong mend. */
+function misleadingFault(endpoint: Endpoint, status: number, body: string, problem: string): ModelError | undefined {
+  if (status >= 500 || status === 429) return undefined;
+  if (WRONG_REGION.test(body)) {
+    const hint = "The provider does not serve this machine's region, whatever the key. Use a provider that does.";
+    return new ModelError('bad_model_request', problem, hint);
+  }
+  // Groq checks the model's call itself, and another try may well be right.
+  if (/"code": ?"tool_use_failed"/.test(body)) {
+    const hint =
+      "The model wrote a malformed tool call. Resume the run, simplify the tool's schema, or use a stronger model.";
+    return new ModelError('bad_model_request', problem, hint, { retryable: true });
+  }
+  if (status === 413 && RATE_LIMITED.test(body)) {
+    const hint =
+      "This one request is more than the account may send in a minute. Raise that limit, or set the model's `contextWindow` below it.";
+    return new ModelError('rate_limited', problem, hint, { retryable: false });
+  }
+  return undefined;
+}
+
 /** An error reply, or an error inside a 200. */
 export function replyFault(endpoint: Endpoint, httpStatus: number, body: string, retryAfterMs?: number): ModelError {
   // Gemini's OpenAI form wraps its error in a list.
@@ -111,6 +161,9 @@ export function replyFault(endpoint: Endpoint, httpStatus: number, body: string,
   const kind = classify(endpoint.provider, status, body);
   const said = quote(endpoint, typeof message === 'string' ? message : body);
   const problem = `${originOf(endpoint)} ${status === 200 ? 'reported an error' : `answered ${status}`}: ${said}`;
+  const misleading = misleadingFault(endpoint, status, body, problem);
+  if (misleading) return misleading;
+  if (kind === 'bad_model_request' && GONE.test(body)) return new ModelGone(kind, problem, goneHint(endpoint));
   return new ModelError(kind, problem, hintFor(kind, endpoint, status), {
     retryAfterMs: retryAfterMs ?? retryDelayMsOf(body),
   });

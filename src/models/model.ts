@@ -32,6 +32,9 @@ export type ModelSettings = {
   providerOptions?: Record<string, Record<string, unknown>>;
 };
 
+export const isForced = (choice: ModelSettings['toolChoice']): boolean =>
+  choice === 'required' || typeof choice === 'object';
+
 export type ModelRequest = {
   instructions: string;
   messages: readonly Message[];
@@ -89,9 +92,14 @@ export class ModelError extends LongreinError {
   /** With `context_too_long`: the window of the model that the request must be fitted to, where it is known. */
   contextWindow: number | undefined;
 
-  constructor(code: ModelFault, problem: string, hint: string, options: ErrorOptions & { retryAfterMs?: number } = {}) {
+  constructor(
+    code: ModelFault,
+    problem: string,
+    hint: string,
+    options: ErrorOptions & { retryAfterMs?: number; retryable?: boolean } = {},
+  ) {
     super(code, problem, hint, options);
-    this.retryable = RETRYABLE_BY_FAULT[code];
+    this.retryable = options.retryable ?? RETRYABLE_BY_FAULT[code];
     this.retryAfterMs = options.retryAfterMs;
   }
 }

@@ -17,6 +17,16 @@ type Ask = <Reply>(path: string, body?: object) => Promise<Partial<Reply> | unde
 
 type OllamaModel = { name: string; context_length?: number };
 
+/** A cloud model is never loaded here, and is served with its whole window. */
+async function cloudWindow(ask: Ask, model: string): Promise<number | undefined> {
+  const info = (await ask<{ model_info: Record<string, unknown> }>('/api/show', { model }))?.model_info ?? {};
+  const window = Object.entries(info).find(([key]) => /^[^.]*\.context_length$/.test(key))?.[1];
+  return typeof window === 'number' ? window : undefined;
+}
+
+const isOllamaCloud = ({ provider, model, baseUrl }: HttpEndpoint): boolean =>
+  provider === 'ollama' && (/[:-]cloud$/i.test(model) || new URL(baseUrl).hostname === 'ollama.com');
+
 async function ollamaWindow(ask: Ask, model: string, configured: number | undefined): Promise<number> {
   const names = new Set([model, `${model}:latest`].map((name) => name.toLowerCase()));
   const isIt = ({ name }: OllamaModel): boolean => names.has(name.toLowerCase());
@@ -44,7 +54,7 @@ const READERS: Record<string, (ask: Ask, model: string, configured?: number) => 
 
 /** Makes a route follow its server's window. A `configured` one can only lower it. */
 export function followServedWindow(route: Route, endpoint: HttpEndpoint, clock: Clock, configured?: number): void {
-  const read = READERS[endpoint.provider];
+  const read: (typeof READERS)[string] | undefined = isOllamaCloud(endpoint) ? cloudWindow : READERS[endpoint.provider];
   if (!read) return;
   const root = { ...endpoint, baseUrl: endpoint.baseUrl.replace(/\/v1\/?(?=\?|$)/, '') };
   const ask = ((path, body) =>

@@ -14,7 +14,7 @@ export type Vendor = {
   otherKeyVariable?: string;
   /** Overrides `baseUrl`, as it does in the vendor's own client. */
   baseUrlVariable?: string;
-  /** What `longrein init` proposes. */
+  /** What `longrein init` proposes, and the docs and examples use. */
   starterModel: string;
   /** Its name in the price list. */
   listedAs?: string;
@@ -24,11 +24,8 @@ export type Vendor = {
   tellsWindow?: true;
   /** By default both through the AI SDK, and else images alone. */
   reads?: readonly FileKind[];
-  outputLimitField?: 'max_completion_tokens';
   /** Refuses a history in which a turn with calls has no `reasoning_content`. */
   needsReasoningContent?: true;
-  /** Its `json_schema` mode leaves the model free to call tools. */
-  takesSchemaBesideTools?: true;
   /** Has no `json_schema` mode for all its models. */
   takesNoSchema?: true;
   embeddingBatch?: number;
@@ -39,7 +36,7 @@ const OPENAI = {
   baseUrl: 'https://api.openai.com/v1',
   keyVariable: 'OPENAI_API_KEY',
   baseUrlVariable: 'OPENAI_BASE_URL',
-  starterModel: 'gpt-5-mini',
+  starterModel: 'gpt-6-luna',
   listedAs: 'openai',
 } as const;
 
@@ -50,7 +47,7 @@ export const VENDORS = {
     baseUrl: 'https://api.anthropic.com/v1',
     keyVariable: 'ANTHROPIC_API_KEY',
     baseUrlVariable: 'ANTHROPIC_BASE_URL',
-    starterModel: 'claude-sonnet-4-5',
+    starterModel: 'claude-sonnet-5-5',
     listedAs: 'anthropic',
     usualWindow: 200_000,
   },
@@ -59,14 +56,14 @@ export const VENDORS = {
     baseUrl: 'https://generativelanguage.googleapis.com/v1beta',
     keyVariable: 'GEMINI_API_KEY',
     otherKeyVariable: 'GOOGLE_GENERATIVE_AI_API_KEY',
-    starterModel: 'gemini-2.5-flash',
+    starterModel: 'gemini-3.8-flash',
     listedAs: 'google',
     usualWindow: 1_048_576,
   },
   deepseek: {
     baseUrl: 'https://api.deepseek.com',
     keyVariable: 'DEEPSEEK_API_KEY',
-    starterModel: 'deepseek-chat',
+    starterModel: 'deepseek-flash',
     listedAs: 'deepseek',
     reads: [],
     needsReasoningContent: true,
@@ -75,6 +72,7 @@ export const VENDORS = {
   qwen: {
     baseUrl: 'https://dashscope.aliyuncs.com/compatible-mode/v1',
     keyVariable: 'DASHSCOPE_API_KEY',
+    baseUrlVariable: 'DASHSCOPE_BASE_URL',
     starterModel: 'qwen-plus',
     takesNoSchema: true,
     embeddingBatch: 10,
@@ -82,7 +80,7 @@ export const VENDORS = {
   kimi: {
     baseUrl: 'https://api.moonshot.ai/v1',
     keyVariable: 'MOONSHOT_API_KEY',
-    starterModel: 'kimi-k2.5',
+    starterModel: 'kimi-k2.6',
     listedAs: 'moonshotai',
     needsReasoningContent: true,
     takesNoSchema: true,
@@ -91,7 +89,7 @@ export const VENDORS = {
     baseUrl: 'https://api.z.ai/api/paas/v4',
     keyVariable: 'ZAI_API_KEY',
     otherKeyVariable: 'ZHIPU_API_KEY',
-    starterModel: 'glm-5.2',
+    starterModel: 'glm-5.3',
     listedAs: 'zai',
     takesNoSchema: true,
   },
@@ -111,17 +109,18 @@ export const VENDORS = {
   openrouter: {
     baseUrl: 'https://openrouter.ai/api/v1',
     keyVariable: 'OPENROUTER_API_KEY',
-    starterModel: 'openai/gpt-5-mini',
+    starterModel: 'openai/gpt-6-luna',
     listedAs: 'openrouter',
   },
   azure: {
     sdk: 'azure',
     keyVariable: 'AZURE_API_KEY',
     otherKeyVariable: 'AZURE_OPENAI_API_KEY',
-    starterModel: 'gpt-5-mini',
+    baseUrlVariable: 'AZURE_OPENAI_ENDPOINT',
+    starterModel: 'gpt-6-luna',
     listedAs: 'azure',
   },
-  bedrock: { sdk: 'bedrock', starterModel: 'us.anthropic.claude-sonnet-4-5-20250929-v1:0', listedAs: 'aws' },
+  bedrock: { sdk: 'bedrock', starterModel: 'us.anthropic.claude-sonnet-5-5', listedAs: 'aws' },
   ollama: { baseUrl: 'http://127.0.0.1:11434/v1', starterModel: 'qwen3', usualWindow: 4096, tellsWindow: true },
   vllm: { baseUrl: 'http://127.0.0.1:8000/v1', starterModel: 'default', tellsWindow: true },
   llamacpp: { baseUrl: 'http://127.0.0.1:8080/v1', starterModel: 'default', tellsWindow: true },
@@ -155,8 +154,17 @@ export function baseUrlOf(vendor: Vendor): string | undefined {
   // Anthropic's own client adds the version, and the AI SDK does not.
   if (vendor === VENDORS.anthropic)
     return variable(vendor.baseUrlVariable)?.replace(/(\/v1)?\/?$/, '/v1') ?? vendor.baseUrl;
+  if (vendor === VENDORS.azure && process.env.AZURE_RESOURCE_NAME) return undefined;
   const ollamaHost = vendor === VENDORS.ollama && process.env.OLLAMA_HOST;
   if (!ollamaHost) return variable(vendor.baseUrlVariable) ?? vendor.baseUrl;
   if (ollamaHost.includes('://')) return `${ollamaHost.replace(/\/$/, '')}/v1`;
   return `http://${ollamaHost}${/:\d+$/.test(ollamaHost) ? '' : `:${OLLAMA_PORT}`}/v1`;
+}
+
+const AZURE_HOST = /\.(openai|services\.ai|cognitiveservices)\.azure\.com$/;
+
+/** Azure's portal shows a resource's root, or the whole URL of one operation. The API is at neither. */
+export function azureApiUrl(baseUrl: string): string {
+  const { hostname, origin, pathname } = new URL(baseUrl);
+  return AZURE_HOST.test(hostname) && /^\/(openai(\/|$)|$)/.test(pathname) ? `${origin}/openai/v1` : baseUrl;
 }

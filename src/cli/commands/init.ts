@@ -27,8 +27,9 @@ async function askOllama(): Promise<Choice | undefined> {
 
 async function chooseModel(): Promise<Choice> {
   const keyed = Object.entries<Vendor>(VENDORS).filter(([, vendor]) => vendor.keyVariable);
-  for (const [name, { keyVariable = '', starterModel }] of keyed) {
-    if (process.env[keyVariable]) return { model: `${name}/${starterModel}`, found: `Found ${keyVariable}.` };
+  for (const [name, { keyVariable, otherKeyVariable, starterModel }] of keyed) {
+    const found = [keyVariable, otherKeyVariable].find((variable) => variable && process.env[variable]);
+    if (found) return { model: `${name}/${starterModel}`, found: `Found ${found}.` };
   }
   return (
     (await askOllama()) ?? {

@@ -1,10 +1,10 @@
-import { isRecord } from '../../json.ts';
 import type { AssistantMessage, FilePart, Message } from '../../messages/message.ts';
 import type { ModelRequest, ToolSpec } from '../model.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ReasoningState } from './answer.ts';
+import { settingFields } from './dialects.ts';
 
 const END = ']}';
 
@@ -64,27 +64,12 @@ export class RequestWriter {
     if (known?.instructions === instructions && known.settings === settings && known.outputSchema === outputSchema)
       return known.bytes;
     const { provider, vendor, model } = this.#endpoint;
-    const { toolChoice: choice, reasoning } = settings;
     // Most servers hold the whole answer to the schema, which leaves no way to call a tool.
-    const hasSchemaMode =
-      outputSchema?.type === 'object' &&
-      !vendor?.takesNoSchema &&
-      (tools.length === 0 || vendor?.takesSchemaBesideTools);
+    const hasSchemaMode = outputSchema?.type === 'object' && !vendor?.takesNoSchema && tools.length === 0;
     const fields = JSON.stringify({
       model,
       stream: true,
-      // Mistral sends usage unasked, and refuses fields that it does not know.
-      stream_options: provider === 'mistral' ? undefined : { include_usage: true },
-      temperature: settings.temperature,
-      top_p: settings.topP,
-      stop: settings.stop,
-      [provider === 'mistral' ? 'random_seed' : 'seed']: settings.seed,
-      [vendor?.outputLimitField ?? 'max_tokens']: settings.maxOutputTokens,
-      ...(reasoning &&
-        (provider === 'openrouter' ? { reasoning: { effort: reasoning } } : { reasoning_effort: reasoning })),
-      ...(tools.length > 0 && {
-        tool_choice: isRecord(choice) ? { type: 'function', function: { name: fitName(choice.name) } } : choice,
-      }),
+      ...settingFields(this.#endpoint, settings, tools.length > 0),
       ...(hasSchemaMode && {
         response_format: {
           type: 'json_schema',

@@ -1,0 +1,86 @@
+// Where a vendor's Chat Completions differs from the usual one.
+import { isRecord } from '../../json.ts';
+import type { Endpoint } from '../endpoint.ts';
+import { fitName } from '../fit/calls.ts';
+import { isForced, type ModelSettings } from '../model.ts';
+
+type Fields = Record<string, unknown>;
+/** Gives the fields to change. One that is `undefined` is left out. */
+type Dialect = (settings: ModelSettings, model: string) => Fields;
+
+/** The run itself then holds the model to the choice. */
+const UNFORCED = { tool_choice: 'auto' };
+const THREE_EFFORTS = {
+  none: 'low',
+  minimal: 'low',
+  low: 'low',
+  medium: 'high',
+  high: 'high',
+  xhigh: 'max',
+  max: 'max',
+};
+
+/** For a model that thinks unless told not to, and takes a forced tool only when it does not think. */
+function switchThinking({ reasoning, toolChoice }: ModelSettings): Fields {
+  const forces = isForced(toolChoice);
+  if (reasoning === 'none' || (forces && !reasoning))
+    return { thinking: { type: 'disabled' }, reasoning_effort: undefined };
+  return forces ? UNFORCED : {};
+}
+
+const DIALECTS: Record<string, Dialect> = {
+  deepseek: (settings) => ({
+    reasoning_effort: settings.reasoning && THREE_EFFORTS[settings.reasoning],
+    seed: undefined,
+    ...switchThinking(settings),
+  }),
+  kimi({ reasoning, toolChoice }, model) {
+    const fixed = { temperature: undefined, top_p: undefined, ...(isForced(toolChoice) && UNFORCED) };
+    if (!model.startsWith('kimi-k2')) return { ...fixed, reasoning_effort: reasoning && THREE_EFFORTS[reasoning] };
+    // K2 has a switch and no efforts, and its coding models have neither.
+    const isOff = reasoning === 'none' && !model.includes('-code');
+    return { ...fixed, reasoning_effort: undefined, ...(isOff && { thinking: { type: 'disabled' } }) };
+  },
+  groq: ({ reasoning }) => ({
+    ...(reasoning === 'minimal' && { reasoning_effort: 'low' }),
+    ...((reasoning === 'xhigh' || reasoning === 'max') && { reasoning_effort: 'high' }),
+  }),
+  // It sends usage unasked, and refuses fields that it does not know.
+  mistral: ({ seed }) => ({ stream_options: undefined, seed: undefined, random_seed: seed }),
+  openrouter: ({ reasoning }, model) => ({
+    reasoning_effort: undefined,
+    reasoning: reasoning && { effort: reasoning },
+    // Claude caches only on request.
+    cache_control: /^~?anthropic\//.test(model) ? { type: 'ephemeral' } : undefined,
+  }),
+};
+
+/** The settings as fields of a request. */
+export function settingFields({ provider, model }: Endpoint, asked: ModelSettings, hasTools: boolean): Fields {
+  const settings = hasTools ? asked : { ...asked, toolChoice: undefined };
+  const { toolChoice: choice } = settings;
+  return {
+    stream_options: { include_usage: true },
+    temperature: settings.temperature,
+    top_p: settings.topP,
+    stop: settings.stop,
+    seed: settings.seed,
+    max_tokens: settings.maxOutputTokens,
+    reasoning_effort: settings.reasoning,
+    tool_choice: isRecord(choice) ? { type: 'function', function: { name: fitName(choice.name) } } : choice,
+    ...DIALECTS[provider]?.(settings, model),
+  };
+}
+
+/** The settings that were asked for, and that this vendor's request has no place for. */
+export function droppedSettings(settings: ModelSettings, fields: Fields): string[] {
+  const sent = {
+    temperature: fields.temperature,
+    topP: fields.top_p,
+    seed: fields.seed ?? fields.random_seed,
+    reasoning: fields.reasoning_effort ?? fields.reasoning ?? fields.thinking,
+  };
+  return Object.entries(sent).flatMap(([name, value]) =>
+    value === undefined && settings[name as keyof typeof sent] !== undefined ? [name] : [],
+  );
+}
