@@ -42,6 +42,8 @@ const DIALECTS: Record<string, Dialect> = {
     return { ...fixed, reasoning_effort: undefined, ...(isOff && { thinking: { type: 'disabled' } }) };
   },
   groq: ({ reasoning }) => ({
+    // Its last chunk has the usage unasked.
+    stream_options: undefined,
     ...(reasoning === 'minimal' && { reasoning_effort: 'low' }),
     ...((reasoning === 'xhigh' || reasoning === 'max') && { reasoning_effort: 'high' }),
   }),
