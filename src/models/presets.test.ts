@@ -32,6 +32,11 @@ test.for([
   ['kimi/kimi-k2.6', SAMPLING, { temperature: undefined, top_p: undefined, stop: ['END'] }],
   ['kimi/kimi-k2.6', { reasoning: 'none' }, { thinking: OFF, reasoning_effort: undefined }],
   ['kimi/kimi-k3', { reasoning: 'max', toolChoice: 'required' }, { reasoning_effort: 'max', tool_choice: 'auto' }],
+  [
+    'moonshot/m',
+    { providerOptions: { moonshot: { a: 1 }, kimi: { b: 2 }, glm: { c: 3 } } },
+    { a: 1, b: 2, c: undefined },
+  ],
   ['deepseek/m', { toolChoice: 'required' }, { thinking: OFF, tool_choice: 'required' }],
   [
     'deepseek/m',

@@ -131,6 +131,8 @@ const OTHER_NAMES = new Map([
   ['gemini', 'google'],
   ['moonshot', 'kimi'],
   ['moonshotai', 'kimi'],
+  ['dashscope', 'qwen'],
+  ['alibaba', 'qwen'],
   ['zai', 'glm'],
   ['zhipu', 'glm'],
   ['llama.cpp', 'llamacpp'],

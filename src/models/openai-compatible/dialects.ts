@@ -3,6 +3,7 @@ import { isRecord } from '../../json.ts';
 import type { Endpoint } from '../endpoint.ts';
 import { fitName } from '../fit/calls.ts';
 import { isForced, type ModelSettings } from '../model.ts';
+import { vendorName } from '../vendors.ts';
 
 type Fields = Record<string, unknown>;
 /** Gives the fields to change. One that is `undefined` is left out. */
@@ -72,6 +73,12 @@ export function settingFields({ provider, model }: Endpoint, asked: ModelSetting
     tool_choice: isRecord(choice) ? { type: 'function', function: { name: fitName(choice.name) } } : choice,
     ...DIALECTS[provider]?.(settings, model),
   };
+}
+
+/** The user's own fields, under any of the provider's names. */
+export function optionFields(provider: string, { providerOptions = {} }: ModelSettings): Fields {
+  const own = Object.entries(providerOptions).filter(([name]) => vendorName(name) === provider);
+  return Object.fromEntries(own.flatMap(([, fields]) => Object.entries(fields)));
 }
 
 /** The settings that were asked for, and that this vendor's request has no place for. */

@@ -4,7 +4,7 @@ import { type Endpoint, originOf } from '../endpoint.ts';
 import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ReasoningState } from './answer.ts';
-import { settingFields } from './dialects.ts';
+import { optionFields, settingFields } from './dialects.ts';
 
 const END = ']}';
 
@@ -76,7 +76,7 @@ export class RequestWriter {
           json_schema: { name: 'output', schema: outputSchema, strict: isStrict(outputSchema) },
         },
       }),
-      ...settings.providerOptions?.[provider],
+      ...optionFields(provider, settings),
     });
     const offered = tools.length > 0 ? `,"tools":[${tools.map((tool) => this.#wireTool(tool)).join(',')}]` : '';
     const system = instructions && JSON.stringify({ role: 'system', content: instructions });
