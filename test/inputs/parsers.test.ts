@@ -6,7 +6,7 @@ import { parseYaml } from '../../src/config/yaml.ts';
 import { readAmount } from '../../src/context/amounts.ts';
 import { extractValues } from '../../src/context/output.ts';
 import { section } from '../../src/context/sections.ts';
-import { nestsDeeperThan } from '../../src/json.ts';
+import { nestsDeeperThan, parseExactly } from '../../src/json.ts';
 import { importMessages } from '../../src/messages/import.ts';
 import { findPairingFault } from '../../src/messages/message.ts';
 import { ThinkTags } from '../../src/models/openai-compatible/think-tags.ts';
@@ -139,12 +139,22 @@ holds('no text closes its section', textOf('<', '＜', '/', ' ', '\u200b', 'sess
 });
 
 holds(
+  'a double is read as itself, and a long integer as its digits',
+  fc.double({ noNaN: true, noDefaultInfinity: true }),
+  fc.bigInt({ min: 2n ** 53n }),
+  (double, long) => {
+    const text = double.toExponential();
+    expect(parseExactly(`[${text},${long}]`)).toEqual([Number(text), String(long)]);
+  },
+);
+
+holds(
   'a value is found among prose, and its depth is counted alike as text and as a value',
   json,
   fc.nat(4),
   (value, depth) => {
     const text = JSON.stringify([value]);
-    expect(extractValues(`Here it is: ${text} Anything else?`)).toEqual([[value]]);
+    expect(extractValues(`Here it is: ${text} Anything else?`)).toEqual([parseExactly(text)]);
     expect(findExcess([value], Infinity, depth) !== undefined).toBe(nestsDeeperThan(text, depth));
   },
 );
