@@ -1,7 +1,9 @@
 import json
+from collections import deque
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from enum import Enum
 from typing import Annotated
 
 import pandas as pd
@@ -85,6 +87,7 @@ class Total:
         (bytearray(b"\xff\x00"), {"base64": "/wA="}),
         ("\ufeff中\udcff😀", "\ufeff中\ufffd😀"),
         (iter([2**60]), ["1152921504606846976"]),
+        (deque([2**60, Enum("Account", {"MAIN": 2**60})["MAIN"]]), ["1152921504606846976"] * 2),
         (pd.Series({"a": 1}), [{"index": "a", "value": 1}]),
         (pd.DataFrame({"t": pd.to_datetime(["2026-03-02", ""])}), [{"t": "2026-03-02T00:00:00"}, {"t": None}]),
     ],

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, ValuesView
 from collections.abc import Set as AbstractSet
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json, to_json, to_jsonable_python
 
 from .call import Artifacts
 
@@ -80,7 +80,7 @@ def _plain(value: Any, artifacts: Artifacts | None) -> object:
         return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if isinstance(value, int):
         # JavaScript would round it.
-        return value if abs(value) <= LARGEST_EXACT_INTEGER else str(value)
+        return value if abs(value) <= LARGEST_EXACT_INTEGER else str(int(value))
     if isinstance(value, Mapping):
         return _mapping(value, artifacts)
     if isinstance(value, bytes | bytearray | memoryview):
@@ -110,7 +110,8 @@ def _plain(value: Any, artifacts: Artifacts | None) -> object:
         if value.dtype.kind in "mM":
             value = numpy.where(numpy.isnat(value), None, value.astype(str))
         return _plain(value.tolist(), artifacts)
-    return value
+    # What pydantic makes of the rest, such as a deque or an enum, may hold long integers too.
+    return _plain(to_jsonable_python(value), artifacts)
 
 
 def encode(value: object, artifacts: Artifacts | None = None) -> bytes:
