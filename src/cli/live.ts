@@ -26,6 +26,11 @@ export class LiveView {
       this.#hasText = true;
       return;
     }
+    if (event.type === 'model.waiting') {
+      // A remark in the middle of a line would break up the answer.
+      if (!this.#inLine) remark(`Waiting for the model "${event.model}" (${event.silentMs / 1000} s)…`);
+      return;
+    }
     this.#endLine();
     if (event.type === 'text.reset') remark('(That answer broke off.)');
     if (event.type === 'tool.started') remark(`→ ${event.tool} ${oneLine(toText(event.args), 160)}`, 'cyan');

@@ -73,13 +73,14 @@ export async function buildDeployment(
   const retry = retryPolicy(DEFAULT_RETRY, config.retry);
   const limits = changeLimits(DEFAULT_LIMITS, config.limits);
 
+  const log = config.log ?? logToStandardError;
   const routes = new Map<string, Route>();
   for (const [name, model] of Object.entries(config.models ?? {})) {
-    routes.set(name, await buildRoute(name, model, { source, retry, ...options }));
+    routes.set(name, await buildRoute(name, model, { source, retry, log, ...options }));
   }
   const tools = await buildTools(config.tools ?? [], retry, source, {
     clock: options.clock,
-    log: config.log ?? logToStandardError,
+    log,
   });
   try {
     const agents = Object.entries(config.agents ?? {}).map(([name, agent]) =>
@@ -104,7 +105,7 @@ export async function buildDeployment(
       hooks: config.hooks ?? [],
       limits,
       retry,
-      log: config.log ?? logToStandardError,
+      log,
       clock: options.clock,
       source,
       credentials: config.credentials,

@@ -2,6 +2,7 @@ import type { LanguageModelV4 } from '@ai-sdk/provider';
 import * as z from 'zod';
 import type { Clock } from '../clock.ts';
 import { isRecord } from '../json.ts';
+import type { Log } from '../log.ts';
 import { type Endpoint, type FileKind, type HttpEndpoint, originOf } from '../models/endpoint.ts';
 import { type Model, ModelError } from '../models/model.ts';
 import { withPreset } from '../models/presets.ts';
@@ -26,7 +27,7 @@ export type SdkModel = { readonly provider: string; readonly modelId: string; do
 type ModelOptions = {
   /** In tokens. By default from the price list, or from the server for Ollama, vLLM and llama.cpp. */
   contextWindow?: number;
-  /** How long the provider may stay silent. 5 minutes by default. */
+  /** How long the provider may stay silent, or add nothing to an answer that has begun. 5 minutes by default. */
   idleTimeout?: Duration;
   /** By default from the price list. */
   price?: Price;
@@ -97,6 +98,7 @@ export type ModelContext = {
   source: Source;
   retry: RetryPolicy;
   clock: Clock;
+  log: Log;
   /** For commands that only read the store: a missing API key fails a run, and not the start. */
   deferKeys?: boolean;
 };
@@ -125,7 +127,7 @@ async function connectReady(
   const endpoint = { provider, model: modelId, idleTimeoutMs: options.idleTimeout ?? DEFAULT_IDLE_TIMEOUT_MS };
   const { aiSdkModel } = await import('../models/ai-sdk/adapter.ts');
   const listedAs = provider.split('.')[0];
-  return { endpoint, listedAs, reads: SDK_READS, model: aiSdkModel(endpoint, () => model, context.clock) };
+  return { endpoint, listedAs, reads: SDK_READS, model: aiSdkModel(endpoint, () => model, context) };
 }
 
 async function connect(name: string, config: EndpointConfig & Options, context: ModelContext): Promise<Connection> {
@@ -149,7 +151,7 @@ async function connect(name: string, config: EndpointConfig & Options, context: 
   // A missing package must show now, and not on the day that this fallback is needed.
   if ((sdk === 'azure' || sdk === 'bedrock') && !context.deferKeys) await loadProvider(sdk, endpoint);
   const source = async (send: typeof fetch) => (await loadProvider(sdk, endpoint, send)).languageModel(endpoint.model);
-  return { ...known, model: withPreset(aiSdkModel(endpoint, source, context.clock), endpoint, context.clock) };
+  return { ...known, model: withPreset(aiSdkModel(endpoint, source, context), endpoint, context.clock) };
 }
 
 export async function buildRoute(

@@ -9,13 +9,24 @@ import { type RunScope, unlessRefused } from './scope.ts';
 /** The innermost layer adds these. */
 export type GatewayQuestion = Question & Partial<Pick<GatewayCall, 'meter' | 'mask'>>;
 
-function askGateway(
+const WAITING_EVERY_MS = 10_000;
+
+async function askGateway(
   scope: RunScope,
   { purpose, routes, request, onDelta, meter, mask = String }: GatewayQuestion,
 ): Promise<Answer> {
   const { tenant = '', id } = scope.run.task.user;
   const { hooks, clock } = scope.services;
-  return askModels(
+  let [model, silentMs] = [routes[0]?.name ?? '', 0];
+  const waiting = setInterval(() => {
+    silentMs += WAITING_EVERY_MS;
+    scope.emit({ type: 'model.waiting', model, silentMs });
+  }, WAITING_EVERY_MS).unref();
+  function restartWaiting(): void {
+    silentMs = 0;
+    waiting.refresh();
+  }
+  const answer = askModels(
     routes,
     request,
     {
@@ -23,8 +34,15 @@ function askGateway(
       user: `${tenant}\0${id}`,
       meter,
       mask,
-      onDelta,
-      onDecision: ({ route, reason, from }) => scope.append({ type: 'model.routed', model: route.name, reason, from }),
+      onDelta(delta) {
+        restartWaiting();
+        onDelta(delta);
+      },
+      onDecision({ route, reason, from }) {
+        model = route.name;
+        restartWaiting();
+        scope.append({ type: 'model.routed', model, reason, from });
+      },
       onFailure(route, error, retryInMs) {
         onDelta({ type: 'text.reset' });
         scope.append({
@@ -42,6 +60,11 @@ function askGateway(
     },
     clock,
   );
+  try {
+    return await answer;
+  } finally {
+    clearInterval(waiting);
+  }
 }
 
 export function ask(scope: RunScope, question: Question, depth = 0): Promise<Answer> {

@@ -147,6 +147,8 @@ export type LiveEvent =
   | { type: 'reasoning.delta'; text: string }
   /** The answer in progress failed and starts again: drop its deltas. */
   | { type: 'text.reset' }
+  /** The model has shown nothing for `silentMs`. It comes every ten seconds while that lasts. */
+  | { type: 'model.waiting'; model: string; silentMs: number }
   /** The model's answer is whole. Deltas after this belong to the next one. */
   | { type: 'step.finished'; step: number; usage: Usage }
   | { type: 'tool.started'; callId: string; tool: string; args: unknown }

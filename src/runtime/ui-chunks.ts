@@ -68,6 +68,7 @@ class UiMessage {
       case 'run.finished':
         return yield* this.#finish(event.run);
       case 'run.started':
+      case 'model.waiting':
     }
   }
 

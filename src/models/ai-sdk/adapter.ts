@@ -1,19 +1,38 @@
-import type { LanguageModelV4 } from '@ai-sdk/provider';
+import type { LanguageModelV4, LanguageModelV4StreamPart, SharedV4Warning } from '@ai-sdk/provider';
 import type { Clock } from '../../clock.ts';
+import type { Log } from '../../log.ts';
 import { unlessAborted } from '../../resilience/deadline.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
-import { fault } from '../faults.ts';
 import { realName } from '../fit/calls.ts';
+import { modelFetch } from '../http.ts';
+import { IdleWatch } from '../idle.ts';
 import type { Model, ModelRequest } from '../model.ts';
 import { SdkAnswerAssembler } from './answer.ts';
 import { sdkFault } from './faults.ts';
 import { markNumbers } from './numbers.ts';
 import { callOptions } from './prompt.ts';
+import { warningLog } from './warnings.ts';
 
 /** Gives the SDK's model. One that we make ourselves sends its requests through `send`. */
 export type SdkModelSource = (send: typeof fetch) => LanguageModelV4 | Promise<LanguageModelV4>;
 
-type Reading = { assembler: SdkAnswerAssembler; signal: AbortSignal; onLife(): void };
+type Reading = {
+  assembler: SdkAnswerAssembler;
+  signal: AbortSignal;
+  heard(isContent: boolean): void;
+  warn(warning: SharedV4Warning): void;
+};
+
+const WHOLE_CONTENT = new Set(['tool-input-start', 'tool-call', 'tool-result', 'reasoning-end', 'source']);
+
+const isContent = (part: LanguageModelV4StreamPart): boolean =>
+  'delta' in part ? part.delta !== '' : WHOLE_CONTENT.has(part.type);
+
+/** Packages hold back keep-alives, so signs of life are taken from the bytes. */
+function watched(response: Response, onBytes: () => void): Response {
+  const tap = new TransformStream({ transform: (bytes, to) => (onBytes(), to.enqueue(bytes)) });
+  return response.body ? new Response(response.body.pipeThrough(tap), response) : response;
+}
 
 async function read(source: SdkModelSource, request: ModelRequest, origin: string, reading: Reading): Promise<void> {
   const { assembler, signal: abortSignal } = reading;
@@ -21,59 +40,65 @@ async function read(source: SdkModelSource, request: ModelRequest, origin: strin
   let plainReply: Response | undefined;
   const model = await source(async (url, init) => {
     if (plainReply) return plainReply;
-    const response = markNumbers(await fetch(url, init));
+    const response = markNumbers(watched(await modelFetch(url, init), () => reading.heard(false)));
     if (!response.ok || !response.headers.get('content-type')?.includes('application/json')) return response;
     plainReply = response;
     throw new Error('The reply is not a stream.');
   });
   const { provider, modelId, specificationVersion } = model;
-  const options = { ...callOptions(request, { origin, provider, modelId, specificationVersion }), abortSignal };
+  const { unread, ...given } = callOptions(request, { origin, provider, modelId, specificationVersion });
+  const options = { ...given, abortSignal };
+  function warnOf(warnings: readonly SharedV4Warning[] = []): void {
+    for (const warning of warnings) reading.warn(warning);
+    for (const key of unread) reading.warn({ type: 'unsupported', feature: `The provider option "${key}"` });
+  }
   try {
     // Raw chunks show that the provider is alive while it sends nothing that we use.
     const { stream } = await model.doStream({ ...options, includeRawChunks: true });
     for await (const part of stream) {
       abortSignal.throwIfAborted();
-      reading.onLife();
+      reading.heard(isContent(part));
+      if (part.type === 'stream-start') warnOf(part.warnings);
       assembler.add(part);
     }
   } catch (error) {
     if (!plainReply) throw error;
-    assembler.addResult(await model.doGenerate(options));
+    const result = await model.doGenerate(options);
+    warnOf(result.warnings);
+    assembler.addResult(result);
   }
 }
 
 /** Any language model of the AI SDK. Only its provider interface is used, which never retries. */
-export function aiSdkModel(endpoint: Endpoint, source: SdkModelSource, clock: Clock): Model {
-  const { idleTimeoutMs } = endpoint;
+export function aiSdkModel(
+  endpoint: Endpoint,
+  source: SdkModelSource,
+  { clock, log }: { clock: Clock; log: Log },
+): Model {
+  const warn = warningLog(originOf(endpoint), log);
   return {
     async generate(request, call) {
       const assembler = new SdkAnswerAssembler(endpoint, (delta) => call.onDelta(delta));
       const ending = new AbortController();
       const signal = AbortSignal.any([call.signal, ending.signal]);
-      let cancelTimer: (() => void) | undefined;
-      function onLife(): void {
-        cancelTimer?.();
-        if (!idleTimeoutMs || idleTimeoutMs === Infinity) return;
-        const stall = () =>
-          ending.abort(fault('model_unreachable', endpoint, `was silent for ${idleTimeoutMs / 1000} s`));
-        cancelTimer = clock.after(idleTimeoutMs, stall);
-      }
+      let idle: IdleWatch | undefined;
+      const heard = (isNews: boolean) => idle?.heard(isNews);
       // The wait starts once the provider's package is loaded.
       const timedSource: SdkModelSource = async (send) => {
         const model = await source(send);
         signal.throwIfAborted();
-        onLife();
+        idle = new IdleWatch(endpoint, (error) => ending.abort(error));
         return model;
       };
 
       try {
-        await unlessAborted(read(timedSource, request, originOf(endpoint), { assembler, signal, onLife }), signal);
+        await unlessAborted(read(timedSource, request, originOf(endpoint), { assembler, signal, heard, warn }), signal);
       } catch (error) {
         signal.throwIfAborted();
         ending.abort();
         throw sdkFault(endpoint, error, clock);
       } finally {
-        cancelTimer?.();
+        idle?.stop();
       }
       const answer = assembler.answer();
       return { ...answer, calls: answer.calls.map((each) => ({ ...each, name: realName(each.name, request) })) };

@@ -11,6 +11,7 @@ import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ModelRequest } from '../model.ts';
 import type { Block } from './answer.ts';
+import { type GivenOptions, optionsFor } from './options.ts';
 
 type AssistantPart = Extract<LanguageModelV4Message, { role: 'assistant' }>['content'][number];
 
@@ -93,27 +94,31 @@ function promptOf({ instructions, messages }: ModelRequest, target: Target): Lan
   return prompt.with(-1, { ...(prompt.at(-1) as LanguageModelV4Message), providerOptions });
 }
 
-export function callOptions(request: ModelRequest, target: Target): LanguageModelV4CallOptions {
+export function callOptions(
+  request: ModelRequest,
+  target: Target,
+): LanguageModelV4CallOptions & Pick<GivenOptions, 'unread'> {
   const { tools, outputSchema, settings } = request;
-  const { temperature, maxOutputTokens, reasoning, toolChoice: choice } = settings;
-  const providerOptions = { ...settings.providerOptions } as SharedV4ProviderOptions;
+  const { temperature, topP, stop, seed, maxOutputTokens, reasoning, toolChoice: choice } = settings;
   const openAi = /^(openai|azure)\./.exec(target.provider)?.[1];
   const hasSchemaMode =
     outputSchema?.type === 'object' && (tools.length === 0 || openAi || target.provider.startsWith('anthropic'));
-  if (openAi) {
-    // The journal holds the conversation. Unstored, reasoning comes back encrypted, and works after any restart.
-    const own = {
-      ...(target.provider.endsWith('.responses') && { store: false }),
-      strictJsonSchema: isStrict(outputSchema),
-    };
-    providerOptions[openAi] = { ...own, ...providerOptions.openai, ...providerOptions[openAi] };
-  }
+  // The journal holds the conversation. Unstored, reasoning comes back encrypted, and works after any restart.
+  const own = openAi && {
+    ...(target.provider.endsWith('.responses') && { store: false }),
+    strictJsonSchema: isStrict(outputSchema),
+  };
+  const { options: providerOptions, unread } = optionsFor(target.provider, settings.providerOptions, own || {});
   return {
     prompt: promptOf(request, target),
     temperature,
+    topP,
+    stopSequences: stop && [...stop],
+    seed,
     maxOutputTokens,
     reasoning,
     providerOptions,
+    unread,
     ...(hasSchemaMode && { responseFormat: { type: 'json', schema: outputSchema as JSONSchema7 } }),
     ...(tools.length > 0 && {
       tools: tools.map(({ name, description, inputSchema }) => ({

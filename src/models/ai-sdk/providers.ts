@@ -1,6 +1,7 @@
 import type { ProviderV4 } from '@ai-sdk/provider';
 import { importOptional } from '../../optional.ts';
 import type { Endpoint } from '../endpoint.ts';
+import { modelFetch } from '../http.ts';
 import type { SdkName } from '../vendors.ts';
 
 type Settings = { baseURL?: string; apiKey?: string; headers?: Record<string, string>; fetch?: typeof fetch };
@@ -20,7 +21,7 @@ const LOADERS: Record<SdkName, (settings: Settings) => Promise<ProviderV4>> = {
 export function loadProvider(
   sdk: SdkName,
   { baseUrl, apiKey, headers }: Endpoint,
-  send?: typeof fetch,
+  send = modelFetch,
 ): Promise<ProviderV4> {
   // The packages insist on a key, which a proxy may not need. Bedrock signs its requests instead.
   return LOADERS[sdk]({

@@ -5,6 +5,7 @@ import { sdkFault } from '../ai-sdk/faults.ts';
 import type { Embedder } from '../embedder.ts';
 import { type Endpoint, type HttpEndpoint, originOf, urlOf } from '../endpoint.ts';
 import { fetchJson } from '../fetch-json.ts';
+import { withinIdleTimeout } from '../idle.ts';
 import { ModelError } from '../model.ts';
 import { LONGEST_RETRY_AFTER_MS } from '../traffic.ts';
 import { inBatches } from './vectors.ts';
@@ -58,7 +59,8 @@ export function aiSdkEmbedder(endpoint: Endpoint, load: () => Promise<EmbeddingM
       return inBatches(id, texts, Math.min((await model.maxEmbeddingsPerCall) ?? BATCH, BATCH), (values) =>
         retried(retrying, abortSignal, async () => {
           try {
-            return (await model.doEmbed({ values, abortSignal })).embeddings;
+            const embed = (signal: AbortSignal) => model.doEmbed({ values, abortSignal: signal });
+            return (await withinIdleTimeout(endpoint, abortSignal, embed)).embeddings;
           } catch (error) {
             abortSignal?.throwIfAborted();
             throw sdkFault(endpoint, error, retrying.clock);

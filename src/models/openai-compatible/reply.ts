@@ -9,8 +9,16 @@ import { realName } from '../fit/calls.ts';
 import { AnswerAssembler, type WireChunk } from './answer.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault, replyFault, unreachable } from '../faults.ts';
+import { IdleWatch } from '../idle.ts';
 
 const LARGEST_REPLY_BYTES = 128 * 2 ** 20;
+
+const CONTENT_FIELDS = ['content', 'tool_calls', 'reasoning', 'reasoning_content', 'reasoning_details', 'refusal'];
+
+function hasContent({ choices }: WireChunk): boolean {
+  const delta = choices?.[0]?.delta as Record<string, { length?: number } | null> | undefined;
+  return CONTENT_FIELDS.some((field) => delta?.[field]?.length);
+}
 
 /** Reads one HTTP reply, streamed or plain, straight from undici's callbacks. */
 export class ReplyReader implements Dispatcher.DispatchHandler {
@@ -21,6 +29,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   readonly #call: ModelCall;
   readonly #outcome = Promise.withResolvers<ModelAnswer>();
   readonly #assembler: AnswerAssembler;
+  readonly #idle: IdleWatch;
   readonly #decoder = new StringDecoder();
   #controller: Dispatcher.DispatchController | undefined;
   #events: EventSourceParser | undefined;
@@ -29,6 +38,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   #bytes = 0;
   #body = '';
   #sawDone = false;
+  #failure: Error | undefined;
   #unsent: Delta | undefined;
 
   constructor(endpoint: Endpoint, clock: Clock, request: ModelRequest, call: ModelCall) {
@@ -38,6 +48,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
     this.#signal = call.signal;
     this.#call = call;
     this.#assembler = new AnswerAssembler((delta) => this.#gather(delta));
+    this.#idle = new IdleWatch(endpoint, (error) => this.#fail(error));
     call.signal.addEventListener('abort', this.#onAbort);
   }
 
@@ -46,6 +57,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   }
 
   readonly #onAbort = (): void => {
+    this.#idle.stop();
     this.#outcome.reject(this.#signal.reason);
     this.#controller?.abort(new Error('The call was interrupted.'));
   };
@@ -64,17 +76,24 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
     try {
       if (delta) this.#call.onDelta(delta);
     } catch (error) {
-      this.onResponseError(undefined, error);
-      this.#controller?.abort(error as Error);
+      this.#fail(error as Error);
     }
   };
+
+  #fail(error: Error): void {
+    this.#failure = error;
+    this.onResponseError(undefined, error);
+    this.#controller?.abort(error);
+  }
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
     this.#controller = controller;
     if (this.#signal.aborted) this.#onAbort();
+    else if (this.#failure) controller.abort(this.#failure);
   }
 
   onResponseStart(_: Dispatcher.DispatchController, status: number, headers: Record<string, unknown>): void {
+    this.#idle.heard(false);
     this.#status = status;
     this.#headers = headers;
     if (status === 200 && String(headers['content-type']).includes('event-stream')) {
@@ -84,6 +103,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
     try {
+      this.#idle.heard(false);
       this.#bytes += chunk.length;
       if (this.#bytes > LARGEST_REPLY_BYTES) throw fault('bad_model_request', this.#endpoint, 'sent over 128 MB');
       const text = this.#decoder.write(chunk);
@@ -95,6 +115,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   }
 
   onResponseEnd(): void {
+    this.#idle.stop();
     try {
       const answer = this.#finish();
       this.#send();
@@ -106,6 +127,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   }
 
   onResponseError(_: unknown, error: unknown): void {
+    this.#idle.stop();
     this.#signal.removeEventListener('abort', this.#onAbort);
     this.#outcome.reject(error instanceof ModelError ? error : unreachable(this.#endpoint, error));
   }
@@ -126,6 +148,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
     const error = chunk.error ?? chunk.choices?.[0]?.error;
     if (error) throw replyFault(this.#endpoint, 200, JSON.stringify({ error }));
     if (!this.#events && !chunk.choices?.length) throw fault('model_overloaded', this.#endpoint, 'sent no answer');
+    if (hasContent(chunk)) this.#idle.heard(true);
     this.#assembler.add(chunk);
   }
 

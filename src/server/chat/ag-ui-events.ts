@@ -37,6 +37,7 @@ export class AgUiRun {
   *eventsOf(event: LiveEvent, runId: string): Generator<AgUiEvent> {
     if (event.type === 'text.delta' || event.type === 'reasoning.delta')
       return yield* this.#delta(event.type === 'text.delta' ? 'TEXT' : 'REASONING', event.text);
+    if (event.type === 'model.waiting') return;
     yield* this.#endMessage(event.type !== 'text.reset');
     if (event.type === 'text.reset') yield { type: 'MESSAGES_SNAPSHOT', messages: [...this.#messages] };
     if (event.type === 'tool.started') yield* this.#call(event.callId, event.tool, event.args);
