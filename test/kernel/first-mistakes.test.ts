@@ -62,6 +62,16 @@ test('doctor calls a model only when asked to, and then finds a wrong key', asyn
   });
 });
 
+test('doctor names the models that a provider lists in place of one that is gone', async () => {
+  const { baseUrl } = await chatServer((body, response) =>
+    body
+      ? response.writeHead(404).end('{"error":{"code":"model_not_found"}}')
+      : response.end('{"data":[{"id":"newer"}]}'),
+  );
+  const { cli } = project({ 'longrein.yaml': configWith('instructions: Help.', baseUrl) });
+  expect((await cli(['doctor', '--call-models'])).stdout).toMatch(/fail +model main .*\n.*The provider lists newer\./);
+});
+
 test('the client names a server that it cannot reach', async () => {
   const cause = new TypeError('fetch failed');
   const client = createClient({ url: 'http://ann:secret@127.0.0.1:1', retries: 0, fetch: () => Promise.reject(cause) });
