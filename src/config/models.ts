@@ -143,7 +143,7 @@ async function connect(name: string, config: EndpointConfig & Options, context: 
     const { openAiCompatible } = await import('../models/openai-compatible/adapter.ts');
     return {
       ...known,
-      model: withPreset(await openAiCompatible(endpoint as HttpEndpoint, context.clock), endpoint, context.clock),
+      model: withPreset(await openAiCompatible(endpoint as HttpEndpoint, context.clock), endpoint, context),
     };
   }
   const { aiSdkModel } = await import('../models/ai-sdk/adapter.ts');
@@ -151,7 +151,7 @@ async function connect(name: string, config: EndpointConfig & Options, context: 
   // A missing package must show now, and not on the day that this fallback is needed.
   if ((sdk === 'azure' || sdk === 'bedrock') && !context.deferKeys) await loadProvider(sdk, endpoint);
   const source = async (send: typeof fetch) => (await loadProvider(sdk, endpoint, send)).languageModel(endpoint.model);
-  return { ...known, model: withPreset(aiSdkModel(endpoint, source, context), endpoint, context.clock) };
+  return { ...known, model: withPreset(aiSdkModel(endpoint, source, context), endpoint, context) };
 }
 
 export async function buildRoute(

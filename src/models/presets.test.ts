@@ -13,13 +13,13 @@ async function ask(provider, model, agent = {}, reply = (..._) => undefined) {
     const stream = reply(response, request, count);
     return response.headersSent ? undefined : (stream ?? json(response, 400, { error: { message: 'Seen.' } }));
   });
-  const { harness } = await openTestHarness({
+  const { harness, logged } = await openTestHarness({
     models: { main: { provider, model, baseUrl, apiKey: 'key-1' } },
     tools: [testTool('look', 'read')],
     retry: { delay: 1 },
     agents: { main: { model: 'main', instructions: 'Help.', tools: ['look'], ...agent } },
   });
-  return { run: await harness.execute({ input: 'Go' }), requests };
+  return { run: await harness.execute({ input: 'Go' }), requests, logged };
 }
 
 const SAMPLING = { temperature: 0, topP: 0.5, stop: ['END'], seed: 7 };
@@ -59,6 +59,15 @@ test.for([
   const [provider, ...model] = name.split('/');
   const [{ body }] = (await ask(provider, model.join('/'), { settings })).requests;
   expect(Object.fromEntries(Object.keys(expected).map((key) => [key, body[key]]))).toEqual(expected);
+});
+
+test('a setting that is not sent is logged once', async () => {
+  const overloaded = (response) => json(response, 503, {});
+  const { logged, requests } = await ask('kimi', 'm', { settings: { temperature: 0, seed: 7 } }, overloaded);
+  expect(requests).toHaveLength(4);
+  expect(logged.filter(({ code }) => code === 'model_warning')).toMatchObject([
+    { message: 'kimi/m: temperature is not supported. It was not sent.' },
+  ]);
 });
 
 test.for([

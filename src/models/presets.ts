@@ -1,9 +1,12 @@
 // What a vendor's models get beyond their protocol's adapter.
 import type { Clock } from '../clock.ts';
-import { type Endpoint, type HttpEndpoint, urlOf } from './endpoint.ts';
+import type { Log } from '../log.ts';
+import { warningLog } from './ai-sdk/warnings.ts';
+import { type Endpoint, type HttpEndpoint, originOf, urlOf } from './endpoint.ts';
 import { ModelGone } from './faults.ts';
 import { fetchJson } from './fetch-json.ts';
 import { type Model, ModelError, type ModelSettings } from './model.ts';
+import { droppedSettings } from './openai-compatible/dialects.ts';
 
 const LIST_TIMEOUT_MS = 5000;
 const LIST_KEPT_MS = 60_000;
@@ -65,7 +68,8 @@ function nameModels(listed: readonly string[], gone: string): string {
 }
 
 /** Adds the vendor's defaults to each request, and the vendor's models to the news that this one is gone. */
-export function withPreset(model: Model, endpoint: Endpoint, clock: Clock): Model {
+export function withPreset(model: Model, endpoint: Endpoint, { clock, log }: { clock: Clock; log: Log }): Model {
+  const warn = warningLog(originOf(endpoint), log);
   const adjust = SETTINGS[endpoint.provider];
   // Azure lists models, where a request names a deployment. Bedrock lists them at another host.
   const canList = endpoint.provider !== 'azure' && endpoint.provider !== 'bedrock';
@@ -85,6 +89,9 @@ export function withPreset(model: Model, endpoint: Endpoint, clock: Clock): Mode
   return {
     ...model,
     generate(request, call) {
+      // The AI SDK gives its own warnings.
+      const dropped = endpoint.vendor?.sdk ? [] : droppedSettings(endpoint, request);
+      for (const feature of dropped) warn({ type: 'unsupported', feature, details: 'It was not sent.' });
       const sent = adjust ? { ...request, settings: adjust(request.settings, endpoint.model) } : request;
       return model.generate(sent, call).catch(explain);
     },

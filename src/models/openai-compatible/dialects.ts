@@ -2,7 +2,7 @@
 import { isRecord } from '../../json.ts';
 import type { Endpoint } from '../endpoint.ts';
 import { fitName } from '../fit/calls.ts';
-import { isForced, type ModelSettings } from '../model.ts';
+import { isForced, type ModelRequest, type ModelSettings } from '../model.ts';
 import { vendorName } from '../vendors.ts';
 
 type Fields = Record<string, unknown>;
@@ -21,20 +21,17 @@ const THREE_EFFORTS = {
   max: 'max',
 };
 
-/** For a model that thinks unless told not to, and takes a forced tool only when it does not think. */
-function switchThinking({ reasoning, toolChoice }: ModelSettings): Fields {
-  const forces = isForced(toolChoice);
-  if (reasoning === 'none' || (forces && !reasoning))
-    return { thinking: { type: 'disabled' }, reasoning_effort: undefined };
-  return forces ? UNFORCED : {};
-}
-
 const DIALECTS: Record<string, Dialect> = {
-  deepseek: (settings) => ({
-    reasoning_effort: settings.reasoning && THREE_EFFORTS[settings.reasoning],
-    seed: undefined,
-    ...switchThinking(settings),
-  }),
+  // It thinks unless told not to. While it does, it refuses a forced tool and ignores the sampling settings.
+  deepseek(settings) {
+    const { reasoning, toolChoice } = settings;
+    const { thinking } = optionFields('deepseek', settings);
+    const forces = isForced(toolChoice);
+    const isOff = isRecord(thinking) ? thinking.type === 'disabled' : reasoning === 'none' || (forces && !reasoning);
+    if (isOff) return { seed: undefined, thinking: { type: 'disabled' }, reasoning_effort: undefined };
+    const ignored = { seed: undefined, temperature: undefined, top_p: undefined };
+    return { ...ignored, reasoning_effort: reasoning && THREE_EFFORTS[reasoning], ...(forces && UNFORCED) };
+  },
   kimi({ reasoning, toolChoice }, model) {
     const fixed = { temperature: undefined, top_p: undefined, ...(isForced(toolChoice) && UNFORCED) };
     if (!model.startsWith('kimi-k2')) return { ...fixed, reasoning_effort: reasoning && THREE_EFFORTS[reasoning] };
@@ -82,7 +79,8 @@ export function optionFields(provider: string, { providerOptions = {} }: ModelSe
 }
 
 /** The settings that were asked for, and that this vendor's request has no place for. */
-export function droppedSettings(settings: ModelSettings, fields: Fields): string[] {
+export function droppedSettings(endpoint: Endpoint, { settings, tools }: ModelRequest): string[] {
+  const fields = settingFields(endpoint, settings, tools.length > 0);
   const sent = {
     temperature: fields.temperature,
     topP: fields.top_p,
