@@ -1,5 +1,5 @@
 import type { Route } from '../models/gateway.ts';
-import type { ModelSettings } from '../models/model.ts';
+import type { ModelSettings, ProviderTool } from '../models/model.ts';
 import type { User } from '../security/identity.ts';
 import type { RunLimits } from '../tools/tool.ts';
 
@@ -33,6 +33,7 @@ export interface Agent {
   instructions: ForUser<string>;
   /** Names or globs. */
   tools: ForUser<readonly string[]>;
+  providerTools?: readonly ProviderTool[];
   settings: ModelSettings;
   limits: RunLimits;
   /** The first is where a task starts. */

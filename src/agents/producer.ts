@@ -136,6 +136,7 @@ export class AgentProducer implements Producer {
       {
         instructions,
         tools: this.#specs,
+        ...(agent.providerTools && { providerTools: agent.providerTools }),
         settings: this.#settings,
       },
       agent.output,

@@ -58,7 +58,7 @@ async function guardAnswer(scope: RunScope, answer: Answer): Promise<Answer> {
 }
 
 async function guardRendering(scope: RunScope, answer: ReadAnswer): Promise<ReadAnswer> {
-  const final = answer.calls.length === 0;
+  const final = answer.calls.length === 0 && !answer.paused;
   if (!final && !answer.text) return answer;
   const valid = answer.output && !answer.output.issues ? answer.output : undefined;
   const subject = { text: answer.text, final, ...(valid && { output: valid.value }) };
@@ -91,7 +91,7 @@ async function answerStep(
     answer = await ask(scope, { purpose: 'step', routes, request, onDelta });
     checkSize(answer);
     if (isGuarded) answer = await guardAnswer(scope, answer);
-    if (schema && answer.calls.length === 0 && !answer.cutOff)
+    if (schema && answer.calls.length === 0 && !answer.cutOff && !answer.paused)
       answer = { ...answer, output: await readOutput(answer.text, schema, (value) => schema.restore(scope, value)) };
     if (isGuarded) answer = await guardRendering(scope, answer);
     if (answer.text && !shownText) scope.emit({ type: 'text.delta', text: answer.text });
@@ -105,7 +105,10 @@ async function answerStep(
   }
 }
 
-function record(scope: RunScope, { model, text, calls, reasoning, cutOff, usage }: Answer): void {
+function record(
+  scope: RunScope,
+  { model, text, calls, reasoning, cutOff, usage, providerCalls, sources, paused }: Answer,
+): void {
   const numbered = scope.session.state.callsNumbered;
   const toolCalls = calls.map((call, index) => ({
     id: callIdOf(numbered + index + 1),
@@ -117,6 +120,9 @@ function record(scope: RunScope, { model, text, calls, reasoning, cutOff, usage 
     model,
     text: text.toWellFormed(),
     calls: toolCalls.length > 0 ? toolCalls : undefined,
+    providerCalls,
+    sources,
+    paused,
     reasoning,
     cutOff: cutOff || undefined,
     usage,

@@ -4,7 +4,8 @@ import { DEFAULT_SHARE } from '../agents/child.ts';
 import { LongreinError } from '../errors.ts';
 import { isRecord } from '../json.ts';
 import type { Route } from '../models/gateway.ts';
-import type { ModelSettings } from '../models/model.ts';
+import type { ModelSettings, ProviderTool } from '../models/model.ts';
+import { runsTool } from '../models/provider-tools.ts';
 import { changeLimits } from '../runtime/limits.ts';
 import type { Limits } from '../runtime/run.ts';
 import { suggest } from '../spelling.ts';
@@ -20,6 +21,17 @@ export interface AgentConfig {
   instructions?: ForUser<string>;
   /** Names or globs, or a function of `{ user }`. An agent has no other tool, and a user sees none that they may not call. */
   tools?: ForUser<readonly string[]>;
+  /** Tools that the provider runs, by name: an id such as `openai.web_search`, or an AI SDK provider's tool. Their results count as outside text. */
+  providerTools?: Record<
+    string,
+    | string
+    | {
+        /** The AI SDK's id of the tool. */
+        id?: string;
+        /** Its settings, as the AI SDK names them. */
+        args?: Record<string, unknown>;
+      }
+  >;
   /** Sent with each request to the model. */
   settings?: ModelSettings;
   /** Laid over the config's. */
@@ -72,6 +84,17 @@ const colleagueRule = z.strictObject({
 });
 const colleagueName = field.name.transform((name): z.output<typeof colleagueRule> => ({ name }));
 
+const providerToolId = field.readAs("an id such as 'openai.web_search'", (id) =>
+  typeof id === 'string' && /^[\w-]+\.\w+$/.test(id) ? (id as ProviderTool['id']) : undefined,
+);
+const providerToolRule = z.strictObject({ id: providerToolId, args: z.record(z.string(), z.unknown()).optional() });
+const sdkTool = z.custom<z.output<typeof providerToolRule> & { isProviderExecuted?: boolean }>();
+const providerToolName = providerToolId.transform((id): z.output<typeof sdkTool> => ({ id }));
+const providerTool = field.oneOf([providerToolRule, providerToolName, sdkTool], (value) => {
+  if (!isRecord(value)) return providerToolName;
+  return value.type === 'provider' ? sdkTool : providerToolRule;
+});
+
 export const agentSchema = z.strictObject({
   description: field.text.optional(),
   stages: z.record(z.string(), stageSchema).optional(),
@@ -81,6 +104,7 @@ export const agentSchema = z.strictObject({
   model: field.listOf(field.name),
   instructions: forUser(field.text).optional(),
   tools: forUser<readonly string[]>(field.listOf(field.name)).optional(),
+  providerTools: z.record(z.string(), providerTool).optional(),
   settings: z
     .strictObject({
       temperature: field.number('a number from 0 to 2', (value) => value >= 0 && value <= 2).optional(),
@@ -96,15 +120,19 @@ export const agentSchema = z.strictObject({
   limits: field.limits.optional(),
 });
 
+const allRoutes = ({ routes, stages }: Agent): Route[] => [
+  ...routes,
+  ...[...(stages?.values() ?? [])].flatMap((stage) => stage.routes ?? []),
+];
+
 /** A cost limit that cannot be counted would never stop anything. */
-export function requirePrices({ name, routes: own, stages }: Agent, limits: RunLimits, code: string): void {
-  const routes = [...own, ...[...(stages?.values() ?? [])].flatMap((stage) => stage.routes ?? [])];
-  const unpriced = limits.cost === undefined ? undefined : routes.find((route) => !route.price);
+export function requirePrices(agent: Agent, limits: RunLimits, code: string): void {
+  const unpriced = limits.cost === undefined ? undefined : allRoutes(agent).find((route) => !route.price);
   if (!unpriced) return;
   const hint = `Give models.${unpriced.name} a \`price: { input, output }\` in USD for a million tokens.`;
   throw new LongreinError(
     code,
-    `The agent "${name}" has a cost limit, but its model "${unpriced.name}" has no price.`,
+    `The agent "${agent.name}" has a cost limit, but its model "${unpriced.name}" has no price.`,
     hint,
   );
 }
@@ -179,6 +207,20 @@ function buildColleagues(context: AgentContext, agent: string, listed: Checked['
   });
 }
 
+function buildProviderTools(context: AgentContext, agent: Agent, given: Checked['providerTools'] = {}): ProviderTool[] {
+  return Object.entries(given).map(([name, { id, args = {}, ...more }]) => {
+    const tool = { name, id, args };
+    const wrong = (why: string, hint: string) =>
+      wrongAt(context, [agent.name, 'providerTools', name], `has the provider tool "${name}", ${why}`, hint);
+    if ('isProviderExecuted' in more && more.isProviderExecuted === false)
+      throw wrong('which its provider does not run', 'Write it as a tool of your own, under `tools`.');
+    if ([...context.tools.names()].includes(name)) throw wrong('and a tool has that name too', 'Rename one of them.');
+    if (!allRoutes(agent).some(({ served }) => !served?.provider || runsTool(served.provider, tool)))
+      throw wrong(`but none of its models can run ${id}`, "Use a tool of the model's own provider.");
+    return tool;
+  });
+}
+
 export function buildAgent(name: string, config: Checked, context: AgentContext): Agent {
   const { instructions = '', tools = [], settings = {} } = config;
   checkTools(context, [name], tools);
@@ -192,6 +234,8 @@ export function buildAgent(name: string, config: Checked, context: AgentContext)
     stages: config.stages && buildStages(context, name, config.stages),
     colleagues: buildColleagues(context, name, config.agents),
   };
+  const providerTools = buildProviderTools(context, agent, config.providerTools);
+  if (providerTools.length > 0) agent.providerTools = providerTools;
   requirePrices(agent, agent.limits, 'invalid_config');
   return agent;
 }

@@ -3,7 +3,7 @@ import { lazily } from '../lazy.ts';
 import type { Layer } from '../runtime/layers.ts';
 import { withFallbacks } from '../tools/fallbacks.ts';
 import { defineFeature } from './feature.ts';
-import { distrust } from './guards/distrust.ts';
+import { distrust, distrustingProviderTools } from './guards/distrust.ts';
 import { Policies } from './guards/policies.ts';
 
 declare module '../config/agents.ts' {
@@ -30,7 +30,8 @@ export const guards = defineFeature({
         if (rules.length === 0) return input;
         return loadTexts().then(({ guardInput }) => guardInput(deployment, scope, rules, input));
       },
-      ask(scope, question, next) {
+      ask(scope, question, inner) {
+        const next = question.request.providerTools ? distrustingProviderTools(scope, inner) : inner;
         const rules = policies.of(scope).output;
         if (rules.length === 0 || question.purpose !== 'step') return next(question);
         return loadTexts().then(({ guardAnswer }) => guardAnswer(deployment, scope, rules, question, next));

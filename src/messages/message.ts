@@ -3,6 +3,9 @@ import { LongreinError } from '../errors.ts';
 /** `id` is Longrein's own and unique in its session; `arguments` is the text that the model wrote. */
 export type ToolCall = { id: string; name: string; arguments: string };
 
+/** A call that the provider ran itself. `id` is the provider's. Its result is outside text. */
+export type ProviderCall = { id: string; name: string; arguments?: string; result?: unknown; isError?: boolean };
+
 /** What a provider needs back with a turn. It is opaque, and is sent only to its `origin`. */
 export type Reasoning = {
   origin: string;
@@ -23,7 +26,13 @@ export type UserMessage = {
   /** Set when Longrein wrote it for the model, and not the user. */
   note?: true;
 };
-export type AssistantMessage = { role: 'assistant'; content: string; calls?: ToolCall[]; reasoning?: Reasoning };
+export type AssistantMessage = {
+  role: 'assistant';
+  content: string;
+  calls?: ToolCall[];
+  providerCalls?: ProviderCall[];
+  reasoning?: Reasoning;
+};
 export type ToolMessage = {
   role: 'tool';
   callId: string;

@@ -1,10 +1,13 @@
 import { LongreinError } from '../errors.ts';
-import type { Message, Reasoning } from '../messages/message.ts';
+import type { Message, ProviderCall, Reasoning } from '../messages/message.ts';
 
 export type JsonSchema = Record<string, unknown>;
 
 /** A tool as a model sees it. */
 export type ToolSpec = { readonly name: string; readonly description: string; readonly inputSchema: JsonSchema };
+
+/** A tool that the provider runs. `id` and `args` are as in the AI SDK: `openai.web_search`, for one. */
+export type ProviderTool = { name: string; id: `${string}.${string}`; args: Record<string, unknown> };
 
 export type ModelSettings = {
   /** Lower gives more alike answers. By default the provider's. */
@@ -39,6 +42,8 @@ export type ModelRequest = {
   instructions: string;
   messages: readonly Message[];
   tools: readonly ToolSpec[];
+  /** A model is offered those of its own provider. */
+  providerTools?: readonly ProviderTool[];
   settings: ModelSettings;
   /** The final answer is to be JSON of this shape. An adapter passes it on where the provider has a mode for it. */
   outputSchema?: JsonSchema;
@@ -52,6 +57,11 @@ export type Usage = { inputTokens: number; outputTokens: number; cachedTokens: n
 export type ModelAnswer = {
   text: string;
   calls: { name: string; arguments: string }[];
+  providerCalls?: ProviderCall[];
+  /** What the provider's tools found. */
+  sources?: { title: string; url?: string; file?: string }[];
+  /** The provider broke off a long turn with its own tools, and goes on when it is asked again. */
+  paused?: true;
   reasoning?: Reasoning;
   /** The output limit ended the answer. */
   cutOff?: boolean;

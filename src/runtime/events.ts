@@ -3,7 +3,7 @@ import type { MemoryEvent } from './fold/memory.ts';
 import type { CallState } from './state.ts';
 import type { Problem } from '../errors.ts';
 import type { FilePart, Message, Reasoning, ToolCall } from '../messages/message.ts';
-import type { ModelSettings, Usage } from '../models/model.ts';
+import type { ModelAnswer, ModelSettings, Usage } from '../models/model.ts';
 import type { User } from '../security/identity.ts';
 import type { Effect, RunLimits } from '../tools/tool.ts';
 import type { ContextEvent } from './fold/context.ts';
@@ -159,6 +159,10 @@ export type KernelEvent =
       model: string;
       text: string;
       calls?: ToolCall[];
+      providerCalls?: ModelAnswer['providerCalls'];
+      sources?: ModelAnswer['sources'];
+      /** The answer is not the run's last, though it has no calls. */
+      paused?: true;
       reasoning?: Reasoning;
       cutOff?: true;
       usage: Usage;

@@ -68,6 +68,8 @@ export class ResponseCache {
 
     const answer = await ask();
     if (answer.calls.length > 0 || answer.cutOff || !answer.text) return answer;
+    // What a provider's tools found is outside text, and would reach the next session unmarked.
+    if (answer.providerCalls || answer.sources) return answer;
     const entry: Entry = { text: answer.text, model: answer.model, vector: opening && [...opening.vector] };
     const sealed = key.seal(placeOf(id), JSON.stringify(entry));
     this.#note(scope, id);

@@ -6,6 +6,7 @@ import type { Answer, Question } from '../../runtime/layers.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import { MaskedStream } from '../../security/sensitive/stream.ts';
 import { type Masker, placeholderOf, vaultOf } from './masker.ts';
+import { maskProviderCall } from './provider-calls.ts';
 
 const ABOUT_PLACEHOLDERS =
   '\n\nSensitive values appear as placeholders in square brackets, which give their kind and often their last four ' +
@@ -101,6 +102,10 @@ export class RequestMasking {
         ...call,
         arguments: masker.forModel(scope, call.arguments, author),
       }));
+      const providerCalls = message.providerCalls?.map((call) =>
+        maskProviderCall(call, (data) => masker.forModel(scope, data)),
+      );
+      if (providerCalls) return { ...message, content, calls, providerCalls };
       if (calls?.some((call, at) => call.arguments !== message.calls?.[at]?.arguments))
         return { ...message, content, calls };
       return content === message.content ? message : { ...message, content };

@@ -120,7 +120,13 @@ export function maskedApi(
             return { ...message, content: masker.showPlaceholders(message.content, state) };
           const content = masker.forOwner(message.content, state);
           const calls = message.role === 'assistant' && message.calls;
-          return { ...message, content, ...(calls && { calls: masker.forOwner(calls, state) }) };
+          const ran = message.role === 'assistant' && message.providerCalls;
+          return {
+            ...message,
+            content,
+            ...(calls && { calls: masker.forOwner(calls, state) }),
+            ...(ran && { providerCalls: masker.forOwner(ran, state) }),
+          };
         });
       },
     },

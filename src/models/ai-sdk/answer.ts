@@ -8,15 +8,24 @@ import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault } from '../faults.ts';
 import type { Delta, ModelAnswer } from '../model.ts';
 import { unmarkNumbers } from './numbers.ts';
+import { type ProviderBlock, ProviderCalls } from './provider-calls.ts';
 
 /** An answer's parts in their order, each with what its provider wants back. Text and calls stay in the message. */
 export type Block = { metadata?: SharedV4ProviderMetadata } & (
   | { type: 'reasoning'; text: string }
   | { type: 'text'; length: number }
   | { type: 'call' }
+  | ProviderBlock
 );
 
-type Open = { type: Block['type']; text: string; name: string; metadata?: SharedV4ProviderMetadata; isWhole?: true };
+type Open = {
+  type: Block['type'];
+  text: string;
+  name: string;
+  id: string;
+  metadata?: SharedV4ProviderMetadata;
+  isWhole?: true;
+};
 type Finish = Pick<LanguageModelV4GenerateResult, 'usage' | 'finishReason'>;
 
 /** Puts one answer together from an AI SDK stream, or from a whole result. */
@@ -25,6 +34,7 @@ export class SdkAnswerAssembler {
   readonly #onDelta: (delta: Delta) => void;
   readonly #blocks: Open[] = [];
   readonly #open = new Map<string, Open>();
+  readonly #providerCalls = new ProviderCalls();
   #finish: Finish | undefined;
   #length = 0;
 
@@ -63,14 +73,21 @@ export class SdkAnswerAssembler {
         if (block) block.text += part.delta;
         return;
       }
+      case 'source':
+        return this.#providerCalls.addSource(part);
+      case 'tool-result':
+        if (!part.preliminary) this.#addProviderPart(part);
+        return;
       case 'tool-call': {
+        if (part.providerExecuted) return this.#addProviderPart(part);
         const whole = { name: part.toolName, text: unmarkNumbers(part.input), isWhole: true };
-        if (!part.providerExecuted) Object.assign(this.#block('call', part.toolCallId, part.providerMetadata), whole);
+        Object.assign(this.#block('call', part.toolCallId, part.providerMetadata), whole);
         this.#open.delete(`call/${part.toolCallId}`);
         return;
       }
       case 'finish':
         this.#finish = part;
+        this.#providerCalls.addGrounding(part.providerMetadata);
         return;
       case 'error':
         throw part.error;
@@ -80,7 +97,7 @@ export class SdkAnswerAssembler {
 
   addResult(result: LanguageModelV4GenerateResult): void {
     for (const [index, part] of result.content.entries()) {
-      if (part.type === 'tool-call') this.add(part);
+      if (part.type === 'tool-call' || part.type === 'tool-result' || part.type === 'source') this.add(part);
       if (part.type !== 'text' && part.type !== 'reasoning') continue;
       this.add({
         type: `${part.type}-delta`,
@@ -89,6 +106,7 @@ export class SdkAnswerAssembler {
         providerMetadata: part.providerMetadata,
       });
     }
+    this.#providerCalls.addGrounding(result.providerMetadata);
     // A whole result cannot have been broken off.
     this.#finish = {
       usage: result.usage,
@@ -96,14 +114,22 @@ export class SdkAnswerAssembler {
     };
   }
 
+  #addProviderPart(part: Parameters<ProviderCalls['add']>[0]): void {
+    const { type, id } = this.#providerCalls.add(part);
+    this.#block(type, id, part.providerMetadata);
+  }
+
   #block(type: Block['type'], id: string, metadata: SharedV4ProviderMetadata | undefined): Open {
     let block = this.#open.get(`${type}/${id}`);
     if (!block) {
-      this.#open.set(`${type}/${id}`, (block = { type, text: '', name: '' }));
+      this.#open.set(`${type}/${id}`, (block = { type, text: '', name: '', id }));
       this.#blocks.push(block);
     }
     for (const [provider, fields] of Object.entries(metadata ?? {})) {
-      const given = Object.entries(fields).filter(([, value]) => value !== undefined && value !== null);
+      // Citations quote the results, and would go back unmasked.
+      const given = Object.entries(fields).filter(
+        ([key, value]) => key !== 'citations' && value !== undefined && value !== null,
+      );
       if (given.length > 0)
         (block.metadata ??= {})[provider] = { ...block.metadata[provider], ...Object.fromEntries(given) };
     }
@@ -126,16 +152,19 @@ export class SdkAnswerAssembler {
   answer(): ModelAnswer {
     const { usage, finishReason } = this.#requireFinished();
     const ofType = (type: Block['type']): Open[] => this.#blocks.filter((block) => block.type === type);
-    const state = this.#blocks.map(({ type, text, metadata }): Block => {
+    const state = this.#blocks.map(({ type, id, text, metadata }): Block => {
+      if (type === 'provider-call' || type === 'provider-result') return { type, id, metadata };
       if (type === 'call') return { type, metadata };
       return type === 'text' ? { type, length: text.length, metadata } : { type, text, metadata };
     });
-    const hasState = state.some((block) => block.metadata ?? block.type === 'reasoning');
+    const hasState = state.some((block) => block.metadata ?? (block.type !== 'text' && block.type !== 'call'));
     return {
       text: ofType('text')
         .map((block) => block.text)
         .join(''),
       calls: ofType('call').map(({ name, text }) => ({ name, arguments: text })),
+      ...this.#providerCalls.fields,
+      ...(finishReason.raw === 'pause_turn' && { paused: true }),
       reasoning: hasState ? { origin: originOf(this.#endpoint), state } : undefined,
       cutOff: finishReason.unified === 'length',
       usage: {

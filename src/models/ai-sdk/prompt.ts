@@ -10,8 +10,10 @@ import type { AssistantMessage, FilePart, Message } from '../../messages/message
 import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ModelRequest } from '../model.ts';
+import { runsTool } from '../provider-tools.ts';
 import type { Block } from './answer.ts';
 import { type GivenOptions, optionsFor } from './options.ts';
+import { providerPart } from './provider-calls.ts';
 
 type AssistantPart = Extract<LanguageModelV4Message, { role: 'assistant' }>['content'][number];
 
@@ -28,7 +30,10 @@ function filePart({ mediaType, data, name }: FilePart, target: Target): Language
 }
 
 /** Text and calls are the message's own, which a hook may have changed. Their order and signatures are the state's. */
-function answerParts({ content, calls = [], reasoning }: AssistantMessage, { origin }: Target): AssistantPart[] {
+function answerParts(
+  { content, calls = [], providerCalls, reasoning }: AssistantMessage,
+  { origin }: Target,
+): AssistantPart[] {
   // A session that was stored over Chat Completions has that protocol's state under the same origin.
   const blocks = Array.isArray(reasoning?.state) ? (reasoning.state as Block[]) : [];
   const lastText = blocks.findLastIndex((block) => block.type === 'text');
@@ -45,6 +50,10 @@ function answerParts({ content, calls = [], reasoning }: AssistantMessage, { ori
     const providerOptions = block.metadata;
     if (block.type === 'reasoning') return [{ type: 'reasoning', text: block.text, providerOptions }];
     if (block.type === 'call') return waiting.splice(0, 1).map((call) => ({ ...call, providerOptions }));
+    if (block.type !== 'text') {
+      const part = providerPart(block, providerCalls);
+      return part ? [{ ...part, providerOptions }] : [];
+    }
     const text = index === lastText ? rest : rest.slice(0, block.length);
     rest = rest.slice(text.length);
     return text.trim() ? [{ type: 'text', text: text.toWellFormed(), providerOptions }] : [];
@@ -101,8 +110,10 @@ export function callOptions(
   const { tools, outputSchema, settings } = request;
   const { temperature, topP, stop, seed, maxOutputTokens, reasoning, toolChoice: choice } = settings;
   const openAi = /^(openai|azure)\./.exec(target.provider)?.[1];
+  const providerTools = (request.providerTools ?? []).filter((tool) => runsTool(target.provider, tool));
   const hasSchemaMode =
-    outputSchema?.type === 'object' && (tools.length === 0 || openAi || target.provider.startsWith('anthropic'));
+    outputSchema?.type === 'object' &&
+    (tools.length + providerTools.length === 0 || openAi || target.provider.startsWith('anthropic'));
   // The journal holds the conversation. Unstored, reasoning comes back encrypted, and works after any restart.
   const own = openAi && {
     ...(target.provider.endsWith('.responses') && { store: false }),
@@ -120,13 +131,16 @@ export function callOptions(
     providerOptions,
     unread,
     ...(hasSchemaMode && { responseFormat: { type: 'json', schema: outputSchema as JSONSchema7 } }),
-    ...(tools.length > 0 && {
-      tools: tools.map(({ name, description, inputSchema }) => ({
-        type: 'function',
-        name: fitName(name),
-        description,
-        inputSchema: fitSchema(inputSchema, target.origin),
-      })),
+    ...(tools.length + providerTools.length > 0 && {
+      tools: [
+        ...tools.map(({ name, description, inputSchema }) => ({
+          type: 'function' as const,
+          name: fitName(name),
+          description,
+          inputSchema: fitSchema(inputSchema, target.origin),
+        })),
+        ...providerTools.map((tool) => ({ type: 'provider' as const, ...tool })),
+      ],
       toolChoice: isRecord(choice) ? { type: 'tool', toolName: fitName(choice.name) } : choice && { type: choice },
     }),
   };

@@ -24,7 +24,9 @@ export const digestMessage = (message: Message): string =>
   );
 
 /** Of all that comes before the conversation. */
-export const digestFront = ({ instructions, tools }: ModelRequest): string =>
+export const digestFront = ({ instructions, tools, providerTools }: ModelRequest): string =>
   digestText(
-    tools.map((tool) => digestOnce(tool, () => [tool.name, tool.description, tool.inputSchema])).join() + instructions,
+    tools.map((tool) => digestOnce(tool, () => [tool.name, tool.description, tool.inputSchema])).join() +
+      (providerTools ? JSON.stringify(providerTools) : '') +
+      instructions,
   );

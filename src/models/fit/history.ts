@@ -1,6 +1,7 @@
 import { digestText } from '../../json.ts';
 import type { FilePart, Message, Reasoning } from '../../messages/message.ts';
 import { estimateTokens } from '../../messages/tokens.ts';
+import type { Block } from '../ai-sdk/answer.ts';
 import type { FileKind } from '../endpoint.ts';
 import type { ModelAnswer, ModelError, ModelRequest } from '../model.ts';
 import { digestFront, digestMessage } from './digests.ts';
@@ -149,11 +150,12 @@ export class FittedHistory {
   #adapt(message: Message, { origin, bindsReasoning }: Traits, mask: Mask): Message {
     if (message.role === 'assistant') {
       const { reasoning } = message;
-      const isValid =
-        reasoning?.origin === origin &&
-        this.#seen >= (this.#refused.reasoningBefore ?? 0) &&
-        (!bindsReasoning || reasoning.prefix === this.#prefix);
-      return !reasoning || isValid ? message : { ...message, reasoning: undefined };
+      const isOwn = reasoning?.origin === origin && this.#seen >= (this.#refused.reasoningBefore ?? 0);
+      if (!reasoning || (isOwn && (!bindsReasoning || reasoning.prefix === this.#prefix))) return message;
+      // Only thinking is bound to what came before it. What the provider's tools found is not.
+      const state =
+        isOwn && message.providerCalls && (reasoning.state as Block[]).filter(({ type }) => type !== 'reasoning');
+      return { ...message, reasoning: state ? { origin, state } : undefined };
     }
     if (!message.files?.length) return message;
     const files = message.files.filter((file) => this.#reads(file));

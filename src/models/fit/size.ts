@@ -8,7 +8,8 @@ const TOKENS_PER_FILE = 1500;
 export function estimateMessage(message: Message): number {
   const more =
     message.role === 'assistant'
-      ? (message.calls ?? []).reduce((sum, call) => sum + estimateTokens(call.name + call.arguments), 0)
+      ? (message.calls ?? []).reduce((sum, call) => sum + estimateTokens(call.name + call.arguments), 0) +
+        (message.providerCalls ? estimateTokens(JSON.stringify(message.providerCalls)) : 0)
       : (message.files?.length ?? 0) * TOKENS_PER_FILE;
   return TOKENS_PER_MESSAGE + estimateTokens(message.content) + more;
 }

@@ -73,6 +73,7 @@ export function foldAnswer(state: SessionState, run: RunState, event: EventOf<'m
   const { text, calls, reasoning, cutOff } = event;
   const answer: AssistantMessage = { role: 'assistant', content: text };
   if (calls) answer.calls = calls;
+  if (event.providerCalls) answer.providerCalls = event.providerCalls;
   if (reasoning) answer.reasoning = reasoning;
   run.answer = answer;
   run.text = text;
@@ -80,7 +81,7 @@ export function foldAnswer(state: SessionState, run: RunState, event: EventOf<'m
   run.usage = addUsage(run.usage, event.usage);
   const lastCall = calls?.map((call) => propose(state, run, call)).at(-1);
   if (!lastCall) {
-    run.conclusion = cutOff ? CUT_OFF : { status: 'completed' };
+    if (!event.paused) run.conclusion = cutOff ? CUT_OFF : { status: 'completed' };
     if (cutOff) state.notes.push('Note: your last answer was cut off by the output limit.');
     closeTurn(state, run);
   } else if (cutOff) lastCall.cutOff = true;
