@@ -67,7 +67,7 @@ describe.for([
 });
 
 test('a running Ollama that is too slow is not said to need starting', async () => {
-  const slow = (body, response) => void (body?.messages || response.writeHead(404).end());
+  const slow = (body, response) => (body?.messages ? undefined : void response.writeHead(404).end());
   const { harness } = await open(slow, { provider: 'ollama', idleTimeout: 100 });
   const { error } = await harness.execute({ input: 'Go' });
   expect(error).toMatchObject({ code: 'model_unreachable', hint: expect.stringContaining('raise its `idleTimeout`') });
