@@ -1,0 +1,1 @@
+export { apiKeyOf, type Vendor, VENDORS } from '../../src/models/vendors.ts';
