@@ -45,6 +45,7 @@ export function budgetPurse(database: Database, scope: Payer, { per, cost, every
 
   return {
     unit: 'cost',
+    isShared: true,
     async reserve(usd) {
       const period = new Date(clock.nowMs()).toISOString().slice(0, every === 'day' ? 10 : 7);
       const thisRow = sql`account = ${account} AND period = ${period}`;

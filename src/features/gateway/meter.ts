@@ -2,6 +2,7 @@
 import { sleep } from '../../clock.ts';
 import { LongreinError } from '../../errors.ts';
 import { estimateTokens } from '../../messages/tokens.ts';
+import { lowerLimitAfter, type OutputLimit, outputLimitOf } from '../../models/fit/output-limit.ts';
 import type { Meter, SizedRequest } from '../../models/gateway.ts';
 import { type Delta, NO_USAGE, type Usage } from '../../models/model.ts';
 import type { Route } from '../../models/route.ts';
@@ -24,6 +25,8 @@ export type Shortfall = { left: number; mayGrow: boolean };
 /** Something that a call is paid from. */
 export interface Purse {
   readonly unit: Unit;
+  /** Other runs pay from it too. */
+  readonly isShared?: true;
   reserve(amount: number): Settle | Shortfall | Promise<Settle | Shortfall>;
   /** How the run ends when the purse cannot pay. */
   refuse(): Ending;
@@ -31,7 +34,9 @@ export interface Purse {
 
 // Only the provider's own tokeniser knows the input's real size.
 const INPUT_MARGIN = 1.25;
-const USUAL_OUTPUT_TOKENS = 8192;
+// A call that has others beside it holds only a share of what is left, as long as that is ample for thinking.
+const SHARE = 0.25;
+const AMPLE_OUTPUT_TOKENS = 32_768;
 const LEAST_OUTPUT_TOKENS = 16;
 const RECHECK_MS = 100;
 
@@ -62,42 +67,48 @@ async function reserveAll(purses: readonly Purse[], worst: Usage): Promise<Holds
   }
 }
 
-/** `cap` is an output limit that the agent did not ask for; `tightest` is the purse that could pay for no more. */
-type Reservation = Holds & { cap?: number; tightest?: Purse };
+/** `cap` is a limit on thinking and answer that the agent did not ask for; `tightest` is the purse that set it. */
+type Reservation = Holds & { output: number; cap?: number; tightest?: Purse };
 
-async function reserve(
-  scope: Payer,
-  purses: readonly Purse[],
-  route: Route,
-  request: SizedRequest,
-): Promise<Reservation> {
+type Order = { route: Route; request: SizedRequest; limit: OutputLimit; isStep: boolean };
+
+/** How many of `output` tokens the rest of a purse pays for. */
+function affordable(route: Route, inputTokens: number, output: number, unit: Unit, left: number): number {
+  const least = amountOf(dearest(route, inputTokens, 0), unit);
+  const most = amountOf(dearest(route, inputTokens, output), unit);
+  return Math.min(output - 1, Math.floor((output * (left - least)) / (most - least))) || 0;
+}
+
+async function reserve(scope: Payer, purses: readonly Purse[], order: Order): Promise<Reservation> {
+  const { route, request, limit, isStep } = order;
   const { clock } = scope.services;
   const inputTokens = Math.ceil(request.inputTokens * INPUT_MARGIN);
   const asked = request.settings.maxOutputTokens;
   const room = Math.max(LEAST_OUTPUT_TOKENS, route.contextWindow - inputTokens);
-  let output = asked ?? room;
+  let output = asked === undefined ? room : asked + limit.thinking;
   let cap: number | undefined;
   let tightest: Purse | undefined;
   for (;;) {
     const outcome = await reserveAll(purses, dearest(route, inputTokens, output));
-    if ('settle' in outcome) return { ...outcome, cap, tightest };
+    if ('settle' in outcome) return { ...outcome, output, cap, tightest };
     const { purse, left, mayGrow } = outcome;
-    if (asked === undefined && output > USUAL_OUTPUT_TOKENS) {
-      output = cap = USUAL_OUTPUT_TOKENS;
-    } else if (mayGrow) {
+    const paid = affordable(route, inputTokens, output, purse.unit, left);
+    if (mayGrow && (asked !== undefined || paid < Math.min(output, limit.most, AMPLE_OUTPUT_TOKENS))) {
       await sleep(clock, RECHECK_MS * (1 + clock.random()), scope.stopping);
       scope.stopping.throwIfAborted();
-    } else {
-      const [least, most] = [0, output].map((tokens) => amountOf(dearest(route, inputTokens, tokens), purse.unit)) as [
-        number,
-        number,
-      ];
-      const affordable = Math.min(output - 1, Math.floor((output * (left - least)) / (most - least)));
-      if (asked !== undefined || !(affordable >= LEAST_OUTPUT_TOKENS)) throw new Halt(purse.refuse());
-      output = cap = affordable;
-      tightest = purse;
+      continue;
     }
+    if (paid < (asked ?? LEAST_OUTPUT_TOKENS)) throw new Halt(purse.refuse());
+    const takesAll = asked !== undefined || (isStep && !purse.isShared);
+    const share = takesAll ? paid : Math.max(AMPLE_OUTPUT_TOKENS, Math.floor(paid * SHARE));
+    output = cap = Math.min(paid, share, Math.max(limit.most, asked ?? 0));
+    tightest = cap === paid && asked === undefined ? purse : undefined;
   }
+}
+
+function warnOfLessThinking({ services, run }: Payer, { name }: Route, cap: number): void {
+  const message = `A limit or budget pays for only ${cap} tokens of output, so "${name}" thinks less than is set, or not at all.`;
+  services.log({ level: 'warn', code: 'reasoning_reduced', message, runId: run.task.runId });
 }
 
 export function meterOf(scope: Payer, purpose: string, purses: readonly Purse[]): Meter {
@@ -110,15 +121,28 @@ export function meterOf(scope: Payer, purpose: string, purses: readonly Purse[])
         hint,
       );
     }
-    const { settle, cap, tightest } = await reserve(scope, purses, route, request);
-    const capped = cap ? { ...request, settings: { ...request.settings, maxOutputTokens: cap } } : request;
+    const limit = await outputLimitOf(route, request.settings);
+    const order = { route, request, limit, isStep: purpose === 'step' };
+    const { settle, output, cap, tightest } = await reserve(scope, purses, order);
+    const isOpen = request.settings.maxOutputTokens === undefined;
+    if (cap && limit.thinking > 0 && (!isOpen || cap <= limit.thinking)) warnOfLessThinking(scope, route, cap);
     let streamed = '';
     function onDelta(delta: Delta): void {
       streamed += delta.text;
       call.onDelta(delta);
     }
 
-    const answer = await send(capped, { signal: call.signal, onDelta }).catch(async (error: unknown) => {
+    function sendWithin(tokens: number): ReturnType<typeof send> {
+      // A budget of thinking is spelled out, so that what is sent is what was reserved.
+      const settings = cap || (limit.thinking > 0 && !isOpen) ? limit.within(tokens) : request.settings;
+      return send({ ...request, settings }, { signal: call.signal, onDelta }).catch((error: unknown) => {
+        const lower = cap && isOpen && !streamed ? lowerLimitAfter(error, route, tokens) : undefined;
+        if (!lower) throw error;
+        return sendWithin(lower);
+      });
+    }
+
+    const answer = await sendWithin(output).catch(async (error: unknown) => {
       // An answer that was begun or cancelled is billed, though no usage is reported.
       const isBilled = streamed !== '' || call.signal.aborted;
       await settle(isBilled ? dearest(route, request.inputTokens, estimateTokens(streamed)) : NO_USAGE);
@@ -131,7 +155,8 @@ export function meterOf(scope: Payer, purpose: string, purses: readonly Purse[])
         ? answer.usage
         : dearest(route, request.inputTokens, estimateTokens(written));
     await settle(usage);
-    if (!answer.cutOff || !tightest) return { ...answer, usage };
+    // A model may stop at a lower limit of its own.
+    if (!answer.cutOff || !tightest || usage.outputTokens < output * 0.9) return { ...answer, usage };
     // The limit cut it off, so it must not pass for a whole answer.
     scope.append({ type: 'model.consulted', purpose, model: answer.model, usage });
     throw new Halt(tightest.refuse());
