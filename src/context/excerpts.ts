@@ -34,18 +34,26 @@ export function preview(artifact: Artifact, text: string, tokens: number): strin
     `Too large to show, so it is stored as the artifact ${labelOf(artifact)}.`,
     `Shape: ${clipToTokens(describeShape(text), share)}`,
     `Start:\n${clipToTokens(text, share)}`,
-    `Read or search it with read_artifact. To give another tool all of it, pass "{{${artifact.id}}}" as the argument.`,
+    `To read it, call read_artifact with {"id":"${artifact.id}","part":1}, or add "search" to find text in it. To give another tool all of it, pass "{{${artifact.id}}}" as the argument.`,
   ].join('\n');
 }
 
-export function showPart(text: string, part: number, tokens: number): string {
+const howToRead = (id: string, part: number): string => `call read_artifact with ${JSON.stringify({ id, part })}`;
+
+export function showPart(id: string, text: string, part: number, tokens: number): string {
   const parts = [...splitByTokens(text, tokens)];
   const found = parts[part - 1];
-  return found === undefined ? `There are only ${parts.length} parts.` : `Part ${part} of ${parts.length}:\n${found}`;
+  if (found === undefined)
+    return `There are only ${parts.length} parts. Ask for one of those, or go on with what you have read.`;
+  const next =
+    part < parts.length
+      ? `If you need more, ${howToRead(id, part + 1)}.`
+      : 'That was the last part. Go on with the task.';
+  return `Part ${part} of ${parts.length}:\n${found}\n\n${next}`;
 }
 
 /** `sought` is plain text, in any case. Matches are listed from the part `firstPart` on, as many as fit. */
-export function showMatches(text: string, sought: string, firstPart: number, tokens: number): string {
+export function showMatches(id: string, text: string, sought: string, firstPart: number, tokens: number): string {
   let length = 0;
   const ends = Array.from(splitByTokens(text, tokens), (part) => (length += part.length));
   const pattern = new RegExp(sought.replaceAll(/[\\^$.*+?()[\]{}|/]/g, '\\$&'), 'gi');
@@ -61,5 +69,8 @@ export function showMatches(text: string, sought: string, firstPart: number, tok
     lines.push(`[part ${ends.findIndex((end) => end > index) + 1}] ${text.slice(start, shownUntil).trim()}`);
   }
   const excerpts = clipToTokens(lines.join('\n'), tokens);
-  return `${count} match(es) in ${ends.length} part(s).${excerpts && `\n${excerpts}`}`;
+  const next = excerpts
+    ? `${excerpts}\n\nTo read around a match, call read_artifact with its "part" and no "search".`
+    : `Search for other or fewer words, or ${howToRead(id, 1)}.`;
+  return `${count} match(es) in ${ends.length} part(s).\n${next}`;
 }

@@ -10,6 +10,8 @@ export type Budget = {
 
 const ANSWER_RESERVE = 2048;
 const LARGEST_RESULT = 8000;
+// A preview, the reader's definition and one call of it take about as much room as a result of this size.
+const WORTH_SETTING_ASIDE = 1000;
 
 export const DEFAULT_COMPACT_AT = 0.7;
 
@@ -22,4 +24,9 @@ export function budgetOf(window: number, compactAt: number, maxOutputTokens: num
 }
 
 /** A result or an attachment with more tokens than this is set aside. */
-export const largestInline = (window: number): number => Math.min(LARGEST_RESULT, Math.floor(window / 10));
+export function largestInline(window: number): number {
+  const share = Math.max(window / 10, Math.min(WORTH_SETTING_ASIDE, window / 4));
+  return Math.min(LARGEST_RESULT, Math.floor(share));
+}
+
+export const roomForPins = (window: number): number => Math.min(LARGEST_RESULT, Math.floor(window / 10));

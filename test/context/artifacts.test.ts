@@ -173,3 +173,13 @@ test('a tool reads the real value behind a placeholder that the model pinned', a
   await harness.execute({ input: CARD });
   expect(show.execute).toHaveReturnedWith({ card: `Pay with ${CARD}` });
 });
+
+test('in a small window a short result stays whole, and each part of a long one says how to go on', async () => {
+  const list = testTool('list', 'read', ({ id }) => ROWS.slice(0, Number(id)));
+  const { call } = await openObeying([list], { window: 4096 });
+  expect((await call('list', { id: '50' })).artifacts).toEqual([]);
+  const [{ id }] = (await call('list', { id: '110' }, { session: 'long' })).artifacts;
+  const { text } = await call('read_artifact', { id }, { session: 'long' });
+  const [, next] = /call read_artifact with (\{.*\})\.$/.exec(text);
+  expect((await call('read_artifact', JSON.parse(next), { session: 'long' })).text).toMatch(/^Part 2 of/);
+});

@@ -43,7 +43,7 @@ async function readArtifact(workspace: Workspace, scope: RunScope, args: Record<
   if (!isReadable(artifact)) throw new ToolError(`${labelOf(artifact)} is not UTF-8 text. Pass its id to a tool.`);
   const text = workspace.mask(scope, artifact.text());
   const tokens = workspace.largestInline(scope) * 0.9;
-  return search ? showMatches(text, search, part, tokens) : showPart(text, part, tokens);
+  return search ? showMatches(artifact.id, text, search, part, tokens) : showPart(artifact.id, text, part, tokens);
 }
 
 export const readerTool = (workspace: Workspace, scope: RunScope): Tool => ({

@@ -1,4 +1,5 @@
 import type { PromptLibrary } from '../../context/prompts/library.ts';
+import { roomForPins } from '../../context/window.ts';
 import type { Layer } from '../../runtime/layers.ts';
 import type { RunScope } from '../../runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -15,7 +16,7 @@ type Given = { workspace: Workspace; library: () => PromptLibrary; bindings: Rea
 /** The reader comes once there is something to read, and not to an agent without tools, whose model may take none. */
 function withOwnTools(workspace: Workspace, scope: RunScope, offered: readonly Tool[]): readonly Tool[] {
   const { files, digest, needsReader } = scope.session.state.context;
-  const own = workspace.settingsOf(scope).pinning ? [pinTool(scope, workspace.largestInline(scope))] : [];
+  const own = workspace.settingsOf(scope).pinning ? [pinTool(scope, roomForPins(workspace.windowOf(scope)))] : [];
   const hasTools = offered.length + own.length > 0;
   if (needsReader || (hasTools && (files.length > 0 || digest))) own.push(readerTool(workspace, scope));
   return own.length === 0 ? offered : [...offered, ...own.filter(({ name }) => !scope.services.tools.get(name))];
