@@ -12,6 +12,7 @@ import { callIdOf } from '../runtime/state.ts';
 import type { CompiledSchema, Validation } from '../tools/schema.ts';
 import { describeChange } from './request-change.ts';
 import { checkSize } from './answer-size.ts';
+import { findLapse } from './lapses.ts';
 
 const MOST_OVERFLOWS = 3;
 
@@ -90,10 +91,12 @@ async function answerStep(
   try {
     answer = await ask(scope, { purpose: 'step', routes, request, onDelta });
     checkSize(answer);
+    const hadText = answer.text.trim() !== '';
     if (isGuarded) answer = await guardAnswer(scope, answer);
     if (schema && answer.calls.length === 0 && !answer.cutOff && !answer.paused)
       answer = { ...answer, output: await readOutput(answer.text, schema, (value) => schema.restore(scope, value)) };
     if (isGuarded) answer = await guardRendering(scope, answer);
+    if (hadText && !answer.text.trim()) answer = { ...answer, blanked: true };
     if (answer.text && !shownText) scope.emit({ type: 'text.delta', text: answer.text });
     return answer;
   } catch (error) {
@@ -107,7 +110,7 @@ async function answerStep(
 
 function record(
   scope: RunScope,
-  { model, text, calls, reasoning, cutOff, usage, providerCalls, sources, paused }: Answer,
+  { model, text, calls, reasoning, cutOff, blanked, usage, providerCalls, sources, paused }: Answer,
 ): void {
   const numbered = scope.session.state.callsNumbered;
   const toolCalls = calls.map((call, index) => ({
@@ -125,6 +128,7 @@ function record(
     paused,
     reasoning,
     cutOff: cutOff || undefined,
+    blanked,
     usage,
   });
 }
@@ -168,6 +172,8 @@ export async function think(
       const measurement = { estimated, reported: answer.usage.inputTokens };
       if (isCorrection(measurement, state.context.measurement)) scope.append({ type: 'context.measured', measurement });
       record(scope, answer);
+      const lapse = answer.blanked ? undefined : findLapse(answer, request);
+      if (lapse) return scope.append({ type: 'answer.rejected', lapse });
       return answer.output && recordOutput(scope, answer.output);
     } catch (error) {
       if (!(error instanceof ModelError) || error.code !== 'context_too_long' || overflows === MOST_OVERFLOWS)

@@ -86,6 +86,8 @@ function detailOf(event: RunEvent): string {
     case 'state.set':
     case 'state.pinned':
       return event.key;
+    case 'answer.rejected':
+      return event.lapse;
     case 'output.rejected':
       return event.issues.join('; ');
     default:

@@ -60,7 +60,8 @@ class Player extends Tape implements Layer {
     const answer = events.findLast((event) => event.type === 'guardrail.held')?.answer ?? recorded?.answer;
     if (answer) {
       const { model, text, calls = [], reasoning, cutOff, usage } = answer;
-      return { model, text, calls, reasoning, cutOff, usage };
+      const { blanked, providerCalls, sources, paused } = recorded?.answer ?? {};
+      return { model, text, calls, reasoning, cutOff, blanked, providerCalls, sources, paused, usage };
     }
     if (this.recording.run.ending?.status === 'stopped' && !ENDED_FROM_OUTSIDE.test(this.#endingCode))
       this.unchecked.add(`The answer of step ${step} was refused and not kept, so it could not be judged again.`);

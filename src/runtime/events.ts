@@ -165,6 +165,8 @@ export type KernelEvent =
       paused?: true;
       reasoning?: Reasoning;
       cutOff?: true;
+      /** The model wrote text, and a hook took it all out. */
+      blanked?: true;
       usage: Usage;
     }
   /** `beforeModelInvoke` has changed the request that follows. */

@@ -19,7 +19,8 @@ export type Question = {
   onDelta: (delta: Delta | { type: 'text.reset' }) => void;
 };
 
-export type Answer = ModelAnswer & { model: string };
+/** `blanked`: the model wrote text, and a hook took it all out. */
+export type Answer = ModelAnswer & { model: string; blanked?: true };
 
 /** What a run's plan is made from. */
 export type PlanDraft = { instructions: string; tools: readonly Tool[] };

@@ -88,6 +88,8 @@ export type RunState = {
   /** For each distinct call, its latest result and how often in a row that came. */
   repeats: Map<string, { digest: string; count: number }>;
   lastWrite?: { fingerprint: string; result: CallResult };
+  /** The last step whose answer was of no use, so that the model was asked again. */
+  askedAgainAfter?: number;
   /** Calls that failed or were refused. */
   errors: number;
   /** Verdicts on reviews that belong to no call. */

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { defineTool, ToolError } from 'longrein';
 import { expect, test } from 'vitest';
 import { chatServer, streamOf } from '../support/chat-server.ts';
-import { openTestHarness } from '../support/harness.ts';
+import { openTestHarness, withoutAdvice } from '../support/harness.ts';
 import { dataPath, describeWithData, readJsonLines } from '../support/needs.ts';
 import { newSqlite } from '../support/stores.ts';
 
@@ -18,10 +18,10 @@ const THINK = {
 const READS = /^(get|find|list|search|calculate|think)/;
 const END = 'End of the recording.';
 
-/** Ids are left out, since Longrein numbers calls itself. */
+/** Ids are left out, since Longrein numbers calls itself, and so is its advice after a failed call. */
 const shapeOf = ({ role, content, tool_calls: calls = [] }) => [
   role,
-  content ?? '',
+  withoutAdvice(content || (role === 'tool' ? '(empty)' : '')),
   calls.map((call) => [call.function.name, call.function.arguments]),
 ];
 

@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { calling, openAgent } from '../support/harness.ts';
+import { calling, openAgent, withoutAdvice } from '../support/harness.ts';
 import { tempFolder } from '../support/stores.ts';
 
 export function folderWith(files: Record<string, string>) {
@@ -24,7 +24,7 @@ export async function openTools(tools: unknown[], config = {}) {
   async function call(name: string, args = {}, task = {}) {
     [next, told] = [calling([name, args]), undefined];
     const run = await opened.harness.execute({ input: 'Go.', ...task });
-    const [text, error] = told?.isError ? [undefined, told.content] : [told?.content, undefined];
+    const [text, error] = told?.isError ? [undefined, withoutAdvice(told.content)] : [told?.content, undefined];
     return { run, text, error, json: () => JSON.parse(text ?? JSON.stringify({ error })) };
   }
   const fileOf = async ({ id }) => Buffer.from((await opened.harness.artifacts.get(id)).data);

@@ -41,9 +41,14 @@ export const byStep =
     return replies[Math.min(turn.filter((message) => message.role === 'assistant').length, replies.length - 1)];
   };
 
+/** A result without the advice that follows a failed one. */
+export const withoutAdvice = (content) => content.replace(/\n\nNext: .*$/, '');
+
 /** The results that the model was last shown. */
 export const resultsSeen = (model) =>
-  model.requests.at(-1).messages.flatMap((message) => (message.role === 'tool' ? [message.content] : []));
+  model.requests
+    .at(-1)
+    .messages.flatMap((message) => (message.role === 'tool' ? [withoutAdvice(message.content)] : []));
 
 export const never = () => new Promise(() => {});
 

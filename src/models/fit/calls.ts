@@ -1,12 +1,14 @@
 // Names, ids and arguments in a form that every provider takes. Each follows from the real one alone, so it survives a restart.
 import { hash } from 'node:crypto';
-import { isRecord, parseJson } from '../../json.ts';
+import { isRecord, nestsDeeperThan, parseJson } from '../../json.ts';
 import { repairArguments } from '../../messages/repair.ts';
+import { DEEPEST_NESTING } from '../../size.ts';
 import type { ModelRequest } from '../model.ts';
 
 const LEGAL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 const LEGAL_ID = /^[\w-]{1,40}$/;
 const FITTED = /_[0-9a-f]{8}$/;
+const ESCAPE = /\\ud[89ab]..\\ud[c-f]..|(?<halfPair>\\ud[89a-f]..)|\\./gi;
 
 export function fitName(name: string): string {
   if (LEGAL_NAME.test(name)) return name;
@@ -34,7 +36,7 @@ export function fitCallId(id: string, origin: string): string {
 
 /** Some servers parse the arguments of past calls, and would refuse every later request over one bad call. */
 export function fitArguments(written: string): string {
-  if (isRecord(parseJson(written))) return written;
   const mended = repairArguments(written);
-  return isRecord(parseJson(mended)) ? mended : '{}';
+  if (nestsDeeperThan(mended, DEEPEST_NESTING) || !isRecord(parseJson(mended))) return '{}';
+  return mended.replaceAll(ESCAPE, (escape, halfPair) => (halfPair ? '\\ufffd' : escape));
 }

@@ -32,6 +32,14 @@ const COMPLAINTS = {
 /** Mistral, and some local models' templates, let the user speak only after the assistant has. */
 const BRIDGE: Message = { role: 'assistant', content: 'Noted.' };
 
+/** Strict providers refuse a message with nothing in it, and a blank text beside calls. */
+function withoutBlank(message: Message): Message {
+  if (/\S/.test(message.content)) return message;
+  if (message.role === 'assistant' && (message.calls?.length || (message.providerCalls && message.reasoning)))
+    return message.content ? { ...message, content: '' } : message;
+  return message.role === 'user' && message.files?.length ? message : { ...message, content: '(empty)' };
+}
+
 /** A history as one model is to see it. It grows with the history, so a step costs only what it adds. */
 export class FittedHistory {
   readonly #source: readonly Message[];
@@ -127,7 +135,7 @@ export class FittedHistory {
   }
 
   #add(message: Message, mask: Mask): void {
-    const fitted = this.#traits ? this.#adapt(message, this.#traits, mask) : message;
+    const fitted = this.#traits ? withoutBlank(this.#adapt(message, this.#traits, mask)) : message;
     this.#isChanged ||= fitted !== message;
     this.#last = message;
     this.#seen++;

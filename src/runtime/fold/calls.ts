@@ -9,7 +9,14 @@ import { remember, rememberNotes } from './history.ts';
 const REMINDER =
   'Note: you have made this exact call before, with the same result. Do not repeat it: use the result or try something else.';
 const DUPLICATE =
-  'Note: this call was not run again, since it is the same as the previous write. That write gave the result above.';
+  'Note: this call was not run again, since it is the same as the previous write. That write gave the result above: go on with it.';
+/** A small model that is told only what went wrong gives up, or reports success. */
+const NEXT_STEPS: Partial<Record<CallResult['outcome'], string>> = {
+  invalid: 'Next: correct the call and make it again. If you lack a value, ask the user for it.',
+  refused: 'Next: do not repeat this call unasked. Go on within what is allowed, or tell the user what was not done.',
+  failed: 'Next: if the arguments caused this, correct them and call again. Otherwise tell the user what went wrong.',
+  unrecordable: 'Next: do not repeat this call. Go on without its result.',
+};
 const LONGEST_CANONICAL_ARGUMENTS = 2000;
 
 export function propose(state: SessionState, run: RunState, call: ToolCall): CallState {
@@ -57,12 +64,13 @@ export function closeTurn(state: SessionState, run: RunState): void {
   for (const { id: callId, name, result, remark } of run.calls) {
     if (!result) continue;
     const content = remark ? `${result.content}\n\n${remark}` : result.content;
+    const nextStep = NEXT_STEPS[result.outcome];
     if (run.answer) {
       remember(state, {
         role: 'tool',
         callId,
         name,
-        content,
+        content: nextStep ? `${content}\n\n${nextStep}` : content,
         ...(result.files && { files: result.files }),
         ...(isFailure(result) && { isError: true }),
       });
@@ -70,7 +78,7 @@ export function closeTurn(state: SessionState, run: RunState): void {
       // A background call has had "pending" as its one result.
       const how = isFailure(result) ? 'has ended without success' : 'has finished';
       state.notes.push(
-        `Note: the pending call ${callId} of ${name} ${how}. Its result, as data: ${JSON.stringify(content)}`,
+        `Note: the pending call ${callId} of ${name} ${how}. Tell the user. Its result, as data: ${JSON.stringify(content)}`,
       );
     }
   }

@@ -7,6 +7,7 @@ import type { Message } from '../../messages/message.ts';
 import type { Ending, EventOf, JournalEvent } from '../events.ts';
 import type { RunState, SessionState } from '../state.ts';
 import { remember } from './history.ts';
+import { askToGoOn, type Lapse, rejectAnswer } from './lapses.ts';
 
 /** A task's file. `fields` is what was read from it, if it is bound to a `schema`. */
 export type Attachment = Artifact & { schema?: string; fields?: unknown };
@@ -25,6 +26,8 @@ export type ContextEvent =
   | { type: 'state.set'; key: string; json?: string }
   | { type: 'state.pinned'; key: string; text?: string }
   | { type: 'state.shown'; note: string }
+  /** The last answer has no calls, and yet is no final one. */
+  | { type: 'answer.rejected'; lapse: Lapse }
   | { type: 'output.accepted'; output: unknown }
   | { type: 'output.rejected'; issues: string[] };
 
@@ -190,6 +193,10 @@ export function foldContext(state: SessionState, event: JournalEvent): void {
     case 'state.shown':
       context.unshown.clear();
       return remember(state, noteOf(event.note));
+    case 'run.resumed':
+      return run && askToGoOn(state, run);
+    case 'answer.rejected':
+      return run && rejectAnswer(state, run, event.lapse);
     case 'output.accepted':
       if (run) run.conclusion = { status: 'completed', output: event.output };
       return;

@@ -70,7 +70,7 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
     case 'tool.duplicated':
       state.writtenOff.delete(attemptKey(event.callId, event.attempt));
       state.notes.push(
-        `Note: an earlier try of call ${event.callId} (${event.tool}) took effect after all. Result: ${event.result.content}`,
+        `Note: an earlier try of call ${event.callId} (${event.tool}) took effect after all. Do not repeat it, and tell the user. Result: ${event.result.content}`,
       );
       return;
     case 'wait.announced': {
@@ -162,7 +162,7 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
 
 export const SESSION_FOLDER: Folder<SessionState, JournalEvent> = {
   // Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots.
-  version: '1',
+  version: '2',
   initial: initialState,
   fold,
 };

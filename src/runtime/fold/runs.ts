@@ -82,7 +82,8 @@ export function foldAnswer(state: SessionState, run: RunState, event: EventOf<'m
   const lastCall = calls?.map((call) => propose(state, run, call)).at(-1);
   if (!lastCall) {
     if (!event.paused) run.conclusion = cutOff ? CUT_OFF : { status: 'completed' };
-    if (cutOff) state.notes.push('Note: your last answer was cut off by the output limit.');
+    if (cutOff)
+      state.notes.push('Note: your last answer was cut off by the output limit. If you go on with it, be brief.');
     closeTurn(state, run);
   } else if (cutOff) lastCall.cutOff = true;
 }

@@ -96,8 +96,8 @@ function settleOutlived(state: SessionState, run: RunState, call: CallState, ver
   const result = verdict.result && isUnseen ? UNREAD : verdict.result;
   const which = `the earlier call ${call.id} of ${call.tool}, whose outcome was unknown,`;
   const outcome = result
-    ? `did take effect. Its result, as data: ${JSON.stringify(result.content)}`
-    : 'did not take effect.';
+    ? `did take effect. Do not repeat it. Its result, as data: ${JSON.stringify(result.content)}`
+    : 'did not take effect. Make it again only if the user still wants it.';
   state.notes.push(`Note: ${which} ${outcome}`);
   // If the model has asked for the same write meanwhile, it is now a duplicate.
   if (result) rememberWrite(run, call, result);
