@@ -132,3 +132,23 @@ test("a run that is resumed after half an answer does not end its request with t
   expect((await harness.resume(id, { limits: { time: '1m' } })).text).toBe('Whole.');
   expect(lastRoles).toEqual(['user', 'user']);
 });
+
+test('a forced tool is called before anything else runs, also after a stop, or the run does not go on', async () => {
+  const [verify, refund] = [testTool('verify', 'read'), testTool('refund', 'read')];
+  const answers = ['Refunded.', calling(['verify', {}], ['refund', {}]), calling(['verify', {}]), 'Verified.'];
+  const agent = { settings: { toolChoice: { name: 'verify' } } };
+  const { harness, model } = await openAgent(answers, { tools: [verify, refund], agent });
+  const stopped = await harness.execute({ input: 'Go' });
+  expect(stopped).toMatchObject({ status: 'stopped', error: { code: 'tool_not_called' } });
+  expect(stopped.text).toBeFalsy();
+  expect(model.requests[1].messages.at(-1).content).toContain('Call only verify.');
+
+  expect(await harness.resume(stopped.id)).toMatchObject({ status: 'completed', text: 'Verified.' });
+  expect(model.requests.map(({ settings }) => settings.toolChoice.name)).toEqual([
+    'verify',
+    'verify',
+    'verify',
+    undefined,
+  ]);
+  expect([verify, refund].map(({ execute }) => execute.mock.calls.length)).toEqual([1, 0]);
+});

@@ -2,7 +2,7 @@
 import { isRecord, parseJson } from '../json.ts';
 import { repairJson } from '../messages/repair.ts';
 import { fitName } from '../models/fit/calls.ts';
-import type { ModelAnswer, ModelRequest } from '../models/model.ts';
+import { isForced, type ModelAnswer, type ModelRequest } from '../models/model.ts';
 import type { Lapse } from '../runtime/fold/lapses.ts';
 
 const NAME_KEYS = ['name', 'tool', 'tool_name', 'function', 'action'];
@@ -60,4 +60,16 @@ export function findLapse({ text, calls, cutOff, paused }: ModelAnswer, request:
   const said = text.trim();
   if (!said) return 'empty_answer';
   return holdsCall(said, request) && !asksForCall(request) ? 'tool_call_as_text' : undefined;
+}
+
+/** Some models cannot be forced to call a tool, and some servers ignore the demand. `tool` is the one that was named. */
+export function findUnmetChoice(
+  { calls, providerCalls, cutOff }: ModelAnswer,
+  { tools, settings: { toolChoice } }: ModelRequest,
+): { tool?: string } | undefined {
+  if (!isForced(toolChoice) || (cutOff && calls.length === 0)) return undefined;
+  const tool = isRecord(toolChoice) ? toolChoice.name : undefined;
+  const fits = ({ name }: { name: string }): boolean => tool === undefined || name === tool;
+  const isMet = calls.length > 0 ? calls.every(fits) : tool === undefined && Boolean(providerCalls?.length);
+  return isMet || !tools.some(fits) ? undefined : { tool: tool && fitName(tool) };
 }

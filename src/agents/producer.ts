@@ -125,7 +125,7 @@ export class AgentProducer implements Producer {
     if (specs.length !== this.#specs.length || specs.some((spec, index) => spec !== this.#specs[index]))
       this.#specs = specs;
     const { toolChoice } = this.#settings;
-    const hasAnswered = run.steps > (run.askedAgainAfter === 1 ? 1 : 0);
+    const hasAnswered = run.steps > (run.rejectedAnswers ?? 0);
     if (hasAnswered && (toolChoice === 'required' || typeof toolChoice === 'object')) {
       this.#settings = { ...this.#settings, toolChoice: 'auto' };
     }

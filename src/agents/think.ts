@@ -12,7 +12,7 @@ import { callIdOf } from '../runtime/state.ts';
 import type { CompiledSchema, Validation } from '../tools/schema.ts';
 import { describeChange } from './request-change.ts';
 import { checkSize } from './answer-size.ts';
-import { findLapse } from './lapses.ts';
+import { findLapse, findUnmetChoice } from './lapses.ts';
 
 const MOST_OVERFLOWS = 3;
 
@@ -20,7 +20,7 @@ const MOST_OVERFLOWS = 3;
 export type OutputSchema = CompiledSchema & { restore(scope: RunScope, value: unknown): unknown };
 
 /** `output` is there for a final answer that is to fit a schema. */
-type ReadAnswer = Answer & { output?: Validation };
+type ReadAnswer = Answer & { output?: Validation; unmetChoice?: { tool?: string } };
 
 const lastRewritten = new WeakMap<RunScope, readonly Message[]>();
 
@@ -91,6 +91,12 @@ async function answerStep(
   try {
     answer = await ask(scope, { purpose: 'step', routes, request, onDelta });
     checkSize(answer);
+    const unmetChoice = findUnmetChoice(answer, request);
+    if (unmetChoice) {
+      if (hasShown) scope.emit({ type: 'text.reset' });
+      // Only its cost is kept: its calls must not run, and its text lacks what the demanded call would have told.
+      return { model: answer.model, text: '', calls: [], usage: answer.usage, unmetChoice };
+    }
     const hadText = answer.text.trim() !== '';
     if (isGuarded) answer = await guardAnswer(scope, answer);
     if (schema && answer.calls.length === 0 && !answer.cutOff && !answer.paused)
@@ -172,6 +178,8 @@ export async function think(
       const measurement = { estimated, reported: answer.usage.inputTokens };
       if (isCorrection(measurement, state.context.measurement)) scope.append({ type: 'context.measured', measurement });
       record(scope, answer);
+      if (answer.unmetChoice)
+        return scope.append({ type: 'answer.rejected', lapse: 'tool_not_called', ...answer.unmetChoice });
       const lapse = answer.blanked ? undefined : findLapse(answer, request);
       if (lapse) return scope.append({ type: 'answer.rejected', lapse });
       return answer.output && recordOutput(scope, answer.output);

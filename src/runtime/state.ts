@@ -90,6 +90,8 @@ export type RunState = {
   lastWrite?: { fingerprint: string; result: CallResult };
   /** The last step whose answer was of no use, so that the model was asked again. */
   askedAgainAfter?: number;
+  /** How many of its steps had such an answer. */
+  rejectedAnswers?: number;
   /** Calls that failed or were refused. */
   errors: number;
   /** Verdicts on reviews that belong to no call. */

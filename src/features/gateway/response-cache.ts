@@ -1,4 +1,4 @@
-import { findLapse } from '../../agents/lapses.ts';
+import { findLapse, findUnmetChoice } from '../../agents/lapses.ts';
 import { messageOf } from '../../errors.ts';
 import { digestText, digestValue } from '../../json.ts';
 import type { UserKey } from '../../journal/keyring.ts';
@@ -68,7 +68,8 @@ export class ResponseCache {
     }
 
     const answer = await ask();
-    if (answer.calls.length > 0 || answer.cutOff || findLapse(answer, request)) return answer;
+    if (answer.calls.length > 0 || answer.cutOff || findLapse(answer, request) || findUnmetChoice(answer, request))
+      return answer;
     // What a provider's tools found is outside text, and would reach the next session unmarked.
     if (answer.providerCalls || answer.sources) return answer;
     const entry: Entry = { text: answer.text, model: answer.model, vector: opening && [...opening.vector] };

@@ -27,7 +27,7 @@ export type ContextEvent =
   | { type: 'state.pinned'; key: string; text?: string }
   | { type: 'state.shown'; note: string }
   /** The last answer has no calls, and yet is no final one. */
-  | { type: 'answer.rejected'; lapse: Lapse }
+  | { type: 'answer.rejected'; lapse: Lapse; tool?: string }
   | { type: 'output.accepted'; output: unknown }
   | { type: 'output.rejected'; issues: string[] };
 
@@ -196,7 +196,7 @@ export function foldContext(state: SessionState, event: JournalEvent): void {
     case 'run.resumed':
       return run && askToGoOn(state, run);
     case 'answer.rejected':
-      return run && rejectAnswer(state, run, event.lapse);
+      return run && rejectAnswer(state, run, event.lapse, event.tool);
     case 'output.accepted':
       if (run) run.conclusion = { status: 'completed', output: event.output };
       return;

@@ -2,12 +2,13 @@ import type { Ending } from '../events.ts';
 import type { RunState, SessionState } from '../state.ts';
 import { remember } from './history.ts';
 
-export type Lapse = 'empty_answer' | 'tool_call_as_text';
+export type Lapse = 'empty_answer' | 'tool_call_as_text' | 'tool_not_called';
 
 const NOTES: Record<Lapse, string> = {
   empty_answer: 'Note: your answer was empty. Go on with the task, or give the user your answer now.',
   tool_call_as_text:
     'Note: you wrote a tool call as text, so nothing was run. To use the tool, make a real tool call now. Otherwise answer in your own words.',
+  tool_not_called: 'Note: you must begin with a tool call, and nothing was run. Make the call now.',
 };
 
 const ERRORS: Record<Lapse, Ending['error']> = {
@@ -21,14 +22,20 @@ const ERRORS: Record<Lapse, Ending['error']> = {
     message: 'The model wrote a tool call as plain text, though it was asked again. That call was not run.',
     hint: "Use a model that can call tools, check that its server parses the model's tool calls, or resume the run.",
   },
+  tool_not_called: {
+    code: 'tool_not_called',
+    message: 'The model did not make the call that `toolChoice` demands, though it was asked again. Nothing was run.',
+    hint: 'Resume the run to ask once more, or use a model that can be forced to call a tool.',
+  },
 };
 
 /** The model is asked again once. The note is left also when the run stops, for the case that it is resumed. */
-export function rejectAnswer(state: SessionState, run: RunState, lapse: Lapse): void {
+export function rejectAnswer(state: SessionState, run: RunState, lapse: Lapse, tool?: string): void {
+  run.rejectedAnswers = (run.rejectedAnswers ?? 0) + 1;
   const isSecond = run.askedAgainAfter === run.steps - 1;
   run.conclusion = isSecond ? { status: 'stopped', error: ERRORS[lapse] } : undefined;
   if (!isSecond) run.askedAgainAfter = run.steps;
-  remember(state, { role: 'user', content: NOTES[lapse], note: true });
+  remember(state, { role: 'user', content: NOTES[lapse] + (tool ? ` Call only ${tool}.` : ''), note: true });
 }
 
 /** Many providers refuse a history that ends with the model's own words, as one does that a halt broke off. */
