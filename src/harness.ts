@@ -97,7 +97,7 @@ export function assembleHost(deployment: Deployment, journal: Journal, database:
 }
 
 export async function openHost(deployment: Deployment): Promise<Host> {
-  const { store, keyring } = await openStore(deployment.store, deployment.key, deployment.clock).catch(
+  const { store, keyring } = await openStore(deployment.store, deployment.key, deployment.clock, deployment.log).catch(
     async (error: unknown) => {
       await deployment.tools.close();
       throw error;

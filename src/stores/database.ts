@@ -23,6 +23,8 @@ export interface Database {
   reclaim(): Promise<void>;
   /** For a database with a pool of connections. */
   poolUse?(): { busy: number; idle: number; waiting: number };
+  /** For PostgreSQL: how a library with connections of its own reaches the same server. */
+  route?(): { config: object; isBehindPooler: boolean };
   close(): Promise<void>;
 }
 

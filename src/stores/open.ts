@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import type { Clock } from '../clock.ts';
 import { LongreinError } from '../errors.ts';
 import { Keyring } from '../journal/keyring.ts';
+import type { Log } from '../log.ts';
 import type { Database } from './database.ts';
 import { findMasterKey, type MasterKeySource } from './master-key.ts';
 import { type Migration, MIGRATIONS } from './migrations.ts';
@@ -41,10 +42,11 @@ export async function openDatabase(
   location: string,
   clock: Clock,
   migrations: readonly Migration[] = MIGRATIONS,
+  log: Log = () => {},
 ): Promise<Database> {
   if (isPostgres(location)) {
     const { PostgresDatabase } = await import('./postgres/database.ts');
-    return PostgresDatabase.open(location, migrations);
+    return PostgresDatabase.open(location, migrations, log);
   }
   const { SqliteDatabase, sqliteUnavailable } = await import('./sqlite/database.ts');
   try {
@@ -76,9 +78,9 @@ async function refuseIfClosed(store: SqlStore): Promise<void> {
 }
 
 /** `location` is as `resolveStore` gives it. */
-export async function openStore(location: string, key: string | undefined, clock: Clock) {
+export async function openStore(location: string, key: string | undefined, clock: Clock, log?: Log) {
   const { keys } = checkStoreKey(location, key);
-  const store = new SqlStore(await openDatabase(location, clock));
+  const store = new SqlStore(await openDatabase(location, clock, MIGRATIONS, log));
   try {
     // In this order: a copy commits the keys and its mark together.
     const keyring = await Keyring.open(store, keys, clock);

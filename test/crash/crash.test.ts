@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { openTestHarness, OPERATOR } from '../support/harness.ts';
-import { onEachStore, tempFolder, TEST_KEY } from '../support/stores.ts';
+import { onEachRoute } from '../support/routes.ts';
+import { tempFolder, TEST_KEY } from '../support/stores.ts';
 
-onEachStore('real processes', (newStore) => {
+onEachRoute('real processes', (newStore) => {
   async function setUp(common = {}) {
     const [store, ledger] = [await newStore(), join(tempFolder(), 'ledger')];
     writeFileSync(ledger, '');

@@ -5,7 +5,8 @@ import { expect, test } from 'vitest';
 import { chatServer, streamOf } from '../support/chat-server.ts';
 import { project } from '../support/cli.ts';
 import { providerStream } from '../support/provider-streams.ts';
-import { onEachStore, TEST_KEY } from '../support/stores.ts';
+import { onEachRoute } from '../support/routes.ts';
+import { TEST_KEY } from '../support/stores.ts';
 
 const CARD = '4111111111111111';
 const CHATTER = 'We spoke about the weather. '.repeat(150);
@@ -56,7 +57,7 @@ function turnFor({ system, messages }) {
   };
 }
 
-onEachStore('features together', (newStore) => {
+onEachRoute('features together', (newStore) => {
   test(
     'compaction, a fallback, masking, a child, an approval and a crash refund once',
     { timeout: 240_000 },

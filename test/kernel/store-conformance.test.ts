@@ -5,7 +5,7 @@ import { MIGRATIONS } from '../../src/stores/migrations.ts';
 import { openDatabase } from '../../src/stores/open.ts';
 import { SqlStore } from '../../src/stores/sql-store.ts';
 import { sql } from '../../src/stores/sql.ts';
-import { onEachStore } from '../support/stores.ts';
+import { onEachRoute } from '../support/routes.ts';
 
 const bytes = (text) => Buffer.from(text);
 const textOf = (value) => Buffer.from(value).toString();
@@ -21,7 +21,7 @@ const run = (id, createdAtMs = 1, status = 'queued') => ({ id, name: 'agent', st
 const wait = (id, open = true) => ({ id, runId: 'r', kind: 'approval', open, createdAtMs: 1, view: bytes(id) });
 const letter = (id, more = {}) => ({ session: 's', id, payload: bytes(id), ...more });
 
-onEachStore('a store', (newStore, kind) => {
+onEachRoute('a store', (newStore, kind) => {
   async function open(location?, migrations?) {
     const store = new SqlStore(await openDatabase(location ?? (await newStore()), systemClock, migrations));
     onTestFinished(() => store.close());

@@ -8,7 +8,7 @@ import { describeWith } from './needs.ts';
 
 export const TEST_KEY = Buffer.alloc(32, 'test').toString('base64');
 
-const postgresUrl = process.env.LONGREIN_TEST_POSTGRES;
+export const postgresUrl = process.env.LONGREIN_TEST_POSTGRES;
 
 /** Removed when the test ends. */
 export function tempFolder() {
@@ -17,18 +17,21 @@ export function tempFolder() {
   return folder;
 }
 
-async function administer(statement: string) {
-  const client = new pg.Client(postgresUrl);
+export async function administer(statement: string, server = postgresUrl) {
+  const client = new pg.Client(server);
   await client.connect();
   await client.query(statement).finally(() => client.end());
 }
 
 /** An empty database, or a copy of one that nobody uses. It is dropped when the test ends. */
-export async function newPostgres(original?: string) {
+export const newPostgres = (original?: string) => newDatabaseOn(postgresUrl!, original);
+
+export async function newDatabaseOn(server: string, original?: string) {
   const name = `test_${randomBytes(6).toString('hex')}`;
-  await administer(`CREATE DATABASE ${name} ${original ? `TEMPLATE ${new URL(original).pathname.slice(1)}` : ''}`);
-  onTestFinished(() => administer(`DROP DATABASE ${name} WITH (FORCE)`));
-  return Object.assign(new URL(postgresUrl!), { pathname: name }).href;
+  const template = original ? `TEMPLATE ${new URL(original).pathname.slice(1)}` : '';
+  await administer(`CREATE DATABASE ${name} ${template}`, server);
+  onTestFinished(() => administer(`DROP DATABASE ${name} WITH (FORCE)`, server));
+  return Object.assign(new URL(server), { pathname: name }).href;
 }
 
 export const newSqlite = async () => join(tempFolder(), 'store.db');

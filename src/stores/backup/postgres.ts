@@ -1,6 +1,8 @@
 import { on } from 'node:events';
 import pg from 'pg';
 import { LongreinError, messageOf } from '../../errors.ts';
+import { hintFor } from '../postgres/failures.ts';
+import { Pool } from '../postgres/pool.ts';
 import { tableNamed } from '../sql.ts';
 import type { Copier, Row } from './tables.ts';
 
@@ -19,16 +21,12 @@ const SETTINGS =
   'SET LOCAL extra_float_digits = 3; SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0';
 
 export async function postgresCopier(url: string): Promise<Copier> {
-  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000, keepAlive: true, types });
+  const pool = new Pool(url, { fallback_application_name: 'longrein backup', types });
   function fail(cause: unknown): never {
-    const hint = 'Check the server and its free space, and run this again.';
-    throw new LongreinError('store_unavailable', `PostgreSQL at ${client.host}: ${messageOf(cause)}.`, hint, { cause });
+    const hint = hintFor(cause) ?? 'Check the server and its free space, and run this again.';
+    throw new LongreinError('store_unavailable', `PostgreSQL at ${pool.where}: ${messageOf(cause)}.`, hint, { cause });
   }
-  // The next query reports a lost connection.
-  await client
-    .on('error', () => {})
-    .connect()
-    .catch(fail);
+  const client = await pool.connect().catch(fail);
   const { stream: socket } = client.connection;
 
   const copier: Copier = {
@@ -69,7 +67,11 @@ export async function postgresCopier(url: string): Promise<Copier> {
       const tables = [...(await copier.tables()).keys()].map((table) => tableNamed(table).text);
       await copier.run(`ANALYZE ${tables.join(', ')}; COMMIT`);
     },
-    close: () => client.end(),
+    async close() {
+      await client.end();
+      client.release(true);
+      await pool.close();
+    },
   };
   return copier;
 }

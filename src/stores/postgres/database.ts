@@ -1,31 +1,19 @@
-import pg from 'pg';
-import { codeOf, LongreinError, messageOf } from '../../errors.ts';
+import type pg from 'pg';
 import type { Append, AppendResult, Letter } from '../../journal/store.ts';
+import { digestText } from '../../json.ts';
+import type { Log } from '../../log.ts';
 import type { Database } from '../database.ts';
 import { type Migration, upgradeScript } from '../migrations.ts';
 import { type Sql, sql, tableNamed } from '../sql.ts';
+import { mayPass, metOtherSession, unavailable } from './failures.ts';
+import { type Connection, Pool } from './pool.ts';
+import { SilenceWatch } from './silence.ts';
 
 const MIGRATION_LOCK = 0x6c6f6e67;
-const CONNECT_TIMEOUT_MS = 10_000;
 const QUERY_TIMEOUT_MS = 30_000;
 const VACUUM_TIMEOUT_MS = 3_600_000;
 // A node that freezes inside a transaction loses it, and so its locks.
 const BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
-
-const HINTS: Record<string, string> = {
-  '28P01': 'Check the user and password in the store URL.',
-  '28000': "Check the user in the store URL, and the server's pg_hba.conf.",
-  '3D000': 'Create the database first (`createdb NAME`), or correct its name in the store URL.',
-  '42501': 'Let the user create tables: `GRANT CREATE ON SCHEMA public TO USER`.',
-  '53100': "Free space on the database's disk. Unfinished runs go on when they are resumed.",
-};
-
-/** `pg` has these two, and its types lack them. */
-type Connection = pg.PoolClient & { ref(): void; unref(): void };
-
-/** A lost connection, a restart or a deadlock: one more try on another connection may well work. */
-const mayPass = (error: unknown): boolean =>
-  !(error instanceof pg.DatabaseError) || /^(08|57P0|40P01)/.test(error.code ?? '');
 
 /** A copy with bytes as hex, ready for JSON. */
 function encode(value: unknown): unknown {
@@ -46,124 +34,117 @@ function asExtension({ session, epoch, seq, record, ...rest }: Append): Sql | un
 
 export class PostgresDatabase implements Database {
   readonly dialect = 'postgres';
-  readonly #pool: pg.Pool;
-  /** The URL without its password, for messages. */
-  readonly #where: string;
+  readonly #pool: Pool;
+  readonly #watch: SilenceWatch;
   readonly #prepared = new Map<string, { name: string; text: string }>();
-  /** Kept out of the pool between statements: the pool sets timers for each, and sends it a tick late. */
-  #spare: Connection | undefined;
+  /** A pooler lends each transaction any of its sessions, so nothing may be left in one. */
+  #isBehindPooler = false;
 
-  static async open(url: string, migrations: readonly Migration[]): Promise<PostgresDatabase> {
-    const database = new PostgresDatabase(url);
+  static async open(url: string, migrations: readonly Migration[], log: Log): Promise<PostgresDatabase> {
+    const database = new PostgresDatabase(url, log);
     try {
       await database.#migrate(migrations);
       return database;
     } catch (error) {
       await database.close();
-      throw database.#unavailable(error);
-    }
-  }
-
-  private constructor(url: string) {
-    const parsed = URL.parse(url);
-    if (!parsed) {
-      throw new LongreinError(
-        'invalid_config',
-        'The store URL cannot be read.',
-        'Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, with any @, : or / in the password percent-encoded.',
-      );
-    }
-    this.#where = `${parsed.host}${parsed.pathname}`;
-    this.#pool = new pg.Pool({
-      connectionString: url,
-      fallback_application_name: 'longrein',
-      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-      query_timeout: QUERY_TIMEOUT_MS,
-      keepAlive: true,
-      allowExitOnIdle: true,
-    });
-    // The pool drops a connection that breaks; with no listener the error would end the process.
-    this.#pool.on('error', () => {});
-    this.#pool.on('connect', (client) => client.on('error', () => client === this.#spare && this.#dropSpare()));
-  }
-
-  async #migrate(migrations: readonly Migration[]): Promise<void> {
-    const pendingScript = async (client: pg.Pool | pg.PoolClient): Promise<string> => {
-      // A query on pg_tables, unlike to_regclass, sees a table that another node made while we waited for the lock.
-      const table = await client.query(
-        "SELECT FROM pg_tables WHERE tablename = 'longrein_format' AND schemaname = ANY (current_schemas(false))",
-      );
-      const format = table.rowCount ? await client.query<{ version: number }>('TABLE longrein_format') : undefined;
-      return upgradeScript('postgres', format?.rows[0]?.version ?? 0, migrations);
-    };
-    if (!(await pendingScript(this.#pool))) return;
-    await this.#inTransaction(async (client) => {
-      await client.query('SELECT pg_advisory_xact_lock($1)', [MIGRATION_LOCK]);
-      await client.query(await pendingScript(client));
-    });
-  }
-
-  async #inTransaction<T>(work: (client: pg.PoolClient) => Promise<T>): Promise<T> {
-    const client = await this.#pool.connect();
-    try {
-      await client.query(BEGIN);
-      const result = await work(client);
-      await client.query('COMMIT');
-      client.release();
-      return result;
-    } catch (error) {
-      // Closing the connection rolls back, also when the connection is what failed.
-      client.release(true);
       throw error;
     }
   }
 
-  #config({ text, values }: Sql): pg.QueryConfig {
-    let statement = this.#prepared.get(text);
-    if (!statement) {
-      let count = 0;
-      statement = { name: `longrein_${this.#prepared.size}`, text: text.replaceAll('?', () => `$${++count}`) };
-      this.#prepared.set(text, statement);
-    }
-    return { name: statement.name, text: statement.text, values: [...values] };
+  private constructor(url: string, log: Log) {
+    this.#pool = new Pool(url, {
+      fallback_application_name: 'longrein',
+      query_timeout: QUERY_TIMEOUT_MS,
+      onConnect: async (client) => {
+        // A pooler greets its client with a process id of its own making.
+        const { rows } = await client.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
+        this.#isBehindPooler ||= rows[0]?.pid !== client.processID;
+        this.#watch.add(client);
+      },
+    });
+    this.#watch = new SilenceWatch(this.#pool, log);
   }
 
-  /** Tries once more after a lost connection, so a statement sent here must be safe to repeat. */
-  async query<Row>(statement: Sql): Promise<Row[]> {
+  async #migrate(migrations: readonly Migration[]): Promise<void> {
+    const pendingScript = async (client: Connection): Promise<string> => {
+      // A query on pg_tables, unlike to_regclass, sees a table that another node made while we waited for the lock.
+      const tables = await this.#send(
+        client,
+        sql`SELECT FROM pg_tables WHERE tablename = 'longrein_format' AND schemaname = ANY (current_schemas(false))`,
+      );
+      const [format] = tables.length ? await this.#send<{ version: number }>(client, sql`TABLE longrein_format`) : [];
+      return upgradeScript('postgres', format?.version ?? 0, migrations);
+    };
+    if (!(await this.#withConnection(pendingScript))) return;
+    await this.#inTransaction(async (client) => {
+      await this.#send(client, sql`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
+      await this.#run(client, await pendingScript(client));
+    });
+  }
+
+  /** Tries once more after a lost connection, if the work may be repeated. */
+  async #withConnection<T>(work: (client: Connection) => Promise<T>, mayRepeat = () => true): Promise<T> {
     for (let tries = 1; ; tries++) {
-      let client = this.#spare;
-      this.#spare = undefined;
+      let client = this.#pool.takeSpare();
       try {
-        client ??= (await this.#pool.connect()) as Connection;
-        client.ref();
-        const { rows } = await client.query(this.#config(statement));
-        this.#putBack(client);
-        return rows as Row[];
+        client ??= await this.#pool.connect();
+        const result = await work(client);
+        this.#pool.putBack(client);
+        return result;
       } catch (error) {
+        // Closing the connection rolls back, also when the connection is what failed.
         client?.release(true);
-        if (tries > 1 || !mayPass(error)) throw this.#unavailable(error);
+        this.#isBehindPooler ||= metOtherSession(error);
+        if (tries > 1 || !mayPass(error) || !mayRepeat()) throw unavailable(this.#pool.where, error);
       }
     }
   }
 
-  #putBack(client: Connection): void {
-    if (this.#spare || this.#pool.waitingCount > 0 || this.#pool.ending) return client.release();
-    client.unref();
-    this.#spare = client;
+  #inTransaction<T>(work: (client: Connection) => Promise<T>): Promise<T> {
+    let mayHaveCommitted = false;
+    return this.#withConnection(
+      async (client) => {
+        await this.#run(client, BEGIN);
+        const result = await work(client);
+        mayHaveCommitted = true;
+        await this.#run(client, 'COMMIT');
+        return result;
+      },
+      () => !mayHaveCommitted,
+    );
   }
 
-  #dropSpare(): void {
-    this.#spare?.ref();
-    this.#spare?.release(true);
-    this.#spare = undefined;
+  #run(client: Connection, script: string, timeoutMs = QUERY_TIMEOUT_MS): Promise<unknown> {
+    const query = { text: this.#watch.tagOf(client) + script, query_timeout: timeoutMs };
+    return client.query(query);
   }
 
-  async transaction(statements: readonly Sql[]): Promise<unknown[][]> {
+  async #send<Row>(client: Connection, { text, values }: Sql): Promise<Row[]> {
+    let statement = this.#prepared.get(text);
+    if (!statement) {
+      let count = 0;
+      // Named by its text, so that a name means the same in every process.
+      const name = `longrein_${digestText(text)}`;
+      statement = { name, text: text.replaceAll('?', () => `$${++count}`) };
+      this.#prepared.set(text, statement);
+    }
+    const query = this.#isBehindPooler
+      ? { text: this.#watch.tagOf(client) + statement.text, values: [...values] }
+      : { name: statement.name, text: statement.text, values: [...values] };
+    return (await client.query(query)).rows as Row[];
+  }
+
+  /** A statement sent here must be safe to repeat. */
+  query<Row>(statement: Sql): Promise<Row[]> {
+    return this.#withConnection((client) => this.#send<Row>(client, statement));
+  }
+
+  transaction(statements: readonly Sql[]): Promise<unknown[][]> {
     return this.#inTransaction(async (client) => {
       const results: unknown[][] = [];
-      for (const statement of statements) results.push((await client.query(this.#config(statement))).rows);
+      for (const statement of statements) results.push(await this.#send(client, statement));
       return results;
-    }).catch((error: unknown) => Promise.reject(this.#unavailable(error)));
+    });
   }
 
   async append(appends: readonly Append[]): Promise<AppendResult[]> {
@@ -199,28 +180,19 @@ export class PostgresDatabase implements Database {
   async reclaim(): Promise<void> {
     const tables = new Set([...(await this.tablesWith('session')), ...(await this.tablesWith('owner'))]);
     const text = `VACUUM (SKIP_LOCKED) ${[...tables].map((table) => tableNamed(table).text).join(', ')}`;
-    const slowQuery = { text, query_timeout: VACUUM_TIMEOUT_MS };
-    await this.#pool.query(slowQuery).catch((error: unknown) => Promise.reject(this.#unavailable(error)));
+    await this.#withConnection((client) => this.#run(client, text, VACUUM_TIMEOUT_MS));
   }
 
   poolUse(): { busy: number; idle: number; waiting: number } {
-    const { totalCount, idleCount, waitingCount } = this.#pool;
-    const idle = idleCount + (this.#spare ? 1 : 0);
-    return { busy: totalCount - idle, idle, waiting: waitingCount };
+    return this.#pool.use();
   }
 
-  close(): Promise<void> {
-    this.#dropSpare();
-    return this.#pool.end();
+  route(): { config: pg.ClientConfig; isBehindPooler: boolean } {
+    return { config: this.#pool.config, isBehindPooler: this.#isBehindPooler };
   }
 
-  #unavailable(cause: unknown): LongreinError {
-    if (cause instanceof LongreinError) return cause;
-    const hint =
-      HINTS[String(codeOf(cause))] ??
-      'Check that the server is up and that the store URL is right. Unfinished runs go on when they are resumed.';
-    return new LongreinError('store_unavailable', `PostgreSQL at ${this.#where}: ${messageOf(cause)}.`, hint, {
-      cause,
-    });
+  async close(): Promise<void> {
+    await this.#pool.close();
+    this.#watch.close();
   }
 }

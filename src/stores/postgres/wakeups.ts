@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Clock as BossClock, PgBoss } from 'pg-boss';
 import { type Clock, sleep, systemClock } from '../../clock.ts';
-import { messageOf } from '../../errors.ts';
+import { codeOf, messageOf } from '../../errors.ts';
 import type { Wakeup, Wakeups } from '../../journal/wakeups.ts';
 import { digestText } from '../../json.ts';
 import type { Log } from '../../log.ts';
@@ -137,13 +137,15 @@ export class BossWakeups implements Wakeups {
       import('pg-boss'),
       database.query<{ name: string }>(sql`SELECT current_schema() AS name`),
     ]);
-    const pool = { connectionString: url, max: 2, query_timeout: 30_000, allowExitOnIdle: true };
+    const { config = { connectionString: url }, isBehindPooler } = database.route?.() ?? {};
+    const pool = { ...config, max: 2, query_timeout: 30_000, allowExitOnIdle: true };
     const boss = new PgBoss({
       ...pool,
       application_name: 'longrein wake-ups',
       // Apart from an application's own pg-boss, and from another store in another schema.
       schema: `longrein_wakeups${home?.name === 'public' ? '' : `_${digestText(home?.name ?? '').slice(0, 12)}`}`,
-      useListenNotify: role === 'listener',
+      // A pooler would leave the LISTEN in a session that it lends to others.
+      useListenNotify: role === 'listener' && !isBehindPooler,
       supervise: role === 'listener',
       maintenanceIntervalSeconds: 60,
       schedule: false,
@@ -162,7 +164,9 @@ export class BossWakeups implements Wakeups {
     this.#warnedAtMs = clock.nowMs();
     const message =
       `pg-boss carries no wake-ups, so queued work may start up to a second late: ${messageOf(error)}\n` +
-      'Hint: if the server is up, let its user make a schema: `GRANT CREATE ON DATABASE NAME TO USER`.';
+      (codeOf(error) === '53300'
+        ? "Hint: raise the server's or the role's limit on connections."
+        : 'Hint: if the server is up, let its user make a schema: `GRANT CREATE ON DATABASE NAME TO USER`.');
     log({ level: 'warn', code: 'wakeups_unavailable', message });
   }
 }

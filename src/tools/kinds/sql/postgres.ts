@@ -1,9 +1,10 @@
 import pg from 'pg';
-import { messageOf, ToolError } from '../../../errors.ts';
+import { codeOf, messageOf, ToolError } from '../../../errors.ts';
 import { parseExactly } from '../../../json.ts';
+import { hintFor } from '../../../stores/postgres/failures.ts';
+import { Pool } from '../../../stores/postgres/pool.ts';
 import { type Job, type Outcome, READ_ONLY_HINT, type ToolDatabase } from './database.ts';
 
-const CONNECT_TIMEOUT_MS = 10_000;
 // The server gives up a little before the call does, so that the outcome is known.
 const SHARE_OF_TIME = 0.9;
 const READ_ONLY_VIOLATION = '25006';
@@ -28,11 +29,11 @@ function getTypeParser(type: number): (text: string) => unknown {
   return pg.types.getTypeParser(isExactList ? TEXT_ARRAY : type) as (text: string) => unknown;
 }
 
-function rolledBack(error: unknown): ToolError {
+function rolledBack(error: unknown, advice?: string): ToolError {
+  const hint = advice ? ` ${advice}` : '';
   if (!(error instanceof pg.DatabaseError)) {
-    return new ToolError(`The database did not answer: ${messageOf(error)}`, { retryable: true });
+    return new ToolError(`The database did not answer: ${messageOf(error)}.${hint}`, { retryable: true });
   }
-  const hint = error.code === READ_ONLY_VIOLATION ? ` ${READ_ONLY_HINT}` : '';
   return new ToolError(`The database said: ${error.message}.${hint}`, { retryable: MAY_PASS.test(error.code ?? '') });
 }
 
@@ -57,23 +58,16 @@ async function runStatements(client: pg.PoolClient, job: Job): Promise<Outcome> 
 }
 
 export class PostgresTools implements ToolDatabase {
-  readonly #pool: pg.Pool;
+  readonly #pool: Pool;
 
   constructor(url: string) {
-    this.#pool = new pg.Pool({
-      connectionString: url,
-      fallback_application_name: 'longrein-tools',
-      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-      keepAlive: true,
-      allowExitOnIdle: true,
-      types: { getTypeParser },
-    });
-    // A lost connection fails the query that uses it. Unheard, the event would end the process.
-    this.#pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+    this.#pool = new Pool(url, { fallback_application_name: 'longrein-tools', types: { getTypeParser } });
   }
 
   async run(job: Job, signal: AbortSignal): Promise<Outcome> {
-    const client = await this.#pool.connect().catch((error: unknown) => Promise.reject(rolledBack(error)));
+    const client = await this.#pool
+      .connect()
+      .catch((error: unknown) => Promise.reject(rolledBack(error, hintFor(error))));
     const hangUp = (): void => void client.connection.stream.destroy();
     signal.addEventListener('abort', hangUp);
     let mayHaveCommitted = false;
@@ -88,7 +82,8 @@ export class PostgresTools implements ToolDatabase {
       // Closing the connection rolls back whatever is open on it.
       client.release(true);
       const wasRefused = error instanceof pg.DatabaseError && /^(23|40001|40P01|P0)/.test(error.code ?? '');
-      if (!mayHaveCommitted || wasRefused) throw rolledBack(error);
+      if (!mayHaveCommitted || wasRefused)
+        throw rolledBack(error, codeOf(error) === READ_ONLY_VIOLATION ? READ_ONLY_HINT : undefined);
       throw new Error(`The database did not confirm the commit: ${messageOf(error)}`, { cause: error });
     } finally {
       signal.removeEventListener('abort', hangUp);
@@ -96,6 +91,6 @@ export class PostgresTools implements ToolDatabase {
   }
 
   close(): Promise<void> {
-    return this.#pool.end();
+    return this.#pool.close();
   }
 }
