@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { chatServer } from '../../../test/support/chat-server.ts';
-import { openTestHarness } from '../../../test/support/harness.ts';
+import { openTestHarness, testTool } from '../../../test/support/harness.ts';
 import { providerStream } from '../../../test/support/provider-streams.ts';
 
 async function askTwice(provider, model, settings) {
@@ -42,4 +42,21 @@ test('a setting or an option that the package drops is logged once', async () =>
     'openai/gpt-5-mini: seed is not supported.',
     'openai/gpt-5-mini: The provider option "usre" is not supported.',
   ]);
+});
+
+test('a forced call that the package turns into a free choice is logged, and still enforced', async () => {
+  const turns = [{ text: 'No need.' }, { call: ['look', {}] }, { text: 'Done.' }];
+  const { baseUrl, requests } = await chatServer((_, __, count) => providerStream('anthropic', turns[count - 1]));
+  const providerOptions = { anthropic: { thinking: { type: 'enabled', budgetTokens: 1024 } } };
+  const settings = { toolChoice: 'required', providerOptions };
+  const look = testTool('look', 'read');
+  const { harness, logged } = await openTestHarness({
+    models: { main: { provider: 'anthropic', model: 'claude-sonnet-4-6', baseUrl, apiKey: 'key-1' } },
+    tools: [look],
+    agents: { main: { model: 'main', instructions: 'Help.', tools: ['look'], settings } },
+  });
+
+  expect((await harness.execute({ input: 'Go' })).text).toBe('Done.');
+  expect([requests[0].body.tool_choice.type, look.execute.mock.calls.length]).toEqual(['auto', 1]);
+  expect(logged.filter(({ message }) => message.includes('toolChoice is not supported'))).toHaveLength(1);
 });
