@@ -136,8 +136,11 @@ describeWithData('providers', 'recorded replies', () => {
       const [provider, read] = PROTOCOLS[protocol];
       const recordings = readJsonLines('providers/responses.jsonl.gz').filter((each) => each.protocol === protocol);
       const random = seededRandom(7);
-      const server = await chatServer(async (_, response, count) => {
-        const { status, headers, body } = recordings[count - 1];
+      let served = 0;
+      const server = await chatServer(async (asked, response) => {
+        // After an unknown model, the provider is asked for its list.
+        if (!asked) return void response.writeHead(404).end();
+        const { status, headers, body } = recordings[served++];
         const bytes = Buffer.from(body);
         // One cut falls inside a character, if any has several bytes, and one inside a line's end.
         const cuts = [bytes.findIndex((byte) => byte > 127) + 1, bytes.indexOf('\n'), bytes.indexOf('\r') + 1];
@@ -169,7 +172,7 @@ describeWithData('providers', 'recorded replies', () => {
         );
         expect.soft(got, recording.id).toEqual(expectedOf(recording, read));
       }
-      expect(server.requests).toHaveLength(recordings.length);
+      expect(served).toBe(recordings.length);
       await model.close?.();
     },
   );

@@ -53,7 +53,7 @@ async function read(source: SdkModelSource, request: ModelRequest, origin: strin
     for (const key of unread) reading.warn({ type: 'unsupported', feature: `The provider option "${key}"` });
   }
   try {
-    // Raw chunks show that the provider is alive while it sends nothing that we use.
+    // Raw chunks are the only signs of life from a user's own model, whose bytes we do not see.
     const { stream } = await model.doStream({ ...options, includeRawChunks: true });
     for await (const part of stream) {
       abortSignal.throwIfAborted();
