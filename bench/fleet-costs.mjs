@@ -7,10 +7,10 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createHarness, defineTool } from 'longrein';
 import * as z from 'zod';
-import { systemClock } from '../src/clock.ts';
-import { ExportMarks } from '../src/stores/export-marks.ts';
-import { openDatabase } from '../src/stores/open.ts';
-import { findExpired } from '../src/stores/retention.ts';
+import { systemClock } from '../src/base/clock.ts';
+import { ExportMarks } from '../src/kernel/stores/export-marks.ts';
+import { openDatabase } from '../src/kernel/stores/open.ts';
+import { findExpired } from '../src/kernel/stores/retention.ts';
 import { KAFKA_JARS, startKafka } from '../test/support/kafka-server.ts';
 import {
   answerCalls,

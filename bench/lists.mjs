@@ -7,10 +7,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createHarness } from '../dist/index.js';
-import { Addresses, labelPlace } from '../dist/runtime/addresses.js';
-import { runPlace, waitPlace } from '../dist/runtime/indexes.js';
-import { openStore } from '../dist/stores/open.js';
-import { Sql } from '../dist/stores/sql.js';
+import { Addresses, labelPlace } from '../dist/kernel/runtime/addresses.js';
+import { runPlace, waitPlace } from '../dist/kernel/runtime/indexes.js';
+import { openStore } from '../dist/kernel/stores/open.js';
+import { Sql } from '../dist/kernel/stores/sql.js';
 import { scriptedModel } from '../dist/testing/index.js';
 import { startPostgres } from '../test/support/postgres-server.ts';
 
@@ -29,7 +29,7 @@ const harness = await createHarness({
   agents: { usual: agent, rare: agent },
   roles: { staff: ['*'] },
 });
-const opened = await openStore(store, key, (await import('../dist/clock.js')).systemClock);
+const opened = await openStore(store, key, (await import('../dist/base/clock.js')).systemClock);
 const [{ database }, addresses] = [opened.store, new Addresses(opened.keyring)];
 let sample;
 for (let run = 0; run < 100; run++)

@@ -2,10 +2,10 @@
 // Usage: node bench/off-topic.mjs [embedding model for transformers.js]
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
-import { DEFAULT_THRESHOLD } from '../src/features/guards/calls.ts';
-import { deploy } from '../src/harness.ts';
-import { foldGuard, initialGuardState } from '../src/runtime/fold/guards.ts';
-import { describeTool, TopicMeter } from '../src/security/guardrails/topic.ts';
+import { DEFAULT_THRESHOLD } from '../src/plugins/guardrails/calls.ts';
+import { deploy } from '../src/app/harness.ts';
+import { foldGuard, initialGuardState } from '../src/plugins/guardrails/events.ts';
+import { describeTool, TopicMeter } from '../src/plugins/guardrails/topic.ts';
 
 const IS_WRITE = /^(book|cancel|update|send|modify|return|exchange|suspend|resume|enable|disable|refuel)_/;
 

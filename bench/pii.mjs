@@ -2,10 +2,10 @@
 // Usage: node bench/pii.mjs
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
-import { detectPii } from '../src/security/sensitive/detect.ts';
-import { Scanner } from '../src/security/sensitive/scanner.ts';
-import { PII_KINDS } from '../src/security/sensitive/span.ts';
-import { MaskedStream } from '../src/security/sensitive/stream.ts';
+import { detectPii } from '../src/plugins/masking/detection/detect.ts';
+import { Scanner } from '../src/plugins/masking/detection/scanner.ts';
+import { PII_KINDS } from '../src/plugins/masking/detection/span.ts';
+import { MaskedStream } from '../src/plugins/masking/detection/stream.ts';
 
 const read = (path) => readFileSync(new URL(`../../shared/data/${path}`, import.meta.url));
 const lines = (bytes) => bytes.toString().trim().split('\n').map(JSON.parse);

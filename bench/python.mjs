@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { deploy, openHarness } from '../src/harness.ts';
+import { deploy, openHarness } from '../src/app/harness.ts';
 
 const [ROUNDS, EACH] = [30, 20];
 const ADD = 'def add(a: int, b: int) -> int:\n    "Adds."\n    return a + b\n';

@@ -6,7 +6,7 @@ process.emitWarning = (warning, ...rest) => {
 };
 
 // This file must load on an old Node too, in order to say how to get a newer one.
-void import('../dist/supported-node.js').then(
+void import('../dist/base/supported-node.js').then(
   () => import('../dist/bundle/cli.js').then(({ main }) => main(process.argv)),
   (error) => {
     console.error(error.message);

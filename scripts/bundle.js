@@ -51,7 +51,7 @@ const shipLicences = {
 };
 
 await build({
-  input: { index: 'dist/index.js', testing: 'dist/testing/index.js', cli: 'dist/cli/main.js' },
+  input: { index: 'dist/index.js', testing: 'dist/testing/index.js', cli: 'dist/app/cli/main.js' },
   platform: 'node',
   external,
   plugins: [keepPlaces, shipLicences],

@@ -1,5 +1,5 @@
-import type { Arm, Comparison } from '../../src/evals/canary.ts';
-import type { Count } from '../../src/evals/statistics.ts';
+import type { Arm, Comparison } from '../../src/plugins/evals/canary.ts';
+import type { Count } from '../../src/plugins/evals/statistics.ts';
 import { at, useApi } from '../api.ts';
 import { Card, Loaded, Problem } from '../parts/basics.tsx';
 import { count, duration, money, percent, t } from '../words.ts';

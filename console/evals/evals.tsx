@@ -1,6 +1,6 @@
 import { useState } from 'react';
-import type { EvalReport } from '../../src/evals/report.ts';
-import type { PromptInfo } from '../../src/features/context/prompts-api.ts';
+import type { EvalReport } from '../../src/plugins/evals/report.ts';
+import type { PromptInfo } from '../../src/plugins/prompts/api.ts';
 import { at, useApi } from '../api.ts';
 import { Loaded, Problem, Table } from '../parts/basics.tsx';
 import { money, percent, t, time } from '../words.ts';

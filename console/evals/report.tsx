@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import type { CaseResult, EvalReport, Trial } from '../../src/evals/report.ts';
-import { mean } from '../../src/evals/statistics.ts';
+import type { CaseResult, EvalReport, Trial } from '../../src/plugins/evals/report.ts';
+import { mean } from '../../src/plugins/evals/statistics.ts';
 import { Badge, Card, type Column, Figures, Table } from '../parts/basics.tsx';
 import { duration, money, percent, t, time } from '../words.ts';
 import { type Measure, SideBySide } from './side-by-side.tsx';

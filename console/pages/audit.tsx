@@ -1,7 +1,7 @@
 import { useState } from 'react';
 import { Link } from 'wouter';
-import type { Verification } from '../../src/journal/verify.ts';
-import type { AuditRecord } from '../../src/security/audit/entry.ts';
+import type { Verification } from '../../src/kernel/journal/verify.ts';
+import type { AuditRecord } from '../../src/kernel/runtime/audit-entry.ts';
 import { at, request, save, send, useApi, withQuery } from '../api.ts';
 import { Action, Badge, Field, Form, Loaded, Problem, Table } from '../parts/basics.tsx';
 import { count, t, time } from '../words.ts';

@@ -1,7 +1,7 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { useEffect, useRef, useState } from 'react';
 import { Link } from 'wouter';
-import type { LiveEvent, Run } from '../../src/runtime/run.ts';
+import type { LiveEvent, Run } from '../../src/kernel/runtime/run.ts';
 import { ApiError, at, request, send, toDataUrl, useAction, useApi, withQuery } from '../api.ts';
 import { Artifacts } from '../parts/artifacts.tsx';
 import { Action, Badge, Choice, Empty, Loaded, Problem } from '../parts/basics.tsx';

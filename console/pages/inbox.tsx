@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import type { Wait } from '../../src/runtime/run.ts';
+import type { Wait } from '../../src/kernel/runtime/run.ts';
 import { useApi, withQuery } from '../api.ts';
 import { Choice, Empty, Loaded } from '../parts/basics.tsx';
 import { WaitCard } from '../parts/wait.tsx';

@@ -1,7 +1,7 @@
 import { useState } from 'react';
 import useSWR from 'swr';
 import { Link } from 'wouter';
-import { isShared, type Memory, type Relation } from '../../src/memory/memory.ts';
+import { isShared, type Memory, type Relation } from '../../src/plugins/memory/store/memory.ts';
 import { at, send, withQuery } from '../api.ts';
 import { Action, Area, Badge, Card, Choice, Empty, Field, Form, Loaded } from '../parts/basics.tsx';
 import { t, time } from '../words.ts';

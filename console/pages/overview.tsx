@@ -1,6 +1,6 @@
 import { Link } from 'wouter';
-import type { RaisedAlert } from '../../src/features/console/alerts.ts';
-import type { Run } from '../../src/runtime/run.ts';
+import type { RaisedAlert } from '../../src/plugins/telemetry/alerts.ts';
+import type { Run } from '../../src/kernel/runtime/run.ts';
 import { at, useApi } from '../api.ts';
 import { Badge, Card, type Column, Figures, Loaded, Table } from '../parts/basics.tsx';
 import { count, duration, money, percent, t, time } from '../words.ts';

@@ -1,6 +1,6 @@
 import { diffWordsWithSpace } from 'diff';
 import { useDeferredValue, useState } from 'react';
-import type { PromptInfo } from '../../src/features/context/prompts-api.ts';
+import type { PromptInfo } from '../../src/plugins/prompts/api.ts';
 import { at, send, useApi } from '../api.ts';
 import { Canary } from '../evals/canary.tsx';
 import { Action, Area, Card, Choice, Empty, Field, Form, Loaded } from '../parts/basics.tsx';

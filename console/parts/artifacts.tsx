@@ -1,5 +1,5 @@
 import useSWR from 'swr';
-import type { Artifact } from '../../src/artifacts/artifact.ts';
+import type { Artifact } from '../../src/base/artifact.ts';
 import { at, request, save, toDataUrl } from '../api.ts';
 import { count } from '../words.ts';
 import { Action } from './basics.tsx';

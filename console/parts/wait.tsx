@@ -1,6 +1,6 @@
 import { useState } from 'react';
 import { Link } from 'wouter';
-import type { Run, Wait } from '../../src/runtime/run.ts';
+import type { Run, Wait } from '../../src/kernel/runtime/run.ts';
 import { at, send, useAction } from '../api.ts';
 import { asText, jsonOrText, t, time } from '../words.ts';
 import { Area, Badge, Field, Problem } from './basics.tsx';

@@ -1,5 +1,5 @@
 import { useLocation } from 'wouter';
-import type { Run } from '../../src/runtime/run.ts';
+import type { Run } from '../../src/kernel/runtime/run.ts';
 import { at, send } from '../api.ts';
 import { Area, Field, Form } from '../parts/basics.tsx';
 import { jsonOrText, t } from '../words.ts';

@@ -1,6 +1,6 @@
 import { useState } from 'react';
 import { Link, useLocation } from 'wouter';
-import { type Run, RUN_STATUSES } from '../../src/runtime/run.ts';
+import { type Run, RUN_STATUSES } from '../../src/kernel/runtime/run.ts';
 import { at, useApi, withQuery } from '../api.ts';
 import { Badge, Choice, Field, Form, Loaded, Table } from '../parts/basics.tsx';
 import { asText, count, duration, money, t, time } from '../words.ts';

@@ -1,7 +1,7 @@
 import { useState } from 'react';
-import type { Feedback } from '../../src/evals/feedback.ts';
-import type { Replay } from '../../src/evals/replay.ts';
-import type { Run } from '../../src/runtime/run.ts';
+import type { Feedback } from '../../src/plugins/evals/feedback.ts';
+import type { Replay } from '../../src/plugins/evals/replay.ts';
+import type { Run } from '../../src/kernel/runtime/run.ts';
 import { at, send, useApi } from '../api.ts';
 import { Action, Card, Field, Problem, Text } from '../parts/basics.tsx';
 import { asText, percent, t } from '../words.ts';

@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useState } from 'react';
 import { Link } from 'wouter';
-import type { RunEvent } from '../../src/runtime/records.ts';
-import { hasEnded, type Run } from '../../src/runtime/run.ts';
+import type { RunEvent } from '../../src/kernel/runtime/records.ts';
+import { hasEnded, type Run } from '../../src/kernel/runtime/run.ts';
 import { at, send, useApi } from '../api.ts';
 import { Artifacts } from '../parts/artifacts.tsx';
 import { Action, Badge, Card, Empty, Figures, Loaded, Problem } from '../parts/basics.tsx';

@@ -1,6 +1,6 @@
 import { Link } from 'wouter';
-import type { RunEvent } from '../../src/runtime/records.ts';
-import type { Run } from '../../src/runtime/run.ts';
+import type { RunEvent } from '../../src/kernel/runtime/records.ts';
+import type { Run } from '../../src/kernel/runtime/run.ts';
 import { at } from '../api.ts';
 import { Card, Problem, Text } from '../parts/basics.tsx';
 import { asText, count, t, term } from '../words.ts';

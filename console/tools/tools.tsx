@@ -1,7 +1,7 @@
 import { GripVertical } from 'lucide-react';
 import { useState } from 'react';
-import type { ToolInfo } from '../../src/features/toolbox/api.ts';
-import type { Declaration } from '../../src/server/console/declarations.ts';
+import type { ToolInfo } from '../../src/plugins/toolbox/api.ts';
+import type { Declaration } from '../../src/app/console/declarations.ts';
 import { at, save, send, useAction, useApi } from '../api.ts';
 import type { AgentInfo } from '../pages/chat.tsx';
 import { Action, Area, Badge, Card, Empty, Field, Form, Loaded, Problem } from '../parts/basics.tsx';

@@ -2,9 +2,9 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
-import { configSchemaWith } from '../../src/config/config.ts';
-import { branchesOf } from '../../src/config/fields.ts';
-import { FEATURES } from '../../src/features/features.ts';
+import { configSchemaWith } from '../../src/app/config/config.ts';
+import { branchesOf } from '../../src/base/config/fields.ts';
+import { FEATURES } from '../../src/app/wiring.ts';
 import { page, table } from './markdown.js';
 import { docCommentOf, files, nodes } from './syntax.js';
 
@@ -137,7 +137,7 @@ function rowsOf({ path, value, meaning, shape, children }, homes) {
 }
 
 export function configPage() {
-  const home = files.find(({ path }) => path === resolve(import.meta.dirname, '../../src/config/config.ts'));
+  const home = files.find(({ path }) => path === resolve(import.meta.dirname, '../../src/app/config/config.ts'));
   const properties = declarationsOf('Config', home).flatMap((each) => propertiesOf(each));
   const trees = Object.entries(configSchemaWith(FEATURES).shape).map(([key, schema]) =>
     treeOf(key, [schema], named(properties, key)),

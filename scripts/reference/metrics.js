@@ -1,4 +1,4 @@
-import { createMetrics } from '../../src/telemetry/metrics/catalog.ts';
+import { createMetrics } from '../../src/plugins/telemetry/metrics/catalog.ts';
 import { page, table } from './markdown.js';
 
 export const metricsPage = () =>

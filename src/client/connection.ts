@@ -1,5 +1,5 @@
 // Requests with their sign-in, retries and errors.
-import type { ProblemDetails } from '../server/problems.ts';
+import type { ProblemDetails } from '../app/server/problems.ts';
 
 export type ClientOptions = {
   /** The server's address with its base path. In a browser, a path will do. */

@@ -1,12 +1,12 @@
 // `longrein/client`: the HTTP API for Node and browsers. It imports only types from the rest of the package.
-import type { Artifact, LiveEvent, Run, RunStatus, Wait } from '../runtime/run.ts';
-import type { PromptInfo } from '../features/context/prompts-api.ts';
-import type { ToolInfo } from '../features/toolbox/api.ts';
-import type { Message } from '../messages/message.ts';
-import type { SessionInfo } from '../runtime/records.ts';
-import type { AuditRecord } from '../security/audit/entry.ts';
-import type { TaskBody } from '../server/routes/runs.ts';
-import type { DecisionBody } from '../server/routes/waits.ts';
+import type { Artifact, LiveEvent, Run, RunStatus, Wait } from '../kernel/runtime/run.ts';
+import type { PromptInfo } from '../plugins/prompts/api.ts';
+import type { ToolInfo } from '../plugins/toolbox/api.ts';
+import type { Message } from '../base/messages/message.ts';
+import type { SessionInfo } from '../kernel/runtime/records.ts';
+import type { AuditRecord } from '../kernel/runtime/audit-entry.ts';
+import type { TaskBody } from '../app/server/routes/runs.ts';
+import type { DecisionBody } from '../app/server/routes/waits.ts';
 import { ApiError, type ClientOptions, Connection } from './connection.ts';
 import { readEvents } from './events.ts';
 

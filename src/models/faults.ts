@@ -1,6 +1,6 @@
 // Turns what a provider says into one of our classes. The status alone is not enough.
-import { messageOf } from '../errors.ts';
-import { isRecord, parseJson } from '../json.ts';
+import { messageOf } from '../base/errors.ts';
+import { isRecord, parseJson } from '../base/json.ts';
 import { type Endpoint, originOf } from './endpoint.ts';
 import { ModelError, type ModelFault } from './model.ts';
 

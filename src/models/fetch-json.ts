@@ -1,6 +1,6 @@
-import type { Clock } from '../clock.ts';
-import { parseJson } from '../json.ts';
-import { retryAfterMsOf } from '../resilience/retry.ts';
+import type { Clock } from '../base/clock.ts';
+import { parseJson } from '../base/json.ts';
+import { retryAfterMsOf } from '../base/resilience/retry.ts';
 import { type Endpoint, headersOf } from './endpoint.ts';
 import { replyFault, unreachable } from './faults.ts';
 import { modelFetch } from './http.ts';

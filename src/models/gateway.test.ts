@@ -3,7 +3,7 @@ import { chatServer, streamOf } from '../../test/support/chat-server.ts';
 import { TestClock } from '../../test/support/clock.ts';
 import { openTestHarness } from '../../test/support/harness.ts';
 import { freePort } from '../../test/support/ports.ts';
-import { deploy } from '../harness.ts';
+import { deploy } from '../app/harness.ts';
 import { scriptedModel } from '../testing/index.ts';
 import { ModelError } from './model.ts';
 

@@ -1,6 +1,6 @@
-import { type Clock, sleep } from '../clock.ts';
-import { unlessAborted } from '../resilience/deadline.ts';
-import { pauseBeforeRetry } from '../resilience/retry.ts';
+import { type Clock, sleep } from '../base/clock.ts';
+import { unlessAborted } from '../base/resilience/deadline.ts';
+import { pauseBeforeRetry } from '../base/resilience/retry.ts';
 import type { FittedHistory, Mask } from './fit/history.ts';
 import { type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from './model.ts';
 import type { Route } from './route.ts';

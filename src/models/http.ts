@@ -1,6 +1,6 @@
 // The one HTTP setup of every model and embedder.
 import type { Dispatcher } from 'undici';
-import { lazily } from '../lazy.ts';
+import { lazily } from '../base/lazy.ts';
 
 /** Node does not tell the setting. A flag overrides NODE_OPTIONS, which overrides the variable. */
 export function usesEnvProxy({ env, execArgv }: Pick<NodeJS.Process, 'env' | 'execArgv'> = process): boolean {

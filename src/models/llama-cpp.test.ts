@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { openTestHarness } from '../../test/support/harness.ts';
 import { describeWith } from '../../test/support/needs.ts';
 import { freePort } from '../../test/support/ports.ts';
-import { deploy } from '../harness.ts';
+import { deploy } from '../app/harness.ts';
 
 const { LLAMA_SERVER, LLAMA_MODEL } = process.env;
 

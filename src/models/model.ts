@@ -1,5 +1,5 @@
-import { LongreinError } from '../errors.ts';
-import type { Message, ProviderCall, Reasoning } from '../messages/message.ts';
+import { LongreinError } from '../base/errors.ts';
+import type { Message, ProviderCall, Reasoning } from '../base/messages/message.ts';
 
 export type JsonSchema = Record<string, unknown>;
 

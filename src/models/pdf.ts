@@ -1,4 +1,4 @@
-import { importOptional } from '../optional.ts';
+import { importOptional } from '../base/optional.ts';
 
 /** A PDF's text, with a blank line between pages. A scan has none. Throws if the file is damaged or locked. */
 export async function pdfText(bytes: Uint8Array): Promise<string> {

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { chatServer, streamOf } from '../../test/support/chat-server.ts';
 import { openTestHarness, testTool } from '../../test/support/harness.ts';
-import { buildEndpoint } from '../config/endpoints.ts';
+import { buildEndpoint } from './endpoints-config.ts';
 import { replyFault } from './faults.ts';
 
 const json = (response, status, body) =>

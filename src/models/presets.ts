@@ -1,6 +1,6 @@
 // What a vendor's models get beyond their protocol's adapter.
-import type { Clock } from '../clock.ts';
-import type { Log } from '../log.ts';
+import type { Clock } from '../base/clock.ts';
+import type { Log } from '../base/log.ts';
 import { warningLog } from './ai-sdk/warnings.ts';
 import { type Endpoint, type HttpEndpoint, originOf, urlOf } from './endpoint.ts';
 import { ModelGone } from './faults.ts';

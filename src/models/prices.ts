@@ -1,4 +1,4 @@
-import type { Clock } from '../clock.ts';
+import type { Clock } from '../base/clock.ts';
 import type { Usage } from './model.ts';
 
 /** USD for a million tokens. */

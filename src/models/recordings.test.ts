@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { chatServer } from '../../test/support/chat-server.ts';
 import { seededRandom } from '../../test/support/clock.ts';
 import { describeWithData, readJsonLines } from '../../test/support/needs.ts';
-import { deploy } from '../harness.ts';
+import { deploy } from '../app/harness.ts';
 
 const eventsOf = (body) =>
   body

@@ -1,5 +1,5 @@
-import type { Message } from '../messages/message.ts';
-import type { RetryPolicy } from '../resilience/retry.ts';
+import type { Message } from '../base/messages/message.ts';
+import type { RetryPolicy } from '../base/resilience/retry.ts';
 import { FittedHistory, type Traits } from './fit/history.ts';
 import type { Model } from './model.ts';
 import type { Pricing } from './prices.ts';

@@ -1,6 +1,6 @@
 // A local server's window is chosen when it starts, so only the server knows it.
-import type { Clock } from '../clock.ts';
-import { codeOf } from '../errors.ts';
+import type { Clock } from '../base/clock.ts';
+import { codeOf } from '../base/errors.ts';
 import { type HttpEndpoint, urlOf } from './endpoint.ts';
 import { fetchJson } from './fetch-json.ts';
 import type { Route } from './route.ts';

@@ -1,6 +1,6 @@
-import type { Clock } from '../clock.ts';
-import { Breaker } from '../resilience/breaker.ts';
-import { type Capacity, Limiter } from '../resilience/limiter.ts';
+import type { Clock } from '../base/clock.ts';
+import { Breaker } from '../base/resilience/breaker.ts';
+import { type Capacity, Limiter } from '../base/resilience/limiter.ts';
 import type { ModelError } from './model.ts';
 
 const LONGEST_HEALTHY_QUEUE = 5;

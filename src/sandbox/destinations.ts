@@ -1,5 +1,5 @@
 // The allow-list of hosts.
-import { fitsWildcard } from '../wildcard.ts';
+import { fitsWildcard } from '../base/wildcard.ts';
 
 /** `host` may start with `*.`. Without a `port`, it stands for the two ports of the web. */
 export type Destination = { host: string; port?: number };

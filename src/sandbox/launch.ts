@@ -1,6 +1,6 @@
 // The contract between the sandbox and a platform's way to confine a process.
 import type { ChildProcess } from 'node:child_process';
-import { LongreinError } from '../errors.ts';
+import { LongreinError } from '../base/errors.ts';
 import type { Policy } from './policy.ts';
 import type { View } from './view.ts';
 

@@ -5,7 +5,7 @@ import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { importOptional } from '../optional.ts';
+import { importOptional } from '../base/optional.ts';
 import { portsOf, showHost } from './destinations.ts';
 import { killGroup, type Launch, type Platform, type Started } from './launch.ts';
 import { holds, homeFolders } from './view.ts';

@@ -1,4 +1,4 @@
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../base/errors.ts';
 import { guestScript } from './guests.ts';
 import { type Holding, noSandbox } from './launch.ts';
 import { nodeHost } from './node-host.ts';

@@ -2,7 +2,7 @@
 import { accessSync, constants, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, delimiter, dirname, join, resolve, sep } from 'node:path';
-import { LongreinError } from '../errors.ts';
+import { LongreinError } from '../base/errors.ts';
 import type { Policy } from './policy.ts';
 import { projectFolders, storePaths } from './secrets.ts';
 

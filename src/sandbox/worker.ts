@@ -1,7 +1,7 @@
 // A host that is running in the sandbox, as the harness sees it. Nothing that it says is trusted.
-import { type Artifacts, LARGEST_ARTIFACT_BYTES } from '../artifacts/artifact.ts';
-import { messageOf, ToolError } from '../errors.ts';
-import { isRecord, parseJson, toJson } from '../json.ts';
+import { type Artifacts, LARGEST_ARTIFACT_BYTES } from '../base/artifact.ts';
+import { messageOf, ToolError } from '../base/errors.ts';
+import { isRecord, parseJson, toJson } from '../base/json.ts';
 import { confine, type Confined, type Ending, explain, type Program, startUnconfined } from './confined.ts';
 import { type CallFields, type FromHost, lineOf, readLines, type ToHost } from './guest/protocol.ts';
 import type { Policy } from './policy.ts';

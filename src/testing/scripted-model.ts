@@ -1,6 +1,6 @@
-import { toText } from '../json.ts';
+import { toText } from '../base/json.ts';
 import { type Model, ModelError, type ModelRequest, type Usage } from '../models/model.ts';
-import { unlessAborted } from '../resilience/deadline.ts';
+import { unlessAborted } from '../base/resilience/deadline.ts';
 
 /** Text, or text and calls, or an error to throw. `args` that are a string are passed on as they are. */
 export type ScriptedReply =

@@ -1,5 +1,5 @@
 // What differs between two versions of the tools, and what of it breaks a caller.
-import { digestValue, isRecord } from '../json.ts';
+import { digestValue, isRecord } from '../base/json.ts';
 import type { JsonSchema } from '../models/model.ts';
 import type { Tool } from './tool.ts';
 

@@ -1,5 +1,5 @@
-import type { Clock } from '../clock.ts';
-import { Breaker } from '../resilience/breaker.ts';
+import type { Clock } from '../base/clock.ts';
+import { Breaker } from '../base/resilience/breaker.ts';
 import { watchHealth } from './health.ts';
 import type { Implementation } from './kinds/kind.ts';
 

@@ -1,4 +1,4 @@
-import { isRecord } from '../json.ts';
+import { isRecord } from '../base/json.ts';
 import type { JsonSchema } from '../models/model.ts';
 
 export type SchemaNode = { path: readonly string[]; schema: JsonSchema; isField: boolean };

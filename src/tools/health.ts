@@ -1,6 +1,6 @@
-import { ToolError } from '../errors.ts';
-import type { Breaker } from '../resilience/breaker.ts';
-import { isTransient } from '../resilience/retry.ts';
+import { ToolError } from '../base/errors.ts';
+import type { Breaker } from '../base/resilience/breaker.ts';
+import { isTransient } from '../base/resilience/retry.ts';
 import type { CallContext } from './tool.ts';
 
 /**

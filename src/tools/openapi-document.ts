@@ -1,6 +1,6 @@
 // The tools as an OpenAPI 3.1 document, with one operation for each.
 import * as z from 'zod';
-import { digestText, isRecord } from '../json.ts';
+import { digestText, isRecord } from '../base/json.ts';
 import type { JsonSchema } from '../models/model.ts';
 import type { Contract } from './changes.ts';
 import { EFFECTS, type Tool } from './tool.ts';

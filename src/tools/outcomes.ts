@@ -1,7 +1,7 @@
 // What a tool may return or throw besides a plain result.
-import { ToolError } from '../errors.ts';
-import type { FilePart } from '../messages/message.ts';
-import { type Duration, toMs } from '../units.ts';
+import { ToolError } from '../base/errors.ts';
+import type { FilePart } from '../base/messages/message.ts';
+import { type Duration, toMs } from '../base/units.ts';
 
 declare module './tool.ts' {
   interface Tool {

@@ -1,5 +1,5 @@
 // A schema that fits its meta-schema can still fail to compile, as with a reference that leads nowhere.
-import { isRecord } from '../json.ts';
+import { isRecord } from '../base/json.ts';
 import type { JsonSchema } from '../models/model.ts';
 
 /** Of these, the meta-schemas of both dialects check all that can be wrong. */

@@ -1,6 +1,6 @@
-import { isLocal, type User } from '../security/identity.ts';
-import { isGranted, type Roles } from '../security/permissions.ts';
-import { fitsWildcard } from '../wildcard.ts';
+import { isLocal, type User } from '../base/identity.ts';
+import { isGranted, type Roles } from '../base/permissions.ts';
+import { fitsWildcard } from '../base/wildcard.ts';
 import type { Tool } from './tool.ts';
 
 const TAG = 'tag:';

@@ -1,8 +1,8 @@
 // What is allowed in a tool's definition but probably not meant.
-import { isRecord } from '../json.ts';
-import { isGranted, type Roles } from '../security/permissions.ts';
-import { hasMarks } from '../security/sensitive/marks.ts';
-import { squeeze, suggest } from '../spelling.ts';
+import { isRecord } from '../base/json.ts';
+import { isGranted, type Roles } from '../base/permissions.ts';
+import { hasMarks } from './rules/marks.ts';
+import { squeeze, suggest } from '../base/spelling.ts';
 import { nodesOf, propertiesOf } from './fields.ts';
 import type { Tool } from './tool.ts';
 

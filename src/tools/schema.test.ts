@@ -3,7 +3,7 @@ import * as v from 'valibot';
 import { describe, expect, test, vi } from 'vitest';
 import * as z from 'zod';
 import { calling, openAgent, openTestHarness, resultsSeen, testTool } from '../../test/support/harness.ts';
-import { deploy } from '../harness.ts';
+import { deploy } from '../app/harness.ts';
 
 const SCHEMAS = {
   Zod: z.object({ order: z.string(), count: z.int().min(1), owner: z.string() }),

@@ -1,6 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonSchema } from '../models/model.ts';
-import { DEEPEST_DOCUMENT, findExcess } from '../size.ts';
+import { DEEPEST_DOCUMENT, findExcess } from '../base/size.ts';
 
 /** A Standard Schema (Zod, Valibot, ArkType) or plain JSON Schema. */
 export type Schema = StandardSchemaV1 | JsonSchema;

@@ -1,7 +1,7 @@
 import type { JsonSchema, ToolSpec, Usage } from '../models/model.ts';
-import type { RetryPolicy } from '../resilience/retry.ts';
-import type { User } from '../security/identity.ts';
-import type { Duration } from '../units.ts';
+import type { RetryPolicy } from '../base/resilience/retry.ts';
+import type { User } from '../base/identity.ts';
+import type { Duration } from '../base/units.ts';
 import type { CompiledSchema, Infer, Schema } from './schema.ts';
 import type { Traffic } from './traffic.ts';
 

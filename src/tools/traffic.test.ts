@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { TestClock } from '../../test/support/clock.ts';
 import { calling, never, openAgent, openTestHarness, testTool } from '../../test/support/harness.ts';
-import { ToolError } from '../errors.ts';
+import { ToolError } from '../base/errors.ts';
 
 async function open(...tools) {
   const clock = new TestClock();

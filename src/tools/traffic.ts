@@ -1,13 +1,13 @@
 // What stands between callers and one tool: its rate, its concurrency cap, its breaker and its cache.
 import { LRUCache } from 'lru-cache';
-import type { Clock } from '../clock.ts';
-import { ToolError } from '../errors.ts';
-import { digestValue, toText } from '../json.ts';
-import type { Log } from '../log.ts';
-import { Breaker, DEFAULT_BREAKER } from '../resilience/breaker.ts';
-import { Limiter } from '../resilience/limiter.ts';
-import type { Rate, TokenBucket } from '../resilience/rate.ts';
-import type { User } from '../security/identity.ts';
+import type { Clock } from '../base/clock.ts';
+import { ToolError } from '../base/errors.ts';
+import { digestValue, toText } from '../base/json.ts';
+import type { Log } from '../base/log.ts';
+import { Breaker, DEFAULT_BREAKER } from '../base/resilience/breaker.ts';
+import { Limiter } from '../base/resilience/limiter.ts';
+import type { Rate, TokenBucket } from '../base/resilience/rate.ts';
+import type { User } from '../base/identity.ts';
 import { watchHealth } from './health.ts';
 import { Parked } from './outcomes.ts';
 import type { CallContext, Tool } from './tool.ts';

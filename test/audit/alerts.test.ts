@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { systemClock } from '../../src/clock.ts';
+import { systemClock } from '../../src/base/clock.ts';
 import { TestClock } from '../support/clock.ts';
 import { byStep, calling, openAgent, testTool } from '../support/harness.ts';
 import { onEachStore } from '../support/stores.ts';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { destroyKey } from '../../src/stores/erasure.ts';
+import { destroyKey } from '../../src/kernel/stores/erasure.ts';
 import { byStep, calling, never, openAgent, testTool } from '../support/harness.ts';
 import { onEachStore } from '../support/stores.ts';
 import { ANA, BOB, brief, openDesk, openSql, recordsOf } from './support.ts';

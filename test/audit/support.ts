@@ -1,7 +1,7 @@
 import { onTestFinished } from 'vitest';
-import { systemClock } from '../../src/clock.ts';
-import { openDatabase } from '../../src/stores/open.ts';
-import { Sql } from '../../src/stores/sql.ts';
+import { systemClock } from '../../src/base/clock.ts';
+import { openDatabase } from '../../src/kernel/stores/open.ts';
+import { Sql } from '../../src/kernel/stores/sql.ts';
 import { byStep, calling, openAgent, testTool } from '../support/harness.ts';
 
 export const [ANA, BOB] = [{ id: 'ana' }, { id: 'bob' }];

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { systemClock } from '../../src/clock.ts';
-import { Journal } from '../../src/journal/journal.ts';
-import { openStore } from '../../src/stores/open.ts';
-import { rotateMasterKey } from '../../src/stores/rotation.ts';
+import { systemClock } from '../../src/base/clock.ts';
+import { Journal } from '../../src/kernel/journal/journal.ts';
+import { openStore } from '../../src/kernel/stores/open.ts';
+import { rotateMasterKey } from '../../src/kernel/stores/rotation.ts';
 import { byStep, calling, openAgent, testTool } from '../support/harness.ts';
 import { newSqlite, onEachStore, TEST_KEY } from '../support/stores.ts';
 import { ANA, BOB, brief, openDesk, openSql, recordsOf } from './support.ts';

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { COMMANDS } from '../../src/cli/main.ts';
+import { COMMANDS } from '../../src/app/cli/main.ts';
 import { ROOT } from '../support/needs.ts';
 import { pages } from './pages.ts';
 

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { findWorse } from '../../src/evals/canary.ts';
-import { readCases } from '../../src/evals/case-files.ts';
-import { allPass, interval } from '../../src/evals/statistics.ts';
+import { findWorse } from '../../src/plugins/evals/canary.ts';
+import { readCases } from '../../src/plugins/evals/case-files.ts';
+import { allPass, interval } from '../../src/plugins/evals/statistics.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { byStep, calling, openAgent, resultsSeen, testTool } from '../support/harness.ts';
 import { onEachStore, tempFolder } from '../support/stores.ts';

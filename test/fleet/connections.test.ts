@@ -1,10 +1,10 @@
 import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { systemClock } from '../../src/clock.ts';
-import { postgresCopier } from '../../src/stores/backup/postgres.ts';
-import { openDatabase } from '../../src/stores/open.ts';
-import { BossWakeups } from '../../src/stores/postgres/wakeups.ts';
-import { sql } from '../../src/stores/sql.ts';
+import { systemClock } from '../../src/base/clock.ts';
+import { postgresCopier } from '../../src/kernel/stores/backup/postgres.ts';
+import { openDatabase } from '../../src/kernel/stores/open.ts';
+import { BossWakeups } from '../../src/kernel/stores/postgres/wakeups.ts';
+import { sql } from '../../src/kernel/stores/sql.ts';
 import { PostgresTools } from '../../src/tools/kinds/sql/postgres.ts';
 import { describeWith } from '../support/needs.ts';
 import { listen } from '../support/ports.ts';

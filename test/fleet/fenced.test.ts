@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { deploy, openHost } from '../../src/harness.ts';
-import { sql } from '../../src/stores/sql.ts';
+import { deploy, openHost } from '../../src/app/harness.ts';
+import { sql } from '../../src/kernel/stores/sql.ts';
 import { ANN, shop } from '../stored/shop.ts';
 import { onEachStore } from '../support/stores.ts';
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { systemClock } from '../../src/clock.ts';
-import { openDatabase } from '../../src/stores/open.ts';
-import { sql } from '../../src/stores/sql.ts';
+import { systemClock } from '../../src/base/clock.ts';
+import { openDatabase } from '../../src/kernel/stores/open.ts';
+import { sql } from '../../src/kernel/stores/sql.ts';
 import { byStep, calling, OPERATOR, openAgent, testTool } from '../support/harness.ts';
 import { onEachStore } from '../support/stores.ts';
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { systemClock } from '../../src/clock.ts';
-import { LocalWakeups } from '../../src/stores/local-wakeups.ts';
-import { openDatabase } from '../../src/stores/open.ts';
-import { BossWakeups } from '../../src/stores/postgres/wakeups.ts';
+import { systemClock } from '../../src/base/clock.ts';
+import { LocalWakeups } from '../../src/kernel/stores/local-wakeups.ts';
+import { openDatabase } from '../../src/kernel/stores/open.ts';
+import { BossWakeups } from '../../src/kernel/stores/postgres/wakeups.ts';
 import { describeWithPostgres, newPostgres, onEachStore } from '../support/stores.ts';
 
 /** One process's wake-ups. `hear` listens to a lane, and returns the growing list of subjects. */

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { auditFeed } from '../../src/features/kafka/audit-feed.ts';
-import { marksOf } from '../../src/features/kafka/publisher.ts';
-import { deploy, openHost } from '../../src/harness.ts';
-import { sql } from '../../src/stores/sql.ts';
+import { auditFeed } from '../../src/plugins/kafka/audit-feed.ts';
+import { marksOf } from '../../src/plugins/kafka/publisher.ts';
+import { deploy, openHost } from '../../src/app/harness.ts';
+import { sql } from '../../src/kernel/stores/sql.ts';
 import { shop } from '../stored/shop.ts';
 
 test('the notice of a damaged journal is sent again until it has been taken, and then no more', async () => {

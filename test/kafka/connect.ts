@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { TopicReader } from '../../src/fabric/kafka/reader.ts';
+import { TopicReader } from '../../src/plugins/kafka/client/reader.ts';
 import { ANA, openDesk } from '../audit/support.ts';
 import { project } from '../support/cli.ts';
 import { freePort } from '../support/ports.ts';

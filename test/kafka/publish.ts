@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
 import * as z from 'zod';
-import { systemClock } from '../../src/clock.ts';
+import { systemClock } from '../../src/base/clock.ts';
 import { ANA, BOB, openDesk, openSql, recordsOf } from '../audit/support.ts';
 import { byStep, calling, openAgent, testTool } from '../support/harness.ts';
 import { newSqlite, onEachStore } from '../support/stores.ts';

@@ -1,9 +1,9 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { TopicWriter } from '../../src/fabric/kafka/writer.ts';
-import { deploy } from '../../src/harness.ts';
-import { restore } from '../../src/recovery/restore.ts';
+import { TopicWriter } from '../../src/plugins/kafka/client/writer.ts';
+import { deploy } from '../../src/app/harness.ts';
+import { restore } from '../../src/plugins/backup/restore.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { ANA, BOB, openSql } from '../audit/support.ts';
 import { team } from '../recovery/team.ts';

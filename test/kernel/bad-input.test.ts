@@ -2,7 +2,7 @@ import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createHarness, LongreinError } from 'longrein';
 import { describe, expect, test, vi } from 'vitest';
-import { deploy } from '../../src/harness.ts';
+import { deploy } from '../../src/app/harness.ts';
 import { calling, openAgent, OPERATOR, testTool } from '../support/harness.ts';
 import { freePort } from '../support/ports.ts';
 import { newSqlite, tempFolder, TEST_KEY } from '../support/stores.ts';

@@ -1,6 +1,6 @@
 import { ToolError } from 'longrein';
 import { describe, expect, test, vi } from 'vitest';
-import { Leases } from '../../src/runtime/leases.ts';
+import { Leases } from '../../src/kernel/runtime/leases.ts';
 import { TestClock } from '../support/clock.ts';
 import { byStep, calling, never, openAgent, OPERATOR, resultsSeen, testTool } from '../support/harness.ts';
 

@@ -1,6 +1,6 @@
 import { ModelError, ToolError } from 'longrein';
 import { expect, test, vi } from 'vitest';
-import { HOOK_NAMES } from '../../src/runtime/hooks.ts';
+import { HOOK_NAMES } from '../../src/kernel/runtime/hooks.ts';
 import { TestClock } from '../support/clock.ts';
 import { byStep, calling, never, openAgent, OPERATOR, resultsSeen, testTool } from '../support/harness.ts';
 import { newSqlite } from '../support/stores.ts';

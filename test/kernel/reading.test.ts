@@ -1,6 +1,6 @@
 // Reading about runs takes no more of a long session's journal than it needs.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { SqlStore } from '../../src/stores/sql-store.ts';
+import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
 import { openAgent, testTool } from '../support/harness.ts';
 
 const TURNS = 40;

@@ -1,6 +1,6 @@
 import { ModelError } from 'longrein';
 import { expect, test, vi } from 'vitest';
-import { SqlStore } from '../../src/stores/sql-store.ts';
+import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
 import { TestClock } from '../support/clock.ts';
 import { byStep, calling, never, openAgent, OPERATOR, testTool } from '../support/harness.ts';
 import { newSqlite, onEachStore } from '../support/stores.ts';

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { systemClock } from '../../src/clock.ts';
-import { MIGRATIONS } from '../../src/stores/migrations.ts';
-import { openDatabase } from '../../src/stores/open.ts';
-import { SqlStore } from '../../src/stores/sql-store.ts';
-import { sql } from '../../src/stores/sql.ts';
+import { systemClock } from '../../src/base/clock.ts';
+import { MIGRATIONS } from '../../src/kernel/stores/migrations.ts';
+import { openDatabase } from '../../src/kernel/stores/open.ts';
+import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
+import { sql } from '../../src/kernel/stores/sql.ts';
 import { onEachRoute } from '../support/routes.ts';
 
 const bytes = (text) => Buffer.from(text);

@@ -1,4 +1,4 @@
-import { systemClock } from '../../src/clock.ts';
+import { systemClock } from '../../src/base/clock.ts';
 
 /** Runs in real time, as PostgreSQL needs, and can jump. */
 export function skippingClock() {

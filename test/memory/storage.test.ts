@@ -1,12 +1,12 @@
 // What lies under the API: the journal, stored pages, pgvector and Redis.
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { deploy } from '../../src/harness.ts';
-import { move } from '../../src/recovery/move.ts';
-import { systemClock } from '../../src/clock.ts';
-import { MemoryLog } from '../../src/memory/log.ts';
+import { deploy } from '../../src/app/harness.ts';
+import { move } from '../../src/plugins/backup/move.ts';
+import { systemClock } from '../../src/base/clock.ts';
+import { MemoryLog } from '../../src/plugins/memory/store/log.ts';
 import { cosine } from '../../src/models/embedders/vectors.ts';
-import { openDatabase } from '../../src/stores/open.ts';
-import { Sql } from '../../src/stores/sql.ts';
+import { openDatabase } from '../../src/kernel/stores/open.ts';
+import { Sql } from '../../src/kernel/stores/sql.ts';
 import { openTestHarness } from '../support/harness.ts';
 import { describeWith } from '../support/needs.ts';
 import { findRedis, startRedis } from '../support/redis-server.ts';

@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
-import { systemClock } from '../../src/clock.ts';
-import { estimateTokens } from '../../src/messages/tokens.ts';
+import { systemClock } from '../../src/base/clock.ts';
+import { estimateTokens } from '../../src/base/messages/tokens.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { byStep, calling, openAgent, openTestHarness, resultsSeen, testTool } from '../support/harness.ts';
 import { onEachStore } from '../support/stores.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rotationOf } from '../../src/memory/pgvector.ts';
+import { rotationOf } from '../../src/plugins/memory/store/pgvector.ts';
 import { cosine } from '../../src/models/embedders/vectors.ts';
 import { exactlyNearest, indexOf, topicalVectors } from './vectors.ts';
 

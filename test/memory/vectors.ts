@@ -1,6 +1,6 @@
-import { SHORTLIST } from '../../src/features/memory/meaning.ts';
-import { PAGE_RECORDS } from '../../src/memory/page.ts';
-import { codesOf, shortlist } from '../../src/memory/vectors.ts';
+import { SHORTLIST } from '../../src/plugins/memory/meaning.ts';
+import { PAGE_RECORDS } from '../../src/plugins/memory/store/page.ts';
+import { codesOf, shortlist } from '../../src/plugins/memory/store/vectors.ts';
 import { cosine } from '../../src/models/embedders/vectors.ts';
 import { seededRandom } from '../support/clock.ts';
 

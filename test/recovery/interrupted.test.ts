@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { expect, test } from 'vitest';
-import { isPostgres } from '../../src/stores/open.ts';
+import { isPostgres } from '../../src/kernel/stores/open.ts';
 import { openSql } from '../audit/support.ts';
 import { ANN, KEY, shop } from '../stored/shop.ts';
 import { project } from '../support/cli.ts';

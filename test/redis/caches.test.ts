@@ -1,6 +1,6 @@
 import { Redis } from 'ioredis';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { SqlStore } from '../../src/stores/sql-store.ts';
+import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
 import { eventsOf } from '../server/support.ts';
 import { openAgent, testTool } from '../support/harness.ts';
 import { describeWithPostgres, newPostgres, tempFolder } from '../support/stores.ts';

@@ -2,7 +2,7 @@ import { createServer } from 'node:http';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import Provider from 'oidc-provider';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { ROUTES } from '../../src/server/routes/routes.ts';
+import { ROUTES } from '../../src/app/server/routes/routes.ts';
 import { byStep, calling, openTestHarness, testTool } from '../support/harness.ts';
 import { listen } from '../support/ports.ts';
 import { AS_EVENTS, pausingModel, serveAgent } from './support.ts';

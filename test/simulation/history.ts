@@ -1,12 +1,12 @@
 // One seeded history: clients and a truthful person against two racing processes, then the checks.
 import { isDeepStrictEqual } from 'node:util';
-import { Journal } from '../../src/journal/journal.ts';
-import { Keyring } from '../../src/journal/keyring.ts';
-import { verifyChains } from '../../src/journal/verify.ts';
-import { findPairingFault } from '../../src/messages/message.ts';
-import { SESSION_FOLDER } from '../../src/runtime/fold/fold.ts';
-import { Records } from '../../src/runtime/records.ts';
-import { hasEnded, type Run } from '../../src/runtime/run.ts';
+import { Journal } from '../../src/kernel/journal/journal.ts';
+import { Keyring } from '../../src/kernel/journal/keyring.ts';
+import { verifyChains } from '../../src/kernel/journal/verify.ts';
+import { findPairingFault } from '../../src/base/messages/message.ts';
+import { SESSION_FOLDER } from '../../src/kernel/runtime/fold/fold.ts';
+import { Records } from '../../src/kernel/runtime/records.ts';
+import { hasEnded, type Run } from '../../src/kernel/runtime/run.ts';
 import { type Errand, itemsOf, newErrand } from './errand.ts';
 import { ERASURE_ERRORS, Leaver, LEAVER } from './leaver.ts';
 import { MASTER_KEY, SimulatedNode } from './node.ts';

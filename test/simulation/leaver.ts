@@ -1,5 +1,5 @@
 // A user who is erased while their task is under way, beside the others' tasks.
-import { sql } from '../../src/stores/sql.ts';
+import { sql } from '../../src/kernel/stores/sql.ts';
 import type { History } from './history.ts';
 
 export const LEAVER = { id: 'leaver' };

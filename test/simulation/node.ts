@@ -1,8 +1,8 @@
 // One simulated process: a real harness whose store and clock can fail, freeze or die at any point.
-import { LongreinError } from '../../src/errors.ts';
-import { assembleHarness, deploy } from '../../src/harness.ts';
-import { Journal } from '../../src/journal/journal.ts';
-import { Keyring } from '../../src/journal/keyring.ts';
+import { LongreinError } from '../../src/base/errors.ts';
+import { assembleHarness, deploy } from '../../src/app/harness.ts';
+import { Journal } from '../../src/kernel/journal/journal.ts';
+import { Keyring } from '../../src/kernel/journal/keyring.ts';
 import type { World } from './world.ts';
 
 export const MASTER_KEY = () => Buffer.alloc(32, 'simulation');

@@ -1,5 +1,5 @@
 import { beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { Session } from '../../src/runtime/session.ts';
+import { Session } from '../../src/kernel/runtime/session.ts';
 import { simulate } from './history.ts';
 
 // SEEDS=10000 runs more, and FIRST_SEED=n SEEDS=1 replays one that failed.

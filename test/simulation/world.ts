@@ -1,6 +1,6 @@
 // What lies outside the simulated processes: time, the database, and the systems that tools act on.
-import { openDatabase } from '../../src/stores/open.ts';
-import { SqlStore } from '../../src/stores/sql-store.ts';
+import { openDatabase } from '../../src/kernel/stores/open.ts';
+import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
 import { seededRandom, TestClock } from '../support/clock.ts';
 
 export const TIMEOUT_MS = 2000;

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { gzipSync } from 'node:zlib';
 import { createHarness } from '../../src/index.ts';
-import { MIGRATIONS } from '../../src/stores/migrations.ts';
+import { MIGRATIONS } from '../../src/kernel/stores/migrations.ts';
 import { ANN, shop } from './shop.ts';
 
 async function workUntilKilled(store: string) {

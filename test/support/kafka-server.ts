@@ -5,7 +5,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { TopicReader } from '../../src/fabric/kafka/reader.ts';
+import { TopicReader } from '../../src/plugins/kafka/client/reader.ts';
 import { freePort } from './ports.ts';
 
 /** The folder that .ci/services/kafka.sh fills. */

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
-import { SqlStore } from '../../src/stores/sql-store.ts';
+import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { TestClock } from '../support/clock.ts';
 import { OPERATOR, openTestHarness } from '../support/harness.ts';

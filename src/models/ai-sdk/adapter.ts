@@ -1,7 +1,7 @@
 import type { LanguageModelV4, LanguageModelV4StreamPart, SharedV4Warning } from '@ai-sdk/provider';
-import type { Clock } from '../../clock.ts';
-import type { Log } from '../../log.ts';
-import { unlessAborted } from '../../resilience/deadline.ts';
+import type { Clock } from '../../base/clock.ts';
+import type { Log } from '../../base/log.ts';
+import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { realName } from '../fit/calls.ts';
 import { modelFetch } from '../http.ts';

@@ -3,7 +3,7 @@ import type {
   LanguageModelV4StreamPart,
   SharedV4ProviderMetadata,
 } from '@ai-sdk/provider';
-import { LONGEST_VALUE } from '../../size.ts';
+import { LONGEST_VALUE } from '../../base/size.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault } from '../faults.ts';
 import type { Delta, ModelAnswer } from '../model.ts';

@@ -1,7 +1,7 @@
-import type { Clock } from '../../clock.ts';
-import { LongreinError, messageOf } from '../../errors.ts';
-import { isRecord, toJson } from '../../json.ts';
-import { retryAfterMsOf } from '../../resilience/retry.ts';
+import type { Clock } from '../../base/clock.ts';
+import { LongreinError, messageOf } from '../../base/errors.ts';
+import { isRecord, toJson } from '../../base/json.ts';
+import { retryAfterMsOf } from '../../base/resilience/retry.ts';
 import type { Endpoint } from '../endpoint.ts';
 import { fault, replyFault, unreachable } from '../faults.ts';
 

@@ -1,8 +1,8 @@
 // Gemini, and others when they do not stream, send a call's arguments as an object, which the SDK parses and prints again.
 // A number that this would round crosses the SDK as a marked string.
 import { randomUUID } from 'node:crypto';
-import { findRounded, isVerbatimNumber, parseVerbatim, wouldRound } from '../../json.ts';
-import { rewriteReply } from '../../rewrite-reply.ts';
+import { findRounded, isVerbatimNumber, parseVerbatim, wouldRound } from '../../base/json.ts';
+import { rewriteReply } from '../../base/rewrite-reply.ts';
 
 const MARK = randomUUID();
 const MARKED = new RegExp(`"${MARK}([^"]+)"`, 'g');

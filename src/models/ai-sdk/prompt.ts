@@ -5,8 +5,8 @@ import type {
   LanguageModelV4Message,
   SharedV4ProviderOptions,
 } from '@ai-sdk/provider';
-import { isRecord, parseExactly } from '../../json.ts';
-import type { AssistantMessage, FilePart, Message } from '../../messages/message.ts';
+import { isRecord, parseExactly } from '../../base/json.ts';
+import type { AssistantMessage, FilePart, Message } from '../../base/messages/message.ts';
 import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ModelRequest } from '../model.ts';

@@ -8,8 +8,8 @@ import type {
   LanguageModelV4ToolResultPart,
   SharedV4ProviderMetadata,
 } from '@ai-sdk/provider';
-import { parseJson } from '../../json.ts';
-import type { ProviderCall } from '../../messages/message.ts';
+import { parseJson } from '../../base/json.ts';
+import type { ProviderCall } from '../../base/messages/message.ts';
 import type { ModelAnswer } from '../model.ts';
 
 export type ProviderBlock = { type: 'provider-call' | 'provider-result'; id: string };

@@ -1,5 +1,5 @@
 import type { ProviderV4 } from '@ai-sdk/provider';
-import { importOptional } from '../../optional.ts';
+import { importOptional } from '../../base/optional.ts';
 import type { Endpoint } from '../endpoint.ts';
 import { modelFetch } from '../http.ts';
 import type { SdkName } from '../vendors.ts';

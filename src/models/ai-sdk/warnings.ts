@@ -1,6 +1,6 @@
 import type { SharedV4Warning } from '@ai-sdk/provider';
 import { LRUCache } from 'lru-cache';
-import type { Log } from '../../log.ts';
+import type { Log } from '../../base/log.ts';
 
 /** Some warnings quote the part of the conversation that they are about, after a colon. */
 const QUOTED_PART = /: [{[].*/s;

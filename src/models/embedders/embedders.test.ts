@@ -2,7 +2,7 @@ import { createOpenAI } from '@ai-sdk/openai';
 import { expect, test } from 'vitest';
 import { chatServer } from '../../../test/support/chat-server.ts';
 import { describeWith } from '../../../test/support/needs.ts';
-import { deploy } from '../../harness.ts';
+import { deploy } from '../../app/harness.ts';
 import { cosine } from './vectors.ts';
 
 const embedderOf = async (embedder) => (await deploy({ embedder, retry: { delay: 1 }, log() {} })).embedder;

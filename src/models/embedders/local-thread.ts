@@ -3,8 +3,8 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { parentPort, workerData } from 'node:worker_threads';
 import type { ProgressInfo, Tensor } from '@huggingface/transformers';
-import { problemOf, type Problem } from '../../errors.ts';
-import { importOptional } from '../../optional.ts';
+import { problemOf, type Problem } from '../../base/errors.ts';
+import { importOptional } from '../../base/optional.ts';
 
 export type ThreadSetup = { model: string; job: 'embedder' | 'reranker' };
 /** A reranker is given the `query`, and each of its vectors is one score. */

@@ -1,8 +1,8 @@
 import { extname } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { LongreinError, messageOf } from '../../errors.ts';
-import type { Log } from '../../log.ts';
-import { unlessAborted } from '../../resilience/deadline.ts';
+import { LongreinError, messageOf } from '../../base/errors.ts';
+import type { Log } from '../../base/log.ts';
+import { unlessAborted } from '../../base/resilience/deadline.ts';
 import type { Embedder } from '../embedder.ts';
 import type { ThreadReply, ThreadRequest, ThreadSetup } from './local-thread.ts';
 import { inBatches } from './vectors.ts';

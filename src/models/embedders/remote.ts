@@ -1,6 +1,6 @@
 import type { EmbeddingModelV4 } from '@ai-sdk/provider';
-import { type Clock, sleep } from '../../clock.ts';
-import { pauseBeforeRetry, type RetryPolicy } from '../../resilience/retry.ts';
+import { type Clock, sleep } from '../../base/clock.ts';
+import { pauseBeforeRetry, type RetryPolicy } from '../../base/resilience/retry.ts';
 import { sdkFault } from '../ai-sdk/faults.ts';
 import type { Embedder } from '../embedder.ts';
 import { type Endpoint, type HttpEndpoint, originOf, urlOf } from '../endpoint.ts';

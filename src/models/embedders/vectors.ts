@@ -1,4 +1,4 @@
-import { LongreinError } from '../../errors.ts';
+import { LongreinError } from '../../base/errors.ts';
 
 export const embeddingFailed = (id: string, what: string, hint: string, cause?: unknown): LongreinError =>
   new LongreinError('embedding_failed', `The embedder ${id} ${what}.`, hint, { cause });

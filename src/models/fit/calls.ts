@@ -1,8 +1,8 @@
 // Names, ids and arguments in a form that every provider takes. Each follows from the real one alone, so it survives a restart.
 import { hash } from 'node:crypto';
-import { isRecord, nestsDeeperThan, parseJson } from '../../json.ts';
-import { repairArguments } from '../../messages/repair.ts';
-import { DEEPEST_NESTING } from '../../size.ts';
+import { isRecord, nestsDeeperThan, parseJson } from '../../base/json.ts';
+import { repairArguments } from '../../base/messages/repair.ts';
+import { DEEPEST_NESTING } from '../../base/size.ts';
 import type { ModelRequest } from '../model.ts';
 
 const LEGAL_NAME = /^[A-Za-z_][\w-]{0,63}$/;

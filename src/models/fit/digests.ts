@@ -1,5 +1,5 @@
-import { digestText } from '../../json.ts';
-import type { Message } from '../../messages/message.ts';
+import { digestText } from '../../base/json.ts';
+import type { Message } from '../../base/messages/message.ts';
 import type { ModelRequest, ToolSpec } from '../model.ts';
 
 const known = new WeakMap<Message | ToolSpec, string>();

@@ -1,5 +1,5 @@
-import { LongreinError, messageOf } from '../../errors.ts';
-import type { FilePart } from '../../messages/message.ts';
+import { LongreinError, messageOf } from '../../base/errors.ts';
+import type { FilePart } from '../../base/messages/message.ts';
 import type { FileKind } from '../endpoint.ts';
 
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;

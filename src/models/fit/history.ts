@@ -1,6 +1,6 @@
-import { digestText } from '../../json.ts';
-import type { FilePart, Message, Reasoning } from '../../messages/message.ts';
-import { estimateTokens } from '../../messages/tokens.ts';
+import { digestText } from '../../base/json.ts';
+import type { FilePart, Message, Reasoning } from '../../base/messages/message.ts';
+import { estimateTokens } from '../../base/messages/tokens.ts';
 import type { Block } from '../ai-sdk/answer.ts';
 import type { FileKind } from '../endpoint.ts';
 import type { ModelAnswer, ModelError, ModelRequest } from '../model.ts';

@@ -1,5 +1,5 @@
 // How long an answer can get on the wire, thinking included, and the settings that hold it to less.
-import { isRecord } from '../../json.ts';
+import { isRecord } from '../../base/json.ts';
 import { ModelError, type ModelSettings } from '../model.ts';
 import type { Route } from '../route.ts';
 

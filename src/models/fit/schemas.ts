@@ -1,6 +1,6 @@
 // One refused schema fails the whole request, so a provider gets an adapted copy. It may allow more than the
 // original, against which the arguments are still checked.
-import { isRecord } from '../../json.ts';
+import { isRecord } from '../../base/json.ts';
 import type { JsonSchema } from '../model.ts';
 
 const MAPS = ['properties', 'patternProperties', '$defs', 'definitions'];

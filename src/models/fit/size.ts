@@ -1,5 +1,5 @@
-import type { Message } from '../../messages/message.ts';
-import { estimateTokens } from '../../messages/tokens.ts';
+import type { Message } from '../../base/messages/message.ts';
+import { estimateTokens } from '../../base/messages/tokens.ts';
 import type { ModelRequest, ToolSpec } from '../model.ts';
 
 const TOKENS_PER_MESSAGE = 4;

@@ -3,7 +3,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { chatServer, delta, sse, streamOf, wireCall } from '../../../test/support/chat-server.ts';
 import { openTestHarness, testTool } from '../../../test/support/harness.ts';
 import { onEachStore } from '../../../test/support/stores.ts';
-import { deploy } from '../../harness.ts';
+import { deploy } from '../../app/harness.ts';
 
 const STREAM = { 'content-type': 'text/event-stream' };
 const DONE = streamOf({ content: 'Done.' });

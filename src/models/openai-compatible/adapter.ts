@@ -1,4 +1,4 @@
-import type { Clock } from '../../clock.ts';
+import type { Clock } from '../../base/clock.ts';
 import type { Model } from '../model.ts';
 import { headersOf, type HttpEndpoint, urlOf } from '../endpoint.ts';
 import { newDispatcher } from '../http.ts';

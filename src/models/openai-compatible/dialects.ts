@@ -1,5 +1,5 @@
 // Where a vendor's Chat Completions differs from the usual one.
-import { isRecord } from '../../json.ts';
+import { isRecord } from '../../base/json.ts';
 import type { Endpoint } from '../endpoint.ts';
 import { fitName } from '../fit/calls.ts';
 import { isForced, type ModelRequest, type ModelSettings } from '../model.ts';

@@ -1,9 +1,9 @@
 import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceParser } from 'eventsource-parser';
 import type { Dispatcher } from 'undici';
-import type { Clock } from '../../clock.ts';
-import { findRounded, isRecord, parseJson, parseVerbatim } from '../../json.ts';
-import { retryAfterMsOf } from '../../resilience/retry.ts';
+import type { Clock } from '../../base/clock.ts';
+import { findRounded, isRecord, parseJson, parseVerbatim } from '../../base/json.ts';
+import { retryAfterMsOf } from '../../base/resilience/retry.ts';
 import { type Delta, type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from '../model.ts';
 import { realName } from '../fit/calls.ts';
 import { AnswerAssembler, type WireChunk } from './answer.ts';

@@ -1,4 +1,4 @@
-import type { AssistantMessage, FilePart, Message } from '../../messages/message.ts';
+import type { AssistantMessage, FilePart, Message } from '../../base/messages/message.ts';
 import type { ModelRequest, ToolSpec } from '../model.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';

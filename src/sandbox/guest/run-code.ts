@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { basename, join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Artifacts } from '../../artifacts/artifact.ts';
+import type { Artifacts } from '../../base/artifact.ts';
 
 const MOST_OUTPUT_CHARS = 100_000;
 const POLL_MS = 2;

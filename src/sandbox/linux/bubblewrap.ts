@@ -5,7 +5,7 @@ import { release as kernelRelease } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
-import { parseJson } from '../../json.ts';
+import { parseJson } from '../../base/json.ts';
 import { guestScript } from '../guests.ts';
 import {
   type Holding,

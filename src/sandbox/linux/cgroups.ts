@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
-import { codeOf } from '../../errors.ts';
+import { codeOf } from '../../base/errors.ts';
 import type { Limit } from '../launch.ts';
 import type { Policy } from '../policy.ts';
 

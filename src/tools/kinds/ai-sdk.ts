@@ -1,6 +1,6 @@
 // Tools made with the AI SDK's `tool()`. They are read by their shape, so `ai` itself is not needed.
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { messageOf } from '../../errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { JsonSchema } from '../../models/model.ts';
 import type { Schema } from '../schema.ts';
 import { type CallContext, type Effect, EFFECTS } from '../tool.ts';

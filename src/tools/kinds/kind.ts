@@ -1,6 +1,6 @@
 // The contract between a kind of tool and the registry.
-import type { Clock } from '../../clock.ts';
-import type { Log } from '../../log.ts';
+import type { Clock } from '../../base/clock.ts';
+import type { Log } from '../../base/log.ts';
 import type { JsonSchema } from '../../models/model.ts';
 import type { CallContext, Effect, ToolDefinition } from '../tool.ts';
 

@@ -2,7 +2,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { messageOf, ToolError } from '../../errors.ts';
+import { messageOf, ToolError } from '../../base/errors.ts';
 import { nodeHost } from '../../sandbox/node-host.ts';
 import { Pool } from '../../sandbox/pool.ts';
 import { isFolder } from '../../sandbox/view.ts';

@@ -1,13 +1,13 @@
 // A command as a tool.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { LongreinError, ToolError } from '../../errors.ts';
-import { parseExactly, toJson } from '../../json.ts';
+import { LongreinError, ToolError } from '../../base/errors.ts';
+import { parseExactly, toJson } from '../../base/json.ts';
 import { confine, type Confined, explain, startUnconfined } from '../../sandbox/confined.ts';
 import type { Policy } from '../../sandbox/policy.ts';
 import { findProgram, type Needs, needsOfCode, needsOfProgram } from '../../sandbox/view.ts';
 import { LONGEST_OUTPUT, Stopped } from '../../sandbox/worker.ts';
-import { suggest } from '../../spelling.ts';
+import { suggest } from '../../base/spelling.ts';
 
 import { type Args, fillText, placeholdersIn } from './http/template.ts';
 import type { Implementation, KindContext } from './kind.ts';

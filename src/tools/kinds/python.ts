@@ -1,7 +1,7 @@
 // The `@tool` functions of a Python file.
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { LongreinError, messageOf } from '../../errors.ts';
+import { LongreinError, messageOf } from '../../base/errors.ts';
 import { policyOf, type Settings } from '../../sandbox/policy.ts';
 import { Pool } from '../../sandbox/pool.ts';
 import { findPython, inspectPython, type Python, pythonHost } from '../../sandbox/python-host.ts';

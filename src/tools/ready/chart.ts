@@ -1,9 +1,9 @@
 // A chart from a table. The model picks columns and words; it never writes a Vega specification, which can run code.
 import type { TopLevelSpec } from 'vega-lite';
 import * as z from 'zod';
-import { ToolError } from '../../errors.ts';
-import { importOptional } from '../../optional.ts';
-import { suggest } from '../../spelling.ts';
+import { ToolError } from '../../base/errors.ts';
+import { importOptional } from '../../base/optional.ts';
+import { suggest } from '../../base/spelling.ts';
 import { defineTool } from '../tool.ts';
 import { asIsoDates, dateOf, PLAIN_DATE } from './dates.ts';
 import { type Cell, fileName, forXml, readTable, type Table, tableKeys } from './table.ts';

@@ -1,7 +1,7 @@
 // A message to a DingTalk group, through its custom robot.
 import { createHmac } from 'node:crypto';
-import { ToolError } from '../../errors.ts';
-import { isRecord, parseJson } from '../../json.ts';
+import { ToolError } from '../../base/errors.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
 import { HttpClient } from '../kinds/http/client.ts';
 import type { KindContext } from '../kinds/kind.ts';
 import { defineTool } from '../tool.ts';

@@ -2,10 +2,10 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import * as z from 'zod';
-import { codeOf, messageOf, ToolError } from '../../errors.ts';
-import { importOptional } from '../../optional.ts';
-import { isTransient } from '../../resilience/retry.ts';
-import { findFault } from '../../security/guardrails/declared.ts';
+import { codeOf, messageOf, ToolError } from '../../base/errors.ts';
+import { importOptional } from '../../base/optional.ts';
+import { isTransient } from '../../base/resilience/retry.ts';
+import { findFault } from '../rules/declared.ts';
 import type { KindContext } from '../kinds/kind.ts';
 import { type CallContext, defineTool } from '../tool.ts';
 

@@ -1,6 +1,6 @@
 // Runs what a model wrote, in a sandbox that serves no other call.
 import * as z from 'zod';
-import { isReadable, withText } from '../../artifacts/artifact.ts';
+import { isReadable, withText } from '../../base/artifact.ts';
 import { guestScript } from '../../sandbox/guests.ts';
 import { isSealed, policyOf } from '../../sandbox/policy.ts';
 import type { KindContext } from '../kinds/kind.ts';

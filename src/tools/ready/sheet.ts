@@ -1,7 +1,7 @@
 // Putting values into a worksheet's cells.
 import type { Cell as SheetCell, CellFormulaValue, Workbook, Worksheet } from 'exceljs';
-import { ToolError } from '../../errors.ts';
-import { isRecord } from '../../json.ts';
+import { ToolError } from '../../base/errors.ts';
+import { isRecord } from '../../base/json.ts';
 import { asIsoDates, dateOf, PLAIN_DATE } from './dates.ts';
 import { type Cell, forXml, type Table } from './table.ts';
 

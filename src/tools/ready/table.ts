@@ -1,10 +1,10 @@
 // A table as a tool's argument: written out, or as an artifact that holds JSON or CSV.
 import * as z from 'zod';
-import type { Artifacts, OpenedArtifact } from '../../artifacts/artifact.ts';
-import { parseCsv } from '../../csv.ts';
-import { codeOf, ToolError } from '../../errors.ts';
-import { isRecord, parseJson } from '../../json.ts';
-import { suggest } from '../../spelling.ts';
+import type { Artifacts, OpenedArtifact } from '../../base/artifact.ts';
+import { parseCsv } from '../../base/csv.ts';
+import { codeOf, ToolError } from '../../base/errors.ts';
+import { isRecord, parseJson } from '../../base/json.ts';
+import { suggest } from '../../base/spelling.ts';
 import { withNumbers } from './numbers.ts';
 
 const cell = z.union([z.string(), z.number(), z.boolean(), z.null()]);

@@ -1,5 +1,5 @@
-import type { Clock } from '../../../clock.ts';
-import { ToolError } from '../../../errors.ts';
+import type { Clock } from '../../../base/clock.ts';
+import { ToolError } from '../../../base/errors.ts';
 import type { CallContext } from '../../tool.ts';
 import { type OAuth2Config, TokenCache } from './oauth2.ts';
 

@@ -1,7 +1,7 @@
 // Sends a tool's request, and says truthfully what came of it: a `ToolError` only when nothing happened.
-import type { Clock } from '../../../clock.ts';
-import { messageOf, ToolError } from '../../../errors.ts';
-import { retryAfterMsOf } from '../../../resilience/retry.ts';
+import type { Clock } from '../../../base/clock.ts';
+import { messageOf, ToolError } from '../../../base/errors.ts';
+import { retryAfterMsOf } from '../../../base/resilience/retry.ts';
 import { MissingCredential } from '../../outcomes.ts';
 import type { CallContext, Effect } from '../../tool.ts';
 import { applyProof, type Auth, Authenticator, type Proof } from './auth.ts';

@@ -1,6 +1,6 @@
 // How a value is written in each place of a request, so that it stays one value there.
-import { ToolError } from '../../../errors.ts';
-import { isRecord, toText } from '../../../json.ts';
+import { ToolError } from '../../../base/errors.ts';
+import { isRecord, toText } from '../../../base/json.ts';
 
 export const percentEncode = (value: unknown): string => encodeURIComponent(toText(value));
 

@@ -1,7 +1,7 @@
 // Files that a service sends, and files that a model sends to one.
-import { type Artifacts, isArtifactId, isViewable, type NewArtifact } from '../../../artifacts/artifact.ts';
-import { messageOf, ToolError } from '../../../errors.ts';
-import { toText } from '../../../json.ts';
+import { type Artifacts, isArtifactId, isViewable, type NewArtifact } from '../../../base/artifact.ts';
+import { messageOf, ToolError } from '../../../base/errors.ts';
+import { toText } from '../../../base/json.ts';
 import { withFiles } from '../../outcomes.ts';
 
 export const ANY_BYTES = 'application/octet-stream';

@@ -1,5 +1,5 @@
-import { isRecord, toJson, toStorable, toText } from '../../../json.ts';
-import { suggest } from '../../../spelling.ts';
+import { isRecord, toJson, toStorable, toText } from '../../../base/json.ts';
+import { suggest } from '../../../base/spelling.ts';
 import type { Declared, Implementation, KindContext } from '../kind.ts';
 import { withQuery } from './auth.ts';
 import { type ClientConfig, effectOfMethod, HttpClient, type HttpRequest } from './client.ts';

@@ -1,4 +1,4 @@
-import { codeOf } from '../../../errors.ts';
+import { codeOf } from '../../../base/errors.ts';
 
 const BEFORE_SENDING =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_SSL_WRONG_VERSION_NUMBER|UNABLE_TO_(GET|VERIFY)_\w+)$|(^|_)CERT(_|$)/;

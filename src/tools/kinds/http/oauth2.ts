@@ -1,6 +1,6 @@
-import type { Clock } from '../../../clock.ts';
-import { messageOf, ToolError } from '../../../errors.ts';
-import { isRecord, parseJson } from '../../../json.ts';
+import type { Clock } from '../../../base/clock.ts';
+import { messageOf, ToolError } from '../../../base/errors.ts';
+import { isRecord, parseJson } from '../../../base/json.ts';
 import { reasonOf } from './network.ts';
 import { quoteOf, readBody } from './reply.ts';
 

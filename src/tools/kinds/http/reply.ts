@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
-import type { Artifacts } from '../../../artifacts/artifact.ts';
-import { nestsDeeperThan, parseExactly } from '../../../json.ts';
+import type { Artifacts } from '../../../base/artifact.ts';
+import { nestsDeeperThan, parseExactly } from '../../../base/json.ts';
 import { ANY_BYTES, keepFiles } from './files.ts';
 import { blank } from './secrets.ts';
 

@@ -1,5 +1,5 @@
 // `{name}` stands for an argument, and `\{` for a brace.
-import { isRecord, toText } from '../../../json.ts';
+import { isRecord, toText } from '../../../base/json.ts';
 
 const PLACEHOLDER = /\\\{|\{([\p{L}_][\p{L}\p{N}_.-]*)\}/gu;
 

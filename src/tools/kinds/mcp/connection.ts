@@ -6,9 +6,9 @@ import {
   type Transport,
 } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { messageOf } from '../../../errors.ts';
-import { unlessAborted } from '../../../resilience/deadline.ts';
-import { rewriteReply } from '../../../rewrite-reply.ts';
+import { messageOf } from '../../../base/errors.ts';
+import { unlessAborted } from '../../../base/resilience/deadline.ts';
+import { rewriteReply } from '../../../base/rewrite-reply.ts';
 import { reasonOf } from '../http/network.ts';
 import { addExactCopies, addExactCopy } from './numbers.ts';
 import type { LocalServer, RemoteServer } from './servers.ts';

@@ -1,8 +1,8 @@
 import type { CallToolResult, Tool as McpTool } from '@modelcontextprotocol/client';
 import { LRUCache } from 'lru-cache';
-import { messageOf, ToolError } from '../../../errors.ts';
-import { digestValue } from '../../../json.ts';
-import { type Duration, toMs } from '../../../units.ts';
+import { messageOf, ToolError } from '../../../base/errors.ts';
+import { digestValue } from '../../../base/json.ts';
+import { type Duration, toMs } from '../../../base/units.ts';
 import { MissingCredential } from '../../outcomes.ts';
 import type { CallContext, Effect } from '../../tool.ts';
 import { applyProof, type Auth, Authenticator } from '../http/auth.ts';

@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import type { CallToolResult } from '@modelcontextprotocol/client';
 import type { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { findRounded, isRecord, parseExactly, parseJson } from '../../../json.ts';
+import { findRounded, isRecord, parseExactly, parseJson } from '../../../base/json.ts';
 
 const EXACT = `longrein/${randomUUID()}`;
 

@@ -7,9 +7,9 @@ import {
   SdkErrorCode,
   SdkHttpError,
 } from '@modelcontextprotocol/client';
-import type { Artifacts, NewArtifact } from '../../../artifacts/artifact.ts';
-import { messageOf, ToolError } from '../../../errors.ts';
-import { findRounded, parseExactly, parseJson, toJson } from '../../../json.ts';
+import type { Artifacts, NewArtifact } from '../../../base/artifact.ts';
+import { messageOf, ToolError } from '../../../base/errors.ts';
+import { findRounded, parseExactly, parseJson, toJson } from '../../../base/json.ts';
 import type { Effect } from '../../tool.ts';
 import { ANY_BYTES, keepFiles } from '../http/files.ts';
 import { neverSent, reasonOf } from '../http/network.ts';

@@ -2,11 +2,11 @@
 import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { LongreinError } from '../../../errors.ts';
-import { isRecord, nestsDeeperThan, parseJson } from '../../../json.ts';
+import { LongreinError } from '../../../base/errors.ts';
+import { isRecord, nestsDeeperThan, parseJson } from '../../../base/json.ts';
 import type { JsonSchema } from '../../../models/model.ts';
-import { decodeText } from '../../../text-file.ts';
-import { DEEPEST_DOCUMENT } from '../../../size.ts';
+import { decodeText } from '../../../base/text-file.ts';
+import { DEEPEST_DOCUMENT } from '../../../base/size.ts';
 
 export type Server = { url: string; variables?: Record<string, { default?: string | number }> };
 export type Style = { style?: string; explode?: boolean };
@@ -59,7 +59,7 @@ async function parse(bytes: Uint8Array | undefined, name: string): Promise<unkno
   if (nestsDeeperThan(text, 4 * DEEPEST_DOCUMENT)) throw new Error(`it is nested over ${DEEPEST_DOCUMENT} levels deep`);
   try {
     // YAML takes JSON with comments of its own kind and trailing commas too, and its errors name the line.
-    return parseJson(text) ?? (await import('../../../yaml.ts')).readYamlDocument(text, name).toValue();
+    return parseJson(text) ?? (await import('../../../base/yaml.ts')).readYamlDocument(text, name).toValue();
   } catch (error) {
     throw error instanceof LongreinError ? new Error(`${error.problem} ${error.hint}`.slice(0, -1)) : error;
   }

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { LongreinError, messageOf } from '../../../errors.ts';
-import { toStorable } from '../../../json.ts';
-import { suggest } from '../../../spelling.ts';
-import { fitsWildcard } from '../../../wildcard.ts';
+import { LongreinError, messageOf } from '../../../base/errors.ts';
+import { toStorable } from '../../../base/json.ts';
+import { suggest } from '../../../base/spelling.ts';
+import { fitsWildcard } from '../../../base/wildcard.ts';
 import type { Effect } from '../../tool.ts';
 import { type Auth, placeKey } from '../http/auth.ts';
 import { type ClientConfig, effectOfMethod, HttpClient, keyOf } from '../http/client.ts';

@@ -1,4 +1,4 @@
-import { isRecord } from '../../../json.ts';
+import { isRecord } from '../../../base/json.ts';
 import { follow, type OpenApiDocument, type Operation, type Parameter, type RequestBody } from './document.ts';
 import { freeName, listIn, mapIn } from './schemas.ts';
 import { upgradeOperation } from './swagger.ts';

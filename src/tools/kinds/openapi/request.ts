@@ -1,7 +1,7 @@
 // Turns checked arguments into an operation's request.
-import type { Artifacts } from '../../../artifacts/artifact.ts';
-import { ToolError } from '../../../errors.ts';
-import { isRecord, toJson, toText } from '../../../json.ts';
+import type { Artifacts } from '../../../base/artifact.ts';
+import { ToolError } from '../../../base/errors.ts';
+import { isRecord, toJson, toText } from '../../../base/json.ts';
 import { withQuery } from '../http/auth.ts';
 import type { HttpRequest } from '../http/client.ts';
 import { checkSegments, formPairs, multipartOf, setHeader } from '../http/encoding.ts';

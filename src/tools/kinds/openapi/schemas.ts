@@ -1,5 +1,5 @@
 // From the schemas of any OpenAPI version to one JSON Schema (2020-12) that stands alone.
-import { isRecord } from '../../../json.ts';
+import { isRecord } from '../../../base/json.ts';
 import type { JsonSchema } from '../../../models/model.ts';
 import { isPattern } from '../../plain-schema.ts';
 import { follow, type OpenApiDocument, targetOf } from './document.ts';

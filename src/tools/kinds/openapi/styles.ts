@@ -1,5 +1,5 @@
 // OpenAPI's parameter styles, which follow RFC 6570.
-import { isRecord, toText } from '../../../json.ts';
+import { isRecord, toText } from '../../../base/json.ts';
 import { formPairs, percentEncode } from '../http/encoding.ts';
 import type { Style } from './document.ts';
 

@@ -1,7 +1,7 @@
 // A declared command's words. An argument fills a word and never becomes an option, a script or another word.
 import { basename } from 'node:path';
-import { ToolError } from '../../../errors.ts';
-import { toText } from '../../../json.ts';
+import { ToolError } from '../../../base/errors.ts';
+import { toText } from '../../../base/json.ts';
 import { type Args, fill, placeholdersIn } from '../http/template.ts';
 
 const INTERPRETERS = /^((ba|da|z|k|a|fi)?sh|python[\d.]*|node|perl|ruby|php|pwsh)$/;

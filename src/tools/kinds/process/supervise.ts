@@ -1,8 +1,8 @@
 // What every call to another process shares: its turn, its deadline, and the truth about how it failed.
 import { availableParallelism } from 'node:os';
-import { systemClock } from '../../../clock.ts';
-import { LongreinError, messageOf, ToolError } from '../../../errors.ts';
-import { Limiter } from '../../../resilience/limiter.ts';
+import { systemClock } from '../../../base/clock.ts';
+import { LongreinError, messageOf, ToolError } from '../../../base/errors.ts';
+import { Limiter } from '../../../base/resilience/limiter.ts';
 import { isSealed, type Policy, policyOf, SANDBOX_TIMEOUT_MS, type Settings } from '../../../sandbox/policy.ts';
 import { Stopped } from '../../../sandbox/worker.ts';
 import type { CallContext } from '../../tool.ts';

@@ -1,8 +1,8 @@
 import pg from 'pg';
-import { codeOf, messageOf, ToolError } from '../../../errors.ts';
-import { parseExactly } from '../../../json.ts';
-import { hintFor } from '../../../stores/postgres/failures.ts';
-import { Pool } from '../../../stores/postgres/pool.ts';
+import { codeOf, messageOf, ToolError } from '../../../base/errors.ts';
+import { parseExactly } from '../../../base/json.ts';
+import { hintFor } from '../../../kernel/stores/postgres/failures.ts';
+import { Pool } from '../../../kernel/stores/postgres/pool.ts';
 import { type Job, type Outcome, READ_ONLY_HINT, type ToolDatabase } from './database.ts';
 
 // The server gives up a little before the call does, so that the outcome is known.

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { isRecord, toStorable } from '../../../json.ts';
-import { suggest } from '../../../spelling.ts';
+import { isRecord, toStorable } from '../../../base/json.ts';
+import { suggest } from '../../../base/spelling.ts';
 import type { Declared, Implementation, KindContext } from '../kind.ts';
 import type { Outcome, ToolDatabase } from './database.ts';
 import {

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { DatabaseSync, type SQLInputValue } from 'node:sqlite';
 import { Worker } from 'node:worker_threads';
-import { messageOf } from '../../../errors.ts';
+import { messageOf } from '../../../base/errors.ts';
 import { type Job, type Outcome, READ_ONLY_HINT } from './database.ts';
 
 export type Reply = { outcome: Outcome } | { problem: string; retryable: boolean; inDoubt: boolean };

@@ -2,7 +2,7 @@
 // up no other run, and can be ended at its deadline.
 import { type ChildProcess, fork } from 'node:child_process';
 import { extname, join } from 'node:path';
-import { ToolError } from '../../../errors.ts';
+import { ToolError } from '../../../base/errors.ts';
 import type { Job, Outcome, ToolDatabase } from './database.ts';
 import type { Reply } from './sqlite-host.ts';
 

@@ -1,0 +1,188 @@
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
+import { dirname, isAbsolute } from 'node:path';
+import type { Deployment } from '../../../kernel/deployment.ts';
+import { findConfig } from '../../config/load.ts';
+import { codeOf, LongreinError, messageOf } from '../../../base/errors.ts';
+import { checkStoreKey, openStore } from '../../../kernel/stores/open.ts';
+import { concernsOfConfig } from '../concerns.ts';
+import { command, type CommonOptions, loadProject } from '../project.ts';
+import { print, printJson } from '../terminal.ts';
+
+type Options = CommonOptions & { callModels?: boolean };
+type Finding = { check: string; status: 'ok' | 'warn' | 'fail'; message: string; hint?: string };
+
+const CONFINED_KINDS = new Set<unknown>(['process', 'module', 'run_code']);
+const OTHERS_MAY_USE = 0o077;
+const MODEL_TIMEOUT_MS = 60_000;
+
+const ok = (check: string, message: string): Finding => ({ check, status: 'ok', message });
+
+function failed(check: string, error: unknown): Finding {
+  const hint = error instanceof LongreinError ? error.hint : undefined;
+  return { check, status: 'fail', message: messageOf(error), hint };
+}
+
+function describeKey({ store, key }: Deployment): Finding {
+  if (key !== undefined) return ok('key', 'from the config');
+  if (process.env.LONGREIN_KEY) return ok('key', 'from LONGREIN_KEY');
+  if (!isAbsolute(store)) return ok('key', 'made anew at each start');
+  const file = `${store}.key`;
+  if (!existsSync(file)) return ok('key', `${file} will be made at the first run`);
+  if (process.platform === 'win32' || !(statSync(file).mode & OTHERS_MAY_USE)) return ok('key', file);
+  return { check: 'key', status: 'warn', message: `Other users can open ${file}.`, hint: `Run \`chmod 600 ${file}\`.` };
+}
+
+/** A file that is not there yet is not made. */
+async function examineStore(deployment: Deployment): Promise<Finding[]> {
+  const { store, key, clock } = deployment;
+  const url = isAbsolute(store) ? null : URL.parse(store);
+  const shown = url ? `${url.protocol}//${url.host}${url.pathname}` : store;
+  try {
+    checkStoreKey(store, key);
+    if (store === ':memory:') {
+      const hint = 'Name a file or a postgres:// URL as the `store`.';
+      return [{ check: 'store', status: 'warn', message: 'It is in memory, so a restart loses every run.', hint }];
+    }
+    if (isAbsolute(store) && !existsSync(store)) {
+      let folder = dirname(store);
+      while (!existsSync(folder)) folder = dirname(folder);
+      accessSync(`${folder}/`, constants.W_OK);
+      return [ok('store', `${shown} will be made at the first run`), describeKey(deployment)];
+    }
+    await (await openStore(store, key, clock)).store.close();
+    return [ok('store', `${shown} opens with its key`), describeKey(deployment)];
+  } catch (error) {
+    return [failed(String(codeOf(error)).endsWith('_key') ? 'key' : 'store', error)];
+  }
+}
+
+/** Nothing is written, so the right to write is not tried. */
+async function examineKafka({ kafka }: Deployment): Promise<Finding[]> {
+  if (!kafka) return [];
+  const { TopicReader } = await import('../../../plugins/kafka/client/reader.ts');
+  const { settings } = kafka;
+  async function examine(topic: string): Promise<Finding> {
+    const reader = new TopicReader(settings, topic);
+    try {
+      const found = await reader.describe();
+      if (!found)
+        return ok('kafka', `${settings.brokers.join(', ')} answers; ${topic} will be made at the first record`);
+      const message = `${topic}: partitions: ${found.partitions}, copies in sync: ${found.copies}`;
+      const hint = 'A lost disk would lose records. Give the topic three replicas, and min.insync.replicas=2.';
+      return found.copies > 1 ? ok('kafka', message) : { check: 'kafka', status: 'warn', message, hint };
+    } catch (error) {
+      return failed('kafka', error);
+    } finally {
+      await reader.close();
+    }
+  }
+  return Promise.all([settings.topic, settings.sealedTopic ?? []].flat().map(examine));
+}
+
+async function examineBucket({ bucket }: Deployment): Promise<Finding[]> {
+  if (!bucket) return [];
+  const worked = () => ok('artifacts', `${bucket.where} can be written, read, listed and deleted from`);
+  return [await bucket.probe().then(worked, (error: unknown) => failed('artifacts', error))];
+}
+
+async function examineRedis({ redis }: Deployment): Promise<Finding[]> {
+  if (!redis) return [];
+  const { tryRedis } = await import('../../../plugins/redis/client/trial.ts');
+  return [await tryRedis(redis.open).then(ok.bind(null, 'redis'), failed.bind(null, 'redis'))];
+}
+
+async function examineNeo4j({ neo4j }: Deployment): Promise<Finding[]> {
+  if (!neo4j) return [];
+  const { describeNeo4j } = await import('../../../plugins/memory/store/neo4j.ts');
+  return [
+    await describeNeo4j(neo4j).then(
+      (server) => ok('neo4j', server),
+      (error: unknown) => failed('neo4j', error),
+    ),
+  ];
+}
+
+/** Models are called only on request, since that costs money. */
+async function examineModels({ routes }: Deployment, { callModels }: Options): Promise<Finding[]> {
+  if (routes.size === 0) return [ok('models', 'none')];
+  if (!callModels) return [ok('models', `${[...routes.keys()].join(', ')}: set up; --call-models tries them`)];
+  const messages = [{ role: 'user', content: 'Say OK.' }] as const;
+  const request = { instructions: 'Answer in one word.', messages, tools: [], settings: {} };
+  return Promise.all(
+    routes.values().map(({ name, model }) =>
+      model.generate(request, { signal: AbortSignal.timeout(MODEL_TIMEOUT_MS), onDelta() {} }).then(
+        () => ok(`model ${name}`, 'answers'),
+        (error: unknown) => failed(`model ${name}`, error),
+      ),
+    ),
+  );
+}
+
+async function examineProject(options: Options): Promise<{ findings: Finding[]; needsSandbox: boolean }> {
+  if (options.config === undefined && !findConfig('.')) {
+    const [message, hint] = [
+      'This folder has none, so only the machine is checked.',
+      'Create one with `longrein init`.',
+    ];
+    return { findings: [{ check: 'config', status: 'warn', message, hint }], needsSandbox: false };
+  }
+  let models: Finding | undefined;
+  try {
+    // If it loads only without API keys, they are what is wrong, and the rest can still be checked.
+    const deployment = await loadProject(options, 'models').catch((error: unknown) => {
+      models = failed('models', error);
+      return loadProject(options, 'store');
+    });
+    const { agents, workflows, tools } = deployment;
+    const kinds = [...Map.groupBy(tools.all, ({ kind = 'function' }) => kind)];
+    const needsSandbox = tools.all.some(({ kind }) => CONFINED_KINDS.has(kind));
+    await tools.close();
+    const findings = [
+      ok('config', `valid; agents: ${agents.size}, workflows: ${workflows.size}`),
+      ...concernsOfConfig(deployment).map((message): Finding => ({ check: 'config', status: 'warn', message })),
+      ...(await examineStore(deployment)),
+      ...(await examineKafka(deployment)),
+      ...(await examineBucket(deployment)),
+      ...(await examineRedis(deployment)),
+      ...(await examineNeo4j(deployment)),
+      ...(models ? [models] : await examineModels(deployment, options)),
+      ok('tools', kinds.map(([kind, { length }]) => `${kind}: ${length}`).join(', ') || 'none'),
+    ];
+    return { findings, needsSandbox };
+  } catch (error) {
+    return { findings: [failed('config', error)], needsSandbox: false };
+  }
+}
+
+async function examineSandbox(isNeeded: boolean): Promise<Finding[]> {
+  try {
+    const holdings = await (await import('../../../sandbox/trial.ts')).trySandbox();
+    return holdings.map(({ limit, by = 'not held', advice }) => ({
+      check: `sandbox ${limit}`,
+      status: advice ? 'warn' : 'ok',
+      message: by,
+      hint: advice,
+    }));
+  } catch (error) {
+    return [{ ...failed('sandbox', error), status: isNeeded ? 'fail' : 'warn' }];
+  }
+}
+
+export const doctorCommand = command('doctor', 'check the store, the key, the models, the tools and the sandbox')
+  .option('--call-models', 'send each model one short request, which costs a few tokens')
+  .action(async (options: Options) => {
+    const project = await examineProject(options);
+    const findings = [
+      ok('node', process.version),
+      ...project.findings,
+      ...(await examineSandbox(project.needsSandbox)),
+    ];
+    const isWell = findings.every(({ status }) => status !== 'fail');
+    process.exitCode = isWell ? 0 : 1;
+    if (options.json) return printJson({ ok: isWell, findings });
+    const width = Math.max(...findings.map(({ check }) => check.length));
+    for (const [index, { check, status, message, hint }] of findings.entries()) {
+      print(`${status.padEnd(4)}  ${check.padEnd(width)}  ${message}`);
+      if (hint && hint !== findings[index + 1]?.hint) print(`${' '.repeat(width + 8)}${hint}`);
+    }
+  });

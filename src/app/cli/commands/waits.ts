@@ -1,0 +1,67 @@
+import type { Command } from 'commander';
+import { jsonOrText } from '../../../base/json.ts';
+import type { Decision } from '../../../kernel/runtime/run.ts';
+import { cancellable, LiveView } from '../live.ts';
+import {
+  command,
+  type CommonOptions,
+  group,
+  parseCount,
+  userFrom,
+  type UserOptions,
+  withHarness,
+  withUser,
+} from '../project.ts';
+import { oneLine, printList } from '../terminal.ts';
+
+type DecideOptions = CommonOptions & UserOptions & { note?: string; args?: unknown; result?: unknown };
+
+const list = command('list', 'list the open waits, newest first')
+  .option('--run <run>', 'only of this run')
+  .option('--limit <count>', 'how many', parseCount, 50)
+  .option('--before <wait>', 'only older than this wait')
+  .action((options: CommonOptions & { run?: string; limit: number; before?: string }) =>
+    withHarness(options, 'store', async (harness) => {
+      const { run: runId, limit, before } = options;
+      printList(await harness.waits.list({ runId, limit, before }), options, 'Nothing is waiting.', {
+        WAIT: (wait) => wait.id,
+        KIND: (wait) => wait.kind,
+        RUN: (wait) => wait.runId,
+        USER: (wait) => wait.user.id,
+        ACTIONS: (wait) => wait.actions.join('|'),
+        ABOUT: (wait) =>
+          oneLine(wait.args === undefined ? wait.message : `${wait.tool} ${JSON.stringify(wait.args)}`, 200),
+      });
+    }),
+  );
+
+const deciding = (action: Decision['action'], description: string): Command =>
+  withUser(command(`${action} <wait>`, description), 'decide as this user, and not as the operator')
+    .option('--note <text>', 'for the record and the model')
+    .action((id: string, options: DecideOptions) =>
+      withHarness(options, 'models', async (harness) => {
+        const { note, args, result } = options;
+        const { user } = userFrom(options);
+        const decision = { action, note, args, result, ...(user ? { user } : { operator: true }) } as Decision;
+        const view = new LiveView(options);
+        // Closing, and not cancelling: the decision stands, and a worker can go on with the run.
+        view.exit(
+          await cancellable(
+            () => harness.close(),
+            () => harness.decide(id, decision, view),
+          ),
+        );
+      }),
+    );
+
+export const waitsCommand = group('waits', 'list and decide what runs are waiting for', [
+  list,
+  deciding('approve', 'let the call run').option('--args <json>', 'with these arguments instead', jsonOrText),
+  deciding('deny', 'do not run the call; for an unknown outcome, say that it did not happen'),
+  deciding('retry', 'say that the call did not happen, and run it again'),
+  deciding('resolve', 'say that the call did happen').requiredOption(
+    '--result <json-or-text>',
+    'what it returned',
+    jsonOrText,
+  ),
+]);

@@ -1,0 +1,148 @@
+// The console, and the routes that were made for it.
+import * as z from 'zod';
+import { READ_RUNS } from '../../kernel/api/scoped.ts';
+import { LongreinError } from '../../base/errors.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import type { User } from '../../base/identity.ts';
+import { consolePageRoutes } from './files.ts';
+import type { Declarations } from './declarations.ts';
+import { HttpError } from '../server/problems.ts';
+import { route } from '../../kernel/plugin/route.ts';
+import { name } from '../../kernel/plugin/schemas.ts';
+import type { Server } from '../server/server.ts';
+
+const WRITE_TOOLS = 'tools:write';
+const params = { name: z.string().regex(/^[\w-]{1,64}$/, 'expected up to 64 letters, digits, _ and -') };
+const names = z.array(z.string());
+const declaration = z.object({ name: z.string(), yaml: z.string(), agents: names, tools: names });
+
+const opened = new WeakMap<Server, Declarations>();
+
+async function declarationsOf(server: Server): Promise<Declarations> {
+  const allowance = server.deployment.console?.tools;
+  if (!allowance) {
+    const hint = 'Set `console.tools.folder` and `console.tools.hosts` in the config.';
+    throw new HttpError(403, 'tools_closed', 'Tools cannot be added over HTTP.', hint);
+  }
+  const module = await import('./declarations.ts');
+  if (!opened.has(server)) opened.set(server, new module.Declarations(server.host, allowance));
+  return opened.get(server)!;
+}
+
+type Given = { server: Server; user: User; params: { name: string } };
+
+async function recorded<T>(
+  { server, user, ...given }: Given,
+  action: string,
+  change: (all: Declarations) => Promise<T>,
+) {
+  const { runtime } = server.host;
+  const record = (verdict: string, reason?: string) =>
+    runtime.operate(() =>
+      recordAudit(runtime.services, { who: user, action, object: given.params.name, verdict, reason }),
+    );
+  const result = await change(await declarationsOf(server)).catch(async (error: unknown) => {
+    await record('failed', error instanceof LongreinError ? error.code : undefined);
+    // Here the config that is wrong is the caller's, and not the server's.
+    if (error instanceof LongreinError && error.code === 'invalid_config')
+      throw new LongreinError('invalid_tool', error.problem, error.hint);
+    throw error;
+  });
+  await record('done');
+  return result;
+}
+
+export const consoleRoutes = [
+  ...consolePageRoutes,
+  route({
+    method: 'GET',
+    path: '/v1/agents',
+    summary: 'List the agents, each with those of its tools that you may call.',
+    response: z.array(z.object({ name: z.string(), tools: names })),
+    async handle({ harness, user, server: { deployment } }) {
+      const visible = new Set((await harness.tools.list()).map((tool) => tool.name));
+      return Promise.all(
+        deployment.agents.values().map(async (agent) => {
+          const patterns = agent.tools instanceof Function ? await agent.tools({ user }) : agent.tools;
+          const tools = deployment.tools.select(patterns).map((tool) => tool.name);
+          return { name: agent.name, tools: tools.filter((tool) => visible.has(tool)) };
+        }),
+      );
+    },
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/runs/:id/requests/:number',
+    summary: "A run's request to a model, as the model got it.",
+    params: { id: name, number: z.coerce.number().int().min(1) },
+    permission: READ_RUNS,
+    response: z.object({
+      instructions: z.string(),
+      tools: z.array(z.looseObject({ name: z.string() })),
+      messages: z.array(z.looseObject({ role: z.string() })),
+      settings: z.looseObject({}),
+      outputSchema: z.looseObject({}).optional(),
+      inexact: z.array(z.enum(['definitions', 'hook'])).describe('Empty when this is exactly the request.'),
+    }),
+    async handle({ harness, server: { host }, params: { id, number } }) {
+      await harness.runs.get(id);
+      return host.runtime.operate(async () => (await import('../../plugins/evals/request.ts')).sentRequest(host, id, number));
+    },
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/audit/latest',
+    summary: "Up to 500 of your tenant's audit records, newest first. `words` is text in an action, object or verdict.",
+    permission: 'audit:read',
+    query: { user: name.optional(), since: name.optional(), until: name.optional(), words: name.optional() },
+    response: z.object({ records: z.array(z.looseObject({ id: z.string(), at: z.string() })), isWhole: z.boolean() }),
+    handle: ({ server: { host }, user: viewer, query: { user, words, ...times } }) =>
+      host.runtime.operate(async () => {
+        const { readingFor } = await import('../../plugins/audit/filter.ts');
+        const filter = { ...times, ...(user && { user: { id: user, tenant: viewer.tenant } }) };
+        const reading = readingFor(host.runtime, filter, viewer);
+        await recordAudit(host, { who: viewer, action: 'audit.read', object: 'audit', verdict: 'allowed' });
+        await host.journal.trails.idle();
+        return (await import('./latest-audit.ts')).latestAudit(host, reading, words);
+      }),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/declarations',
+    summary: 'List the tools that were added over HTTP, and the hosts and secrets that they may use.',
+    permission: WRITE_TOOLS,
+    response: z.object({ hosts: names, secrets: names, declarations: z.array(declaration) }),
+    async handle({ server }) {
+      const { hosts, secrets } = server.deployment.console?.tools ?? {};
+      return { hosts, secrets, declarations: await (await declarationsOf(server)).list() };
+    },
+  }),
+  route({
+    method: 'PUT',
+    path: '/v1/declarations/:name',
+    summary: 'Add or replace HTTP tools. `text` is their YAML or, with `baseUrl`, an OpenAPI document.',
+    permission: WRITE_TOOLS,
+    params,
+    body: z.strictObject({ text: z.string(), baseUrl: name.optional(), secret: name.optional() }),
+    response: declaration,
+    handle: (given) => recorded(given, 'tool.declare', (all) => all.put(given.params.name, given.body)),
+  }),
+  route({
+    method: 'PATCH',
+    path: '/v1/declarations/:name',
+    summary: "Set the agents that get a declaration's tools.",
+    permission: WRITE_TOOLS,
+    params,
+    body: z.strictObject({ agents: z.array(name) }),
+    response: declaration,
+    handle: (given) => recorded(given, 'tool.assign', (all) => all.giveTo(given.params.name, given.body.agents)),
+  }),
+  route({
+    method: 'DELETE',
+    path: '/v1/declarations/:name',
+    summary: 'Remove a declaration, and its tools.',
+    permission: WRITE_TOOLS,
+    params,
+    handle: (given) => recorded(given, 'tool.remove', (all) => all.remove(given.params.name)),
+  }),
+];

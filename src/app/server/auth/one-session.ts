@@ -1,0 +1,78 @@
+// Narrows `harness.as(user)` for a caller who is confined to one session, such as the visitor of a chat widget.
+import type { Harness } from '../../../kernel/api/harness.ts';
+import { artifactNotFound } from '../../../base/artifact.ts';
+import { LongreinError } from '../../../base/errors.ts';
+import { digestValue } from '../../../base/json.ts';
+import { runNotFound } from '../../../kernel/runtime/records.ts';
+import type { Run, Task } from '../../../kernel/runtime/run.ts';
+import type { User } from '../../../base/identity.ts';
+import type { Server } from '../server.ts';
+
+export const outsideSession = (): LongreinError =>
+  new LongreinError('forbidden', 'This sign-in is for one session only.', 'Use that session, or leave it out.');
+
+/** A key that was used in another session would give that session's run. */
+export const keyWithin = (session: string, key: string): string => digestValue([session, key]);
+
+/** Holds only the members that it confines, so that a route cannot reach past them. */
+export function withinSession(server: Server, base: Harness, user: User, session: string): Harness {
+  function own(named: string | undefined): string {
+    if (named === undefined || named === session) return session;
+    // A stream refuses at once, so the record follows the refusal.
+    server.refuse(user, 'session.read', named, outsideSession()).catch(() => {});
+    throw outsideSession();
+  }
+  const ownTask = (task: Task): Task => ({
+    ...task,
+    session: own(task.session),
+    idempotencyKey: task.idempotencyKey && keyWithin(session, task.idempotencyKey),
+  });
+  const ownFilter = <Filter extends { session?: string }>(filter?: Filter) => ({
+    ...filter,
+    session: own(filter?.session),
+    user,
+  });
+
+  async function ownRun(id: string): Promise<Run> {
+    const run = await base.runs.get(id);
+    if (run.session === session && run.user.id === user.id) return run;
+    return server.refuse(user, 'run.read', id, runNotFound(id));
+  }
+
+  const confined: Partial<Harness> = {
+    execute: (task) => base.execute(ownTask(task)) as Promise<never>,
+    stream: (task) => base.stream(ownTask(task)) as never,
+    submit: (task) => base.submit(ownTask(task)) as Promise<never>,
+    cancel: async (id) => base.cancel((await ownRun(id)).id),
+    resume: async (id, options) => base.resume((await ownRun(id)).id, options),
+    async decide(waitId, decision, options) {
+      // A delegated run's waits show only on its parent.
+      const waiting = await base.runs.list({ session, user, status: 'waiting' });
+      const waits = [...(await base.waits.list({ session, user })), ...waiting.flatMap((run) => run.waits)];
+      if (waits.some(({ id }) => id === waitId)) return base.decide(waitId, decision, options);
+      const error = new LongreinError('wait_not_found', `There is no open wait ${waitId}.`, 'List the open waits.');
+      return server.refuse(user, 'wait.decide', waitId, error);
+    },
+    runs: {
+      get: ownRun,
+      events: async (id) => base.runs.events((await ownRun(id)).id),
+      list: (filter) => base.runs.list(ownFilter(filter)),
+    },
+    waits: { list: (filter) => base.waits.list(ownFilter(filter)) },
+    sessions: {
+      list: () => Promise.reject(outsideSession()),
+      messages: (named) => base.sessions.messages(own(named)),
+      import: () => Promise.reject(outsideSession()),
+      delete: (which: string | { session: string }) =>
+        base.sessions.delete(own(typeof which === 'string' ? which : which.session)),
+    },
+    artifacts: {
+      list: (filter) => base.artifacts.list(ownFilter(filter)),
+      async get(id) {
+        if ((await base.artifacts.list({ session })).some((each) => each.id === id)) return base.artifacts.get(id);
+        return server.refuse(user, 'artifact.read', id, artifactNotFound(id));
+      },
+    },
+  };
+  return confined as Harness;
+}

@@ -1,0 +1,62 @@
+// Reading a request's parts within the limits, and checking them against a route's schemas.
+import * as z from 'zod';
+import { showPath } from '../../base/config/source.ts';
+import { messageOf } from '../../base/errors.ts';
+import { findRounded, nestsDeeperThan, parseExactly } from '../../base/json.ts';
+import { DEEPEST_NESTING } from '../../base/size.ts';
+import { HttpError } from './problems.ts';
+
+const SHOWN_ISSUES = 5;
+const LONGEST_DETAIL = 1000;
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+export const badRequest = (problem: string, hint: string): HttpError =>
+  new HttpError(400, 'invalid_request', problem.slice(0, LONGEST_DETAIL).toWellFormed(), hint);
+
+function tooLarge(limitBytes: number): HttpError {
+  const hint = 'Send less, or raise `server.bodyBytes` in the config.';
+  return new HttpError(413, 'body_too_large', `The body is over ${limitBytes} bytes.`, hint);
+}
+
+async function readBytes(request: Request, limitBytes: number): Promise<ArrayBuffer | Uint8Array> {
+  const length = request.headers.get('content-length');
+  if (Number(length) > limitBytes) throw tooLarge(limitBytes);
+  if (length !== null) return request.arrayBuffer();
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of (request.body?.values({ preventCancel: true }) ?? []) as AsyncIterable<Uint8Array>) {
+    if ((bytes += chunk.length) > limitBytes) throw tooLarge(limitBytes);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** An empty body counts as `{}`. A number that would be rounded is refused or, with `keepsDigits`, read as a string. */
+export async function readJson(request: Request, limitBytes: number, keepsDigits = false): Promise<unknown> {
+  try {
+    const text = utf8.decode(await readBytes(request, limitBytes));
+    if (nestsDeeperThan(text, DEEPEST_NESTING))
+      throw new HttpError(
+        413,
+        'body_too_deep',
+        `The body is nested over ${DEEPEST_NESTING} levels deep.`,
+        'Flatten it.',
+      );
+    const rounded = findRounded(text);
+    if (!rounded) return text === '' ? {} : JSON.parse(text);
+    if (keepsDigits) return parseExactly(text);
+    throw badRequest(`The number ${rounded} cannot be held exactly.`, 'Send it as a string, in quotes.');
+  } catch (error) {
+    if (error instanceof HttpError) throw error;
+    throw badRequest(`The body cannot be read as JSON: ${messageOf(error)}`, 'Send JSON in UTF-8.');
+  }
+}
+
+export function checked<Schema extends z.ZodType>(schema: Schema, value: unknown, part: string): z.output<Schema> {
+  const result = z.safeParse(schema, value);
+  if (result.success) return result.data;
+  const faults = result.error.issues
+    .slice(0, SHOWN_ISSUES)
+    .map(({ path, message }) => `${showPath([part, ...path])}: ${message}`);
+  throw badRequest(`${faults.join('; ')}.`, 'The shapes of all requests are in /openapi.json.');
+}

@@ -1,0 +1,78 @@
+// What all the handlers of one harness share.
+import type { Deployment } from '../../kernel/deployment.ts';
+import type { LongreinError } from '../../base/errors.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { Caller, Handler, HandlerOptions } from './index.ts';
+import type { AuthSettings, ServerSettings } from './config.ts';
+import type { Log } from '../../base/log.ts';
+import { TokenBucket } from '../../base/resilience/rate.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import type { User } from '../../base/identity.ts';
+import { Admission } from './admission.ts';
+import { createApp } from './app.ts';
+import { Tokens } from './auth/tokens.ts';
+import { nodeListener } from './node.ts';
+import { Notes } from './notes.ts';
+import type { SignedIn } from '../../kernel/plugin/route.ts';
+import { Feeds } from './streams/feeds.ts';
+
+/** Anybody can send bad tokens, so they must not be able to fill the store. */
+const RECORDED_REFUSALS = { count: 60, perMs: 60_000 };
+/** OpenAI's clients try three times, for ten minutes each. */
+const RETRIES_END_MS = 1_800_000;
+
+export class Server {
+  /** Unscoped. A route reads and acts through the `harness` that it is given. */
+  readonly host: Host;
+  readonly deployment: Deployment;
+  readonly settings: ServerSettings;
+  readonly log: Log;
+  readonly tokens: Tokens;
+  readonly admission: Admission;
+  readonly feeds: Feeds;
+  /** Guardrails or a hook judge what users say. */
+  readonly screensInput: boolean;
+  /** By chat, a run whose history was read before it ended. Its stream is owed even if it has ended since. */
+  readonly unfinishedChats: Notes;
+  /** By digest, the idempotency keys given to chat completions that came without one. */
+  readonly completionKeys: Notes;
+  /** A token's caller is the same object for as long as the token is trusted. */
+  readonly signedIn = new WeakMap<Caller, SignedIn>();
+  isDraining = false;
+  readonly #refusals: TokenBucket;
+
+  constructor(host: Host, auth: AuthSettings, settings: ServerSettings, screensInput: boolean) {
+    this.screensInput = screensInput;
+    this.host = host;
+    this.deployment = host.deployment;
+    this.settings = settings;
+    this.log = host.runtime.services.log;
+    this.tokens = new Tokens(host, auth);
+    this.admission = new Admission(host, settings);
+    this.feeds = new Feeds(host, this.admission);
+    this.unfinishedChats = new Notes(host, 'chat', 60_000);
+    this.completionKeys = new Notes(host, 'completion', RETRIES_END_MS);
+    this.#refusals = new TokenBucket(RECORDED_REFUSALS, host.journal.clock);
+  }
+
+  handler<Context>(options: HandlerOptions<Context> = {}): Handler<Context> {
+    const handle = createApp(this, options);
+    return Object.assign(handle, { node: nodeListener(handle) });
+  }
+
+  /** Puts on record what the server itself has refused a user, since their harness has seen nothing of it. */
+  async refuse(who: User, action: string, object: string, error: LongreinError): Promise<never> {
+    const { runtime } = this.host;
+    const entry = { who, action, object, verdict: 'refused', reason: error.code };
+    await runtime.operate(() => recordAudit(runtime.services, entry));
+    throw error;
+  }
+
+  async recordRefusedToken(reason: string): Promise<void> {
+    if (this.#refusals.waitMs() > 0) return;
+    this.#refusals.reserve();
+    const { runtime } = this.host;
+    const entry = { who: 'system', action: 'http.sign-in', object: 'a token', verdict: 'refused', reason } as const;
+    await runtime.operate(() => recordAudit(runtime.services, entry));
+  }
+}

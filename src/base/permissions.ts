@@ -1,0 +1,10 @@
+import { fitsWildcard } from './wildcard.ts';
+import type { User } from './identity.ts';
+
+/** Each role's permissions, in which `*` is a wildcard. */
+export type Roles = ReadonlyMap<string, readonly string[]>;
+
+/** Nothing is allowed unless one of the user's roles grants it. */
+export function isGranted(roles: Roles, user: User, permission: string): boolean {
+  return (user.roles ?? []).some((role) => roles.get(role)?.some((grant) => fitsWildcard(grant, permission)));
+}

@@ -1,0 +1,42 @@
+import type { Route } from '../../models/gateway.ts';
+import type { ModelSettings, ProviderTool } from '../../models/model.ts';
+import type { User } from '../../base/identity.ts';
+import type { RunLimits } from '../../tools/tool.ts';
+
+export type ForUser<T> = T | ((context: { user: User }) => T | Promise<T>);
+
+/** What a stage leaves out is as its agent has it. Its instructions follow the agent's. */
+export type Stage = {
+  instructions?: ForUser<string>;
+  tools?: ForUser<readonly string[]>;
+  routes?: readonly Route[];
+  focus?: string;
+  next: readonly string[];
+};
+
+/** An agent that another may delegate to, or hand the session over to. */
+export type Colleague = {
+  name: string;
+  description?: string;
+  handOver: boolean;
+  /** The part of the parent's remaining tokens and cost that a child gets. */
+  share: number;
+};
+
+export type FindAgent = (name: string) => Agent;
+
+/** An agent's config, checked and with its names looked up. */
+export interface Agent {
+  name: string;
+  /** The first choice, then its fallbacks. */
+  routes: readonly Route[];
+  instructions: ForUser<string>;
+  /** Names or globs. */
+  tools: ForUser<readonly string[]>;
+  providerTools?: readonly ProviderTool[];
+  settings: ModelSettings;
+  limits: RunLimits;
+  /** The first is where a task starts. */
+  stages?: ReadonlyMap<string, Stage>;
+  colleagues: readonly Colleague[];
+}

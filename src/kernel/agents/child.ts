@@ -1,0 +1,154 @@
+// Delegation. A child is a run in a session of its own, for the same user, and the call that started it parks while it waits.
+import { ToolError } from '../../base/errors.ts';
+import type { AcceptedTask, Child } from '../runtime/events.ts';
+import { hasEnded, type Run } from '../runtime/run.ts';
+import type { RunScope } from '../runtime/scope.ts';
+import { endsByItself, findCall } from '../runtime/state.ts';
+import { Parked } from '../../tools/outcomes.ts';
+import type { CallContext, RunLimits, Tool } from '../../tools/tool.ts';
+import type { Agent, Colleague } from './agent.ts';
+import { ownTool, textSpec } from './own-tool.ts';
+
+export const DEEPEST_CHILD = 3;
+export const DEFAULT_SHARE = 0.5;
+// The parent's limit of active time bounds the call, and not a deadline of its own.
+const NO_DEADLINE_MS = 365 * 86_400_000;
+
+/** A share of what the parent has neither spent nor set aside for its other children. */
+function allot({ run }: RunScope, what: 'tokens' | 'cost', share: number): number | undefined {
+  const limit = run.limits[what];
+  if (limit === undefined) return undefined;
+  const spent = what === 'cost' ? (run.usage.cost ?? 0) : run.usage.inputTokens + run.usage.outputTokens;
+  const setAside = run.children.values().reduce((sum, child) => sum + (child[what] ?? 0), 0);
+  const part = Math.max(0, limit - spent - setAside) * share;
+  return what === 'cost' ? part : Math.floor(part);
+}
+
+function startChild(scope: RunScope, call: CallContext, agent: string, share: number): Child {
+  const { addresses } = scope.services;
+  const { user, session: parentSession } = scope.run.task;
+  const { strayChildren, childSessions } = scope.session.state;
+  // Counted in, so that a step that is tried again gets a new run, and not the one that failed or was cancelled.
+  const runId = addresses.run(user, `\0${call.idempotencyKey}/${childSessions.length + strayChildren.size}`);
+  const session = `${parentSession.slice(0, 400)}/${runId}`;
+  const child = {
+    agent,
+    runId,
+    session,
+    sessionId: addresses.session(user, session),
+    tokens: allot(scope, 'tokens', share),
+    cost: allot(scope, 'cost', share),
+  };
+  scope.append({ type: 'child.started', callId: call.callId, child });
+  return child;
+}
+
+function childLimits({ run }: RunScope, own: RunLimits, { tokens, cost }: Child): RunLimits {
+  const time = run.limits.time === undefined ? undefined : run.limits.time - run.activeMs;
+  const limits = { ...own };
+  for (const [name, most] of [
+    ['tokens', tokens],
+    ['cost', cost],
+    ['time', time],
+  ] as const) {
+    if (most !== undefined) limits[name] = Math.min(limits[name] ?? Infinity, most);
+  }
+  return limits;
+}
+
+export async function mayHaveWritten({ services }: RunScope, child: Child | undefined): Promise<boolean> {
+  if (!child) return false;
+  const state = await services.records.state(child.sessionId).catch(() => undefined);
+  return !state || state.run?.lastWrite !== undefined || state.childSessions.length > 0;
+}
+
+/** Calls of one answer run side by side, so the check for a duplicate write cannot see that two are the same. */
+function refuseTwin({ run, session }: RunScope, { callId }: CallContext): void {
+  if (run.children.has(callId)) return;
+  const { fingerprint } = findCall(session.state, callId) ?? {};
+  const twin = run.calls.find((each) => each.fingerprint === fingerprint && (run.children.has(each.id) || each.wrote));
+  if (twin) throw new ToolError(`Not run: ${twin.id} has given the same task to this agent. Use its result.`);
+}
+
+function resultOfChild(name: string, run: Run): unknown {
+  if (run.status === 'completed') return run.output ?? run.text;
+  const said = run.text ? ` Its last words: ${JSON.stringify(run.text)}` : '';
+  throw new ToolError(
+    `The agent "${name}" did not finish (${run.status}): ${run.error?.message} Part of its task may have been done.${said}`,
+  );
+}
+
+/** The body of a tool that has `agent` do `input`. Such a tool is a `read` that `delegates`; see `delegating`. */
+export async function runChild(
+  scope: RunScope,
+  call: CallContext,
+  agent: Agent,
+  input: unknown,
+  share = DEFAULT_SHARE,
+): Promise<unknown> {
+  const { run, session, services } = scope;
+  const depth = (run.task.parent?.depth ?? 0) + 1;
+  if (depth > DEEPEST_CHILD)
+    throw new ToolError(`Delegation goes ${DEEPEST_CHILD} levels deep at most. Do this yourself.`);
+  const child = run.children.get(call.callId) ?? startChild(scope, call, agent.name, share);
+  const task: AcceptedTask = {
+    runId: child.runId,
+    session: child.session,
+    kind: 'agent',
+    name: agent.name,
+    input,
+    user: run.task.user,
+    limits: childLimits(scope, agent.limits, child),
+    traceId: run.task.traceId,
+    createdAtMs: services.clock.nowMs(),
+    parent: { sessionId: session.id, runId: run.task.runId, callId: call.callId, depth },
+  };
+  for (const layer of services.layers.delegate) layer(scope, task);
+  // A child that the journal does not know of could be neither joined nor cancelled.
+  await session.committed();
+  call.signal.throwIfAborted();
+
+  // Only a halt goes down. When the lease is lost, the next owner joins the child.
+  const halt = new AbortController();
+  const goDown = (): void => (run.halt ? halt.abort() : undefined);
+  call.signal.addEventListener('abort', goDown);
+  const outcome = await services.runChild(task, halt.signal).catch((error: unknown) => {
+    // "Failed" would make the model delegate again while this child may be at work.
+    session.writer.failed(error);
+    throw error;
+  });
+  call.signal.throwIfAborted();
+  if (!hasEnded(outcome.status) || outcome.waits.length > 0) {
+    const message = `The agent "${agent.name}" is waiting.`;
+    const args = { endsByItself: outcome.waits.length > 0 && outcome.waits.every(endsByItself) };
+    return new Parked({ kind: 'child', message, args, childRunId: child.runId });
+  }
+  for (const layer of services.layers.childEnded) await layer(scope, child);
+  const wrote = (run.task.kind === 'agent' && (await mayHaveWritten(scope, child))) || undefined;
+  scope.append({ type: 'child.ended', callId: call.callId, usage: outcome.usage, wrote });
+  return resultOfChild(agent.name, outcome);
+}
+
+/** Makes a tool whose `execute` calls `runChild` fit for that. */
+export const delegating = (tool: Tool): Tool => ({
+  ...tool,
+  effect: 'read',
+  delegates: true,
+  timeoutMs: NO_DEADLINE_MS,
+});
+
+export function delegateTool(scope: RunScope, agent: Agent, { description = '', share }: Colleague): Tool {
+  const spec = textSpec(
+    `ask_${agent.name}`,
+    `Has the agent "${agent.name}" do one task, and gives its answer. ${description}`.trim(),
+    {
+      task: { description: 'All that it needs to know: it does not see this conversation.' },
+    },
+  );
+  return delegating(
+    ownTool<'task'>(spec, ({ task }, call) => {
+      refuseTwin(scope, call);
+      return runChild(scope, call, agent, task, share);
+    }),
+  );
+}

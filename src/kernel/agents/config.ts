@@ -1,0 +1,241 @@
+import * as z from 'zod';
+import type { Agent, Colleague, ForUser, Stage } from './agent.ts';
+import { DEFAULT_SHARE } from './child.ts';
+import { LongreinError } from '../../base/errors.ts';
+import { isRecord } from '../../base/json.ts';
+import type { Route } from '../../models/gateway.ts';
+import type { ModelSettings, ProviderTool } from '../../models/model.ts';
+import { runsTool } from '../../models/provider-tools.ts';
+import { changeLimits } from '../runtime/limits.ts';
+import type { Limits } from '../runtime/run.ts';
+import { suggest } from '../../base/spelling.ts';
+import type { ToolRegistry } from '../../tools/registry.ts';
+import type { RunLimits } from '../../tools/tool.ts';
+import * as field from '../../base/config/fields.ts';
+import { configError, type Source } from '../../base/config/source.ts';
+
+export interface AgentConfig {
+  /** A name under `models`, or a list of them: the first choice, then its fallbacks. */
+  model: string | readonly string[];
+  /** Text, or a function of `{ user }`. */
+  instructions?: ForUser<string>;
+  /** Names or globs, or a function of `{ user }`. An agent has no other tool, and a user sees none that they may not call. */
+  tools?: ForUser<readonly string[]>;
+  /** Tools that the provider runs, by name: an id such as `openai.web_search`, or an AI SDK provider's tool. Their results count as outside text. */
+  providerTools?: Record<
+    string,
+    | string
+    | {
+        /** The AI SDK's id of the tool. */
+        id?: string;
+        /** Its settings, as the AI SDK names them. */
+        args?: Record<string, unknown>;
+      }
+  >;
+  /** Sent with each request to the model. */
+  settings?: ModelSettings;
+  /** Laid over the config's. */
+  limits?: Limits;
+  /** What this agent is good for, as the agents that may delegate to it are told. */
+  description?: string;
+  /** A task starts in the first, and the model moves it along `next`. A stage with no `next` is a last one. */
+  stages?: Record<string, StageConfig>;
+  /** Agents that this one may delegate to or, with `handOver`, pass the session to. */
+  agents?: readonly (
+    | string
+    | {
+        /** Another of the config's agents. */
+        name: string;
+        /** Passes it the session, in place of asking it. */
+        handOver?: boolean;
+        /** Its part of the tokens and cost that are left. 0.5 by default. */
+        share?: number;
+      }
+  )[];
+}
+
+export type StageConfig = Partial<Pick<AgentConfig, 'instructions' | 'tools' | 'model'>> & {
+  /** What summaries of the history should keep while the task is in this stage. */
+  focus?: string;
+  /** The stages to which the model may move from this one. */
+  next?: readonly string[];
+};
+
+function forUser<T>(fixed: z.ZodType<T>): z.ZodType<ForUser<T>> {
+  const computed = field.fn<ForUser<T>>();
+  return field.oneOf([fixed, computed], (value) => (typeof value === 'function' ? computed : fixed));
+}
+
+const toolMode = z.enum(['auto', 'none', 'required']);
+const namedTool = z.strictObject({ name: field.name });
+
+const stageSchema = z.strictObject({
+  model: field.listOf(field.name).optional(),
+  instructions: forUser(field.text).optional(),
+  tools: forUser<readonly string[]>(field.listOf(field.name)).optional(),
+  focus: field.text.optional(),
+  next: field.listOf(field.name).optional(),
+});
+
+const colleagueRule = z.strictObject({
+  name: field.name,
+  handOver: field.flag.optional(),
+  share: field.number('a number above 0, up to 1', (value) => value > 0 && value <= 1).optional(),
+});
+const colleagueName = field.name.transform((name): z.output<typeof colleagueRule> => ({ name }));
+
+const providerToolId = field.readAs("an id such as 'openai.web_search'", (id) =>
+  typeof id === 'string' && /^[\w-]+\.\w+$/.test(id) ? (id as ProviderTool['id']) : undefined,
+);
+const providerToolRule = z.strictObject({ id: providerToolId, args: z.record(z.string(), z.unknown()).optional() });
+const sdkTool = z.custom<z.output<typeof providerToolRule> & { isProviderExecuted?: boolean }>();
+const providerToolName = providerToolId.transform((id): z.output<typeof sdkTool> => ({ id }));
+const providerTool = field.oneOf([providerToolRule, providerToolName, sdkTool], (value) => {
+  if (!isRecord(value)) return providerToolName;
+  return value.type === 'provider' ? sdkTool : providerToolRule;
+});
+
+export const agentSchema = z.strictObject({
+  description: field.text.optional(),
+  stages: z.record(z.string(), stageSchema).optional(),
+  agents: field
+    .listOf(field.oneOf([colleagueRule, colleagueName], (value) => (isRecord(value) ? colleagueRule : colleagueName)))
+    .optional(),
+  model: field.listOf(field.name),
+  instructions: forUser(field.text).optional(),
+  tools: forUser<readonly string[]>(field.listOf(field.name)).optional(),
+  providerTools: z.record(z.string(), providerTool).optional(),
+  settings: z
+    .strictObject({
+      temperature: field.number('a number from 0 to 2', (value) => value >= 0 && value <= 2).optional(),
+      topP: field.number('a number from 0 to 1', (value) => value >= 0 && value <= 1).optional(),
+      stop: field.listOf(field.text).optional(),
+      seed: field.number('a whole number', Number.isSafeInteger).optional(),
+      maxOutputTokens: field.count.optional(),
+      reasoning: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']).optional(),
+      toolChoice: field.oneOf([toolMode, namedTool], (value) => (isRecord(value) ? namedTool : toolMode)).optional(),
+      providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
+    })
+    .optional(),
+  limits: field.limits.optional(),
+});
+
+const allRoutes = ({ routes, stages }: Agent): Route[] => [
+  ...routes,
+  ...[...(stages?.values() ?? [])].flatMap((stage) => stage.routes ?? []),
+];
+
+/** A cost limit that cannot be counted would never stop anything. */
+export function requirePrices(agent: Agent, limits: RunLimits, code: string): void {
+  const unpriced = limits.cost === undefined ? undefined : allRoutes(agent).find((route) => !route.price);
+  if (!unpriced) return;
+  const hint = `Give models.${unpriced.name} a \`price: { input, output }\` in USD for a million tokens.`;
+  throw new LongreinError(
+    code,
+    `The agent "${agent.name}" has a cost limit, but its model "${unpriced.name}" has no price.`,
+    hint,
+  );
+}
+
+type Checked = z.output<typeof agentSchema>;
+type Place = (string | number)[];
+type AgentContext = {
+  source: Source;
+  routes: ReadonlyMap<string, Route>;
+  tools: ToolRegistry;
+  limits: RunLimits;
+  agents: Readonly<Record<string, Checked>>;
+};
+
+const wrongAt = ({ source }: AgentContext, place: Place, problem: string, hint: string): Error =>
+  configError(source, ['agents', ...place], `agents.${place[0]} ${problem}.`, hint);
+
+function findRoutes(context: AgentContext, place: Place, models: readonly string[]): Route[] {
+  const { routes } = context;
+  if (models.length === 0) throw wrongAt(context, [...place, 'model'], 'names no model', suggest('', routes.keys()));
+  return models.map((model) => {
+    const route = routes.get(model);
+    if (route) return route;
+    const hint = model.includes('/')
+      ? `Add \`main: ${model}\` under \`models\`, and name it here.`
+      : suggest(model, routes.keys());
+    throw wrongAt(context, [...place, 'model'], `names the model "${model}", which is not under \`models\``, hint);
+  });
+}
+
+function checkTools(context: AgentContext, place: Place, tools: Checked['tools']): void {
+  for (const [index, pattern] of (typeof tools === 'function' ? [] : (tools ?? [])).entries()) {
+    if (context.tools.select([pattern]).length > 0) continue;
+    throw wrongAt(
+      context,
+      [...place, 'tools', index],
+      `lists "${pattern}", which matches no tool`,
+      suggest(pattern, context.tools.names()),
+    );
+  }
+}
+
+function buildStages(context: AgentContext, agent: string, stages: NonNullable<Checked['stages']>): Map<string, Stage> {
+  const names = Object.keys(stages);
+  return new Map(
+    Object.entries(stages).map(([name, { model, next = [], ...stage }]) => {
+      const place = [agent, 'stages', name];
+      const stray = next.find((each) => !names.includes(each));
+      if (stray)
+        throw wrongAt(
+          context,
+          [...place, 'next'],
+          `moves from "${name}" to "${stray}", which is no stage`,
+          suggest(stray, names),
+        );
+      checkTools(context, place, stage.tools);
+      return [name, { ...stage, next, routes: model && findRoutes(context, place, model) }];
+    }),
+  );
+}
+
+function buildColleagues(context: AgentContext, agent: string, listed: Checked['agents'] = []): Colleague[] {
+  return listed.map(({ name, handOver = false, share = DEFAULT_SHARE }, index) => {
+    if (Object.hasOwn(context.agents, name))
+      return { name, handOver, share, description: context.agents[name]?.description };
+    throw wrongAt(
+      context,
+      [agent, 'agents', index],
+      `lists "${name}", which is no agent`,
+      suggest(name, Object.keys(context.agents)),
+    );
+  });
+}
+
+function buildProviderTools(context: AgentContext, agent: Agent, given: Checked['providerTools'] = {}): ProviderTool[] {
+  return Object.entries(given).map(([name, { id, args = {}, ...more }]) => {
+    const tool = { name, id, args };
+    const wrong = (why: string, hint: string) =>
+      wrongAt(context, [agent.name, 'providerTools', name], `has the provider tool "${name}", ${why}`, hint);
+    if ('isProviderExecuted' in more && more.isProviderExecuted === false)
+      throw wrong('which its provider does not run', 'Write it as a tool of your own, under `tools`.');
+    if ([...context.tools.names()].includes(name)) throw wrong('and a tool has that name too', 'Rename one of them.');
+    if (!allRoutes(agent).some(({ served }) => !served?.provider || runsTool(served.provider, tool)))
+      throw wrong(`but none of its models can run ${id}`, "Use a tool of the model's own provider.");
+    return tool;
+  });
+}
+
+export function buildAgent(name: string, config: Checked, context: AgentContext): Agent {
+  const { instructions = '', tools = [], settings = {} } = config;
+  checkTools(context, [name], tools);
+  const agent: Agent = {
+    name,
+    routes: findRoutes(context, [name], config.model),
+    instructions,
+    tools,
+    settings,
+    limits: changeLimits(context.limits, config.limits),
+    stages: config.stages && buildStages(context, name, config.stages),
+    colleagues: buildColleagues(context, name, config.agents),
+  };
+  const providerTools = buildProviderTools(context, agent, config.providerTools);
+  if (providerTools.length > 0) agent.providerTools = providerTools;
+  requirePrices(agent, agent.limits, 'invalid_config');
+  return agent;
+}

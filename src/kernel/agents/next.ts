@@ -1,0 +1,59 @@
+import { type Command, isHeld, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from '../runtime/commands.ts';
+import { findSpentLimit } from '../runtime/limits.ts';
+import type { CallState, RunState, SessionState } from '../runtime/state.ts';
+import type { Effect } from '../../tools/tool.ts';
+
+/** What `next` needs to know of the plan's tools. */
+export type ToolFacts = (name: string) => { effect: Effect; approval?: object } | undefined;
+
+/** Reads of one answer run side by side. Anything else runs alone, in the order in which the model asked. */
+function nextCall(
+  state: SessionState,
+  run: RunState,
+  toolNamed: ToolFacts,
+  busy: ReadonlySet<string>,
+): Command | undefined {
+  const allowed = (run.limits.toolCalls ?? Infinity) * (run.extensions + 1);
+  let isFirst = true;
+  let onlyReads = true;
+  let heldBefore = false;
+  for (const call of run.calls) {
+    if (call.phase === 'settled') continue;
+    if (call.ordinal > allowed && call.attempts === 0) return askForMore(state, run, call, busy);
+    const tool = toolNamed(call.tool);
+    // A call to no tool is only refused, which is as harmless as a read.
+    const effect = call.effect ?? tool?.effect ?? 'read';
+    onlyReads &&= effect === 'read';
+    const held = isHeld(state, call, effect);
+    if (!held && !busy.has(call.id)) {
+      if (isFirst || onlyReads) return { type: 'call', call };
+      // So that a person sees all of an answer's approvals at once.
+      const awaitsApproval = tool?.approval && call.phase === 'proposed' && !call.approved && !call.screened;
+      if (heldBefore && awaitsApproval) return { type: 'call', call, screenOnly: true };
+    }
+    heldBefore ||= held;
+    isFirst = false;
+  }
+  return undefined;
+}
+
+function askForMore(
+  state: SessionState,
+  run: RunState,
+  call: CallState,
+  busy: ReadonlySet<string>,
+): Command | undefined {
+  if (busy.size > 0 || state.waits.values().some((wait) => wait.kind === 'limit')) return undefined;
+  const message = `The run has made ${call.ordinal - 1} tool calls. Approve to allow ${run.limits.toolCalls} more.`;
+  return { type: 'wait', on: 'outside', open: { kind: 'limit', message } };
+}
+
+/** An agent's next command. Pure: no clock and no I/O. */
+export function next(state: SessionState, run: RunState, toolNamed: ToolFacts, busy: ReadonlySet<string>): Command {
+  const command = nextCall(state, run, toolNamed, busy);
+  if (command) return command;
+  if (busy.size > 0) return WAIT_FOR_WORK;
+  if (run.calls.length > 0) return pauseOrMakeWay(state, run);
+  const ending = run.conclusion ?? findSpentLimit(run);
+  return ending ? { type: 'finish', ending } : MODEL;
+}

@@ -1,0 +1,165 @@
+import { LongreinError } from '../../base/errors.ts';
+import { digestText } from '../../base/json.ts';
+import type { ModelSettings, ToolSpec } from '../../models/model.ts';
+import { unlessAborted } from '../../base/resilience/deadline.ts';
+import type { Command } from '../runtime/commands.ts';
+import type { CallResult } from '../runtime/events.ts';
+import type { PlanDraft } from '../runtime/middleware.ts';
+import type { RunScope } from '../runtime/scope.ts';
+import type { Producer } from '../runtime/services.ts';
+import type { CallState } from '../runtime/state.ts';
+import { nearest, suggest } from '../../base/spelling.ts';
+import { sampleOf } from '../../tools/example.ts';
+import { findBar } from '../../tools/registry.ts';
+import type { Tool } from '../../tools/tool.ts';
+import type { Agent, FindAgent, ForUser, Stage } from './agent.ts';
+import { delegateTool } from './child.ts';
+import { enterFirstStage, handOverTool, stageTool } from './moves.ts';
+import { next } from './next.ts';
+import { think } from './think.ts';
+
+const specDigests = new WeakMap<ToolSpec, string>();
+
+function digestSpec(spec: ToolSpec): string {
+  const digest = specDigests.get(spec) ?? digestText(JSON.stringify(spec));
+  specDigests.set(spec, digest);
+  return digest;
+}
+
+/** A plan's digest. The tools' definitions and the settings are journaled only through it. */
+export function revisionOf({ instructions, tools }: PlanDraft, agent: Agent, stage: Stage | undefined): string {
+  const models = (stage?.routes ?? agent.routes).map((route) => route.name);
+  return digestText(JSON.stringify([instructions, tools.map((tool) => digestSpec(tool.spec)), models, agent.settings]));
+}
+
+export class AgentProducer implements Producer {
+  readonly #scope: RunScope;
+  readonly #findAgent: FindAgent;
+  #specs: readonly ToolSpec[] = [];
+  #settings: ModelSettings = {};
+  /** The agent and stage whose plan the model last saw, and the tools that Longrein adds for them. */
+  #current: { agent: Agent; stage: Stage | undefined; ownTools: readonly Tool[] } | undefined;
+
+  constructor(scope: RunScope, findAgent: FindAgent) {
+    this.#scope = scope;
+    this.#findAgent = findAgent;
+    this.#role();
+  }
+
+  #role(): { agent: Agent; stage: Stage | undefined; ownTools: readonly Tool[] } {
+    if (this.#current) return this.#current;
+    const scope = this.#scope;
+    const agent = this.#findAgent(scope.run.task.name);
+    const { stage } = scope.run;
+    const ownTools = agent.colleagues.map((colleague) =>
+      colleague.handOver
+        ? handOverTool(scope, colleague)
+        : delegateTool(scope, this.#findAgent(colleague.name), colleague),
+    );
+    const move = stage === undefined ? undefined : stageTool(scope, agent, stage);
+    this.#settings = agent.settings;
+    return (this.#current = {
+      agent,
+      stage: agent.stages?.get(stage ?? ''),
+      ownTools: move ? [...ownTools, move] : ownTools,
+    });
+  }
+
+  #forUser<T>(setting: ForUser<T>): T | Promise<T> {
+    if (!(setting instanceof Function)) return setting;
+    return unlessAborted(setting({ user: this.#scope.context.user }), this.#scope.stopping);
+  }
+
+  /** Fixes the plan for this run, stage and user. It is journaled only when something calls for a new one. */
+  async prepare(): Promise<void> {
+    const { services, session, run } = this.#scope;
+    enterFirstStage(this.#scope, this.#findAgent(run.task.name));
+    this.#current = undefined;
+    const { agent, stage } = this.#role();
+    const written = await this.#forUser(agent.instructions);
+    const added = await this.#forUser(stage?.instructions ?? '');
+    const patterns = await this.#forUser(stage?.tools ?? agent.tools);
+    if (typeof written !== 'string' || typeof added !== 'string' || !Array.isArray(patterns)) {
+      const hint = 'Return a string from `instructions`, and a list of names from `tools`.';
+      throw new LongreinError(
+        'invalid_config',
+        `A function of the agent "${agent.name}" returned a wrong value.`,
+        hint,
+      );
+    }
+    let draft: PlanDraft = {
+      instructions: added ? `${written}\n\n${added}` : written,
+      tools: services.tools.select(patterns).filter((tool) => !findBar(tool, run.task.user, services.roles)),
+    };
+    for (const layer of services.layers.plan) draft = await layer(this.#scope, draft);
+    const { instructions, tools } = draft;
+    const revision = revisionOf(draft, agent, stage);
+    if (session.state.plan?.revision === revision && !run.planIsStale) return;
+    const plan = { revision, instructions: instructions.toWellFormed(), tools: tools.map((tool) => tool.name) };
+    this.#scope.append({ type: 'plan.set', plan });
+  }
+
+  /** The plan's tools, as the layers now offer them. */
+  #offered(): readonly Tool[] {
+    const { session, services } = this.#scope;
+    const planned = (session.state.plan?.tools ?? []).flatMap((name) => services.tools.get(name) ?? []);
+    return services.layers.tools
+      .reduce<readonly Tool[]>((tools, layer) => layer(this.#scope, tools), planned)
+      .concat(this.#role().ownTools);
+  }
+
+  #find(name: string): Tool | undefined {
+    return this.#scope.services.tools.get(name) ?? this.#offered().find((tool) => tool.name === name);
+  }
+
+  next(busy: ReadonlySet<string>): Command {
+    return next(this.#scope.session.state, this.#scope.run, (name) => this.#find(name), busy);
+  }
+
+  async think(): Promise<void> {
+    const { services, session, run } = this.#scope;
+    if (run.planIsStale) await this.prepare();
+    const { agent, stage } = this.#role();
+    // Adapters know an unchanged list by its array.
+    const specs = this.#offered().map((tool) => tool.spec);
+    if (specs.length !== this.#specs.length || specs.some((spec, index) => spec !== this.#specs[index]))
+      this.#specs = specs;
+    const { toolChoice } = this.#settings;
+    const hasAnswered = run.steps > (run.rejectedAnswers ?? 0);
+    if (hasAnswered && (toolChoice === 'required' || typeof toolChoice === 'object')) {
+      this.#settings = { ...this.#settings, toolChoice: 'auto' };
+    }
+    const instructions = session.state.plan?.instructions ?? '';
+    const routes = services.layers.routes.reduce((so, layer) => layer(this.#scope, so), stage?.routes ?? agent.routes);
+    return think(
+      this.#scope,
+      routes,
+      {
+        instructions,
+        tools: this.#specs,
+        ...(agent.providerTools && { providerTools: agent.providerTools }),
+        settings: this.#settings,
+      },
+      agent.output,
+    );
+  }
+
+  toolFor(call: CallState): Tool | CallResult {
+    const { services, session, run } = this.#scope;
+    const tool = this.#find(call.tool);
+    // A fallback is the tool's own business, so the agent need not list it.
+    if (tool && session.state.plan?.tools.includes(call.name)) return tool;
+    const offered = this.#offered().map(({ name }) => name);
+    if (tool && offered.includes(call.name)) return tool;
+    // After a crash, a move that was made has taken its own tool away.
+    if (run.lastMove?.callId === call.id) return { outcome: 'ok', content: 'Done.', encoding: 'text' };
+    const bar = tool && findBar(tool, run.task.user, services.roles);
+    if (bar) return { outcome: 'refused', content: `Not run: ${bar}.` };
+
+    const model = this.#find(nearest(call.tool, offered) ?? offered[0] ?? '');
+    const example =
+      model && ` Example: ${model.name}(${JSON.stringify(model.examples?.[0] ?? sampleOf(model.spec.inputSchema))})`;
+    const content = `Not run: you have no tool named ${JSON.stringify(call.tool.slice(0, 200))}. ${suggest(call.tool, offered)}`;
+    return { outcome: tool ? 'refused' : 'invalid', content: content + (example ?? '') };
+  }
+}

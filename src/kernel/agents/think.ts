@@ -1,0 +1,192 @@
+// An agent's `model` command: one request, through the hooks and the gateway, into the journal.
+import { corrected, estimateFront, estimateHistory, type Front, isCorrection } from './request-size.ts';
+import { readOutput } from './output.ts';
+import { toStorable } from '../../base/json.ts';
+import { isSameHistory, type Message, requirePaired } from '../../base/messages/message.ts';
+import type { Route } from '../../models/gateway.ts';
+import { ModelError, type ModelRequest } from '../../models/model.ts';
+import { ask } from '../runtime/ask.ts';
+import type { Answer, Question } from '../runtime/middleware.ts';
+import { type RunScope, unlessRefused } from '../runtime/scope.ts';
+import { callIdOf } from '../runtime/state.ts';
+import type { CompiledSchema, Validation } from '../../tools/schema.ts';
+import { describeChange } from './request-change.ts';
+import { checkSize } from './answer-size.ts';
+import { findLapse, findUnmetChoice } from './lapses.ts';
+
+const MOST_OVERFLOWS = 3;
+
+/** `restore` puts real values in place of their placeholders, which would not pass the schema. */
+export type OutputSchema = CompiledSchema & { restore(scope: RunScope, value: unknown): unknown };
+
+/** `output` is there for a final answer that is to fit a schema. */
+type ReadAnswer = Answer & { output?: Validation; unmetChoice?: { tool?: string } };
+
+const lastRewritten = new WeakMap<RunScope, readonly Message[]>();
+
+async function guardRequest(scope: RunScope, request: ModelRequest): Promise<ModelRequest> {
+  const { instructions, messages, tools, settings } = request;
+  const subject = {
+    instructions,
+    messages: [...messages],
+    tools: tools.map((tool) => tool.name),
+    settings: structuredClone(settings),
+  };
+  const changed = unlessRefused(
+    await scope.services.hooks.guard('beforeModelInvoke', subject, scope.context, scope.stopping),
+  );
+  // Adapters know the history by its array, and then serialise only its new messages.
+  const sent = isSameHistory(changed.messages, messages) ? messages : [...changed.messages];
+  if (sent !== messages) requirePaired(sent, 'beforeModelInvoke');
+  // A hook can narrow the tools on offer, never widen them.
+  const offered = tools.filter((tool) => changed.tools.includes(tool.name));
+  const change = describeChange(
+    { instructions, messages, tools: tools.map((tool) => tool.name), settings },
+    { ...changed, tools: offered.map((tool) => tool.name) },
+    lastRewritten.get(scope),
+  );
+  if (change) scope.append({ type: 'request.changed', ...change });
+  if (change?.parts?.messages) lastRewritten.set(scope, sent);
+  return { ...request, instructions: changed.instructions, messages: sent, settings: changed.settings, tools: offered };
+}
+
+async function guardAnswer(scope: RunScope, answer: Answer): Promise<Answer> {
+  const subject = { text: answer.text, calls: answer.calls, usage: { ...answer.usage } };
+  const { text, calls } = unlessRefused(
+    await scope.services.hooks.guard('afterModelOutput', subject, scope.context, scope.stopping),
+  );
+  return { ...answer, text, calls: [...calls] };
+}
+
+async function guardRendering(scope: RunScope, answer: ReadAnswer): Promise<ReadAnswer> {
+  const final = answer.calls.length === 0 && !answer.paused;
+  if (!final && !answer.text) return answer;
+  const valid = answer.output && !answer.output.issues ? answer.output : undefined;
+  const subject = { text: answer.text, final, ...(valid && { output: valid.value }) };
+  const { text, output } = unlessRefused(
+    await scope.services.hooks.guard('beforeResponseRender', subject, scope.context, scope.stopping),
+  );
+  return { ...answer, text, output: valid ? { value: toStorable(output) } : answer.output };
+}
+
+/** One answer. What a hook may change or refuse is held back from the stream until the hook has seen it. */
+async function answerStep(
+  scope: RunScope,
+  routes: readonly Route[],
+  request: ModelRequest,
+  schema: OutputSchema | undefined,
+): Promise<ReadAnswer> {
+  const { hooks } = scope.services;
+  const isGuarded = hooks.has('afterModelOutput') || hooks.has('beforeResponseRender');
+  let shownText = '';
+  let hasShown = false;
+  const onDelta: Question['onDelta'] = (delta) => {
+    if (isGuarded || scope.stopping.aborted || (delta.type === 'text.reset' && !hasShown)) return;
+    hasShown = delta.type !== 'text.reset';
+    if (delta.type !== 'reasoning.delta') shownText = delta.type === 'text.delta' ? shownText + delta.text : '';
+    scope.emit(delta);
+  };
+
+  let answer: ReadAnswer | undefined;
+  try {
+    answer = await ask(scope, { purpose: 'step', routes, request, onDelta });
+    checkSize(answer);
+    const unmetChoice = findUnmetChoice(answer, request);
+    if (unmetChoice) {
+      if (hasShown) scope.emit({ type: 'text.reset' });
+      // Only its cost is kept: its calls must not run, and its text lacks what the demanded call would have told.
+      return { model: answer.model, text: '', calls: [], usage: answer.usage, unmetChoice };
+    }
+    const hadText = answer.text.trim() !== '';
+    if (isGuarded) answer = await guardAnswer(scope, answer);
+    if (schema && answer.calls.length === 0 && !answer.cutOff && !answer.paused)
+      answer = { ...answer, output: await readOutput(answer.text, schema, (value) => schema.restore(scope, value)) };
+    if (isGuarded) answer = await guardRendering(scope, answer);
+    if (hadText && !answer.text.trim()) answer = { ...answer, blanked: true };
+    if (answer.text && !shownText) scope.emit({ type: 'text.delta', text: answer.text });
+    return answer;
+  } catch (error) {
+    // A run that is handed back asks again, so only a halted one keeps its partial text.
+    const text = scope.run.halt ? shownText.toWellFormed() : '';
+    if (!text && hasShown) scope.emit({ type: 'text.reset' });
+    if (text || answer) scope.append({ type: 'model.interrupted', text, usage: answer?.usage });
+    throw error;
+  }
+}
+
+function record(
+  scope: RunScope,
+  { model, text, calls, reasoning, cutOff, blanked, usage, providerCalls, sources, paused }: Answer,
+): void {
+  const numbered = scope.session.state.callsNumbered;
+  const toolCalls = calls.map((call, index) => ({
+    id: callIdOf(numbered + index + 1),
+    name: call.name.toWellFormed(),
+    arguments: call.arguments.toWellFormed(),
+  }));
+  scope.append({
+    type: 'model.answered',
+    model,
+    text: text.toWellFormed(),
+    calls: toolCalls.length > 0 ? toolCalls : undefined,
+    providerCalls,
+    sources,
+    paused,
+    reasoning,
+    cutOff: cutOff || undefined,
+    blanked,
+    usage,
+  });
+}
+
+/** In the same commit as the answer, so that no run completes on an answer that was never checked. */
+function recordOutput(scope: RunScope, output: Validation): void {
+  if (!output.issues) return scope.append({ type: 'output.accepted', output: output.value });
+  scope.append({ type: 'output.rejected', issues: output.issues });
+  const error = scope.run.conclusion?.error;
+  if (error)
+    scope.services.log({
+      level: 'error',
+      code: error.code,
+      message: error.message,
+      runId: scope.context.id,
+      alert: true,
+    });
+}
+
+export async function think(
+  scope: RunScope,
+  routes: readonly Route[],
+  front: Front,
+  schema?: OutputSchema,
+): Promise<void> {
+  const { hooks, layers } = scope.services;
+  const { state } = scope.session;
+  const step = { agent: scope.run.task.name, routes, front };
+  let refusal: ModelError | undefined;
+  for (let overflows = 0; ; overflows++) {
+    for (const layer of layers.fit) {
+      const fitting = layer(scope, step, refusal);
+      if (fitting) await fitting;
+    }
+    let request: ModelRequest = { ...front, messages: state.history, outputSchema: schema?.json };
+    if (hooks.has('beforeModelInvoke')) request = await guardRequest(scope, request);
+    const estimated = estimateFront(request) + estimateHistory(request.messages);
+    request.inputTokens = corrected(estimated, state.context.measurement);
+    try {
+      const answer = await answerStep(scope, routes, request, schema);
+      const measurement = { estimated, reported: answer.usage.inputTokens };
+      if (isCorrection(measurement, state.context.measurement)) scope.append({ type: 'context.measured', measurement });
+      record(scope, answer);
+      if (answer.unmetChoice)
+        return scope.append({ type: 'answer.rejected', lapse: 'tool_not_called', ...answer.unmetChoice });
+      const lapse = answer.blanked ? undefined : findLapse(answer, request);
+      if (lapse) return scope.append({ type: 'answer.rejected', lapse });
+      return answer.output && recordOutput(scope, answer.output);
+    } catch (error) {
+      if (!(error instanceof ModelError) || error.code !== 'context_too_long' || overflows === MOST_OVERFLOWS)
+        throw error;
+      refusal = error;
+    }
+  }
+}

@@ -1,0 +1,123 @@
+// The kernel's members of the harness.
+import { deciderOf } from '../runtime/verdicts.ts';
+import { recordingRefusal } from './refusals.ts';
+import { causeOf } from '../runtime/call/failure.ts';
+import { resultOf } from '../runtime/call/result.ts';
+import * as z from 'zod';
+import { check } from '../../base/config/check.ts';
+import type { Deployment } from '../deployment.ts';
+import * as field from '../../base/config/fields.ts';
+import { objectSource } from '../../base/config/source.ts';
+import { LongreinError } from '../../base/errors.ts';
+import type { Feature, Part } from '../plugin/plugin.ts';
+import { isRecord } from '../../base/json.ts';
+import type { Order } from '../runtime/intake.ts';
+import type { Task } from '../runtime/run.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { RunStream } from '../runtime/stream.ts';
+import type { WorkOptions } from '../runtime/worker.ts';
+import type { Harness } from './harness.ts';
+import { runsApi, sessionsApi, waitsApi } from './lists.ts';
+import { checkKeys, checkName, limitsToResumeWith, orderFor } from './tasks.ts';
+import { findExcess } from '../../base/size.ts';
+
+const DECISION_KEYS = ['action', 'user', 'operator', 'note', 'drive', 'args', 'result'];
+
+const workOptions = z.strictObject({
+  until: z.literal('idle').optional(),
+  signal: z.instanceof(AbortSignal).optional(),
+  concurrency: field
+    .readAs('a whole number above 0', (value) => (Number.isInteger(value) && Number(value) > 0 ? value : undefined))
+    .optional(),
+  tags: z
+    .array(z.string().regex(/^[\w.-]{1,64}$/, 'A tag is up to 64 letters, digits, dots, dashes or underscores.'))
+    .optional(),
+});
+
+export const checkWorkOptions = (options: WorkOptions): unknown =>
+  check(workOptions, options, objectSource('options'), 'invalid_options');
+
+type Given = { deployment: Deployment; runtime: Runtime; features: readonly Feature[]; parts: readonly Part[] };
+
+export function kernelApi({ deployment, runtime, features, parts }: Given) {
+  const { intake, steering, worker } = runtime;
+  const taskKeys = Object.assign({}, ...features.map((feature) => feature.taskKeys)) as z.ZodRawShape;
+  const [featureKeys, featureFields] = [Object.keys(taskKeys), z.strictObject(taskKeys)];
+
+  /** Checks the task at once. The function that it returns lets the features take their part of it. */
+  function order(task: Task): { runId: string; accept: () => Promise<Order> } {
+    const checked = orderFor(task, deployment, runtime, featureKeys);
+    if (deployment.revision) checked.task.revision = deployment.revision;
+    const own = Object.entries(task).filter(([key]) => featureKeys.includes(key));
+    const given =
+      own.length > 0 ? check(featureFields, Object.fromEntries(own), objectSource('task'), 'invalid_task') : {};
+    async function accept(): Promise<Order> {
+      for (const part of parts) if (part.accept) await part.accept(given, checked.task);
+      return checked;
+    }
+    return { runId: checked.task.runId, accept };
+  }
+
+  /** The features' work, which is started once however often `work` is called. */
+  let beside: { signal: AbortSignal; ended: Promise<unknown> } | undefined;
+
+  async function work(options: WorkOptions): Promise<void> {
+    // Before anything starts, since the features' work would go on after a refusal.
+    checkWorkOptions(options);
+    const { until } = options;
+    const signal = AbortSignal.any([runtime.services.closing, options.signal ?? []].flat());
+    const startFeatures = () => Promise.all(parts.map(async (part) => part.work?.({ until, signal })));
+    if (until === 'idle') await startFeatures();
+    else if (!beside || beside.signal.aborted) beside = { signal, ended: startFeatures() };
+    await Promise.all([!until && beside?.ended, worker.work(options)]);
+  }
+
+  return {
+    execute: (task) => runtime.operate(async () => intake.execute(await order(task).accept())) as Promise<never>,
+    stream(task) {
+      const { runId, accept } = order(task);
+      return new RunStream(runId, (onEvent) => runtime.operate(async () => intake.execute(await accept(), onEvent)));
+    },
+    submit: (task) => runtime.operate(async () => intake.submit(await order(task).accept())) as Promise<never>,
+    resume: (runId, options = {}) =>
+      runtime.operate(() =>
+        steering.resume(checkName(runId, 'runId'), limitsToResumeWith(options), undefined, options.onEvent),
+      ),
+    decide: (waitId, decision, { onEvent } = {}) =>
+      runtime.operate(() => {
+        if (!isRecord(decision)) {
+          throw new LongreinError('invalid_decision', 'The decision is missing.', "Pass { action: 'approve', user }.");
+        }
+        checkKeys(decision, DECISION_KEYS, 'The decision', 'invalid_decision');
+        const decide = () => steering.decide(checkName(waitId, 'waitId'), decision, onEvent);
+        return recordingRefusal(runtime.services, deciderOf(decision) ?? 'operator', 'wait.decide', waitId, decide);
+      }),
+    callback: (token, outcome) =>
+      runtime.operate(async () => {
+        // An `error` that is only declared says nothing, least of all that a write did not happen.
+        const { error, result: value }: { error?: unknown; result?: unknown } = isRecord(outcome) ? outcome : {};
+        const hasFailed = error !== undefined && error !== null;
+        if (hasFailed ? value !== undefined : !(isRecord(outcome) && 'result' in outcome)) {
+          throw new LongreinError(
+            'invalid_callback',
+            'A callback needs a `result` or an `error`.',
+            'Pass exactly one of them.',
+          );
+        }
+        const excess = findExcess(value);
+        if (excess)
+          throw new LongreinError('invalid_callback', `The \`result\` is ${excess}.`, 'Send less, as plain data.');
+        const result = hasFailed ? ({ outcome: 'failed', content: causeOf(error) } as const) : resultOf(value);
+        if (result.outcome === 'unrecordable')
+          throw new LongreinError('invalid_callback', result.content, 'Send a smaller, plain result.');
+        const settle = () => steering.callback(checkName(token, 'token'), result, outcome.drive !== false);
+        const run = await recordingRefusal(runtime.services, 'operator', 'call.callback', 'a token', settle);
+        return run ? { accepted: true, run } : { accepted: false };
+      }),
+    cancel: (runId) => runtime.operate(() => steering.cancel(checkName(runId, 'runId'))),
+    work: (options = {}) => runtime.operate(() => work(options)),
+    runs: runsApi(runtime),
+    waits: waitsApi(runtime),
+    sessions: sessionsApi(runtime),
+  } satisfies Partial<Harness>;
+}

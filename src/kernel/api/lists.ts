@@ -1,0 +1,140 @@
+// `harness.runs`, `harness.waits` and `harness.sessions`.
+import { LongreinError } from '../../base/errors.ts';
+import type { Page, Scope } from '../journal/store.ts';
+import type { Message } from '../../base/messages/message.ts';
+import { type RunEvent, runNotFound, type SessionInfo } from '../runtime/records.ts';
+import { type Run, RUN_STATUSES, type RunStatus, type Wait } from '../runtime/run.ts';
+import type { Runtime } from '../runtime/runtime.ts';
+import { deleteSession, importSession } from '../runtime/session-changes.ts';
+import { checkUser, type User, userOf } from '../../base/identity.ts';
+import { suggest } from '../../base/spelling.ts';
+import { checkName } from './tasks.ts';
+
+/** Lists are newest first. `before` is the `id` of the last item of the page before. */
+export type ListFilter = { limit?: number; before?: string; user?: User; tenant?: string };
+
+export interface RunsApi {
+  /** Throws `run_not_found`. */
+  get(id: string): Promise<Run>;
+  list(
+    filter?: ListFilter & { session?: string; status?: RunStatus | RunStatus[]; agent?: string; workflow?: string },
+  ): Promise<Run[]>;
+  /** The run's part of the journal, oldest first. */
+  events(id: string): Promise<RunEvent[]>;
+}
+
+export interface WaitsApi {
+  /** The open ones. `decidable` leaves out timers. */
+  list(
+    filter?: ListFilter & { session?: string; runId?: string; kind?: Wait['kind']; decidable?: boolean },
+  ): Promise<Wait[]>;
+}
+
+export interface SessionsApi {
+  list(filter?: ListFilter): Promise<SessionInfo[]>;
+  /** The conversation, oldest first. A turn with calls appears once all of them have their results. */
+  messages(session: string, options?: { user?: User }): Promise<Message[]>;
+  /** Appends OpenAI or AI SDK messages to the session, and runs nothing. */
+  import(history: { session: string; user?: User; messages: readonly unknown[] }): Promise<void>;
+  /** Cancels the session's runs and blanks its records. */
+  delete(session: string, options?: { user?: User }): Promise<void>;
+  delete(which: { session: string; user?: User }): Promise<void>;
+}
+
+const DEFAULT_PAGE = 50;
+const LARGEST_PAGE = 10_000;
+
+const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_filter', problem, hint);
+
+/** A misspelt key or an undefined `user` is refused, since ignoring it would list everyone's items. */
+function checkFilter(
+  { addresses }: Runtime,
+  filter: ListFilter & { session?: string },
+  own: string[],
+  within: Scope,
+): Page & Scope & { nameId?: string } {
+  const keys = ['limit', 'before', 'user', 'tenant', ...own];
+  const stray = Object.keys(filter).find((key) => !keys.includes(key));
+  if (stray) throw invalid(`The filter has the unknown key "${stray}".`, suggest(stray, keys));
+  const { limit = DEFAULT_PAGE, before, tenant, session } = filter;
+  if (!Number.isInteger(limit) || limit < 1 || limit > LARGEST_PAGE) {
+    throw invalid(
+      `\`limit\` is not a whole number from 1 to ${LARGEST_PAGE}.`,
+      'Page through longer lists with `before`.',
+    );
+  }
+  const scope = addresses.scope({ user: 'user' in filter ? checkUser(filter.user) : undefined, tenant });
+  // A filter can narrow what its caller may see. Outside of that it matches nothing.
+  const both = (asked?: string, allowed?: string) =>
+    allowed === undefined || asked === undefined || asked === allowed ? (allowed ?? asked) : '';
+  return {
+    owner: both(scope.owner, within.owner),
+    tenant: both(scope.tenant, within.tenant),
+    limit,
+    before,
+    nameId: session === undefined ? undefined : addresses.name(session),
+  };
+}
+
+function checkStatuses(status: RunStatus | RunStatus[] | undefined): RunStatus[] | undefined {
+  const statuses = [status ?? []].flat();
+  const stray = statuses.find((each) => !RUN_STATUSES.includes(each));
+  if (stray) throw invalid(`"${stray}" is not a status.`, suggest(stray, RUN_STATUSES));
+  return statuses.length > 0 ? statuses : undefined;
+}
+
+export function runsApi(runtime: Runtime, within: Scope = {}): RunsApi {
+  const { records } = runtime;
+  async function requireRun(id: string) {
+    const row = await records.findRun(checkName(id, 'id'), within);
+    if (!row) throw runNotFound(id);
+    return row;
+  }
+  return {
+    get: (id) => runtime.operate(async () => records.currentRun(await requireRun(id))),
+    events: (id) => runtime.operate(async () => records.events(await requireRun(id))),
+    list: (filter = {}) =>
+      runtime.operate(() =>
+        records.runs({
+          ...checkFilter(runtime, filter, ['session', 'status', 'agent', 'workflow'], within),
+          name: filter.agent ?? filter.workflow,
+          statuses: checkStatuses(filter.status),
+        }),
+      ),
+  };
+}
+
+export function waitsApi(runtime: Runtime, within: Scope = {}): WaitsApi {
+  return {
+    list: (filter = {}) =>
+      runtime.operate(() =>
+        runtime.records.waits({
+          ...checkFilter(runtime, filter, ['session', 'runId', 'kind', 'decidable'], within),
+          runId: filter.runId,
+          kind: filter.kind,
+          decidable: filter.decidable,
+        }),
+      ),
+  };
+}
+
+export function sessionsApi(runtime: Runtime, within: Scope = {}): SessionsApi {
+  const { records, addresses } = runtime;
+  return {
+    list: (filter = {}) => runtime.operate(() => records.sessions(checkFilter(runtime, filter, [], within))),
+    messages: (session, options = {}) =>
+      runtime.operate(() => records.messages(addresses.session(userOf(options), checkName(session, 'session')))),
+    import: (history) =>
+      runtime.operate(() => {
+        if (!Array.isArray(history.messages)) {
+          throw new LongreinError('invalid_messages', '`messages` is not a list.', 'Pass OpenAI or AI SDK messages.');
+        }
+        return importSession(runtime, userOf(history), checkName(history.session, 'session'), history.messages);
+      }),
+    delete: (which: string | { session: string; user?: User }, options: { user?: User } = {}) =>
+      runtime.operate(() => {
+        const [session, owner] = typeof which === 'object' ? [which.session, which] : [which, options];
+        return deleteSession(runtime, userOf(owner), checkName(session, 'session'));
+      }),
+  };
+}

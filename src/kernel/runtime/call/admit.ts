@@ -1,0 +1,95 @@
+// The way of a call up to its start. Each step lets the call through, or ends the way with a result or a wait.
+import { digestValue, toStorable } from '../../../base/json.ts';
+import { type Checked, checkArguments, parseArguments, showRightArguments, type Wrong } from '../../../tools/arguments.ts';
+import { findBar } from '../../../tools/registry.ts';
+import type { Tool } from '../../../tools/tool.ts';
+import type { CallResult } from '../events.ts';
+import { Refusal } from '../hooks.ts';
+import type { RunScope } from '../scope.ts';
+import type { CallState } from '../state.ts';
+import { passApproval } from './approval.ts';
+import { callerOf } from './context.ts';
+
+export type Admitted = Checked & {
+  tool: Tool;
+  fingerprint: string;
+  /** A layer wants a person's yes first. One yes covers the call, whoever asked. */
+  ask?: { kind: 'approval' | 'review'; message: string };
+};
+
+const refused = (reason: string): CallResult => ({ outcome: 'refused', content: `Not run: ${reason}` });
+
+async function explain(scope: RunScope, tool: Tool, { outcome, problem }: Wrong): Promise<CallResult> {
+  if (outcome === 'refused') return refused(`${problem}.`);
+  const example = await showRightArguments(tool, callerOf(scope));
+  return { outcome, content: `Not run: the arguments for ${tool.name} are wrong: ${problem}. ${example}` };
+}
+
+/** Binds and validates. A layer that changes a call's arguments passes them through here again. */
+export async function checkCall(scope: RunScope, tool: Tool, given: unknown): Promise<Admitted | CallResult> {
+  const checked = await checkArguments(tool, given, callerOf(scope));
+  if ('problem' in checked) return explain(scope, tool, checked);
+  return { input: checked.input, args: checked.args, tool, fingerprint: digestValue([tool.name, checked.args]) };
+}
+
+/** Permissions and arguments. This runs before every try, since the config may have changed during a wait. */
+async function authorize(scope: RunScope, tool: Tool, call: CallState): Promise<Admitted | CallResult> {
+  const bar = findBar(tool, scope.run.task.user, scope.services.roles);
+  if (bar) return refused(`${bar}.`);
+  if (call.input !== undefined) return checkCall(scope, tool, call.input);
+  if (call.cutOff)
+    return { outcome: 'invalid', content: 'Not run: the output limit cut this call off. Make it shorter.' };
+  let text = call.arguments;
+  for (const layer of scope.services.layers.arguments) {
+    const changed = await layer(scope, call, tool, text);
+    if (typeof changed !== 'string') return changed;
+    text = changed;
+  }
+  const read = parseArguments(text);
+  return 'problem' in read ? explain(scope, tool, read) : checkCall(scope, tool, read.parsed);
+}
+
+async function askHook(scope: RunScope, call: CallState, admitted: Admitted): Promise<Admitted | CallResult> {
+  const { tool, args } = admitted;
+  const subject = { tool: tool.name, effect: tool.effect, callId: call.id, args };
+  const guarded = await scope.services.hooks.guard('onToolCall', subject, scope.context, scope.stopping);
+  if (guarded instanceof Refusal) return refused(guarded.reason);
+  const isUnchanged = digestValue([tool.name, guarded.args]) === admitted.fingerprint;
+  return isUnchanged ? admitted : checkCall(scope, tool, toStorable(guarded.args));
+}
+
+export function findDuplicate({ run }: RunScope, { tool, fingerprint }: Admitted): CallResult | undefined {
+  const onlyReads = tool.effect === 'read' && !tool.delegates;
+  if (onlyReads || tool.repeatable || run.lastWrite?.fingerprint !== fingerprint) return undefined;
+  return { ...run.lastWrite.result, outcome: 'duplicate' };
+}
+
+/** A proposed call's checks. Returns nothing when the call now waits for approval. */
+export async function admit(
+  scope: RunScope,
+  tool: Tool,
+  call: CallState,
+  screenOnly: boolean,
+): Promise<Admitted | CallResult | undefined> {
+  let admitted = await authorize(scope, tool, call);
+  if ('tool' in admitted && call.approved !== 'as-asked' && scope.services.hooks.has('onToolCall')) {
+    admitted = await askHook(scope, call, admitted);
+  }
+  for (const layer of scope.services.layers.admit)
+    if ('tool' in admitted) admitted = await layer(scope, call, admitted);
+  if ('outcome' in admitted) return admitted;
+  // Ahead of its turn, it is not yet known which write will be the one before it.
+  const duplicate = screenOnly ? undefined : findDuplicate(scope, admitted);
+  if (duplicate) return duplicate;
+  return passApproval(scope, call, admitted);
+}
+
+/** The checks before a further try. An approval that no longer fits is asked for again, unless a try is in doubt. */
+export async function readmit(
+  scope: RunScope,
+  tool: Tool,
+  call: CallState,
+): Promise<Admitted | CallResult | undefined> {
+  const admitted = await authorize(scope, tool, call);
+  return 'tool' in admitted && call.approved && !call.inDoubt ? passApproval(scope, call, admitted) : admitted;
+}

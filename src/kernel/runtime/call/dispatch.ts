@@ -1,0 +1,129 @@
+import { MissingCredential, Parked } from '../../../tools/outcomes.ts';
+import { park } from './parking.ts';
+import { sleep } from '../../../base/clock.ts';
+import { ToolError } from '../../../base/errors.ts';
+import { type Attempt, attempt } from '../../../base/resilience/deadline.ts';
+import { isTransient } from '../../../base/resilience/retry.ts';
+import type { Tool } from '../../../tools/tool.ts';
+import type { CallResult } from '../events.ts';
+import { nextCallSlotMs } from '../limits.ts';
+import { type RunScope, unlessRefused } from '../scope.ts';
+import type { CallState } from '../state.ts';
+import type { Admitted } from './admit.ts';
+import { callContext } from './context.ts';
+import { causeOf, climb, TimedOut } from './failure.ts';
+import { shapeResult } from './result.ts';
+
+/** How long the call must still wait: for its retry, for the tool's rate, or for a written-off try's deadline. */
+function remainingPauseMs({ session, run, services }: RunScope, tool: Tool, call: CallState): number {
+  const heldUntilMs = tool.effect === 'read' ? 0 : session.state.writesHeldUntilMs;
+  return Math.max(call.retryAtMs, nextCallSlotMs(run, tool.name), heldUntilMs) - services.clock.nowMs();
+}
+
+/** Sleeps if the call may not start yet, and returns whether it did. */
+export async function pauseIfEarly(scope: RunScope, tool: Tool, call: CallState): Promise<boolean> {
+  const { clock, hooks, log } = scope.services;
+  let delayMs = remainingPauseMs(scope, tool, call);
+  if (delayMs <= 0) return false;
+  if (nextCallSlotMs(scope.run, tool.name) > clock.nowMs()) {
+    const message = `${tool.name} was called ${scope.run.limits.toolCallsPerMinute} times in a minute, so the run is slowed.`;
+    log({ level: 'warn', code: 'call_flood', alert: true, message, runId: scope.context.id });
+    const guarded = await hooks.guard('onRateLimit', { tool: tool.name, delayMs }, scope.context, scope.stopping);
+    delayMs = Math.max(delayMs, unlessRefused(guarded).delayMs || 0);
+  }
+  await sleep(clock, delayMs, scope.stopping);
+  return true;
+}
+
+export const mayStart = (scope: RunScope, tool: Tool, call: CallState): boolean =>
+  !scope.stopping.aborted && remainingPauseMs(scope, tool, call) <= 0;
+
+/** Commits the intent, runs one try under its deadline, and records what came of it. */
+export async function dispatch(
+  scope: RunScope,
+  call: CallState,
+  { tool, input, args, fingerprint }: Admitted,
+): Promise<void> {
+  const { session, services } = scope;
+  const { effect, name } = tool;
+  const deadlineMs = services.clock.nowMs() + tool.timeoutMs;
+  // Record the intent first. After a crash, the next owner finds a start with no end and knows that it may have run.
+  scope.append({ type: 'tool.started', callId: call.id, tool: name, effect, input, fingerprint, deadlineMs });
+  const tryNumber = call.attempts;
+  await session.committed();
+
+  // A process that was frozen past the deadline must not act: by now another may have judged that it never did.
+  const leftMs = deadlineMs - services.clock.nowMs();
+  if (call.phase !== 'started') return;
+  if (leftMs <= 0 || scope.halted.aborted) {
+    const error = new ToolError(`${name} was not started in time.`);
+    return climb(scope, tool, call, { error, retryable: true, inDoubt: call.inDoubt });
+  }
+
+  const outcome = await attempt(
+    (controller) => tool.execute(args, callContext(scope, call, controller)),
+    services.clock,
+    leftMs,
+    effect === 'read' ? scope.halted : undefined,
+  );
+  const sendLate = (result: CallResult): void => {
+    const letter = {
+      type: 'late-result',
+      runId: scope.context.id,
+      callId: call.id,
+      tool: name,
+      attempt: tryNumber,
+      result,
+    } as const;
+    if (effect !== 'read') services.sendEventually(session.id, letter);
+  };
+  if (outcome.ended === 'abandoned')
+    outcome.late
+      .then(async (value) => value instanceof Parked || sendLate(await shapeResult(scope, call, tool, value)))
+      .catch(() => {});
+  if (outcome.ended !== 'returned')
+    return call.phase === 'started' ? recordFailure(scope, tool, call, outcome) : undefined;
+
+  if (outcome.value instanceof Parked)
+    return call.phase === 'started' ? park(scope, call, outcome.value.parking) : undefined;
+  const result = await shapeResult(scope, call, tool, outcome.value);
+  if (!session.isWritable) return sendLate(result);
+  if (call.phase === 'started') scope.append({ type: 'tool.finished', callId: call.id, result });
+  // The result's commit overlaps the next model call. If it fails, the result is all that can settle the call.
+  if (scope.run.task.kind === 'agent' && scope.run.calls.length === 0) session.writer.overlap();
+  if (effect !== 'read') session.committed().catch(() => sendLate(result));
+}
+
+/** The effect table: what a throw or a timeout means for each effect. */
+async function recordFailure(
+  scope: RunScope,
+  tool: Tool,
+  call: CallState,
+  outcome: Exclude<Attempt<unknown>, { ended: 'returned' }>,
+): Promise<void> {
+  if (tool.effect === 'read' && scope.halted.aborted) return;
+  const threw = outcome.ended === 'threw';
+  const error = threw ? outcome.error : new TimedOut(tool);
+  if (threw && !(error instanceof ToolError)) {
+    const message = `${tool.name} threw: ${causeOf(error)}`;
+    scope.services.log({ level: 'warn', code: 'tool_threw', message, runId: scope.context.id, error });
+  }
+
+  if (error instanceof MissingCredential && !call.inDoubt) {
+    const message = `${tool.name} needs the user to authorize "${error.credential}".`;
+    return scope.openWait({
+      kind: 'authorization',
+      message,
+      callId: call.id,
+      tool: tool.name,
+      credential: error.credential,
+    });
+  }
+  if (error instanceof ToolError) {
+    // It speaks for this try only: a 401 or a 409 says nothing of an earlier try that got no answer.
+    return climb(scope, tool, call, { error, retryable: error.retryable, inDoubt: call.inDoubt });
+  }
+  if (tool.effect === 'read') return climb(scope, tool, call, { error, retryable: isTransient(error) });
+  if (tool.effect === 'idempotent') return climb(scope, tool, call, { error, retryable: true, inDoubt: true });
+  scope.append({ type: 'tool.doubted', callId: call.id, cause: causeOf(error), threw: threw || undefined });
+}

@@ -1,0 +1,65 @@
+import { messageOf, ToolError } from '../../../base/errors.ts';
+import { pauseBeforeRetry } from '../../../base/resilience/retry.ts';
+import type { Tool } from '../../../tools/tool.ts';
+import { Refusal } from '../hooks.ts';
+import type { RunScope } from '../scope.ts';
+import type { CallState } from '../state.ts';
+
+export type Failure = {
+  error: unknown;
+  /** Another try may work. */
+  retryable: boolean;
+  /** This or an earlier try of an idempotent call may have taken effect. */
+  inDoubt?: boolean;
+};
+
+const LONGEST_CAUSE = 4000;
+// A call is not left asleep for longer than this; the ladder goes on instead.
+const LONGEST_RETRY_AFTER_MS = 60_000;
+
+export const causeOf = (error: unknown): string => messageOf(error).slice(0, LONGEST_CAUSE).toWellFormed();
+
+/** The ladder for a call that may safely be tried again: retry, then the fallback, then the top. */
+export async function climb(scope: RunScope, tool: Tool, call: CallState, failure: Failure): Promise<void> {
+  const { clock, hooks } = scope.services;
+  const { error, retryable, inDoubt } = failure;
+  const callId = call.id;
+  const cause = causeOf(error);
+
+  const retryAfterMs = (error instanceof ToolError && error.retryAfterMs) || 0;
+  const mayRetry = retryable && retryAfterMs <= LONGEST_RETRY_AFTER_MS;
+  const pauseMs = mayRetry ? pauseBeforeRetry(tool.retry, call.failures + 1, clock, retryAfterMs) : undefined;
+  if (pauseMs !== undefined) {
+    return scope.append({
+      type: 'tool.failed',
+      callId,
+      cause,
+      retryAtMs: clock.nowMs() + pauseMs,
+      inDoubt: inDoubt || undefined,
+    });
+  }
+  if (inDoubt)
+    return scope.append({ type: 'tool.doubted', callId, cause, threw: error instanceof TimedOut ? undefined : true });
+  if (tool.fallback) return scope.append({ type: 'tool.rerouted', callId, tool: tool.fallback, cause });
+
+  let message = cause;
+  if (hooks.has('onToolError')) {
+    const subject = { tool: tool.name, callId, args: structuredClone(call.input), error, message };
+    // If the run stops meanwhile, the verdict is still recorded: it is all that proves that nothing happened.
+    const guarded = await hooks.guard('onToolError', subject, scope.context, scope.halted).catch(() => undefined);
+    if (!guarded) message = `${tool.name} failed.`;
+    else message = guarded instanceof Refusal ? `${tool.name} failed: ${guarded.reason}` : causeOf(guarded.message);
+  }
+  if (call.phase === 'settled') return;
+  if (scope.run.task.kind === 'agent' || tool.escalates === false)
+    return scope.append({ type: 'tool.finished', callId, result: { outcome: 'failed', content: message } });
+  scope.openWait({ kind: 'escalation', message: `Step "${call.name}" failed: ${message}`, callId, tool: call.tool });
+}
+
+export class TimedOut extends Error {
+  override readonly name = 'TimeoutError';
+
+  constructor(tool: Tool) {
+    super(`${tool.name} gave no result within ${tool.timeoutMs / 1000} s.`);
+  }
+}

@@ -1,0 +1,50 @@
+import { WithFiles } from '../../../tools/outcomes.ts';
+import { messageOf } from '../../../base/errors.ts';
+import { toText } from '../../../base/json.ts';
+import type { Tool } from '../../../tools/tool.ts';
+import type { CallResult } from '../events.ts';
+import type { RunScope } from '../scope.ts';
+import type { CallState } from '../state.ts';
+import { LONGEST_VALUE } from '../../../base/size.ts';
+
+/** Stands in for a callback's result when the run ends before the layers have seen it. */
+export const UNREAD: CallResult = {
+  outcome: 'unrecordable',
+  content: 'The call succeeded, but the run ended before its result was read.',
+};
+
+const unrecordable = (problem: string): CallResult => ({
+  outcome: 'unrecordable',
+  content: `The call ran and succeeded, but its result cannot be recorded: ${problem}`,
+});
+
+/** The call has succeeded whatever it returned, so a value that cannot be kept must not read as a failure to act. */
+export function resultOf(value: unknown): CallResult {
+  let problem = `it is over ${LONGEST_VALUE / 2 ** 20} million characters long`;
+  try {
+    const content = toText(value);
+    const encoding = typeof value === 'string' ? 'text' : value === undefined ? 'none' : undefined;
+    if (content.length <= LONGEST_VALUE)
+      return encoding ? { outcome: 'ok', content, encoding } : { outcome: 'ok', content };
+  } catch (error) {
+    problem = messageOf(error);
+  }
+  return unrecordable(problem);
+}
+
+/** The result as the layers leave it. Whatever goes wrong here, the call has happened, and its raw result stays out. */
+export async function shapeResult(scope: RunScope, call: CallState, tool: Tool, value: unknown): Promise<CallResult> {
+  const [plain, files] = value instanceof WithFiles ? [value.value, value.files] : [value];
+  try {
+    let result = resultOf(tool.checkOutput ? await tool.checkOutput(plain) : plain);
+    if (files) result.files = files;
+    for (const layer of scope.services.layers.result) result = await layer(scope, call, tool, result);
+    return result;
+  } catch (error) {
+    return unrecordable(messageOf(error));
+  }
+}
+
+export function valueOf({ content, encoding }: CallResult): unknown {
+  return encoding === 'text' ? content : encoding === 'none' ? undefined : JSON.parse(content);
+}

@@ -1,0 +1,124 @@
+import { unread } from './call/parking.ts';
+import { problemOf } from '../../base/errors.ts';
+import { advanceCall } from './call/advance.ts';
+import { askPerson, isInDoubt } from './call/unknown-outcome.ts';
+import { type Command, isUnderReview, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from './commands.ts';
+import type { Ending, JournalEvent } from './events.ts';
+import { limitReached } from './limits.ts';
+import { needsPreparation, prepareRun } from './preparation.ts';
+import { restoreCommand } from './restored.ts';
+import { AwaitsReview, Halt, RunScope } from './scope.ts';
+import type { Producer, Services } from './services.ts';
+import type { Session } from './session.ts';
+import type { RunState } from './state.ts';
+import { windsBack } from './compensation.ts';
+
+/** In `busy`, stands for the model or the preparation of the run. Calls stand there by their ids. */
+const THINKING = 'thinking';
+
+/**
+ * Carries out a producer's commands until the run ends, pauses or is handed back. It never waits for a commit:
+ * the way of a call does so before a tool starts. Recovery is this same loop on a journal that it did not start.
+ */
+export async function driveRun(services: Services, session: Session, run: RunState): Promise<void> {
+  const scope = new RunScope(services, session, run);
+  const busy = new Set<string>();
+  let producer: Producer | undefined;
+  let cancelTimeLimit = (): void => {};
+
+  function halt(ending: Ending): void {
+    if (!run.halt && session.isWritable) session.append({ type: 'run.halted', ending });
+  }
+
+  function fail(error: unknown): void {
+    // Work that we interrupted ends by throwing, and that says nothing new.
+    if (scope.stopping.aborted || error instanceof AwaitsReview) return;
+    halt(error instanceof Halt ? error.ending : { status: 'failed', error: problemOf(error) });
+  }
+
+  function launch(name: string, work: Promise<void>): void {
+    busy.add(name);
+    void work.then(undefined, fail).then(() => {
+      busy.delete(name);
+      session.wake();
+    });
+  }
+
+  function watchTimeLimit(): void {
+    cancelTimeLimit();
+    const { time } = run.limits;
+    if (time === undefined) return;
+    if (run.activeMs >= time) halt(limitReached('time', time));
+    else cancelTimeLimit = services.clock.after(time - run.activeMs, () => halt(limitReached('time', time)));
+  }
+
+  function observe(event: JournalEvent): void {
+    if (run.halt) scope.stop('now');
+    else if (event.type === 'run.resumed') watchTimeLimit();
+  }
+
+  function nextCommand(): Command {
+    if (run.halt) return busy.size > 0 ? WAIT_FOR_WORK : { type: 'finish', ending: run.halt };
+    if (busy.has(THINKING)) return WAIT_FOR_WORK;
+    try {
+      const restored = run.task.restoredFrom && restoreCommand(session.state, run);
+      if (restored) return restored;
+      producer ??= services.producerFor(scope);
+      if (isUnderReview(session.state)) return busy.size > 0 ? WAIT_FOR_WORK : pauseOrMakeWay(session.state, run);
+      return needsPreparation(scope) ? MODEL : producer.next(busy);
+    } catch (error) {
+      fail(error);
+      return nextCommand();
+    }
+  }
+
+  function finish(ending: Ending): void {
+    // An unknown outcome belongs to the session, and outlives the run.
+    for (const call of run.calls.slice()) {
+      if (call.phase === 'answered') session.append({ type: 'tool.finished', callId: call.id, result: unread(call) });
+      else if (isInDoubt(call)) askPerson(scope, call);
+    }
+    const last = services.layers.ending.reduce((so, layer) => layer(scope, so), ending);
+    session.append({ type: 'run.ended', runId: run.task.runId, ending: last });
+  }
+
+  session.observers.add(observe);
+  try {
+    const { revision } = services;
+    if (revision && revision !== run.task.revision) session.append({ type: 'run.revised', revision });
+    watchTimeLimit();
+    for (;;) {
+      if (session.writer.failure) throw session.writer.failure.error;
+      // A run moves to a tagged worker only when nothing else is in flight, so that two tags cannot toss it about.
+      const mustMove = session.awaitedTags.size > 0 && session.awaitedTags.size >= busy.size;
+      if ((services.closing.aborted || mustMove) && !run.halt) {
+        scope.stop('gently');
+        if (busy.size === 0) return session.append({ type: 'run.handedBack' });
+        await session.changed();
+        continue;
+      }
+
+      const command = nextCommand();
+      switch (command.type) {
+        case 'model':
+          if (producer) launch(THINKING, needsPreparation(scope) ? prepareRun(scope, producer) : producer.think());
+          break;
+        case 'call':
+          if (producer)
+            launch(command.call.id, advanceCall(scope, producer, command.call, command.screenOnly === true));
+          break;
+        case 'wait':
+          if (command.open) scope.openWait(command.open);
+          else if (command.on === 'outside') return session.append({ type: 'run.paused' });
+          else await session.changed();
+          break;
+        case 'finish':
+          return windsBack(session, run, command.ending) ? undefined : finish(command.ending);
+      }
+    }
+  } finally {
+    session.observers.delete(observe);
+    cancelTimeLimit();
+    scope.end(busy.size > 0);
+  }
+}

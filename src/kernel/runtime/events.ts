@@ -1,0 +1,225 @@
+// The journal's events. They are stored as JSON, so a released shape may gain optional fields but never change.
+import type { MemoryEvent } from '../../plugins/memory/events.ts';
+import type { CallState } from './state.ts';
+import type { Problem } from '../../base/errors.ts';
+import type { FilePart, Message, Reasoning, ToolCall } from '../../base/messages/message.ts';
+import type { ModelAnswer, ModelSettings, Usage } from '../../models/model.ts';
+import type { User } from '../../base/identity.ts';
+import type { Effect, RunLimits } from '../../tools/tool.ts';
+import type { ContextEvent } from '../../plugins/context/events.ts';
+import type { GuardEvent } from '../../plugins/guardrails/events.ts';
+import type { ToolboxEvent } from '../../plugins/toolbox/events.ts';
+import type { GatewayEvent } from '../../plugins/gateway/events.ts';
+import type { FlowEvent } from './fold/flow.ts';
+import type { Decision, WaitKind } from './run.ts';
+
+export interface AcceptedTask {
+  runId: string;
+  session: string;
+  kind: 'agent' | 'workflow';
+  name: string;
+  input: unknown;
+  user: User;
+  limits: RunLimits;
+  traceId: string;
+  createdAtMs: number;
+  /** A workflow's, which the run keeps across deploys. */
+  version?: string | number;
+  priority?: number;
+  startAtMs?: number;
+  /** The config's, when the task came or the run last went on. */
+  revision?: string;
+  /** The time of the backup in which it was unfinished. */
+  restoredFrom?: string;
+  /** Set on a run that another has delegated. */
+  parent?: { sessionId: string; runId: string; callId: string; depth: number };
+  /** Set on a run that takes up a background call whose wait has closed. */
+  followUp?: { call: CallState; wait: OpenedWait; verdict: Verdict };
+}
+
+/** An agent's config as it holds for one user. `revision` covers the tools' definitions and the settings too. */
+export type Plan = { revision: string; instructions: string; tools: string[] };
+
+/** A delegated run, and the part of its parent's budget that is set aside for it. */
+export type Child = {
+  agent: string;
+  runId: string;
+  session: string;
+  sessionId: string;
+  tokens?: number;
+  cost?: number;
+};
+
+export type Ending = {
+  status: 'completed' | 'stopped' | 'failed' | 'cancelled';
+  error?: Problem;
+  /** A workflow's result. */
+  text?: string;
+  output?: unknown;
+};
+
+export interface CallResult {
+  /** Anything but `ok`, `duplicate` and `pending` is an error to the model. */
+  outcome: 'ok' | 'duplicate' | 'pending' | 'invalid' | 'refused' | 'failed' | 'unrecordable';
+  content: string;
+  /** Images that the tool returned. */
+  files?: FilePart[];
+  /** How to get the tool's value back from `content`. Absent for JSON. */
+  encoding?: 'text' | 'none';
+}
+
+export type OpenedWait = {
+  id: string;
+  runId: string;
+  /** A `child` wait is never shown: the child's own waits stand in its place. */
+  kind: WaitKind | 'child';
+  message: string;
+  callId?: string;
+  tool?: string;
+  /** As a person is shown them. */
+  args?: unknown;
+  /** What an approval lets through: the arguments before the schema has read them. */
+  input?: unknown;
+  by?: string;
+  expiresAtMs?: number;
+  idempotencyKey?: string;
+  /** Covers all that an approval is for: the tool's definition and the bound arguments. */
+  terms?: string;
+  /** The user who asked may not approve. */
+  notBySelf?: true;
+  background?: true;
+  /** Names a review that belongs to no call. */
+  reviewKey?: string;
+  credential?: string;
+  childRunId?: string;
+};
+
+export type Verdict = {
+  action: Decision['action'] | 'expire';
+  by: Pick<User, 'id' | 'tenant'> | 'operator' | 'clock' | 'late-result' | 'callback' | 'child';
+  note?: string;
+  args?: unknown;
+  result?: CallResult;
+};
+
+/** What a replay needs of a side request. `to` is the request's digest. */
+export type SideReply = { to: string; text: string; cutOff?: boolean };
+
+/** A list that keeps so many items at the head and the tail of another. */
+export type Splice<T> = { head: number; tail: number; between: T[] };
+
+/** `instructions` are spliced by lines. `parts` is left out when it is large. */
+export type RequestChange = {
+  digest: string;
+  parts?: {
+    instructions?: Splice<string>;
+    messages?: Splice<Message> & { ofPrevious?: true };
+    tools?: string[];
+    settings?: ModelSettings;
+  };
+};
+
+/** An event with no `runId` belongs to the run that was started last. */
+export type NewEvent = KernelEvent | ContextEvent | GuardEvent | ToolboxEvent | GatewayEvent | FlowEvent | MemoryEvent;
+
+export type KernelEvent =
+  | { type: 'task.accepted'; task: AcceptedTask }
+  | { type: 'run.started'; runId: string }
+  | { type: 'plan.set'; plan: Plan }
+  /** `onTaskStart` has let the task through; `input` is there if it changed it. */
+  | { type: 'run.prepared'; input?: unknown }
+  /** A new owner goes on with the run. */
+  | { type: 'run.recovered' }
+  | { type: 'user.refreshed'; roles?: string[]; claims?: object }
+  | {
+      type: 'stage.entered';
+      stage: string;
+      reason: string;
+      callId?: string;
+      focus?: string;
+      reachable: string[];
+      goesOn?: true;
+    }
+  | { type: 'agent.handedOver'; to: string; reason: string; callId: string }
+  | { type: 'child.started'; callId: string; child: Child }
+  | { type: 'child.ended'; wrote?: true; callId: string; usage: Usage }
+  /** A child that outlived its call has ended, and left no wait. */
+  | { type: 'child.cleared'; childRunId: string }
+  | { type: 'letter.sent'; letterId: string }
+  /** The run goes on under another revision of the config. */
+  | { type: 'run.revised'; revision: string }
+  | { type: 'run.paused' }
+  | { type: 'run.handedBack' }
+  | { type: 'run.resumed'; limits: RunLimits }
+  /** The run is to end as soon as its calls in flight have. */
+  | { type: 'run.halted'; ending: Ending }
+  | { type: 'run.ended'; runId: string; ending: Ending }
+  | {
+      type: 'model.answered';
+      model: string;
+      text: string;
+      calls?: ToolCall[];
+      providerCalls?: ModelAnswer['providerCalls'];
+      sources?: ModelAnswer['sources'];
+      /** The answer is not the run's last, though it has no calls. */
+      paused?: true;
+      reasoning?: Reasoning;
+      cutOff?: true;
+      /** The model wrote text, and a hook took it all out. */
+      blanked?: true;
+      usage: Usage;
+    }
+  /** `beforeModelInvoke` has changed the request that follows. */
+  | ({ type: 'request.changed' } & RequestChange)
+  /** `purpose` is there if the request was not for a step. */
+  | { type: 'model.failed'; model: string; error: Problem; retryInMs?: number; purpose?: string }
+  /** An answer was cancelled or refused. `text` is the part that the user has seen. */
+  | { type: 'model.interrupted'; text: string; usage?: Usage }
+  /** A model was asked for something other than a step: a summary, a verdict, a second try at an answer. */
+  | { type: 'model.consulted'; purpose: string; model: string; usage: Usage; reply?: SideReply }
+  | { type: 'context.replaced'; messages: Message[] }
+  | {
+      type: 'step.proposed';
+      callId: string;
+      key: string;
+      effect: Effect;
+      what?: string;
+      /** It has a compensation. */
+      undoable?: true;
+      tool?: string;
+      arguments?: string;
+    }
+  /** The call was checked ahead of its turn, and needs no approval. */
+  | { type: 'tool.screened'; callId: string }
+  | {
+      type: 'tool.started';
+      callId: string;
+      tool: string;
+      effect: Effect;
+      input: unknown;
+      /** Equal for the same tool and arguments. */
+      fingerprint: string;
+      deadlineMs: number;
+    }
+  /** This try did not happen or, with `inDoubt`, may safely be repeated. */
+  | { type: 'tool.failed'; callId: string; cause: string; retryAtMs: number; inDoubt?: true; recovered?: true }
+  /** This try may or may not have happened. Unless it `threw`, it may still be running. */
+  | { type: 'tool.doubted'; callId: string; cause: string; threw?: true }
+  | { type: 'tool.rerouted'; callId: string; tool: string; cause: string }
+  /** What the call was parked for has come before its wait was opened: a callback's result, or a child's end. */
+  | { type: 'tool.answered'; callId: string; result?: CallResult }
+  | { type: 'tool.finished'; callId: string; result: CallResult }
+  /** A try that was judged not to have happened has returned after all. */
+  | { type: 'tool.duplicated'; runId: string; callId: string; tool: string; attempt: number; result: CallResult }
+  | { type: 'wait.opened'; wait: OpenedWait }
+  | { type: 'wait.announced'; waitId: string }
+  | { type: 'wait.closed'; runId: string; waitId: string; verdict: Verdict }
+  | { type: 'note.added'; runId: string; text: string; data?: unknown }
+  | { type: 'messages.imported'; messages: Message[] }
+  /** The store was restored from a backup, so what is unfinished here may have gone on. */
+  | { type: 'session.restored'; backupAt: string }
+  | { type: 'session.deleted' };
+
+export type JournalEvent = NewEvent & { atMs: number };
+
+export type EventOf<Type extends NewEvent['type']> = Extract<JournalEvent, { type: Type }>;

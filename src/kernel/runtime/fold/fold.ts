@@ -1,0 +1,168 @@
+import { foldMemory } from '../../../plugins/memory/events.ts';
+import { markRestored } from '../restored.ts';
+import { hasEnded } from '../run.ts';
+import { cancelChild, foldTeam, reportToParent } from './team.ts';
+import type { Folder } from '../../journal/journal.ts';
+import type { JournalEvent } from '../events.ts';
+import { attemptKey, initialState, type SessionState, waitsForPerson } from '../state.ts';
+import { foldCall, propose } from './calls.ts';
+import { addUsage } from '../../../models/model.ts';
+import { foldContext } from '../../../plugins/context/events.ts';
+import { foldGuard } from '../../../plugins/guardrails/events.ts';
+import { foldToolbox } from '../../../plugins/toolbox/events.ts';
+import { foldGateway } from '../../../plugins/gateway/events.ts';
+import { foldFlow } from './flow.ts';
+import { remember } from './history.ts';
+import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
+import { closeWait, openWait } from './waits.ts';
+
+/**
+ * Applies one event. It reads no clock and does no I/O, so the same events always give the same state.
+ * It changes `state` in place, since a copy would make every step cost as much as the whole session.
+ */
+export function fold(state: SessionState, event: JournalEvent): void {
+  foldKernel(state, event);
+  foldContext(state, event);
+  foldGuard(state, event);
+  foldToolbox(state, event);
+  foldGateway(state, event);
+  foldFlow(state, event);
+  foldMemory(state, event);
+}
+
+function foldKernel(state: SessionState, event: JournalEvent): void {
+  const { run } = state;
+  state.startedAtMs ??= event.atMs;
+  if (run) {
+    const wasActive = run.status === 'running' && event.type !== 'run.recovered';
+    if (wasActive) run.activeMs += Math.max(0, event.atMs - run.lastEventAtMs);
+    run.lastEventAtMs = event.atMs;
+  }
+
+  switch (event.type) {
+    case 'task.accepted':
+      state.queue.push(event.task);
+      if (run?.status === 'waiting' && waitsForPerson(state, run)) run.status = 'running';
+      return;
+    case 'run.started':
+      return startRun(state, event);
+    case 'run.ended':
+      return endRun(state, event);
+    case 'plan.set':
+      state.plan = event.plan;
+      if (run) run.planIsStale = false;
+      return;
+    case 'context.replaced':
+      state.history = [];
+      for (const message of event.messages) remember(state, message);
+      return;
+    case 'messages.imported':
+      for (const message of event.messages) {
+        remember(state, message);
+        if (message.role === 'tool') state.callsNumbered++;
+      }
+      return;
+    case 'session.deleted':
+      Object.assign(state, initialState());
+      return;
+    case 'session.restored':
+      return markRestored(state, event.backupAt, event.atMs);
+    case 'tool.duplicated':
+      state.writtenOff.delete(attemptKey(event.callId, event.attempt));
+      state.notes.push(
+        `Note: an earlier try of call ${event.callId} (${event.tool}) took effect after all. Do not repeat it, and tell the user. Result: ${event.result.content}`,
+      );
+      return;
+    case 'wait.announced': {
+      const wait = state.waits.get(event.waitId);
+      if (wait) wait.announced = true;
+      return;
+    }
+    case 'letter.sent':
+      state.outbox.delete(event.letterId);
+      return;
+    case 'note.added':
+    case 'model.failed':
+      return;
+  }
+
+  // All other events belong to the run that was started last.
+  if (!run) return;
+  switch (event.type) {
+    case 'run.prepared':
+      return prepareRun(state, run, event);
+    case 'run.recovered':
+      run.status = 'running';
+      return;
+    case 'run.revised':
+      run.task = { ...run.task, revision: event.revision };
+      return;
+    case 'run.paused':
+      run.status = 'waiting';
+      return;
+    case 'run.handedBack':
+      run.status = 'queued';
+      return;
+    case 'run.resumed':
+      Object.assign(run, {
+        status: 'running',
+        limits: event.limits,
+        ending: undefined,
+        endedAtMs: undefined,
+        resumedAtMs: hasEnded(run.status) ? event.atMs : run.resumedAtMs,
+        userIsStale: true,
+      });
+      return;
+    case 'run.halted':
+      run.halt ??= event.ending;
+      if (run.status === 'waiting') run.status = 'running';
+      return;
+    case 'model.answered':
+      return foldAnswer(state, run, event);
+    case 'model.interrupted':
+      return foldInterruption(state, run, event);
+    case 'step.proposed': {
+      const call = propose(state, run, { id: event.callId, name: event.key, arguments: event.arguments ?? '' });
+      Object.assign(call, { effect: event.effect, tool: event.tool ?? event.key });
+      return;
+    }
+    case 'workflow.unwinding':
+      if (event.cancelled) for (const child of run.children.values()) cancelChild(state, run, child);
+      return;
+    case 'wait.opened':
+      return openWait(state, run, event);
+    case 'wait.closed':
+      // A parent stays parked until its child has no wait left.
+      if (hasEnded(run.status)) reportToParent(state, run.task);
+      return closeWait(state, run, event);
+    case 'model.consulted':
+      run.usage = addUsage(run.usage, event.usage);
+      return;
+    case 'user.refreshed':
+      run.task = { ...run.task, user: { ...run.task.user, roles: event.roles, claims: event.claims } };
+      run.userIsStale = false;
+      run.planIsStale = true;
+      return;
+    case 'stage.entered':
+    case 'agent.handedOver':
+    case 'child.started':
+    case 'child.ended':
+    case 'child.cleared':
+      return foldTeam(state, run, event);
+    case 'tool.answered':
+    case 'tool.screened':
+    case 'tool.started':
+    case 'tool.failed':
+    case 'tool.doubted':
+    case 'tool.rerouted':
+    case 'tool.finished':
+      return foldCall(state, run, event);
+  }
+}
+
+export const SESSION_FOLDER: Folder<SessionState, JournalEvent> = {
+  // Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots.
+  version: '2',
+  initial: initialState,
+  fold,
+};

@@ -1,0 +1,77 @@
+// Stages, hand-overs and children.
+import { addUsage } from '../../../models/model.ts';
+import type { Child, EventOf } from '../events.ts';
+import { findCall, type RunState, type SessionState } from '../state.ts';
+
+type TeamEvent = EventOf<'stage.entered' | 'agent.handedOver' | 'child.started' | 'child.ended' | 'child.cleared'>;
+
+function enterStage(state: SessionState, run: RunState, event: EventOf<'stage.entered'>): void {
+  const { stage, reason, callId, focus, reachable, goesOn, atMs } = event;
+  const moves = (callId ?? goesOn) ? (state.stages?.moves ?? []) : [];
+  if (!goesOn) moves.push({ ...(callId && { from: run.stage }), to: stage, reason, at: new Date(atMs).toISOString() });
+  state.stages = { agent: run.task.name, moves, reachable };
+  run.stage = stage;
+  run.stageFocus = focus;
+}
+
+export function foldTeam(state: SessionState, run: RunState, event: TeamEvent): void {
+  if ((event.type === 'stage.entered' || event.type === 'agent.handedOver') && event.callId) {
+    run.planIsStale = true;
+    run.lastMove = { callId: event.callId, step: run.steps };
+  }
+  switch (event.type) {
+    case 'stage.entered':
+      return enterStage(state, run, event);
+    case 'agent.handedOver':
+      state.handOver = {
+        from: state.handOver?.to === run.task.name ? state.handOver.from : run.task.name,
+        to: event.to,
+      };
+      run.task = { ...run.task, name: event.to };
+      run.stage = run.stageFocus = undefined;
+      return;
+    case 'child.started':
+      run.children.set(event.callId, event.child);
+      state.childSessions.push(event.child.session);
+      return;
+    case 'child.ended':
+      if (event.wrote) Object.assign(findCall(state, event.callId) ?? {}, { wrote: true });
+      if (run.children.delete(event.callId)) run.usage = addUsage(run.usage, event.usage);
+      return;
+    case 'child.cleared':
+      state.strayChildren.delete(event.childRunId);
+  }
+}
+
+/** The call is over while its child is not, so the cancellation goes down. */
+export function strandChild(state: SessionState, run: RunState, callId: string): void {
+  const child = run.children.get(callId);
+  if (!child) return;
+  run.children.delete(callId);
+  state.strayChildren.set(child.runId, child);
+  cancelChild(state, run, child);
+}
+
+export function cancelChild(state: SessionState, run: RunState, child: Child): void {
+  const { runId, session, sessionId, agent: name } = child;
+  const { user, traceId } = run.task;
+  const task = {
+    runId,
+    session,
+    kind: 'agent',
+    name,
+    input: '',
+    user,
+    limits: {},
+    traceId,
+    createdAtMs: run.lastEventAtMs,
+  } as const;
+  state.outbox.set(`cancel/${runId}`, { sessionId, letter: { type: 'task', task, cancelled: true } });
+}
+
+/** Wakes the parent, which then looks at the child again. */
+export function reportToParent(state: SessionState, { parent }: RunState['task']): void {
+  if (!parent) return;
+  const { sessionId, runId, callId } = parent;
+  state.outbox.set(`report/${runId}`, { sessionId, letter: { type: 'child-changed', runId, callId } });
+}

@@ -1,0 +1,157 @@
+import { codeOf, LongreinError } from '../../base/errors.ts';
+import { AppendRefused } from '../journal/writer.ts';
+import type { StoredRun } from '../journal/store.ts';
+import type { Addresses } from './addresses.ts';
+import type { Courier } from './outbox-sender.ts';
+import type { AcceptedTask } from './events.ts';
+import { runRow } from './indexes.ts';
+import type { Lease, Leases } from './leases.ts';
+import { type Records, runNotFound } from './records.ts';
+import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from './run.ts';
+import type { Services } from './services.ts';
+import { isBusy } from './state.ts';
+import { unstartedView } from './views.ts';
+import { Watcher } from './watchers.ts';
+
+/** A task that has been checked against the config. */
+export type Order = Pick<Task, 'whenBusy' | 'signal'> & { task: AcceptedTask; hasIdempotencyKey: boolean };
+
+/** Where an accepted run is. `stored` is the commit that has its task, where nobody has waited for that. */
+type Placement = { sessionId: string; lease?: Lease; position?: number; stored?: Promise<void> };
+
+const wasRefused = async (commit: Promise<void> | undefined): Promise<boolean> =>
+  (await commit?.catch((error: unknown) => error)) instanceof AppendRefused;
+
+export const sessionBusy = (session: string, hint: string): LongreinError =>
+  new LongreinError('session_busy', `The session "${session}" has a run in progress.`, hint);
+
+/** Takes tasks in: straight into an idle session's journal, else through its inbox. */
+export class Intake {
+  readonly #parts: { services: Services; addresses: Addresses; leases: Leases; courier: Courier; records: Records };
+  /** By session, the last task that is being placed, so that a process's tasks keep their order. */
+  readonly #placing = new Map<string, Promise<unknown>>();
+
+  constructor(parts: { services: Services; addresses: Addresses; leases: Leases; courier: Courier; records: Records }) {
+    this.#parts = parts;
+  }
+
+  async execute(order: Order, onEvent?: (event: LiveEvent) => void): Promise<Run> {
+    const { services, courier, records } = this.#parts;
+    const { runId } = order.task;
+    const watcher = new Watcher(onEvent);
+    const unwatch = services.watchers.add(runId, watcher);
+    let stopListening: (() => void) | undefined;
+    let placed: Placement | undefined;
+    try {
+      const earlier = order.hasIdempotencyKey ? await records.findRun(runId) : undefined;
+      if (earlier && (await this.#staysAtRest(earlier))) return await records.openRun(earlier);
+      placed = earlier ? { sessionId: earlier.session } : await this.#place(order, true);
+      const { sessionId, lease, position = 0 } = placed;
+      watcher.position = position;
+      stopListening = this.#cancelOnAbort(order, sessionId);
+      return await courier.follow(sessionId, runId, watcher, lease);
+    } catch (error) {
+      if (codeOf(error) !== 'run_not_found' || !(await wasRefused(placed?.stored))) throw error;
+      services.watchers.emit(runId, { type: 'text.reset' });
+    } finally {
+      stopListening?.();
+      unwatch();
+    }
+    // The lease was lost before the task was stored, and no tool starts before that.
+    return this.execute(order, onEvent);
+  }
+
+  async submit(order: Order): Promise<Run> {
+    const { sessionId, position } = await this.#place(order, false);
+    if (order.signal?.aborted) this.#cancelOnAbort(order, sessionId);
+    if (position !== undefined) {
+      this.#parts.services.wake(sessionId);
+      return unstartedView(order.task);
+    }
+    const earlier = await this.#parts.records.findRun(order.task.runId);
+    if (!earlier) throw runNotFound(order.task.runId);
+    return this.#parts.records.openRun(earlier);
+  }
+
+  #cancelOnAbort({ signal, task }: Order, sessionId: string): (() => void) | undefined {
+    if (!signal) return undefined;
+    const { leases, services } = this.#parts;
+    const cancel = (): void => {
+      const letter = { type: 'cancel', runId: task.runId } as const;
+      const session = leases.find(sessionId);
+      if (session?.state.run?.task.runId === task.runId) session.deliver(letter);
+      else services.sendEventually(sessionId, letter);
+    };
+    if (signal.aborted) cancel();
+    signal.addEventListener('abort', cancel);
+    return () => signal.removeEventListener('abort', cancel);
+  }
+
+  /** An unread letter, such as a late result, may be about to end a wait. */
+  async #staysAtRest({ status, session }: StoredRun): Promise<boolean> {
+    if (status !== 'waiting') return isAtRest(status as RunStatus);
+    const row = await this.#parts.services.journal.store.readSession(session);
+    return row?.posted === row?.taken;
+  }
+
+  async #place(order: Order, mayDrive: boolean): Promise<Placement> {
+    const sessionId = this.#parts.addresses.session(order.task.user, order.task.session);
+    const place = (): Promise<Placement> => this.#placeNow(order, sessionId, mayDrive);
+    const placing = this.#placing.get(sessionId)?.then(place, place) ?? place();
+    this.#placing.set(sessionId, placing);
+    try {
+      return await placing;
+    } finally {
+      if (this.#placing.get(sessionId) === placing) this.#placing.delete(sessionId);
+    }
+  }
+
+  async #placeNow(order: Order, sessionId: string, mayDrive: boolean): Promise<Placement> {
+    const { addresses, leases, courier, records } = this.#parts;
+    const { task, whenBusy, signal, hasIdempotencyKey } = order;
+    const { seed, key } = await addresses.seed(task.user, task.session, sessionId);
+
+    let stored: Promise<void> | undefined;
+    if (mayDrive) {
+      const lease = await leases.hold(seed, (session) => {
+        const isEarlier = session.state.run?.task.runId === task.runId;
+        if (isEarlier || session.hasLetters || isBusy(session.state)) return;
+        session.indexes.expectNew(task.runId);
+        session.deliver({ type: 'task', task });
+        if (signal?.aborted) session.deliver({ type: 'cancel', runId: task.runId });
+        stored = session.committed();
+      });
+      if (stored && !hasIdempotencyKey) return { sessionId, lease, stored };
+      // The key may have been used at the same moment in another session, and only the commit tells.
+      if (
+        await stored?.then(
+          () => true,
+          () => false,
+        )
+      )
+        return { sessionId, lease };
+    }
+
+    const isRejected = whenBusy === 'reject' && !stored && (mayDrive || (await this.#hasRunUnderWay(sessionId, seed)));
+    const letter = { type: 'task', task, interrupts: whenBusy === 'interrupt' } as const;
+    const newRun = runRow(key, task, unstartedView(task));
+    const position = isRejected
+      ? undefined
+      : await courier.post(sessionId, key, letter, { seed, newRun, priority: task.priority ?? 0 });
+    if (position !== undefined) return { sessionId, position };
+    const earlier = await records.findRun(task.runId);
+    if (earlier) return { sessionId: earlier.session };
+    throw sessionBusy(
+      task.session,
+      "Send the task when that run has ended, or with `whenBusy: 'queue'` or `'interrupt'`.",
+    );
+  }
+
+  async #hasRunUnderWay(sessionId: string, { owner, nameId }: { owner: string; nameId: string }): Promise<boolean> {
+    const { store } = this.#parts.services.journal;
+    if ((await store.listRuns({ owner, nameId, statuses: ['queued', 'running'], limit: 1 })).length > 0) return true;
+    // A run that waits holds its session too, unless a new task replaces it.
+    const state = await this.#parts.records.state(sessionId);
+    return state !== undefined && isBusy(state);
+  }
+}

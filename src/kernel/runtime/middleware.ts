@@ -1,0 +1,104 @@
+import type { Route } from '../../models/gateway.ts';
+import type { Delta, ModelAnswer, ModelError, ModelRequest } from '../../models/model.ts';
+import type { CallContext, Tool } from '../../tools/tool.ts';
+import type { Admitted } from './call/admit.ts';
+import type { AcceptedTask, CallResult, Child, Ending, JournalEvent } from './events.ts';
+import type { RunScope } from './scope.ts';
+import type { Session } from './session.ts';
+import type { CallState } from './state.ts';
+
+type Awaitable<T> = T | Promise<T>;
+
+/** One request to the models. */
+export type Question = {
+  /** `'step'` for the agent's own turn; anything else, such as `'summary'`, is asked on the side. */
+  purpose: string;
+  routes: readonly Route[];
+  request: ModelRequest;
+  /** `text.reset` voids the deltas so far. */
+  onDelta: (delta: Delta | { type: 'text.reset' }) => void;
+};
+
+/** `blanked`: the model wrote text, and a hook took it all out. */
+export type Answer = ModelAnswer & { model: string; blanked?: true };
+
+/** What a run's plan is made from. */
+export type PlanDraft = { instructions: string; tools: readonly Tool[] };
+
+/**
+ * A feature's part in the way of a run. Layers are listed from the user's side to the model's, and run in that order.
+ * Each may append its own events, and may end the run by throwing a `Halt`.
+ */
+export interface Layer {
+  /** After `onTaskStart`. Returns the input, changed or not. */
+  input?(scope: RunScope, input: unknown): Awaitable<unknown>;
+  /** Once for each run of an agent. The result is journaled as its plan. */
+  plan?(scope: RunScope, draft: PlanDraft): Awaitable<PlanDraft>;
+  /** The tools to offer now. It must follow from the state alone; a tool that is left out can still be called. */
+  tools?(scope: RunScope, offered: readonly Tool[]): readonly Tool[];
+  /** The models for the agent's next step. */
+  routes?(scope: RunScope, routes: readonly Route[]): readonly Route[];
+  /** Before each step's request is made from the history, and again with the `refusal` if a model finds it too long. It may shorten the history. */
+  fit?(
+    scope: RunScope,
+    step: { agent: string; routes: readonly Route[]; front: Omit<ModelRequest, 'messages'> },
+    refusal?: ModelError,
+  ): Awaitable<void>;
+  /** Around every request to a model. */
+  ask?(scope: RunScope, question: Question, next: (question: Question) => Promise<Answer>): Promise<Answer>;
+  /** A call's arguments as text, before they are parsed, bound and validated. */
+  arguments?(scope: RunScope, call: CallState, tool: Tool, text: string): Awaitable<string | CallResult>;
+  /** After validation and `onToolCall`, before approval. Lets the call through, settles it, or asks a person. */
+  admit?(scope: RunScope, call: CallState, admitted: Admitted): Awaitable<Admitted | CallResult>;
+  /** Just before a try starts. It may sleep, and may settle the call without running it. */
+  beforeStart?(scope: RunScope, call: CallState, admitted: Admitted): Awaitable<CallResult | undefined>;
+  /** Further fields of the `call` that a tool is given. */
+  callFields?(scope: RunScope, call: CallState): Partial<CallContext>;
+  /** A tool's result, before it is journaled. If this throws, the call still counts as done. */
+  result?(scope: RunScope, call: CallState, tool: Tool, result: CallResult): Awaitable<CallResult>;
+  /** A child is about to start. The layer may add to its task. */
+  delegate?(scope: RunScope, task: AcceptedTask): void;
+  /** A child has ended, and its answer is about to become the call's result. */
+  childEnded?(scope: RunScope, child: Child): Awaitable<void>;
+  /** The try that `beforeStart` was asked about has ended, or never started. */
+  afterTry?(scope: RunScope, call: CallState): void;
+  /** What people are shown of a value: a wait's message and arguments, a live event, a hook's `result`. */
+  show?<T>(session: Session, value: T): T;
+  /** The last word on how a run ends. */
+  ending?(scope: RunScope, ending: Ending): Ending;
+  /** Every event that this process appends, once folded and before it is committed. It must be quick and not throw. */
+  observe?(session: Session, event: JournalEvent): void;
+  /** The session is about to be deleted, and can still be read. */
+  beforeDelete?(sessionId: string): Promise<void>;
+  /** The session has been deleted, and so must be all that the feature keeps for it. */
+  forgetSession?(sessionId: string): Promise<void>;
+}
+
+/** For each point, the layers' functions that exist, so that the hot path loops over no others. */
+export type Layers = { readonly [Point in keyof Layer]-?: readonly NonNullable<Layer[Point]>[] };
+
+export function stack(layers: readonly Layer[]): Layers {
+  const at = <Point extends keyof Layer>(point: Point) =>
+    layers.flatMap((layer) => layer[point]?.bind(layer) ?? []) as NonNullable<Layer[Point]>[];
+  return {
+    input: at('input'),
+    plan: at('plan'),
+    tools: at('tools'),
+    fit: at('fit'),
+    ask: at('ask'),
+    arguments: at('arguments'),
+    admit: at('admit'),
+    beforeStart: at('beforeStart'),
+    callFields: at('callFields'),
+    result: at('result'),
+    delegate: at('delegate'),
+    childEnded: at('childEnded'),
+    afterTry: at('afterTry'),
+    show: at('show'),
+    ending: at('ending'),
+    observe: at('observe'),
+    beforeDelete: at('beforeDelete'),
+    routes: at('routes'),
+    forgetSession: at('forgetSession'),
+  };
+}

@@ -1,0 +1,42 @@
+// What comes before a run's first command, and before its first one after a wait.
+import { toStorable } from '../../base/json.ts';
+import { unlessAborted } from '../../base/resilience/deadline.ts';
+import { checkUser } from '../../base/identity.ts';
+import { runContext, type RunScope, unlessRefused } from './scope.ts';
+import type { Producer } from './services.ts';
+
+export const needsPreparation = ({ run, services }: RunScope): boolean =>
+  !run.prepared || (run.userIsStale && services.resolveUser !== undefined);
+
+/** Only roles and claims can change: the identity stays the one that the task came with. */
+async function refreshUser(scope: RunScope): Promise<void> {
+  const { services, session, run } = scope;
+  const found = await unlessAborted(services.resolveUser?.(structuredClone(run.task.user)), scope.stopping);
+  const { roles, claims } = checkUser({
+    ...run.task.user,
+    roles: found?.roles,
+    ...(found?.claims && { claims: found.claims }),
+  });
+  scope.append({ type: 'user.refreshed', roles, claims });
+  scope.context = runContext(services, session, run);
+}
+
+export async function prepareRun(scope: RunScope, producer: Producer): Promise<void> {
+  const { services, run } = scope;
+  if (run.userIsStale && services.resolveUser) await refreshUser(scope);
+  if (run.prepared) return;
+  let { input } = run;
+  if (services.hooks.has('onTaskStart')) {
+    const guarded = await services.hooks.guard(
+      'onTaskStart',
+      { input: structuredClone(input) },
+      scope.context,
+      scope.stopping,
+    );
+    input = toStorable(unlessRefused(guarded).input);
+  }
+  for (const layer of run.task.followUp ? [] : services.layers.input) input = await layer(scope, input);
+  await producer.prepare();
+  scope.stopping.throwIfAborted();
+  scope.append({ type: 'run.prepared', ...(input !== run.input && { input }) });
+}

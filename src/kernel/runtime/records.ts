@@ -1,0 +1,152 @@
+// Reading runs, waits and sessions. It takes no lease and changes nothing.
+import { LRUCache } from 'lru-cache';
+import { changesViewOnly } from '../../plugins/context/events.ts';
+import { LongreinError } from '../../base/errors.ts';
+import { sameBytes } from '../journal/chain.ts';
+import type { Journal } from '../journal/journal.ts';
+import type { Page, RunFilter, Scope, SessionRow, StoredRun, StoredWait, WaitFilter } from '../journal/store.ts';
+import type { Message } from '../../base/messages/message.ts';
+import { labelPlace, type SessionLabel } from './addresses.ts';
+import type { JournalEvent } from './events.ts';
+import { fold, SESSION_FOLDER } from './fold/fold.ts';
+import { runPlace, waitPlace } from './indexes.ts';
+import { hasEnded, type Run, type RunStatus, type Wait } from './run.ts';
+import { initialState, type SessionState } from './state.ts';
+import { childOf, isoTime, runView } from './views.ts';
+
+export type SessionInfo = SessionLabel & { id: string; createdAt: string; updatedAt: string };
+
+/** A journal event, with the number of the record that holds it. */
+export type RunEvent = JournalEvent & { seq: number };
+
+export const runNotFound = (id: string): LongreinError =>
+  new LongreinError(
+    'run_not_found',
+    `There is no run ${id}.`,
+    'List the runs with `harness.runs.list()` or `longrein runs`.',
+  );
+
+function runIdOf(event: JournalEvent): string | undefined {
+  if (event.type === 'task.accepted') return event.task.runId;
+  return 'runId' in event ? event.runId : undefined;
+}
+
+const belongsToSession = ({ type }: JournalEvent): boolean =>
+  type === 'messages.imported' || type === 'session.deleted';
+
+/** A wait may be settled, and a doubted call may return, long after their run has ended. */
+const mayEchoLater = ({ type }: JournalEvent): boolean => type === 'wait.opened' || type === 'tool.doubted';
+
+type Load = { row: SessionRow; state: Promise<SessionState> };
+
+export class Records {
+  readonly #journal: Journal;
+  /** A page of one session's runs needs its state for each of them, in order to mask them. */
+  readonly #loads = new LRUCache<string, Load>({ max: 16, ttl: 2000, ttlAutopurge: true });
+
+  constructor(journal: Journal) {
+    this.#journal = journal;
+    journal.keyring.onErasure(() => this.#loads.clear());
+  }
+
+  async findRun(id: string, scope: Scope = {}): Promise<StoredRun | undefined> {
+    return (await this.#journal.store.listRuns({ ...scope, id, limit: 1 }))[0];
+  }
+
+  async findWait(id: string, scope: Scope = {}): Promise<StoredWait | undefined> {
+    return (await this.#journal.store.listWaits({ ...scope, id, limit: 1 }))[0];
+  }
+
+  /** The run as of its last change of status, less the waits that have been decided since. */
+  async openRun(row: StoredRun): Promise<Run> {
+    const key = await this.#journal.keyring.keyById(row.keyId);
+    const run = key.unsealJson<Run>(runPlace(row.id), row.view);
+    return this.withCurrentWaits({ ...run, status: row.status as RunStatus });
+  }
+
+  /** Leaves out the waits that have closed, and brings up those of children. */
+  async withCurrentWaits(run: Run): Promise<Run> {
+    if (run.waits.length === 0) return run;
+    const current = async (wait: Wait): Promise<Wait[]> => {
+      const childId = childOf(wait);
+      const child = childId === undefined ? undefined : await this.findRun(childId);
+      if (child) return (await this.openRun(child)).waits;
+      const row = await this.findWait(wait.id);
+      return row?.status === 'open' ? [await this.openWait(row)] : [];
+    };
+    return { ...run, waits: (await Promise.all(run.waits.map(current))).flat() };
+  }
+
+  async openWait(row: StoredWait): Promise<Wait> {
+    return (await this.#journal.keyring.keyById(row.keyId)).unsealJson<Wait>(waitPlace(row.id), row.view);
+  }
+
+  /** A running run's row is not rewritten at every step, so its progress comes from the journal. */
+  async currentRun(row: StoredRun): Promise<Run> {
+    const state = row.status === 'running' ? await this.state(row.session) : undefined;
+    return state?.run?.task.runId === row.id ? this.withCurrentWaits(runView(state, state.run)) : this.openRun(row);
+  }
+
+  async runs(filter: RunFilter): Promise<Run[]> {
+    return Promise.all((await this.#journal.store.listRuns(filter)).map((row) => this.openRun(row)));
+  }
+
+  async waits(filter: WaitFilter): Promise<Wait[]> {
+    return Promise.all((await this.#journal.store.listWaits(filter)).map((row) => this.openWait(row)));
+  }
+
+  async sessions(filter: Page & Scope): Promise<SessionInfo[]> {
+    const rows = await this.#journal.store.listSessions(filter);
+    return Promise.all(
+      rows.map(async ({ id, keyId, label, createdAtMs, updatedAtMs }) => ({
+        id,
+        ...(await this.#journal.keyring.keyById(keyId)).unsealJson<SessionLabel>(
+          labelPlace(id),
+          label ?? new Uint8Array(),
+        ),
+        createdAt: isoTime(createdAtMs),
+        updatedAt: isoTime(updatedAtMs),
+      })),
+    );
+  }
+
+  /** As of the session's last commit. Readers share it, so it must not be changed. */
+  async state(sessionId: string): Promise<SessionState | undefined> {
+    const copy = this.#journal.fetchCopy(sessionId);
+    const row = await this.#journal.store.readSession(sessionId);
+    if (!row) return undefined;
+    const last = this.#loads.get(sessionId);
+    if (last?.row.keyId === row.keyId && sameBytes(last.row.head, row.head)) return last.state;
+    const state = this.#journal.load(row, SESSION_FOLDER, copy).then((folded) => folded.state);
+    this.#loads.set(sessionId, { row, state });
+    state.catch(() => this.#loads.delete(sessionId));
+    return state;
+  }
+
+  /** The whole conversation, also where the model's own view of it has been shortened. */
+  async messages(sessionId: string): Promise<Message[]> {
+    const row = await this.#journal.store.readSession(sessionId);
+    if (!row) return [];
+    const state = initialState();
+    await this.#journal.read<JournalEvent>(row, 0, (events) => {
+      for (const event of events) if (!changesViewOnly(event)) fold(state, event);
+    });
+    return state.history;
+  }
+
+  async events(run: StoredRun): Promise<RunEvent[]> {
+    const row = await this.#journal.store.readSession(run.session);
+    if (!row || run.firstSeq === null) return [];
+    const found: RunEvent[] = [];
+    let latestRunId: string | undefined;
+    const take = (events: JournalEvent[], seq: number): boolean => {
+      for (const event of events) {
+        if (event.type === 'run.started') latestRunId = event.runId;
+        if (!belongsToSession(event) && (runIdOf(event) ?? latestRunId) === run.id) found.push({ ...event, seq });
+      }
+      return seq !== run.lastSeq || !hasEnded(run.status as RunStatus) || found.some(mayEchoLater);
+    };
+    await this.#journal.read(row, run.firstSeq - 1, take, run.lastSeq ?? undefined);
+    return found;
+  }
+}

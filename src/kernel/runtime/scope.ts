@@ -1,0 +1,147 @@
+import { hash } from 'node:crypto';
+import { toStorable } from '../../base/json.ts';
+import { DEFAULT_APPROVAL_MS, type RunContext } from '../../tools/tool.ts';
+import type { Ending, NewEvent, OpenedWait, Verdict } from './events.ts';
+import { Refusal } from './hooks.ts';
+import type { LiveEvent } from './run.ts';
+import type { Services } from './services.ts';
+import type { Session } from './session.ts';
+import type { RunState } from './state.ts';
+
+/** Thrown inside the runtime to end the run in a named way. It never passes through users' code. */
+export class Halt extends Error {
+  readonly ending: Ending;
+
+  constructor(ending: Ending) {
+    super(ending.error?.message);
+    this.ending = ending;
+  }
+}
+
+/** Thrown inside the runtime to leave a step when the run has begun to wait for a review. */
+export class AwaitsReview extends Error {}
+
+/** Gives back a hook's subject, or stops the run if the hook refused it. */
+export function unlessRefused<Subject>(guarded: Subject | Refusal): Subject {
+  if (!(guarded instanceof Refusal)) return guarded;
+  const hint = `See the ${guarded.hook} hook. Resuming the run asks it again.`;
+  throw new Halt({ status: 'stopped', error: { code: 'refused', message: `Refused: ${guarded.reason}`, hint } });
+}
+
+/** What people may be shown of a value. */
+export const showTo = <T>({ layers }: Services, session: Session, value: T): T =>
+  layers.show.reduce((shown, layer) => layer(session, shown), value);
+
+export function runContext({ log }: Services, session: Session, run: RunState): RunContext {
+  const { task } = run;
+  const { state } = session;
+  // A copy, so that a hook or tool cannot change whom the run acts for.
+  const user = structuredClone(task.user);
+  return {
+    id: task.runId,
+    session: task.session,
+    [task.kind]: task.name,
+    user,
+    roles: user.roles ?? [],
+    traceId: task.traceId,
+    sessionLifetime: { startedAtMs: state.startedAtMs ?? task.createdAtMs, runs: state.runsStarted },
+    get tools() {
+      return task.kind === 'agent' && run.prepared ? [...(state.plan?.tools ?? [])] : [];
+    },
+    get deadlineMs() {
+      return run.lastEventAtMs + (run.limits.time ?? Infinity) - run.activeMs;
+    },
+    get limits() {
+      return { ...run.limits };
+    },
+    get usage() {
+      return { ...run.usage };
+    },
+    get steps() {
+      return run.steps;
+    },
+    note(text, data) {
+      if (session.isWritable) session.append({ type: 'note.added', runId: task.runId, text, data: toStorable(data) });
+      else
+        log({
+          level: 'warn',
+          code: 'note_dropped',
+          message: 'A note came after its run had left this process.',
+          runId: task.runId,
+        });
+    },
+  };
+}
+
+/** One stretch of driving a run: from when this process takes it up until it ends, pauses or is handed back. */
+export class RunScope {
+  readonly services: Services;
+  readonly session: Session;
+  readonly run: RunState;
+  context: RunContext;
+  hasEnded = false;
+  readonly #stopping = new AbortController();
+  readonly #halted = new AbortController();
+
+  constructor(services: Services, session: Session, run: RunState) {
+    this.services = services;
+    this.session = session;
+    this.run = run;
+    this.context = runContext(services, session, run);
+  }
+
+  /** Aborts when nothing new may start: the run is halted, the harness closes, or the lease is lost. */
+  get stopping(): AbortSignal {
+    return this.#stopping.signal;
+  }
+
+  /** Aborts when even the reads in flight are of no more use. */
+  get halted(): AbortSignal {
+    return this.#halted.signal;
+  }
+
+  stop(how: 'gently' | 'now'): void {
+    if (!this.stopping.aborted) this.#stopping.abort();
+    if (how === 'now' && !this.halted.aborted) this.#halted.abort();
+  }
+
+  /** The driver has left. Work that is still in flight belongs to a lost lease. */
+  end(withWorkInFlight: boolean): void {
+    this.hasEnded = true;
+    if (withWorkInFlight) this.stop('now');
+  }
+
+  append(event: NewEvent): void {
+    this.session.append(event);
+  }
+
+  emit(event: LiveEvent): void {
+    this.services.watchers.emit(this.run.task.runId, event);
+  }
+
+  /**
+   * A person's verdict on something that is no call, such as the input or an answer. Without one yet, this opens a
+   * `review` wait and throws; the step is then taken again once the wait has closed. `subject` comes back as edited.
+   */
+  review(key: string, message: string, subject: unknown): Verdict & { subject: unknown } {
+    const verdict = this.run.reviews.get(key);
+    if (verdict) return verdict;
+    const expiresAtMs = this.services.clock.nowMs() + DEFAULT_APPROVAL_MS;
+    this.openWait({
+      kind: 'review',
+      message,
+      args: toStorable(subject),
+      input: toStorable(subject),
+      reviewKey: key,
+      expiresAtMs,
+    });
+    throw new AwaitsReview();
+  }
+
+  openWait(wait: Omit<OpenedWait, 'id' | 'runId'>): void {
+    const { runId } = this.run.task;
+    const id = `wait_${hash('sha256', `${runId}/${this.session.state.waitsOpened}`).slice(0, 24)}`;
+    const shown = showTo(this.services, this.session, { message: wait.message, args: wait.args });
+    this.append({ type: 'wait.opened', wait: { id, runId, ...wait, ...shown } });
+  }
+}

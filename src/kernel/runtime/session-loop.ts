@@ -1,0 +1,104 @@
+import { closingEvents } from './inbox.ts';
+import type { Announcer } from './notifier.ts';
+import { driveRun } from './driver.ts';
+import type { Services } from './services.ts';
+import type { Session } from './session.ts';
+import { openRun } from './state.ts';
+
+const ANNOUNCE_AGAIN_MS = 60_000;
+
+/** How a session was left: when it next needs an owner, and the tag that the owner should have. */
+export type Rest = { dueInMs: number | null; tag: string | undefined };
+
+/** Closes the waits, and queues the delayed tasks, whose time has come. */
+export function catchUpWithClock({ clock }: Services, session: Session): void {
+  const { waits, flow } = session.state;
+  if (!session.isWritable || waits.size + flow.delayed.length === 0) return;
+  const nowMs = clock.nowMs();
+  for (const wait of [...waits.values()].filter(({ expiresAtMs = Infinity }) => expiresAtMs <= nowMs)) {
+    for (const event of closingEvents(wait, { action: 'expire', by: 'clock' }, nowMs)) session.append(event);
+  }
+  for (const task of flow.delayed.filter(({ startAtMs = 0 }) => startAtMs <= nowMs))
+    session.append({ type: 'task.accepted', task });
+}
+
+function nextExpiryInMs({ clock }: Services, { state }: Session): number {
+  const times = [
+    ...state.waits.values().map((wait) => wait.expiresAtMs),
+    ...state.flow.delayed.map((task) => task.startAtMs),
+  ];
+  return times.reduce<number>((soonest, atMs) => Math.min(soonest, atMs ?? Infinity), Infinity) - clock.nowMs();
+}
+
+/** Lets waits expire while the session is held, as a sleep beside a long step must. Returns a way to stop. */
+function watchExpiry(services: Services, session: Session): () => void {
+  let cancel = (): void => {};
+  function arm(): void {
+    cancel();
+    const delayMs = nextExpiryInMs(services, session);
+    if (!Number.isFinite(delayMs)) return;
+    cancel = services.clock.after(delayMs, () => {
+      catchUpWithClock(services, session);
+      if (session.isWritable) arm();
+    });
+  }
+  session.observers.add((event) => (event.type === 'wait.opened' || event.type === 'task.delayed') && arm());
+  arm();
+  return () => cancel();
+}
+
+/** A letter may go twice after a crash, which does no harm, but it never goes before its cause is committed. */
+async function emptyOutbox(services: Services, session: Session): Promise<void> {
+  for (const [letterId, { sessionId, letter }] of session.state.outbox) {
+    await session.committed();
+    await services.send(sessionId, letter);
+    session.append({ type: 'letter.sent', letterId });
+  }
+}
+
+/** When the session next needs an owner, if no letter comes first. */
+function dueInMs(services: Services, session: Session, announcer: Announcer, hasWork: boolean): number | null {
+  if (hasWork) return 0;
+  const announceInMs = announcer.unannounced().length > 0 ? ANNOUNCE_AGAIN_MS : Infinity;
+  const soonestMs = Math.min(announceInMs, nextExpiryInMs(services, session));
+  return Number.isFinite(soonestMs) ? soonestMs : null;
+}
+
+async function driveRuns(services: Services, session: Session, announcer: Announcer): Promise<Rest> {
+  const { state } = session;
+  for (let reservedFor: string | undefined; ;) {
+    if (session.writer.failure) throw session.writer.failure.error;
+    catchUpWithClock(services, session);
+    if (state.outbox.size > 0) await emptyOutbox(services, session);
+    const run = openRun(state);
+    const [queued] = state.queue;
+    const hasWork = run ? run.status !== 'waiting' : queued !== undefined;
+    const [tag] = run?.status === 'queued' ? session.awaitedTags.values() : [];
+
+    if (run && hasWork && (run.halt || (!services.closing.aborted && tag === undefined))) {
+      session.awaitedTags.clear();
+      await driveRun(services, session, run);
+    } else if (queued && !run && !services.closing.aborted) {
+      session.append({ type: 'run.started', runId: queued.runId });
+    } else if (run?.status === 'running') {
+      session.append({ type: 'run.handedBack' });
+    } else if (tag !== undefined && tag !== reservedFor) {
+      await services.roster.reserve(session, (reservedFor = tag));
+    } else {
+      announcer.catchUp();
+      const rest = { dueInMs: dueInMs(services, session, announcer, hasWork), tag };
+      if (announcer.holdsLease > 0) await session.changed();
+      else if (await session.release(rest.dueInMs)) return rest;
+    }
+  }
+}
+
+/** Drives a session's runs one after another, and gives up its lease when nothing is left to do. */
+export async function keepSession(services: Services, session: Session, announcer: Announcer): Promise<Rest> {
+  const stopWatching = watchExpiry(services, session);
+  try {
+    return await driveRuns(services, session, announcer);
+  } finally {
+    stopWatching();
+  }
+}

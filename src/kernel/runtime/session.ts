@@ -1,0 +1,122 @@
+import type { Head } from '../journal/chain.ts';
+import type { Folded, Journal } from '../journal/journal.ts';
+import type { UserKey } from '../journal/keyring.ts';
+import type { SessionRow } from '../journal/store.ts';
+import type { JournalWriter } from '../journal/writer.ts';
+import type { JournalEvent, NewEvent } from './events.ts';
+import { fold, SESSION_FOLDER } from './fold/fold.ts';
+import { IndexChanges } from './indexes.ts';
+import { eventsOf, letterPlace, type SessionLetter } from './inbox.ts';
+import type { SessionState } from './state.ts';
+
+/** A session whose lease this process holds: its state, and the only way to change it. */
+export class Session {
+  readonly id: string;
+  readonly state: SessionState;
+  readonly folded: Folded<SessionState>;
+  readonly writer: JournalWriter;
+  readonly indexes = new IndexChanges();
+  /** Called with each event, once it is folded and before it is committed. */
+  readonly observers = new Set<(event: JournalEvent) => void>();
+  /** The calls that wait for a worker with a tag that this process lacks: by call id, that tag. */
+  readonly awaitedTags = new Map<string, string>();
+  /** No event may be appended while the lease is being given up, or after. */
+  releasing = false;
+  /** The inbox is known to hold letters that are not yet in the journal. */
+  hasLetters: boolean;
+  readonly #journal: Journal;
+  readonly #key: UserKey;
+  #collecting: Promise<void> | undefined;
+  #collectAgain = false;
+  #wake: (() => void) | undefined;
+
+  constructor(journal: Journal, row: SessionRow, key: UserKey, folded: Folded<SessionState>) {
+    this.id = row.id;
+    this.state = folded.state;
+    this.folded = folded;
+    this.#journal = journal;
+    this.#key = key;
+    this.hasLetters = row.posted > row.taken;
+    this.writer = journal.writer(row, key, {
+      indexes: (head, recordBytes) => this.#indexesAt(head, recordBytes),
+      lettersWaiting: () => void this.collect(),
+      lost: () => this.wake(),
+    });
+  }
+
+  get isWritable(): boolean {
+    return !this.releasing && !this.writer.failure;
+  }
+
+  /** Changes the state now and starts the write. Throws if the lease is lost. */
+  append(newEvent: NewEvent): void {
+    if (this.releasing) throw new Error(`A ${newEvent.type} event came after its session was released.`);
+    const event = newEvent as JournalEvent;
+    event.atMs = this.#journal.clock.nowMs();
+    this.writer.add(event, event.type === 'session.deleted' ? 'deletion' : 'events');
+    this.indexes.track(this.state, event, () => fold(this.state, event));
+    for (const observer of this.observers) observer(event);
+    this.wake();
+  }
+
+  deliver(letter: SessionLetter): void {
+    for (const event of eventsOf(this.state, letter, this.#journal.clock.nowMs())) this.append(event);
+  }
+
+  /** Resolves when all that has been appended is durable. */
+  committed(): Promise<void> {
+    return this.writer.committed();
+  }
+
+  /** Resolves at the next event or `wake`. Only the driver waits here. */
+  changed(): Promise<void> {
+    return new Promise((resolve) => (this.#wake = resolve));
+  }
+
+  wake(): void {
+    this.#wake?.();
+    this.#wake = undefined;
+  }
+
+  /** Moves the inbox into the journal. It never rejects: a failure loses the session instead. */
+  collect(): Promise<void> {
+    this.#collectAgain = this.hasLetters = true;
+    return (this.#collecting ??= this.#collectAll());
+  }
+
+  async #collectAll(): Promise<void> {
+    try {
+      while (this.#collectAgain) {
+        this.#collectAgain = false;
+        const letters = await this.#journal.store.readInbox(this.id, this.writer.taken);
+        // Letters that come during a release make it fail, and are collected then.
+        for (const { position, payload } of this.isWritable ? letters : []) {
+          this.deliver(this.#key.unsealJson<SessionLetter>(letterPlace(this.id), payload));
+          this.writer.markTaken(position);
+        }
+      }
+    } catch (error) {
+      if (!this.writer.released) this.writer.failed(error);
+    }
+    this.#collecting = undefined;
+    this.hasLetters = false;
+  }
+
+  /** Gives the lease up, in the same commit as the last events. Returns false if letters came first. */
+  async release(dueInMs: number | null): Promise<boolean> {
+    this.releasing = true;
+    if (await this.writer.release(dueInMs)) return true;
+    this.releasing = false;
+    await this.collect();
+    return false;
+  }
+
+  #indexesAt(head: Head, recordBytes: number) {
+    const { folded } = this;
+    folded.seq = head.seq;
+    folded.head = head.head;
+    folded.tailBytes += recordBytes;
+    const snapshot = this.#journal.snapshotIfDue(this.id, this.#key, folded, SESSION_FOLDER.version);
+    return { ...this.indexes.take(this.#key), snapshot };
+  }
+}

@@ -1,0 +1,229 @@
+import { initialMemoryState, type MemoryState } from '../../plugins/memory/events.ts';
+import { isRecord } from '../../base/json.ts';
+import type { SessionLetter } from './inbox.ts';
+import type { AssistantMessage, Message, ToolCall } from '../../base/messages/message.ts';
+import type { Usage } from '../../models/model.ts';
+import type { Effect, RunLimits } from '../../tools/tool.ts';
+import type { AcceptedTask, CallResult, Child, Ending, OpenedWait, Plan, Verdict } from './events.ts';
+import { type ContextState, initialContextState } from '../../plugins/context/events.ts';
+import { type GuardState, initialGuardState } from '../../plugins/guardrails/events.ts';
+import { type ToolboxState, initialToolboxState } from '../../plugins/toolbox/events.ts';
+import { type GatewayState, initialGatewayState } from '../../plugins/gateway/events.ts';
+import { type FlowState, initialFlowState } from './fold/flow.ts';
+import { hasEnded, type RunStatus, type StageMove } from './run.ts';
+
+/**
+ * proposed ─▶ started ─▶ settled
+ *   ▲  │       │  ▲ └──▶ doubted ─▶ held (unknown outcome), ready or settled
+ *   │  ▼       ▼  │
+ *   held       ready (for another try)
+ *
+ * A call that parks is held too. A callback makes it `answered`, until its result has been through the layers.
+ */
+export type Phase = 'proposed' | 'held' | 'ready' | 'started' | 'doubted' | 'answered' | 'settled';
+
+/** The call as the model or the workflow made it, and how far it has come. */
+export type CallState = ToolCall & {
+  /** `name`, until a fallback takes over. */
+  tool: string;
+  /** Its place among the run's calls, from 1. */
+  ordinal: number;
+  phase: Phase;
+  cutOff?: true;
+  screened?: true;
+  approved?: 'as-asked' | 'edited';
+  approvedTerms?: string;
+  /** Set when the call began in an earlier run. */
+  idempotencyKey?: string;
+  /** It has started something that reports back later. */
+  awaitsCallback?: boolean;
+  /** A callback's result, as it came. */
+  answer?: CallResult;
+  /** `answer` is a person's, so the tool's checks do not apply to it. */
+  vouched?: true;
+  /** The try whose callback has said that it happened. */
+  calledBack?: number;
+  /** Its child has made changes. */
+  wrote?: true;
+  /** Its child has ended since this try started. */
+  woken?: boolean;
+  input?: unknown;
+  effect?: Effect;
+  fingerprint?: string;
+  /** Tries started, and those of them that count against the retry policy. */
+  attempts: number;
+  failures: number;
+  deadlineMs: number;
+  retryAtMs: number;
+  /** Why the last try gave no result. */
+  cause?: string;
+  threw?: boolean;
+  /** An earlier try of an idempotent call got no verdict. */
+  inDoubt?: boolean;
+  result?: CallResult;
+  /** Goes to the model with the result. */
+  remark?: string;
+};
+
+export type RunState = {
+  task: AcceptedTask;
+  status: RunStatus;
+  limits: RunLimits;
+  /** The task's input after `onTaskStart`. */
+  input: unknown;
+  prepared: boolean;
+  steps: number;
+  usage: Usage;
+  activeMs: number;
+  lastEventAtMs: number;
+  text: string;
+  /** The answer whose calls are open. It joins the history with their results, as one unit. */
+  answer?: AssistantMessage;
+  calls: CallState[];
+  callsMade: number;
+  /** How many further rounds of `limits.toolCalls` a person has allowed. */
+  extensions: number;
+  /** For each tool, when its latest calls started. */
+  recentStarts: Map<string, number[]>;
+  /** For each distinct call, its latest result and how often in a row that came. */
+  repeats: Map<string, { digest: string; count: number }>;
+  lastWrite?: { fingerprint: string; result: CallResult };
+  /** The last step whose answer was of no use, so that the model was asked again. */
+  askedAgainAfter?: number;
+  /** How many of its steps had such an answer. */
+  rejectedAnswers?: number;
+  /** Calls that failed or were refused. */
+  errors: number;
+  /** Verdicts on reviews that belong to no call. */
+  reviews: Map<string, Verdict & { subject: unknown }>;
+  /** The run has waited, so its user's roles may have changed. */
+  userIsStale: boolean;
+  /** The stage or the agent has changed since the plan was made. */
+  planIsStale: boolean;
+  stage?: string;
+  stageFocus?: string;
+  /** The call that last changed the stage or the agent, and in which step. */
+  lastMove?: { callId: string; step: number };
+  /** By call id, the children that have not ended. */
+  children: Map<string, Child>;
+  /** A workflow's finished steps. */
+  stepResults: Map<string, CallResult>;
+  /** Why the run will end once its open calls are settled. */
+  conclusion?: Ending;
+  /** Why the run must end now. */
+  halt?: Ending;
+  ending?: Ending;
+  endedAtMs?: number;
+  /** When it last went on after it had ended. */
+  resumedAtMs?: number;
+};
+
+export type WaitState = OpenedWait & {
+  createdAtMs: number;
+  announced: boolean;
+  /** Set for an unknown outcome, which outlives its run. */
+  call?: CallState;
+  /** Set for a background wait, which outlives its run too. */
+  pendingCall?: CallState;
+  task: AcceptedTask;
+};
+
+export type SessionState = {
+  startedAtMs?: number;
+  /** What the model is sent. Every call in it has its result. */
+  history: Message[];
+  /** Notes for the model, kept back until they can follow a whole turn. */
+  notes: string[];
+  plan?: Plan;
+  queue: AcceptedTask[];
+  /** The run that was started last. */
+  run?: RunState;
+  runsStarted: number;
+  callsNumbered: number;
+  waitsOpened: number;
+  waits: Map<string, WaitState>;
+  /** Tries that were judged not to have happened although they never returned. */
+  writtenOff: Set<string>;
+  /** No write starts before this, when a try that was written off may still land. */
+  writesHeldUntilMs: number;
+  /** How far the session has come through an agent's stages. */
+  stages?: { agent: string; moves: StageMove[]; reachable: string[] };
+  /** Tasks for the first agent go to the second. */
+  handOver?: { from: string; to: string };
+  /** Children whose calls ended before they did. Until they are cleared, one of their writes may be unknown. */
+  strayChildren: Map<string, Child>;
+  childSessions: string[];
+  /** Letters that this session owes to others. It keeps its lease until they are sent. */
+  outbox: Map<string, { sessionId: string; letter: SessionLetter }>;
+  context: ContextState;
+  guards: GuardState;
+  toolbox: ToolboxState;
+  gateway: GatewayState;
+  flow: FlowState;
+  memory: MemoryState;
+};
+
+export const initialState = (): SessionState => ({
+  startedAtMs: undefined,
+  history: [],
+  notes: [],
+  plan: undefined,
+  queue: [],
+  run: undefined,
+  runsStarted: 0,
+  callsNumbered: 0,
+  waitsOpened: 0,
+  waits: new Map(),
+  writtenOff: new Set(),
+  writesHeldUntilMs: 0,
+  stages: undefined,
+  handOver: undefined,
+  strayChildren: new Map(),
+  childSessions: [],
+  outbox: new Map(),
+  context: initialContextState(),
+  guards: initialGuardState(),
+  toolbox: initialToolboxState(),
+  gateway: initialGatewayState(),
+  flow: initialFlowState(),
+  memory: initialMemoryState(),
+});
+
+/** The run that has started and not ended. */
+export const openRun = ({ run }: SessionState): RunState | undefined =>
+  run && !hasEnded(run.status) ? run : undefined;
+
+/** Whether the wait needs no person. For a child's, that is as it stood when its parent parked. */
+export const endsByItself = ({ kind, args }: Pick<OpenedWait, 'kind' | 'args'>): boolean =>
+  kind === 'timer' || kind === 'callback' || (kind === 'child' && isRecord(args) && args.endsByItself === true);
+
+/** Whether the run is an agent's that is held up by a person. A new task replaces such a run. */
+export function waitsForPerson({ waits }: SessionState, run: RunState): boolean {
+  return run.task.kind === 'agent' && waits.values().some((wait) => !wait.background && !endsByItself(wait));
+}
+
+/** Whether a new task would have to wait. */
+export function isBusy(state: SessionState): boolean {
+  const run = openRun(state);
+  return state.queue.length > 0 || (run !== undefined && !(run.status === 'waiting' && waitsForPerson(state, run)));
+}
+
+/** Whether the run is queued or running here. */
+export function isUnderWay(state: SessionState, runId: string): boolean {
+  const run = openRun(state);
+  return run?.task.runId === runId ? run.status !== 'waiting' : state.queue.some((task) => task.runId === runId);
+}
+
+export const findCall = ({ run }: SessionState, callId: string | undefined): CallState | undefined =>
+  run?.calls.find((call) => call.id === callId && call.phase !== 'settled');
+
+export const callIdOf = (number: number): string => `call_${number}`;
+
+export const attemptKey = (callId: string, attempt: number): string => `${callId}/${attempt}`;
+
+export const isFailure = ({ outcome }: CallResult): boolean =>
+  outcome !== 'ok' && outcome !== 'duplicate' && outcome !== 'pending';
+
+/** Stable across tries and processes. A fallback is another operation, so it gets a key of its own. */
+export const idempotencyKeyOf = ({ task }: RunState, call: CallState): string =>
+  `${call.idempotencyKey ?? `${task.runId}-${call.id}`}${call.tool === call.name ? '' : `-${call.tool}`}`;

@@ -1,0 +1,140 @@
+// Live events in the AI SDK's UI message stream protocol, which `useChat` reads.
+import { jsonOrText } from '../../base/json.ts';
+import { dataFrame } from '../../base/sse.ts';
+import type { LiveEvent, Run, Wait } from './run.ts';
+
+type Chunk = { type: string } & Record<string, unknown>;
+
+/** What a chat shows as a call to approve. A background approval belongs to no message: its turn has gone on. */
+export const isAskedInChat = (wait: Wait): wait is Wait & { kind: 'approval' } =>
+  wait.kind === 'approval' && !wait.background;
+
+/** A delegated run numbers its calls anew, so its wait stands for the call. */
+export const callOf = (wait: Wait, runId: string): string => (wait.runId === runId && wait.callId) || wait.id;
+
+export const metadataOf = ({ id, status, waits, artifacts, usage, error }: Run) => ({
+  runId: id,
+  status,
+  waits,
+  artifacts,
+  usage,
+  error,
+});
+
+/** For a chat that goes on after its approvals: the calls that it shows, and which of them were just approved or denied. */
+export type Shown = { calls: readonly string[]; answered: ReadonlyMap<string, boolean> };
+
+class UiMessage {
+  readonly #runId: string;
+  readonly #answered: Shown['answered'];
+  readonly #calls: Set<string>;
+  #step: 'none' | 'answering' | 'answered' = 'none';
+  #part: { kind: 'text' | 'reasoning'; id: string } | undefined;
+  #parts = 0;
+
+  constructor(runId: string, { calls, answered }: Shown) {
+    this.#runId = runId;
+    this.#answered = answered;
+    this.#calls = new Set(calls);
+  }
+
+  *chunksOf(event: LiveEvent): Generator<Chunk> {
+    switch (event.type) {
+      case 'text.delta':
+      case 'reasoning.delta':
+        return yield* this.#delta(event.type === 'text.delta' ? 'text' : 'reasoning', event.text);
+      case 'text.reset':
+        this.#part = undefined;
+        if (this.#step === 'answering') yield { type: 'reset-step' };
+        return;
+      case 'step.finished':
+        yield* this.#beginStep();
+        this.#step = 'answered';
+        return yield* this.#endPart();
+      case 'tool.started':
+        if (this.#calls.has(event.callId) && !this.#answered.has(event.callId)) return;
+        return yield this.#call(event.callId, event.tool, event.args);
+      case 'tool.finished':
+        return yield* this.#result(event);
+      case 'wait.opened': {
+        const { wait } = event;
+        if (!isAskedInChat(wait)) return;
+        const toolCallId = callOf(wait, this.#runId);
+        // The client sends its answers once all calls of the last step have one, and the delegating call has none.
+        if (wait.runId !== this.#runId) yield* this.#beginStep();
+        if (!this.#calls.has(toolCallId)) yield this.#call(toolCallId, wait.tool, wait.args);
+        return yield { type: 'tool-approval-request', approvalId: wait.id, toolCallId };
+      }
+      case 'run.finished':
+        return yield* this.#finish(event.run);
+      case 'run.started':
+      case 'model.waiting':
+    }
+  }
+
+  *#beginStep(): Generator<Chunk> {
+    if (this.#step === 'answering') return;
+    if (this.#step === 'answered') yield { type: 'finish-step' };
+    this.#step = 'answering';
+    yield { type: 'start-step' };
+  }
+
+  *#delta(kind: 'text' | 'reasoning', delta: string): Generator<Chunk> {
+    yield* this.#beginStep();
+    if (this.#part?.kind !== kind) {
+      yield* this.#endPart();
+      this.#part = { kind, id: String(++this.#parts) };
+      yield { type: `${kind}-start`, id: this.#part.id };
+    }
+    yield { type: `${kind}-delta`, id: this.#part.id, delta };
+  }
+
+  *#endPart(): Generator<Chunk> {
+    if (this.#part) yield { type: `${this.#part.kind}-end`, id: this.#part.id };
+    this.#part = undefined;
+  }
+
+  #call(toolCallId: string, toolName: string, input: unknown): Chunk {
+    this.#calls.add(toolCallId);
+    // Or the client would try to run the tool itself.
+    return { type: 'tool-input-available', toolCallId, toolName, input: input ?? {}, providerExecuted: true };
+  }
+
+  *#result({ callId: toolCallId, tool, result, isError }: LiveEvent & { type: 'tool.finished' }): Generator<Chunk> {
+    // A refused call never started.
+    if (!this.#calls.has(toolCallId)) yield this.#call(toolCallId, tool, {});
+    if (this.#answered.get(toolCallId) === false) yield { type: 'tool-output-denied', toolCallId };
+    else if (isError) yield { type: 'tool-output-error', toolCallId, errorText: result };
+    else yield { type: 'tool-output-available', toolCallId, output: jsonOrText(result) };
+  }
+
+  *#finish(run: Run): Generator<Chunk> {
+    yield* this.#endPart();
+    if (this.#step !== 'none') yield { type: 'finish-step' };
+    const finishReason = { completed: 'stop', waiting: 'tool-calls', stopped: 'length', failed: 'error' }[
+      run.status as string
+    ];
+    yield { type: 'finish', finishReason: finishReason ?? 'other', messageMetadata: metadataOf(run) };
+    if (run.status === 'failed') yield { type: 'error', errorText: run.error?.message ?? 'The run failed.' };
+  }
+}
+
+/** The message's id is the run's, so a stream that is read again replaces the message. */
+export async function* uiFrames(
+  runId: string,
+  events: AsyncIterable<LiveEvent>,
+  explain: (error: unknown) => string,
+  shown: Shown = { calls: [], answered: new Map() },
+): AsyncGenerator<string> {
+  const message = new UiMessage(runId, shown);
+  yield dataFrame({ type: 'start', messageId: runId, messageMetadata: { runId, status: 'running', waits: [] } });
+  try {
+    for await (const event of events) {
+      const frames = [...message.chunksOf(event)].map(dataFrame).join('');
+      if (frames) yield frames;
+    }
+  } catch (error) {
+    yield dataFrame({ type: 'error', errorText: explain(error) });
+  }
+  yield 'data: [DONE]\n\n';
+}

@@ -1,0 +1,125 @@
+import type { User } from '../../base/identity.ts';
+import type { AcceptedTask, Ending } from './events.ts';
+import { newRunState } from './fold/runs.ts';
+import type { Progress, Run, Wait } from './run.ts';
+import { findCall, type RunState, type SessionState, type WaitState } from './state.ts';
+
+const ACTIONS: Record<WaitState['kind'], Wait['actions']> = {
+  authorization: ['retry', 'deny'],
+  callback: ['resolve'],
+  timer: [],
+  child: [],
+  approval: ['approve', 'deny'],
+  review: ['approve', 'deny'],
+  limit: ['approve', 'deny'],
+  'unknown-outcome': ['resolve', 'retry', 'deny'],
+  escalation: ['retry', 'resolve', 'deny'],
+};
+
+const QUESTION_ACTIONS: Wait['actions'] = ['approve', 'deny', 'resolve'];
+
+export const isoTime = (atMs: number): string => new Date(atMs).toISOString();
+
+export const identityOf = ({ id, tenant }: User): Run['user'] => (tenant === undefined ? { id } : { id, tenant });
+
+export function waitView(state: SessionState, wait: WaitState): Wait {
+  const {
+    id,
+    runId,
+    task,
+    kind,
+    message,
+    tool,
+    args,
+    by,
+    expiresAtMs,
+    idempotencyKey,
+    background,
+    credential,
+    childRunId,
+  } = wait;
+  const isQuestion = kind === 'review' && wait.callId !== undefined && wait.terms === undefined;
+  // A call cannot be run again once its turn is over.
+  const outlived = wait.call !== undefined && !findCall(state, wait.callId);
+  return {
+    id,
+    runId,
+    session: task.session,
+    user: identityOf(task.user),
+    kind,
+    message,
+    actions: (isQuestion ? QUESTION_ACTIONS : ACTIONS[kind]).filter((action) => !outlived || action !== 'retry'),
+    ...(tool !== undefined && { tool }),
+    ...(args !== undefined && { args: structuredClone(args) }),
+    ...(by !== undefined && { by }),
+    ...(idempotencyKey !== undefined && { idempotencyKey }),
+    ...(expiresAtMs !== undefined && { expiresAt: isoTime(expiresAtMs) }),
+    ...(wait.callId !== undefined && { callId: wait.callId }),
+    ...(background && { background }),
+    ...(credential !== undefined && { credential }),
+    ...(childRunId !== undefined && { childRunId }),
+    createdAt: isoTime(wait.createdAtMs),
+  } as Wait;
+}
+
+function describeRun(run: RunState, waits: Wait[]): Run {
+  const { task, ending } = run;
+  return {
+    id: task.runId,
+    session: task.session,
+    [task.kind]: task.name,
+    user: identityOf(task.user),
+    input: task.input,
+    text: run.text,
+    ...(ending?.output !== undefined && { output: ending.output }),
+    status: run.status,
+    steps: run.steps,
+    waits,
+    artifacts: [],
+    ...(ending?.error && { error: { ...ending.error } }),
+    usage: { ...run.usage },
+    traceId: task.traceId,
+    ...(task.revision !== undefined && { revision: task.revision }),
+    ...(task.version !== undefined && { version: task.version }),
+    ...(task.startAtMs !== undefined && { startsAt: isoTime(task.startAtMs) }),
+    ...(task.parent && { parentRunId: task.parent.runId }),
+    createdAt: isoTime(task.createdAtMs),
+    ...(run.endedAtMs !== undefined && { endedAt: isoTime(run.endedAtMs) }),
+  };
+}
+
+function progressOf(state: SessionState, run: RunState): Progress {
+  const { moves = [], reachable = [] } = state.stages ?? {};
+  const visited = new Set(moves.map((move) => move.to));
+  const leftMs = (run.limits.time ?? Infinity) - run.activeMs;
+  return {
+    done: [...visited].filter((stage) => stage !== run.stage),
+    pending: reachable.filter((stage) => !visited.has(stage)),
+    variables: Object.fromEntries([...state.context.variables].map(([key, json]) => [key, JSON.parse(json)])),
+    errors: run.errors,
+    ...(Number.isFinite(leftMs) && { deadline: isoTime(run.lastEventAtMs + leftMs) }),
+    moves: structuredClone(moves),
+  };
+}
+
+/** A waiting run also shows an earlier run's unknown outcome, since that holds its writes. */
+export function runView(state: SessionState, run: RunState): Run {
+  const isShown = (wait: WaitState): boolean =>
+    wait.runId === run.task.runId || (run.status === 'waiting' && !wait.background);
+  const view = describeRun(
+    run,
+    [...state.waits.values()].filter(isShown).map((wait) => waitView(state, wait)),
+  );
+  view.artifacts = state.context.runArtifacts.map((artifact) => ({ ...artifact }));
+  if (state.guards.masked.length > 0) view.sensitive = true;
+  return run.stage === undefined ? view : { ...view, stage: run.stage, progress: progressOf(state, run) };
+}
+
+/** The run behind a wait that only stands for a child's own. */
+export const childOf = (wait: Wait): string | undefined => (wait as { childRunId?: string }).childRunId;
+
+/** A run that has not started: it is queued, or was cancelled in the queue. */
+export function unstartedView(task: AcceptedTask, end?: { ending: Ending; atMs: number }): Run {
+  const run = newRunState(task, task.createdAtMs);
+  return describeRun(end ? { ...run, status: end.ending.status, ending: end.ending, endedAtMs: end.atMs } : run, []);
+}

@@ -1,0 +1,205 @@
+import { codeOf, messageOf } from '../../base/errors.ts';
+import { isGone, pidSpace } from '../journal/holder.ts';
+import type { LogEntry } from '../../base/log.ts';
+import type { Rest } from './session-loop.ts';
+import type { Lease, Leases } from './leases.ts';
+import { Naps } from './poll-timer.ts';
+import type { Services } from './services.ts';
+
+export type WorkOptions = {
+  /** Returns once nothing is due and this process drives nothing. Without it, works until `close`. */
+  until?: 'idle';
+  /** How many sessions to drive at once. 64 by default. */
+  concurrency?: number;
+  /** Runs come to this process to call the tools that have one of these tags. */
+  tags?: readonly string[];
+  /** Ends the work without closing: no further session is taken, and those that are held go on. */
+  signal?: AbortSignal;
+};
+
+/** From `work` until it is stopped. */
+type Shift = { stop: AbortController; tags: Set<string>; ended?: Promise<void> };
+
+const CONCURRENCY = 64;
+const OUTAGE_PAUSE_MS = 2000;
+const UPKEEP_EVERY_MS = 1000;
+/** Timers and the ends of leases become wake-ups when they are this near. */
+const HORIZON_MS = 1500;
+const NO_TAG = '';
+
+const laneOf = (tag: string): string => (tag === NO_TAG ? 'sessions' : `sessions/${tag}`);
+
+/**
+ * Claims the sessions that are due: queued work, decided waits, expired leases and timers. A wake-up only makes it
+ * look. It then takes what is most urgent by the store's order, which is the woken session unless there is a backlog.
+ */
+export class Worker {
+  readonly #services: Services;
+  readonly #leases: Leases;
+  readonly #naps: Naps;
+  #concurrency = CONCURRENCY;
+  #shift: Shift | undefined;
+  #hasWorked = false;
+  #isLooking = false;
+  /** There while the last look has filled every place, so that more may be waiting. */
+  #backlog: PromiseWithResolvers<void> | undefined;
+
+  constructor(services: Services, leases: Leases) {
+    this.#services = services;
+    this.#leases = leases;
+    this.#naps = new Naps(services.clock, services.closing);
+    leases.onEnded = (id, rest) => this.#leaseEnded(id, rest);
+    services.closing.addEventListener('abort', () => this.stopClaiming());
+  }
+
+  /** The session has work now. This process takes it if it is a worker with room, and otherwise wakes one. */
+  wake(sessionId: string): void {
+    this.#naps.nudge();
+    if (!this.#shift || this.#backlog) this.#services.wakeups.send({ lane: laneOf(NO_TAG), subject: sessionId });
+  }
+
+  /** A process is one worker: a further call adds its tags, and sets the concurrency if it names one. */
+  async work({ until, concurrency, tags = [], signal }: WorkOptions): Promise<void> {
+    const { closing, roster, tools, wakeups } = this.#services;
+    if (closing.aborted || signal?.aborted) return;
+    for (const tag of tags) roster.carry(tag, tools.all);
+    if (until === 'idle') return this.#workUntilIdle(concurrency ?? CONCURRENCY, signal);
+    const shift = (this.#shift ??= { stop: new AbortController(), tags: new Set() });
+    const stopped = shift.stop.signal;
+    signal?.addEventListener('abort', () => this.stopClaiming(), { signal: stopped });
+    this.#concurrency = concurrency ?? this.#concurrency;
+    this.#hasWorked = true;
+    for (const tag of new Set([NO_TAG, ...roster.own]).difference(shift.tags)) {
+      shift.tags.add(tag);
+      wakeups.listen(laneOf(tag), (subject) => this.#woken(laneOf(tag), subject), stopped);
+    }
+    this.#naps.nudge();
+    return (shift.ended ??= this.#workUntil(stopped));
+  }
+
+  /** Ends `work`. The sessions that are held go on. */
+  stopClaiming(): void {
+    this.#shift?.stop.abort();
+    this.#shift = undefined;
+    this.#naps.nudge();
+  }
+
+  async #workUntilIdle(concurrency: number, signal?: AbortSignal): Promise<void> {
+    const { clock, closing, wakeups } = this.#services;
+    for (let keptAtMs = -Infinity; !closing.aborted && !signal?.aborted;) {
+      const { nudges } = this.#naps;
+      if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
+        keptAtMs = clock.nowMs();
+        await this.#keepUp({ stays: false });
+      }
+      const wasIdle = this.#leases.size === 0;
+      const found = await this.#claimDue(concurrency - this.#leases.size, () => this.#naps.nudge());
+      if (wasIdle && found === 0) return;
+      await this.#naps.take(wakeups.sweepMs, nudges);
+    }
+  }
+
+  async #workUntil(stopped: AbortSignal): Promise<void> {
+    const { clock, log, wakeups } = this.#services;
+    for (let keptAtMs = -Infinity; !stopped.aborted;) {
+      const { nudges } = this.#naps;
+      try {
+        if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
+          await this.#keepUp({ stays: true });
+          await this.#lookAhead();
+          keptAtMs = clock.nowMs();
+        }
+        const room = this.#concurrency - this.#leases.size;
+        this.#isLooking = true;
+        this.#noteBacklog((await this.#claimDue(room)) >= room);
+        this.#isLooking = false;
+        await this.#naps.take(Math.min(wakeups.sweepMs, keptAtMs + UPKEEP_EVERY_MS - clock.nowMs()), nudges);
+      } catch (error) {
+        log({ level: 'error', code: 'worker_stalled', message: messageOf(error), error });
+        if (!stopped.aborted) await this.#naps.take(OUTAGE_PAUSE_MS, this.#naps.nudges);
+      }
+    }
+    this.#noteBacklog(false);
+  }
+
+  /** One wake-up may stand for more sessions than there is room for, so a worker that fills up wakes the next. */
+  #noteBacklog(isFull: boolean): void {
+    if (!isFull) {
+      this.#backlog?.resolve();
+      this.#backlog = undefined;
+    } else if (!this.#backlog) {
+      this.#backlog = Promise.withResolvers();
+      for (const tag of this.#shift?.tags ?? []) this.#services.wakeups.send({ lane: laneOf(tag), subject: '' });
+    }
+  }
+
+  /** A worker that is full passes the wake-up on, and takes no other until it has caught up. */
+  async #woken(lane: string, subject: string): Promise<void> {
+    this.#naps.nudge();
+    if (!this.#backlog) return;
+    this.#services.wakeups.send({ lane, subject });
+    await this.#backlog.promise;
+  }
+
+  /** Only a worker sends these, so that `execute` alone never needs a queue. Workers find the rest by sweeping. */
+  #leaseEnded(subject: string, rest: Rest | undefined): void {
+    if (!this.#hasWorked) return;
+    const { clock, wakeups } = this.#services;
+    if (this.#backlog || this.#isLooking) this.#naps.nudge();
+    if (!rest || rest.dueInMs === null || rest.dueInMs > HORIZON_MS) return;
+    const atMs = rest.dueInMs > 0 ? clock.nowMs() + rest.dueInMs : undefined;
+    wakeups.send({ lane: laneOf(rest.tag ?? NO_TAG), subject, atMs });
+  }
+
+  async #keepUp(terms: { stays: boolean }): Promise<void> {
+    const { journal, roster } = this.#services;
+    // Only this machine's, or each worker would read all the leases of the fleet.
+    for (const holder of await journal.store.holders(pidSpace)) if (isGone(holder)) await journal.store.expire(holder);
+    await roster.keepUp(terms);
+  }
+
+  async #lookAhead(): Promise<void> {
+    const { clock, journal, wakeups } = this.#services;
+    for (const { id, inMs } of this.#backlog ? [] : await journal.store.upcoming(HORIZON_MS))
+      wakeups.send({ lane: laneOf(NO_TAG), subject: id, atMs: clock.nowMs() + inMs });
+  }
+
+  /** Returns how many it has found. Sessions that only this kind of worker can drive come first, and new tasks last. */
+  async #claimDue(room: number, whenTold?: () => void): Promise<number> {
+    const { journal, roster } = this.#services;
+    const claims: Promise<void>[] = [];
+    const start = (holding: Promise<Lease | undefined>) => claims.push(this.#started(holding, whenTold));
+    let found = 0;
+    for (const tag of [...roster.own, NO_TAG]) {
+      const ids = found < room ? await journal.store.due(room - found, tag) : [];
+      found += ids.length;
+      for (const id of ids) if (!this.#leases.find(id)) start(this.#leases.hold(id));
+      await Promise.all(claims);
+    }
+    const queued = found < room ? await this.#leases.holdQueued(room - found) : [];
+    for (const holding of queued) start(holding);
+    await Promise.all(claims);
+    return found + queued.length;
+  }
+
+  async #started(holding: Promise<Lease | undefined>, whenTold?: () => void): Promise<void> {
+    try {
+      const lease = await holding;
+      // Another worker was quicker, so there is still room for the next in the queue.
+      if (!lease) this.#naps.nudge();
+      if (whenTold) void lease?.told.then(whenTold);
+    } catch (error) {
+      if (codeOf(error) === 'store_unavailable') throw error;
+      // One damaged session must not stop the others. It keeps its lease, and is tried again when that ends.
+      this.#services.log({ level: 'error', code: 'session_unreadable', message: messageOf(error), error });
+    }
+  }
+}
+
+export const workerStopped = (error: unknown): LogEntry => ({
+  level: 'error',
+  code: 'worker_stopped',
+  alert: true,
+  message: messageOf(error),
+  error,
+});

@@ -1,0 +1,140 @@
+import type { Scope, SessionRow } from '../journal/store.ts';
+import type { Database } from './database.ts';
+import { inScope, SESSION } from './sql-store.ts';
+import { type Sql, sql } from './sql.ts';
+import { MEMORY_JOURNAL } from '../../plugins/memory/tables.ts';
+
+const JOURNALS_PER_SCAN = 2000;
+
+export type Unread = SessionRow & { readSeq: number };
+
+/** Filled up, so that every page uses the same prepared statement. */
+const padded = <T>(items: readonly T[], filler: T): T[] =>
+  Array.from({ length: ExportMarks.PAGE }, (_, n) => items[n] ?? filler);
+
+/** How far one reader has got in each journal. A global sequence would skip a record that commits late. */
+export class ExportMarks {
+  static readonly PAGE = 100;
+  readonly #database: Database;
+  readonly #reader: string;
+
+  constructor(database: Database, reader: string) {
+    this.#database = database;
+    this.#reader = reader;
+  }
+
+  unread(scope: Scope, sinceMs: number, afterId: string): Promise<Unread[]> {
+    return this.#unread(sql`id > ${afterId} AND ${inScope(scope)} AND updated_at >= ${sinceMs}`);
+  }
+
+  /** Of at most a page of journals. */
+  unreadOf(ids: readonly string[]): Promise<Unread[]> {
+    return this.#unread(sql`id IN (${padded(ids, '')})`);
+  }
+
+  /**
+   * Of the next journals after `afterId`, those with an unread record from before `beforeMs`, and that record's time.
+   * One call takes a bounded time, however few it finds. `last` is where to go on, if there are more.
+   */
+  async behind(afterId: string, beforeMs: number) {
+    const [end] = await this.#database.query<{ id: string }>(
+      sql`SELECT id FROM longrein_sessions WHERE id > ${afterId} ORDER BY id LIMIT 1 OFFSET ${JOURNALS_PER_SCAN}`,
+    );
+    const rows = await this.#database.query<{ id: string; sinceMs: number }>(sql`
+      SELECT id, coalesce((SELECT at FROM longrein_records WHERE session = s.id AND seq = ${this.#readSeq} + 1), 0) AS "sinceMs"
+      FROM longrein_sessions AS s WHERE id > ${afterId} AND ${end ? sql`id <= ${end.id}` : sql`TRUE`} AND ${this.#isUnread}`);
+    return { behind: rows.filter(({ sinceMs }) => sinceMs < beforeMs), last: end?.id };
+  }
+
+  /** Of at most a page of journals. In the order of their ids, so that two readers cannot deadlock. */
+  async advance(rows: readonly Pick<SessionRow, 'id' | 'seq'>[]): Promise<void> {
+    if (rows.length === 0) return;
+    const values = padded(rows, { id: '', seq: 0 })
+      .map(({ id, seq }) => sql`(${id}, CAST(${seq} AS integer))`)
+      .reduce((all, row) => sql`${all}, ${row}`);
+    await this.#database.query(sql`
+      INSERT INTO longrein_export_marks AS m
+      SELECT s.id, ${this.#reader}, v.column2 FROM (VALUES ${values}) AS v JOIN longrein_sessions AS s ON s.id = v.column1
+      WHERE TRUE ORDER BY s.id
+      ON CONFLICT (session, reader) DO UPDATE SET seq = excluded.seq WHERE m.seq < excluded.seq`);
+  }
+
+  /** An artifact is stored apart from the record that names it, so each has a mark of its own. */
+  unreadArtifacts(sessions: readonly string[]): Promise<{ id: string; session: string }[]> {
+    return this.#database.query(sql`
+      SELECT id, session FROM longrein_artifacts AS a WHERE session IN (${padded(sessions, '')}) AND NOT EXISTS (
+        SELECT 1 FROM longrein_export_marks AS m WHERE m.session = a.session AND m.reader = ${this.#artifactMark})`);
+  }
+
+  async passArtifact(id: string): Promise<void> {
+    await this.#database.query(sql`
+      INSERT INTO longrein_export_marks SELECT session, ${this.#artifactMark}, 0 FROM longrein_artifacts AS a WHERE id = ${id}
+      ON CONFLICT DO NOTHING`);
+  }
+
+  /** The ids of the destroyed keys that have no place yet. */
+  async unreadErasures(): Promise<string[]> {
+    const keys = await this.#database.query<{ id: string }>(sql`
+      SELECT id FROM longrein_keys AS k WHERE length(wrapped) = 0
+        AND NOT EXISTS (SELECT 1 FROM longrein_export_places WHERE reader = ${this.#reader} AND name = k.id)`);
+    return keys.map(({ id }) => id);
+  }
+
+  async place(name: string): Promise<number> {
+    const [row] = await this.#database.query<{ value: number }>(
+      sql`SELECT value FROM longrein_export_places WHERE reader = ${this.#reader} AND name = ${name}`,
+    );
+    return row?.value ?? 0;
+  }
+
+  async raisePlaces(places: readonly [name: string, value: number][]): Promise<void> {
+    if (places.length === 0) return;
+    await this.#database.transaction(
+      places
+        .toSorted(([a], [b]) => (a < b ? -1 : 1))
+        .map(
+          (place) => sql`
+            INSERT INTO longrein_export_places AS p VALUES (${this.#reader}, ${place})
+            ON CONFLICT (reader, name) DO UPDATE SET value = excluded.value WHERE p.value < excluded.value`,
+        ),
+    );
+  }
+
+  /** True for one of the processes that ask, and then for none until `forMs` has passed. */
+  async takeTurn(forMs: number): Promise<boolean> {
+    const taken = await this.#database.query(sql`
+      INSERT INTO longrein_export_places AS p VALUES (${this.#reader}, 'turn', longrein_now() + ${forMs})
+      ON CONFLICT (reader, name) DO UPDATE SET value = excluded.value WHERE p.value <= longrein_now() RETURNING name`);
+    return taken.length > 0;
+  }
+
+  async keepTurn(forMs: number): Promise<void> {
+    await this.#database.query(sql`
+      UPDATE longrein_export_places SET value = longrein_now() + ${forMs} WHERE reader = ${this.#reader} AND name = 'turn'`);
+  }
+
+  async drop(): Promise<void> {
+    await this.#database.query(sql`DELETE FROM longrein_export_marks WHERE reader = ${this.#reader}`);
+  }
+
+  /** With its time, since the same file may be stored again after its session was deleted. */
+  get #artifactMark(): Sql {
+    return sql`${this.#reader} || '/' || a.id || '/' || CAST(a.created_at AS bigint)`;
+  }
+
+  get #readSeq(): Sql {
+    return sql`coalesce(
+      (SELECT m.seq FROM longrein_export_marks AS m WHERE m.session = s.id AND m.reader = ${this.#reader}), 0)`;
+  }
+
+  /** The journals of memories hold content, and no audit entry. */
+  get #isUnread(): Sql {
+    return sql`name_id <> ${MEMORY_JOURNAL} AND seq > ${this.#readSeq}`;
+  }
+
+  #unread(which: Sql): Promise<Unread[]> {
+    return this.#database.query(sql`
+      SELECT ${SESSION}, ${this.#readSeq} AS "readSeq" FROM longrein_sessions AS s
+      WHERE ${which} AND ${this.#isUnread} ORDER BY id LIMIT ${ExportMarks.PAGE}`);
+  }
+}

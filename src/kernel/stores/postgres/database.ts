@@ -1,0 +1,198 @@
+import type pg from 'pg';
+import type { Append, AppendResult, Letter } from '../../journal/store.ts';
+import { digestText } from '../../../base/json.ts';
+import type { Log } from '../../../base/log.ts';
+import type { Database } from '../database.ts';
+import { type Migration, upgradeScript } from '../migrations.ts';
+import { type Sql, sql, tableNamed } from '../sql.ts';
+import { mayPass, metOtherSession, unavailable } from './failures.ts';
+import { type Connection, Pool } from './pool.ts';
+import { SilenceWatch } from './silence.ts';
+
+const MIGRATION_LOCK = 0x6c6f6e67;
+const QUERY_TIMEOUT_MS = 30_000;
+const VACUUM_TIMEOUT_MS = 3_600_000;
+// A node that freezes inside a transaction loses it, and so its locks.
+const BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
+
+/** A copy with bytes as hex, ready for JSON. */
+function encode(value: unknown): unknown {
+  if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length).toString('hex');
+  if (Array.isArray(value)) return value.map(encode);
+  if (typeof value !== 'object' || value === null) return value;
+  const copy: Record<string, unknown> = {};
+  for (const [key, field] of Object.entries(value)) copy[key] = encode(field);
+  return copy;
+}
+
+/** An append of one record and nothing else needs no JSON, which spares the server a quarter of its work. */
+function asExtension({ session, epoch, seq, record, ...rest }: Append): Sql | undefined {
+  if (record?.kind !== 'events' || Object.values(rest).some((field) => field !== undefined)) return undefined;
+  const { atMs, mac, payload } = record;
+  return sql`SELECT longrein_extend(${session}, ${epoch}, ${seq}, ${atMs}, ${mac}, ${payload}) AS posted`;
+}
+
+export class PostgresDatabase implements Database {
+  readonly dialect = 'postgres';
+  readonly #pool: Pool;
+  readonly #watch: SilenceWatch;
+  readonly #prepared = new Map<string, { name: string; text: string }>();
+  /** A pooler lends each transaction any of its sessions, so nothing may be left in one. */
+  #isBehindPooler = false;
+
+  static async open(url: string, migrations: readonly Migration[], log: Log): Promise<PostgresDatabase> {
+    const database = new PostgresDatabase(url, log);
+    try {
+      await database.#migrate(migrations);
+      return database;
+    } catch (error) {
+      await database.close();
+      throw error;
+    }
+  }
+
+  private constructor(url: string, log: Log) {
+    this.#pool = new Pool(url, {
+      fallback_application_name: 'longrein',
+      query_timeout: QUERY_TIMEOUT_MS,
+      onConnect: async (client) => {
+        // A pooler greets its client with a process id of its own making.
+        const { rows } = await client.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
+        this.#isBehindPooler ||= rows[0]?.pid !== client.processID;
+        this.#watch.add(client);
+      },
+    });
+    this.#watch = new SilenceWatch(this.#pool, log);
+  }
+
+  async #migrate(migrations: readonly Migration[]): Promise<void> {
+    const pendingScript = async (client: Connection): Promise<string> => {
+      // A query on pg_tables, unlike to_regclass, sees a table that another node made while we waited for the lock.
+      const tables = await this.#send(
+        client,
+        sql`SELECT FROM pg_tables WHERE tablename = 'longrein_format' AND schemaname = ANY (current_schemas(false))`,
+      );
+      const [format] = tables.length ? await this.#send<{ version: number }>(client, sql`TABLE longrein_format`) : [];
+      return upgradeScript('postgres', format?.version ?? 0, migrations);
+    };
+    if (!(await this.#withConnection(pendingScript))) return;
+    await this.#inTransaction(async (client) => {
+      await this.#send(client, sql`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
+      await this.#run(client, await pendingScript(client));
+    });
+  }
+
+  /** Tries once more after a lost connection, if the work may be repeated. */
+  async #withConnection<T>(work: (client: Connection) => Promise<T>, mayRepeat = () => true): Promise<T> {
+    for (let tries = 1; ; tries++) {
+      let client = this.#pool.takeSpare();
+      try {
+        client ??= await this.#pool.connect();
+        const result = await work(client);
+        this.#pool.putBack(client);
+        return result;
+      } catch (error) {
+        // Closing the connection rolls back, also when the connection is what failed.
+        client?.release(true);
+        this.#isBehindPooler ||= metOtherSession(error);
+        if (tries > 1 || !mayPass(error) || !mayRepeat()) throw unavailable(this.#pool.where, error);
+      }
+    }
+  }
+
+  #inTransaction<T>(work: (client: Connection) => Promise<T>): Promise<T> {
+    let mayHaveCommitted = false;
+    return this.#withConnection(
+      async (client) => {
+        await this.#run(client, BEGIN);
+        const result = await work(client);
+        mayHaveCommitted = true;
+        await this.#run(client, 'COMMIT');
+        return result;
+      },
+      () => !mayHaveCommitted,
+    );
+  }
+
+  #run(client: Connection, script: string, timeoutMs = QUERY_TIMEOUT_MS): Promise<unknown> {
+    const query = { text: this.#watch.tagOf(client) + script, query_timeout: timeoutMs };
+    return client.query(query);
+  }
+
+  async #send<Row>(client: Connection, { text, values }: Sql): Promise<Row[]> {
+    let statement = this.#prepared.get(text);
+    if (!statement) {
+      let count = 0;
+      // Named by its text, so that a name means the same in every process.
+      const name = `longrein_${digestText(text)}`;
+      statement = { name, text: text.replaceAll('?', () => `$${++count}`) };
+      this.#prepared.set(text, statement);
+    }
+    const query = this.#isBehindPooler
+      ? { text: this.#watch.tagOf(client) + statement.text, values: [...values] }
+      : { name: statement.name, text: statement.text, values: [...values] };
+    return (await client.query(query)).rows as Row[];
+  }
+
+  /** A statement sent here must be safe to repeat. */
+  query<Row>(statement: Sql): Promise<Row[]> {
+    return this.#withConnection((client) => this.#send<Row>(client, statement));
+  }
+
+  transaction(statements: readonly Sql[]): Promise<unknown[][]> {
+    return this.#inTransaction(async (client) => {
+      const results: unknown[][] = [];
+      for (const statement of statements) results.push(await this.#send(client, statement));
+      return results;
+    });
+  }
+
+  async append(appends: readonly Append[]): Promise<AppendResult[]> {
+    const extension = appends.length === 1 ? asExtension(appends[0]!) : undefined;
+    const [extended] = extension ? await this.query<{ posted: number | null }>(extension) : [];
+    if (typeof extended?.posted === 'number') return [{ outcome: 'held', posted: extended.posted }];
+
+    // Every node locks sessions in the same order, so batches cannot deadlock.
+    const sorted = appends.toSorted((a, b) => (a.session < b.session ? -1 : 1));
+    const [row] = await this.query<{ results: AppendResult[] }>(
+      sql`SELECT longrein_append(${JSON.stringify(encode(sorted))}) AS results`,
+    );
+    const results = new Map(sorted.map((append, index) => [append, row?.results[index]]));
+    return appends.map((append) => results.get(append) ?? { outcome: 'fenced' });
+  }
+
+  async post(letter: Letter): Promise<number | undefined> {
+    const [row] = await this.query<{ position: number | null }>(
+      sql`SELECT longrein_post(${JSON.stringify(encode(letter))}) AS position`,
+    );
+    return row?.position ?? undefined;
+  }
+
+  async tablesWith(column: string): Promise<string[]> {
+    const rows = await this.query<{ name: string }>(sql`
+      SELECT c.relname AS name FROM pg_class AS c JOIN pg_attribute AS a ON a.attrelid = c.oid
+      WHERE c.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'longrein_format'::regclass)
+        AND c.relkind IN ('r', 'p') AND starts_with(c.relname, 'longrein_') AND a.attname = ${column} ORDER BY 1`);
+    return rows.map(({ name }) => name);
+  }
+
+  /** A plain VACUUM blocks nobody. The space goes to new rows and, at a table's end, back to the system. */
+  async reclaim(): Promise<void> {
+    const tables = new Set([...(await this.tablesWith('session')), ...(await this.tablesWith('owner'))]);
+    const text = `VACUUM (SKIP_LOCKED) ${[...tables].map((table) => tableNamed(table).text).join(', ')}`;
+    await this.#withConnection((client) => this.#run(client, text, VACUUM_TIMEOUT_MS));
+  }
+
+  poolUse(): { busy: number; idle: number; waiting: number } {
+    return this.#pool.use();
+  }
+
+  route(): { config: pg.ClientConfig; isBehindPooler: boolean } {
+    return { config: this.#pool.config, isBehindPooler: this.#isBehindPooler };
+  }
+
+  async close(): Promise<void> {
+    await this.#pool.close();
+    this.#watch.close();
+  }
+}

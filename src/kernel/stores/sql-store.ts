@@ -1,0 +1,228 @@
+import type {
+  Append,
+  AppendResult,
+  Bytes,
+  JournalRecord,
+  KeyRow,
+  Letter,
+  Page,
+  RunFilter,
+  Scope,
+  SessionRow,
+  SessionSeed,
+  Snapshot,
+  Store,
+  StoredRun,
+  StoredWait,
+  WaitFilter,
+} from '../journal/store.ts';
+import { SYSTEM_KEYS } from '../journal/system-keys.ts';
+import { Claims, insertSessions, newLease, RESEED } from './claims.ts';
+import type { Database } from './database.ts';
+import { newestOfGroups } from './run-groups.ts';
+import { allOf, matches, Sql, sql } from './sql.ts';
+import { IS_QUEUED, IS_TIMED } from './tables.ts';
+
+const OWNED = sql`id, owner, tenant, key_id AS "keyId", created_at AS "createdAtMs"`;
+export const SESSION = sql`
+  ${OWNED}, name_id AS "nameId", label, seq, head, epoch, holder, posted, taken, updated_at AS "updatedAtMs"`;
+
+const QUEUED = new Sql(IS_QUEUED);
+const TIMED = new Sql(IS_TIMED);
+
+export const inScope = ({ owner, tenant }: Scope): Sql =>
+  allOf(matches(sql`owner`, owner), matches(sql`tenant`, tenant));
+
+const olderThan = (table: Sql, { before }: Page): Sql =>
+  allOf(before !== undefined && sql`(created_at, id) < (SELECT created_at, id FROM ${table} WHERE id = ${before})`);
+
+/** The end of a query for one page of `table`, newest first. */
+const newestFirst = (table: Sql, where: Sql, page: Page): Sql =>
+  sql`FROM ${table} WHERE ${where} AND ${olderThan(table, page)} ORDER BY created_at DESC, id DESC LIMIT ${page.limit}`;
+
+/** One after the user's last queued task, but never before the front: a newcomer waits for one task of each other user. */
+const takeTurn = (session: string, priority: number): Sql => sql`
+  UPDATE longrein_sessions AS s SET priority = ${priority}, turn = (
+    SELECT coalesce(max(turn), 0) FROM (
+      SELECT max(turn) + 1 AS turn FROM longrein_sessions WHERE owner = s.owner AND priority = ${priority} AND turn IS NOT NULL
+      UNION ALL SELECT min(turn) FROM longrein_sessions WHERE priority = ${priority} AND ${QUEUED}) AS turns)
+  WHERE id = ${session} AND holder IS NULL AND (turn IS NULL OR priority < ${priority})`;
+
+/** `rest` is what follows a record's own columns: any further ones, and `FROM`. */
+export async function selectRecords<More>(database: Database, rest: Sql): Promise<(JournalRecord & More)[]> {
+  // The chain covers the time, and a server with `extra_float_digits = 0` would send a float without its last digit.
+  const records = await database.query<JournalRecord & More>(
+    sql`SELECT seq, CAST(round(at * 1000) AS bigint) AS "atMs", kind, mac, digest, payload ${rest}`,
+  );
+  for (const record of records) record.atMs /= 1000;
+  return records;
+}
+
+/** The store, in the SQL that SQLite and PostgreSQL share. */
+export class SqlStore implements Store {
+  /** For features that keep tables of their own. */
+  readonly database: Database;
+  readonly #claims: Claims;
+
+  constructor(database: Database) {
+    this.database = database;
+    this.#claims = new Claims(database, SESSION);
+  }
+
+  async #first<Row>(statement: Sql): Promise<Row | undefined> {
+    return (await this.database.query<Row>(statement))[0];
+  }
+
+  async #ids(statement: Sql): Promise<string[]> {
+    return (await this.database.query<{ id: string }>(statement)).map((row) => row.id);
+  }
+
+  async readSetting(name: string): Promise<Bytes | undefined> {
+    return (await this.#first<{ value: Bytes }>(sql`SELECT value FROM longrein_settings WHERE name = ${name}`))?.value;
+  }
+
+  async initSetting(name: string, value: Bytes): Promise<Bytes> {
+    const stored = await this.#first<{ value: Bytes }>(sql`
+      INSERT INTO longrein_settings VALUES (${name}, ${value})
+      ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING value`);
+    return stored?.value ?? value;
+  }
+
+  readKey(by: { id: string } | { owner: string }): Promise<KeyRow | undefined> {
+    const where = 'id' in by ? sql`id = ${by.id}` : sql`owner = ${by.owner}`;
+    return this.#first(sql`SELECT id, wrapped FROM longrein_keys WHERE ${where}`);
+  }
+
+  initKey(owner: string, key: KeyRow, systemKeys?: Bytes): Promise<KeyRow | undefined> {
+    return this.#first<KeyRow>(sql`
+      INSERT INTO longrein_keys SELECT ${[key.id, owner, key.wrapped]}
+      WHERE NOT EXISTS (SELECT 1 FROM longrein_settings WHERE name = ${SYSTEM_KEYS} AND value <> ${systemKeys ?? null})
+      ON CONFLICT (owner) DO UPDATE SET owner = excluded.owner RETURNING id, wrapped`);
+  }
+
+  readSession(id: string): Promise<SessionRow | undefined> {
+    return this.#first(sql`SELECT ${SESSION} FROM longrein_sessions WHERE id = ${id}`);
+  }
+
+  listSessions(filter: Page & Scope): Promise<SessionRow[]> {
+    const where = allOf(inScope(filter), sql`label IS NOT NULL AND seq + posted > 0`);
+    return this.database.query(sql`SELECT ${SESSION} ${newestFirst(sql`longrein_sessions`, where, filter)}`);
+  }
+
+  scanSessions(afterId: string, limit: number): Promise<SessionRow[]> {
+    return this.database.query(
+      sql`SELECT ${SESSION} FROM longrein_sessions WHERE id > ${afterId} ORDER BY id LIMIT ${limit}`,
+    );
+  }
+
+  claim(session: string | SessionSeed, holder: string, leaseMs: number): Promise<SessionRow | undefined> {
+    return this.#claims.claim(session, holder, leaseMs);
+  }
+
+  async expire(holder: string): Promise<void> {
+    await this.database.query(sql`UPDATE longrein_sessions SET due_at = 0 WHERE holder = ${holder} AND due_at > 0`);
+  }
+
+  holders(prefix = ''): Promise<string[]> {
+    return this.#ids(
+      sql`SELECT DISTINCT holder AS id FROM longrein_sessions WHERE holder >= ${prefix} AND holder < ${`${prefix}~`}`,
+    );
+  }
+
+  due(limit: number, tag = ''): Promise<string[]> {
+    // The subquery reads the clock once, which lets the index serve.
+    return this.#ids(sql`
+      SELECT id FROM longrein_sessions
+      WHERE tag = ${tag} AND ${TIMED} AND due_at <= (SELECT longrein_now()) ORDER BY due_at LIMIT ${limit}`);
+  }
+
+  upcoming(withinMs: number): Promise<{ id: string; inMs: number }[]> {
+    return this.database.query(sql`
+      SELECT min(id) AS id, max(due_at) - longrein_now() AS "inMs" FROM longrein_sessions
+      WHERE tag = '' AND ${TIMED} AND due_at > (SELECT longrein_now()) AND due_at <= (SELECT longrein_now() + ${withinMs})
+      GROUP BY round(due_at / 50)`);
+  }
+
+  async claimQueued(limit: number, holder: string, leaseMs: number): Promise<SessionRow[]> {
+    const front = sql`SELECT id FROM longrein_sessions WHERE ${QUEUED} ORDER BY priority DESC, turn, due_at LIMIT ${limit}`;
+    const isShared = this.database.dialect === 'postgres';
+    // On SQLite even an update of nothing would wait for the file's one writer.
+    if (!isShared && (await this.#ids(front)).length === 0) return [];
+    return this.database.query(sql`
+      UPDATE longrein_sessions AS s SET ${newLease(sql`${holder}`, sql`longrein_now() + ${leaseMs}`)}
+      WHERE id ${isShared ? sql`= ANY (ARRAY(${front} FOR NO KEY UPDATE SKIP LOCKED))` : sql`IN (${front})`}
+      RETURNING ${SESSION}`);
+  }
+
+  append(appends: readonly Append[]): Promise<AppendResult[]> {
+    return this.database.append(appends);
+  }
+
+  readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]> {
+    const which = sql`FROM longrein_records WHERE session = ${session} AND seq > ${afterSeq} ORDER BY seq LIMIT ${limit}`;
+    return selectRecords(this.database, which);
+  }
+
+  readSnapshot(session: string, version: string): Promise<Snapshot | undefined> {
+    return this.#first(sql`
+      SELECT seq, version, payload FROM longrein_snapshots
+      WHERE session = ${session} AND version = ${version} ORDER BY seq DESC LIMIT 1`);
+  }
+
+  async post(letter: Letter, seed?: SessionSeed): Promise<number | undefined> {
+    if (seed) {
+      await this.database.query(sql`
+        ${insertSessions([{ seed, holder: null, leaseMs: null }])} ON CONFLICT (id) DO UPDATE SET ${RESEED} WHERE s.label IS NULL`);
+    }
+    if (letter.priority !== undefined) await this.database.query(takeTurn(letter.session, letter.priority));
+    return this.database.post(letter);
+  }
+
+  readInbox(session: string, afterPosition: number): Promise<{ position: number; payload: Bytes }[]> {
+    return this.database.query(sql`
+      SELECT position, payload FROM longrein_inbox
+      WHERE session = ${session} AND position > ${afterPosition} ORDER BY position`);
+  }
+
+  withLetters(holder: string): Promise<string[]> {
+    return this.#ids(sql`SELECT id FROM longrein_sessions WHERE holder = ${holder} AND posted > taken`);
+  }
+
+  listRuns(filter: RunFilter): Promise<StoredRun[]> {
+    const { id, owner, nameId, tenant, name, statuses } = filter;
+    const table = sql`longrein_runs`;
+    const byGroup = tenant !== undefined && (id ?? owner ?? nameId) === undefined;
+    // Most runs have completed, so for those any other index narrows more than that of statuses.
+    const status = statuses?.includes('completed') ? sql`status || ''` : sql`status`;
+    const where = byGroup
+      ? sql`id IN (${newestOfGroups(this.database.dialect, { tenant, name, statuses }, olderThan(table, filter), filter.limit)})`
+      : allOf(
+          inScope(filter),
+          matches(sql`id`, id),
+          matches(sql`name_id`, nameId),
+          matches(sql`name`, name),
+          statuses && sql`${status} IN (${statuses})`,
+        );
+    return this.database.query(sql`
+      SELECT ${OWNED}, session, name, status, first_seq AS "firstSeq", last_seq AS "lastSeq", view
+      ${newestFirst(table, where, filter)}`);
+  }
+
+  listWaits(filter: WaitFilter): Promise<StoredWait[]> {
+    const where = allOf(
+      inScope(filter),
+      matches(sql`id`, filter.id) || sql`status = 'open'`,
+      matches(sql`run_id`, filter.runId),
+      matches(sql`name_id`, filter.nameId),
+      matches(sql`kind`, filter.kind),
+      (filter.decidable || (filter.kind ?? 'timer') !== 'timer') && sql`kind <> 'timer'`,
+    );
+    return this.database.query(sql`
+      SELECT ${OWNED}, session, run_id AS "runId", kind, status, view
+      ${newestFirst(sql`longrein_waits`, where, filter)}`);
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+}

@@ -1,0 +1,119 @@
+import type { Agent } from '../agents/agent.ts';
+import type { RetryPolicy } from '../../base/resilience/retry.ts';
+import type { CallContext, Effect, Reconciliation, Retry, RunContext } from '../../tools/tool.ts';
+import type { Duration } from '../../base/units.ts';
+
+/** A value as it comes back from the journal, which holds JSON. */
+export type Stored<T> = T extends { toJSON(): infer Json }
+  ? Json
+  : T extends bigint
+    ? string
+    : T extends ReadonlyMap<unknown, infer Value>
+      ? Record<string, Stored<Value>>
+      : T extends ReadonlySet<infer Item>
+        ? Stored<Item>[]
+        : T extends object
+          ? { [Key in keyof T]: Stored<T[Key]> }
+          : T;
+
+export type Work<T = unknown> = (call: CallContext) => T;
+
+/** What every kind of step may say about failure. */
+export type Recovery<Result = unknown> = {
+  /** The result counts only if this returns something true. Throw to give a reason. */
+  check?(result: Result): unknown;
+  retry?: Retry;
+  /** Tried in order, once the step has surely failed. The first that works gives the step's result. */
+  fallback?: Action | readonly Action[];
+  /** Undoes the finished step if the workflow later throws. */
+  compensate?: Compensation<Result>;
+  /** With `false`, a step that has surely failed throws in the workflow and asks nobody. */
+  escalate?: boolean;
+};
+
+export type ToolOptions<Result = unknown> = Recovery<Result> & {
+  /** 30 seconds by default. */
+  timeout?: Duration;
+  reconcile?(call: CallContext): Reconciliation | Promise<Reconciliation>;
+};
+
+export type StepOptions<Result = unknown> = ToolOptions<Result> & {
+  /** `'write'` by default, so that an interrupted step is never repeated blindly. */
+  effect?: Effect;
+};
+
+export type AskOptions = {
+  /** A permission that the person needs besides `waits:decide`. */
+  by?: string;
+  /** Without it, the question stays open. */
+  expires?: Duration;
+};
+
+export type Reply = {
+  approved: boolean;
+  action: 'approve' | 'deny' | 'resolve' | 'expire';
+  /** What came with `resolve`. */
+  result?: unknown;
+  note?: string;
+  by?: { id: string; tenant?: string } | 'operator';
+};
+
+/** A step written as data. A bare function is a write. */
+export type Action =
+  | Work
+  | ({ run: Work } & StepOptions)
+  | ({ tool: string; args?: unknown } & ToolOptions)
+  | ({ agent: string; input: unknown } & Recovery);
+
+export type StepSpec = Exclude<Action, Work> | ({ ask: string } & AskOptions) | { sleep: Duration | Date };
+
+export type Compensation<Result = unknown> =
+  | ((result: Result, call: CallContext) => unknown)
+  | ({ run(result: Result, call: CallContext): unknown } & Omit<StepOptions, 'compensate'>)
+  | ({ tool: string; args?: Record<string, unknown> | ((result: Result) => unknown) } & Omit<
+      ToolOptions,
+      'compensate'
+    >);
+
+export interface Flow {
+  readonly run: RunContext;
+  /** Runs `work` once and records its result. When the code runs again, the same key gives that result. */
+  step<T>(key: string, work: Work<T>, options?: StepOptions<Stored<Awaited<T>>>): Promise<Stored<Awaited<T>>>;
+  /** Calls a tool as the run's user, with its permissions, approval and effect. */
+  tool<Result = unknown>(key: string, name: string, args?: unknown, options?: ToolOptions<Result>): Promise<Result>;
+  /** Runs an agent as a child. Gives its `output` if it has an output schema, else its text. */
+  agent<Result = string>(key: string, name: string, input: unknown, options?: Recovery<Result>): Promise<Result>;
+  /** Waits for a duration or until a time, and holds no process meanwhile. */
+  sleep(key: string, duration: Duration | Date): Promise<void>;
+  /** Waits for a person to decide a `review`. */
+  ask(key: string, message: string, options?: AskOptions): Promise<Reply>;
+}
+
+export type Version = string | number;
+
+export type WorkflowDefinition<Name extends string = string, Input = never, Output = unknown> = {
+  /** What a task gives as its `workflow`. */
+  name: Name;
+  /** New runs take the highest. A run keeps its own, so leave that in the config until its runs have ended. */
+  version?: Version;
+  /** Starts from the top after every pause or crash, so all that acts or varies belongs in a step. */
+  run(flow: Flow, input: Input): Output | Promise<Output>;
+};
+
+/** A workflow's highest version, and all that are deployed. */
+export type Workflow = WorkflowDefinition & { versions: readonly WorkflowDefinition[] };
+
+/** What a workflow needs of the config. */
+export type Deployed = {
+  workflows: ReadonlyMap<string, Workflow>;
+  agents: ReadonlyMap<string, Agent>;
+  retry: RetryPolicy;
+};
+
+export const isSameVersion = (a: Version | undefined, b: Version | undefined): boolean => `${a ?? ''}` === `${b ?? ''}`;
+
+export function defineWorkflow<const Name extends string, Input = unknown, Output = unknown>(
+  definition: WorkflowDefinition<Name, Input, Output>,
+): WorkflowDefinition<Name, Input, Output> {
+  return definition;
+}

@@ -1,0 +1,192 @@
+import type { LanguageModelV4 } from '@ai-sdk/provider';
+import * as z from 'zod';
+import type { Clock } from '../base/clock.ts';
+import { isRecord } from '../base/json.ts';
+import type { Log } from '../base/log.ts';
+import { type Endpoint, type FileKind, type HttpEndpoint, originOf } from './endpoint.ts';
+import { type Model, ModelError } from './model.ts';
+import { withPreset } from './presets.ts';
+import { findListing, flatPricing, type Price } from './prices.ts';
+import { fittedHistories, type Route } from './route.ts';
+import { Traffic } from './traffic.ts';
+import { VENDORS } from './vendors.ts';
+import { parseRate } from '../base/resilience/rate.ts';
+import type { RetryPolicy } from '../base/resilience/retry.ts';
+import type { Retry } from '../tools/tool.ts';
+import type { Duration } from '../base/units.ts';
+import { buildEndpoint, DEFAULT_IDLE_TIMEOUT_MS, type EndpointConfig, endpointKeys, shorthandOf } from './endpoints-config.ts';
+import * as field from '../base/config/fields.ts';
+import { configError, type Source } from '../base/config/source.ts';
+
+const USUAL_WINDOW = 128_000;
+const DEFAULT_QUEUE = 1000;
+
+/** A language model of the AI SDK. */
+export type SdkModel = { readonly provider: string; readonly modelId: string; doStream: unknown };
+
+type ModelOptions = {
+  /** In tokens. By default from the price list, or from the server for Ollama, vLLM and llama.cpp. */
+  contextWindow?: number;
+  /** How long the provider may stay silent, or add nothing to an answer that has begun. 5 minutes by default. */
+  idleTimeout?: Duration;
+  /** By default from the price list. */
+  price?: Price;
+  /** Laid over the config's. */
+  retry?: Retry;
+  /** Requests, as in `'500/minute'`. It holds for each process or, with `redis`, for the fleet. */
+  rateLimit?: string;
+  /** How many requests each process may have under way. Unlimited by default. */
+  concurrency?: number;
+  /** How many requests may wait for the rate or a free place. 1,000 by default. */
+  queue?: number;
+  /** The files that it reads itself. Of any other PDF it gets the text. */
+  reads?: readonly FileKind[];
+};
+
+export type ModelConfig =
+  | `${string}/${string}`
+  | (string & {})
+  | Model
+  | SdkModel
+  | ((EndpointConfig | { model: Model | SdkModel }) & ModelOptions);
+
+export const rate = field.readAs("a rate such as '10/minute'", parseRate);
+
+const optionKeys = {
+  contextWindow: field.count.optional(),
+  idleTimeout: field.durationMs.optional(),
+  price: z
+    .strictObject({
+      input: field.money,
+      output: field.money,
+      cachedInput: field.money.optional(),
+      cacheWrite: field.money.optional(),
+    })
+    .optional(),
+  retry: field.retry.optional(),
+  rateLimit: rate.optional(),
+  concurrency: field.count.optional(),
+  queue: field.number('a whole number, 0 or more', (value) => Number.isInteger(value) && value >= 0).optional(),
+  reads: field.listOf(z.enum(['image', 'pdf'])).optional(),
+};
+
+type Options = z.output<z.ZodObject<typeof optionKeys>>;
+
+type ReadyModel = Model | LanguageModelV4;
+
+const isModel = (value: unknown): boolean =>
+  isRecord(value) && typeof (value.generate ?? value.doStream) === 'function';
+
+const described = z.strictObject({ ...endpointKeys, ...optionKeys });
+const shorthand: z.ZodType<EndpointConfig & Options> = shorthandOf(
+  `'vendor/model', such as 'openai/${VENDORS.openai.starterModel}'`,
+);
+const ready = z.custom<ReadyModel>().transform((model): Options & { model: ReadyModel } => ({ model }));
+const wrapped = z.strictObject({ model: z.custom<ReadyModel>(), ...optionKeys });
+
+export const modelSchema = field.oneOf([described, shorthand, ready, wrapped], (value) => {
+  if (!isRecord(value)) return shorthand;
+  return isModel(value) ? ready : isModel(value.model) ? wrapped : described;
+});
+
+export const retryPolicy = (base: RetryPolicy, changes: z.output<typeof field.retry> = {}): RetryPolicy => ({
+  attempts: changes.attempts ?? base.attempts,
+  delayMs: changes.delay ?? base.delayMs,
+});
+
+export type ModelContext = {
+  source: Source;
+  retry: RetryPolicy;
+  clock: Clock;
+  log: Log;
+  /** For commands that only read the store: a missing API key fails a run, and not the start. */
+  deferKeys?: boolean;
+};
+
+type Connection = { model: Model; endpoint?: Endpoint; listedAs?: string; reads?: readonly FileKind[] };
+
+const SDK_READS = ['image', 'pdf'] as const;
+
+async function connectReady(
+  name: string,
+  model: ReadyModel,
+  options: Options,
+  context: ModelContext,
+): Promise<Connection> {
+  if ('generate' in model) return { model };
+  const { provider, modelId, specificationVersion } = model;
+  if (!['v3', 'v4'].includes(specificationVersion)) {
+    const problem = `models.${name} has version ${specificationVersion} of the AI SDK's model interface.`;
+    throw configError(
+      context.source,
+      ['models', name],
+      problem,
+      'Update its provider package to one for AI SDK 6 or later.',
+    );
+  }
+  const endpoint = { provider, model: modelId, idleTimeoutMs: options.idleTimeout ?? DEFAULT_IDLE_TIMEOUT_MS };
+  const { aiSdkModel } = await import('./ai-sdk/adapter.ts');
+  const listedAs = provider.split('.')[0];
+  return { endpoint, listedAs, reads: SDK_READS, model: aiSdkModel(endpoint, () => model, context) };
+}
+
+async function connect(name: string, config: EndpointConfig & Options, context: ModelContext): Promise<Connection> {
+  const { endpoint, noKey } = buildEndpoint(config, ['models', name], context.source);
+  const { sdk, listedAs, reads = sdk ? SDK_READS : (['image'] as const) } = endpoint.vendor ?? {};
+  const known = { endpoint, listedAs, reads };
+  if (noKey && !context.deferKeys) throw noKey;
+  if (noKey) {
+    const error = new ModelError('bad_api_key', `models.${name} has no API key.`, noKey.hint);
+    return { ...known, model: { generate: () => Promise.reject(error) } };
+  }
+  if (!sdk) {
+    const { openAiCompatible } = await import('./openai-compatible/adapter.ts');
+    return {
+      ...known,
+      model: withPreset(await openAiCompatible(endpoint as HttpEndpoint, context.clock), endpoint, context),
+    };
+  }
+  const { aiSdkModel } = await import('./ai-sdk/adapter.ts');
+  const { loadProvider } = await import('./ai-sdk/providers.ts');
+  // A missing package must show now, and not on the day that this fallback is needed.
+  if ((sdk === 'azure' || sdk === 'bedrock') && !context.deferKeys) await loadProvider(sdk, endpoint);
+  const source = async (send: typeof fetch) => (await loadProvider(sdk, endpoint, send)).languageModel(endpoint.model);
+  return { ...known, model: withPreset(aiSdkModel(endpoint, source, context), endpoint, context) };
+}
+
+export async function buildRoute(
+  name: string,
+  config: z.output<typeof modelSchema>,
+  context: ModelContext,
+): Promise<Route> {
+  const { clock } = context;
+  const { price, contextWindow, rateLimit, concurrency, queue = DEFAULT_QUEUE } = config;
+  const {
+    model,
+    endpoint,
+    listedAs,
+    reads = [],
+  } = await ('provider' in config ? connect(name, config, context) : connectReady(name, config.model, config, context));
+  const listing =
+    endpoint && listedAs && !(price && contextWindow) ? await findListing(listedAs, endpoint.model, clock) : {};
+  const knownWindow = contextWindow ?? listing.contextWindow;
+  const origin = endpoint && originOf(endpoint);
+  const route: Route = {
+    name,
+    model,
+    served: endpoint && { provider: endpoint.provider, model: endpoint.model },
+    retry: retryPolicy(context.retry, config.retry),
+    price: price ? flatPricing(price) : listing.price,
+    traffic: new Traffic({ rate: rateLimit, concurrency, queue }, clock),
+    contextWindow: knownWindow ?? endpoint?.vendor?.usualWindow ?? USUAL_WINDOW,
+    windowIsAssumed: knownWindow === undefined,
+    historyOf: fittedHistories(
+      origin ? { origin, reads: config.reads ?? reads, bindsReasoning: /anthropic|claude/i.test(origin) } : undefined,
+    ),
+  };
+  if (endpoint?.vendor?.tellsWindow) {
+    const { followServedWindow } = await import('./served-window.ts');
+    followServedWindow(route, endpoint as HttpEndpoint, clock, contextWindow);
+  }
+  return route;
+}

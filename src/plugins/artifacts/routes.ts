@@ -1,0 +1,40 @@
+import * as z from 'zod';
+import { route } from '../../kernel/plugin/route.ts';
+import { artifact, name } from '../../kernel/plugin/schemas.ts';
+
+/** RFC 8187 leaves fewer characters bare than `encodeURIComponent` does. */
+const encodeName = (text: string): string =>
+  encodeURIComponent(text.toWellFormed()).replaceAll(/['()*]/g, (char) => `%${char.charCodeAt(0).toString(16)}`);
+
+export const artifactRoutes = [
+  route({
+    method: 'GET',
+    path: '/v1/artifacts',
+    summary: "List a session's files, newest first.",
+    query: { session: name },
+    response: z.array(artifact),
+    inSession: true,
+    handle: ({ harness, query }) => harness.artifacts.list(query),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/artifacts/:id',
+    summary: 'Download one of your files.',
+    params: { id: name },
+    produces: ['*/*'],
+    inSession: true,
+    async handle({ harness, params: { id } }) {
+      const file = await harness.artifacts.get(id);
+      // A model or a user made this file, so it must never run as a page of this origin.
+      return new Response(file.data as Uint8Array<ArrayBuffer>, {
+        headers: {
+          'content-type': /^[\w.+-]+\/[\w.+-]+$/.test(file.mediaType) ? file.mediaType : 'application/octet-stream',
+          'content-disposition': `attachment; filename*=UTF-8''${encodeName(file.name)}`,
+          'content-security-policy': "sandbox; default-src 'none'",
+          'x-content-type-options': 'nosniff',
+          'cache-control': 'no-store',
+        },
+      });
+    },
+  }),
+];

@@ -1,0 +1,152 @@
+// `harness.audit`, `harness.erase` and `harness.store`. What does the work is imported on first use.
+import * as z from 'zod';
+import { check } from '../../base/config/check.ts';
+import * as field from '../../base/config/fields.ts';
+import { objectSource } from '../../base/config/source.ts';
+import { LongreinError } from '../../base/errors.ts';
+import type { Checkpoint } from '../../kernel/journal/checkpoint.ts';
+import type { Verification } from '../../kernel/journal/verify.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
+import { checkUser, type User } from '../../base/identity.ts';
+import { isGranted } from '../../base/permissions.ts';
+import { toMs } from '../../base/units.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { Witness } from './checkpoint-signer.ts';
+
+export type AuditFilter = {
+  /** Only what is kept in this user's journals. */
+  user?: User;
+  tenant?: string;
+  /** A `Date`, an ISO 8601 date or time with its zone, or an age such as `'24h'`. `until` is left out. */
+  since?: Date | string;
+  until?: Date | string;
+  /** Under this name the store remembers how far the export has got, and the next one goes on from there. */
+  cursor?: string;
+  /** Goes on with new records, until `signal` aborts or the harness closes. */
+  follow?: boolean;
+  /** Adds each call's arguments, masked. */
+  arguments?: boolean;
+  signal?: AbortSignal;
+};
+
+export interface AuditApi {
+  /** `checkpoints` are those kept elsewhere. They show a rollback of the whole store. */
+  verify(options?: { checkpoints?: readonly Checkpoint[] }): Promise<Verification>;
+  /** Signs the head of every journal. Keep the result elsewhere. */
+  checkpoint(): Promise<Checkpoint>;
+  /** Checks checkpoints, as PEM. It never changes. */
+  publicKey(): Promise<string>;
+  /** Oldest first within each session. */
+  records(filter?: AuditFilter): AsyncIterable<AuditRecord>;
+  /** The same as text, a line at a time. */
+  export(options?: AuditFilter & { format?: 'jsonl' | 'csv' }): AsyncIterable<string>;
+}
+
+export interface StoreApi {
+  /** Removes the idle sessions and audit journals that were last written before this age; by default `retention`. */
+  prune(options?: { olderThan?: string }): Promise<{ journals: number }>;
+  /** Moves to the first of the keys in `key` or, with a key file, to a new one. */
+  rotateKey(): Promise<{ keys: number; keyFile?: string }>;
+}
+
+export type Erase = (user: User, options?: { force?: boolean }) => Promise<{ journals: number }>;
+
+type Given = { host: Host; witness: Witness; retentionMs: number };
+
+/** A bare number is refused: whoever writes `retention: 30` means days, and milliseconds would remove everything. */
+export const retentionAge = field.readAs("an age with its unit, such as '365d'", (value) =>
+  value === Infinity ? value : typeof value === 'string' && /[a-z]\s*$/i.test(value) ? toMs(value) : undefined,
+);
+
+const checkOptions = <Shape extends z.ZodRawShape>(shape: Shape, options: unknown) =>
+  check(z.strictObject(shape), options, objectSource('options'), 'invalid_filter');
+
+export function auditApi({ host, witness, retentionMs }: Given, viewer: User | undefined) {
+  const { runtime } = host;
+  const { services } = runtime;
+
+  async function refuse(who: User, action: string, object: string, hint: string): Promise<never> {
+    await recordAudit(services, { who, action, object, verdict: 'refused', reason: 'forbidden' });
+    throw new LongreinError('forbidden', `"${who.id}" may not do this (${action}).`, hint);
+  }
+
+  /** A permission holds in the viewer's own tenant only. */
+  async function demand(permission: string, action: string, object: string, tenants: (string | undefined)[] = []) {
+    if (!viewer) return;
+    if (!isGranted(services.roles, viewer, permission))
+      await refuse(viewer, action, object, `That takes the permission "${permission}".`);
+    if (tenants.some((tenant) => tenant !== viewer.tenant))
+      await refuse(viewer, action, object, "A permission holds in the user's own tenant only.");
+  }
+
+  const asOperator = <T>(action: string, work: () => Promise<T>): Promise<T> =>
+    runtime.operate(() => (viewer ? refuse(viewer, action, 'store', 'Call it on the harness itself.') : work()));
+
+  async function* records(filter: AuditFilter = {}): AsyncGenerator<AuditRecord> {
+    const [{ readAudit }, { readingFor }] = await Promise.all([import('./records.ts'), import('./filter.ts')]);
+    const reading = readingFor(runtime, filter, viewer);
+    await runtime.operate(async () => {
+      const tenants = [...(filter.user ? [filter.user.tenant] : []), ...(filter.tenant ? [filter.tenant] : [])];
+      await demand('audit:read', 'audit.read', 'audit', tenants);
+      if (viewer)
+        await recordAudit(services, { who: viewer, action: 'audit.read', object: 'audit', verdict: 'allowed' });
+      await services.journal.trails.idle();
+    });
+    yield* readAudit(host, reading);
+  }
+
+  const audit: AuditApi = {
+    records,
+    async *export({ format = 'jsonl', ...filter } = {}) {
+      const { FORMATS } = await import('./formats.ts');
+      checkOptions({ format: z.enum(['jsonl', 'csv']) }, { format });
+      let { header } = FORMATS[format];
+      // The header waits for the first record, so that a refused export writes nothing.
+      for await (const record of records(filter)) {
+        if (header) yield header;
+        header = '';
+        yield FORMATS[format].line(record);
+      }
+      if (header) yield header;
+    },
+    verify: (options = {}) =>
+      runtime.operate(async () => {
+        await demand('audit:verify', 'audit.verify', 'store');
+        const { checkpoints = [] } = checkOptions({ checkpoints: field.listOf(z.unknown()).optional() }, options);
+        return (await import('./proof.ts')).verify(host, witness, checkpoints);
+      }),
+    checkpoint: () =>
+      runtime.operate(async () => {
+        await demand('audit:verify', 'audit.checkpoint', 'store');
+        return (await import('./proof.ts')).checkpoint(host, witness);
+      }),
+    publicKey: async () => witness.checkpoints.publicKey.export({ type: 'spki', format: 'pem' }).toString(),
+  };
+
+  const erase: Erase = (given, options = {}) =>
+    runtime.operate(async () => {
+      const user = checkUser(given);
+      const { force = false } = checkOptions({ force: field.flag.optional() }, options);
+      await demand('users:erase', 'user.erase', runtime.addresses.owner(user), [user.tenant]);
+      return (await import('./retention.ts')).erase(host, user, viewer ?? 'operator', force);
+    });
+
+  const store: Omit<StoreApi, 'backup'> = {
+    prune: (options = {}) =>
+      asOperator('store.prune', async () => {
+        const { olderThan = retentionMs } = checkOptions({ olderThan: retentionAge.optional() }, options);
+        if (olderThan === Infinity)
+          throw new LongreinError(
+            'invalid_filter',
+            'No age is given.',
+            "Pass one, such as '365d', or set `retention`.",
+          );
+        return (await import('./retention.ts')).prune(host, witness, olderThan, 'operator');
+      }),
+    rotateKey: () => asOperator('store.rotate-key', async () => (await import('./retention.ts')).rotateKey(host)),
+  };
+
+  // The storage feature adds `backup`.
+  return { audit, erase, store: store as StoreApi };
+}

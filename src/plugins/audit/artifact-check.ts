@@ -1,0 +1,67 @@
+import { setImmediate } from 'node:timers/promises';
+import type { ArtifactKind, Home } from '../artifacts/store.ts';
+import { codeOf, messageOf } from '../../base/errors.ts';
+import { corrupt } from '../../kernel/journal/keyring.ts';
+import type { AuditProblem } from '../../kernel/journal/verify.ts';
+import type { JournalEvent } from '../../kernel/runtime/events.ts';
+import type { SessionState } from '../../kernel/runtime/state.ts';
+import { sql } from '../../kernel/stores/sql.ts';
+import { Shelf } from '../artifacts/run-artifacts.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+
+type Listed = Home & { id: string; kind: ArtifactKind };
+
+const ARTIFACTS_PER_READ = 200;
+
+export function namedArtifacts(event: JournalEvent): string[] {
+  if (event.type === 'artifact.stored') return [event.artifact.id];
+  return event.type === 'task.accepted' ? (event.task.attachments ?? []).map(({ id }) => id) : [];
+}
+
+/** A session lists its children's artifacts too, and those go when the child is deleted or expires. */
+async function hasLostChild(host: Host, { run, childSessions }: SessionState): Promise<boolean> {
+  const { addresses, records } = host.runtime;
+  for (const name of childSessions) {
+    const id = addresses.session(run?.task.user ?? { id: '' }, name);
+    const [first] = await host.journal.store.readRecords(id, 0, 1);
+    const child = first?.payload && (await records.state(id));
+    if (!child || (await hasLostChild(host, child))) return true;
+  }
+  return false;
+}
+
+/** The first of a session's artifacts that should be there, and is not. */
+export async function findLostArtifact(host: Host, owner: string, state: SessionState, ids: Iterable<string>) {
+  // A fork names those of the run that it was made from.
+  if (state.run?.task.rehearsal) return undefined;
+  const { store } = new Shelf(host);
+  for (const id of ids) if (!(await store.has(owner, id))) return (await hasLostChild(host, state)) ? undefined : id;
+  return undefined;
+}
+
+/** Opens every artifact. Its id covers its content, its session and its kind, and its owner's key seals it. */
+export async function* changedArtifacts(host: Host): AsyncGenerator<AuditProblem> {
+  const { store } = new Shelf(host);
+  async function check({ id, owner, session, kind }: Listed): Promise<void> {
+    // Asked first, since reading would make a key for an owner who has none.
+    if (!(await host.journal.store.readKey({ owner }))) throw corrupt('Its owner');
+    if (store.idOf(session, kind, await store.get(owner, id)) !== id) throw corrupt('Its session or kind');
+  }
+
+  for (let after: string | undefined = ''; after !== undefined; await setImmediate()) {
+    const rows: Listed[] = await host.database.query(
+      sql`SELECT id, owner, session, kind FROM longrein_artifacts WHERE id > ${after} ORDER BY id LIMIT ${ARTIFACTS_PER_READ}`,
+    );
+    for (const row of rows) {
+      try {
+        await check(row);
+      } catch (error) {
+        // Or it is being deleted or erased.
+        if (codeOf(error) === 'user_erased' || !(await store.has(row.owner, row.id))) continue;
+        if (!['store_corrupt', 'artifact_lost', 'artifact_not_found'].includes(String(codeOf(error)))) throw error;
+        yield { artifact: row.id, message: `Artifact ${row.id}: ${messageOf(error)}` };
+      }
+    }
+    after = rows.at(-1)?.id;
+  }
+}

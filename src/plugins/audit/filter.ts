@@ -1,0 +1,53 @@
+import * as z from 'zod';
+import { check } from '../../base/config/check.ts';
+import * as field from '../../base/config/fields.ts';
+import { objectSource } from '../../base/config/source.ts';
+import { LongreinError } from '../../base/errors.ts';
+import type { Runtime } from '../../kernel/runtime/runtime.ts';
+import { checkUser, type User } from '../../base/identity.ts';
+import { type AuditFilter, retentionAge } from './api.ts';
+import type { Reading } from './records.ts';
+
+// A time without a zone would mean another instant on every machine.
+const isoTime = z.union([z.iso.date(), z.iso.datetime({ offset: true })]);
+
+function timeOf(value: unknown, nowMs: number): number | undefined {
+  if (value instanceof Date) return Number.isNaN(value.getTime()) ? undefined : value.getTime();
+  if (isoTime.safeParse(value).success) return Date.parse(value as string);
+  const { data: ageMs } = retentionAge.safeParse(value);
+  return ageMs === undefined ? undefined : Math.max(0, nowMs - ageMs);
+}
+
+/** A misspelt key or an undefined `user` is refused, since ignoring it would export everyone's records. */
+export function readingFor({ addresses, services }: Runtime, filter: AuditFilter, viewer: User | undefined): Reading {
+  const time = field
+    .readAs("a date such as '2030-01-31', a time such as '2030-01-31T09:00:00Z', or an age such as '24h'", (value) =>
+      timeOf(value, services.clock.nowMs()),
+    )
+    .optional();
+  const schema = z.strictObject({
+    user: z.unknown().optional(),
+    tenant: field.name.optional(),
+    since: time,
+    until: time,
+    cursor: field.name.optional(),
+    follow: field.flag.optional(),
+    arguments: field.flag.optional(),
+    signal: z.instanceof(AbortSignal).optional(),
+  });
+  const { user, tenant, since, until, cursor, ...rest } = check(
+    schema,
+    filter,
+    objectSource('filter'),
+    'invalid_filter',
+  );
+  if (until !== undefined && (cursor !== undefined || rest.follow)) {
+    const hint = 'Leave `until` out: the records after it would be passed over for good.';
+    throw new LongreinError('invalid_filter', '`until` does not go with `cursor` or `follow`.', hint);
+  }
+  const scope = addresses.scope({ user: 'user' in filter ? checkUser(user) : undefined, tenant });
+  if (viewer) scope.tenant = addresses.tenant(viewer.tenant);
+  // Each viewer has cursors of their own, so that none can make another's export skip records.
+  const reader = cursor && services.journal.keyring.pseudonym('cursor', cursor, viewer && addresses.owner(viewer));
+  return { ...rest, scope, sinceMs: since, untilMs: until, reader };
+}

@@ -1,0 +1,126 @@
+// The rows of runs and waits are in no chain, and yet they decide things: a run's row is its idempotency key, and a wait's
+// row is what a person is shown. So they are worked out again from the journal, and compared.
+import { recordPlace } from '../../kernel/journal/chain.ts';
+import { corrupt, type UserKey } from '../../kernel/journal/keyring.ts';
+import type { JournalRecord, SessionRow, StoredRun, StoredWait } from '../../kernel/journal/store.ts';
+import { hasMoved } from '../../kernel/journal/verify.ts';
+import type { JournalEvent } from '../../kernel/runtime/events.ts';
+import { runPlace, waitPlace } from '../../kernel/runtime/indexes.ts';
+import { Reindexer } from '../../kernel/runtime/reindexer.ts';
+import type { Run } from '../../kernel/runtime/run.ts';
+import { selectRecords } from '../../kernel/stores/sql-store.ts';
+import { type Sql, sql } from '../../kernel/stores/sql.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { findLostArtifact, namedArtifacts } from './artifact-check.ts';
+
+type Row = ((StoredRun & { kind: null }) | StoredWait) & { foundBy: string };
+
+/** Up to this many records, a query of its own would be most of a session's check. */
+const SHORT_SESSION = 20;
+
+/** The rows that are listed for these sessions. */
+function readRows({ database }: Host, sessions: Sql): Promise<Row[]> {
+  const columns = sql`s.id AS "foundBy", t.id, t.session, t.tenant, t.key_id AS "keyId", t.status, t.view`;
+  const joined = sql`t ON t.name_id = s.name_id AND t.owner = s.owner WHERE ${sessions}`;
+  return database.query(sql`
+    SELECT ${columns}, name, first_seq AS "firstSeq", last_seq AS "lastSeq", NULL AS kind, NULL AS "runId"
+    FROM longrein_sessions AS s JOIN longrein_runs ${joined}
+    UNION ALL SELECT ${columns}, NULL, NULL, NULL, kind, run_id FROM longrein_sessions AS s JOIN longrein_waits ${joined}`);
+}
+
+/** The rows and records of a page's short sessions. They hold only for the session's row as the page has it. */
+export async function readAhead(host: Host, page: readonly SessionRow[]) {
+  const range = sql`BETWEEN ${page[0]?.id ?? ''} AND ${page.at(-1)?.id ?? ''}`;
+  const isShort = sql`s.id ${range} AND s.seq <= ${SHORT_SESSION}`;
+  const [rows, records] = await Promise.all([
+    readRows(host, isShort),
+    selectRecords<{ foundBy: string }>(
+      host.database,
+      sql`, session AS "foundBy" FROM longrein_records
+        WHERE session IN (SELECT id FROM longrein_sessions AS s WHERE ${isShort}) AND seq > 0 ORDER BY session, seq`,
+    ),
+  ]);
+  function bySession<Item extends { foundBy: string }>(items: Item[]): Map<SessionRow, Item[]> {
+    const found = Map.groupBy(items, ({ foundBy }) => foundBy);
+    return new Map(page.filter(({ seq }) => seq <= SHORT_SESSION).map((row) => [row, found.get(row.id) ?? []]));
+  }
+  return { rows: bySession(rows), records: bySession(records) };
+}
+
+/** Checks one session's runs and waits, and that its artifacts are there. */
+export class IndexCheck {
+  readonly #host: Host;
+  readonly #row: SessionRow;
+  readonly #key: UserKey;
+  readonly #readAhead: Row[] | undefined;
+  readonly #expected = new Reindexer();
+  /** By run. A row that a letter made has this name, also if the run's first record hands it over. */
+  readonly #askedFor = new Map<string, string>();
+  readonly #artifacts = new Set<string>();
+
+  constructor(host: Host, row: SessionRow, key: UserKey, rows?: Row[]) {
+    this.#readAhead = rows;
+    this.#host = host;
+    this.#row = row;
+    this.#key = key;
+  }
+
+  add(record: JournalRecord): void {
+    const { payload, seq } = record;
+    const events = payload ? this.#key.unsealJson<JournalEvent[]>(recordPlace(this.#row.id, seq), payload) : [];
+    for (const event of events) {
+      if (event.type === 'task.accepted') this.#askedFor.set(event.task.runId, event.task.name);
+      for (const id of namedArtifacts(event)) this.#artifacts.add(id);
+    }
+    this.#expected.add(events, seq);
+  }
+
+  /** Throws `store_corrupt`. A session that is being written is left to the next check. */
+  async finish(): Promise<void> {
+    const problem = await this.#findProblem();
+    const now = problem && (await this.#host.journal.store.readSession(this.#row.id));
+    if (now && !hasMoved(this.#row, now) && now.posted === this.#row.posted && now.taken === this.#row.taken)
+      throw corrupt(problem);
+  }
+
+  async #findProblem(): Promise<string | undefined> {
+    const { runs, waits, state } = this.#expected;
+    const { id: session, owner } = this.#row;
+    const rows = this.#readAhead ?? (await readRows(this.#host, sql`s.id = ${session}`));
+    const wrong = rows.find(
+      (row) => !this.#isOurs(row) || !(row.kind === null ? this.#runFits(row) : this.#waitFits(row)),
+    );
+    if (wrong) return `The row of ${wrong.id}`;
+    const stored = new Set(rows.map(({ id }) => id));
+    const missing = [...runs.keys(), ...waits.keys()].find((id) => !stored.has(id));
+    if (missing) return `The row of ${missing}, which is missing,`;
+    const lost = await findLostArtifact(this.#host, owner, state, this.#artifacts);
+    return lost && `The artifact ${lost}, which is missing,`;
+  }
+
+  /** A letter makes a run's row, or closes a wait and queues its run, before the journal has heard of it. */
+  get #hasLetters(): boolean {
+    return this.#row.posted > this.#row.taken;
+  }
+
+  #isOurs({ session, tenant, keyId }: Row): boolean {
+    return session === this.#row.id && tenant === this.#row.tenant && keyId === this.#row.keyId;
+  }
+
+  #runFits({ id, name, status, firstSeq, lastSeq, view }: StoredRun): boolean {
+    const shown = this.#key.unsealJson<Run>(runPlace(id), view);
+    const run = this.#expected.runs.get(id);
+    if (!run) return this.#hasLetters && firstSeq === null && status === 'queued' && shown.status === 'queued';
+    const isWoken = this.#hasLetters && run.status === 'waiting' && status === 'queued';
+    const hasItsRecords = firstSeq === run.firstSeq && (lastSeq ?? 0) >= run.statusSeq;
+    const hasItsName = name === run.name || name === this.#askedFor.get(id);
+    return hasItsName && shown.status === run.status && (status === run.status || isWoken) && hasItsRecords;
+  }
+
+  #waitFits({ id, runId, kind, status, view }: StoredWait): boolean {
+    this.#key.unseal(waitPlace(id), view);
+    const wait = this.#expected.waits.get(id);
+    if (wait?.runId !== runId || wait.kind !== kind) return false;
+    return status === 'closed' ? !wait.open || this.#hasLetters : status === 'open' && wait.open;
+  }
+}

@@ -1,0 +1,120 @@
+// The session's exact variables: set by tools, or pinned by the model.
+import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
+import { section } from '../../base/sections.ts';
+import { LongreinError, ToolError } from '../../base/errors.ts';
+import { toJson } from '../../base/json.ts';
+import { estimateTokens } from '../../base/messages/tokens.ts';
+import type { ContextState } from './events.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { restoreValues } from './workspace.ts';
+
+const LONGEST_KEY = 100;
+const LARGEST_STATE = 64_000;
+
+const lineOf = (key: string, json = '(deleted)'): string => `${JSON.stringify(key)} = ${json}`;
+
+function showLines(variables: string[], pins: string[]): string {
+  const parts = [
+    ...(variables.length > 0 ? ['Exact values that tools have set:', ...variables] : []),
+    ...(pins.length > 0 ? ['What you have pinned:', ...pins] : []),
+  ];
+  return parts.length > 0 ? section('session_state', parts.join('\n')) : '';
+}
+
+/** All of it, or nothing if it is empty. */
+export const showState = ({ variables, pins }: Pick<ContextState, 'variables' | 'pins'>): string =>
+  showLines(
+    Array.from(variables, ([key, json]) => lineOf(key, json)),
+    Array.from(pins, ([key, text]) => lineOf(key, JSON.stringify(text))),
+  );
+
+/** Changes go at the end of the history, so that the request's front stays as it is. */
+export function showChanges(scope: RunScope): void {
+  const { unshown, variables } = scope.session.state.context;
+  if (unshown.size === 0) return;
+  const lines = Array.from(unshown, (key) => lineOf(key, variables.get(key)));
+  scope.append({ type: 'state.shown', note: showLines(lines, []) });
+}
+
+/** `call.state`. Values are JSON, and the model sees them all. */
+export class SessionVariables {
+  readonly #scope: RunScope;
+  readonly #deployment: Deployment;
+
+  constructor(scope: RunScope, deployment: Deployment) {
+    this.#scope = scope;
+    this.#deployment = deployment;
+  }
+
+  /** A copy. The type is the caller's word. */
+  get<Value = unknown>(key: string): Value | undefined {
+    const json = this.#scope.session.state.context.variables.get(key);
+    return json === undefined ? undefined : (JSON.parse(json) as Value);
+  }
+
+  all(): Record<string, unknown> {
+    return Object.fromEntries(this.#scope.session.state.context.variables.keys().map((key) => [key, this.get(key)]));
+  }
+
+  /** What the model has pinned, which is no more to be trusted than its arguments. */
+  pinned(): Record<string, string> {
+    const pins = Object.fromEntries(this.#scope.session.state.context.pins);
+    return restoreValues(this.#deployment, this.#scope, pins);
+  }
+
+  /** Takes effect at once, even if the call fails afterwards. */
+  set(key: string, value: unknown): void {
+    const { session, services, context } = this.#scope;
+    const { variables } = session.state.context;
+    if (typeof key !== 'string' || key === '' || key.length > LONGEST_KEY) {
+      const problem = `A key of the session's state is not text of 1 to ${LONGEST_KEY} characters.`;
+      throw new LongreinError('invalid_state', problem, "Use a name such as 'cart'.");
+    }
+    const json = value === undefined ? undefined : toJson(value);
+    if (json === variables.get(key)) return;
+    const others = variables
+      .entries()
+      .reduce((sum, [name, own]) => sum + (name === key ? 0 : name.length + own.length), 0);
+    if (others + key.length + (json?.length ?? 0) > LARGEST_STATE) {
+      const problem = `With "${key}", the session's state would be over ${LARGEST_STATE} characters long.`;
+      throw new LongreinError(
+        'state_too_large',
+        problem,
+        'Store large values with `call.artifacts.put`, and keep their id.',
+      );
+    }
+    if (session.isWritable && !this.#scope.hasEnded) return this.#scope.append({ type: 'state.set', key, json });
+    const message = `"${key}" was set after its run had left this process, and is dropped.`;
+    services.log({ level: 'warn', code: 'state_dropped', message, runId: context.id });
+  }
+
+  delete(key: string): void {
+    this.set(key, undefined);
+  }
+}
+
+const UNPIN = 'none';
+
+const PIN = textSpec(
+  'pin',
+  'Keeps a constraint, preference or fact word for word for the rest of this conversation, whose older parts are summarised as it grows. Pin what must not be forgotten.',
+  {
+    key: { description: 'A short name. Pinning it again replaces the value.' },
+    value: { description: `The exact text, or "${UNPIN}" to unpin.` },
+  },
+);
+
+/** `mostTokens` bounds all pins together, since nothing ever shortens them. */
+export function pinTool(scope: RunScope, mostTokens: number): Tool {
+  const tool = ownTool<'key' | 'value'>(PIN, ({ key, value }) => {
+    const text = value === UNPIN ? undefined : value;
+    const pins = new Map(scope.session.state.context.pins).set(key, value);
+    if (text !== undefined && estimateTokens(showState({ variables: new Map(), pins })) > mostTokens)
+      throw new ToolError('Not pinned: there is no room. Make it shorter, or unpin what no longer holds.');
+    scope.append({ type: 'state.pinned', key, text });
+    return text === undefined ? 'Unpinned.' : 'Pinned.';
+  });
+  return { ...tool, keepsPlaceholders: true };
+}

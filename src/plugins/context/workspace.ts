@@ -1,0 +1,54 @@
+import type { Deployment } from '../../kernel/deployment.ts';
+import type { ContextSettings } from './settings.ts';
+import { largestInline } from './window.ts';
+import type { Route } from '../../models/gateway.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { Shelf } from '../artifacts/run-artifacts.ts';
+
+/** With real values in place of the placeholders that a model wrote. */
+export const restoreValues = <Value>({ masker }: Deployment, scope: RunScope, value: Value): Value =>
+  masker ? masker.restore(value, scope.session.state.guards) : value;
+
+/** What the feature's parts need to know of the run that they serve. */
+export class Workspace {
+  readonly host: Host;
+  readonly shelf: Shelf;
+  readonly #settings: ReadonlyMap<string, ContextSettings>;
+
+  constructor(host: Host, settingsByAgent: ReadonlyMap<string, ContextSettings>) {
+    this.host = host;
+    this.shelf = new Shelf(host);
+    this.#settings = settingsByAgent;
+  }
+
+  settingsOf({ run: { task } }: RunScope): ContextSettings {
+    return (task.kind === 'agent' && this.#settings.get(task.name)) || {};
+  }
+
+  /** A workflow has none. */
+  routesOf({ run }: RunScope): readonly Route[] {
+    const agent = run.task.kind === 'agent' ? this.host.deployment.agents.get(run.task.name) : undefined;
+    return agent?.stages?.get(run.stage ?? '')?.routes ?? agent?.routes ?? [];
+  }
+
+  /** For summaries and extraction: the cheap models, then the agent's own. */
+  sideRoutesOf(scope: RunScope): readonly Route[] {
+    return [...new Set([...(this.host.deployment.cheapRoutes ?? []), ...this.routesOf(scope)])];
+  }
+
+  /** The part of a model's window that this run uses. */
+  windowOf(scope: RunScope, modelWindow = this.routesOf(scope)[0]?.contextWindow ?? Infinity): number {
+    const { cappedWindow = Infinity } = scope.session.state.context;
+    return Math.min(modelWindow, this.settingsOf(scope).window ?? Infinity, cappedWindow);
+  }
+
+  largestInline(scope: RunScope): number {
+    return largestInline(this.windowOf(scope));
+  }
+
+  /** A text is masked before it is cut, since half a card number would not be recognised. */
+  mask(scope: RunScope, text: string): string {
+    return this.host.deployment.masker?.forModel(scope, text) ?? text;
+  }
+}

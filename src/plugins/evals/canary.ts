@@ -1,0 +1,86 @@
+// A prompt's canary beside its stable version.
+import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { scoresSince } from './feedback.ts';
+import { readHistory, type RunFacts } from './history.ts';
+import { type Count, evidenceOfWorse, mean, quantile } from './statistics.ts';
+
+const SIGNS = ['failures', 'toolErrors', 'badFeedback'] as const;
+type Sign = (typeof SIGNS)[number];
+
+/** The counts are of sessions, since a session keeps its arm and its runs are alike. */
+export type Arm = Record<Sign, Count> & {
+  version: number;
+  runs: number;
+  latencyMs: { p50: number; p95: number };
+  meanCost?: number;
+  meanScore?: number;
+};
+
+export type Comparison = { prompt: string; stable: Arm; canary: Arm; worseOn: Sign[] };
+
+/** Three signs, each with a false alarm in about 1 of 100 canaries at most. */
+const CLEAR_EVIDENCE = 100;
+
+export const findWorse = (canary: Record<Sign, Count>, stable: Record<Sign, Count>): Sign[] =>
+  SIGNS.filter((sign) => evidenceOfWorse(canary[sign], stable[sign]) >= CLEAR_EVIDENCE);
+
+function armOf(version: number, runs: RunFacts[], scores: Map<string, number>): Arm {
+  const sessionsOf = (some: RunFacts[]): number => new Set(some.map((run) => run.session)).size;
+  const count = (among: RunFacts[], isBad: (run: RunFacts) => boolean): Count => ({
+    bad: sessionsOf(among.filter(isBad)),
+    of: sessionsOf(among),
+  });
+  const rated = runs.filter((run) => scores.has(run.id));
+  const times = runs.map((run) => run.activeMs);
+  return {
+    version,
+    runs: runs.length,
+    failures: count(runs, (run) => run.status !== 'completed'),
+    toolErrors: count(runs, (run) => run.errors > 0),
+    badFeedback: count(rated, (run) => scores.get(run.id)! < 0.5),
+    latencyMs: { p50: quantile(times, 0.5), p95: quantile(times, 0.95) },
+    meanCost: mean(runs.flatMap((run) => run.cost ?? [])),
+    meanScore: mean(rated.map((run) => scores.get(run.id)!)),
+  };
+}
+
+export async function compareArms(host: Host, prompt: string, tenant?: string): Promise<Comparison> {
+  const release = await host.harness.prompts.get(prompt);
+  const version = release.versions.find((each) => each.version === release.canary?.version);
+  if (!version)
+    throw new LongreinError('no_canary', `The prompt "${prompt}" has no canary.`, 'Publish one with `canary`.');
+  // Both arms over the same time, so that an outage before the canary counts against neither.
+  const sinceMs = Date.parse(version.createdAt);
+  const [runs, scores] = [await readHistory(host, { sinceMs, tenant }), await scoresSince(host, sinceMs)];
+  const arm = (number: number): Arm =>
+    armOf(
+      number,
+      runs.filter((run) => run.prompts[prompt] === number),
+      scores,
+    );
+  const [stable, canary] = [arm(release.stable), arm(version.version)];
+  return { prompt, stable, canary, worseOn: findWorse(canary, stable) };
+}
+
+export async function rollBackWorse(host: Host): Promise<void> {
+  const { prompts } = host.harness;
+  const { log } = host.runtime.services;
+  try {
+    for (const { name } of (await prompts.list()).filter((prompt) => prompt.canary)) {
+      const { worseOn, canary, stable } = await compareArms(host, name);
+      if (worseOn.length === 0 || (await prompts.get(name)).canary?.version !== canary.version) continue;
+      // Naming the version makes a second worker's rollback a repeat, and not a step further back.
+      await prompts.rollback(name, { to: stable.version });
+      const figures = worseOn.map(
+        (sign) =>
+          `${sign} in ${canary[sign].bad} of ${canary[sign].of} sessions, against ${stable[sign].bad} of ${stable[sign].of}`,
+      );
+      const message = `Version ${canary.version} of the prompt "${name}" was withdrawn: ${figures.join('; ')}.`;
+      log({ level: 'error', code: 'canary_rolled_back', alert: true, message });
+    }
+  } catch (error) {
+    if (codeOf(error) !== 'harness_closed')
+      log({ level: 'warn', code: 'canary_unchecked', message: messageOf(error), error });
+  }
+}

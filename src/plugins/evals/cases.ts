@@ -1,0 +1,120 @@
+// What an eval's case is, and how one is made from a run.
+import * as z from 'zod';
+import * as field from '../../base/config/fields.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { jsonOrText } from '../../base/json.ts';
+import type { Run } from '../../kernel/runtime/run.ts';
+import { RUN_STATUSES } from '../../kernel/runtime/run.ts';
+import type { User } from '../../base/identity.ts';
+import { masked, type Recording, stateAfter } from './recording.ts';
+
+/** A call that the model asked for. `ran` is false if a check or an approval held it back. */
+export type MadeCall = { tool: string; args: unknown; ran: boolean };
+
+/** Passes with `true` or nothing. Text says what is wrong. */
+export type CheckFunction = (seen: {
+  run: Run;
+  calls: MadeCall[];
+}) => boolean | string | void | Promise<boolean | string | void>;
+
+type OneOrMore<T> = T | readonly T[];
+
+export type EvalCase = {
+  name?: string;
+  /** The run that it was made from. Its saved results are erased with that run. */
+  from?: string;
+  /** For people. */
+  notes?: string;
+  agent?: string;
+  workflow?: string;
+  user?: User;
+  /** The conversation so far, as OpenAI or AI SDK messages. */
+  messages?: readonly unknown[];
+  input: unknown;
+  /** By tool, what it returns in this case. */
+  results?: Record<string, unknown>;
+  expect?: {
+    /** `completed` by default. */
+    status?: Run['status'];
+    contains?: OneOrMore<string>;
+    notContains?: OneOrMore<string>;
+    matches?: string;
+    /** Fields that the output must have. */
+    output?: unknown;
+    /** In this order, with any others between. */
+    calls?: OneOrMore<string | { tool: string; args?: unknown }>;
+    notCalls?: OneOrMore<string>;
+    maxSteps?: number;
+    maxCost?: number;
+    check?: CheckFunction;
+    /** What a model is to find true of the answer. */
+    judge?: string;
+  };
+};
+
+// YAML and JSON read `contains: 42` as a number.
+const words = field.readAs('text', (value) =>
+  typeof value === 'string' || typeof value === 'number' ? String(value) : undefined,
+);
+const pattern = field.readAs('a regular expression', (value) => {
+  try {
+    return typeof value === 'string' ? new RegExp(value).source : undefined;
+  } catch {
+    return undefined;
+  }
+});
+const callWithArgs = z.strictObject({ tool: field.name, args: z.unknown().optional() });
+const call = field.oneOf([field.name, callWithArgs], (value) =>
+  typeof value === 'string' ? field.name : callWithArgs,
+);
+
+export const expectSchema = z.strictObject({
+  status: z.enum(RUN_STATUSES).optional(),
+  contains: field.listOf(words).optional(),
+  notContains: field.listOf(words).optional(),
+  matches: pattern.optional(),
+  output: z.unknown().optional(),
+  calls: field.listOf(call).optional(),
+  notCalls: field.listOf(field.name).optional(),
+  maxSteps: field.count.optional(),
+  maxCost: field.money.optional(),
+  check: field.fn<CheckFunction>().optional(),
+  judge: field.name.optional(),
+});
+
+export const casesSchema = z.array(
+  z.strictObject({
+    name: words.optional(),
+    from: field.name.optional(),
+    notes: words.optional(),
+    agent: field.name.optional(),
+    workflow: field.name.optional(),
+    user: z.custom<User>().optional(),
+    messages: z.array(z.unknown()).optional(),
+    input: field.readAs("the task's input", (value) => value ?? undefined),
+    results: z.record(z.string(), z.unknown()).optional(),
+    expect: expectSchema.optional(),
+  }),
+);
+
+export type CheckedCase = z.output<typeof casesSchema>[number];
+
+export function caseFrom(host: Host, recording: Recording): EvalCase {
+  const { task, run, before } = recording;
+  const calls = [...recording.calls.values()]
+    .map(({ state }) => state)
+    .filter(({ result }) => result?.outcome === 'ok');
+  const messages = stateAfter(before)
+    .history.filter(({ role, content }) => role !== 'tool' && content)
+    .map(({ role, content }) => ({ role, content }));
+  return masked(host, recording, {
+    name: task.runId,
+    from: task.runId,
+    [task.kind]: task.name,
+    user: { id: 'eval', roles: task.user.roles },
+    ...(messages.length > 0 && { messages }),
+    input: task.input,
+    results: Object.fromEntries(calls.map(({ tool, result }) => [tool, jsonOrText(result?.content ?? '')])),
+    expect: { status: run.status, calls: calls.map(({ name }) => name), maxSteps: Math.ceil(1.5 * run.steps + 3) },
+  });
+}

@@ -1,0 +1,223 @@
+// Drives a recorded run again, with the journal in the place of models, tools and people.
+import { isDeepStrictEqual } from 'node:util';
+import { context } from '../context/index.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { guards } from '../guardrails/index.ts';
+import { masking } from '../masking/index.ts';
+import { routeCalls } from '../toolbox/routing.ts';
+import { toStorable } from '../../base/json.ts';
+import type { Admitted } from '../../kernel/runtime/call/admit.ts';
+import { driveRun } from '../../kernel/runtime/driver.ts';
+import type { Ending, JournalEvent, NewEvent, OpenedWait, RequestChange } from '../../kernel/runtime/events.ts';
+import { type Answer, type Layer, type Question, stack } from '../../kernel/runtime/middleware.ts';
+import { changeLimits } from '../../kernel/runtime/limits.ts';
+import type { Halt, RunScope } from '../../kernel/runtime/scope.ts';
+import type { Session } from '../../kernel/runtime/session.ts';
+import type { CallState } from '../../kernel/runtime/state.ts';
+import { masked, type Recording, stateAfter } from './recording.ts';
+import { settle } from './dry-run.ts';
+import { answerSideRequest, fitting } from './side-requests.ts';
+import { setStage } from './stage.ts';
+import { type Difference, ENDED_FROM_OUTSIDE, Tape } from './tape.ts';
+
+export type Replay = {
+  runId: string;
+  /** Nothing differs, and nothing is `unchecked`. */
+  same: boolean;
+  /** How many model calls were replayed. */
+  steps: number;
+  difference?: Difference;
+  /** What the journal does not hold, and so could not be checked. */
+  unchecked: string[];
+};
+
+const isSame = (a: unknown, b: unknown): boolean =>
+  isDeepStrictEqual(a, b) || isDeepStrictEqual(toStorable(a), toStorable(b));
+const subjectOf = ({ kind, callId, reviewKey }: OpenedWait): string => `${kind}/${callId}/${reviewKey}`;
+const outcomeOf = ({ status, error, text, output }: Ending) => ({ status, error: error?.code, text, output });
+
+/** Takes the place of all that lies outside: models, tools and people. */
+class Player extends Tape implements Layer {
+  #compared = this.state.history.length;
+  /** A compaction replaces it. */
+  #first = this.state.history[0];
+  #change: RequestChange | undefined;
+
+  input(scope: RunScope, input: unknown): unknown {
+    for (const event of this.recording.events) if (event.type.startsWith('memory.')) scope.append({ ...event });
+    return input;
+  }
+
+  async ask(): Promise<Answer> {
+    if (this.isOver) throw this.stop();
+    const step = this.steps + 1;
+    const recorded = this.recording.steps[step - 1];
+    if (!recorded && !this.wasCutShort)
+      throw this.stop({ kind: 'request', message: 'The model is asked again, where the recorded run ended.' }, step);
+    const events = this.eventsOfNextStep();
+    if (recorded || events.some(({ type }) => /^model\.(failed|interrupted)$/.test(type))) this.#compare(step, events);
+    // A reviewer may have edited or refused it, so a guardrail gets the answer as it held it.
+    const answer = events.findLast((event) => event.type === 'guardrail.held')?.answer ?? recorded?.answer;
+    if (answer) {
+      const { model, text, calls = [], reasoning, cutOff, usage } = answer;
+      const { blanked, providerCalls, sources, paused } = recorded?.answer ?? {};
+      return { model, text, calls, reasoning, cutOff, blanked, providerCalls, sources, paused, usage };
+    }
+    if (this.recording.run.ending?.status === 'stopped' && !ENDED_FROM_OUTSIDE.test(this.#endingCode))
+      this.unchecked.add(`The answer of step ${step} was refused and not kept, so it could not be judged again.`);
+    throw this.stop();
+  }
+
+  get #endingCode(): string {
+    return this.recording.run.ending?.error?.code ?? '';
+  }
+
+  #compare(step: number, events: readonly JournalEvent[]): void {
+    const { plan, history } = this.state;
+    const recorded = this.recording.steps[step - 1];
+    const planned = (recorded ?? this.recording.state).plan;
+    const sent = recorded?.history ?? this.recording.state.history.slice(0, history.length);
+    const from = history.length < this.#compared || history[0] !== this.#first ? 0 : this.#compared;
+    const definitions = "A tool's schema or description, the model or its settings differ.";
+    const parts = [
+      ['instructions', 'The instructions differ.', planned?.instructions, plan?.instructions],
+      ['tools', 'Other tools are offered.', planned?.tools, plan?.tools],
+      ['definitions', definitions, planned?.revision, plan?.revision],
+      ['messages', 'The new messages differ.', sent.slice(from), history.slice(from)],
+    ] as const;
+    for (const [kind, message, was, is] of parts)
+      if (!isSame(was, is)) throw this.stop({ kind, message, recorded: was, replayed: is }, step);
+    const [was, is] = [events.findLast((event) => event.type === 'request.changed'), this.#change];
+    const message = '`beforeModelInvoke` changes the request otherwise.';
+    if (was?.digest !== is?.digest)
+      throw this.stop({ kind: 'request', message, recorded: was?.parts ?? {}, replayed: is?.parts ?? {} }, step);
+    [this.#compared, this.#first, this.#change] = [history.length, history[0], undefined];
+  }
+
+  beforeStart(scope: RunScope, call: CallState, admitted: Admitted): undefined {
+    if (this.isOver) throw this.stop();
+    const { state: was, effects } = this.recording.calls.get(call.id) ?? {};
+    const differs = (message: string, recorded: unknown): Halt =>
+      this.stop({
+        kind: 'call',
+        callId: call.id,
+        message: `${call.name} ${message}`,
+        recorded,
+        replayed: admitted.input,
+      });
+    const waited = this.take('wait.opened', ({ wait }) => wait.callId === call.id && wait.terms !== undefined);
+    if (waited && !call.approved) throw differs('now runs without approval.', waited.wait.message);
+    if (!was) throw this.wasCutShort ? this.stop() : differs('is a new call.', undefined);
+    if (was.name !== call.name) throw differs(`is called in place of ${was.name}.`, was.input);
+    const result = was.result;
+    // A cached read is settled without a start.
+    if (was.attempts === 0 && result && (result.outcome === 'refused' || result.outcome === 'invalid'))
+      throw differs('now runs, and did not before.', result.content);
+    if (was.attempts > 0 && !isSame(was.input, admitted.input)) throw differs('gets other arguments.', was.input);
+    if (!result) throw this.stop();
+    return settle(scope, call, admitted, { result, effects });
+  }
+
+  /** Compares what the run decides with what it decided then. */
+  watch(event: JournalEvent): void {
+    if (event.type === 'request.changed') this.#change = event;
+    else if (event.type === 'model.answered') {
+      const { text, calls } = this.recording.steps[this.steps - 1]?.answer ?? {};
+      const [recorded, replayed] = [
+        { text, calls },
+        { text: event.text, calls: event.calls },
+      ];
+      if (!isSame(recorded, replayed))
+        this.stop({ kind: 'answer', message: 'A hook or a guardrail changes the answer.', recorded, replayed });
+    } else if (event.type === 'tool.finished') {
+      const { callId, result } = event;
+      const was = this.recording.calls.get(callId)?.state;
+      if (!was?.result || isSame(was.result, result)) return;
+      const message = `${was.name} ends otherwise: ${result.outcome}, where it was ${was.result.outcome}.`;
+      this.stop({ kind: 'call', callId, message, recorded: was.result.content, replayed: result.content });
+    }
+  }
+
+  /** Closes the open waits as they were closed then. Returns whether the run can go on. */
+  answerWaits(session: Session): boolean {
+    const { runId } = this.recording.task;
+    let goesOn = false;
+    for (const wait of [...this.state.waits.values()].filter((each) => each.runId === runId && !each.background)) {
+      const opened = this.take('wait.opened', (event) => subjectOf(event.wait) === subjectOf(wait));
+      const closed = opened && this.take('wait.closed', ({ waitId }) => waitId === opened.wait.id);
+      if (!opened) this.stop({ kind: 'wait', callId: wait.callId, message: `The run now waits: ${wait.message}` });
+      if (closed) session.append({ ...closed, waitId: wait.id });
+      goesOn ||= closed !== undefined;
+    }
+    return goesOn;
+  }
+
+  /** A guardrail that has gone decides alike only as long as it would have allowed. */
+  findSparedJudge(): void {
+    const spared = this.take(
+      'model.consulted',
+      ({ purpose, reply }) => purpose === 'judge' && reply !== undefined && !this.sideRequests.has(reply.to),
+    );
+    const step = spared && this.recording.steps.filter(({ at }) => at < this.recording.events.indexOf(spared)).length;
+    if (spared) this.stop({ kind: 'request', message: 'A model is no longer asked for "judge".' }, step || 1);
+  }
+
+  /** Compares the ending. Returns the event with which the original was resumed, if it was. */
+  end(ending: Ending): NewEvent | undefined {
+    const was = this.take('run.ended', ({ runId }) => runId === this.recording.task.runId)?.ending;
+    const [recorded, replayed] = [was && outcomeOf(was), outcomeOf(ending)];
+    const isFromOutside = !was || ENDED_FROM_OUTSIDE.test(was.error?.code ?? '');
+    const stepsLeft = this.recording.steps.length > this.steps;
+    const resumed = this.take('run.resumed');
+    if ((!isFromOutside && !isSame(recorded, replayed)) || (stepsLeft && !resumed))
+      this.stop(
+        {
+          kind: 'ending',
+          message: `The run ends otherwise. ${ending.error?.message ?? ''}`.trim(),
+          recorded,
+          replayed,
+        },
+        this.steps + Number(stepsLeft),
+      );
+    return resumed && { ...resumed };
+  }
+}
+
+export async function replay(host: Host, recording: Recording): Promise<Replay> {
+  const { runId } = recording.task;
+  const state = stateAfter(recording.before);
+  const player = new Player(recording, state);
+  const { services, session, layersOf, close } = setStage(host, recording.sessionId, state);
+  const aside: Layer = {
+    ask: async (scope, question: Question, next) =>
+      question.purpose === 'step' ? next(question) : answerSideRequest(player, scope, question),
+  };
+  // The features that decide. The others report, remember or pace, which a replay must not do.
+  const layers = stack([aside, ...layersOf(guards), { ask: routeCalls }, ...layersOf(context, masking), player]);
+  const fit = layers.fit.map((real) => fitting(player, real));
+  // Which tools and models are offered follows from the state alone.
+  const { tools, routes } = services.layers;
+  services.layers = { ...layers, tools, routes, fit, beforeStart: stack([player]).beforeStart };
+  services.resolveUser &&= () => player.take('user.refreshed');
+  session.observers.add((event) => player.watch(event));
+  session.append({ type: 'run.started', runId });
+  const run = state.run!;
+  try {
+    while (!player.isOver && !services.closing.aborted) {
+      // A replay is faster than the original, and must not be slowed for it.
+      run.limits = changeLimits(run.limits, { toolCallsPerMinute: Infinity });
+      await driveRun(services, session, run);
+      const resumed = run.ending && player.end(run.ending);
+      if (resumed) session.append(resumed);
+      else if (run.ending || !player.answerWaits(session)) break;
+    }
+    services.closing.throwIfAborted();
+  } finally {
+    await close();
+  }
+  player.findSparedJudge();
+  const difference = player.difference && masked(host, recording, player.difference);
+  const unchecked = [...player.unchecked];
+  const same = !difference && unchecked.length === 0;
+  return { runId, same, steps: run.steps, ...(difference && { difference }), unchecked };
+}

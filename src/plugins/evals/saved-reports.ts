@@ -1,0 +1,76 @@
+// Reports in the store. The figures belong to nobody. What a case said is sealed for its users, and goes with them.
+import { codeOf } from '../../base/errors.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { userOf } from '../../base/identity.ts';
+import { allOf, matches, sql } from '../../kernel/stores/sql.ts';
+import type { CaseResult, EvalReport } from './report.ts';
+
+const keyOfFigures = ({ journal: { keyring } }: Host) => keyring.keyOfOwner(keyring.pseudonym('evals'));
+
+const figuresOf = ({ trials }: CaseResult, index: number): CaseResult => ({
+  name: `case ${index + 1}`,
+  erased: true,
+  trials: trials.map(({ key, passed, steps, cost, tookMs }) => ({
+    key,
+    passed,
+    steps,
+    cost,
+    tookMs,
+    faults: [],
+    text: '',
+  })),
+});
+
+/** A case that was made from a run has two users: that run's, and the one whom it ran as. Either key makes it unreadable. */
+async function sealCase({ runtime, journal }: Host, report: string, result: CaseResult, position: number) {
+  const source = result.from === undefined ? undefined : await runtime.records.findRun(result.from);
+  const ranAs = runtime.addresses.owner(userOf(result));
+  const owners = [...new Set([source?.owner ?? ranAs, ranAs])];
+  const keys = await Promise.all(owners.map((owner) => journal.keyring.keyOfOwner(owner)));
+  const place = `eval/${report}/${position}`;
+  const payload = keys.reduce<Uint8Array>((so, key) => key.seal(place, so), Buffer.from(JSON.stringify(result)));
+  const row = [report, position, owners[0]!, source?.session ?? null, keys.map(({ id }) => id).join(), payload];
+  return sql`
+    INSERT INTO longrein_eval_cases (report, position, owner, session, key_ids, payload) VALUES (${row})
+    ON CONFLICT DO NOTHING`;
+}
+
+export async function saveReport(host: Host, report: EvalReport): Promise<void> {
+  const figures = { ...report, cases: report.cases.map(figuresOf) };
+  const payload = (await keyOfFigures(host)).seal(`eval/${report.id}`, JSON.stringify(figures));
+  const cases = await Promise.all(report.cases.map((result, position) => sealCase(host, report.id, result, position)));
+  await host.database.transaction([
+    sql`INSERT INTO longrein_evals (id, created_at, payload) VALUES (${[report.id, Date.parse(report.createdAt), payload]})
+        ON CONFLICT (id) DO NOTHING`,
+    ...cases,
+  ]);
+}
+
+export async function readFigures(host: Host, id?: string): Promise<EvalReport[]> {
+  const rows = await host.database.query<{ id: string; payload: Uint8Array }>(
+    sql`SELECT id, payload FROM longrein_evals WHERE ${allOf(matches(sql`id`, id))} ORDER BY created_at DESC LIMIT 50`,
+  );
+  const key = await keyOfFigures(host);
+  return rows.map((row) => key.unsealJson<EvalReport>(`eval/${row.id}`, row.payload));
+}
+
+export async function readReport(host: Host, id: string): Promise<EvalReport | undefined> {
+  const [report] = await readFigures(host, id);
+  if (!report) return undefined;
+  const rows = await host.database.query<{ position: number; key_ids: string; payload: Uint8Array }>(
+    sql`SELECT position, key_ids, payload FROM longrein_eval_cases WHERE report = ${id}`,
+  );
+  for (const { position, key_ids: ids, payload } of rows) {
+    try {
+      const keys = await Promise.all(ids.split(',').map((each) => host.journal.keyring.keyById(each)));
+      const plain = keys.reduceRight<Buffer>(
+        (so, key) => key.unseal(`eval/${id}/${position}`, so),
+        Buffer.from(payload),
+      );
+      report.cases[position] = JSON.parse(plain.toString());
+    } catch (error) {
+      if (codeOf(error) !== 'user_erased') throw error;
+    }
+  }
+  return report;
+}

@@ -1,0 +1,83 @@
+// Carries a restored backup forward through the sealed topic. No node may be using the store.
+import { LongreinError } from '../../base/errors.ts';
+import { type Partition, TopicReader } from './client/reader.ts';
+import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
+import { Sql, sql, tableNamed } from '../../kernel/stores/sql.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { KafkaSettings } from './index.ts';
+import { marksOf } from './publisher.ts';
+import { Replay } from './journal-restorer.ts';
+import { type Entries, SealedEntries } from './sealed.ts';
+
+export type Rebuilt = {
+  journals: number;
+  records: number;
+  erasures: number;
+  /** The topic has dropped messages that are later than the backup, so whole sessions may be missing. */
+  hasExpired: boolean;
+  /** Journals that stop short, since the topic lacks their next record. */
+  incomplete: string[];
+};
+
+/** Not if its user has been erased since, or its session deleted. */
+function insertArtifact({ keyId, columns }: Entries['artifact']): Sql[] {
+  const names = new Sql(
+    Object.keys(columns)
+      .map((name) => tableNamed(name).text)
+      .join(),
+  );
+  const artifact = sql`
+    INSERT INTO longrein_artifacts (${names}) SELECT ${Object.values(columns)} FROM longrein_sessions AS s
+    WHERE id = ${columns.session} AND key_id = ${keyId} AND key_id <> '' AND NOT EXISTS (
+      SELECT 1 FROM longrein_records WHERE session = s.id AND kind = 'deletion' AND at >= ${columns.created_at})
+    ON CONFLICT DO NOTHING`;
+  if (!columns.object) return [artifact];
+  // Listed in any case, so that an object which has no artifact is removed from the bucket.
+  const object = [columns.object, columns.id, columns.session, columns.created_at];
+  return [artifact, sql`INSERT INTO longrein_objects VALUES (${object}) ON CONFLICT DO NOTHING`];
+}
+
+async function replayAll(host: Host, reader: TopicReader, partitions: Partition[]) {
+  const entries = new SealedEntries(host.journal.keyring);
+  async function* all<Kind extends keyof Entries>(kind: Kind): AsyncGenerator<Entries[Kind]> {
+    for (const partition of partitions) {
+      for await (const message of reader.read(partition)) {
+        const entry = entries.open(kind, message);
+        if (entry) yield entry;
+      }
+    }
+  }
+
+  const replay = new Replay(host);
+  // First, so that nothing of an erased user is ever written.
+  for (const owner of await unfinishedErasures(host.database)) await replay.sweep(owner);
+  for await (const { keyId } of all('erasure')) await replay.erase(keyId);
+  // If partitions were added, a journal may go on in one that has been read already.
+  for (let before = -1; before < replay.records && (before < 0 || replay.incomplete.length > 0);) {
+    before = replay.records;
+    for await (const entry of all('journal')) await replay.extend(entry);
+  }
+  for await (const entry of all('artifact')) await host.database.transaction(insertArtifact(entry));
+  return replay.finish();
+}
+
+export async function rollForward(host: Host, settings: KafkaSettings, topic: string): Promise<Rebuilt> {
+  const reader = new TopicReader(settings, topic);
+  try {
+    const partitions = await reader.partitions();
+    if (!partitions) {
+      const hint = 'Check `kafka`. To restore the backup alone, add --without-kafka.';
+      throw new LongreinError('kafka_topic_missing', `Kafka has no topic ${topic}.`, hint);
+    }
+    const marks = marksOf(host, topic);
+    let hasExpired = false;
+    for (const partition of partitions) {
+      const backedUp = await marks.place(partition.id);
+      hasExpired ||= partition.first > backedUp;
+      partition.first = Math.max(partition.first, backedUp);
+    }
+    return { ...(await replayAll(host, reader, partitions)), hasExpired };
+  } finally {
+    await reader.close();
+  }
+}

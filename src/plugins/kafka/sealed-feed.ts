@@ -1,0 +1,61 @@
+import type { Message } from './client/parts.ts';
+import { BrokenChain, EMPTY_HEAD, walkChain } from '../../kernel/journal/chain.ts';
+import { LAST_ERASURE } from '../../kernel/journal/keyring.ts';
+import type { Unread } from '../../kernel/stores/export-marks.ts';
+import { sql } from '../../kernel/stores/sql.ts';
+import type { Feed } from './publisher.ts';
+import { type Entries, SealedEntries } from './sealed.ts';
+
+/** The journals as they are stored, with their artifacts, and the erasures. */
+export const sealedFeed: Feed = ({ host: { journal, database }, marks, send, offsets }) => {
+  const { store, keyring } = journal;
+  const entries = new SealedEntries(keyring);
+  let lastErasure: string | undefined;
+
+  /** Before the journals, so that the topic never shows a user's new key and not the end of their old one. */
+  async function sendErasures(): Promise<void> {
+    const latest = (await store.readSetting(LAST_ERASURE))?.join();
+    if (latest === lastErasure) return;
+    const keyIds = await marks.unreadErasures();
+    await send(keyIds.map((keyId) => entries.seal('erasure', keyId, { keyId })));
+    await marks.raisePlaces(keyIds.map((keyId) => [keyId, 1]));
+    lastErasure = latest;
+  }
+
+  async function sendArtifacts(rows: Unread[]): Promise<void> {
+    const keyIds = new Map(rows.map(({ id, keyId }) => [id, keyId]));
+    for (const { id, session } of await marks.unreadArtifacts([...keyIds.keys()])) {
+      const [columns] = await database.query<Entries['artifact']['columns']>(
+        sql`SELECT * FROM longrein_artifacts WHERE id = ${id}`,
+      );
+      if (!columns) continue;
+      await send([entries.seal('artifact', session, { keyId: keyIds.get(session) ?? '', columns })]);
+      await marks.passArtifact(id);
+    }
+  }
+
+  /** Nothing for a journal that is damaged, or was deleted just now. Its mark stays. */
+  async function read({ readSeq, ...row }: Unread): Promise<Message | undefined> {
+    const [previous] = readSeq > 0 ? await store.readRecords(row.id, readSeq - 1, 1) : [];
+    const from = previous ? { seq: readSeq, head: previous.mac } : EMPTY_HEAD;
+    try {
+      const records = (await Array.fromAsync(walkChain(store, keyring.chainKey, row.id, from, row))).flat();
+      const wrappedKey = (await store.readKey({ id: row.keyId }))?.wrapped;
+      return entries.seal('journal', row.id, { row, wrappedKey, records });
+    } catch (error) {
+      if (error instanceof BrokenChain) return undefined;
+      throw error;
+    }
+  }
+
+  return async (rows) => {
+    const messages = await Promise.all(rows.map(read));
+    await sendErasures();
+    await sendArtifacts(rows);
+    await send(messages.filter((message) => message !== undefined));
+    await marks.advance(rows.filter((_, index) => messages[index]));
+    // All that lies before these offsets is in the store by now. So a backup knows from where the topic continues it.
+    await marks.raisePlaces([...offsets]);
+    offsets.clear();
+  };
+};

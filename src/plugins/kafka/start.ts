@@ -1,0 +1,20 @@
+import { TopicWriter } from './client/writer.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { KafkaSettings } from './index.ts';
+import { auditFeed } from './audit-feed.ts';
+import { Publisher } from './publisher.ts';
+import { sealedFeed } from './sealed-feed.ts';
+
+/** Each topic has marks of its own, so that trouble with one does not hold the other up. */
+export function startPublishers(host: Host, settings: KafkaSettings): Publisher[] {
+  const { journal } = host;
+  const publishers = [new Publisher(host, new TopicWriter(settings, settings.topic), auditFeed(settings))];
+  if (settings.sealedTopic)
+    publishers.push(new Publisher(host, new TopicWriter(settings, settings.sealedTopic), sealedFeed));
+  const { onRecord } = journal;
+  journal.onRecord = (session, record) => {
+    onRecord?.(session, record);
+    for (const publisher of publishers) publisher.note(session, record.atMs);
+  };
+  return publishers;
+}

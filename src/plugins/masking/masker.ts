@@ -1,0 +1,145 @@
+import type { GuardState, MaskedValue } from '../guardrails/events.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { PiiOptions } from './detection/detect.ts';
+import {
+  escapeLookalike,
+  placeholderFor,
+  shortForm,
+  shortFormOfPlaceholder,
+} from './detection/placeholders.ts';
+import { mapTexts } from './detection/replace.ts';
+import { Scanner, type Swaps } from './detection/scanner.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { hideByField } from './by-field.ts';
+import { identify, Vault } from './vault.ts';
+
+/**
+ * Who wrote a text decides what a placeholder in it means. In a `user`'s own words it is a lookalike, a `model`'s are
+ * left as they are, and anywhere else it counts if the session has issued it.
+ */
+export type Author = 'user' | 'model' | 'other';
+
+/** Gives the placeholder of a value. */
+export type Issue = (kind: string, value: string) => string;
+
+/** It gets `***1234` for every value that its `reveal` does not allow. */
+export const getsMasked = ({ outgoing, masked }: Tool): boolean => outgoing === true || masked === true;
+
+export const vaultOf = ({ session }: RunScope): Vault | undefined => Vault.of(session.state.guards);
+
+/** The same for one user and one value, in every session and process. */
+export function placeholderOf(scope: RunScope, kind: string, value: string): string {
+  const identity = identify(kind, value);
+  const { tenant, id } = scope.run.task.user;
+  return (
+    vaultOf(scope)?.byIdentity.get(identity)?.placeholder ??
+    placeholderFor(kind, value, scope.services.journal.keyring.pseudonym('pii', tenant, id, identity))
+  );
+}
+
+/** Journals the values that the session does not hold yet, or did not know to be the user's own. */
+export function keep(scope: RunScope, values: Iterable<MaskedValue>): void {
+  const vault = vaultOf(scope);
+  const news = [...values].filter(({ placeholder, typed, field, value }) => {
+    const earlier = vault?.byPlaceholder.get(placeholder);
+    return !earlier || (typed && !earlier.typed) || (field !== undefined && !vault?.byField.get(field)?.has(value));
+  });
+  // A result may come after the lease has gone. Its placeholders then stand for nothing, which is the safe side.
+  if (news.length > 0 && scope.session.isWritable) scope.append({ type: 'pii.masked', values: news });
+}
+
+/** Runs `work`, and journals the placeholders that it issued as one event. */
+export function issuing<T>(scope: RunScope, work: (issue: Issue) => T, typed?: true): T {
+  let issued: Map<string, MaskedValue> | undefined;
+  const result = work((kind, value) => {
+    const identity = identify(kind, value);
+    const entry = issued?.get(identity) ?? { placeholder: placeholderOf(scope, kind, value), kind, value, typed };
+    (issued ??= new Map()).set(identity, entry);
+    return entry.placeholder;
+  });
+  if (issued) keep(scope, issued.values());
+  return result;
+}
+
+function typedOrShort(placeholder: string, vault: Vault | undefined): string {
+  const entry = vault?.byPlaceholder.get(placeholder);
+  return entry?.typed ? entry.value : shortFormOfPlaceholder(placeholder);
+}
+
+/** Swaps sensitive values for what a model, or a person, may see. */
+export class Masker {
+  readonly scanner: Scanner;
+
+  constructor(options: PiiOptions) {
+    this.scanner = new Scanner(options);
+  }
+
+  /** Text or plain data with placeholders for its values. What holds none is returned as it is. */
+  forModel<T>(scope: RunScope, data: T, author: Author = 'other', typed?: true): T {
+    const vault = vaultOf(scope);
+    const placeholder: Swaps['placeholder'] = (found) =>
+      author === 'model' || (author === 'other' && vault?.byPlaceholder.has(found))
+        ? undefined
+        : escapeLookalike(found);
+    return issuing(scope, (value) => this.#swap(data, { value, placeholder }, vault), typed);
+  }
+
+  /** With `***1234` for values and placeholders alike. Without the session's state, only what can be detected is. */
+  forPeople<T>(data: T, state?: GuardState): T {
+    const vault = Vault.of(state);
+    return this.#swap(hideByField(data, vault), { value: shortForm, placeholder: shortFormOfPlaceholder }, vault);
+  }
+
+  /** As for people, but what the session's user typed is whole. */
+  forOwner<T>(data: T, state: GuardState | undefined): T {
+    const vault = Vault.of(state);
+    const swaps: Swaps = {
+      value: (kind, value) =>
+        vault?.byIdentity.get(identify(kind, value))?.typed ? undefined : shortForm(kind, value),
+      placeholder: (found) => typedOrShort(found, vault),
+    };
+    return this.#swap(hideByField(data, vault), swaps, vault);
+  }
+
+  /** Leaves raw values alone. With the session's state, what its user typed is whole. */
+  showPlaceholders<T>(data: T, state?: GuardState): T {
+    return mapTexts(data, (text) =>
+      this.scanner.swapPlaceholders(text, (found) => typedOrShort(found, Vault.of(state))),
+    );
+  }
+
+  /** With the real values, for trusted code. */
+  restore<T>(data: T, state: GuardState): T {
+    const vault = Vault.of(state);
+    return mapTexts(data, (text) =>
+      this.scanner.swapPlaceholders(text, (found) => vault?.byPlaceholder.get(found)?.value),
+    );
+  }
+
+  /**
+   * Puts back the placeholders of the `answer` from which `data` was restored. Detection would not do: a model could
+   * put a digit beside a placeholder, and so have its value shown.
+   */
+  undoRestore<T>(data: T, answer: string, state: GuardState): T {
+    const held = Vault.of(state)?.byPlaceholder;
+    const used = [...new Set(this.scanner.placeholdersIn(answer))]
+      .flatMap((placeholder) => held?.get(placeholder) ?? [])
+      .toSorted((a, b) => b.value.length - a.value.length);
+    return mapTexts(data, (text) => {
+      const inside = used.filter(({ value }) => text.includes(value));
+      if (inside.length === 0 || answer.includes(JSON.stringify(text))) return text;
+      const hide = (piece: string, [first, ...rest]: MaskedValue[]): string =>
+        first
+          ? piece
+              .split(first.value)
+              .map((part) => hide(part, rest))
+              .join(first.placeholder)
+          : piece;
+      return hide(text, inside);
+    });
+  }
+
+  #swap<T>(data: T, swaps: Swaps, vault?: Vault): T {
+    return mapTexts(data, (text, path) => this.scanner.swap(text, swaps, vault?.known, path));
+  }
+}

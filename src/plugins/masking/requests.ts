@@ -1,0 +1,152 @@
+// Every request to a model passes here, and every answer.
+import type { Message } from '../../base/messages/message.ts';
+import type { ModelRequest } from '../../models/model.ts';
+import type { GuardState } from '../guardrails/events.ts';
+import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { MaskedStream } from './detection/stream.ts';
+import { type Masker, placeholderOf, vaultOf } from './masker.ts';
+import { maskProviderCall } from './provider-calls.ts';
+
+const ABOUT_PLACEHOLDERS =
+  '\n\nSensitive values appear as placeholders in square brackets, which give their kind and often their last four ' +
+  'characters. The real values are known to the tools. Copy a placeholder exactly, as a whole argument or in your ' +
+  'answer, and do not ask for the value again.';
+
+/** A list of messages as the model sees it. Both grow at their ends, so that a step costs only what it adds. */
+type Mirror = { messages: Message[]; last: Message | undefined };
+
+type Memory = {
+  mirrors: WeakMap<readonly Message[], Mirror>;
+  masked: WeakMap<Message, Message>;
+  /** The latest result in which nothing was found, and how many values the session then held. */
+  clean?: { content: string; values: number };
+};
+
+export class RequestMasking {
+  readonly #masker: Masker;
+  readonly #memories = new WeakMap<GuardState, Memory>();
+  /** Instructions that hold nothing sensitive. They are the same for many sessions. */
+  readonly #plainInstructions = new Set<string>();
+
+  constructor(masker: Masker) {
+    this.#masker = masker;
+  }
+
+  /** Spares the next request a second scan of a result. */
+  noteClean({ session }: RunScope, content: string): void {
+    const { guards } = session.state;
+    this.#memoryOf(guards).clean = { content, values: guards.masked.length };
+  }
+
+  async ask(scope: RunScope, question: Question, next: (question: Question) => Promise<Answer>): Promise<Answer> {
+    const request = this.#maskRequest(scope, question);
+    const isHeard = (): boolean => scope.services.watchers.isStreamed(scope.context.id);
+    const live = question.purpose === 'step' && isHeard() ? this.#maskDeltas(scope, question.onDelta) : undefined;
+    // Deltas that nobody hears are not scanned. Whoever starts to listen midway gets the text when it is whole.
+    const onDelta = live?.onDelta ?? ((delta) => (isHeard() ? undefined : question.onDelta(delta)));
+    const answer = await next({ ...question, request, onDelta });
+    live?.end();
+    // A model can read a value from an image, or make one up.
+    const text = this.#masker.forModel(scope, answer.text, 'model');
+    return text === answer.text ? answer : { ...answer, text };
+  }
+
+  #memoryOf(state: GuardState): Memory {
+    let memory = this.#memories.get(state);
+    if (!memory) this.#memories.set(state, (memory = { mirrors: new WeakMap(), masked: new WeakMap() }));
+    return memory;
+  }
+
+  #maskRequest(scope: RunScope, { request, purpose }: Question): ModelRequest {
+    const { guards } = scope.session.state;
+    const memory = this.#memoryOf(guards);
+    let mirror = memory.mirrors.get(request.messages);
+    if (!mirror || mirror.last !== request.messages[mirror.messages.length - 1]) {
+      memory.mirrors.set(request.messages, (mirror = { messages: [], last: undefined }));
+    }
+    // A child's task is written by a model, and so is what goes to a summariser.
+    const isUsersOwn = purpose === 'step' && !scope.run.task.parent;
+    for (const message of request.messages.slice(mirror.messages.length)) {
+      const masked = memory.masked.get(message) ?? this.#maskMessage(scope, message, isUsersOwn, memory);
+      memory.masked.set(message, masked);
+      mirror.messages.push(masked);
+      mirror.last = message;
+    }
+    const instructions = this.#maskInstructions(scope, request.instructions);
+    const about = guards.masked.length > 0 ? ABOUT_PLACEHOLDERS : '';
+    return { ...request, instructions: instructions + about, messages: mirror.messages };
+  }
+
+  #maskInstructions(scope: RunScope, instructions: string): string {
+    const plain = this.#plainInstructions;
+    if (!vaultOf(scope) && plain.has(instructions)) return instructions;
+    const masked = this.#masker.forModel(scope, instructions);
+    if (plain.size >= 100) plain.clear();
+    if (masked === instructions && !vaultOf(scope)) plain.add(instructions);
+    return masked;
+  }
+
+  #maskMessage(scope: RunScope, message: Message, isUsersOwn: boolean, { clean }: Memory): Message {
+    const masker = this.#masker;
+    const author =
+      message.role === 'assistant'
+        ? 'model'
+        : message.role === 'user' && isUsersOwn && !message.note
+          ? 'user'
+          : 'other';
+    const isClean = clean?.content === message.content && clean.values === scope.session.state.guards.masked.length;
+    const content = isClean ? message.content : masker.forModel(scope, message.content, author);
+    if (message.role === 'assistant') {
+      const calls = message.calls?.map((call) => ({
+        ...call,
+        arguments: masker.forModel(scope, call.arguments, author),
+      }));
+      const providerCalls = message.providerCalls?.map((call) =>
+        maskProviderCall(call, (data) => masker.forModel(scope, data)),
+      );
+      if (providerCalls) return { ...message, content, calls, providerCalls };
+      if (calls?.some((call, at) => call.arguments !== message.calls?.[at]?.arguments))
+        return { ...message, content, calls };
+      return content === message.content ? message : { ...message, content };
+    }
+    const renamed = <File extends { name?: string }>(files: readonly File[]): File[] =>
+      files.map((file) => ({ ...file, name: masker.forModel(scope, file.name, author) }));
+    const { files } = message;
+    const attachments = message.role === 'user' && message.attachments;
+    if (files || attachments)
+      return {
+        ...message,
+        content,
+        ...(files && { files: renamed(files) }),
+        ...(attachments && { attachments: renamed(attachments) }),
+      };
+    return content === message.content ? message : { ...message, content };
+  }
+
+  #maskDeltas(scope: RunScope, send: Question['onDelta']) {
+    const swaps = {
+      value: (kind: string, value: string) => placeholderOf(scope, kind, value),
+      placeholder: () => undefined,
+    };
+    const streams = new Map<'text.delta' | 'reasoning.delta', MaskedStream>();
+    const flush = (type: 'text.delta' | 'reasoning.delta'): void => {
+      const text = streams.get(type)?.end();
+      if (text) send({ type, text });
+    };
+    const onDelta: Question['onDelta'] = (delta) => {
+      if (delta.type === 'text.reset') {
+        streams.clear();
+        return send(delta);
+      }
+      const { type } = delta;
+      // The reasoning is over once the answer begins.
+      if (type === 'text.delta') flush('reasoning.delta');
+      const stream = streams.get(type) ?? new MaskedStream(this.#masker.scanner, swaps, vaultOf(scope)?.known);
+      streams.set(type, stream);
+      const text = stream.push(delta.text);
+      if (text) send({ type, text });
+    };
+    return { onDelta, end: () => streams.keys().forEach(flush) };
+  }
+}

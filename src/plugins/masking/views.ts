@@ -1,0 +1,134 @@
+// What callers of the API see of sensitive values.
+import type { Harness } from '../../kernel/api/harness.ts';
+import { isRecord } from '../../base/json.ts';
+import type { GuardState } from '../guardrails/events.ts';
+import type { RunEvent } from '../../kernel/runtime/records.ts';
+import type { Decision, Run } from '../../kernel/runtime/run.ts';
+import { type User, userOf } from '../../base/identity.ts';
+import { withFallbacks } from '../../tools/fallbacks.ts';
+import { DIRECT_CALL } from '../../kernel/workflows/direct-call.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { viewThrough } from '../../kernel/api/view-through.ts';
+import { hideMarkedFields } from './calls.ts';
+import type { Masker } from './masker.ts';
+
+const isOwner = (reader: User | undefined, { user }: Pick<Run, 'user'>): boolean =>
+  reader?.id === user.id && reader.tenant === user.tenant;
+
+/** Puts the real value back wherever an edit left what the person was shown. */
+function withRealValues(edited: unknown, real: unknown, shown: unknown): unknown {
+  if (JSON.stringify(edited) === JSON.stringify(shown)) return real;
+  if (Array.isArray(edited) && Array.isArray(real) && Array.isArray(shown)) {
+    // Items may have been removed or moved, and two masked ones may look alike.
+    return edited.map((item, at) => {
+      const alike = shown.flatMap((each, index) => (JSON.stringify(each) === JSON.stringify(item) ? [index] : []));
+      const from = alike.length === 1 ? alike[0]! : edited.length === shown.length ? at : -1;
+      return from < 0 ? item : withRealValues(item, real[from], shown[from]);
+    });
+  }
+  if (!isRecord(edited) || !isRecord(real) || !isRecord(shown)) return edited;
+  return Object.fromEntries(
+    Object.entries(edited).map(([key, item]) => [key, withRealValues(item, real[key], shown[key]) ?? item]),
+  );
+}
+
+const withoutValues = (event: RunEvent): RunEvent =>
+  event.type === 'pii.masked' ? { ...event, values: event.values.map((each) => ({ ...each, value: '***' })) } : event;
+
+/** `underWay` gives the state of a run that this process is driving, if it has masked anything. */
+export function maskedApi(
+  host: Host,
+  masker: Masker,
+  underWay: (runId: string) => GuardState | undefined,
+  viewer: User | undefined,
+  base: Harness,
+): Partial<Harness> {
+  async function stateOf(sessionId: string) {
+    const { leases, records } = host.runtime;
+    return leases.find(sessionId)?.state ?? (await records.state(sessionId));
+  }
+  const guardsOf = async (user: User, session: string): Promise<GuardState | undefined> =>
+    (await stateOf(host.runtime.addresses.session(user, session)))?.guards;
+  const show = <T>(data: T, isOwn: boolean, state?: GuardState): T =>
+    isOwn ? masker.forOwner(data, state) : masker.forPeople(data, state);
+
+  async function run(given: Run, reader: User | undefined): Promise<Run> {
+    const isOwn = isOwner(reader, given);
+    const { input, text, progress } = given;
+    // No code chose what a direct call gives its user.
+    const called = given.workflow === DIRECT_CALL.name && isRecord(input) ? String(input.tool) : undefined;
+    const output = called ? hideMarkedFields(withFallbacks(host.deployment.tools, called), given.output) : given.output;
+    const isPlain = (data: unknown): boolean => masker.forPeople(data) === data;
+    if (
+      !given.sensitive &&
+      isPlain(text) &&
+      output === given.output &&
+      isPlain(output) &&
+      isPlain(progress) &&
+      (isOwn ? masker.showPlaceholders(input) === input : isPlain(input))
+    )
+      return given;
+    const state = (isOwn ? underWay(given.id) : undefined) ?? (await guardsOf(given.user, given.session));
+    return {
+      ...given,
+      input: isOwn ? masker.showPlaceholders(input, state) : masker.forPeople(input, state),
+      text: show(text, isOwn, state),
+      ...(progress && { progress: show(progress, isOwn, state) }),
+      // A workflow's output is what its code chose to give its user.
+      ...(output !== undefined && !(isOwn && given.workflow && !called) && { output: show(output, isOwn, state) }),
+    };
+  }
+
+  const api = viewThrough(base, viewer, {
+    run,
+    live: (event, reader, runId) =>
+      event.type === 'text.delta' || event.type === 'reasoning.delta'
+        ? { ...event, text: masker.showPlaceholders(event.text, runId && reader ? underWay(runId) : undefined) }
+        : event,
+    async events(events, runId) {
+      const { user, session } = await base.runs.get(runId);
+      const state = await guardsOf(user, session);
+      return events.map((event) => showEvent(withoutValues(event), isOwner(viewer, { user }), state));
+    },
+  });
+
+  /** Ids, times and digests are Longrein's own, and may look like anything. */
+  function showEvent(event: RunEvent, isOwn: boolean, state: GuardState | undefined): RunEvent {
+    if (event.type === 'pii.masked') return event;
+    const { atMs, seq, ...rest } = event;
+    return { ...show(rest, isOwn, state), atMs, seq } as RunEvent;
+  }
+
+  async function withRealArgs(waitId: string, decision: Decision): Promise<Decision> {
+    if (!isRecord(decision) || decision.action !== 'approve' || decision.args === undefined) return decision;
+    const row = typeof waitId === 'string' ? await host.runtime.records.findWait(waitId) : undefined;
+    const wait = row && (await stateOf(row.session))?.waits.get(waitId);
+    if (!wait || !JSON.stringify(wait.args ?? '').includes('***')) return decision;
+    return { ...decision, args: withRealValues(decision.args, wait.input, wait.args) };
+  }
+
+  return {
+    ...api,
+    decide: async (waitId, decision, options) => api.decide(waitId, await withRealArgs(waitId, decision), options),
+    sessions: {
+      ...base.sessions,
+      async messages(session, options = {}) {
+        const messages = await base.sessions.messages(session, options);
+        const state = await guardsOf(viewer ?? userOf(options), session);
+        return messages.map((message) => {
+          if (message.role === 'user' && !message.note)
+            return { ...message, content: masker.showPlaceholders(message.content, state) };
+          const content = masker.forOwner(message.content, state);
+          const calls = message.role === 'assistant' && message.calls;
+          const ran = message.role === 'assistant' && message.providerCalls;
+          return {
+            ...message,
+            content,
+            ...(calls && { calls: masker.forOwner(calls, state) }),
+            ...(ran && { providerCalls: masker.forOwner(ran, state) }),
+          };
+        });
+      },
+    },
+  };
+}

@@ -1,0 +1,181 @@
+import { resolve } from 'node:path';
+import { LRUCache } from 'lru-cache';
+import { messageOf } from '../../base/errors.ts';
+import { inBatches } from './store/batches.ts';
+import { type Around, aroundInStore } from './store/graph.ts';
+import { rowIdOf } from './store/log.ts';
+import { type Draft, isShared, type Memory, type StoredMemory } from './store/memory.ts';
+import { DAY_MS } from './store/periods.ts';
+import { removeMemories } from './store/removal.ts';
+import type { Shelf } from './store/shelf.ts';
+import { MemoryStore } from './store/store.ts';
+import { identityOf, nextVersion } from './store/versions.ts';
+import { LocalReranker } from '../../models/embedders/local.ts';
+import type { MaskedValue } from '../guardrails/events.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import type { Actor } from '../../kernel/runtime/audit-entry.ts';
+import type { User } from '../../base/identity.ts';
+import type { Erasure } from '../../kernel/stores/backup/erasure-list.ts';
+import { type Sql, sql } from '../../kernel/stores/sql.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { listErasures } from '../backup/erasures.ts';
+import type { MemorySettings, Rerank } from './config.ts';
+import { Meaning } from './meaning.ts';
+import { Mirror } from './mirror.ts';
+
+/** Who acts, on whose memories, and in which run. */
+export type Act = { who: Actor; user: User; runId?: string };
+
+/** An entry's `object` holds 500 characters, and an id at most 200. */
+const LONGEST_ID_LIST = 290;
+
+/** Deleting a session and erasing its user both take its label away. */
+export const sessionExists = (id: string): Sql =>
+  sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${id} AND label IS NOT NULL)`;
+
+/** Every read and write of memories, each with its audit entry. */
+export class Library {
+  readonly host: Host;
+  readonly store: MemoryStore;
+  readonly settings: MemorySettings;
+  readonly meaning: Meaning | undefined;
+  readonly mirror: Mirror | undefined;
+  readonly around: Around;
+  readonly rerank: Rerank | undefined;
+  #reranker: LocalReranker | undefined;
+  readonly #warned = new LRUCache<string, true>({ max: 10, ttl: 60_000 });
+
+  constructor(host: Host, settings: MemorySettings) {
+    const { embedder, neo4j, source, log } = host.deployment;
+    this.host = host;
+    this.settings = settings;
+    this.store = new MemoryStore(host, embedder?.id);
+    this.meaning = embedder && new Meaning(this, embedder);
+    this.mirror = neo4j && new Mirror(host, this.store, neo4j);
+    this.around = this.mirror?.around ?? aroundInStore;
+    const { rerank } = settings;
+    if (typeof rerank === 'string') {
+      const model = rerank.startsWith('.') ? resolve(source.folder, rerank) : rerank;
+      const reranker = (this.#reranker = new LocalReranker(model, log));
+      this.rerank = (query, texts, signal) => reranker.score(query, texts, signal);
+    } else this.rerank = rerank;
+  }
+
+  get nowMs(): number {
+    return this.host.journal.clock.nowMs();
+  }
+
+  ownerOf(user: User, shared = false): string {
+    const { journal, runtime } = this.host;
+    return shared ? journal.keyring.pseudonym('shared memory', user.tenant) : runtime.addresses.owner(user);
+  }
+
+  /** The user's own or their tenant's. */
+  shelfOf(user: User, shared = false): Promise<Shelf> {
+    return this.store.shelf(this.ownerOf(user, shared));
+  }
+
+  shelvesOf(user: User): Promise<[Shelf, Shelf]> {
+    return Promise.all([this.shelfOf(user), this.shelfOf(user, true)]);
+  }
+
+  /** Entries about a user's memories are kept, and erased, with that user. */
+  async audit({ who, user, runId }: Act, action: string, ids: readonly string[], shared = false): Promise<void> {
+    const objects = [''];
+    for (const id of ids) objects.push(objects.at(-1)!.length > LONGEST_ID_LIST ? id : `${objects.pop()} ${id}`.trim());
+    const entry = { who, action: `memory.${action}`, verdict: 'allowed', runId };
+    await Promise.all(
+      objects.map((object) => recordAudit(this.host, { ...entry, object: object || 'none' }, shared ? 'system' : user)),
+    );
+  }
+
+  /** A memory that comes from a run keeps its placeholders, with their values beside them. */
+  withValues(draft: Draft, known: readonly MaskedValue[]): Draft {
+    const named = new Set(this.host.deployment.masker?.scanner.placeholdersIn(JSON.stringify(draft)));
+    const masked = new Map(known.filter((each) => named.has(each.placeholder)).map((each) => [each.placeholder, each]));
+    return masked.size > 0 ? { ...draft, masked: [...masked.values()] } : draft;
+  }
+
+  /** The drafts are all shared, or all the user's. Returns what now stands for each, or none unless `onlyIf` holds. */
+  async save(act: Act, drafts: readonly Draft[], onlyIf?: Sql): Promise<StoredMemory[]> {
+    const shared = drafts.some(({ tier }) => isShared(tier));
+    const owner = this.ownerOf(act.user, shared);
+    const { session = DAY_MS, profile = 365 * DAY_MS, event } = this.settings.lifetimes ?? {};
+    const lifetimes: Partial<Record<Draft['tier'], number>> = { session, profile, event };
+    const audited = new Set<string>();
+    let standing: StoredMemory[] = [];
+    const decide = async (shelf: Shelf): Promise<StoredMemory[]> => {
+      const { nowMs } = this;
+      const latest = new Map<string, StoredMemory>();
+      const versions: StoredMemory[] = [];
+      const named = drafts.map((draft) => {
+        const identity = identityOf(draft, draft.at ?? new Date(nowMs).toISOString());
+        const id = draft.id ?? `mem_${this.host.journal.keyring.pseudonym('memory id', owner, identity).slice(0, 12)}`;
+        const usualMs = lifetimes[draft.tier] ?? Infinity;
+        // Only trusted code may keep a personal memory for longer than the settings say.
+        const lifetimeMs = Math.min(draft.lifetimeMs ?? usualMs, draft.source.by === 'operator' ? Infinity : usualMs);
+        return { ...draft, id, lifetimeMs };
+      });
+      for (const { memory } of await this.store.open(named.flatMap(({ id }) => shelf.latest.get(id) ?? [])))
+        latest.set(memory.id, memory);
+      standing = named.map((draft) => {
+        const earlier = latest.get(draft.id);
+        const next = nextVersion(draft.id, draft, earlier, nowMs);
+        if (next !== earlier) versions.push(next);
+        latest.set(draft.id, next);
+        return next;
+      });
+      // The entry comes first, so that no crash leaves a change without one.
+      const fresh = versions.filter(({ id }) => !audited.has(id));
+      for (const [action, some] of Map.groupBy(fresh, ({ version }) => (version === 1 ? 'create' : 'update')))
+        await this.audit(
+          act,
+          action,
+          some.map(({ id }) => id),
+          shared,
+        );
+      for (const { id } of fresh) audited.add(id);
+      return versions;
+    };
+    const tenant = this.host.runtime.addresses.tenant(act.user.tenant);
+    if (!(await this.store.write(owner, decide, { tenant, onlyIf }))) return [];
+    if (drafts.some(({ relations }) => relations?.length)) await this.mirror?.added(owner);
+    return standing;
+  }
+
+  async remove(act: Act, ids: readonly string[], shared = false): Promise<void> {
+    if (ids.length === 0) return;
+    const { host } = this;
+    const owner = this.ownerOf(act.user, shared);
+    const rowIds = ids.map((id) => rowIdOf(host.journal.keyring, owner, id));
+    await this.audit(act, 'delete', ids, shared);
+    // So that restoring an older backup does not bring them back.
+    const beforeMs = String(Math.ceil(this.nowMs));
+    for (const some of inBatches(rowIds))
+      await listErasures(host, ...some.map((id): Erasure => ['memory', owner, id, beforeMs]));
+    await removeMemories(host, owner, rowIds);
+    this.store.drop(owner);
+    await this.mirror?.removed(owner);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.mirror?.close(), this.#reranker?.close()]);
+  }
+
+  /** A copy, in which what the user typed is whole and other masked values are `***1234`. */
+  show({ masked, origin: _origin, ...memory }: StoredMemory): Memory {
+    const copy = JSON.parse(JSON.stringify(memory)) as Memory;
+    return (masked && this.host.deployment.masker?.showPlaceholders(copy, { masked, requests: [] })) ?? copy;
+  }
+
+  forOutsiders(text: string): string {
+    return this.host.deployment.masker?.forPeople(text) ?? text;
+  }
+
+  degrade(part: string, error: unknown): void {
+    if (this.#warned.has(part) || this.host.runtime.services.closing.aborted) return;
+    this.#warned.set(part, true);
+    const message = `Memories are recalled without the ${part} for now: ${messageOf(error)}`;
+    this.host.runtime.services.log({ level: 'warn', code: 'memory_degraded', message });
+  }
+}

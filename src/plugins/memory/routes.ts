@@ -1,0 +1,100 @@
+import * as z from 'zod';
+import * as requests from './requests.ts';
+import { route } from '../../kernel/plugin/route.ts';
+import { flag } from '../../kernel/plugin/schemas.ts';
+
+const params = { id: requests.name };
+const place = { shared: flag.optional() };
+
+const memory = z
+  .looseObject({
+    id: z.string(),
+    version: z.int(),
+    tier: z.string(),
+    text: z.string(),
+    at: z.string(),
+    recordedAt: z.string(),
+    source: z.looseObject({ by: z.string() }),
+  })
+  .meta({ id: 'Memory' });
+const forgotten = z.object({ forgotten: z.int() });
+
+export const memoryRoutes = [
+  route({
+    method: 'GET',
+    path: '/v1/memory',
+    summary: 'List your memories, newest first.',
+    query: requests.listing.shape,
+    response: z.array(memory),
+    handle: ({ harness, query }) => harness.memory.list(query),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/memory',
+    summary: 'Add a memory. Shared knowledge needs `memory:share`.',
+    body: requests.newMemory,
+    response: memory,
+    handle: ({ harness, body }) => harness.memory.add(body),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/memory/search',
+    summary: 'Search your memories and the knowledge that your roles may read.',
+    body: requests.filter.extend({ query: requests.statement }),
+    response: z.array(memory.extend({ score: z.number() })),
+    handle: ({ harness, body: { query, ...filter } }) => harness.memory.search(query, filter),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/memory/graph',
+    summary: 'Follow the dated relations of an entity.',
+    body: requests.way,
+    response: z.array(z.object({ from: z.string(), type: z.string(), to: z.string(), hops: z.int(), memory })),
+    handle: ({ harness, body }) => harness.memory.graph(body),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/memory/forget',
+    summary: 'Delete one of your memories, a field of your profile, or all.',
+    body: requests.forgetting,
+    response: forgotten,
+    handle: ({ harness, body }) => harness.memory.forget(body),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/memory/export',
+    summary: 'Export every version of your memories as JSON-LD.',
+    produces: ['application/ld+json'],
+    handle: async ({ harness }) =>
+      new Response(JSON.stringify(await harness.memory.export()), {
+        headers: { 'content-type': 'application/ld+json' },
+      }),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/memory/:id',
+    summary: "Read a memory's versions, oldest first.",
+    params,
+    query: place,
+    response: z.array(memory),
+    handle: (given) => given.harness.memory.history(given.params.id, given.query),
+  }),
+  route({
+    method: 'PATCH',
+    path: '/v1/memory/:id',
+    summary: 'Correct a memory.',
+    params,
+    body: requests.correction,
+    response: memory,
+    handle: (given) => given.harness.memory.correct(given.params.id, given.body),
+  }),
+  route({
+    method: 'DELETE',
+    path: '/v1/memory/:id',
+    summary: 'Delete a memory with all its versions.',
+    params,
+    query: place,
+    response: forgotten,
+    handle: (given) => given.harness.memory.forget(given.params.id, given.query),
+  }),
+];

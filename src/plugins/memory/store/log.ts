@@ -1,0 +1,166 @@
+// An owner's memories are a journal of their own, so the audit's chain and checkpoints cover every version.
+import { EMPTY_HEAD, type Head, macOf, recordPlace } from '../../../kernel/journal/chain.ts';
+import type { Copies } from '../../../kernel/journal/copies.ts';
+import type { Journal } from '../../../kernel/journal/journal.ts';
+import type { Keyring, UserKey } from '../../../kernel/journal/keyring.ts';
+import { type Bytes, NO_KEY } from '../../../kernel/journal/store.ts';
+import { microsecondTime } from '../../../kernel/journal/time.ts';
+import type { Database } from '../../../kernel/stores/database.ts';
+import { type Sql, sql } from '../../../kernel/stores/sql.ts';
+import { MEMORY_JOURNAL } from '../tables.ts';
+import { tablesOf } from './batches.ts';
+import type { StoredMemory } from './memory.ts';
+import { DAY_MS } from './periods.ts';
+
+export type Storage = { journal: Journal; database: Database; redis?: Copies };
+
+/** Each is a record of its own, so that forgetting can blank one version and leave the others. */
+export type LogEvent = { type: 'memory.written'; memory: StoredMemory } | { type: 'memory.forgotten'; seqs: number[] };
+
+/** `epoch` grows with each deletion, which tells every process to drop what it holds of the owner. */
+export type LogHead = Head & { epoch: number; keyId: string };
+
+export type Version = { seq: number; memory: StoredMemory };
+
+/** Nothing is written unless `onlyIf` holds. `tenant` is a pseudonym, and counts for a new journal only. */
+export type Terms = { tenant?: string; onlyIf?: Sql };
+
+type Row = { seq: number; mac: Bytes; payload: Bytes | null };
+
+export const rowIdOf = (keyring: Keyring, owner: string, id: string): string => keyring.pseudonym('memory', owner, id);
+
+export class MemoryLog {
+  readonly id: string;
+  readonly owner: string;
+  readonly #storage: Storage;
+
+  constructor(storage: Storage, owner: string) {
+    this.#storage = storage;
+    this.owner = owner;
+    this.id = storage.journal.keyring.pseudonym('memory journal', owner);
+  }
+
+  async head(): Promise<LogHead> {
+    const [head] = await this.#storage.database.query<LogHead>(
+      sql`SELECT seq, head, epoch, key_id AS "keyId" FROM longrein_sessions WHERE id = ${this.id}`,
+    );
+    return head ?? { ...EMPTY_HEAD, epoch: 0, keyId: NO_KEY };
+  }
+
+  /** A statement that holds the journal until its transaction ends, and a condition that nothing has been deleted. */
+  lockAt(epoch: number): [lock: Sql, isUnchanged: Sql] {
+    const row = sql`id = ${this.id} AND epoch = ${epoch}`;
+    return [
+      sql`UPDATE longrein_sessions SET epoch = epoch WHERE ${row}`,
+      sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE ${row})`,
+    ];
+  }
+
+  /** The statements that list these versions in `longrein_memories`, if `condition` holds. */
+  index(versions: readonly Version[], condition: Sql): Sql[] {
+    const { journal, database } = this.#storage;
+    const rows = versions.map(({ seq, memory: { id, origin = null, tier, recordedAt, expiresAt } }) => {
+      const times = [Date.parse(recordedAt), expiresAt ? Date.parse(expiresAt) : null];
+      return [seq, rowIdOf(journal.keyring, this.owner, id), origin, Number(tier === 'session'), ...times];
+    });
+    return tablesOf(database, ['integer', 'text', 'text', 'integer', 'time', 'time'], rows).map(
+      (table) => sql`
+        INSERT INTO longrein_memories (owner, seq, id, origin, is_hot, recorded_at, expires_at)
+        SELECT ${this.owner}, v.* FROM ${table} WHERE ${condition}
+        ON CONFLICT (owner, seq) DO UPDATE SET id = excluded.id, origin = excluded.origin, is_hot = excluded.is_hot,
+          recorded_at = excluded.recorded_at, expires_at = excluded.expires_at`,
+    );
+  }
+
+  /** False if the journal has moved on from `from`. What `beside` gives is done in the same transaction. */
+  async append(
+    from: LogHead,
+    key: UserKey,
+    events: readonly LogEvent[],
+    terms: Terms,
+    beside?: (isTaken: Sql) => Sql[],
+  ) {
+    const { journal, database } = this.#storage;
+    const atMs = microsecondTime(journal.clock);
+    let { seq: lastSeq, head } = from;
+    const records = events.map((event) => {
+      const kind = event.type === 'memory.forgotten' ? 'deletion' : 'events';
+      const seq = ++lastSeq;
+      const record = {
+        seq,
+        atMs,
+        kind,
+        payload: key.seal(recordPlace(this.id, seq), JSON.stringify([event])),
+      } as const;
+      return { ...record, event, mac: (head = macOf(journal.keyring.chainKey, this.id, head, record)) };
+    });
+    const epoch = from.epoch + Number(records.some(({ kind }) => kind === 'deletion'));
+    const isTaken = sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${this.id} AND head = ${head})`;
+    const rows = records.map(({ seq, kind, mac, payload }) => [seq, kind, mac, payload]);
+    const written = records.flatMap(({ seq, mac, event }) =>
+      'memory' in event ? { seq, mac, memory: event.memory } : [],
+    );
+    const [won] = await database.transaction([
+      sql`INSERT INTO longrein_sessions AS s (id, owner, tenant, key_id, name_id, seq, head, epoch, created_at, updated_at)
+          SELECT ${[this.id, this.owner, terms.tenant ?? '', key.id, MEMORY_JOURNAL, lastSeq, head, epoch, atMs, atMs]}
+          WHERE ${terms.onlyIf ?? sql`TRUE`}
+            AND EXISTS (SELECT 1 FROM longrein_keys WHERE id = ${key.id} AND length(wrapped) > 0)
+          ON CONFLICT (id) DO UPDATE SET key_id = excluded.key_id, seq = excluded.seq, head = excluded.head,
+            epoch = excluded.epoch, updated_at = excluded.updated_at
+          WHERE s.head = ${from.head} AND s.epoch = ${from.epoch} RETURNING seq`,
+      ...tablesOf(database, ['integer', 'text', 'bytes', 'bytes'], rows).map(
+        (table) => sql`
+          INSERT INTO longrein_records (session, at, seq, kind, mac, payload)
+          SELECT ${[this.id, atMs]}, v.* FROM ${table} WHERE ${isTaken}`,
+      ),
+      ...this.index(written, isTaken),
+      ...(beside?.(isTaken) ?? []),
+    ]);
+    if (!won?.length) return false;
+    journal.onRecord?.(this.id, records.at(-1)!);
+    for (const { mac, memory } of written) this.#keepHot(key, mac, memory);
+    return true;
+  }
+
+  /** With Redis, the store says only which versions of the session tier there are, and Redis gives their content. */
+  async read(key: UserKey, which: Sql): Promise<Version[]> {
+    const { redis } = this.#storage;
+    const rows = await this.#rows(which, Boolean(redis));
+    const open = ({ seq, payload }: Row): StoredMemory =>
+      key.unsealJson<[{ memory: StoredMemory }]>(recordPlace(this.id, seq), payload!)[0].memory;
+    const fetchHot = async ({ seq, mac }: Row): Promise<Version[]> => {
+      const kept = await redis?.recall(this.#hotName(mac), key);
+      if (kept) return [{ seq, memory: JSON.parse(kept.toString()) as StoredMemory }];
+      const versions = (await this.#rows(sql`m.seq = ${seq}`, false)).map((row) => ({ seq, memory: open(row) }));
+      for (const { memory } of versions) this.#keepHot(key, mac, memory);
+      return versions;
+    };
+    const versions = rows.map(async (row) => (row.payload ? { seq: row.seq, memory: open(row) } : fetchHot(row)));
+    return (await Promise.all(versions)).flat();
+  }
+
+  /** For records that have just been blanked. */
+  async dropHot(macs: readonly Bytes[]): Promise<void> {
+    await Promise.all(macs.map(async (mac) => this.#storage.redis?.drop(this.#hotName(mac))));
+  }
+
+  #rows(which: Sql, leaveHot: boolean): Promise<Row[]> {
+    return this.#storage.database.query(sql`
+      SELECT m.seq, r.mac, ${leaveHot ? sql`CASE WHEN m.is_hot = 0 THEN r.payload END` : sql`r.payload`} AS payload
+      FROM longrein_memories AS m CROSS JOIN longrein_records AS r
+      WHERE m.owner = ${this.owner} AND ${which} AND r.session = ${this.id} AND r.seq = m.seq AND r.payload IS NOT NULL
+      ORDER BY m.seq`);
+  }
+
+  /** The MAC names one record for good, so Redis cannot give an older value. */
+  #hotName(mac: Bytes): string {
+    return this.#storage.redis!.name('memory', Buffer.from(mac).toString('hex'));
+  }
+
+  #keepHot(key: UserKey, mac: Bytes, memory: StoredMemory): void {
+    const { redis, journal } = this.#storage;
+    if (!redis || memory.tier !== 'session') return;
+    const leftMs = memory.expiresAt ? Math.floor(Date.parse(memory.expiresAt) - journal.clock.nowMs()) : DAY_MS;
+    if (leftMs > 0) void redis.keep(this.#hotName(mac), key, JSON.stringify(memory), Math.min(leftMs, DAY_MS));
+  }
+}

@@ -1,0 +1,56 @@
+// Makes memory's tables anew from the journals, which are verified on the way.
+import { corrupt } from '../../../kernel/journal/keyring.ts';
+import { NO_KEY, type SessionRow } from '../../../kernel/journal/store.ts';
+import { hasMoved, scanJournals } from '../../../kernel/journal/verify.ts';
+import { sql } from '../../../kernel/stores/sql.ts';
+import { MEMORY_JOURNAL } from '../tables.ts';
+import { type LogEvent, MemoryLog, type Storage, type Version } from './log.ts';
+
+async function versionsIn({ journal }: Storage, row: SessionRow): Promise<Version[]> {
+  const versions = new Map<number, Version | undefined>();
+  await journal.read<LogEvent>(row, 0, ([event], seq, { kind }) => {
+    if (event?.type === 'memory.forgotten') for (const gone of event.seqs) versions.delete(gone);
+    // An erasure, or a deletion that one has blanked.
+    else if (kind === 'deletion') versions.clear();
+    else versions.set(seq, event && { seq, memory: event.memory });
+  });
+  return Array.from(versions, ([seq, version]) => {
+    if (!version) throw corrupt(`Record ${seq} of session ${row.id}`);
+    return version;
+  });
+}
+
+/** Nothing if the journal moved meanwhile. Vectors that are still there are kept. */
+async function rebuildOne(storage: Storage, row: SessionRow): Promise<number | undefined> {
+  const { owner, id, head } = row;
+  const log = new MemoryLog(storage, owner);
+  const versions = await versionsIn(storage, row);
+  const isUnmoved = sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${id} AND head = ${head})`;
+  const [held] = await storage.database.transaction([
+    sql`UPDATE longrein_sessions SET epoch = epoch + 1 WHERE id = ${id} AND head = ${head} RETURNING id`,
+    sql`DELETE FROM longrein_memory_page_index WHERE owner = ${owner} AND ${isUnmoved}`,
+    sql`UPDATE longrein_memories SET id = '' WHERE owner = ${owner} AND ${isUnmoved}`,
+    ...log.index(versions, isUnmoved),
+    sql`DELETE FROM longrein_memories WHERE owner = ${owner} AND id = ''`,
+  ]);
+  return held?.length ? versions.length : undefined;
+}
+
+/** Yields each owner with the number of their versions. */
+export async function* rebuild(storage: Storage): AsyncGenerator<[owner: string, versions: number]> {
+  const { journal } = storage;
+  for await (const rows of scanJournals(journal)) {
+    for (const { id, owner } of rows.filter(({ nameId }) => nameId === MEMORY_JOURNAL)) {
+      let count: number | undefined;
+      while (count === undefined) {
+        const row = await journal.store.readSession(id);
+        if (!row || row.keyId === NO_KEY) break;
+        count = await rebuildOne(storage, row).catch(async (error: unknown) => {
+          if (!hasMoved(row, await journal.store.readSession(id))) throw error;
+          return undefined;
+        });
+      }
+      if (count !== undefined) yield [owner, count];
+    }
+  }
+}

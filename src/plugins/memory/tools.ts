@@ -1,0 +1,75 @@
+// The agent's own tools. Each is safe to run again, since equal memories merge.
+import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
+import { ToolError } from '../../base/errors.ts';
+import type { Draft } from './store/memory.ts';
+import type { AcceptedTask } from '../../kernel/runtime/events.ts';
+import { outsideTextIn } from './events.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { type Act, sessionExists } from './library.ts';
+import type { Turns } from './turns.ts';
+
+const LONGEST_TEXT = 2000;
+const LONGEST_FIELD = 100;
+
+const REMEMBER = textSpec('remember', 'Keeps something about this user for later.', {
+  text: { description: 'A statement that stands by itself.' },
+  as: {
+    description:
+      '"event" for what happened, "note" for this conversation only, or the name of a profile field, such as "language", whose value it replaces.',
+  },
+});
+const SEARCH = textSpec('search_memory', "Searches this user's earlier conversations, and the shared knowledge.", {
+  query: { description: 'Key words, names or a date.' },
+});
+const FORGET = textSpec('forget_memory', 'Deletes one memory for good, when the user asks for that.', { id: {} });
+
+/** A fork or an evaluation runs as the real user, and must leave their memory as it is. */
+export const isRehearsal = (task: AcceptedTask): boolean =>
+  task.session.startsWith('rehearsal_') || 'rehearsal' in task;
+
+export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: number): Tool[] {
+  const { library, learner } = turns;
+  const { user, session, runId } = scope.run.task;
+
+  const remember = ownTool<'text' | 'as'>(REMEMBER, async ({ text, as }) => {
+    if (text.length > LONGEST_TEXT || as.length > LONGEST_FIELD) throw new ToolError('Not kept: it is too long.');
+    if (isRehearsal(scope.run.task)) return 'Kept.';
+    const { masked } = scope.session.state.guards;
+    const untrusted = outsideTextIn(scope.session.state);
+    // Any of the model's words may now come from outside text, so they must not outlive the session.
+    const tier = untrusted || as === 'note' ? 'session' : as === 'event' ? 'event' : 'profile';
+    const draft: Draft = {
+      tier,
+      text,
+      field: as === 'note' || as === 'event' ? undefined : as,
+      session: tier === 'session' ? session : undefined,
+      origin: scope.session.id,
+      source: { by: 'agent', session, runId, untrusted },
+    };
+    const [kept] = await library.save(act, [library.withValues(draft, masked)], sessionExists(scope.session.id));
+    if (!kept || kept.verified)
+      throw new ToolError('Not kept: that field holds a verified fact, which you cannot change.');
+    return `Kept as ${kept.id}${untrusted ? ' for this conversation only, since it holds outside text' : ''}.`;
+  });
+
+  const search = ownTool<'query'>(SEARCH, async ({ query }) => {
+    const found = await turns.find(scope, await library.shelvesOf(user), query, turns.sightOf(scope));
+    return found.length > 0 ? (await turns.present(scope, found, 2 * tokens)).note : 'Nothing is remembered of that.';
+  });
+
+  const forget = ownTool<'id'>(FORGET, async ({ id }) => {
+    const latest = (await library.shelfOf(user)).latest.get(id);
+    const [entry] = await library.store.open(latest ? [latest] : []);
+    if (!entry || !turns.sightOf(scope)(entry)) return 'The user has no such memory.';
+    if (entry.memory.verified || outsideTextIn(scope.session.state))
+      throw new ToolError('Not forgotten: the user must delete this one themselves.');
+    if (isRehearsal(scope.run.task)) return 'Forgotten.';
+    // The request to forget mostly repeats the thing itself.
+    await learner.drop([runId, entry.memory.source.runId ?? runId]);
+    await library.remove(act, [id]);
+    return 'Forgotten.';
+  });
+
+  return [remember, search, forget];
+}

@@ -1,0 +1,119 @@
+// `harness.prompts`.
+import { checkPromptText } from './file.ts';
+import { GLOBAL, isPromptName, type PromptLibrary } from './library.ts';
+import {
+  CANARY,
+  promote,
+  publish,
+  readShare,
+  type Release,
+  requireVersion,
+  rollBack,
+} from './release.ts';
+import { LongreinError } from '../../base/errors.ts';
+import type { User } from '../../base/identity.ts';
+import { isGranted } from '../../base/permissions.ts';
+import { suggest } from '../../base/spelling.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { NAME_HINT, recordChange } from './compose.ts';
+
+export type PromptInfo = {
+  name: string;
+  /** The version that sessions get, but for those that get the canary. */
+  stable: number;
+  canary?: { version: number; share: number };
+  /** Oldest first. */
+  versions: { version: number; origin: 'config' | 'api'; createdAt: string }[];
+};
+
+/** Under `harness.as(user)`, reading needs `prompts:read` and changing needs `prompts:write`. */
+export interface PromptsApi {
+  list(): Promise<PromptInfo[]>;
+  /** The stable version's text, unless another is named. */
+  get(name: string, options?: { version?: number }): Promise<PromptInfo & { version: number; text: string }>;
+  /** Gives the text to all sessions or, with `canary`, to a share of them: 5% for `true`. */
+  publish(name: string, text: string, options?: { canary?: boolean | number | `${number}%` }): Promise<PromptInfo>;
+  /** Gives the canary to all sessions. */
+  promote(name: string): Promise<PromptInfo>;
+  /** Withdraws the canary or, if there is none, goes back to the stable version before. */
+  rollback(name: string, options?: { to?: number }): Promise<PromptInfo>;
+}
+
+const infoOf = (name: string, { stable, canary, versions }: Release): PromptInfo => ({
+  name,
+  stable,
+  ...(canary && { canary: { ...canary } }),
+  versions: versions.map(({ version, origin, createdAt }) => ({ version, origin, createdAt })),
+});
+
+function checkPromptName(name: string): void {
+  if (typeof name !== 'string' || !isPromptName(name))
+    throw new LongreinError('invalid_prompt', `"${String(name).slice(0, 100)}" cannot be a prompt's name.`, NAME_HINT);
+  if (name.toLowerCase() === GLOBAL)
+    throw new LongreinError('forbidden', 'The global prompt is not open to the API.', "Edit it in the config's files.");
+}
+
+export function promptsApi(host: Host, library: () => PromptLibrary, viewer: User | undefined): PromptsApi {
+  const needing = <T>(permission: string, operation: () => Promise<T>): Promise<T> =>
+    host.runtime.operate(async () => {
+      if (!viewer || isGranted(host.deployment.roles, viewer, permission)) return operation();
+      const hint = `Give one of their roles the permission "${permission}".`;
+      throw new LongreinError('forbidden', `The user "${viewer.id}" may not do this with prompts.`, hint);
+    });
+
+  function current(name: string): Promise<Release | undefined> {
+    checkPromptName(name);
+    library().expire(name);
+    return library().release(name);
+  }
+
+  async function existing(name: string): Promise<Release> {
+    const release = await current(name);
+    if (release) return release;
+    throw new LongreinError(
+      'prompt_not_found',
+      `There is no prompt "${name}".`,
+      suggest(name, await library().names()),
+    );
+  }
+
+  async function change(
+    name: string,
+    edit: (release: Release | undefined) => Release | undefined,
+  ): Promise<PromptInfo> {
+    const release = (await library().store.change(name, edit)) ?? (await existing(name));
+    library().expire(name);
+    await recordChange(host, viewer ?? 'operator', name, release);
+    return infoOf(name, release);
+  }
+
+  // Each change reads the prompt's file first, or a later first look at it would undo the change.
+  const changeExisting = (name: string, edit: (release: Release) => Release): Promise<PromptInfo> =>
+    needing('prompts:write', async () => (await existing(name), change(name, (release) => release && edit(release))));
+
+  return {
+    list: () =>
+      needing('prompts:read', async () => {
+        const names = await library().names();
+        const releases = await Promise.all(names.map(current));
+        return names.flatMap((name, index) => (releases[index] ? [infoOf(name, releases[index])] : []));
+      }),
+    get: (name, options = {}) =>
+      needing('prompts:read', async () => {
+        const release = await existing(name);
+        const { version, textId } = requireVersion(name, release, options.version ?? release.stable);
+        return { ...infoOf(name, release), version, text: await library().store.text(textId) };
+      }),
+    publish: (name, text, { canary = false } = {}) =>
+      needing('prompts:write', async () => {
+        await current(name);
+        const share = readShare(canary);
+        if (share === undefined)
+          throw new LongreinError('invalid_prompt', '`canary` is wrong.', `It must be ${CANARY}.`);
+        const version = await library().newVersion(checkPromptText(`The text for "${name}"`, text), 'api');
+        return change(name, (release) => publish(release, version, share));
+      }),
+    promote: (name) => changeExisting(name, (release) => promote(name, release)),
+    rollback: (name, { to } = {}) => changeExisting(name, (release) => rollBack(name, release, to)),
+  };
+}

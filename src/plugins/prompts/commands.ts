@@ -1,0 +1,68 @@
+import { resolve } from 'node:path';
+import { readPromptFile } from './file.ts';
+import { LongreinError } from '../../base/errors.ts';
+import type { PromptInfo } from './api.ts';
+import type { Harness } from '../../kernel/api/harness.ts';
+import { command, type CommonOptions, group, parseCount, withHarness } from '../../app/cli/project.ts';
+import { print, printJson, printList } from '../../app/cli/terminal.ts';
+
+const showCanary = ({ canary }: PromptInfo): string =>
+  canary ? `${canary.version} (${Number((canary.share * 100).toFixed(2))}%)` : '-';
+
+const changing = (options: CommonOptions, change: (harness: Harness) => Promise<PromptInfo>): Promise<void> =>
+  withHarness(options, 'store', async (harness) => {
+    const prompt = await change(harness);
+    if (options.json) printJson(prompt);
+    else
+      print(
+        `${prompt.name}: version ${prompt.stable} is stable${prompt.canary ? `, and ${showCanary(prompt)} is the canary` : ''}.`,
+      );
+  });
+
+const list = command('list', 'list the prompts and their versions in use').action((options: CommonOptions) =>
+  withHarness(options, 'store', async (harness) => {
+    printList(await harness.prompts.list(), options, 'There are no versioned prompts.', {
+      PROMPT: (prompt) => prompt.name,
+      STABLE: (prompt) => String(prompt.stable),
+      CANARY: showCanary,
+      VERSIONS: (prompt) => String(prompt.versions.length),
+    });
+  }),
+);
+
+const show = command('show <name> [version]', "print a version's text; by default the stable one").action(
+  (name: string, version: string | undefined, options: CommonOptions) =>
+    withHarness(options, 'store', async (harness) => {
+      const prompt = await harness.prompts.get(name, { version: version === undefined ? undefined : Number(version) });
+      if (options.json) printJson(prompt);
+      else print(prompt.text);
+    }),
+);
+
+const publish = command('publish <name> <file>', "store a file's text as a new version")
+  .option('--canary [share]', 'give it to a share of the sessions only; 5% by default')
+  .action((name: string, file: string, options: CommonOptions & { canary?: true | `${number}%` }) =>
+    changing(options, async (harness) => {
+      const written = await readPromptFile(resolve(file));
+      if (!written) throw new LongreinError('invalid_prompt', `There is no file ${file}.`, 'Check the path.');
+      return harness.prompts.publish(name, written.text, { canary: options.canary ?? written.share });
+    }),
+  );
+
+const promote = command('promote <name>', 'give the canary to all sessions').action(
+  (name: string, options: CommonOptions) => changing(options, (harness) => harness.prompts.promote(name)),
+);
+
+const rollback = command('rollback <name>', 'withdraw the canary or, if there is none, go back one version')
+  .option('--to <version>', 'go to this version instead', parseCount)
+  .action((name: string, options: CommonOptions & { to?: number }) =>
+    changing(options, (harness) => harness.prompts.rollback(name, { to: options.to })),
+  );
+
+export const promptsCommand = group('prompts', 'list, publish, promote and roll back prompts', [
+  list,
+  show,
+  publish,
+  promote,
+  rollback,
+]);

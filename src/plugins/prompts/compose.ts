@@ -1,0 +1,153 @@
+// The prompt layers of a run.
+import { existsSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { configError, type Path, showPath, type Source } from '../../base/config/source.ts';
+import { describeFormat } from '../../kernel/agents/output.ts';
+import {
+  GLOBAL,
+  isPromptName,
+  PromptLibrary,
+  type PromptSources,
+  readGlobalFile,
+} from './library.ts';
+import type { Release } from './release.ts';
+import { PromptStore } from './store.ts';
+import { section, trustedSection } from '../../base/sections.ts';
+import { LongreinError } from '../../base/errors.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import type { Actor } from '../../kernel/runtime/audit-entry.ts';
+import { suggest } from '../../base/spelling.ts';
+import type { CompiledSchema } from '../../tools/schema.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+
+export type PromptsConfig = {
+  /** Holds `global.md`, `NAME.md` for agents' prompts, and `scenarios/NAME.md`. */
+  folder?: string;
+  /** Rules for every agent. No API can change them. */
+  global?:
+    | string
+    | {
+        /** The file that holds them. Its absence is an error. */
+        file: string;
+      };
+  /** The text of each scenario that a task can name. */
+  scenarios?: Record<string, string>;
+};
+
+const SCENARIOS = 'scenarios/';
+
+export const NAME_HINT = 'Use up to 80 letters, digits, spaces, dots, _ and -, after scenarios/ for a scenario.';
+
+/** The model would be sent the file's name, and would work without the rules that are in it. */
+export function refuseFileName(text: unknown, source: Source, path: Path, hint: string): void {
+  if (typeof text !== 'string' || !/^[\w./\\~:@-]+\.(md|txt)$/i.test(text.trim())) return;
+  throw configError(source, path, `${showPath(path)} takes the text itself, and not the name of a file.`, hint);
+}
+
+export async function readSources(config: PromptsConfig, source: Source): Promise<PromptSources> {
+  const folder = config.folder && resolve(source.folder, config.folder);
+  if (folder && !statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+    throw configError(
+      source,
+      ['prompts', 'folder'],
+      `there is no folder ${folder}.`,
+      'A relative path starts at the config file.',
+    );
+  const inline = new Map(Object.entries(config.scenarios ?? {}).map(([name, text]) => [SCENARIOS + name, text]));
+  const stray = inline.keys().find((name) => !isPromptName(name));
+  if (stray) throw configError(source, ['prompts', 'scenarios'], `"${stray}" cannot be a prompt's name.`, NAME_HINT);
+
+  refuseFileName(config.global, source, ['prompts', 'global'], 'Write `global: { file: PATH }`.');
+  for (const [name, text] of Object.entries(config.scenarios ?? {}))
+    refuseFileName(text, source, ['prompts', 'scenarios', name], 'Put the file in scenarios/ of the `prompts` folder.');
+
+  if (typeof config.global === 'string') return { folder, inline, global: { text: config.global } };
+  const usual = folder && join(folder, `${GLOBAL}.md`);
+  const file = config.global ? resolve(source.folder, config.global.file) : usual && existsSync(usual) && usual;
+  return { folder, inline, global: file ? { file, text: await readGlobalFile(file) } : undefined };
+}
+
+export function recordChange(host: Host, who: Actor, name: string, { stable, canary }: Release): Promise<void> {
+  const reason = canary && `version ${canary.version} is a canary for a share of ${canary.share}`;
+  const entry = { who, action: 'prompt.change', object: `${name}@${stable}`, verdict: 'done', reason };
+  return recordAudit(host.runtime.services, entry, 'system');
+}
+
+export function openLibrary(host: Host, sources: PromptSources): PromptLibrary {
+  const { journal, clock, log } = host.runtime.services;
+  const store = new PromptStore(host.database, journal.keyring, journal.copies);
+  return new PromptLibrary(sources, {
+    store,
+    clock,
+    log,
+    isSuperseded: async () => host.deployment.isSuperseded?.(),
+    changed: (name, release) => recordChange(host, 'system', name, release),
+  });
+}
+
+export async function requireScenario(library: PromptLibrary, scenario: string): Promise<void> {
+  if (await library.release(SCENARIOS + scenario)) return;
+  const known = (await library.names()).flatMap((name) =>
+    name.startsWith(SCENARIOS) ? [name.slice(SCENARIOS.length)] : [],
+  );
+  const hint =
+    known.length > 0 ? suggest(scenario, known) : 'Add it under `prompts.scenarios`, or as a file in scenarios/.';
+  throw new LongreinError('invalid_task', `There is no usable scenario "${scenario.slice(0, 100)}".`, hint);
+}
+
+/** Each layer's text. A plan that is made again within a run gets the versions that the run began with. */
+async function choose(library: PromptLibrary, scope: RunScope, names: (string | undefined)[]) {
+  const { id, state } = scope.session;
+  const { globalPrompt, promptVersions } = state.context;
+  const global = scope.run.prepared ? globalPrompt : ((await library.global()) ?? '');
+  const versions: [string, number][] = [];
+  const texts: (string | undefined)[] = [];
+  for (const name of names) {
+    const chosen = name === undefined ? undefined : await library.choose(name, id, promptVersions.get(name));
+    texts.push(chosen?.text);
+    if (name === undefined || (chosen && promptVersions.has(name))) continue;
+    if (!chosen) throw reportMissing(scope, name);
+    versions.push([name, chosen.version]);
+  }
+  const changed = global === globalPrompt ? undefined : global;
+  if (versions.length > 0 || changed !== undefined)
+    scope.append({ type: 'prompts.chosen', versions: Object.fromEntries(versions), global: changed });
+  return [global, ...texts];
+}
+
+function reportMissing(scope: RunScope, name: string): LongreinError {
+  const message = `The prompt "${name}" has no usable version, so the agent does not run.`;
+  scope.services.log({ level: 'error', code: 'prompt_missing', message, runId: scope.context.id, alert: true });
+  return new LongreinError(
+    'prompt_missing',
+    message,
+    `Write ${name}.md in the \`prompts\` folder or publish it, then resume the run.`,
+  );
+}
+
+export type OwnLayers = { instructions: string; prompt: string | undefined; output: CompiledSchema | undefined };
+
+/** The system message, from what changes least to what changes most. With no other layer it is the agent's text alone. */
+export async function composePrompt(library: PromptLibrary, scope: RunScope, agent: OwnLayers): Promise<string> {
+  const { task } = scope.run;
+  const { context } = scope.session.state;
+  const scenario = task.followUp ? context.scenario : task.scenario;
+  const sessionPrompt = task.sessionPrompt ?? context.sessionPrompt;
+  const [global, versioned, ofScenario] = await choose(library, scope, [
+    agent.prompt,
+    scenario && SCENARIOS + scenario,
+  ]);
+  const own = [versioned, agent.instructions.trim() && agent.instructions].filter(Boolean).join('\n\n');
+  if (!global && !ofScenario && !sessionPrompt && !agent.output) return versioned ? own : agent.instructions;
+  return [
+    global && trustedSection('global_rules', global),
+    own && section('agent_instructions', own),
+    agent.output && section('output_format', describeFormat(agent.output)),
+    ofScenario && section('scenario', ofScenario),
+    sessionPrompt && section('session', sessionPrompt),
+    (ofScenario || sessionPrompt || global) && 'Where these sections disagree, the earlier one holds.',
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}

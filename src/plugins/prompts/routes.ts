@@ -1,0 +1,71 @@
+import * as z from 'zod';
+import { route } from '../../kernel/plugin/route.ts';
+import { name } from '../../kernel/plugin/schemas.ts';
+
+const version = z.coerce.number().int().min(1);
+const params = { name };
+
+const prompt = z
+  .looseObject({
+    name: z.string(),
+    stable: z.int(),
+    canary: z.object({ version: z.int(), share: z.number() }).optional(),
+    versions: z.array(z.object({ version: z.int(), origin: z.enum(['config', 'api']), createdAt: z.string() })),
+  })
+  .meta({ id: 'Prompt' });
+
+const [READ, WRITE] = ['prompts:read', 'prompts:write'];
+
+export const promptRoutes = [
+  route({
+    method: 'GET',
+    path: '/v1/prompts',
+    summary: 'List the prompts and their versions.',
+    permission: READ,
+    response: z.array(prompt),
+    handle: ({ harness }) => harness.prompts.list(),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/prompts/:name',
+    summary: "Read a prompt's stable version, or another.",
+    permission: READ,
+    params,
+    query: { version: version.optional() },
+    response: prompt.extend({ version: z.int(), text: z.string() }),
+    handle: (given) => given.harness.prompts.get(given.params.name, given.query),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/prompts/:name',
+    summary: 'Publish a version to all sessions or, with `canary`, to a share of them.',
+    permission: WRITE,
+    params,
+    body: z.strictObject({
+      text: z.string(),
+      canary: z.union([z.boolean(), z.number(), z.templateLiteral([z.number(), '%'])]).optional(),
+    }),
+    response: prompt,
+    handle: ({ body: { text, canary }, ...given }) =>
+      given.harness.prompts.publish(given.params.name, text, { canary }),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/prompts/:name/promote',
+    summary: 'Give the canary to all sessions.',
+    permission: WRITE,
+    params,
+    response: prompt,
+    handle: (given) => given.harness.prompts.promote(given.params.name),
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/prompts/:name/rollback',
+    summary: 'Withdraw the canary or, if there is none, go back to an earlier version.',
+    permission: WRITE,
+    params,
+    body: z.strictObject({ to: z.int().min(1).optional() }),
+    response: prompt,
+    handle: (given) => given.harness.prompts.rollback(given.params.name, given.body),
+  }),
+];

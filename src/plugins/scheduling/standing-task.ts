@@ -1,0 +1,48 @@
+// A task in the config, for a schedule or an event to start.
+import * as z from 'zod';
+import type { Deployment } from '../../kernel/deployment.ts';
+import * as field from '../../base/config/fields.ts';
+import { configError, type Path } from '../../base/config/source.ts';
+import type { Task } from '../../kernel/runtime/run.ts';
+import { suggest } from '../../base/spelling.ts';
+
+export type StandingTask = Pick<Task, 'agent' | 'workflow' | 'user' | 'session' | 'limits' | 'priority'> & {
+  input?: unknown;
+};
+
+export const priority = field.number(
+  'a whole number from -1000 to 1000',
+  (value) => Number.isInteger(value) && Math.abs(value) <= 1000,
+);
+
+export const standingTask = z.strictObject({
+  agent: field.name.optional(),
+  workflow: field.name.optional(),
+  input: z.unknown().optional(),
+  user: z
+    .strictObject({
+      id: field.name,
+      roles: field.listOf(field.name).optional(),
+      tenant: field.name.optional(),
+      claims: z.record(z.string(), z.unknown()).optional(),
+    })
+    .optional(),
+  session: field.name.optional(),
+  limits: field.limits.optional(),
+  priority: priority.optional(),
+});
+
+/** So that a wrong name is found at the start, and not at three in the morning. */
+export function checkTarget({ agent, workflow }: StandingTask, path: Path, deployment: Deployment): void {
+  const { agents, workflows, source } = deployment;
+  if (agent !== undefined && workflow !== undefined)
+    throw configError(source, path, 'the task names an agent and a workflow.', 'Keep one of them.');
+  if (agent !== undefined && !agents.has(agent))
+    throw configError(source, [...path, 'agent'], `"${agent}" is not an agent.`, suggest(agent, agents.keys()));
+  if (workflow !== undefined && !workflows.has(workflow)) {
+    const hint = suggest(workflow, workflows.keys());
+    throw configError(source, [...path, 'workflow'], `"${workflow}" is not a workflow.`, hint);
+  }
+  if ((agent ?? workflow) === undefined && agents.size !== 1)
+    throw configError(source, path, 'the task does not say who is to do it.', 'Add `agent` or `workflow`.');
+}

@@ -1,0 +1,50 @@
+// What only the store knows, since it covers every process.
+import type { Scope } from '../../../kernel/journal/store.ts';
+import type { Database } from '../../../kernel/stores/database.ts';
+import { withGroups } from '../../../kernel/stores/run-groups.ts';
+import { inScope } from '../../../kernel/stores/sql-store.ts';
+import { sql } from '../../../kernel/stores/sql.ts';
+
+const HOUR_MS = 3_600_000;
+
+export const openWaits = (database: Database, scope: Scope = {}) =>
+  database.query<{ kind: string; count: number; oldestAtMs: number }>(sql`
+    SELECT kind, CAST(count(*) AS integer) AS count, min(created_at) AS "oldestAtMs" FROM longrein_waits
+    WHERE status = 'open' AND ${inScope(scope)} GROUP BY kind`);
+
+export async function queuedRuns(database: Database): Promise<number> {
+  const [row] = await database.query<{ count: number }>(
+    sql`SELECT CAST(count(*) AS integer) AS count FROM longrein_runs WHERE status = 'queued'`,
+  );
+  return row?.count ?? 0;
+}
+
+/** The runs made in this hour and the 23 before it. */
+export async function runsOfTheDay(database: Database, scope: Scope, nowMs: number) {
+  const fromMs = (Math.floor(nowMs / HOUR_MS) - 23) * HOUR_MS;
+  const { tenant } = scope;
+  const [groups, runs] =
+    tenant === undefined
+      ? [sql``, sql`longrein_runs AS r WHERE TRUE`]
+      : [
+          withGroups({ tenant }),
+          sql`groups AS g CROSS JOIN longrein_runs AS r WHERE r.status = g.status AND r.tenant = ${tenant} AND r.name = g.name`,
+        ];
+  const rows = await database.query<{ hour: number; status: string; count: number }>(sql`${groups}
+    SELECT CAST(floor((created_at - ${fromMs}) / 3600000.0) AS integer) AS hour, r.status, CAST(count(*) AS integer) AS count
+    FROM ${runs} AND created_at >= ${fromMs} GROUP BY 1, 2`);
+  const byStatus: Record<string, number> = {};
+  const byHour = Array.from({ length: 24 }, (_, hour) => ({
+    at: new Date(fromMs + hour * HOUR_MS).toISOString(),
+    total: 0,
+    failed: 0,
+  }));
+  for (const { hour, status, count } of rows) {
+    byStatus[status] = (byStatus[status] ?? 0) + count;
+    // Another machine's clock may be ahead.
+    const bar = byHour[Math.min(hour, 23)];
+    if (bar) bar.total += count;
+    if (bar && status === 'failed') bar.failed += count;
+  }
+  return { byStatus, byHour };
+}

@@ -1,0 +1,59 @@
+// The figures of the console's first page.
+import type { Scope } from '../../kernel/journal/store.ts';
+import { openWaits, runsOfTheDay } from './metrics/store-figures.ts';
+import { memoryUse } from './vitals.ts';
+import { readAlerts } from './alerts.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { Station } from './station.ts';
+
+export type Overview = Awaited<ReturnType<typeof overviewOf>>;
+
+const FAILURES = ['failed', 'retried', 'unknown', 'unrecordable'];
+
+function processFigures({ deployment }: Host, { metrics, observer, sinceMs }: Station) {
+  const { toolTime, toolCalls, memoryRecalls } = metrics;
+  return {
+    since: new Date(sinceMs).toISOString(),
+    cost: metrics.cost.total(),
+    activeRuns: observer.active().length,
+    models: [...deployment.routes].map(([model, { traffic }]) => ({
+      name: model,
+      health: traffic.trouble ?? ('ok' as const),
+      successRate: traffic.successRate,
+      latencyMs: traffic.latencyMs,
+      queued: traffic.limiter.queued,
+      inputTokens: metrics.inputTokens.total({ model }),
+      outputTokens: metrics.outputTokens.total({ model }),
+      cachedTokens: metrics.cachedTokens.total({ model }),
+      cost: metrics.cost.total({ model }),
+    })),
+    toolLatency: {
+      boundsMs: toolTime.bounds.map((seconds) => seconds * 1000),
+      tools: toolTime.series.map(({ labels: [tool = ''], counts }) => ({
+        name: tool,
+        counts: [...counts],
+        calls: toolCalls.total({ tool }),
+        failures: FAILURES.reduce((sum, outcome) => sum + toolCalls.total({ tool, outcome }), 0),
+      })),
+    },
+    memory: {
+      ...memoryUse(),
+      recalls: { hits: memoryRecalls.total({ result: 'hit' }), misses: memoryRecalls.total({ result: 'miss' }) },
+    },
+  };
+}
+
+/** Alerts and the process's own figures cover every tenant, so they are left out unless a `station` is given. */
+export async function overviewOf(host: Host, scope: Scope, station: Station | undefined) {
+  const { database, journal } = host;
+  const [runs, waits] = await Promise.all([
+    runsOfTheDay(database, scope, journal.clock.nowMs()),
+    openWaits(database, scope),
+  ]);
+  return {
+    runs,
+    openWaits: Object.fromEntries(waits.map(({ kind, count }) => [kind, count])),
+    alerts: station && (await readAlerts(host)),
+    process: station && processFigures(host, station),
+  };
+}

@@ -1,0 +1,37 @@
+import * as z from 'zod';
+import { PROMETHEUS_TEXT } from './metrics/formats.ts';
+import { route } from '../../kernel/plugin/route.ts';
+
+const counts = z.record(z.string(), z.number());
+
+export const metricRoutes = [
+  route({
+    method: 'GET',
+    path: '/metrics',
+    summary: "This process's metrics, for Prometheus. Needs `metrics:read`, and a user with no tenant.",
+    produces: ['text/plain'],
+    handle: async ({ harness }) =>
+      new Response(await harness.telemetry.metrics(), { headers: { 'content-type': PROMETHEUS_TEXT } }),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/overview',
+    summary: "Your tenant's runs of the last 24 hours, and its open waits. Needs `runs:read`.",
+    response: z.object({
+      runs: z.object({
+        byStatus: counts,
+        byHour: z.array(z.object({ at: z.string(), total: z.number(), failed: z.number() })),
+      }),
+      openWaits: counts,
+      alerts: z
+        .array(z.looseObject({ at: z.string(), code: z.string(), message: z.string() }))
+        .optional()
+        .describe('The latest 50 of the last week, from all processes, for a user who may read `/metrics`.'),
+      process: z
+        .looseObject({})
+        .optional()
+        .describe("This process's cost, models, tool latency and memory, for the same user."),
+    }),
+    handle: ({ harness }) => harness.telemetry.overview(),
+  }),
+];

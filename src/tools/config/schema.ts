@@ -1,0 +1,188 @@
+// What may stand under `tools`.
+import * as z from 'zod';
+import { isRecord } from '../../base/json.ts';
+import { squeeze } from '../../base/spelling.ts';
+import type { Schema } from '../schema.ts';
+import { type Binding, EFFECTS, TIMEOUT_PRESETS_MS, type Tool } from '../tool.ts';
+import * as field from '../../base/config/fields.ts';
+import { flagOr, guardToolKeys } from '../rules/config.ts';
+import { rate } from '../../models/config.ts';
+import { READY_MADE } from './ready-made.ts';
+import { declarationKeys, kindKeys, SOURCES } from './kinds.ts';
+
+const BINDING = /^(session|user\.(id|tenant|roles|claims(\.[^.]+)+))$/;
+const DEFAULT_CACHE_MS = 60_000;
+
+const schema = field.readAs('a Zod, Valibot or ArkType schema, or a JSON Schema', (value) =>
+  isRecord(value) || (typeof value === 'function' && '~standard' in value) ? (value as Schema) : undefined,
+);
+const effect = field.readAs("'read', 'idempotent' or 'write'", (value) => EFFECTS.find((each) => each === value));
+const names = field.listOf(field.name);
+
+const timeout = field.readAs(
+  `a duration above 0 such as '30s', or one of ${Object.keys(TIMEOUT_PRESETS_MS).join(', ')}`,
+  (value) =>
+    Object.entries(TIMEOUT_PRESETS_MS).find(([preset]) => squeeze(preset) === squeeze(String(value)))?.[1] ??
+    field.timeoutMs.safeParse(value).data,
+);
+
+const binding = field.readAs(
+  "'user.id', 'user.tenant', 'user.roles', 'user.claims.NAME', 'session' or a function",
+  (value) => (typeof value === 'function' || BINDING.test(String(value)) ? (value as Binding) : undefined),
+);
+
+const permission = field.readAs("a permission such as 'orders:refund', with no * or space", (value) =>
+  typeof value === 'string' && /^[^*\s]+$/.test(value) ? value : undefined,
+);
+
+/** The keys that an entry such as `{ openapi }` can set for all its tools at once. */
+const policyKeys = {
+  timeout: timeout.optional(),
+  retry: field.retry.optional(),
+  rateLimit: rate.optional(),
+  concurrency: field.count.optional(),
+  breaker: flagOr(z.strictObject({ failures: field.count.optional(), rest: field.timeoutMs.optional() })).optional(),
+  cache: field
+    .readAs("true, false or a duration such as '5m'", (value) =>
+      typeof value === 'boolean' ? Number(value) * DEFAULT_CACHE_MS : field.timeoutMs.safeParse(value).data,
+    )
+    .optional(),
+  permissions: field.listOf(permission).optional(),
+  authRequired: field.flag.optional(),
+  bind: z.record(z.string(), binding).optional(),
+  approval: flagOr(
+    z.strictObject({
+      when: field.fn<NonNullable<Tool['approval']>['when']>().optional(),
+      by: field.name.optional(),
+      expires: field.durationMs.optional(),
+      background: field.flag.optional(),
+      self: field.flag.optional(),
+    }),
+  ).optional(),
+  tags: names.optional(),
+  ...guardToolKeys,
+};
+
+const ownKeys = {
+  ...policyKeys,
+  outputSchema: schema.optional(),
+  fallback: field.name.optional(),
+  repeatable: field.flag.optional(),
+  aliases: names.optional(),
+  examples: z.array(z.record(z.string(), z.unknown())).optional(),
+};
+
+const reconcile = field.fn<Tool['reconcile']>();
+
+export const definition = z.strictObject({
+  name: field.name,
+  description: field.text,
+  inputSchema: schema,
+  effect,
+  execute: field.fn<Tool['execute']>(),
+  reconcile: reconcile.optional(),
+  sandbox: field
+    .readAs('left out, since function tools are trusted code; declare a `module` to confine one', (value) =>
+      value === false ? value : undefined,
+    )
+    .optional(),
+  ...ownKeys,
+});
+
+const declaredCheck = z.strictObject({
+  ...kindKeys,
+  arguments: names.optional(),
+  happened: field.name.optional(),
+  absent: field.number('an HTTP status from 400 to 499', (value) => value >= 400 && value < 500).optional(),
+});
+
+const checkOrCode = field.oneOf([declaredCheck, reconcile], (value) =>
+  typeof value === 'function' ? reconcile : declaredCheck,
+);
+
+const declaration = z.strictObject({
+  name: field.name,
+  description: field.text,
+  inputSchema: schema.optional(),
+  effect: effect.optional(),
+  ...kindKeys,
+  ...declarationKeys,
+  endpoints: z.array(z.strictObject({ ...kindKeys, tags: names.optional() })).optional(),
+  reconcile: checkOrCode.optional(),
+  ...ownKeys,
+});
+
+const override = z.strictObject({
+  description: field.text.optional(),
+  effect: effect.optional(),
+  reconcile: checkOrCode.optional(),
+  ...ownKeys,
+});
+
+const sourceKeys = {
+  ...policyKeys,
+  prefix: field.name.optional(),
+  overrides: z.record(z.string(), override).optional(),
+};
+
+const sources = Object.entries(SOURCES).map(([key, { keys }]) => ({
+  key,
+  entry: z.strictObject({ ...sourceKeys, ...keys }) as z.ZodType<SourceEntry>,
+}));
+
+const { effect: _fixed, ...readyKeys } = { ...override.shape, name: field.name.optional() };
+
+const readyEntries = new Map<unknown, z.ZodType<ReadyEntry>>(
+  Object.entries(READY_MADE).map(([use, options]) => [
+    use,
+    z.strictObject({
+      use: field.name,
+      with: Object.values(options.shape).every((key) => key instanceof z.ZodOptional) ? options.optional() : options,
+      ...(use === 'run_code' && declarationKeys),
+      ...readyKeys,
+    }) as z.ZodType<ReadyEntry>,
+  ]),
+);
+
+const unknownReady = z.unknown().transform((_value, context): ReadyEntry => {
+  context.addIssue({ code: 'custom', path: ['use'], message: `expected one of ${Object.keys(READY_MADE).join(', ')}` });
+  return z.NEVER;
+});
+
+function pickInline(value: unknown) {
+  if (!isRecord(value)) return declaration;
+  if ('execute' in value) return definition;
+  if ('use' in value) return readyEntries.get(value.use) ?? unknownReady;
+  const keys = Object.keys(value).map(squeeze);
+  return sources.find(({ key }) => keys.includes(squeeze(key)))?.entry ?? declaration;
+}
+
+const inlineShapes = [
+  definition,
+  declaration,
+  ...sources.map(({ entry }) => entry),
+  ...readyEntries.values(),
+  unknownReady,
+];
+export const inlineEntry = field.oneOf(inlineShapes, pickInline);
+
+const path = field.readAs('a tool, or the path of a YAML file, a folder of them or a module', (value) =>
+  typeof value === 'string' && value.trim() !== '' ? value : undefined,
+);
+
+export const toolSchema = field.oneOf([inlineEntry, path], (value) => (isRecord(value) ? inlineEntry : path));
+
+export type Definition = z.output<typeof definition>;
+export type Declaration = z.output<typeof declaration>;
+export type DeclaredCheck = z.output<typeof declaredCheck>;
+export type SourceEntry = z.output<z.ZodObject<typeof sourceKeys>>;
+export type ReadyEntry = z.output<z.ZodObject<typeof readyKeys & typeof declarationKeys>> & {
+  use: string;
+  with?: unknown;
+};
+export type InlineEntry = Definition | Declaration | SourceEntry | ReadyEntry;
+
+/** Splits a source's entry into what holds for each of its tools, and the rest. */
+export function policyOf(entry: SourceEntry): Pick<Definition, keyof typeof policyKeys> {
+  return Object.fromEntries(Object.entries(entry).filter(([key]) => key in policyKeys));
+}
