@@ -13,7 +13,7 @@ const LABELS: Record<Choice, string> = {
   retry: t('Try again', '重试'),
   resolve: t('Give this result', '提交结果'),
 };
-const IN_DOUBT: Record<Choice, string> = {
+const OUTCOME_UNKNOWN: Record<Choice, string> = {
   ...LABELS,
   resolve: t('It happened', '已执行'),
   retry: t('It did not: run it again', '未执行，重新执行'),
@@ -27,7 +27,7 @@ export function WaitCard({ wait, onDecided }: { wait: Wait; onDecided: (run: Run
   const [result, setResult] = useState('');
   const [note, setNote] = useState('');
   const deciding = useAction();
-  const isInDoubt = wait.kind === 'unknown-outcome';
+  const isOutcomeUnknown = wait.kind === 'unknown-outcome';
 
   async function decide(action: Choice): Promise<void> {
     const decision = {
@@ -49,7 +49,7 @@ export function WaitCard({ wait, onDecided }: { wait: Wait; onDecided: (run: Run
         <Link href={at`/runs/${wait.runId}`}>{t('Open the run', '查看运行')}</Link>
       </header>
       <p>{wait.message}</p>
-      {isInDoubt && (
+      {isOutcomeUnknown && (
         <p className="quiet">
           {t('Look for this key in the other system:', '请在对方系统中查找此幂等键：')}{' '}
           <code>{wait.idempotencyKey}</code>
@@ -85,7 +85,7 @@ export function WaitCard({ wait, onDecided }: { wait: Wait; onDecided: (run: Run
             disabled={deciding.isBusy || (action === 'resolve' && !result.trim())}
             onClick={() => deciding.run(() => decide(action))}
           >
-            {(isInDoubt ? IN_DOUBT : LABELS)[action]}
+            {(isOutcomeUnknown ? OUTCOME_UNKNOWN : LABELS)[action]}
           </button>
         ))}
       </div>

@@ -12,7 +12,7 @@ import { Journal } from '../kernel/journal/journal.ts';
 import { type LogEntry, logToStandardError } from '../base/log.ts';
 import { HookRunner } from '../kernel/runtime/hooks.ts';
 import { stack } from '../kernel/runtime/middleware.ts';
-import { Roster } from '../kernel/runtime/worker-registry.ts';
+import { WorkerRegistry } from '../kernel/runtime/worker-registry.ts';
 import { Runtime } from '../kernel/runtime/runtime.ts';
 import { checkUser, type User } from '../base/identity.ts';
 import type { Database } from '../kernel/stores/database.ts';
@@ -60,14 +60,19 @@ export function assembleHost(deployment: Deployment, journal: Journal, database:
       database.dialect === 'postgres'
         ? new BossWakeups({ url: deployment.store, database, clock, log })
         : new LocalWakeups(clock),
-    roster: new Roster({ tags: new WorkerTags(database), clock, log, probedTags: (tool) => tools.probedTags(tool) }),
+    workerRegistry: new WorkerRegistry({
+      tags: new WorkerTags(database),
+      clock,
+      log,
+      probedTags: (tool) => tools.probedTags(tool),
+    }),
     roles,
     tools,
     revision: deployment.revision,
     credentials: deployment.credentials,
     resolveUser: deployment.resolveUser,
     hooks: new HookRunner(deployment.hooks, log),
-    layers: stack(parts.flatMap((part) => part.layer ?? [])),
+    middleware: stack(parts.flatMap((part) => part.layer ?? [])),
     producerFor(scope) {
       if (scope.run.task.kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(deployment, agent));
       return new WorkflowProducer(scope, deployment);

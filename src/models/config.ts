@@ -14,7 +14,13 @@ import { parseRate } from '../base/resilience/rate.ts';
 import type { RetryPolicy } from '../base/resilience/retry.ts';
 import type { Retry } from '../tools/tool.ts';
 import type { Duration } from '../base/units.ts';
-import { buildEndpoint, DEFAULT_IDLE_TIMEOUT_MS, type EndpointConfig, endpointKeys, shorthandOf } from './endpoints-config.ts';
+import {
+  buildEndpoint,
+  DEFAULT_IDLE_TIMEOUT_MS,
+  type EndpointConfig,
+  endpointKeys,
+  shorthandOf,
+} from './endpoints-config.ts';
 import * as field from '../base/config/fields.ts';
 import { configError, type Source } from '../base/config/source.ts';
 

@@ -31,7 +31,7 @@ describeWithPostgres('processes', () => {
     const waiters = `SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`;
     await eventually(async () => (await fleet.query(waiters)).length === 3).finally(() => gate.end());
     await eventually(async () => (await listeners(fleet)) === 3);
-    // A roster is trusted for a second and a half.
+    // A worker registry is trusted for a second and a half.
     await new Promise((resolve) => setTimeout(resolve, 1500));
 
     const { harness, order } = await fleet.openClient();

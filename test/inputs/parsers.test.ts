@@ -11,7 +11,11 @@ import { importMessages } from '../../src/base/messages/import.ts';
 import { findPairingFault } from '../../src/base/messages/message.ts';
 import { ThinkTags } from '../../src/models/openai-compatible/think-tags.ts';
 import { parseRate } from '../../src/base/resilience/rate.ts';
-import { escapeLookalike, placeholderFor, placeholderPattern } from '../../src/plugins/masking/detection/placeholders.ts';
+import {
+  escapeLookalike,
+  placeholderFor,
+  placeholderPattern,
+} from '../../src/plugins/masking/detection/placeholders.ts';
 import { findExcess } from '../../src/base/size.ts';
 import { fillText } from '../../src/tools/kinds/http/template.ts';
 import { fillWords } from '../../src/tools/kinds/process/command-line.ts';

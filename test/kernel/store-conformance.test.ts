@@ -110,7 +110,7 @@ onEachRoute('a store', (newStore, kind) => {
     expect([await store.post(letter('x')), await store.post(letter('x')), await store.post(letter('y'))]).toEqual([
       1, 1, 2,
     ]);
-    expect(await store.withLetters('a')).toEqual(['s']);
+    expect(await store.withUnread('a')).toEqual(['s']);
     expect(await append(0, { taken: 1, release: { dueInMs: null } })).toEqual({ outcome: 'held', posted: 2 });
     expect((await store.readInbox('s', 0)).map(({ payload }) => textOf(payload))).toEqual(['y']);
     expect((await append(0, { taken: 2, release: { dueInMs: null } })).outcome).toBe('released');

@@ -86,7 +86,9 @@ export const consoleRoutes = [
     }),
     async handle({ harness, server: { host }, params: { id, number } }) {
       await harness.runs.get(id);
-      return host.runtime.operate(async () => (await import('../../plugins/evals/request.ts')).sentRequest(host, id, number));
+      return host.runtime.operate(async () =>
+        (await import('../../plugins/evals/request.ts')).sentRequest(host, id, number),
+      );
     },
   }),
   route({

@@ -7,7 +7,7 @@ import type { HandlerOptions } from './index.ts';
 import { authorize, identify } from './auth/sign-in.ts';
 import { checked, readJson } from './input.ts';
 import { HttpError, problemResponse } from './problems.ts';
-import { json, type Route } from '../../kernel/plugin/route.ts';
+import { json, type HttpRoute } from '../../kernel/plugin/route.ts';
 import { ROUTES } from './routes/routes.ts';
 import type { Server } from './server.ts';
 
@@ -34,7 +34,7 @@ function withinTrace(harness: Harness, traceparent: string | undefined): Harness
   };
 }
 
-function endpoint<Context>(server: Server, options: HandlerOptions<Context>, basePath: string, route: Route) {
+function endpoint<Context>(server: Server, options: HandlerOptions<Context>, basePath: string, route: HttpRoute) {
   const { admission, settings } = server;
   const [params, query] = [z.object(route.params), route.query && z.strictObject(route.query)];
 

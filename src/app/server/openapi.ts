@@ -1,18 +1,18 @@
 // The OpenAPI document, from the schemas that validate the requests.
 import * as z from 'zod';
-import type { Route } from '../../kernel/plugin/route.ts';
+import type { HttpRoute } from '../../kernel/plugin/route.ts';
 import { problem } from '../../kernel/plugin/schemas.ts';
 
 type Fields = Record<string, unknown>;
 
-const operationIdOf = ({ method, path }: Route): string =>
+const operationIdOf = ({ method, path }: HttpRoute): string =>
   method.toLowerCase() +
   path
     .replace('/v1', '')
     .replaceAll(':', 'by/')
     .replaceAll(/[^a-z]+([a-z])/gi, (_, letter: string) => letter.toUpperCase());
 
-export function describeApi(routes: readonly Route[], basePath: string): Fields {
+export function describeApi(routes: readonly HttpRoute[], basePath: string): Fields {
   const schemas: Fields = {};
 
   /** Schemas with an `id` become components. */
@@ -34,7 +34,7 @@ export function describeApi(routes: readonly Route[], basePath: string): Fields 
       schema: schemaOf(schema, 'output'),
     }));
 
-  function operationOf(route: Route): Fields {
+  function operationOf(route: HttpRoute): Fields {
     const { summary, params, query, headers = {}, body, response, produces = [], empty = [] } = route;
     const content = {
       ...(response && { 'application/json': { schema: schemaOf(response, 'output') } }),

@@ -1,6 +1,13 @@
 // Reading a value of a given shape from a model's answer.
 import { messageOf } from '../../base/errors.ts';
-import { describeRounded, digestValue, findRounded, nestsDeeperThan, parseExactly, toStorable } from '../../base/json.ts';
+import {
+  describeRounded,
+  digestValue,
+  findRounded,
+  nestsDeeperThan,
+  parseExactly,
+  toStorable,
+} from '../../base/json.ts';
 import { repairJson } from '../../base/messages/repair.ts';
 import { DEEPEST_NESTING } from '../../base/size.ts';
 import type { CompiledSchema, Validation } from '../../tools/schema.ts';

@@ -91,7 +91,7 @@ export class AgentProducer implements Producer {
       instructions: added ? `${written}\n\n${added}` : written,
       tools: services.tools.select(patterns).filter((tool) => !findBar(tool, run.task.user, services.roles)),
     };
-    for (const layer of services.layers.plan) draft = await layer(this.#scope, draft);
+    for (const layer of services.middleware.plan) draft = await layer(this.#scope, draft);
     const { instructions, tools } = draft;
     const revision = revisionOf(draft, agent, stage);
     if (session.state.plan?.revision === revision && !run.planIsStale) return;
@@ -103,7 +103,7 @@ export class AgentProducer implements Producer {
   #offered(): readonly Tool[] {
     const { session, services } = this.#scope;
     const planned = (session.state.plan?.tools ?? []).flatMap((name) => services.tools.get(name) ?? []);
-    return services.layers.tools
+    return services.middleware.tools
       .reduce<readonly Tool[]>((tools, layer) => layer(this.#scope, tools), planned)
       .concat(this.#role().ownTools);
   }
@@ -130,7 +130,10 @@ export class AgentProducer implements Producer {
       this.#settings = { ...this.#settings, toolChoice: 'auto' };
     }
     const instructions = session.state.plan?.instructions ?? '';
-    const routes = services.layers.routes.reduce((so, layer) => layer(this.#scope, so), stage?.routes ?? agent.routes);
+    const routes = services.middleware.routes.reduce(
+      (so, layer) => layer(this.#scope, so),
+      stage?.routes ?? agent.routes,
+    );
     return think(
       this.#scope,
       routes,

@@ -160,12 +160,12 @@ export async function think(
   front: Front,
   schema?: OutputSchema,
 ): Promise<void> {
-  const { hooks, layers } = scope.services;
+  const { hooks, middleware } = scope.services;
   const { state } = scope.session;
   const step = { agent: scope.run.task.name, routes, front };
   let refusal: ModelError | undefined;
   for (let overflows = 0; ; overflows++) {
-    for (const layer of layers.fit) {
+    for (const layer of middleware.fit) {
       const fitting = layer(scope, step, refusal);
       if (fitting) await fitting;
     }

@@ -40,7 +40,7 @@ export const checkWorkOptions = (options: WorkOptions): unknown =>
 type Given = { deployment: Deployment; runtime: Runtime; features: readonly Feature[]; parts: readonly Part[] };
 
 export function kernelApi({ deployment, runtime, features, parts }: Given) {
-  const { intake, steering, worker } = runtime;
+  const { intake, runControl, worker } = runtime;
   const taskKeys = Object.assign({}, ...features.map((feature) => feature.taskKeys)) as z.ZodRawShape;
   const [featureKeys, featureFields] = [Object.keys(taskKeys), z.strictObject(taskKeys)];
 
@@ -81,7 +81,7 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
     submit: (task) => runtime.operate(async () => intake.submit(await order(task).accept())) as Promise<never>,
     resume: (runId, options = {}) =>
       runtime.operate(() =>
-        steering.resume(checkName(runId, 'runId'), limitsToResumeWith(options), undefined, options.onEvent),
+        runControl.resume(checkName(runId, 'runId'), limitsToResumeWith(options), undefined, options.onEvent),
       ),
     decide: (waitId, decision, { onEvent } = {}) =>
       runtime.operate(() => {
@@ -89,7 +89,7 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
           throw new LongreinError('invalid_decision', 'The decision is missing.', "Pass { action: 'approve', user }.");
         }
         checkKeys(decision, DECISION_KEYS, 'The decision', 'invalid_decision');
-        const decide = () => steering.decide(checkName(waitId, 'waitId'), decision, onEvent);
+        const decide = () => runControl.decide(checkName(waitId, 'waitId'), decision, onEvent);
         return recordingRefusal(runtime.services, deciderOf(decision) ?? 'operator', 'wait.decide', waitId, decide);
       }),
     callback: (token, outcome) =>
@@ -110,11 +110,11 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
         const result = hasFailed ? ({ outcome: 'failed', content: causeOf(error) } as const) : resultOf(value);
         if (result.outcome === 'unrecordable')
           throw new LongreinError('invalid_callback', result.content, 'Send a smaller, plain result.');
-        const settle = () => steering.callback(checkName(token, 'token'), result, outcome.drive !== false);
+        const settle = () => runControl.callback(checkName(token, 'token'), result, outcome.drive !== false);
         const run = await recordingRefusal(runtime.services, 'operator', 'call.callback', 'a token', settle);
         return run ? { accepted: true, run } : { accepted: false };
       }),
-    cancel: (runId) => runtime.operate(() => steering.cancel(checkName(runId, 'runId'))),
+    cancel: (runId) => runtime.operate(() => runControl.cancel(checkName(runId, 'runId'))),
     work: (options = {}) => runtime.operate(() => work(options)),
     runs: runsApi(runtime),
     waits: waitsApi(runtime),

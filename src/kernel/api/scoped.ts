@@ -18,7 +18,7 @@ const MANAGE_RUNS = 'runs:manage';
 const forbidden = (problem: string, hint: string): LongreinError => new LongreinError('forbidden', problem, hint);
 
 export function scopedApi(kernel: Harness, runtime: Runtime, viewer: User): Partial<Harness> {
-  const { addresses, services, steering } = runtime;
+  const { addresses, services, runControl } = runtime;
   const may = (permission: string): boolean => isGranted(services.roles, viewer, permission);
   const scopeFor = (...permissions: string[]): Scope => ({
     tenant: addresses.tenant(viewer.tenant),
@@ -62,10 +62,10 @@ export function scopedApi(kernel: Harness, runtime: Runtime, viewer: User): Part
     resume: (runId, options = {}) =>
       recorded('run.resume', runId, (): Promise<Run> => {
         const limits = limitsToResumeWith(ownLimits(options));
-        return steering.resume(checkName(runId, 'runId'), limits, scopeFor(MANAGE_RUNS), options.onEvent);
+        return runControl.resume(checkName(runId, 'runId'), limits, scopeFor(MANAGE_RUNS), options.onEvent);
       }),
     cancel: (runId) =>
-      recorded('run.cancel', runId, () => steering.cancel(checkName(runId, 'runId'), scopeFor(MANAGE_RUNS))),
+      recorded('run.cancel', runId, () => runControl.cancel(checkName(runId, 'runId'), scopeFor(MANAGE_RUNS))),
     decide: async (waitId, decision, options) =>
       kernel.decide(waitId, await recorded('wait.decide', waitId, async () => asViewer(decision) as Decision), options),
     callback: (token, outcome) => kernel.callback(token, outcome),

@@ -22,7 +22,7 @@ export type SessionRow = SessionSeed & {
   head: Bytes;
   epoch: number;
   holder: string | null;
-  /** How many letters were ever put into the inbox, and how many of them were moved into the journal. */
+  /** How many messages were ever put into the inbox, and how many of them were moved into the journal. */
   posted: number;
   taken: number;
   createdAtMs: number;
@@ -68,15 +68,15 @@ export type Append = {
   taken?: number;
   /** Gives the lease a new term. */
   renewMs?: number;
-  /** Gives the lease up unless a letter is unread. `dueInMs` asks for a wake-up. */
+  /** Gives the lease up unless a message is unread. `dueInMs` asks for a wake-up. */
   release?: { dueInMs: number | null };
 };
 
 export type AppendResult = { outcome: 'held' | 'released'; posted: number } | { outcome: 'fenced' | 'duplicate-run' };
 
-export type Letter = {
+export type InboxEntry = {
   session: string;
-  /** A second letter with the same id is dropped while the first is unread. */
+  /** A second message with the same id is dropped while the first is unread. */
   id: string;
   payload: Bytes;
   /** Posts only if this run does not exist yet, and creates its row. */
@@ -115,7 +115,7 @@ export interface Store {
   expire(holder: string): Promise<void>;
   /** Those whose name starts with `prefix`. */
   holders(prefix?: string): Promise<string[]>;
-  /** Work under way that needs an owner: unread letters, an expired lease or a timer. With `tag`, what is kept for it. */
+  /** Work under way that needs an owner: unread messages, an expired lease or a timer. With `tag`, what is kept for it. */
   due(limit: number, tag?: string): Promise<string[]>;
   /** Sessions that will be due soon. Of those that are within 50 ms of each other, one may stand for all. */
   upcoming(withinMs: number): Promise<{ id: string; inMs: number }[]>;
@@ -127,11 +127,11 @@ export interface Store {
   readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]>;
   readSnapshot(session: string, version: string): Promise<Snapshot | undefined>;
 
-  /** Returns the letter's position, or nothing if a condition of the letter failed. */
-  post(letter: Letter, seed?: SessionSeed): Promise<number | undefined>;
+  /** Returns the message's position, or nothing if a condition of the message failed. */
+  post(message: InboxEntry, seed?: SessionSeed): Promise<number | undefined>;
   readInbox(session: string, afterPosition: number): Promise<{ position: number; payload: Bytes }[]>;
-  /** This holder's sessions that have unread letters. */
-  withLetters(holder: string): Promise<string[]>;
+  /** This holder's sessions that have unread messages. */
+  withUnread(holder: string): Promise<string[]>;
 
   /** Newest first. */
   listRuns(filter: RunFilter): Promise<StoredRun[]>;

@@ -10,7 +10,7 @@ export const TRAIL = 'trail';
 const DAY_MS = 86_400_000;
 const LEASE_MS = 2000;
 const GIVE_UP_MS = 30_000;
-const NO_INDEXES: WriterOwner = { indexes: () => ({}), lettersWaiting() {}, lost() {} };
+const NO_INDEXES: WriterOwner = { indexes: () => ({}), inboxFilled() {}, lost() {} };
 
 type Place = { owner: string; tenant: string };
 type Batch = { events: object[]; written: Promise<void> };

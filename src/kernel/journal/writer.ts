@@ -19,7 +19,7 @@ export class AppendRefused extends Error {
 export interface WriterOwner {
   /** Index rows and a snapshot to write with the record that ends at `head`. */
   indexes(head: Head, recordBytes: number): Pick<Append, 'newRun' | 'runs' | 'waits' | 'snapshot'>;
-  lettersWaiting(): void;
+  inboxFilled(): void;
   /** Nothing more can be written. */
   lost(error: unknown): void;
 }
@@ -62,7 +62,7 @@ export class JournalWriter implements Committer {
     if (kind !== 'events') commit.kind = kind;
   }
 
-  /** Call in the same turn as the `add`s that the letters caused, so that both commit together. */
+  /** Call in the same turn as the `add`s that the messages caused, so that both commit together. */
   markTaken(position: number): void {
     this.#open().terms.taken = this.taken = position;
   }
@@ -76,7 +76,7 @@ export class JournalWriter implements Committer {
     this.#open().terms.renewMs = leaseMs;
   }
 
-  /** Resolves to false if letters are unread: the lease is then still held. */
+  /** Resolves to false if messages are unread: the lease is then still held. */
   async release(dueInMs: number | null): Promise<boolean> {
     this.#open().terms.release = { dueInMs };
     await this.committed();
@@ -120,7 +120,7 @@ export class JournalWriter implements Committer {
     this.released = result.outcome === 'released';
     this.#inFlight?.resolve();
     this.#inFlight = undefined;
-    if (!this.released && result.posted > this.taken) this.#owner.lettersWaiting();
+    if (!this.released && result.posted > this.taken) this.#owner.inboxFilled();
   }
 
   failed(error: unknown): void {

@@ -5,7 +5,7 @@ import type { Source } from '../../base/config/source.ts';
 import type { Harness } from '../api/harness.ts';
 import type { LogEntry } from '../../base/log.ts';
 import type { AcceptedTask } from '../runtime/events.ts';
-import type { Layer } from '../runtime/middleware.ts';
+import type { Middleware } from '../runtime/middleware.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { User } from '../../base/identity.ts';
 import type { Database } from '../stores/database.ts';
@@ -24,7 +24,7 @@ export interface Host {
 
 /** A started feature. */
 export type Part<Task extends Shape = Shape> = {
-  layer?: Layer;
+  layer?: Middleware;
   /** Takes the feature's own fields of a task, and puts on `task` what is to be journaled with it. */
   accept?(given: Checked<Task>, task: AcceptedTask): void | Promise<void>;
   /** The feature's members of the harness or, with a `viewer`, of `harness.as(viewer)`. */

@@ -59,7 +59,7 @@ type Access = {
 };
 
 /** `handle` returns a `Response`, a value to send as JSON, or nothing for a 204. It throws `LongreinError`s. */
-export type Route = Declared<Shape, Shape, z.ZodType> &
+export type HttpRoute = Declared<Shape, Shape, z.ZodType> &
   (
     | (Access & { open?: undefined; handle(given: Given<Shape, Shape, z.ZodType> & SignedIn): unknown })
     | { open: true; handle(given: Given<Shape, Shape, z.ZodType>): unknown }
@@ -67,12 +67,12 @@ export type Route = Declared<Shape, Shape, z.ZodType> &
 
 export const route = <Params extends Shape, Query extends Shape, Body extends z.ZodType>(
   declared: Declared<Params, Query, Body> & Access & { handle(given: Given<Params, Query, Body> & SignedIn): unknown },
-): Route => declared as unknown as Route;
+): HttpRoute => declared as unknown as HttpRoute;
 
 /** A route that needs no sign-in. */
 export const openRoute = <Params extends Shape, Query extends Shape, Body extends z.ZodType>(
   declared: Declared<Params, Query, Body> & { handle(given: Given<Params, Query, Body>): unknown },
-): Route => ({ ...declared, open: true }) as unknown as Route;
+): HttpRoute => ({ ...declared, open: true }) as unknown as HttpRoute;
 
 export const json = (value: unknown, init: { status?: number; headers?: Record<string, string> } = {}): Response =>
   new Response(JSON.stringify(value), { ...init, headers: { 'content-type': 'application/json', ...init.headers } });

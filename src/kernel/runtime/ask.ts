@@ -68,7 +68,7 @@ async function askGateway(
 }
 
 export function ask(scope: RunScope, question: Question, depth = 0): Promise<Answer> {
-  const layer = scope.services.layers.ask[depth];
+  const layer = scope.services.middleware.ask[depth];
   return layer ? layer(scope, question, (inner) => ask(scope, inner, depth + 1)) : askGateway(scope, question);
 }
 

@@ -16,7 +16,7 @@ export function rejoinChildren(session: Session): void {
 }
 
 /** Returns whether the run goes on, in place of this ending. */
-export function windsBack(session: Session, run: RunState, ending: Ending): boolean {
+export function compensates(session: Session, run: RunState, ending: Ending): boolean {
   const { flow } = session.state;
   if (ending !== run.halt || ending.status !== 'cancelled' || !ending.error) return false;
   if (isHeldBack(run) || !flow.undoable?.some((key) => mayNeedUndoing(run, key))) return false;

@@ -1,7 +1,7 @@
 import { unread } from './call/parking.ts';
 import { problemOf } from '../../base/errors.ts';
 import { advanceCall } from './call/advance.ts';
-import { askPerson, isInDoubt } from './call/unknown-outcome.ts';
+import { askPerson, isOutcomeUnknown } from './call/unknown-outcome.ts';
 import { type Command, isUnderReview, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from './commands.ts';
 import type { Ending, JournalEvent } from './events.ts';
 import { limitReached } from './limits.ts';
@@ -11,7 +11,7 @@ import { AwaitsReview, Halt, RunScope } from './scope.ts';
 import type { Producer, Services } from './services.ts';
 import type { Session } from './session.ts';
 import type { RunState } from './state.ts';
-import { windsBack } from './compensation.ts';
+import { compensates } from './compensation.ts';
 
 /** In `busy`, stands for the model or the preparation of the run. Calls stand there by their ids. */
 const THINKING = 'thinking';
@@ -76,9 +76,9 @@ export async function driveRun(services: Services, session: Session, run: RunSta
     // An unknown outcome belongs to the session, and outlives the run.
     for (const call of run.calls.slice()) {
       if (call.phase === 'answered') session.append({ type: 'tool.finished', callId: call.id, result: unread(call) });
-      else if (isInDoubt(call)) askPerson(scope, call);
+      else if (isOutcomeUnknown(call)) askPerson(scope, call);
     }
-    const last = services.layers.ending.reduce((so, layer) => layer(scope, so), ending);
+    const last = services.middleware.ending.reduce((so, layer) => layer(scope, so), ending);
     session.append({ type: 'run.ended', runId: run.task.runId, ending: last });
   }
 
@@ -113,7 +113,7 @@ export async function driveRun(services: Services, session: Session, run: RunSta
           else await session.changed();
           break;
         case 'finish':
-          return windsBack(session, run, command.ending) ? undefined : finish(command.ending);
+          return compensates(session, run, command.ending) ? undefined : finish(command.ending);
       }
     }
   } finally {

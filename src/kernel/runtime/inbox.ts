@@ -3,7 +3,7 @@ import { changeLimits, type LimitChanges } from './limits.ts';
 import { attemptKey, type CallState, findCall, openRun, type SessionState, type WaitState } from './state.ts';
 
 /** What any process may send to a session's inbox. */
-export type SessionLetter =
+export type InboxMessage =
   /** `cancelled` stands in for a child that may not exist yet, so that a start which comes later finds it over. */
   | { type: 'task'; task: AcceptedTask; interrupts?: boolean; cancelled?: true }
   | { type: 'decision'; waitId: string; verdict: Verdict }
@@ -14,7 +14,7 @@ export type SessionLetter =
   /** A write returned after its owner had stopped waiting for it, or had lost the session. */
   | { type: 'late-result'; runId: string; callId: string; tool: string; attempt: number; result: CallResult };
 
-export const letterPlace = (session: string): string => `letter/${session}`;
+export const inboxPlace = (session: string): string => `letter/${session}`;
 
 const CANCELLED: Ending = { status: 'cancelled', error: { code: 'cancelled', message: 'The run was cancelled.' } };
 
@@ -23,8 +23,8 @@ export const REPLACED: Ending = {
   error: { code: 'replaced', message: 'A newer task in the same session replaced this run.' },
 };
 
-function lateResultEvents(state: SessionState, letter: Extract<SessionLetter, { type: 'late-result' }>): NewEvent[] {
-  const { runId, callId, tool, attempt, result } = letter;
+function lateResultEvents(state: SessionState, message: Extract<InboxMessage, { type: 'late-result' }>): NewEvent[] {
+  const { runId, callId, tool, attempt, result } = message;
   // All tries of an idempotent call share one key, so the result of any of them is the call's.
   const isAnswered = (call: CallState | undefined): call is CallState =>
     call?.id === callId && call.tool === tool && (call.attempts === attempt || call.effect === 'idempotent');
@@ -66,10 +66,10 @@ export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number):
 
 function callbackEvents(
   state: SessionState,
-  letter: Extract<SessionLetter, { type: 'callback' }>,
+  message: Extract<InboxMessage, { type: 'callback' }>,
   nowMs: number,
 ): NewEvent[] {
-  const { runId, callId, attempt, result } = letter;
+  const { runId, callId, attempt, result } = message;
   const wait = state.waits.values().find((each) => each.callId === callId);
   const call = wait?.call ?? wait?.pendingCall ?? findCall(state, callId);
   const happened = result.outcome === 'ok';
@@ -91,22 +91,22 @@ function callbackEvents(
     : [];
 }
 
-/** What a letter means for the session as it now stands. One that comes too late means nothing. */
-export function eventsOf(state: SessionState, letter: SessionLetter, nowMs: number): NewEvent[] {
+/** What a message means for the session as it now stands. One that comes too late means nothing. */
+export function eventsOf(state: SessionState, message: InboxMessage, nowMs: number): NewEvent[] {
   const open = openRun(state);
-  switch (letter.type) {
+  switch (message.type) {
     case 'task': {
-      if ((letter.task.startAtMs ?? 0) > nowMs) return [{ type: 'task.delayed', task: letter.task }];
-      const accepted: NewEvent = { type: 'task.accepted', task: letter.task };
-      if (letter.cancelled) return [accepted, { type: 'run.ended', runId: letter.task.runId, ending: CANCELLED }];
-      return letter.interrupts && open ? [accepted, { type: 'run.halted', ending: REPLACED }] : [accepted];
+      if ((message.task.startAtMs ?? 0) > nowMs) return [{ type: 'task.delayed', task: message.task }];
+      const accepted: NewEvent = { type: 'task.accepted', task: message.task };
+      if (message.cancelled) return [accepted, { type: 'run.ended', runId: message.task.runId, ending: CANCELLED }];
+      return message.interrupts && open ? [accepted, { type: 'run.halted', ending: REPLACED }] : [accepted];
     }
     case 'decision': {
-      const wait = state.waits.get(letter.waitId);
-      return wait ? closingEvents(wait, letter.verdict, nowMs) : [];
+      const wait = state.waits.get(message.waitId);
+      return wait ? closingEvents(wait, message.verdict, nowMs) : [];
     }
     case 'cancel': {
-      const { runId } = letter;
+      const { runId } = message;
       if (open?.task.runId === runId) return open.halt ? [] : [{ type: 'run.halted', ending: CANCELLED }];
       const ended: NewEvent = { type: 'run.ended', runId, ending: CANCELLED };
       const task = state.flow.delayed.find((each) => each.runId === runId);
@@ -115,19 +115,19 @@ export function eventsOf(state: SessionState, letter: SessionLetter, nowMs: numb
     }
     case 'resume': {
       const { run } = state;
-      if (run?.task.runId !== letter.runId || run.status === 'completed' || run.status === 'cancelled') return [];
-      return open && !letter.limits ? [] : [{ type: 'run.resumed', limits: changeLimits(run.limits, letter.limits) }];
+      if (run?.task.runId !== message.runId || run.status === 'completed' || run.status === 'cancelled') return [];
+      return open && !message.limits ? [] : [{ type: 'run.resumed', limits: changeLimits(run.limits, message.limits) }];
     }
     case 'callback':
-      return callbackEvents(state, letter, nowMs);
+      return callbackEvents(state, message, nowMs);
     case 'child-changed': {
-      const wait = state.waits.values().find(({ kind, callId }) => kind === 'child' && callId === letter.callId);
+      const wait = state.waits.values().find(({ kind, callId }) => kind === 'child' && callId === message.callId);
       if (wait) return closingEvents(wait, { action: 'retry', by: 'child' }, nowMs);
-      return findCall(state, letter.callId)?.phase === 'started'
-        ? [{ type: 'tool.answered', callId: letter.callId }]
+      return findCall(state, message.callId)?.phase === 'started'
+        ? [{ type: 'tool.answered', callId: message.callId }]
         : [];
     }
     case 'late-result':
-      return lateResultEvents(state, letter);
+      return lateResultEvents(state, message);
   }
 }

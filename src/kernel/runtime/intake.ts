@@ -2,7 +2,7 @@ import { codeOf, LongreinError } from '../../base/errors.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import type { StoredRun } from '../journal/store.ts';
 import type { Addresses } from './addresses.ts';
-import type { Courier } from './outbox-sender.ts';
+import type { OutboxSender } from './outbox-sender.ts';
 import type { AcceptedTask } from './events.ts';
 import { runRow } from './indexes.ts';
 import type { Lease, Leases } from './leases.ts';
@@ -27,16 +27,28 @@ export const sessionBusy = (session: string, hint: string): LongreinError =>
 
 /** Takes tasks in: straight into an idle session's journal, else through its inbox. */
 export class Intake {
-  readonly #parts: { services: Services; addresses: Addresses; leases: Leases; courier: Courier; records: Records };
+  readonly #parts: {
+    services: Services;
+    addresses: Addresses;
+    leases: Leases;
+    outboxSender: OutboxSender;
+    records: Records;
+  };
   /** By session, the last task that is being placed, so that a process's tasks keep their order. */
   readonly #placing = new Map<string, Promise<unknown>>();
 
-  constructor(parts: { services: Services; addresses: Addresses; leases: Leases; courier: Courier; records: Records }) {
+  constructor(parts: {
+    services: Services;
+    addresses: Addresses;
+    leases: Leases;
+    outboxSender: OutboxSender;
+    records: Records;
+  }) {
     this.#parts = parts;
   }
 
   async execute(order: Order, onEvent?: (event: LiveEvent) => void): Promise<Run> {
-    const { services, courier, records } = this.#parts;
+    const { services, outboxSender, records } = this.#parts;
     const { runId } = order.task;
     const watcher = new Watcher(onEvent);
     const unwatch = services.watchers.add(runId, watcher);
@@ -49,7 +61,7 @@ export class Intake {
       const { sessionId, lease, position = 0 } = placed;
       watcher.position = position;
       stopListening = this.#cancelOnAbort(order, sessionId);
-      return await courier.follow(sessionId, runId, watcher, lease);
+      return await outboxSender.follow(sessionId, runId, watcher, lease);
     } catch (error) {
       if (codeOf(error) !== 'run_not_found' || !(await wasRefused(placed?.stored))) throw error;
       services.watchers.emit(runId, { type: 'text.reset' });
@@ -77,17 +89,17 @@ export class Intake {
     if (!signal) return undefined;
     const { leases, services } = this.#parts;
     const cancel = (): void => {
-      const letter = { type: 'cancel', runId: task.runId } as const;
+      const message = { type: 'cancel', runId: task.runId } as const;
       const session = leases.find(sessionId);
-      if (session?.state.run?.task.runId === task.runId) session.deliver(letter);
-      else services.sendEventually(sessionId, letter);
+      if (session?.state.run?.task.runId === task.runId) session.deliver(message);
+      else services.sendEventually(sessionId, message);
     };
     if (signal.aborted) cancel();
     signal.addEventListener('abort', cancel);
     return () => signal.removeEventListener('abort', cancel);
   }
 
-  /** An unread letter, such as a late result, may be about to end a wait. */
+  /** An unread message, such as a late result, may be about to end a wait. */
   async #staysAtRest({ status, session }: StoredRun): Promise<boolean> {
     if (status !== 'waiting') return isAtRest(status as RunStatus);
     const row = await this.#parts.services.journal.store.readSession(session);
@@ -107,7 +119,7 @@ export class Intake {
   }
 
   async #placeNow(order: Order, sessionId: string, mayDrive: boolean): Promise<Placement> {
-    const { addresses, leases, courier, records } = this.#parts;
+    const { addresses, leases, outboxSender, records } = this.#parts;
     const { task, whenBusy, signal, hasIdempotencyKey } = order;
     const { seed, key } = await addresses.seed(task.user, task.session, sessionId);
 
@@ -115,7 +127,7 @@ export class Intake {
     if (mayDrive) {
       const lease = await leases.hold(seed, (session) => {
         const isEarlier = session.state.run?.task.runId === task.runId;
-        if (isEarlier || session.hasLetters || isBusy(session.state)) return;
+        if (isEarlier || session.hasUnread || isBusy(session.state)) return;
         session.indexes.expectNew(task.runId);
         session.deliver({ type: 'task', task });
         if (signal?.aborted) session.deliver({ type: 'cancel', runId: task.runId });
@@ -133,11 +145,11 @@ export class Intake {
     }
 
     const isRejected = whenBusy === 'reject' && !stored && (mayDrive || (await this.#hasRunUnderWay(sessionId, seed)));
-    const letter = { type: 'task', task, interrupts: whenBusy === 'interrupt' } as const;
+    const message = { type: 'task', task, interrupts: whenBusy === 'interrupt' } as const;
     const newRun = runRow(key, task, unstartedView(task));
     const position = isRejected
       ? undefined
-      : await courier.post(sessionId, key, letter, { seed, newRun, priority: task.priority ?? 0 });
+      : await outboxSender.post(sessionId, key, message, { seed, newRun, priority: task.priority ?? 0 });
     if (position !== undefined) return { sessionId, position };
     const earlier = await records.findRun(task.runId);
     if (earlier) return { sessionId: earlier.session };

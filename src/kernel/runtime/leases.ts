@@ -6,7 +6,7 @@ import { isGone, newHolder } from '../journal/holder.ts';
 import type { Folded } from '../journal/journal.ts';
 import type { SessionRow, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
-import { Announcer } from './notifier.ts';
+import { Notifier } from './notifier.ts';
 import { SESSION_FOLDER } from './fold/fold.ts';
 import { catchUpWithClock, keepSession, type Rest } from './session-loop.ts';
 import type { Services } from './services.ts';
@@ -15,7 +15,7 @@ import { openRun, type SessionState } from './state.ts';
 
 export const LEASE_MS = 10_000;
 const RENEW_EVERY_MS = 3000;
-/** How often a holder looks for letters to sessions that are not committing anyway. */
+/** How often a holder looks for messages to sessions that are not committing anyway. */
 const TICK_MS = 200;
 const RESTING_SESSIONS = 1000;
 const RESTING_BYTES = 64 * 2 ** 20;
@@ -80,7 +80,7 @@ export class Leases {
         return lease;
       }
       if (lease) {
-        // A release in flight ends the lease, or fails over a letter and leaves the session writable.
+        // A release in flight ends the lease, or fails over a message and leaves the session writable.
         const { writer } = lease.session;
         await writer.committed().catch(() => {});
         if (writer.released || writer.failure) await lease.ended;
@@ -141,7 +141,7 @@ export class Leases {
     const key = await journal.keyring.keyById(row.keyId);
     const folded = isCurrent ? resting : await journal.load(row, SESSION_FOLDER, copy);
     const session = new Session(journal, row, key, folded);
-    for (const observe of this.#services.layers.observe) session.observers.add((event) => observe(session, event));
+    for (const observe of this.#services.middleware.observe) session.observers.add((event) => observe(session, event));
     const status = openRun(session.state)?.status;
     if (status === 'running' || status === 'queued') session.append({ type: 'run.recovered' });
     return session;
@@ -149,14 +149,14 @@ export class Leases {
 
   #keep(session: Session, act: ((session: Session) => void) | undefined): Lease {
     const services = this.#services;
-    const announcer = new Announcer(services, session);
+    const notifier = new Notifier(services, session);
     const started = Promise.withResolvers<void>();
     const ready = started.promise
-      // Letters come before any command, since one may be a cancel, and before expiry, since one may be a decision.
-      .then(() => (session.hasLetters ? session.collect() : undefined))
+      // Messages come before any command, since one may be a cancel, and before expiry, since one may be a decision.
+      .then(() => (session.hasUnread ? session.collect() : undefined))
       .then(() => catchUpWithClock(services, session));
     const ended = ready
-      .then(() => keepSession(services, session, announcer))
+      .then(() => keepSession(services, session, notifier))
       .then(
         (rest) => (this.#resting.set(session.id, session.folded), rest),
         (error: unknown) => (this.#lose(session, error), undefined),
@@ -169,7 +169,7 @@ export class Leases {
       session,
       ready,
       ended,
-      told: ended.then(() => announcer.settled()),
+      told: ended.then(() => notifier.settled()),
       renewedAtMs: services.clock.nowMs(),
     };
     this.#held.set(session.id, lease);
@@ -196,7 +196,7 @@ export class Leases {
       lease.session.writer.renew(LEASE_MS);
     }
     // A store that is down shows itself at the next renewal.
-    const ids = this.#held.size > 0 ? await journal.store.withLetters(this.holder).catch(() => []) : [];
+    const ids = this.#held.size > 0 ? await journal.store.withUnread(this.holder).catch(() => []) : [];
     for (const id of ids) void this.find(id)?.collect();
     this.#cancelTick = this.#held.size > 0 ? clock.after(TICK_MS, () => void this.#tick()) : undefined;
   }

@@ -29,7 +29,7 @@ export type PlanDraft = { instructions: string; tools: readonly Tool[] };
  * A feature's part in the way of a run. Layers are listed from the user's side to the model's, and run in that order.
  * Each may append its own events, and may end the run by throwing a `Halt`.
  */
-export interface Layer {
+export interface Middleware {
   /** After `onTaskStart`. Returns the input, changed or not. */
   input?(scope: RunScope, input: unknown): Awaitable<unknown>;
   /** Once for each run of an agent. The result is journaled as its plan. */
@@ -75,11 +75,11 @@ export interface Layer {
 }
 
 /** For each point, the layers' functions that exist, so that the hot path loops over no others. */
-export type Layers = { readonly [Point in keyof Layer]-?: readonly NonNullable<Layer[Point]>[] };
+export type MiddlewareStack = { readonly [Point in keyof Middleware]-?: readonly NonNullable<Middleware[Point]>[] };
 
-export function stack(layers: readonly Layer[]): Layers {
-  const at = <Point extends keyof Layer>(point: Point) =>
-    layers.flatMap((layer) => layer[point]?.bind(layer) ?? []) as NonNullable<Layer[Point]>[];
+export function stack(middleware: readonly Middleware[]): MiddlewareStack {
+  const at = <Point extends keyof Middleware>(point: Point) =>
+    middleware.flatMap((layer) => layer[point]?.bind(layer) ?? []) as NonNullable<Middleware[Point]>[];
   return {
     input: at('input'),
     plan: at('plan'),

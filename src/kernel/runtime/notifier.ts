@@ -15,7 +15,7 @@ const HOOK_TIMEOUT_MS = 30_000;
  * Tells this process's callers and hooks what a session's events mean. It works beside the driver, so a hook may
  * itself decide a wait or send a task to the same session.
  */
-export class Announcer {
+export class Notifier {
   /** Hooks in progress that may still append, and so need the lease. */
   holdsLease = 0;
   readonly #services: Services;

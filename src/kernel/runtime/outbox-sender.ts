@@ -3,11 +3,11 @@ import { childOf, unstartedView } from './views.ts';
 import { sleep } from '../../base/clock.ts';
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
 import type { UserKey } from '../journal/keyring.ts';
-import type { Letter, SessionSeed } from '../journal/store.ts';
+import type { InboxEntry, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import { randomHex } from './addresses.ts';
 import type { Lease, Leases } from './leases.ts';
-import { letterPlace, type SessionLetter } from './inbox.ts';
+import { inboxPlace, type InboxMessage } from './inbox.ts';
 import { type Records, runNotFound } from './records.ts';
 import { isAtRest, type Run, type RunStatus } from './run.ts';
 import type { Services } from './services.ts';
@@ -18,10 +18,10 @@ const FIRST_POLL_MS = 10;
 const SLOWEST_POLL_MS = 250;
 const RESEND_MS = 1000;
 
-type Postage = Pick<Letter, 'newRun' | 'closesWait' | 'priority'> & { seed?: SessionSeed };
+type Postage = Pick<InboxEntry, 'newRun' | 'closesWait' | 'priority'> & { seed?: SessionSeed };
 
-/** Gets letters to sessions and outcomes back, whichever process holds the session. */
-export class Courier {
+/** Gets messages to sessions and outcomes back, whichever process holds the session. */
+export class OutboxSender {
   readonly #services: Services;
   readonly #leases: Leases;
   readonly #records: Records;
@@ -32,14 +32,14 @@ export class Courier {
     this.#records = records;
   }
 
-  /** The commit is the acknowledgement. Returns the letter's position, or nothing if its condition failed. */
+  /** The commit is the acknowledgement. Returns the message's position, or nothing if its condition failed. */
   async post(
     sessionId: string,
     key: UserKey,
-    letter: SessionLetter,
+    message: InboxMessage,
     { seed, ...terms }: Postage = {},
   ): Promise<number | undefined> {
-    const payload = key.seal(letterPlace(sessionId), JSON.stringify(letter));
+    const payload = key.seal(inboxPlace(sessionId), JSON.stringify(message));
     const position = await this.#services.journal.store.post(
       { session: sessionId, id: randomHex(12), payload, ...terms },
       seed,
@@ -48,41 +48,41 @@ export class Courier {
     return position;
   }
 
-  /** Posts the letter, and takes the session up here if nobody holds it. */
-  async send(sessionId: string, letter: SessionLetter): Promise<void> {
+  /** Posts the message, and takes the session up here if nobody holds it. */
+  async send(sessionId: string, message: InboxMessage): Promise<void> {
     const { journal, addresses } = this.#services;
-    if (letter.type === 'task') {
-      const { task } = letter;
+    if (message.type === 'task') {
+      const { task } = message;
       const { seed, key } = await addresses.seed(task.user, task.session);
-      const position = await this.post(sessionId, key, letter, {
+      const position = await this.post(sessionId, key, message, {
         seed,
         newRun: runRow(key, task, unstartedView(task)),
       });
-      if (position === undefined && letter.cancelled)
+      if (position === undefined && message.cancelled)
         await this.post(sessionId, key, { type: 'cancel', runId: task.runId });
     } else {
       const row = await journal.store.readSession(sessionId);
       if (!row) return;
-      await this.post(sessionId, await journal.keyring.keyById(row.keyId), letter);
+      await this.post(sessionId, await journal.keyring.keyById(row.keyId), message);
     }
     // Not awaited: two sessions that write to each other must not wait for each other's release.
     this.#leases.hold(sessionId).catch(() => {});
   }
 
   /** For what must not be dropped over an outage, and has no caller to tell. */
-  async sendEventually(sessionId: string, letter: SessionLetter): Promise<void> {
+  async sendEventually(sessionId: string, message: InboxMessage): Promise<void> {
     const { clock, closing, log } = this.#services;
     for (;;) {
       try {
-        await this.send(sessionId, letter);
+        await this.send(sessionId, message);
         return;
       } catch (error) {
         if (closing.aborted || codeOf(error) !== 'store_unavailable') {
-          const runId = 'runId' in letter ? letter.runId : undefined;
+          const runId = 'runId' in message ? message.runId : undefined;
           return log({
             level: 'error',
             code: 'letter_lost',
-            message: `A ${letter.type} was not stored: ${messageOf(error)}`,
+            message: `A ${message.type} was not stored: ${messageOf(error)}`,
             runId,
           });
         }
@@ -96,7 +96,7 @@ export class Courier {
    * if the session is or becomes free, and otherwise watches the store.
    */
   async follow(sessionId: string, runId: string, watcher: Watcher, held?: Lease): Promise<Run> {
-    const { journal, clock, closing, roster } = this.#services;
+    const { journal, clock, closing, workerRegistry } = this.#services;
     let isForOthers = false;
     for (let pauseMs = FIRST_POLL_MS; ; pauseMs = Math.min(2 * pauseMs, SLOWEST_POLL_MS)) {
       const lease = held ?? (isForOthers ? undefined : await this.#leases.hold(sessionId));
@@ -106,14 +106,14 @@ export class Courier {
 
       const taken = (await journal.store.readSession(sessionId))?.taken ?? 0;
       const row = await this.#records.findRun(runId);
-      // The run that a letter starts has no row until the letter has been read.
+      // The run that a message starts has no row until the message has been read.
       if (!row && (taken >= watcher.position || closing.aborted)) throw runNotFound(runId);
       // Released with the run still queued: it stands behind a workflow that waits.
       const standsBehind = lease?.session.writer.released && lease.session.awaitedTags.size === 0;
       const isSettled = (row && isAtRest(row.status as RunStatus)) || standsBehind;
       if (row && (closing.aborted || (taken >= watcher.position && isSettled))) return this.#records.openRun(row);
       await sleep(clock, pauseMs, closing);
-      isForOthers = await roster.isForOthers(sessionId);
+      isForOthers = await workerRegistry.isForOthers(sessionId);
     }
   }
 

@@ -1,7 +1,7 @@
 import { type Clock, sleep } from '../../base/clock.ts';
 
 /** Pauses between looks for work. A nudge ends a pause, and one that came during the look skips it. */
-export class Naps {
+export class PollTimer {
   nudges = 0;
   readonly #clock: Clock;
   readonly #sleepers = new Set<AbortController>();

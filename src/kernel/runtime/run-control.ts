@@ -2,9 +2,9 @@
 import { LongreinError } from '../../base/errors.ts';
 import type { Scope, StoredRun } from '../journal/store.ts';
 import { readCallbackToken } from './call/parking.ts';
-import type { Courier } from './outbox-sender.ts';
+import type { OutboxSender } from './outbox-sender.ts';
 import type { CallResult } from './events.ts';
-import { eventsOf, followUpRunId, type SessionLetter } from './inbox.ts';
+import { eventsOf, followUpRunId, type InboxMessage } from './inbox.ts';
 import type { LimitChanges } from './limits.ts';
 import { type Records, runNotFound } from './records.ts';
 import { type Decision, hasEnded, type LiveEvent, type Run, type RunStatus } from './run.ts';
@@ -28,14 +28,14 @@ type Place = Pick<StoredRun, 'session' | 'keyId'>;
 
 export type Listener = (event: LiveEvent) => void;
 
-export class Steering {
+export class RunControl {
   readonly #services: Services;
-  readonly #courier: Courier;
+  readonly #outboxSender: OutboxSender;
   readonly #records: Records;
 
-  constructor(services: Services, courier: Courier, records: Records) {
+  constructor(services: Services, outboxSender: OutboxSender, records: Records) {
     this.#services = services;
-    this.#courier = courier;
+    this.#outboxSender = outboxSender;
     this.#records = records;
   }
 
@@ -45,12 +45,12 @@ export class Steering {
     return row;
   }
 
-  async #post({ session, keyId }: Place, letter: SessionLetter, closesWait?: string) {
+  async #post({ session, keyId }: Place, message: InboxMessage, closesWait?: string) {
     const key = await this.#services.journal.keyring.keyById(keyId);
-    return this.#courier.post(session, key, letter, { closesWait });
+    return this.#outboxSender.post(session, key, message, { closesWait });
   }
 
-  /** Sends a letter and sees the run to its next rest. */
+  /** Sends a message and sees the run to its next rest. */
   async #sendAndFollow(
     sessionId: string,
     runId: string,
@@ -62,7 +62,7 @@ export class Steering {
     const unwatch = this.#services.watchers.add(runId, watcher);
     try {
       watcher.position = await send();
-      return await this.#courier.follow(sessionId, runId, watcher);
+      return await this.#outboxSender.follow(sessionId, runId, watcher);
     } finally {
       unwatch();
     }
@@ -110,7 +110,10 @@ export class Steering {
       return position;
     };
     if (decision.drive !== false)
-      return this.#climb(await this.#sendAndFollow(row.session, runBehind(state, wait), send, onEvent), onEvent);
+      return this.#retryOrFallBack(
+        await this.#sendAndFollow(row.session, runBehind(state, wait), send, onEvent),
+        onEvent,
+      );
     await send();
     services.wake(row.session);
     return this.#records.openRun(await this.#requireRun(wait.background ? wait.runId : runBehind(state, wait)));
@@ -129,34 +132,34 @@ export class Steering {
         'Send `call.callbackToken` back whole.',
       );
     }
-    const letter = {
+    const message = {
       type: 'callback',
       runId: row.id,
       callId: address.callId,
       attempt: address.attempt,
       result,
     } as const;
-    const [event] = eventsOf(state, letter, clock.nowMs());
+    const [event] = eventsOf(state, message, clock.nowMs());
     if (!event) return undefined;
     const wait = event.type === 'wait.closed' ? state.waits.get(event.waitId) : undefined;
-    const position = await this.#post(row, letter, wait?.id);
+    const position = await this.#post(row, message, wait?.id);
     if (position === undefined) return undefined;
     if (wait && !drive) this.#services.wake(row.session);
     // An early callback may come from inside the tool, which must not then wait for its own run.
     if (!wait || !drive) return this.#records.openRun(row);
-    return this.#climb(await this.#sendAndFollow(row.session, runBehind(state, wait), async () => position));
+    return this.#retryOrFallBack(await this.#sendAndFollow(row.session, runBehind(state, wait), async () => position));
   }
 
   /** A child's outcome matters through its parent, so that is what is driven on and returned. */
-  async #climb(run: Run, onEvent?: Listener): Promise<Run> {
+  async #retryOrFallBack(run: Run, onEvent?: Listener): Promise<Run> {
     const row = run.parentRunId === undefined ? undefined : await this.#records.findRun(run.parentRunId);
     if (!row || hasEnded(row.status as RunStatus)) return run;
     const children = (await this.#records.state(row.session))?.run?.children ?? [];
     const [callId] = [...children].find(([, child]) => child.runId === run.id) ?? [];
-    // The child's session sends this letter too. Ours has a position, which tells when it has been read.
+    // The child's session sends this message too. Ours has a position, which tells when it has been read.
     const isDone = callId !== undefined && hasEnded(run.status) && run.waits.length === 0;
     const send = async () =>
       (isDone ? await this.#post(row, { type: 'child-changed', runId: row.id, callId }) : 0) ?? 0;
-    return this.#climb(await this.#sendAndFollow(row.session, row.id, send, onEvent), onEvent);
+    return this.#retryOrFallBack(await this.#sendAndFollow(row.session, row.id, send, onEvent), onEvent);
   }
 }

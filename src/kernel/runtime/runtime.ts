@@ -1,11 +1,11 @@
 import { LongreinError } from '../../base/errors.ts';
 import { Addresses } from './addresses.ts';
-import { Courier } from './outbox-sender.ts';
+import { OutboxSender } from './outbox-sender.ts';
 import { Intake } from './intake.ts';
 import { Leases } from './leases.ts';
 import { Records } from './records.ts';
 import type { Services } from './services.ts';
-import { Steering } from './run-control.ts';
+import { RunControl } from './run-control.ts';
 import { Watchers } from './watchers.ts';
 import { Worker } from './worker.ts';
 
@@ -15,9 +15,9 @@ export class Runtime {
   readonly addresses: Addresses;
   readonly records: Records;
   readonly leases: Leases;
-  readonly courier: Courier;
+  readonly outboxSender: OutboxSender;
   readonly intake: Intake;
-  readonly steering: Steering;
+  readonly runControl: RunControl;
   readonly worker: Worker;
   readonly #closing = new AbortController();
   readonly #operations = new Set<Promise<unknown>>();
@@ -38,13 +38,13 @@ export class Runtime {
       records: this.records,
       runChild: (task, signal) => this.#track(this.intake.execute({ task, signal, hasIdempotencyKey: true })),
       wake: (sessionId) => this.worker.wake(sessionId),
-      send: (sessionId, letter) => this.courier.send(sessionId, letter),
-      sendEventually: (sessionId, letter) => void this.#track(this.courier.sendEventually(sessionId, letter)),
+      send: (sessionId, message) => this.outboxSender.send(sessionId, message),
+      sendEventually: (sessionId, message) => void this.#track(this.outboxSender.sendEventually(sessionId, message)),
     };
     this.leases = new Leases(this.services);
-    this.courier = new Courier(this.services, this.leases, this.records);
+    this.outboxSender = new OutboxSender(this.services, this.leases, this.records);
     this.intake = new Intake(this);
-    this.steering = new Steering(this.services, this.courier, this.records);
+    this.runControl = new RunControl(this.services, this.outboxSender, this.records);
     this.worker = new Worker(this.services, this.leases);
   }
 

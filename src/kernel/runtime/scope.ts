@@ -29,8 +29,8 @@ export function unlessRefused<Subject>(guarded: Subject | Refusal): Subject {
 }
 
 /** What people may be shown of a value. */
-export const showTo = <T>({ layers }: Services, session: Session, value: T): T =>
-  layers.show.reduce((shown, layer) => layer(session, shown), value);
+export const showTo = <T>({ middleware }: Services, session: Session, value: T): T =>
+  middleware.show.reduce((shown, layer) => layer(session, shown), value);
 
 export function runContext({ log }: Services, session: Session, run: RunState): RunContext {
   const { task } = run;

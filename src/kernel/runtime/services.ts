@@ -4,7 +4,7 @@ import type { Records } from './records.ts';
 import type { Run } from './run.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { Wakeups } from '../journal/wakeups.ts';
-import type { Roster } from './worker-registry.ts';
+import type { WorkerRegistry } from './worker-registry.ts';
 import type { Clock } from '../../base/clock.ts';
 import type { Log } from '../../base/log.ts';
 import type { Roles } from '../../base/permissions.ts';
@@ -13,8 +13,8 @@ import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Command } from './commands.ts';
 import type { AcceptedTask, CallResult } from './events.ts';
 import type { HookRunner } from './hooks.ts';
-import type { Layers } from './middleware.ts';
-import type { SessionLetter } from './inbox.ts';
+import type { MiddlewareStack } from './middleware.ts';
+import type { InboxMessage } from './inbox.ts';
 import type { RunScope } from './scope.ts';
 import type { CallState } from './state.ts';
 import type { Watchers } from './watchers.ts';
@@ -47,9 +47,9 @@ export type Services = {
   log: Log;
   journal: Journal;
   wakeups: Wakeups;
-  roster: Roster;
+  workerRegistry: WorkerRegistry;
   hooks: HookRunner;
-  layers: Layers;
+  middleware: MiddlewareStack;
   roles: Roles;
   tools: ToolRegistry;
   watchers: Watchers;
@@ -65,9 +65,9 @@ export type Services = {
   records: Records;
   /** Drives a delegated run here, until it ends or waits. */
   runChild(task: AcceptedTask, signal: AbortSignal): Promise<Run>;
-  /** The session has been sent a letter, and the sender will not drive it. */
+  /** The session has been sent a message, and the sender will not drive it. */
   wake(sessionId: string): void;
-  send(sessionId: string, letter: SessionLetter): Promise<void>;
-  /** Gets a letter to its session, wherever that is held, and keeps trying through an outage. */
-  sendEventually(sessionId: string, letter: SessionLetter): void;
+  send(sessionId: string, message: InboxMessage): Promise<void>;
+  /** Gets a message to its session, wherever that is held, and keeps trying through an outage. */
+  sendEventually(sessionId: string, message: InboxMessage): void;
 };

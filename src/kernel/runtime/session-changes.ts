@@ -8,9 +8,9 @@ import type { Leases } from './leases.ts';
 import type { Services } from './services.ts';
 import type { Session } from './session.ts';
 import { callIdOf, openRun } from './state.ts';
-import type { Steering } from './run-control.ts';
+import type { RunControl } from './run-control.ts';
 
-type Parts = { services: Services; addresses: Addresses; leases: Leases; steering: Steering };
+type Parts = { services: Services; addresses: Addresses; leases: Leases; runControl: RunControl };
 
 const MOST_OPEN_RUNS = 10_000;
 
@@ -23,7 +23,7 @@ async function changeIdleSession(
   const { seed } = await addresses.seed(user, name);
   let changed = false;
   const lease = await leases.hold(seed, (session) => {
-    if (session.hasLetters || session.state.queue.length > 0 || openRun(session.state)) return;
+    if (session.hasUnread || session.state.queue.length > 0 || openRun(session.state)) return;
     change(session);
     changed = true;
   });
@@ -47,17 +47,17 @@ export async function importSession(
 
 /** Cancels the session's runs and blanks its records. Its chain still verifies, and shows the deletion. */
 export async function deleteSession(parts: Parts, user: User, name: string): Promise<void> {
-  const { services, addresses, steering } = parts;
+  const { services, addresses, runControl } = parts;
   const { store } = services.journal;
   if (!(await store.readSession(addresses.session(user, name)))?.label) return;
   const place = { owner: addresses.owner(user), nameId: addresses.name(name) };
   const open = await store.listRuns({ ...place, statuses: ['queued', 'running', 'waiting'], limit: MOST_OPEN_RUNS });
   // Newest first, so that no queued run starts when the one before it ends.
-  for (const run of open) await steering.cancel(run.id);
+  for (const run of open) await runControl.cancel(run.id);
   for (const child of (await services.records.state(addresses.session(user, name)))?.childSessions ?? []) {
     await deleteSession(parts, user, child);
   }
-  for (const layer of services.layers.beforeDelete) await layer(addresses.session(user, name));
+  for (const layer of services.middleware.beforeDelete) await layer(addresses.session(user, name));
   await changeIdleSession(parts, user, name, (session) => {
     const wait = session.state.waits.values().find(({ kind }) => kind === 'unknown-outcome' || kind === 'callback');
     if (wait) {
@@ -70,5 +70,5 @@ export async function deleteSession(parts: Parts, user: User, name: string): Pro
     }
     session.append({ type: 'session.deleted' });
   });
-  for (const forget of services.layers.forgetSession) await forget(addresses.session(user, name));
+  for (const forget of services.middleware.forgetSession) await forget(addresses.session(user, name));
 }

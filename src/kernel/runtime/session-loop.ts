@@ -1,5 +1,5 @@
 import { closingEvents } from './inbox.ts';
-import type { Announcer } from './notifier.ts';
+import type { Notifier } from './notifier.ts';
 import { driveRun } from './driver.ts';
 import type { Services } from './services.ts';
 import type { Session } from './session.ts';
@@ -47,24 +47,24 @@ function watchExpiry(services: Services, session: Session): () => void {
   return () => cancel();
 }
 
-/** A letter may go twice after a crash, which does no harm, but it never goes before its cause is committed. */
+/** A message may go twice after a crash, which does no harm, but it never goes before its cause is committed. */
 async function emptyOutbox(services: Services, session: Session): Promise<void> {
-  for (const [letterId, { sessionId, letter }] of session.state.outbox) {
+  for (const [letterId, { sessionId, message }] of session.state.outbox) {
     await session.committed();
-    await services.send(sessionId, letter);
+    await services.send(sessionId, message);
     session.append({ type: 'letter.sent', letterId });
   }
 }
 
-/** When the session next needs an owner, if no letter comes first. */
-function dueInMs(services: Services, session: Session, announcer: Announcer, hasWork: boolean): number | null {
+/** When the session next needs an owner, if no message comes first. */
+function dueInMs(services: Services, session: Session, notifier: Notifier, hasWork: boolean): number | null {
   if (hasWork) return 0;
-  const announceInMs = announcer.unannounced().length > 0 ? ANNOUNCE_AGAIN_MS : Infinity;
+  const announceInMs = notifier.unannounced().length > 0 ? ANNOUNCE_AGAIN_MS : Infinity;
   const soonestMs = Math.min(announceInMs, nextExpiryInMs(services, session));
   return Number.isFinite(soonestMs) ? soonestMs : null;
 }
 
-async function driveRuns(services: Services, session: Session, announcer: Announcer): Promise<Rest> {
+async function driveRuns(services: Services, session: Session, notifier: Notifier): Promise<Rest> {
   const { state } = session;
   for (let reservedFor: string | undefined; ;) {
     if (session.writer.failure) throw session.writer.failure.error;
@@ -83,21 +83,21 @@ async function driveRuns(services: Services, session: Session, announcer: Announ
     } else if (run?.status === 'running') {
       session.append({ type: 'run.handedBack' });
     } else if (tag !== undefined && tag !== reservedFor) {
-      await services.roster.reserve(session, (reservedFor = tag));
+      await services.workerRegistry.reserve(session, (reservedFor = tag));
     } else {
-      announcer.catchUp();
-      const rest = { dueInMs: dueInMs(services, session, announcer, hasWork), tag };
-      if (announcer.holdsLease > 0) await session.changed();
+      notifier.catchUp();
+      const rest = { dueInMs: dueInMs(services, session, notifier, hasWork), tag };
+      if (notifier.holdsLease > 0) await session.changed();
       else if (await session.release(rest.dueInMs)) return rest;
     }
   }
 }
 
 /** Drives a session's runs one after another, and gives up its lease when nothing is left to do. */
-export async function keepSession(services: Services, session: Session, announcer: Announcer): Promise<Rest> {
+export async function keepSession(services: Services, session: Session, notifier: Notifier): Promise<Rest> {
   const stopWatching = watchExpiry(services, session);
   try {
-    return await driveRuns(services, session, announcer);
+    return await driveRuns(services, session, notifier);
   } finally {
     stopWatching();
   }

@@ -6,7 +6,7 @@ import type { JournalWriter } from '../journal/writer.ts';
 import type { JournalEvent, NewEvent } from './events.ts';
 import { fold, SESSION_FOLDER } from './fold/fold.ts';
 import { IndexChanges } from './indexes.ts';
-import { eventsOf, letterPlace, type SessionLetter } from './inbox.ts';
+import { eventsOf, inboxPlace, type InboxMessage } from './inbox.ts';
 import type { SessionState } from './state.ts';
 
 /** A session whose lease this process holds: its state, and the only way to change it. */
@@ -22,8 +22,8 @@ export class Session {
   readonly awaitedTags = new Map<string, string>();
   /** No event may be appended while the lease is being given up, or after. */
   releasing = false;
-  /** The inbox is known to hold letters that are not yet in the journal. */
-  hasLetters: boolean;
+  /** The inbox is known to hold messages that are not yet in the journal. */
+  hasUnread: boolean;
   readonly #journal: Journal;
   readonly #key: UserKey;
   #collecting: Promise<void> | undefined;
@@ -36,10 +36,10 @@ export class Session {
     this.folded = folded;
     this.#journal = journal;
     this.#key = key;
-    this.hasLetters = row.posted > row.taken;
+    this.hasUnread = row.posted > row.taken;
     this.writer = journal.writer(row, key, {
       indexes: (head, recordBytes) => this.#indexesAt(head, recordBytes),
-      lettersWaiting: () => void this.collect(),
+      inboxFilled: () => void this.collect(),
       lost: () => this.wake(),
     });
   }
@@ -59,8 +59,8 @@ export class Session {
     this.wake();
   }
 
-  deliver(letter: SessionLetter): void {
-    for (const event of eventsOf(this.state, letter, this.#journal.clock.nowMs())) this.append(event);
+  deliver(message: InboxMessage): void {
+    for (const event of eventsOf(this.state, message, this.#journal.clock.nowMs())) this.append(event);
   }
 
   /** Resolves when all that has been appended is durable. */
@@ -80,7 +80,7 @@ export class Session {
 
   /** Moves the inbox into the journal. It never rejects: a failure loses the session instead. */
   collect(): Promise<void> {
-    this.#collectAgain = this.hasLetters = true;
+    this.#collectAgain = this.hasUnread = true;
     return (this.#collecting ??= this.#collectAll());
   }
 
@@ -88,10 +88,10 @@ export class Session {
     try {
       while (this.#collectAgain) {
         this.#collectAgain = false;
-        const letters = await this.#journal.store.readInbox(this.id, this.writer.taken);
-        // Letters that come during a release make it fail, and are collected then.
-        for (const { position, payload } of this.isWritable ? letters : []) {
-          this.deliver(this.#key.unsealJson<SessionLetter>(letterPlace(this.id), payload));
+        const messages = await this.#journal.store.readInbox(this.id, this.writer.taken);
+        // Messages that come during a release make it fail, and are collected then.
+        for (const { position, payload } of this.isWritable ? messages : []) {
+          this.deliver(this.#key.unsealJson<InboxMessage>(inboxPlace(this.id), payload));
           this.writer.markTaken(position);
         }
       }
@@ -99,10 +99,10 @@ export class Session {
       if (!this.writer.released) this.writer.failed(error);
     }
     this.#collecting = undefined;
-    this.hasLetters = false;
+    this.hasUnread = false;
   }
 
-  /** Gives the lease up, in the same commit as the last events. Returns false if letters came first. */
+  /** Gives the lease up, in the same commit as the last events. Returns false if messages came first. */
   async release(dueInMs: number | null): Promise<boolean> {
     this.releasing = true;
     if (await this.writer.release(dueInMs)) return true;

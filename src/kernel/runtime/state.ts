@@ -1,6 +1,6 @@
 import { initialMemoryState, type MemoryState } from '../../plugins/memory/events.ts';
 import { isRecord } from '../../base/json.ts';
-import type { SessionLetter } from './inbox.ts';
+import type { InboxMessage } from './inbox.ts';
 import type { AssistantMessage, Message, ToolCall } from '../../base/messages/message.ts';
 import type { Usage } from '../../models/model.ts';
 import type { Effect, RunLimits } from '../../tools/tool.ts';
@@ -153,8 +153,8 @@ export type SessionState = {
   /** Children whose calls ended before they did. Until they are cleared, one of their writes may be unknown. */
   strayChildren: Map<string, Child>;
   childSessions: string[];
-  /** Letters that this session owes to others. It keeps its lease until they are sent. */
-  outbox: Map<string, { sessionId: string; letter: SessionLetter }>;
+  /** Messages that this session owes to others. It keeps its lease until they are sent. */
+  outbox: Map<string, { sessionId: string; message: InboxMessage }>;
   context: ContextState;
   guards: GuardState;
   toolbox: ToolboxState;

@@ -4,7 +4,7 @@ import type { LiveEvent, Run } from './run.ts';
 
 /** A caller in this process who waits for a run to end or pause. */
 export class Watcher {
-  /** The inbox position of the caller's own letter. A pause from before it was read is not the caller's outcome. */
+  /** The inbox position of the caller's own message. A pause from before it was read is not the caller's outcome. */
   position = 0;
   /** An outcome is on its way: it is being committed, or its hooks are running. */
   answered = false;

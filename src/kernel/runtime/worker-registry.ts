@@ -5,7 +5,7 @@ import type { WorkerTags } from '../stores/worker-tags.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { Session } from './session.ts';
 
-/** A worker reads the roster every second anyway. */
+/** A worker reads the worker registry every second anyway. */
 const STALE_MS = 1500;
 /** As long as a lease, so that a worker's queue is opened to others as soon as its runs are. */
 const TERM_MS = 10_000;
@@ -14,7 +14,7 @@ const PROBED_TAGS = ['cpu-heavy', 'io-bound', 'low-latency'];
 type Given = { tags: WorkerTags; clock: Clock; log: Log; probedTags(tool: string): Promise<readonly string[]> };
 
 /** Knows which tags the fleet's workers carry, and so where a tool is to run. */
-export class Roster {
+export class WorkerRegistry {
   /** This process's tags. */
   readonly own = new Set<string>();
   /** Tools that run in this process whatever their tags, as one that is being measured must. */

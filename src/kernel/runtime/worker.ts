@@ -3,7 +3,7 @@ import { isGone, pidSpace } from '../journal/holder.ts';
 import type { LogEntry } from '../../base/log.ts';
 import type { Rest } from './session-loop.ts';
 import type { Lease, Leases } from './leases.ts';
-import { Naps } from './poll-timer.ts';
+import { PollTimer } from './poll-timer.ts';
 import type { Services } from './services.ts';
 
 export type WorkOptions = {
@@ -36,7 +36,7 @@ const laneOf = (tag: string): string => (tag === NO_TAG ? 'sessions' : `sessions
 export class Worker {
   readonly #services: Services;
   readonly #leases: Leases;
-  readonly #naps: Naps;
+  readonly #pollTimer: PollTimer;
   #concurrency = CONCURRENCY;
   #shift: Shift | undefined;
   #hasWorked = false;
@@ -47,33 +47,33 @@ export class Worker {
   constructor(services: Services, leases: Leases) {
     this.#services = services;
     this.#leases = leases;
-    this.#naps = new Naps(services.clock, services.closing);
+    this.#pollTimer = new PollTimer(services.clock, services.closing);
     leases.onEnded = (id, rest) => this.#leaseEnded(id, rest);
     services.closing.addEventListener('abort', () => this.stopClaiming());
   }
 
   /** The session has work now. This process takes it if it is a worker with room, and otherwise wakes one. */
   wake(sessionId: string): void {
-    this.#naps.nudge();
+    this.#pollTimer.nudge();
     if (!this.#shift || this.#backlog) this.#services.wakeups.send({ lane: laneOf(NO_TAG), subject: sessionId });
   }
 
   /** A process is one worker: a further call adds its tags, and sets the concurrency if it names one. */
   async work({ until, concurrency, tags = [], signal }: WorkOptions): Promise<void> {
-    const { closing, roster, tools, wakeups } = this.#services;
+    const { closing, workerRegistry, tools, wakeups } = this.#services;
     if (closing.aborted || signal?.aborted) return;
-    for (const tag of tags) roster.carry(tag, tools.all);
+    for (const tag of tags) workerRegistry.carry(tag, tools.all);
     if (until === 'idle') return this.#workUntilIdle(concurrency ?? CONCURRENCY, signal);
     const shift = (this.#shift ??= { stop: new AbortController(), tags: new Set() });
     const stopped = shift.stop.signal;
     signal?.addEventListener('abort', () => this.stopClaiming(), { signal: stopped });
     this.#concurrency = concurrency ?? this.#concurrency;
     this.#hasWorked = true;
-    for (const tag of new Set([NO_TAG, ...roster.own]).difference(shift.tags)) {
+    for (const tag of new Set([NO_TAG, ...workerRegistry.own]).difference(shift.tags)) {
       shift.tags.add(tag);
       wakeups.listen(laneOf(tag), (subject) => this.#woken(laneOf(tag), subject), stopped);
     }
-    this.#naps.nudge();
+    this.#pollTimer.nudge();
     return (shift.ended ??= this.#workUntil(stopped));
   }
 
@@ -81,28 +81,28 @@ export class Worker {
   stopClaiming(): void {
     this.#shift?.stop.abort();
     this.#shift = undefined;
-    this.#naps.nudge();
+    this.#pollTimer.nudge();
   }
 
   async #workUntilIdle(concurrency: number, signal?: AbortSignal): Promise<void> {
     const { clock, closing, wakeups } = this.#services;
     for (let keptAtMs = -Infinity; !closing.aborted && !signal?.aborted;) {
-      const { nudges } = this.#naps;
+      const { nudges } = this.#pollTimer;
       if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
         keptAtMs = clock.nowMs();
         await this.#keepUp({ stays: false });
       }
       const wasIdle = this.#leases.size === 0;
-      const found = await this.#claimDue(concurrency - this.#leases.size, () => this.#naps.nudge());
+      const found = await this.#claimDue(concurrency - this.#leases.size, () => this.#pollTimer.nudge());
       if (wasIdle && found === 0) return;
-      await this.#naps.take(wakeups.sweepMs, nudges);
+      await this.#pollTimer.take(wakeups.sweepMs, nudges);
     }
   }
 
   async #workUntil(stopped: AbortSignal): Promise<void> {
     const { clock, log, wakeups } = this.#services;
     for (let keptAtMs = -Infinity; !stopped.aborted;) {
-      const { nudges } = this.#naps;
+      const { nudges } = this.#pollTimer;
       try {
         if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
           await this.#keepUp({ stays: true });
@@ -113,10 +113,10 @@ export class Worker {
         this.#isLooking = true;
         this.#noteBacklog((await this.#claimDue(room)) >= room);
         this.#isLooking = false;
-        await this.#naps.take(Math.min(wakeups.sweepMs, keptAtMs + UPKEEP_EVERY_MS - clock.nowMs()), nudges);
+        await this.#pollTimer.take(Math.min(wakeups.sweepMs, keptAtMs + UPKEEP_EVERY_MS - clock.nowMs()), nudges);
       } catch (error) {
         log({ level: 'error', code: 'worker_stalled', message: messageOf(error), error });
-        if (!stopped.aborted) await this.#naps.take(OUTAGE_PAUSE_MS, this.#naps.nudges);
+        if (!stopped.aborted) await this.#pollTimer.take(OUTAGE_PAUSE_MS, this.#pollTimer.nudges);
       }
     }
     this.#noteBacklog(false);
@@ -135,7 +135,7 @@ export class Worker {
 
   /** A worker that is full passes the wake-up on, and takes no other until it has caught up. */
   async #woken(lane: string, subject: string): Promise<void> {
-    this.#naps.nudge();
+    this.#pollTimer.nudge();
     if (!this.#backlog) return;
     this.#services.wakeups.send({ lane, subject });
     await this.#backlog.promise;
@@ -145,17 +145,17 @@ export class Worker {
   #leaseEnded(subject: string, rest: Rest | undefined): void {
     if (!this.#hasWorked) return;
     const { clock, wakeups } = this.#services;
-    if (this.#backlog || this.#isLooking) this.#naps.nudge();
+    if (this.#backlog || this.#isLooking) this.#pollTimer.nudge();
     if (!rest || rest.dueInMs === null || rest.dueInMs > HORIZON_MS) return;
     const atMs = rest.dueInMs > 0 ? clock.nowMs() + rest.dueInMs : undefined;
     wakeups.send({ lane: laneOf(rest.tag ?? NO_TAG), subject, atMs });
   }
 
   async #keepUp(terms: { stays: boolean }): Promise<void> {
-    const { journal, roster } = this.#services;
+    const { journal, workerRegistry } = this.#services;
     // Only this machine's, or each worker would read all the leases of the fleet.
     for (const holder of await journal.store.holders(pidSpace)) if (isGone(holder)) await journal.store.expire(holder);
-    await roster.keepUp(terms);
+    await workerRegistry.keepUp(terms);
   }
 
   async #lookAhead(): Promise<void> {
@@ -166,11 +166,11 @@ export class Worker {
 
   /** Returns how many it has found. Sessions that only this kind of worker can drive come first, and new tasks last. */
   async #claimDue(room: number, whenTold?: () => void): Promise<number> {
-    const { journal, roster } = this.#services;
+    const { journal, workerRegistry } = this.#services;
     const claims: Promise<void>[] = [];
     const start = (holding: Promise<Lease | undefined>) => claims.push(this.#started(holding, whenTold));
     let found = 0;
-    for (const tag of [...roster.own, NO_TAG]) {
+    for (const tag of [...workerRegistry.own, NO_TAG]) {
       const ids = found < room ? await journal.store.due(room - found, tag) : [];
       found += ids.length;
       for (const id of ids) if (!this.#leases.find(id)) start(this.#leases.hold(id));
@@ -186,7 +186,7 @@ export class Worker {
     try {
       const lease = await holding;
       // Another worker was quicker, so there is still room for the next in the queue.
-      if (!lease) this.#naps.nudge();
+      if (!lease) this.#pollTimer.nudge();
       if (whenTold) void lease?.told.then(whenTold);
     } catch (error) {
       if (codeOf(error) === 'store_unavailable') throw error;

@@ -1,4 +1,4 @@
-import type { Append, AppendResult, Letter } from '../journal/store.ts';
+import type { Append, AppendResult, InboxEntry } from '../journal/store.ts';
 import type { Sql } from './sql.ts';
 
 export type Dialect = 'sqlite' | 'postgres';
@@ -16,7 +16,7 @@ export interface Database {
   transaction(statements: readonly Sql[]): Promise<unknown[][]>;
   /** The two hot writes, each one round trip that leaves no lock behind if this process freezes. */
   append(appends: readonly Append[]): Promise<AppendResult[]>;
-  post(letter: Letter): Promise<number | undefined>;
+  post(message: InboxEntry): Promise<number | undefined>;
   /** The names of Longrein's tables that have this column. */
   tablesWith(column: string): Promise<string[]>;
   /** Gives back the space of deleted rows, and drops what copies of them it can. */

@@ -4,7 +4,7 @@ import type {
   Bytes,
   JournalRecord,
   KeyRow,
-  Letter,
+  InboxEntry,
   Page,
   RunFilter,
   Scope,
@@ -169,13 +169,13 @@ export class SqlStore implements Store {
       WHERE session = ${session} AND version = ${version} ORDER BY seq DESC LIMIT 1`);
   }
 
-  async post(letter: Letter, seed?: SessionSeed): Promise<number | undefined> {
+  async post(message: InboxEntry, seed?: SessionSeed): Promise<number | undefined> {
     if (seed) {
       await this.database.query(sql`
         ${insertSessions([{ seed, holder: null, leaseMs: null }])} ON CONFLICT (id) DO UPDATE SET ${RESEED} WHERE s.label IS NULL`);
     }
-    if (letter.priority !== undefined) await this.database.query(takeTurn(letter.session, letter.priority));
-    return this.database.post(letter);
+    if (message.priority !== undefined) await this.database.query(takeTurn(message.session, message.priority));
+    return this.database.post(message);
   }
 
   readInbox(session: string, afterPosition: number): Promise<{ position: number; payload: Bytes }[]> {
@@ -184,7 +184,7 @@ export class SqlStore implements Store {
       WHERE session = ${session} AND position > ${afterPosition} ORDER BY position`);
   }
 
-  withLetters(holder: string): Promise<string[]> {
+  withUnread(holder: string): Promise<string[]> {
     return this.#ids(sql`SELECT id FROM longrein_sessions WHERE holder = ${holder} AND posted > taken`);
   }
 

@@ -7,7 +7,7 @@ import { Halt, type RunScope } from '../runtime/scope.ts';
 import { isFailure } from '../runtime/state.ts';
 import { suggest } from '../../base/spelling.ts';
 import { agentStep, askStep, sleepStep } from './parking-steps.ts';
-import type { Replay } from './replay.ts';
+import type { WorkflowReplay } from './replay.ts';
 import { codeStep, misuse, type Step, toolStep } from './step.ts';
 import type { Action, Compensation, Deployed, Flow, Recovery, Reply, StepSpec, Work } from './workflow.ts';
 
@@ -82,13 +82,13 @@ export class Steps {
   /** The code has returned or thrown, so branches that it left behind go no further. */
   isClosed = false;
   readonly #scope: RunScope;
-  readonly #replay: Replay;
+  readonly #replay: WorkflowReplay;
   readonly #deployed: Deployed;
   /** Steps with a compensation that have happened, or may yet. */
   readonly #undoable = new Set<string>();
   readonly #earned: { key: string; compensation: Compensation; result: unknown }[] = [];
 
-  constructor(scope: RunScope, replay: Replay, deployed: Deployed) {
+  constructor(scope: RunScope, replay: WorkflowReplay, deployed: Deployed) {
     this.#scope = scope;
     this.#replay = replay;
     this.#deployed = deployed;
@@ -114,7 +114,7 @@ export class Steps {
     const [undone, kept]: [string[], string[]] = [[], []];
     for (const { key, compensation, result } of this.#earned.toReversed()) {
       try {
-        await this.#unlessMisused(() => this.#climb(`${key}/undo`, undoing(compensation, result), true));
+        await this.#unlessMisused(() => this.#retryOrFallBack(`${key}/undo`, undoing(compensation, result), true));
         undone.push(`"${key}"`);
       } catch (error) {
         kept.push(`"${key}" (${messageOf(error)})`);
@@ -127,7 +127,7 @@ export class Steps {
     return this.#unlessMisused(() => {
       if (typeof key !== 'string' || key === '' || key.length > LONGEST_KEY)
         throw misuse(key, `needs a key of 1 to ${LONGEST_KEY} characters`, "Write flow.step('charge', () => …).");
-      return this.#climb(key, spec, false);
+      return this.#retryOrFallBack(key, spec, false);
     });
   }
 
@@ -148,7 +148,7 @@ export class Steps {
     }
   }
 
-  async #climb(key: string, action: Action | StepSpec, isUndo: boolean): Promise<unknown> {
+  async #retryOrFallBack(key: string, action: Action | StepSpec, isUndo: boolean): Promise<unknown> {
     const chain = chainOf(key, action);
     const { escalate } = chain[0] as Recovery;
     for (let place = 0; ; place++) {

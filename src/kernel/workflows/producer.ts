@@ -1,6 +1,6 @@
 import { LongreinError, messageOf, type Problem } from '../../base/errors.ts';
 import { toStorable } from '../../base/json.ts';
-import { isInDoubt } from '../runtime/call/unknown-outcome.ts';
+import { isOutcomeUnknown } from '../runtime/call/unknown-outcome.ts';
 import { type Command, isHeld, MODEL, PAUSE, WAIT_FOR_WORK } from '../runtime/commands.ts';
 import type { AcceptedTask, CallResult, Ending } from '../runtime/events.ts';
 import { Halt, type RunScope, unlessRefused } from '../runtime/scope.ts';
@@ -9,7 +9,7 @@ import type { CallState } from '../runtime/state.ts';
 import type { Effect, Tool } from '../../tools/tool.ts';
 import { DIRECT_CALL } from './direct-call.ts';
 import { Steps } from './flow.ts';
-import { Replay } from './replay.ts';
+import { WorkflowReplay } from './replay.ts';
 import { type Deployed, isSameVersion, type WorkflowDefinition } from './workflow.ts';
 import { findExcess } from '../../base/size.ts';
 
@@ -49,7 +49,7 @@ function problemOf(error: unknown): Problem {
 export class WorkflowProducer implements Producer {
   readonly #scope: RunScope;
   readonly #workflow: WorkflowDefinition;
-  readonly #replay: Replay;
+  readonly #replay: WorkflowReplay;
   readonly #steps: Steps;
   #started = false;
   #thrown: Problem | undefined;
@@ -59,7 +59,7 @@ export class WorkflowProducer implements Producer {
   constructor(scope: RunScope, deployed: Deployed) {
     this.#scope = scope;
     this.#workflow = definitionFor(scope.run.task, deployed);
-    this.#replay = new Replay(scope);
+    this.#replay = new WorkflowReplay(scope);
     this.#steps = new Steps(scope, this.#replay, deployed);
   }
 
@@ -90,7 +90,7 @@ export class WorkflowProducer implements Producer {
   #isCalledOff(call: CallState): boolean {
     const { session, run } = this.#scope;
     if (!session.state.flow.calledOff?.has(call.name) || run.children.has(call.id)) return false;
-    return call.phase === 'proposed' || (call.phase === 'ready' && !isInDoubt(call));
+    return call.phase === 'proposed' || (call.phase === 'ready' && !isOutcomeUnknown(call));
   }
 
   /** Nothing is in flight, and the code has had every result. */

@@ -28,7 +28,7 @@ const kindOf = (what: string): string => what.split('\n', 1)[0] ?? '';
  * Matches the steps that the code asks for with the journal's, by key. Results are handed over one at a time and in
  * the journal's order, each once the code has come to rest, so that a `Promise.race` has the same winner every time.
  */
-export class Replay {
+export class WorkflowReplay {
   /** Why the code may not go on. */
   fault: Ending | undefined;
   readonly #scope: RunScope;

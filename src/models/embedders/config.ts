@@ -5,7 +5,13 @@ import { isRecord } from '../../base/json.ts';
 import type { Embedder } from '../embedder.ts';
 import type { HttpEndpoint } from '../endpoint.ts';
 import type { Deployment } from '../../kernel/deployment.ts';
-import { buildEndpoint, DEFAULT_IDLE_TIMEOUT_MS, type EndpointConfig, endpointKeys, shorthandOf } from '../endpoints-config.ts';
+import {
+  buildEndpoint,
+  DEFAULT_IDLE_TIMEOUT_MS,
+  type EndpointConfig,
+  endpointKeys,
+  shorthandOf,
+} from '../endpoints-config.ts';
 import * as field from '../../base/config/fields.ts';
 
 const DEFAULT_LOCAL_MODEL = 'Xenova/all-MiniLM-L6-v2';

@@ -14,18 +14,18 @@ export interface ArtifactsApi {
   list(filter: { session: string; user?: User }): Promise<Artifact[]>;
 }
 
-export function artifactsApi({ host, shelf }: Workspace, viewer: User | undefined): ArtifactsApi {
+export function artifactsApi({ host, artifacts }: Workspace, viewer: User | undefined): ArtifactsApi {
   function ownerFor(options: { user?: User }): User {
     const user = viewer && !('user' in options) ? viewer : userOf(options);
-    if (!viewer || shelf.ownerOf(user) === shelf.ownerOf(viewer)) return user;
+    if (!viewer || artifacts.ownerOf(user) === artifacts.ownerOf(viewer)) return user;
     throw new LongreinError('forbidden', `The user "${viewer.id}" may not name another user.`, 'Leave `user` out.');
   }
 
   async function get(id: string, options: { user?: User }): Promise<OpenedArtifact> {
     try {
       // A result that was set aside is unmasked, so only trusted code gets more than files.
-      const { untrustedBy: _, ...artifact } = await shelf.store.get(
-        shelf.ownerOf(ownerFor(options)),
+      const { untrustedBy: _, ...artifact } = await artifacts.store.get(
+        artifacts.ownerOf(ownerFor(options)),
         id,
         viewer && 'file',
       );
@@ -48,7 +48,9 @@ export function artifactsApi({ host, shelf }: Workspace, viewer: User | undefine
     get: (id, options = {}) => host.runtime.operate(async () => get(checkName(id, 'id'), options)),
     list: (filter) =>
       host.runtime.operate(async () =>
-        shelf.store.files(shelf.homeOf({ user: ownerFor(filter), session: checkName(filter.session, 'session') })),
+        artifacts.store.files(
+          artifacts.homeOf({ user: ownerFor(filter), session: checkName(filter.session, 'session') }),
+        ),
       ),
   };
 }

@@ -7,7 +7,7 @@ import type { Host } from '../../kernel/plugin/plugin.ts';
 import { distrust } from '../../kernel/runtime/outside-text.ts';
 
 /** The artifacts, as runs reach them. */
-export class Shelf {
+export class RunArtifacts {
   readonly #host: Host;
   #store: ArtifactStore | undefined;
 

@@ -12,7 +12,7 @@ import { checkUser, type User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { toMs } from '../../base/units.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import type { Witness } from './checkpoint-signer.ts';
+import type { CheckpointSigner } from './checkpoint-signer.ts';
 
 export type AuditFilter = {
   /** Only what is kept in this user's journals. */
@@ -52,7 +52,7 @@ export interface StoreApi {
 
 export type Erase = (user: User, options?: { force?: boolean }) => Promise<{ journals: number }>;
 
-type Given = { host: Host; witness: Witness; retentionMs: number };
+type Given = { host: Host; signer: CheckpointSigner; retentionMs: number };
 
 /** A bare number is refused: whoever writes `retention: 30` means days, and milliseconds would remove everything. */
 export const retentionAge = field.readAs("an age with its unit, such as '365d'", (value) =>
@@ -62,7 +62,7 @@ export const retentionAge = field.readAs("an age with its unit, such as '365d'",
 const checkOptions = <Shape extends z.ZodRawShape>(shape: Shape, options: unknown) =>
   check(z.strictObject(shape), options, objectSource('options'), 'invalid_filter');
 
-export function auditApi({ host, witness, retentionMs }: Given, viewer: User | undefined) {
+export function auditApi({ host, signer, retentionMs }: Given, viewer: User | undefined) {
   const { runtime } = host;
   const { services } = runtime;
 
@@ -114,14 +114,14 @@ export function auditApi({ host, witness, retentionMs }: Given, viewer: User | u
       runtime.operate(async () => {
         await demand('audit:verify', 'audit.verify', 'store');
         const { checkpoints = [] } = checkOptions({ checkpoints: field.listOf(z.unknown()).optional() }, options);
-        return (await import('./proof.ts')).verify(host, witness, checkpoints);
+        return (await import('./proof.ts')).verify(host, signer, checkpoints);
       }),
     checkpoint: () =>
       runtime.operate(async () => {
         await demand('audit:verify', 'audit.checkpoint', 'store');
-        return (await import('./proof.ts')).checkpoint(host, witness);
+        return (await import('./proof.ts')).checkpoint(host, signer);
       }),
-    publicKey: async () => witness.checkpoints.publicKey.export({ type: 'spki', format: 'pem' }).toString(),
+    publicKey: async () => signer.checkpoints.publicKey.export({ type: 'spki', format: 'pem' }).toString(),
   };
 
   const erase: Erase = (given, options = {}) =>
@@ -142,7 +142,7 @@ export function auditApi({ host, witness, retentionMs }: Given, viewer: User | u
             'No age is given.',
             "Pass one, such as '365d', or set `retention`.",
           );
-        return (await import('./retention.ts')).prune(host, witness, olderThan, 'operator');
+        return (await import('./retention.ts')).prune(host, signer, olderThan, 'operator');
       }),
     rotateKey: () => asOperator('store.rotate-key', async () => (await import('./retention.ts')).rotateKey(host)),
   };

@@ -6,7 +6,7 @@ import type { AuditProblem } from '../../kernel/journal/verify.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import { sql } from '../../kernel/stores/sql.ts';
-import { Shelf } from '../artifacts/run-artifacts.ts';
+import { RunArtifacts } from '../artifacts/run-artifacts.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 
 type Listed = Home & { id: string; kind: ArtifactKind };
@@ -34,14 +34,14 @@ async function hasLostChild(host: Host, { run, childSessions }: SessionState): P
 export async function findLostArtifact(host: Host, owner: string, state: SessionState, ids: Iterable<string>) {
   // A fork names those of the run that it was made from.
   if (state.run?.task.rehearsal) return undefined;
-  const { store } = new Shelf(host);
+  const { store } = new RunArtifacts(host);
   for (const id of ids) if (!(await store.has(owner, id))) return (await hasLostChild(host, state)) ? undefined : id;
   return undefined;
 }
 
 /** Opens every artifact. Its id covers its content, its session and its kind, and its owner's key seals it. */
 export async function* changedArtifacts(host: Host): AsyncGenerator<AuditProblem> {
-  const { store } = new Shelf(host);
+  const { store } = new RunArtifacts(host);
   async function check({ id, owner, session, kind }: Listed): Promise<void> {
     // Asked first, since reading would make a key for an owner who has none.
     if (!(await host.journal.store.readKey({ owner }))) throw corrupt('Its owner');

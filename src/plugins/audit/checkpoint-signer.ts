@@ -7,7 +7,7 @@ import type { Host } from '../../kernel/plugin/plugin.ts';
 const CHECKPOINT_AFTER_MS = 10_000;
 
 /** Puts the heads that this process has moved into a checkpoint soon after, off the way of any run. */
-export class Witness {
+export class CheckpointSigner {
   readonly #host: Host;
   #heads = new Map<string, { seq: number; mac: Bytes; atMs: number }>();
   #checkpoints: Checkpoints | undefined;

@@ -54,7 +54,7 @@ export class IndexCheck {
   readonly #key: UserKey;
   readonly #readAhead: Row[] | undefined;
   readonly #expected = new Reindexer();
-  /** By run. A row that a letter made has this name, also if the run's first record hands it over. */
+  /** By run. A row that a message made has this name, also if the run's first record hands it over. */
   readonly #askedFor = new Map<string, string>();
   readonly #artifacts = new Set<string>();
 
@@ -98,8 +98,8 @@ export class IndexCheck {
     return lost && `The artifact ${lost}, which is missing,`;
   }
 
-  /** A letter makes a run's row, or closes a wait and queues its run, before the journal has heard of it. */
-  get #hasLetters(): boolean {
+  /** A message makes a run's row, or closes a wait and queues its run, before the journal has heard of it. */
+  get #hasUnread(): boolean {
     return this.#row.posted > this.#row.taken;
   }
 
@@ -110,8 +110,8 @@ export class IndexCheck {
   #runFits({ id, name, status, firstSeq, lastSeq, view }: StoredRun): boolean {
     const shown = this.#key.unsealJson<Run>(runPlace(id), view);
     const run = this.#expected.runs.get(id);
-    if (!run) return this.#hasLetters && firstSeq === null && status === 'queued' && shown.status === 'queued';
-    const isWoken = this.#hasLetters && run.status === 'waiting' && status === 'queued';
+    if (!run) return this.#hasUnread && firstSeq === null && status === 'queued' && shown.status === 'queued';
+    const isWoken = this.#hasUnread && run.status === 'waiting' && status === 'queued';
     const hasItsRecords = firstSeq === run.firstSeq && (lastSeq ?? 0) >= run.statusSeq;
     const hasItsName = name === run.name || name === this.#askedFor.get(id);
     return hasItsName && shown.status === run.status && (status === run.status || isWoken) && hasItsRecords;
@@ -121,6 +121,6 @@ export class IndexCheck {
     this.#key.unseal(waitPlace(id), view);
     const wait = this.#expected.waits.get(id);
     if (wait?.runId !== runId || wait.kind !== kind) return false;
-    return status === 'closed' ? !wait.open || this.#hasLetters : status === 'open' && wait.open;
+    return status === 'closed' ? !wait.open || this.#hasUnread : status === 'open' && wait.open;
   }
 }

@@ -3,7 +3,7 @@ import { codeOf, messageOf } from '../../base/errors.ts';
 import type { TrailEvent } from '../../kernel/runtime/audit-entry.ts';
 import { Alerts, type AlertsConfig, alertsSchema } from './alerts.ts';
 import { type AuditApi, auditApi, type Erase, retentionAge, type StoreApi } from './api.ts';
-import { Witness } from './checkpoint-signer.ts';
+import { CheckpointSigner } from './checkpoint-signer.ts';
 import { defineFeature } from '../../kernel/plugin/plugin.ts';
 
 declare module '../../app/config/config.ts' {
@@ -35,7 +35,7 @@ export const audit = defineFeature({
       const { journal } = host;
       const alerts = new Alerts(host, alertsConfig);
       // A process that is no worker keeps retention too, while it is in use.
-      const witness = new Witness(host, () => void (retentionMs < Infinity && keepUpIfDue()));
+      const signer = new CheckpointSigner(host, () => void (retentionMs < Infinity && keepUpIfDue()));
       journal.trails.observers.add((event) => alerts.observeTrail(event as TrailEvent));
       let keptUpAtMs = -Infinity;
 
@@ -46,7 +46,7 @@ export const audit = defineFeature({
           await runtime.operate(() => journal.keyring.refresh());
           if (journal.clock.nowMs() - keptUpAtMs < UPKEEP_EVERY_MS) return;
           keptUpAtMs = journal.clock.nowMs();
-          await runtime.operate(async () => (await import('./retention.ts')).keepUp(host, witness, retentionMs));
+          await runtime.operate(async () => (await import('./retention.ts')).keepUp(host, signer, retentionMs));
         } catch (error) {
           if (codeOf(error) !== 'harness_closed')
             runtime.services.log({ level: 'error', code: 'upkeep_failed', alert: true, message: messageOf(error) });
@@ -58,7 +58,7 @@ export const audit = defineFeature({
           observe: (session, event) => alerts.observe(session, event),
           beforeDelete: async (id) => (await import('./records.ts')).keepRecordsOf(host, id),
         },
-        api: (viewer) => auditApi({ host, witness, retentionMs }, viewer),
+        api: (viewer) => auditApi({ host, signer, retentionMs }, viewer),
         log: (entry) => alerts.sift(entry),
         async work({ until, signal }) {
           while (!signal.aborted) {
@@ -69,7 +69,7 @@ export const audit = defineFeature({
         },
         async close() {
           await journal.trails.idle();
-          await Promise.all([alerts.close(), witness.flushOrLog()]);
+          await Promise.all([alerts.close(), signer.flushOrLog()]);
         },
       };
     },

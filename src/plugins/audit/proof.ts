@@ -3,7 +3,13 @@ import { type Checkpoint, type Mark, shortHead } from '../../kernel/journal/chec
 import { corrupt } from '../../kernel/journal/keyring.ts';
 import { type JournalRecord, NO_KEY, type SessionRow } from '../../kernel/journal/store.ts';
 import { TRAIL } from '../../kernel/journal/trails.ts';
-import { type AuditProblem, badRecord, scanJournals, type Verification, verifyChains } from '../../kernel/journal/verify.ts';
+import {
+  type AuditProblem,
+  badRecord,
+  scanJournals,
+  type Verification,
+  verifyChains,
+} from '../../kernel/journal/verify.ts';
 import { MOST_HEADS } from '../../kernel/stores/checkpoints.ts';
 import type { MarkIndex } from '../../kernel/stores/mark-index.ts';
 import { strayIndexRows, strayRecords } from '../../kernel/stores/strays.ts';
@@ -11,7 +17,7 @@ import type { Host } from '../../kernel/plugin/plugin.ts';
 import { changedArtifacts } from './artifact-check.ts';
 import { IndexCheck, readAhead } from './index-check.ts';
 import { labelOf } from './records.ts';
-import type { Witness } from './checkpoint-signer.ts';
+import type { CheckpointSigner } from './checkpoint-signer.ts';
 
 /** The chain does not cover whose a session is. Its sealed label does. */
 async function checkOwner(host: Host, row: SessionRow): Promise<void> {
@@ -45,10 +51,10 @@ async function withMarkIndex<T>(work: (marks: MarkIndex) => Promise<T>): Promise
   return work(marks).finally(() => marks.close());
 }
 
-export async function verify(host: Host, witness: Witness, kept: readonly unknown[]): Promise<Verification> {
-  const { checkpoints } = witness;
+export async function verify(host: Host, signer: CheckpointSigner, kept: readonly unknown[]): Promise<Verification> {
+  const { checkpoints } = signer;
   // A store that takes no writes can still be checked.
-  await witness.flushOrLog();
+  await signer.flushOrLog();
   const expiry = await checkpoints.expiry();
   const problems: AuditProblem[] = [];
   const chains = await withMarkIndex(async (marks) => {
@@ -67,13 +73,13 @@ export async function verify(host: Host, witness: Witness, kept: readonly unknow
   for await (const problem of changedArtifacts(host)) problems.push(problem);
   const all = [...chains.problems, ...problems];
   const wasPruned = all.length > 0 && (await checkpoints.expiry()).expiredBeforeMs !== expiry.expiredBeforeMs;
-  return wasPruned ? verify(host, witness, kept) : { ...chains, ok: all.length === 0, problems: all };
+  return wasPruned ? verify(host, signer, kept) : { ...chains, ok: all.length === 0, problems: all };
 }
 
 /** Covers every journal, also those whose process died before its own checkpoint. */
-export async function checkpoint({ runtime }: Host, witness: Witness): Promise<Checkpoint> {
-  await witness.flush();
-  const { checkpoints } = witness;
+export async function checkpoint({ runtime }: Host, signer: CheckpointSigner): Promise<Checkpoint> {
+  await signer.flush();
+  const { checkpoints } = signer;
   return withMarkIndex(async (index) => {
     await checkpoints.read(index.add);
     const heads: Mark[] = [];

@@ -13,11 +13,11 @@ import { rotateMasterKey } from '../../kernel/stores/rotation.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { listDestroyedKey } from '../backup/erasures.ts';
-import type { Witness } from './checkpoint-signer.ts';
+import type { CheckpointSigner } from './checkpoint-signer.ts';
 
 const MOST_ROWS = 1_000_000;
 
-async function refuseIfInDoubt({ runtime }: Host, owner: string): Promise<void> {
+async function refuseIfUnknown({ runtime }: Host, owner: string): Promise<void> {
   const { store } = runtime.services.journal;
   for (const kind of ['unknown-outcome', 'callback']) {
     const [wait] = await store.listWaits({ owner, kind, limit: 1 });
@@ -32,7 +32,7 @@ async function cancelRuns({ runtime }: Host, owner: string): Promise<void> {
   const { store } = runtime.services.journal;
   // Newest first, so that no queued run starts when the one before it ends.
   for (const { id } of await store.listRuns({ owner, statuses: ['queued', 'running', 'waiting'], limit: MOST_ROWS })) {
-    const run = await runtime.steering.cancel(id).catch((error: unknown) => {
+    const run = await runtime.runControl.cancel(id).catch((error: unknown) => {
       if (codeOf(error) !== 'user_erased' && codeOf(error) !== 'run_not_found') throw error;
     });
     if (run?.status !== 'waiting') continue;
@@ -44,7 +44,7 @@ async function cancelRuns({ runtime }: Host, owner: string): Promise<void> {
 export async function finishErasures(host: Host, owners: readonly string[], who: Actor): Promise<number> {
   if (owners.length === 0) return 0;
   const { runtime, database } = host;
-  const { journal, clock, layers } = runtime.services;
+  const { journal, clock, middleware } = runtime.services;
   await journal.keyring.refresh();
   // By then no process gives the key out any more.
   await sleep(clock, KEYS_TRUSTED_MS);
@@ -52,7 +52,7 @@ export async function finishErasures(host: Host, owners: readonly string[], who:
   for (const owner of owners) {
     await listDestroyedKey(host, owner);
     const sessions = await database.query<{ id: string }>(sql`SELECT id FROM longrein_sessions WHERE owner = ${owner}`);
-    for (const { id } of sessions) for (const forget of layers.forgetSession) await forget(id);
+    for (const { id } of sessions) for (const forget of middleware.forgetSession) await forget(id);
     await recordAudit(runtime.services, { who, action: 'user.erase', object: owner, verdict: 'done' }, 'system');
     journals += await sweep(journal, database, owner);
   }
@@ -64,9 +64,9 @@ export async function erase(host: Host, user: User, who: Actor, force: boolean):
   const { addresses } = host.runtime;
   const owner = addresses.owner(user);
   if (!force) {
-    await refuseIfInDoubt(host, owner);
+    await refuseIfUnknown(host, owner);
     await cancelRuns(host, owner);
-    await refuseIfInDoubt(host, owner);
+    await refuseIfUnknown(host, owner);
   }
   await host.runtime.services.journal.trails.idle();
   await listDestroyedKey(host, owner);
@@ -76,16 +76,16 @@ export async function erase(host: Host, user: User, who: Actor, force: boolean):
   return { journals: await finishErasures(host, [owner], isSelf ? { ...who, id: owner } : who) };
 }
 
-export async function prune({ runtime, database }: Host, witness: Witness, ageMs: number, who: Actor) {
-  const { clock, layers } = runtime.services;
+export async function prune({ runtime, database }: Host, signer: CheckpointSigner, ageMs: number, who: Actor) {
+  const { clock, middleware } = runtime.services;
   const beforeMs = Math.floor(clock.nowMs() - ageMs);
   let journals = 0;
   if (!Number.isFinite(beforeMs) || (await findExpired(database, beforeMs)).length === 0) return { journals };
   // First, so that a crash cannot leave a removal that looks like tampering.
-  await witness.checkpoints.expireBefore(beforeMs);
+  await signer.checkpoints.expireBefore(beforeMs);
   for await (const ids of removeExpired(database, beforeMs)) {
     journals += ids.length;
-    for (const id of ids) for (const forget of layers.forgetSession) await forget(id);
+    for (const id of ids) for (const forget of middleware.forgetSession) await forget(id);
   }
   await database.reclaim();
   const object = `before ${new Date(beforeMs).toISOString()}`;
@@ -99,9 +99,9 @@ export async function prune({ runtime, database }: Host, witness: Witness, ageMs
   return { journals };
 }
 
-export async function keepUp(host: Host, witness: Witness, retentionMs: number): Promise<void> {
+export async function keepUp(host: Host, signer: CheckpointSigner, retentionMs: number): Promise<void> {
   await finishErasures(host, await unfinishedErasures(host.database), 'system');
-  await prune(host, witness, retentionMs, 'system');
+  await prune(host, signer, retentionMs, 'system');
   await host.deployment.objectsOf?.(host).sweep();
 }
 

@@ -3,7 +3,13 @@ import { basename, dirname } from 'node:path';
 import { messageOf } from '../../base/errors.ts';
 import type { S3Bucket } from '../artifacts/s3.ts';
 import { NO_KEY } from '../../kernel/journal/store.ts';
-import { addErasures, type Erasure, folderPlace, type Place, startMark } from '../../kernel/stores/backup/erasure-list.ts';
+import {
+  addErasures,
+  type Erasure,
+  folderPlace,
+  type Place,
+  startMark,
+} from '../../kernel/stores/backup/erasure-list.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 
 const OUTAGE_PAUSE_MS = 10_000;

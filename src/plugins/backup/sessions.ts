@@ -27,14 +27,14 @@ async function changeSession({ journal, runtime }: Host, id: string, change: (se
 
 /** Returns whether the backup still had what was deleted before the record `seq`. */
 export async function deleteAgain(host: Host, id: string, seq: number): Promise<boolean> {
-  const { layers } = host.runtime.services;
+  const { middleware } = host.runtime.services;
   const row = await host.journal.store.readSession(id);
   if (!row?.label || row.seq >= seq) return false;
-  for (const layer of layers.beforeDelete) await layer(id);
+  for (const layer of middleware.beforeDelete) await layer(id);
   // Twice: the first moves the inbox into the journal, without which a deletion leaves the session's name.
   await changeSession(host, id, () => false);
   await changeSession(host, id, (session) => (session.append({ type: 'session.deleted' }), false));
-  for (const forget of layers.forgetSession) await forget(id);
+  for (const forget of middleware.forgetSession) await forget(id);
   return true;
 }
 

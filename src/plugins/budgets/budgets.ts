@@ -1,7 +1,7 @@
 import { messageOf } from '../../base/errors.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { sql } from '../../kernel/stores/sql.ts';
-import type { Payer, Purse } from './meter.ts';
+import type { Payer, BudgetAccount } from './meter.ts';
 
 /** `cost` is in USD. Days and months are those of UTC. */
 export type Budget = {
@@ -21,7 +21,7 @@ const LONGEST_HOLD_MS = 60_000;
 const toUnits = (usd: number): number => Math.round(usd * UNITS_PER_USD);
 
 /** A budget as it holds for one run now. It is kept in the store, so all processes share it. */
-export function budgetPurse(database: Database, scope: Payer, { per, cost, every }: Budget): Purse {
+export function budgetAccount(database: Database, scope: Payer, { per, cost, every }: Budget): BudgetAccount {
   const { addresses, clock, log } = scope.services;
   const { user, runId, name: agent } = scope.run.task;
   const owner = per === 'user' ? addresses.owner(user) : null;

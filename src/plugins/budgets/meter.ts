@@ -23,12 +23,12 @@ export type Settle = (spent: number) => void | Promise<void>;
 export type Shortfall = { left: number; mayGrow: boolean };
 
 /** Something that a call is paid from. */
-export interface Purse {
+export interface BudgetAccount {
   readonly unit: Unit;
   /** Other runs pay from it too. */
   readonly isShared?: true;
   reserve(amount: number): Settle | Shortfall | Promise<Settle | Shortfall>;
-  /** How the run ends when the purse cannot pay. */
+  /** How the run ends when the budget account cannot pay. */
   refuse(): Ending;
 }
 
@@ -51,35 +51,38 @@ function dearest({ price }: Route, inputTokens: number, outputTokens: number): U
 
 type Holds = { settle: (spent: Usage) => Promise<unknown> };
 
-/** From all purses, or from none. */
-async function reserveAll(purses: readonly Purse[], worst: Usage): Promise<Holds | (Shortfall & { purse: Purse })> {
+/** From all budget accounts, or from none. */
+async function reserveAll(
+  accounts: readonly BudgetAccount[],
+  worst: Usage,
+): Promise<Holds | (Shortfall & { account: BudgetAccount })> {
   const taken: { unit: Unit; settle: Settle }[] = [];
   const settle = (spent: Usage) => Promise.all(taken.map(async (hold) => hold.settle(amountOf(spent, hold.unit))));
   try {
-    for (const purse of purses) {
-      const outcome = await purse.reserve(amountOf(worst, purse.unit));
-      if (typeof outcome !== 'function') return { ...outcome, purse };
-      taken.push({ unit: purse.unit, settle: outcome });
+    for (const account of accounts) {
+      const outcome = await account.reserve(amountOf(worst, account.unit));
+      if (typeof outcome !== 'function') return { ...outcome, account };
+      taken.push({ unit: account.unit, settle: outcome });
     }
     return { settle };
   } finally {
-    if (taken.length < purses.length) await settle(NO_USAGE);
+    if (taken.length < accounts.length) await settle(NO_USAGE);
   }
 }
 
-/** `cap` is a limit on thinking and answer that the agent did not ask for; `tightest` is the purse that set it. */
-type Reservation = Holds & { output: number; cap?: number; tightest?: Purse };
+/** `cap` is a limit on thinking and answer that the agent did not ask for; `tightest` is the budget account that set it. */
+type Reservation = Holds & { output: number; cap?: number; tightest?: BudgetAccount };
 
 type Order = { route: Route; request: SizedRequest; limit: OutputLimit; isStep: boolean };
 
-/** How many of `output` tokens the rest of a purse pays for. */
+/** How many of `output` tokens the rest of a budget account pays for. */
 function affordable(route: Route, inputTokens: number, output: number, unit: Unit, left: number): number {
   const least = amountOf(dearest(route, inputTokens, 0), unit);
   const most = amountOf(dearest(route, inputTokens, output), unit);
   return Math.min(output - 1, Math.floor((output * (left - least)) / (most - least))) || 0;
 }
 
-async function reserve(scope: Payer, purses: readonly Purse[], order: Order): Promise<Reservation> {
+async function reserve(scope: Payer, accounts: readonly BudgetAccount[], order: Order): Promise<Reservation> {
   const { route, request, limit, isStep } = order;
   const { clock } = scope.services;
   const inputTokens = Math.ceil(request.inputTokens * INPUT_MARGIN);
@@ -87,22 +90,22 @@ async function reserve(scope: Payer, purses: readonly Purse[], order: Order): Pr
   const room = Math.max(LEAST_OUTPUT_TOKENS, route.contextWindow - inputTokens);
   let output = asked === undefined ? room : asked + limit.thinking;
   let cap: number | undefined;
-  let tightest: Purse | undefined;
+  let tightest: BudgetAccount | undefined;
   for (;;) {
-    const outcome = await reserveAll(purses, dearest(route, inputTokens, output));
+    const outcome = await reserveAll(accounts, dearest(route, inputTokens, output));
     if ('settle' in outcome) return { ...outcome, output, cap, tightest };
-    const { purse, left, mayGrow } = outcome;
-    const paid = affordable(route, inputTokens, output, purse.unit, left);
+    const { account, left, mayGrow } = outcome;
+    const paid = affordable(route, inputTokens, output, account.unit, left);
     if (mayGrow && (asked !== undefined || paid < Math.min(output, limit.most, AMPLE_OUTPUT_TOKENS))) {
       await sleep(clock, RECHECK_MS * (1 + clock.random()), scope.stopping);
       scope.stopping.throwIfAborted();
       continue;
     }
-    if (paid < (asked ?? LEAST_OUTPUT_TOKENS)) throw new Halt(purse.refuse());
-    const takesAll = asked !== undefined || (isStep && !purse.isShared);
+    if (paid < (asked ?? LEAST_OUTPUT_TOKENS)) throw new Halt(account.refuse());
+    const takesAll = asked !== undefined || (isStep && !account.isShared);
     const share = takesAll ? paid : Math.max(AMPLE_OUTPUT_TOKENS, Math.floor(paid * SHARE));
     output = cap = Math.min(paid, share, Math.max(limit.most, asked ?? 0));
-    tightest = cap === paid && asked === undefined ? purse : undefined;
+    tightest = cap === paid && asked === undefined ? account : undefined;
   }
 }
 
@@ -111,9 +114,9 @@ function warnOfLessThinking({ services, run }: Payer, { name }: Route, cap: numb
   services.log({ level: 'warn', code: 'reasoning_reduced', message, runId: run.task.runId });
 }
 
-export function meterOf(scope: Payer, purpose: string, purses: readonly Purse[]): Meter {
+export function meterOf(scope: Payer, purpose: string, accounts: readonly BudgetAccount[]): Meter {
   return async (route, request, call, send) => {
-    if (!route.price && purses.some(({ unit }) => unit === 'cost')) {
+    if (!route.price && accounts.some(({ unit }) => unit === 'cost')) {
       const hint = `Give models.${route.name} a \`price: { input, output }\` in USD for a million tokens.`;
       throw new LongreinError(
         'invalid_config',
@@ -123,7 +126,7 @@ export function meterOf(scope: Payer, purpose: string, purses: readonly Purse[])
     }
     const limit = await outputLimitOf(route, request.settings);
     const order = { route, request, limit, isStep: purpose === 'step' };
-    const { settle, output, cap, tightest } = await reserve(scope, purses, order);
+    const { settle, output, cap, tightest } = await reserve(scope, accounts, order);
     const isOpen = request.settings.maxOutputTokens === undefined;
     if (cap && limit.thinking > 0 && (!isOpen || cap <= limit.thinking)) warnOfLessThinking(scope, route, cap);
     let streamed = '';

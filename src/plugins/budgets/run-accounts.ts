@@ -1,8 +1,8 @@
 import { limitReached } from '../../kernel/runtime/limits.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { amountOf, type Purse, type Unit } from './meter.ts';
+import { amountOf, type BudgetAccount, type Unit } from './meter.ts';
 
-function runPurse({ run }: RunScope, unit: Unit): Purse {
+function runAccount({ run }: RunScope, unit: Unit): BudgetAccount {
   const limit = (): number => run.limits[unit] ?? Infinity;
   // A judge is asked before the answer that it judges is in `run.usage`, so we keep a count of our own too.
   let spent = 0;
@@ -25,11 +25,11 @@ function runPurse({ run }: RunScope, unit: Unit): Purse {
   };
 }
 
-const purses = new WeakMap<RunScope, Purse[]>();
+const accounts = new WeakMap<RunScope, BudgetAccount[]>();
 
-/** A purse for each of the run's limits on tokens and cost. */
-export function pursesOfRun(scope: RunScope): Purse[] {
-  const both = purses.get(scope) ?? [runPurse(scope, 'tokens'), runPurse(scope, 'cost')];
-  purses.set(scope, both);
+/** A budget account for each of the run's limits on tokens and cost. */
+export function accountsOfRun(scope: RunScope): BudgetAccount[] {
+  const both = accounts.get(scope) ?? [runAccount(scope, 'tokens'), runAccount(scope, 'cost')];
+  accounts.set(scope, both);
   return both.filter(({ unit }) => scope.run.limits[unit] !== undefined);
 }

@@ -37,7 +37,7 @@ async function readArtifact(workspace: Workspace, scope: RunScope, args: Record<
   if (!Number.isInteger(part) || part < 1) throw new ToolError('`part` must be a whole number from 1 up.');
   if (typeof search !== 'string' || search.length > LONGEST_SEARCH)
     throw new ToolError(`\`search\` must be text of at most ${LONGEST_SEARCH} characters.`);
-  const artifact = await workspace.shelf.get(scope, String(args.id)).catch((error: unknown) => {
+  const artifact = await workspace.artifacts.get(scope, String(args.id)).catch((error: unknown) => {
     throw codeOf(error) === 'artifact_not_found' ? new ToolError(messageOf(error)) : error;
   });
   if (!isReadable(artifact)) throw new ToolError(`${labelOf(artifact)} is not UTF-8 text. Pass its id to a tool.`);
@@ -53,7 +53,7 @@ export const readerTool = (workspace: Workspace, scope: RunScope): Tool => ({
 
 async function storeResult(workspace: Workspace, scope: RunScope, tool: Tool, result: CallResult): Promise<CallResult> {
   const name = `${tool.name.slice(0, 200)}.${result.encoding ? 'txt' : 'json'}`;
-  const artifact = await workspace.shelf.put(scope, 'result', { name, data: result.content });
+  const artifact = await workspace.artifacts.put(scope, 'result', { name, data: result.content });
   const content = preview(artifact, workspace.mask(scope, result.content), workspace.largestInline(scope));
   return { ...result, content, encoding: 'text' };
 }
@@ -74,14 +74,15 @@ export function setAsideIfLarge(
 async function fillIn(workspace: Workspace, scope: RunScope, tool: Tool, text: string): Promise<string | CallResult> {
   const args = nestsDeeperThan(text, DEEPEST_NESTING) ? undefined : parseVerbatim(text);
   if (!isRecord(args)) return text;
-  const { shelf } = workspace;
+  const { artifacts } = workspace;
   const wrong = (problem: string): CallResult => ({ outcome: 'invalid', content: `Not run: ${problem}` });
   let bytes = 0;
   for (const { id, wants, replace } of findReferences(args, tool.spec.inputSchema)) {
     // Caught here, a wrong id cannot make a write throw, which would leave its outcome unknown.
-    if (!(await shelf.store.has(shelf.ownerOf(scope.run.task.user), id))) return wrong(artifactNotFound(id).problem);
+    if (!(await artifacts.store.has(artifacts.ownerOf(scope.run.task.user), id)))
+      return wrong(artifactNotFound(id).problem);
     if (wants === 'id') continue;
-    const artifact = await shelf.get(scope, id);
+    const artifact = await artifacts.get(scope, id);
     if (!isReadable(artifact)) return wrong(`${labelOf(artifact)} is not UTF-8 text, so only its id can be passed.`);
     if ((bytes += artifact.bytes) > LONGEST_VALUE) return wrong('the artifacts are over 16 MB. Pass only their ids.');
     // As if the model had written it out, so that a reference is no way around the rules for sensitive values.
@@ -105,12 +106,12 @@ export function readArguments(
 }
 
 /** `call.artifacts`. */
-export function artifactsFor({ shelf, host }: Workspace, scope: RunScope, call: CallState): Artifacts {
+export function artifactsFor({ artifacts, host }: Workspace, scope: RunScope, call: CallState): Artifacts {
   return {
-    put: (artifact) => shelf.put(scope, 'file', artifact),
+    put: (artifact) => artifacts.put(scope, 'file', artifact),
     async get(id) {
       const [{ masker }, tool] = [host.deployment, scope.services.tools.get(call.tool)];
-      const file = await shelf.get(scope, id);
+      const file = await artifacts.get(scope, id);
       if (!masker || !tool || !getsMasked(tool)) return file;
       return (await import('../masking/reveal.ts')).maskFile(masker, scope, call, tool, file);
     },

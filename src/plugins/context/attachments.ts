@@ -51,7 +51,7 @@ async function load(given: TaskAttachment, index: number): Promise<NewArtifact> 
 
 /** Stores the files now, since a worker elsewhere may run the task. */
 export async function storeAttachments(
-  { shelf }: Workspace,
+  { artifacts }: Workspace,
   bindings: ReadonlyMap<string, Binding>,
   given: readonly TaskAttachment[],
   task: AcceptedTask,
@@ -68,7 +68,7 @@ export async function storeAttachments(
     );
   for (const [index, file] of (await Promise.all(given.map(load))).entries())
     stored.push({
-      ...(await shelf.store.put(shelf.homeOf(task), 'file', file, ATTACHMENT)),
+      ...(await artifacts.store.put(artifacts.homeOf(task), 'file', file, ATTACHMENT)),
       schema: given[index]?.schema,
     });
   return stored;
@@ -77,7 +77,7 @@ export async function storeAttachments(
 /** What the model reads of a text file. */
 async function showContent(workspace: Workspace, scope: RunScope, attachment: Attachment, tokens: number) {
   if (!isText(attachment.mediaType)) return { shown: [] };
-  const file = await workspace.shelf.get(scope, attachment.id);
+  const file = await workspace.artifacts.get(scope, attachment.id);
   if (!isReadable(file)) return { shown: ['It cannot be shown, since it is not saved as UTF-8.'] };
   const text = file.text();
   if (fitsTokens(text, tokens)) return { shown: [text] };

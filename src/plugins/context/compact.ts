@@ -87,7 +87,7 @@ async function condense(
     scope.services.log({ level: 'warn', code: 'summary_failed', message, runId: scope.context.id });
   }
   const name = `${kind === 'summary' ? 'turns' : 'summaries'}-${firstTurn}-${lastTurn}.txt`;
-  const source = await workspace.shelf.put(scope, 'transcript', { name, data: what.texts.join('\n') });
+  const source = await workspace.artifacts.put(scope, 'transcript', { name, data: what.texts.join('\n') });
   return { text: written || excerpt(job), firstTurn, lastTurn, source: source.id };
 }
 

@@ -116,7 +116,7 @@ export async function extractFields(
     const problem = `There is no "${attachment.schema}" under \`attachments\` in this config.`;
     throw new LongreinError('invalid_config', problem, 'Give every worker the same config, and resume the run.');
   }
-  const file = await workspace.shelf.get(scope, attachment.id);
+  const file = await workspace.artifacts.get(scope, attachment.id);
   if (!isText(file.mediaType) && !isViewable(file.mediaType))
     throw unreadable(attachment, `it is ${file.mediaType}, and only text, images and PDFs can be read`);
   if (isText(file.mediaType) && !isReadable(file)) throw unreadable(attachment, 'it is not saved as UTF-8');

@@ -3,7 +3,7 @@ import { isViewable, type OpenedArtifact } from '../../base/artifact.ts';
 import type { FilePart, Message } from '../../base/messages/message.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { Shelf } from '../artifacts/run-artifacts.ts';
+import type { RunArtifacts } from '../artifacts/run-artifacts.ts';
 
 // Adapters know a history by its array, so each has one twin that grows with it.
 const twins = new WeakMap<readonly Message[], Message[]>();
@@ -14,19 +14,19 @@ export const filePartOf = ({ name, mediaType, data }: OpenedArtifact): FilePart 
   data: Buffer.from(data).toString('base64'),
 });
 
-async function join(shelf: Shelf, scope: RunScope, message: Message): Promise<Message> {
+async function join(artifacts: RunArtifacts, scope: RunScope, message: Message): Promise<Message> {
   if (message.role !== 'user' || !message.attachments) return message;
   const files: FilePart[] = [];
   let { content } = message;
   for (const { id } of message.attachments.filter(({ mediaType }) => isViewable(mediaType))) {
     if (scope.session.state.context.withheldFiles.has(id)) content += `\n[${id} could not be sent to you.]`;
-    else files.push(filePartOf(await shelf.get(scope, id)));
+    else files.push(filePartOf(await artifacts.get(scope, id)));
   }
   return { ...message, content, ...(files.length > 0 && { files }) };
 }
 
 export async function askWithFiles(
-  shelf: Shelf,
+  artifacts: RunArtifacts,
   scope: RunScope,
   question: Question,
   next: (question: Question) => Promise<Answer>,
@@ -34,6 +34,6 @@ export async function askWithFiles(
   const { messages } = question.request;
   const twin = twins.get(messages) ?? [];
   twins.set(messages, twin);
-  for (const message of messages.slice(twin.length)) twin.push(await join(shelf, scope, message));
+  for (const message of messages.slice(twin.length)) twin.push(await join(artifacts, scope, message));
   return next({ ...question, request: { ...question.request, messages: twin } });
 }

@@ -9,7 +9,7 @@ import { type CompiledSchema, compileSchema, type Schema } from '../../tools/sch
 import { type ArtifactsApi, artifactsApi } from '../artifacts/api.ts';
 import type { AttachmentRule, Binding } from './attachments.ts';
 import { agentKeys, configKeys, type TaskAttachment, taskKeys } from './config.ts';
-import { contextLayer } from './middleware.ts';
+import { contextMiddleware } from './middleware.ts';
 import { type PromptsApi, promptsApi } from '../prompts/api.ts';
 import {
   NAME_HINT,
@@ -157,7 +157,7 @@ export const context = defineFeature({
       let opened: PromptLibrary | undefined;
       const library = (): PromptLibrary => (opened ??= openLibrary(host, sources));
       return {
-        layer: contextLayer({ workspace, library, bindings }),
+        layer: contextMiddleware({ workspace, library, bindings }),
         async accept({ scenario, sessionPrompt, attachments }, task) {
           if (scenario !== undefined) await requireScenario(library(), (task.scenario = scenario));
           if (sessionPrompt !== undefined) task.sessionPrompt = sessionPrompt;

@@ -1,6 +1,6 @@
 import type { PromptLibrary } from '../prompts/library.ts';
 import { roomForPins } from './window.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { artifactsFor, readArguments, readerTool, setAsideIfLarge } from './artifacts.ts';
@@ -22,8 +22,8 @@ function withOwnTools(workspace: Workspace, scope: RunScope, offered: readonly T
   return own.length === 0 ? offered : [...offered, ...own.filter(({ name }) => !scope.services.tools.get(name))];
 }
 
-export function contextLayer({ workspace, library, bindings }: Given): Layer {
-  const { shelf, host } = workspace;
+export function contextMiddleware({ workspace, library, bindings }: Given): Middleware {
+  const { artifacts, host } = workspace;
   return {
     input(scope, input) {
       if (!scope.run.task.attachments) return input;
@@ -40,7 +40,7 @@ export function contextLayer({ workspace, library, bindings }: Given): Layer {
     fit: (scope, step, refusal) => fit(workspace, scope, step, refusal),
     ask(scope, question, next) {
       if (question.purpose !== 'step' || scope.session.state.context.attachments.length === 0) return next(question);
-      return askWithFiles(shelf, scope, question, next);
+      return askWithFiles(artifacts, scope, question, next);
     },
     arguments: (scope, _call, tool, text) => readArguments(workspace, scope, tool, text),
     callFields(scope, call) {
@@ -54,8 +54,8 @@ export function contextLayer({ workspace, library, bindings }: Given): Layer {
     result: (scope, _call, tool, result) => setAsideIfLarge(workspace, scope, tool, result),
     async childEnded(scope, { sessionId }) {
       const made = (await scope.services.records.state(sessionId))?.context.runArtifacts ?? [];
-      for (const artifact of made) shelf.list(scope, artifact);
+      for (const artifact of made) artifacts.list(scope, artifact);
     },
-    forgetSession: (session) => shelf.store.forgetSession(session),
+    forgetSession: (session) => artifacts.store.forgetSession(session),
   };
 }

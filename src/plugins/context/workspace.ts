@@ -4,7 +4,7 @@ import { largestInline } from './window.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import { Shelf } from '../artifacts/run-artifacts.ts';
+import { RunArtifacts } from '../artifacts/run-artifacts.ts';
 
 /** With real values in place of the placeholders that a model wrote. */
 export const restoreValues = <Value>({ masker }: Deployment, scope: RunScope, value: Value): Value =>
@@ -13,12 +13,12 @@ export const restoreValues = <Value>({ masker }: Deployment, scope: RunScope, va
 /** What the feature's parts need to know of the run that they serve. */
 export class Workspace {
   readonly host: Host;
-  readonly shelf: Shelf;
+  readonly artifacts: RunArtifacts;
   readonly #settings: ReadonlyMap<string, ContextSettings>;
 
   constructor(host: Host, settingsByAgent: ReadonlyMap<string, ContextSettings>) {
     this.host = host;
-    this.shelf = new Shelf(host);
+    this.artifacts = new RunArtifacts(host);
     this.#settings = settingsByAgent;
   }
 

@@ -5,7 +5,7 @@ import type { CallResult, JournalEvent, NewEvent } from '../../kernel/runtime/ev
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { CallState } from '../../kernel/runtime/state.ts';
 
-export type Rehearsal = {
+export type DryRun = {
   /** Writes that have no result here really run. */
   writes?: boolean;
   instructions?: string;
@@ -38,7 +38,7 @@ export function settle(
 /** How often each run has made each call. A second one gets the original's second result. */
 const made = new WeakMap<object, Map<string, number>>();
 
-export function standIn(scope: RunScope, call: CallState, admitted: Admitted, rehearsal: Rehearsal): undefined {
+export function standIn(scope: RunScope, call: CallState, admitted: Admitted, rehearsal: DryRun): undefined {
   const { tool, fingerprint } = admitted;
   const { results = {}, steps = {}, recorded = [], writes } = rehearsal;
   if (Object.hasOwn(steps, call.name)) return settle(scope, call, admitted, { result: steps[call.name]! });
@@ -50,7 +50,7 @@ export function standIn(scope: RunScope, call: CallState, admitted: Admitted, re
   const same = recorded.filter((each) => each.fingerprint === fingerprint);
   const known = same[earlier] ?? same.at(-1);
   if (known) return settle(scope, call, admitted, known);
-  // A child is a rehearsal too, so delegating changes nothing by itself.
+  // A child is a dry run too, so delegating changes nothing by itself.
   const mayRun = writes || tool.effect === 'read' || tool.delegates;
   return mayRun ? undefined : settle(scope, call, admitted, { result: SIMULATED });
 }

@@ -8,7 +8,7 @@ import { changesViewOnly } from '../context/events.ts';
 import { callIdOf, type CallState } from '../../kernel/runtime/state.ts';
 import { suggest } from '../../base/spelling.ts';
 import { eventsUpTo, type Recording, stateAfter } from './recording.ts';
-import type { Rehearsal } from './dry-run.ts';
+import type { DryRun } from './dry-run.ts';
 
 type At = number | string;
 type Results = Record<string, unknown>;
@@ -18,7 +18,7 @@ export type ForkPoint = {
   task: AcceptedTask;
   /** Whether a read's recorded result still holds for the fork. */
   reuses(read: CallState): boolean;
-  steps?: Rehearsal['steps'];
+  steps?: DryRun['steps'];
   opening(task: AcceptedTask): NewEvent[];
 };
 

@@ -4,7 +4,7 @@ import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import { REHEARSAL_SESSION } from './index.ts';
+import { DRY_RUN_SESSION } from './index.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { randomHex } from '../../kernel/runtime/addresses.ts';
 import type { AcceptedTask, CallResult } from '../../kernel/runtime/events.ts';
@@ -49,7 +49,7 @@ export async function fork(
   announce: () => Promise<void>,
 ): Promise<string> {
   const { at, results = {}, ...changes } = check(optionsSchema, given, objectSource('fork'), 'invalid_task');
-  const { addresses, leases, courier, services } = host.runtime;
+  const { addresses, leases, outboxSender, services } = host.runtime;
   const { routes } = host.deployment;
   if (changes.model !== undefined && !routes.has(changes.model))
     throw new LongreinError(
@@ -75,7 +75,7 @@ export async function fork(
   const runId = addresses.run(user, undefined);
   const task: AcceptedTask = {
     runId,
-    session: runId.replace('run_', REHEARSAL_SESSION),
+    session: runId.replace('run_', DRY_RUN_SESSION),
     kind,
     name,
     version,
@@ -98,7 +98,7 @@ export async function fork(
       session.indexes.expectNew(runId);
       for (const event of events) session.append(event);
     });
-    return (await courier.follow(seed.id, runId, watcher, lease)).id;
+    return (await outboxSender.follow(seed.id, runId, watcher, lease)).id;
   } finally {
     unwatch();
   }

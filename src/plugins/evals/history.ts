@@ -1,6 +1,6 @@
 // What the latest runs did, without their content.
 import { LRUCache } from 'lru-cache';
-import { rehearsalOf } from './index.ts';
+import { dryRunOf } from './index.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
@@ -30,9 +30,9 @@ export const USUAL_RUNS = 5000;
 
 const known = new WeakMap<Host, LRUCache<string, RunFacts[]>>();
 
-/** Nothing for a rehearsal, which says nothing of production. */
+/** Nothing for a dry run, which says nothing of production. */
 function factsOf(row: StoredRun, { task, run, events, steps }: FoldedRun): RunFacts[] {
-  if (rehearsalOf(task)) return [];
+  if (dryRunOf(task)) return [];
   const started = new Map<string, CallFacts>();
   const calls: CallFacts[] = [];
   const prompts: Record<string, number> = {};

@@ -2,9 +2,9 @@ import * as z from 'zod';
 import { sleep } from '../../base/clock.ts';
 import * as field from '../../base/config/fields.ts';
 import type { EvalsMembers } from './api.ts';
-import type { Rehearsal } from './dry-run.ts';
+import type { DryRun } from './dry-run.ts';
 import type { AcceptedTask } from '../../kernel/runtime/events.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import { defineFeature } from '../../kernel/plugin/plugin.ts';
 
@@ -21,7 +21,7 @@ declare module '../../app/config/config.ts' {
 declare module '../../kernel/runtime/events.ts' {
   interface AcceptedTask {
     /** Set on a fork and on an eval's run. */
-    rehearsal?: Rehearsal;
+    rehearsal?: DryRun;
   }
 }
 
@@ -29,19 +29,19 @@ declare module '../../kernel/api/harness.ts' {
   interface Harness<A, W> extends EvalsMembers {}
 }
 
-export const REHEARSAL_SESSION = 'rehearsal_';
+export const DRY_RUN_SESSION = 'rehearsal_';
 const CANARY_CHECK_EVERY_MS = 60_000;
 
-/** Whatever follows in a rehearsal's session, such as a background call that is approved later, may not write either. */
-export const rehearsalOf = ({ rehearsal, session }: AcceptedTask): Rehearsal | undefined =>
-  rehearsal ?? (session.startsWith(REHEARSAL_SESSION) ? {} : undefined);
+/** Whatever follows in a dry run's session, such as a background call that is approved later, may not write either. */
+export const dryRunOf = ({ rehearsal, session }: AcceptedTask): DryRun | undefined =>
+  rehearsal ?? (session.startsWith(DRY_RUN_SESSION) ? {} : undefined);
 
 export const evals = defineFeature({
   configKeys: { canaries: z.strictObject({ rollback: field.flag.optional() }).optional() },
   configure:
     ({ config }) =>
     (host) => {
-      const layer: Layer = {
+      const layer: Middleware = {
         plan: ({ run }, draft) =>
           run.task.rehearsal?.instructions === undefined
             ? draft
@@ -52,13 +52,11 @@ export const evals = defineFeature({
           return next(route ? { ...question, routes: [route] } : question);
         },
         beforeStart(scope, call, admitted) {
-          const rehearsal = rehearsalOf(scope.run.task);
-          return (
-            rehearsal && import('./dry-run.ts').then((it) => it.standIn(scope, call, admitted, rehearsal))
-          );
+          const rehearsal = dryRunOf(scope.run.task);
+          return rehearsal && import('./dry-run.ts').then((it) => it.standIn(scope, call, admitted, rehearsal));
         },
         delegate({ run }, task) {
-          const rehearsal = rehearsalOf(run.task);
+          const rehearsal = dryRunOf(run.task);
           if (!rehearsal) return;
           const { writes, results, instructions, model } = rehearsal;
           // A workflow has no model of its own, so the change is meant for its agents.

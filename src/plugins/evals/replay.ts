@@ -9,7 +9,7 @@ import { toStorable } from '../../base/json.ts';
 import type { Admitted } from '../../kernel/runtime/call/admit.ts';
 import { driveRun } from '../../kernel/runtime/driver.ts';
 import type { Ending, JournalEvent, NewEvent, OpenedWait, RequestChange } from '../../kernel/runtime/events.ts';
-import { type Answer, type Layer, type Question, stack } from '../../kernel/runtime/middleware.ts';
+import { type Answer, type Middleware, type Question, stack } from '../../kernel/runtime/middleware.ts';
 import { changeLimits } from '../../kernel/runtime/limits.ts';
 import type { Halt, RunScope } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
@@ -37,7 +37,7 @@ const subjectOf = ({ kind, callId, reviewKey }: OpenedWait): string => `${kind}/
 const outcomeOf = ({ status, error, text, output }: Ending) => ({ status, error: error?.code, text, output });
 
 /** Takes the place of all that lies outside: models, tools and people. */
-class Player extends Tape implements Layer {
+class Player extends Tape implements Middleware {
   #compared = this.state.history.length;
   /** A compaction replaces it. */
   #first = this.state.history[0];
@@ -187,17 +187,23 @@ export async function replay(host: Host, recording: Recording): Promise<Replay> 
   const { runId } = recording.task;
   const state = stateAfter(recording.before);
   const player = new Player(recording, state);
-  const { services, session, layersOf, close } = setStage(host, recording.sessionId, state);
-  const aside: Layer = {
+  const { services, session, middlewareOf, close } = setStage(host, recording.sessionId, state);
+  const aside: Middleware = {
     ask: async (scope, question: Question, next) =>
       question.purpose === 'step' ? next(question) : answerSideRequest(player, scope, question),
   };
   // The features that decide. The others report, remember or pace, which a replay must not do.
-  const layers = stack([aside, ...layersOf(guards), { ask: routeCalls }, ...layersOf(context, masking), player]);
-  const fit = layers.fit.map((real) => fitting(player, real));
+  const middleware = stack([
+    aside,
+    ...middlewareOf(guards),
+    { ask: routeCalls },
+    ...middlewareOf(context, masking),
+    player,
+  ]);
+  const fit = middleware.fit.map((real) => fitting(player, real));
   // Which tools and models are offered follows from the state alone.
-  const { tools, routes } = services.layers;
-  services.layers = { ...layers, tools, routes, fit, beforeStart: stack([player]).beforeStart };
+  const { tools, routes } = services.middleware;
+  services.middleware = { ...middleware, tools, routes, fit, beforeStart: stack([player]).beforeStart };
   services.resolveUser &&= () => player.take('user.refreshed');
   session.observers.add((event) => player.watch(event));
   session.append({ type: 'run.started', runId });

@@ -82,12 +82,16 @@ async function momentOf({ runtime, journal }: Host, runId: string, number: numbe
 
 async function makeAgain(host: Host, sessionId: string, moment: Moment, agent: Agent) {
   const { state, uncompacted = state.context, change, previous } = moment;
-  const { services, session, layersOf, close } = setStage(host, sessionId, state);
+  const { services, session, middlewareOf, close } = setStage(host, sessionId, state);
   const made = Promise.withResolvers<ModelRequest>();
   const ask = (_: RunScope, { request }: { request: ModelRequest }) => (made.resolve(request), Promise.reject());
   const compacted = state.context;
   const fit = (): void => void (state.context = compacted);
-  services.layers = { ...stack([...layersOf(context, masking), { ask }]), tools: services.layers.tools, fit: [fit] };
+  services.middleware = {
+    ...stack([...middlewareOf(context, masking), { ask }]),
+    tools: services.middleware.tools,
+    fit: [fit],
+  };
   state.context = uncompacted;
   const beforeModelInvoke = change && ((given: Subject) => applyChange(given, change, previous));
   services.hooks = new HookRunner([{ beforeModelInvoke }], services.log);

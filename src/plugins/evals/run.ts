@@ -1,4 +1,4 @@
-// Runs cases as rehearsals: the model is real, and no write is.
+// Runs cases as dry runs: the model is real, and no write is.
 import { distance } from 'fastest-levenshtein';
 import { orderFor } from '../../kernel/api/tasks.ts';
 import { check } from '../../base/config/check.ts';
@@ -6,7 +6,7 @@ import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
-import { REHEARSAL_SESSION } from './index.ts';
+import { DRY_RUN_SESSION } from './index.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { digestText, jsonOrText, toJson } from '../../base/json.ts';
 import { askModels, type Route } from '../../models/gateway.ts';
@@ -35,7 +35,7 @@ export type EvalOptions = {
 const PASSING_SCORE = 0.5;
 
 function taskOf({ agent, workflow, input, user }: CheckedCase) {
-  return { agent, workflow, input, ...(user && { user }), session: REHEARSAL_SESSION + randomHex(12) };
+  return { agent, workflow, input, ...(user && { user }), session: DRY_RUN_SESSION + randomHex(12) };
 }
 
 /** A misspelt name would pass `notCalls` whatever happens. Any other may be of a tool that Longrein adds. */

@@ -2,7 +2,7 @@
 import { ModelError, type ModelFault } from '../../models/model.ts';
 import { digestOfRequest } from '../../kernel/runtime/ask.ts';
 import type { EventOf, JournalEvent } from '../../kernel/runtime/events.ts';
-import type { Answer, Layer, Question } from '../../kernel/runtime/middleware.ts';
+import type { Answer, Middleware, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tape } from './tape.ts';
 
@@ -44,7 +44,7 @@ function obstacleTo(events: readonly JournalEvent[], windowIsKnown: boolean): st
 }
 
 /** Today's code decides when to compact and what to ask for, wherever the journal holds all that it needs. */
-export function fitting(tape: Tape, real: NonNullable<Layer['fit']>): NonNullable<Layer['fit']> {
+export function fitting(tape: Tape, real: NonNullable<Middleware['fit']>): NonNullable<Middleware['fit']> {
   return (scope, step) => {
     const events = tape.eventsOfNextStep();
     const [route] = step.routes;

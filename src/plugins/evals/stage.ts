@@ -5,7 +5,7 @@ import { EMPTY_HEAD } from '../../kernel/journal/chain.ts';
 import type { Journal } from '../../kernel/journal/journal.ts';
 import type { UserKey } from '../../kernel/journal/keyring.ts';
 import type { SessionRow } from '../../kernel/journal/store.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { Runtime } from '../../kernel/runtime/runtime.ts';
 import type { Services } from '../../kernel/runtime/services.ts';
 import { Session } from '../../kernel/runtime/session.ts';
@@ -16,7 +16,7 @@ import { overlayOf } from './overlay.ts';
 const nothing = (): void => {};
 const done = async (): Promise<void> => {};
 
-/** The caller replaces `services.layers`. `layersOf` starts features anew, so that what they write is not kept. */
+/** The caller replaces `services.layers`. `middlewareOf` starts features anew, so that what they write is not kept. */
 export function setStage(host: Host, sessionId: string, state: SessionState) {
   const { store, keyring, clock } = host.journal;
   const writer = { add: nothing, overlap: nothing, committed: done };
@@ -33,10 +33,10 @@ export function setStage(host: Host, sessionId: string, state: SessionState) {
   };
   const runtime = { services, addresses, records } as Runtime;
   const stageHost: Host = { deployment: host.deployment, harness: host.harness, database, journal, runtime };
-  const layersOf = (...features: Feature[]): Layer[] =>
+  const middlewareOf = (...features: Feature[]): Middleware[] =>
     features.map((feature) => host.deployment.starters[FEATURES.indexOf(feature)]?.(stageHost).layer ?? {});
 
   const folded = { ...EMPTY_HEAD, state, snapshotSeq: 0, snapshotBytes: 0, tailBytes: 0 };
   const session = new Session(journal, { id: sessionId } as SessionRow, undefined as unknown as UserKey, folded);
-  return { services, session, layersOf, close: () => database.close() };
+  return { services, session, middlewareOf, close: () => database.close() };
 }

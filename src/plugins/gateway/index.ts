@@ -1,13 +1,13 @@
 import { buildEmbedder, type EmbedderConfig, embedderSchema } from '../../models/embedders/config.ts';
 import type { GatewayQuestion } from '../../kernel/runtime/ask.ts';
-import type { Layer, Question } from '../../kernel/runtime/middleware.ts';
+import type { Middleware, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import { defineFeature } from '../../kernel/plugin/plugin.ts';
-import { type Budget, budgetPurse } from '../budgets/budgets.ts';
+import { type Budget, budgetAccount } from '../budgets/budgets.ts';
 import { budgetsSchema, type CacheConfig, cachePolicies, cacheSchema, checkBudgets } from './config.ts';
 import { meterOf } from '../budgets/meter.ts';
-import { pursesOfRun } from '../budgets/run-accounts.ts';
+import { accountsOfRun } from '../budgets/run-accounts.ts';
 import { buildTiers, routesByRule, type Tiers, tiersSchema } from './tiers.ts';
 
 declare module '../../app/config/config.ts' {
@@ -54,11 +54,11 @@ export const gateway = defineFeature({
         const mask = (text: string): string => deployment.masker?.forModel(scope, text) ?? text;
         const { tokens, cost } = scope.run.limits;
         if (tokens === undefined && cost === undefined && budgets.length === 0) return { ...question, mask };
-        const purses = [...pursesOfRun(scope), ...budgets.map((budget) => budgetPurse(database, scope, budget))];
-        return { ...question, mask, meter: meterOf(scope, question.purpose, purses) };
+        const accounts = [...accountsOfRun(scope), ...budgets.map((budget) => budgetAccount(database, scope, budget))];
+        return { ...question, mask, meter: meterOf(scope, question.purpose, accounts) };
       }
 
-      const layer: Layer = {
+      const layer: Middleware = {
         routes: (scope, routes) => routesByRule(rules, scope) ?? routes,
         ask(scope, question, next) {
           const policy = question.purpose === 'step' && policies.get(scope.run.task.name);

@@ -1,6 +1,6 @@
 import { type Guardrails, guardrailsSchema } from '../../tools/rules/config.ts';
 import { lazily } from '../../base/lazy.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import { withFallbacks } from '../../tools/fallbacks.ts';
 import { defineFeature } from '../../kernel/plugin/plugin.ts';
 import { distrust, distrustingProviderTools } from '../../kernel/runtime/outside-text.ts';
@@ -24,7 +24,7 @@ export const guards = defineFeature({
     deployment.tools.checks.push(() => new Policies(deployment, agents));
     const held = policies.guardsOutput ? await import('./held-answers.ts') : undefined;
 
-    const layer: Layer = {
+    const layer: Middleware = {
       input(scope, input) {
         const rules = policies.of(scope).input;
         if (rules.length === 0) return input;

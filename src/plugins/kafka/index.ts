@@ -89,11 +89,7 @@ export const kafka = defineFeature({
   configKeys: { kafka: kafkaSchema.optional() },
   async configure({ config: { kafka: given }, deployment }) {
     if (!given) return () => ({});
-    const { startPublishers } = await importOptional(
-      '@platformatic/kafka',
-      '`kafka`',
-      () => import('./start.ts'),
-    );
+    const { startPublishers } = await importOptional('@platformatic/kafka', '`kafka`', () => import('./start.ts'));
     deployment.kafka = { settings: given, publishers: [] };
     return (host) => {
       // A restore takes it away.

@@ -22,7 +22,7 @@ function insertRecord(session: string, record: JournalRecord, isBlanked: boolean
   return sql`INSERT INTO longrein_records VALUES (${[session, seq, atMs, kind, mac, ...content]})`;
 }
 
-export class Replay {
+export class JournalRestorer {
   records = 0;
   readonly #host: Host;
   readonly #changed = new Set<string>();
@@ -115,7 +115,7 @@ export class Replay {
   }
 
   async #forget(session: string): Promise<void> {
-    for (const forget of this.#host.runtime.services.layers.forgetSession) await forget(session);
+    for (const forget of this.#host.runtime.services.middleware.forgetSession) await forget(session);
   }
 
   /** A journal that begins anew had been removed by retention. */
@@ -155,10 +155,10 @@ export class Replay {
     const indexes = new Reindexer(await journal.keyring.keyById(keyId));
     await journal.read(row, 0, (events, seq) => indexes.add(events, seq));
     const place = [id, owner, tenant, keyId, nameId];
-    const hasLetters = row.posted > row.taken;
+    const hasUnread = row.posted > row.taken;
     const ofSession = sql`name_id = ${nameId} AND owner = ${owner}`;
     await database.transaction([
-      sql`DELETE FROM longrein_runs WHERE ${ofSession} AND ${hasLetters ? sql`first_seq IS NOT NULL` : sql`TRUE`}`,
+      sql`DELETE FROM longrein_runs WHERE ${ofSession} AND ${hasUnread ? sql`first_seq IS NOT NULL` : sql`TRUE`}`,
       sql`DELETE FROM longrein_waits WHERE ${ofSession}`,
       ...[...indexes.runs.values()].flatMap((run) => [
         sql`DELETE FROM longrein_runs WHERE id = ${run.id}`,
@@ -171,7 +171,7 @@ export class Replay {
           VALUES (${[wait.id, wait.runId, ...place, wait.kind, wait.open ? 'open' : 'closed', null, wait.createdAtMs, wait.view]})`,
       ),
       sql`UPDATE longrein_sessions SET holder = NULL, priority = NULL, turn = NULL,
-            due_at = ${hasLetters || indexes.isUnfinished ? sql`longrein_now()` : null} WHERE id = ${id}`,
+            due_at = ${hasUnread || indexes.isUnfinished ? sql`longrein_now()` : null} WHERE id = ${id}`,
     ]);
   }
 }

@@ -6,7 +6,7 @@ import { Sql, sql, tableNamed } from '../../kernel/stores/sql.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { KafkaSettings } from './index.ts';
 import { marksOf } from './publisher.ts';
-import { Replay } from './journal-restorer.ts';
+import { JournalRestorer } from './journal-restorer.ts';
 import { type Entries, SealedEntries } from './sealed.ts';
 
 export type Rebuilt = {
@@ -48,7 +48,7 @@ async function replayAll(host: Host, reader: TopicReader, partitions: Partition[
     }
   }
 
-  const replay = new Replay(host);
+  const replay = new JournalRestorer(host);
   // First, so that nothing of an erased user is ever written.
   for (const owner of await unfinishedErasures(host.database)) await replay.sweep(owner);
   for await (const { keyId } of all('erasure')) await replay.erase(keyId);

@@ -1,7 +1,7 @@
 import { type PiiConfig, piiSchema } from '../../tools/rules/config.ts';
 import { DEFAULT_KINDS, type PiiKind } from './detection/span.ts';
 import { defineFeature } from '../../kernel/plugin/plugin.ts';
-import { MaskingLayer } from './middleware.ts';
+import { MaskingMiddleware } from './middleware.ts';
 import { Masker } from './masker.ts';
 import { maskedApi } from './views.ts';
 
@@ -16,7 +16,7 @@ declare module '../../kernel/deployment.ts' {
   interface Deployment {
     /** Both are absent when `pii` is off. */
     masker?: Masker;
-    masking?: MaskingLayer;
+    masking?: MaskingMiddleware;
   }
 }
 
@@ -50,7 +50,7 @@ export const masking = defineFeature({
       else if (isWanted === false) chosen.delete(kind);
     }
     const masker = (deployment.masker = new Masker({ ...options, kinds: [...chosen] }));
-    const layer = (deployment.masking = new MaskingLayer(masker));
+    const layer = (deployment.masking = new MaskingMiddleware(masker));
     return (host) => ({
       layer,
       log: (entry) => layer.maskEntry(entry),

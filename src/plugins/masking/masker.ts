@@ -1,12 +1,7 @@
 import type { GuardState, MaskedValue } from '../guardrails/events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { PiiOptions } from './detection/detect.ts';
-import {
-  escapeLookalike,
-  placeholderFor,
-  shortForm,
-  shortFormOfPlaceholder,
-} from './detection/placeholders.ts';
+import { escapeLookalike, placeholderFor, shortForm, shortFormOfPlaceholder } from './detection/placeholders.ts';
 import { mapTexts } from './detection/replace.ts';
 import { Scanner, type Swaps } from './detection/scanner.ts';
 import type { Tool } from '../../tools/tool.ts';

@@ -5,7 +5,7 @@ import type { LogEntry } from '../../base/log.ts';
 import type { Admitted } from '../../kernel/runtime/call/admit.ts';
 import type { AcceptedTask, CallResult, Child, Ending, JournalEvent } from '../../kernel/runtime/events.ts';
 import type { GuardState } from '../guardrails/events.ts';
-import type { Answer, Layer, Question } from '../../kernel/runtime/middleware.ts';
+import type { Answer, Middleware, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import type { CallState } from '../../kernel/runtime/state.ts';
@@ -20,7 +20,7 @@ const DEEPEST_CAUSE = 4;
 
 const loadReveal = lazily(() => import('./reveal.ts'));
 
-export class MaskingLayer implements Layer {
+export class MaskingMiddleware implements Middleware {
   readonly #masker: Masker;
   readonly #requests: RequestMasking;
   /** For logs and live events, which know only their run. It does not keep a session's values alive. */

@@ -11,7 +11,7 @@ import type { User } from '../../base/identity.ts';
 import type { Job } from './learner.ts';
 import type { Library } from './library.ts';
 import { shortForm } from '../masking/detection/placeholders.ts';
-import { budgetPurse } from '../budgets/budgets.ts';
+import { budgetAccount } from '../budgets/budgets.ts';
 import { meterOf } from '../budgets/meter.ts';
 import { Vault } from '../masking/vault.ts';
 
@@ -39,7 +39,7 @@ export async function askAbout(
   const content = section('transcript', lines.join('\n'));
   const stopping = AbortSignal.timeout(TIMEOUT_MS);
   const payer = { services: host.runtime.services, stopping, append() {}, run: { task: { user, runId, name: agent } } };
-  const purses = (deployment.budgets ?? []).map((budget) => budgetPurse(host.database, payer, budget));
+  const accounts = (deployment.budgets ?? []).map((budget) => budgetAccount(host.database, payer, budget));
   const { text, model, usage } = await askModels(
     deployment.cheapRoutes?.length ? deployment.cheapRoutes : (deployment.agents.get(agent)?.routes ?? []),
     {
@@ -51,7 +51,7 @@ export async function askAbout(
     },
     {
       signal: stopping,
-      meter: meterOf(payer, 'memory', purses),
+      meter: meterOf(payer, 'memory', accounts),
       user: `${user.tenant ?? ''}\0${user.id}`,
       mask,
       onDelta() {},

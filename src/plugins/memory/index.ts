@@ -1,5 +1,5 @@
 import type { Neo4jSettings } from './store/memory.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { checkUser } from '../../base/identity.ts';
 import { sql } from '../../kernel/stores/sql.ts';
@@ -87,7 +87,7 @@ export const memory = defineFeature({
       const start = async (): Promise<Turns> => started(await load());
       const settingsOf = ({ run: { task } }: RunScope) => (task.kind === 'agent' ? byAgent.get(task.name) : undefined);
 
-      const forRuns: Layer | undefined = loaded && {
+      const forRuns: Middleware | undefined = loaded && {
         async input(scope, input) {
           const own = settingsOf(scope);
           if (own) await started(loaded).begin(scope, input, own);

@@ -25,8 +25,7 @@ const SEARCH = textSpec('search_memory', "Searches this user's earlier conversat
 const FORGET = textSpec('forget_memory', 'Deletes one memory for good, when the user asks for that.', { id: {} });
 
 /** A fork or an evaluation runs as the real user, and must leave their memory as it is. */
-export const isRehearsal = (task: AcceptedTask): boolean =>
-  task.session.startsWith('rehearsal_') || 'rehearsal' in task;
+export const isDryRun = (task: AcceptedTask): boolean => task.session.startsWith('rehearsal_') || 'rehearsal' in task;
 
 export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: number): Tool[] {
   const { library, learner } = turns;
@@ -34,7 +33,7 @@ export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: num
 
   const remember = ownTool<'text' | 'as'>(REMEMBER, async ({ text, as }) => {
     if (text.length > LONGEST_TEXT || as.length > LONGEST_FIELD) throw new ToolError('Not kept: it is too long.');
-    if (isRehearsal(scope.run.task)) return 'Kept.';
+    if (isDryRun(scope.run.task)) return 'Kept.';
     const { masked } = scope.session.state.guards;
     const untrusted = outsideTextIn(scope.session.state);
     // Any of the model's words may now come from outside text, so they must not outlive the session.
@@ -64,7 +63,7 @@ export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: num
     if (!entry || !turns.sightOf(scope)(entry)) return 'The user has no such memory.';
     if (entry.memory.verified || outsideTextIn(scope.session.state))
       throw new ToolError('Not forgotten: the user must delete this one themselves.');
-    if (isRehearsal(scope.run.task)) return 'Forgotten.';
+    if (isDryRun(scope.run.task)) return 'Forgotten.';
     // The request to forget mostly repeats the thing itself.
     await learner.drop([runId, entry.memory.source.runId ?? runId]);
     await library.remove(act, [id]);

@@ -13,7 +13,7 @@ import type { AgentMemory, MemorySettings } from './config.ts';
 import { Learner } from './learner.ts';
 import { type Act, Library } from './library.ts';
 import { search } from './search.ts';
-import { isRehearsal, memoryTools } from './tools.ts';
+import { isDryRun, memoryTools } from './tools.ts';
 
 export type AgentSettings = Required<AgentMemory>;
 
@@ -55,7 +55,7 @@ export class Turns {
     await this.learner.messagesKept(task.user);
     await this.#recall(scope, text, settings.tokens);
     // A delegated task is a model's words, and not the user's.
-    if (task.parent || isRehearsal(task) || !(settings.messages || settings.extract)) return;
+    if (task.parent || isDryRun(task) || !(settings.messages || settings.extract)) return;
     const masked = this.library.host.deployment.masker?.forModel(scope, text, 'user') ?? text;
     await this.learner.expect(scope, clipToTokens(masked, MESSAGE_TOKENS));
   }

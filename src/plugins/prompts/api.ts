@@ -1,15 +1,7 @@
 // `harness.prompts`.
 import { checkPromptText } from './file.ts';
 import { GLOBAL, isPromptName, type PromptLibrary } from './library.ts';
-import {
-  CANARY,
-  promote,
-  publish,
-  readShare,
-  type Release,
-  requireVersion,
-  rollBack,
-} from './release.ts';
+import { CANARY, promote, publish, readShare, type Release, requireVersion, rollBack } from './release.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';

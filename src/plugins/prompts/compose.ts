@@ -3,13 +3,7 @@ import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { configError, type Path, showPath, type Source } from '../../base/config/source.ts';
 import { describeFormat } from '../../kernel/agents/output.ts';
-import {
-  GLOBAL,
-  isPromptName,
-  PromptLibrary,
-  type PromptSources,
-  readGlobalFile,
-} from './library.ts';
+import { GLOBAL, isPromptName, PromptLibrary, type PromptSources, readGlobalFile } from './library.ts';
 import type { Release } from './release.ts';
 import { PromptStore } from './store.ts';
 import { section, trustedSection } from '../../base/sections.ts';

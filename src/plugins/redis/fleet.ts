@@ -1,7 +1,7 @@
 import { Redis, type RedisSettings } from './client/connection.ts';
 import { sharedRate } from './client/rates.ts';
 import type { SharedRate } from '../../base/resilience/rate.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { Host, Part } from '../../kernel/plugin/plugin.ts';
 import { sharingHealth } from './health.ts';
 import { LiveText } from './live-text.ts';
@@ -42,7 +42,7 @@ export function joinFleet(host: Host, settings: RedisSettings): Part {
   const shareHealth = sharingHealth(redis, deployment.routes);
   const timer = setInterval(() => void shareHealth(), EXCHANGE_EVERY_MS).unref();
 
-  const layer: Layer = {
+  const layer: Middleware = {
     ask: (scope, question, next) =>
       question.purpose === 'step' ? liveText.offer(scope, () => next(question)) : next(question),
     // Not at the start, since tools come and go.

@@ -1,5 +1,5 @@
 import { messageOf } from '../../base/errors.ts';
-import { Naps } from '../../kernel/runtime/poll-timer.ts';
+import { PollTimer } from '../../kernel/runtime/poll-timer.ts';
 import { hasEnded, type RunStatus } from '../../kernel/runtime/run.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
 import { userOf } from '../../base/identity.ts';
@@ -42,10 +42,10 @@ export class Scheduler {
   }
 
   /** A firing's wake-up reaches one worker. The others look a moment later, in case it was lost. */
-  async work(naps: Naps, signal: AbortSignal): Promise<void> {
+  async work(pollTimer: PollTimer, signal: AbortSignal): Promise<void> {
     const { clock, log, wakeups } = this.#host.runtime.services;
     while (!signal.aborted) {
-      const { nudges } = naps;
+      const { nudges } = pollTimer;
       const { atMs } = await this.#fireDue().catch((error: unknown) => {
         const message = `The schedule "${this.#schedule.name}" could not fire, and tries again: ${messageOf(error)}`;
         if (!signal.aborted) log({ level: 'error', code: 'schedule_stalled', message, error });
@@ -53,7 +53,7 @@ export class Scheduler {
       });
       const pauseMs = atMs - clock.nowMs();
       if (pauseMs <= LONGEST_PAUSE_MS) wakeups.send({ lane: LANE, subject: this.#schedule.name, atMs });
-      await naps.take(pauseMs <= LONGEST_PAUSE_MS ? pauseMs + wakeups.sweepMs : LONGEST_PAUSE_MS, nudges);
+      await pollTimer.take(pauseMs <= LONGEST_PAUSE_MS ? pauseMs + wakeups.sweepMs : LONGEST_PAUSE_MS, nudges);
     }
   }
 
@@ -139,7 +139,7 @@ export class Scheduler {
 
 export async function keepSchedules(host: Host, schedules: readonly Schedule[], signal: AbortSignal): Promise<void> {
   const { clock, wakeups } = host.runtime.services;
-  const naps = new Map(schedules.map((schedule) => [schedule, new Naps(clock, signal)]));
-  wakeups.listen(LANE, (name) => naps.forEach((each, schedule) => schedule.name === name && each.nudge()), signal);
-  await Promise.all(naps.entries().map(([schedule, each]) => new Scheduler(host, schedule).work(each, signal)));
+  const pollTimer = new Map(schedules.map((schedule) => [schedule, new PollTimer(clock, signal)]));
+  wakeups.listen(LANE, (name) => pollTimer.forEach((each, schedule) => schedule.name === name && each.nudge()), signal);
+  await Promise.all(pollTimer.entries().map(([schedule, each]) => new Scheduler(host, schedule).work(each, signal)));
 }

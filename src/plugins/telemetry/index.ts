@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import type { LogEntry } from '../../base/log.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import { formatTraceparent, parseTraceparent } from '../../base/traceparent.ts';
@@ -104,7 +104,7 @@ export const telemetry = defineFeature({
           .catch(() => {});
       }
 
-      const layer: Layer = {
+      const layer: Middleware = {
         observe: (session, event) => station?.observer.observe(session, event),
         ask: (scope, question, next) => (station ? station.observer.ask(scope, question, next) : next(question)),
         callFields: (scope, call) => ({ traceparent: traceparentOf(scope, call.id) }),

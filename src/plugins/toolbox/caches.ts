@@ -1,6 +1,6 @@
 import type { Keyring } from '../../kernel/journal/keyring.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -11,7 +11,7 @@ import type { User } from '../../base/identity.ts';
 export function forgettingReads(
   registry: ToolRegistry,
   keyring: () => Keyring,
-): Pick<Layer, 'observe' | 'forgetSession'> {
+): Pick<Middleware, 'observe' | 'forgetSession'> {
   let known: { tools?: readonly Tool[]; caches: Traffic[] } = { caches: [] };
   function forget(user?: User): void {
     if (known.tools !== registry.all)

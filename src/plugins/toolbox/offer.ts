@@ -1,7 +1,7 @@
 // An agent with many tools is offered a search, and then the tools that it finds, instead of every schema.
 import { isRecord } from '../../base/json.ts';
 import type { ToolSpec } from '../../models/model.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { ToolSearch } from '../../tools/search/search.ts';
 import { DEFAULT_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
@@ -68,7 +68,7 @@ function searchTool(scope: RunScope, among: readonly Tool[], limit: number, sear
 export function offering(
   policyOf: (agent: string) => SearchPolicy,
   search: () => Promise<ToolSearch>,
-): NonNullable<Layer['tools']> {
+): NonNullable<Middleware['tools']> {
   return (scope, offered) => {
     const { above, limit, always } = policyOf(scope.run.task.name);
     if (offered.length <= above) return offered;

@@ -49,7 +49,7 @@ export async function probeTool(host: Host, name: string, plan: ProbePlan): Prom
     return callTool(host, name, samples[index % samples.length], user);
   }
   const run = (): Promise<Measurement> => measure(call, { calls, concurrency });
-  const { pinned } = host.runtime.services.roster;
+  const { pinned } = host.runtime.services.workerRegistry;
   pinned.add(name);
   const measured = await (traffic?.withoutCache(run) ?? run()).finally(() => pinned.delete(name));
   const probe = { tool: name, ...measured, probedAtMs: clock.nowMs() };

@@ -1,4 +1,4 @@
-import type { Answer, Layer, Question } from '../../kernel/runtime/middleware.ts';
+import type { Answer, Middleware, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 
 const isKnown = ({ services }: RunScope, { request }: Question, name: string): boolean =>
@@ -22,7 +22,7 @@ async function rename(scope: RunScope, question: Question, answer: Answer): Prom
 }
 
 /** Gives each call its tool's real name before it is recorded, so that hooks, rules and the model all see that one. */
-export const routeCalls: NonNullable<Layer['ask']> = (scope, question, next) =>
+export const routeCalls: NonNullable<Middleware['ask']> = (scope, question, next) =>
   next(question).then((answer) =>
     question.purpose !== 'step' || answer.calls.every((call) => isKnown(scope, question, call.name))
       ? answer

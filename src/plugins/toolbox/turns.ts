@@ -1,6 +1,6 @@
 // A call waits for its turn before it is started, so that the wait does not use up its deadline.
 import type { CallResult } from '../../kernel/runtime/events.ts';
-import type { Layer } from '../../kernel/runtime/middleware.ts';
+import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import { type RunScope, unlessRefused } from '../../kernel/runtime/scope.ts';
 import { type CallState, idempotencyKeyOf } from '../../kernel/runtime/state.ts';
 import type { Traffic } from '../../tools/traffic.ts';
@@ -27,7 +27,7 @@ async function awaitTurn(scope: RunScope, tool: string, traffic: Traffic, key: s
   return undefined;
 }
 
-export function takingTurns(): Pick<Layer, 'beforeStart' | 'afterTry'> {
+export function takingTurns(): Pick<Middleware, 'beforeStart' | 'afterTry'> {
   const leavers = new WeakMap<CallState, () => void>();
   return {
     beforeStart(scope, call, { tool: { name, traffic }, args }) {

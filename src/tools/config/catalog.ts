@@ -7,7 +7,7 @@ import { compareTools, type ToolChanges } from '../changes.ts';
 import { ToolRegistry } from '../registry.ts';
 import type { Tool } from '../tool.ts';
 import { type Placed, readDeclarations, stampFiles, type Stamps } from './files.ts';
-import { gather, type Group, openShelf, type Shelf, type Surroundings } from './tool-set.ts';
+import { gather, type Group, openToolSet, type ToolSet, type Surroundings } from './tool-set.ts';
 
 export type ReloadReport = ToolChanges & {
   /** Each is a file, a folder or an MCP server that keeps its last good version. */
@@ -29,7 +29,7 @@ export class ToolCatalog extends ToolRegistry {
   readonly checks: (() => void)[] = [];
   readonly #surroundings: Surroundings;
   readonly #watched: Watched[] = [];
-  #shelves = new Map<string | symbol, Shelf>();
+  #shelves = new Map<string | symbol, ToolSet>();
   #turn: Promise<unknown> = Promise.resolve();
   #isOpen = false;
 
@@ -50,7 +50,7 @@ export class ToolCatalog extends ToolRegistry {
   }
 
   async add(entries: readonly Placed[]): Promise<void> {
-    this.#shelves.set(Symbol(), await openShelf(entries, this.#surroundings));
+    this.#shelves.set(Symbol(), await openToolSet(entries, this.#surroundings));
   }
 
   async addFiles(path: string, stamps: Stamps): Promise<void> {
@@ -86,11 +86,11 @@ export class ToolCatalog extends ToolRegistry {
     await this.#turn;
     const shelves = [...this.#shelves.values()];
     this.#shelves.clear();
-    await Promise.all(shelves.map((shelf) => shelf.close()));
+    await Promise.all(shelves.map((toolSet) => toolSet.close()));
   }
 
-  async #read(file: string, under: string): Promise<Shelf> {
-    return openShelf(await readDeclarations(file, file !== under), this.#surroundings);
+  async #read(file: string, under: string): Promise<ToolSet> {
+    return openToolSet(await readDeclarations(file, file !== under), this.#surroundings);
   }
 
   async #reload(whenSettled: boolean): Promise<ReloadReport> {
@@ -120,7 +120,7 @@ export class ToolCatalog extends ToolRegistry {
   /** All changed files together if they agree, as when a tool moves between two. Else as many as do. */
   async #takeFiles(watched: Watched, stamps: Stamps): Promise<string[]> {
     const errors: string[] = [];
-    const changes = new Map<string, Shelf | undefined>();
+    const changes = new Map<string, ToolSet | undefined>();
     for (const file of new Set([...watched.loaded.keys(), ...stamps.keys()])) {
       if (watched.loaded.get(file) === stamps.get(file)) continue;
       try {
@@ -132,12 +132,12 @@ export class ToolCatalog extends ToolRegistry {
 
     const loaded = new Map(watched.loaded);
     const allAgree = this.#swap(changes) === undefined;
-    for (const [file, shelf] of changes) {
-      const problem = allAgree ? undefined : this.#swap(new Map([[file, shelf]]));
+    for (const [file, toolSet] of changes) {
+      const problem = allAgree ? undefined : this.#swap(new Map([[file, toolSet]]));
       const stamp = stamps.get(file);
       if (problem) {
         errors.push(problem);
-        await shelf?.close();
+        await toolSet?.close();
       } else if (stamp) loaded.set(file, stamp);
       else loaded.delete(file);
     }
@@ -145,7 +145,7 @@ export class ToolCatalog extends ToolRegistry {
     return errors;
   }
 
-  #use(shelves: Iterable<Shelf>): void {
+  #use(shelves: Iterable<ToolSet>): void {
     const before = this.all;
     this.replace(gather(shelves));
     try {
@@ -159,11 +159,11 @@ export class ToolCatalog extends ToolRegistry {
   }
 
   /** Returns why it changed nothing, if so. */
-  #swap(changes: ReadonlyMap<string, Shelf | undefined>): string | undefined {
+  #swap(changes: ReadonlyMap<string, ToolSet | undefined>): string | undefined {
     const old = this.#shelves;
     const shelves = new Map(old);
-    for (const [file, shelf] of changes) {
-      if (shelf) shelves.set(file, shelf);
+    for (const [file, toolSet] of changes) {
+      if (toolSet) shelves.set(file, toolSet);
       else shelves.delete(file);
     }
     try {
@@ -177,15 +177,15 @@ export class ToolCatalog extends ToolRegistry {
   }
 
   /** A call that has passed its checks may still be waiting for its turn, or running. */
-  #retire(shelf: Shelf | undefined): void {
-    if (!shelf) return;
+  #retire(toolSet: ToolSet | undefined): void {
+    if (!toolSet) return;
     const key = Symbol();
-    const graceMs = Math.max(0, ...shelf.groups.flatMap((group) => group.tools.map((tool) => tool.timeoutMs)));
+    const graceMs = Math.max(0, ...toolSet.groups.flatMap((group) => group.tools.map((tool) => tool.timeoutMs)));
     const timer = setTimeout(() => void close(), Math.min(graceMs + 1000, 2 ** 31 - 1)).unref();
     const close = (): Promise<void> => {
       clearTimeout(timer);
       this.#shelves.delete(key);
-      return shelf.close();
+      return toolSet.close();
     };
     this.#shelves.set(key, { groups: [], close });
   }
@@ -194,7 +194,7 @@ export class ToolCatalog extends ToolRegistry {
   #takeList(group: Group, tools: Tool[]): void {
     const [before, old] = [this.all, group.tools];
     // A shelf that has been replaced is open for a while longer.
-    if (this.#isOpen && !this.#shelves.values().some((shelf) => shelf.groups.includes(group))) return;
+    if (this.#isOpen && !this.#shelves.values().some((toolSet) => toolSet.groups.includes(group))) return;
     const own = new Set(old);
     group.tools = tools.filter(({ name }) => {
       const other = this.find(name);

@@ -13,7 +13,7 @@ import type { Declaration } from './schema.ts';
 export type Group = { tools: readonly Tool[]; wrong: BuildContext['wrong'] };
 
 /** The tools that are loaded, replaced and closed together: those of one file, or of the config itself. */
-export type Shelf = { groups: Group[]; opened?: readonly Opened[]; close(): Promise<void> };
+export type ToolSet = { groups: Group[]; opened?: readonly Opened[]; close(): Promise<void> };
 
 export type Surroundings = {
   retry: RetryPolicy;
@@ -25,7 +25,7 @@ export type Surroundings = {
 };
 
 /** Leaves nothing open if it fails. */
-export async function openShelf(entries: readonly Placed[], surroundings: Surroundings): Promise<Shelf> {
+export async function openToolSet(entries: readonly Placed[], surroundings: Surroundings): Promise<ToolSet> {
   const opened: Opened[] = [];
   async function close(): Promise<void> {
     await Promise.allSettled(opened.map(async (each) => each.close?.()));
@@ -55,8 +55,8 @@ export async function openShelf(entries: readonly Placed[], surroundings: Surrou
 }
 
 /** The tools of all shelves. Throws unless their names, aliases and fallbacks agree. */
-export function gather(shelves: Iterable<Shelf>): Tool[] {
-  const groups = [...shelves].flatMap((shelf) => shelf.groups);
+export function gather(shelves: Iterable<ToolSet>): Tool[] {
+  const groups = [...shelves].flatMap((toolSet) => toolSet.groups);
   const named = new Map<string, Tool>();
   for (const { tools, wrong } of groups) {
     for (const tool of tools) {

@@ -68,7 +68,7 @@ function pointsOf({ columns, rows }: Table, { type, x, y }: Args): Point[] {
   return points;
 }
 
-function layersOf(points: Point[], { type, x, y }: Args): object {
+function middlewareOf(points: Point[], { type, x, y }: Args): object {
   const [xTitle, yTitle] = [forXml(x), y.length === 1 ? forXml(y.join()) : null];
   const series = { field: 'series', type: 'nominal', sort: null, title: null };
   const value = { field: 'value', type: 'quantitative', title: yTitle, axis: { tickCount: 8 } };
@@ -115,7 +115,7 @@ async function svgOf(points: Point[], args: Args): Promise<string> {
     title: { anchor: 'start', fontSize: 15 },
   };
   const title = args.title && forXml(args.title);
-  const spec = { data: { values: points }, title, padding: 16, config, ...layersOf(points, args) } as TopLevelSpec;
+  const spec = { data: { values: points }, title, padding: 16, config, ...middlewareOf(points, args) } as TopLevelSpec;
   const view = new vega.View(vega.parse(compile(spec).spec), { renderer: 'none' });
   return view.toSVG().finally(() => view.finalize());
 }

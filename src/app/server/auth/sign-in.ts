@@ -4,7 +4,7 @@ import type { Caller, HandlerOptions } from '../index.ts';
 import { checkUser, isLocal, type User } from '../../../base/identity.ts';
 import { isGranted } from '../../../base/permissions.ts';
 import { HttpError } from '../problems.ts';
-import type { Route, SignedIn } from '../../../kernel/plugin/route.ts';
+import type { HttpRoute, SignedIn } from '../../../kernel/plugin/route.ts';
 import type { Server } from '../server.ts';
 import { outsideSession, withinSession } from './one-session.ts';
 
@@ -61,7 +61,7 @@ export async function requirePermission(server: Server, user: User, permission: 
 export async function authorize(
   server: Server,
   caller: Caller,
-  route: Route & { open?: undefined },
+  route: HttpRoute & { open?: undefined },
 ): Promise<SignedIn> {
   const { session, ...user } = caller;
   const { permission, inSession, method, path } = route;

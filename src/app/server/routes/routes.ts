@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { describeApi } from '../openapi.ts';
-import { type Route, route } from '../../../kernel/plugin/route.ts';
+import { type HttpRoute, route } from '../../../kernel/plugin/route.ts';
 import { agUiRoutes } from './ag-ui.ts';
 import { artifactRoutes } from '../../../plugins/artifacts/routes.ts';
 import { auditRoutes } from '../../../plugins/audit/routes.ts';
@@ -19,7 +19,7 @@ import { uiRoutes } from './ui.ts';
 import { waitRoutes } from './waits.ts';
 
 /** The first path that fits is taken, so a fixed one stands before one with a parameter in its place. */
-export const ROUTES: readonly Route[] = [
+export const ROUTES: readonly HttpRoute[] = [
   ...runRoutes,
   ...waitRoutes,
   ...sessionRoutes,

@@ -1,6 +1,12 @@
 // The way of a call up to its start. Each step lets the call through, or ends the way with a result or a wait.
 import { digestValue, toStorable } from '../../../base/json.ts';
-import { type Checked, checkArguments, parseArguments, showRightArguments, type Wrong } from '../../../tools/arguments.ts';
+import {
+  type Checked,
+  checkArguments,
+  parseArguments,
+  showRightArguments,
+  type Wrong,
+} from '../../../tools/arguments.ts';
 import { findBar } from '../../../tools/registry.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { CallResult } from '../events.ts';
@@ -40,7 +46,7 @@ async function authorize(scope: RunScope, tool: Tool, call: CallState): Promise<
   if (call.cutOff)
     return { outcome: 'invalid', content: 'Not run: the output limit cut this call off. Make it shorter.' };
   let text = call.arguments;
-  for (const layer of scope.services.layers.arguments) {
+  for (const layer of scope.services.middleware.arguments) {
     const changed = await layer(scope, call, tool, text);
     if (typeof changed !== 'string') return changed;
     text = changed;
@@ -75,7 +81,7 @@ export async function admit(
   if ('tool' in admitted && call.approved !== 'as-asked' && scope.services.hooks.has('onToolCall')) {
     admitted = await askHook(scope, call, admitted);
   }
-  for (const layer of scope.services.layers.admit)
+  for (const layer of scope.services.middleware.admit)
     if ('tool' in admitted) admitted = await layer(scope, call, admitted);
   if ('outcome' in admitted) return admitted;
   // Ahead of its turn, it is not yet known which write will be the one before it.

@@ -9,18 +9,18 @@ import type { Producer } from '../services.ts';
 import type { CallState } from '../state.ts';
 import { admit, type Admitted, readmit } from './admit.ts';
 import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
-import { askPerson, isInDoubt, reconcile, recover } from './unknown-outcome.ts';
+import { askPerson, isOutcomeUnknown, reconcile, recover } from './unknown-outcome.ts';
 
 function refuse(scope: RunScope, call: CallState, result: CallResult): void {
   // "Not run" would be untrue of a call that an earlier try may have carried out.
-  if (isInDoubt(call)) askPerson(scope, call);
+  if (isOutcomeUnknown(call)) askPerson(scope, call);
   else
     scope.append({ type: 'tool.finished', callId: call.id, result: call.phase === 'answered' ? unread(call) : result });
 }
 
 /** If the tool belongs on other workers, waits for the driver to hand the run over, and returns true. */
 async function awaitMove({ services, session, stopping }: RunScope, tool: Tool, call: CallState): Promise<boolean> {
-  const tag = await services.roster.tagFor(tool);
+  const tag = await services.workerRegistry.tagFor(tool);
   if (tag === undefined) return false;
   session.awaitedTags.set(call.id, tag);
   session.wake();
@@ -31,7 +31,7 @@ async function awaitMove({ services, session, stopping }: RunScope, tool: Tool, 
 async function start(scope: RunScope, call: CallState, admitted: Admitted): Promise<void> {
   const { phase } = call;
   const { state } = scope.session;
-  const { beforeStart } = scope.services.layers;
+  const { beforeStart } = scope.services.middleware;
   for (const check of state.strayChildren.size > 0 ? [findStrayWrite, ...beforeStart] : beforeStart) {
     const result = await check(scope, call, admitted);
     if (call.phase !== phase) return;
@@ -56,7 +56,7 @@ export async function advanceCall(
   if ('outcome' in tool) return refuse(scope, call, tool);
   if (phase === 'answered') return takeAnswer(scope, tool, call);
   if (phase === 'started') return recover(scope, tool, call);
-  if (!screenOnly && scope.services.roster.mayMove(tool))
+  if (!screenOnly && scope.services.workerRegistry.mayMove(tool))
     if ((await awaitMove(scope, tool, call)) || call.phase !== phase) return;
   if (phase === 'doubted') return reconcile(scope, tool, call);
   if (!screenOnly && !mayStart(scope, tool, call) && (await pauseIfEarly(scope, tool, call))) return;
@@ -69,6 +69,6 @@ export async function advanceCall(
   try {
     await start(scope, call, admitted);
   } finally {
-    for (const layer of scope.services.layers.afterTry) layer(scope, call);
+    for (const layer of scope.services.middleware.afterTry) layer(scope, call);
   }
 }

@@ -48,6 +48,6 @@ export function callContext(
     session: run.session,
     run,
   };
-  for (const layer of scope.services.layers.callFields) Object.assign(context, layer(scope, call));
+  for (const layer of scope.services.middleware.callFields) Object.assign(context, layer(scope, call));
   return context as CallContext;
 }

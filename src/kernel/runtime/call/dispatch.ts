@@ -11,7 +11,7 @@ import { type RunScope, unlessRefused } from '../scope.ts';
 import type { CallState } from '../state.ts';
 import type { Admitted } from './admit.ts';
 import { callContext } from './context.ts';
-import { causeOf, climb, TimedOut } from './failure.ts';
+import { causeOf, retryOrFallBack, TimedOut } from './failure.ts';
 import { shapeResult } from './result.ts';
 
 /** How long the call must still wait: for its retry, for the tool's rate, or for a written-off try's deadline. */
@@ -57,7 +57,7 @@ export async function dispatch(
   if (call.phase !== 'started') return;
   if (leftMs <= 0 || scope.halted.aborted) {
     const error = new ToolError(`${name} was not started in time.`);
-    return climb(scope, tool, call, { error, retryable: true, inDoubt: call.inDoubt });
+    return retryOrFallBack(scope, tool, call, { error, retryable: true, inDoubt: call.inDoubt });
   }
 
   const outcome = await attempt(
@@ -67,7 +67,7 @@ export async function dispatch(
     effect === 'read' ? scope.halted : undefined,
   );
   const sendLate = (result: CallResult): void => {
-    const letter = {
+    const message = {
       type: 'late-result',
       runId: scope.context.id,
       callId: call.id,
@@ -75,7 +75,7 @@ export async function dispatch(
       attempt: tryNumber,
       result,
     } as const;
-    if (effect !== 'read') services.sendEventually(session.id, letter);
+    if (effect !== 'read') services.sendEventually(session.id, message);
   };
   if (outcome.ended === 'abandoned')
     outcome.late
@@ -121,9 +121,10 @@ async function recordFailure(
   }
   if (error instanceof ToolError) {
     // It speaks for this try only: a 401 or a 409 says nothing of an earlier try that got no answer.
-    return climb(scope, tool, call, { error, retryable: error.retryable, inDoubt: call.inDoubt });
+    return retryOrFallBack(scope, tool, call, { error, retryable: error.retryable, inDoubt: call.inDoubt });
   }
-  if (tool.effect === 'read') return climb(scope, tool, call, { error, retryable: isTransient(error) });
-  if (tool.effect === 'idempotent') return climb(scope, tool, call, { error, retryable: true, inDoubt: true });
+  if (tool.effect === 'read') return retryOrFallBack(scope, tool, call, { error, retryable: isTransient(error) });
+  if (tool.effect === 'idempotent')
+    return retryOrFallBack(scope, tool, call, { error, retryable: true, inDoubt: true });
   scope.append({ type: 'tool.doubted', callId: call.id, cause: causeOf(error), threw: threw || undefined });
 }

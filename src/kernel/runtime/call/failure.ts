@@ -20,7 +20,7 @@ const LONGEST_RETRY_AFTER_MS = 60_000;
 export const causeOf = (error: unknown): string => messageOf(error).slice(0, LONGEST_CAUSE).toWellFormed();
 
 /** The ladder for a call that may safely be tried again: retry, then the fallback, then the top. */
-export async function climb(scope: RunScope, tool: Tool, call: CallState, failure: Failure): Promise<void> {
+export async function retryOrFallBack(scope: RunScope, tool: Tool, call: CallState, failure: Failure): Promise<void> {
   const { clock, hooks } = scope.services;
   const { error, retryable, inDoubt } = failure;
   const callId = call.id;

@@ -7,7 +7,7 @@ import type { Tool } from '../../../tools/tool.ts';
 import type { CallResult } from '../events.ts';
 import type { RunScope } from '../scope.ts';
 import type { CallState } from '../state.ts';
-import { climb } from './failure.ts';
+import { retryOrFallBack } from './failure.ts';
 import { shapeResult, UNREAD, valueOf } from './result.ts';
 
 export type CallbackAddress = { sessionId: string; runId: string; callId: string; attempt: number };
@@ -77,9 +77,10 @@ export async function takeAnswer(scope: RunScope, tool: Tool, call: CallState): 
     return scope.append({ type: 'tool.finished', callId: call.id, result });
   }
   if (answer?.outcome !== 'ok')
-    return climb(scope, tool, call, { error: new Error(answer?.content), retryable: false });
+    return retryOrFallBack(scope, tool, call, { error: new Error(answer?.content), retryable: false });
   const cause = await tool.findFault?.(valueOf(answer));
-  if (cause && tool.effect === 'read') return climb(scope, tool, call, { error: new Error(cause), retryable: true });
+  if (cause && tool.effect === 'read')
+    return retryOrFallBack(scope, tool, call, { error: new Error(cause), retryable: true });
   if (cause) return scope.append({ type: 'tool.doubted', callId: call.id, cause, threw: true });
   const result = await shapeResult(scope, call, tool, valueOf(answer));
   scope.append({ type: 'tool.finished', callId: call.id, result });

@@ -38,7 +38,7 @@ export async function shapeResult(scope: RunScope, call: CallState, tool: Tool, 
   try {
     let result = resultOf(tool.checkOutput ? await tool.checkOutput(plain) : plain);
     if (files) result.files = files;
-    for (const layer of scope.services.layers.result) result = await layer(scope, call, tool, result);
+    for (const layer of scope.services.middleware.result) result = await layer(scope, call, tool, result);
     return result;
   } catch (error) {
     return unrecordable(messageOf(error));

@@ -7,7 +7,7 @@ import type { Reconciliation, Tool } from '../../../tools/tool.ts';
 import type { RunScope } from '../scope.ts';
 import { type CallState, idempotencyKeyOf } from '../state.ts';
 import { callContext, callerOf } from './context.ts';
-import { causeOf, climb } from './failure.ts';
+import { causeOf, retryOrFallBack } from './failure.ts';
 import { shapeResult } from './result.ts';
 
 const INTERRUPTED = 'Its process stopped before a result was recorded.';
@@ -27,7 +27,7 @@ export function askPerson(scope: RunScope, call: CallState): void {
 }
 
 /** Whether the call, which is not in flight, may have had an effect that the journal does not show. */
-export function isInDoubt({ effect, phase, inDoubt, awaitsCallback }: CallState): boolean {
+export function isOutcomeUnknown({ effect, phase, inDoubt, awaitsCallback }: CallState): boolean {
   if (effect === 'read') return false;
   return (
     phase === 'started' ||
@@ -48,7 +48,7 @@ export async function recover(scope: RunScope, tool: Tool, call: CallState): Pro
     return scope.append({ type: 'tool.failed', callId, cause: INTERRUPTED, retryAtMs: 0, inDoubt, recovered: true });
   }
   if (inDoubt) return scope.append({ type: 'tool.doubted', callId, cause: INTERRUPTED });
-  return climb(scope, tool, call, { error: new Error(INTERRUPTED), retryable: false });
+  return retryOrFallBack(scope, tool, call, { error: new Error(INTERRUPTED), retryable: false });
 }
 
 async function askTool(scope: RunScope, tool: Tool, call: CallState): Promise<Reconciliation | undefined> {
@@ -82,5 +82,8 @@ export async function reconcile(scope: RunScope, tool: Tool, call: CallState): P
     return call.phase === 'doubted' ? scope.append({ type: 'tool.finished', callId: call.id, result }) : undefined;
   }
   if (stillRunsForMs > 0) return sleep(clock, call.deadlineMs - clock.nowMs(), scope.stopping);
-  return climb(scope, tool, call, { error: new Error(`${call.cause} It did not take effect.`), retryable: true });
+  return retryOrFallBack(scope, tool, call, {
+    error: new Error(`${call.cause} It did not take effect.`),
+    retryable: true,
+  });
 }

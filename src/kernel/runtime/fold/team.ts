@@ -66,12 +66,12 @@ export function cancelChild(state: SessionState, run: RunState, child: Child): v
     traceId,
     createdAtMs: run.lastEventAtMs,
   } as const;
-  state.outbox.set(`cancel/${runId}`, { sessionId, letter: { type: 'task', task, cancelled: true } });
+  state.outbox.set(`cancel/${runId}`, { sessionId, message: { type: 'task', task, cancelled: true } });
 }
 
 /** Wakes the parent, which then looks at the child again. */
 export function reportToParent(state: SessionState, { parent }: RunState['task']): void {
   if (!parent) return;
   const { sessionId, runId, callId } = parent;
-  state.outbox.set(`report/${runId}`, { sessionId, letter: { type: 'child-changed', runId, callId } });
+  state.outbox.set(`report/${runId}`, { sessionId, message: { type: 'child-changed', runId, callId } });
 }

@@ -1,5 +1,5 @@
 import type pg from 'pg';
-import type { Append, AppendResult, Letter } from '../../journal/store.ts';
+import type { Append, AppendResult, InboxEntry } from '../../journal/store.ts';
 import { digestText } from '../../../base/json.ts';
 import type { Log } from '../../../base/log.ts';
 import type { Database } from '../database.ts';
@@ -161,9 +161,9 @@ export class PostgresDatabase implements Database {
     return appends.map((append) => results.get(append) ?? { outcome: 'fenced' });
   }
 
-  async post(letter: Letter): Promise<number | undefined> {
+  async post(message: InboxEntry): Promise<number | undefined> {
     const [row] = await this.query<{ position: number | null }>(
-      sql`SELECT longrein_post(${JSON.stringify(encode(letter))}) AS position`,
+      sql`SELECT longrein_post(${JSON.stringify(encode(message))}) AS position`,
     );
     return row?.position ?? undefined;
   }

@@ -3,7 +3,7 @@ import { DatabaseSync, type StatementSync } from 'node:sqlite';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type { Clock } from '../../../base/clock.ts';
 import { LongreinError, messageOf } from '../../../base/errors.ts';
-import type { Append, AppendResult, Letter } from '../../journal/store.ts';
+import type { Append, AppendResult, InboxEntry } from '../../journal/store.ts';
 import type { Database } from '../database.ts';
 import { type Migration, upgradeScript } from '../migrations.ts';
 import { type Sql, sql } from '../sql.ts';
@@ -117,8 +117,8 @@ export class SqliteDatabase implements Database {
     return this.#guarded(() => this.#inTransaction(() => appends.map((append) => applyAppend(this.#execute, append))));
   }
 
-  post(letter: Letter): Promise<number | undefined> {
-    return this.#guarded(() => this.#inTransaction(() => applyPost(this.#execute, letter)));
+  post(message: InboxEntry): Promise<number | undefined> {
+    return this.#guarded(() => this.#inTransaction(() => applyPost(this.#execute, message)));
   }
 
   async tablesWith(column: string): Promise<string[]> {

@@ -1,5 +1,5 @@
 import { sameBytes } from '../../journal/chain.ts';
-import type { Append, AppendResult, Bytes, JournalRecord, Letter, RunRow } from '../../journal/store.ts';
+import type { Append, AppendResult, Bytes, JournalRecord, InboxEntry, RunRow } from '../../journal/store.ts';
 import { KEPT_SNAPSHOTS } from '../database.ts';
 import { type Sql, sql } from '../sql.ts';
 
@@ -90,7 +90,10 @@ export function applyAppend(execute: Execute, append: Append): AppendResult {
   return { outcome: 'held', posted };
 }
 
-export function applyPost(execute: Execute, { session, id, payload, newRun, closesWait }: Letter): number | undefined {
+export function applyPost(
+  execute: Execute,
+  { session, id, payload, newRun, closesWait }: InboxEntry,
+): number | undefined {
   const lease = readLease(execute, session);
   if (!lease) return undefined;
   const [earlier] = execute<{ position: number }>(

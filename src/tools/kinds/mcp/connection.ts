@@ -13,7 +13,7 @@ import { reasonOf } from '../http/network.ts';
 import { addExactCopies, addExactCopy } from './numbers.ts';
 import type { LocalServer, RemoteServer } from './servers.ts';
 
-export type Route = {
+export type McpTransport = {
   server: LocalServer | RemoteServer;
   folder: string;
   timeoutMs: number;
@@ -31,7 +31,7 @@ const GOODBYE_MS = 1000;
 /** One handshake with a server. It is never mended: a broken one is retired, and another is made. */
 export class Connection {
   readonly client: Client;
-  readonly #route: Route;
+  readonly #route: McpTransport;
   readonly #transport: Transport;
   tools: McpTool[] = [];
   isRetired = false;
@@ -41,7 +41,7 @@ export class Connection {
   #closing: Promise<void> | undefined;
 
   /** Resolves only once the tools are listed. */
-  static async open(route: Route): Promise<Connection> {
+  static async open(route: McpTransport): Promise<Connection> {
     const connection = new Connection(route);
     try {
       await connection.client.connect(connection.#transport, { timeout: route.timeoutMs });
@@ -56,7 +56,7 @@ export class Connection {
     }
   }
 
-  private constructor(route: Route) {
+  private constructor(route: McpTransport) {
     const { server, folder, timeoutMs } = (this.#route = route);
     const onChanged = (): void =>
       void this.list().catch((error: unknown) => this.isRetired || route.onListFailed(error));
@@ -73,7 +73,8 @@ export class Connection {
     this.client.onclose = () => void (this.isRetired = true);
     if ('url' in server) {
       const requestInit = { headers: server.headers };
-      const fetch: Route['fetch'] = async (url, init) => rewriteReply(await route.fetch(url, init), addExactCopy);
+      const fetch: McpTransport['fetch'] = async (url, init) =>
+        rewriteReply(await route.fetch(url, init), addExactCopy);
       this.#transport = new StreamableHTTPClientTransport(new URL(server.url), { fetch, requestInit });
       return;
     }
@@ -129,12 +130,12 @@ export class Connection {
 
 /** Gives the live connection, and makes one at a time when there is none. */
 export class Line {
-  readonly #route: Route;
+  readonly #route: McpTransport;
   #connection: Connection | undefined;
   #opening: Promise<Connection> | undefined;
   #isClosed = false;
 
-  constructor(route: Route) {
+  constructor(route: McpTransport) {
     this.#route = route;
   }
 
