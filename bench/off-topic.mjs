@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { DEFAULT_THRESHOLD } from '../src/plugins/guardrails/calls.ts';
 import { deploy } from '../src/app/harness.ts';
-import { foldGuard, initialGuardState } from '../src/plugins/guardrails/events.ts';
+import { guardrailEvents } from '../src/plugins/guardrails/events.ts';
 import { describeTool, TopicMeter } from '../src/plugins/guardrails/topic.ts';
 
 const IS_WRITE = /^(book|cancel|update|send|modify|return|exchange|suspend|resume|enable|disable|refuel)_/;
@@ -19,8 +19,8 @@ const pick = (list) => list[(seed = (seed * 48271) % 2147483647) % list.length];
 const bfclTools = readLines('bfcl/tools.jsonl.gz');
 const cases = [];
 for (const [index, { query, tool, offered }] of readLines('bfcl/queries.jsonl').entries()) {
-  const guards = initialGuardState();
-  foldGuard({ guards }, { type: 'messages.imported', messages: [{ role: 'user', content: query }] });
+  const guards = guardrailEvents.initial();
+  guardrailEvents.reducers['messages.imported'](guards, { messages: [{ role: 'user', content: query }] });
   const add = (set, spec) => cases.push({ set, half: index % 2, spec, requests: guards.requests });
   add(
     'BFCL: the right tool',
@@ -35,11 +35,11 @@ const writes = ['airline', 'retail', 'telecom'].flatMap((domain) =>
   ),
 );
 for (const [index, { domain, messages }] of readLines('tau/conversations.jsonl.gz').entries()) {
-  const guards = initialGuardState();
+  const guards = guardrailEvents.initial();
   const called = messages.flatMap(({ tool_calls = [] }) => tool_calls.map((call) => call.function.name));
   const own = writes.filter((tool) => tool.domain === domain);
   for (const message of messages) {
-    foldGuard({ guards }, { type: 'messages.imported', messages: [message] });
+    guardrailEvents.reducers['messages.imported'](guards, { messages: [message] });
     for (const call of message.tool_calls ?? []) {
       const made = own.find(({ name }) => name === call.function.name);
       if (!made) continue;
@@ -56,7 +56,8 @@ for (const [index, { domain, messages }] of readLines('tau/conversations.jsonl.g
 }
 
 const [, , model] = process.argv;
-const { embedder } = await deploy({ embedder: model ? { provider: 'local', model } : 'local' });
+const { embedder } = (await deploy({ embedder: model ? { provider: 'local', model } : 'local' })).wiring.gateway
+  .provides;
 const meter = new TopicMeter(embedder);
 for (const each of cases) each.score = await meter.similarity(describeTool(each.spec), each.requests);
 await embedder.close();

@@ -1,30 +1,14 @@
 /// <reference lib="es2024" preserve="true" />
 import './base/supported-node.ts';
-// Each feature adds its keys and members to the public types, which a program sees only through these imports.
-import './plugins/audit/index.ts';
-import './app/console/index.ts';
-import './plugins/context/index.ts';
-import './plugins/evals/index.ts';
-import './plugins/gateway/index.ts';
-import './plugins/guardrails/index.ts';
-import './plugins/masking/index.ts';
-import './plugins/memory/index.ts';
-import './plugins/scheduling/index.ts';
-import './plugins/kafka/index.ts';
-import './plugins/redis/index.ts';
-import './plugins/toolbox/sandbox.ts';
-import './app/server/index.ts';
-import './plugins/telemetry/index.ts';
-import './plugins/toolbox/index.ts';
 
-export type { Harness } from './kernel/api/harness.ts';
+export type { Harness, RunEvent, Task } from './app/api.ts';
 export type { ListFilter } from './kernel/api/lists.ts';
-export type { Artifacts, NewArtifact, OpenedArtifact } from './base/artifact.ts';
-export type { AgentConfig } from './kernel/agents/config.ts';
-export { type Config, defineConfig } from './app/config/config.ts';
+export type { Artifacts, Attachment, NewArtifact, OpenedArtifact } from './base/artifact.ts';
+export { type AgentConfig, type Config, defineConfig } from './app/config/config.ts';
 export type { EmbedderConfig } from './models/embedders/config.ts';
-export type { Guardrail, GuardrailReply, Guardrails, GuardrailSubject } from './tools/rules/config.ts';
-export type { PiiConfig } from './tools/rules/config.ts';
+export type { Guardrail, GuardrailReply, GuardrailSubject } from './tools/rules/types.ts';
+export type { Guardrails } from './plugins/guardrails/config.ts';
+export type { PiiConfig } from './plugins/masking/config.ts';
 export type { ModelConfig } from './models/config.ts';
 export type { ReloadReport } from './tools/config/catalog.ts';
 export type { ToolConfig, ToolDeclaration } from './tools/config/types.ts';
@@ -42,21 +26,20 @@ export type { EvalReport, Trial } from './plugins/evals/report.ts';
 export type { Tuning } from './plugins/evals/tune.ts';
 export type { AlertsConfig } from './plugins/audit/alerts.ts';
 export type { AuditFilter } from './plugins/audit/api.ts';
-export type { ConsoleConfig } from './app/console/index.ts';
+export type { ConsoleConfig } from './app/console/config.ts';
 export type { AttachmentRule } from './plugins/context/attachments.ts';
 export type { PromptInfo } from './plugins/prompts/api.ts';
-export type { SessionVariables } from './plugins/context/state.ts';
 export type { Budget } from './plugins/budgets/budgets.ts';
 export type { TierFacts, Tiers } from './plugins/gateway/tiers.ts';
 export type { AgentMemory, MemoryConfig, Neo4jConfig } from './plugins/memory/config.ts';
 export type { MemoryApi, NewMemory } from './plugins/memory/api.ts';
 export type { SystemEvent } from './plugins/scheduling/emit.ts';
 export type { ScheduleConfig } from './plugins/scheduling/schedules.ts';
-export type { KafkaConfig } from './plugins/kafka/index.ts';
+export type { KafkaConfig } from './plugins/kafka/config.ts';
 export type { RedisConfig } from './plugins/redis/config.ts';
-export type { Caller, Handler, HandlerOptions, ServeOptions, Serving } from './app/server/index.ts';
+export type { Caller, Handler, HandlerOptions, ServeOptions, Serving } from './app/server/api.ts';
 export type { AuthConfig, ServerConfig } from './app/server/config.ts';
-export type { TelemetryConfig } from './plugins/telemetry/index.ts';
+export type { TelemetryConfig } from './plugins/telemetry/config.ts';
 export type { TelemetryApi } from './plugins/telemetry/api.ts';
 export type { Overview } from './plugins/telemetry/overview.ts';
 export type { ToolInfo, ToolsApi } from './plugins/toolbox/api.ts';
@@ -78,10 +61,9 @@ export {
   type Usage,
 } from './models/model.ts';
 export type { Price } from './models/prices.ts';
-export type { Attachment } from './plugins/context/events.ts';
 export type { HookInput, Hooks } from './kernel/runtime/hooks.ts';
-export type { RunEvent, SessionInfo } from './kernel/runtime/records.ts';
-export type { Artifact, Decision, Limits, LiveEvent, Run, RunStatus, Task, Wait } from './kernel/runtime/run.ts';
+export type { SessionInfo } from './kernel/runtime/records.ts';
+export type { Artifact, Decision, Limits, LiveEvent, Run, RunStatus, Wait } from './kernel/runtime/run.ts';
 export type { RunStream } from './kernel/runtime/stream.ts';
 export type { Alert } from './plugins/audit/alerts/alert.ts';
 export type { AuditRecord } from './kernel/runtime/audit-entry.ts';
@@ -89,7 +71,14 @@ export type { User } from './base/identity.ts';
 export { detectPii, type PiiOptions } from './plugins/masking/detection/detect.ts';
 export type { PiiKind, PiiSpan } from './plugins/masking/detection/span.ts';
 export { later, withFiles } from './tools/outcomes.ts';
-export { type CallContext, defineTool, type Effect, type RunContext, type ToolDefinition } from './tools/tool.ts';
+export {
+  type CallContext,
+  defineTool,
+  type Effect,
+  type RunContext,
+  type SessionVariables,
+  type ToolDefinition,
+} from './tools/tool.ts';
 export type { Duration } from './base/units.ts';
 export { StepFailed } from './kernel/workflows/flow.ts';
 export { defineWorkflow, type Flow, type StepOptions, type WorkflowDefinition } from './kernel/workflows/workflow.ts';

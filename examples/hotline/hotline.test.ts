@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
-import { assembleHarness, deploy } from '../../src/app/harness.ts';
+import { deploy } from '../../src/app/harness.ts';
+import { assembleHost } from '../../src/kernel/plugin/host.ts';
 import { Journal } from '../../src/kernel/journal/journal.ts';
 import { openStore } from '../../src/kernel/stores/open.ts';
 import { never, OPERATOR, openTestHarness } from '../../test/support/harness.ts';
@@ -97,7 +98,7 @@ async function openMortal(location, clock, isFatal) {
             return result;
           },
   });
-  const harness = assembleHarness(deployment, new Journal(mortal, keyring, ownClock), store.database);
+  const harness = assembleHost(deployment, new Journal(mortal, keyring, ownClock), store.database).harness();
   const unlessDead = (work) => Promise.race([work, death.promise]);
   return {
     death: death.promise,

@@ -4,7 +4,7 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { configSchemaWith } from '../../src/app/config/config.ts';
 import { branchesOf } from '../../src/base/config/fields.ts';
-import { FEATURES } from '../../src/app/wiring.ts';
+import { PLUGINS } from '../../src/app/wiring.ts';
 import { page, table } from './markdown.js';
 import { docCommentOf, files, nodes } from './syntax.js';
 
@@ -139,7 +139,7 @@ function rowsOf({ path, value, meaning, shape, children }, homes) {
 export function configPage() {
   const home = files.find(({ path }) => path === resolve(import.meta.dirname, '../../src/app/config/config.ts'));
   const properties = declarationsOf('Config', home).flatMap((each) => propertiesOf(each));
-  const trees = Object.entries(configSchemaWith(FEATURES).shape).map(([key, schema]) =>
+  const trees = Object.entries(configSchemaWith(Object.values(PLUGINS)).shape).map(([key, schema]) =>
     treeOf(key, [schema], named(properties, key)),
   );
   const homes = homesOf(trees);

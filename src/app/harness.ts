@@ -1,123 +1,63 @@
-import { AgentProducer } from '../kernel/agents/producer.ts';
-import type { Harness } from '../kernel/api/harness.ts';
-import { kernelApi } from '../kernel/api/kernel.ts';
-import { scopedApi } from '../kernel/api/scoped.ts';
-import { findAgent } from '../kernel/api/tasks.ts';
+// From a config to a harness.
+import type { ConsoleSettings } from './console/config.ts';
 import { type Clock, systemClock } from '../base/clock.ts';
-import type { Agents, Config, Workflows } from './config/config.ts';
-import { buildDeployment, type Deployment } from '../kernel/deployment.ts';
-import type { Host } from '../kernel/plugin/plugin.ts';
-import { FEATURES } from './wiring.ts';
-import { Journal } from '../kernel/journal/journal.ts';
-import { type LogEntry, logToStandardError } from '../base/log.ts';
-import { HookRunner } from '../kernel/runtime/hooks.ts';
-import { stack } from '../kernel/runtime/middleware.ts';
-import { WorkerRegistry } from '../kernel/runtime/worker-registry.ts';
-import { Runtime } from '../kernel/runtime/runtime.ts';
-import { checkUser, type User } from '../base/identity.ts';
-import type { Database } from '../kernel/stores/database.ts';
-import { LocalWakeups } from '../kernel/stores/local-wakeups.ts';
-import { openStore } from '../kernel/stores/open.ts';
-import { BossWakeups } from '../kernel/stores/postgres/wakeups.ts';
-import { WorkerTags } from '../kernel/stores/worker-tags.ts';
-import { WorkflowProducer } from '../kernel/workflows/producer.ts';
+import { check } from '../base/config/check.ts';
+import { configError } from '../base/config/source.ts';
+import { isRecord } from '../base/json.ts';
+import { type Assembly, openHost } from '../kernel/plugin/host.ts';
+import { SessionFolder } from '../kernel/runtime/fold/folder.ts';
+import type { Workflows } from '../kernel/workflows/config.ts';
+import type { Harness } from './api.ts';
+import { type Agents, type Config, configSchemaWith } from './config/config.ts';
+import { buildDeployment } from './config/deployment.ts';
+import { loadConfig } from './config/load.ts';
+import { consolePlugin } from './console/index.ts';
+import { serverPlugin } from './server/index.ts';
+import { PLUGINS, wire, type Wiring } from './wiring.ts';
+
+/** A checked config with its plug-ins, ready to be opened. */
+export type Project = Assembly & { wiring: Wiring; console: ConsoleSettings };
 
 /** Checks a config, or the file at a path. Nothing is opened or contacted. */
-export function deploy(config: unknown, options: { clock?: Clock; deferKeys?: boolean } = {}): Promise<Deployment> {
-  return buildDeployment(config, FEATURES, { clock: systemClock, ...options });
+export async function deploy(given: unknown, options: { clock?: Clock; deferKeys?: boolean } = {}): Promise<Project> {
+  const { value, source } = await loadConfig(given);
+  if (!isRecord(value)) {
+    const hint = 'Start from the one that `longrein init` writes.';
+    throw configError(source, [], 'the config is empty, or not a map of keys and values.', hint);
+  }
+  const declared = Object.values(PLUGINS);
+  const config = check(configSchemaWith(declared), value, source);
+  const deployment = await buildDeployment(config, source, { clock: systemClock, ...options });
+  try {
+    const setup = { config, agents: new Map(Object.entries(config.agents ?? {})), deployment };
+    // First, since it adds tools that the others check.
+    const webConsole = await consolePlugin.configure(setup, { auth: config.auth });
+    const wiring = await wire(setup);
+    const server = await serverPlugin.configure(setup, {
+      fleetOf: wiring.redis.provides.fleetOf,
+      screensInput: wiring.guardrails.provides.screensInput,
+      console: webConsole.provides,
+      sentRequest: wiring.evals.provides.sentRequest,
+    });
+    return Object.assign(deployment, {
+      wiring,
+      console: webConsole.provides,
+      plugins: [...Object.values(wiring), server, webConsole],
+      middlewareOrder: [...declared, server, webConsole].map(({ name }) => name),
+      folder: new SessionFolder(declared.flatMap(({ events }) => events ?? [])),
+    });
+  } catch (error) {
+    // Some tools hold a process.
+    await deployment.tools.close();
+    throw error;
+  }
 }
 
-export function assembleHost(deployment: Deployment, journal: Journal, database: Database): Host {
-  const { roles, tools } = deployment;
-  const host: Host = {
-    deployment,
-    database,
-    journal,
-    get runtime() {
-      return runtime;
-    },
-    get harness() {
-      return harness;
-    },
-  };
-  const parts = deployment.starters.map((start) => start(host));
-  function log(given: LogEntry): void {
-    // From the model's side outwards, so that an entry is masked before it becomes an alert.
-    const entry = parts.reduceRight((so, part) => part.log?.(so) ?? so, given);
-    try {
-      deployment.log(entry);
-    } catch {
-      // A broken logger must not fail the run that logged.
-      logToStandardError(entry);
-    }
-  }
-  const { clock } = journal;
-  const runtime: Runtime = new Runtime({
-    clock,
-    log,
-    journal,
-    wakeups:
-      database.dialect === 'postgres'
-        ? new BossWakeups({ url: deployment.store, database, clock, log })
-        : new LocalWakeups(clock),
-    workerRegistry: new WorkerRegistry({
-      tags: new WorkerTags(database),
-      clock,
-      log,
-      probedTags: (tool) => tools.probedTags(tool),
-    }),
-    roles,
-    tools,
-    revision: deployment.revision,
-    credentials: deployment.credentials,
-    resolveUser: deployment.resolveUser,
-    hooks: new HookRunner(deployment.hooks, log),
-    middleware: stack(parts.flatMap((part) => part.layer ?? [])),
-    producerFor(scope) {
-      if (scope.run.task.kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(deployment, agent));
-      return new WorkflowProducer(scope, deployment);
-    },
-  });
-
-  let closed: Promise<void> | undefined;
-  async function closeAll(): Promise<void> {
-    await runtime.close();
-    for (const part of parts) await part.close?.();
-    await Promise.all([journal.store.close(), ...deployment.routes.values().map(async ({ model }) => model.close?.())]);
-  }
-  const close = (): Promise<void> => (closed ??= closeAll());
-
-  const withFeatures = (base: Harness, viewer?: User): Harness =>
-    parts.reduce((so, part) => (part.api ? { ...so, ...part.api(viewer, so) } : so), base);
-
-  function as(user: User): Harness {
-    const viewer = checkUser(user);
-    return withFeatures(scopedApi(kernel, runtime, viewer) as Harness, viewer);
-  }
-
-  const members = kernelApi({ deployment, runtime, features: FEATURES, parts });
-  const kernel = { ...members, as, close, [Symbol.asyncDispose]: close } as unknown as Harness;
-  const harness: Harness = withFeatures(kernel);
-  return host;
-}
-
-export async function openHost(deployment: Deployment): Promise<Host> {
-  const { store, keyring } = await openStore(deployment.store, deployment.key, deployment.clock, deployment.log).catch(
-    async (error: unknown) => {
-      await deployment.tools.close();
-      throw error;
-    },
-  );
-  return assembleHost(deployment, new Journal(store, keyring, deployment.clock), store.database);
-}
-
-export const assembleHarness = (...given: Parameters<typeof assembleHost>): Harness => assembleHost(...given).harness;
-
-export const openHarness = async (deployment: Deployment): Promise<Harness> => (await openHost(deployment)).harness;
+export const openHarness = async (project: Assembly): Promise<Harness> => (await openHost<Harness>(project)).harness();
 
 /** `config` is an object, or the path of a `longrein.yaml` or `longrein.config.ts`. */
 export async function createHarness<const A extends Agents = Agents, const W extends Workflows = Workflows>(
   config: Config<A, W> | string,
 ): Promise<Harness<A, W>> {
-  return (await openHarness(await deploy(config))) as unknown as Harness<A, W>;
+  return (await openHost<Harness<A, W>>(await deploy(config))).harness();
 }

@@ -1,38 +1,123 @@
-import { webConsole } from './console/index.ts';
-import { memory } from '../plugins/memory/index.ts';
-import { evals } from '../plugins/evals/index.ts';
-import { telemetry } from '../plugins/telemetry/index.ts';
-import { server } from './server/index.ts';
-import { audit } from '../plugins/audit/index.ts';
-import { context } from '../plugins/context/index.ts';
-import { gateway } from '../plugins/gateway/index.ts';
-import { guards } from '../plugins/guardrails/index.ts';
-import { kafka } from '../plugins/kafka/index.ts';
-import { masking } from '../plugins/masking/index.ts';
-import { processes } from '../plugins/scheduling/index.ts';
-import { redis } from '../plugins/redis/index.ts';
-import { sandbox } from '../plugins/toolbox/sandbox.ts';
-import { storage } from '../plugins/backup/index.ts';
-import { toolbox } from '../plugins/toolbox/index.ts';
-import type { Feature } from '../kernel/plugin/plugin.ts';
+// Longrein's own plug-ins: which there are, what each is given, and the order of their middleware.
+import type * as z from 'zod';
+import type { Setup } from '../kernel/plugin/plugin.ts';
+import type { Events } from '../kernel/runtime/fold/plugin-events.ts';
+import { artifactsPlugin } from '../plugins/artifacts/index.ts';
+import { auditPlugin } from '../plugins/audit/index.ts';
+import { backupPlugin } from '../plugins/backup/index.ts';
+import { budgetsPlugin } from '../plugins/budgets/index.ts';
+import { contextPlugin } from '../plugins/context/index.ts';
+import { erasuresPlugin } from '../plugins/erasures/index.ts';
+import { evalsPlugin } from '../plugins/evals/index.ts';
+import { gatewayPlugin } from '../plugins/gateway/index.ts';
+import { guardrailsPlugin } from '../plugins/guardrails/index.ts';
+import { kafkaPlugin } from '../plugins/kafka/index.ts';
+import { maskingPlugin } from '../plugins/masking/index.ts';
+import { memoryPlugin } from '../plugins/memory/index.ts';
+import { promptsPlugin } from '../plugins/prompts/index.ts';
+import { redisPlugin } from '../plugins/redis/index.ts';
+import { schedulingPlugin } from '../plugins/scheduling/index.ts';
+import { telemetryPlugin } from '../plugins/telemetry/index.ts';
+import { toolboxPlugin } from '../plugins/toolbox/index.ts';
 
-/** From the user's side to the model's, which is the order of their layers. */
-export const FEATURES: readonly Feature[] = [
-  // First, so that the others find `host.redis` when they start.
-  redis,
-  telemetry,
-  evals,
-  processes,
-  audit,
-  kafka,
-  guards,
-  toolbox,
-  sandbox,
-  memory,
-  context,
-  masking,
-  gateway,
-  storage,
-  server,
-  webConsole,
-];
+/** The order of the middleware, from the user's side to the model's. Reducers run in this order too. */
+export const PLUGINS = {
+  redis: redisPlugin,
+  telemetry: telemetryPlugin,
+  evals: evalsPlugin,
+  scheduling: schedulingPlugin,
+  audit: auditPlugin,
+  kafka: kafkaPlugin,
+  guardrails: guardrailsPlugin,
+  toolbox: toolboxPlugin,
+  memory: memoryPlugin,
+  prompts: promptsPlugin,
+  context: contextPlugin,
+  artifacts: artifactsPlugin,
+  masking: maskingPlugin,
+  gateway: gatewayPlugin,
+  budgets: budgetsPlugin,
+  erasures: erasuresPlugin,
+  backup: backupPlugin,
+};
+
+/** Configures each plug-in with what it needs of the others. They start in the order returned, and close in reverse. */
+export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>) {
+  const masking = await PLUGINS.masking.configure(setup);
+  const { masker, noteResult } = masking.provides;
+  const gateway = await PLUGINS.gateway.configure(setup, { masker });
+  const { embedder, cheapRoutes } = gateway.provides;
+  const budgets = await PLUGINS.budgets.configure(setup);
+  const redis = await PLUGINS.redis.configure(setup, { masker });
+  const artifacts = await PLUGINS.artifacts.configure(setup, { masker });
+  const { bucket, artifactsOf } = artifacts.provides;
+  const erasures = await PLUGINS.erasures.configure(setup, { bucket });
+  const { erasureList } = erasures.provides;
+  const kafka = await PLUGINS.kafka.configure(setup, { masker });
+  const audit = await PLUGINS.audit.configure(setup, { masker, erasureList, artifactsOf });
+  const backup = await PLUGINS.backup.configure(setup, { erasureList, kafka: kafka.provides.settings });
+  const prompts = await PLUGINS.prompts.configure(setup);
+  const context = await PLUGINS.context.configure(setup, { masker, cheapRoutes, artifactsOf });
+  const toolbox = await PLUGINS.toolbox.configure(setup, { masker, embedder });
+  const guardrails = await PLUGINS.guardrails.configure(setup, { masker, noteResult, embedder, cheapRoutes });
+  const memory = await PLUGINS.memory.configure(setup, {
+    masker,
+    embedder,
+    cheapRoutes,
+    erasureList,
+    ...budgets.provides,
+  });
+  const scheduling = await PLUGINS.scheduling.configure(setup);
+  const evals = await PLUGINS.evals.configure(setup, {
+    masker,
+    cheapRoutes,
+    promptsOf: prompts.provides.promptsOf,
+    replayed: { guardrails, request: [prompts, context, artifacts, masking] },
+  });
+  const telemetry = await PLUGINS.telemetry.configure(setup, {
+    masker,
+    publishersOf: kafka.provides.publishersOf,
+    recall: memory.provides,
+  });
+  return {
+    masking,
+    gateway,
+    budgets,
+    redis,
+    artifacts,
+    erasures,
+    kafka,
+    audit,
+    backup,
+    prompts,
+    context,
+    toolbox,
+    guardrails,
+    memory,
+    scheduling,
+    evals,
+    telemetry,
+  } satisfies Record<keyof typeof PLUGINS, unknown>;
+}
+
+type Plugins = typeof PLUGINS;
+type BuiltIn = Plugins[keyof Plugins];
+type Intersection<Union> = (Union extends unknown ? (each: Union) => void : never) extends (all: infer All) => void
+  ? All
+  : never;
+type Place = 'config' | 'agentConfig' | 'taskKeys';
+
+/** The schemas of all the plug-ins' keys at one place. */
+export type KeysAt<At extends Place> =
+  Intersection<NonNullable<BuiltIn[At]>> extends infer Keys extends z.ZodRawShape ? Keys : never;
+/** Those keys as a user writes them. */
+export type Written<At extends Place> = z.input<z.ZodObject<KeysAt<At>>>;
+export type Wiring = Awaited<ReturnType<typeof wire>>;
+/** The members that the plug-ins add to the harness. */
+export type PluginApi = Intersection<ReturnType<NonNullable<ReturnType<Wiring[keyof Wiring]['start']>['api']>>>;
+export type PluginEvent =
+  NonNullable<BuiltIn['events']> extends infer Each
+    ? Each extends Events<infer Event, infer _>
+      ? Event
+      : never
+    : never;

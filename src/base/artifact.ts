@@ -79,3 +79,6 @@ export function withText(file: OpenedArtifact, text: string): OpenedArtifact {
   const data = Buffer.from(text);
   return { ...file, bytes: data.length, data, text: () => text };
 }
+
+/** A task's file. `fields` is what was read from it, if it is bound to a `schema`. */
+export type Attachment = Artifact & { schema?: string; fields?: unknown };

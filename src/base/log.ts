@@ -10,6 +10,10 @@ export interface LogEntry {
   /** Somebody should hear of this, and not only find it in a log. */
   alert?: true;
   error?: unknown;
+  /** What an alert is about, such as a tool; by default its message. Alerts with the same code and subject are repeats of each other. */
+  subject?: string;
+  /** The figures behind an alert. */
+  report?: Record<string, number | string>;
 }
 
 export type Log = (entry: LogEntry) => void;

@@ -11,8 +11,7 @@ import { fittedHistories, type Route } from './route.ts';
 import { Traffic } from './traffic.ts';
 import { VENDORS } from './vendors.ts';
 import { parseRate } from '../base/resilience/rate.ts';
-import type { RetryPolicy } from '../base/resilience/retry.ts';
-import type { Retry } from '../tools/tool.ts';
+import type { Retry, RetryPolicy } from '../base/resilience/retry.ts';
 import type { Duration } from '../base/units.ts';
 import {
   buildEndpoint,

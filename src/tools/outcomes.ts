@@ -3,21 +3,6 @@ import { ToolError } from '../base/errors.ts';
 import type { FilePart } from '../base/messages/message.ts';
 import { type Duration, toMs } from '../base/units.ts';
 
-declare module './tool.ts' {
-  interface Tool {
-    /** It runs another agent. Running it again joins that run, so it is scheduled as a read, though its child may write. */
-    delegates?: true;
-  }
-  interface CallContext {
-    /** Unique in the session. */
-    readonly callId: string;
-    /** Lets whoever holds it settle this call once, through `harness.callback`. */
-    readonly callbackToken: string;
-    /** The user's own token, from the config's `credentials`. If there is none the run waits, so ask before acting. */
-    credential(name: string): Promise<string>;
-  }
-}
-
 export type Parking = {
   /**
    * A `timer` ends with no result when its time has come. A `review` ends as a person decides. A `callback` ends with

@@ -1,5 +1,8 @@
-import type { JsonSchema, ToolSpec, Usage } from '../models/model.ts';
-import type { RetryPolicy } from '../base/resilience/retry.ts';
+import type { Artifacts, Attachment } from '../base/artifact.ts';
+import type { Guardrail, GuardrailRule, GuardToolKeys } from './rules/types.ts';
+import type { RunContext, RunLimits } from './run-context.ts';
+import type { JsonSchema, ToolSpec } from '../models/model.ts';
+import type { Retry, RetryPolicy } from '../base/resilience/retry.ts';
 import type { User } from '../base/identity.ts';
 import type { Duration } from '../base/units.ts';
 import type { CompiledSchema, Infer, Schema } from './schema.ts';
@@ -9,32 +12,18 @@ import type { Traffic } from './traffic.ts';
 export type Effect = (typeof EFFECTS)[number];
 export const EFFECTS = ['read', 'idempotent', 'write'] as const;
 
-/** A run's limits. An absent one is lifted. `time` is active time in milliseconds, and `cost` is in USD. */
-export type RunLimits = Partial<
-  Record<'steps' | 'time' | 'toolCalls' | 'toolCallsPerMinute' | 'repeats' | 'tokens' | 'cost', number>
->;
+export type { Retry, RunContext, RunLimits };
 
-/** One run as hooks and tools see it. */
-export interface RunContext {
-  readonly id: string;
-  readonly session: string;
-  readonly agent?: string;
-  readonly workflow?: string;
-  readonly user: User;
-  readonly roles: readonly string[];
-  /** The names of the tools that this run may call. */
-  readonly tools: readonly string[];
-  /** When the run's active time is used up if it goes on without a pause, in milliseconds since 1970. */
-  readonly deadlineMs: number;
-  readonly limits: Readonly<RunLimits>;
-  /** What has been spent so far. */
-  readonly usage: Usage;
-  readonly steps: number;
-  readonly sessionLifetime: { readonly startedAtMs: number; readonly runs: number };
-  /** 32 hex digits, as in a W3C `traceparent`. */
-  readonly traceId: string;
-  /** Adds a note to the run's sealed record. */
-  note(text: string, data?: unknown): void;
+/** The session's exact variables. Values are JSON, and the model sees them all. */
+export interface SessionVariables {
+  /** A copy. The type is the caller's word. */
+  get<Value = unknown>(key: string): Value | undefined;
+  all(): Record<string, unknown>;
+  /** What the model has pinned, which is no more to be trusted than its arguments. */
+  pinned(): Record<string, string>;
+  /** Takes effect at once, even if the call fails afterwards. */
+  set(key: string, value: unknown): void;
+  delete(key: string): void;
 }
 
 export interface CallContext {
@@ -50,17 +39,21 @@ export interface CallContext {
   readonly runId: string;
   readonly session: string;
   readonly run: RunContext;
+  /** Unique in the session. */
+  readonly callId: string;
+  /** Lets whoever holds it settle this call once, through `harness.callback`. */
+  readonly callbackToken: string;
+  /** The user's own token, from the config's `credentials`. If there is none the run waits, so ask before acting. */
+  credential(name: string): Promise<string>;
+  readonly artifacts: Artifacts;
+  readonly state: SessionVariables;
+  /** The session's latest 100 attachments, oldest first. */
+  readonly attachments: readonly Attachment[];
+  /** The text as a model will see it. Call it before you cut a text, or half a value may go unrecognised. */
+  mask(text: string): string;
 }
 
 export type Reconciliation = { happened: true; result?: unknown } | { happened: false };
-
-/** `attempts` counts further tries; `delay` is the first pause, which doubles. */
-export type Retry = {
-  /** Further tries after the first. */
-  attempts?: number;
-  /** The first pause, which doubles. */
-  delay?: Duration;
-};
 
 /** Where a trusted argument comes from. */
 export type Binding =
@@ -84,7 +77,7 @@ export type Approval<Args> = {
 /** An unknown object when the schema's type says nothing. */
 type ArgsOf<S> = unknown extends Infer<S> ? Record<string, unknown> : Infer<S>;
 
-export interface ToolDefinition<Args = never, Name extends string = string> {
+export interface ToolDefinition<Args = never, Name extends string = string> extends GuardToolKeys {
   /** What agents list and the model calls. */
   name: Name;
   /** Tells the model what it does and when to use it. */
@@ -136,6 +129,8 @@ export interface ToolDefinition<Args = never, Name extends string = string> {
   aliases?: readonly string[];
   /** An agent can list `tag:NAME`. Tags also help search, and choose among endpoints. */
   tags?: readonly string[];
+  /** Guardrails on each call's arguments. */
+  rules?: readonly Guardrail<Args>[];
 }
 
 export function defineTool<const S extends Schema, const Name extends string>(
@@ -145,21 +140,24 @@ export function defineTool<const S extends Schema, const Name extends string>(
 }
 
 /** A tool as the runtime uses it, whatever its kind. */
-export interface Tool extends Pick<
-  ToolDefinition<unknown>,
-  | 'name'
-  | 'effect'
-  | 'execute'
-  | 'reconcile'
-  | 'fallback'
-  | 'repeatable'
-  | 'permissions'
-  | 'authRequired'
-  | 'bind'
-  | 'examples'
-  | 'aliases'
-  | 'tags'
-> {
+export interface Tool
+  extends
+    GuardToolKeys,
+    Pick<
+      ToolDefinition<unknown>,
+      | 'name'
+      | 'effect'
+      | 'execute'
+      | 'reconcile'
+      | 'fallback'
+      | 'repeatable'
+      | 'permissions'
+      | 'authRequired'
+      | 'bind'
+      | 'examples'
+      | 'aliases'
+      | 'tags'
+    > {
   /** Without the bound arguments. */
   spec: ToolSpec;
   validate: CompiledSchema['validate'];
@@ -174,6 +172,17 @@ export interface Tool extends Pick<
   timeoutMs: number;
   retry: RetryPolicy;
   approval?: Omit<Approval<unknown>, 'expires'> & { expiresMs: number };
+  rules?: readonly GuardrailRule[];
+  /** For Longrein's own tools, whose arguments stay with a model. */
+  keepsPlaceholders?: true;
+  /** It runs another agent. Running it again joins that run, so it is scheduled as a read, though its child may write. */
+  delegates?: true;
+  /** With `false`, a workflow's call that has surely failed is settled as failed, and nobody is asked. */
+  escalates?: boolean;
+  /** What is wrong with a result that came by callback, if anything. */
+  findFault?(result: unknown): Promise<string | undefined>;
+  /** Made for one step of a workflow, and named by its key. */
+  isStep?: true;
 }
 
 export const DEFAULT_TIMEOUT_MS = 30_000;

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
 import { S3Bucket } from '../../src/plugins/artifacts/s3.ts';
 import { deploy } from '../../src/app/harness.ts';
-import { restore } from '../../src/plugins/backup/restore.ts';
+import { restore } from '../support/harness.ts';
 import { ANN, BOB, KEY } from '../stored/shop.ts';
 import { project } from '../support/cli.ts';
 import { byStep, calling, openAgent, testTool } from '../support/harness.ts';

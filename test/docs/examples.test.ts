@@ -7,7 +7,7 @@ import { check } from '../../src/base/config/check.ts';
 import { configSchemaWith } from '../../src/app/config/config.ts';
 import { parseYaml } from '../../src/base/config/yaml.ts';
 import { casesSchema } from '../../src/plugins/evals/cases.ts';
-import { FEATURES } from '../../src/app/wiring.ts';
+import { PLUGINS } from '../../src/app/wiring.ts';
 import { describeWithPython, python } from '../python/environment.ts';
 import { streamOf, wireCall } from '../support/chat-server.ts';
 import { responsesServer } from '../support/provider-streams.ts';
@@ -16,7 +16,7 @@ import { ROOT } from '../support/needs.ts';
 import { tempFolder, TEST_KEY } from '../support/stores.ts';
 import { examplesIn } from './pages.ts';
 
-const configSchema = configSchemaWith(FEATURES);
+const configSchema = configSchemaWith(Object.values(PLUGINS));
 const A_TOOL = { name: 'tool', description: 'A tool.', input_schema: { type: 'object' }, module: 'tool.js' };
 const PLACES = {
   'a config': (value) => [configSchema, value],

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { deploy, openHost } from '../../src/app/harness.ts';
+import { deploy } from '../../src/app/harness.ts';
+import { openHost } from '../../src/kernel/plugin/host.ts';
 import { sql } from '../../src/kernel/stores/sql.ts';
 import { ANN, shop } from '../stored/shop.ts';
 import { onEachStore } from '../support/stores.ts';
@@ -9,7 +10,7 @@ onEachStore('a caller that loses its lease', (newStore) => {
   async function open(isDue, lose) {
     const written = [];
     const host = await openHost(await deploy(shop((what) => written.push(what), { store: await newStore() })));
-    onTestFinished(() => host.harness.close());
+    onTestFinished(() => host.harness().close());
     const { store } = host.journal;
     const append = store.append.bind(store);
     const spy = vi.spyOn(store, 'append').mockImplementation(async (appends) => {
@@ -21,7 +22,7 @@ onEachStore('a caller that loses its lease', (newStore) => {
       }
       return append(appends);
     });
-    return { harness: host.harness, written };
+    return { harness: host.harness(), written };
   }
 
   test('before its task is stored still has it done, once', async () => {

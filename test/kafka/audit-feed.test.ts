@@ -1,14 +1,15 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { auditFeed } from '../../src/plugins/kafka/audit-feed.ts';
 import { marksOf } from '../../src/plugins/kafka/publisher.ts';
-import { deploy, openHost } from '../../src/app/harness.ts';
+import { deploy } from '../../src/app/harness.ts';
+import { openHost } from '../../src/kernel/plugin/host.ts';
 import { sql } from '../../src/kernel/stores/sql.ts';
 import { shop } from '../stored/shop.ts';
 
 test('the notice of a damaged journal is sent again until it has been taken, and then no more', async () => {
   const host = await openHost(await deploy(shop(() => {}, { store: ':memory:' })));
-  onTestFinished(() => host.harness.close());
-  await host.harness.execute({ input: 'charge' });
+  onTestFinished(() => host.harness().close());
+  await host.harness().execute({ input: 'charge' });
   await host.database.query(sql`DELETE FROM longrein_records WHERE seq = 1`);
   const [marks, send] = [marksOf(host, 'topic'), vi.fn(async () => {}).mockRejectedValueOnce(new Error('No leader.'))];
   const feed = auditFeed({})({ host, marks, send });

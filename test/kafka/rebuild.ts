@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { TopicWriter } from '../../src/plugins/kafka/client/writer.ts';
 import { deploy } from '../../src/app/harness.ts';
-import { restore } from '../../src/plugins/backup/restore.ts';
+import { restore } from '../support/harness.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { ANA, BOB, openSql } from '../audit/support.ts';
 import { team } from '../recovery/team.ts';
@@ -151,7 +151,10 @@ export function rebuilding(broker) {
         );
         await live(everywhere);
       }
-      const writer = new TopicWriter(await deploy({ kafka }).then((it) => it.kafka.settings), kafka.sealedTopic);
+      const writer = new TopicWriter(
+        await deploy({ kafka }).then((it) => it.wiring.kafka.provides.settings),
+        kafka.sealedTopic,
+      );
       const strange = ['erasure', 'journal'].map((id) => ({ key: id, value: Buffer.from('{}'), headers: { id } }));
       await writer.write([
         ...strange,

@@ -5,7 +5,7 @@ import { deploy } from '../../src/app/harness.ts';
 import { ANA, openDesk } from '../audit/support.ts';
 import { freePort } from '../support/ports.ts';
 
-const settingsOf = async (kafka) => (await deploy({ store: ':memory:', kafka })).kafka.settings;
+const settingsOf = async (kafka) => (await deploy({ store: ':memory:', kafka })).wiring.kafka.provides.settings;
 
 test('brokers may be text, a list or a setting', async () => {
   for (const kafka of ['a:1, [::1]:2', ['a:1', '[::1]:2'], { brokers: 'a:1,[::1]:2' }])

@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { deploy } from '../../src/app/harness.ts';
-import { restore } from '../../src/plugins/backup/restore.ts';
+import { restore } from '../support/harness.ts';
 import { openSql } from '../audit/support.ts';
 import { ANN, BOB, INVOICE, KEY, shop } from '../stored/shop.ts';
 import { project } from '../support/cli.ts';

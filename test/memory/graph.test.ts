@@ -1,7 +1,7 @@
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { deploy } from '../../src/app/harness.ts';
-import { move } from '../../src/plugins/backup/move.ts';
+import { move } from '../support/harness.ts';
 import { seededRandom } from '../support/clock.ts';
 import { project } from '../support/cli.ts';
 import { openTestHarness } from '../support/harness.ts';

@@ -1,7 +1,7 @@
 // What lies under the API: the journal, stored pages, pgvector and Redis.
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { deploy } from '../../src/app/harness.ts';
-import { move } from '../../src/plugins/backup/move.ts';
+import { move } from '../support/harness.ts';
 import { systemClock } from '../../src/base/clock.ts';
 import { MemoryLog } from '../../src/plugins/memory/store/log.ts';
 import { cosine } from '../../src/models/embedders/vectors.ts';

@@ -4,7 +4,8 @@ import { Journal } from '../../src/kernel/journal/journal.ts';
 import { Keyring } from '../../src/kernel/journal/keyring.ts';
 import { verifyChains } from '../../src/kernel/journal/verify.ts';
 import { findPairingFault } from '../../src/base/messages/message.ts';
-import { SESSION_FOLDER } from '../../src/kernel/runtime/fold/fold.ts';
+import { PLUGINS } from '../../src/app/wiring.ts';
+import { SessionFolder } from '../../src/kernel/runtime/fold/folder.ts';
 import { Records } from '../../src/kernel/runtime/records.ts';
 import { hasEnded, type Run } from '../../src/kernel/runtime/run.ts';
 import { type Errand, itemsOf, newErrand } from './errand.ts';
@@ -13,6 +14,8 @@ import { MASTER_KEY, SimulatedNode } from './node.ts';
 import { programFor } from './program.ts';
 import { undoOf, type WorkflowInput } from './workflow.ts';
 import { TIMEOUT_MS, World } from './world.ts';
+
+const folder = new SessionFolder(Object.values(PLUGINS).flatMap(({ events }) => events ?? []));
 
 const LONGEST_HISTORY_MS = 1_800_000;
 const EXPECTED_ERRORS = new Set(['store_unavailable', 'wait_closed', 'invalid_decision', 'harness_closed']);
@@ -179,7 +182,7 @@ export class History {
     const { ok, problems } = await verifyChains(journal);
     if (!ok) return world.check(false, `the chain does not verify: ${problems[0].message}`);
 
-    const records = new Records(journal);
+    const records = new Records(journal, folder);
     for (const run of this.told) {
       const row = await records.findRun(run.id);
       const stored = row && (await records.openRun(row));
@@ -194,9 +197,9 @@ export class History {
     }
     for (const row of await world.store.scanSessions('', 1000)) {
       if (row.owner === this.leaver.owner) continue;
-      const whole = SESSION_FOLDER.initial();
-      await journal.read(row, 0, (events) => events.forEach((event) => SESSION_FOLDER.fold(whole, event)));
-      const { state } = await journal.load(row, SESSION_FOLDER);
+      const whole = folder.initial();
+      await journal.read(row, 0, (events) => events.forEach((event) => folder.fold(whole, event)));
+      const { state } = await journal.load(row, folder);
       world.check(
         isDeepStrictEqual(withoutUndefined(state), withoutUndefined(whole)),
         'the snapshot and the journal disagree',

@@ -1,6 +1,7 @@
 // One simulated process: a real harness whose store and clock can fail, freeze or die at any point.
 import { LongreinError } from '../../src/base/errors.ts';
-import { assembleHarness, deploy } from '../../src/app/harness.ts';
+import { deploy } from '../../src/app/harness.ts';
+import { assembleHost } from '../../src/kernel/plugin/host.ts';
 import { Journal } from '../../src/kernel/journal/journal.ts';
 import { Keyring } from '../../src/kernel/journal/keyring.ts';
 import type { World } from './world.ts';
@@ -43,11 +44,11 @@ export class SimulatedNode {
           this.#callStore(name, args),
     });
     const deployment = await deploy(config, { clock: ownClock });
-    this.harness = assembleHarness(
+    this.harness = assembleHost(
       deployment,
       new Journal(faultyStore, keyring, ownClock, RECORDS_PER_SNAPSHOT),
       store.database,
-    );
+    ).harness();
     return this;
   }
 

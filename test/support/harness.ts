@@ -53,3 +53,7 @@ export const resultsSeen = (model) =>
 export const never = () => new Promise(() => {});
 
 export const OPERATOR = { operator: true } as const;
+
+/** What `longrein store restore` and `longrein store move` do, for a project from `deploy`. */
+export const restore = (project, options) => project.wiring.backup.provides.restore(project, options);
+export const move = (project, url) => project.wiring.backup.provides.move(project, url);

@@ -105,7 +105,7 @@ test('a heap snapshot is for the operator alone, and so is its file', async () =
     code: 'forbidden',
   });
   // In a small process, since this one's heap takes many seconds to write.
-  const script = `(await import('./src/telemetry/vitals.ts')).writeHeapSnapshot(${JSON.stringify(path)})`;
+  const script = `(await import('./src/plugins/telemetry/vitals.ts')).writeHeapSnapshot(${JSON.stringify(path)})`;
   execFileSync(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT });
   expect(statSync(path).mode & 0o777).toBe(0o600);
   expect(readFileSync(path).subarray(0, 12).toString()).toBe('{"snapshot":');

@@ -1,7 +1,7 @@
 // What is valid, and yet most likely not what was meant.
+import type { Project } from '../harness.ts';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Deployment } from '../../kernel/deployment.ts';
 import { LOCAL_USER } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
@@ -9,8 +9,10 @@ import { findWarnings } from '../../tools/review.ts';
 import { oneLine } from './terminal.ts';
 
 /** A prompt with no file is no error, since it may have been published to the store. */
-export function concernsOfConfig({ agents, promptFolder, tools, roles }: Deployment): string[] {
-  const ofPrompts = [...agents.values()].flatMap(({ name, prompt }) => {
+export function concernsOfConfig({ agents, wiring, tools, roles }: Project): string[] {
+  const { folder: promptFolder, promptOf } = wiring.prompts.provides;
+  const ofPrompts = [...agents.values()].flatMap(({ name }) => {
+    const prompt = promptOf(name);
     if (prompt === undefined || (promptFolder && existsSync(join(promptFolder, `${prompt}.md`)))) return [];
     const lack = promptFolder ? `there is no ${join(promptFolder, prompt)}.md` : 'no folder is set as `prompts`';
     return `agents.${name} has the prompt "${prompt}", but ${lack}. Its runs fail unless that prompt has been published.`;
@@ -20,13 +22,13 @@ export function concernsOfConfig({ agents, promptFolder, tools, roles }: Deploym
 }
 
 /** A role need not be listed, since it may only open memories. */
-export const concernsOfRoles = ({ roles }: Deployment, given: readonly string[] = []): string[] =>
+export const concernsOfRoles = ({ roles }: Project, given: readonly string[] = []): string[] =>
   given
     .filter((role) => roles.size > 0 && !roles.has(role))
     .map((role) => `"${role}" is not under \`roles\`, so it grants no permission. ${suggest(role, roles.keys())}`);
 
 /** A model that is not offered a tool only says that it cannot help, which leaves no trace of the cause. */
-export function concernsOfNoRole({ agents, tools, roles }: Deployment, name?: string): string[] {
+export function concernsOfNoRole({ agents, tools, roles }: Project, name?: string): string[] {
   const agent = name === undefined && agents.size === 1 ? agents.values().next().value : agents.get(name ?? '');
   if (!agent || typeof agent.tools === 'function') return [];
   const hidden = tools.select(agent.tools).filter(({ permissions }) => permissions?.length);

@@ -2,12 +2,11 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
-import type { Harness } from '../../kernel/api/harness.ts';
-import type { Deployment } from '../../kernel/deployment.ts';
+import type { Harness } from '../api.ts';
 import { findConfig } from '../config/load.ts';
 import { lookAt, revisionOf } from '../config/revision.ts';
 import { LongreinError } from '../../base/errors.ts';
-import { deploy, openHarness } from '../harness.ts';
+import { deploy, openHarness, type Project } from '../harness.ts';
 import type { LogEntry } from '../../base/log.ts';
 import { logToStandardError } from '../../base/log.ts';
 import type { User } from '../../base/identity.ts';
@@ -72,13 +71,13 @@ export function configFile({ config }: CommonOptions): string {
   return resolve(file);
 }
 
-export function atRevision(deployment: Deployment, digest: string | undefined): Deployment {
+export function atRevision(deployment: Project, digest: string | undefined): Project {
   if (digest) deployment.revision = deployment.revision ? `${deployment.revision}+${digest}` : digest;
   return deployment;
 }
 
 /** `use: 'store'` is for commands that call no model, and so need no API key. */
-export async function loadProject(options: CommonOptions, use: 'models' | 'store'): Promise<Deployment> {
+export async function loadProject(options: CommonOptions, use: 'models' | 'store'): Promise<Project> {
   const file = configFile(options);
   loadDotEnv(dirname(file));
   const deployment = await deploy(file, { deferKeys: use === 'store' });
@@ -92,7 +91,7 @@ export const digestFolderOf = (file: string): Promise<string | undefined> =>
     .catch(() => undefined);
 
 /** For a command that opens the store in a way of its own. */
-export async function withDeployment(options: CommonOptions, work: (it: Deployment) => Promise<void>): Promise<void> {
+export async function withDeployment(options: CommonOptions, work: (it: Project) => Promise<void>): Promise<void> {
   const deployment = await loadProject(options, 'store');
   await work(deployment).finally(() => deployment.tools.close());
 }
@@ -105,7 +104,7 @@ function logOthers(entry: LogEntry): void {
 export async function withHarness(
   options: CommonOptions & UserOptions,
   use: 'models' | 'store' | 'service',
-  work: (harness: Harness, deployment: Deployment) => Promise<void>,
+  work: (harness: Harness, deployment: Project) => Promise<void>,
 ): Promise<void> {
   const deployment = await loadProject(options, use === 'store' ? 'store' : 'models');
   for (const concern of concernsOfRoles(deployment, options.role)) remark(concern, 'yellow');

@@ -1,5 +1,5 @@
 import { toText } from '../../base/json.ts';
-import type { RunEvent } from '../../kernel/runtime/records.ts';
+import type { RunEvent } from '../api.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import { isFailure } from '../../kernel/runtime/state.ts';
 import { nextStepFor } from './live.ts';

@@ -1,24 +1,26 @@
+import { consoleKeys } from '../console/config.ts';
+import { serverKeys } from '../server/config.ts';
+import type { KeysAt, Written } from '../wiring.ts';
 import type { Credentials, ResolveUser } from '../../kernel/runtime/services.ts';
 import * as z from 'zod';
-import type { Feature } from '../../kernel/plugin/plugin.ts';
+import type { Declaration } from '../../kernel/plugin/plugin.ts';
 import type { Log } from '../../base/log.ts';
 import { HOOK_NAMES, type Hooks } from '../../kernel/runtime/hooks.ts';
 import type { Limits } from '../../kernel/runtime/run.ts';
 import type { Retry } from '../../tools/tool.ts';
 import type { Duration } from '../../base/units.ts';
-import type { Sequence } from '../../kernel/workflows/sequence.ts';
-import type { Version, WorkflowDefinition } from '../../kernel/workflows/workflow.ts';
-import { type AgentConfig, agentSchema } from '../../kernel/agents/config.ts';
+import { agentSchema, type KernelAgentConfig } from '../../kernel/agents/config.ts';
 import * as field from '../../base/config/fields.ts';
 import { type ModelConfig, modelSchema } from '../../models/config.ts';
 import { type ToolConfig, toolSchema } from '../../tools/config/tools.ts';
-import { workflowSchema } from '../../kernel/workflows/config.ts';
+import { type Workflows, workflowSchema } from '../../kernel/workflows/config.ts';
+
+export interface AgentConfig extends KernelAgentConfig, Written<'agentConfig'> {}
 
 export type Agents = Record<string, AgentConfig>;
-/** Each is code, a straight sequence, or the path of a module that exports workflows. */
-export type Workflows = readonly (WorkflowDefinition | (Sequence & { name: string; version?: Version }) | string)[];
 
-export interface Config<A extends Agents = Agents, W extends Workflows = Workflows> {
+export interface Config<A extends Agents = Agents, W extends Workflows = Workflows>
+  extends Written<'config'>, z.input<z.ZodObject<typeof shellKeys>> {
   /** A file path, `':memory:'` or `postgres://…`. By default `.longrein/longrein.db`, in a folder that git ignores. */
   store?: string;
   /** The master key, 32 bytes in base64. By default `LONGREIN_KEY`, or for SQLite a file beside the store. */
@@ -56,6 +58,8 @@ export const defineConfig = <const A extends Agents, const W extends Workflows =
   config: Config<A, W>,
 ): Config<A, W> => config;
 
+const shellKeys = { ...serverKeys, ...consoleKeys };
+
 const hooksSchema = z.strictObject(Object.fromEntries(HOOK_NAMES.map((name) => [name, field.fn().optional()])));
 
 const never = z.literal(false);
@@ -83,10 +87,18 @@ const configSchema = z.strictObject({
   log: field.fn<Log>().optional(),
 });
 
-/** The kernel's keys and the features'. */
-export function configSchemaWith(features: readonly Feature[]): typeof configSchema {
-  const keysAt = (place: 'configKeys' | 'agentKeys') =>
-    Object.assign({}, ...features.map((feature) => feature[place])) as object;
-  const agents = z.record(z.string(), z.strictObject({ ...agentSchema.shape, ...keysAt('agentKeys') })).optional();
-  return z.strictObject({ ...configSchema.shape, agents, ...keysAt('configKeys') });
+const keysOf = (plugins: readonly Declaration[], place: 'config' | 'agentConfig'): object =>
+  Object.assign({}, ...plugins.map((plugin) => plugin[place])) as object;
+
+/** The kernel's keys, the server's and the plug-ins'. */
+export function configSchemaWith(plugins: readonly Declaration[]) {
+  const agent = z.strictObject({ ...agentSchema.shape, ...(keysOf(plugins, 'agentConfig') as KeysAt<'agentConfig'>) });
+  return z.strictObject({
+    ...configSchema.shape,
+    agents: z.record(z.string(), agent).optional(),
+    ...(keysOf(plugins, 'config') as KeysAt<'config'>),
+    ...shellKeys,
+  });
 }
+
+export type CheckedConfig = z.output<ReturnType<typeof configSchemaWith>>;

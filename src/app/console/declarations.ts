@@ -3,8 +3,8 @@ import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
 import { LongreinError, messageOf } from '../../base/errors.ts';
-import { agentTag } from './index.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import { agentTag } from './config.ts';
+import type { ServerHost } from '../server/host.ts';
 import { isRecord } from '../../base/json.ts';
 import { type Allowance, type Entry, refuse, vetDocument, vetEntry } from './vetting.ts';
 
@@ -32,11 +32,11 @@ const entriesOf = (value: unknown): unknown[] =>
   [isRecord(value) && !('name' in value) && value.tools ? value.tools : value].flat();
 
 export class Declarations {
-  readonly #host: Host;
+  readonly #host: ServerHost;
   readonly #allowance: Allowance;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(host: Host, allowance: Allowance) {
+  constructor(host: ServerHost, allowance: Allowance) {
     [this.#host, this.#allowance] = [host, allowance];
   }
 
@@ -116,7 +116,7 @@ export class Declarations {
 
   /** One at a time. What the registry refuses is taken back, since it would keep the next start from succeeding. */
   #change(name: string, make: () => Promise<Files>): Promise<void> {
-    const { tools } = this.#host.harness;
+    const { tools } = this.#host.harness();
     const changing = this.#turn.then(async () => {
       const files = await make();
       const before: Files = new Map();

@@ -12,8 +12,8 @@ import type { Server } from '../server/server.ts';
 const BUILT = new URL('../../../dist/console/', import.meta.url);
 const MEDIA_TYPES: Record<string, string> = { '.html': 'text/html', '.js': 'text/javascript', '.css': 'text/css' };
 
-function oidcOf({ deployment }: Server) {
-  const { oidc, issuer } = deployment.console ?? {};
+function oidcOf({ host }: Server) {
+  const { oidc, issuer } = host.console;
   return oidc && issuer ? { ...oidc, issuer } : undefined;
 }
 
@@ -68,7 +68,7 @@ export const consolePageRoutes = [
     unlisted: true,
     body: z.strictObject({ code: name }),
     async handle({ server, body }) {
-      const who = redeemLink(server.deployment, body.code);
+      const who = redeemLink(server.host, body.code);
       const { runtime } = server.host;
       const entry = { who, action: 'http.sign-in', object: 'a one-time link', verdict: 'allowed' };
       await runtime.operate(() => recordAudit(runtime.services, entry));

@@ -1,4 +1,5 @@
 // One-time sign-in links. The code stands in the fragment, which reaches no log and no `Referer`.
+import type { ConsoleSettings } from './config.ts';
 import { randomBytes } from 'node:crypto';
 import type { Deployment } from '../../kernel/deployment.ts';
 import type { User } from '../../base/identity.ts';
@@ -35,20 +36,23 @@ export function makeLink(deployment: Deployment, url: string): string {
 }
 
 /** A reload signs nobody out. */
-export function carryLinks(from: Deployment, to: Deployment): void {
+export function carryLinks(from: Deployment, to: Deployment & { console: ConsoleSettings }): void {
   const codes = unused.get(from);
-  if (!codes || !to.console?.takesLinks) return;
+  if (!codes || !to.console.takesLinks) return;
   unused.set(to, codes);
   grantOperator(to);
 }
 
-export function redeemLink(deployment: Deployment, code: string): User {
+export function redeemLink(
+  { deployment, console: settings }: { deployment: Deployment; console: ConsoleSettings },
+  code: string,
+): User {
   const expiresAtMs = unused.get(deployment)?.get(code) ?? 0;
   unused.get(deployment)?.delete(code);
   if (expiresAtMs <= deployment.clock.nowMs()) {
     const hint = '`longrein serve` prints a new one each time it starts.';
     throw new HttpError(401, 'invalid_link', 'This link has been used, or has expired.', hint);
   }
-  const { id = 'operator', tenant, roles = [] } = deployment.console?.operator ?? {};
+  const { id = 'operator', tenant, roles = [] } = settings.operator ?? {};
   return { id, tenant, roles: [OPERATOR_ROLE, ...roles] };
 }

@@ -19,7 +19,7 @@ const declaration = z.object({ name: z.string(), yaml: z.string(), agents: names
 const opened = new WeakMap<Server, Declarations>();
 
 async function declarationsOf(server: Server): Promise<Declarations> {
-  const allowance = server.deployment.console?.tools;
+  const allowance = server.host.console.tools;
   if (!allowance) {
     const hint = 'Set `console.tools.folder` and `console.tools.hosts` in the config.';
     throw new HttpError(403, 'tools_closed', 'Tools cannot be added over HTTP.', hint);
@@ -86,9 +86,7 @@ export const consoleRoutes = [
     }),
     async handle({ harness, server: { host }, params: { id, number } }) {
       await harness.runs.get(id);
-      return host.runtime.operate(async () =>
-        (await import('../../plugins/evals/request.ts')).sentRequest(host, id, number),
-      );
+      return host.runtime.operate(async () => host.sentRequest(host, id, number));
     },
   }),
   route({
@@ -115,7 +113,7 @@ export const consoleRoutes = [
     permission: WRITE_TOOLS,
     response: z.object({ hosts: names, secrets: names, declarations: z.array(declaration) }),
     async handle({ server }) {
-      const { hosts, secrets } = server.deployment.console?.tools ?? {};
+      const { hosts, secrets } = server.host.console.tools ?? {};
       return { hosts, secrets, declarations: await (await declarationsOf(server)).list() };
     },
   }),

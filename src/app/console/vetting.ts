@@ -3,7 +3,7 @@ import { check } from '../../base/config/check.ts';
 import { inlineEntry } from '../../tools/config/schema.ts';
 import { parseYaml } from '../../base/config/yaml.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { ConsoleSettings } from './index.ts';
+import type { ConsoleSettings } from './config.ts';
 import { isRecord } from '../../base/json.ts';
 import { squeeze } from '../../base/spelling.ts';
 import type { HttpConfig } from '../../tools/kinds/http/http.ts';

@@ -1,6 +1,6 @@
 // Whether there is room for a request: in its user's rate, in this process and in the queue.
 import { LRUCache } from 'lru-cache';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { ServerHost } from './host.ts';
 import type { ServerSettings } from './config.ts';
 import { type Rate, TokenBucket } from '../../base/resilience/rate.ts';
 import type { User } from '../../base/identity.ts';
@@ -44,7 +44,7 @@ class Places {
 }
 
 export class Admission {
-  readonly #host: Host;
+  readonly #host: ServerHost;
   readonly #limits: { rate: Rate | false; queue: number };
   readonly #buckets = new LRUCache<string, TokenBucket>({ max: REMEMBERED_USERS });
   readonly #inProgress: Places;
@@ -52,7 +52,7 @@ export class Admission {
   #countedAtMs = -Infinity;
   #counting: Promise<void> | undefined;
 
-  constructor(host: Host, { rateLimit = DEFAULT_RATE, concurrency = 10_000, queue = 10_000 }: ServerSettings) {
+  constructor(host: ServerHost, { rateLimit = DEFAULT_RATE, concurrency = 10_000, queue = 10_000 }: ServerSettings) {
     this.#host = host;
     this.#limits = { rate: rateLimit, queue };
     this.#inProgress = new Places(concurrency);

@@ -2,8 +2,8 @@
 import { type Context as HonoContext, Hono } from 'hono';
 import { cors } from 'hono/cors';
 import * as z from 'zod';
-import type { Harness } from '../../kernel/api/harness.ts';
-import type { HandlerOptions } from './index.ts';
+import type { Harness } from '../api.ts';
+import type { HandlerOptions } from './api.ts';
 import { authorize, identify } from './auth/sign-in.ts';
 import { checked, readJson } from './input.ts';
 import { HttpError, problemResponse } from './problems.ts';

@@ -86,3 +86,10 @@ export const serverSchema = z.strictObject({
 
 export type AuthSettings = z.output<typeof authSchema>;
 export type ServerSettings = z.output<typeof serverSchema>;
+
+export const serverKeys = {
+  /** Who may sign in over HTTP. By default, holders of a `longrein token`. */
+  auth: authSchema.optional(),
+  /** The limits of the HTTP API, and the origins that may call it. */
+  server: serverSchema.optional(),
+};

@@ -5,7 +5,7 @@ import { type AddressInfo, isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkWorkOptions } from '../../kernel/api/kernel.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
-import type { ServeOptions, Serving } from './index.ts';
+import type { ServeOptions, Serving } from './api.ts';
 import { workerStopped } from '../../kernel/runtime/worker.ts';
 import type { Server } from './server.ts';
 
@@ -42,13 +42,15 @@ export async function listen(server: Server, options: ServeOptions = {}): Promis
   const http = (replaces && listeners.get(replaces)) ?? (await openPort(port, host));
   if (replaces) listeners.delete(replaces);
   http.removeAllListeners('request').on('request', (request, response) => void node(request, response));
-  harness.work(asWorker).catch((error: unknown) => server.log(workerStopped(error)));
+  harness()
+    .work(asWorker)
+    .catch((error: unknown) => server.log(workerStopped(error)));
 
   async function stopListening(): Promise<void> {
     if (!listeners.has(serving)) return;
     let isClosed = false;
     http.close(() => (isClosed = true));
-    await harness.close();
+    await harness().close();
     await until(() => (http.closeIdleConnections(), isClosed), LAST_BYTES_MS);
     http.closeAllConnections();
   }
@@ -61,7 +63,7 @@ export async function listen(server: Server, options: ServeOptions = {}): Promis
     runtime.worker.stopClaiming();
     const isIdle = (): boolean => server.admission.inProgress === 0 && runtime.leases.size === 0;
     await until(isIdle, server.settings.drain ?? DEFAULT_DRAIN_MS);
-    await harness.close();
+    await harness().close();
     await stopped;
   }
   const serving = { url: `http://${isIPv6(host) ? `[${host}]` : host}:${(http.address() as AddressInfo).port}`, close };

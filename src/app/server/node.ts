@@ -1,7 +1,7 @@
 // A fetch handler inside Express or `node:http`.
 import type { IncomingMessage } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
-import type { Handler } from './index.ts';
+import type { Handler } from './api.ts';
 
 type ExpressRequest = IncomingMessage & { originalUrl?: string; body?: unknown; rawBody?: Buffer };
 

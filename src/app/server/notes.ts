@@ -1,15 +1,15 @@
 import { LRUCache } from 'lru-cache';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { ServerHost } from './host.ts';
 import type { User } from '../../base/identity.ts';
 
 /** What one request leaves for a user's next. With Redis, that one may reach any node. */
 export class Notes {
-  readonly #host: Host;
+  readonly #host: ServerHost;
   readonly #kind: string;
   readonly #lifetimeMs: number;
   readonly #here: LRUCache<string, string>;
 
-  constructor(host: Host, kind: string, lifetimeMs: number) {
+  constructor(host: ServerHost, kind: string, lifetimeMs: number) {
     this.#host = host;
     this.#kind = kind;
     this.#lifetimeMs = lifetimeMs;

@@ -1,8 +1,8 @@
 // What all the handlers of one harness share.
 import type { Deployment } from '../../kernel/deployment.ts';
 import type { LongreinError } from '../../base/errors.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import type { Caller, Handler, HandlerOptions } from './index.ts';
+import type { ServerHost } from './host.ts';
+import type { Caller, Handler, HandlerOptions } from './api.ts';
 import type { AuthSettings, ServerSettings } from './config.ts';
 import type { Log } from '../../base/log.ts';
 import { TokenBucket } from '../../base/resilience/rate.ts';
@@ -23,7 +23,7 @@ const RETRIES_END_MS = 1_800_000;
 
 export class Server {
   /** Unscoped. A route reads and acts through the `harness` that it is given. */
-  readonly host: Host;
+  readonly host: ServerHost;
   readonly deployment: Deployment;
   readonly settings: ServerSettings;
   readonly log: Log;
@@ -41,7 +41,7 @@ export class Server {
   isDraining = false;
   readonly #refusals: TokenBucket;
 
-  constructor(host: Host, auth: AuthSettings, settings: ServerSettings, screensInput: boolean) {
+  constructor(host: ServerHost, auth: AuthSettings, settings: ServerSettings, screensInput: boolean) {
     this.screensInput = screensInput;
     this.host = host;
     this.deployment = host.deployment;

@@ -1,6 +1,7 @@
 // The pieces from which the config's schema is built.
+import { isRecord } from '../json.ts';
 import * as z from 'zod';
-import { toMs } from '../units.ts';
+import { type Duration, toMs } from '../units.ts';
 
 /** Zod would compile each object schema, which costs more than the one check that a config needs. */
 export const ONCE = { jitless: true };
@@ -11,14 +12,14 @@ const choices = new WeakMap<z.ZodType, { pick(value: unknown): z.ZodType; option
 export function oneOf<const Options extends readonly z.ZodType[]>(
   options: Options,
   pick: (value: unknown) => Options[number],
-): z.ZodType<z.output<Options[number]>> {
+): z.ZodType<z.output<Options[number]>, z.input<Options[number]>> {
   const schema = z.unknown().transform((value, context) => {
     const result = pick(value).safeParse(value, ONCE);
     for (const issue of result.error?.issues ?? []) context.addIssue({ ...issue });
     return result.data as z.output<Options[number]>;
   });
   choices.set(schema, { pick, options });
-  return schema;
+  return schema as z.ZodType<z.output<Options[number]>, z.input<Options[number]>>;
 }
 
 /** The schemas that may apply under wrappers and `oneOf`: the one for `value` if given, else all. */
@@ -29,17 +30,20 @@ export function branchesOf(schema: z.ZodType, value?: { of: unknown }): z.ZodTyp
   return isWrapper ? branchesOf(schema.unwrap() as z.ZodType, value) : [schema];
 }
 
-/** A value that `read` understands, as what it returns. */
-export function readAs<T>(expected: string, read: (value: unknown) => T | undefined): z.ZodType<T> {
+/** A value that `read` understands, as what it returns. `Written` is its type in a TypeScript config. */
+export function readAs<T, Written = T>(
+  expected: string,
+  read: (value: unknown) => T | undefined,
+): z.ZodType<T, Written> {
   return z.unknown().transform((value, context) => {
     const result = read(value);
     if (result === undefined) context.addIssue({ code: 'custom', message: `expected ${expected}` });
     return result as T;
-  });
+  }) as z.ZodType<T, Written>;
 }
 
 /** Text is taken too, since `${ENV}` gives nothing else. */
-export const number = (expected: string, fits: (value: number) => boolean): z.ZodType<number> =>
+export const number = (expected: string, fits: (value: number) => boolean): z.ZodType<number, number> =>
   readAs(expected, (value) => {
     const parsed = typeof value === 'string' && value.trim() !== '' ? Number(value) : value;
     return typeof parsed === 'number' && fits(parsed) ? parsed : undefined;
@@ -52,29 +56,53 @@ export const name = readAs('a name', (value) => (typeof value === 'string' && va
 export const text = readAs('text', (value) => (typeof value === 'string' ? value : undefined));
 
 const DURATION = "milliseconds, or a duration such as '30s', '10m', '24h' or '365d'";
-export const durationMs = readAs(DURATION, (value) => (value === 'Infinity' ? Infinity : toMs(value)));
-export const timeoutMs = readAs(`${DURATION}, above 0 and finite`, (value) => {
+export const durationMs = readAs<number, Duration>(DURATION, (value) =>
+  value === 'Infinity' ? Infinity : toMs(value),
+);
+export const timeoutMs = readAs<number, Duration>(`${DURATION}, above 0 and finite`, (value) => {
   const ms = toMs(value);
   return ms && Number.isFinite(ms) ? ms : undefined;
 });
 
-export const fn = <T>(): z.ZodType<T> =>
+export const fn = <T>(): z.ZodType<T, T> =>
   readAs('a function', (value) => (typeof value === 'function' ? (value as T) : undefined));
 
+/** Settings, or just `true` or `false`. */
+export const flagOr = <Settings extends z.ZodType>(settings: Settings) =>
+  oneOf([settings, flag], (value) => (isRecord(value) ? settings : flag));
+
+export const expression = readAs<RegExp, RegExp | string>('a regular expression', (value) => {
+  if (value instanceof RegExp) return value;
+  try {
+    return typeof value === 'string' && value !== '' ? new RegExp(value) : undefined;
+  } catch {
+    return undefined;
+  }
+});
+
 /** One item stands for a list of it. */
-export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
+export function listOf<Item extends z.ZodType>(
+  item: Item,
+): z.ZodType<z.output<Item>[], z.input<Item> | readonly z.input<Item>[]> {
   const [many, one] = [z.array(item), item.transform((value) => [value])];
   const schema = oneOf([many, one], (value) => (Array.isArray(value) ? many : one));
   choices.set(schema, { pick: (value) => (Array.isArray(value) ? many : item), options: [many] });
   return schema;
 }
 
+/** YAML reads `404` as a number. */
+export const texts = listOf(
+  readAs('text', (value) =>
+    (typeof value === 'string' && value.trim() !== '') || Number.isSafeInteger(value) ? String(value) : undefined,
+  ),
+);
+
 export const retry = z.strictObject({
   attempts: number('a whole number, 0 or more', (value) => Number.isInteger(value) && value >= 0).optional(),
   delay: durationMs.optional(),
 });
 
-const limit = (least: number): z.ZodOptional<z.ZodType<number>> =>
+const limit = (least: number): z.ZodOptional<z.ZodType<number, number>> =>
   number(
     `a whole number from ${least} up, or Infinity`,
     (value) => value >= least && Math.trunc(value) === value,

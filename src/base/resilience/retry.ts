@@ -1,3 +1,4 @@
+import type { Duration } from '../units.ts';
 import type { Clock } from '../clock.ts';
 import { codeOf, ToolError } from '../errors.ts';
 
@@ -44,3 +45,11 @@ export function isTransient(error: unknown, depth = 0): boolean {
     isTransient(error.cause, depth + 1)
   );
 }
+
+/** `attempts` counts further tries; `delay` is the first pause, which doubles. */
+export type Retry = {
+  /** Further tries after the first. */
+  attempts?: number;
+  /** The first pause, which doubles. */
+  delay?: Duration;
+};

@@ -1,6 +1,7 @@
 import type { Route } from '../../models/gateway.ts';
 import type { ModelSettings, ProviderTool } from '../../models/model.ts';
 import type { User } from '../../base/identity.ts';
+import type { CompiledSchema } from '../../tools/schema.ts';
 import type { RunLimits } from '../../tools/tool.ts';
 
 export type ForUser<T> = T | ((context: { user: User }) => T | Promise<T>);
@@ -35,6 +36,8 @@ export interface Agent {
   tools: ForUser<readonly string[]>;
   providerTools?: readonly ProviderTool[];
   settings: ModelSettings;
+  /** The final answer must fit it. */
+  output?: CompiledSchema;
   limits: RunLimits;
   /** The first is where a task starts. */
   stages?: ReadonlyMap<string, Stage>;

@@ -1,3 +1,5 @@
+import { compileAt, schemaField } from '../../tools/config/schema-field.ts';
+import type { Schema } from '../../tools/schema.ts';
 import * as z from 'zod';
 import type { Agent, Colleague, ForUser, Stage } from './agent.ts';
 import { DEFAULT_SHARE } from './child.ts';
@@ -14,7 +16,7 @@ import type { RunLimits } from '../../tools/tool.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError, type Source } from '../../base/config/source.ts';
 
-export interface AgentConfig {
+export interface KernelAgentConfig {
   /** A name under `models`, or a list of them: the first choice, then its fallbacks. */
   model: string | readonly string[];
   /** Text, or a function of `{ user }`. */
@@ -34,6 +36,8 @@ export interface AgentConfig {
   >;
   /** Sent with each request to the model. */
   settings?: ModelSettings;
+  /** The final answer must fit it, and is `run.output`. */
+  outputSchema?: Schema;
   /** Laid over the config's. */
   limits?: Limits;
   /** What this agent is good for, as the agents that may delegate to it are told. */
@@ -54,7 +58,9 @@ export interface AgentConfig {
   )[];
 }
 
-export type StageConfig = Partial<Pick<AgentConfig, 'instructions' | 'tools' | 'model'>> & {
+export type Agents = Record<string, KernelAgentConfig>;
+
+export type StageConfig = Partial<Pick<KernelAgentConfig, 'instructions' | 'tools' | 'model'>> & {
   /** What summaries of the history should keep while the task is in this stage. */
   focus?: string;
   /** The stages to which the model may move from this one. */
@@ -117,6 +123,7 @@ export const agentSchema = z.strictObject({
       providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
     })
     .optional(),
+  outputSchema: schemaField.optional(),
   limits: field.limits.optional(),
 });
 
@@ -221,7 +228,7 @@ function buildProviderTools(context: AgentContext, agent: Agent, given: Checked[
   });
 }
 
-export function buildAgent(name: string, config: Checked, context: AgentContext): Agent {
+export async function buildAgent(name: string, config: Checked, context: AgentContext): Promise<Agent> {
   const { instructions = '', tools = [], settings = {} } = config;
   checkTools(context, [name], tools);
   const agent: Agent = {
@@ -230,6 +237,8 @@ export function buildAgent(name: string, config: Checked, context: AgentContext)
     instructions,
     tools,
     settings,
+    output:
+      config.outputSchema && (await compileAt(config.outputSchema, context.source, ['agents', name, 'outputSchema'])),
     limits: changeLimits(context.limits, config.limits),
     stages: config.stages && buildStages(context, name, config.stages),
     colleagues: buildColleagues(context, name, config.agents),

@@ -12,18 +12,12 @@ import { repairJson } from '../../base/messages/repair.ts';
 import { DEEPEST_NESTING } from '../../base/size.ts';
 import type { CompiledSchema, Validation } from '../../tools/schema.ts';
 
-/** How often an answer's faults are handed back to the model. */
-export const MOST_CORRECTIONS = 3;
-
 const MOST_CANDIDATES = 20;
 const MOST_ISSUES = 10;
 const LONGEST_ISSUE = 300;
 
 export const describeFormat = ({ json }: CompiledSchema): string =>
   `Give your final answer as one JSON value, with no other text, that fits this JSON Schema:\n${JSON.stringify(json)}`;
-
-export const askForCorrection = (issues: readonly string[]): string =>
-  `Note: that answer does not have the required format: ${issues.join('; ')}. Give the whole answer again, as JSON only.`;
 
 /** The outermost bracketed stretches. One that never closes gives nothing, so no piece of a cut-off value passes. */
 function* bracketed(text: string): Generator<string> {

@@ -1,4 +1,5 @@
 // How many tokens a request takes. Each message is counted once.
+import type { Measurement } from '../runtime/events.ts';
 import { LRUCache } from 'lru-cache';
 import { isViewable } from '../../base/artifact.ts';
 import type { Message } from '../../base/messages/message.ts';
@@ -6,9 +7,6 @@ import { estimateTokens } from '../../base/messages/tokens.ts';
 import type { ModelRequest, ToolSpec } from '../../models/model.ts';
 
 export type Front = Omit<ModelRequest, 'messages'>;
-
-/** Our count of one request, and the provider's. */
-export type Measurement = { estimated: number; reported: number };
 
 const TOKENS_AROUND_MESSAGE = 5;
 const TOKENS_AROUND_CALL = 12;

@@ -7,7 +7,7 @@ import type { Route } from '../../models/gateway.ts';
 import { ModelError, type ModelRequest } from '../../models/model.ts';
 import { ask } from '../runtime/ask.ts';
 import type { Answer, Question } from '../runtime/middleware.ts';
-import { type RunScope, unlessRefused } from '../runtime/scope.ts';
+import { restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
 import type { CompiledSchema, Validation } from '../../tools/schema.ts';
 import { describeChange } from './request-change.ts';
@@ -15,9 +15,6 @@ import { checkSize } from './answer-size.ts';
 import { findLapse, findUnmetChoice } from './lapses.ts';
 
 const MOST_OVERFLOWS = 3;
-
-/** `restore` puts real values in place of their placeholders, which would not pass the schema. */
-export type OutputSchema = CompiledSchema & { restore(scope: RunScope, value: unknown): unknown };
 
 /** `output` is there for a final answer that is to fit a schema. */
 type ReadAnswer = Answer & { output?: Validation; unmetChoice?: { tool?: string } };
@@ -74,7 +71,7 @@ async function answerStep(
   scope: RunScope,
   routes: readonly Route[],
   request: ModelRequest,
-  schema: OutputSchema | undefined,
+  schema: CompiledSchema | undefined,
 ): Promise<ReadAnswer> {
   const { hooks } = scope.services;
   const isGuarded = hooks.has('afterModelOutput') || hooks.has('beforeResponseRender');
@@ -100,7 +97,7 @@ async function answerStep(
     const hadText = answer.text.trim() !== '';
     if (isGuarded) answer = await guardAnswer(scope, answer);
     if (schema && answer.calls.length === 0 && !answer.cutOff && !answer.paused)
-      answer = { ...answer, output: await readOutput(answer.text, schema, (value) => schema.restore(scope, value)) };
+      answer = { ...answer, output: await readOutput(answer.text, schema, (value) => restoreValues(scope, value)) };
     if (isGuarded) answer = await guardRendering(scope, answer);
     if (hadText && !answer.text.trim()) answer = { ...answer, blanked: true };
     if (answer.text && !shownText) scope.emit({ type: 'text.delta', text: answer.text });
@@ -158,7 +155,7 @@ export async function think(
   scope: RunScope,
   routes: readonly Route[],
   front: Front,
-  schema?: OutputSchema,
+  schema?: CompiledSchema,
 ): Promise<void> {
   const { hooks, middleware } = scope.services;
   const { state } = scope.session;
@@ -172,11 +169,11 @@ export async function think(
     let request: ModelRequest = { ...front, messages: state.history, outputSchema: schema?.json };
     if (hooks.has('beforeModelInvoke')) request = await guardRequest(scope, request);
     const estimated = estimateFront(request) + estimateHistory(request.messages);
-    request.inputTokens = corrected(estimated, state.context.measurement);
+    request.inputTokens = corrected(estimated, state.measurement);
     try {
       const answer = await answerStep(scope, routes, request, schema);
       const measurement = { estimated, reported: answer.usage.inputTokens };
-      if (isCorrection(measurement, state.context.measurement)) scope.append({ type: 'context.measured', measurement });
+      if (isCorrection(measurement, state.measurement)) scope.append({ type: 'context.measured', measurement });
       record(scope, answer);
       if (answer.unmetChoice)
         return scope.append({ type: 'answer.rejected', lapse: 'tool_not_called', ...answer.unmetChoice });

@@ -1,5 +1,6 @@
 import type { Infer } from '../../tools/schema.ts';
-import type { Agents, Workflows } from '../../app/config/config.ts';
+import type { Agents } from '../agents/config.ts';
+import type { Workflows } from '../workflows/config.ts';
 import type { Decision, Limits, LiveEvent, Run, Task } from '../runtime/run.ts';
 import type { RunStream } from '../runtime/stream.ts';
 import type { WorkOptions } from '../runtime/worker.ts';
@@ -25,17 +26,23 @@ type OutputOf<A extends Agents, W extends Workflows, Agent extends keyof A, Work
 /** Hears the live events of a run that goes on in this process. */
 export type Listening = { onEvent?: (event: LiveEvent) => void };
 
-export interface Harness<A extends Agents = Agents, W extends Workflows = Workflows> extends AsyncDisposable {
+/** `TaskKeys` and `Events` are what plug-ins add to a task and to a run's events. */
+export interface KernelApi<
+  A extends Agents = Agents,
+  W extends Workflows = Workflows,
+  TaskKeys = unknown,
+  Events = never,
+> extends AsyncDisposable {
   /** Drives the run here, and resolves when it ends or waits. */
   execute<Agent extends keyof A & string = keyof A & string, Workflow extends NameOf<W[number]> = never>(
-    task: Task<Agent, Workflow>,
+    task: Task<Agent, Workflow> & TaskKeys,
   ): Promise<Run<OutputOf<A, W, Agent, Workflow>>>;
   stream<Agent extends keyof A & string = keyof A & string, Workflow extends NameOf<W[number]> = never>(
-    task: Task<Agent, Workflow>,
+    task: Task<Agent, Workflow> & TaskKeys,
   ): RunStream<OutputOf<A, W, Agent, Workflow>>;
   /** Stores the task and queues it for any worker. */
   submit<Agent extends keyof A & string = keyof A & string, Workflow extends NameOf<W[number]> = never>(
-    task: Task<Agent, Workflow>,
+    task: Task<Agent, Workflow> & TaskKeys,
   ): Promise<Run<OutputOf<A, W, Agent, Workflow>>>;
   /** An orphaned, stopped or failed run goes on; a live one is awaited. */
   resume(runId: string, options?: { limits?: Limits } & Listening): Promise<Run>;
@@ -54,9 +61,9 @@ export interface Harness<A extends Agents = Agents, W extends Workflows = Workfl
   work(options?: WorkOptions): Promise<void>;
   /** Lets tool calls in flight end, and hands their runs back to the queue. */
   close(): Promise<void>;
-  readonly runs: RunsApi;
+  readonly runs: RunsApi<Events>;
   readonly waits: WaitsApi;
   readonly sessions: SessionsApi;
   /** This same API, limited to what that user may see and do. */
-  as(user: User): Harness<A, W>;
+  as(user: User): this;
 }

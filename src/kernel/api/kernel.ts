@@ -9,14 +9,15 @@ import type { Deployment } from '../deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { Feature, Part } from '../plugin/plugin.ts';
+import type { Declaration, Started } from '../plugin/plugin.ts';
+import type { Supervisor } from '../plugin/supervisor.ts';
 import { isRecord } from '../../base/json.ts';
 import type { Order } from '../runtime/intake.ts';
 import type { Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { RunStream } from '../runtime/stream.ts';
 import type { WorkOptions } from '../runtime/worker.ts';
-import type { Harness } from './harness.ts';
+import type { KernelApi } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
 import { checkKeys, checkName, limitsToResumeWith, orderFor } from './tasks.ts';
 import { findExcess } from '../../base/size.ts';
@@ -37,39 +38,40 @@ const workOptions = z.strictObject({
 export const checkWorkOptions = (options: WorkOptions): unknown =>
   check(workOptions, options, objectSource('options'), 'invalid_options');
 
-type Given = { deployment: Deployment; runtime: Runtime; features: readonly Feature[]; parts: readonly Part[] };
+type Given = {
+  deployment: Deployment;
+  runtime: Runtime;
+  jobs: Supervisor;
+  declared: readonly Declaration[];
+  started: readonly Started[];
+};
 
-export function kernelApi({ deployment, runtime, features, parts }: Given) {
+export function kernelApi({ deployment, runtime, jobs, declared, started }: Given) {
   const { intake, runControl, worker } = runtime;
-  const taskKeys = Object.assign({}, ...features.map((feature) => feature.taskKeys)) as z.ZodRawShape;
-  const [featureKeys, featureFields] = [Object.keys(taskKeys), z.strictObject(taskKeys)];
+  const taskKeys = Object.assign({}, ...declared.map((plugin) => plugin.taskKeys)) as z.ZodRawShape;
+  const [pluginKeys, pluginFields] = [Object.keys(taskKeys), z.strictObject(taskKeys)];
 
-  /** Checks the task at once. The function that it returns lets the features take their part of it. */
+  /** Checks the task at once. The function that it returns lets the plug-ins take their part of it. */
   function order(task: Task): { runId: string; accept: () => Promise<Order> } {
-    const checked = orderFor(task, deployment, runtime, featureKeys);
+    const checked = orderFor(task, deployment, runtime, pluginKeys);
     if (deployment.revision) checked.task.revision = deployment.revision;
-    const own = Object.entries(task).filter(([key]) => featureKeys.includes(key));
+    const own = Object.entries(task).filter(([key]) => pluginKeys.includes(key));
     const given =
-      own.length > 0 ? check(featureFields, Object.fromEntries(own), objectSource('task'), 'invalid_task') : {};
+      own.length > 0 ? check(pluginFields, Object.fromEntries(own), objectSource('task'), 'invalid_task') : {};
     async function accept(): Promise<Order> {
-      for (const part of parts) if (part.accept) await part.accept(given, checked.task);
+      for (const plugin of started) if (plugin.accept) await plugin.accept(given, checked.task);
       return checked;
     }
     return { runId: checked.task.runId, accept };
   }
 
-  /** The features' work, which is started once however often `work` is called. */
-  let beside: { signal: AbortSignal; ended: Promise<unknown> } | undefined;
-
   async function work(options: WorkOptions): Promise<void> {
-    // Before anything starts, since the features' work would go on after a refusal.
+    // Before anything starts, since the jobs would go on after a refusal.
     checkWorkOptions(options);
     const { until } = options;
     const signal = AbortSignal.any([runtime.services.closing, options.signal ?? []].flat());
-    const startFeatures = () => Promise.all(parts.map(async (part) => part.work?.({ until, signal })));
-    if (until === 'idle') await startFeatures();
-    else if (!beside || beside.signal.aborted) beside = { signal, ended: startFeatures() };
-    await Promise.all([!until && beside?.ended, worker.work(options)]);
+    if (until === 'idle') await jobs.runOnce(signal);
+    await Promise.all([!until && jobs.keepRunning(signal), worker.work(options)]);
   }
 
   return {
@@ -119,5 +121,5 @@ export function kernelApi({ deployment, runtime, features, parts }: Given) {
     runs: runsApi(runtime),
     waits: waitsApi(runtime),
     sessions: sessionsApi(runtime),
-  } satisfies Partial<Harness>;
+  } satisfies Partial<KernelApi>;
 }

@@ -13,14 +13,14 @@ import { checkName } from './tasks.ts';
 /** Lists are newest first. `before` is the `id` of the last item of the page before. */
 export type ListFilter = { limit?: number; before?: string; user?: User; tenant?: string };
 
-export interface RunsApi {
+export interface RunsApi<Events = never> {
   /** Throws `run_not_found`. */
   get(id: string): Promise<Run>;
   list(
     filter?: ListFilter & { session?: string; status?: RunStatus | RunStatus[]; agent?: string; workflow?: string },
   ): Promise<Run[]>;
   /** The run's part of the journal, oldest first. */
-  events(id: string): Promise<RunEvent[]>;
+  events(id: string): Promise<RunEvent<Events>[]>;
 }
 
 export interface WaitsApi {

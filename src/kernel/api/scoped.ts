@@ -7,7 +7,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 import { DECIDE } from '../runtime/verdicts.ts';
 import { checkUser, type User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
-import type { Harness } from './harness.ts';
+import type { KernelApi } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
 import { limitsToResumeWith, checkName } from './tasks.ts';
 
@@ -17,7 +17,7 @@ const MANAGE_RUNS = 'runs:manage';
 
 const forbidden = (problem: string, hint: string): LongreinError => new LongreinError('forbidden', problem, hint);
 
-export function scopedApi(kernel: Harness, runtime: Runtime, viewer: User): Partial<Harness> {
+export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User): KernelApi {
   const { addresses, services, runControl } = runtime;
   const may = (permission: string): boolean => isGranted(services.roles, viewer, permission);
   const scopeFor = (...permissions: string[]): Scope => ({

@@ -113,9 +113,9 @@ export function orderFor(
   task: Task,
   deployment: Deployment,
   { addresses, services }: Runtime,
-  featureKeys: readonly string[],
+  pluginKeys: readonly string[],
 ): Order {
-  checkShape(task, [...TASK_KEYS, ...featureKeys]);
+  checkShape(task, [...TASK_KEYS, ...pluginKeys]);
   const { kind, name } = targetOf(deployment, task);
   const user = userOf(task);
   const agent = kind === 'agent' ? findAgent(deployment, name) : undefined;

@@ -1,5 +1,5 @@
 // Passes all that the API says of runs through a view.
-import type { Harness, Listening } from './harness.ts';
+import type { KernelApi, Listening } from './harness.ts';
 import { isRecord } from '../../base/json.ts';
 import type { RunEvent } from '../runtime/records.ts';
 import type { LiveEvent, Run, Task } from '../runtime/run.ts';
@@ -7,14 +7,15 @@ import { RunStream } from '../runtime/stream.ts';
 import { LOCAL_USER, type User } from '../../base/identity.ts';
 
 /** `reader` is the user for whom the call was made. Without one it is the operator. */
-export type View = {
+export type View<Events = never> = {
   run(run: Run, reader: User | undefined): Run | Promise<Run>;
   /** `runId` is given where the run is the reader's own. */
   live?(event: LiveEvent, reader: User | undefined, runId?: string): LiveEvent;
-  events(events: RunEvent[], runId: string): RunEvent[] | Promise<RunEvent[]>;
+  /** `Events` are those of plug-ins that the view tells apart. */
+  events(events: RunEvent<Events>[], runId: string): RunEvent<Events>[] | Promise<RunEvent<Events>[]>;
 };
 
-export function viewThrough(base: Harness, viewer: User | undefined, view: View) {
+export function viewThrough<Events>(base: KernelApi, viewer: User | undefined, view: View<Events>) {
   const shown = async (pending: Promise<Run>, reader = viewer) => (await view.run(await pending, reader)) as never;
   const askerOf = (task: Task): User => viewer ?? task?.user ?? LOCAL_USER;
 
@@ -46,7 +47,7 @@ export function viewThrough(base: Harness, viewer: User | undefined, view: View)
       ...base.runs,
       get: (id) => shown(base.runs.get(id)),
       list: async (filter) => Promise.all((await base.runs.list(filter)).map(async (run) => view.run(run, viewer))),
-      events: async (id) => view.events(await base.runs.events(id), id),
+      events: async (id) => (await view.events(await base.runs.events(id), id)) as RunEvent[],
     },
-  } satisfies Partial<Harness>;
+  } satisfies Partial<KernelApi>;
 }

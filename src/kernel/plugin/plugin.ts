@@ -1,58 +1,131 @@
-import type { Journal } from '../journal/journal.ts';
+// What a plug-in declares and what it is given. Longrein's own features and users' use the same interface.
 import type * as z from 'zod';
-import type { Deployment } from '../deployment.ts';
-import type { Source } from '../../base/config/source.ts';
-import type { Harness } from '../api/harness.ts';
+import type { User } from '../../base/identity.ts';
 import type { LogEntry } from '../../base/log.ts';
+import type { KernelApi } from '../api/harness.ts';
+import type { Deployment } from '../deployment.ts';
+import type { Journal } from '../journal/journal.ts';
 import type { AcceptedTask } from '../runtime/events.ts';
+import type { PluginEvents } from '../runtime/fold/plugin-events.ts';
 import type { Middleware } from '../runtime/middleware.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import type { User } from '../../base/identity.ts';
+import type { Erasure } from '../stores/backup/erasure-list.ts';
 import type { Database } from '../stores/database.ts';
+import type { Job, Supervisor } from './supervisor.ts';
 
+type Awaitable<T> = T | Promise<T>;
 type Shape = z.ZodRawShape;
-type Checked<S extends Shape> = z.output<z.ZodObject<S>>;
+export type NoKeys = Record<never, never>;
+export type Checked<Keys extends Shape> = [keyof Keys] extends [never] ? NoKeys : z.output<z.ZodObject<Keys>>;
 
-/** What a started feature may use. `runtime` and `harness` are there once every feature has started. */
-export interface Host {
-  deployment: Deployment;
-  database: Database;
-  journal: Journal;
+/** One open store and the runtime on it. */
+export type Host<Api = KernelApi> = {
+  readonly deployment: Deployment;
+  readonly database: Database;
+  readonly journal: Journal;
   readonly runtime: Runtime;
-  readonly harness: Harness;
-}
+  readonly jobs: Pick<Supervisor, 'runIfDue'>;
+  /** The harness as callers have it. It is there once every plug-in has started. */
+  harness(this: void): Api;
+};
 
-/** A started feature. */
-export type Part<Task extends Shape = Shape> = {
-  layer?: Middleware;
-  /** Takes the feature's own fields of a task, and puts on `task` what is to be journaled with it. */
-  accept?(given: Checked<Task>, task: AcceptedTask): void | Promise<void>;
-  /** The feature's members of the harness or, with a `viewer`, of `harness.as(viewer)`. */
-  api?(viewer: User | undefined, base: Harness): Partial<Harness>;
+/** A plug-in that has been started on a host. */
+export type Started<TaskKeys extends Shape = Shape, Api = object> = {
+  middleware?: Middleware;
+  /** Takes the plug-in's own fields of a task, and puts on `task` what is to be journaled with it. */
+  accept?(given: Checked<TaskKeys>, task: AcceptedTask): Awaitable<void>;
+  /** The members that it adds to the harness or, with a `viewer`, to `harness.as(viewer)`. */
+  api?(viewer: User | undefined, base: KernelApi): Api;
+  /** Replaces members of the kernel's own, for example to filter what they give. */
+  wrapApi?(viewer: User | undefined, base: KernelApi): Partial<KernelApi>;
   /** Sees every log entry before it is written, and may change it. */
   log?(entry: LogEntry): LogEntry;
-  /** Runs beside `harness.work()` until the signal aborts. With `until: 'idle'`, it does what is due now. */
-  work?(options: { until?: 'idle'; signal: AbortSignal }): Promise<void>;
+  /** Workers run them. */
+  jobs?: readonly Job[];
+  /** The store has been restored, and no node has used it yet. `erasures` are those since its backup. */
+  restored?(erasures: () => AsyncIterable<Erasure>): Promise<void>;
   /** After the runs have been handed back, and before the store is closed. */
-  close?(): void | Promise<void>;
+  close?(): unknown;
 };
 
-/** Joins a feature's keys to the config, and its layer and API to the harness. */
-export type Feature<Config extends Shape = Shape, Agent extends Shape = Shape, Task extends Shape = Shape> = {
-  configKeys?: Config;
-  agentKeys?: Agent;
-  taskKeys?: Task;
-  /** Checks what the schema cannot, and opens nothing. Returns the function that starts the feature. */
-  configure(given: {
-    config: Checked<Config>;
-    agents: ReadonlyMap<string, Checked<Agent>>;
-    deployment: Deployment;
-    source: Source;
-  }): Starter<Task> | Promise<Starter<Task>>;
+/** The checked config, as far as the plug-in has declared it. */
+export type Setup<ConfigKeys extends Shape = Shape, AgentKeys extends Shape = Shape> = {
+  config: Checked<ConfigKeys>;
+  agents: ReadonlyMap<string, Checked<AgentKeys>>;
+  deployment: Deployment;
 };
 
-export type Starter<Task extends Shape = Shape> = (host: Host) => Part<Task>;
+/** A plug-in that has read its config. */
+export type Configured<TaskKeys extends Shape = Shape, Api = object, Provides = unknown> = {
+  /** What the wiring may pass to other plug-ins. */
+  provides?: Provides;
+  /** It may be called for several hosts, such as a replay's. */
+  start?(host: Host): Started<TaskKeys, Api>;
+};
 
-export const defineFeature = <Config extends Shape, Agent extends Shape, Task extends Shape>(
-  feature: Feature<Config, Agent, Task>,
-): Feature => feature as unknown as Feature;
+/** What can be known of a plug-in without a config. */
+export type Declaration<
+  ConfigKeys extends Shape = Shape,
+  AgentKeys extends Shape = Shape,
+  TaskKeys extends Shape = Shape,
+  Events extends PluginEvents = PluginEvents,
+> = {
+  name: string;
+  /** Its keys at the top of the config, on each agent, and on a task. */
+  config?: ConfigKeys;
+  agentConfig?: AgentKeys;
+  taskKeys?: TaskKeys;
+  /** They are folded whatever the config says, so that old journals give the same state. */
+  events?: Events;
+};
+
+export type Plugin<
+  ConfigKeys extends Shape = Shape,
+  AgentKeys extends Shape = Shape,
+  TaskKeys extends Shape = Shape,
+  Events extends PluginEvents = PluginEvents,
+  Needs = void,
+  Api = object,
+  Provides = unknown,
+> = Declaration<ConfigKeys, AgentKeys, TaskKeys, Events> & {
+  configure(setup: Setup<ConfigKeys, AgentKeys>, needs: Needs): Promise<Wired<TaskKeys, Api, Provides>>;
+};
+
+/** A configured plug-in, with its declaration. */
+export type Wired<TaskKeys extends Shape = Shape, Api = object, Provides = unknown> = Declaration & {
+  provides: Provides;
+  start(host: Host): Started<TaskKeys, Api>;
+};
+
+export function definePlugin<
+  ConfigKeys extends Shape = NoKeys,
+  AgentKeys extends Shape = NoKeys,
+  TaskKeys extends Shape = NoKeys,
+  Events extends PluginEvents = never,
+  Needs = void,
+  Api = NoKeys,
+  Provides = undefined,
+>(
+  definition: Declaration<ConfigKeys, AgentKeys, TaskKeys, Events> & {
+    /** Checks what the schema cannot, and opens nothing. `needs` comes from the wiring. */
+    configure?(setup: Setup<ConfigKeys, AgentKeys>, needs: Needs): Awaitable<Configured<TaskKeys, Api, Provides>>;
+  },
+): Plugin<ConfigKeys, AgentKeys, TaskKeys, Events, Needs, Api, Provides> {
+  return {
+    ...definition,
+    async configure(setup, needs) {
+      const configured = await definition.configure?.(setup, needs);
+      const start = (host: Host): Started<TaskKeys, Api> => configured?.start?.(host) ?? {};
+      return { ...definition, provides: configured?.provides as Provides, start };
+    },
+  };
+}
+
+/** Makes one thing for each host, when it is first asked for. A plug-in provides what needs an open store this way. */
+export function perHost<Made>(make: (host: Host) => Made): (host: Host) => Made {
+  const made = new WeakMap<Runtime, Made>();
+  return (host) => {
+    if (!made.has(host.runtime)) made.set(host.runtime, make(host));
+    return made.get(host.runtime) as Made;
+  };
+}

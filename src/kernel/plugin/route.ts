@@ -1,6 +1,6 @@
 // How a route is declared. Its schemas both validate the request and make the OpenAPI document.
 import type * as z from 'zod';
-import type { Harness } from '../api/harness.ts';
+import type { Harness } from '../../app/api.ts';
 import type { User } from '../../base/identity.ts';
 import type { Server } from '../../app/server/server.ts';
 

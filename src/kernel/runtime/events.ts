@@ -1,18 +1,16 @@
 // The journal's events. They are stored as JSON, so a released shape may gain optional fields but never change.
-import type { MemoryEvent } from '../../plugins/memory/events.ts';
+import type { Lapse } from './fold/lapses.ts';
+import type { Decision as RoutingDecision } from '../../models/routing.ts';
 import type { CallState } from './state.ts';
 import type { Problem } from '../../base/errors.ts';
 import type { FilePart, Message, Reasoning, ToolCall } from '../../base/messages/message.ts';
 import type { ModelAnswer, ModelSettings, Usage } from '../../models/model.ts';
 import type { User } from '../../base/identity.ts';
 import type { Effect, RunLimits } from '../../tools/tool.ts';
-import type { ContextEvent } from '../../plugins/context/events.ts';
-import type { GuardEvent } from '../../plugins/guardrails/events.ts';
-import type { ToolboxEvent } from '../../plugins/toolbox/events.ts';
-import type { GatewayEvent } from '../../plugins/gateway/events.ts';
 import type { FlowEvent } from './fold/flow.ts';
 import type { Decision, WaitKind } from './run.ts';
 
+/** A plug-in may add optional fields of its own, which are journaled with it. */
 export interface AcceptedTask {
   runId: string;
   session: string;
@@ -33,6 +31,8 @@ export interface AcceptedTask {
   restoredFrom?: string;
   /** Set on a run that another has delegated. */
   parent?: { sessionId: string; runId: string; callId: string; depth: number };
+  /** The tool through which outside text had reached the parent. */
+  untrustedBy?: string;
   /** Set on a run that takes up a background call whose wait has closed. */
   followUp?: { call: CallState; wait: OpenedWait; verdict: Verdict };
 }
@@ -49,6 +49,9 @@ export type Child = {
   tokens?: number;
   cost?: number;
 };
+
+/** Our count of one request's tokens, and the provider's. */
+export type Measurement = { estimated: number; reported: number };
 
 export type Ending = {
   status: 'completed' | 'stopped' | 'failed' | 'cancelled';
@@ -120,9 +123,8 @@ export type RequestChange = {
 };
 
 /** An event with no `runId` belongs to the run that was started last. */
-export type NewEvent = KernelEvent | ContextEvent | GuardEvent | ToolboxEvent | GatewayEvent | FlowEvent | MemoryEvent;
-
-export type KernelEvent =
+export type NewEvent =
+  | FlowEvent
   | { type: 'task.accepted'; task: AcceptedTask }
   | { type: 'run.started'; runId: string }
   | { type: 'plan.set'; plan: Plan }
@@ -177,7 +179,15 @@ export type KernelEvent =
   | { type: 'model.interrupted'; text: string; usage?: Usage }
   /** A model was asked for something other than a step: a summary, a verdict, a second try at an answer. */
   | { type: 'model.consulted'; purpose: string; model: string; usage: Usage; reply?: SideReply }
+  /** A model was chosen among several. `from` is the one that was left, for that `reason`. */
+  | { type: 'model.routed'; model: string; reason: RoutingDecision['reason']; from?: string }
+  | { type: 'context.measured'; measurement: Measurement }
   | { type: 'context.replaced'; messages: Message[] }
+  /** The last answer has no calls, and yet is no final one. */
+  | { type: 'answer.rejected'; lapse: Lapse; tool?: string }
+  | { type: 'output.accepted'; output: unknown }
+  | { type: 'output.rejected'; issues: string[] }
+  | { type: 'untrusted.entered'; tool: string }
   | {
       type: 'step.proposed';
       callId: string;
@@ -220,6 +230,12 @@ export type KernelEvent =
   | { type: 'session.restored'; backupAt: string }
   | { type: 'session.deleted' };
 
-export type JournalEvent = NewEvent & { atMs: number };
+export type Stamped<Event> = Event & { atMs: number };
+
+/** A journal also holds plug-ins' events. Code that reads some of them names those as `Others`. */
+export type JournalEvent<Others = never> = Stamped<NewEvent | Others>;
+
+/** An event of the kernel's or of any plug-in's, for code that only passes it on. */
+export type AnyEvent = Stamped<{ type: string }>;
 
 export type EventOf<Type extends NewEvent['type']> = Extract<JournalEvent, { type: Type }>;

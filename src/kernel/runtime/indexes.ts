@@ -3,7 +3,8 @@ import type { Append, RunRow } from '../journal/store.ts';
 import type { AcceptedTask, JournalEvent } from './events.ts';
 import type { Run, Wait } from './run.ts';
 import type { SessionState, WaitState } from './state.ts';
-import { runView, unstartedView, waitView } from './views.ts';
+import type { SessionFolder } from './fold/folder.ts';
+import { unstartedView, waitView } from './views.ts';
 
 export const runPlace = (id: string): string => `run/${id}`;
 export const waitPlace = (id: string): string => `wait/${id}`;
@@ -17,21 +18,26 @@ export function runRow(key: UserKey, task: AcceptedTask, view: Run): RunRow {
 export class IndexChanges {
   readonly #runs = new Map<string, { task: AcceptedTask; view: Run }>();
   readonly #waits = new Map<string, { createdAtMs: number; view: Wait; open: boolean }>();
+  readonly #folder: SessionFolder;
   #newRunId: string | undefined;
+
+  constructor(folder: SessionFolder) {
+    this.#folder = folder;
+  }
 
   /** The run's row is to be created with the next commit, which fails if it exists. */
   expectNew(runId: string): void {
     this.#newRunId = runId;
   }
 
-  /** Applies `event` through `fold`, and notes what that changed. */
-  track(state: SessionState, event: JournalEvent, fold: () => void): void {
+  /** Folds the event, and notes what that changed. */
+  track(state: SessionState, event: JournalEvent): void {
     const { type } = event;
     const touchesWaits = type === 'wait.opened' || type === 'wait.closed' || type === 'run.ended';
     const waitsBefore = touchesWaits ? [...state.waits.values()] : [];
     const statusBefore = state.run?.status;
     const queued = type === 'run.ended' ? state.queue.find((task) => task.runId === event.runId) : undefined;
-    fold();
+    this.#folder.fold(state, event);
 
     const { run } = state;
     if (type === 'task.accepted' || type === 'task.delayed')
@@ -42,7 +48,7 @@ export class IndexChanges {
       run &&
       (type === 'run.started' || type === 'stage.entered' || run.status !== statusBefore || (touchesWaits && !queued))
     ) {
-      this.#runs.set(run.task.runId, { task: run.task, view: runView(state, run) });
+      this.#runs.set(run.task.runId, { task: run.task, view: this.#folder.runView(state, run) });
     }
     if (touchesWaits)
       for (const wait of new Set([...waitsBefore, ...state.waits.values()])) this.#noteWait(state, wait);

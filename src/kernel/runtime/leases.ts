@@ -7,7 +7,6 @@ import type { Folded } from '../journal/journal.ts';
 import type { SessionRow, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import { Notifier } from './notifier.ts';
-import { SESSION_FOLDER } from './fold/fold.ts';
 import { catchUpWithClock, keepSession, type Rest } from './session-loop.ts';
 import type { Services } from './services.ts';
 import { Session } from './session.ts';
@@ -139,8 +138,8 @@ export class Leases {
     this.#resting.delete(row.id);
     const isCurrent = resting?.seq === row.seq && sameBytes(resting.head, row.head);
     const key = await journal.keyring.keyById(row.keyId);
-    const folded = isCurrent ? resting : await journal.load(row, SESSION_FOLDER, copy);
-    const session = new Session(journal, row, key, folded);
+    const folded = isCurrent ? resting : await journal.load(row, this.#services.folder, copy);
+    const session = new Session(this.#services, row, key, folded);
     for (const observe of this.#services.middleware.observe) session.observers.add((event) => observe(session, event));
     const status = openRun(session.state)?.status;
     if (status === 'running' || status === 'queued') session.append({ type: 'run.recovered' });

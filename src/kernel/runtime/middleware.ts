@@ -26,7 +26,7 @@ export type Answer = ModelAnswer & { model: string; blanked?: true };
 export type PlanDraft = { instructions: string; tools: readonly Tool[] };
 
 /**
- * A feature's part in the way of a run. Layers are listed from the user's side to the model's, and run in that order.
+ * A plug-in's part in a run. Middleware is listed from the user's side to the model's, and runs in that order.
  * Each may append its own events, and may end the run by throwing a `Halt`.
  */
 export interface Middleware {
@@ -64,6 +64,8 @@ export interface Middleware {
   afterTry?(scope: RunScope, call: CallState): void;
   /** What people are shown of a value: a wait's message and arguments, a live event, a hook's `result`. */
   show?<T>(session: Session, value: T): T;
+  /** A value that a model wrote, as trusted code is to get it: with real values in place of placeholders. */
+  restore?<T>(session: Session, value: T): T;
   /** The last word on how a run ends. */
   ending?(scope: RunScope, ending: Ending): Ending;
   /** Every event that this process appends, once folded and before it is committed. It must be quick and not throw. */
@@ -72,6 +74,8 @@ export interface Middleware {
   beforeDelete?(sessionId: string): Promise<void>;
   /** The session has been deleted, and so must be all that the feature keeps for it. */
   forgetSession?(sessionId: string): Promise<void>;
+  /** The user with this pseudonym has been erased from the store, and so must be from wherever else they are kept. */
+  forgetUser?(owner: string): Promise<void>;
 }
 
 /** For each point, the layers' functions that exist, so that the hot path loops over no others. */
@@ -95,10 +99,12 @@ export function stack(middleware: readonly Middleware[]): MiddlewareStack {
     childEnded: at('childEnded'),
     afterTry: at('afterTry'),
     show: at('show'),
+    restore: at('restore'),
     ending: at('ending'),
     observe: at('observe'),
     beforeDelete: at('beforeDelete'),
     routes: at('routes'),
     forgetSession: at('forgetSession'),
+    forgetUser: at('forgetUser'),
   };
 }

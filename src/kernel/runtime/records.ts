@@ -1,6 +1,5 @@
 // Reading runs, waits and sessions. It takes no lease and changes nothing.
 import { LRUCache } from 'lru-cache';
-import { changesViewOnly } from '../../plugins/context/events.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { sameBytes } from '../journal/chain.ts';
 import type { Journal } from '../journal/journal.ts';
@@ -8,16 +7,16 @@ import type { Page, RunFilter, Scope, SessionRow, StoredRun, StoredWait, WaitFil
 import type { Message } from '../../base/messages/message.ts';
 import { labelPlace, type SessionLabel } from './addresses.ts';
 import type { JournalEvent } from './events.ts';
-import { fold, SESSION_FOLDER } from './fold/fold.ts';
+import type { SessionFolder } from './fold/folder.ts';
 import { runPlace, waitPlace } from './indexes.ts';
 import { hasEnded, type Run, type RunStatus, type Wait } from './run.ts';
-import { initialState, type SessionState } from './state.ts';
-import { childOf, isoTime, runView } from './views.ts';
+import type { SessionState } from './state.ts';
+import { childOf, isoTime } from './views.ts';
 
 export type SessionInfo = SessionLabel & { id: string; createdAt: string; updatedAt: string };
 
 /** A journal event, with the number of the record that holds it. */
-export type RunEvent = JournalEvent & { seq: number };
+export type RunEvent<Others = never> = JournalEvent<Others> & { seq: number };
 
 export const runNotFound = (id: string): LongreinError =>
   new LongreinError(
@@ -41,10 +40,12 @@ type Load = { row: SessionRow; state: Promise<SessionState> };
 
 export class Records {
   readonly #journal: Journal;
+  readonly #folder: SessionFolder;
   /** A page of one session's runs needs its state for each of them, in order to mask them. */
   readonly #loads = new LRUCache<string, Load>({ max: 16, ttl: 2000, ttlAutopurge: true });
 
-  constructor(journal: Journal) {
+  constructor(journal: Journal, folder: SessionFolder) {
+    this.#folder = folder;
     this.#journal = journal;
     journal.keyring.onErasure(() => this.#loads.clear());
   }
@@ -84,7 +85,9 @@ export class Records {
   /** A running run's row is not rewritten at every step, so its progress comes from the journal. */
   async currentRun(row: StoredRun): Promise<Run> {
     const state = row.status === 'running' ? await this.state(row.session) : undefined;
-    return state?.run?.task.runId === row.id ? this.withCurrentWaits(runView(state, state.run)) : this.openRun(row);
+    return state?.run?.task.runId === row.id
+      ? this.withCurrentWaits(this.#folder.runView(state, state.run))
+      : this.openRun(row);
   }
 
   async runs(filter: RunFilter): Promise<Run[]> {
@@ -117,7 +120,7 @@ export class Records {
     if (!row) return undefined;
     const last = this.#loads.get(sessionId);
     if (last?.row.keyId === row.keyId && sameBytes(last.row.head, row.head)) return last.state;
-    const state = this.#journal.load(row, SESSION_FOLDER, copy).then((folded) => folded.state);
+    const state = this.#journal.load(row, this.#folder, copy).then((folded) => folded.state);
     this.#loads.set(sessionId, { row, state });
     state.catch(() => this.#loads.delete(sessionId));
     return state;
@@ -127,9 +130,9 @@ export class Records {
   async messages(sessionId: string): Promise<Message[]> {
     const row = await this.#journal.store.readSession(sessionId);
     if (!row) return [];
-    const state = initialState();
+    const state = this.#folder.initial();
     await this.#journal.read<JournalEvent>(row, 0, (events) => {
-      for (const event of events) if (!changesViewOnly(event)) fold(state, event);
+      for (const event of events) if (!this.#folder.isModelOnly(event)) this.#folder.fold(state, event);
     });
     return state.history;
   }

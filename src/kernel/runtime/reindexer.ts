@@ -2,10 +2,10 @@ import type { UserKey } from '../journal/keyring.ts';
 import type { RunRow, WaitRow } from '../journal/store.ts';
 import type { TrailEvent } from './audit-entry.ts';
 import type { JournalEvent } from './events.ts';
-import { fold } from './fold/fold.ts';
+import type { SessionFolder } from './fold/folder.ts';
 import { IndexChanges } from './indexes.ts';
 import { hasEnded, type RunStatus } from './run.ts';
-import { initialState } from './state.ts';
+import type { SessionState } from './state.ts';
 
 const NO_VIEWS = { seal: () => Buffer.of() } as unknown as UserKey;
 
@@ -14,12 +14,14 @@ export class Reindexer {
   /** A row keeps its first name through a hand-over. `statusSeq` is the record that gave a run its status. */
   readonly runs = new Map<string, RunRow & { firstSeq: number; lastSeq: number; statusSeq: number }>();
   readonly waits = new Map<string, WaitRow>();
-  readonly state = initialState();
+  readonly state: SessionState;
   readonly #key: UserKey;
-  readonly #changes = new IndexChanges();
+  readonly #changes: IndexChanges;
 
   /** Without a key, the rows have no views. */
-  constructor(key = NO_VIEWS) {
+  constructor(folder: SessionFolder, key = NO_VIEWS) {
+    this.state = folder.initial();
+    this.#changes = new IndexChanges(folder);
     this.#key = key;
   }
 
@@ -30,7 +32,7 @@ export class Reindexer {
 
   add(events: readonly unknown[], seq: number): void {
     for (const event of events as (JournalEvent | TrailEvent)[])
-      if (event.type !== 'audit.entered') this.#changes.track(this.state, event, () => fold(this.state, event));
+      if (event.type !== 'audit.entered') this.#changes.track(this.state, event);
     const { runs = [], waits = [] } = this.#changes.take(this.#key);
     for (const run of runs) {
       const { firstSeq = seq, statusSeq = seq, status, name = run.name } = this.runs.get(run.id) ?? {};

@@ -93,6 +93,8 @@ export interface Run<Output = unknown> {
   startsAt?: string;
   /** The run that delegated this one. */
   parentRunId?: string;
+  /** The run's session holds sensitive values. */
+  sensitive?: true;
   /** For an agent with stages. */
   stage?: string;
   progress?: Progress;

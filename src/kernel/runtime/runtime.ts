@@ -29,7 +29,7 @@ export class Runtime {
     >,
   ) {
     this.addresses = new Addresses(given.journal.keyring);
-    this.records = new Records(given.journal);
+    this.records = new Records(given.journal, given.folder);
     this.services = {
       ...given,
       watchers: new Watchers(given.log),

@@ -32,6 +32,10 @@ export function unlessRefused<Subject>(guarded: Subject | Refusal): Subject {
 export const showTo = <T>({ middleware }: Services, session: Session, value: T): T =>
   middleware.show.reduce((shown, layer) => layer(session, shown), value);
 
+/** A value that a model wrote, as trusted code is to get it. */
+export const restoreValues = <T>({ services, session }: RunScope, value: T): T =>
+  services.middleware.restore.reduce((restored, restore) => restore(session, restored), value);
+
 export function runContext({ log }: Services, session: Session, run: RunState): RunContext {
   const { task } = run;
   const { state } = session;

@@ -12,6 +12,7 @@ import type { Tool } from '../../tools/tool.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Command } from './commands.ts';
 import type { AcceptedTask, CallResult } from './events.ts';
+import type { SessionFolder } from './fold/folder.ts';
 import type { HookRunner } from './hooks.ts';
 import type { MiddlewareStack } from './middleware.ts';
 import type { InboxMessage } from './inbox.ts';
@@ -46,6 +47,7 @@ export type Services = {
   clock: Clock;
   log: Log;
   journal: Journal;
+  folder: SessionFolder;
   wakeups: Wakeups;
   workerRegistry: WorkerRegistry;
   hooks: HookRunner;

@@ -4,7 +4,7 @@ import type { UserKey } from '../journal/keyring.ts';
 import type { SessionRow } from '../journal/store.ts';
 import type { JournalWriter } from '../journal/writer.ts';
 import type { JournalEvent, NewEvent } from './events.ts';
-import { fold, SESSION_FOLDER } from './fold/fold.ts';
+import type { SessionFolder } from './fold/folder.ts';
 import { IndexChanges } from './indexes.ts';
 import { eventsOf, inboxPlace, type InboxMessage } from './inbox.ts';
 import type { SessionState } from './state.ts';
@@ -15,7 +15,7 @@ export class Session {
   readonly state: SessionState;
   readonly folded: Folded<SessionState>;
   readonly writer: JournalWriter;
-  readonly indexes = new IndexChanges();
+  readonly indexes: IndexChanges;
   /** Called with each event, once it is folded and before it is committed. */
   readonly observers = new Set<(event: JournalEvent) => void>();
   /** The calls that wait for a worker with a tag that this process lacks: by call id, that tag. */
@@ -25,16 +25,24 @@ export class Session {
   /** The inbox is known to hold messages that are not yet in the journal. */
   hasUnread: boolean;
   readonly #journal: Journal;
+  readonly #folder: SessionFolder;
   readonly #key: UserKey;
   #collecting: Promise<void> | undefined;
   #collectAgain = false;
   #wake: (() => void) | undefined;
 
-  constructor(journal: Journal, row: SessionRow, key: UserKey, folded: Folded<SessionState>) {
+  constructor(
+    { journal, folder }: { journal: Journal; folder: SessionFolder },
+    row: SessionRow,
+    key: UserKey,
+    folded: Folded<SessionState>,
+  ) {
     this.id = row.id;
     this.state = folded.state;
     this.folded = folded;
     this.#journal = journal;
+    this.#folder = folder;
+    this.indexes = new IndexChanges(folder);
     this.#key = key;
     this.hasUnread = row.posted > row.taken;
     this.writer = journal.writer(row, key, {
@@ -54,7 +62,7 @@ export class Session {
     const event = newEvent as JournalEvent;
     event.atMs = this.#journal.clock.nowMs();
     this.writer.add(event, event.type === 'session.deleted' ? 'deletion' : 'events');
-    this.indexes.track(this.state, event, () => fold(this.state, event));
+    this.indexes.track(this.state, event);
     for (const observer of this.observers) observer(event);
     this.wake();
   }
@@ -116,7 +124,7 @@ export class Session {
     folded.seq = head.seq;
     folded.head = head.head;
     folded.tailBytes += recordBytes;
-    const snapshot = this.#journal.snapshotIfDue(this.id, this.#key, folded, SESSION_FOLDER.version);
+    const snapshot = this.#journal.snapshotIfDue(this.id, this.#key, folded, this.#folder.version);
     return { ...this.indexes.take(this.#key), snapshot };
   }
 }

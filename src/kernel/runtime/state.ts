@@ -1,14 +1,9 @@
-import { initialMemoryState, type MemoryState } from '../../plugins/memory/events.ts';
 import { isRecord } from '../../base/json.ts';
 import type { InboxMessage } from './inbox.ts';
 import type { AssistantMessage, Message, ToolCall } from '../../base/messages/message.ts';
 import type { Usage } from '../../models/model.ts';
 import type { Effect, RunLimits } from '../../tools/tool.ts';
-import type { AcceptedTask, CallResult, Child, Ending, OpenedWait, Plan, Verdict } from './events.ts';
-import { type ContextState, initialContextState } from '../../plugins/context/events.ts';
-import { type GuardState, initialGuardState } from '../../plugins/guardrails/events.ts';
-import { type ToolboxState, initialToolboxState } from '../../plugins/toolbox/events.ts';
-import { type GatewayState, initialGatewayState } from '../../plugins/gateway/events.ts';
+import type { AcceptedTask, CallResult, Child, Ending, Measurement, OpenedWait, Plan, Verdict } from './events.ts';
 import { type FlowState, initialFlowState } from './fold/flow.ts';
 import { hasEnded, type RunStatus, type StageMove } from './run.ts';
 
@@ -94,6 +89,8 @@ export type RunState = {
   rejectedAnswers?: number;
   /** Calls that failed or were refused. */
   errors: number;
+  /** Answers that did not fit the agent's `outputSchema`. */
+  rejections: number;
   /** Verdicts on reviews that belong to no call. */
   reviews: Map<string, Verdict & { subject: unknown }>;
   /** The run has waited, so its user's roles may have changed. */
@@ -155,15 +152,17 @@ export type SessionState = {
   childSessions: string[];
   /** Messages that this session owes to others. It keeps its lease until they are sent. */
   outbox: Map<string, { sessionId: string; message: InboxMessage }>;
-  context: ContextState;
-  guards: GuardState;
-  toolbox: ToolboxState;
-  gateway: GatewayState;
+  /** Corrects our count of a request's tokens. */
+  measurement?: Measurement;
+  /** What first brought outside text into the session. */
+  untrustedBy?: string;
+  hasImportedResults?: true;
   flow: FlowState;
-  memory: MemoryState;
+  /** By name, each plug-in's own state. */
+  plugins: Record<string, unknown>;
 };
 
-export const initialState = (): SessionState => ({
+export const initialState = (plugins: SessionState['plugins']): SessionState => ({
   startedAtMs: undefined,
   history: [],
   notes: [],
@@ -181,12 +180,11 @@ export const initialState = (): SessionState => ({
   strayChildren: new Map(),
   childSessions: [],
   outbox: new Map(),
-  context: initialContextState(),
-  guards: initialGuardState(),
-  toolbox: initialToolboxState(),
-  gateway: initialGatewayState(),
+  measurement: undefined,
+  untrustedBy: undefined,
+  hasImportedResults: undefined,
   flow: initialFlowState(),
-  memory: initialMemoryState(),
+  plugins,
 });
 
 /** The run that has started and not ended. */

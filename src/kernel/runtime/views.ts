@@ -95,7 +95,7 @@ function progressOf(state: SessionState, run: RunState): Progress {
   return {
     done: [...visited].filter((stage) => stage !== run.stage),
     pending: reachable.filter((stage) => !visited.has(stage)),
-    variables: Object.fromEntries([...state.context.variables].map(([key, json]) => [key, JSON.parse(json)])),
+    variables: {},
     errors: run.errors,
     ...(Number.isFinite(leftMs) && { deadline: isoTime(run.lastEventAtMs + leftMs) }),
     moves: structuredClone(moves),
@@ -110,8 +110,6 @@ export function runView(state: SessionState, run: RunState): Run {
     run,
     [...state.waits.values()].filter(isShown).map((wait) => waitView(state, wait)),
   );
-  view.artifacts = state.context.runArtifacts.map((artifact) => ({ ...artifact }));
-  if (state.guards.masked.length > 0) view.sensitive = true;
   return run.stage === undefined ? view : { ...view, stage: run.stage, progress: progressOf(state, run) };
 }
 

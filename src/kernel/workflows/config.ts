@@ -161,3 +161,6 @@ export async function buildWorkflows(
   }
   return workflows;
 }
+
+/** Each is code, a straight sequence, or the path of a module that exports workflows. */
+export type Workflows = readonly (WorkflowDefinition | (Sequence & { name: string; version?: Version }) | string)[];

@@ -13,17 +13,6 @@ import { toMs } from '../../base/units.ts';
 import type { StepOptions, ToolOptions, Work } from './workflow.ts';
 import { findExcess } from '../../base/size.ts';
 
-declare module '../../tools/tool.ts' {
-  interface Tool {
-    /** With `false`, a workflow's call that has surely failed is settled as failed, and nobody is asked. */
-    escalates?: boolean;
-    /** What is wrong with a result that came by callback, if anything. */
-    findFault?(result: unknown): Promise<string | undefined>;
-    /** Made for one step of a workflow, and named by its key. */
-    isStep?: true;
-  }
-}
-
 export type Step = {
   /** What the step is, then a line with a digest of what must not change. */
   what: string;

@@ -5,7 +5,8 @@ import { describeWith } from '../../../test/support/needs.ts';
 import { deploy } from '../../app/harness.ts';
 import { cosine } from './vectors.ts';
 
-const embedderOf = async (embedder) => (await deploy({ embedder, retry: { delay: 1 }, log() {} })).embedder;
+const embedderOf = async (embedder) =>
+  (await deploy({ embedder, retry: { delay: 1 }, log() {} })).wiring.gateway.provides.embedder;
 
 test.for(['openai-compatible', 'the AI SDK'])(
   'through %s, texts are batched, retried, kept in order and scaled to length 1',

@@ -4,7 +4,8 @@ import type { Artifact, OpenedArtifact } from '../../base/artifact.ts';
 import { codeOf, LongreinError } from '../../base/errors.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { type User, userOf } from '../../base/identity.ts';
-import type { Workspace } from '../context/workspace.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { RunArtifacts } from './run-artifacts.ts';
 
 /** `user` is the owner, `local` if left out. Under `harness.as(user)` it is always that user. */
 export interface ArtifactsApi {
@@ -14,7 +15,7 @@ export interface ArtifactsApi {
   list(filter: { session: string; user?: User }): Promise<Artifact[]>;
 }
 
-export function artifactsApi({ host, artifacts }: Workspace, viewer: User | undefined): ArtifactsApi {
+export function artifactsApi(host: Host, artifacts: RunArtifacts, viewer: User | undefined): ArtifactsApi {
   function ownerFor(options: { user?: User }): User {
     const user = viewer && !('user' in options) ? viewer : userOf(options);
     if (!viewer || artifacts.ownerOf(user) === artifacts.ownerOf(viewer)) return user;

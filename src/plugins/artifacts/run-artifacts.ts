@@ -1,24 +1,31 @@
-import type { Artifact, NewArtifact, OpenedArtifact } from '../../base/artifact.ts';
+import { artifactEvents } from './events.ts';
+import { getsMasked, type Masker } from '../masking/masker.ts';
+import type { CallState } from '../../kernel/runtime/state.ts';
+import type { ArtifactObjects } from './objects.ts';
+import type { Artifact, Artifacts, NewArtifact, OpenedArtifact } from '../../base/artifact.ts';
 import { type ArtifactKind, ArtifactStore, type Home } from './store.ts';
-import { LongreinError } from '../../base/errors.ts';
+import { LongreinError, messageOf } from '../../base/errors.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { User } from '../../base/identity.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { distrust } from '../../kernel/runtime/outside-text.ts';
 
+const OUTAGE_PAUSE_MS = 10_000;
+
 /** The artifacts, as runs reach them. */
 export class RunArtifacts {
+  readonly store: ArtifactStore;
+  /** There if a bucket is configured. */
+  readonly objects: ArtifactObjects | undefined;
   readonly #host: Host;
-  #store: ArtifactStore | undefined;
+  readonly #masker: Masker | undefined;
+  #bucketFailedAtMs = -Infinity;
 
-  constructor(host: Host) {
+  constructor(host: Host, objects: ArtifactObjects | undefined, masker: Masker | undefined) {
     this.#host = host;
-  }
-
-  get store(): ArtifactStore {
-    const { journal, clock } = this.#host.runtime.services;
-    const { database, deployment } = this.#host;
-    return (this.#store ??= new ArtifactStore(database, journal.keyring, clock, deployment.objectsOf?.(this.#host)));
+    this.#masker = masker;
+    this.objects = objects;
+    this.store = new ArtifactStore(host.database, host.journal.keyring, host.journal.clock, objects);
   }
 
   ownerOf(user: User): string {
@@ -35,12 +42,7 @@ export class RunArtifacts {
       const problem = 'The session has been deleted, so nothing is stored for it.';
       throw new LongreinError('session_deleted', problem, 'Stop when `call.signal` aborts.');
     }
-    const artifact = await this.store.put(
-      this.homeOf(scope.run.task),
-      kind,
-      given,
-      scope.session.state.guards.untrustedBy,
-    );
+    const artifact = await this.store.put(this.homeOf(scope.run.task), kind, given, scope.session.state.untrustedBy);
     if (kind !== 'transcript') this.list(scope, artifact);
     return artifact;
   }
@@ -48,9 +50,9 @@ export class RunArtifacts {
   /** Adds it to `run.artifacts`. */
   list(scope: RunScope, artifact: Artifact): void {
     const { session } = scope;
-    const isListed = session.state.context.runArtifacts.some(({ id }) => id === artifact.id);
+    const isListed = artifactEvents.of(session.state).runArtifacts.some(({ id }) => id === artifact.id);
     if (!isListed && !scope.hasEnded && session.isWritable)
-      scope.append({ type: 'artifact.stored', artifact: { ...artifact } });
+      artifactEvents.append(scope, { type: 'artifact.stored', artifact: { ...artifact } });
   }
 
   /** Outside text stays that in whichever session it is read. */
@@ -58,5 +60,33 @@ export class RunArtifacts {
     const { untrustedBy, ...artifact } = await this.store.get(this.ownerOf(scope.run.task.user), id);
     distrust(scope, untrustedBy);
     return artifact;
+  }
+
+  /** `call.artifacts`. */
+  forCall(scope: RunScope, call: CallState): Artifacts {
+    return {
+      put: (artifact) => this.put(scope, 'file', artifact),
+      get: async (id) => {
+        const tool = scope.services.tools.get(call.tool);
+        const file = await this.get(scope, id);
+        if (!this.#masker || !tool || !getsMasked(tool)) return file;
+        return (await import('../masking/reveal.ts')).maskFile(this.#masker, scope, call, tool, file);
+      },
+    };
+  }
+
+  /** The objects can no longer be read, so a bucket that is down holds nothing up: a worker sweeps them later. */
+  async forgetSession(id: string): Promise<void> {
+    const { clock, log } = this.#host.runtime.services;
+    await this.store.forgetSession(id);
+    // Retention forgets sessions by the thousand, and must not wait for a dead bucket at each.
+    if (clock.nowMs() - this.#bucketFailedAtMs < OUTAGE_PAUSE_MS) return;
+    try {
+      await this.objects?.removeOf(id);
+    } catch (error) {
+      this.#bucketFailedAtMs = clock.nowMs();
+      const message = `${messageOf(error)} The deleted artifacts are unreadable, and a worker removes their objects later.`;
+      log({ level: 'warn', code: 'objects_left', message });
+    }
   }
 }

@@ -1,3 +1,4 @@
+import type { GuardrailEvent } from '../guardrails/events.ts';
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import { messageOf } from '../../base/errors.ts';
@@ -79,7 +80,7 @@ export class Alerts {
     return repeat;
   }
 
-  observe(session: Session, event: JournalEvent): void {
+  observe(session: Session, event: JournalEvent<GuardrailEvent>): void {
     switch (event.type) {
       case 'model.answered':
         for (const { id, name } of event.calls ?? []) this.#callsOf(session).set(id, { tool: name });

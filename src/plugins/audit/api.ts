@@ -11,7 +11,7 @@ import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
 import { checkUser, type User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { toMs } from '../../base/units.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { AuditHost } from './host.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
 
 export type AuditFilter = {
@@ -52,17 +52,24 @@ export interface StoreApi {
 
 export type Erase = (user: User, options?: { force?: boolean }) => Promise<{ journals: number }>;
 
-type Given = { host: Host; signer: CheckpointSigner; retentionMs: number };
+export interface AuditMembers {
+  readonly audit: AuditApi;
+  /** Cancels the user's runs, destroys their key and removes all that is theirs. The audit still verifies. */
+  readonly erase: Erase;
+  readonly store: StoreApi;
+}
+
+type Given = { host: AuditHost; signer: CheckpointSigner; retentionMs: number };
 
 /** A bare number is refused: whoever writes `retention: 30` means days, and milliseconds would remove everything. */
-export const retentionAge = field.readAs("an age with its unit, such as '365d'", (value) =>
+export const retentionAge = field.readAs<number, string>("an age with its unit, such as '365d'", (value) =>
   value === Infinity ? value : typeof value === 'string' && /[a-z]\s*$/i.test(value) ? toMs(value) : undefined,
 );
 
 const checkOptions = <Shape extends z.ZodRawShape>(shape: Shape, options: unknown) =>
   check(z.strictObject(shape), options, objectSource('options'), 'invalid_filter');
 
-export function auditApi({ host, signer, retentionMs }: Given, viewer: User | undefined) {
+export function auditApi({ host, signer, retentionMs }: Given, viewer: User | undefined): AuditMembers {
   const { runtime } = host;
   const { services } = runtime;
 
@@ -132,7 +139,7 @@ export function auditApi({ host, signer, retentionMs }: Given, viewer: User | un
       return (await import('./retention.ts')).erase(host, user, viewer ?? 'operator', force);
     });
 
-  const store: Omit<StoreApi, 'backup'> = {
+  const store: StoreApi = {
     prune: (options = {}) =>
       asOperator('store.prune', async () => {
         const { olderThan = retentionMs } = checkOptions({ olderThan: retentionAge.optional() }, options);
@@ -147,6 +154,5 @@ export function auditApi({ host, signer, retentionMs }: Given, viewer: User | un
     rotateKey: () => asOperator('store.rotate-key', async () => (await import('./retention.ts')).rotateKey(host)),
   };
 
-  // The storage feature adds `backup`.
-  return { audit, erase, store: store as StoreApi };
+  return { audit, erase, store };
 }

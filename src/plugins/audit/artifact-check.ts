@@ -1,3 +1,5 @@
+import { attachmentsOf } from '../context/events.ts';
+import type { ArtifactEvent } from '../artifacts/events.ts';
 import { setImmediate } from 'node:timers/promises';
 import type { ArtifactKind, Home } from '../artifacts/store.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
@@ -6,20 +8,19 @@ import type { AuditProblem } from '../../kernel/journal/verify.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import { sql } from '../../kernel/stores/sql.ts';
-import { RunArtifacts } from '../artifacts/run-artifacts.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { AuditHost } from './host.ts';
 
 type Listed = Home & { id: string; kind: ArtifactKind };
 
 const ARTIFACTS_PER_READ = 200;
 
-export function namedArtifacts(event: JournalEvent): string[] {
+export function namedArtifacts(event: JournalEvent<ArtifactEvent>): string[] {
   if (event.type === 'artifact.stored') return [event.artifact.id];
-  return event.type === 'task.accepted' ? (event.task.attachments ?? []).map(({ id }) => id) : [];
+  return event.type === 'task.accepted' ? attachmentsOf(event.task).map(({ id }) => id) : [];
 }
 
 /** A session lists its children's artifacts too, and those go when the child is deleted or expires. */
-async function hasLostChild(host: Host, { run, childSessions }: SessionState): Promise<boolean> {
+async function hasLostChild(host: AuditHost, { run, childSessions }: SessionState): Promise<boolean> {
   const { addresses, records } = host.runtime;
   for (const name of childSessions) {
     const id = addresses.session(run?.task.user ?? { id: '' }, name);
@@ -31,17 +32,17 @@ async function hasLostChild(host: Host, { run, childSessions }: SessionState): P
 }
 
 /** The first of a session's artifacts that should be there, and is not. */
-export async function findLostArtifact(host: Host, owner: string, state: SessionState, ids: Iterable<string>) {
+export async function findLostArtifact(host: AuditHost, owner: string, state: SessionState, ids: Iterable<string>) {
   // A fork names those of the run that it was made from.
-  if (state.run?.task.rehearsal) return undefined;
-  const { store } = new RunArtifacts(host);
+  if (state.run && 'rehearsal' in state.run.task) return undefined;
+  const { store } = host.artifactsOf(host);
   for (const id of ids) if (!(await store.has(owner, id))) return (await hasLostChild(host, state)) ? undefined : id;
   return undefined;
 }
 
 /** Opens every artifact. Its id covers its content, its session and its kind, and its owner's key seals it. */
-export async function* changedArtifacts(host: Host): AsyncGenerator<AuditProblem> {
-  const { store } = new RunArtifacts(host);
+export async function* changedArtifacts(host: AuditHost): AsyncGenerator<AuditProblem> {
+  const { store } = host.artifactsOf(host);
   async function check({ id, owner, session, kind }: Listed): Promise<void> {
     // Asked first, since reading would make a key for an owner who has none.
     if (!(await host.journal.store.readKey({ owner }))) throw corrupt('Its owner');

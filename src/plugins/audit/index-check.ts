@@ -10,7 +10,7 @@ import { Reindexer } from '../../kernel/runtime/reindexer.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import { selectRecords } from '../../kernel/stores/sql-store.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { AuditHost } from './host.ts';
 import { findLostArtifact, namedArtifacts } from './artifact-check.ts';
 
 type Row = ((StoredRun & { kind: null }) | StoredWait) & { foundBy: string };
@@ -19,7 +19,7 @@ type Row = ((StoredRun & { kind: null }) | StoredWait) & { foundBy: string };
 const SHORT_SESSION = 20;
 
 /** The rows that are listed for these sessions. */
-function readRows({ database }: Host, sessions: Sql): Promise<Row[]> {
+function readRows({ database }: AuditHost, sessions: Sql): Promise<Row[]> {
   const columns = sql`s.id AS "foundBy", t.id, t.session, t.tenant, t.key_id AS "keyId", t.status, t.view`;
   const joined = sql`t ON t.name_id = s.name_id AND t.owner = s.owner WHERE ${sessions}`;
   return database.query(sql`
@@ -29,7 +29,7 @@ function readRows({ database }: Host, sessions: Sql): Promise<Row[]> {
 }
 
 /** The rows and records of a page's short sessions. They hold only for the session's row as the page has it. */
-export async function readAhead(host: Host, page: readonly SessionRow[]) {
+export async function readAhead(host: AuditHost, page: readonly SessionRow[]) {
   const range = sql`BETWEEN ${page[0]?.id ?? ''} AND ${page.at(-1)?.id ?? ''}`;
   const isShort = sql`s.id ${range} AND s.seq <= ${SHORT_SESSION}`;
   const [rows, records] = await Promise.all([
@@ -49,18 +49,19 @@ export async function readAhead(host: Host, page: readonly SessionRow[]) {
 
 /** Checks one session's runs and waits, and that its artifacts are there. */
 export class IndexCheck {
-  readonly #host: Host;
+  readonly #host: AuditHost;
   readonly #row: SessionRow;
   readonly #key: UserKey;
   readonly #readAhead: Row[] | undefined;
-  readonly #expected = new Reindexer();
+  readonly #expected: Reindexer;
   /** By run. A row that a message made has this name, also if the run's first record hands it over. */
   readonly #askedFor = new Map<string, string>();
   readonly #artifacts = new Set<string>();
 
-  constructor(host: Host, row: SessionRow, key: UserKey, rows?: Row[]) {
+  constructor(host: AuditHost, row: SessionRow, key: UserKey, rows?: Row[]) {
     this.#readAhead = rows;
     this.#host = host;
+    this.#expected = new Reindexer(host.runtime.services.folder);
     this.#row = row;
     this.#key = key;
   }

@@ -13,14 +13,14 @@ import {
 import { MOST_HEADS } from '../../kernel/stores/checkpoints.ts';
 import type { MarkIndex } from '../../kernel/stores/mark-index.ts';
 import { strayIndexRows, strayRecords } from '../../kernel/stores/strays.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { AuditHost } from './host.ts';
 import { changedArtifacts } from './artifact-check.ts';
 import { IndexCheck, readAhead } from './index-check.ts';
 import { labelOf } from './records.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
 
 /** The chain does not cover whose a session is. Its sealed label does. */
-async function checkOwner(host: Host, row: SessionRow): Promise<void> {
+async function checkOwner(host: AuditHost, row: SessionRow): Promise<void> {
   const { addresses, services } = host.runtime;
   try {
     if (row.keyId !== NO_KEY) await services.journal.keyring.keyById(row.keyId);
@@ -34,7 +34,7 @@ async function checkOwner(host: Host, row: SessionRow): Promise<void> {
   }
 }
 
-async function inspect(host: Host, row: SessionRow, ahead: Awaited<ReturnType<typeof readAhead>>['rows']) {
+async function inspect(host: AuditHost, row: SessionRow, ahead: Awaited<ReturnType<typeof readAhead>>['rows']) {
   // What is wrong with the key is for `checkOwner` to say, once the chain has been walked.
   const key = await host.journal.keyring.keyById(row.keyId).catch((error: unknown) => {
     if (codeOf(error) !== 'user_erased' && codeOf(error) !== 'store_corrupt') throw error;
@@ -51,7 +51,11 @@ async function withMarkIndex<T>(work: (marks: MarkIndex) => Promise<T>): Promise
   return work(marks).finally(() => marks.close());
 }
 
-export async function verify(host: Host, signer: CheckpointSigner, kept: readonly unknown[]): Promise<Verification> {
+export async function verify(
+  host: AuditHost,
+  signer: CheckpointSigner,
+  kept: readonly unknown[],
+): Promise<Verification> {
   const { checkpoints } = signer;
   // A store that takes no writes can still be checked.
   await signer.flushOrLog();
@@ -77,7 +81,7 @@ export async function verify(host: Host, signer: CheckpointSigner, kept: readonl
 }
 
 /** Covers every journal, also those whose process died before its own checkpoint. */
-export async function checkpoint({ runtime }: Host, signer: CheckpointSigner): Promise<Checkpoint> {
+export async function checkpoint({ runtime }: AuditHost, signer: CheckpointSigner): Promise<Checkpoint> {
   await signer.flush();
   const { checkpoints } = signer;
   return withMarkIndex(async (index) => {

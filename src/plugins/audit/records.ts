@@ -1,4 +1,5 @@
 // Reading the audit: every journal in a scope, from the start or from a reader's marks.
+import { Masker } from '../masking/masker.ts';
 import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
@@ -17,6 +18,8 @@ import { DEEPEST_NESTING } from '../../base/size.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { AuditView } from './view.ts';
 
+type MaskedHost = Host & { masker?: Masker };
+
 export type Reading = {
   scope: Scope;
   sinceMs?: number;
@@ -32,12 +35,15 @@ const POLL_MS = 1000;
 const FOLLOWED_VIEWS = 1000;
 const LONGEST_TEXT = 2000;
 
-export async function labelOf({ runtime }: Host, { id, keyId, label }: SessionRow): Promise<SessionLabel | undefined> {
+export async function labelOf(
+  { runtime }: MaskedHost,
+  { id, keyId, label }: SessionRow,
+): Promise<SessionLabel | undefined> {
   if (!label) return undefined;
   return (await runtime.services.journal.keyring.keyById(keyId)).unsealJson<SessionLabel>(labelPlace(id), label);
 }
 
-async function readOn(host: Host, row: SessionRow, view: AuditView, afterSeq: number, withArguments = false) {
+async function readOn(host: MaskedHost, row: SessionRow, view: AuditView, afterSeq: number, withArguments = false) {
   const found: AuditRecord[][] = [];
   await host.runtime.services.journal.read<JournalEvent | TrailEvent>(row, view.seq, (events, seq, record) => {
     const records = view.add(events, record);
@@ -48,13 +54,13 @@ async function readOn(host: Host, row: SessionRow, view: AuditView, afterSeq: nu
 
 /** Masked, bounded, and without empty fields. */
 function present(
-  { deployment }: Host,
+  { masker }: MaskedHost,
   { guards }: AuditView,
   record: AuditRecord,
   withArguments: boolean,
 ): AuditRecord {
   const mask = (value: unknown): string =>
-    toText(deployment.masker?.forPeople(value, guards) ?? value)
+    toText(masker?.forPeople(value, guards) ?? value)
       .slice(0, LONGEST_TEXT)
       .toWellFormed();
   const { object, reason, session, arguments: given } = record;
@@ -71,12 +77,12 @@ function present(
 
 /** Gives a journal's records after its mark. With `follow`, it keeps its place in the journals that it read last. */
 export class AuditReader {
-  readonly #host: Host;
+  readonly #host: MaskedHost;
   readonly #options: Pick<Reading, 'follow' | 'arguments'>;
   readonly #views = new LRUCache<string, AuditView>({ max: FOLLOWED_VIEWS });
   readonly #reported = new Set<string>();
 
-  constructor(host: Host, options: Pick<Reading, 'follow' | 'arguments'>) {
+  constructor(host: MaskedHost, options: Pick<Reading, 'follow' | 'arguments'>) {
     this.#host = host;
     this.#options = options;
   }
@@ -122,7 +128,7 @@ export class AuditReader {
 }
 
 /** In order within each journal. With a `reader`, a record is given at least once: marks move after it has been taken. */
-export async function* readAudit(host: Host, reading: Reading): AsyncGenerator<AuditRecord> {
+export async function* readAudit(host: MaskedHost, reading: Reading): AsyncGenerator<AuditRecord> {
   const { runtime, database } = host;
   const { clock, closing } = runtime.services;
   const { scope, reader, follow, sinceMs = 0, untilMs = Infinity } = reading;
@@ -174,7 +180,7 @@ export async function* readAudit(host: Host, reading: Reading): AsyncGenerator<A
 }
 
 /** Deleting a conversation must not delete the record of what was tried in it. Only names and verdicts are kept. */
-export async function keepRecordsOf(host: Host, sessionId: string): Promise<void> {
+export async function keepRecordsOf(host: MaskedHost, sessionId: string): Promise<void> {
   const { services } = host.runtime;
   const row = await services.journal.store.readSession(sessionId);
   const label = row && (await labelOf(host, row));

@@ -5,14 +5,14 @@ import { KEYS_TRUSTED_MS } from '../../kernel/journal/keyring.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { Actor } from '../../kernel/runtime/audit-entry.ts';
 import type { User } from '../../base/identity.ts';
-import { destroyKey, sweep, unfinishedErasures } from '../../kernel/stores/erasure.ts';
+import { destroyKey, sweep } from '../../kernel/stores/erasure.ts';
 import { finishKeyFileChange, startKeyFileChange } from '../../kernel/stores/master-key.ts';
 import { checkStoreKey } from '../../kernel/stores/open.ts';
 import { findExpired, removeExpired } from '../../kernel/stores/retention.ts';
 import { rotateMasterKey } from '../../kernel/stores/rotation.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import { listDestroyedKey } from '../backup/erasures.ts';
+import { type HostWithList, listDestroyedKey } from '../erasures/list.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
 
 const MOST_ROWS = 1_000_000;
@@ -41,7 +41,7 @@ async function cancelRuns({ runtime }: Host, owner: string): Promise<void> {
   }
 }
 
-export async function finishErasures(host: Host, owners: readonly string[], who: Actor): Promise<number> {
+export async function finishErasures(host: HostWithList, owners: readonly string[], who: Actor): Promise<number> {
   if (owners.length === 0) return 0;
   const { runtime, database } = host;
   const { journal, clock, middleware } = runtime.services;
@@ -55,12 +55,13 @@ export async function finishErasures(host: Host, owners: readonly string[], who:
     for (const { id } of sessions) for (const forget of middleware.forgetSession) await forget(id);
     await recordAudit(runtime.services, { who, action: 'user.erase', object: owner, verdict: 'done' }, 'system');
     journals += await sweep(journal, database, owner);
+    for (const forget of middleware.forgetUser) await forget(owner);
   }
   await database.reclaim();
   return journals;
 }
 
-export async function erase(host: Host, user: User, who: Actor, force: boolean): Promise<{ journals: number }> {
+export async function erase(host: HostWithList, user: User, who: Actor, force: boolean): Promise<{ journals: number }> {
   const { addresses } = host.runtime;
   const owner = addresses.owner(user);
   if (!force) {
@@ -97,12 +98,6 @@ export async function prune({ runtime, database }: Host, signer: CheckpointSigne
     reason: `${journals} journals`,
   });
   return { journals };
-}
-
-export async function keepUp(host: Host, signer: CheckpointSigner, retentionMs: number): Promise<void> {
-  await finishErasures(host, await unfinishedErasures(host.database), 'system');
-  await prune(host, signer, retentionMs, 'system');
-  await host.deployment.objectsOf?.(host).sweep();
 }
 
 export async function rotateKey({ runtime, database, deployment }: Host): Promise<{ keys: number; keyFile?: string }> {

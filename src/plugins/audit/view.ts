@@ -1,12 +1,16 @@
+import type { GuardrailEvent } from '../guardrails/events.ts';
+import type { ArtifactEvent } from '../artifacts/events.ts';
 import { isDeepStrictEqual } from 'node:util';
 import type { JournalRecord } from '../../kernel/journal/store.ts';
 import { isoMicroseconds } from '../../kernel/journal/time.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
 import type { SessionLabel } from '../../kernel/runtime/addresses.ts';
 import type { EventOf, JournalEvent, Verdict } from '../../kernel/runtime/events.ts';
-import { initialGuardState } from '../guardrails/events.ts';
+import { maskingEvents, type MaskingEvent } from '../masking/events.ts';
 import type { AuditRecord, TrailEvent } from '../../kernel/runtime/audit-entry.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
+
+type Audited = JournalEvent<ArtifactEvent | GuardrailEvent | MaskingEvent>;
 
 type Line = Pick<AuditRecord, 'action' | 'object' | 'verdict'> & Partial<AuditRecord>;
 type Call = { tool: string; arguments?: string; started?: true; outlivesRun?: true; sensitive?: string[] };
@@ -26,7 +30,7 @@ export class AuditView {
   /** The last record that it has been given. */
   seq = 0;
   /** The values that the session has masked, some of which no detector would find. */
-  readonly guards = initialGuardState();
+  readonly guards = maskingEvents.initial();
   readonly #tools: ToolRegistry;
   readonly #journalId: string;
   readonly #label: SessionLabel | undefined;
@@ -42,7 +46,7 @@ export class AuditView {
     this.#label = label;
   }
 
-  add(events: (JournalEvent | TrailEvent)[], { seq, atMs }: JournalRecord): AuditRecord[] {
+  add(events: (Audited | TrailEvent)[], { seq, atMs }: JournalRecord): AuditRecord[] {
     this.seq = seq;
     const at = isoMicroseconds(atMs);
     return events.flatMap((event, n) => {
@@ -92,7 +96,7 @@ export class AuditView {
     ];
   }
 
-  #linesOf(event: JournalEvent): Line | Line[] | undefined {
+  #linesOf(event: Audited): Line | Line[] | undefined {
     switch (event.type) {
       case 'task.accepted': {
         const { runId, name } = event.task;

@@ -6,13 +6,12 @@ import type { User } from '../../base/identity.ts';
 import { requireNewFile, writeBackup } from '../../kernel/stores/backup/file.ts';
 import { readTables } from '../../kernel/stores/backup/tables.ts';
 import { MIGRATIONS } from '../../kernel/stores/migrations.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import { markErasures, placeOfErasures } from './erasures.ts';
+import { type HostWithList, markErasures } from '../erasures/list.ts';
 
 /** `erasures` is where the list is kept that a restore of this backup needs. */
 export type BackupReport = { file: string; at: string; rows: number; erasures?: string };
 
-export async function backUp(host: Host, given: unknown, viewer: User | undefined): Promise<BackupReport> {
+export async function backUp(host: HostWithList, given: unknown, viewer: User | undefined): Promise<BackupReport> {
   const { deployment, journal } = host;
   const entry = { action: 'store.backup', object: 'store' };
   if (viewer) {
@@ -30,5 +29,5 @@ export async function backUp(host: Host, given: unknown, viewer: User | undefine
   const about = { format: MIGRATIONS.length, atMs, mark: await markErasures(host) };
   const rows = await writeBackup(file, await journal.keyring.refresh(), about, readTables(deployment.store));
   await recordAudit(host, { ...entry, who: 'operator', verdict: 'done' });
-  return { file, at: isoTime(atMs), rows, erasures: placeOfErasures(deployment)?.where };
+  return { file, at: isoTime(atMs), rows, erasures: host.erasureList?.where };
 }

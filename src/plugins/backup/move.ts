@@ -6,7 +6,7 @@ import { LongreinError } from '../../base/errors.ts';
 import { Keyring } from '../../kernel/journal/keyring.ts';
 import { type AuditProblem, verifyChains } from '../../kernel/journal/verify.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
-import { BACKUP_MARK } from '../../kernel/stores/backup/erasure-list.ts';
+import { BACKUP_MARK, type Place } from '../../kernel/stores/backup/erasure-list.ts';
 import { readTables } from '../../kernel/stores/backup/tables.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { MIGRATIONS } from '../../kernel/stores/migrations.ts';
@@ -45,7 +45,11 @@ async function thaw(file: Database): Promise<void> {
   await file.transaction([...drops, sql`DELETE FROM longrein_settings WHERE name = ${CLOSED.moved}`]);
 }
 
-export async function move({ store, key, clock, erasures }: Deployment, url: string): Promise<MoveReport> {
+export async function move(
+  { store, key, clock }: Deployment,
+  erasureList: Place | undefined,
+  url: string,
+): Promise<MoveReport> {
   const parsed = isPostgres(url) ? URL.parse(url) : null;
   if (!parsed)
     throw new LongreinError('invalid_arguments', 'The target is not a postgres:// URL.', 'Name a new database.');
@@ -75,11 +79,11 @@ export async function move({ store, key, clock, erasures }: Deployment, url: str
       await database.query(sql`DELETE FROM longrein_settings WHERE name = ${CLOSED.moved}`);
       await recordAudit(arrival, { who: 'operator', action: 'store.move', object: target, verdict: 'done' });
       const { problems } = await verifyChains(journal);
-      const hasList = typeof erasures === 'string' && (await source.readSetting(BACKUP_MARK));
+      const hasList = erasureList && isAbsolute(erasureList.where) && (await source.readSetting(BACKUP_MARK));
       // Even if this fails, the target may be open by now.
       mayThaw = false;
       await arrival.admitNodes();
-      return { rows, problems, keyFile, erasures: hasList ? erasures : undefined };
+      return { rows, problems, keyFile, erasures: hasList ? erasureList.where : undefined };
     } finally {
       await database.close();
     }

@@ -1,21 +1,30 @@
-import type { Deployment } from '../../kernel/deployment.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { finishErasures } from '../audit/retention.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { Rebuilt } from '../kafka/rebuild.ts';
-import { markErasures, placeOfErasures } from './erasures.ts';
-import { assembleHost } from '../../app/harness.ts';
+import { markErasures } from '../erasures/list.ts';
+import { type Assembly, assembleHost, type OpenHost } from '../../kernel/plugin/host.ts';
+import type { KafkaSettings } from '../kafka/config.ts';
 import { type AuditProblem, verifyChains } from '../../kernel/journal/verify.ts';
-import { removeMemories } from '../memory/store/removal.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
-import { BACKUP_MARK, type Erasure, erasuresSince, hasMark } from '../../kernel/stores/backup/erasure-list.ts';
+import {
+  BACKUP_MARK,
+  type Erasure,
+  erasuresSince,
+  hasMark,
+  type Place,
+} from '../../kernel/stores/backup/erasure-list.ts';
 import { type Backup, openBackup } from '../../kernel/stores/backup/file.ts';
 import { destroyKey, unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { checkStoreKey } from '../../kernel/stores/open.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import { fillStore } from './arrival.ts';
 import { deleteAgain, holdUnfinished } from './sessions.ts';
+
+export type Needs = { erasureList?: Place; kafka?: KafkaSettings };
+
+type Erasures = () => AsyncIterable<Erasure>;
 
 export type RestoreOptions = {
   from: string;
@@ -37,9 +46,8 @@ export type RestoreReport = {
   problems: AuditProblem[];
 };
 
-async function findErasures(deployment: Deployment, { mark }: Backup, { withoutErasures }: RestoreOptions) {
-  const place = placeOfErasures(deployment);
-  if (place && mark && (await hasMark(place, mark))) return erasuresSince(place, mark);
+async function findErasures(place: Place | undefined, { mark }: Backup, { withoutErasures }: RestoreOptions) {
+  if (place && mark && (await hasMark(place, mark))) return () => erasuresSince(place, mark);
   if (withoutErasures) return undefined;
   const problem = !mark
     ? 'No list of erasures was kept when this backup was made'
@@ -53,9 +61,7 @@ async function findErasures(deployment: Deployment, { mark }: Backup, { withoutE
 
 async function eraseAgain(host: Host, erasures: AsyncIterable<Erasure>): Promise<Erased> {
   const erased = { users: 0, sessions: 0 };
-  for await (const erasure of erasures) {
-    if (erasure[0] === 'memory') await removeMemories(host, erasure[1], [erasure[2]], Number(erasure[3]));
-    const [kind, id, seq] = erasure;
+  for await (const [kind, id, seq] of erasures) {
     if (kind === 'session') erased.sessions += Number(await deleteAgain(host, id, Number(seq)));
     if (kind !== 'key') continue;
     const [key] = await host.database.query<{ owner: string }>(
@@ -68,16 +74,15 @@ async function eraseAgain(host: Host, erasures: AsyncIterable<Erasure>): Promise
   return erased;
 }
 
-async function settle(host: Host, backupAt: string, erasures: AsyncIterable<Erasure> | undefined) {
-  const { database, journal } = host;
-  await database.transaction([
+async function settle(host: OpenHost & Needs, backupAt: string, erasures: Erasures | undefined) {
+  const { database } = host;
+  await database.query(
     sql`DELETE FROM longrein_settings WHERE name = ${BACKUP_MARK} AND ${erasures ? sql`FALSE` : sql`TRUE`}`,
-    // The firings since the backup may have run, and their idempotency keys are gone.
-    sql`UPDATE longrein_schedules SET checked_at = ${journal.clock.nowMs()}, owed_at = NULL`,
-  ]);
+  );
   // What is erased from now on concerns the backups that were made after this one, too.
   await markErasures(host);
-  const erased = erasures && (await eraseAgain(host, erasures));
+  const erased = erasures && (await eraseAgain(host, erasures()));
+  for (const plugin of host.started) await plugin.restored?.(erasures ?? async function* () {});
   await finishErasures(host, await unfinishedErasures(database), 'system');
   const held = await holdUnfinished(host, backupAt);
   const reason = erased ? undefined : 'without the list of later erasures';
@@ -86,20 +91,21 @@ async function settle(host: Host, backupAt: string, erasures: AsyncIterable<Eras
 }
 
 /** Fills the deployment's store, which must be new. If it is cut off, the store stays closed and it can start over. */
-export async function restore(deployment: Deployment, options: RestoreOptions): Promise<RestoreReport> {
+export async function restore(deployment: Assembly, needs: Needs, options: RestoreOptions): Promise<RestoreReport> {
   const { keys } = checkStoreKey(deployment.store, deployment.key);
   const backup = await openBackup(options.from, () => keys(false));
   async function load() {
-    const erasures = await findErasures(deployment, backup, options);
+    const erasures = await findErasures(needs.erasureList, backup, options);
     const source = { format: backup.format, keys, batches: backup.batches() };
     return { erasures, ...(await fillStore(deployment.store, source, deployment.clock)) };
   }
   const { erasures, rows, journal, database, admitNodes } = await load().finally(() => backup.close());
-  let host: Host | undefined;
+  let host: (OpenHost & Needs) | undefined;
   try {
     // This may be a drill, which must write nothing to the live topics.
-    host = assembleHost({ ...deployment, kafka: undefined }, journal, database);
-    const kafka = options.withoutKafka ? undefined : deployment.kafka?.settings;
+    const plugins = deployment.plugins.filter(({ name }) => name !== 'kafka');
+    host = { ...assembleHost({ ...deployment, plugins }, journal, database), ...needs };
+    const kafka = options.withoutKafka ? undefined : needs.kafka;
     const rebuilt = kafka?.sealedTopic
       ? await (await import('../kafka/rebuild.ts')).rollForward(host, kafka, kafka.sealedTopic)
       : undefined;
@@ -109,6 +115,6 @@ export async function restore(deployment: Deployment, options: RestoreOptions): 
     await admitNodes();
     return { backupAt, rows, rebuilt, ...settled, problems };
   } finally {
-    await (host?.harness ?? database).close();
+    await (host?.harness() ?? database).close();
   }
 }

@@ -1,7 +1,6 @@
 // Changing a restored store's sessions without driving any: no run may take a step before it has been held.
 import { codeOf } from '../../base/errors.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import { SESSION_FOLDER } from '../../kernel/runtime/fold/fold.ts';
 import { restoreReview } from '../../kernel/runtime/restored.ts';
 import { RunScope } from '../../kernel/runtime/scope.ts';
 import { Session } from '../../kernel/runtime/session.ts';
@@ -17,7 +16,7 @@ async function changeSession({ journal, runtime }: Host, id: string, change: (se
   const row = await journal.store.claim(id, runtime.leases.holder, LEASE_MS);
   if (!row) return;
   const key = await journal.keyring.keyById(row.keyId);
-  const session = new Session(journal, row, key, await journal.load(row, SESSION_FOLDER));
+  const session = new Session(runtime.services, row, key, await journal.load(row, runtime.services.folder));
   // Or the time since the backup would count as the run's active time.
   if (openRun(session.state)?.status === 'running') session.append({ type: 'run.recovered' });
   await session.collect();

@@ -1,6 +1,6 @@
 // Artifacts in a run: setting results aside, reading them, and passing them to tools.
 import { ownTool } from '../../kernel/agents/own-tool.ts';
-import { artifactNotFound, type Artifacts, isReadable } from '../../base/artifact.ts';
+import { artifactNotFound, isReadable } from '../../base/artifact.ts';
 import { labelOf, preview, showMatches, showPart } from './excerpts.ts';
 import { findReferences } from './references.ts';
 import { codeOf, messageOf, ToolError } from '../../base/errors.ts';
@@ -10,10 +10,8 @@ import { fitsTokens } from '../../base/messages/tokens.ts';
 import type { ToolSpec } from '../../models/model.ts';
 import type { CallResult } from '../../kernel/runtime/events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { CallState } from '../../kernel/runtime/state.ts';
 import { DEEPEST_NESTING, LONGEST_VALUE } from '../../base/size.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { getsMasked } from '../masking/masker.ts';
 import type { Workspace } from './workspace.ts';
 
 const LONGEST_SEARCH = 200;
@@ -103,17 +101,4 @@ export function readArguments(
   if (scope.run.task.kind !== 'agent') return written;
   const text = repairArguments(written);
   return text.includes('art_') && tool.spec !== READ ? fillIn(workspace, scope, tool, text) : text;
-}
-
-/** `call.artifacts`. */
-export function artifactsFor({ artifacts, host }: Workspace, scope: RunScope, call: CallState): Artifacts {
-  return {
-    put: (artifact) => artifacts.put(scope, 'file', artifact),
-    async get(id) {
-      const [{ masker }, tool] = [host.deployment, scope.services.tools.get(call.tool)];
-      const file = await artifacts.get(scope, id);
-      if (!masker || !tool || !getsMasked(tool)) return file;
-      return (await import('../masking/reveal.ts')).maskFile(masker, scope, call, tool, file);
-    },
-  };
 }

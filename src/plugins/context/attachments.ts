@@ -1,14 +1,14 @@
 // A task's files: stored when it is accepted, read when its run starts.
+import { attachmentsOf, contextEvents } from './events.ts';
 import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { isReadable, isText, LARGEST_ARTIFACT_BYTES, type NewArtifact } from '../../base/artifact.ts';
+import { type Attachment, isReadable, isText, LARGEST_ARTIFACT_BYTES, type NewArtifact } from '../../base/artifact.ts';
 import { labelOf, preview } from './excerpts.ts';
 import { section } from '../../base/sections.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { fitsTokens } from '../../base/messages/tokens.ts';
 import type { AcceptedTask } from '../../kernel/runtime/events.ts';
-import type { Attachment } from './events.ts';
-import { ATTACHMENT } from '../guardrails/events.ts';
+import { ATTACHMENT } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';
@@ -89,7 +89,7 @@ export async function readAttachments(
   bindings: ReadonlyMap<string, Binding>,
   scope: RunScope,
 ): Promise<void> {
-  const given = scope.run.task.attachments ?? [];
+  const given = attachmentsOf(scope.run.task);
   await workspace.routesOf(scope)[0]?.lookUpWindow?.();
   // Together they take at most three times what one may.
   const tokens = workspace.largestInline(scope) * Math.min(1, 3 / given.length);
@@ -108,5 +108,5 @@ export async function readAttachments(
     );
     setAside ??= content.setAside;
   }
-  scope.append({ type: 'attachments.read', attachments, note: notes.join('\n'), setAside });
+  contextEvents.append(scope, { type: 'attachments.read', attachments, note: notes.join('\n'), setAside });
 }

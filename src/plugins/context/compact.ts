@@ -1,4 +1,5 @@
 // Compaction changes what the model is sent, never the journal.
+import { contextEvents } from './events.ts';
 import { type Cut, findCut, isRequest } from './compaction/cut.ts';
 import {
   addWrites,
@@ -35,7 +36,8 @@ const DIGEST_WORDING = 120;
 
 /** Returns nothing when compacting would not help. */
 export function planCompaction(workspace: Workspace, scope: RunScope, need: Need): Compaction | undefined {
-  const { history, context } = scope.session.state;
+  const { history } = scope.session.state;
+  const context = contextEvents.of(scope.session.state);
   const { window, threshold, most } = need.budget;
   const fixed = need.front + estimateTokens(showState(context)) + DIGEST_WORDING;
   // Where prompts and tools alone come near the threshold, the history still gets half of what is left.
@@ -92,7 +94,8 @@ async function condense(
 }
 
 async function makeDigest(workspace: Workspace, scope: RunScope, compaction: Compaction): Promise<Digest> {
-  const { history, context } = scope.session.state;
+  const { history } = scope.session.state;
+  const context = contextEvents.of(scope.session.state);
   const { cut, share } = compaction;
   const before = context.digest ?? NO_DIGEST;
   const gone = history.slice(context.digest ? 1 : 0, cut.from);
@@ -126,7 +129,8 @@ async function makeDigest(workspace: Workspace, scope: RunScope, compaction: Com
 /** Appends nothing unless every summary is there, so a failure leaves the history as it was. */
 export async function compact(workspace: Workspace, scope: RunScope, compaction: Compaction): Promise<void> {
   const digest = await makeDigest(workspace, scope, compaction);
-  const { waits, context } = scope.session.state;
+  const { waits } = scope.session.state;
+  const context = contextEvents.of(scope.session.state);
   const open = Array.from(waits.values(), ({ kind, message, args }) => {
     const line = `${kind}: ${message}${args === undefined ? '' : ` Arguments: ${JSON.stringify(args)}`}`;
     return clipToTokens(workspace.mask(scope, line), 100);
@@ -134,5 +138,5 @@ export async function compact(workspace: Workspace, scope: RunScope, compaction:
   const standing = { waits: open, files: context.files, fileTokens: Math.max(80, compaction.share / 4) };
   const note = [showDigest(digest, standing), showState(context)].filter(Boolean).join('\n');
   scope.stopping.throwIfAborted();
-  scope.append({ type: 'context.compacted', cut: compaction.cut, digest, note });
+  contextEvents.append(scope, { type: 'context.compacted', cut: compaction.cut, digest, note });
 }

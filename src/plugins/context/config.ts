@@ -1,18 +1,13 @@
-// The feature's keys in the config, on an agent and on a task.
+// The plug-in's keys in the config, on an agent and on a task.
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import { STRATEGY_NAMES, type Summarize } from './compaction/strategies.ts';
 import { isRecord } from '../../base/json.ts';
-import type { Schema } from '../../tools/schema.ts';
+import { schemaField } from '../../tools/config/schema-field.ts';
 import type { AttachmentRule } from './attachments.ts';
 
-const LONGEST_SESSION_PROMPT = 100_000;
 const MOST_ATTACHMENTS = 20;
 const SMALLEST_WINDOW = 1000;
-
-const schema = field.readAs('a Zod, Valibot or ArkType schema, or a JSON Schema', (value) =>
-  isRecord(value) || (typeof value === 'function' && '~standard' in value) ? (value as Schema) : undefined,
-);
 
 const namedStrategy = field.readAs(`${STRATEGY_NAMES.join(', ')}, { focus: text } or a function`, (value) =>
   typeof value === 'function' ? (value as Summarize) : STRATEGY_NAMES.find((name) => name === value),
@@ -32,33 +27,28 @@ const context = z.strictObject({
   pinning: field.flag.optional(),
 });
 
-const promptText = field.readAs(
-  'text that is not empty',
-  (value) => (typeof value === 'string' && value.trim()) || undefined,
-);
-const promptFile = z.strictObject({ file: field.name });
-const prompts = z.strictObject({
-  folder: field.name.optional(),
-  global: field.oneOf([promptFile, promptText], (value) => (isRecord(value) ? promptFile : promptText)).optional(),
-  scenarios: z.record(z.string(), promptText).optional(),
-});
-const promptFolder = field.name.transform((folder): z.output<typeof prompts> => ({ folder }));
-
 export const configKeys = {
+  /** How a history is kept within the model's window. */
   context: context.optional(),
-  prompts: field.oneOf([prompts, promptFolder], (value) => (isRecord(value) ? prompts : promptFolder)).optional(),
+  /** Kinds of document that a task's attachment can name as its `schema`. */
   attachments: z
     .record(
       z.string(),
-      z.strictObject({ schema, instructions: field.text.optional(), rule: field.fn<AttachmentRule>().optional() }),
+      z.strictObject({
+        /** The fields that a model reads from the document. */
+        schema: schemaField,
+        /** Tells it how to read them. */
+        instructions: field.text.optional(),
+        /** Checks the fields, and can refuse the task. */
+        rule: field.fn<AttachmentRule>().optional(),
+      }),
     )
     .optional(),
 };
 
 export const agentKeys = {
+  /** Laid over the config's. */
   context: context.optional(),
-  prompt: field.name.optional(),
-  outputSchema: schema.optional(),
 };
 
 const described = { name: field.name.optional(), schema: field.name.optional() };
@@ -73,12 +63,6 @@ const attachment = field.oneOf([onDisk, inMemory], (value) => (isRecord(value) &
 export type TaskAttachment = z.output<typeof attachment>;
 
 export const taskKeys = {
-  scenario: field.name.optional(),
-  sessionPrompt: field
-    .readAs(`text of at most ${LONGEST_SESSION_PROMPT} characters`, (value) =>
-      typeof value === 'string' && value.length <= LONGEST_SESSION_PROMPT ? value.toWellFormed() : undefined,
-    )
-    .optional(),
   attachments: z
     .array(attachment)
     .max(MOST_ATTACHMENTS, `expected a list of at most ${MOST_ATTACHMENTS} files`)

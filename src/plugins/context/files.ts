@@ -1,4 +1,5 @@
 // Attachments are stored once, and joined to their messages only on the way to a model.
+import { contextEvents } from './events.ts';
 import { isViewable, type OpenedArtifact } from '../../base/artifact.ts';
 import type { FilePart, Message } from '../../base/messages/message.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
@@ -19,7 +20,7 @@ async function join(artifacts: RunArtifacts, scope: RunScope, message: Message):
   const files: FilePart[] = [];
   let { content } = message;
   for (const { id } of message.attachments.filter(({ mediaType }) => isViewable(mediaType))) {
-    if (scope.session.state.context.withheldFiles.has(id)) content += `\n[${id} could not be sent to you.]`;
+    if (contextEvents.of(scope.session.state).withheldFiles.has(id)) content += `\n[${id} could not be sent to you.]`;
     else files.push(filePartOf(await artifacts.get(scope, id)));
   }
   return { ...message, content, ...(files.length > 0 && { files }) };

@@ -1,4 +1,5 @@
 // Keeps each request inside the model's window.
+import { contextEvents } from './events.ts';
 import { corrected, estimateFront, estimateHistory, type Front } from '../../kernel/agents/request-size.ts';
 import { type Budget, budgetOf, DEFAULT_COMPACT_AT, usualReserve } from './window.ts';
 import { messageOf, type Problem, problemOf } from '../../base/errors.ts';
@@ -21,12 +22,12 @@ const failedToSummarize = new WeakSet<RunScope>();
 
 function count({ session: { state } }: RunScope, front: Front): { estimate: number; tokens: number } {
   const estimate = estimateFront(front) + estimateHistory(state.history);
-  return { estimate, tokens: corrected(estimate, state.context.measurement) };
+  return { estimate, tokens: corrected(estimate, state.measurement) };
 }
 
 /** Returns whether the hook has shortened the history itself. */
 async function askHook(scope: RunScope, error: Problem): Promise<boolean> {
-  const { history, context } = scope.session.state;
+  const { history } = scope.session.state;
   const { messages } = unlessRefused(
     await scope.services.hooks.guard(
       'onContextOverflow',
@@ -37,7 +38,7 @@ async function askHook(scope: RunScope, error: Problem): Promise<boolean> {
   );
   if (isSameHistory(messages, history)) return false;
   requirePaired(messages, 'onContextOverflow');
-  const content = showState(context);
+  const content = showState(contextEvents.of(scope.session.state));
   const isState = (message: Message): boolean =>
     message.role === 'user' && !!message.note && message.content.startsWith('<session_state>');
   const state: Message[] = content ? [{ role: 'user', content, note: true }] : [];
@@ -103,7 +104,7 @@ async function fitRefused(workspace: Workspace, scope: RunScope, { routes, front
   const isOfFallback = routes.findIndex((route) => route.contextWindow === contextWindow) > 0;
   if (!(await shorten(workspace, scope, front, budgetFor(workspace, scope, front, window), refusal))) throw refusal;
   if (!isOfFallback && window >= SMALLEST_CAP && window < workspace.windowOf(scope))
-    scope.append({ type: 'context.capped', window });
+    contextEvents.append(scope, { type: 'context.capped', window });
 }
 
 /** Returns a promise only when there is something to wait for. */

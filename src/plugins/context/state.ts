@@ -1,14 +1,12 @@
 // The session's exact variables: set by tools, or pinned by the model.
 import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
-import type { Deployment } from '../../kernel/deployment.ts';
 import { section } from '../../base/sections.ts';
 import { LongreinError, ToolError } from '../../base/errors.ts';
 import { toJson } from '../../base/json.ts';
 import { estimateTokens } from '../../base/messages/tokens.ts';
-import type { ContextState } from './events.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { Tool } from '../../tools/tool.ts';
-import { restoreValues } from './workspace.ts';
+import { type ContextState, contextEvents } from './events.ts';
+import { restoreValues, type RunScope } from '../../kernel/runtime/scope.ts';
+import type { SessionVariables, Tool } from '../../tools/tool.ts';
 
 const LONGEST_KEY = 100;
 const LARGEST_STATE = 64_000;
@@ -32,42 +30,42 @@ export const showState = ({ variables, pins }: Pick<ContextState, 'variables' | 
 
 /** Changes go at the end of the history, so that the request's front stays as it is. */
 export function showChanges(scope: RunScope): void {
-  const { unshown, variables } = scope.session.state.context;
+  const { unshown, variables } = contextEvents.of(scope.session.state);
   if (unshown.size === 0) return;
   const lines = Array.from(unshown, (key) => lineOf(key, variables.get(key)));
-  scope.append({ type: 'state.shown', note: showLines(lines, []) });
+  contextEvents.append(scope, { type: 'state.shown', note: showLines(lines, []) });
 }
 
-/** `call.state`. Values are JSON, and the model sees them all. */
-export class SessionVariables {
+/** `call.state`. */
+export class Variables implements SessionVariables {
   readonly #scope: RunScope;
-  readonly #deployment: Deployment;
 
-  constructor(scope: RunScope, deployment: Deployment) {
+  constructor(scope: RunScope) {
     this.#scope = scope;
-    this.#deployment = deployment;
   }
 
-  /** A copy. The type is the caller's word. */
   get<Value = unknown>(key: string): Value | undefined {
-    const json = this.#scope.session.state.context.variables.get(key);
+    const json = contextEvents.of(this.#scope.session.state).variables.get(key);
     return json === undefined ? undefined : (JSON.parse(json) as Value);
   }
 
   all(): Record<string, unknown> {
-    return Object.fromEntries(this.#scope.session.state.context.variables.keys().map((key) => [key, this.get(key)]));
+    return Object.fromEntries(
+      contextEvents
+        .of(this.#scope.session.state)
+        .variables.keys()
+        .map((key) => [key, this.get(key)]),
+    );
   }
 
-  /** What the model has pinned, which is no more to be trusted than its arguments. */
   pinned(): Record<string, string> {
-    const pins = Object.fromEntries(this.#scope.session.state.context.pins);
-    return restoreValues(this.#deployment, this.#scope, pins);
+    const pins = Object.fromEntries(contextEvents.of(this.#scope.session.state).pins);
+    return restoreValues(this.#scope, pins);
   }
 
-  /** Takes effect at once, even if the call fails afterwards. */
   set(key: string, value: unknown): void {
     const { session, services, context } = this.#scope;
-    const { variables } = session.state.context;
+    const { variables } = contextEvents.of(session.state);
     if (typeof key !== 'string' || key === '' || key.length > LONGEST_KEY) {
       const problem = `A key of the session's state is not text of 1 to ${LONGEST_KEY} characters.`;
       throw new LongreinError('invalid_state', problem, "Use a name such as 'cart'.");
@@ -85,7 +83,8 @@ export class SessionVariables {
         'Store large values with `call.artifacts.put`, and keep their id.',
       );
     }
-    if (session.isWritable && !this.#scope.hasEnded) return this.#scope.append({ type: 'state.set', key, json });
+    if (session.isWritable && !this.#scope.hasEnded)
+      return contextEvents.append(this.#scope, { type: 'state.set', key, json });
     const message = `"${key}" was set after its run had left this process, and is dropped.`;
     services.log({ level: 'warn', code: 'state_dropped', message, runId: context.id });
   }
@@ -110,10 +109,10 @@ const PIN = textSpec(
 export function pinTool(scope: RunScope, mostTokens: number): Tool {
   const tool = ownTool<'key' | 'value'>(PIN, ({ key, value }) => {
     const text = value === UNPIN ? undefined : value;
-    const pins = new Map(scope.session.state.context.pins).set(key, value);
+    const pins = new Map(contextEvents.of(scope.session.state).pins).set(key, value);
     if (text !== undefined && estimateTokens(showState({ variables: new Map(), pins })) > mostTokens)
       throw new ToolError('Not pinned: there is no room. Make it shorter, or unpin what no longer holds.');
-    scope.append({ type: 'state.pinned', key, text });
+    contextEvents.append(scope, { type: 'state.pinned', key, text });
     return text === undefined ? 'Unpinned.' : 'Pinned.';
   });
   return { ...tool, keepsPlaceholders: true };

@@ -1,24 +1,25 @@
-import type { Deployment } from '../../kernel/deployment.ts';
+import { contextEvents } from './events.ts';
+import type { Masker } from '../masking/masker.ts';
 import type { ContextSettings } from './settings.ts';
 import { largestInline } from './window.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import { RunArtifacts } from '../artifacts/run-artifacts.ts';
+import type { RunArtifacts } from '../artifacts/run-artifacts.ts';
 
-/** With real values in place of the placeholders that a model wrote. */
-export const restoreValues = <Value>({ masker }: Deployment, scope: RunScope, value: Value): Value =>
-  masker ? masker.restore(value, scope.session.state.guards) : value;
+export type Needs = { masker?: Masker; cheapRoutes?: readonly Route[]; artifactsOf(host: Host): RunArtifacts };
 
-/** What the feature's parts need to know of the run that they serve. */
+/** What the plug-in's parts need to know of the run that they serve. */
 export class Workspace {
   readonly host: Host;
   readonly artifacts: RunArtifacts;
+  readonly #needs: Needs;
   readonly #settings: ReadonlyMap<string, ContextSettings>;
 
-  constructor(host: Host, settingsByAgent: ReadonlyMap<string, ContextSettings>) {
+  constructor(host: Host, needs: Needs, settingsByAgent: ReadonlyMap<string, ContextSettings>) {
     this.host = host;
-    this.artifacts = new RunArtifacts(host);
+    this.artifacts = needs.artifactsOf(host);
+    this.#needs = needs;
     this.#settings = settingsByAgent;
   }
 
@@ -34,12 +35,12 @@ export class Workspace {
 
   /** For summaries and extraction: the cheap models, then the agent's own. */
   sideRoutesOf(scope: RunScope): readonly Route[] {
-    return [...new Set([...(this.host.deployment.cheapRoutes ?? []), ...this.routesOf(scope)])];
+    return [...new Set([...(this.#needs.cheapRoutes ?? []), ...this.routesOf(scope)])];
   }
 
   /** The part of a model's window that this run uses. */
   windowOf(scope: RunScope, modelWindow = this.routesOf(scope)[0]?.contextWindow ?? Infinity): number {
-    const { cappedWindow = Infinity } = scope.session.state.context;
+    const { cappedWindow = Infinity } = contextEvents.of(scope.session.state);
     return Math.min(modelWindow, this.settingsOf(scope).window ?? Infinity, cappedWindow);
   }
 
@@ -49,6 +50,6 @@ export class Workspace {
 
   /** A text is masked before it is cut, since half a card number would not be recognised. */
   mask(scope: RunScope, text: string): string {
-    return this.host.deployment.masker?.forModel(scope, text) ?? text;
+    return this.#needs.masker?.forModel(scope, text) ?? text;
   }
 }

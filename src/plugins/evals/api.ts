@@ -3,7 +3,7 @@ import { recordingRefusal } from '../../kernel/api/refusals.ts';
 import { READ_RUNS } from '../../kernel/api/scoped.ts';
 import { checkName } from '../../kernel/api/tasks.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { EvalsHost } from './host.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
 import { runNotFound } from '../../kernel/runtime/records.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
@@ -50,7 +50,7 @@ export interface EvalsMembers {
 
 const [READ, RUN] = ['evals:read', 'evals:run'];
 
-export function evalsApi(host: Host, viewer: User | undefined): EvalsMembers {
+export function evalsApi(host: EvalsHost, viewer: User | undefined): EvalsMembers {
   const { runtime, deployment } = host;
   const { addresses, records, services } = runtime;
   const may = (permission: string): boolean => !viewer || isGranted(deployment.roles, viewer, permission);
@@ -87,7 +87,7 @@ export function evalsApi(host: Host, viewer: User | undefined): EvalsMembers {
         const recording = await readRecording(host, row);
         const entry = { who: viewer ?? ('operator' as const), action: 'run.fork', object: id, verdict: 'done' };
         const forked = await fork(host, recording, options, () => recordAudit(services, entry, recording.task.user));
-        return (viewer ? host.harness.as(viewer) : host.harness).runs.get(forked);
+        return (viewer ? host.harness().as(viewer) : host.harness()).runs.get(forked);
       }),
     stateAt: (id, step) =>
       onRun('run.read', id, [READ_RUNS, READ], async (row) => stateAt(host, await readRecording(host, row), step)),

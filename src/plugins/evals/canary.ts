@@ -1,6 +1,6 @@
 // A prompt's canary beside its stable version.
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { EvalsHost } from './host.ts';
 import { scoresSince } from './feedback.ts';
 import { readHistory, type RunFacts } from './history.ts';
 import { type Count, evidenceOfWorse, mean, quantile } from './statistics.ts';
@@ -45,8 +45,8 @@ function armOf(version: number, runs: RunFacts[], scores: Map<string, number>): 
   };
 }
 
-export async function compareArms(host: Host, prompt: string, tenant?: string): Promise<Comparison> {
-  const release = await host.harness.prompts.get(prompt);
+export async function compareArms(host: EvalsHost, prompt: string, tenant?: string): Promise<Comparison> {
+  const release = await host.promptsOf(host).get(prompt);
   const version = release.versions.find((each) => each.version === release.canary?.version);
   if (!version)
     throw new LongreinError('no_canary', `The prompt "${prompt}" has no canary.`, 'Publish one with `canary`.');
@@ -63,8 +63,8 @@ export async function compareArms(host: Host, prompt: string, tenant?: string): 
   return { prompt, stable, canary, worseOn: findWorse(canary, stable) };
 }
 
-export async function rollBackWorse(host: Host): Promise<void> {
-  const { prompts } = host.harness;
+export async function rollBackWorse(host: EvalsHost): Promise<void> {
+  const prompts = host.promptsOf(host);
   const { log } = host.runtime.services;
   try {
     for (const { name } of (await prompts.list()).filter((prompt) => prompt.canary)) {

@@ -1,12 +1,12 @@
 // What an eval's case is, and how one is made from a run.
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { EvalsHost } from './host.ts';
 import { jsonOrText } from '../../base/json.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import { RUN_STATUSES } from '../../kernel/runtime/run.ts';
 import type { User } from '../../base/identity.ts';
-import { masked, type Recording, stateAfter } from './recording.ts';
+import { masked, type Recording } from './recording.ts';
 
 /** A call that the model asked for. `ran` is false if a check or an approval held it back. */
 export type MadeCall = { tool: string; args: unknown; ran: boolean };
@@ -99,12 +99,13 @@ export const casesSchema = z.array(
 
 export type CheckedCase = z.output<typeof casesSchema>[number];
 
-export function caseFrom(host: Host, recording: Recording): EvalCase {
+export function caseFrom(host: EvalsHost, recording: Recording): EvalCase {
   const { task, run, before } = recording;
   const calls = [...recording.calls.values()]
     .map(({ state }) => state)
     .filter(({ result }) => result?.outcome === 'ok');
-  const messages = stateAfter(before)
+  const messages = recording.folder
+    .stateAfter(before)
     .history.filter(({ role, content }) => role !== 'tool' && content)
     .map(({ role, content }) => ({ role, content }));
   return masked(host, recording, {

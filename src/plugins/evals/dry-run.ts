@@ -1,22 +1,10 @@
 // The calls of a run that must not act: a fork's, or an eval's.
+import type { DryRun } from './dry-run-task.ts';
 import type { Admitted } from '../../kernel/runtime/call/admit.ts';
 import { resultOf } from '../../kernel/runtime/call/result.ts';
-import type { CallResult, JournalEvent, NewEvent } from '../../kernel/runtime/events.ts';
+import type { CallResult, NewEvent, AnyEvent } from '../../kernel/runtime/events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { CallState } from '../../kernel/runtime/state.ts';
-
-export type DryRun = {
-  /** Writes that have no result here really run. */
-  writes?: boolean;
-  instructions?: string;
-  model?: string;
-  /** By tool, what it is to return. */
-  results?: Record<string, unknown>;
-  /** By key, the results of a workflow's steps. */
-  steps?: Record<string, CallResult>;
-  /** The original's calls, in order. */
-  recorded?: { fingerprint: string; result: CallResult; effects: JournalEvent[] }[];
-};
 
 const SIMULATED: CallResult = { outcome: 'ok', content: 'Done. (Simulated: nothing was changed.)', encoding: 'text' };
 
@@ -25,10 +13,10 @@ export function settle(
   scope: RunScope,
   { id: callId }: CallState,
   { tool, input, fingerprint }: Admitted,
-  { result, effects = [] }: { result: CallResult; effects?: readonly JournalEvent[] },
+  { result, effects = [] }: { result: CallResult; effects?: readonly AnyEvent[] },
 ): undefined {
   const deadlineMs = scope.services.clock.nowMs();
-  if (tool.untrusted && scope.session.state.guards.untrustedBy === undefined)
+  if (tool.untrusted && scope.session.state.untrustedBy === undefined)
     scope.append({ type: 'untrusted.entered', tool: tool.name });
   scope.append({ type: 'tool.started', callId, tool: tool.name, effect: tool.effect, input, fingerprint, deadlineMs });
   for (const effect of effects) scope.append({ ...effect, ...('callId' in effect && { callId }) } as NewEvent);

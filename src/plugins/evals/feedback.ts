@@ -1,8 +1,9 @@
+import { valuesIn } from '../masking/events.ts';
 import * as z from 'zod';
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { EvalsHost } from './host.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
 import type { User } from '../../base/identity.ts';
@@ -24,7 +25,7 @@ const feedbackSchema = z.strictObject({
 const placeOf = (runId: string): string => `feedback/${runId}`;
 
 export async function giveFeedback(
-  host: Host,
+  host: EvalsHost,
   run: StoredRun,
   by: User | undefined,
   given: unknown,
@@ -33,11 +34,11 @@ export async function giveFeedback(
   const { addresses, records } = host.runtime;
   const author = by ? addresses.owner(by) : 'operator';
   const nowMs = host.journal.clock.nowMs();
-  const guards = comment ? (await records.state(run.session))?.guards : undefined;
+  const guards = comment ? valuesIn(await records.state(run.session)) : undefined;
   const feedback: Feedback = {
     runId: run.id,
     score,
-    ...(comment && { comment: host.deployment.masker?.forPeople(comment, guards) ?? comment }),
+    ...(comment && { comment: host.masker?.forPeople(comment, guards) ?? comment }),
     from: author === run.owner ? 'user' : 'staff',
     createdAt: isoTime(nowMs),
   };
@@ -50,7 +51,7 @@ export async function giveFeedback(
   return feedback;
 }
 
-export async function listFeedback(host: Host, run: StoredRun, onlyOf: User | undefined): Promise<Feedback[]> {
+export async function listFeedback(host: EvalsHost, run: StoredRun, onlyOf: User | undefined): Promise<Feedback[]> {
   const where = allOf(sql`run_id = ${run.id}`, matches(sql`author`, onlyOf && host.runtime.addresses.owner(onlyOf)));
   const rows = await host.database.query<{ payload: Uint8Array }>(
     sql`SELECT payload FROM longrein_feedback WHERE ${where} ORDER BY created_at`,
@@ -60,7 +61,7 @@ export async function listFeedback(host: Host, run: StoredRun, onlyOf: User | un
 }
 
 /** Each run's mean score. */
-export async function scoresSince({ database }: Host, sinceMs: number): Promise<Map<string, number>> {
+export async function scoresSince({ database }: EvalsHost, sinceMs: number): Promise<Map<string, number>> {
   const rows = await database.query<{ run_id: string; score: number }>(
     sql`SELECT run_id, avg(score) AS score FROM longrein_feedback WHERE created_at >= ${sinceMs} GROUP BY run_id`,
   );

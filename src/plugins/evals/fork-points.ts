@@ -1,31 +1,31 @@
 // What a fork takes over from its original, for an agent and for a workflow.
+import { promptEvents, type PromptedTask } from '../prompts/events.ts';
+import type { RecordedEvent, NewRecordedEvent } from './recorded.ts';
+import type { DryRun } from './dry-run-task.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { toText } from '../../base/json.ts';
 import type { Message } from '../../base/messages/message.ts';
 import { resultOf } from '../../kernel/runtime/call/result.ts';
-import type { AcceptedTask, JournalEvent, NewEvent } from '../../kernel/runtime/events.ts';
-import { changesViewOnly } from '../context/events.ts';
 import { callIdOf, type CallState } from '../../kernel/runtime/state.ts';
 import { suggest } from '../../base/spelling.ts';
-import { eventsUpTo, type Recording, stateAfter } from './recording.ts';
-import type { DryRun } from './dry-run.ts';
+import { eventsUpTo, type Recording } from './recording.ts';
 
 type At = number | string;
 type Results = Record<string, unknown>;
 
 export type ForkPoint = {
   /** As it stood at the fork. */
-  task: AcceptedTask;
+  task: PromptedTask;
   /** Whether a read's recorded result still holds for the fork. */
   reuses(read: CallState): boolean;
   steps?: DryRun['steps'];
-  opening(task: AcceptedTask): NewEvent[];
+  opening(task: PromptedTask): NewRecordedEvent[];
 };
 
 /** What a session knows besides its messages. Waits stay with the original, where they can be decided once. */
 const CARRIED = /^(pii\.|state\.(set|pinned)|untrusted\.|stage\.)/;
 
-const carried = (past: JournalEvent[]): NewEvent[] =>
+const carried = (past: RecordedEvent[]): NewRecordedEvent[] =>
   past.filter(({ type }) => CARRIED.test(type)).map((event) => ({ ...event }));
 
 function requireKnown(results: Results, known: string[], problem: (stray: string) => string): void {
@@ -44,10 +44,13 @@ function withResults(history: Message[], results: Results, at: At): Message[] {
 }
 
 export function agentPoint(recording: Recording, results: Results, at: At = 1): ForkPoint {
+  const { folder } = recording;
   const past = eventsUpTo(recording, at);
-  const whole = past.filter((event) => !changesViewOnly(event));
-  const { history, run = recording.run, context } = stateAfter(whole);
-  const prepared = stateAfter(whole.slice(0, whole.findLastIndex(({ type }) => type === 'run.prepared') + 1));
+  const whole = past.filter((event) => !folder.isModelOnly(event));
+  const state = folder.stateAfter(whole);
+  const { history, run = recording.run } = state;
+  const { sessionPrompt, globalPrompt } = promptEvents.of(state);
+  const prepared = folder.stateAfter(whole.slice(0, whole.findLastIndex(({ type }) => type === 'run.prepared') + 1));
   const inputAt = prepared.history.findLastIndex((message) => message.role === 'user' && !message.note);
   const messages = withResults(history, results, at);
   const { roles, claims } = run.task.user;
@@ -57,10 +60,10 @@ export function agentPoint(recording: Recording, results: Results, at: At = 1): 
     reuses: ({ ordinal }) => ordinal > run.callsMade,
     opening: (task) => [
       { type: 'messages.imported', messages: messages.slice(0, inputAt) },
-      { type: 'task.accepted', task: { ...task, sessionPrompt: context.sessionPrompt || undefined } },
+      { type: 'task.accepted', task: Object.assign({ ...task }, { sessionPrompt: sessionPrompt || undefined }) },
       { type: 'run.started', runId: task.runId },
       ...carried(past),
-      { type: 'prompts.chosen', versions: {}, global: context.globalPrompt },
+      { type: 'prompts.chosen', versions: {}, global: globalPrompt },
       { type: 'run.prepared', input: run.input },
       { type: 'messages.imported', messages: messages.slice(inputAt + 1) },
       // Makes the agent plan anew, under today's config.
@@ -97,7 +100,7 @@ export function workflowPoint(
   const steps = Object.fromEntries(Object.entries(results).map(([key, value]) => [key, resultOf(value)]));
   // Nobody wants to wait three days for a try.
   for (const { key, what } of proposals.values()) if (what === 'a sleep') steps[key] ??= resultOf(undefined);
-  const replayed = kept.flatMap((key, index): NewEvent[] => {
+  const replayed = kept.flatMap((key, index): NewRecordedEvent[] => {
     const [proposal, callId] = [byKey.get(key)!, callIdOf(index + 1)];
     const effects = calls.get(proposal.callId)?.effects ?? [];
     const result = Object.hasOwn(results, key) ? steps[key]! : stepResults.get(key)!;

@@ -1,13 +1,15 @@
 // Goes on from a recorded step, as a real run in a session of its own.
+import { appendAgain } from './recorded.ts';
+import type { PromptedTask } from '../prompts/events.ts';
 import * as z from 'zod';
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import { DRY_RUN_SESSION } from './index.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import { DRY_RUN_SESSION, type DryRunTask } from './dry-run-task.ts';
+import type { EvalsHost } from './host.ts';
 import { randomHex } from '../../kernel/runtime/addresses.ts';
-import type { AcceptedTask, CallResult } from '../../kernel/runtime/events.ts';
+import type { CallResult } from '../../kernel/runtime/events.ts';
 import { Watcher } from '../../kernel/runtime/watchers.ts';
 import { suggest } from '../../base/spelling.ts';
 import { agentPoint, workflowPoint } from './fork-points.ts';
@@ -43,7 +45,7 @@ const UNSETTLED: CallResult = {
 
 /** Returns the new run's id once it has ended or waits. `announce` is called when the fork is sure to start. */
 export async function fork(
-  host: Host,
+  host: EvalsHost,
   recording: Recording,
   given: ForkOptions,
   announce: () => Promise<void>,
@@ -73,7 +75,7 @@ export async function fork(
   });
   const { kind, name, version, input, user, limits, scenario } = point.task;
   const runId = addresses.run(user, undefined);
-  const task: AcceptedTask = {
+  const task: PromptedTask & DryRunTask = {
     runId,
     session: runId.replace('run_', DRY_RUN_SESSION),
     kind,
@@ -96,7 +98,7 @@ export async function fork(
   try {
     const lease = await leases.hold(seed, (session) => {
       session.indexes.expectNew(runId);
-      for (const event of events) session.append(event);
+      for (const event of events) appendAgain(session, event);
     });
     return (await outboxSender.follow(seed.id, runId, watcher, lease)).id;
   } finally {

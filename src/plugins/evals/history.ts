@@ -1,10 +1,9 @@
 // What the latest runs did, without their content.
+import type { RecordedEvent } from './recorded.ts';
 import { LRUCache } from 'lru-cache';
-import { dryRunOf } from './index.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import { dryRunOf } from './dry-run-task.ts';
+import type { EvalsHost } from './host.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
-import type { JournalEvent } from '../../kernel/runtime/events.ts';
-import { initialState } from '../../kernel/runtime/state.ts';
 import { type FoldedRun, foldRun } from './recording.ts';
 
 export type CallFacts = { tool: string; isRead: boolean; key: string; atMs: number; tookMs: number; ok: boolean };
@@ -28,7 +27,7 @@ export type RunFacts = {
 
 export const USUAL_RUNS = 5000;
 
-const known = new WeakMap<Host, LRUCache<string, RunFacts[]>>();
+const known = new WeakMap<EvalsHost, LRUCache<string, RunFacts[]>>();
 
 /** Nothing for a dry run, which says nothing of production. */
 function factsOf(row: StoredRun, { task, run, events, steps }: FoldedRun): RunFacts[] {
@@ -82,16 +81,21 @@ function factsOf(row: StoredRun, { task, run, events, steps }: FoldedRun): RunFa
 }
 
 /** One pass over a session for all of these runs, since each needs the state that came before it. */
-async function readFacts({ journal }: Host, sessionId: string, rows: StoredRun[]): Promise<Map<string, RunFacts[]>> {
+async function readFacts(
+  { journal, runtime }: EvalsHost,
+  sessionId: string,
+  rows: StoredRun[],
+): Promise<Map<string, RunFacts[]>> {
   const [wanted, found] = [new Map(rows.map((row) => [row.id, row])), new Map<string, RunFacts[]>()];
-  const state = initialState();
-  let [runId, events]: [string, JournalEvent[]] = ['', []];
+  const { folder } = runtime.services;
+  const state = folder.initial();
+  let [runId, events]: [string, RecordedEvent[]] = ['', []];
   function finishRun(): void {
-    const [row, folded] = [wanted.get(runId), foldRun(state, runId, events)];
+    const [row, folded] = [wanted.get(runId), foldRun(folder, state, runId, events)];
     if (row && folded) found.set(runId, factsOf(row, folded));
     wanted.delete(runId);
   }
-  function take(event: JournalEvent): boolean {
+  function take(event: RecordedEvent): boolean {
     if (event.type === 'run.started') {
       finishRun();
       [runId, events] = [event.runId, []];
@@ -100,14 +104,14 @@ async function readFacts({ journal }: Host, sessionId: string, rows: StoredRun[]
     return wanted.size > 0;
   }
   const session = await journal.store.readSession(sessionId);
-  if (session) await journal.read<JournalEvent>(session, 0, (batch) => batch.every(take));
+  if (session) await journal.read<RecordedEvent>(session, 0, (batch) => batch.every(take));
   finishRun();
   return found;
 }
 
 /** Runs that have ended by themselves, oldest first. */
 export async function readHistory(
-  host: Host,
+  host: EvalsHost,
   { limit = USUAL_RUNS, sinceMs = 0, tenant }: { limit?: number; sinceMs?: number; tenant?: string },
 ): Promise<RunFacts[]> {
   const cache = known.get(host) ?? new LRUCache<string, RunFacts[]>({ max: USUAL_RUNS });

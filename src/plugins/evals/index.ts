@@ -1,64 +1,50 @@
 import * as z from 'zod';
-import { sleep } from '../../base/clock.ts';
 import * as field from '../../base/config/fields.ts';
 import type { EvalsMembers } from './api.ts';
-import type { DryRun } from './dry-run.ts';
-import type { AcceptedTask } from '../../kernel/runtime/events.ts';
+import { dryRunOf, type DryRunTask } from './dry-run-task.ts';
+import type { Needs } from './host.ts';
 import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import { sql } from '../../kernel/stores/sql.ts';
-import { defineFeature } from '../../kernel/plugin/plugin.ts';
+import { definePlugin, type Host } from '../../kernel/plugin/plugin.ts';
 
-declare module '../../app/config/config.ts' {
-  interface Config<A, W> {
-    /** With `rollback`, a worker withdraws a canary that is clearly worse than the stable version. */
-    canaries?: {
-      /** Off by default. */
-      rollback?: boolean;
-    };
-  }
-}
-
-declare module '../../kernel/runtime/events.ts' {
-  interface AcceptedTask {
-    /** Set on a fork and on an eval's run. */
-    rehearsal?: DryRun;
-  }
-}
-
-declare module '../../kernel/api/harness.ts' {
-  interface Harness<A, W> extends EvalsMembers {}
-}
-
-export const DRY_RUN_SESSION = 'rehearsal_';
 const CANARY_CHECK_EVERY_MS = 60_000;
 
-/** Whatever follows in a dry run's session, such as a background call that is approved later, may not write either. */
-export const dryRunOf = ({ rehearsal, session }: AcceptedTask): DryRun | undefined =>
-  rehearsal ?? (session.startsWith(DRY_RUN_SESSION) ? {} : undefined);
-
-export const evals = defineFeature({
-  configKeys: { canaries: z.strictObject({ rollback: field.flag.optional() }).optional() },
-  configure:
-    ({ config }) =>
-    (host) => {
-      const layer: Middleware = {
-        plan: ({ run }, draft) =>
-          run.task.rehearsal?.instructions === undefined
-            ? draft
-            : { ...draft, instructions: run.task.rehearsal.instructions },
+export const evalsPlugin = definePlugin({
+  name: 'evals',
+  config: {
+    /** With `rollback`, a worker withdraws a canary that is clearly worse than the stable version. */
+    canaries: z
+      .strictObject({
+        /** Off by default. */
+        rollback: field.flag.optional(),
+      })
+      .optional(),
+  },
+  configure: ({ config }, needs: Needs) => ({
+    provides: {
+      sentRequest: async (host: Host, runId: string, number: number) =>
+        (await import('./request.ts')).sentRequest({ ...host, ...needs }, runId, number),
+    },
+    start(base) {
+      const host = { ...base, ...needs };
+      const middleware: Middleware = {
+        plan({ run }, draft) {
+          const { instructions = draft.instructions } = dryRunOf(run.task) ?? {};
+          return { ...draft, instructions };
+        },
         ask(scope, question, next) {
-          const model = question.purpose === 'step' && scope.run.task.rehearsal?.model;
+          const model = question.purpose === 'step' && dryRunOf(scope.run.task)?.model;
           const route = model && host.deployment.routes.get(model);
           return next(route ? { ...question, routes: [route] } : question);
         },
         beforeStart(scope, call, admitted) {
-          const rehearsal = dryRunOf(scope.run.task);
-          return rehearsal && import('./dry-run.ts').then((it) => it.standIn(scope, call, admitted, rehearsal));
+          const dryRun = dryRunOf(scope.run.task);
+          return dryRun && import('./dry-run.ts').then((it) => it.standIn(scope, call, admitted, dryRun));
         },
-        delegate({ run }, task) {
-          const rehearsal = dryRunOf(run.task);
-          if (!rehearsal) return;
-          const { writes, results, instructions, model } = rehearsal;
+        delegate({ run }, task: DryRunTask) {
+          const dryRun = dryRunOf(run.task);
+          if (!dryRun) return;
+          const { writes, results, instructions, model } = dryRun;
           // A workflow has no model of its own, so the change is meant for its agents.
           task.rehearsal = { writes, results, ...(run.task.kind === 'workflow' && { instructions, model }) };
         },
@@ -68,8 +54,8 @@ export const evals = defineFeature({
         },
       };
       return {
-        layer,
-        api(viewer) {
+        middleware,
+        api(viewer): EvalsMembers {
           const load = async () => (await import('./api.ts')).evalsApi(host, viewer);
           return {
             replay: async (...given) => (await load()).replay(...given),
@@ -90,13 +76,16 @@ export const evals = defineFeature({
             },
           };
         },
-        async work({ until, signal }) {
-          while (config.canaries?.rollback && !signal.aborted) {
-            await (await import('./canary.ts')).rollBackWorse(host);
-            if (until === 'idle') return;
-            await sleep(host.journal.clock, CANARY_CHECK_EVERY_MS, signal);
-          }
-        },
+        jobs: config.canaries?.rollback
+          ? [
+              {
+                name: 'canary-rollback',
+                everyMs: CANARY_CHECK_EVERY_MS,
+                run: async () => (await import('./canary.ts')).rollBackWorse(host),
+              },
+            ]
+          : [],
       };
     },
+  }),
 });

@@ -1,26 +1,30 @@
 // One run as the journal holds it: what came before it, and its steps and calls.
+import type { RecordedEvent } from './recorded.ts';
+import { variablesOf, contextEvents } from '../context/events.ts';
+import { maskingEvents } from '../masking/events.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { EvalsHost } from './host.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
 import type { Message } from '../../base/messages/message.ts';
 import type { Usage } from '../../models/model.ts';
-import type { AcceptedTask, CallResult, EventOf, JournalEvent, Plan } from '../../kernel/runtime/events.ts';
-import { fold } from '../../kernel/runtime/fold/fold.ts';
+import type { AcceptedTask, CallResult, EventOf, Plan } from '../../kernel/runtime/events.ts';
+import type { SessionFolder } from '../../kernel/runtime/fold/folder.ts';
 import { runNotFound } from '../../kernel/runtime/records.ts';
-import { type CallState, initialState, type RunState, type SessionState } from '../../kernel/runtime/state.ts';
+import { type CallState, type RunState, type SessionState } from '../../kernel/runtime/state.ts';
 
 /** `at` is the place of its answer among the run's events. */
 export type RecordedStep = { at: number; plan?: Plan; history: Message[]; answer: EventOf<'model.answered'> };
 
 /** `effects` are what the call itself put into the journal, such as a variable that it set. */
-export type RecordedCall = { state: CallState; effects: JournalEvent[] };
+export type RecordedCall = { state: CallState; effects: RecordedEvent[] };
 
 export type Recording = {
   sessionId: string;
+  folder: SessionFolder;
   task: AcceptedTask;
-  before: JournalEvent[];
+  before: RecordedEvent[];
   /** From its `run.started` to the next run's. */
-  events: JournalEvent[];
+  events: RecordedEvent[];
   steps: RecordedStep[];
   calls: Map<string, RecordedCall>;
   /** A workflow's, by key, in the order in which its steps ended. */
@@ -32,32 +36,32 @@ export type Recording = {
 /** The driver's and the kernel's events. Whatever else comes while a call runs is that call's doing. */
 const KERNEL_EVENT = /^(task|run|tool|wait|model|step|child|letter|plan|user|note|messages|session)\./;
 
-export function stateAfter(events: readonly JournalEvent[]): SessionState {
-  const state = initialState();
-  for (const event of events) fold(state, event);
-  return state;
-}
-
-export async function readRecording({ journal }: Host, row: StoredRun): Promise<Recording> {
+export async function readRecording({ journal, runtime }: EvalsHost, row: StoredRun): Promise<Recording> {
+  const { folder } = runtime.services;
   const session = await journal.store.readSession(row.session);
   if (!session) throw runNotFound(row.id);
-  const [before, events]: [JournalEvent[], JournalEvent[]] = [[], []];
-  await journal.read<JournalEvent>(session, 0, (batch) => {
+  const [before, events]: [RecordedEvent[], RecordedEvent[]] = [[], []];
+  await journal.read<RecordedEvent>(session, 0, (batch) => {
     for (const event of batch) {
       if (event.type === 'run.started' && events.length > 0) return false;
       (events.length > 0 || (event.type === 'run.started' && event.runId === row.id) ? events : before).push(event);
     }
     return true;
   });
-  const recording = foldRun(stateAfter(before), row.id, events);
-  if (recording) return { ...recording, sessionId: row.session, before };
+  const recording = foldRun(folder, folder.stateAfter(before), row.id, events);
+  if (recording) return { ...recording, sessionId: row.session, folder, before };
   throw new LongreinError('invalid_task', `The run ${row.id} has not started.`, 'Choose one that has.');
 }
 
-export type FoldedRun = Omit<Recording, 'sessionId' | 'before'>;
+export type FoldedRun = Omit<Recording, 'sessionId' | 'folder' | 'before'>;
 
 /** Folds a run's events into the state that came before them. */
-export function foldRun(state: SessionState, id: string, events: JournalEvent[]): FoldedRun | undefined {
+export function foldRun(
+  folder: SessionFolder,
+  state: SessionState,
+  id: string,
+  events: RecordedEvent[],
+): FoldedRun | undefined {
   const task = state.queue.find(({ runId }) => runId === id);
   const steps: RecordedStep[] = [];
   const calls = new Map<string, RecordedCall>();
@@ -72,7 +76,7 @@ export function foldRun(state: SessionState, id: string, events: JournalEvent[])
     // A run that is over lets go of them.
     if (event.type === 'run.ended' && event.runId === id) stepResults = new Map(state.run?.stepResults);
     else if (event.type === 'run.resumed') stepResults = undefined;
-    fold(state, event);
+    folder.fold(state, event);
     for (const call of state.run?.calls ?? [])
       if (!calls.has(call.id)) calls.set(call.id, { state: call, effects: [] });
   }
@@ -81,7 +85,7 @@ export function foldRun(state: SessionState, id: string, events: JournalEvent[])
 }
 
 /** The session's events up to the moment when the model was asked for this step. */
-export function eventsUpTo({ steps, before, events, task }: Recording, step: number | string): JournalEvent[] {
+export function eventsUpTo({ steps, before, events, task }: Recording, step: number | string): RecordedEvent[] {
   const places = steps.map(({ at }) => at);
   const unanswered = events.findIndex(
     (event, at) =>
@@ -96,8 +100,8 @@ export function eventsUpTo({ steps, before, events, task }: Recording, step: num
 }
 
 /** What may be shown of a value from the recording. */
-export const masked = <T>({ deployment }: Host, { state }: Pick<Recording, 'state'>, value: T): T =>
-  deployment.masker?.forPeople(value, state.guards) ?? value;
+export const masked = <T>({ masker }: EvalsHost, { state }: Pick<Recording, 'state'>, value: T): T =>
+  masker?.forPeople(value, maskingEvents.of(state)) ?? value;
 
 export type StepState = {
   step: number;
@@ -110,15 +114,16 @@ export type StepState = {
   usage?: Usage;
 };
 
-export function stateAt(host: Host, recording: Recording, step: number): StepState {
-  const { plan, history, context, run } = stateAfter(eventsUpTo(recording, step));
+export function stateAt(host: EvalsHost, recording: Recording, step: number): StepState {
+  const state = recording.folder.stateAfter(eventsUpTo(recording, step));
+  const { plan, history, run } = state;
   return masked(host, recording, {
     step,
     steps: recording.steps.length,
     instructions: plan?.instructions ?? '',
     tools: plan?.tools ?? [],
     messages: history,
-    variables: Object.fromEntries([...context.variables].map(([key, json]) => [key, JSON.parse(json)])),
+    variables: variablesOf(contextEvents.of(state)),
     stage: run?.stage,
     usage: run?.usage,
   });

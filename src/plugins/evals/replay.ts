@@ -1,20 +1,18 @@
 // Drives a recorded run again, with the journal in the place of models, tools and people.
+import { type RecordedEvent, appendAgain } from './recorded.ts';
 import { isDeepStrictEqual } from 'node:util';
-import { context } from '../context/index.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import { guards } from '../guardrails/index.ts';
-import { masking } from '../masking/index.ts';
+import type { EvalsHost } from './host.ts';
 import { routeCalls } from '../toolbox/routing.ts';
 import { toStorable } from '../../base/json.ts';
 import type { Admitted } from '../../kernel/runtime/call/admit.ts';
 import { driveRun } from '../../kernel/runtime/driver.ts';
-import type { Ending, JournalEvent, NewEvent, OpenedWait, RequestChange } from '../../kernel/runtime/events.ts';
+import type { Ending, NewEvent, OpenedWait, RequestChange } from '../../kernel/runtime/events.ts';
 import { type Answer, type Middleware, type Question, stack } from '../../kernel/runtime/middleware.ts';
 import { changeLimits } from '../../kernel/runtime/limits.ts';
 import type { Halt, RunScope } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import type { CallState } from '../../kernel/runtime/state.ts';
-import { masked, type Recording, stateAfter } from './recording.ts';
+import { masked, type Recording } from './recording.ts';
 import { settle } from './dry-run.ts';
 import { answerSideRequest, fitting } from './side-requests.ts';
 import { setStage } from './stage.ts';
@@ -44,7 +42,7 @@ class Player extends Tape implements Middleware {
   #change: RequestChange | undefined;
 
   input(scope: RunScope, input: unknown): unknown {
-    for (const event of this.recording.events) if (event.type.startsWith('memory.')) scope.append({ ...event });
+    for (const event of this.recording.events) if (event.type.startsWith('memory.')) appendAgain(scope, event);
     return input;
   }
 
@@ -72,7 +70,7 @@ class Player extends Tape implements Middleware {
     return this.recording.run.ending?.error?.code ?? '';
   }
 
-  #compare(step: number, events: readonly JournalEvent[]): void {
+  #compare(step: number, events: readonly RecordedEvent[]): void {
     const { plan, history } = this.state;
     const recorded = this.recording.steps[step - 1];
     const planned = (recorded ?? this.recording.state).plan;
@@ -119,7 +117,7 @@ class Player extends Tape implements Middleware {
   }
 
   /** Compares what the run decides with what it decided then. */
-  watch(event: JournalEvent): void {
+  watch(event: RecordedEvent): void {
     if (event.type === 'request.changed') this.#change = event;
     else if (event.type === 'model.answered') {
       const { text, calls } = this.recording.steps[this.steps - 1]?.answer ?? {};
@@ -183,21 +181,21 @@ class Player extends Tape implements Middleware {
   }
 }
 
-export async function replay(host: Host, recording: Recording): Promise<Replay> {
+export async function replay(host: EvalsHost, recording: Recording): Promise<Replay> {
   const { runId } = recording.task;
-  const state = stateAfter(recording.before);
+  const state = recording.folder.stateAfter(recording.before);
   const player = new Player(recording, state);
   const { services, session, middlewareOf, close } = setStage(host, recording.sessionId, state);
   const aside: Middleware = {
     ask: async (scope, question: Question, next) =>
       question.purpose === 'step' ? next(question) : answerSideRequest(player, scope, question),
   };
-  // The features that decide. The others report, remember or pace, which a replay must not do.
+  // The plug-ins that decide. The others report, remember or pace, which a replay must not do.
   const middleware = stack([
     aside,
-    ...middlewareOf(guards),
+    ...middlewareOf([host.replayed.guardrails]),
     { ask: routeCalls },
-    ...middlewareOf(context, masking),
+    ...middlewareOf(host.replayed.request),
     player,
   ]);
   const fit = middleware.fit.map((real) => fitting(player, real));

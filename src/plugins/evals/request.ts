@@ -1,19 +1,18 @@
 // What a model was sent. It is made again from the journal, by the code that made it, and none of the user's runs.
+import type { RecordedEvent } from './recorded.ts';
+import { type ContextState, contextEvents } from '../context/events.ts';
 import type { Agent } from '../../kernel/agents/agent.ts';
 import { AgentProducer, revisionOf } from '../../kernel/agents/producer.ts';
 import { applyChange, type Subject } from '../../kernel/agents/request-change.ts';
 import { LongreinError } from '../../base/errors.ts';
-import { context } from '../context/index.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import { masking } from '../masking/index.ts';
+import type { EvalsHost } from './host.ts';
 import type { Message, ToolCall } from '../../base/messages/message.ts';
 import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from '../../models/model.ts';
-import type { JournalEvent, RequestChange } from '../../kernel/runtime/events.ts';
-import { fold } from '../../kernel/runtime/fold/fold.ts';
+import type { RequestChange } from '../../kernel/runtime/events.ts';
 import { HookRunner } from '../../kernel/runtime/hooks.ts';
 import { stack } from '../../kernel/runtime/middleware.ts';
 import { RunScope } from '../../kernel/runtime/scope.ts';
-import { initialState, type SessionState } from '../../kernel/runtime/state.ts';
+import { type SessionState } from '../../kernel/runtime/state.ts';
 import { masked } from './recording.ts';
 import { setStage } from './stage.ts';
 
@@ -37,7 +36,7 @@ export type SentRequest = {
 type Moment = {
   state: SessionState;
   /** A step's tools are chosen before its history is compacted. */
-  uncompacted?: SessionState['context'];
+  uncompacted?: ContextState;
   change?: RequestChange;
   /** What `change` may be a difference from. */
   previous?: readonly Message[];
@@ -46,25 +45,29 @@ type Moment = {
 const NO_AGENT = { routes: [], colleagues: [], settings: {} } as unknown as Agent;
 const WHILE_ASKING = /^(pii\.|guardrail\.|toolbox\.routed|context\.measured|model\.(routed|recalled|consulted))/;
 
-const endsRequest = (event: JournalEvent): boolean =>
+const endsRequest = (event: RecordedEvent): boolean =>
   event.type === 'model.answered' ||
   event.type === 'model.interrupted' ||
   (event.type === 'model.failed' && event.purpose === undefined);
 
-async function momentOf({ runtime, journal }: Host, runId: string, number: number): Promise<Moment & { id: string }> {
+async function momentOf(
+  { runtime, journal }: EvalsHost,
+  runId: string,
+  number: number,
+): Promise<Moment & { id: string }> {
   const run = await runtime.records.findRun(runId);
   const row = run && (await journal.store.readSession(run.session));
-  const moment: Moment = { state: initialState() };
+  const moment: Moment = { state: runtime.services.folder.initial() };
   const { state } = moment;
   // What the answer brings to light was not known to the request.
-  const whileAsking: JournalEvent[] = [];
+  const whileAsking: RecordedEvent[] = [];
   let [left, rewritten] = [number, [] as readonly Message[]];
 
-  function take(event: JournalEvent): boolean {
+  function take(event: RecordedEvent): boolean {
     if (endsRequest(event) && state.run?.task.runId === runId && --left === 0) return false;
     if (WHILE_ASKING.test(event.type)) return whileAsking.push(event) > 0;
-    if (event.type === 'context.compacted') moment.uncompacted ??= { ...state.context };
-    for (const each of [...whileAsking.splice(0), event]) fold(state, each);
+    if (event.type === 'context.compacted') moment.uncompacted ??= { ...contextEvents.of(state) };
+    for (const each of [...whileAsking.splice(0), event]) runtime.services.folder.fold(state, each);
     if (event.type === 'request.changed') {
       Object.assign(moment, { change: event, previous: rewritten });
       const given = { instructions: '', messages: state.history, tools: [], settings: {} };
@@ -75,24 +78,24 @@ async function momentOf({ runtime, journal }: Host, runId: string, number: numbe
     return true;
   }
 
-  if (row) await journal.read<JournalEvent>(row, 0, (events) => events.every(take));
+  if (row) await journal.read<RecordedEvent>(row, 0, (events) => events.every(take));
   if (row && left === 0) return { ...moment, id: row.id };
   throw new LongreinError('request_not_found', `The run has no request ${number}.`, 'They count from 1.');
 }
 
-async function makeAgain(host: Host, sessionId: string, moment: Moment, agent: Agent) {
-  const { state, uncompacted = state.context, change, previous } = moment;
+async function makeAgain(host: EvalsHost, sessionId: string, moment: Moment, agent: Agent) {
+  const { state, uncompacted = contextEvents.of(state), change, previous } = moment;
   const { services, session, middlewareOf, close } = setStage(host, sessionId, state);
   const made = Promise.withResolvers<ModelRequest>();
   const ask = (_: RunScope, { request }: { request: ModelRequest }) => (made.resolve(request), Promise.reject());
-  const compacted = state.context;
-  const fit = (): void => void (state.context = compacted);
+  const compacted = contextEvents.of(state);
+  const fit = (): void => void (state.plugins[contextEvents.name] = compacted);
   services.middleware = {
-    ...stack([...middlewareOf(context, masking), { ask }]),
+    ...stack([...middlewareOf(host.replayed.request), { ask }]),
     tools: services.middleware.tools,
     fit: [fit],
   };
-  state.context = uncompacted;
+  state.plugins[contextEvents.name] = uncompacted;
   const beforeModelInvoke = change && ((given: Subject) => applyChange(given, change, previous));
   services.hooks = new HookRunner([{ beforeModelInvoke }], services.log);
   const scope = new RunScope(services, session, Object.assign(state.run!, { planIsStale: false }));
@@ -112,7 +115,7 @@ function withoutBytes(message: Message): SentMessage {
 }
 
 /** `number` counts the run's requests for a step from 1, failed ones too. The caller has checked who may read it. */
-export async function sentRequest(host: Host, runId: string, number: number): Promise<SentRequest> {
+export async function sentRequest(host: EvalsHost, runId: string, number: number): Promise<SentRequest> {
   const { id, ...moment } = await momentOf(host, runId, number);
   const { state, change } = moment;
   const { agents, tools: registry } = host.deployment;

@@ -6,8 +6,8 @@ import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
-import { DRY_RUN_SESSION } from './index.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import { DRY_RUN_SESSION, type DryRunTask } from './dry-run-task.ts';
+import type { EvalsHost } from './host.ts';
 import { digestText, jsonOrText, toJson } from '../../base/json.ts';
 import { askModels, type Route } from '../../models/gateway.ts';
 import { randomHex } from '../../kernel/runtime/addresses.ts';
@@ -53,12 +53,13 @@ function checkToolNames(
   }
 }
 
-async function rehearse(host: Host, given: CheckedCase) {
+async function rehearse(host: EvalsHost, given: CheckedCase) {
   const { runtime, harness, deployment } = host;
   const order = orderFor(taskOf(given), deployment, runtime, []);
   const { session, user, runId } = order.task;
-  order.task.rehearsal = { results: given.results };
-  if (given.messages) await harness.sessions.import({ session, user, messages: given.messages });
+  const task: DryRunTask = order.task;
+  task.rehearsal = { results: given.results };
+  if (given.messages) await harness().sessions.import({ session, user, messages: given.messages });
   await runtime.intake.execute(order);
   const row = await runtime.records.findRun(runId);
   const calls = [...(row ? (await readRecording(host, row)).calls.values() : [])].map(({ state }): MadeCall => ({
@@ -66,11 +67,11 @@ async function rehearse(host: Host, given: CheckedCase) {
     args: state.input ?? jsonOrText(state.arguments),
     ran: state.attempts > 0,
   }));
-  return { run: await harness.runs.get(runId), calls };
+  return { run: await harness().runs.get(runId), calls };
 }
 
-async function grade(host: Host, routes: readonly Route[], criterion: string, run: Run, calls: MadeCall[]) {
-  const mask = (text: string): string => host.deployment.masker?.forPeople(text) ?? text;
+async function grade(host: EvalsHost, routes: readonly Route[], criterion: string, run: Run, calls: MadeCall[]) {
+  const mask = (text: string): string => host.masker?.forPeople(text) ?? text;
   const { clock, closing } = host.runtime.services;
   const messages = [{ role: 'user' as const, content: mask(toJson({ input: run.input, calls, answer: run.text })) }];
   const { text, model } = await askModels(
@@ -90,14 +91,14 @@ async function grade(host: Host, routes: readonly Route[], criterion: string, ru
   return { ...readGrade(text), model, label: 'model-labelled' as const };
 }
 
-function judgesOf({ deployment: { routes, cheapRoutes } }: Host, name: string | undefined): readonly Route[] {
+function judgesOf({ deployment: { routes }, cheapRoutes }: EvalsHost, name: string | undefined): readonly Route[] {
   if (name === undefined) return cheapRoutes ?? [...routes.values()].slice(0, 1);
   const route = routes.get(name);
   if (route) return [route];
   throw new LongreinError('invalid_task', `There is no model "${name}" to judge.`, suggest(name, routes.keys()));
 }
 
-async function runTrial(host: Host, given: CheckedCase, key: string, judges: readonly Route[]): Promise<Trial> {
+async function runTrial(host: EvalsHost, given: CheckedCase, key: string, judges: readonly Route[]): Promise<Trial> {
   const { expect = {} } = given;
   const startedAtMs = host.journal.clock.nowMs();
   const { run, calls } = await rehearse(host, given);
@@ -117,11 +118,15 @@ async function runTrial(host: Host, given: CheckedCase, key: string, judges: rea
     steps: run.steps,
     cost: run.usage.cost,
     tookMs,
-    ...(host.deployment.masker?.forPeople(shown) ?? shown),
+    ...(host.masker?.forPeople(shown) ?? shown),
   };
 }
 
-export async function runEval(host: Host, given: readonly EvalCase[], options: EvalOptions = {}): Promise<EvalReport> {
+export async function runEval(
+  host: EvalsHost,
+  given: readonly EvalCase[],
+  options: EvalOptions = {},
+): Promise<EvalReport> {
   const cases = check(casesSchema, given, objectSource('cases'), 'invalid_task');
   if (cases.length === 0) throw new LongreinError('invalid_task', 'There are no cases.', 'Pass at least one.');
   const repeats = check(field.count, options.repeats ?? 1, objectSource('repeats'), 'invalid_task');

@@ -1,11 +1,11 @@
 // Reports in the store. The figures belong to nobody. What a case said is sealed for its users, and goes with them.
 import { codeOf } from '../../base/errors.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { EvalsHost } from './host.ts';
 import { userOf } from '../../base/identity.ts';
 import { allOf, matches, sql } from '../../kernel/stores/sql.ts';
 import type { CaseResult, EvalReport } from './report.ts';
 
-const keyOfFigures = ({ journal: { keyring } }: Host) => keyring.keyOfOwner(keyring.pseudonym('evals'));
+const keyOfFigures = ({ journal: { keyring } }: EvalsHost) => keyring.keyOfOwner(keyring.pseudonym('evals'));
 
 const figuresOf = ({ trials }: CaseResult, index: number): CaseResult => ({
   name: `case ${index + 1}`,
@@ -22,7 +22,7 @@ const figuresOf = ({ trials }: CaseResult, index: number): CaseResult => ({
 });
 
 /** A case that was made from a run has two users: that run's, and the one whom it ran as. Either key makes it unreadable. */
-async function sealCase({ runtime, journal }: Host, report: string, result: CaseResult, position: number) {
+async function sealCase({ runtime, journal }: EvalsHost, report: string, result: CaseResult, position: number) {
   const source = result.from === undefined ? undefined : await runtime.records.findRun(result.from);
   const ranAs = runtime.addresses.owner(userOf(result));
   const owners = [...new Set([source?.owner ?? ranAs, ranAs])];
@@ -35,7 +35,7 @@ async function sealCase({ runtime, journal }: Host, report: string, result: Case
     ON CONFLICT DO NOTHING`;
 }
 
-export async function saveReport(host: Host, report: EvalReport): Promise<void> {
+export async function saveReport(host: EvalsHost, report: EvalReport): Promise<void> {
   const figures = { ...report, cases: report.cases.map(figuresOf) };
   const payload = (await keyOfFigures(host)).seal(`eval/${report.id}`, JSON.stringify(figures));
   const cases = await Promise.all(report.cases.map((result, position) => sealCase(host, report.id, result, position)));
@@ -46,7 +46,7 @@ export async function saveReport(host: Host, report: EvalReport): Promise<void> 
   ]);
 }
 
-export async function readFigures(host: Host, id?: string): Promise<EvalReport[]> {
+export async function readFigures(host: EvalsHost, id?: string): Promise<EvalReport[]> {
   const rows = await host.database.query<{ id: string; payload: Uint8Array }>(
     sql`SELECT id, payload FROM longrein_evals WHERE ${allOf(matches(sql`id`, id))} ORDER BY created_at DESC LIMIT 50`,
   );
@@ -54,7 +54,7 @@ export async function readFigures(host: Host, id?: string): Promise<EvalReport[]
   return rows.map((row) => key.unsealJson<EvalReport>(`eval/${row.id}`, row.payload));
 }
 
-export async function readReport(host: Host, id: string): Promise<EvalReport | undefined> {
+export async function readReport(host: EvalsHost, id: string): Promise<EvalReport | undefined> {
   const [report] = await readFigures(host, id);
   if (!report) return undefined;
   const rows = await host.database.query<{ position: number; key_ids: string; payload: Uint8Array }>(

@@ -1,7 +1,8 @@
 // A replay's summaries, verdicts and extractions: each must be asked for as it was, and gets the recorded answer.
+import { type RecordedEvent, appendAgain } from './recorded.ts';
 import { ModelError, type ModelFault } from '../../models/model.ts';
 import { digestOfRequest } from '../../kernel/runtime/ask.ts';
-import type { EventOf, JournalEvent } from '../../kernel/runtime/events.ts';
+import type { EventOf } from '../../kernel/runtime/events.ts';
 import type { Answer, Middleware, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tape } from './tape.ts';
@@ -10,7 +11,7 @@ const SHORTENS_HISTORY = /^(context\.(compacted|replaced|capped)|state\.shown)$/
 
 export function answerSideRequest(tape: Tape, scope: RunScope, { purpose, request }: Question): Answer {
   const digest = digestOfRequest(request);
-  const fits = (event: JournalEvent): event is EventOf<'model.consulted'> =>
+  const fits = (event: RecordedEvent): event is EventOf<'model.consulted'> =>
     event.type === 'model.consulted' && event.purpose === purpose && event.reply?.to === digest;
   const found = tape.take('model.consulted', fits) ?? tape.recording.events.findLast(fits);
   tape.sideRequests.add(digest);
@@ -18,7 +19,7 @@ export function answerSideRequest(tape: Tape, scope: RunScope, { purpose, reques
     // The answer has placeholders for the values that the model read, as from an image.
     const { events } = tape.recording;
     const learned = events[events.indexOf(found) - 1];
-    if (learned?.type === 'pii.masked') scope.append({ ...learned });
+    if (learned?.type === 'pii.masked') appendAgain(scope, learned);
     return { model: found.model, usage: found.usage, text: found.reply.text, cutOff: found.reply.cutOff, calls: [] };
   }
   const other = tape.take('model.consulted', (event) => event.purpose === purpose && event.reply !== undefined);
@@ -33,8 +34,8 @@ export function answerSideRequest(tape: Tape, scope: RunScope, { purpose, reques
 }
 
 /** Why today's code cannot work out a compaction again. */
-function obstacleTo(events: readonly JournalEvent[], windowIsKnown: boolean): string | undefined {
-  const has = (fits: (event: JournalEvent) => boolean): boolean => events.some(fits);
+function obstacleTo(events: readonly RecordedEvent[], windowIsKnown: boolean): string | undefined {
+  const has = (fits: (event: RecordedEvent) => boolean): boolean => events.some(fits);
   if (!has(({ type }) => type === 'context.compacted' || type === 'context.replaced')) return undefined;
   if (has((event) => event.type === 'model.failed' && !event.purpose && event.error.code === 'context_too_long'))
     return 'a model had refused the request as too long';
@@ -51,6 +52,6 @@ export function fitting(tape: Tape, real: NonNullable<Middleware['fit']>): NonNu
     const obstacle = obstacleTo(events, !(route?.lookUpWindow && route.windowIsAssumed));
     if (!obstacle) return real(scope, { ...step, routes: route ? [{ ...route, lookUpWindow: undefined }] : [] });
     tape.unchecked.add(`The compaction before step ${tape.steps + 1} was taken as recorded, since ${obstacle}.`);
-    for (const event of events) if (SHORTENS_HISTORY.test(event.type)) scope.append({ ...event });
+    for (const event of events) if (SHORTENS_HISTORY.test(event.type)) appendAgain(scope, event);
   };
 }

@@ -1,6 +1,5 @@
 // Where a recorded run is gone through again: the real services, around a session that is stored nowhere.
-import type { Feature, Host } from '../../kernel/plugin/plugin.ts';
-import { FEATURES } from '../../app/wiring.ts';
+import type { Host, Wired } from '../../kernel/plugin/plugin.ts';
 import { EMPTY_HEAD } from '../../kernel/journal/chain.ts';
 import type { Journal } from '../../kernel/journal/journal.ts';
 import type { UserKey } from '../../kernel/journal/keyring.ts';
@@ -16,7 +15,7 @@ import { overlayOf } from './overlay.ts';
 const nothing = (): void => {};
 const done = async (): Promise<void> => {};
 
-/** The caller replaces `services.layers`. `middlewareOf` starts features anew, so that what they write is not kept. */
+/** The caller replaces `services.layers`. `middlewareOf` starts plug-ins anew, so that what they write is not kept. */
 export function setStage(host: Host, sessionId: string, state: SessionState) {
   const { store, keyring, clock } = host.journal;
   const writer = { add: nothing, overlap: nothing, committed: done };
@@ -32,11 +31,11 @@ export function setStage(host: Host, sessionId: string, state: SessionState) {
     sendEventually: nothing,
   };
   const runtime = { services, addresses, records } as Runtime;
-  const stageHost: Host = { deployment: host.deployment, harness: host.harness, database, journal, runtime };
-  const middlewareOf = (...features: Feature[]): Middleware[] =>
-    features.map((feature) => host.deployment.starters[FEATURES.indexOf(feature)]?.(stageHost).layer ?? {});
+  const stageHost: Host = { ...host, database, journal, runtime };
+  const middlewareOf = (plugins: readonly Wired[]): Middleware[] =>
+    plugins.flatMap((plugin) => plugin.start(stageHost).middleware ?? []);
 
   const folded = { ...EMPTY_HEAD, state, snapshotSeq: 0, snapshotBytes: 0, tailBytes: 0 };
-  const session = new Session(journal, { id: sessionId } as SessionRow, undefined as unknown as UserKey, folded);
+  const session = new Session(services, { id: sessionId } as SessionRow, undefined as unknown as UserKey, folded);
   return { services, session, middlewareOf, close: () => database.close() };
 }

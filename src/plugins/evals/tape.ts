@@ -1,5 +1,5 @@
 // A recording while it is being replayed: what has been taken from it, and how the replay has ended.
-import type { EventOf, JournalEvent } from '../../kernel/runtime/events.ts';
+import type { RecordedEvent } from './recorded.ts';
 import { Halt } from '../../kernel/runtime/scope.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import type { Recording } from './recording.ts';
@@ -25,7 +25,7 @@ export class Tape {
   readonly recording: Recording;
   /** The replay's own. */
   readonly state: SessionState;
-  readonly #untaken: Map<string, JournalEvent[]>;
+  readonly #untaken: Map<string, RecordedEvent[]>;
 
   constructor(recording: Recording, state: SessionState) {
     this.recording = recording;
@@ -47,14 +47,17 @@ export class Tape {
   }
 
   /** From the last answer to the next. */
-  eventsOfNextStep(): JournalEvent[] {
+  eventsOfNextStep(): RecordedEvent[] {
     const { steps, events } = this.recording;
     return events.slice(steps[this.steps - 1]?.at ?? 0, steps[this.steps]?.at);
   }
 
   /** The first event of this type that fits and has not been taken. */
-  take<Type extends JournalEvent['type']>(type: Type, fits: (event: EventOf<Type>) => boolean = () => true) {
-    const events = (this.#untaken.get(type) ?? []) as EventOf<Type>[];
+  take<Type extends RecordedEvent['type']>(
+    type: Type,
+    fits: (event: Extract<RecordedEvent, { type: Type }>) => boolean = () => true,
+  ) {
+    const events = (this.#untaken.get(type) ?? []) as Extract<RecordedEvent, { type: Type }>[];
     const at = events.findIndex(fits);
     return at < 0 ? undefined : events.splice(at, 1)[0];
   }

@@ -2,7 +2,7 @@
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { EvalsHost } from './host.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { readHistory, type RunFacts, USUAL_RUNS } from './history.ts';
 import { quantile, sum } from './statistics.ts';
@@ -27,7 +27,7 @@ export type Tuning = {
 const LEAST_SAMPLES = 30;
 const CACHE_MS = 60_000;
 
-function* stepLimit({ deployment }: Host, agent: string, runs: RunFacts[]): Generator<Proposal> {
+function* stepLimit({ deployment }: EvalsHost, agent: string, runs: RunFacts[]): Generator<Proposal> {
   const steps = runs.filter((run) => run.status === 'completed').map((run) => run.steps);
   const current = deployment.agents.get(agent)?.limits.steps;
   // Most turns of a conversation take one step, so "usual" must cover nearly all of them and not the middle one.
@@ -45,9 +45,9 @@ function* stepLimit({ deployment }: Host, agent: string, runs: RunFacts[]): Gene
   };
 }
 
-function* cheaperModel({ deployment }: Host, agent: string, runs: RunFacts[]): Generator<Proposal> {
+function* cheaperModel({ deployment, cheapRoutes }: EvalsHost, agent: string, runs: RunFacts[]): Generator<Proposal> {
   const [own] = deployment.agents.get(agent)?.routes ?? [];
-  const [cheap] = deployment.cheapRoutes ?? [];
+  const [cheap] = cheapRoutes ?? [];
   const simple = runs.filter((run) => run.status === 'completed' && run.steps === 1 && run.models[0] === own?.name);
   if (!own || !cheap || own === cheap || runs.length < LEAST_SAMPLES || simple.length < 0.9 * runs.length) return;
   const spent = sum(simple.map((run) => run.cost ?? 0));
@@ -101,7 +101,7 @@ function* cache(tool: Tool, runs: RunFacts[]): Generator<Proposal> {
   };
 }
 
-export async function tune(host: Host, most = USUAL_RUNS): Promise<Tuning> {
+export async function tune(host: EvalsHost, most = USUAL_RUNS): Promise<Tuning> {
   const runs = await readHistory(host, { limit: check(field.count, most, objectSource('runs'), 'invalid_filter') });
   const proposals: Proposal[] = [];
   for (const agent of host.deployment.agents.keys()) {

@@ -1,4 +1,5 @@
 import { findLapse, findUnmetChoice } from '../../kernel/agents/lapses.ts';
+import { gatewayEvents } from './events.ts';
 import { messageOf } from '../../base/errors.ts';
 import { digestText, digestValue } from '../../base/json.ts';
 import type { UserKey } from '../../kernel/journal/keyring.ts';
@@ -101,7 +102,7 @@ export class ResponseCache {
 
   #recall(scope: RunScope, id: string, { text, model }: Entry, similarity?: number): Answer {
     this.#note(scope, id);
-    scope.append({ type: 'model.recalled', model, similarity });
+    gatewayEvents.append(scope, { type: 'model.recalled', model, similarity });
     return { text, model, calls: [], usage: { ...NO_USAGE, cost: 0 } };
   }
 

@@ -1,3 +1,4 @@
+import { gatewayEvents } from './events.ts';
 import * as z from 'zod';
 import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
@@ -103,6 +104,6 @@ export function routesByRule(rules: readonly TierRule[], scope: RunScope): reado
   const facts = { agent: task.name, stage, user: scope.context.user, input: structuredClone(input), step };
   const rule = rules.findIndex((each) => holds(each, facts));
   const routes = rules[rule]?.routes;
-  if (routes) scope.append({ type: 'model.tiered', rule, models: routes.map((route) => route.name) });
+  if (routes) gatewayEvents.append(scope, { type: 'model.tiered', rule, models: routes.map((route) => route.name) });
   return routes;
 }

@@ -1,6 +1,8 @@
 // Guardrails on a call: its rules, its topic, and what the session has read before it.
-import type { Deployment } from '../../kernel/deployment.ts';
-import type { OffTopic } from '../../tools/rules/config.ts';
+import { maskingEvents } from '../masking/events.ts';
+import { guardrailEvents } from './events.ts';
+import type { OffTopic } from './config.ts';
+import type { Guarded } from './needs.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Embedder } from '../../models/embedder.ts';
 import { type Admitted, checkCall } from '../../kernel/runtime/call/admit.ts';
@@ -16,20 +18,20 @@ export const DEFAULT_THRESHOLD = 0.14;
 const meters = new WeakMap<Embedder, TopicMeter>();
 
 async function checkTopic(
-  { embedder, masker }: Deployment,
+  { embedder, masker }: Guarded,
   scope: RunScope,
   call: CallState,
   { tool }: Admitted,
   { threshold = DEFAULT_THRESHOLD }: OffTopic,
 ): Promise<Objection | undefined> {
-  const { guards } = scope.session.state;
+  const guards = guardrailEvents.of(scope.session.state);
   if (!embedder || guards.requests.length === 0) return undefined;
   const meter = meters.get(embedder) ?? new TopicMeter(embedder);
   meters.set(embedder, meter);
   let [score, reason]: [number?, string?] = [];
   try {
     // An embedder is a model too.
-    const requests = masker?.forPeople(guards.requests, guards) ?? guards.requests;
+    const requests = masker?.forPeople(guards.requests, maskingEvents.of(scope.session.state)) ?? guards.requests;
     score = await meter.similarity(describeTool(tool.spec), requests, scope.stopping);
     if (!(score >= threshold)) reason = `${tool.name} seems unrelated to what the user has asked for`;
   } catch (error) {
@@ -44,7 +46,7 @@ async function checkTopic(
 }
 
 function checkTrust(scope: RunScope, call: CallState, { tool }: Admitted): Objection | undefined {
-  const { untrustedBy } = scope.session.state.guards;
+  const { untrustedBy } = scope.session.state;
   if (!tool.outgoing || untrustedBy === undefined) return undefined;
   const guardrail = 'untrusted-content';
   const reason = `it sends data out, and ${untrustedBy} has brought outside text into this session`;
@@ -61,7 +63,7 @@ function rulesFor(call: CallState, rules: readonly NamedRule[]): readonly NamedR
 }
 
 export async function guardCall(
-  deployment: Deployment,
+  deployment: Guarded,
   scope: RunScope,
   call: CallState,
   given: Admitted,

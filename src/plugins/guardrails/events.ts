@@ -1,13 +1,9 @@
 import { toText } from '../../base/json.ts';
-import type { Action, Stage } from '../../tools/rules/guardrail.ts';
-import type { JournalEvent } from '../../kernel/runtime/events.ts';
+import { defineEvents, recordOnly } from '../../kernel/runtime/fold/plugin-events.ts';
 import type { Answer } from '../../kernel/runtime/middleware.ts';
-import type { SessionState } from '../../kernel/runtime/state.ts';
+import type { Action, Stage } from '../../tools/rules/guardrail.ts';
 
-/** `typed` means that the user wrote it themselves. `field` is where a marked value stood. */
-export type MaskedValue = { placeholder: string; kind: string; value: string; typed?: true; field?: string };
-
-export type GuardEvent =
+export type GuardrailEvent =
   | {
       type: 'guardrail.judged';
       stage: Stage;
@@ -20,67 +16,39 @@ export type GuardEvent =
       score?: number;
     }
   /** An answer that waits for a review. It is no part of the conversation yet. */
-  | { type: 'guardrail.held'; answer: Answer }
-  | { type: 'untrusted.entered'; tool: string }
-  | { type: 'pii.masked'; values: MaskedValue[] }
-  | { type: 'pii.touched'; callId: string; tool: string; in: 'arguments' | 'result'; kinds: string[] };
+  | { type: 'guardrail.held'; answer: Answer };
 
-declare module '../../kernel/runtime/events.ts' {
-  interface AcceptedTask {
-    /** The tool through which outside text had reached the parent. */
-    untrustedBy?: string;
-  }
-}
-
-export type GuardState = {
-  /** It only grows. A later entry for a placeholder replaces an earlier one. */
-  masked: MaskedValue[];
-  /** What first brought outside text into the session. */
-  untrustedBy?: string;
+export type GuardrailState = {
   /** How the user's first and latest messages begin. Compaction does not touch them. */
   requests: string[];
   heldAnswer?: Answer;
 };
 
-export const ATTACHMENT = 'an attachment';
 export const MOST_REQUESTS = 24;
 export const LONGEST_REQUEST = 1000;
 
-export const initialGuardState = (): GuardState => ({ masked: [], requests: [] });
-
-function rememberRequest({ requests }: GuardState, text: string): void {
+function rememberRequest({ requests }: GuardrailState, text: string): void {
   // Cut after a word, so that no half of a number is left for a model to see.
   const start = text.length > LONGEST_REQUEST ? text.slice(0, LONGEST_REQUEST).replace(/[!-~][!-~ ]{0,60}$/, '') : text;
   if (requests.push(start) > MOST_REQUESTS) requests.splice(1, 1);
 }
 
-/** Sees every event, after the kernel's own fold has. */
-export function foldGuard({ guards, run }: SessionState, event: JournalEvent): void {
-  switch (event.type) {
-    case 'run.started':
-      guards.untrustedBy ??= run?.task.untrustedBy;
-      guards.heldAnswer = undefined;
-      return;
-    case 'run.prepared':
-      if (run?.task.kind === 'agent' && !run.task.followUp) rememberRequest(guards, toText(run.input));
-      return;
-    case 'messages.imported':
-      for (const { role, content } of event.messages) if (role === 'user') rememberRequest(guards, content);
-      return;
-    case 'guardrail.held':
-      guards.heldAnswer = event.answer;
-      return;
-    case 'model.answered':
-      guards.heldAnswer = undefined;
-      return;
-    case 'untrusted.entered':
-      guards.untrustedBy ??= event.tool;
-      return;
-    case 'attachments.read':
-      guards.untrustedBy ??= ATTACHMENT;
-      return;
-    case 'pii.masked':
-      for (const value of event.values) guards.masked.push(value);
-      return;
-  }
-}
+const dropHeldAnswer = (own: GuardrailState): void => void (own.heldAnswer = undefined);
+
+export const guardrailEvents = defineEvents<GuardrailEvent, GuardrailState>({
+  name: 'guardrails',
+  version: 1,
+  initial: () => ({ requests: [] }),
+  reducers: {
+    'guardrail.judged': recordOnly,
+    'guardrail.held': (own, { answer }) => void (own.heldAnswer = answer),
+    'run.started': dropHeldAnswer,
+    'model.answered': dropHeldAnswer,
+    'run.prepared'(own, _event, { run }) {
+      if (run?.task.kind === 'agent' && !run.task.followUp) rememberRequest(own, toText(run.input));
+    },
+    'messages.imported'(own, { messages }) {
+      for (const { role, content } of messages) if (role === 'user') rememberRequest(own, content);
+    },
+  },
+});

@@ -1,5 +1,6 @@
 // An answer under review is for those who may decide, and not yet for the user who asked.
-import type { Harness } from '../../kernel/api/harness.ts';
+import type { GuardrailEvent } from './events.ts';
+import type { KernelApi } from '../../kernel/api/harness.ts';
 import { isRecord } from '../../base/json.ts';
 import type { RunEvent } from '../../kernel/runtime/records.ts';
 import type { Wait } from '../../kernel/runtime/run.ts';
@@ -13,7 +14,7 @@ const holdsAnswer = ({ kind, tool, args }: { kind: string; tool?: string; args?:
 
 const withoutAnswer = (wait: Wait): Wait => (holdsAnswer(wait) ? ({ ...wait, args: undefined } as Wait) : wait);
 
-function eventsWithoutAnswer(event: RunEvent): RunEvent[] {
+function eventsWithoutAnswer(event: RunEvent<GuardrailEvent>): RunEvent<GuardrailEvent>[] {
   if (event.type === 'guardrail.held') return [];
   if (event.type === 'model.consulted') return [{ ...event, reply: undefined }];
   if (event.type === 'guardrail.judged' && event.stage === 'output') return [{ ...event, reason: undefined }];
@@ -21,10 +22,10 @@ function eventsWithoutAnswer(event: RunEvent): RunEvent[] {
   return [{ ...event, wait: { ...event.wait, args: undefined, input: undefined } }];
 }
 
-export function hideHeldAnswers(roles: Roles, viewer: User | undefined, base: Harness): Partial<Harness> {
+export function hideHeldAnswers(roles: Roles, viewer: User | undefined, base: KernelApi): Partial<KernelApi> {
   const maySee = (reader: User | undefined): boolean =>
     !reader || (!viewer && isLocal(reader)) || isGranted(roles, reader, DECIDE);
-  const api = viewThrough(base, viewer, {
+  const api = viewThrough<GuardrailEvent>(base, viewer, {
     run: (run, reader) => (maySee(reader) ? run : { ...run, waits: run.waits.map(withoutAnswer) }),
     events: (events) => (maySee(viewer) ? events : events.flatMap(eventsWithoutAnswer)),
   });

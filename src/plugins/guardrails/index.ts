@@ -1,30 +1,31 @@
-import { type Guardrails, guardrailsSchema } from '../../tools/rules/config.ts';
+import { guardrailEvents } from './events.ts';
+import { guardrailsSchema } from './config.ts';
+import type { Needs } from './needs.ts';
 import { lazily } from '../../base/lazy.ts';
 import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import { withFallbacks } from '../../tools/fallbacks.ts';
-import { defineFeature } from '../../kernel/plugin/plugin.ts';
+import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import { distrust, distrustingProviderTools } from '../../kernel/runtime/outside-text.ts';
 import { Policies } from './policies.ts';
-
-declare module '../../kernel/agents/config.ts' {
-  interface AgentConfig {
-    /** Checks of what goes in, what is called and what comes out. */
-    guardrails?: Guardrails;
-  }
-}
 
 const loadTexts = lazily(() => import('./texts.ts'));
 const loadCalls = lazily(() => import('./calls.ts'));
 const loadFields = lazily(() => import('./result-fields.ts'));
 
-export const guards = defineFeature({
-  agentKeys: { guardrails: guardrailsSchema.optional() },
-  async configure({ agents, deployment }) {
+export const guardrailsPlugin = definePlugin({
+  name: 'guardrails',
+  agentConfig: {
+    /** Checks of what goes in, what is called and what comes out. */
+    guardrails: guardrailsSchema.optional(),
+  },
+  events: guardrailEvents,
+  async configure({ agents, ...setup }, needs: Needs) {
+    const deployment = { ...setup.deployment, ...needs };
     const policies = new Policies(deployment, agents);
     deployment.tools.checks.push(() => new Policies(deployment, agents));
     const held = policies.guardsOutput ? await import('./held-answers.ts') : undefined;
 
-    const layer: Middleware = {
+    const middleware: Middleware = {
       input(scope, input) {
         const rules = policies.of(scope).input;
         if (rules.length === 0) return input;
@@ -54,15 +55,17 @@ export const guards = defineFeature({
         let result = given;
         for (const each of tools)
           if (each.fieldPermissions) result = (await loadFields()).limitFields(scope, call, each, result);
-        return deployment.masking?.noteResult(scope, call, tools, result) ?? result;
+        return needs.noteResult?.(scope, call, tools, result) ?? result;
       },
       delegate(scope, task) {
-        task.untrustedBy = scope.session.state.guards.untrustedBy;
+        task.untrustedBy = scope.session.state.untrustedBy;
       },
       async childEnded(scope, { sessionId }) {
-        distrust(scope, (await scope.services.records.state(sessionId))?.guards.untrustedBy);
+        distrust(scope, (await scope.services.records.state(sessionId))?.untrustedBy);
       },
     };
-    return () => ({ layer, api: held && ((viewer, base) => held.hideHeldAnswers(deployment.roles, viewer, base)) });
+    const wrapApi = held?.hideHeldAnswers.bind(null, deployment.roles);
+    const screensInput = agents.values().some(({ guardrails }) => guardrails?.input?.length);
+    return { provides: { screensInput }, start: () => ({ middleware, wrapApi }) };
   },
 });

@@ -1,4 +1,5 @@
 // A model applies a policy that is written in plain words.
+import { guardrailEvents } from './events.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
 import { repairJson } from '../../base/messages/repair.ts';
 import type { Route } from '../../models/route.ts';
@@ -37,7 +38,7 @@ export async function askJudge(
   stage: Stage,
   subject: unknown,
 ): Promise<string | undefined> {
-  const userRequests = scope.session.state.guards.requests.slice(-LATEST_REQUESTS);
+  const userRequests = guardrailEvents.of(scope.session.state).requests.slice(-LATEST_REQUESTS);
   const { text } = await consult(scope, 'judge', routes, {
     instructions: instructionsFor(stage, policy),
     messages: [{ role: 'user', content: JSON.stringify({ userRequests, subject }) }],

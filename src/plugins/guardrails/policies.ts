@@ -1,6 +1,7 @@
 // Which guardrails hold for a run, and the checks of them that a config's schema cannot make.
-import type { Deployment } from '../../kernel/deployment.ts';
-import type { CheckedGuardrails, GuardrailRule, OffTopic } from '../../tools/rules/config.ts';
+import type { Guarded } from './needs.ts';
+import type { GuardrailRule } from '../../tools/rules/types.ts';
+import type { CheckedGuardrails, OffTopic } from './config.ts';
 import { configError, type Path, showPath } from '../../base/config/source.ts';
 import { isRecord } from '../../base/json.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
@@ -24,10 +25,10 @@ const argumentsOf = ({ spec: { inputSchema }, bind = {} }: Tool): string[] | und
   isRecord(inputSchema.properties) ? [...Object.keys(inputSchema.properties), ...Object.keys(bind)] : undefined;
 
 export class Policies {
-  readonly #deployment: Deployment;
+  readonly #deployment: Guarded;
   readonly #byAgent = new Map<string, Policy>();
 
-  constructor(deployment: Deployment, agents: ReadonlyMap<string, { guardrails?: CheckedGuardrails }>) {
+  constructor(deployment: Guarded, agents: ReadonlyMap<string, { guardrails?: CheckedGuardrails }>) {
     this.#deployment = deployment;
     for (const [name, { guardrails = {} }] of agents) this.#byAgent.set(name, this.#build(name, guardrails));
     for (const tool of deployment.tools.all) {

@@ -1,3 +1,4 @@
+import { guardrailEvents } from './events.ts';
 import type { CallResult } from '../../kernel/runtime/events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { CallState } from '../../kernel/runtime/state.ts';
@@ -27,7 +28,7 @@ export function limitFields(scope: RunScope, call: CallState, tool: Tool, result
   if (scope.session.isWritable) {
     const reason = `left out: ${[...removed].join(', ')}`;
     const about = { stage: 'call', guardrail: 'field-permissions', callId: call.id, tool: tool.name } as const;
-    scope.append({ type: 'guardrail.judged', ...about, verdict: 'rewrite', reason });
+    guardrailEvents.append(scope, { type: 'guardrail.judged', ...about, verdict: 'rewrite', reason });
   }
   return { ...result, content };
 }

@@ -1,11 +1,11 @@
 // Runs a list of guardrails over one subject, and journals each verdict.
-import type { Deployment } from '../../kernel/deployment.ts';
-import type { GuardrailRule } from '../../tools/rules/config.ts';
+import { guardrailEvents, type GuardrailEvent } from './events.ts';
+import type { Guarded } from './needs.ts';
+import type { GuardrailRule } from '../../tools/rules/types.ts';
 import { messageOf } from '../../base/errors.ts';
 import { isRecord, toStorable, toText } from '../../base/json.ts';
 import type { Route } from '../../models/route.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
-import type { EventOf } from '../../kernel/runtime/events.ts';
 import { Halt, type RunScope, showTo } from '../../kernel/runtime/scope.ts';
 import { findFault, mend } from '../../tools/rules/declared.ts';
 import { type Action, ACTIONS, type Stage } from '../../tools/rules/guardrail.ts';
@@ -24,15 +24,18 @@ const PASS: Outcome = { verdict: 'pass' };
 const LONGEST_REASON = 500;
 const NAMES: Record<Stage, string> = { input: 'the input', call: 'the arguments', output: 'the answer' };
 
-export function recordVerdict(scope: RunScope, judged: Omit<EventOf<'guardrail.judged'>, 'type' | 'atMs'>): void {
+export function recordVerdict(
+  scope: RunScope,
+  judged: Omit<Extract<GuardrailEvent, { type: 'guardrail.judged' }>, 'type'>,
+): void {
   const reason = showTo(scope.services, scope.session, judged.reason)?.slice(0, LONGEST_REASON).toWellFormed();
-  scope.append({ type: 'guardrail.judged', ...judged, reason });
+  guardrailEvents.append(scope, { type: 'guardrail.judged', ...judged, reason });
   if (judged.verdict !== 'warn') return;
   const message = `The guardrail "${judged.guardrail}" warns: ${reason}`;
   scope.services.log({ level: 'warn', code: 'guardrail_warning', message, runId: scope.context.id });
 }
 
-function judgeRoutes({ routes, cheapRoutes, agents }: Deployment, scope: RunScope, model?: string): readonly Route[] {
+function judgeRoutes({ routes, cheapRoutes, agents }: Guarded, scope: RunScope, model?: string): readonly Route[] {
   const named = model === undefined ? undefined : routes.get(model);
   if (model !== undefined && !named) throw new Error(`there is no model "${model}"`);
   const own = scope.context.agent === undefined ? undefined : agents.get(scope.context.agent)?.routes;
@@ -51,7 +54,7 @@ async function askFunction(scope: RunScope, rule: NamedRule, { stage, value, arg
     : { verdict, reason: messageOf(reply[verdict]) };
 }
 
-async function apply(deployment: Deployment, scope: RunScope, rule: NamedRule, subject: Subject): Promise<Outcome> {
+async function apply(deployment: Guarded, scope: RunScope, rule: NamedRule, subject: Subject): Promise<Outcome> {
   const { action = 'block', judge } = rule;
   const { stage, value, tool } = subject;
   try {
@@ -84,7 +87,7 @@ export type Screened = { subject: Subject; blocked?: Objection; asked: Objection
 
 /** Each rule sees what those before it left. `rewritten` gives the new subject, or says what is wrong with it. */
 export async function screen(
-  deployment: Deployment,
+  deployment: Guarded,
   scope: RunScope,
   rules: readonly NamedRule[],
   given: Subject,

@@ -1,5 +1,6 @@
 // Guardrails on a run's input and on its answers.
-import type { Deployment } from '../../kernel/deployment.ts';
+import { guardrailEvents } from './events.ts';
+import type { Guarded } from './needs.ts';
 import { extractValues } from '../../kernel/agents/output.ts';
 import { isRecord, toText } from '../../base/json.ts';
 import { type JsonSchema, NO_USAGE } from '../../models/model.ts';
@@ -20,7 +21,7 @@ function approved(what: 'input' | 'output', { action, subject }: Verdict & { sub
 }
 
 export async function guardInput(
-  deployment: Deployment,
+  deployment: Guarded,
   scope: RunScope,
   rules: readonly NamedRule[],
   input: unknown,
@@ -53,14 +54,14 @@ function asItWillBeRead({ text, calls, cutOff }: Answer, schema: JsonSchema | un
 
 /** A reason may quote the answer, so neither the error nor the wait's message gives it. */
 export async function guardAnswer(
-  deployment: Deployment,
+  deployment: Guarded,
   scope: RunScope,
   rules: readonly NamedRule[],
   question: Question,
   next: (question: Question) => Promise<Answer>,
 ): Promise<Answer> {
   const key = `output/${scope.run.steps}`;
-  const [held, verdict] = [scope.session.state.guards.heldAnswer, scope.run.reviews.get(key)];
+  const [held, verdict] = [guardrailEvents.of(scope.session.state).heldAnswer, scope.run.reviews.get(key)];
   if (held && verdict) return { ...held, text: toText(approved('output', verdict)), usage: NO_USAGE };
 
   const onlyWarns = rules.every(({ action, check }) => action === 'warn' && !check);
@@ -77,7 +78,7 @@ export async function guardAnswer(
     if (blocked) throw stop(`The guardrail ${namesOf([blocked])} blocked the answer.`, blocked.message);
     const guarded = onlyWarns ? answer : { ...answer, text: toText(subject.value) };
     if (asked.length === 0) return guarded;
-    scope.append({ type: 'guardrail.held', answer: guarded });
+    guardrailEvents.append(scope, { type: 'guardrail.held', answer: guarded });
     scope.review(key, `The answer needs a review, as ${namesOf(asked)} asks.`, {
       output: guarded.text,
       reason: explain(asked),

@@ -2,7 +2,7 @@ import type { Message } from './client/parts.ts';
 import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
 import { AuditReader } from '../audit/records.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import type { KafkaSettings } from './index.ts';
+import type { KafkaSettings } from './config.ts';
 import type { Feed } from './publisher.ts';
 
 /** Their object is a name from the config or an id that Longrein made. */

@@ -1,108 +1,40 @@
-import * as z from 'zod';
-import * as field from '../../base/config/fields.ts';
-import type { Cluster } from './client/settings.ts';
 import { importOptional } from '../../base/optional.ts';
-import { defineFeature } from '../../kernel/plugin/plugin.ts';
+import { type Configured, definePlugin, type Host, type NoKeys, perHost } from '../../kernel/plugin/plugin.ts';
+import type { Masker } from '../masking/masker.ts';
+import { kafkaSchema, type KafkaSettings } from './config.ts';
 
-export type KafkaSettings = Cluster & {
-  /** For the masked audit records. `longrein.audit` by default. */
-  topic: string;
-  /** Adds users' ids, sessions' names and all reasons, which no erasure can then take back. */
-  identities?: boolean;
-  /** Adds each call's arguments, masked. */
-  arguments?: boolean;
-  /** For the journal itself, encrypted. With it, a restore can go on from where the backup ends. */
-  sealedTopic?: string;
-};
+export type PublisherState = { topic: string; lagMs: number; failures: number };
 
-/** `HOST:PORT`, in a list or separated by commas. */
-type Brokers = string | string[];
+type Provides = { settings?: KafkaSettings; publishersOf(this: void, host: Host): readonly PublisherState[] };
 
-export type KafkaConfig = Brokers | (Partial<Omit<KafkaSettings, 'brokers'>> & { brokers: Brokers });
+/** A publisher runs by itself once it has been started, also in a process that is no worker. */
+const START_EVERY_MS = 3_600_000;
 
-declare module '../../app/config/config.ts' {
-  interface Config<A, W> {
+export const kafkaPlugin = definePlugin({
+  name: 'kafka',
+  config: {
     /** Publishes the audit to Kafka. */
-    kafka?: KafkaConfig;
-  }
-}
-
-declare module '../../kernel/deployment.ts' {
-  interface Deployment {
-    kafka?: { settings: KafkaSettings; publishers: { topic: string; lagMs: number; failures: number }[] };
-  }
-}
-
-const brokers = field.readAs("brokers as 'HOST:PORT', in a list or separated by commas", (value) => {
-  const list: unknown[] = typeof value === 'string' ? value.trim().split(/\s*,\s*/) : [value].flat();
-  const isBroker = (item: unknown): item is string =>
-    typeof item === 'string' && /^([\w.-]+|\[[\da-f:]+\]):\d+$/i.test(item) && URL.canParse(`kafka://${item}`);
-  return list.length > 0 && list.every(isBroker) ? list : undefined;
-});
-
-const topic = field.readAs('a topic name of letters, digits, ".", "_" and "-"', (value) =>
-  typeof value === 'string' && /^(?!\.\.?$)[\w.-]{1,249}$/.test(value) ? value : undefined,
-);
-
-const pem = field.readAs("the PEM text itself, not a file's name", (value) =>
-  (typeof value === 'string' || Buffer.isBuffer(value)) && value.includes('-----BEGIN') ? value : undefined,
-);
-const certificates = z
-  .strictObject({ ca: pem.optional(), cert: pem.optional(), key: pem.optional(), passphrase: field.text.optional() })
-  .refine(({ cert, key }) => !cert === !key, 'expected `cert` and `key` together');
-
-const byPassword = z.strictObject({
-  mechanism: z.enum(['plain', 'scram-sha-256', 'scram-sha-512']),
-  username: field.name,
-  password: field.name,
-});
-const byToken = z.strictObject({
-  mechanism: z.literal('oauthbearer'),
-  token: field.readAs('a token, or a function that gives one', (value) =>
-    typeof value === 'string' || typeof value === 'function' ? (value as string | (() => string)) : undefined,
-  ),
-});
-
-const settings = z
-  .strictObject({
-    brokers,
-    topic: topic.default('longrein.audit'),
-    identities: field.flag.optional(),
-    arguments: field.flag.optional(),
-    sealedTopic: topic.optional(),
-    partitions: field.count.optional(),
-    replicas: field.count.optional(),
-    tls: field
-      .oneOf([field.flag, certificates], (it) => (typeof it === 'object' ? certificates : field.flag))
-      .optional(),
-    sasl: field
-      .oneOf([byPassword, byToken], (it) => (Object(it).mechanism === 'oauthbearer' ? byToken : byPassword))
-      .optional(),
-  })
-  .refine((given) => given.sealedTopic !== given.topic, 'expected `sealedTopic` to differ from `topic`');
-const onlyBrokers = brokers.transform((list) => settings.parse({ brokers: list }, field.ONCE));
-const kafkaSchema = field.oneOf([onlyBrokers, settings], (it) =>
-  typeof it === 'string' || Array.isArray(it) ? onlyBrokers : settings,
-);
-
-export const kafka = defineFeature({
-  configKeys: { kafka: kafkaSchema.optional() },
-  async configure({ config: { kafka: given }, deployment }) {
-    if (!given) return () => ({});
+    kafka: kafkaSchema.optional(),
+  },
+  async configure({ config }, { masker }: { masker?: Masker }): Promise<Configured<NoKeys, NoKeys, Provides>> {
+    const { kafka: settings } = config;
+    if (!settings) return { provides: { publishersOf: () => [] } };
     const { startPublishers } = await importOptional('@platformatic/kafka', '`kafka`', () => import('./start.ts'));
-    deployment.kafka = { settings: given, publishers: [] };
-    return (host) => {
-      // A restore takes it away.
-      if (!host.deployment.kafka) return {};
-      const publishers = (host.deployment.kafka.publishers = startPublishers(host, given));
-      return {
-        async work({ until }) {
-          await Promise.all(publishers.map((each) => each.work(until)));
-        },
-        async close() {
-          await Promise.all(publishers.map((each) => each.close()));
-        },
-      };
+    const started = perHost((): ReturnType<typeof startPublishers> => []);
+    return {
+      provides: { settings, publishersOf: started },
+      start(host) {
+        const publishers = started(host);
+        publishers.push(...startPublishers({ ...host, masker }, settings));
+        return {
+          jobs: publishers.map((each) => ({
+            name: 'kafka-publisher',
+            everyMs: START_EVERY_MS,
+            run: ({ until }) => each.work(until),
+          })),
+          close: () => Promise.all(publishers.map((each) => each.close())),
+        };
+      },
     };
   },
 });

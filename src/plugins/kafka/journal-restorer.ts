@@ -152,7 +152,7 @@ export class JournalRestorer {
   async #reindex(row: SessionRow): Promise<void> {
     const { database, journal } = this.#host;
     const { id, owner, tenant, keyId, nameId } = row;
-    const indexes = new Reindexer(await journal.keyring.keyById(keyId));
+    const indexes = new Reindexer(this.#host.runtime.services.folder, await journal.keyring.keyById(keyId));
     await journal.read(row, 0, (events, seq) => indexes.add(events, seq));
     const place = [id, owner, tenant, keyId, nameId];
     const hasUnread = row.posted > row.taken;

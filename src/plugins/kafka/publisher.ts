@@ -7,10 +7,10 @@ import type { Message } from './client/parts.ts';
 import type { TopicWriter } from './client/writer.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { ExportMarks, type Unread } from '../../kernel/stores/export-marks.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { KafkaHost } from './host.ts';
 
 export type Outlet = Pick<TopicWriter, 'offsets'> & {
-  host: Host;
+  host: KafkaHost;
   marks: ExportMarks;
   send(this: void, messages: Message[]): Promise<void>;
 };
@@ -32,13 +32,13 @@ const DISCONNECT_AFTER_MS = 10_000;
 const WARN_AFTER_FAILURES = 3;
 const LONGEST_CLOSE_MS = 5000;
 
-export const marksOf = ({ database, journal }: Pick<Host, 'database' | 'journal'>, topic: string): ExportMarks =>
+export const marksOf = ({ database, journal }: Pick<KafkaHost, 'database' | 'journal'>, topic: string): ExportMarks =>
   new ExportMarks(database, journal.keyring.pseudonym('kafka', topic));
 
 export class Publisher {
   readonly topic: string;
   failures = 0;
-  readonly #host: Host;
+  readonly #host: KafkaHost;
   readonly #writer: TopicWriter;
   readonly #marks: ExportMarks;
   readonly #publish: ReturnType<Feed>;
@@ -52,7 +52,7 @@ export class Publisher {
   #sentAtMs = 0;
   #sweepAtMs = 0;
 
-  constructor(host: Host, writer: TopicWriter, feed: Feed) {
+  constructor(host: KafkaHost, writer: TopicWriter, feed: Feed) {
     this.topic = writer.topic;
     this.#host = host;
     this.#writer = writer;

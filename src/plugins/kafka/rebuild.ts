@@ -4,7 +4,7 @@ import { type Partition, TopicReader } from './client/reader.ts';
 import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { Sql, sql, tableNamed } from '../../kernel/stores/sql.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import type { KafkaSettings } from './index.ts';
+import type { KafkaSettings } from './config.ts';
 import { marksOf } from './publisher.ts';
 import { JournalRestorer } from './journal-restorer.ts';
 import { type Entries, SealedEntries } from './sealed.ts';

@@ -1,12 +1,12 @@
 import { TopicWriter } from './client/writer.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import type { KafkaSettings } from './index.ts';
+import type { KafkaHost } from './host.ts';
+import type { KafkaSettings } from './config.ts';
 import { auditFeed } from './audit-feed.ts';
 import { Publisher } from './publisher.ts';
 import { sealedFeed } from './sealed-feed.ts';
 
 /** Each topic has marks of its own, so that trouble with one does not hold the other up. */
-export function startPublishers(host: Host, settings: KafkaSettings): Publisher[] {
+export function startPublishers(host: KafkaHost, settings: KafkaSettings): Publisher[] {
   const { journal } = host;
   const publishers = [new Publisher(host, new TopicWriter(settings, settings.topic), auditFeed(settings))];
   if (settings.sealedTopic)

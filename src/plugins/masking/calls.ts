@@ -10,7 +10,7 @@ import { hasMarks, hideAll, hideMarked } from '../../tools/rules/marks.ts';
 import { MARKED, shortForm } from './detection/placeholders.ts';
 import { isRecognisable } from './detection/known-values.ts';
 import { mapTexts } from './detection/replace.ts';
-import type { MaskedValue } from '../guardrails/events.ts';
+import { type MaskedValue, maskingEvents } from './events.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { issuing, keep, type Masker, vaultOf } from './masker.ts';
 
@@ -71,7 +71,13 @@ function noteKinds(masker: Masker, scope: RunScope, call: CallState, where: 'arg
     spans.flatMap(({ kind, start, end }) => kind || (vault?.byPlaceholder.get(text.slice(start, end))?.kind ?? [])),
   );
   if (kinds.size > 0 && scope.session.isWritable)
-    scope.append({ type: 'pii.touched', callId: call.id, tool: call.tool, in: where, kinds: [...kinds] });
+    maskingEvents.append(scope, {
+      type: 'pii.touched',
+      callId: call.id,
+      tool: call.tool,
+      in: where,
+      kinds: [...kinds],
+    });
   return true;
 }
 
@@ -107,7 +113,7 @@ export function noteResult(
   let result = tools.reduce((each, tool) => hideResultFields(scope, tool, each), given);
   const isClean = !noteKinds(masker, scope, call, 'result', result.content);
   if (!isClean && tools.at(-1)?.delegates && scope.run.task.kind === 'workflow') {
-    const { guards } = scope.session.state;
+    const guards = maskingEvents.of(scope.session.state);
     const content =
       result.encoding === 'text'
         ? masker.restore(result.content, guards)

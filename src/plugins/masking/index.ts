@@ -1,45 +1,25 @@
-import { type PiiConfig, piiSchema } from '../../tools/rules/config.ts';
+import { type Configured, definePlugin, type NoKeys } from '../../kernel/plugin/plugin.ts';
+import { piiSchema } from './config.ts';
 import { DEFAULT_KINDS, type PiiKind } from './detection/span.ts';
-import { defineFeature } from '../../kernel/plugin/plugin.ts';
-import { MaskingMiddleware } from './middleware.ts';
+import { maskingEvents } from './events.ts';
 import { Masker } from './masker.ts';
+import { MaskingMiddleware } from './middleware.ts';
 import { maskedApi } from './views.ts';
 
-declare module '../../app/config/config.ts' {
-  interface Config<A, W> {
-    /** Sensitive values are masked unless this is `false`. */
-    pii?: PiiConfig;
-  }
-}
-
-declare module '../../kernel/deployment.ts' {
-  interface Deployment {
-    /** Both are absent when `pii` is off. */
-    masker?: Masker;
-    masking?: MaskingMiddleware;
-  }
-}
-
-declare module '../../kernel/runtime/run.ts' {
-  interface Run<Output> {
-    /** The run's session holds sensitive values. */
-    sensitive?: true;
-  }
-}
-
-declare module '../../tools/tool.ts' {
-  interface CallContext {
-    /** The text as a model will see it. Call it before you cut a text, or half a value may go unrecognised. */
-    mask(text: string): string;
-  }
-}
+/** Both are absent when `pii` is off. */
+export type Masking = { masker?: Masker; noteResult?: MaskingMiddleware['noteResult'] };
 
 const UNMASKED = { mask: (text: string) => text };
 
-export const masking = defineFeature({
-  configKeys: { pii: piiSchema.optional() },
-  configure({ config: { pii = true }, deployment }) {
-    if (!pii) return () => ({ layer: { callFields: () => UNMASKED } });
+export const maskingPlugin = definePlugin({
+  name: 'masking',
+  config: {
+    /** Sensitive values are masked unless this is `false`. */
+    pii: piiSchema.optional(),
+  },
+  events: maskingEvents,
+  configure({ config: { pii = true } }): Configured<NoKeys, NoKeys, Masking> {
+    if (!pii) return { provides: {}, start: () => ({ middleware: { callFields: () => UNMASKED } }) };
     const { kinds = DEFAULT_KINDS, email, phone, ...options } = pii === true ? {} : pii;
     const chosen = new Set<PiiKind>(kinds);
     for (const [kind, isWanted] of [
@@ -49,12 +29,15 @@ export const masking = defineFeature({
       if (isWanted) chosen.add(kind);
       else if (isWanted === false) chosen.delete(kind);
     }
-    const masker = (deployment.masker = new Masker({ ...options, kinds: [...chosen] }));
-    const layer = (deployment.masking = new MaskingMiddleware(masker));
-    return (host) => ({
-      layer,
-      log: (entry) => layer.maskEntry(entry),
-      api: (viewer, base) => maskedApi(host, masker, (runId) => layer.stateOf(runId), viewer, base),
-    });
+    const masker = new Masker({ ...options, kinds: [...chosen] });
+    const middleware = new MaskingMiddleware(masker);
+    return {
+      provides: { masker, noteResult: middleware.noteResult.bind(middleware) },
+      start: (host) => ({
+        middleware,
+        log: (entry) => middleware.maskEntry(entry),
+        wrapApi: (viewer, base) => maskedApi(host, masker, (runId) => middleware.stateOf(runId), viewer, base),
+      }),
+    };
   },
 });

@@ -1,4 +1,4 @@
-import type { GuardState, MaskedValue } from '../guardrails/events.ts';
+import { type MaskingState, type MaskedValue, maskingEvents } from './events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { PiiOptions } from './detection/detect.ts';
 import { escapeLookalike, placeholderFor, shortForm, shortFormOfPlaceholder } from './detection/placeholders.ts';
@@ -20,7 +20,7 @@ export type Issue = (kind: string, value: string) => string;
 /** It gets `***1234` for every value that its `reveal` does not allow. */
 export const getsMasked = ({ outgoing, masked }: Tool): boolean => outgoing === true || masked === true;
 
-export const vaultOf = ({ session }: RunScope): Vault | undefined => Vault.of(session.state.guards);
+export const vaultOf = ({ session }: RunScope): Vault | undefined => Vault.of(maskingEvents.of(session.state));
 
 /** The same for one user and one value, in every session and process. */
 export function placeholderOf(scope: RunScope, kind: string, value: string): string {
@@ -40,7 +40,7 @@ export function keep(scope: RunScope, values: Iterable<MaskedValue>): void {
     return !earlier || (typed && !earlier.typed) || (field !== undefined && !vault?.byField.get(field)?.has(value));
   });
   // A result may come after the lease has gone. Its placeholders then stand for nothing, which is the safe side.
-  if (news.length > 0 && scope.session.isWritable) scope.append({ type: 'pii.masked', values: news });
+  if (news.length > 0 && scope.session.isWritable) maskingEvents.append(scope, { type: 'pii.masked', values: news });
 }
 
 /** Runs `work`, and journals the placeholders that it issued as one event. */
@@ -80,13 +80,13 @@ export class Masker {
   }
 
   /** With `***1234` for values and placeholders alike. Without the session's state, only what can be detected is. */
-  forPeople<T>(data: T, state?: GuardState): T {
+  forPeople<T>(data: T, state?: MaskingState): T {
     const vault = Vault.of(state);
     return this.#swap(hideByField(data, vault), { value: shortForm, placeholder: shortFormOfPlaceholder }, vault);
   }
 
   /** As for people, but what the session's user typed is whole. */
-  forOwner<T>(data: T, state: GuardState | undefined): T {
+  forOwner<T>(data: T, state: MaskingState | undefined): T {
     const vault = Vault.of(state);
     const swaps: Swaps = {
       value: (kind, value) =>
@@ -97,14 +97,14 @@ export class Masker {
   }
 
   /** Leaves raw values alone. With the session's state, what its user typed is whole. */
-  showPlaceholders<T>(data: T, state?: GuardState): T {
+  showPlaceholders<T>(data: T, state?: MaskingState): T {
     return mapTexts(data, (text) =>
       this.scanner.swapPlaceholders(text, (found) => typedOrShort(found, Vault.of(state))),
     );
   }
 
   /** With the real values, for trusted code. */
-  restore<T>(data: T, state: GuardState): T {
+  restore<T>(data: T, state: MaskingState): T {
     const vault = Vault.of(state);
     return mapTexts(data, (text) =>
       this.scanner.swapPlaceholders(text, (found) => vault?.byPlaceholder.get(found)?.value),
@@ -115,7 +115,7 @@ export class Masker {
    * Puts back the placeholders of the `answer` from which `data` was restored. Detection would not do: a model could
    * put a digit beside a placeholder, and so have its value shown.
    */
-  undoRestore<T>(data: T, answer: string, state: GuardState): T {
+  undoRestore<T>(data: T, answer: string, state: MaskingState): T {
     const held = Vault.of(state)?.byPlaceholder;
     const used = [...new Set(this.scanner.placeholdersIn(answer))]
       .flatMap((placeholder) => held?.get(placeholder) ?? [])

@@ -4,7 +4,7 @@ import { lazily } from '../../base/lazy.ts';
 import type { LogEntry } from '../../base/log.ts';
 import type { Admitted } from '../../kernel/runtime/call/admit.ts';
 import type { AcceptedTask, CallResult, Child, Ending, JournalEvent } from '../../kernel/runtime/events.ts';
-import type { GuardState } from '../guardrails/events.ts';
+import { type MaskingState, type MaskingEvent, maskingEvents, valuesIn } from './events.ts';
 import type { Answer, Middleware, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
@@ -24,7 +24,7 @@ export class MaskingMiddleware implements Middleware {
   readonly #masker: Masker;
   readonly #requests: RequestMasking;
   /** For logs and live events, which know only their run. It does not keep a session's values alive. */
-  readonly #underWay = new LRUCache<string, WeakRef<GuardState>>({
+  readonly #underWay = new LRUCache<string, WeakRef<MaskingState>>({
     maxSize: MOST_RUNS_UNDER_WAY,
     sizeCalculation: () => 1,
   });
@@ -34,18 +34,19 @@ export class MaskingMiddleware implements Middleware {
     this.#requests = new RequestMasking(masker);
   }
 
-  stateOf(runId: string | undefined): GuardState | undefined {
+  stateOf(runId: string | undefined): MaskingState | undefined {
     return runId === undefined ? undefined : this.#underWay.get(runId)?.deref();
   }
 
-  observe({ state: { guards, run } }: Session, { type }: JournalEvent): void {
+  observe({ state }: Session, { type }: JournalEvent<MaskingEvent>): void {
+    const [values, { run }] = [maskingEvents.of(state), state];
     if (
-      guards.masked.length === 0 ||
+      values.masked.length === 0 ||
       !run ||
       (!type.startsWith('run.') && !type.startsWith('wait.') && type !== 'pii.masked')
     )
       return;
-    this.#underWay.set(run.task.runId, new WeakRef(guards));
+    this.#underWay.set(run.task.runId, new WeakRef(values));
   }
 
   async input(scope: RunScope, input: unknown): Promise<unknown> {
@@ -73,7 +74,7 @@ export class MaskingMiddleware implements Middleware {
     return loadReveal().then(({ maskOutgoing }) => maskOutgoing(this.#masker, scope, admitted));
   }
 
-  /** Called by the guards' layer, since this one comes after a large result has been set aside. */
+  /** Called by the guardrails' middleware, since this one comes after a large result has been set aside. */
   noteResult(scope: RunScope, call: CallState, tools: readonly Tool[], given: CallResult): CallResult {
     const { result, isClean } = noteResult(this.#masker, scope, call, tools, given);
     if (isClean) this.#requests.noteClean(scope, result.content);
@@ -94,13 +95,17 @@ export class MaskingMiddleware implements Middleware {
   }
 
   show<T>({ state }: Session, value: T): T {
-    return this.#masker.forPeople(value, state.guards);
+    return this.#masker.forPeople(value, maskingEvents.of(state));
+  }
+
+  restore<T>({ state }: Session, value: T): T {
+    return this.#masker.restore(value, maskingEvents.of(state));
   }
 
   ending({ session, run }: RunScope, ending: Ending): Ending {
     if (ending.error) return { ...ending, error: this.show(session, ending.error) };
     if (ending.output === undefined || run.task.kind !== 'agent') return ending;
-    return { ...ending, output: this.#masker.undoRestore(ending.output, run.text, session.state.guards) };
+    return { ...ending, output: this.#masker.undoRestore(ending.output, run.text, maskingEvents.of(session.state)) };
   }
 
   maskEntry(entry: LogEntry): LogEntry {
@@ -110,7 +115,7 @@ export class MaskingMiddleware implements Middleware {
   }
 
   /** An error can carry anything, such as a whole request. So a log gets its name, code, message, stack and cause only. */
-  #maskError(error: unknown, state: GuardState | undefined, depth: number): unknown {
+  #maskError(error: unknown, state: MaskingState | undefined, depth: number): unknown {
     const mask = (text: string): string => this.#masker.forPeople(text, state);
     if (!(error instanceof Error)) return error === undefined ? error : mask(String(error as string));
     const hasCause = error.cause !== undefined && depth < DEEPEST_CAUSE;
@@ -126,7 +131,7 @@ export class MaskingMiddleware implements Middleware {
   async #adopt(scope: RunScope, sessionId: string, text?: string): Promise<void> {
     const named = text === undefined ? undefined : this.#masker.scanner.placeholdersIn(text);
     if (named?.length === 0) return;
-    const theirs = Vault.of((await scope.services.records.state(sessionId))?.guards)?.byPlaceholder;
+    const theirs = Vault.of(valuesIn(await scope.services.records.state(sessionId)))?.byPlaceholder;
     if (theirs) keep(scope, named ? [...new Set(named)].flatMap((each) => theirs.get(each) ?? []) : theirs.values());
   }
 }

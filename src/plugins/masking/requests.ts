@@ -1,7 +1,7 @@
 // Every request to a model passes here, and every answer.
 import type { Message } from '../../base/messages/message.ts';
 import type { ModelRequest } from '../../models/model.ts';
-import type { GuardState } from '../guardrails/events.ts';
+import { type MaskingState, maskingEvents } from './events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { MaskedStream } from './detection/stream.ts';
@@ -25,7 +25,7 @@ type Memory = {
 
 export class RequestMasking {
   readonly #masker: Masker;
-  readonly #memories = new WeakMap<GuardState, Memory>();
+  readonly #memories = new WeakMap<MaskingState, Memory>();
   /** Instructions that hold nothing sensitive. They are the same for many sessions. */
   readonly #plainInstructions = new Set<string>();
 
@@ -35,7 +35,7 @@ export class RequestMasking {
 
   /** Spares the next request a second scan of a result. */
   noteClean({ session }: RunScope, content: string): void {
-    const { guards } = session.state;
+    const guards = maskingEvents.of(session.state);
     this.#memoryOf(guards).clean = { content, values: guards.masked.length };
   }
 
@@ -52,14 +52,14 @@ export class RequestMasking {
     return text === answer.text ? answer : { ...answer, text };
   }
 
-  #memoryOf(state: GuardState): Memory {
+  #memoryOf(state: MaskingState): Memory {
     let memory = this.#memories.get(state);
     if (!memory) this.#memories.set(state, (memory = { mirrors: new WeakMap(), masked: new WeakMap() }));
     return memory;
   }
 
   #maskRequest(scope: RunScope, { request, purpose }: Question): ModelRequest {
-    const { guards } = scope.session.state;
+    const guards = maskingEvents.of(scope.session.state);
     const memory = this.#memoryOf(guards);
     let mirror = memory.mirrors.get(request.messages);
     if (!mirror || mirror.last !== request.messages[mirror.messages.length - 1]) {
@@ -95,7 +95,8 @@ export class RequestMasking {
         : message.role === 'user' && isUsersOwn && !message.note
           ? 'user'
           : 'other';
-    const isClean = clean?.content === message.content && clean.values === scope.session.state.guards.masked.length;
+    const isClean =
+      clean?.content === message.content && clean.values === maskingEvents.of(scope.session.state).masked.length;
     const content = isClean ? message.content : masker.forModel(scope, message.content, author);
     if (message.role === 'assistant') {
       const calls = message.calls?.map((call) => ({

@@ -1,11 +1,12 @@
 // What becomes of placeholders and sensitive values in a call's arguments.
+import { guardrailEvents } from '../guardrails/events.ts';
 import { isReadable, type OpenedArtifact, withText } from '../../base/artifact.ts';
 import { isRecord, jsonOrText, parseJson, toStorable } from '../../base/json.ts';
 import { repairArguments } from '../../base/messages/repair.ts';
 import { type Admitted, checkCall } from '../../kernel/runtime/call/admit.ts';
 import { callerOf } from '../../kernel/runtime/call/context.ts';
 import type { CallResult } from '../../kernel/runtime/events.ts';
-import type { MaskedValue } from '../guardrails/events.ts';
+import type { MaskedValue } from './events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { CallState } from '../../kernel/runtime/state.ts';
 import { isWithin } from '../../base/field-paths.ts';
@@ -64,7 +65,7 @@ export async function revealArguments(
   const forms = FORMS.map(swapAll);
   if (fault) {
     const judged = { stage: 'call', guardrail: 'placeholder', verdict: 'block', reason: fault.content } as const;
-    scope.append({ type: 'guardrail.judged', ...judged, callId: call.id, tool: tool.name });
+    guardrailEvents.append(scope, { type: 'guardrail.judged', ...judged, callId: call.id, tool: tool.name });
     return fault;
   }
   if (forms[0] === read.parsed) return text;

@@ -1,11 +1,11 @@
-import type { GuardState, MaskedValue } from '../guardrails/events.ts';
+import type { MaskingState, MaskedValue } from './events.ts';
 import { compactForm } from './detection/detect.ts';
 import { KnownValues } from './detection/known-values.ts';
 import { PlainView } from './detection/plain-view.ts';
 
 export const identify = (kind: string, value: string): string => `${kind}/${compactForm(kind, value)}`;
 
-const vaults = new WeakMap<GuardState, Vault>();
+const vaults = new WeakMap<MaskingState, Vault>();
 
 /** An index of the values that a session has masked. */
 export class Vault {
@@ -17,7 +17,7 @@ export class Vault {
   #indexed = 0;
 
   /** Nothing while the session has masked nothing. */
-  static of(state: GuardState | undefined): Vault | undefined {
+  static of(state: MaskingState | undefined): Vault | undefined {
     if (!state?.masked.length) return undefined;
     const vault = vaults.get(state) ?? new Vault();
     vaults.set(state, vault);

@@ -1,7 +1,7 @@
 // What callers of the API see of sensitive values.
-import type { Harness } from '../../kernel/api/harness.ts';
+import type { KernelApi } from '../../kernel/api/harness.ts';
 import { isRecord } from '../../base/json.ts';
-import type { GuardState } from '../guardrails/events.ts';
+import { type MaskingState, type MaskingEvent, valuesIn } from './events.ts';
 import type { RunEvent } from '../../kernel/runtime/records.ts';
 import type { Decision, Run } from '../../kernel/runtime/run.ts';
 import { type User, userOf } from '../../base/identity.ts';
@@ -32,24 +32,24 @@ function withRealValues(edited: unknown, real: unknown, shown: unknown): unknown
   );
 }
 
-const withoutValues = (event: RunEvent): RunEvent =>
+const withoutValues = (event: RunEvent<MaskingEvent>): RunEvent<MaskingEvent> =>
   event.type === 'pii.masked' ? { ...event, values: event.values.map((each) => ({ ...each, value: '***' })) } : event;
 
 /** `underWay` gives the state of a run that this process is driving, if it has masked anything. */
 export function maskedApi(
   host: Host,
   masker: Masker,
-  underWay: (runId: string) => GuardState | undefined,
+  underWay: (runId: string) => MaskingState | undefined,
   viewer: User | undefined,
-  base: Harness,
-): Partial<Harness> {
+  base: KernelApi,
+): Partial<KernelApi> {
   async function stateOf(sessionId: string) {
     const { leases, records } = host.runtime;
     return leases.find(sessionId)?.state ?? (await records.state(sessionId));
   }
-  const guardsOf = async (user: User, session: string): Promise<GuardState | undefined> =>
-    (await stateOf(host.runtime.addresses.session(user, session)))?.guards;
-  const show = <T>(data: T, isOwn: boolean, state?: GuardState): T =>
+  const valuesOf = async (user: User, session: string): Promise<MaskingState | undefined> =>
+    valuesIn(await stateOf(host.runtime.addresses.session(user, session)));
+  const show = <T>(data: T, isOwn: boolean, state?: MaskingState): T =>
     isOwn ? masker.forOwner(data, state) : masker.forPeople(data, state);
 
   async function run(given: Run, reader: User | undefined): Promise<Run> {
@@ -68,7 +68,7 @@ export function maskedApi(
       (isOwn ? masker.showPlaceholders(input) === input : isPlain(input))
     )
       return given;
-    const state = (isOwn ? underWay(given.id) : undefined) ?? (await guardsOf(given.user, given.session));
+    const state = (isOwn ? underWay(given.id) : undefined) ?? (await valuesOf(given.user, given.session));
     return {
       ...given,
       input: isOwn ? masker.showPlaceholders(input, state) : masker.forPeople(input, state),
@@ -79,7 +79,7 @@ export function maskedApi(
     };
   }
 
-  const api = viewThrough(base, viewer, {
+  const api = viewThrough<MaskingEvent>(base, viewer, {
     run,
     live: (event, reader, runId) =>
       event.type === 'text.delta' || event.type === 'reasoning.delta'
@@ -87,13 +87,17 @@ export function maskedApi(
         : event,
     async events(events, runId) {
       const { user, session } = await base.runs.get(runId);
-      const state = await guardsOf(user, session);
+      const state = await valuesOf(user, session);
       return events.map((event) => showEvent(withoutValues(event), isOwner(viewer, { user }), state));
     },
   });
 
   /** Ids, times and digests are Longrein's own, and may look like anything. */
-  function showEvent(event: RunEvent, isOwn: boolean, state: GuardState | undefined): RunEvent {
+  function showEvent(
+    event: RunEvent<MaskingEvent>,
+    isOwn: boolean,
+    state: MaskingState | undefined,
+  ): RunEvent<MaskingEvent> {
     if (event.type === 'pii.masked') return event;
     const { atMs, seq, ...rest } = event;
     return { ...show(rest, isOwn, state), atMs, seq } as RunEvent;
@@ -114,7 +118,7 @@ export function maskedApi(
       ...base.sessions,
       async messages(session, options = {}) {
         const messages = await base.sessions.messages(session, options);
-        const state = await guardsOf(viewer ?? userOf(options), session);
+        const state = await valuesOf(viewer ?? userOf(options), session);
         return messages.map((message) => {
           if (message.role === 'user' && !message.note)
             return { ...message, content: masker.showPlaceholders(message.content, state) };

@@ -5,7 +5,7 @@ import type { Draft } from './store/memory.ts';
 import { inSight } from './store/sight.ts';
 import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
 import { askModels } from '../../models/gateway.ts';
-import type { GuardState } from '../guardrails/events.ts';
+import type { MaskingState } from '../masking/events.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { User } from '../../base/identity.ts';
 import type { Job } from './learner.ts';
@@ -19,7 +19,7 @@ const PART_TOKENS = 1500;
 const MOST_FIELDS = 50;
 const TIMEOUT_MS = 60_000;
 
-type Subject = { user: User; agent: string; runId: string; guards: GuardState | undefined };
+type Subject = { user: User; agent: string; runId: string; guards: MaskingState | undefined };
 type Parts = Record<string, string | undefined>;
 
 /** The run has ended, so the budgets pay for it, and its usage goes on the audit's record. */
@@ -32,16 +32,16 @@ export async function askAbout(
   const { deployment, journal } = host;
   const { user, agent, runId, guards } = subject;
   const swaps = { value: shortForm, placeholder: () => undefined };
-  const mask = (text: string): string => deployment.masker?.scanner.swap(text, swaps, Vault.of(guards)?.known) ?? text;
+  const mask = (text: string): string => host.masker?.scanner.swap(text, swaps, Vault.of(guards)?.known) ?? text;
   const lines = Object.entries(parts).flatMap(([name, text]) =>
     text ? `${name}: ${JSON.stringify(clipToTokens(mask(text), PART_TOKENS))}` : [],
   );
   const content = section('transcript', lines.join('\n'));
   const stopping = AbortSignal.timeout(TIMEOUT_MS);
   const payer = { services: host.runtime.services, stopping, append() {}, run: { task: { user, runId, name: agent } } };
-  const accounts = (deployment.budgets ?? []).map((budget) => budgetAccount(host.database, payer, budget));
+  const accounts = (host.budgets ?? []).map((budget) => budgetAccount(host.database, payer, budget));
   const { text, model, usage } = await askModels(
-    deployment.cheapRoutes?.length ? deployment.cheapRoutes : (deployment.agents.get(agent)?.routes ?? []),
+    host.cheapRoutes?.length ? host.cheapRoutes : (deployment.agents.get(agent)?.routes ?? []),
     {
       instructions,
       messages: [{ role: 'user', content, note: true }],
@@ -70,7 +70,7 @@ export async function extractFrom(
   library: Library,
   job: Job,
   answer: string | undefined,
-  guards: GuardState | undefined,
+  guards: MaskingState | undefined,
 ): Promise<Omit<Draft, 'source'>[]> {
   const { entries } = await library.shelfOf(job.user);
   const allows = inSight({ nowMs: library.nowMs, roles: [] });

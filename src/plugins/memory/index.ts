@@ -1,48 +1,14 @@
-import type { Neo4jSettings } from './store/memory.ts';
+import { memoryEvents } from './events.ts';
+import type { SessionState } from '../../kernel/runtime/state.ts';
+import type { Needs } from './host.ts';
+import { memoryJob, sweep } from './jobs.ts';
 import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { checkUser } from '../../base/identity.ts';
 import { sql } from '../../kernel/stores/sql.ts';
-import type { Erase } from '../audit/api.ts';
-import { defineFeature } from '../../kernel/plugin/plugin.ts';
+import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { MemoryApi } from './api.ts';
-import {
-  type AgentMemory,
-  agentMemorySchema,
-  type MemoryConfig,
-  memorySchema,
-  type Neo4jConfig,
-  neo4jSchema,
-} from './config.ts';
+import { type AgentMemory, agentMemorySchema, memorySchema, neo4jSchema } from './config.ts';
 import type { Turns } from './turns.ts';
-
-declare module '../../app/config/config.ts' {
-  interface Config<A, W> {
-    /** Settings for all agents that have `memory`. */
-    memory?: MemoryConfig;
-    /** Where memory's graph is walked. By default that is the store. */
-    neo4j?: Neo4jConfig;
-  }
-}
-
-declare module '../../kernel/deployment.ts' {
-  interface Deployment {
-    neo4j?: Neo4jSettings;
-  }
-}
-
-declare module '../../kernel/agents/config.ts' {
-  interface AgentConfig {
-    /** Remembers each user from one session to the next. */
-    memory?: boolean | AgentMemory;
-  }
-}
-
-declare module '../../kernel/api/harness.ts' {
-  interface Harness<A, W> {
-    readonly memory: MemoryApi;
-  }
-}
 
 const METHODS = [
   'add',
@@ -58,16 +24,25 @@ const METHODS = [
   'rebuild',
 ] as const;
 
-export const memory = defineFeature({
-  configKeys: { memory: memorySchema.optional(), neo4j: neo4jSchema.optional() },
-  agentKeys: { memory: agentMemorySchema.optional() },
-  async configure({ config, agents, deployment }) {
-    deployment.neo4j = config.neo4j;
+export const memoryPlugin = definePlugin({
+  name: 'memory',
+  config: {
+    /** Settings for all agents that have `memory`. */
+    memory: memorySchema.optional(),
+    /** Where memory's graph is walked. By default that is the store. */
+    neo4j: neo4jSchema.optional(),
+  },
+  agentConfig: {
+    /** Remembers each user from one session to the next. */
+    memory: agentMemorySchema.optional(),
+  },
+  events: memoryEvents,
+  async configure({ config, agents }, needs: Needs) {
     if (config.neo4j) await (await import('./store/neo4j.ts')).loadDriver();
     const byAgent = new Map<string, Required<AgentMemory>>();
     for (const [name, { memory: given }] of agents) {
       if (!given) continue;
-      const hasCheapModel = Boolean(deployment.cheapRoutes?.length);
+      const hasCheapModel = Boolean(needs.cheapRoutes?.length);
       const {
         tokens = 512,
         tools = true,
@@ -80,58 +55,70 @@ export const memory = defineFeature({
     const load = () => import('./turns.ts');
     const loaded = byAgent.size > 0 ? await load() : undefined;
 
-    return (host) => {
-      let turns: Turns | undefined;
-      const started = ({ Turns: Made }: Awaited<ReturnType<typeof load>>): Turns =>
-        (turns ??= new Made(host, config.memory ?? {}, byAgent));
-      const start = async (): Promise<Turns> => started(await load());
-      const settingsOf = ({ run: { task } }: RunScope) => (task.kind === 'agent' ? byAgent.get(task.name) : undefined);
+    const provides = {
+      neo4j: config.neo4j,
+      isOnFor: (agent: string) => byAgent.has(agent),
+      isInView: (session: SessionState) => memoryEvents.of(session).shown.size > 0,
+    };
+    return {
+      provides,
+      start(base) {
+        const host = { ...base, ...needs, neo4j: config.neo4j };
+        let turns: Turns | undefined;
+        const started = ({ Turns: Made }: Awaited<ReturnType<typeof load>>): Turns =>
+          (turns ??= new Made(host, config.memory ?? {}, byAgent));
+        const start = async (): Promise<Turns> => started(await load());
+        const settingsOf = ({ run: { task } }: RunScope) =>
+          task.kind === 'agent' ? byAgent.get(task.name) : undefined;
 
-      const forRuns: Middleware | undefined = loaded && {
-        async input(scope, input) {
-          const own = settingsOf(scope);
-          if (own) await started(loaded).begin(scope, input, own);
-          return input;
-        },
-        tools(scope, offered) {
-          const own = settingsOf(scope);
-          return own?.tools ? [...offered, ...started(loaded).toolsFor(scope, own)] : offered;
-        },
-        observe(session, event) {
-          if (event.type === 'run.ended' && byAgent.has(session.state.run?.task.name ?? ''))
-            started(loaded).learner.learnSoon(session, event.runId);
-        },
-      };
-
-      return {
-        layer: {
-          ...forRuns,
-          async forgetSession(session) {
-            await host.database.query(sql`DELETE FROM longrein_memory_jobs WHERE session = ${session}`);
-            await (await import('./jobs.ts')).sweep(host, start, 'memory.delete', sql`origin = ${session}`);
+        const forRuns: Middleware | undefined = loaded && {
+          async input(scope, input) {
+            const own = settingsOf(scope);
+            if (own) await started(loaded).begin(scope, input, own);
+            return input;
           },
-        },
-        api(viewer, base) {
-          const call = (name: keyof MemoryApi, args: unknown[]) =>
-            host.runtime.operate(async () => {
-              const { memoryApi } = await import('./api.ts');
-              return Reflect.apply(memoryApi(await start(), viewer)[name], undefined, args) as unknown;
-            });
-          const methods = METHODS.map((name) => [name, (...args: unknown[]) => call(name, args)]);
-          const erase: Erase = async (user, options) => {
-            const erased = await base.erase(user, options);
-            const { library } = await start();
-            await host.runtime.operate(async () => library.mirror?.removed(library.ownerOf(checkUser(user))));
-            return erased;
-          };
-          return { memory: Object.fromEntries(methods) as MemoryApi, ...(config.neo4j && { erase }) };
-        },
-        work: async (options) => (await import('./jobs.ts')).keepUp(host, start, options),
-        async close() {
-          await turns?.learner.idle();
-          await turns?.library.close();
-        },
-      };
+          tools(scope, offered) {
+            const own = settingsOf(scope);
+            return own?.tools ? [...offered, ...started(loaded).toolsFor(scope, own)] : offered;
+          },
+          observe(session, event) {
+            if (event.type === 'run.ended' && byAgent.has(session.state.run?.task.name ?? ''))
+              started(loaded).learner.learnSoon(session, event.runId);
+          },
+        };
+
+        return {
+          middleware: {
+            ...forRuns,
+            async forgetSession(session) {
+              await host.database.query(sql`DELETE FROM longrein_memory_jobs WHERE session = ${session}`);
+              await sweep(host, start, 'memory.delete', sql`origin = ${session}`);
+            },
+            async forgetUser(owner) {
+              if (config.neo4j) await (await start()).library.mirror?.removed(owner);
+            },
+          },
+          api(viewer) {
+            const call = (name: keyof MemoryApi, args: unknown[]) =>
+              host.runtime.operate(async () => {
+                const { memoryApi } = await import('./api.ts');
+                return Reflect.apply(memoryApi(await start(), viewer)[name], undefined, args) as unknown;
+              });
+            const methods = METHODS.map((name) => [name, (...args: unknown[]) => call(name, args)]);
+            return { memory: Object.fromEntries(methods) as MemoryApi };
+          },
+          jobs: [memoryJob(host, start)],
+          async restored(erasures) {
+            const { removeMemories } = await import('./store/removal.ts');
+            for await (const erasure of erasures())
+              if (erasure[0] === 'memory') await removeMemories(host, erasure[1], [erasure[2]], Number(erasure[3]));
+          },
+          async close() {
+            await turns?.learner.idle();
+            await turns?.library.close();
+          },
+        };
+      },
     };
   },
 });

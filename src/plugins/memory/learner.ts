@@ -1,8 +1,9 @@
 // Learning from a turn once it has ended. The job is stored before the turn begins, so no crash loses it.
+import { valuesIn } from '../masking/events.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Draft, MemorySource } from './store/memory.ts';
 import { memoryTerms } from './store/terms.ts';
-import { outsideTextIn } from './events.ts';
+import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import { hasEnded, type RunStatus } from '../../kernel/runtime/run.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
@@ -128,7 +129,7 @@ export class Learner {
 
     const job = (await journal.keyring.keyOfOwner(row.owner)).unsealJson<Job>(placeOf(runId), row.payload);
     const state = knownState ?? (await runtime.records.state(row.session));
-    const guards = state?.guards;
+    const guards = valuesIn(state);
     const settings = this.byAgent.get(job.agent);
     // Forgetting, erasing the user and deleting the session all take the job away.
     const isWanted = sql`EXISTS (SELECT 1 FROM longrein_memory_jobs WHERE id = ${runId})`;

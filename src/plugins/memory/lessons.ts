@@ -1,8 +1,9 @@
 // A run that is rated good leaves a lesson, which other users' turns will read.
+import { maskingEvents } from '../masking/events.ts';
 import { toText } from '../../base/json.ts';
 import { LESSON } from './store/extraction.ts';
 import { isGeneral } from './store/lesson.ts';
-import { outsideTextIn } from './events.ts';
+import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import { runNotFound } from '../../kernel/runtime/records.ts';
 import type { Actor } from '../../kernel/runtime/audit-entry.ts';
 import type { User } from '../../base/identity.ts';
@@ -24,7 +25,7 @@ export async function rate({ library, learner }: Turns, viewer: User | undefined
   if (!isGood) return library.remove({ who, user }, [id], true).then(() => undefined);
   const state = await records.state(stored.session);
   if (status !== 'completed' || !state || outsideTextIn(state)) return undefined;
-  const { guards } = state;
+  const guards = maskingEvents.of(state);
 
   const tools = (await records.events(stored)).flatMap((event) => (event.type === 'tool.started' ? event.tool : []));
   const task = toText(input);

@@ -11,14 +11,14 @@ import type { Shelf } from './store/shelf.ts';
 import { MemoryStore } from './store/store.ts';
 import { identityOf, nextVersion } from './store/versions.ts';
 import { LocalReranker } from '../../models/embedders/local.ts';
-import type { MaskedValue } from '../guardrails/events.ts';
+import type { MaskedValue } from '../masking/events.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { Actor } from '../../kernel/runtime/audit-entry.ts';
 import type { User } from '../../base/identity.ts';
 import type { Erasure } from '../../kernel/stores/backup/erasure-list.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import { listErasures } from '../backup/erasures.ts';
+import type { MemoryHost } from './host.ts';
+import { listErasures } from '../erasures/list.ts';
 import type { MemorySettings, Rerank } from './config.ts';
 import { Meaning } from './meaning.ts';
 import { Mirror } from './mirror.ts';
@@ -35,7 +35,7 @@ export const sessionExists = (id: string): Sql =>
 
 /** Every read and write of memories, each with its audit entry. */
 export class Library {
-  readonly host: Host;
+  readonly host: MemoryHost;
   readonly store: MemoryStore;
   readonly settings: MemorySettings;
   readonly meaning: Meaning | undefined;
@@ -45,8 +45,9 @@ export class Library {
   #reranker: LocalReranker | undefined;
   readonly #warned = new LRUCache<string, true>({ max: 10, ttl: 60_000 });
 
-  constructor(host: Host, settings: MemorySettings) {
-    const { embedder, neo4j, source, log } = host.deployment;
+  constructor(host: MemoryHost, settings: MemorySettings) {
+    const { embedder, neo4j } = host;
+    const { source, log } = host.deployment;
     this.host = host;
     this.settings = settings;
     this.store = new MemoryStore(host, embedder?.id);
@@ -91,7 +92,7 @@ export class Library {
 
   /** A memory that comes from a run keeps its placeholders, with their values beside them. */
   withValues(draft: Draft, known: readonly MaskedValue[]): Draft {
-    const named = new Set(this.host.deployment.masker?.scanner.placeholdersIn(JSON.stringify(draft)));
+    const named = new Set(this.host.masker?.scanner.placeholdersIn(JSON.stringify(draft)));
     const masked = new Map(known.filter((each) => named.has(each.placeholder)).map((each) => [each.placeholder, each]));
     return masked.size > 0 ? { ...draft, masked: [...masked.values()] } : draft;
   }
@@ -165,11 +166,11 @@ export class Library {
   /** A copy, in which what the user typed is whole and other masked values are `***1234`. */
   show({ masked, origin: _origin, ...memory }: StoredMemory): Memory {
     const copy = JSON.parse(JSON.stringify(memory)) as Memory;
-    return (masked && this.host.deployment.masker?.showPlaceholders(copy, { masked, requests: [] })) ?? copy;
+    return (masked && this.host.masker?.showPlaceholders(copy, { masked })) ?? copy;
   }
 
   forOutsiders(text: string): string {
-    return this.host.deployment.masker?.forPeople(text) ?? text;
+    return this.host.masker?.forPeople(text) ?? text;
   }
 
   degrade(part: string, error: unknown): void {

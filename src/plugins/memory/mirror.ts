@@ -10,13 +10,13 @@ import { TurnsByKey } from './store/turns-by-key.ts';
 import { Breaker } from '../../base/resilience/breaker.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { sql } from '../../kernel/stores/sql.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { MemoryHost } from './host.ts';
 
 const BEHIND = -1;
 const CATCH_UP_MS = 600_000;
 
 export class Mirror {
-  readonly #host: Host;
+  readonly #host: MemoryHost;
   readonly #store: MemoryStore;
   readonly #graph: Neo4jGraph;
   readonly #timeoutMs: number;
@@ -24,7 +24,7 @@ export class Mirror {
   // Time on the wire is real, whatever clock the runs are on.
   readonly #breaker = new Breaker(systemClock, { failures: 1 });
 
-  constructor(host: Host, store: MemoryStore, settings: Neo4jSettings) {
+  constructor(host: MemoryHost, store: MemoryStore, settings: Neo4jSettings) {
     this.#host = host;
     this.#store = store;
     this.#timeoutMs = settings.timeoutMs;

@@ -1,9 +1,10 @@
 // The agent's own tools. Each is safe to run again, since equal memories merge.
+import { maskingEvents } from '../masking/events.ts';
 import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
 import { ToolError } from '../../base/errors.ts';
 import type { Draft } from './store/memory.ts';
 import type { AcceptedTask } from '../../kernel/runtime/events.ts';
-import { outsideTextIn } from './events.ts';
+import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { type Act, sessionExists } from './library.ts';
@@ -34,7 +35,7 @@ export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: num
   const remember = ownTool<'text' | 'as'>(REMEMBER, async ({ text, as }) => {
     if (text.length > LONGEST_TEXT || as.length > LONGEST_FIELD) throw new ToolError('Not kept: it is too long.');
     if (isDryRun(scope.run.task)) return 'Kept.';
-    const { masked } = scope.session.state.guards;
+    const { masked } = maskingEvents.of(scope.session.state);
     const untrusted = outsideTextIn(scope.session.state);
     // Any of the model's words may now come from outside text, so they must not outlive the session.
     const tier = untrusted || as === 'note' ? 'session' : as === 'event' ? 'event' : 'profile';

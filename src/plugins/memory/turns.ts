@@ -1,4 +1,6 @@
 // Memory's part in a turn: recall before it, and a job to learn from it afterwards.
+import { contextEvents } from '../context/events.ts';
+import { memoryEvents } from './events.ts';
 import { toText } from '../../base/json.ts';
 import { type StoredMemory, wordingOf } from './store/memory.ts';
 import { fitNote } from './store/note.ts';
@@ -7,7 +9,7 @@ import { type Allows, inSight } from './store/sight.ts';
 import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { MemoryHost } from './host.ts';
 import { keep } from '../masking/masker.ts';
 import type { AgentMemory, MemorySettings } from './config.ts';
 import { Learner } from './learner.ts';
@@ -43,7 +45,7 @@ export class Turns {
   readonly learner: Learner;
   readonly #tools = new WeakMap<RunScope, Tool[]>();
 
-  constructor(host: Host, settings: MemorySettings, byAgent: ReadonlyMap<string, AgentSettings>) {
+  constructor(host: MemoryHost, settings: MemorySettings, byAgent: ReadonlyMap<string, AgentSettings>) {
     this.library = new Library(host, settings);
     this.learner = new Learner(this.library, byAgent);
   }
@@ -56,7 +58,7 @@ export class Turns {
     await this.#recall(scope, text, settings.tokens);
     // A delegated task is a model's words, and not the user's.
     if (task.parent || isDryRun(task) || !(settings.messages || settings.extract)) return;
-    const masked = this.library.host.deployment.masker?.forModel(scope, text, 'user') ?? text;
+    const masked = this.library.host.masker?.forModel(scope, text, 'user') ?? text;
     await this.learner.expect(scope, clipToTokens(masked, MESSAGE_TOKENS));
   }
 
@@ -85,7 +87,7 @@ export class Turns {
     const { library } = this;
     const fitted = fitNote(memories, tokens, library.nowMs, (memory) => {
       keep(scope, memory.masked ?? []);
-      return library.host.deployment.masker?.forModel(scope, wordingOf(memory)) ?? wordingOf(memory);
+      return library.host.masker?.forModel(scope, wordingOf(memory)) ?? wordingOf(memory);
     });
     if (fitted.shown.length > 0)
       await library.audit(
@@ -98,7 +100,7 @@ export class Turns {
 
   async #recall(scope: RunScope, text: string, tokens: number): Promise<void> {
     const { task } = scope.run;
-    const { memory: state, context } = scope.session.state;
+    const [state, context] = [memoryEvents.of(scope.session.state), contextEvents.of(scope.session.state)];
     const shelves = await this.library.shelvesOf(task.user);
     const maySee = this.sightOf(scope);
     // Until the history is compacted, the model still sees what was said in this session.
@@ -108,6 +110,6 @@ export class Turns {
     const found = [...profile, ...(await this.find(scope, shelves, text, allows))];
     const unseen = [...new Set(found)].filter((memory) => !state.shown.has(versionOf(memory)));
     const { shown, note } = await this.present(scope, unseen, tokens);
-    if (shown.length > 0) scope.append({ type: 'memory.recalled', recalled: shown.map(versionOf), note });
+    if (shown.length > 0) memoryEvents.append(scope, { type: 'memory.recalled', recalled: shown.map(versionOf), note });
   }
 }

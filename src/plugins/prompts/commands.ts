@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { readPromptFile } from './file.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { PromptInfo } from './api.ts';
-import type { Harness } from '../../kernel/api/harness.ts';
+import type { Harness } from '../../app/api.ts';
 import { command, type CommonOptions, group, parseCount, withHarness } from '../../app/cli/project.ts';
 import { print, printJson, printList } from '../../app/cli/terminal.ts';
 

@@ -1,4 +1,5 @@
 // The prompt layers of a run.
+import { promptEvents, type PromptedTask } from './events.ts';
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { configError, type Path, showPath, type Source } from '../../base/config/source.ts';
@@ -93,7 +94,7 @@ export async function requireScenario(library: PromptLibrary, scenario: string):
 /** Each layer's text. A plan that is made again within a run gets the versions that the run began with. */
 async function choose(library: PromptLibrary, scope: RunScope, names: (string | undefined)[]) {
   const { id, state } = scope.session;
-  const { globalPrompt, promptVersions } = state.context;
+  const { globalPrompt, promptVersions } = promptEvents.of(state);
   const global = scope.run.prepared ? globalPrompt : ((await library.global()) ?? '');
   const versions: [string, number][] = [];
   const texts: (string | undefined)[] = [];
@@ -106,7 +107,7 @@ async function choose(library: PromptLibrary, scope: RunScope, names: (string | 
   }
   const changed = global === globalPrompt ? undefined : global;
   if (versions.length > 0 || changed !== undefined)
-    scope.append({ type: 'prompts.chosen', versions: Object.fromEntries(versions), global: changed });
+    promptEvents.append(scope, { type: 'prompts.chosen', versions: Object.fromEntries(versions), global: changed });
   return [global, ...texts];
 }
 
@@ -124,10 +125,10 @@ export type OwnLayers = { instructions: string; prompt: string | undefined; outp
 
 /** The system message, from what changes least to what changes most. With no other layer it is the agent's text alone. */
 export async function composePrompt(library: PromptLibrary, scope: RunScope, agent: OwnLayers): Promise<string> {
-  const { task } = scope.run;
-  const { context } = scope.session.state;
-  const scenario = task.followUp ? context.scenario : task.scenario;
-  const sessionPrompt = task.sessionPrompt ?? context.sessionPrompt;
+  const task: PromptedTask = scope.run.task;
+  const earlier = promptEvents.of(scope.session.state);
+  const scenario = task.followUp ? earlier.scenario : task.scenario;
+  const sessionPrompt = task.sessionPrompt ?? earlier.sessionPrompt;
   const [global, versioned, ofScenario] = await choose(library, scope, [
     agent.prompt,
     scenario && SCENARIOS + scenario,

@@ -1,36 +1,25 @@
 import { Redis, type RedisSettings } from './client/connection.ts';
 import { sharedRate } from './client/rates.ts';
-import type { SharedRate } from '../../base/resilience/rate.ts';
+import type { Masker } from '../masking/masker.ts';
+import type { Fleet } from './shared.ts';
 import type { Middleware } from '../../kernel/runtime/middleware.ts';
-import type { Host, Part } from '../../kernel/plugin/plugin.ts';
+import type { Host, NoKeys, Started } from '../../kernel/plugin/plugin.ts';
 import { sharingHealth } from './health.ts';
 import { LiveText } from './live-text.ts';
 
 export { clientsOf } from './client/clients.ts';
 
-// Declared here, so that the package's public types do not need those of ioredis.
-declare module '../../kernel/deployment.ts' {
-  interface Deployment {
-    redis?: RedisSettings;
-  }
-}
-
-declare module '../../kernel/plugin/plugin.ts' {
-  /** These are there when `redis` is configured. */
-  interface Host {
-    redis?: Redis;
-    liveText?: LiveText;
-    sharedRate?: (...parts: (string | undefined)[]) => SharedRate;
-  }
-}
-
 const EXCHANGE_EVERY_MS = 500;
 
-export function joinFleet(host: Host, settings: RedisSettings): Part {
+export function joinFleet(
+  host: Host,
+  settings: RedisSettings,
+  masker: Masker | undefined,
+): Started<NoKeys, NoKeys> & { fleet: Fleet } {
   const { journal, deployment } = host;
   const redis = new Redis(settings, journal.keyring, (entry) => host.runtime.services.log(entry));
-  const liveText = new LiveText(host, redis);
-  Object.assign(host, { redis, liveText, sharedRate: sharedRate.bind(null, redis) });
+  const liveText = new LiveText(host, redis, masker);
+  const fleet: Fleet = { redis, liveText, sharedRate: sharedRate.bind(null, redis) };
   journal.copies = redis;
   for (const { name, traffic } of deployment.routes.values())
     if (traffic.limiter.bucket) traffic.limiter.bucket.shared = sharedRate(redis, 'model', name);
@@ -42,7 +31,7 @@ export function joinFleet(host: Host, settings: RedisSettings): Part {
   const shareHealth = sharingHealth(redis, deployment.routes);
   const timer = setInterval(() => void shareHealth(), EXCHANGE_EVERY_MS).unref();
 
-  const layer: Middleware = {
+  const middleware: Middleware = {
     ask: (scope, question, next) =>
       question.purpose === 'step' ? liveText.offer(scope, () => next(question)) : next(question),
     // Not at the start, since tools come and go.
@@ -52,5 +41,5 @@ export function joinFleet(host: Host, settings: RedisSettings): Part {
     },
     forgetSession: (sessionId) => journal.dropCopy(sessionId),
   };
-  return { layer, close: () => (clearInterval(timer), redis.close()) };
+  return { fleet, middleware, close: () => (clearInterval(timer), redis.close()) };
 }

@@ -1,22 +1,26 @@
-import { defineFeature } from '../../kernel/plugin/plugin.ts';
-import { type RedisConfig, redisSchema } from './config.ts';
+import { type Configured, definePlugin, type Host, type NoKeys, perHost } from '../../kernel/plugin/plugin.ts';
+import type { Masker } from '../masking/masker.ts';
+import { redisSchema } from './config.ts';
+import type { Fleet } from './shared.ts';
 
 const DEFAULT_TIMEOUT_MS = 250;
 
-declare module '../../app/config/config.ts' {
-  interface Config<A, W> {
-    /** Redis or Valkey, through which the nodes of a fleet share limits, health, caches and live text. */
-    redis?: RedisConfig;
-  }
-}
+/** Both are absent without `redis`. `examine` says what the server is, or throws. */
+type Provides = { fleetOf?: (host: Host) => Fleet; examine?: () => Promise<string> };
 
-export const redis = defineFeature({
-  configKeys: { redis: redisSchema.optional() },
-  async configure({ config, deployment }) {
-    if (!config.redis) return () => ({});
+export const redisPlugin = definePlugin({
+  name: 'redis',
+  config: {
+    /** Redis or Valkey, through which the nodes of a fleet share limits, health, caches and live text. */
+    redis: redisSchema.optional(),
+  },
+  async configure({ config }, { masker }: { masker?: Masker }): Promise<Configured<NoKeys, NoKeys, Provides>> {
+    if (!config.redis) return { provides: {} };
     const { timeout = DEFAULT_TIMEOUT_MS, namespace, ...address } = config.redis;
     const { clientsOf, joinFleet } = await import('./fleet.ts');
-    const settings = (deployment.redis = { open: await clientsOf(address), timeoutMs: timeout, namespace });
-    return (host) => joinFleet(host, settings);
+    const settings = { open: await clientsOf(address), timeoutMs: timeout, namespace };
+    const joined = perHost((host) => joinFleet(host, settings, masker));
+    const examine = async () => (await import('./client/trial.ts')).tryRedis(settings.open);
+    return { provides: { fleetOf: (host) => joined(host).fleet, examine }, start: joined };
   },
 });

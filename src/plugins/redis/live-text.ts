@@ -1,6 +1,9 @@
 // An answer that is being written, for a reader on any node. The reader asks the session's holder for what it lacks,
 // and asks again once it has passed that on. So nothing is sent unless somebody reads, a slow reader gets larger
 // pieces and needs no buffer, and a lost message costs only time.
+import { maskingEvents } from '../masking/events.ts';
+import type { Piece, Place } from './shared.ts';
+import type { Masker } from '../masking/masker.ts';
 import type { Redis } from './client/connection.ts';
 import type { UserKey } from '../../kernel/journal/keyring.ts';
 import type { SessionRow } from '../../kernel/journal/store.ts';
@@ -11,12 +14,6 @@ import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { Watcher } from '../../kernel/runtime/watchers.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 
-/** One try at one answer, and how much of it has been written, or read. */
-export type Place = { draft: string; chars: number };
-
-/** `text` leads up to `place`. It comes after record `seq` of the journal. With no `text`, the answer is whole. */
-export type Piece = { seq: number; place: Place; text?: string };
-
 type Request = { id: string; reader: string; node: string; place?: Place };
 type Draft = { id: string; text: string; isOver: boolean; scope: RunScope; waiting: Map<string, () => void> };
 
@@ -26,11 +23,13 @@ const SUBJECT_CHARS = 32;
 export class LiveText {
   readonly #host: Host;
   readonly #redis: Redis;
+  readonly #masker: Masker | undefined;
   /** By subject: the answers that are being written here, and the requests that this node has open. */
   readonly #drafts = new Map<string, Draft>();
   readonly #requests = new Map<string, (sealed: Buffer) => void>();
 
-  constructor(host: Host, redis: Redis) {
+  constructor(host: Host, redis: Redis, masker: Masker | undefined) {
+    this.#masker = masker;
     this.#host = host;
     this.#redis = redis;
   }
@@ -83,7 +82,7 @@ export class LiveText {
     const from = (): number => (place?.draft === draft.id ? place.chars : 0);
     const reply = (): void => {
       const fresh = draft.text.slice(from());
-      const text = this.#host.deployment.masker?.showPlaceholders(fresh, session.state.guards) ?? fresh;
+      const text = this.#masker?.showPlaceholders(fresh, maskingEvents.of(session.state)) ?? fresh;
       const piece: Piece = { seq: session.writer.head.seq, place: { draft: draft.id, chars: draft.text.length } };
       this.#send(node, id, key, draft.isOver ? piece : { ...piece, text });
     };

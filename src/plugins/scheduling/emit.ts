@@ -70,7 +70,7 @@ export async function emit(
     // A viewer must not steer an event into a session of the task's own user.
     const place = session === undefined || (viewer && task.user) ? {} : { session };
     const idempotencyKey = id === undefined ? undefined : `event/${key}`;
-    const run = await host.harness.submit({ ...sender, ...place, ...task, input, idempotencyKey });
+    const run = await host.harness().submit({ ...sender, ...place, ...task, input, idempotencyKey });
     if (!viewer || !task.user) runs.push(run);
   }
   return runs;

@@ -62,7 +62,7 @@ export class Scheduler {
     for (let driven: string | undefined; ;) {
       const { behind } = await this.#fireDue();
       if (behind === undefined || behind === driven) return;
-      await this.#host.harness.resume((driven = behind));
+      await this.#host.harness().resume((driven = behind));
     }
   }
 
@@ -120,9 +120,9 @@ export class Scheduler {
     const { name, task, overlap } = this.#schedule;
     const earlier = overlap === 'allow' || firedAtMs === owedAtMs ? undefined : await this.#openRun(firedAtMs);
     if (earlier && overlap !== 'interrupt') return earlier;
-    if (earlier) await harness.cancel(earlier);
+    if (earlier) await harness().cancel(earlier);
     const input = task.input ?? { schedule: name, at: isoTime(owedAtMs) };
-    await harness.submit({ ...task, input, idempotencyKey: keyOf(this.#schedule, owedAtMs) });
+    await harness().submit({ ...task, input, idempotencyKey: keyOf(this.#schedule, owedAtMs) });
     await database.query(sql`
       UPDATE longrein_schedules SET owed_at = NULL, fired_at = ${owedAtMs} WHERE ${this.#row} AND owed_at = ${owedAtMs}`);
     return undefined;
@@ -139,7 +139,7 @@ export class Scheduler {
 
 export async function keepSchedules(host: Host, schedules: readonly Schedule[], signal: AbortSignal): Promise<void> {
   const { clock, wakeups } = host.runtime.services;
-  const pollTimer = new Map(schedules.map((schedule) => [schedule, new PollTimer(clock, signal)]));
-  wakeups.listen(LANE, (name) => pollTimer.forEach((each, schedule) => schedule.name === name && each.nudge()), signal);
-  await Promise.all(pollTimer.entries().map(([schedule, each]) => new Scheduler(host, schedule).work(each, signal)));
+  const timers = new Map(schedules.map((schedule) => [schedule, new PollTimer(clock, signal)]));
+  wakeups.listen(LANE, (name) => timers.forEach((each, schedule) => schedule.name === name && each.nudge()), signal);
+  await Promise.all(timers.entries().map(([schedule, each]) => new Scheduler(host, schedule).work(each, signal)));
 }

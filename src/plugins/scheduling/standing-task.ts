@@ -6,7 +6,9 @@ import { configError, type Path } from '../../base/config/source.ts';
 import type { Task } from '../../kernel/runtime/run.ts';
 import { suggest } from '../../base/spelling.ts';
 
-export type StandingTask = Pick<Task, 'agent' | 'workflow' | 'user' | 'session' | 'limits' | 'priority'> & {
+export type StandingTask = Pick<Task, 'agent' | 'workflow' | 'user' | 'session' | 'limits'> & {
+  /** Among queued tasks, the higher starts first. 0 by default. */
+  priority?: number;
   input?: unknown;
 };
 

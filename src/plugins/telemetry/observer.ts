@@ -1,9 +1,11 @@
 // Reads each event once, for the metrics and the spans alike, so that the two agree.
+import type { Observed } from './traces/moments.ts';
+import type { Recall } from './needs.ts';
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../base/clock.ts';
 import { problemOf } from '../../base/errors.ts';
 import type { Usage } from '../../models/model.ts';
-import type { EventOf, JournalEvent } from '../../kernel/runtime/events.ts';
+import type { EventOf } from '../../kernel/runtime/events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import { AwaitsReview, Halt, type RunScope } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
@@ -25,7 +27,7 @@ type Given = {
   metrics: Metrics;
   genAi: GenAiMetrics;
   tracer: Tracer | undefined;
-  agentsWithMemory: ReadonlySet<string>;
+  recall?: Recall;
 };
 
 export class Observer {
@@ -60,7 +62,7 @@ export class Observer {
     return this.#given.tracer?.traceparentOf(this.#stretchOf(session, run, run.lastEventAtMs), callId);
   }
 
-  observe(session: Session, event: JournalEvent): void {
+  observe(session: Session, event: Observed): void {
     const { run } = session.state;
     if (event.type === 'run.ended' && event.runId !== run?.task.runId) {
       const unstarted = session.indexes.pendingView(event.runId);
@@ -126,7 +128,7 @@ export class Observer {
     return stretch;
   }
 
-  #count(stretch: Stretch, event: JournalEvent): void {
+  #count(stretch: Stretch, event: Observed): void {
     const metrics = this.#metrics;
     const agent = stretch.run.task.name;
     switch (event.type) {
@@ -143,8 +145,8 @@ export class Observer {
         return void (stretch.isFromCache = true);
       case 'model.answered':
         for (const { id, name } of event.calls ?? []) stretch.toolsAsked.set(id, name);
-        if (stretch.run.steps === 1 && this.#given.agentsWithMemory.has(agent))
-          metrics.memoryRecalls.add(1, agent, stretch.session.state.memory.shown.size > 0 ? 'hit' : 'miss');
+        if (stretch.run.steps === 1 && this.#given.recall?.isOnFor(agent))
+          metrics.memoryRecalls.add(1, agent, this.#given.recall.isInView(stretch.session.state) ? 'hit' : 'miss');
         metrics.modelRequests.add(1, event.model, stretch.isFromCache ? 'cached' : 'ok');
         stretch.isFromCache = false;
         return this.#spend(event.model, agent, event.usage);

@@ -1,4 +1,4 @@
-// Telemetry once it is on: the parts of src/telemetry, wired to one harness.
+// Telemetry once it is on: its parts, wired to one harness.
 import { resolve } from 'node:path';
 import { sleep } from '../../base/clock.ts';
 import type { Deployment } from '../../kernel/deployment.ts';
@@ -21,7 +21,8 @@ import { Tracer } from './traces/tracer.ts';
 import { memoryUse, Vitals, writeHeapSnapshot } from './vitals.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { Masker } from '../masking/masker.ts';
-import type { TelemetrySettings } from './index.ts';
+import type { TelemetrySettings } from './config.ts';
+import type { Needs } from './needs.ts';
 
 export { writeHeapSnapshot };
 
@@ -40,14 +41,16 @@ export class Station {
   readonly #genAi = new GenAiMetrics();
   readonly #deployment: Deployment;
   readonly #settings: TelemetrySettings;
+  readonly #needs: Needs;
   readonly #exports: ExportWatch;
   #host!: Host;
   #vitals!: Vitals;
 
-  constructor(deployment: Deployment, settings: TelemetrySettings) {
+  constructor(deployment: Deployment, settings: TelemetrySettings, needs: Needs) {
     const { clock } = deployment;
     this.#deployment = deployment;
     this.#settings = settings;
+    this.#needs = needs;
     this.sinceMs = clock.nowMs();
     this.#exports = new ExportWatch(clock, this.metrics, this.#log);
     if (settings.logs === 'json' && deployment.log === logToStandardError)
@@ -78,8 +81,9 @@ export class Station {
     );
   }
 
-  start(host: Host, agentsWithMemory: ReadonlySet<string>): this {
-    const { clock, tools, source, masker = new Masker({ kinds: DEFAULT_KINDS }) } = this.#deployment;
+  start(host: Host): this {
+    const { clock, tools, source } = this.#deployment;
+    const { masker = new Masker({ kinds: DEFAULT_KINDS }), recall } = this.#needs;
     const { content = false, memoryPressure = 0.85, profiles = '.longrein/profiles' } = this.#settings;
     const spans = this.otel?.spans;
     const tracer = spans && new Tracer(spans, (data, state) => masker.forPeople(data, state), content);
@@ -92,7 +96,7 @@ export class Station {
       metrics,
       genAi: this.#genAi,
       tracer,
-      agentsWithMemory,
+      recall,
     });
     const folder = resolve(source.folder, profiles);
     const activity = () => {
@@ -158,7 +162,7 @@ export class Station {
     }
     for (const [state, count] of Object.entries(this.#host.database.poolUse?.() ?? {})) metrics.pool.set(count, state);
     this.#exports.measure();
-    for (const { topic, lagMs, failures } of this.#deployment.kafka?.publishers ?? []) {
+    for (const { topic, lagMs, failures } of this.#needs.publishersOf(this.#host)) {
       metrics.exportLag.set(lagMs / 1000, `kafka:${topic}`);
       metrics.exportFailures.set(failures, `kafka:${topic}`);
     }

@@ -1,3 +1,4 @@
+import type { Masker } from '../masking/masker.ts';
 import * as z from 'zod';
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
@@ -55,9 +56,14 @@ const OPTIONS = {
 const checked = <Shape extends z.ZodType>(shape: Shape, given: unknown, what: string): z.output<Shape> =>
   check(shape, given, objectSource(what), 'invalid_task');
 
-export type Toolbox = { host: Host; search: () => Promise<ToolSearch>; reload: () => Promise<ReloadReport> };
+export type Toolbox = {
+  host: Host;
+  masker?: Masker;
+  search: () => Promise<ToolSearch>;
+  reload: () => Promise<ReloadReport>;
+};
 
-export function toolsApi({ host, search, reload }: Toolbox, viewer: User | undefined): ToolsApi {
+export function toolsApi({ host, masker, search, reload }: Toolbox, viewer: User | undefined): ToolsApi {
   const { tools } = host.deployment;
 
   async function refuse(who: User, action: string, object: string, error: LongreinError): Promise<never> {
@@ -112,7 +118,7 @@ export function toolsApi({ host, search, reload }: Toolbox, viewer: User | undef
         const { limit = 5 } = checked(OPTIONS.search, options, 'tools.search');
         const typed = checked(field.text, query, 'the query');
         // An embedder is a model too.
-        const text = host.deployment.masker?.forPeople(typed) ?? typed;
+        const text = masker?.forPeople(typed) ?? typed;
         const isVisible = await visibleTo(await actor(options, 'tool.search'), viewer !== undefined, host.deployment);
         const found = await (await search()).find(text, isVisible, limit, host.runtime.services.closing);
         return found.map(({ tool, score }) => ({ name: tool.name, score }));
@@ -124,7 +130,6 @@ export function toolsApi({ host, search, reload }: Toolbox, viewer: User | undef
       const { callTool } = await import('../../kernel/api/call-tool.ts');
       const tool = await lookUp(name, who);
       const result = await callTool(host, tool.name, args, who, rest);
-      const { masker } = host.deployment;
       return viewer && masker ? masker.forPeople(hideMarkedFields(withFallbacks(tools, tool.name), result)) : result;
     },
     async openapi(options = {}) {

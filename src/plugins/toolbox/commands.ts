@@ -1,9 +1,8 @@
 import { readFile } from 'node:fs/promises';
-import type { Harness } from '../../kernel/api/harness.ts';
-import type { Deployment } from '../../kernel/deployment.ts';
+import type { Harness } from '../../app/api.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { Probe } from './probes.ts';
-import { openHarness } from '../../app/harness.ts';
+import { openHarness, type Project } from '../../app/harness.ts';
 import { jsonOrText, parseJson } from '../../base/json.ts';
 import { compareTools, type ToolChanges } from '../../tools/changes.ts';
 import { contractsIn, describeAsOpenApi } from '../../tools/openapi-document.ts';
@@ -27,10 +26,7 @@ type Options = CommonOptions & UserOptions;
 type ListOptions = Options & { search?: string[]; limit: number };
 
 /** For commands that need no store. A tool may hold a server's process, so the tools are closed. */
-async function withTools(
-  options: CommonOptions,
-  work: (deployment: Deployment) => void | Promise<void>,
-): Promise<void> {
+async function withTools(options: CommonOptions, work: (deployment: Project) => void | Promise<void>): Promise<void> {
   const deployment = await loadProject(options, 'store');
   try {
     await work(deployment);
@@ -45,12 +41,12 @@ async function list(options: ListOptions): Promise<void> {
   await listTools(deployment, harness, options).finally(() => harness.close());
 }
 
-async function listTools(deployment: Deployment, harness: Harness, options: ListOptions): Promise<void> {
+async function listTools(deployment: Project, harness: Harness, options: ListOptions): Promise<void> {
   const as = userFrom(options);
   const probed = new Map((await harness.tools.probes()).map(({ tool, tags }) => [tool, tags]));
   const shown = as.user && new Set((await harness.tools.list(as)).map(({ name }) => name));
   const isShown = (tool: Tool): boolean => shown?.has(tool.name) ?? true;
-  const search = new ToolSearch(deployment.tools, deployment.embedder, deployment.log);
+  const search = new ToolSearch(deployment.tools, deployment.wiring.gateway.provides.embedder, deployment.log);
   const chosen = options.search
     ? (await search.find(options.search.join(' '), isShown, options.limit)).map(({ tool }) => tool)
     : deployment.tools.all.filter(isShown);
@@ -68,7 +64,7 @@ async function listTools(deployment: Deployment, harness: Harness, options: List
 }
 
 /** For each agent, what a user needs to have all its tools and their fallbacks. `null` if its tools depend on the user. */
-function leastPermissions({ agents, tools }: Deployment): Record<string, string[] | null> {
+function leastPermissions({ agents, tools }: Project): Record<string, string[] | null> {
   const withFallbacks = (tool: Tool | undefined): Tool[] =>
     tool ? [tool, ...withFallbacks(tools.get(tool.fallback ?? ''))] : [];
   const needs = agents.values().map(({ name, tools: own, stages }) => {
@@ -90,7 +86,7 @@ async function breakingSince(file: string, tools: readonly Tool[]): Promise<Tool
 
 type CheckOptions = CommonOptions & { strict?: boolean; against?: string };
 
-async function check(deployment: Deployment, { json, strict, against }: CheckOptions): Promise<void> {
+async function check(deployment: Project, { json, strict, against }: CheckOptions): Promise<void> {
   const { all } = deployment.tools;
   const warnings = all.flatMap((tool) => findWarnings(tool, deployment.roles));
   const advice = all.flatMap(findAdvice);

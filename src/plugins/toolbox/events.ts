@@ -1,5 +1,4 @@
-import type { JournalEvent } from '../../kernel/runtime/events.ts';
-import type { SessionState } from '../../kernel/runtime/state.ts';
+import { defineEvents, recordOnly } from '../../kernel/runtime/fold/plugin-events.ts';
 
 export type ToolboxEvent =
   /** The model's next answer is recorded with `tool`, where it wrote `asked`. */
@@ -13,12 +12,17 @@ export type ToolboxState = {
 
 const MOST_FOUND = 40;
 
-export const initialToolboxState = (): ToolboxState => ({ found: [] });
-
-export function foldToolbox({ toolbox }: SessionState, event: JournalEvent): void {
-  if (event.type !== 'toolbox.found') return;
-  // Known tools keep their place, so that a search that finds nothing new leaves the request's front as it was.
-  const all = [...new Set([...toolbox.found, ...event.tools])];
-  const dropped = all.filter((name) => !event.tools.includes(name)).slice(0, Math.max(0, all.length - MOST_FOUND));
-  toolbox.found = all.filter((name) => !dropped.includes(name));
-}
+export const toolboxEvents = defineEvents<ToolboxEvent, ToolboxState>({
+  name: 'toolbox',
+  version: 1,
+  initial: () => ({ found: [] }),
+  reducers: {
+    'toolbox.routed': recordOnly,
+    'toolbox.found'(own, { tools }) {
+      // Known tools keep their place, so that a search that finds nothing new leaves the request's front as it was.
+      const all = [...new Set([...own.found, ...tools])];
+      const dropped = all.filter((name) => !tools.includes(name)).slice(0, Math.max(0, all.length - MOST_FOUND));
+      own.found = all.filter((name) => !dropped.includes(name));
+    },
+  },
+});

@@ -1,39 +1,19 @@
+import { toolboxEvents } from './events.ts';
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import { configError } from '../../base/config/source.ts';
-import { isRecord } from '../../base/json.ts';
+import type { Masker } from '../masking/masker.ts';
+import type { Embedder } from '../../models/embedder.ts';
+import { hideProject } from '../../sandbox/secrets.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { ToolSearch } from '../../tools/search/search.ts';
-import { defineFeature } from '../../kernel/plugin/plugin.ts';
-import { type ToolsApi, toolsApi } from './api.ts';
+import { definePlugin } from '../../kernel/plugin/plugin.ts';
+import { toolsApi } from './api.ts';
 import { forgettingReads } from './caches.ts';
 import { DEFAULT_SEARCH, offering, type SearchPolicy } from './offer.ts';
 import { routeCalls } from './routing.ts';
 import { takingTurns } from './turns.ts';
 import { keepCurrent, warnOf } from './reload.ts';
-
-declare module '../../kernel/api/harness.ts' {
-  interface Harness<A, W> {
-    readonly tools: ToolsApi;
-  }
-}
-
-declare module '../../app/config/config.ts' {
-  interface Config<A, W> {
-    /** `false` leaves changed declaration files alone until `harness.tools.reload()`. */
-    reloadTools?: boolean;
-  }
-}
-
-declare module '../../kernel/agents/config.ts' {
-  interface AgentConfig {
-    /**
-     * With more than `above` tools (40), the model is offered a search, the `limit` (8) tools that each search finds,
-     * and those in `always`. `true` searches among any number, and `false` never.
-     */
-    toolSearch?: boolean | Partial<SearchPolicy>;
-  }
-}
 
 const searchRule = z.strictObject({
   above: field.count.optional(),
@@ -41,13 +21,22 @@ const searchRule = z.strictObject({
   always: field.listOf(field.name).optional(),
 });
 
-export const toolbox = defineFeature({
-  configKeys: { reloadTools: field.flag.optional() },
-  agentKeys: {
-    toolSearch: field.oneOf([searchRule, field.flag], (it) => (isRecord(it) ? searchRule : field.flag)).optional(),
+export const toolboxPlugin = definePlugin({
+  name: 'toolbox',
+  config: {
+    /** `false` leaves changed declaration files alone until `harness.tools.reload()`. */
+    reloadTools: field.flag.optional(),
   },
-  configure({ config, agents, deployment, source }) {
-    const { tools } = deployment;
+  agentConfig: {
+    /**
+     * With more than `above` tools (40), the model is offered a search, the `limit` (8) tools that each search finds,
+     * and those in `always`. `true` searches among any number, and `false` never.
+     */
+    toolSearch: field.flagOr(searchRule).optional(),
+  },
+  events: toolboxEvents,
+  configure({ config, agents, deployment }, { masker, embedder }: { masker?: Masker; embedder?: Embedder }) {
+    const { tools, source } = deployment;
     const policies = new Map<string, SearchPolicy>();
     for (const [name, { toolSearch = {} }] of agents) {
       const given = typeof toolSearch === 'boolean' ? { above: toolSearch ? 0 : Infinity } : toolSearch;
@@ -66,30 +55,33 @@ export const toolbox = defineFeature({
       policies.set(name, { above, limit, always: typeof choice === 'object' ? [...always, choice.name] : always });
     }
 
-    return (host) => {
-      tools.log = (entry) => host.runtime.services.log(entry);
-      warnOf(tools.all, host.deployment);
-      const upkeep = keepCurrent(host, config.reloadTools ?? true);
-      let searching: Promise<ToolSearch> | undefined;
-      const search = (): Promise<ToolSearch> =>
-        (searching ??= import('../../tools/search/search.ts').then(
-          (loaded) => new loaded.ToolSearch(tools, deployment.embedder, tools.log),
-        ));
-      tools.probedTags = async (name) => (await import('./probes.ts')).probedTags(host, name);
+    return {
+      start(host) {
+        const showProject = hideProject(deployment.store, source.folder);
+        tools.log = (entry) => host.runtime.services.log(entry);
+        warnOf(tools.all, host.deployment);
+        const watcher = keepCurrent(host, config.reloadTools ?? true);
+        let searching: Promise<ToolSearch> | undefined;
+        const search = (): Promise<ToolSearch> =>
+          (searching ??= import('../../tools/search/search.ts').then(
+            (loaded) => new loaded.ToolSearch(tools, embedder, tools.log),
+          ));
+        tools.probedTags = async (name) => (await import('./probes.ts')).probedTags(host, name);
 
-      return {
-        layer: {
-          tools: offering((agent) => policies.get(agent) ?? DEFAULT_SEARCH, search),
-          ask: routeCalls,
-          ...takingTurns(),
-          ...forgettingReads(tools, () => host.runtime.services.journal.keyring),
-        },
-        api: (viewer) => ({ tools: toolsApi({ host, search, reload: upkeep.reload }, viewer) }),
-        async close() {
-          upkeep.stop();
-          await tools.close();
-        },
-      };
+        return {
+          middleware: {
+            tools: offering((agent) => policies.get(agent) ?? DEFAULT_SEARCH, search),
+            ask: routeCalls,
+            ...takingTurns(),
+            ...forgettingReads(tools, () => host.runtime.services.journal.keyring),
+          },
+          api: (viewer) => ({ tools: toolsApi({ host, masker, search, reload: watcher.reload }, viewer) }),
+          close() {
+            watcher.stop();
+            showProject();
+          },
+        };
+      },
     };
   },
 });

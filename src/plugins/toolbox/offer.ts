@@ -1,4 +1,5 @@
 // An agent with many tools is offered a search, and then the tools that it finds, instead of every schema.
+import { toolboxEvents } from './events.ts';
 import { isRecord } from '../../base/json.ts';
 import type { ToolSpec } from '../../models/model.ts';
 import type { Middleware } from '../../kernel/runtime/middleware.ts';
@@ -56,7 +57,7 @@ function searchTool(scope: RunScope, among: readonly Tool[], limit: number, sear
       const found = await (await search()).find(query, (tool) => allowed.has(tool.name), limit, patience);
       signal.throwIfAborted();
       if (found.length === 0) return 'No tool fits. Try other words.';
-      scope.append({ type: 'toolbox.found', tools: found.map(({ tool }) => tool.name) });
+      toolboxEvents.append(scope, { type: 'toolbox.found', tools: found.map(({ tool }) => tool.name) });
       return found.map(({ tool }) => ({
         name: tool.name,
         description: tool.spec.description.slice(0, LONGEST_SUMMARY),
@@ -76,7 +77,9 @@ export function offering(
     const kept = new Set(tools.select(always));
     // What a feature has added, such as a hand-over, is not in the registry and could not be found.
     const listed = offered.filter((tool) => kept.has(tool) || !tools.get(tool.name));
-    const found = scope.session.state.toolbox.found.flatMap((name) => offered.find((tool) => tool.name === name) ?? []);
+    const found = toolboxEvents
+      .of(scope.session.state)
+      .found.flatMap((name) => offered.find((tool) => tool.name === name) ?? []);
     const finder = searchTool(scope, offered, limit, search);
     return [...listed, finder, ...found.filter((tool) => !kept.has(tool))];
   };

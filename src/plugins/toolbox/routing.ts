@@ -1,3 +1,4 @@
+import { toolboxEvents } from './events.ts';
 import type { Answer, Middleware, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 
@@ -15,7 +16,12 @@ async function rename(scope: RunScope, question: Question, answer: Answer): Prom
     const tool = aliased ?? findNearMiss(call.name, tools.all);
     if (!tool || !planned.includes(tool.name)) return call;
     const asked = call.name.toWellFormed();
-    scope.append({ type: 'toolbox.routed', asked, tool: tool.name, by: aliased ? 'alias' : 'near-miss' });
+    toolboxEvents.append(scope, {
+      type: 'toolbox.routed',
+      asked,
+      tool: tool.name,
+      by: aliased ? 'alias' : 'near-miss',
+    });
     return { ...call, name: tool.name };
   });
   return { ...answer, calls };

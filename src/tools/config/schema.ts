@@ -1,11 +1,12 @@
 // What may stand under `tools`.
+import { flagOr } from '../../base/config/fields.ts';
 import * as z from 'zod';
 import { isRecord } from '../../base/json.ts';
 import { squeeze } from '../../base/spelling.ts';
 import type { Schema } from '../schema.ts';
 import { type Binding, EFFECTS, TIMEOUT_PRESETS_MS, type Tool } from '../tool.ts';
 import * as field from '../../base/config/fields.ts';
-import { flagOr, guardToolKeys } from '../rules/config.ts';
+import { guardToolKeys } from '../rules/config.ts';
 import { rate } from '../../models/config.ts';
 import { READY_MADE } from './ready-made.ts';
 import { declarationKeys, kindKeys, SOURCES } from './kinds.ts';

@@ -1,118 +1,12 @@
-// The config of guardrails and of sensitive data.
+// The config of guardrail rules, and of a tool's keys that say how it is guarded.
 import * as z from 'zod';
 import { isRecord } from '../../base/json.ts';
-import { type Action, ACTIONS, FORMATS, type Stage, TEST_KEYS, type Tests } from './guardrail.ts';
-import type { PiiOptions } from '../../plugins/masking/detection/detect.ts';
-import { PII_KINDS } from '../../plugins/masking/detection/span.ts';
-import type { RunContext } from '../tool.ts';
+import { ACTIONS, FORMATS, TEST_KEYS } from './guardrail.ts';
+import type { Guardrail, GuardrailCheck, GuardrailRule } from './types.ts';
 import * as field from '../../base/config/fields.ts';
-
-export type GuardrailSubject<Args = unknown> = {
-  stage: Stage;
-  /** The input, the answer, or a call's arguments as JSON. */
-  text: string;
-  /** For a call. */
-  tool?: string;
-  args: Args;
-  run: RunContext;
-};
-
-/** Nothing or `true` passes, and `false` takes the guardrail's `action`. */
-export type GuardrailReply =
-  | void
-  | boolean
-  | { block: string }
-  | { warn: string }
-  | { ask: string }
-  | { rewrite: unknown };
-
-export type GuardrailCheck<Args = unknown> = {
-  // A method, so that a tool's definition fits a list of tools with other arguments.
-  /** Your own test. Nothing or `true` passes. */
-  check(subject: GuardrailSubject<Args>): GuardrailReply | Promise<GuardrailReply>;
-}['check'];
-
-export type GuardrailRule<Args = unknown> = Tests & {
-  /** For the audit and for errors. By default its place, such as `input[0]`. */
-  name?: string;
-  /** `'block'` by default. */
-  action?: Action;
-  /** Said in place of the reason: to the model for a call, and as `run.text` for a blocked input or answer. */
-  message?: string;
-  /** Under an agent's `calls`: the names or globs of the tools that it is for. */
-  tools?: readonly string[];
-  check?: GuardrailCheck<Args>;
-  /** A policy in plain words, which a model applies. */
-  judge?: string;
-  /** The judge's model. By default the cheap tier, else the agent's own. */
-  model?: string;
-};
-
-export type Guardrail<Args = unknown> = GuardrailRule<Args> | GuardrailCheck<Args>;
-
-export type OffTopic = {
-  /** A call whose similarity to every request is below this goes to a person. */
-  threshold?: number;
-  /** `'writes'` by default. */
-  calls?: 'writes' | 'all';
-};
-
-export type Guardrails = {
-  /** On the task's input, before the model reads it. */
-  input?: Guardrail | readonly Guardrail[];
-  /** On each call's arguments, before it runs. */
-  calls?: Guardrail | readonly Guardrail[];
-  /** On each answer, before it is shown. */
-  output?: Guardrail | readonly Guardrail[];
-  /** On by default where there is an `embedder`. */
-  offTopic?: boolean | OffTopic;
-};
-
-type GuardToolKeys = {
-  /** It brings outside text in, such as a web page or a mail. */
-  untrusted?: boolean;
-  /** It sends data out. Sensitive values become `***1234`, and after an `untrusted` tool it needs approval. */
-  outgoing?: boolean;
-  /** It gets values and text files masked as an `outgoing` tool does, and needs no approval for that. */
-  masked?: boolean;
-  /** The arguments in which placeholders are swapped back: a list, or a map to the only kinds that may be. */
-  reveal?: readonly string[] | Readonly<Record<string, string | readonly string[]>>;
-  /** Fields of the arguments and the result that are masked whatever they hold. */
-  sensitive?: readonly string[];
-  /** Fields of the result, each with the permission without which it is left out. */
-  fieldPermissions?: Readonly<Record<string, string>>;
-};
-
-declare module '../tool.ts' {
-  interface ToolDefinition<Args, Name> extends GuardToolKeys {
-    /** Guardrails on each call's arguments. */
-    rules?: readonly Guardrail<Args>[];
-  }
-  interface Tool extends GuardToolKeys {
-    rules?: readonly GuardrailRule[];
-    /** For Longrein's own tools, whose arguments stay with a model. */
-    keepsPlaceholders?: true;
-  }
-}
 
 const names = field.listOf(field.name);
 const amount = field.number('a number', Number.isFinite);
-
-const expression = field.readAs('a regular expression', (value) => {
-  if (value instanceof RegExp) return value;
-  try {
-    return typeof value === 'string' && value !== '' ? new RegExp(value) : undefined;
-  } catch {
-    return undefined;
-  }
-});
-
-/** YAML reads `404` as a number. */
-const texts = field.listOf(
-  field.readAs('text', (value) =>
-    (typeof value === 'string' && value.trim() !== '') || Number.isSafeInteger(value) ? String(value) : undefined,
-  ),
-);
 
 function findRuleFault(rule: GuardrailRule): string | undefined {
   const tests = TEST_KEYS.filter((key) => rule[key] !== undefined);
@@ -137,14 +31,14 @@ const rule = z
     field: field.name.optional(),
     recipients: names.optional(),
     hosts: names.optional(),
-    allow: texts.optional(),
-    forbid: texts.optional(),
+    allow: field.texts.optional(),
+    forbid: field.texts.optional(),
     min: amount.optional(),
     max: amount.optional(),
     maxLength: field.count.optional(),
     maxItems: field.count.optional(),
     format: z.enum(FORMATS).optional(),
-    pattern: expression.optional(),
+    pattern: field.expression.optional(),
     check: field.fn<GuardrailCheck>().optional(),
     judge: field.name.optional(),
     model: field.name.optional(),
@@ -158,51 +52,9 @@ const bareCheck = field
   .fn<GuardrailCheck>()
   .transform((check): GuardrailRule => ({ check, ...(check.name && { name: check.name }) }));
 
-const rules: z.ZodType<GuardrailRule[]> = field.listOf(
+export const rules = field.listOf(
   field.oneOf([rule, bareCheck], (value) => (typeof value === 'function' ? bareCheck : rule)),
-);
-
-export const flagOr = <Settings extends z.ZodType>(settings: Settings) =>
-  field.oneOf([settings, field.flag], (value) => (isRecord(value) ? settings : field.flag));
-
-export const guardrailsSchema = z.strictObject({
-  input: rules.optional(),
-  calls: rules.optional(),
-  output: rules.optional(),
-  offTopic: flagOr(
-    z.strictObject({
-      threshold: field.number('a cosine from -1 to 1', (value) => Math.abs(value) <= 1).optional(),
-      calls: z.enum(['writes', 'all']).optional(),
-    }),
-  ).optional(),
-});
-
-export type CheckedGuardrails = z.output<typeof guardrailsSchema>;
-
-export type PiiConfig =
-  | boolean
-  | (PiiOptions & {
-      /** Also masks e-mail addresses. Off by default. */
-      email?: boolean;
-      /** Also masks phone numbers. Off by default. */
-      phone?: boolean;
-    });
-
-export const piiSchema = flagOr(
-  z.strictObject({
-    kinds: field.listOf(z.enum(PII_KINDS)).optional(),
-    email: field.flag.optional(),
-    phone: field.flag.optional(),
-    patterns: z
-      .record(z.string(), expression)
-      .refine(
-        (patterns) => Object.keys(patterns).every((kind) => /^[a-z][a-z\d-]{0,31}$/i.test(kind)),
-        'Name each pattern with up to 32 letters, digits and hyphens, as in employee-id.',
-      )
-      .optional(),
-    allow: texts.optional(),
-  }),
-);
+) as z.ZodType<GuardrailRule[], Guardrail | readonly Guardrail[]>;
 
 const revealedKinds = z.record(z.string(), names);
 

@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import type { Harness } from '../../../kernel/api/harness.ts';
+import type { Harness } from '../../api.ts';
 import { randomHex } from '../../../kernel/runtime/addresses.ts';
 import type { Decision, Run, Wait } from '../../../kernel/runtime/run.ts';
 import { concernsOfNoRole } from '../concerns.ts';

@@ -16,7 +16,8 @@ export const checkCommand = command('check', 'check the config, without opening 
   .action(async (options: CommonOptions & { keys: boolean }) => {
     const deployment = await loadProject(options, options.keys ? 'models' : 'store');
     if (!options.keys) atRevision(deployment, await digestFolderOf(configFile(options)));
-    const { store, key, routes, tools, agents, workflows, revision, promptFolder } = deployment;
+    const { store, key, routes, tools, agents, workflows, revision } = deployment;
+    const promptFolder = deployment.wiring.prompts.provides.folder;
     await tools.close();
     if (options.keys) checkStoreKey(store, key);
     if (promptFolder) await checkPrompts(promptFolder);

@@ -1,6 +1,6 @@
+import type { Project } from '../../harness.ts';
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, isAbsolute } from 'node:path';
-import type { Deployment } from '../../../kernel/deployment.ts';
 import { findConfig } from '../../config/load.ts';
 import { codeOf, LongreinError, messageOf } from '../../../base/errors.ts';
 import { checkStoreKey, openStore } from '../../../kernel/stores/open.ts';
@@ -22,7 +22,7 @@ function failed(check: string, error: unknown): Finding {
   return { check, status: 'fail', message: messageOf(error), hint };
 }
 
-function describeKey({ store, key }: Deployment): Finding {
+function describeKey({ store, key }: Project): Finding {
   if (key !== undefined) return ok('key', 'from the config');
   if (process.env.LONGREIN_KEY) return ok('key', 'from LONGREIN_KEY');
   if (!isAbsolute(store)) return ok('key', 'made anew at each start');
@@ -33,7 +33,7 @@ function describeKey({ store, key }: Deployment): Finding {
 }
 
 /** A file that is not there yet is not made. */
-async function examineStore(deployment: Deployment): Promise<Finding[]> {
+async function examineStore(deployment: Project): Promise<Finding[]> {
   const { store, key, clock } = deployment;
   const url = isAbsolute(store) ? null : URL.parse(store);
   const shown = url ? `${url.protocol}//${url.host}${url.pathname}` : store;
@@ -57,10 +57,11 @@ async function examineStore(deployment: Deployment): Promise<Finding[]> {
 }
 
 /** Nothing is written, so the right to write is not tried. */
-async function examineKafka({ kafka }: Deployment): Promise<Finding[]> {
+async function examineKafka({ wiring }: Project): Promise<Finding[]> {
+  const kafka = wiring.kafka.provides.settings;
   if (!kafka) return [];
+  const settings = kafka;
   const { TopicReader } = await import('../../../plugins/kafka/client/reader.ts');
-  const { settings } = kafka;
   async function examine(topic: string): Promise<Finding> {
     const reader = new TopicReader(settings, topic);
     try {
@@ -79,19 +80,21 @@ async function examineKafka({ kafka }: Deployment): Promise<Finding[]> {
   return Promise.all([settings.topic, settings.sealedTopic ?? []].flat().map(examine));
 }
 
-async function examineBucket({ bucket }: Deployment): Promise<Finding[]> {
+async function examineBucket({ wiring }: Project): Promise<Finding[]> {
+  const { bucket } = wiring.artifacts.provides;
   if (!bucket) return [];
   const worked = () => ok('artifacts', `${bucket.where} can be written, read, listed and deleted from`);
   return [await bucket.probe().then(worked, (error: unknown) => failed('artifacts', error))];
 }
 
-async function examineRedis({ redis }: Deployment): Promise<Finding[]> {
-  if (!redis) return [];
-  const { tryRedis } = await import('../../../plugins/redis/client/trial.ts');
-  return [await tryRedis(redis.open).then(ok.bind(null, 'redis'), failed.bind(null, 'redis'))];
+async function examineRedis({ wiring }: Project): Promise<Finding[]> {
+  const { examine } = wiring.redis.provides;
+  if (!examine) return [];
+  return [await examine().then(ok.bind(null, 'redis'), failed.bind(null, 'redis'))];
 }
 
-async function examineNeo4j({ neo4j }: Deployment): Promise<Finding[]> {
+async function examineNeo4j({ wiring }: Project): Promise<Finding[]> {
+  const { neo4j } = wiring.memory.provides;
   if (!neo4j) return [];
   const { describeNeo4j } = await import('../../../plugins/memory/store/neo4j.ts');
   return [
@@ -103,7 +106,7 @@ async function examineNeo4j({ neo4j }: Deployment): Promise<Finding[]> {
 }
 
 /** Models are called only on request, since that costs money. */
-async function examineModels({ routes }: Deployment, { callModels }: Options): Promise<Finding[]> {
+async function examineModels({ routes }: Project, { callModels }: Options): Promise<Finding[]> {
   if (routes.size === 0) return [ok('models', 'none')];
   if (!callModels) return [ok('models', `${[...routes.keys()].join(', ')}: set up; --call-models tries them`)];
   const messages = [{ role: 'user', content: 'Say OK.' }] as const;

@@ -1,7 +1,8 @@
+import type { Task } from '../../api.ts';
 import { text } from 'node:stream/consumers';
-import type { Harness } from '../../../kernel/api/harness.ts';
+import type { Harness } from '../../api.ts';
 import { jsonOrText } from '../../../base/json.ts';
-import type { Run, Task } from '../../../kernel/runtime/run.ts';
+import type { Run } from '../../../kernel/runtime/run.ts';
 import { concernsOfNoRole } from '../concerns.ts';
 import { cancellable, LiveView } from '../live.ts';
 import { collect, command, type CommonOptions, userFrom, type UserOptions, withHarness, withUser } from '../project.ts';

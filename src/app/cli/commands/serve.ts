@@ -19,7 +19,7 @@ export const serveCommand = asWorker(command('serve', 'serve the HTTP API, and d
     const { runNode } = await import('../node/node.ts');
     await runNode(options, { serve: { port, host }, concurrency, tags }, async (first) => {
       const url = first.serving?.url ?? '';
-      const link = (await first.host.harness.consoleLink(url)) ?? url;
+      const link = (await first.host.harness().consoleLink(url)) ?? url;
       if (options.json) printJson({ url, console: link });
       else process.stdout.write(`Listening on ${url}\nConsole: ${link}\n`);
     });

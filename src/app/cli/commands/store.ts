@@ -68,9 +68,11 @@ const restore = command('restore <file>', 'fill a new store from a backup, and h
   .action((from: string, options: CommonOptions & { withoutErasures?: boolean; withoutKafka?: boolean }) =>
     withDeployment(options, async (deployment) => {
       const { withoutErasures, withoutKafka } = options;
-      const report = await (
-        await import('../../../plugins/backup/restore.ts')
-      ).restore(deployment, { from, withoutErasures, withoutKafka });
+      const report = await deployment.wiring.backup.provides.restore(deployment, {
+        from,
+        withoutErasures,
+        withoutKafka,
+      });
       const { rows, backupAt, rebuilt, erased, held } = report;
       if (rebuilt) reportGaps(rebuilt);
       reportChains(report.problems);
@@ -91,7 +93,7 @@ const restore = command('restore <file>', 'fill a new store from a backup, and h
 const move = command('move <url>', 'move a SQLite store to a new PostgreSQL database, and close the file').action(
   (url: string, options: CommonOptions) =>
     withDeployment(options, async (deployment) => {
-      const report = await (await import('../../../plugins/backup/move.ts')).move(deployment, url);
+      const report = await deployment.wiring.backup.provides.move(deployment, url);
       reportChains(report.problems);
       if (options.json) return printJson(report);
       print(`Moved ${report.rows} rows. The file now refuses all use. Before you start the nodes again:`);

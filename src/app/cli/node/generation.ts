@@ -1,10 +1,11 @@
+import type { Harness } from '../../api.ts';
+import type { Project } from '../../harness.ts';
+import { openHost } from '../../../kernel/plugin/host.ts';
 import { existsSync, realpathSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkWorkOptions } from '../../../kernel/api/kernel.ts';
-import type { Deployment } from '../../../kernel/deployment.ts';
 import type { Host } from '../../../kernel/plugin/plugin.ts';
-import type { ServeOptions, Serving } from '../../server/index.ts';
-import { openHost } from '../../harness.ts';
+import type { ServeOptions, Serving } from '../../server/api.ts';
 import { workerStopped, type WorkOptions } from '../../../kernel/runtime/worker.ts';
 
 /** What a node does: it works, and with `serve` it listens too. */
@@ -14,18 +15,18 @@ const LONGEST_RETIREMENT_MS = 60_000;
 const POLL_MS = 500;
 
 /** A path through a swapped link leads to another file, or to none. */
-export const storeBehind = ({ store }: Deployment): string => (existsSync(store) ? realpathSync(store) : store);
+export const storeBehind = ({ store }: { store: string }): string => (existsSync(store) ? realpathSync(store) : store);
 
 /** A harness at one revision of the config. */
 export class Generation {
-  readonly host: Host;
+  readonly host: Host<Harness>;
   serving: Serving | undefined;
   readonly #working = new AbortController();
 
   /** Takes the port over from `earlier`. If it throws, that one is as it was. */
-  static async start(deployment: Deployment, { serve, ...asWorker }: Duty, earlier?: Generation): Promise<Generation> {
-    const generation = new Generation(await openHost(deployment));
-    const { harness, runtime } = generation.host;
+  static async start(deployment: Project, { serve, ...asWorker }: Duty, earlier?: Generation): Promise<Generation> {
+    const generation = new Generation(await openHost<Harness>(deployment));
+    const [harness, { runtime }] = [generation.host.harness(), generation.host];
     const work = { ...asWorker, signal: generation.#working.signal };
     try {
       checkWorkOptions(work);
@@ -38,7 +39,7 @@ export class Generation {
     }
   }
 
-  private constructor(host: Host) {
+  private constructor(host: Host<Harness>) {
     this.host = host;
   }
 
@@ -52,6 +53,6 @@ export class Generation {
   }
 
   close(): Promise<void> {
-    return (this.serving ?? this.host.harness).close();
+    return (this.serving ?? this.host.harness()).close();
   }
 }

@@ -4,12 +4,11 @@ import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Deployment } from '../../../kernel/deployment.ts';
 import { forgetModules } from '../../config/fresh-modules.ts';
 import { isBeingCheckedOut, type Look, lookAt, revisionOf } from '../../config/revision.ts';
 import { configError } from '../../../base/config/source.ts';
 import { messageOf } from '../../../base/errors.ts';
-import { deploy } from '../../harness.ts';
+import { deploy, type Project } from '../../harness.ts';
 import type { LogEntry } from '../../../base/log.ts';
 import { recordAudit } from '../../../kernel/runtime/trail.ts';
 import { carryLinks } from '../../console/links.ts';
@@ -142,7 +141,7 @@ class Follower {
 }
 
 /** Tool files in the folder then come with their revision and not one by one, as do prompts that change with it. */
-async function followed(deployment: Deployment, config: string, look: Look): Promise<Deployment> {
+async function followed(deployment: Project, config: string, look: Look): Promise<Project> {
   atRevision(deployment, await revisionOf(look));
   if (deployment.reloadMs === undefined) return deployment;
   deployment.tools.unwatch(deployment.source.folder);

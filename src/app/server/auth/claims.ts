@@ -1,5 +1,5 @@
 // From a verified token's claims to a caller.
-import type { Caller } from '../index.ts';
+import type { Caller } from '../api.ts';
 import type { AuthSettings } from '../config.ts';
 import { isRecord } from '../../../base/json.ts';
 import { HttpError } from '../problems.ts';

@@ -1,5 +1,5 @@
 // Narrows `harness.as(user)` for a caller who is confined to one session, such as the visitor of a chat widget.
-import type { Harness } from '../../../kernel/api/harness.ts';
+import type { Harness } from '../../api.ts';
 import { artifactNotFound } from '../../../base/artifact.ts';
 import { LongreinError } from '../../../base/errors.ts';
 import { digestValue } from '../../../base/json.ts';

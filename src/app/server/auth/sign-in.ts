@@ -1,6 +1,6 @@
 // Who is calling, and whether they may use a route.
 import { LongreinError } from '../../../base/errors.ts';
-import type { Caller, HandlerOptions } from '../index.ts';
+import type { Caller, HandlerOptions } from '../api.ts';
 import { checkUser, isLocal, type User } from '../../../base/identity.ts';
 import { isGranted } from '../../../base/permissions.ts';
 import { HttpError } from '../problems.ts';
@@ -74,7 +74,7 @@ export async function authorize(
 
 function signIn(server: Server, caller: Caller): SignedIn {
   const { session, ...user } = caller;
-  const own = server.host.harness.as(user);
+  const own = server.host.harness().as(user);
   const made = { user, session, harness: session === undefined ? own : withinSession(server, own, user, session) };
   server.signedIn.set(caller, made);
   return made;

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { checkName } from '../../../kernel/api/tasks.ts';
 import { LongreinError, messageOf } from '../../../base/errors.ts';
 import type { Host } from '../../../kernel/plugin/plugin.ts';
-import type { Caller } from '../index.ts';
+import type { Caller } from '../api.ts';
 import { ALGORITHMS, type AuthSettings } from '../config.ts';
 import { checkUser, isLocal } from '../../../base/identity.ts';
 import { type Duration, toMs } from '../../../base/units.ts';

@@ -1,8 +1,8 @@
 // A session's runs as the AI SDK's UI messages.
-import type { Harness } from '../../../kernel/api/harness.ts';
+import type { RunEvent } from '../../api.ts';
+import type { Harness } from '../../api.ts';
 import { jsonOrText, toText } from '../../../base/json.ts';
 import type { EventOf, OpenedWait } from '../../../kernel/runtime/events.ts';
-import type { RunEvent } from '../../../kernel/runtime/records.ts';
 import type { Run } from '../../../kernel/runtime/run.ts';
 import { isFailure } from '../../../kernel/runtime/state.ts';
 import { callOf, isAskedInChat, metadataOf } from '../../../kernel/runtime/ui-chunks.ts';

@@ -65,7 +65,7 @@ export const waitRoutes = [
         throw error;
       }
       // The sender is not the run's user, so it is shown nothing of the run.
-      const { accepted } = await server.host.harness.callback(token, { ...body, drive: false });
+      const { accepted } = await server.host.harness().callback(token, { ...body, drive: false });
       return { accepted };
     },
   }),

@@ -1,5 +1,5 @@
 // Starting runs so that they outlive their request, and finding their events again.
-import type { Host } from '../../../kernel/plugin/plugin.ts';
+import type { ServerHost } from '../host.ts';
 import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from '../../../kernel/runtime/run.ts';
 import type { User } from '../../../base/identity.ts';
 import type { Admission } from '../admission.ts';
@@ -23,12 +23,12 @@ function unlessRefused(begun: Promise<unknown>): Promise<boolean> {
 }
 
 export class Feeds {
-  readonly #host: Host;
+  readonly #host: ServerHost;
   readonly #admission: Admission;
   readonly #underWay = new Map<string, { feed: Feed; user: User; session: string; sessionId: string }>();
   #looking: NodeJS.Timeout | undefined;
 
-  constructor(host: Host, admission: Admission) {
+  constructor(host: ServerHost, admission: Admission) {
     this.#host = host;
     this.#admission = admission;
     host.runtime.services.watchers.onHandedBack = (runId) => this.#leave(runId);

@@ -1,6 +1,6 @@
 // Following a run through its journal, wherever it is driven.
 import { sleep } from '../../../base/clock.ts';
-import type { Host } from '../../../kernel/plugin/plugin.ts';
+import type { ServerHost } from '../host.ts';
 import { isAtRest, type Run } from '../../../kernel/runtime/run.ts';
 import type { SignedIn } from '../../../kernel/plugin/route.ts';
 import type { Events } from './feeds.ts';
@@ -12,7 +12,7 @@ const SLOWEST_POLL_MS = 500;
 
 /** `startedHere` gives the events of a task that was queued, once this server streams it. */
 export async function* polledEvents(
-  host: Host,
+  host: ServerHost,
   { harness, user }: SignedIn,
   first: Run,
   signal: AbortSignal,

@@ -1,6 +1,6 @@
 // A run's live events, made again from its journal. This works on any node, and gives each answer whole.
-import type { Harness } from '../../../kernel/api/harness.ts';
-import type { RunEvent } from '../../../kernel/runtime/records.ts';
+import type { RunEvent } from '../../api.ts';
+import type { Harness } from '../../api.ts';
 import type { LiveEvent, Run } from '../../../kernel/runtime/run.ts';
 import { isFailure } from '../../../kernel/runtime/state.ts';
 

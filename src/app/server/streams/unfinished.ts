@@ -1,6 +1,6 @@
 // The answer in progress, for a reader who gets everything else from the journal.
 import { type Clock, sleep } from '../../../base/clock.ts';
-import type { LiveText, Place } from '../../../plugins/redis/live-text.ts';
+import type { LiveTextReader, Place } from '../../../plugins/redis/shared.ts';
 import type { SessionRow } from '../../../kernel/journal/store.ts';
 import { randomHex } from '../../../kernel/runtime/addresses.ts';
 import type { LiveEvent } from '../../../kernel/runtime/run.ts';
@@ -11,14 +11,14 @@ const GATHER_MS = 25;
 const LONGEST_MS = 1000;
 
 export class UnfinishedAnswer {
-  readonly #source: LiveText;
+  readonly #source: LiveTextReader;
   readonly #clock: Clock;
   readonly #runId: string;
   readonly #reader = randomHex(8);
   #place: Place | undefined;
   #shown = '';
 
-  constructor(source: LiveText, clock: Clock, runId: string) {
+  constructor(source: LiveTextReader, clock: Clock, runId: string) {
     this.#source = source;
     this.#clock = clock;
     this.#runId = runId;

@@ -1,7 +1,7 @@
 import { strandChild } from './team.ts';
 import { digestText, digestValue, parseJson } from '../../../base/json.ts';
 import type { ToolCall } from '../../../base/messages/message.ts';
-import type { CallResult, KernelEvent } from '../events.ts';
+import type { CallResult, NewEvent } from '../events.ts';
 import { limitReached } from '../limits.ts';
 import { attemptKey, type CallState, findCall, isFailure, type RunState, type SessionState } from '../state.ts';
 import { remember, rememberNotes } from './history.ts';
@@ -130,10 +130,7 @@ function noteStart(run: RunState, tool: string, atMs: number): void {
   run.recentStarts.set(tool, starts);
 }
 
-type CallEvent = Exclude<
-  Extract<KernelEvent & { atMs: number }, { type: `tool.${string}` }>,
-  { type: 'tool.duplicated' }
->;
+type CallEvent = Exclude<Extract<NewEvent & { atMs: number }, { type: `tool.${string}` }>, { type: 'tool.duplicated' }>;
 
 export function foldCall(state: SessionState, run: RunState, event: CallEvent): void {
   const call = findCall(state, event.callId);

@@ -1,36 +1,26 @@
-import { foldMemory } from '../../../plugins/memory/events.ts';
+import { askToGoOn, rejectAnswer } from './lapses.ts';
 import { markRestored } from '../restored.ts';
 import { hasEnded } from '../run.ts';
 import { cancelChild, foldTeam, reportToParent } from './team.ts';
-import type { Folder } from '../../journal/journal.ts';
 import type { JournalEvent } from '../events.ts';
-import { attemptKey, initialState, type SessionState, waitsForPerson } from '../state.ts';
+import { attemptKey, type SessionState, waitsForPerson } from '../state.ts';
 import { foldCall, propose } from './calls.ts';
 import { addUsage } from '../../../models/model.ts';
-import { foldContext } from '../../../plugins/context/events.ts';
-import { foldGuard } from '../../../plugins/guardrails/events.ts';
-import { foldToolbox } from '../../../plugins/toolbox/events.ts';
-import { foldGateway } from '../../../plugins/gateway/events.ts';
 import { foldFlow } from './flow.ts';
 import { remember } from './history.ts';
+import { rejectOutput } from './output.ts';
 import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
 import { closeWait, openWait } from './waits.ts';
 
-/**
- * Applies one event. It reads no clock and does no I/O, so the same events always give the same state.
- * It changes `state` in place, since a copy would make every step cost as much as the whole session.
- */
-export function fold(state: SessionState, event: JournalEvent): void {
-  foldKernel(state, event);
-  foldContext(state, event);
-  foldGuard(state, event);
-  foldToolbox(state, event);
-  foldGateway(state, event);
+/** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
+export const FOLD_VERSION = 3;
+
+export function foldKernel(state: SessionState, event: JournalEvent): void {
+  foldEvent(state, event);
   foldFlow(state, event);
-  foldMemory(state, event);
 }
 
-function foldKernel(state: SessionState, event: JournalEvent): void {
+function foldEvent(state: SessionState, event: JournalEvent): void {
   const { run } = state;
   state.startedAtMs ??= event.atMs;
   if (run) {
@@ -59,11 +49,16 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
     case 'messages.imported':
       for (const message of event.messages) {
         remember(state, message);
-        if (message.role === 'tool') state.callsNumbered++;
+        if (message.role !== 'tool') continue;
+        state.callsNumbered++;
+        state.hasImportedResults = true;
       }
       return;
-    case 'session.deleted':
-      Object.assign(state, initialState());
+    case 'context.measured':
+      state.measurement = event.measurement;
+      return;
+    case 'untrusted.entered':
+      state.untrustedBy ??= event.tool;
       return;
     case 'session.restored':
       return markRestored(state, event.backupAt, event.atMs);
@@ -81,8 +76,13 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
     case 'letter.sent':
       state.outbox.delete(event.letterId);
       return;
+    // These are a record only, or are folded elsewhere: a deletion by the folder, and a delay by `foldFlow`.
     case 'note.added':
     case 'model.failed':
+    case 'model.routed':
+    case 'request.changed':
+    case 'session.deleted':
+    case 'task.delayed':
       return;
   }
 
@@ -112,7 +112,7 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
         resumedAtMs: hasEnded(run.status) ? event.atMs : run.resumedAtMs,
         userIsStale: true,
       });
-      return;
+      return askToGoOn(state, run);
     case 'run.halted':
       run.halt ??= event.ending;
       if (run.status === 'waiting') run.status = 'running';
@@ -157,12 +157,15 @@ function foldKernel(state: SessionState, event: JournalEvent): void {
     case 'tool.rerouted':
     case 'tool.finished':
       return foldCall(state, run, event);
+    case 'answer.rejected':
+      return rejectAnswer(state, run, event.lapse, event.tool);
+    case 'output.accepted':
+      run.conclusion = { status: 'completed', output: event.output };
+      return;
+    case 'output.rejected':
+      return rejectOutput(state, run, event.issues);
+    default:
+      // A plug-in's event. One of the kernel's that nothing folds fails to compile here.
+      event satisfies never;
   }
 }
-
-export const SESSION_FOLDER: Folder<SessionState, JournalEvent> = {
-  // Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots.
-  version: '2',
-  initial: initialState,
-  fold,
-};

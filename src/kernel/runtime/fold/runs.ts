@@ -35,6 +35,7 @@ export const newRunState = (task: AcceptedTask, atMs: number): RunState => ({
   repeats: new Map(),
   stepResults: new Map(),
   errors: 0,
+  rejections: 0,
   reviews: new Map(),
   userIsStale: task.followUp !== undefined,
   planIsStale: false,
@@ -53,6 +54,7 @@ export function startRun(state: SessionState, { runId, atMs }: EventOf<'run.star
   state.run = newRunState(task.kind === 'agent' && task.name === from ? { ...task, name: to } : task, atMs);
   state.run.status = 'running';
   state.runsStarted++;
+  state.untrustedBy ??= task.untrustedBy;
 }
 
 export function prepareRun(state: SessionState, run: RunState, event: EventOf<'run.prepared'>): void {

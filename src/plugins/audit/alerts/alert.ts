@@ -1,12 +1,3 @@
-declare module '../../../base/log.ts' {
-  interface LogEntry {
-    /** What an alert is about, such as a tool; by default its message. Alerts with the same code and subject are repeats of each other. */
-    subject?: string;
-    /** The figures behind an alert. */
-    report?: Record<string, number | string>;
-  }
-}
-
 /** What a webhook is sent. */
 export type Alert = {
   code: string;

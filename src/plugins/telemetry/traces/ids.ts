@@ -1,4 +1,5 @@
 // Spans that have children get their ids from the journal, so that any process can name them, before or after a crash.
+import type { AcceptedTask } from '../../../kernel/runtime/events.ts';
 import { hash } from 'node:crypto';
 import type { RunState } from '../../../kernel/runtime/state.ts';
 import { parseTraceparent } from '../../../base/traceparent.ts';
@@ -15,5 +16,8 @@ export const trySpanId = (runId: string, callId: string, attempt: number): strin
 export function parentOfRun({ task, resumedAtMs }: RunState): string | undefined {
   if (resumedAtMs !== undefined) return spanIdOf(task.runId);
   const earlierRunId = task.followUp?.wait.runId ?? task.parent?.runId;
-  return parseTraceparent(task.traceparent)?.spanId ?? (earlierRunId && spanIdOf(earlierRunId));
+  return parseTraceparent((task as TracedTask).traceparent)?.spanId ?? (earlierRunId && spanIdOf(earlierRunId));
 }
+
+/** `traceparent` is the caller's trace context. */
+export type TracedTask = AcceptedTask & { traceparent?: string };

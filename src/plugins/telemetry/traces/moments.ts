@@ -1,11 +1,19 @@
+import type { GuardrailEvent } from '../../guardrails/events.ts';
+import type { GatewayEvent } from '../../gateway/events.ts';
+import type { ContextEvent } from '../../context/events.ts';
 import type { Problem } from '../../../base/errors.ts';
 import type { JournalEvent } from '../../../kernel/runtime/events.ts';
 import type { Attributes } from './span.ts';
 
+/** The events that telemetry tells apart. */
+export type Observed = JournalEvent<
+  ContextEvent | GatewayEvent | GuardrailEvent | { type: 'memory.recalled'; recalled: string[] }
+>;
+
 type Moment = { name: string; attributes?: Attributes; error?: Problem };
 
 /** The span for an event that is the only record of some work. It holds names from the config, and no content. */
-export function momentOf(event: JournalEvent): Moment | undefined {
+export function momentOf(event: Observed): Moment | undefined {
   switch (event.type) {
     case 'model.failed':
       return {

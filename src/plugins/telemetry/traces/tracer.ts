@@ -3,17 +3,17 @@ import type { Problem } from '../../../base/errors.ts';
 import { toText } from '../../../base/json.ts';
 import type { Route } from '../../../models/route.ts';
 import type { Usage } from '../../../models/model.ts';
-import type { Ending, JournalEvent } from '../../../kernel/runtime/events.ts';
-import type { GuardState } from '../../guardrails/events.ts';
+import type { Ending } from '../../../kernel/runtime/events.ts';
+import { type MaskingState, maskingEvents } from '../../masking/events.ts';
 import type { Answer, Question } from '../../../kernel/runtime/middleware.ts';
 import type { RunState } from '../../../kernel/runtime/state.ts';
 import type { Stretch, Try } from '../stretch.ts';
 import { formatTraceparent, parseTraceparent } from '../../../base/traceparent.ts';
-import { parentOfRun, runSpanId } from './ids.ts';
-import { momentOf } from './moments.ts';
+import { parentOfRun, runSpanId, type TracedTask } from './ids.ts';
+import { momentOf, type Observed } from './moments.ts';
 import type { Attributes, Span, SpanSink } from './span.ts';
 
-export type Mask = <T>(data: T, state?: GuardState) => T;
+export type Mask = <T>(data: T, state?: MaskingState) => T;
 
 export type Asked = { question: Question; startedAtMs: number; firstTokenAtMs?: number; endedAtMs: number };
 
@@ -33,7 +33,7 @@ export class Tracer {
 
   /** The id of the run's span, if the run is to be traced. */
   admit(run: RunState): string | undefined {
-    const { traceId, traceparent } = run.task;
+    const { traceId, traceparent }: TracedTask = run.task;
     return this.#sink.samples(traceId, parseTraceparent(traceparent)?.sampled) ? runSpanId(run) : undefined;
   }
 
@@ -131,7 +131,7 @@ export class Tracer {
   }
 
   /** The journal records only the end of such work, so its span starts at the event before. */
-  moment(stretch: Stretch, event: JournalEvent): void {
+  moment(stretch: Stretch, event: Observed): void {
     const moment = momentOf(event);
     if (!moment) return;
     const { name, attributes = {}, error } = moment;
@@ -154,7 +154,7 @@ export class Tracer {
 
   /** Masked as data, where a field's name is a cue, and as text, where numbers are seen. Only then is it cut. */
   #text({ session: { state } }: Stretch, value: unknown): string {
-    const text = typeof value === 'string' ? value : toText(this.#mask(value, state.guards));
-    return this.#mask(text, state.guards).slice(0, LONGEST_CONTENT);
+    const text = typeof value === 'string' ? value : toText(this.#mask(value, maskingEvents.of(state)));
+    return this.#mask(text, maskingEvents.of(state)).slice(0, LONGEST_CONTENT);
   }
 }

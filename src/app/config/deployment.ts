@@ -1,0 +1,71 @@
+import type { Clock } from '../../base/clock.ts';
+import type { Source } from '../../base/config/source.ts';
+import { logToStandardError } from '../../base/log.ts';
+import type { RetryPolicy } from '../../base/resilience/retry.ts';
+import type { Agent } from '../../kernel/agents/agent.ts';
+import { buildAgent } from '../../kernel/agents/config.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
+import { changeLimits, DEFAULT_LIMITS } from '../../kernel/runtime/limits.ts';
+import { DEFAULT_STORE, resolveStore } from '../../kernel/stores/open.ts';
+import { buildWorkflows } from '../../kernel/workflows/config.ts';
+import { buildRoute, retryPolicy } from '../../models/config.ts';
+import type { Route } from '../../models/gateway.ts';
+import { buildTools } from '../../tools/config/tools.ts';
+import type { CheckedConfig } from './config.ts';
+
+const RELOAD_MS = 1000;
+const DEFAULT_RETRY: RetryPolicy = { attempts: 3, delayMs: 1000 };
+
+/** Fills in the config's defaults and looks its names up. Nothing is opened or contacted. */
+export async function buildDeployment(
+  config: CheckedConfig,
+  source: Source,
+  options: { clock: Clock; deferKeys?: boolean },
+): Promise<Deployment> {
+  const retry = retryPolicy(DEFAULT_RETRY, config.retry);
+  const limits = changeLimits(DEFAULT_LIMITS, config.limits);
+
+  const log = config.log ?? logToStandardError;
+  const routes = new Map<string, Route>();
+  for (const [name, model] of Object.entries(config.models ?? {})) {
+    routes.set(name, await buildRoute(name, model, { source, retry, log, ...options }));
+  }
+  const tools = await buildTools(config.tools ?? [], retry, source, {
+    clock: options.clock,
+    log,
+  });
+  try {
+    const agents: Agent[] = [];
+    for (const [name, agent] of Object.entries(config.agents ?? {}))
+      agents.push(await buildAgent(name, agent, { source, routes, tools, limits, agents: config.agents ?? {} }));
+
+    return {
+      store: resolveStore(config.store ?? DEFAULT_STORE, source.folder),
+      key: config.key,
+      revision: config.revision,
+      // A second harness would not see the first one's store in memory.
+      reloadMs: config.reload === false || config.store === ':memory:' ? undefined : (config.reload ?? RELOAD_MS),
+      routes,
+      tools,
+      agents: new Map(agents.map((agent) => [agent.name, agent])),
+      workflows: await buildWorkflows(config.workflows ?? [], {
+        source,
+        tools,
+        agents: agents.map(({ name }) => name),
+      }),
+      roles: new Map(Object.entries(config.roles ?? {})),
+      hooks: config.hooks ?? [],
+      limits,
+      retry,
+      log,
+      clock: options.clock,
+      source,
+      credentials: config.credentials,
+      resolveUser: config.resolveUser,
+    };
+  } catch (error) {
+    // Some tools hold a process.
+    await tools.close();
+    throw error;
+  }
+}

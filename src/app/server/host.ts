@@ -1,0 +1,19 @@
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { SentRequest } from '../../plugins/evals/request.ts';
+import type { Fleet } from '../../plugins/redis/shared.ts';
+import type { Harness } from '../api.ts';
+import type { ConsoleSettings } from '../console/config.ts';
+
+export type Needs = {
+  fleetOf?: (host: Host) => Fleet;
+  /** Guardrails judge what users say. */
+  screensInput: boolean;
+  console: ConsoleSettings;
+  sentRequest(host: Host, runId: string, number: number): Promise<SentRequest>;
+};
+
+/** The host, with what the server was given. */
+export type ServerHost = Omit<Host, 'harness'> & {
+  harness(this: void): Harness & ReturnType<Host['harness']>;
+} & Needs &
+  Partial<Fleet>;

@@ -1,0 +1,136 @@
+// Starts a deployment's runtime and plug-ins on a store, and joins their members into one harness.
+import { checkUser, type User } from '../../base/identity.ts';
+import { type LogEntry, logToStandardError } from '../../base/log.ts';
+import { AgentProducer } from '../agents/producer.ts';
+import type { KernelApi } from '../api/harness.ts';
+import { kernelApi } from '../api/kernel.ts';
+import { scopedApi } from '../api/scoped.ts';
+import { findAgent } from '../api/tasks.ts';
+import type { Deployment } from '../deployment.ts';
+import { Journal } from '../journal/journal.ts';
+import type { SessionFolder } from '../runtime/fold/folder.ts';
+import { HookRunner } from '../runtime/hooks.ts';
+import { stack } from '../runtime/middleware.ts';
+import { Runtime } from '../runtime/runtime.ts';
+import { WorkerRegistry } from '../runtime/worker-registry.ts';
+import type { Database } from '../stores/database.ts';
+import { LocalWakeups } from '../stores/local-wakeups.ts';
+import { openStore } from '../stores/open.ts';
+import { BossWakeups } from '../stores/postgres/wakeups.ts';
+import { WorkerTags } from '../stores/worker-tags.ts';
+import { WorkflowProducer } from '../workflows/producer.ts';
+import type { Host, Started, Wired } from './plugin.ts';
+import { Supervisor } from './supervisor.ts';
+
+/** A deployment with its configured plug-ins. */
+export type Assembly = Deployment & {
+  /** Each comes after those that it needs. They start in this order, and close in the reverse. */
+  plugins: readonly Wired[];
+  /** Their names, from the user's side to the model's. */
+  middlewareOrder: readonly string[];
+  folder: SessionFolder;
+};
+
+/** `started` is in the order of the middleware. */
+export type OpenHost<Api = KernelApi> = Host<Api> & { started: readonly Started[] };
+
+function makeRuntime(assembly: Assembly, journal: Journal, database: Database, log: Assembly['log']): Runtime {
+  const { roles, tools, folder, revision, credentials, resolveUser } = assembly;
+  const { clock } = journal;
+  const probedTags = (tool: string) => tools.probedTags(tool);
+  return new Runtime({
+    clock,
+    log,
+    journal,
+    folder,
+    wakeups:
+      database.dialect === 'postgres'
+        ? new BossWakeups({ url: assembly.store, database, clock, log })
+        : new LocalWakeups(clock),
+    workerRegistry: new WorkerRegistry({ tags: new WorkerTags(database), clock, log, probedTags }),
+    roles,
+    tools,
+    revision,
+    credentials,
+    resolveUser,
+    hooks: new HookRunner(assembly.hooks, log),
+    middleware: stack([]),
+    producerFor(scope) {
+      if (scope.run.task.kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(assembly, agent));
+      return new WorkflowProducer(scope, assembly);
+    },
+  });
+}
+
+/** Takes every step, also after one has thrown, and then throws what went wrong. */
+async function tryEach(steps: readonly (() => unknown)[]): Promise<void> {
+  const errors: unknown[] = [];
+  for (const step of steps) {
+    try {
+      await step();
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  if (errors.length > 1) throw new AggregateError(errors, 'Several parts of the harness failed to close.');
+  if (errors.length > 0) throw errors[0];
+}
+
+/** `Api` is the caller's word for the members that the assembly's plug-ins add. */
+export function assembleHost<Api = KernelApi>(assembly: Assembly, journal: Journal, database: Database): OpenHost<Api> {
+  let started: readonly Started[] = [];
+  function log(given: LogEntry): void {
+    // From the model's side outwards, so that an entry is masked before it becomes an alert.
+    const entry = started.reduceRight((so, plugin) => plugin.log?.(so) ?? so, given);
+    try {
+      assembly.log(entry);
+    } catch {
+      // A broken logger must not fail the run that logged.
+      logToStandardError(entry);
+    }
+  }
+  const runtime = makeRuntime(assembly, journal, database, log);
+  const { clock, closing } = runtime.services;
+  const jobs = new Supervisor({ clock, log, closing, operate: (work) => runtime.operate(work) });
+  const host: Host = Object.freeze({ deployment: assembly, database, journal, runtime, jobs, harness: () => harness });
+
+  const byName = new Map(assembly.plugins.map((plugin) => [plugin.name, plugin.start(host)]));
+  started = assembly.middlewareOrder.flatMap((name) => byName.get(name) ?? []);
+  runtime.services.middleware = stack(started.flatMap((plugin) => plugin.middleware ?? []));
+  jobs.add(started.flatMap((plugin) => plugin.jobs ?? []));
+
+  let closed: Promise<void> | undefined;
+  const close = (): Promise<void> =>
+    (closed ??= tryEach([
+      () => runtime.close(),
+      ...[...byName.values()].toReversed().map((plugin) => () => plugin.close?.()),
+      () => assembly.tools.close(),
+      ...assembly.routes.values().map((route) => () => route.model.close?.()),
+      () => journal.store.close(),
+    ]));
+
+  const withPlugins = (base: KernelApi, viewer?: User): KernelApi =>
+    started.reduce((so, plugin) => ({ ...so, ...plugin.wrapApi?.(viewer, so), ...plugin.api?.(viewer, so) }), base);
+
+  const kernel: KernelApi = {
+    ...kernelApi({ deployment: assembly, runtime, jobs, declared: assembly.plugins, started }),
+    as(user) {
+      const viewer = checkUser(user);
+      return withPlugins(scopedApi(kernel, runtime, viewer), viewer);
+    },
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+  const harness: KernelApi = withPlugins(kernel);
+  return { ...host, started, harness: () => harness as Api };
+}
+
+export async function openHost<Api = KernelApi>(assembly: Assembly): Promise<OpenHost<Api>> {
+  const { store, keyring } = await openStore(assembly.store, assembly.key, assembly.clock, assembly.log).catch(
+    async (error: unknown) => {
+      await assembly.tools.close();
+      throw error;
+    },
+  );
+  return assembleHost<Api>(assembly, new Journal(store, keyring, assembly.clock), store.database);
+}

@@ -1,0 +1,60 @@
+import type { Folder } from '../../journal/journal.ts';
+import type { AnyEvent, JournalEvent } from '../events.ts';
+import type { Run } from '../run.ts';
+import { initialState, type RunState, type SessionState } from '../state.ts';
+import { runView } from '../views.ts';
+import { FOLD_VERSION, foldKernel } from './fold.ts';
+import type { PluginEvents, Reducer } from './plugin-events.ts';
+
+/** Events to state: the kernel's fold, then the plug-ins' reducers. An event that neither knows changes nothing. */
+export class SessionFolder implements Folder<SessionState, JournalEvent> {
+  /** A snapshot that was taken under another version, or with other plug-ins, is not used. */
+  readonly version: string;
+  readonly #plugins: readonly PluginEvents[];
+  readonly #reducers = new Map<string, { name: string; reduce: Reducer<unknown, unknown> }[]>();
+  readonly #modelOnly: ReadonlySet<string>;
+
+  constructor(plugins: readonly PluginEvents[]) {
+    this.#plugins = plugins;
+    this.version = [FOLD_VERSION, ...plugins.map(({ name, version }) => `${name}@${version}`)].join();
+    this.#modelOnly = new Set(['context.replaced', ...plugins.flatMap(({ modelOnly = [] }) => modelOnly)]);
+    for (const { name, reducers } of plugins) {
+      for (const [type, reduce] of Object.entries(reducers)) {
+        const earlier = this.#reducers.get(type) ?? [];
+        this.#reducers.set(type, [...earlier, { name, reduce: reduce as Reducer<unknown, unknown> }]);
+      }
+    }
+  }
+
+  initial(): SessionState {
+    return initialState(Object.fromEntries(this.#plugins.map((plugin) => [plugin.name, plugin.initial()])));
+  }
+
+  /**
+   * Applies one event. It reads no clock and does no I/O, so the same events always give the same state.
+   * It changes `state` in place, since a copy would make every step cost as much as the whole session.
+   */
+  fold(state: SessionState, event: AnyEvent): void {
+    if (event.type === 'session.deleted') Object.assign(state, this.initial());
+    else foldKernel(state, event as JournalEvent);
+    const reducers = this.#reducers.get(event.type);
+    if (reducers) for (const { name, reduce } of reducers) reduce(state.plugins[name], event, state);
+  }
+
+  stateAfter(events: Iterable<AnyEvent>): SessionState {
+    const state = this.initial();
+    for (const event of events) this.fold(state, event);
+    return state;
+  }
+
+  /** Whether the event changes only what the model is sent, and so is left out of the transcript. */
+  isModelOnly({ type }: AnyEvent): boolean {
+    return this.#modelOnly.has(type);
+  }
+
+  runView(state: SessionState, run: RunState): Run {
+    const view = runView(state, run);
+    for (const plugin of this.#plugins) plugin.view?.(state.plugins[plugin.name], view);
+    return view;
+  }
+}

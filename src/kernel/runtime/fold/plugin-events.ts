@@ -1,0 +1,61 @@
+// How a plug-in puts events of its own into the journal, and keeps a state that follows from them.
+import type { NewEvent, Stamped } from '../events.ts';
+import type { Run } from '../run.ts';
+import type { SessionState } from '../state.ts';
+
+type Typed = { type: string };
+
+/** It runs after the kernel's own fold, changes `own` in place, and must read no clock and do no I/O. */
+export type Reducer<State, Event> = (own: State, event: Stamped<Event>, session: SessionState) => void;
+
+type Reducers<State, Event extends Typed> = {
+  [Type in Event['type']]: Reducer<State, Extract<Event, { type: Type }>>;
+};
+
+/** The reducer of an event that is a record and changes no state. */
+export const recordOnly = (): void => {};
+
+export type EventsDefinition<Event extends Typed, State, Others extends Typed> = {
+  /** The key of its state. The plug-in's name will do. */
+  name: string;
+  /** Raise it whenever the state's shape or a reducer changes: that drops the stored snapshots. */
+  version: number;
+  initial(): State;
+  /** One for each of its own events, and for those of the kernel and of other plug-ins that concern it. */
+  reducers: Reducers<State, Event> & Partial<Reducers<State, NewEvent | Others>>;
+  /** Its events that change only what the model is sent, and so are left out of the transcript. */
+  modelOnly?: readonly Event['type'][];
+  /** Adds to what callers see of the run that was started last. */
+  view?(own: State, run: Run): void;
+};
+
+/** All that the fold needs of a plug-in's events. */
+export type PluginEvents = {
+  name: string;
+  version: number;
+  initial(): unknown;
+  reducers: Readonly<Record<string, Reducer<never, never> | undefined>>;
+  modelOnly?: readonly string[];
+  view?(own: unknown, run: Run): void;
+};
+
+export interface Events<Event extends Typed, State> extends PluginEvents {
+  initial(): State;
+  /** The plug-in's state in that session. */
+  of(session: SessionState): State;
+  /** Journals the event in a run or a session, and folds it at once. */
+  append(target: { append(event: NewEvent): void }, event: Event): void;
+}
+
+export function defineEvents<Event extends Typed, State, Others extends Typed = never>(
+  definition: EventsDefinition<Event, State, Others>,
+): Events<Event, State> {
+  const { name } = definition;
+  return {
+    ...definition,
+    reducers: definition.reducers as PluginEvents['reducers'],
+    of: (session) => session.plugins[name] as State,
+    // The kernel passes on an event that it does not know, and its types name only its own.
+    append: (target, event) => target.append(event as Typed as NewEvent),
+  };
+}

@@ -1,0 +1,31 @@
+import { definePlugin } from '../../kernel/plugin/plugin.ts';
+import type { GatewayQuestion } from '../../kernel/runtime/ask.ts';
+import { budgetAccount } from './budgets.ts';
+import { budgetsSchema, checkBudgets } from './config.ts';
+import { meterOf } from './meter.ts';
+import { accountsOfRun } from './run-accounts.ts';
+
+export const budgetsPlugin = definePlugin({
+  name: 'budgets',
+  config: {
+    /** Limits on spending across runs, which all processes share. */
+    budgets: budgetsSchema.optional(),
+  },
+  configure({ config: { budgets = [] }, deployment }) {
+    checkBudgets(budgets, deployment);
+    return {
+      provides: { budgets },
+      start: ({ database }) => ({
+        middleware: {
+          ask(scope, question, next) {
+            const { tokens, cost } = scope.run.limits;
+            if (tokens === undefined && cost === undefined && budgets.length === 0) return next(question);
+            const accounts = [...accountsOfRun(scope), ...budgets.map((each) => budgetAccount(database, scope, each))];
+            const metered: GatewayQuestion = { ...question, meter: meterOf(scope, question.purpose, accounts) };
+            return next(metered);
+          },
+        },
+      }),
+    };
+  },
+});

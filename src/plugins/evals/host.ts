@@ -1,0 +1,15 @@
+import type { Host, Wired } from '../../kernel/plugin/plugin.ts';
+import type { Route } from '../../models/gateway.ts';
+import type { Masker } from '../masking/masker.ts';
+import type { PromptsApi } from '../prompts/api.ts';
+
+export type Needs = {
+  masker?: Masker;
+  cheapRoutes?: readonly Route[];
+  promptsOf(this: void, host: Host): PromptsApi;
+  /** The plug-ins that a replay starts anew: the guardrails, and those that make a request, in their order. */
+  replayed: { guardrails: Wired; request: readonly Wired[] };
+};
+
+/** The host, with what the plug-in was given. */
+export type EvalsHost = Host & Needs;

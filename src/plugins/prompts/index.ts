@@ -1,0 +1,62 @@
+import { configError, type Source } from '../../base/config/source.ts';
+import { definePlugin, type Host, perHost } from '../../kernel/plugin/plugin.ts';
+import { promptsApi } from './api.ts';
+import { composePrompt, NAME_HINT, openLibrary, readSources, refuseFileName, requireScenario } from './compose.ts';
+import { agentKeys, configKeys, taskKeys } from './config.ts';
+import { type PromptedTask, promptEvents } from './events.ts';
+import { GLOBAL, isPromptName } from './library.ts';
+
+function checkPrompt(
+  agent: string,
+  {
+    prompt,
+    instructions,
+    stages = {},
+  }: { prompt?: string; instructions?: unknown; stages?: Record<string, { instructions?: unknown }> },
+  source: Source,
+): void {
+  const asPrompt = `Move the file to prompts/${agent}.md. Then set \`prompts: prompts\`, and \`prompt: ${agent}\` on the agent.`;
+  refuseFileName(instructions, source, ['agents', agent, 'instructions'], asPrompt);
+  for (const [name, stage] of Object.entries(stages))
+    refuseFileName(stage.instructions, source, ['agents', agent, 'stages', name, 'instructions'], 'Paste it here.');
+  const hint = 'Give it `instructions`, or the name of a versioned `prompt`.';
+  if (prompt === undefined && instructions === undefined)
+    throw configError(source, ['agents', agent], `agents.${agent}.instructions is missing.`, hint);
+  if (prompt === undefined || (isPromptName(prompt) && prompt !== GLOBAL && !prompt.endsWith('.md'))) return;
+  const problem = `agents.${agent}.prompt is not the name of a prompt.`;
+  throw configError(source, ['agents', agent, 'prompt'], problem, `Name its file without .md. ${NAME_HINT}`);
+}
+
+export const promptsPlugin = definePlugin({
+  name: 'prompts',
+  config: configKeys,
+  agentConfig: agentKeys,
+  taskKeys,
+  events: promptEvents,
+  async configure({ config, agents, deployment }) {
+    for (const [name, agent] of agents) checkPrompt(name, agent, deployment.source);
+    const sources = await readSources(config.prompts ?? {}, deployment.source);
+    const libraryOf = perHost((host) => openLibrary(host, sources));
+    return {
+      provides: {
+        folder: sources.folder,
+        promptOf: (agent: string) => agents.get(agent)?.prompt,
+        promptsOf: (host: Host) => promptsApi(host, () => libraryOf(host), undefined),
+      },
+      start: (host) => ({
+        middleware: {
+          async plan(scope, draft) {
+            const { name } = scope.run.task;
+            const own = { ...draft, prompt: agents.get(name)?.prompt, output: deployment.agents.get(name)?.output };
+            return { ...draft, instructions: await composePrompt(libraryOf(host), scope, own) };
+          },
+        },
+        async accept({ scenario, sessionPrompt }, task: PromptedTask) {
+          if (scenario !== undefined) await requireScenario(libraryOf(host), (task.scenario = scenario));
+          if (sessionPrompt !== undefined) task.sessionPrompt = sessionPrompt;
+        },
+        api: (viewer) => ({ prompts: promptsApi(host, () => libraryOf(host), viewer) }),
+      }),
+    };
+  },
+});

@@ -1,0 +1,60 @@
+import type { RunContext } from '../run-context.ts';
+import type { Action, Stage, Tests } from './guardrail.ts';
+
+export type GuardrailSubject<Args = unknown> = {
+  stage: Stage;
+  /** The input, the answer, or a call's arguments as JSON. */
+  text: string;
+  /** For a call. */
+  tool?: string;
+  args: Args;
+  run: RunContext;
+};
+
+/** Nothing or `true` passes, and `false` takes the guardrail's `action`. */
+export type GuardrailReply =
+  | void
+  | boolean
+  | { block: string }
+  | { warn: string }
+  | { ask: string }
+  | { rewrite: unknown };
+
+export type GuardrailCheck<Args = unknown> = {
+  // A method, so that a tool's definition fits a list of tools with other arguments.
+  /** Your own test. Nothing or `true` passes. */
+  check(subject: GuardrailSubject<Args>): GuardrailReply | Promise<GuardrailReply>;
+}['check'];
+
+export type GuardrailRule<Args = unknown> = Tests & {
+  /** For the audit and for errors. By default its place, such as `input[0]`. */
+  name?: string;
+  /** `'block'` by default. */
+  action?: Action;
+  /** Said in place of the reason: to the model for a call, and as `run.text` for a blocked input or answer. */
+  message?: string;
+  /** Under an agent's `calls`: the names or globs of the tools that it is for. */
+  tools?: readonly string[];
+  check?: GuardrailCheck<Args>;
+  /** A policy in plain words, which a model applies. */
+  judge?: string;
+  /** The judge's model. By default the cheap tier, else the agent's own. */
+  model?: string;
+};
+
+export type Guardrail<Args = unknown> = GuardrailRule<Args> | GuardrailCheck<Args>;
+
+export type GuardToolKeys = {
+  /** It brings outside text in, such as a web page or a mail. */
+  untrusted?: boolean;
+  /** It sends data out. Sensitive values become `***1234`, and after an `untrusted` tool it needs approval. */
+  outgoing?: boolean;
+  /** It gets values and text files masked as an `outgoing` tool does, and needs no approval for that. */
+  masked?: boolean;
+  /** The arguments in which placeholders are swapped back: a list, or a map to the only kinds that may be. */
+  reveal?: readonly string[] | Readonly<Record<string, string | readonly string[]>>;
+  /** Fields of the arguments and the result that are masked whatever they hold. */
+  sensitive?: readonly string[];
+  /** Fields of the result, each with the permission without which it is left out. */
+  fieldPermissions?: Readonly<Record<string, string>>;
+};
