@@ -6,7 +6,7 @@ import { LOCAL_USER } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
 import { findWarnings } from '../../tools/review.ts';
-import { oneLine } from './terminal.ts';
+import { oneLine } from '../../kernel/cli/terminal.ts';
 
 /** A prompt with no file is no error, since it may have been published to the store. */
 export function concernsOfConfig({ agents, wiring, tools, roles }: Project): string[] {

@@ -21,7 +21,7 @@ import { toolsCommand } from '../../plugins/toolbox/commands.ts';
 import { tuneCommand } from '../../plugins/evals/commands/tune.ts';
 import { waitsCommand } from './commands/waits.ts';
 import { workerCommand } from './commands/worker.ts';
-import { remark } from './terminal.ts';
+import { remark } from '../../kernel/cli/terminal.ts';
 
 export const COMMANDS = [
   initCommand,

@@ -2,8 +2,8 @@ import { toText } from '../../base/json.ts';
 import type { RunEvent } from '../api.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import { isFailure } from '../../kernel/runtime/state.ts';
-import { nextStepFor } from './live.ts';
-import { oneLine, print } from './terminal.ts';
+import { nextStepFor } from '../../kernel/cli/live.ts';
+import { oneLine, print } from '../../kernel/cli/terminal.ts';
 
 function detailOf(event: RunEvent): string {
   switch (event.type) {

@@ -3,6 +3,8 @@ import type * as z from 'zod';
 import type { User } from '../../base/identity.ts';
 import type { LogEntry } from '../../base/log.ts';
 import type { KernelApi } from '../api/harness.ts';
+import type { CommandsModule } from '../cli/cli.ts';
+import type { Finding } from '../cli/finding.ts';
 import type { Deployment } from '../deployment.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { AcceptedTask } from '../runtime/events.ts';
@@ -55,10 +57,21 @@ export type Setup<ConfigKeys extends Shape = Shape, AgentKeys extends Shape = Sh
   deployment: Deployment;
 };
 
+/** What a plug-in adds to `longrein check` and `longrein doctor`. */
+export type Checks = {
+  /** What is valid, and yet most likely not what was meant. Both commands print it. */
+  warnings?(): string[];
+  /** For `check`: throws if a file that is otherwise read later is invalid. It contacts nothing. */
+  files?(): Promise<void>;
+  /** For `doctor`: tries the services that the plug-in uses. */
+  doctor?(): Promise<Finding[]>;
+};
+
 /** A plug-in that has read its config. */
 export type Configured<TaskKeys extends Shape = Shape, Api = object, Provides = unknown> = {
   /** What the wiring may pass to other plug-ins. */
   provides?: Provides;
+  checks?: Checks;
   /** It may be called for several hosts, such as a replay's. */
   start?(host: Host): Started<TaskKeys, Api>;
 };
@@ -77,6 +90,10 @@ export type Declaration<
   taskKeys?: TaskKeys;
   /** They are folded whatever the config says, so that old journals give the same state. */
   events?: Events;
+  /** Loads its commands. Only the command line calls it. */
+  commands?(): Promise<CommandsModule>;
+  /** Its error codes that mean a wrong call, on which a command exits with 2. */
+  usageErrors?: readonly string[];
 };
 
 export type Plugin<
@@ -94,6 +111,7 @@ export type Plugin<
 /** A configured plug-in, with its declaration. */
 export type Wired<TaskKeys extends Shape = Shape, Api = object, Provides = unknown> = Declaration & {
   provides: Provides;
+  checks?: Checks;
   start(host: Host): Started<TaskKeys, Api>;
 };
 
@@ -116,7 +134,7 @@ export function definePlugin<
     async configure(setup, needs) {
       const configured = await definition.configure?.(setup, needs);
       const start = (host: Host): Started<TaskKeys, Api> => configured?.start?.(host) ?? {};
-      return { ...definition, provides: configured?.provides as Provides, start };
+      return { ...definition, provides: configured?.provides as Provides, checks: configured?.checks, start };
     },
   };
 }

@@ -9,10 +9,10 @@ import {
   parseCount,
   userFrom,
   type UserOptions,
-  withHarness,
   withUser,
-} from '../../app/cli/project.ts';
-import { oneLine, print, printJson, printList } from '../../app/cli/terminal.ts';
+} from '../../kernel/cli/command.ts';
+import { withHarness } from '../../app/cli/project.ts';
+import { oneLine, print, printJson, printList } from '../../kernel/cli/terminal.ts';
 
 type Options = CommonOptions &
   UserOptions &

@@ -3,8 +3,9 @@ import { readPromptFile } from './file.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { PromptInfo } from './api.ts';
 import type { Harness } from '../../app/api.ts';
-import { command, type CommonOptions, group, parseCount, withHarness } from '../../app/cli/project.ts';
-import { print, printJson, printList } from '../../app/cli/terminal.ts';
+import { command, type CommonOptions, group, parseCount } from '../../kernel/cli/command.ts';
+import { withHarness } from '../../app/cli/project.ts';
+import { print, printJson, printList } from '../../kernel/cli/terminal.ts';
 
 const showCanary = ({ canary }: PromptInfo): string =>
   canary ? `${canary.version} (${Number((canary.share * 100).toFixed(2))}%)` : '-';

@@ -13,14 +13,13 @@ import {
   command,
   type CommonOptions,
   group,
-  loadProject,
   parseCount,
   userFrom,
   type UserOptions,
-  withHarness,
   withUser,
-} from '../../app/cli/project.ts';
-import { oneLine, print, printJson, printList, remark } from '../../app/cli/terminal.ts';
+} from '../../kernel/cli/command.ts';
+import { loadProject, withHarness } from '../../app/cli/project.ts';
+import { oneLine, print, printJson, printList, remark } from '../../kernel/cli/terminal.ts';
 
 type Options = CommonOptions & UserOptions;
 type ListOptions = Options & { search?: string[]; limit: number };

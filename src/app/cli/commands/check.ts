@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { readPromptFile } from '../../../plugins/prompts/file.ts';
 import { checkStoreKey } from '../../../kernel/stores/open.ts';
 import { concernsOfConfig } from '../concerns.ts';
-import { atRevision, command, type CommonOptions, configFile, digestFolderOf, loadProject } from '../project.ts';
-import { print, printJson } from '../terminal.ts';
+import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
+import { atRevision, configFile, digestFolderOf, loadProject } from '../project.ts';
+import { print, printJson } from '../../../kernel/cli/terminal.ts';
 
 /** A node reads a prompt only when a run asks for it, which is too late for a gate. */
 async function checkPrompts(folder: string): Promise<void> {

@@ -5,8 +5,9 @@ import { findConfig } from '../../config/load.ts';
 import { codeOf, LongreinError, messageOf } from '../../../base/errors.ts';
 import { checkStoreKey, openStore } from '../../../kernel/stores/open.ts';
 import { concernsOfConfig } from '../concerns.ts';
-import { command, type CommonOptions, loadProject } from '../project.ts';
-import { print, printJson } from '../terminal.ts';
+import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
+import { loadProject } from '../project.ts';
+import { print, printJson } from '../../../kernel/cli/terminal.ts';
 
 type Options = CommonOptions & { callModels?: boolean };
 type Finding = { check: string; status: 'ok' | 'warn' | 'fail'; message: string; hint?: string };

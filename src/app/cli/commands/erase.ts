@@ -1,5 +1,6 @@
-import { command, type CommonOptions, withHarness } from '../project.ts';
-import { print, printJson } from '../terminal.ts';
+import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
+import { withHarness } from '../project.ts';
+import { print, printJson } from '../../../kernel/cli/terminal.ts';
 
 export const eraseCommand = command('erase <user>', "destroy a user's key and remove all that is theirs, for good")
   .option('--tenant <tenant>', "that user's tenant")

@@ -3,8 +3,9 @@ import { dirname } from 'node:path';
 import { findConfig, isModule } from '../../config/load.ts';
 import { LongreinError } from '../../../base/errors.ts';
 import { baseUrlOf, type Vendor, VENDORS } from '../../../models/vendors.ts';
-import { command, type CommonOptions, loadDotEnv } from '../project.ts';
-import { print, printJson } from '../terminal.ts';
+import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
+import { loadDotEnv } from '../project.ts';
+import { print, printJson } from '../../../kernel/cli/terminal.ts';
 
 const OLLAMA_TIMEOUT_MS = 1500;
 const INSTRUCTIONS = 'You are a helpful assistant. Answer briefly.';

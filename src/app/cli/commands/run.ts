@@ -4,9 +4,17 @@ import type { Harness } from '../../api.ts';
 import { jsonOrText } from '../../../base/json.ts';
 import type { Run } from '../../../kernel/runtime/run.ts';
 import { concernsOfNoRole } from '../concerns.ts';
-import { cancellable, LiveView } from '../live.ts';
-import { collect, command, type CommonOptions, userFrom, type UserOptions, withHarness, withUser } from '../project.ts';
-import { remark } from '../terminal.ts';
+import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
+import {
+  collect,
+  command,
+  type CommonOptions,
+  userFrom,
+  type UserOptions,
+  withUser,
+} from '../../../kernel/cli/command.ts';
+import { withHarness } from '../project.ts';
+import { remark } from '../../../kernel/cli/terminal.ts';
 
 type Options = CommonOptions &
   UserOptions & {

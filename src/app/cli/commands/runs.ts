@@ -1,9 +1,17 @@
 import { InvalidArgumentError } from 'commander';
 import { toText } from '../../../base/json.ts';
 import type { RunStatus } from '../../../kernel/runtime/run.ts';
-import { cancellable, LiveView } from '../live.ts';
-import { command, type CommonOptions, group, parseCount, userFrom, type UserOptions, withHarness } from '../project.ts';
-import { oneLine, print, printJson, printList } from '../terminal.ts';
+import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
+import {
+  command,
+  type CommonOptions,
+  group,
+  parseCount,
+  userFrom,
+  type UserOptions,
+} from '../../../kernel/cli/command.ts';
+import { withHarness } from '../project.ts';
+import { oneLine, print, printJson, printList } from '../../../kernel/cli/terminal.ts';
 import { printTimeline } from '../timeline.ts';
 
 type ListOptions = CommonOptions &

@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { InvalidArgumentError } from 'commander';
-import { command } from '../project.ts';
-import { printJson } from '../terminal.ts';
+import { command } from '../../../kernel/cli/command.ts';
+import { printJson } from '../../../kernel/cli/terminal.ts';
 import { asWorker, type WorkerOptions } from './worker.ts';
 
 function parsePort(text: string): number {

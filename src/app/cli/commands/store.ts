@@ -5,8 +5,9 @@ import { LongreinError } from '../../../base/errors.ts';
 import type { Rebuilt } from '../../../plugins/kafka/rebuild.ts';
 import { openHarness } from '../../harness.ts';
 import type { AuditProblem } from '../../../kernel/journal/verify.ts';
-import { command, type CommonOptions, withDeployment, withHarness } from '../project.ts';
-import { print, printJson, remark } from '../terminal.ts';
+import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
+import { withDeployment, withHarness } from '../project.ts';
+import { print, printJson, remark } from '../../../kernel/cli/terminal.ts';
 
 const rotateKey = command('rotate-key', 'move to a new master key; no record is rewritten').action(
   (options: CommonOptions) =>

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { jsonOrText } from '../../../base/json.ts';
 import type { Decision } from '../../../kernel/runtime/run.ts';
-import { cancellable, LiveView } from '../live.ts';
+import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
 import {
   command,
   type CommonOptions,
@@ -9,10 +9,10 @@ import {
   parseCount,
   userFrom,
   type UserOptions,
-  withHarness,
   withUser,
-} from '../project.ts';
-import { oneLine, printList } from '../terminal.ts';
+} from '../../../kernel/cli/command.ts';
+import { withHarness } from '../project.ts';
+import { oneLine, printList } from '../../../kernel/cli/terminal.ts';
 
 type DecideOptions = CommonOptions & UserOptions & { note?: string; args?: unknown; result?: unknown };
 

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
-import { cancellable } from '../live.ts';
-import { collect, command, type CommonOptions, parseCount, withHarness } from '../project.ts';
-import { print } from '../terminal.ts';
+import { cancellable } from '../../../kernel/cli/live.ts';
+import { collect, command, type CommonOptions, parseCount } from '../../../kernel/cli/command.ts';
+import { withHarness } from '../project.ts';
+import { print } from '../../../kernel/cli/terminal.ts';
 
 export type WorkerOptions = CommonOptions & { concurrency?: number; tag?: string[] };
 

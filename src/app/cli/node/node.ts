@@ -12,9 +12,10 @@ import { deploy, type Project } from '../../harness.ts';
 import type { LogEntry } from '../../../base/log.ts';
 import { recordAudit } from '../../../kernel/runtime/trail.ts';
 import { carryLinks } from '../../console/links.ts';
-import { cancellable } from '../live.ts';
-import { atRevision, type CommonOptions, configFile, loadDotEnv } from '../project.ts';
-import { remark } from '../terminal.ts';
+import { cancellable } from '../../../kernel/cli/live.ts';
+import { type CommonOptions } from '../../../kernel/cli/command.ts';
+import { atRevision, configFile, loadDotEnv } from '../project.ts';
+import { remark } from '../../../kernel/cli/terminal.ts';
 import { type Duty, Generation, storeBehind } from './generation.ts';
 
 /** What refused a revision may pass, such as a tool server that was down. */

@@ -4,7 +4,7 @@ import type { Run } from '../run.ts';
 import { initialState, type RunState, type SessionState } from '../state.ts';
 import { runView } from '../views.ts';
 import { FOLD_VERSION, foldKernel } from './fold.ts';
-import type { PluginEvents, Reducer } from './plugin-events.ts';
+import type { EventSpan, PluginEvents, Reducer } from './plugin-events.ts';
 
 /** Events to state: the kernel's fold, then the plug-ins' reducers. An event that neither knows changes nothing. */
 export class SessionFolder implements Folder<SessionState, JournalEvent> {
@@ -50,6 +50,16 @@ export class SessionFolder implements Folder<SessionState, JournalEvent> {
   /** Whether the event changes only what the model is sent, and so is left out of the transcript. */
   isModelOnly({ type }: AnyEvent): boolean {
     return this.#modelOnly.has(type);
+  }
+
+  /** How a plug-in's event reads in a timeline. */
+  detailOf(event: { type: string }): string | undefined {
+    return this.#plugins.find(({ details }) => details?.[event.type])?.details?.[event.type]?.(event as never);
+  }
+
+  /** How a plug-in's event shows in a trace. */
+  spanOf(event: { type: string }): EventSpan | undefined {
+    return this.#plugins.find(({ spans }) => spans?.[event.type])?.spans?.[event.type]?.(event as never);
   }
 
   runView(state: SessionState, run: RunState): Run {

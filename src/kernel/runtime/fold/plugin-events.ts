@@ -12,6 +12,13 @@ type Reducers<State, Event extends Typed> = {
   [Type in Event['type']]: Reducer<State, Extract<Event, { type: Type }>>;
 };
 
+/** A span of a trace. It holds names from the config, and no content. */
+export type EventSpan = { name: string; attributes?: Record<string, string | number | boolean | undefined> };
+
+type ByType<Event extends Typed, Result> = {
+  [Type in Event['type']]?: (event: Extract<Event, { type: Type }>) => Result;
+};
+
 /** The reducer of an event that is a record and changes no state. */
 export const recordOnly = (): void => {};
 
@@ -27,6 +34,10 @@ export type EventsDefinition<Event extends Typed, State, Others extends Typed> =
   modelOnly?: readonly Event['type'][];
   /** Adds to what callers see of the run that was started last. */
   view?(own: State, run: Run): void;
+  /** What a run's timeline says after the event's type. */
+  details?: ByType<Event, string>;
+  /** For an event that is the only record of some work. Its span starts at the event before. */
+  spans?: ByType<Event, EventSpan>;
 };
 
 /** All that the fold needs of a plug-in's events. */
@@ -37,6 +48,8 @@ export type PluginEvents = {
   reducers: Readonly<Record<string, Reducer<never, never> | undefined>>;
   modelOnly?: readonly string[];
   view?(own: unknown, run: Run): void;
+  details?: Readonly<Record<string, ((event: never) => string) | undefined>>;
+  spans?: Readonly<Record<string, ((event: never) => EventSpan) | undefined>>;
 };
 
 export interface Events<Event extends Typed, State> extends PluginEvents {
@@ -54,6 +67,8 @@ export function defineEvents<Event extends Typed, State, Others extends Typed = 
   return {
     ...definition,
     reducers: definition.reducers as PluginEvents['reducers'],
+    details: definition.details as PluginEvents['details'],
+    spans: definition.spans as PluginEvents['spans'],
     of: (session) => session.plugins[name] as State,
     // The kernel passes on an event that it does not know, and its types name only its own.
     append: (target, event) => target.append(event as Typed as NewEvent),

@@ -5,8 +5,9 @@ import type { EvalCase } from '../cases.ts';
 import { type EvalReport, passesOf, toJUnit, type Trial } from '../report.ts';
 import { openHarness } from '../../../app/harness.ts';
 import { digestValue, isRecord, parseJson } from '../../../base/json.ts';
-import { command, type CommonOptions, group, loadProject, parseCount, withHarness } from '../../../app/cli/project.ts';
-import { oneLine, print, printJson, printTable } from '../../../app/cli/terminal.ts';
+import { command, type CommonOptions, group, parseCount } from '../../../kernel/cli/command.ts';
+import { loadProject, withHarness } from '../../../app/cli/project.ts';
+import { oneLine, print, printJson, printTable } from '../../../kernel/cli/terminal.ts';
 
 type Options = CommonOptions & {
   repeats: number;

@@ -1,9 +1,10 @@
 import { InvalidArgumentError } from 'commander';
 import type { ForkOptions } from '../fork.ts';
 import { jsonOrText } from '../../../base/json.ts';
-import { LiveView } from '../../../app/cli/live.ts';
-import { command, type CommonOptions, parseCount, withHarness } from '../../../app/cli/project.ts';
-import { remark } from '../../../app/cli/terminal.ts';
+import { LiveView } from '../../../kernel/cli/live.ts';
+import { command, type CommonOptions, parseCount } from '../../../kernel/cli/command.ts';
+import { withHarness } from '../../../app/cli/project.ts';
+import { remark } from '../../../kernel/cli/terminal.ts';
 
 function addResult(pair: string, results: Record<string, unknown> = {}): Record<string, unknown> {
   const [, callId, result] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];

@@ -1,7 +1,8 @@
 import type { Replay } from '../replay.ts';
 import { toText } from '../../../base/json.ts';
-import { command, type CommonOptions, parseCount, withHarness } from '../../../app/cli/project.ts';
-import { oneLine, print, printJson, remark } from '../../../app/cli/terminal.ts';
+import { command, type CommonOptions, parseCount } from '../../../kernel/cli/command.ts';
+import { withHarness } from '../../../app/cli/project.ts';
+import { oneLine, print, printJson, remark } from '../../../kernel/cli/terminal.ts';
 
 const LEAD_IN = 40;
 

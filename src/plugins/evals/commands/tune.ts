@@ -1,5 +1,6 @@
-import { command, type CommonOptions, parseCount, withHarness } from '../../../app/cli/project.ts';
-import { print, printJson } from '../../../app/cli/terminal.ts';
+import { command, type CommonOptions, parseCount } from '../../../kernel/cli/command.ts';
+import { withHarness } from '../../../app/cli/project.ts';
+import { print, printJson } from '../../../kernel/cli/terminal.ts';
 
 export const tuneCommand = command('tune', 'propose limits, timeouts, caches and models from past runs')
   .option('--runs <count>', 'how many of the latest runs to read', parseCount)

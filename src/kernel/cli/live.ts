@@ -1,8 +1,8 @@
 // Showing a run as it happens.
 import { messageOf } from '../../base/errors.ts';
 import { toText } from '../../base/json.ts';
-import type { LiveEvent, Run, Wait } from '../../kernel/runtime/run.ts';
-import type { CommonOptions } from './project.ts';
+import type { LiveEvent, Run, Wait } from '../runtime/run.ts';
+import type { CommonOptions } from './command.ts';
 import { oneLine, printable, printJson, remark } from './terminal.ts';
 
 const EXIT_WAITING = 3;
