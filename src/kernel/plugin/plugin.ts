@@ -13,6 +13,7 @@ import type { Middleware } from '../runtime/middleware.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Erasure } from '../stores/backup/erasure-list.ts';
 import type { Database } from '../stores/database.ts';
+import type { HttpRoute } from './route.ts';
 import type { Job, Supervisor } from './supervisor.ts';
 
 type Awaitable<T> = T | Promise<T>;
@@ -82,6 +83,7 @@ export type Declaration<
   AgentKeys extends Shape = Shape,
   TaskKeys extends Shape = Shape,
   Events extends PluginEvents = PluginEvents,
+  Routes extends HttpRoute = HttpRoute,
 > = {
   name: string;
   /** Its keys at the top of the config, on each agent, and on a task. */
@@ -90,6 +92,8 @@ export type Declaration<
   taskKeys?: TaskKeys;
   /** They are folded whatever the config says, so that old journals give the same state. */
   events?: Events;
+  /** Its HTTP routes. Only a server asks for them, so import them here and the cold start does not pay. */
+  routes?: () => Awaitable<readonly Routes[]>;
   /** Loads its commands. Only the command line calls it. */
   commands?(): Promise<CommandsModule>;
   /** Its error codes that mean a wrong call, on which a command exits with 2. */
@@ -104,7 +108,8 @@ export type Plugin<
   Needs = void,
   Api = object,
   Provides = unknown,
-> = Declaration<ConfigKeys, AgentKeys, TaskKeys, Events> & {
+  Routes extends HttpRoute = HttpRoute,
+> = Declaration<ConfigKeys, AgentKeys, TaskKeys, Events, Routes> & {
   configure(setup: Setup<ConfigKeys, AgentKeys>, needs: Needs): Promise<Wired<TaskKeys, Api, Provides>>;
 };
 
@@ -123,12 +128,13 @@ export function definePlugin<
   Needs = void,
   Api = NoKeys,
   Provides = undefined,
+  Routes extends HttpRoute = never,
 >(
-  definition: Declaration<ConfigKeys, AgentKeys, TaskKeys, Events> & {
+  definition: Declaration<ConfigKeys, AgentKeys, TaskKeys, Events, Routes> & {
     /** Checks what the schema cannot, and opens nothing. `needs` comes from the wiring. */
     configure?(setup: Setup<ConfigKeys, AgentKeys>, needs: Needs): Awaitable<Configured<TaskKeys, Api, Provides>>;
   },
-): Plugin<ConfigKeys, AgentKeys, TaskKeys, Events, Needs, Api, Provides> {
+): Plugin<ConfigKeys, AgentKeys, TaskKeys, Events, Needs, Api, Provides, Routes> {
   return {
     ...definition,
     async configure(setup, needs) {
