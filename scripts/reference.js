@@ -1,15 +1,23 @@
-// Writes docs/reference from the source. With --check it only says which pages are stale.
+// Writes the files that are generated from the source. With --check it only says which are stale.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { openApiDocument } from './reference/api.js';
 import { configPage } from './reference/config.js';
 import { errorsPage } from './reference/errors.js';
 import { metricsPage } from './reference/metrics.js';
 
-for (const [name, text] of Object.entries({ config: configPage(), errors: errorsPage(), metrics: metricsPage() })) {
-  const path = join(import.meta.dirname, `../docs/reference/${name}.md`);
+const files = {
+  'docs/reference/config.md': configPage(),
+  'docs/reference/errors.md': errorsPage(),
+  'docs/reference/metrics.md': metricsPage(),
+  'docs/reference/openapi.json': openApiDocument(),
+};
+
+for (const [file, text] of Object.entries(files)) {
+  const path = join(import.meta.dirname, '..', file);
   if (!process.argv.includes('--check')) writeFileSync(path, text);
   else if (readFileSync(path, 'utf8') !== text) {
-    console.error(`docs/reference/${name}.md is stale. Run \`npm run reference\`.`);
+    console.error(`${file} is stale. Run \`npm run reference\`.`);
     process.exitCode = 1;
   }
 }

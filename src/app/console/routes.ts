@@ -55,6 +55,7 @@ async function recorded<T>(
 export const consoleRoutes = [
   ...consolePageRoutes,
   route({
+    name: 'agents.list',
     method: 'GET',
     path: '/v1/agents',
     summary: 'List the agents, each with those of its tools that you may call.',
@@ -71,6 +72,7 @@ export const consoleRoutes = [
     },
   }),
   route({
+    name: 'runs.request',
     method: 'GET',
     path: '/v1/runs/:id/requests/:number',
     summary: "A run's request to a model, as the model got it.",
@@ -90,6 +92,7 @@ export const consoleRoutes = [
     },
   }),
   route({
+    name: 'audit.latest',
     method: 'GET',
     path: '/v1/audit/latest',
     summary: "Up to 500 of your tenant's audit records, newest first. `words` is text in an action, object or verdict.",
@@ -107,6 +110,7 @@ export const consoleRoutes = [
       }),
   }),
   route({
+    name: 'declarations.list',
     method: 'GET',
     path: '/v1/declarations',
     summary: 'List the tools that were added over HTTP, and the hosts and secrets that they may use.',
@@ -118,6 +122,7 @@ export const consoleRoutes = [
     },
   }),
   route({
+    name: 'declarations.put',
     method: 'PUT',
     path: '/v1/declarations/:name',
     summary: 'Add or replace HTTP tools. `text` is their YAML or, with `baseUrl`, an OpenAPI document.',
@@ -128,6 +133,7 @@ export const consoleRoutes = [
     handle: (given) => recorded(given, 'tool.declare', (all) => all.put(given.params.name, given.body)),
   }),
   route({
+    name: 'declarations.assign',
     method: 'PATCH',
     path: '/v1/declarations/:name',
     summary: "Set the agents that get a declaration's tools.",
@@ -138,6 +144,7 @@ export const consoleRoutes = [
     handle: (given) => recorded(given, 'tool.assign', (all) => all.giveTo(given.params.name, given.body.agents)),
   }),
   route({
+    name: 'declarations.delete',
     method: 'DELETE',
     path: '/v1/declarations/:name',
     summary: 'Remove a declaration, and its tools.',

@@ -45,7 +45,8 @@ export function describeApi(routes: readonly HttpRoute[], basePath: string): Fie
       ...(route.hasOwnErrors && { 'application/json': {} }),
     };
     return {
-      operationId: operationIdOf(route),
+      operationId: route.name ?? operationIdOf(route),
+      ...(route.positional && { 'x-positional': route.positional }),
       summary,
       ...(route.open ? { security: [] } : route.permission && { description: `Needs \`${route.permission}\`.` }),
       parameters: [

@@ -7,6 +7,10 @@ import type { Server } from '../../app/server/server.ts';
 type Shape = z.ZodRawShape;
 
 type Declared<Params extends Shape, Query extends Shape, Body extends z.ZodType> = {
+  /** Its `operationId` and its method in the clients, such as `memory.search`. */
+  name?: string;
+  /** A key of the body or query that a client's method takes as an argument of its own, after the path's. */
+  positional?: string;
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** With `:name` for each key of `params`. */
   path: string;

@@ -8,6 +8,7 @@ const encodeName = (text: string): string =>
 
 export const artifactRoutes = [
   route({
+    name: 'artifacts.list',
     method: 'GET',
     path: '/v1/artifacts',
     summary: "List a session's files, newest first.",
@@ -17,6 +18,7 @@ export const artifactRoutes = [
     handle: ({ harness, query }) => harness.artifacts.list(query),
   }),
   route({
+    name: 'artifacts.get',
     method: 'GET',
     path: '/v1/artifacts/:id',
     summary: 'Download one of your files.',

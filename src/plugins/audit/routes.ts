@@ -15,6 +15,7 @@ const EXPORT_TYPES = { jsonl: 'application/jsonl', csv: 'text/csv' };
 
 export const auditRoutes = [
   route({
+    name: 'audit.records',
     method: 'GET',
     path: '/v1/audit',
     summary: "Your tenant's audit records, oldest first within each session, up to `limit`.",
@@ -31,6 +32,7 @@ export const auditRoutes = [
     },
   }),
   route({
+    name: 'audit.export',
     method: 'GET',
     path: '/v1/audit/export',
     summary: "All of your tenant's audit records, as JSON Lines or CSV.",
@@ -53,6 +55,7 @@ export const auditRoutes = [
     },
   }),
   route({
+    name: 'audit.verify',
     method: 'GET',
     path: '/v1/audit/verify',
     summary: 'Check that nothing in the store was changed or removed.',
@@ -61,6 +64,7 @@ export const auditRoutes = [
     handle: ({ harness }) => harness.audit.verify(),
   }),
   route({
+    name: 'erase',
     method: 'DELETE',
     path: '/v1/users/:id',
     summary: 'Erase a user of your tenant, with all that is theirs.',

@@ -27,6 +27,7 @@ const report = z
 
 export const evalRoutes = [
   route({
+    name: 'feedback.give',
     method: 'POST',
     path: '/v1/runs/:id/feedback',
     summary: 'Score a run from 0 (bad) to 1 (good).',
@@ -36,6 +37,7 @@ export const evalRoutes = [
     handle: (given) => given.harness.feedback.give(given.params.id, given.body),
   }),
   route({
+    name: 'feedback.list',
     method: 'GET',
     path: '/v1/runs/:id/feedback',
     summary: "List a run's feedback.",
@@ -44,6 +46,7 @@ export const evalRoutes = [
     handle: (given) => given.harness.feedback.list(given.params.id),
   }),
   route({
+    name: 'replay',
     method: 'POST',
     path: '/v1/runs/:id/replay',
     summary: 'Run it again with no model call and no effect, and give the first difference.',
@@ -53,6 +56,7 @@ export const evalRoutes = [
     handle: (given) => given.harness.replay(given.params.id),
   }),
   route({
+    name: 'fork',
     method: 'POST',
     path: '/v1/runs/:id/fork',
     summary: 'Go on from a step in a new session, with no real write. Gives the new run.',
@@ -69,6 +73,7 @@ export const evalRoutes = [
     handle: (given) => given.harness.fork(given.params.id, given.body),
   }),
   route({
+    name: 'stateAt',
     method: 'GET',
     path: '/v1/runs/:id/steps/:step',
     summary: 'Read what a run held when it asked the model for a step.',
@@ -78,6 +83,7 @@ export const evalRoutes = [
     handle: (given) => given.harness.stateAt(given.params.id, given.params.step),
   }),
   route({
+    name: 'compare',
     method: 'GET',
     path: '/v1/prompts/:name/comparison',
     summary: "Compare a prompt's canary with its stable version.",
@@ -87,6 +93,7 @@ export const evalRoutes = [
     handle: (given) => given.harness.compare(given.params.name),
   }),
   route({
+    name: 'evals.list',
     method: 'GET',
     path: '/v1/evals',
     summary: 'List the latest saved eval reports.',
@@ -95,6 +102,7 @@ export const evalRoutes = [
     handle: ({ harness }) => harness.evals.list(),
   }),
   route({
+    name: 'evals.get',
     method: 'GET',
     path: '/v1/evals/:id',
     summary: 'Read an eval report with its cases.',

@@ -21,6 +21,7 @@ const forgotten = z.object({ forgotten: z.int() });
 
 export const memoryRoutes = [
   route({
+    name: 'memory.list',
     method: 'GET',
     path: '/v1/memory',
     summary: 'List your memories, newest first.',
@@ -29,6 +30,7 @@ export const memoryRoutes = [
     handle: ({ harness, query }) => harness.memory.list(query),
   }),
   route({
+    name: 'memory.add',
     method: 'POST',
     path: '/v1/memory',
     summary: 'Add a memory. Shared knowledge needs `memory:share`.',
@@ -37,14 +39,17 @@ export const memoryRoutes = [
     handle: ({ harness, body }) => harness.memory.add(body),
   }),
   route({
+    name: 'memory.search',
     method: 'POST',
     path: '/v1/memory/search',
+    positional: 'query',
     summary: 'Search your memories and the knowledge that your roles may read.',
     body: requests.filter.extend({ query: requests.statement }),
     response: z.array(memory.extend({ score: z.number() })),
     handle: ({ harness, body: { query, ...filter } }) => harness.memory.search(query, filter),
   }),
   route({
+    name: 'memory.graph',
     method: 'POST',
     path: '/v1/memory/graph',
     summary: 'Follow the dated relations of an entity.',
@@ -53,6 +58,7 @@ export const memoryRoutes = [
     handle: ({ harness, body }) => harness.memory.graph(body),
   }),
   route({
+    name: 'memory.forget',
     method: 'POST',
     path: '/v1/memory/forget',
     summary: 'Delete one of your memories, a field of your profile, or all.',
@@ -61,6 +67,7 @@ export const memoryRoutes = [
     handle: ({ harness, body }) => harness.memory.forget(body),
   }),
   route({
+    name: 'memory.export',
     method: 'GET',
     path: '/v1/memory/export',
     summary: 'Export every version of your memories as JSON-LD.',
@@ -71,6 +78,7 @@ export const memoryRoutes = [
       }),
   }),
   route({
+    name: 'memory.history',
     method: 'GET',
     path: '/v1/memory/:id',
     summary: "Read a memory's versions, oldest first.",
@@ -80,6 +88,7 @@ export const memoryRoutes = [
     handle: (given) => given.harness.memory.history(given.params.id, given.query),
   }),
   route({
+    name: 'memory.correct',
     method: 'PATCH',
     path: '/v1/memory/:id',
     summary: 'Correct a memory.',
@@ -89,6 +98,7 @@ export const memoryRoutes = [
     handle: (given) => given.harness.memory.correct(given.params.id, given.body),
   }),
   route({
+    name: 'memory.delete',
     method: 'DELETE',
     path: '/v1/memory/:id',
     summary: 'Delete a memory with all its versions.',

@@ -18,6 +18,7 @@ const [READ, WRITE] = ['prompts:read', 'prompts:write'];
 
 export const promptRoutes = [
   route({
+    name: 'prompts.list',
     method: 'GET',
     path: '/v1/prompts',
     summary: 'List the prompts and their versions.',
@@ -26,6 +27,7 @@ export const promptRoutes = [
     handle: ({ harness }) => harness.prompts.list(),
   }),
   route({
+    name: 'prompts.get',
     method: 'GET',
     path: '/v1/prompts/:name',
     summary: "Read a prompt's stable version, or another.",
@@ -36,8 +38,10 @@ export const promptRoutes = [
     handle: (given) => given.harness.prompts.get(given.params.name, given.query),
   }),
   route({
+    name: 'prompts.publish',
     method: 'POST',
     path: '/v1/prompts/:name',
+    positional: 'text',
     summary: 'Publish a version to all sessions or, with `canary`, to a share of them.',
     permission: WRITE,
     params,
@@ -50,6 +54,7 @@ export const promptRoutes = [
       given.harness.prompts.publish(given.params.name, text, { canary }),
   }),
   route({
+    name: 'prompts.promote',
     method: 'POST',
     path: '/v1/prompts/:name/promote',
     summary: 'Give the canary to all sessions.',
@@ -59,6 +64,7 @@ export const promptRoutes = [
     handle: (given) => given.harness.prompts.promote(given.params.name),
   }),
   route({
+    name: 'prompts.rollback',
     method: 'POST',
     path: '/v1/prompts/:name/rollback',
     summary: 'Withdraw the canary or, if there is none, go back to an earlier version.',

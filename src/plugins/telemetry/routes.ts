@@ -6,6 +6,7 @@ const counts = z.record(z.string(), z.number());
 
 export const metricRoutes = [
   route({
+    name: 'telemetry.metrics',
     method: 'GET',
     path: '/metrics',
     summary: "This process's metrics, for Prometheus. Needs `metrics:read`, and a user with no tenant.",
@@ -14,6 +15,7 @@ export const metricRoutes = [
       new Response(await harness.telemetry.metrics(), { headers: { 'content-type': PROMETHEUS_TEXT } }),
   }),
   route({
+    name: 'telemetry.overview',
     method: 'GET',
     path: '/v1/overview',
     summary: "Your tenant's runs of the last 24 hours, and its open waits. Needs `runs:read`.",

@@ -5,6 +5,7 @@ import { name } from '../../kernel/plugin/schemas.ts';
 
 export const toolRoutes = [
   route({
+    name: 'tools.list',
     method: 'GET',
     path: '/v1/tools',
     summary: 'List the tools that you may call.',
@@ -19,14 +20,17 @@ export const toolRoutes = [
     handle: ({ harness }) => harness.tools.list(),
   }),
   route({
+    name: 'tools.search',
     method: 'GET',
     path: '/v1/tools/search',
+    positional: 'query',
     summary: 'Find tools that you may call, best first.',
     query: { query: z.string().min(1).max(2000), limit: z.coerce.number().int().min(1).max(100).optional() },
     response: z.array(z.object({ name: z.string(), score: z.number() })),
     handle: ({ harness, query: { query, limit } }) => harness.tools.search(query, { limit }),
   }),
   route({
+    name: 'tools.openapi',
     method: 'GET',
     path: '/v1/tools/openapi.json',
     summary: 'The tools that you may call, as an OpenAPI document with their own schemas.',
@@ -37,6 +41,7 @@ export const toolRoutes = [
     }),
   }),
   route({
+    name: 'tools.call',
     method: 'POST',
     path: '/v1/tools/:name',
     summary: 'Call a tool with the body as its arguments. Answers its result.',

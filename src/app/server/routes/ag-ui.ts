@@ -27,6 +27,7 @@ function decisionOf({ status, payload }: z.output<typeof resumeEntry>): Decision
 
 export const agUiRoutes = [
   route({
+    name: 'agUi.run',
     method: 'POST',
     path: '/v1/ag-ui/:agent',
     summary: "Run an agent on an AG-UI thread's last message, or answer its interrupts.",

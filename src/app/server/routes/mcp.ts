@@ -4,6 +4,7 @@ import { route } from '../../../kernel/plugin/route.ts';
 
 export const mcpRoutes = [
   route({
+    name: 'mcp',
     method: 'POST',
     path: '/mcp',
     summary: 'The agents and your tools over MCP (Streamable HTTP, with no sessions).',

@@ -51,6 +51,7 @@ const modelOf = (id: string) => ({ id, object: 'model', created: 0, owned_by: 'l
 
 export const openAiRoutes = [
   route({
+    name: 'openai.complete',
     method: 'POST',
     path: '/v1/chat/completions',
     summary: "Ask an agent as if it were a model of OpenAI's.",
@@ -84,6 +85,7 @@ export const openAiRoutes = [
     },
   }),
   route({
+    name: 'openai.models',
     method: 'GET',
     path: '/v1/models',
     summary: 'List the agents, as models.',
@@ -92,6 +94,7 @@ export const openAiRoutes = [
     handle: ({ server }) => ({ object: 'list', data: [...server.deployment.agents.keys()].map(modelOf) }),
   }),
   route({
+    name: 'openai.model',
     method: 'GET',
     path: '/v1/models/:agent',
     summary: 'One agent, as a model.',

@@ -37,6 +37,7 @@ export const ROUTES: readonly HttpRoute[] = [
   ...metricRoutes,
   ...consoleRoutes,
   route({
+    name: 'openapi',
     method: 'GET',
     path: '/openapi.json',
     summary: 'This document.',

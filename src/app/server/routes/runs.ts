@@ -65,6 +65,7 @@ const params = { id: name };
 
 export const runRoutes = [
   route({
+    name: 'execute',
     method: 'POST',
     path: '/v1/runs',
     summary: 'Start a run. Answers when it ends or waits or, with `Accept: text/event-stream`, as events.',
@@ -95,6 +96,7 @@ export const runRoutes = [
     },
   }),
   route({
+    name: 'runs.list',
     method: 'GET',
     path: '/v1/runs',
     summary: 'List your runs, newest first. With `runs:read`, those of your tenant.',
@@ -112,6 +114,7 @@ export const runRoutes = [
       harness.runs.list({ ...filter, ...(user && { user: { id: user, tenant } }) }),
   }),
   route({
+    name: 'runs.get',
     method: 'GET',
     path: '/v1/runs/:id',
     summary: 'Read a run.',
@@ -121,6 +124,7 @@ export const runRoutes = [
     handle: ({ harness, params: { id } }) => harness.runs.get(id),
   }),
   route({
+    name: 'runs.events',
     method: 'GET',
     path: '/v1/runs/:id/events',
     summary: "A run's live events, from its start until it ends or waits.",
@@ -138,6 +142,7 @@ export const runRoutes = [
     },
   }),
   route({
+    name: 'runs.journal',
     method: 'GET',
     path: '/v1/runs/:id/journal',
     summary: "A run's part of the journal, oldest first. It holds the agent's instructions.",
@@ -147,6 +152,7 @@ export const runRoutes = [
     handle: ({ harness, params: { id } }) => harness.runs.events(id),
   }),
   route({
+    name: 'cancel',
     method: 'POST',
     path: '/v1/runs/:id/cancel',
     summary: 'Cancel a run. Answers when it has ended.',
@@ -156,6 +162,7 @@ export const runRoutes = [
     handle: ({ harness, params: { id } }) => harness.cancel(id),
   }),
   route({
+    name: 'resume',
     method: 'POST',
     path: '/v1/runs/:id/resume',
     summary: 'Let a failed or stopped run go on. Answers when it ends or waits.',
@@ -166,6 +173,7 @@ export const runRoutes = [
     handle: ({ harness, params: { id } }) => harness.resume(id),
   }),
   route({
+    name: 'emit',
     method: 'POST',
     path: '/v1/events',
     summary: 'Queue the tasks that the config lists for an event. Needs `events:emit`.',

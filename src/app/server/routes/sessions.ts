@@ -9,6 +9,7 @@ const params = { session: name };
 
 export const sessionRoutes = [
   route({
+    name: 'sessions.list',
     method: 'GET',
     path: '/v1/sessions',
     summary: 'List your sessions, newest first.',
@@ -19,6 +20,7 @@ export const sessionRoutes = [
     handle: ({ harness, query }) => harness.sessions.list(query),
   }),
   route({
+    name: 'sessions.messages',
     method: 'GET',
     path: '/v1/sessions/:session/messages',
     summary: "A session's conversation, oldest first.",
@@ -34,8 +36,10 @@ export const sessionRoutes = [
     },
   }),
   route({
+    name: 'sessions.import',
     method: 'POST',
     path: '/v1/sessions/:session/messages',
+    positional: 'messages',
     summary: 'Append OpenAI or AI SDK messages to a session, and run nothing.',
     params,
     permission: IMPORT_SESSIONS,
@@ -44,6 +48,7 @@ export const sessionRoutes = [
     handle: ({ harness, params: { session }, body: { messages } }) => harness.sessions.import({ session, messages }),
   }),
   route({
+    name: 'sessions.delete',
     method: 'DELETE',
     path: '/v1/sessions/:session',
     summary: "Cancel a session's runs and delete it.",

@@ -9,6 +9,7 @@ const ok = z.object({ status: z.literal('ok') });
 
 export const statusRoutes = [
   openRoute({
+    name: 'health',
     method: 'GET',
     path: '/healthz',
     summary: 'The process is alive.',
@@ -16,6 +17,7 @@ export const statusRoutes = [
     handle: () => ({ status: 'ok' }),
   }),
   openRoute({
+    name: 'ready',
     method: 'GET',
     path: '/readyz',
     summary: 'The store answers, and the server is not stopping.',
@@ -27,6 +29,7 @@ export const statusRoutes = [
     },
   }),
   route({
+    name: 'me',
     method: 'GET',
     path: '/v1/me',
     summary: 'Who you are, and what your roles permit.',

@@ -44,6 +44,7 @@ const runsOf = ({ user, session, params: { chat } }: SignedIn & { params: { chat
 
 export const uiRoutes = [
   route({
+    name: 'ui.send',
     method: 'POST',
     path: '/v1/ui/:agent',
     summary: "Send `useChat`'s last message, or its answers to approvals.",
@@ -70,6 +71,7 @@ export const uiRoutes = [
     },
   }),
   route({
+    name: 'ui.history',
     method: 'GET',
     path: '/v1/ui/:agent/:chat',
     summary: "A chat's history as UI messages, oldest first. `limit` counts turns, and `before` is a run's id.",
@@ -88,6 +90,7 @@ export const uiRoutes = [
     },
   }),
   route({
+    name: 'ui.stream',
     method: 'GET',
     path: '/v1/ui/:agent/:chat/stream',
     summary: 'The answer in progress, from its start. A 204 if there is none.',
@@ -105,6 +108,7 @@ export const uiRoutes = [
     },
   }),
   route({
+    name: 'ui.stop',
     method: 'POST',
     path: '/v1/ui/:agent/:chat/stop',
     summary: "Cancel a chat's runs that have not ended. Closing a stream does not.",

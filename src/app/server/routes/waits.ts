@@ -20,6 +20,7 @@ export type DecisionBody = z.input<typeof decision>;
 
 export const waitRoutes = [
   route({
+    name: 'waits.list',
     method: 'GET',
     path: '/v1/waits',
     summary: 'List your open waits. With `waits:decide`, those of your tenant.',
@@ -35,6 +36,7 @@ export const waitRoutes = [
     handle: ({ harness, query }) => harness.waits.list(query),
   }),
   route({
+    name: 'decide',
     method: 'POST',
     path: '/v1/waits/:id',
     summary: 'Decide a wait. Answers when its run ends or waits again.',
@@ -50,6 +52,7 @@ export const waitRoutes = [
     },
   }),
   openRoute({
+    name: 'callback',
     method: 'POST',
     path: '/v1/callbacks/:token',
     summary: "Settle a call that returned `later()`. The call's own token is the only sign-in.",
