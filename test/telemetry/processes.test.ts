@@ -13,13 +13,13 @@ async function runProgram(settings: object, env = {}) {
   return { ...JSON.parse(stdout), stderr };
 }
 
-const isTelemetry = (url: string) => /src\/telemetry\/|telemetry\/(station|overview)|@opentelemetry/.test(url);
+const isTelemetry = (url: string) => /telemetry\/(station|overview|observer|otel|metrics)|@opentelemetry/.test(url);
 const attribute = ({ attributes }, name) => Object.values(attributes.find(({ key }) => key === name)?.value ?? {})[0];
 
 test('with telemetry off, none of its modules is loaded', async () => {
   const { run, loaded } = await runProgram({});
   expect(run.status).toBe('completed');
-  expect(loaded.some((url) => url.endsWith('/src/harness.ts'))).toBe(true);
+  expect(loaded.some((url) => url.endsWith('/src/app/harness.ts'))).toBe(true);
   expect(loaded.filter(isTelemetry)).toEqual([]);
 });
 

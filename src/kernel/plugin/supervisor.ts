@@ -17,6 +17,8 @@ export type Job = {
   everyMs: number;
   /** If it throws, that raises an alert and the job runs again after its pause. */
   run(context: JobContext): unknown;
+  /** Its failure also fails `work({ until: 'idle' })`, whose caller would otherwise take the work as done. */
+  required?: boolean;
 };
 
 type Given = { clock: Clock; log: Log; closing: AbortSignal; operate(work: () => Promise<unknown>): Promise<unknown> };
@@ -69,6 +71,7 @@ export class Supervisor {
       await this.#given.operate(async () => job.run(context));
     } catch (error) {
       if (codeOf(error) === 'harness_closed') return;
+      if (job.required && context.until) throw error;
       const message = `The job "${job.name}" failed, and runs again later: ${messageOf(error)}`;
       log({ level: 'error', code: 'upkeep_failed', alert: true, message });
     }

@@ -80,6 +80,7 @@ export const evalsPlugin = definePlugin({
           ? [
               {
                 name: 'canary-rollback',
+                required: true,
                 everyMs: CANARY_CHECK_EVERY_MS,
                 run: async () => (await import('./canary.ts')).rollBackWorse(host),
               },

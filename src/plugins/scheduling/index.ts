@@ -70,6 +70,7 @@ export const schedulingPlugin = definePlugin({
             : [
                 {
                   name: 'schedules',
+                  required: true,
                   everyMs: RESTART_AFTER_MS,
                   async run({ until, signal }) {
                     const { keepSchedules, Scheduler } = await import('./scheduler.ts');

@@ -1,6 +1,5 @@
 // An owner's memories are a journal of their own, so the audit's chain and checkpoints cover every version.
 import { EMPTY_HEAD, type Head, macOf, recordPlace } from '../../../kernel/journal/chain.ts';
-import type { Copies } from '../../../kernel/journal/copies.ts';
 import type { Journal } from '../../../kernel/journal/journal.ts';
 import type { Keyring, UserKey } from '../../../kernel/journal/keyring.ts';
 import { type Bytes, NO_KEY } from '../../../kernel/journal/store.ts';
@@ -12,7 +11,7 @@ import { tablesOf } from './batches.ts';
 import type { StoredMemory } from './memory.ts';
 import { DAY_MS } from './periods.ts';
 
-export type Storage = { journal: Journal; database: Database; redis?: Copies };
+export type Storage = { journal: Journal; database: Database };
 
 /** Each is a record of its own, so that forgetting can blank one version and leave the others. */
 export type LogEvent = { type: 'memory.written'; memory: StoredMemory } | { type: 'memory.forgotten'; seqs: number[] };
@@ -124,7 +123,7 @@ export class MemoryLog {
 
   /** With Redis, the store says only which versions of the session tier there are, and Redis gives their content. */
   async read(key: UserKey, which: Sql): Promise<Version[]> {
-    const { redis } = this.#storage;
+    const redis = this.#storage.journal.copies;
     const rows = await this.#rows(which, Boolean(redis));
     const open = ({ seq, payload }: Row): StoredMemory =>
       key.unsealJson<[{ memory: StoredMemory }]>(recordPlace(this.id, seq), payload!)[0].memory;
@@ -141,7 +140,7 @@ export class MemoryLog {
 
   /** For records that have just been blanked. */
   async dropHot(macs: readonly Bytes[]): Promise<void> {
-    await Promise.all(macs.map(async (mac) => this.#storage.redis?.drop(this.#hotName(mac))));
+    await Promise.all(macs.map(async (mac) => this.#storage.journal.copies?.drop(this.#hotName(mac))));
   }
 
   #rows(which: Sql, leaveHot: boolean): Promise<Row[]> {
@@ -154,11 +153,12 @@ export class MemoryLog {
 
   /** The MAC names one record for good, so Redis cannot give an older value. */
   #hotName(mac: Bytes): string {
-    return this.#storage.redis!.name('memory', Buffer.from(mac).toString('hex'));
+    return this.#storage.journal.copies!.name('memory', Buffer.from(mac).toString('hex'));
   }
 
   #keepHot(key: UserKey, mac: Bytes, memory: StoredMemory): void {
-    const { redis, journal } = this.#storage;
+    const { journal } = this.#storage;
+    const redis = journal.copies;
     if (!redis || memory.tier !== 'session') return;
     const leftMs = memory.expiresAt ? Math.floor(Date.parse(memory.expiresAt) - journal.clock.nowMs()) : DAY_MS;
     if (leftMs > 0) void redis.keep(this.#hotName(mac), key, JSON.stringify(memory), Math.min(leftMs, DAY_MS));
