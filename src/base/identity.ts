@@ -49,3 +49,13 @@ export function checkUser(user: unknown): User {
 
 /** `user: undefined` is refused, since it mostly means that a sign-in was skipped. */
 export const userOf = (options: { user?: unknown }): User => ('user' in options ? checkUser(options.user) : LOCAL_USER);
+
+/** Gives a user's fresh token for a service, or nothing if they have not connected it. It is never stored. */
+export type Credentials = (asked: {
+  user: User;
+  name: string;
+  tool: string;
+}) => string | null | undefined | Promise<string | null | undefined>;
+
+/** Gives a user's roles and claims as they are now. Nothing means that the user is gone, and has no roles. */
+export type ResolveUser = (user: User) => Partial<User> | null | undefined | Promise<Partial<User> | null | undefined>;

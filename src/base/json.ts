@@ -129,3 +129,27 @@ export function jsonOrText(text: string): unknown {
   // An id such as 1e5 is not the number that it spells.
   return value === undefined || (typeof value === 'number' && String(value) !== text.trim()) ? text : value;
 }
+
+/**
+ * Changes the texts, long numbers and keys of plain data. `path` leaves out positions in lists.
+ * What holds no change is returned as it is.
+ */
+export function mapTexts<T>(value: T, change: (text: string, path: string[]) => string, path: string[] = []): T {
+  if (typeof value === 'string') return change(value, path) as T;
+  if (typeof value === 'number') {
+    const changed = Math.abs(value) < 1e5 ? undefined : change(String(value), path);
+    return changed === undefined || changed === String(value) ? value : (changed as T);
+  }
+  if (Array.isArray(value)) {
+    const items = value.map((item: unknown) => mapTexts(item, change, path));
+    return items.every((item, index) => item === value[index]) ? value : (items as T);
+  }
+  if (!isRecord(value)) return value;
+  let isChanged = false;
+  const entries = Object.entries(value).map(([key, item]) => {
+    const entry = [/\d{3}|[@#]/.test(key) ? change(key, path) : key, mapTexts(item, change, [...path, key])] as const;
+    isChanged ||= entry[0] !== key || entry[1] !== item;
+    return entry;
+  });
+  return isChanged ? (Object.fromEntries(entries) as T) : value;
+}

@@ -8,8 +8,8 @@ import type { ToolCatalog } from '../tools/config/catalog.ts';
 import type { RunLimits } from '../tools/tool.ts';
 import type { Agent } from './agents/agent.ts';
 import type { Hooks } from './runtime/hooks.ts';
-import type { Credentials, ResolveUser } from './runtime/services.ts';
 import type { Workflow } from './workflows/workflow.ts';
+import type { Credentials, ResolveUser } from '../base/identity.ts';
 
 /** A config that has been checked, with its defaults filled in and its names looked up. */
 export interface Deployment {

@@ -15,8 +15,6 @@ export type Endpoint = {
 
 export type HttpEndpoint = Endpoint & { baseUrl: string };
 
-export type FileKind = 'image' | 'pdf';
-
 /** Reasoning state goes back only to the model that made it. */
 export const originOf = ({ provider, model }: Endpoint): string => `${provider}/${model}`;
 

@@ -1,6 +1,6 @@
-import type { FileKind } from './endpoint.ts';
-
 export type SdkName = 'anthropic' | 'google' | 'openai' | 'azure' | 'bedrock';
+
+export type FileKind = 'image' | 'pdf';
 
 /** What a vendor's endpoint needs. */
 export type Vendor = {

@@ -30,7 +30,7 @@ export function balance(
     chosen.turn = ++turns;
     chosen.load++;
     try {
-      return await watchHealth(chosen.health, call, () => chosen.implementation.execute(args, call));
+      return await watchHealth(chosen.health, call.signal, () => chosen.implementation.execute(args, call));
     } finally {
       chosen.load--;
     }

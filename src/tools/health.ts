@@ -1,7 +1,6 @@
 import { ToolError } from '../base/errors.ts';
 import type { Breaker } from '../base/resilience/breaker.ts';
 import { isTransient } from '../base/resilience/retry.ts';
-import type { CallContext } from './tool.ts';
 
 /**
  * Runs one try and tells the breaker how it went. Only timeouts and passing faults count as failures: were a refusal
@@ -9,7 +8,7 @@ import type { CallContext } from './tool.ts';
  */
 export async function watchHealth(
   breaker: Breaker,
-  { signal }: CallContext,
+  signal: AbortSignal,
   work: () => unknown,
   onOpen?: () => void,
 ): Promise<unknown> {

@@ -4,9 +4,16 @@ import { Ajv2020 } from 'ajv/dist/2020.js';
 import { lazily } from '../base/lazy.ts';
 import type { JsonSchema } from '../models/model.ts';
 import { surelyCompiles } from './plain-schema.ts';
-import type { CompiledSchema, Validation } from './schema.ts';
 import { inTime, LONGEST_QUICK_TEXT, REPEATED_GROUP } from '../base/patterns.ts';
 import { findExcess } from '../base/size.ts';
+
+export type Validation = { value: unknown; issues?: undefined } | { issues: string[] };
+
+export type CompiledSchema = {
+  /** Describes the values that go in or, for a result's schema, those that come out. */
+  json: JsonSchema;
+  validate: (input: unknown) => Validation | Promise<Validation>;
+};
 
 const OPTIONS: Options = {
   strict: false,

@@ -1,17 +1,12 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { JsonSchema } from '../models/model.ts';
 import { DEEPEST_DOCUMENT, findExcess } from '../base/size.ts';
+import type { Validation, CompiledSchema } from './json-schema.ts';
 
 /** A Standard Schema (Zod, Valibot, ArkType) or plain JSON Schema. */
 export type Schema = StandardSchemaV1 | JsonSchema;
 
-export type Validation = { value: unknown; issues?: undefined } | { issues: string[] };
-
-export type CompiledSchema = {
-  /** Describes the values that go in or, for a result's schema, those that come out. */
-  json: JsonSchema;
-  validate: (input: unknown) => Validation | Promise<Validation>;
-};
+export type { CompiledSchema, Validation };
 
 type Flatten<T> = { [Key in keyof T]: T[Key] };
 type Scalars = { string: string; number: number; integer: number; boolean: boolean; null: null };

@@ -166,7 +166,7 @@ export interface Tool
   outputJsonSchema?: JsonSchema;
   /** `function`, or the key that declared it, such as `http` or `mcp`. */
   kind?: string;
-  traffic?: Traffic;
+  traffic?: Traffic<CallContext>;
   /** A digest of the definition. An approval holds for one revision only. */
   revision?: string;
   timeoutMs: number;

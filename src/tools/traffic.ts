@@ -10,7 +10,6 @@ import type { Rate, TokenBucket } from '../base/resilience/rate.ts';
 import type { User } from '../base/identity.ts';
 import { watchHealth } from './health.ts';
 import { Parked } from './outcomes.ts';
-import type { CallContext, Tool } from './tool.ts';
 
 export type TrafficPolicy = {
   rate?: Rate;
@@ -22,15 +21,19 @@ export type TrafficPolicy = {
 const LONGEST_QUEUE = 1000;
 const CACHE_BOUNDS = { max: 10_000, maxSize: 16 * 2 ** 20 };
 
+/** What is read here of a call and of its tool. */
+type Caller = { user: User; idempotencyKey: string; signal: AbortSignal };
+type Callee<Call> = { name: string; execute(args: unknown, call: Call): unknown };
+
 type Kept = { value: unknown; untilMs: number };
 
 const keyOf = ({ tenant, id }: User): string => JSON.stringify([tenant, id]);
 
-export class Traffic {
+export class Traffic<Call extends Caller> {
   readonly #limiter: Limiter | undefined;
   /** The idempotency keys of the calls that hold a place. */
   readonly #entered = new Set<string>();
-  readonly #tool: Tool;
+  readonly #tool: Callee<Call>;
   readonly #clock: Clock;
   readonly #log: Log;
   readonly #breaker: Breaker | undefined;
@@ -41,7 +44,11 @@ export class Traffic {
   #lastEpoch = 0;
   #bypasses = 0;
 
-  constructor(tool: Tool, { rate, concurrency, breaker, cacheMs }: TrafficPolicy, given: { clock: Clock; log: Log }) {
+  constructor(
+    tool: Callee<Call>,
+    { rate, concurrency, breaker, cacheMs }: TrafficPolicy,
+    given: { clock: Clock; log: Log },
+  ) {
     this.#tool = tool;
     this.#clock = given.clock;
     this.#log = given.log;
@@ -97,7 +104,7 @@ export class Traffic {
     return work().finally(() => this.#bypasses--);
   }
 
-  async execute(args: unknown, call: CallContext): Promise<unknown> {
+  async execute(args: unknown, call: Call): Promise<unknown> {
     const { key, kept } = this.#lookUp(args, call.user);
     if (kept) return kept.value;
     const value = await this.#run(args, call);
@@ -124,7 +131,7 @@ export class Traffic {
     }
   }
 
-  async #run(args: unknown, call: CallContext): Promise<unknown> {
+  async #run(args: unknown, call: Call): Promise<unknown> {
     const [tool, breaker] = [this.#tool, this.#breaker];
     if (breaker && !breaker.allows()) {
       const seconds = Math.ceil(breaker.waitMs / 1000);
@@ -140,6 +147,6 @@ export class Traffic {
     if (!breaker) return tool.execute(args, call);
     const message = `${tool.name} keeps failing, so its calls are turned away for a while.`;
     const onOpen = (): void => this.#log({ level: 'warn', code: 'tool_breaker_opened', alert: true, message });
-    return watchHealth(breaker, call, () => tool.execute(args, call), onOpen);
+    return watchHealth(breaker, call.signal, () => tool.execute(args, call), onOpen);
   }
 }

@@ -1,7 +1,6 @@
 import { consoleKeys } from '../console/config.ts';
 import { serverKeys } from '../server/config.ts';
 import type { KeysAt, Written } from '../wiring.ts';
-import type { Credentials, ResolveUser } from '../../kernel/runtime/services.ts';
 import * as z from 'zod';
 import type { Declaration } from '../../kernel/plugin/plugin.ts';
 import type { Log } from '../../base/log.ts';
@@ -14,6 +13,7 @@ import * as field from '../../base/config/fields.ts';
 import { type ModelConfig, modelSchema } from '../../models/config.ts';
 import { type ToolConfig, toolSchema } from '../../tools/config/tools.ts';
 import { type Workflows, workflowSchema } from '../../kernel/workflows/config.ts';
+import type { Credentials, ResolveUser } from '../../base/identity.ts';
 
 export interface AgentConfig extends KernelAgentConfig, Written<'agentConfig'> {}
 

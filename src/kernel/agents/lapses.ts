@@ -3,7 +3,7 @@ import { isRecord, parseJson } from '../../base/json.ts';
 import { repairJson } from '../../base/messages/repair.ts';
 import { fitName } from '../../models/fit/calls.ts';
 import { isForced, type ModelAnswer, type ModelRequest } from '../../models/model.ts';
-import type { Lapse } from '../runtime/fold/lapses.ts';
+import type { Lapse } from '../runtime/events.ts';
 
 const NAME_KEYS = ['name', 'tool', 'tool_name', 'function', 'action'];
 const ARGUMENT_KEYS = ['arguments', 'parameters', 'args', 'input', 'action_input'];

@@ -4,13 +4,14 @@ import type { Task } from '../runtime/run.ts';
 import type { User } from '../../base/identity.ts';
 import { suggest } from '../../base/spelling.ts';
 import { DIRECT_CALL } from '../workflows/direct-call.ts';
-import type { Host } from '../plugin/plugin.ts';
+import type { Deployment } from '../deployment.ts';
+import type { Runtime } from '../runtime/runtime.ts';
 
 const ONLY_DIRECT_CALL = new Map([[DIRECT_CALL.name, { ...DIRECT_CALL, versions: [DIRECT_CALL] }]]);
 
 /** Calls one tool as a run of one step. Gives its value, or throws. */
 export function callTool(
-  { deployment, runtime }: Host,
+  { deployment, runtime }: { deployment: Deployment; runtime: Runtime },
   name: string,
   args: unknown,
   user: User,

@@ -9,8 +9,6 @@ import type { Deployment } from '../deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { Declaration, Started } from '../plugin/plugin.ts';
-import type { Supervisor } from '../plugin/supervisor.ts';
 import { isRecord } from '../../base/json.ts';
 import type { Order } from '../runtime/intake.ts';
 import type { Task } from '../runtime/run.ts';
@@ -21,6 +19,7 @@ import type { KernelApi } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
 import { checkKeys, checkName, limitsToResumeWith, orderFor } from './tasks.ts';
 import { findExcess } from '../../base/size.ts';
+import type { AcceptedTask } from '../runtime/events.ts';
 
 const DECISION_KEYS = ['action', 'user', 'operator', 'note', 'drive', 'args', 'result'];
 
@@ -41,9 +40,10 @@ export const checkWorkOptions = (options: WorkOptions): unknown =>
 type Given = {
   deployment: Deployment;
   runtime: Runtime;
-  jobs: Supervisor;
-  declared: readonly Declaration[];
-  started: readonly Started[];
+  jobs: { runOnce(signal?: AbortSignal): Promise<unknown>; keepRunning(signal?: AbortSignal): Promise<unknown> };
+  /** Of the plug-ins, only their share in a task matters here. */
+  declared: readonly { taskKeys?: z.ZodRawShape }[];
+  started: readonly { accept?(given: Record<string, unknown>, task: AcceptedTask): unknown }[];
 };
 
 export function kernelApi({ deployment, runtime, jobs, declared, started }: Given) {

@@ -1,8 +1,9 @@
-import { sleep } from '../../base/clock.ts';
+import { sleep, type Clock } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { newHolder } from './holder.ts';
-import type { Journal } from './journal.ts';
-import { AppendRefused, type WriterOwner } from './writer.ts';
+import { AppendRefused, type WriterOwner, type JournalWriter } from './writer.ts';
+import type { Keyring, UserKey } from './keyring.ts';
+import type { SessionRow, Store } from './store.ts';
 
 /** Stands where a session has the pseudonym of its name. */
 export const TRAIL = 'trail';
@@ -12,6 +13,14 @@ const LEASE_MS = 2000;
 const GIVE_UP_MS = 30_000;
 const NO_INDEXES: WriterOwner = { indexes: () => ({}), inboxFilled() {}, lost() {} };
 
+/** What trails need of the journal that holds them. */
+type Journals = {
+  keyring: Keyring;
+  store: Store;
+  clock: Clock;
+  writer(row: SessionRow, key: UserKey, owner: WriterOwner): JournalWriter;
+};
+
 type Place = { owner: string; tenant: string };
 type Batch = { events: object[]; written: Promise<void> };
 
@@ -19,13 +28,13 @@ type Batch = { events: object[]; written: Promise<void> };
 export class Trails {
   /** Called with each event before it is committed. */
   readonly observers = new Set<(event: object) => void>();
-  readonly #journal: Journal;
+  readonly #journal: Journals;
   readonly #holder = newHolder();
   /** By journal: the batch that still takes events, and the last one in line. */
   readonly #open = new Map<string, Batch>();
   readonly #last = new Map<string, Promise<unknown>>();
 
-  constructor(journal: Journal) {
+  constructor(journal: Journals) {
     this.#journal = journal;
   }
 

@@ -1,7 +1,7 @@
 import type { Effect } from '../../tools/tool.ts';
-import type { Ending, OpenedWait } from './events.ts';
+import type { Ending, OpenedWait, CallState } from './events.ts';
 import { REPLACED } from './inbox.ts';
-import { type CallState, type RunState, type SessionState, waitsForPerson } from './state.ts';
+import { type RunState, type SessionState, waitsForPerson } from './state.ts';
 
 export type Command =
   /** Ask the model, or run the workflow's code. */

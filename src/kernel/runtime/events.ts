@@ -1,13 +1,10 @@
 // The journal's events. They are stored as JSON, so a released shape may gain optional fields but never change.
-import type { Lapse } from './fold/lapses.ts';
 import type { Decision as RoutingDecision } from '../../models/routing.ts';
-import type { CallState } from './state.ts';
 import type { Problem } from '../../base/errors.ts';
 import type { FilePart, Message, Reasoning, ToolCall } from '../../base/messages/message.ts';
 import type { ModelAnswer, ModelSettings, Usage } from '../../models/model.ts';
 import type { User } from '../../base/identity.ts';
 import type { Effect, RunLimits } from '../../tools/tool.ts';
-import type { FlowEvent } from './fold/flow.ts';
 import type { Decision, WaitKind } from './run.ts';
 
 /** A plug-in may add optional fields of its own, which are journaled with it. */
@@ -71,6 +68,64 @@ export interface CallResult {
   encoding?: 'text' | 'none';
 }
 
+/**
+ * proposed ─▶ started ─▶ settled
+ *   ▲  │       │  ▲ └──▶ doubted ─▶ held (unknown outcome), ready or settled
+ *   │  ▼       ▼  │
+ *   held       ready (for another try)
+ *
+ * A call that parks is held too. A callback makes it `answered`, until its result has been through the layers.
+ */
+export type Phase = 'proposed' | 'held' | 'ready' | 'started' | 'doubted' | 'answered' | 'settled';
+
+/** The call as the model or the workflow made it, and how far it has come. */
+export type CallState = ToolCall & {
+  /** `name`, until a fallback takes over. */
+  tool: string;
+  /** Its place among the run's calls, from 1. */
+  ordinal: number;
+  phase: Phase;
+  cutOff?: true;
+  screened?: true;
+  approved?: 'as-asked' | 'edited';
+  approvedTerms?: string;
+  /** Set when the call began in an earlier run. */
+  idempotencyKey?: string;
+  /** It has started something that reports back later. */
+  awaitsCallback?: boolean;
+  /** A callback's result, as it came. */
+  answer?: CallResult;
+  /** `answer` is a person's, so the tool's checks do not apply to it. */
+  vouched?: true;
+  /** The try whose callback has said that it happened. */
+  calledBack?: number;
+  /** Its child has made changes. */
+  wrote?: true;
+  /** Its child has ended since this try started. */
+  woken?: boolean;
+  input?: unknown;
+  effect?: Effect;
+  fingerprint?: string;
+  /** Tries started, and those of them that count against the retry policy. */
+  attempts: number;
+  failures: number;
+  deadlineMs: number;
+  retryAtMs: number;
+  /** Why the last try gave no result. */
+  cause?: string;
+  threw?: boolean;
+  /** An earlier try of an idempotent call got no verdict. */
+  inDoubt?: boolean;
+  result?: CallResult;
+  /** Goes to the model with the result. */
+  remark?: string;
+};
+
+export type Lapse = 'empty_answer' | 'tool_call_as_text' | 'tool_not_called';
+
+/** Limits to lay over others. `Infinity`, or `null` as JSON writes it, lifts one. */
+export type LimitChanges = { [Name in keyof RunLimits]?: number | null };
+
 export type OpenedWait = {
   id: string;
   runId: string;
@@ -121,6 +176,12 @@ export type RequestChange = {
     settings?: ModelSettings;
   };
 };
+
+export type FlowEvent =
+  /** The task joins the queue at its `startAtMs`. */
+  | { type: 'task.delayed'; task: AcceptedTask }
+  /** The workflow has thrown or been cancelled, and its finished steps are being undone. There is no way back. */
+  | { type: 'workflow.unwinding'; error: Problem; cancelled?: true };
 
 /** An event with no `runId` belongs to the run that was started last. */
 export type NewEvent =
@@ -229,6 +290,18 @@ export type NewEvent =
   /** The store was restored from a backup, so what is unfinished here may have gone on. */
   | { type: 'session.restored'; backupAt: string }
   | { type: 'session.deleted' };
+
+/** What any process may send to a session's inbox. */
+export type InboxMessage =
+  /** `cancelled` stands in for a child that may not exist yet, so that a start which comes later finds it over. */
+  | { type: 'task'; task: AcceptedTask; interrupts?: boolean; cancelled?: true }
+  | { type: 'decision'; waitId: string; verdict: Verdict }
+  | { type: 'cancel'; runId: string }
+  | { type: 'callback'; runId: string; callId: string; attempt: number; result: CallResult }
+  | { type: 'child-changed'; runId: string; callId: string }
+  | { type: 'resume'; runId: string; limits?: LimitChanges }
+  /** A write returned after its owner had stopped waiting for it, or had lost the session. */
+  | { type: 'late-result'; runId: string; callId: string; tool: string; attempt: number; result: CallResult };
 
 export type Stamped<Event> = Event & { atMs: number };
 

@@ -1,18 +1,6 @@
-import type { AcceptedTask, CallResult, Ending, NewEvent, Verdict } from './events.ts';
-import { changeLimits, type LimitChanges } from './limits.ts';
-import { attemptKey, type CallState, findCall, openRun, type SessionState, type WaitState } from './state.ts';
-
-/** What any process may send to a session's inbox. */
-export type InboxMessage =
-  /** `cancelled` stands in for a child that may not exist yet, so that a start which comes later finds it over. */
-  | { type: 'task'; task: AcceptedTask; interrupts?: boolean; cancelled?: true }
-  | { type: 'decision'; waitId: string; verdict: Verdict }
-  | { type: 'cancel'; runId: string }
-  | { type: 'callback'; runId: string; callId: string; attempt: number; result: CallResult }
-  | { type: 'child-changed'; runId: string; callId: string }
-  | { type: 'resume'; runId: string; limits?: LimitChanges }
-  /** A write returned after its owner had stopped waiting for it, or had lost the session. */
-  | { type: 'late-result'; runId: string; callId: string; tool: string; attempt: number; result: CallResult };
+import type { Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
+import { changeLimits } from './limits.ts';
+import { attemptKey, findCall, openRun, type SessionState, type WaitState } from './state.ts';
 
 export const inboxPlace = (session: string): string => `letter/${session}`;
 

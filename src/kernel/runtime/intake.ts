@@ -8,10 +8,10 @@ import { runRow } from './indexes.ts';
 import type { Lease, Leases } from './leases.ts';
 import { type Records, runNotFound } from './records.ts';
 import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from './run.ts';
-import type { Services } from './services.ts';
 import { isBusy } from './state.ts';
 import { unstartedView } from './views.ts';
 import { Watcher } from './watchers.ts';
+import type { Services } from './scope.ts';
 
 /** A task that has been checked against the config. */
 export type Order = Pick<Task, 'whenBusy' | 'signal'> & { task: AcceptedTask; hasIdempotencyKey: boolean };

@@ -1,5 +1,5 @@
 import type { RunLimits } from '../../tools/tool.ts';
-import type { Ending } from './events.ts';
+import type { Ending, LimitChanges } from './events.ts';
 import type { RunState } from './state.ts';
 
 export const DEFAULT_LIMITS: RunLimits = {
@@ -9,9 +9,6 @@ export const DEFAULT_LIMITS: RunLimits = {
   toolCallsPerMinute: 30,
   repeats: 3,
 };
-
-/** Limits to lay over others. `Infinity`, or `null` as JSON writes it, lifts one. */
-export type LimitChanges = { [Name in keyof RunLimits]?: number | null };
 
 export function changeLimits(limits: RunLimits, changes: LimitChanges | undefined): RunLimits {
   if (!changes) return limits;

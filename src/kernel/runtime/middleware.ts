@@ -1,11 +1,9 @@
 import type { Route } from '../../models/gateway.ts';
 import type { Delta, ModelAnswer, ModelError, ModelRequest } from '../../models/model.ts';
 import type { CallContext, Tool } from '../../tools/tool.ts';
-import type { Admitted } from './call/admit.ts';
-import type { AcceptedTask, CallResult, Child, Ending, JournalEvent } from './events.ts';
-import type { RunScope } from './scope.ts';
+import type { AcceptedTask, CallResult, Child, Ending, JournalEvent, CallState } from './events.ts';
 import type { Session } from './session.ts';
-import type { CallState } from './state.ts';
+import type { Checked } from '../../tools/arguments.ts';
 
 type Awaitable<T> = T | Promise<T>;
 
@@ -22,52 +20,60 @@ export type Question = {
 /** `blanked`: the model wrote text, and a hook took it all out. */
 export type Answer = ModelAnswer & { model: string; blanked?: true };
 
+export type Admitted = Checked & {
+  tool: Tool;
+  fingerprint: string;
+  /** A layer wants a person's yes first. One yes covers the call, whoever asked. */
+  ask?: { kind: 'approval' | 'review'; message: string };
+};
+
 /** What a run's plan is made from. */
 export type PlanDraft = { instructions: string; tools: readonly Tool[] };
 
 /**
  * A plug-in's part in a run. Middleware is listed from the user's side to the model's, and runs in that order.
  * Each may append its own events, and may end the run by throwing a `Halt`.
+ * `Scope` is always the `RunScope`, which in turn holds the middleware.
  */
-export interface Middleware {
+export interface MiddlewareOf<Scope> {
   /** After `onTaskStart`. Returns the input, changed or not. */
-  input?(scope: RunScope, input: unknown): Awaitable<unknown>;
+  input?(scope: Scope, input: unknown): Awaitable<unknown>;
   /** Once for each run of an agent. The result is journaled as its plan. */
-  plan?(scope: RunScope, draft: PlanDraft): Awaitable<PlanDraft>;
+  plan?(scope: Scope, draft: PlanDraft): Awaitable<PlanDraft>;
   /** The tools to offer now. It must follow from the state alone; a tool that is left out can still be called. */
-  tools?(scope: RunScope, offered: readonly Tool[]): readonly Tool[];
+  tools?(scope: Scope, offered: readonly Tool[]): readonly Tool[];
   /** The models for the agent's next step. */
-  routes?(scope: RunScope, routes: readonly Route[]): readonly Route[];
+  routes?(scope: Scope, routes: readonly Route[]): readonly Route[];
   /** Before each step's request is made from the history, and again with the `refusal` if a model finds it too long. It may shorten the history. */
   fit?(
-    scope: RunScope,
+    scope: Scope,
     step: { agent: string; routes: readonly Route[]; front: Omit<ModelRequest, 'messages'> },
     refusal?: ModelError,
   ): Awaitable<void>;
   /** Around every request to a model. */
-  ask?(scope: RunScope, question: Question, next: (question: Question) => Promise<Answer>): Promise<Answer>;
+  ask?(scope: Scope, question: Question, next: (question: Question) => Promise<Answer>): Promise<Answer>;
   /** A call's arguments as text, before they are parsed, bound and validated. */
-  arguments?(scope: RunScope, call: CallState, tool: Tool, text: string): Awaitable<string | CallResult>;
+  arguments?(scope: Scope, call: CallState, tool: Tool, text: string): Awaitable<string | CallResult>;
   /** After validation and `onToolCall`, before approval. Lets the call through, settles it, or asks a person. */
-  admit?(scope: RunScope, call: CallState, admitted: Admitted): Awaitable<Admitted | CallResult>;
+  admit?(scope: Scope, call: CallState, admitted: Admitted): Awaitable<Admitted | CallResult>;
   /** Just before a try starts. It may sleep, and may settle the call without running it. */
-  beforeStart?(scope: RunScope, call: CallState, admitted: Admitted): Awaitable<CallResult | undefined>;
+  beforeStart?(scope: Scope, call: CallState, admitted: Admitted): Awaitable<CallResult | undefined>;
   /** Further fields of the `call` that a tool is given. */
-  callFields?(scope: RunScope, call: CallState): Partial<CallContext>;
+  callFields?(scope: Scope, call: CallState): Partial<CallContext>;
   /** A tool's result, before it is journaled. If this throws, the call still counts as done. */
-  result?(scope: RunScope, call: CallState, tool: Tool, result: CallResult): Awaitable<CallResult>;
+  result?(scope: Scope, call: CallState, tool: Tool, result: CallResult): Awaitable<CallResult>;
   /** A child is about to start. The layer may add to its task. */
-  delegate?(scope: RunScope, task: AcceptedTask): void;
+  delegate?(scope: Scope, task: AcceptedTask): void;
   /** A child has ended, and its answer is about to become the call's result. */
-  childEnded?(scope: RunScope, child: Child): Awaitable<void>;
+  childEnded?(scope: Scope, child: Child): Awaitable<void>;
   /** The try that `beforeStart` was asked about has ended, or never started. */
-  afterTry?(scope: RunScope, call: CallState): void;
+  afterTry?(scope: Scope, call: CallState): void;
   /** What people are shown of a value: a wait's message and arguments, a live event, a hook's `result`. */
   show?<T>(session: Session, value: T): T;
   /** A value that a model wrote, as trusted code is to get it: with real values in place of placeholders. */
   restore?<T>(session: Session, value: T): T;
   /** The last word on how a run ends. */
-  ending?(scope: RunScope, ending: Ending): Ending;
+  ending?(scope: Scope, ending: Ending): Ending;
   /** Every event that this process appends, once folded and before it is committed. It must be quick and not throw. */
   observe?(session: Session, event: JournalEvent): void;
   /** The session is about to be deleted, and can still be read. */
@@ -79,9 +85,12 @@ export interface Middleware {
 }
 
 /** For each point, the layers' functions that exist, so that the hot path loops over no others. */
-export type MiddlewareStack = { readonly [Point in keyof Middleware]-?: readonly NonNullable<Middleware[Point]>[] };
+export type MiddlewareStack<Scope> = {
+  readonly [Point in keyof MiddlewareOf<Scope>]-?: readonly NonNullable<MiddlewareOf<Scope>[Point]>[];
+};
 
-export function stack(middleware: readonly Middleware[]): MiddlewareStack {
+export function stack<Scope>(middleware: readonly MiddlewareOf<Scope>[]): MiddlewareStack<Scope> {
+  type Middleware = MiddlewareOf<Scope>;
   const at = <Point extends keyof Middleware>(point: Point) =>
     middleware.flatMap((layer) => layer[point]?.bind(layer) ?? []) as NonNullable<Middleware[Point]>[];
   return {

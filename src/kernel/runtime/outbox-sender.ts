@@ -7,12 +7,13 @@ import type { InboxEntry, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import { randomHex } from './addresses.ts';
 import type { Lease, Leases } from './leases.ts';
-import { inboxPlace, type InboxMessage } from './inbox.ts';
+import { inboxPlace } from './inbox.ts';
 import { type Records, runNotFound } from './records.ts';
 import { isAtRest, type Run, type RunStatus } from './run.ts';
-import type { Services } from './services.ts';
 import { isUnderWay } from './state.ts';
 import type { Watcher } from './watchers.ts';
+import type { InboxMessage } from './events.ts';
+import type { Services } from './scope.ts';
 
 const FIRST_POLL_MS = 10;
 const SLOWEST_POLL_MS = 250;

@@ -2,8 +2,7 @@
 import { toStorable } from '../../base/json.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { checkUser } from '../../base/identity.ts';
-import { runContext, type RunScope, unlessRefused } from './scope.ts';
-import type { Producer } from './services.ts';
+import { runContext, type RunScope, unlessRefused, type Producer } from './scope.ts';
 
 export const needsPreparation = ({ run, services }: RunScope): boolean =>
   !run.prepared || (run.userIsStale && services.resolveUser !== undefined);

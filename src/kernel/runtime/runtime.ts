@@ -4,10 +4,10 @@ import { OutboxSender } from './outbox-sender.ts';
 import { Intake } from './intake.ts';
 import { Leases } from './leases.ts';
 import { Records } from './records.ts';
-import type { Services } from './services.ts';
 import { RunControl } from './run-control.ts';
 import { Watchers } from './watchers.ts';
 import { Worker } from './worker.ts';
+import type { Services } from './scope.ts';
 
 /** The runtime's parts, wired together, and their orderly end. */
 export class Runtime {

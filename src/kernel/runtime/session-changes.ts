@@ -5,10 +5,10 @@ import type { User } from '../../base/identity.ts';
 import type { Addresses } from './addresses.ts';
 import { sessionBusy } from './intake.ts';
 import type { Leases } from './leases.ts';
-import type { Services } from './services.ts';
 import type { Session } from './session.ts';
 import { callIdOf, openRun } from './state.ts';
 import type { RunControl } from './run-control.ts';
+import type { Services } from './scope.ts';
 
 type Parts = { services: Services; addresses: Addresses; leases: Leases; runControl: RunControl };
 

@@ -1,64 +1,21 @@
 import { isRecord } from '../../base/json.ts';
-import type { InboxMessage } from './inbox.ts';
-import type { AssistantMessage, Message, ToolCall } from '../../base/messages/message.ts';
+import type { AssistantMessage, Message } from '../../base/messages/message.ts';
 import type { Usage } from '../../models/model.ts';
-import type { Effect, RunLimits } from '../../tools/tool.ts';
-import type { AcceptedTask, CallResult, Child, Ending, Measurement, OpenedWait, Plan, Verdict } from './events.ts';
-import { type FlowState, initialFlowState } from './fold/flow.ts';
+import type { RunLimits } from '../../tools/tool.ts';
+import type {
+  AcceptedTask,
+  CallResult,
+  Child,
+  Ending,
+  Measurement,
+  OpenedWait,
+  Plan,
+  Verdict,
+  CallState,
+  InboxMessage,
+} from './events.ts';
 import { hasEnded, type RunStatus, type StageMove } from './run.ts';
-
-/**
- * proposed ─▶ started ─▶ settled
- *   ▲  │       │  ▲ └──▶ doubted ─▶ held (unknown outcome), ready or settled
- *   │  ▼       ▼  │
- *   held       ready (for another try)
- *
- * A call that parks is held too. A callback makes it `answered`, until its result has been through the layers.
- */
-export type Phase = 'proposed' | 'held' | 'ready' | 'started' | 'doubted' | 'answered' | 'settled';
-
-/** The call as the model or the workflow made it, and how far it has come. */
-export type CallState = ToolCall & {
-  /** `name`, until a fallback takes over. */
-  tool: string;
-  /** Its place among the run's calls, from 1. */
-  ordinal: number;
-  phase: Phase;
-  cutOff?: true;
-  screened?: true;
-  approved?: 'as-asked' | 'edited';
-  approvedTerms?: string;
-  /** Set when the call began in an earlier run. */
-  idempotencyKey?: string;
-  /** It has started something that reports back later. */
-  awaitsCallback?: boolean;
-  /** A callback's result, as it came. */
-  answer?: CallResult;
-  /** `answer` is a person's, so the tool's checks do not apply to it. */
-  vouched?: true;
-  /** The try whose callback has said that it happened. */
-  calledBack?: number;
-  /** Its child has made changes. */
-  wrote?: true;
-  /** Its child has ended since this try started. */
-  woken?: boolean;
-  input?: unknown;
-  effect?: Effect;
-  fingerprint?: string;
-  /** Tries started, and those of them that count against the retry policy. */
-  attempts: number;
-  failures: number;
-  deadlineMs: number;
-  retryAtMs: number;
-  /** Why the last try gave no result. */
-  cause?: string;
-  threw?: boolean;
-  /** An earlier try of an idempotent call got no verdict. */
-  inDoubt?: boolean;
-  result?: CallResult;
-  /** Goes to the model with the result. */
-  remark?: string;
-};
+import type { Problem } from '../../base/errors.ts';
 
 export type RunState = {
   task: AcceptedTask;
@@ -125,6 +82,17 @@ export type WaitState = OpenedWait & {
   task: AcceptedTask;
 };
 
+export type FlowState = {
+  delayed: AcceptedTask[];
+  /** By key, what each step of the latest workflow run is. Its code must ask for the same ones again. */
+  steps: Map<string, string>;
+  /** The keys of those that have a compensation. */
+  undoable?: string[];
+  unwinding?: Problem;
+  /** Once the run is cancelled, the keys of the steps that were open then. */
+  calledOff?: Set<string>;
+};
+
 export type SessionState = {
   startedAtMs?: number;
   /** What the model is sent. Every call in it has its result. */
@@ -183,7 +151,7 @@ export const initialState = (plugins: SessionState['plugins']): SessionState => 
   measurement: undefined,
   untrustedBy: undefined,
   hasImportedResults: undefined,
-  flow: initialFlowState(),
+  flow: { delayed: [], steps: new Map() },
   plugins,
 });
 
@@ -221,6 +189,16 @@ export const attemptKey = (callId: string, attempt: number): string => `${callId
 
 export const isFailure = ({ outcome }: CallResult): boolean =>
   outcome !== 'ok' && outcome !== 'duplicate' && outcome !== 'pending';
+
+/** Stands in for a callback's result when the run ends before the layers have seen it. */
+export const UNREAD: CallResult = {
+  outcome: 'unrecordable',
+  content: 'The call succeeded, but the run ended before its result was read.',
+};
+
+export function valueOf({ content, encoding }: CallResult): unknown {
+  return encoding === 'text' ? content : encoding === 'none' ? undefined : JSON.parse(content);
+}
 
 /** Stable across tries and processes. A fallback is another operation, so it gets a key of its own. */
 export const idempotencyKeyOf = ({ task }: RunState, call: CallState): string =>

@@ -7,10 +7,10 @@ import { checkArguments } from '../../tools/arguments.ts';
 import { resultOf } from './call/result.ts';
 import type { Verdict } from './events.ts';
 import type { Decision, Wait } from './run.ts';
-import type { Services } from './services.ts';
 import type { WaitState } from './state.ts';
 import { identityOf } from './views.ts';
 import { findExcess } from '../../base/size.ts';
+import type { Services } from './scope.ts';
 
 export const DECIDE = 'waits:decide';
 const LONGEST_NOTE = 100_000;

@@ -4,7 +4,7 @@ import type { LogEntry } from '../../base/log.ts';
 import type { Rest } from './session-loop.ts';
 import type { Lease, Leases } from './leases.ts';
 import { PollTimer } from './poll-timer.ts';
-import type { Services } from './services.ts';
+import type { Services } from './scope.ts';
 
 export type WorkOptions = {
   /** Returns once nothing is due and this process drives nothing. Without it, works until `close`. */

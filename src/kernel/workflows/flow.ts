@@ -1,10 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
-import { valueOf } from '../runtime/call/result.ts';
 import type { CallResult } from '../runtime/events.ts';
 import { Halt, type RunScope } from '../runtime/scope.ts';
-import { isFailure } from '../runtime/state.ts';
+import { isFailure, valueOf } from '../runtime/state.ts';
 import { suggest } from '../../base/spelling.ts';
 import { agentStep, askStep, sleepStep } from './parking-steps.ts';
 import type { WorkflowReplay } from './replay.ts';

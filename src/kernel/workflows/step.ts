@@ -2,9 +2,8 @@
 import { messageOf, ToolError } from '../../base/errors.ts';
 import { digestValue, toJson, toStorable } from '../../base/json.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
-import type { CallResult, EventOf } from '../runtime/events.ts';
+import type { CallResult, EventOf, CallState } from '../runtime/events.ts';
 import { Halt } from '../runtime/scope.ts';
-import type { CallState } from '../runtime/state.ts';
 import { suggest } from '../../base/spelling.ts';
 import { Parked, WithFiles } from '../../tools/outcomes.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';

@@ -1,6 +1,6 @@
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import type { FilePart } from '../../base/messages/message.ts';
-import type { FileKind } from '../endpoint.ts';
+import type { FileKind } from '../vendors.ts';
 
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT = /^text\/|[/+](json|xml|yaml)\b/;

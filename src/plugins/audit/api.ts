@@ -10,25 +10,9 @@ import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
 import { checkUser, type User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
-import { toMs } from '../../base/units.ts';
 import type { AuditHost } from './host.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
-
-export type AuditFilter = {
-  /** Only what is kept in this user's journals. */
-  user?: User;
-  tenant?: string;
-  /** A `Date`, an ISO 8601 date or time with its zone, or an age such as `'24h'`. `until` is left out. */
-  since?: Date | string;
-  until?: Date | string;
-  /** Under this name the store remembers how far the export has got, and the next one goes on from there. */
-  cursor?: string;
-  /** Goes on with new records, until `signal` aborts or the harness closes. */
-  follow?: boolean;
-  /** Adds each call's arguments, masked. */
-  arguments?: boolean;
-  signal?: AbortSignal;
-};
+import { type AuditFilter, retentionAge } from './filter.ts';
 
 export interface AuditApi {
   /** `checkpoints` are those kept elsewhere. They show a rollback of the whole store. */
@@ -60,11 +44,6 @@ export interface AuditMembers {
 }
 
 type Given = { host: AuditHost; signer: CheckpointSigner; retentionMs: number };
-
-/** A bare number is refused: whoever writes `retention: 30` means days, and milliseconds would remove everything. */
-export const retentionAge = field.readAs<number, string>("an age with its unit, such as '365d'", (value) =>
-  value === Infinity ? value : typeof value === 'string' && /[a-z]\s*$/i.test(value) ? toMs(value) : undefined,
-);
 
 const checkOptions = <Shape extends z.ZodRawShape>(shape: Shape, options: unknown) =>
   check(z.strictObject(shape), options, objectSource('options'), 'invalid_filter');

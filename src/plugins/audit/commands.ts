@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { Option } from 'commander';
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
-import type { AuditFilter } from './api.ts';
 import { type Checkpoint, verifyCheckpoint } from '../../kernel/journal/checkpoint.ts';
 import { cancellable } from '../../kernel/cli/live.ts';
 import { command, type CommonOptions, group, userFrom, type UserOptions } from '../../kernel/cli/command.ts';
 import { withHarness } from '../../app/cli/project.ts';
 import { print, printJson, remark } from '../../kernel/cli/terminal.ts';
+import type { AuditFilter } from './filter.ts';
 
 type ExportOptions = CommonOptions & UserOptions & Omit<AuditFilter, 'user'> & { format: 'jsonl' | 'csv' };
 

@@ -5,8 +5,29 @@ import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { Runtime } from '../../kernel/runtime/runtime.ts';
 import { checkUser, type User } from '../../base/identity.ts';
-import { type AuditFilter, retentionAge } from './api.ts';
 import type { Reading } from './records.ts';
+import { toMs } from '../../base/units.ts';
+
+export type AuditFilter = {
+  /** Only what is kept in this user's journals. */
+  user?: User;
+  tenant?: string;
+  /** A `Date`, an ISO 8601 date or time with its zone, or an age such as `'24h'`. `until` is left out. */
+  since?: Date | string;
+  until?: Date | string;
+  /** Under this name the store remembers how far the export has got, and the next one goes on from there. */
+  cursor?: string;
+  /** Goes on with new records, until `signal` aborts or the harness closes. */
+  follow?: boolean;
+  /** Adds each call's arguments, masked. */
+  arguments?: boolean;
+  signal?: AbortSignal;
+};
+
+/** A bare number is refused: whoever writes `retention: 30` means days, and milliseconds would remove everything. */
+export const retentionAge = field.readAs<number, string>("an age with its unit, such as '365d'", (value) =>
+  value === Infinity ? value : typeof value === 'string' && /[a-z]\s*$/i.test(value) ? toMs(value) : undefined,
+);
 
 // A time without a zone would mean another instant on every machine.
 const isoTime = z.union([z.iso.date(), z.iso.datetime({ offset: true })]);

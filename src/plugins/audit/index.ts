@@ -3,9 +3,10 @@ import type { Job } from '../../kernel/plugin/supervisor.ts';
 import type { TrailEvent } from '../../kernel/runtime/audit-entry.ts';
 import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { Alerts, alertsSchema } from './alerts.ts';
-import { auditApi, retentionAge } from './api.ts';
+import { auditApi } from './api.ts';
 import { CheckpointSigner } from './checkpoint-signer.ts';
 import type { Needs } from './host.ts';
+import { retentionAge } from './filter.ts';
 
 const RETENTION_EVERY_MS = 3_600_000;
 const KEY_CHECK_EVERY_MS = 10_000;

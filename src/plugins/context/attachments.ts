@@ -11,19 +11,9 @@ import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import { ATTACHMENT } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { suggest } from '../../base/spelling.ts';
-import type { CompiledSchema } from '../../tools/schema.ts';
-import type { RunContext } from '../../tools/tool.ts';
-import { extractFields } from './extract.ts';
+import { extractFields, type Binding } from './extract.ts';
 import type { TaskAttachment } from './config.ts';
 import type { Workspace } from './workspace.ts';
-
-/** Gets what passed the schema. Returning `{ refuse }` or `false`, or throwing, stops the run. */
-export type AttachmentRule<Fields = never> = (
-  fields: Fields,
-  given: { run: RunContext; attachment: Attachment },
-) => unknown;
-
-export type Binding = { schema: CompiledSchema; instructions?: string; rule?: AttachmentRule };
 
 const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_task', problem, hint);
 

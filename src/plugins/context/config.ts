@@ -4,7 +4,14 @@ import * as field from '../../base/config/fields.ts';
 import { STRATEGY_NAMES, type Summarize } from './compaction/strategies.ts';
 import { isRecord } from '../../base/json.ts';
 import { schemaField } from '../../tools/config/schema-field.ts';
-import type { AttachmentRule } from './attachments.ts';
+import type { Attachment } from '../../base/artifact.ts';
+import type { RunContext } from '../../tools/tool.ts';
+
+/** Gets what passed the schema. Returning `{ refuse }` or `false`, or throwing, stops the run. */
+export type AttachmentRule<Fields = never> = (
+  fields: Fields,
+  given: { run: RunContext; attachment: Attachment },
+) => unknown;
 
 const MOST_ATTACHMENTS = 20;
 const SMALLEST_WINDOW = 1000;

@@ -1,14 +1,13 @@
 import { contextEvents, attachmentsOf } from './events.ts';
 import { roomForPins } from './window.ts';
-import type { Middleware } from '../../kernel/runtime/middleware.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { readArguments, readerTool, setAsideIfLarge } from './artifacts.ts';
-import type { Binding } from './attachments.ts';
 import { askWithFiles } from './files.ts';
 import { fit } from './fit.ts';
 import { pinTool, Variables } from './state.ts';
 import type { Workspace } from './workspace.ts';
+import type { Binding } from './extract.ts';
 
 /** The reader comes once there is something to read, and not to an agent without tools, whose model may take none. */
 function withOwnTools(workspace: Workspace, scope: RunScope, offered: readonly Tool[]): readonly Tool[] {

@@ -6,9 +6,10 @@ import { LongreinError } from '../../base/errors.ts';
 import { toText } from '../../base/json.ts';
 import type { Message } from '../../base/messages/message.ts';
 import { resultOf } from '../../kernel/runtime/call/result.ts';
-import { callIdOf, type CallState } from '../../kernel/runtime/state.ts';
+import { callIdOf } from '../../kernel/runtime/state.ts';
 import { suggest } from '../../base/spelling.ts';
 import { eventsUpTo, type Recording } from './recording.ts';
+import type { CallState } from '../../kernel/runtime/events.ts';
 
 type At = number | string;
 type Results = Record<string, unknown>;

@@ -7,10 +7,10 @@ import type { EvalsHost } from './host.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
 import type { Message } from '../../base/messages/message.ts';
 import type { Usage } from '../../models/model.ts';
-import type { AcceptedTask, CallResult, EventOf, Plan } from '../../kernel/runtime/events.ts';
+import type { AcceptedTask, CallResult, EventOf, Plan, CallState } from '../../kernel/runtime/events.ts';
 import type { SessionFolder } from '../../kernel/runtime/fold/folder.ts';
 import { runNotFound } from '../../kernel/runtime/records.ts';
-import { type CallState, type RunState, type SessionState } from '../../kernel/runtime/state.ts';
+import type { RunState, SessionState } from '../../kernel/runtime/state.ts';
 
 /** `at` is the place of its answer among the run's events. */
 export type RecordedStep = { at: number; plan?: Plan; history: Message[]; answer: EventOf<'model.answered'> };

@@ -3,8 +3,8 @@ import { type RecordedEvent, appendAgain } from './recorded.ts';
 import { ModelError, type ModelFault } from '../../models/model.ts';
 import { digestOfRequest } from '../../kernel/runtime/ask.ts';
 import type { EventOf } from '../../kernel/runtime/events.ts';
-import type { Answer, Middleware, Question } from '../../kernel/runtime/middleware.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
+import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
 import type { Tape } from './tape.ts';
 
 const SHORTENS_HISTORY = /^(context\.(compacted|replaced|capped)|state\.shown)$/;

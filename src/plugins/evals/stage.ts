@@ -4,13 +4,12 @@ import { EMPTY_HEAD } from '../../kernel/journal/chain.ts';
 import type { Journal } from '../../kernel/journal/journal.ts';
 import type { UserKey } from '../../kernel/journal/keyring.ts';
 import type { SessionRow } from '../../kernel/journal/store.ts';
-import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { Runtime } from '../../kernel/runtime/runtime.ts';
-import type { Services } from '../../kernel/runtime/services.ts';
 import { Session } from '../../kernel/runtime/session.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import { Watchers } from '../../kernel/runtime/watchers.ts';
 import { overlayOf } from './overlay.ts';
+import type { Middleware, Services } from '../../kernel/runtime/scope.ts';
 
 const nothing = (): void => {};
 const done = async (): Promise<void> => {};

@@ -1,12 +1,12 @@
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { GatewayQuestion } from '../../kernel/runtime/ask.ts';
-import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import { buildEmbedder, embedderSchema } from '../../models/embedders/config.ts';
 import type { Masker } from '../masking/masker.ts';
 import { cachePolicies, cacheSchema } from './config.ts';
 import { gatewayEvents } from './events.ts';
 import { buildTiers, routesByRule, tiersSchema } from './tiers.ts';
+import type { Middleware } from '../../kernel/runtime/scope.ts';
 
 export const gatewayPlugin = definePlugin({
   name: 'gateway',

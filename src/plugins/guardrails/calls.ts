@@ -5,12 +5,12 @@ import type { OffTopic } from './config.ts';
 import type { Guarded } from './needs.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Embedder } from '../../models/embedder.ts';
-import { type Admitted, checkCall } from '../../kernel/runtime/call/admit.ts';
-import type { CallResult } from '../../kernel/runtime/events.ts';
+import { checkCall } from '../../kernel/runtime/call/admit.ts';
+import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { CallState } from '../../kernel/runtime/state.ts';
 import { describeTool, TopicMeter } from './topic.ts';
 import { explain, type NamedRule, type Objection, recordVerdict, screen, type Subject } from './screen.ts';
+import type { Admitted } from '../../kernel/runtime/middleware.ts';
 
 /** The highest with at most 5% false alarms for all-MiniLM-L6-v2, as bench/off-topic.mjs finds. */
 export const DEFAULT_THRESHOLD = 0.14;

@@ -1,20 +1,10 @@
 import { toText } from '../../base/json.ts';
 import { defineEvents, recordOnly } from '../../kernel/runtime/fold/plugin-events.ts';
 import type { Answer } from '../../kernel/runtime/middleware.ts';
-import type { Action, Stage } from '../../tools/rules/guardrail.ts';
+import type { GuardrailJudged } from '../../tools/rules/guardrail.ts';
 
 export type GuardrailEvent =
-  | {
-      type: 'guardrail.judged';
-      stage: Stage;
-      guardrail: string;
-      verdict: Action | 'pass';
-      reason?: string;
-      callId?: string;
-      tool?: string;
-      /** The similarity, for `off-topic`. */
-      score?: number;
-    }
+  | GuardrailJudged
   /** An answer that waits for a review. It is no part of the conversation yet. */
   | { type: 'guardrail.held'; answer: Answer };
 

@@ -2,11 +2,11 @@ import { guardrailEvents } from './events.ts';
 import { guardrailsSchema } from './config.ts';
 import type { Needs } from './needs.ts';
 import { lazily } from '../../base/lazy.ts';
-import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import { withFallbacks } from '../../tools/fallbacks.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import { distrust, distrustingProviderTools } from '../../kernel/runtime/outside-text.ts';
 import { Policies } from './policies.ts';
+import type { Middleware } from '../../kernel/runtime/scope.ts';
 
 const loadTexts = lazily(() => import('./texts.ts'));
 const loadCalls = lazily(() => import('./calls.ts'));

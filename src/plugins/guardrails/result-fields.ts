@@ -1,7 +1,6 @@
 import { guardrailEvents } from './events.ts';
-import type { CallResult } from '../../kernel/runtime/events.ts';
+import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { CallState } from '../../kernel/runtime/state.ts';
 import { parseVerbatim } from '../../base/json.ts';
 import { endsIn, mapFields } from '../../base/field-paths.ts';
 import { isGranted } from '../../base/permissions.ts';

@@ -1,18 +1,16 @@
 // The sensitive values that calls touch: their kinds for the audit, and the fields that are marked.
-import type { Admitted } from '../../kernel/runtime/call/admit.ts';
-import type { CallResult } from '../../kernel/runtime/events.ts';
+import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
 import type { JsonSchema } from '../../models/model.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { CallState } from '../../kernel/runtime/state.ts';
-import { parseExactly, parseVerbatim } from '../../base/json.ts';
+import { parseExactly, parseVerbatim, mapTexts } from '../../base/json.ts';
 import { endsIn, mapFields } from '../../base/field-paths.ts';
 import { hasMarks, hideAll, hideMarked } from '../../tools/rules/marks.ts';
 import { MARKED, shortForm } from './detection/placeholders.ts';
 import { isRecognisable } from './detection/known-values.ts';
-import { mapTexts } from './detection/replace.ts';
 import { type MaskedValue, maskingEvents } from './events.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { issuing, keep, type Masker, vaultOf } from './masker.ts';
+import type { Admitted } from '../../kernel/runtime/middleware.ts';
 
 function swapFields(
   { sensitive = [] }: Tool,

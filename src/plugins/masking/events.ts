@@ -1,10 +1,12 @@
 import { defineEvents, recordOnly } from '../../kernel/runtime/fold/plugin-events.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
+import type { GuardrailJudged } from '../../tools/rules/guardrail.ts';
 
 /** `typed` means that the user wrote it themselves. `field` is where a marked value stood. */
 export type MaskedValue = { placeholder: string; kind: string; value: string; typed?: true; field?: string };
 
 export type MaskingEvent =
+  | GuardrailJudged
   | { type: 'pii.masked'; values: MaskedValue[] }
   | { type: 'pii.touched'; callId: string; tool: string; in: 'arguments' | 'result'; kinds: string[] };
 
@@ -22,6 +24,7 @@ export const maskingEvents = defineEvents<MaskingEvent, MaskingState>({
       for (const value of values) masked.push(value);
     },
     'pii.touched': recordOnly,
+    'guardrail.judged': recordOnly,
   },
   view({ masked }, run) {
     if (masked.length > 0) run.sensitive = true;

@@ -1,21 +1,19 @@
 // What becomes of placeholders and sensitive values in a call's arguments.
-import { guardrailEvents } from '../guardrails/events.ts';
 import { isReadable, type OpenedArtifact, withText } from '../../base/artifact.ts';
-import { isRecord, jsonOrText, parseJson, toStorable } from '../../base/json.ts';
+import { isRecord, jsonOrText, parseJson, toStorable, mapTexts } from '../../base/json.ts';
 import { repairArguments } from '../../base/messages/repair.ts';
-import { type Admitted, checkCall } from '../../kernel/runtime/call/admit.ts';
+import { checkCall } from '../../kernel/runtime/call/admit.ts';
 import { callerOf } from '../../kernel/runtime/call/context.ts';
-import type { CallResult } from '../../kernel/runtime/events.ts';
-import type { MaskedValue } from './events.ts';
+import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
+import { type MaskedValue, maskingEvents } from './events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { CallState } from '../../kernel/runtime/state.ts';
 import { isWithin } from '../../base/field-paths.ts';
 import { compactForm } from './detection/detect.ts';
 import { shortForm, shortFormOfPlaceholder } from './detection/placeholders.ts';
-import { mapTexts } from './detection/replace.ts';
 import { checkArguments, parseArguments } from '../../tools/arguments.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { getsMasked, type Masker, vaultOf } from './masker.ts';
+import type { Admitted } from '../../kernel/runtime/middleware.ts';
 
 function isRevealed({ reveal = [] }: Tool, path: readonly string[], kind: string): boolean {
   if (!isRecord(reveal)) return (reveal as readonly string[]).some((field) => isWithin(field, path));
@@ -65,7 +63,7 @@ export async function revealArguments(
   const forms = FORMS.map(swapAll);
   if (fault) {
     const judged = { stage: 'call', guardrail: 'placeholder', verdict: 'block', reason: fault.content } as const;
-    guardrailEvents.append(scope, { type: 'guardrail.judged', ...judged, callId: call.id, tool: tool.name });
+    maskingEvents.append(scope, { type: 'guardrail.judged', ...judged, callId: call.id, tool: tool.name });
     return fault;
   }
   if (forms[0] === read.parsed) return text;

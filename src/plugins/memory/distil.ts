@@ -8,12 +8,14 @@ import { askModels } from '../../models/gateway.ts';
 import type { MaskingState } from '../masking/events.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { User } from '../../base/identity.ts';
-import type { Job } from './learner.ts';
 import type { Library } from './library.ts';
 import { shortForm } from '../masking/detection/placeholders.ts';
 import { budgetAccount } from '../budgets/budgets.ts';
 import { meterOf } from '../budgets/meter.ts';
 import { Vault } from '../masking/vault.ts';
+
+/** `message` is masked. */
+export type Job = { user: User; session: string; agent: string; runId: string; message: string; at: string };
 
 const PART_TOKENS = 1500;
 const MOST_FIELDS = 50;

@@ -11,17 +11,16 @@ import type { SessionState } from '../../kernel/runtime/state.ts';
 import { identityOf, isoTime } from '../../kernel/runtime/views.ts';
 import type { User } from '../../base/identity.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
-import { extractFrom } from './distil.ts';
+import { extractFrom, type Job } from './distil.ts';
 import type { Library } from './library.ts';
-import type { AgentSettings } from './turns.ts';
+import type { AgentMemory } from './config.ts';
 
 /** How long a process may work on a job before another takes it up. */
 const CLAIM_MS = 120_000;
 const MOST_TRIES = 5;
 const JOBS_AT_ONCE = 8;
 
-/** `message` is masked. */
-export type Job = { user: User; session: string; agent: string; runId: string; message: string; at: string };
+export type AgentSettings = Required<AgentMemory>;
 
 type Row = { owner: string; session: string; tries: number; payload: Uint8Array };
 

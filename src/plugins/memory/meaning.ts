@@ -7,7 +7,18 @@ import type { Allows } from './store/sight.ts';
 import { codesOf, shortlist } from './store/vectors.ts';
 import type { Embedder } from '../../models/embedder.ts';
 import { cosine } from '../../models/embedders/vectors.ts';
-import type { Library } from './library.ts';
+import type { MemoryHost } from './host.ts';
+import type { MemoryStore } from './store/store.ts';
+import type { MemorySettings } from './config.ts';
+
+/** What is used here of the library that holds this. */
+type Library = {
+  host: MemoryHost;
+  store: MemoryStore;
+  settings: MemorySettings;
+  forOutsiders(text: string): string;
+  degrade(part: string, error: unknown): void;
+};
 
 const EMBEDDED_AT_ONCE = 100;
 const NEAREST = 50;

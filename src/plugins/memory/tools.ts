@@ -2,13 +2,24 @@
 import { maskingEvents } from '../masking/events.ts';
 import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
 import { ToolError } from '../../base/errors.ts';
-import type { Draft } from './store/memory.ts';
+import type { Draft, StoredMemory } from './store/memory.ts';
 import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { type Act, sessionExists } from './library.ts';
-import type { Turns } from './turns.ts';
+import { type Act, sessionExists, type Library } from './library.ts';
+import type { Learner } from './learner.ts';
+import type { Allows } from './store/sight.ts';
+import type { Shelf } from './store/shelf.ts';
+
+/** The tools search and show memories as a turn's own recall does. */
+type Recall = {
+  library: Library;
+  learner: Learner;
+  sightOf(scope: RunScope): Allows;
+  find(scope: RunScope, shelves: Shelf[], query: string, allows: Allows): Promise<StoredMemory[]>;
+  present(scope: RunScope, memories: StoredMemory[], tokens: number): Promise<{ note: string }>;
+};
 
 const LONGEST_TEXT = 2000;
 const LONGEST_FIELD = 100;
@@ -28,8 +39,8 @@ const FORGET = textSpec('forget_memory', 'Deletes one memory for good, when the 
 /** A fork or an evaluation runs as the real user, and must leave their memory as it is. */
 export const isDryRun = (task: AcceptedTask): boolean => task.session.startsWith('rehearsal_') || 'rehearsal' in task;
 
-export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: number): Tool[] {
-  const { library, learner } = turns;
+export function memoryTools(recall: Recall, scope: RunScope, act: Act, tokens: number): Tool[] {
+  const { library, learner } = recall;
   const { user, session, runId } = scope.run.task;
 
   const remember = ownTool<'text' | 'as'>(REMEMBER, async ({ text, as }) => {
@@ -54,14 +65,14 @@ export function memoryTools(turns: Turns, scope: RunScope, act: Act, tokens: num
   });
 
   const search = ownTool<'query'>(SEARCH, async ({ query }) => {
-    const found = await turns.find(scope, await library.shelvesOf(user), query, turns.sightOf(scope));
-    return found.length > 0 ? (await turns.present(scope, found, 2 * tokens)).note : 'Nothing is remembered of that.';
+    const found = await recall.find(scope, await library.shelvesOf(user), query, recall.sightOf(scope));
+    return found.length > 0 ? (await recall.present(scope, found, 2 * tokens)).note : 'Nothing is remembered of that.';
   });
 
   const forget = ownTool<'id'>(FORGET, async ({ id }) => {
     const latest = (await library.shelfOf(user)).latest.get(id);
     const [entry] = await library.store.open(latest ? [latest] : []);
-    if (!entry || !turns.sightOf(scope)(entry)) return 'The user has no such memory.';
+    if (!entry || !recall.sightOf(scope)(entry)) return 'The user has no such memory.';
     if (entry.memory.verified || outsideTextIn(scope.session.state))
       throw new ToolError('Not forgotten: the user must delete this one themselves.');
     if (isDryRun(scope.run.task)) return 'Forgotten.';

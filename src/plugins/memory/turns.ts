@@ -11,13 +11,11 @@ import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { MemoryHost } from './host.ts';
 import { keep } from '../masking/masker.ts';
-import type { AgentMemory, MemorySettings } from './config.ts';
-import { Learner } from './learner.ts';
+import type { MemorySettings } from './config.ts';
+import { Learner, type AgentSettings } from './learner.ts';
 import { type Act, Library } from './library.ts';
 import { search } from './search.ts';
 import { isDryRun, memoryTools } from './tools.ts';
-
-export type AgentSettings = Required<AgentMemory>;
 
 const PATIENCE_MS = 2000;
 const MOST_CANDIDATES = 30;

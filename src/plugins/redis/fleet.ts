@@ -2,10 +2,10 @@ import { Redis, type RedisSettings } from './client/connection.ts';
 import { sharedRate } from './client/rates.ts';
 import type { Masker } from '../masking/masker.ts';
 import type { Fleet } from './shared.ts';
-import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { Host, NoKeys, Started } from '../../kernel/plugin/plugin.ts';
 import { sharingHealth } from './health.ts';
 import { LiveText } from './live-text.ts';
+import type { Middleware } from '../../kernel/runtime/scope.ts';
 
 export { clientsOf } from './client/clients.ts';
 

@@ -1,18 +1,18 @@
 import type { Keyring } from '../../kernel/journal/keyring.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
-import type { Middleware } from '../../kernel/runtime/middleware.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
-import type { Tool } from '../../tools/tool.ts';
+import type { Tool, CallContext } from '../../tools/tool.ts';
 import type { Traffic } from '../../tools/traffic.ts';
 import type { User } from '../../base/identity.ts';
+import type { Middleware } from '../../kernel/runtime/scope.ts';
 
 /** Drops cached reads when they may have become wrong, or may no longer be kept. */
 export function forgettingReads(
   registry: ToolRegistry,
   keyring: () => Keyring,
 ): Pick<Middleware, 'observe' | 'forgetSession'> {
-  let known: { tools?: readonly Tool[]; caches: Traffic[] } = { caches: [] };
+  let known: { tools?: readonly Tool[]; caches: Traffic<CallContext>[] } = { caches: [] };
   function forget(user?: User): void {
     if (known.tools !== registry.all)
       known = {

@@ -2,8 +2,7 @@
 import { toolboxEvents } from './events.ts';
 import { isRecord } from '../../base/json.ts';
 import type { ToolSpec } from '../../models/model.ts';
-import type { Middleware } from '../../kernel/runtime/middleware.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
 import type { ToolSearch } from '../../tools/search/search.ts';
 import { DEFAULT_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
 

@@ -1,15 +1,15 @@
 // A call waits for its turn before it is started, so that the wait does not use up its deadline.
-import type { CallResult } from '../../kernel/runtime/events.ts';
-import type { Middleware } from '../../kernel/runtime/middleware.ts';
-import { type RunScope, unlessRefused } from '../../kernel/runtime/scope.ts';
-import { type CallState, idempotencyKeyOf } from '../../kernel/runtime/state.ts';
+import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
+import { type RunScope, unlessRefused, type Middleware } from '../../kernel/runtime/scope.ts';
+import { idempotencyKeyOf } from '../../kernel/runtime/state.ts';
 import type { Traffic } from '../../tools/traffic.ts';
+import type { CallContext } from '../../tools/tool.ts';
 
 const LONGEST_RATE_WAIT_MS = 60_000;
 
 const turnedAway = (why: string): CallResult => ({ outcome: 'failed', content: `Not run: ${why}` });
 
-async function awaitTurn(scope: RunScope, tool: string, traffic: Traffic, key: string) {
+async function awaitTurn(scope: RunScope, tool: string, traffic: Traffic<CallContext>, key: string) {
   const atLimit = (delayMs: number): CallResult =>
     turnedAway(`${tool} is at its rate limit for another ${Math.ceil(delayMs / 60_000)} minutes.`);
   async function announce(delayMs: number): Promise<number> {

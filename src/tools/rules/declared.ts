@@ -1,8 +1,7 @@
 // The declarative tests. Whatever a test cannot read fails it.
 import * as z from 'zod';
-import { isRecord, parseJson, parseVerbatim, toText } from '../../base/json.ts';
+import { isRecord, parseJson, parseVerbatim, toText, mapTexts } from '../../base/json.ts';
 import { fitsWildcard } from '../../base/wildcard.ts';
-import { mapTexts } from '../../plugins/masking/detection/replace.ts';
 import { isWithin, mapFields } from '../../base/field-paths.ts';
 import type { Tests } from './guardrail.ts';
 import { matching } from '../../base/patterns.ts';

@@ -43,3 +43,16 @@ export const TEST_KEYS = [
   'format',
   'pattern',
 ] as const satisfies (keyof Tests)[];
+
+/** The journal's record of a verdict. Masking writes one too, when it refuses a placeholder. */
+export type GuardrailJudged = {
+  type: 'guardrail.judged';
+  stage: Stage;
+  guardrail: string;
+  verdict: Action | 'pass';
+  reason?: string;
+  callId?: string;
+  tool?: string;
+  /** The similarity, for `off-topic`. */
+  score?: number;
+};

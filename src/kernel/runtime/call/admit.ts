@@ -1,27 +1,14 @@
 // The way of a call up to its start. Each step lets the call through, or ends the way with a result or a wait.
 import { digestValue, toStorable } from '../../../base/json.ts';
-import {
-  type Checked,
-  checkArguments,
-  parseArguments,
-  showRightArguments,
-  type Wrong,
-} from '../../../tools/arguments.ts';
+import { checkArguments, parseArguments, showRightArguments, type Wrong } from '../../../tools/arguments.ts';
 import { findBar } from '../../../tools/registry.ts';
 import type { Tool } from '../../../tools/tool.ts';
-import type { CallResult } from '../events.ts';
+import type { CallResult, CallState } from '../events.ts';
 import { Refusal } from '../hooks.ts';
 import type { RunScope } from '../scope.ts';
-import type { CallState } from '../state.ts';
 import { passApproval } from './approval.ts';
 import { callerOf } from './context.ts';
-
-export type Admitted = Checked & {
-  tool: Tool;
-  fingerprint: string;
-  /** A layer wants a person's yes first. One yes covers the call, whoever asked. */
-  ask?: { kind: 'approval' | 'review'; message: string };
-};
+import type { Admitted } from '../middleware.ts';
 
 const refused = (reason: string): CallResult => ({ outcome: 'refused', content: `Not run: ${reason}` });
 

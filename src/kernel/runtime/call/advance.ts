@@ -3,13 +3,12 @@ import type { Tool } from '../../../tools/tool.ts';
 import { takeAnswer, unread } from './parking.ts';
 import { findStrayWrite } from './strays.ts';
 import { isHeld } from '../commands.ts';
-import type { CallResult } from '../events.ts';
-import type { RunScope } from '../scope.ts';
-import type { Producer } from '../services.ts';
-import type { CallState } from '../state.ts';
-import { admit, type Admitted, readmit } from './admit.ts';
+import type { CallResult, CallState } from '../events.ts';
+import type { RunScope, Producer } from '../scope.ts';
+import { admit, readmit } from './admit.ts';
 import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
 import { askPerson, isOutcomeUnknown, reconcile, recover } from './unknown-outcome.ts';
+import type { Admitted } from '../middleware.ts';
 
 function refuse(scope: RunScope, call: CallState, result: CallResult): void {
   // "Not run" would be untrue of a call that an earlier try may have carried out.

@@ -2,13 +2,12 @@ import { messageOf } from '../../../base/errors.ts';
 import { digestValue, toStorable } from '../../../base/json.ts';
 import { unlessAborted } from '../../../base/resilience/deadline.ts';
 import { DEFAULT_APPROVAL_MS } from '../../../tools/tool.ts';
-import type { CallResult } from '../events.ts';
+import type { CallResult, CallState } from '../events.ts';
 import { pendingResult } from '../fold/waits.ts';
 import type { RunScope } from '../scope.ts';
-import type { CallState } from '../state.ts';
-import type { Admitted } from './admit.ts';
 import { callContext } from './context.ts';
 import { mayGoOnWithout } from './parking.ts';
+import type { Admitted } from '../middleware.ts';
 
 async function needsApproval(scope: RunScope, call: CallState, { tool, args }: Admitted): Promise<boolean> {
   if (!tool.approval?.when) return true;

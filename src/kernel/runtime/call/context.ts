@@ -4,7 +4,8 @@ import { callbackToken } from './parking.ts';
 import type { Caller } from '../../../tools/arguments.ts';
 import type { CallContext } from '../../../tools/tool.ts';
 import type { RunScope } from '../scope.ts';
-import { type CallState, idempotencyKeyOf } from '../state.ts';
+import { idempotencyKeyOf } from '../state.ts';
+import type { CallState } from '../events.ts';
 
 async function credentialFor({ services, context }: RunScope, tool: string, name: string): Promise<string> {
   let token: unknown;

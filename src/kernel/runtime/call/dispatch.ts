@@ -5,14 +5,13 @@ import { ToolError } from '../../../base/errors.ts';
 import { type Attempt, attempt } from '../../../base/resilience/deadline.ts';
 import { isTransient } from '../../../base/resilience/retry.ts';
 import type { Tool } from '../../../tools/tool.ts';
-import type { CallResult } from '../events.ts';
+import type { CallResult, CallState } from '../events.ts';
 import { nextCallSlotMs } from '../limits.ts';
 import { type RunScope, unlessRefused } from '../scope.ts';
-import type { CallState } from '../state.ts';
-import type { Admitted } from './admit.ts';
 import { callContext } from './context.ts';
 import { causeOf, retryOrFallBack, TimedOut } from './failure.ts';
 import { shapeResult } from './result.ts';
+import type { Admitted } from '../middleware.ts';
 
 /** How long the call must still wait: for its retry, for the tool's rate, or for a written-off try's deadline. */
 function remainingPauseMs({ session, run, services }: RunScope, tool: Tool, call: CallState): number {

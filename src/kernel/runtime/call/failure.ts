@@ -3,7 +3,7 @@ import { pauseBeforeRetry } from '../../../base/resilience/retry.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import { Refusal } from '../hooks.ts';
 import type { RunScope } from '../scope.ts';
-import type { CallState } from '../state.ts';
+import type { CallState } from '../events.ts';
 
 export type Failure = {
   error: unknown;

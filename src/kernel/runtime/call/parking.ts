@@ -4,11 +4,11 @@ import type { Keyring } from '../../journal/keyring.ts';
 import { toStorable } from '../../../base/json.ts';
 import type { Parking } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
-import type { CallResult } from '../events.ts';
+import type { CallResult, CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
-import type { CallState } from '../state.ts';
 import { retryOrFallBack } from './failure.ts';
-import { shapeResult, UNREAD, valueOf } from './result.ts';
+import { shapeResult } from './result.ts';
+import { UNREAD, valueOf } from '../state.ts';
 
 export type CallbackAddress = { sessionId: string; runId: string; callId: string; attempt: number };
 

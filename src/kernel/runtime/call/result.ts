@@ -2,16 +2,9 @@ import { WithFiles } from '../../../tools/outcomes.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { toText } from '../../../base/json.ts';
 import type { Tool } from '../../../tools/tool.ts';
-import type { CallResult } from '../events.ts';
+import type { CallResult, CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
-import type { CallState } from '../state.ts';
 import { LONGEST_VALUE } from '../../../base/size.ts';
-
-/** Stands in for a callback's result when the run ends before the layers have seen it. */
-export const UNREAD: CallResult = {
-  outcome: 'unrecordable',
-  content: 'The call succeeded, but the run ended before its result was read.',
-};
 
 const unrecordable = (problem: string): CallResult => ({
   outcome: 'unrecordable',
@@ -43,8 +36,4 @@ export async function shapeResult(scope: RunScope, call: CallState, tool: Tool, 
   } catch (error) {
     return unrecordable(messageOf(error));
   }
-}
-
-export function valueOf({ content, encoding }: CallResult): unknown {
-  return encoding === 'text' ? content : encoding === 'none' ? undefined : JSON.parse(content);
 }

@@ -1,8 +1,7 @@
-import type { CallResult } from '../events.ts';
+import type { CallResult, CallState } from '../events.ts';
 import { hasEnded } from '../run.ts';
 import type { RunScope } from '../scope.ts';
-import type { CallState } from '../state.ts';
-import type { Admitted } from './admit.ts';
+import type { Admitted } from '../middleware.ts';
 
 /** A cancelled child's unknown outcome lies in its own session, and must hold this session's writes all the same. */
 export async function findStrayWrite(

@@ -1,9 +1,9 @@
 import { strandChild } from './team.ts';
 import { digestText, digestValue, parseJson } from '../../../base/json.ts';
 import type { ToolCall } from '../../../base/messages/message.ts';
-import type { CallResult, NewEvent } from '../events.ts';
+import type { CallResult, NewEvent, CallState } from '../events.ts';
 import { limitReached } from '../limits.ts';
-import { attemptKey, type CallState, findCall, isFailure, type RunState, type SessionState } from '../state.ts';
+import { attemptKey, findCall, isFailure, type RunState, type SessionState } from '../state.ts';
 import { remember, rememberNotes } from './history.ts';
 
 const REMINDER =

@@ -1,8 +1,6 @@
-import type { Ending } from '../events.ts';
+import type { Ending, Lapse } from '../events.ts';
 import type { RunState, SessionState } from '../state.ts';
 import { remember } from './history.ts';
-
-export type Lapse = 'empty_answer' | 'tool_call_as_text' | 'tool_not_called';
 
 const NOTES: Record<Lapse, string> = {
   empty_answer: 'Note: your answer was empty. Go on with the task, or give the user your answer now.',

@@ -3,8 +3,8 @@ import { applyVerdict } from './waits.ts';
 import { toText } from '../../../base/json.ts';
 import type { AssistantMessage } from '../../../base/messages/message.ts';
 import { addUsage, NO_USAGE } from '../../../models/model.ts';
-import type { AcceptedTask, CallResult, Ending, EventOf } from '../events.ts';
-import type { CallState, RunState, SessionState } from '../state.ts';
+import type { AcceptedTask, CallResult, Ending, EventOf, CallState } from '../events.ts';
+import type { RunState, SessionState } from '../state.ts';
 import { closeTurn, propose } from './calls.ts';
 import { remember, rememberNotes } from './history.ts';
 

@@ -1,7 +1,6 @@
-import { UNREAD, valueOf } from '../call/result.ts';
-import type { CallResult, EventOf, OpenedWait, Verdict } from '../events.ts';
+import type { CallResult, EventOf, OpenedWait, Verdict, CallState } from '../events.ts';
 import { limitReached } from '../limits.ts';
-import { type CallState, findCall, type RunState, type SessionState, type WaitState } from '../state.ts';
+import { findCall, type RunState, type SessionState, type WaitState, UNREAD, valueOf } from '../state.ts';
 import { noteCallback, rememberWrite, settle, writeOff } from './calls.ts';
 
 /** What the model is told in place of a result that will come in a later turn. */

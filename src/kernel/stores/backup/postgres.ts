@@ -1,8 +1,8 @@
 import { on } from 'node:events';
 import pg from 'pg';
 import { LongreinError, messageOf } from '../../../base/errors.ts';
-import { hintFor } from '../postgres/failures.ts';
-import { Pool } from '../postgres/pool.ts';
+import { hintFor } from '../../../base/postgres/failures.ts';
+import { Pool } from '../../../base/postgres/pool.ts';
 import { tableNamed } from '../sql.ts';
 import type { Copier, Row } from './tables.ts';
 

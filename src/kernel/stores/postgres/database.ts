@@ -5,8 +5,8 @@ import type { Log } from '../../../base/log.ts';
 import type { Database } from '../database.ts';
 import { type Migration, upgradeScript } from '../migrations.ts';
 import { type Sql, sql, tableNamed } from '../sql.ts';
-import { mayPass, metOtherSession, unavailable } from './failures.ts';
-import { type Connection, Pool } from './pool.ts';
+import { mayPass, metOtherSession, unavailable } from '../../../base/postgres/failures.ts';
+import { type Connection, Pool } from '../../../base/postgres/pool.ts';
 import { SilenceWatch } from './silence.ts';
 
 const MIGRATION_LOCK = 0x6c6f6e67;

@@ -3,8 +3,8 @@ import type { Socket } from 'node:net';
 import pg from 'pg';
 import { messageOf } from '../../../base/errors.ts';
 import type { Log } from '../../../base/log.ts';
-import { isFull } from './failures.ts';
-import type { Connection, Pool } from './pool.ts';
+import { isFull } from '../../../base/postgres/failures.ts';
+import type { Connection, Pool } from '../../../base/postgres/pool.ts';
 
 // Time is counted in ticks, so that a process that was frozen blames no connection for it.
 const TICK_MS = 500;

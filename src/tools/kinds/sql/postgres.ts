@@ -1,8 +1,8 @@
 import pg from 'pg';
 import { codeOf, messageOf, ToolError } from '../../../base/errors.ts';
 import { parseExactly } from '../../../base/json.ts';
-import { hintFor } from '../../../kernel/stores/postgres/failures.ts';
-import { Pool } from '../../../kernel/stores/postgres/pool.ts';
+import { hintFor } from '../../../base/postgres/failures.ts';
+import { Pool } from '../../../base/postgres/pool.ts';
 import { type Job, type Outcome, READ_ONLY_HINT, type ToolDatabase } from './database.ts';
 
 // The server gives up a little before the call does, so that the outcome is known.

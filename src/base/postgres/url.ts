@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
 import pg from 'pg';
-import { LongreinError, messageOf } from '../../../base/errors.ts';
+import { LongreinError, messageOf } from '../errors.ts';
 
 /** What a PostgreSQL URL says. `pg` reads `sslmode` otherwise than psql does, so that part is read here. */
 export interface Target {

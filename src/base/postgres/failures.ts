@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { codeOf, LongreinError, messageOf } from '../../../base/errors.ts';
+import { codeOf, LongreinError, messageOf } from '../errors.ts';
 
 /** PgBouncer gives all its own errors the code 08P01, and Node gives some none, so the text counts too. */
 const signOf = (error: unknown): string => `${String(codeOf(error))} ${messageOf(error)}`;
