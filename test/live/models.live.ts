@@ -102,7 +102,11 @@ function checkModel(model: string) {
 const named = process.env.LONGREIN_MODEL;
 const models = named ? [named] : [];
 
-for (const [name, vendor] of Object.entries<Vendor>(VENDORS)) {
+// `openai-responses` is `openai` under another name. Bedrock's SDK reads its own key, so its preset names none.
+const { 'openai-responses': _same, ...presets } = VENDORS;
+const vendors = { ...presets, bedrock: { ...presets.bedrock, keyVariable: 'AWS_BEARER_TOKEN_BEDROCK' } };
+
+for (const [name, vendor] of Object.entries<Vendor>(vendors)) {
   if (named?.startsWith(`${name}/`)) continue;
   if (apiKeyOf(vendor)) models.push(`${name}/${vendor.starterModel}`);
   else test.skip(`${name} is skipped: set ${vendor.keyVariable ?? `LONGREIN_MODEL=${name}/MODEL`}`);
