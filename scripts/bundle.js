@@ -1,63 +1,61 @@
-// Joins what tsc has written to dist/ into a few files, since loading some 250 modules one by one doubles a cold start.
-import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, relative, resolve } from 'node:path';
+// Joins what tsc has written to dist/ into a few files, since loading hundreds of modules one by one doubles a cold
+// start. Packages stay outside, where `npm audit` and `overrides` reach them.
+import { readFileSync } from 'node:fs';
+import { dirname, relative, resolve } from 'node:path';
 import { build } from 'rolldown';
 
 const OUT = resolve('dist/bundle');
+const PEERS = Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).peerDependencies);
+const OPTIONAL = `'(?:${PEERS.join('|')})(?:/[^']*)?'`;
 
-/**
- * Installed, these take over 50 MB, mostly in maps, types and second builds, and Ajv is some 90 files to load at a
- * start. Each is still loaded on first use.
- */
-const BUILT_IN =
-  /^(@modelcontextprotocol\/|@ai-sdk\/(anthropic|google)$|@apidevtools\/|@valibot\/|pg-boss$|ajv(-formats)?(\/|$))/;
+/** Large, and a worker goes on without it, so an app's bundle leaves it in node_modules. */
+const LEFT_OUT = /import\(('pg-boss')\)/g;
 
-const isPackage = (id) => /^(?![./\0#]|[A-Za-z]:)/.test(id);
-const packageFolderOf = (file) => /^.*node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(file)?.[0];
-const isOurs = (file) => !relative('.', file).includes('node_modules');
-
-/** What a built-in package needs is built in too, at the version that it asks for, but for these. */
-const SHARED = /^(zod|undici|pg)(\/|$)/;
-const external = (id, importer) => (isOurs(importer ?? '.') ? isPackage(id) && !BUILT_IN.test(id) : SHARED.test(id));
+/** An app's bundler that writes CommonJS leaves `import.meta` empty. */
+const HERE = `(import.meta.url ?? toUrl(__filename))`;
+const HELPERS = `import { fileURLToPath as toPath, pathToFileURL as toUrl } from 'node:url';\n`;
 
 /** Modules that start a thread or a process find its script beside their own file in dist/, and not in the bundle. */
-const keepPlaces = {
-  name: 'keep-places',
-  transform(code, file) {
-    if (!isOurs(file) || file.startsWith('\0')) return null;
-    const place = (path) => `new URL(${JSON.stringify(relative(OUT, path).replaceAll('\\', '/'))}, import.meta.url)`;
-    const placed = code.replaceAll(/import\.meta\.(url|dirname|filename)/g, (_, what) =>
-      what === 'url' ? `${place(file)}.href` : `toPath(${place(what === 'dirname' ? dirname(file) : file)})`,
-    );
-    return placed === code ? null : `import { fileURLToPath as toPath } from 'node:url';\n${placed}`;
-  },
-};
-
-function licenceOf(folder) {
-  const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
-  const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
-  if (!license && files.length === 0) throw new Error(`${name} names no licence, so it cannot be built in.`);
-  const texts = files.map((file) => readFileSync(join(folder, file), 'utf8').trim());
-  return [`==== ${name} ${version} (${license})`, ...texts].join('\n\n');
+function keepPlaces(code, file) {
+  const place = (path) => `new URL(${JSON.stringify(relative(OUT, path).replaceAll('\\', '/'))}, ${HERE})`;
+  return code.replaceAll(/import\.meta\.(url|dirname|filename)/g, (_, what) =>
+    what === 'url' ? `${place(file)}.href` : `toPath(${place(what === 'dirname' ? dirname(file) : file)})`,
+  );
 }
 
-const shipLicences = {
-  name: 'ship-licences',
-  generateBundle(_options, chunks) {
-    const files = Object.values(chunks).flatMap((chunk) => chunk.moduleIds ?? []);
-    const licences = new Set(files.flatMap((file) => (isOurs(file) ? [] : licenceOf(packageFolderOf(file)))));
-    this.emitFile({ type: 'asset', fileName: 'LICENSES.txt', source: [...licences].toSorted().join('\n\n') });
-  },
-};
+/** Under plain Node there is no `require` here, so the second way is taken. */
+const required = (name) =>
+  `(() => { try { return require(${name}); } catch { return process.getBuiltinModule('module').createRequire(import.meta.url)(${name}); } })()`;
+
+/**
+ * An app's bundler cannot follow `createRequire`, and refuses an import of a package that is not installed. It takes
+ * a `require` in a `try`, or an `import()` with a `catch`, if the package is there, and passes over it if not.
+ */
+const suitBundlers = (code) =>
+  code
+    .replaceAll(LEFT_OUT, 'import([$1].join())')
+    .replaceAll(/createRequire\(import\.meta\.url\)\(('[^']+')\)/g, (_, name) => required(name))
+    .replaceAll(new RegExp(`import\\(${OPTIONAL}\\)`, 'g'), '$&.catch((error) => Promise.reject(error))')
+    .replaceAll(
+      new RegExp(`^import (?:\\* as )?(.+) from (${OPTIONAL});`, 'gm'),
+      (_, names, name) => `const ${names.replaceAll(' as ', ': ')} = ${required(name)};`,
+    );
+
+function transform(code, file) {
+  if (file.startsWith('\0')) return null;
+  const changed = keepPlaces(suitBundlers(code), file);
+  return changed === code ? null : HELPERS + changed;
+}
 
 await build({
   input: { index: 'dist/index.js', testing: 'dist/testing/index.js', cli: 'dist/app/cli/main.js' },
   platform: 'node',
-  external,
-  plugins: [keepPlaces, shipLicences],
+  external: (id) => /^(?![./\0#]|[A-Za-z]:)/.test(id),
+  plugins: [{ name: 'longrein', transform }],
   output: {
     dir: OUT,
     cleanDir: true,
+    polyfillRequire: false,
     comments: { legal: true, annotation: false, jsdoc: false },
     // All that the library loads at its start is one file.
     codeSplitting: { groups: [{ name: 'core', test: (file) => file === resolve('dist/index.js') }] },

@@ -9,7 +9,7 @@ export async function importOptional<Module>(
   try {
     return await load();
   } catch (cause) {
-    if (codeOf(cause) !== 'ERR_MODULE_NOT_FOUND') throw cause;
+    if (!String(codeOf(cause)).endsWith('MODULE_NOT_FOUND')) throw cause;
     throw new LongreinError(
       'missing_package',
       `${purpose} needs a package that is not installed.`,

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll } from 'vitest';
-import { describeWith } from './needs.ts';
+import { describeInCi, describeWith } from './needs.ts';
 import { freePort } from './ports.ts';
 import { findPostgres, serverFolder, serverUser, startPostgres } from './postgres-server.ts';
 import { newDatabaseOn, newPostgres, onEachStore, postgresUrl } from './stores.ts';
@@ -55,17 +55,20 @@ export function useTlsPostgres() {
   return { file, url: () => `${server.url}?sslmode=verify-full&sslrootcert=${file('ca.crt')}` };
 }
 
-/** Like `onEachStore`, and by each of these ways too. */
+/** Like `onEachStore`, and by each of these ways too. The last two repeat it only in CI. */
 export function onEachRoute(title: string, suite: Parameters<typeof onEachStore>[1]) {
-  onEachStore(title, suite);
-  for (const most of [0, 200]) {
+  const throughPgBouncer = (most: number) =>
     describeWithPgBouncer(`${title}, through PgBouncer with max_prepared_statements = ${most}`, () => {
       const pooled = usePgBouncer(`max_prepared_statements = ${most}`);
       suite(async () => pooled(await newPostgres()), 'postgres');
     });
-  }
-  describeWith('PostgreSQL', findPostgres(), `${title}, over TLS`, () => {
-    const server = useTlsPostgres();
-    suite(() => newDatabaseOn(server.url()), 'postgres');
+  onEachStore(title, suite);
+  throughPgBouncer(0);
+  describeInCi(`${title}, by further routes`, () => {
+    throughPgBouncer(200);
+    describeWith('PostgreSQL', findPostgres(), 'over TLS', () => {
+      const server = useTlsPostgres();
+      suite(() => newDatabaseOn(server.url()), 'postgres');
+    });
   });
 }

@@ -1,14 +1,15 @@
 // Checksums and national formats come from `validator`. Each is loaded when a text first holds a candidate for it.
 import { createRequire } from 'node:module';
+import { lazily } from '../../../base/lazy.ts';
 
-function onFirstUse<Module>(name: string): () => Module {
-  let loaded: Module | undefined;
-  return () => (loaded ??= createRequire(import.meta.url)(`validator/lib/${name}.js`) as Module);
-}
+type Luhn = (digits: string) => boolean;
+type IdentityCard = (id: string, locale: string) => boolean;
+type Iban = { default(text: string): boolean; locales: string[] };
 
-const luhn = onFirstUse<(digits: string) => boolean>('isLuhnNumber');
-const identityCard = onFirstUse<(id: string, locale: string) => boolean>('isIdentityCard');
-const iban = onFirstUse<{ default(text: string): boolean; locales: string[] }>('isIBAN');
+// Each is spelt out in full, so that the build can make it visible to an app's bundler.
+const luhn = lazily(() => createRequire(import.meta.url)('validator/lib/isLuhnNumber.js') as Luhn);
+const identityCard = lazily(() => createRequire(import.meta.url)('validator/lib/isIdentityCard.js') as IdentityCard);
+const iban = lazily(() => createRequire(import.meta.url)('validator/lib/isIBAN.js') as Iban);
 
 export const passesLuhn = (digits: string): boolean => luhn()(digits);
 export const isChineseId = (id: string): boolean => identityCard()(id, 'zh-CN');
