@@ -1,7 +1,7 @@
 // Writes the files that are generated from the source. With --check it only says which are stale.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openApiDocument } from './reference/api.js';
+import { clientOperations, openApiDocument } from './reference/api.js';
 import { configPage } from './reference/config.js';
 import { errorsPage } from './reference/errors.js';
 import { metricsPage } from './reference/metrics.js';
@@ -11,6 +11,7 @@ const files = {
   'docs/reference/errors.md': errorsPage(),
   'docs/reference/metrics.md': metricsPage(),
   'docs/reference/openapi.json': openApiDocument(),
+  'src/client/operations.ts': clientOperations(),
 };
 
 for (const [file, text] of Object.entries(files)) {

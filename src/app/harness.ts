@@ -34,6 +34,7 @@ export async function deploy(given: unknown, options: { clock?: Clock; deferKeys
     const webConsole = await consolePlugin.configure(setup, { auth: config.auth });
     const wiring = await wire(setup);
     const server = await serverPlugin.configure(setup, {
+      plugins: [...declared, webConsole],
       fleetOf: wiring.redis.provides.fleetOf,
       screensInput: wiring.guardrails.provides.screensInput,
       console: webConsole.provides,

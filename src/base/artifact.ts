@@ -1,8 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { extname } from 'node:path';
+import * as z from 'zod';
 import { LongreinError } from './errors.ts';
 
-export type Artifact = { id: string; name: string; mediaType: string; bytes: number };
+export const artifactSchema = z
+  .object({ id: z.string(), name: z.string(), mediaType: z.string(), bytes: z.int() })
+  .meta({ id: 'Artifact' });
+export type Artifact = z.output<typeof artifactSchema>;
 
 /** `mediaType` follows from the name's ending unless it is given. */
 export type NewArtifact = { name: string; mediaType?: string; data: Uint8Array | string };

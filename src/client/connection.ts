@@ -27,12 +27,14 @@ export class ApiError extends Error {
   override readonly name = 'ApiError';
   readonly status: number;
   readonly code: string;
+  readonly detail: string;
   readonly hint: string;
 
   constructor({ status, code, detail, hint }: Omit<ProblemDetails, 'title'>) {
     super(`${detail}\nHint: ${hint}`);
     this.status = status;
     this.code = code;
+    this.detail = detail;
     this.hint = hint;
   }
 }

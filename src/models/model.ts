@@ -1,3 +1,4 @@
+import * as z from 'zod';
 import { LongreinError } from '../base/errors.ts';
 import type { Message, ProviderCall, Reasoning } from '../base/messages/message.ts';
 
@@ -51,8 +52,15 @@ export type ModelRequest = {
   inputTokens?: number;
 };
 
+export const usageSchema = z.object({
+  inputTokens: z.number(),
+  outputTokens: z.number(),
+  cachedTokens: z.number(),
+  cost: z.number().optional(),
+});
+
 /** `inputTokens` includes `cachedTokens`. `cost` is in USD, and absent when the model has no price. */
-export type Usage = { inputTokens: number; outputTokens: number; cachedTokens: number; cost?: number };
+export type Usage = z.output<typeof usageSchema>;
 
 export type ModelAnswer = {
   text: string;

@@ -2,7 +2,7 @@ import { createServer } from 'node:http';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import Provider from 'oidc-provider';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { ROUTES } from '../../src/app/server/routes/routes.ts';
+import { routes } from '../../scripts/reference/api.js';
 import { byStep, calling, openTestHarness, testTool } from '../support/harness.ts';
 import { listen } from '../support/ports.ts';
 import { AS_EVENTS, pausingModel, serveAgent } from './support.ts';
@@ -29,7 +29,7 @@ async function serveOwn(listener) {
 test('every route but the probes, callbacks and static files needs a token', async () => {
   const { url } = await serveAgent([]);
   const open = [];
-  for (const { method, path, unlisted } of ROUTES) {
+  for (const { method, path, unlisted } of routes) {
     const { status } = await fetch(url + path.replaceAll(/:\w+/g, 'x'), { method });
     if (status !== 401 && !unlisted) open.push(path);
   }

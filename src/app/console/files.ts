@@ -4,8 +4,8 @@ import { extname } from 'node:path';
 import * as z from 'zod';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { redeemLink } from './links.ts';
-import { HttpError } from '../server/problems.ts';
-import { openRoute } from '../../kernel/plugin/route.ts';
+import { HttpError } from '../../kernel/plugin/http-error.ts';
+import { openRoute } from '../server/route.ts';
 import { name } from '../../kernel/plugin/schemas.ts';
 import type { Server } from '../server/server.ts';
 
@@ -59,6 +59,7 @@ export const consolePageRoutes = [
     path: '/sign-in',
     summary: 'The OpenID Connect client with which the console signs in, if there is one.',
     unlisted: true,
+    response: z.object({ oidc: z.looseObject({ issuer: z.string() }).optional() }),
     handle: ({ server }) => ({ oidc: oidcOf(server) }),
   }),
   openRoute({
@@ -67,6 +68,7 @@ export const consolePageRoutes = [
     summary: "Trade a one-time link's code for a token.",
     unlisted: true,
     body: z.strictObject({ code: name }),
+    response: z.object({ token: z.string() }),
     async handle({ server, body }) {
       const who = redeemLink(server.host, body.code);
       const { runtime } = server.host;

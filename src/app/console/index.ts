@@ -19,6 +19,7 @@ async function takeUpTools(folder: string, { tools, agents }: Deployment): Promi
 
 export const consolePlugin = definePlugin({
   name: 'console',
+  routes: async () => (await import('./routes.ts')).consoleRoutes,
   config: consoleKeys,
   async configure({ config, deployment }, { auth }: { auth?: AuthSettings }) {
     const given = config.console?.tools;

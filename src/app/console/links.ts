@@ -3,7 +3,7 @@ import type { ConsoleSettings } from './config.ts';
 import { randomBytes } from 'node:crypto';
 import type { Deployment } from '../../kernel/deployment.ts';
 import type { User } from '../../base/identity.ts';
-import { HttpError } from '../server/problems.ts';
+import { HttpError } from '../../kernel/plugin/http-error.ts';
 
 const LIFE_MS = 60 * 60_000;
 const OPERATOR_ROLE = 'longrein:operator';

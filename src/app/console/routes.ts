@@ -6,8 +6,8 @@ import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { User } from '../../base/identity.ts';
 import { consolePageRoutes } from './files.ts';
 import type { Declarations } from './declarations.ts';
-import { HttpError } from '../server/problems.ts';
-import { route } from '../../kernel/plugin/route.ts';
+import { HttpError } from '../../kernel/plugin/http-error.ts';
+import { route } from '../server/route.ts';
 import { name } from '../../kernel/plugin/schemas.ts';
 import type { Server } from '../server/server.ts';
 
@@ -117,7 +117,7 @@ export const consoleRoutes = [
     permission: WRITE_TOOLS,
     response: z.object({ hosts: names, secrets: names, declarations: z.array(declaration) }),
     async handle({ server }) {
-      const { hosts, secrets } = server.host.console.tools ?? {};
+      const { hosts = [], secrets = [] } = server.host.console.tools ?? {};
       return { hosts, secrets, declarations: await (await declarationsOf(server)).list() };
     },
   }),

@@ -5,7 +5,7 @@ import type { ServerSettings } from './config.ts';
 import { type Rate, TokenBucket } from '../../base/resilience/rate.ts';
 import type { User } from '../../base/identity.ts';
 import { sql } from '../../kernel/stores/sql.ts';
-import { HttpError } from './problems.ts';
+import { HttpError } from '../../kernel/plugin/http-error.ts';
 
 const DEFAULT_RATE: Rate = { count: 1200, perMs: 60_000 };
 const REMEMBERED_USERS = 100_000;

@@ -3,12 +3,13 @@ import { type Context as HonoContext, Hono } from 'hono';
 import { cors } from 'hono/cors';
 import * as z from 'zod';
 import type { Harness } from '../api.ts';
-import type { HandlerOptions } from './api.ts';
+import type { Handler, HandlerOptions } from './api.ts';
 import { authorize, identify } from './auth/sign-in.ts';
 import { checked, readJson } from './input.ts';
-import { HttpError, problemResponse } from './problems.ts';
+import { problemResponse } from './problems.ts';
+import { HttpError } from '../../kernel/plugin/http-error.ts';
 import { json, type HttpRoute } from '../../kernel/plugin/route.ts';
-import { ROUTES } from './routes/routes.ts';
+import { nodeListener } from './node.ts';
 import type { Server } from './server.ts';
 
 const DEFAULT_BODY_BYTES = 4 * 2 ** 20;
@@ -64,15 +65,16 @@ function endpoint<Context>(server: Server, options: HandlerOptions<Context>, bas
     handle(hono).then(toResponse, (error) => problemResponse(error, server.log));
 }
 
-export function createApp<Context>(server: Server, options: HandlerOptions<Context>) {
+export function createHandler<Context>(server: Server, options: HandlerOptions<Context> = {}): Handler<Context> {
   const basePath = `/${options.basePath ?? ''}`.replace(/^\/+/, '/').replace(/\/$/, '');
   const app = new Hono<Env<Context>>();
   const refuse = (error: HttpError): Response => problemResponse(error, server.log);
   const origins = server.settings.cors;
   if (origins) app.use(cors({ origin: origins, credentials: true, exposeHeaders: EXPOSED_HEADERS, maxAge: 600 }));
 
-  for (const route of ROUTES) app.on(route.method, basePath + route.path, endpoint(server, options, basePath, route));
-  for (const [path, routes] of Map.groupBy(ROUTES, (route) => route.path)) {
+  for (const route of server.routes)
+    app.on(route.method, basePath + route.path, endpoint(server, options, basePath, route));
+  for (const [path, routes] of Map.groupBy(server.routes, (route) => route.path)) {
     if (path.includes('*')) continue;
     const allow = routes.map((route) => route.method).join(', ');
     app.all(basePath + path, () =>
@@ -83,6 +85,7 @@ export function createApp<Context>(server: Server, options: HandlerOptions<Conte
     const hint = `The routes are in ${basePath}/openapi.json. A handler that is mounted under a path needs \`basePath\`.`;
     return refuse(new HttpError(404, 'route_not_found', 'There is no such route.', hint));
   });
-  return async (request: Request, context?: Context): Promise<Response> =>
+  const handle = async (request: Request, context?: Context): Promise<Response> =>
     app.fetch(request, { context: context as Context });
+  return Object.assign(handle, { node: nodeListener(handle) });
 }

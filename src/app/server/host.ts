@@ -1,10 +1,15 @@
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { Declaration, Host } from '../../kernel/plugin/plugin.ts';
 import type { SentRequest } from '../../plugins/evals/request.ts';
 import type { Fleet } from '../../plugins/redis/shared.ts';
 import type { Harness } from '../api.ts';
 import type { ConsoleSettings } from '../console/config.ts';
+import type { SignedIn as SignedInTo } from '../../kernel/plugin/route.ts';
+
+export type SignedIn = SignedInTo<Harness>;
 
 export type Needs = {
+  /** Their routes are served. */
+  plugins: readonly Pick<Declaration, 'name' | 'routes'>[];
   fleetOf?: (host: Host) => Fleet;
   /** Guardrails judge what users say. */
   screensInput: boolean;

@@ -34,14 +34,16 @@ export const serverPlugin = definePlugin({
         // The server stands above every plug-in, so the harness that it serves has all their members.
         const host = { ...base, ...needs, ...needs.fleetOf?.(base) } as ServerHost;
         let started: Promise<Server> | undefined;
+        const loadRoutes = async () => (await import('./routes/routes.ts')).collectRoutes(needs.plugins);
         const start = () =>
-          (started ??= Promise.all([import('./server.ts'), host.harness().telemetry.start()]).then(
-            ([it]) => new it.Server(host, auth, settings, screensInput),
+          (started ??= Promise.all([import('./server.ts'), loadRoutes(), host.harness().telemetry.start()]).then(
+            ([it, routes]) => new it.Server(host, auth, settings, screensInput, routes),
           ));
 
         function handler<Context>(options: HandlerOptions<Context> = {}): Handler<Context> {
           let mounted: Promise<Handler<Context>> | undefined;
-          const mount = () => (mounted ??= start().then((it) => it.handler(options)));
+          const mount = () =>
+            (mounted ??= start().then(async (it) => (await import('./app.ts')).createHandler(it, options)));
           const node: Handler['node'] = async (request, response) => (await mount()).node(request, response);
           return Object.assign(async (request: Request, context?: Context) => (await mount())(request, context), {
             node,

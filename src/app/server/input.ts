@@ -4,7 +4,7 @@ import { showPath } from '../../base/config/source.ts';
 import { messageOf } from '../../base/errors.ts';
 import { findRounded, nestsDeeperThan, parseExactly } from '../../base/json.ts';
 import { DEEPEST_NESTING } from '../../base/size.ts';
-import { HttpError } from './problems.ts';
+import { HttpError } from '../../kernel/plugin/http-error.ts';
 
 const SHOWN_ISSUES = 5;
 const LONGEST_DETAIL = 1000;

@@ -8,6 +8,7 @@ import { LongreinError, messageOf } from '../../base/errors.ts';
 import type { ServeOptions, Serving } from './api.ts';
 import { workerStopped } from '../../kernel/runtime/worker.ts';
 import type { Server } from './server.ts';
+import { createHandler } from './app.ts';
 
 const DEFAULT_DRAIN_MS = 10_000;
 const LAST_BYTES_MS = 2000;
@@ -38,7 +39,7 @@ export async function listen(server: Server, options: ServeOptions = {}): Promis
   const { port = 7340, host = '127.0.0.1', replaces, ...asWorker } = options;
   checkWorkOptions(asWorker);
   const { harness, runtime } = server.host;
-  const { node } = server.handler();
+  const { node } = createHandler(server);
   const http = (replaces && listeners.get(replaces)) ?? (await openPort(port, host));
   if (replaces) listeners.delete(replaces);
   http.removeAllListeners('request').on('request', (request, response) => void node(request, response));

@@ -4,8 +4,9 @@ import * as z from 'zod';
 import { toText } from '../../base/json.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import { checked } from './input.ts';
-import { asFailedCall, describeProblem } from './problems.ts';
-import type { SignedIn } from '../../kernel/plugin/route.ts';
+import { describeProblem } from './problems.ts';
+import { asFailedCall } from '../../kernel/plugin/http-error.ts';
+import type { SignedIn } from './host.ts';
 import { name } from '../../kernel/plugin/schemas.ts';
 import type { Server } from './server.ts';
 

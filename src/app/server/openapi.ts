@@ -12,12 +12,23 @@ const operationIdOf = ({ method, path }: HttpRoute): string =>
     .replaceAll(':', 'by/')
     .replaceAll(/[^a-z]+([a-z])/gi, (_, letter: string) => letter.toUpperCase());
 
+/** A later version's answers may have more fields. */
+function mayGrow({ jsonSchema }: { jsonSchema: Fields }): void {
+  if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+}
+
 export function describeApi(routes: readonly HttpRoute[], basePath: string): Fields {
   const schemas: Fields = {};
 
   /** Schemas with an `id` become components. */
   function schemaOf(schema: z.core.$ZodType, io: 'input' | 'output'): Fields {
-    const made = JSON.stringify(z.toJSONSchema(z.object({ it: schema }), { io, unrepresentable: 'any' }));
+    const made = JSON.stringify(
+      z.toJSONSchema(z.object({ it: schema }), {
+        io,
+        unrepresentable: 'any',
+        ...(io === 'output' && { override: mayGrow }),
+      }),
+    );
     const { $defs, properties } = JSON.parse(made.replaceAll('"#/$defs/', '"#/components/schemas/')) as {
       $defs?: Fields;
       properties: { it: Fields };

@@ -2,19 +2,18 @@
 import type { Deployment } from '../../kernel/deployment.ts';
 import type { LongreinError } from '../../base/errors.ts';
 import type { ServerHost } from './host.ts';
-import type { Caller, Handler, HandlerOptions } from './api.ts';
+import type { Caller } from './api.ts';
 import type { AuthSettings, ServerSettings } from './config.ts';
 import type { Log } from '../../base/log.ts';
 import { TokenBucket } from '../../base/resilience/rate.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { User } from '../../base/identity.ts';
 import { Admission } from './admission.ts';
-import { createApp } from './app.ts';
 import { Tokens } from './auth/tokens.ts';
-import { nodeListener } from './node.ts';
 import { Notes } from './notes.ts';
-import type { SignedIn } from '../../kernel/plugin/route.ts';
+import type { SignedIn } from './host.ts';
 import { Feeds } from './streams/feeds.ts';
+import type { HttpRoute } from '../../kernel/plugin/route.ts';
 
 /** Anybody can send bad tokens, so they must not be able to fill the store. */
 const RECORDED_REFUSALS = { count: 60, perMs: 60_000 };
@@ -26,6 +25,7 @@ export class Server {
   readonly host: ServerHost;
   readonly deployment: Deployment;
   readonly settings: ServerSettings;
+  readonly routes: readonly HttpRoute[];
   readonly log: Log;
   readonly tokens: Tokens;
   readonly admission: Admission;
@@ -41,7 +41,14 @@ export class Server {
   isDraining = false;
   readonly #refusals: TokenBucket;
 
-  constructor(host: ServerHost, auth: AuthSettings, settings: ServerSettings, screensInput: boolean) {
+  constructor(
+    host: ServerHost,
+    auth: AuthSettings,
+    settings: ServerSettings,
+    screensInput: boolean,
+    routes: readonly HttpRoute[],
+  ) {
+    this.routes = routes;
     this.screensInput = screensInput;
     this.host = host;
     this.deployment = host.deployment;
@@ -53,11 +60,6 @@ export class Server {
     this.unfinishedChats = new Notes(host, 'chat', 60_000);
     this.completionKeys = new Notes(host, 'completion', RETRIES_END_MS);
     this.#refusals = new TokenBucket(RECORDED_REFUSALS, host.journal.clock);
-  }
-
-  handler<Context>(options: HandlerOptions<Context> = {}): Handler<Context> {
-    const handle = createApp(this, options);
-    return Object.assign(handle, { node: nodeListener(handle) });
   }
 
   /** Puts on record what the server itself has refused a user, since their harness has seen nothing of it. */

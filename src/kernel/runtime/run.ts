@@ -1,18 +1,12 @@
 // What callers see of runs and waits, and what they send.
+import type * as z from 'zod';
 import type { Artifact } from '../../base/artifact.ts';
-import type { Problem } from '../../base/errors.ts';
 import type { Usage } from '../../models/model.ts';
 import type { User } from '../../base/identity.ts';
 import type { Duration } from '../../base/units.ts';
+import type { anyWait, progress, run, stageMove, WAIT_KINDS } from './run-schemas.ts';
 
-export const RUN_STATUSES = ['queued', 'running', 'waiting', 'completed', 'stopped', 'failed', 'cancelled'] as const;
-export type RunStatus = (typeof RUN_STATUSES)[number];
-
-export const hasEnded = (status: RunStatus): boolean =>
-  status !== 'queued' && status !== 'running' && status !== 'waiting';
-
-/** The run needs nobody to drive it. */
-export const isAtRest = (status: RunStatus): boolean => status !== 'queued' && status !== 'running';
+export { hasEnded, isAtRest, RUN_STATUSES, type RunStatus } from './run-status.ts';
 
 /** `Infinity` lifts a limit. */
 export type Limits = {
@@ -51,84 +45,30 @@ export interface Task<Agent extends string = string, Workflow extends string = s
   whenBusy?: 'queue' | 'interrupt' | 'reject';
 }
 
-export type StageMove = { from?: string; to: string; reason: string; at: string };
+export type StageMove = z.output<typeof stageMove>;
 
 /** Where a run stands among its agent's stages. */
-export type Progress = {
-  done: string[];
-  /** The stages that can still be reached and have not been visited. */
-  pending: string[];
-  /** The session's `state`. */
-  variables: Record<string, unknown>;
-  /** Calls of this run that failed or were refused. */
-  errors: number;
-  /** When its active time is used up, if it goes on without a pause. */
-  deadline?: string;
-  moves: StageMove[];
-};
+export type Progress = z.output<typeof progress>;
 
 export type { Artifact };
 
-export interface Run<Output = unknown> {
-  id: string;
-  session: string;
-  agent?: string;
-  workflow?: string;
-  user: Pick<User, 'id' | 'tenant'>;
-  input: unknown;
-  /** The last answer's text. */
-  text: string;
+export interface Run<Output = unknown> extends z.output<typeof run> {
   output?: Output;
-  status: RunStatus;
-  steps: number;
   waits: Wait[];
-  artifacts: Artifact[];
-  error?: Problem;
-  usage: Usage;
-  traceId: string;
-  version?: string | number;
-  /** The revision of the config under which it last went on. Its events show any earlier ones. */
-  revision?: string;
-  /** When a delayed task is to start. */
-  startsAt?: string;
-  /** The run that delegated this one. */
-  parentRunId?: string;
-  /** The run's session holds sensitive values. */
-  sensitive?: true;
-  /** For an agent with stages. */
-  stage?: string;
-  progress?: Progress;
-  /** ISO 8601. */
-  createdAt: string;
-  endedAt?: string;
 }
 
-export type WaitKind = Wait['kind'];
+type Kinds = typeof WAIT_KINDS;
+export type WaitKind = keyof Kinds;
 
-type WaitOf<Kind extends string, Subject> = Subject & {
-  id: string;
-  runId: string;
-  session: string;
-  user: Pick<User, 'id' | 'tenant'>;
-  kind: Kind;
-  message: string;
-  actions: Decision['action'][];
-  /** The call that waits. */
-  callId?: string;
-  /** The conversation has gone on, and the outcome will start a new turn. */
-  background?: true;
-  createdAt: string;
+type Subject<Fields extends z.ZodRawShape> = ([keyof Fields] extends [never]
+  ? unknown
+  : z.output<z.ZodObject<Fields>>) & {
+  [Lacking in Exclude<'tool' | 'args', keyof Fields>]?: undefined;
 };
 
-export type Wait =
-  | WaitOf<'approval', { tool: string; args: unknown; expiresAt?: string; by?: string }>
-  | WaitOf<'unknown-outcome', { tool: string; args: unknown; idempotencyKey: string }>
-  | WaitOf<'review', { tool?: string; args?: unknown; expiresAt?: string; by?: string }>
-  | WaitOf<'authorization', { tool: string; args?: undefined; credential: string }>
-  | WaitOf<'callback', { tool: string; args: unknown; expiresAt?: string }>
-  | WaitOf<'timer', { tool: string; args?: undefined; expiresAt: string }>
-  | WaitOf<'limit', { tool?: undefined; args?: undefined }>
-  | WaitOf<'escalation', { tool: string; args?: unknown }>;
+export type Wait = {
+  [Kind in WaitKind]: Omit<z.output<typeof anyWait>, 'kind'> & { kind: Kind } & Subject<Kinds[Kind]>;
+}[WaitKind];
 
 /** Under `harness.as(user)`, leave out who decides. */
 export type Decision = ({ user: User } | { operator: true } | { user?: never; operator?: never }) & {

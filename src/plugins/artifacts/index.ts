@@ -24,6 +24,7 @@ async function openBucket(artifacts: BucketSettings & { above?: number }, source
 
 export const artifactsPlugin = definePlugin({
   name: 'artifacts',
+  routes: async () => (await import('./routes.ts')).artifactRoutes,
   config: {
     /** Artifacts of more than `above` bytes (256 KB) go, encrypted, to this S3-compatible bucket. */
     artifacts: artifactsSchema.optional(),

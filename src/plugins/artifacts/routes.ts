@@ -1,6 +1,9 @@
 import * as z from 'zod';
-import { route } from '../../kernel/plugin/route.ts';
+import { routeWith } from '../../kernel/plugin/route.ts';
 import { artifact, name } from '../../kernel/plugin/schemas.ts';
+import type { ArtifactsApi } from './api.ts';
+
+const route = routeWith<{ artifacts: ArtifactsApi }>();
 
 /** RFC 8187 leaves fewer characters bare than `encodeURIComponent` does. */
 const encodeName = (text: string): string =>

@@ -13,6 +13,7 @@ const KEY_CHECK_EVERY_MS = 10_000;
 
 export const auditPlugin = definePlugin({
   name: 'audit',
+  routes: async () => (await import('./routes.ts')).auditRoutes,
   config: {
     /** Where alerts go, and when refusals raise one. */
     alerts: alertsSchema.optional(),

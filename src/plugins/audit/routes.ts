@@ -1,7 +1,10 @@
 import * as z from 'zod';
-import { route } from '../../kernel/plugin/route.ts';
+import { routeWith } from '../../kernel/plugin/route.ts';
 import { flag, name } from '../../kernel/plugin/schemas.ts';
 import { textStream } from '../../base/sse.ts';
+import type { AuditMembers } from './api.ts';
+
+const route = routeWith<AuditMembers>();
 
 const time = name.optional().describe("An ISO 8601 date or time, or an age such as '24h'.");
 const filter = {

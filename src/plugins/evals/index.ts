@@ -11,6 +11,7 @@ const CANARY_CHECK_EVERY_MS = 60_000;
 
 export const evalsPlugin = definePlugin({
   name: 'evals',
+  routes: async () => (await import('./routes.ts')).evalRoutes,
   config: {
     /** With `rollback`, a worker withdraws a canary that is clearly worse than the stable version. */
     canaries: z

@@ -1,6 +1,9 @@
 import * as z from 'zod';
-import { route } from '../../kernel/plugin/route.ts';
-import { name } from '../../kernel/plugin/schemas.ts';
+import { routeWith } from '../../kernel/plugin/route.ts';
+import { name, run } from '../../kernel/plugin/schemas.ts';
+import type { EvalsMembers } from './api.ts';
+
+const route = routeWith<EvalsMembers>();
 
 const params = { id: name };
 const [READ, RUN] = ['evals:read', 'evals:run'];
@@ -69,7 +72,7 @@ export const evalRoutes = [
       model: name.optional(),
       results: z.record(z.string(), z.unknown()).optional(),
     }),
-    response: z.looseObject({ id: z.string(), status: z.string(), text: z.string() }),
+    response: run,
     handle: (given) => given.harness.fork(given.params.id, given.body),
   }),
   route({

@@ -25,6 +25,7 @@ const METHODS = [
 
 export const memoryPlugin = definePlugin({
   name: 'memory',
+  routes: async () => (await import('./routes.ts')).memoryRoutes,
   config: {
     /** Settings for all agents that have `memory`. */
     memory: memorySchema.optional(),

@@ -1,7 +1,10 @@
 import * as z from 'zod';
 import * as requests from './requests.ts';
-import { route } from '../../kernel/plugin/route.ts';
+import { routeWith } from '../../kernel/plugin/route.ts';
 import { flag } from '../../kernel/plugin/schemas.ts';
+import type { MemoryApi } from './api.ts';
+
+const route = routeWith<{ memory: MemoryApi }>();
 
 const params = { id: requests.name };
 const place = { shared: flag.optional() };

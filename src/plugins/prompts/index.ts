@@ -29,6 +29,7 @@ function checkPrompt(
 
 export const promptsPlugin = definePlugin({
   name: 'prompts',
+  routes: async () => (await import('./routes.ts')).promptRoutes,
   config: configKeys,
   agentConfig: agentKeys,
   taskKeys,

@@ -1,6 +1,9 @@
 import * as z from 'zod';
-import { route } from '../../kernel/plugin/route.ts';
+import { routeWith } from '../../kernel/plugin/route.ts';
 import { name } from '../../kernel/plugin/schemas.ts';
+import type { PromptsApi } from './api.ts';
+
+const route = routeWith<{ prompts: PromptsApi }>();
 
 const version = z.coerce.number().int().min(1);
 const params = { name };

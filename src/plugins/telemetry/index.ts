@@ -17,6 +17,7 @@ const hasEndpoint = (): boolean =>
 
 export const telemetryPlugin = definePlugin({
   name: 'telemetry',
+  routes: async () => (await import('./routes.ts')).metricRoutes,
   config: {
     /** Without it, telemetry is on only while serving, or where an OTLP endpoint is set. */
     telemetry: telemetrySchema.optional(),

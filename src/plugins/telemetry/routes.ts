@@ -1,6 +1,9 @@
 import * as z from 'zod';
 import { PROMETHEUS_TEXT } from './metrics/formats.ts';
-import { route } from '../../kernel/plugin/route.ts';
+import { routeWith } from '../../kernel/plugin/route.ts';
+import type { TelemetryApi } from './api.ts';
+
+const route = routeWith<{ telemetry: TelemetryApi }>();
 
 const counts = z.record(z.string(), z.number());
 

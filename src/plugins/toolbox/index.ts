@@ -23,6 +23,7 @@ const searchRule = z.strictObject({
 
 export const toolboxPlugin = definePlugin({
   name: 'toolbox',
+  routes: async () => (await import('./routes.ts')).toolRoutes,
   config: {
     /** `false` leaves changed declaration files alone until `harness.tools.reload()`. */
     reloadTools: field.flag.optional(),

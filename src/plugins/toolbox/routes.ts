@@ -1,7 +1,10 @@
 import * as z from 'zod';
-import { asFailedCall } from '../../app/server/problems.ts';
-import { route } from '../../kernel/plugin/route.ts';
+import { asFailedCall } from '../../kernel/plugin/http-error.ts';
+import { routeWith } from '../../kernel/plugin/route.ts';
 import { name } from '../../kernel/plugin/schemas.ts';
+import type { ToolsApi } from './api.ts';
+
+const route = routeWith<{ tools: ToolsApi }>();
 
 export const toolRoutes = [
   route({

@@ -2,7 +2,7 @@
 import type { Caller } from '../api.ts';
 import type { AuthSettings } from '../config.ts';
 import { isRecord } from '../../../base/json.ts';
-import { HttpError } from '../problems.ts';
+import { HttpError } from '../../../kernel/plugin/http-error.ts';
 
 type Claims = Record<string, unknown>;
 

@@ -8,7 +8,7 @@ import type { Caller } from '../api.ts';
 import { ALGORITHMS, type AuthSettings } from '../config.ts';
 import { checkUser, isLocal } from '../../../base/identity.ts';
 import { type Duration, toMs } from '../../../base/units.ts';
-import { HttpError } from '../problems.ts';
+import { HttpError } from '../../../kernel/plugin/http-error.ts';
 import { callerOf, invalidToken } from './claims.ts';
 import { issuerKeys } from './issuer.ts';
 

@@ -3,7 +3,7 @@ import { LongreinError } from '../../../base/errors.ts';
 import { toText } from '../../../base/json.ts';
 import type { Decision, LiveEvent, Run, Wait } from '../../../kernel/runtime/run.ts';
 import { callOf, isAskedInChat, type Shown } from '../../../kernel/runtime/ui-chunks.ts';
-import type { SignedIn } from '../../../kernel/plugin/route.ts';
+import type { SignedIn } from '../host.ts';
 import type { Server } from '../server.ts';
 import type { Events } from '../streams/feeds.ts';
 import { storedEvents } from '../streams/stored.ts';

@@ -2,7 +2,8 @@
 import type { Log } from '../../../base/log.ts';
 import type { Run } from '../../../kernel/runtime/run.ts';
 import { dataFrame } from '../../../base/sse.ts';
-import { describeProblem, HttpError } from '../problems.ts';
+import { describeProblem } from '../problems.ts';
+import { HttpError } from '../../../kernel/plugin/http-error.ts';
 import type { Events } from '../streams/feeds.ts';
 
 export type Head = { id: string; model: string; created: number };
@@ -31,11 +32,11 @@ const totalsOf = ({ id, session, status, waits, usage }: Run) => ({
   longrein: { runId: id, session, status, waits },
 });
 
-export function completionOf(head: Head, run: Run): object {
+export function completionOf(head: Head, run: Run) {
   const content = [run.text, ...noticesOf(run)].filter(Boolean).join('\n\n');
   const message = { role: 'assistant', content, refusal: null };
   const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReasonOf(run) }];
-  return { ...head, object: 'chat.completion', choices, ...totalsOf(run) };
+  return { ...head, object: 'chat.completion' as const, choices, ...totalsOf(run) };
 }
 
 /** A run's text, with a blank line between its answers. What was sent cannot be taken back. */

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { digestValue } from '../../../base/json.ts';
 import { keyWithin } from '../auth/one-session.ts';
-import type { SignedIn } from '../../../kernel/plugin/route.ts';
+import type { SignedIn } from '../host.ts';
 import type { Server } from '../server.ts';
 
 type Given = SignedIn & { server: Server; request: Request; body: object };

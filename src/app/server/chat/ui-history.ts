@@ -59,7 +59,9 @@ function partsOf(run: Run, journal: readonly RunEvent[]): Part[] {
   return parts;
 }
 
-export async function uiMessagesOf(harness: Harness, run: Run): Promise<object[]> {
+export type UiMessage = { id: string; role: string; parts: Part[]; metadata?: object };
+
+export async function uiMessagesOf(harness: Harness, run: Run): Promise<UiMessage[]> {
   const journal = await harness.runs.events(run.id);
   const parts = partsOf(run, journal);
   // The turn that a background call starts has no message of the user's.

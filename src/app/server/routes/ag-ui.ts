@@ -8,7 +8,7 @@ import { applyAnswers, yesOrNo } from '../chat/answers.ts';
 import { saidIn } from '../chat/turn.ts';
 import { checked } from '../input.ts';
 import { describeProblem } from '../problems.ts';
-import { route } from '../../../kernel/plugin/route.ts';
+import { route } from '../route.ts';
 import { name } from '../../../kernel/plugin/schemas.ts';
 import { decision } from './waits.ts';
 

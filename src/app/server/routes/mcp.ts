@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { EVENT_STREAM } from '../../../base/sse.ts';
-import { route } from '../../../kernel/plugin/route.ts';
+import { route } from '../route.ts';
 
 export const mcpRoutes = [
   route({

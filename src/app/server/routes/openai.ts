@@ -8,7 +8,8 @@ import { EVENT_STREAM, eventStream } from '../../../base/sse.ts';
 import { completionFrames, completionOf } from '../chat/completions.ts';
 import { idempotencyKeyOf } from '../chat/retries.ts';
 import { saidIn, textIn } from '../chat/turn.ts';
-import { route, type SignedIn } from '../../../kernel/plugin/route.ts';
+import type { SignedIn } from '../host.ts';
+import { route } from '../route.ts';
 import { name } from '../../../kernel/plugin/schemas.ts';
 import type { Server } from '../server.ts';
 
@@ -47,7 +48,7 @@ async function taskOf(given: Given): Promise<Task> {
 }
 
 const model = z.object({ id: z.string(), object: z.literal('model'), created: z.int(), owned_by: z.string() });
-const modelOf = (id: string) => ({ id, object: 'model', created: 0, owned_by: 'longrein' });
+const modelOf = (id: string) => ({ id, object: 'model' as const, created: 0, owned_by: 'longrein' });
 
 export const openAiRoutes = [
   route({

@@ -1,6 +1,7 @@
 import * as z from 'zod';
-import { route } from '../../../kernel/plugin/route.ts';
+import { route } from '../route.ts';
 import { identity, name, page } from '../../../kernel/plugin/schemas.ts';
+import type { Message } from '../../../base/messages/message.ts';
 
 /** An imported history can claim any tool result, and the model would believe it. */
 const IMPORT_SESSIONS = 'sessions:import';
@@ -27,7 +28,7 @@ export const sessionRoutes = [
     params,
     response: z.array(z.looseObject({ role: z.enum(['user', 'assistant', 'tool']), content: z.string() })),
     inSession: true,
-    async handle({ harness, params: { session } }) {
+    async handle({ harness, params: { session } }): Promise<Message[]> {
       const messages = await harness.sessions.messages(session);
       // Notes and reasoning state were made for the model, and may tell of the agent's instructions.
       return messages

@@ -8,7 +8,8 @@ import { applyAnswers, yesOrNo } from '../chat/answers.ts';
 import { saidIn } from '../chat/turn.ts';
 import { uiMessagesOf } from '../chat/ui-history.ts';
 import { describeProblem } from '../problems.ts';
-import { route, type SignedIn } from '../../../kernel/plugin/route.ts';
+import type { SignedIn } from '../host.ts';
+import { route } from '../route.ts';
 import { name, page, run } from '../../../kernel/plugin/schemas.ts';
 import type { Server } from '../server.ts';
 import type { Events } from '../streams/feeds.ts';
@@ -104,7 +105,7 @@ export const uiRoutes = [
       const open = await harness.runs.list({ user, session, status: ['queued', 'running'] });
       const runId = open.at(-1)?.id ?? (await server.unfinishedChats.read(user, session));
       if (runId) await server.unfinishedChats.write(user, session, '');
-      return runId && respond(server, runId, await server.feeds.follow(given, runId, request.signal));
+      return runId ? respond(server, runId, await server.feeds.follow(given, runId, request.signal)) : undefined;
     },
   }),
   route({

@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { readCallbackToken } from '../../../kernel/runtime/call/parking.ts';
 import type { Decision } from '../../../kernel/runtime/run.ts';
 import { invalidToken } from '../auth/claims.ts';
-import { json, openRoute, route } from '../../../kernel/plugin/route.ts';
+import { json } from '../../../kernel/plugin/route.ts';
+import { openRoute, route } from '../route.ts';
 import { flag, name, page, run, wait, waitKind } from '../../../kernel/plugin/schemas.ts';
 import { PREFER, prefersAsync } from './runs.ts';
 

@@ -3,7 +3,7 @@ import type { ServerHost } from '../host.ts';
 import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from '../../../kernel/runtime/run.ts';
 import type { User } from '../../../base/identity.ts';
 import type { Admission } from '../admission.ts';
-import type { SignedIn } from '../../../kernel/plugin/route.ts';
+import type { SignedIn } from '../host.ts';
 import { Feed } from './feed.ts';
 import { polledEvents } from './polled.ts';
 import { skipTo } from './positions.ts';

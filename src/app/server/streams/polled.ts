@@ -2,7 +2,7 @@
 import { sleep } from '../../../base/clock.ts';
 import type { ServerHost } from '../host.ts';
 import { isAtRest, type Run } from '../../../kernel/runtime/run.ts';
-import type { SignedIn } from '../../../kernel/plugin/route.ts';
+import type { SignedIn } from '../host.ts';
 import type { Events } from './feeds.ts';
 import { closingEvents, storedEvents } from './stored.ts';
 import { UnfinishedAnswer } from './unfinished.ts';

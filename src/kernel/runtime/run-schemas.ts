@@ -1,0 +1,99 @@
+// What a run and a wait are. Their types, the OpenAPI document and the clients' models all follow from this file.
+import * as z from 'zod';
+import { artifactSchema } from '../../base/artifact.ts';
+import { usageSchema } from '../../models/model.ts';
+import { RUN_STATUSES } from './run-status.ts';
+
+const time = z.iso.datetime();
+
+export const identity = z.object({ id: z.string(), tenant: z.string().optional() });
+
+const [tool, args, expiresAt, by] = [z.string(), z.unknown(), time.optional(), z.string().optional()];
+
+/** The kinds of wait, each with its own fields. */
+export const WAIT_KINDS = {
+  approval: { tool, args, expiresAt, by },
+  'unknown-outcome': { tool, args, idempotencyKey: z.string() },
+  limit: {},
+  review: { tool: tool.optional(), args: args.optional(), expiresAt, by },
+  escalation: { tool, args: args.optional() },
+  authorization: { tool, credential: z.string() },
+  callback: { tool, args, expiresAt },
+  timer: { tool, expiresAt: time },
+};
+
+export const waitKind = z.enum(Object.keys(WAIT_KINDS) as (keyof typeof WAIT_KINDS)[]);
+
+/** What every kind has. */
+export const anyWait = z.object({
+  id: z.string(),
+  runId: z.string(),
+  session: z.string(),
+  user: identity,
+  kind: waitKind,
+  message: z.string(),
+  actions: z.array(z.enum(['approve', 'deny', 'retry', 'resolve'])),
+  /** The call that waits. */
+  callId: z.string().optional(),
+  /** The conversation has gone on, and the outcome will start a new turn. */
+  background: z.literal(true).optional(),
+  createdAt: time,
+});
+
+const ownFields: Record<never, never> = Object.fromEntries(
+  Object.values(WAIT_KINDS).flatMap((fields) => Object.entries(z.object(fields).partial().shape)),
+);
+
+/** One object for all kinds, which clients in any language can read. */
+export const wait = anyWait.extend(ownFields).meta({ id: 'Wait' });
+
+export const stageMove = z.object({ from: z.string().optional(), to: z.string(), reason: z.string(), at: time });
+
+export const progress = z.object({
+  done: z.array(z.string()),
+  /** The stages that can still be reached and have not been visited. */
+  pending: z.array(z.string()),
+  /** The session's `state`. */
+  variables: z.record(z.string(), z.unknown()),
+  /** Calls of this run that failed or were refused. */
+  errors: z.int(),
+  /** When its active time is used up, if it goes on without a pause. */
+  deadline: time.optional(),
+  moves: z.array(stageMove),
+});
+
+export const run = z
+  .object({
+    id: z.string(),
+    session: z.string(),
+    agent: z.string().optional(),
+    workflow: z.string().optional(),
+    user: identity,
+    input: z.unknown().optional(),
+    /** The last answer's text. */
+    text: z.string(),
+    output: z.unknown().optional(),
+    status: z.enum(RUN_STATUSES),
+    steps: z.int(),
+    waits: z.array(wait),
+    artifacts: z.array(artifactSchema),
+    error: z.object({ code: z.string(), message: z.string(), hint: z.string().optional() }).optional(),
+    usage: usageSchema,
+    traceId: z.string(),
+    version: z.union([z.string(), z.number()]).optional(),
+    /** The revision of the config under which it last went on. Its events show any earlier ones. */
+    revision: z.string().optional(),
+    /** When a delayed task is to start. */
+    startsAt: time.optional(),
+    /** The run that delegated this one. */
+    parentRunId: z.string().optional(),
+    /** The run's session holds sensitive values. */
+    sensitive: z.literal(true).optional(),
+    /** For an agent with stages. */
+    stage: z.string().optional(),
+    progress: progress.optional(),
+    /** ISO 8601. */
+    createdAt: time,
+    endedAt: time.optional(),
+  })
+  .meta({ id: 'Run' });
