@@ -64,7 +64,7 @@ const totals = async ({ value, cpuMs }, worker, kafka) => ({
   'journal records': await value('SELECT count(*)::int FROM longrein_records'),
 });
 
-/** What a run costs for each second in which it waits for a model or a tool: its lease, and the look for letters. */
+/** What a run costs for each second in which it waits for a model or a tool: its lease, and the look at its inbox. */
 async function measureHolding(postgres, baseUrl) {
   const setting = { store: postgres.url, baseUrl };
   const [client, worker] = [await open(setting), await forkWorker(import.meta.filename)];

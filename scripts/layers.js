@@ -16,6 +16,7 @@ const LAYERS = [
   'kernel/workflows',
   'kernel/deployment.ts',
   'kernel/api',
+  'kernel/cli',
   'kernel/plugin',
   'plugins',
   'app',

@@ -60,7 +60,7 @@ function Steps({ run }: { run: Run }) {
 
 export function RunPage({ id }: { id: string }) {
   const found = useApi<Run>(at`v1/runs/${id}`, LIVE_MS);
-  const steer = (how: string) => () => send(at`v1/runs/${id}/${how}`, 'POST').then(() => found.mutate());
+  const control = (how: string) => () => send(at`v1/runs/${id}/${how}`, 'POST').then(() => found.mutate());
   return (
     <Loaded from={found}>
       {(run) => (
@@ -70,9 +70,9 @@ export function RunPage({ id }: { id: string }) {
             <span className="grow">
               <Badge word={run.status} />
             </span>
-            {!hasEnded(run.status) && <Action work={steer('cancel')}>{t('Cancel the run', '取消运行')}</Action>}
+            {!hasEnded(run.status) && <Action work={control('cancel')}>{t('Cancel the run', '取消运行')}</Action>}
             {(run.status === 'failed' || run.status === 'stopped') && (
-              <Action work={steer('resume')}>{t('Resume', '恢复')}</Action>
+              <Action work={control('resume')}>{t('Resume', '恢复')}</Action>
             )}
           </header>
           <p className="quiet">

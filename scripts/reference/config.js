@@ -41,7 +41,7 @@ const declarations = Map.groupBy(
 
 const pathOf = (file, { value }) => resolve(dirname(file.path), value);
 
-/** What a name means in a file, with what features add to it. */
+/** What a name means in a file, with what plug-ins add to it. */
 function declarationsOf(name, file) {
   const { source } = file.nodes.find(({ local, parent }) => local?.name === name && parent.source)?.parent ?? {};
   const origin = source && files.find(({ path }) => path === pathOf(file, source));

@@ -111,7 +111,7 @@ async function noteFailure(route: Route, error: ModelError, record: Tries, call:
 }
 
 /**
- * Climbs the failure ladder: a route is retried while it is healthy, then the best of the others is tried. Throws the
+ * Retries and falls back: a route is retried while it is healthy, then the best of the others is tried. Throws the
  * last error, or `context_too_long` if a route could have answered a shorter request.
  */
 export async function askModels(

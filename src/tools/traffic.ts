@@ -127,7 +127,7 @@ export class Traffic<Call extends Caller> {
       const size = toText(value).length + key.length;
       this.#cache?.set(key, { value, untilMs: this.#clock.nowMs() + this.#cacheMs }, { size });
     } catch {
-      // The way of the call reports a result that has no JSON.
+      // The call pipeline reports a result that has no JSON.
     }
   }
 

@@ -61,14 +61,14 @@ describeWith('chromium', CHROMIUM, 'the console in a browser', () => {
     await see('tool · check_policy');
     await shoot('run');
 
-    const doubted = await harness.execute({ input: 'Send me a voucher', user: { id: 'u1' } });
+    const unknown = await harness.execute({ input: 'Send me a voucher', user: { id: 'u1' } });
     await go('Inbox');
-    await see(doubted.waits[0].idempotencyKey);
+    await see(unknown.waits[0].idempotencyKey);
     await page.getByLabel('Result').fill('{"sent":true}');
     await shoot('inbox');
     await press('It happened');
     await see('Nothing is waiting');
-    await expect.poll(async () => (await harness.runs.get(doubted.id)).status).toBe('completed');
+    await expect.poll(async () => (await harness.runs.get(unknown.id)).status).toBe('completed');
     expect(voucher.execute).toHaveBeenCalledOnce();
 
     await harness.execute({ input: 'Summarise my orders', user: { id: 'u2' } });

@@ -142,7 +142,7 @@ onEachStore('sessions', (newStore) => {
     expect(read.mock.calls[0][1]).toBeGreaterThanOrEqual(256);
   });
 
-  test("a user sees and steers only what is theirs, and staff only their tenant's", async () => {
+  test("a user sees and controls only what is theirs, and staff only their tenant's", async () => {
     const roles = { staff: ['runs:read', 'waits:decide'] };
     const [harness] = await twoProcesses(byStep(calling('pay'), 'Paid.'), {
       roles,

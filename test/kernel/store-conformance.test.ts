@@ -19,7 +19,7 @@ const record = (seq, text = `r${seq}`, kind = 'events') => ({
 });
 const run = (id, createdAtMs = 1, status = 'queued') => ({ id, name: 'agent', status, createdAtMs, view: bytes(id) });
 const wait = (id, open = true) => ({ id, runId: 'r', kind: 'approval', open, createdAtMs: 1, view: bytes(id) });
-const letter = (id, more = {}) => ({ session: 's', id, payload: bytes(id), ...more });
+const message = (id, more = {}) => ({ session: 's', id, payload: bytes(id), ...more });
 
 onEachRoute('a store', (newStore, kind) => {
   async function open(location?, migrations?) {
@@ -104,10 +104,10 @@ onEachRoute('a store', (newStore, kind) => {
     expect(await store.readRecords('s', 0, 10)).toHaveLength(2);
   });
 
-  test('keeps a lease while a letter is unread', async () => {
+  test('keeps a lease while a message is unread', async () => {
     const store = await open();
     const { append } = await claimed(store);
-    expect([await store.post(letter('x')), await store.post(letter('x')), await store.post(letter('y'))]).toEqual([
+    expect([await store.post(message('x')), await store.post(message('x')), await store.post(message('y'))]).toEqual([
       1, 1, 2,
     ]);
     expect(await store.withUnread('a')).toEqual(['s']);
@@ -117,35 +117,35 @@ onEachRoute('a store', (newStore, kind) => {
     expect(await store.due(10)).toEqual([]);
   });
 
-  test('never strands a letter that races a release', async () => {
+  test('never strands a message that races a release', async () => {
     const store = await open();
     for (let round = 0; round < 30; round++) {
       const id = `s${round}`;
       const { append } = await claimed(store, id);
       const [, { outcome }] = await Promise.all([
-        store.post(letter('x', { session: id })),
+        store.post(message('x', { session: id })),
         append(0, { release: { dueInMs: null } }),
       ]);
       expect(outcome === 'held' || (await store.due(100)).includes(id)).toBe(true);
     }
   });
 
-  test('makes a session due for a letter or a wake-up', async () => {
+  test('makes a session due for a message or a wake-up', async () => {
     const store = await open();
     await (await claimed(store, 'later')).append(0, { release: { dueInMs: 60_000 } });
     await (await claimed(store, 'now')).append(0, { release: { dueInMs: 0 } });
-    await store.post(letter('x', { newRun: run('r') }), seed('s'));
+    await store.post(message('x', { newRun: run('r') }), seed('s'));
     expect((await store.due(10)).toSorted()).toEqual(['now', 's']);
-    expect(await store.post(letter('y', { newRun: run('r') }))).toBeUndefined();
+    expect(await store.post(message('y', { newRun: run('r') }))).toBeUndefined();
   });
 
-  test('lets one of two letters close a wait', async () => {
+  test('lets one of two messages close a wait', async () => {
     const store = await open();
     const { append } = await claimed(store);
     await append(0, { record: record(1), newRun: run('r', 1, 'waiting'), waits: [wait('w')] });
-    const posted = await Promise.all(['x', 'y'].map((id) => store.post(letter(id, { closesWait: 'w' }))));
+    const posted = await Promise.all(['x', 'y'].map((id) => store.post(message(id, { closesWait: 'w' }))));
     expect(posted.filter((position) => position !== undefined)).toEqual([1]);
-    // The owner has not read the letter yet, and must not open the wait again.
+    // The owner has not read the message yet, and must not open the wait again.
     await append(1, { record: record(2), waits: [wait('w')] });
     expect(await store.listWaits({ limit: 10 })).toEqual([]);
     expect((await store.listRuns({ limit: 1 }))[0].status).toBe('queued');
@@ -156,7 +156,7 @@ onEachRoute('a store', (newStore, kind) => {
     for (const number of [1, 2, 3, 4]) {
       const newRun = run(`r${number}`, number, number === 2 ? 'failed' : 'queued');
       await store.post(
-        letter('x', { session: `s${number}`, newRun }),
+        message('x', { session: `s${number}`, newRun }),
         seed(`s${number}`, number === 4 ? 'other' : 'o'),
       );
     }

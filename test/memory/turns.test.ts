@@ -210,7 +210,7 @@ test('a user cannot forge a verified line with the id of a memory', async () => 
   expect(notesSeen(model)[0].match(/^- /gm)).toHaveLength(1);
 });
 
-test('a rehearsal leaves no memory', async () => {
+test('a dry run leaves no memory', async () => {
   const { harness } = await openAgent(byStep(calling(['remember', { text: 'French', as: 'language' }]), 'Done.'), {
     agent,
   });

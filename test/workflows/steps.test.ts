@@ -142,7 +142,7 @@ describe('steps', () => {
   });
 });
 
-describe('the ladder', () => {
+describe('retries and fallbacks', () => {
   test('goes from retries through the fallbacks to a person, who can have it tried again', async () => {
     const [sms, mail] = [failing('Busy.', true), failing()];
     const push = testTool('push', 'write', failing('No app.'));

@@ -103,7 +103,7 @@ export async function runChild(
     createdAtMs: services.clock.nowMs(),
     parent: { sessionId: session.id, runId: run.task.runId, callId: call.callId, depth },
   };
-  for (const layer of services.middleware.delegate) layer(scope, task);
+  for (const handler of services.middleware.delegate) handler(scope, task);
   // A child that the journal does not know of could be neither joined nor cancelled.
   await session.committed();
   call.signal.throwIfAborted();
@@ -123,7 +123,7 @@ export async function runChild(
     const args = { endsByItself: outcome.waits.length > 0 && outcome.waits.every(endsByItself) };
     return new Parked({ kind: 'child', message, args, childRunId: child.runId });
   }
-  for (const layer of services.middleware.childEnded) await layer(scope, child);
+  for (const handler of services.middleware.childEnded) await handler(scope, child);
   const wrote = (run.task.kind === 'agent' && (await mayHaveWritten(scope, child))) || undefined;
   scope.append({ type: 'child.ended', callId: call.callId, usage: outcome.usage, wrote });
   return resultOfChild(agent.name, outcome);

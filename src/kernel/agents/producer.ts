@@ -89,7 +89,7 @@ export class AgentProducer implements Producer {
       instructions: added ? `${written}\n\n${added}` : written,
       tools: services.tools.select(patterns).filter((tool) => !findBar(tool, run.task.user, services.roles)),
     };
-    for (const layer of services.middleware.plan) draft = await layer(this.#scope, draft);
+    for (const handler of services.middleware.plan) draft = await handler(this.#scope, draft);
     const { instructions, tools } = draft;
     const revision = revisionOf(draft, agent, stage);
     if (session.state.plan?.revision === revision && !run.planIsStale) return;
@@ -97,12 +97,12 @@ export class AgentProducer implements Producer {
     this.#scope.append({ type: 'plan.set', plan });
   }
 
-  /** The plan's tools, as the layers now offer them. */
+  /** The plan's tools, as the middleware now offers them. */
   #offered(): readonly Tool[] {
     const { session, services } = this.#scope;
     const planned = (session.state.plan?.tools ?? []).flatMap((name) => services.tools.get(name) ?? []);
     return services.middleware.tools
-      .reduce<readonly Tool[]>((tools, layer) => layer(this.#scope, tools), planned)
+      .reduce<readonly Tool[]>((tools, handler) => handler(this.#scope, tools), planned)
       .concat(this.#role().ownTools);
   }
 
@@ -129,7 +129,7 @@ export class AgentProducer implements Producer {
     }
     const instructions = session.state.plan?.instructions ?? '';
     const routes = services.middleware.routes.reduce(
-      (so, layer) => layer(this.#scope, so),
+      (so, handler) => handler(this.#scope, so),
       stage?.routes ?? agent.routes,
     );
     return think(

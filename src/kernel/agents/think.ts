@@ -162,8 +162,8 @@ export async function think(
   const step = { agent: scope.run.task.name, routes, front };
   let refusal: ModelError | undefined;
   for (let overflows = 0; ; overflows++) {
-    for (const layer of middleware.fit) {
-      const fitting = layer(scope, step, refusal);
+    for (const handler of middleware.fit) {
+      const fitting = handler(scope, step, refusal);
       if (fitting) await fitting;
     }
     let request: ModelRequest = { ...front, messages: state.history, outputSchema: schema?.json };

@@ -11,7 +11,7 @@ import type { KernelApi } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
 import { limitsToResumeWith, checkName } from './tasks.ts';
 
-/** What a user sees and steers is their own. These widen that to their tenant, and never beyond. */
+/** What a user sees and controls is their own. These widen that to their tenant, and never beyond. */
 export const READ_RUNS = 'runs:read';
 const MANAGE_RUNS = 'runs:manage';
 

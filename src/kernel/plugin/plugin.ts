@@ -1,4 +1,4 @@
-// What a plug-in declares and what it is given. Longrein's own features and users' use the same interface.
+// What a plug-in declares and what it is given. Longrein's own plug-ins and users' use the same interface.
 import type * as z from 'zod';
 import type { User } from '../../base/identity.ts';
 import type { LogEntry } from '../../base/log.ts';

@@ -1,4 +1,4 @@
-// The one way of a request to a model: through the layers, then the gateway.
+// Every request to a model goes through the middleware, and then the gateway.
 import { problemOf } from '../../base/errors.ts';
 import { digestValue } from '../../base/json.ts';
 import { askModels, type GatewayCall, type Route } from '../../models/gateway.ts';
@@ -6,7 +6,7 @@ import type { ModelRequest } from '../../models/model.ts';
 import type { Answer, Question } from './middleware.ts';
 import { type RunScope, unlessRefused } from './scope.ts';
 
-/** The innermost layer adds these. */
+/** The innermost middleware adds these. */
 export type GatewayQuestion = Question & Partial<Pick<GatewayCall, 'meter' | 'mask'>>;
 
 const WAITING_EVERY_MS = 10_000;
@@ -68,8 +68,8 @@ async function askGateway(
 }
 
 export function ask(scope: RunScope, question: Question, depth = 0): Promise<Answer> {
-  const layer = scope.services.middleware.ask[depth];
-  return layer ? layer(scope, question, (inner) => ask(scope, inner, depth + 1)) : askGateway(scope, question);
+  const handler = scope.services.middleware.ask[depth];
+  return handler ? handler(scope, question, (inner) => ask(scope, inner, depth + 1)) : askGateway(scope, question);
 }
 
 export const digestOfRequest = ({ instructions, messages }: ModelRequest): string =>

@@ -17,7 +17,7 @@ const THINKING = 'thinking';
 
 /**
  * Carries out a producer's commands until the run ends, pauses or is handed back. It never waits for a commit:
- * the way of a call does so before a tool starts. Recovery is this same loop on a journal that it did not start.
+ * the call pipeline does so before a tool starts. Recovery is this same loop on a journal that it did not start.
  */
 export async function driveRun(services: Services, session: Session, run: RunState): Promise<void> {
   const scope = new RunScope(services, session, run);
@@ -77,7 +77,7 @@ export async function driveRun(services: Services, session: Session, run: RunSta
       if (call.phase === 'answered') session.append({ type: 'tool.finished', callId: call.id, result: unread(call) });
       else if (isOutcomeUnknown(call)) askPerson(scope, call);
     }
-    const last = services.middleware.ending.reduce((so, layer) => layer(scope, so), ending);
+    const last = services.middleware.ending.reduce((so, handler) => handler(scope, so), ending);
     session.append({ type: 'run.ended', runId: run.task.runId, ending: last });
   }
 

@@ -74,7 +74,7 @@ export interface CallResult {
  *   │  ▼       ▼  │
  *   held       ready (for another try)
  *
- * A call that parks is held too. A callback makes it `answered`, until its result has been through the layers.
+ * A call that parks is held too. A callback makes it `answered`, until its result has been through the middleware.
  */
 export type Phase = 'proposed' | 'held' | 'ready' | 'started' | 'doubted' | 'answered' | 'settled';
 

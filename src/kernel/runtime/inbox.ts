@@ -61,7 +61,7 @@ function callbackEvents(
   const wait = state.waits.values().find((each) => each.callId === callId);
   const call = wait?.call ?? wait?.pendingCall ?? findCall(state, callId);
   const happened = result.outcome === 'ok';
-  // Sent again, a result that failed its check must not settle the doubt that it raised.
+  // Sent again, a result that failed its check must not settle the unknown outcome that it caused.
   if (call?.calledBack === attempt) return [];
   // "Nothing happened" speaks for its own try only. Sent again, it must not settle a later one.
   if (!happened && (call?.attempts !== attempt || call.phase === 'ready' || call.phase === 'proposed')) return [];

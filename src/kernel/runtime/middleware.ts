@@ -23,7 +23,7 @@ export type Answer = ModelAnswer & { model: string; blanked?: true };
 export type Admitted = Checked & {
   tool: Tool;
   fingerprint: string;
-  /** A layer wants a person's yes first. One yes covers the call, whoever asked. */
+  /** Middleware wants a person's yes first. One yes covers the call, whoever asked. */
   ask?: { kind: 'approval' | 'review'; message: string };
 };
 
@@ -31,7 +31,7 @@ export type Admitted = Checked & {
 export type PlanDraft = { instructions: string; tools: readonly Tool[] };
 
 /**
- * A plug-in's part in a run. Middleware is listed from the user's side to the model's, and runs in that order.
+ * The points at which a plug-in joins a run. Middleware is listed from the user's side to the model's, and runs in that order.
  * Each may append its own events, and may end the run by throwing a `Halt`.
  * `Scope` is always the `RunScope`, which in turn holds the middleware.
  */
@@ -62,7 +62,7 @@ export interface MiddlewareOf<Scope> {
   callFields?(scope: Scope, call: CallState): Partial<CallContext>;
   /** A tool's result, before it is journaled. If this throws, the call still counts as done. */
   result?(scope: Scope, call: CallState, tool: Tool, result: CallResult): Awaitable<CallResult>;
-  /** A child is about to start. The layer may add to its task. */
+  /** A child is about to start. The middleware may add to its task. */
   delegate?(scope: Scope, task: AcceptedTask): void;
   /** A child has ended, and its answer is about to become the call's result. */
   childEnded?(scope: Scope, child: Child): Awaitable<void>;
@@ -78,13 +78,13 @@ export interface MiddlewareOf<Scope> {
   observe?(session: Session, event: JournalEvent): void;
   /** The session is about to be deleted, and can still be read. */
   beforeDelete?(sessionId: string): Promise<void>;
-  /** The session has been deleted, and so must be all that the feature keeps for it. */
+  /** The session has been deleted, and so must be all that the plug-in keeps for it. */
   forgetSession?(sessionId: string): Promise<void>;
   /** The user with this pseudonym has been erased from the store, and so must be from wherever else they are kept. */
   forgetUser?(owner: string): Promise<void>;
 }
 
-/** For each point, the layers' functions that exist, so that the hot path loops over no others. */
+/** For each point, the handlers that exist, so that the hot path loops over no others. */
 export type MiddlewareStack<Scope> = {
   readonly [Point in keyof MiddlewareOf<Scope>]-?: readonly NonNullable<MiddlewareOf<Scope>[Point]>[];
 };
@@ -92,7 +92,7 @@ export type MiddlewareStack<Scope> = {
 export function stack<Scope>(middleware: readonly MiddlewareOf<Scope>[]): MiddlewareStack<Scope> {
   type Middleware = MiddlewareOf<Scope>;
   const at = <Point extends keyof Middleware>(point: Point) =>
-    middleware.flatMap((layer) => layer[point]?.bind(layer) ?? []) as NonNullable<Middleware[Point]>[];
+    middleware.flatMap((each) => each[point]?.bind(each) ?? []) as NonNullable<Middleware[Point]>[];
   return {
     input: at('input'),
     plan: at('plan'),

@@ -34,7 +34,7 @@ export async function prepareRun(scope: RunScope, producer: Producer): Promise<v
     );
     input = toStorable(unlessRefused(guarded).input);
   }
-  for (const layer of run.task.followUp ? [] : services.middleware.input) input = await layer(scope, input);
+  for (const handler of run.task.followUp ? [] : services.middleware.input) input = await handler(scope, input);
   await producer.prepare();
   scope.stopping.throwIfAborted();
   scope.append({ type: 'run.prepared', ...(input !== run.input && { input }) });

@@ -33,7 +33,7 @@ function runIdOf(event: JournalEvent): string | undefined {
 const belongsToSession = ({ type }: JournalEvent): boolean =>
   type === 'messages.imported' || type === 'session.deleted';
 
-/** A wait may be settled, and a doubted call may return, long after their run has ended. */
+/** A wait may be settled, and a call with an unknown outcome may return, long after their run has ended. */
 const mayEchoLater = ({ type }: JournalEvent): boolean => type === 'wait.opened' || type === 'tool.doubted';
 
 type Load = { row: SessionRow; state: Promise<SessionState> };

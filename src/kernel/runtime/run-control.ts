@@ -77,8 +77,8 @@ export class RunControl {
     const row = await this.#requireRun(runId, scope);
     if (row.status === 'completed' || row.status === 'cancelled') return this.#records.openRun(row);
     const isOver = hasEnded(row.status as RunStatus);
-    const needsLetter = isOver || limits !== undefined;
-    if (needsLetter && (await this.#records.state(row.session))?.run?.task.runId !== runId) {
+    const needsMessage = isOver || limits !== undefined;
+    if (needsMessage && (await this.#records.state(row.session))?.run?.task.runId !== runId) {
       if (!isOver) {
         const problem = `The limits of run ${runId} cannot be changed before it has started.`;
         throw new LongreinError('invalid_options', problem, 'Resume it without `limits`, and again if it stops.');
@@ -86,7 +86,7 @@ export class RunControl {
       const problem = `Run ${runId} cannot go on: a later run has started in its session.`;
       throw new LongreinError('run_superseded', problem, 'Send a new task to the session instead.');
     }
-    const send = async () => (needsLetter ? await this.#post(row, { type: 'resume', runId, limits }) : 0) ?? 0;
+    const send = async () => (needsMessage ? await this.#post(row, { type: 'resume', runId, limits }) : 0) ?? 0;
     return this.#sendAndFollow(row.session, runId, send, onEvent);
   }
 

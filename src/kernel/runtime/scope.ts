@@ -99,7 +99,7 @@ export function unlessRefused<Subject>(guarded: Subject | Refusal): Subject {
 
 /** What people may be shown of a value. */
 export const showTo = <T>({ middleware }: Services, session: Session, value: T): T =>
-  middleware.show.reduce((shown, layer) => layer(session, shown), value);
+  middleware.show.reduce((shown, handler) => handler(session, shown), value);
 
 /** A value that a model wrote, as trusted code is to get it. */
 export const restoreValues = <T>({ services, session }: RunScope, value: T): T =>

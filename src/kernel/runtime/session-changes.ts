@@ -57,7 +57,7 @@ export async function deleteSession(parts: Parts, user: User, name: string): Pro
   for (const child of (await services.records.state(addresses.session(user, name)))?.childSessions ?? []) {
     await deleteSession(parts, user, child);
   }
-  for (const layer of services.middleware.beforeDelete) await layer(addresses.session(user, name));
+  for (const handler of services.middleware.beforeDelete) await handler(addresses.session(user, name));
   await changeIdleSession(parts, user, name, (session) => {
     const wait = session.state.waits.values().find(({ kind }) => kind === 'unknown-outcome' || kind === 'callback');
     if (wait) {

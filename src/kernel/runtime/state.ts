@@ -190,7 +190,7 @@ export const attemptKey = (callId: string, attempt: number): string => `${callId
 export const isFailure = ({ outcome }: CallResult): boolean =>
   outcome !== 'ok' && outcome !== 'duplicate' && outcome !== 'pending';
 
-/** Stands in for a callback's result when the run ends before the layers have seen it. */
+/** Stands in for a callback's result when the run ends before the middleware has seen it. */
 export const UNREAD: CallResult = {
   outcome: 'unrecordable',
   content: 'The call succeeded, but the run ended before its result was read.',

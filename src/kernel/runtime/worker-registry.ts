@@ -5,7 +5,7 @@ import type { WorkerTags } from '../stores/worker-tags.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { Session } from './session.ts';
 
-/** A worker reads the worker registry every second anyway. */
+/** A worker reads the registry every second anyway. */
 const STALE_MS = 1500;
 /** As long as a lease, so that a worker's queue is opened to others as soon as its runs are. */
 const TERM_MS = 10_000;

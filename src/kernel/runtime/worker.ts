@@ -22,7 +22,7 @@ type Shift = { stop: AbortController; tags: Set<string>; ended?: Promise<void> }
 
 const CONCURRENCY = 64;
 const OUTAGE_PAUSE_MS = 2000;
-const UPKEEP_EVERY_MS = 1000;
+const HEARTBEAT_MS = 1000;
 /** Timers and the ends of leases become wake-ups when they are this near. */
 const HORIZON_MS = 1500;
 const NO_TAG = '';
@@ -88,7 +88,7 @@ export class Worker {
     const { clock, closing, wakeups } = this.#services;
     for (let keptAtMs = -Infinity; !closing.aborted && !signal?.aborted;) {
       const { nudges } = this.#pollTimer;
-      if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
+      if (clock.nowMs() - keptAtMs >= HEARTBEAT_MS) {
         keptAtMs = clock.nowMs();
         await this.#keepUp({ stays: false });
       }
@@ -104,7 +104,7 @@ export class Worker {
     for (let keptAtMs = -Infinity; !stopped.aborted;) {
       const { nudges } = this.#pollTimer;
       try {
-        if (clock.nowMs() - keptAtMs >= UPKEEP_EVERY_MS) {
+        if (clock.nowMs() - keptAtMs >= HEARTBEAT_MS) {
           await this.#keepUp({ stays: true });
           await this.#lookAhead();
           keptAtMs = clock.nowMs();
@@ -113,7 +113,7 @@ export class Worker {
         this.#isLooking = true;
         this.#noteBacklog((await this.#claimDue(room)) >= room);
         this.#isLooking = false;
-        await this.#pollTimer.take(Math.min(wakeups.sweepMs, keptAtMs + UPKEEP_EVERY_MS - clock.nowMs()), nudges);
+        await this.#pollTimer.take(Math.min(wakeups.sweepMs, keptAtMs + HEARTBEAT_MS - clock.nowMs()), nudges);
       } catch (error) {
         log({ level: 'error', code: 'worker_stalled', message: messageOf(error), error });
         if (!stopped.aborted) await this.#pollTimer.take(OUTAGE_PAUSE_MS, this.#pollTimer.nudges);

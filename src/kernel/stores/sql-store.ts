@@ -60,7 +60,7 @@ export async function selectRecords<More>(database: Database, rest: Sql): Promis
 
 /** The store, in the SQL that SQLite and PostgreSQL share. */
 export class SqlStore implements Store {
-  /** For features that keep tables of their own. */
+  /** For plug-ins that keep tables of their own. */
   readonly database: Database;
   readonly #claims: Claims;
 

@@ -9,7 +9,7 @@ import { suggest } from '../../base/spelling.ts';
 import { Parked, type Parking } from '../../tools/outcomes.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { Duration } from '../../base/units.ts';
-import { durationOf, misuse, optionsLayer, type Step, stepTool, storable } from './step.ts';
+import { durationOf, misuse, applyOptions, type Step, stepTool, storable } from './step.ts';
 import type { AskOptions, Recovery } from './workflow.ts';
 
 const LATEST_TIME_MS = Date.UTC(9999, 0);
@@ -58,7 +58,7 @@ export function agentStep(
   { agents, retry }: { agents: ReadonlyMap<string, Agent>; retry: RetryPolicy },
 ): Step {
   const [agent, input] = [agents.get(spec.agent), storable(key, spec.input)];
-  const withOptions = optionsLayer(key, spec);
+  const withOptions = applyOptions(key, spec);
 
   function toolFor(found: Agent): Tool {
     let child: Child | undefined;

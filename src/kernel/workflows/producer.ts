@@ -100,13 +100,13 @@ export class WorkflowProducer implements Producer {
       this.#scope.append({ type: 'workflow.unwinding', error: this.#thrown });
     }
     if (missing) return held || this.#steps.isClosed ? finish(missing) : WAIT_FOR_WORK;
-    if (flow.unwinding && !this.#isUndoing) return this.#unwind(flow.unwinding);
+    if (flow.unwinding && !this.#isUndoing) return this.#compensate(flow.unwinding);
     if (this.#ending) return finish(this.#ending);
     return held && (this.#isUndoing || !this.#steps.isClosed) ? PAUSE : WAIT_FOR_WORK;
   }
 
   /** The code's open steps are withdrawn or seen to their end first, since they too may need undoing. */
-  #unwind(error: Problem): Command {
+  #compensate(error: Problem): Command {
     const { session, run } = this.#scope;
     const open = run.calls.filter((call) => session.state.flow.steps.has(call.name));
     const needless = [...session.state.waits.values()].filter(({ kind, callId }) =>
@@ -126,7 +126,7 @@ export class WorkflowProducer implements Producer {
       if (undone.length > 0) told.push(`Undone: ${undone.join(', ')}.`);
       if (kept.length > 0) told.push(`Not undone: ${kept.join(', ')}.`);
       const problem = { code: error.code, message: told.join(' ') };
-      const hint = 'This run has been wound back and cannot go on. Mend the cause and start a new one.';
+      const hint = 'This run has been compensated and cannot go on. Mend the cause and start a new one.';
       this.#ending = session.state.flow.calledOff
         ? { status: 'cancelled', error: problem }
         : { status: 'failed', error: { ...problem, hint } };

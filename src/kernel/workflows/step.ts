@@ -1,4 +1,4 @@
-// Every kind of step is a tool, so it takes the one way of a call and follows the effect table.
+// Every kind of step is a tool, so it goes through the call pipeline and follows the effect table.
 import { messageOf, ToolError } from '../../base/errors.ts';
 import { digestValue, toJson, toStorable } from '../../base/json.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
@@ -56,7 +56,7 @@ async function checked(options: ToolOptions, effect: Effect, result: unknown): P
 }
 
 /** Checks a step's options, and gives the function that lays them over a tool. */
-export function optionsLayer(key: string, options: ToolOptions): (tool: Tool) => Tool {
+export function applyOptions(key: string, options: ToolOptions): (tool: Tool) => Tool {
   const { timeout, retry, escalate } = options;
   const timeoutMs = timeout === undefined ? undefined : durationOf(key, 'timeout', timeout);
   const delayMs = retry?.delay === undefined ? undefined : durationOf(key, 'delay', retry.delay);
@@ -101,7 +101,7 @@ export const stepTool = (key: string, effect: Effect, retry: RetryPolicy, execut
 export function codeStep(key: string, work: Work, options: StepOptions, retry: RetryPolicy): Step {
   const { effect = 'write' } = options;
   if (!EFFECTS.includes(effect)) throw misuse(key, `has the effect "${effect}"`, `Use one of: ${EFFECTS.join(', ')}.`);
-  const tool = optionsLayer(key, options)(stepTool(key, effect, retry, (_, call) => work(call)));
+  const tool = applyOptions(key, options)(stepTool(key, effect, retry, (_, call) => work(call)));
   return { what: 'a function', propose: () => ({ effect }), toolFor: () => tool };
 }
 
@@ -113,7 +113,7 @@ export function storable(key: string, value: unknown): unknown {
 
 export function toolStep(key: string, name: string, given: unknown, options: ToolOptions, tools: ToolRegistry): Step {
   const args = storable(key, given ?? {});
-  const withOptions = optionsLayer(key, options);
+  const withOptions = applyOptions(key, options);
   return {
     what: `the tool ${name}\n${digestValue(args)}`,
     propose() {

@@ -1,10 +1,12 @@
+import type { Retrying } from './remote.ts';
+import type { Source } from '../../base/config/source.ts';
 import { resolve } from 'node:path';
 import type { EmbeddingModelV4 } from '@ai-sdk/provider';
 import * as z from 'zod';
 import { isRecord } from '../../base/json.ts';
 import type { Embedder } from '../embedder.ts';
 import type { HttpEndpoint } from '../endpoint.ts';
-import type { Deployment } from '../../kernel/deployment.ts';
+import type { Log } from '../../base/log.ts';
 import {
   buildEndpoint,
   DEFAULT_IDLE_TIMEOUT_MS,
@@ -39,7 +41,7 @@ export const embedderSchema = field.oneOf([endpoint, shorthand, local, ready], (
 
 export async function buildEmbedder(
   config: z.output<typeof embedderSchema>,
-  deployment: Deployment,
+  deployment: { source: Source; log: Log } & Retrying,
 ): Promise<Embedder> {
   if ('embed' in config) return config;
   const { source, log } = deployment;

@@ -12,7 +12,7 @@ import { inBatches } from './vectors.ts';
 
 const BATCH = 64;
 
-type Retrying = { retry: RetryPolicy; clock: Clock };
+export type Retrying = { retry: RetryPolicy; clock: Clock };
 type WireEmbeddings = { data?: { index?: number; embedding: number[] }[] } | undefined;
 
 async function retried<T>(

@@ -16,7 +16,7 @@ export type Traits = {
   bindsReasoning: boolean;
 };
 
-/** Hides the sensitive values in a file's text, which the layers before the gateway never saw. */
+/** Hides the sensitive values in a file's text, which the middleware before the gateway never saw. */
 export type Mask = (text: string) => string;
 
 /** What a provider has refused in this conversation, and is no longer sent. */

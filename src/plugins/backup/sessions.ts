@@ -29,7 +29,7 @@ export async function deleteAgain(host: Host, id: string, seq: number): Promise<
   const { middleware } = host.runtime.services;
   const row = await host.journal.store.readSession(id);
   if (!row?.label || row.seq >= seq) return false;
-  for (const layer of middleware.beforeDelete) await layer(id);
+  for (const handler of middleware.beforeDelete) await handler(id);
   // Twice: the first moves the inbox into the journal, without which a deletion leaves the session's name.
   await changeSession(host, id, () => false);
   await changeSession(host, id, (session) => (session.append({ type: 'session.deleted' }), false));

@@ -25,9 +25,9 @@ export function settle(
 /** How often each run has made each call. A second one gets the original's second result. */
 const made = new WeakMap<object, Map<string, number>>();
 
-export function standIn(scope: RunScope, call: CallState, admitted: Admitted, rehearsal: DryRun): undefined {
+export function standIn(scope: RunScope, call: CallState, admitted: Admitted, dryRun: DryRun): undefined {
   const { tool, fingerprint } = admitted;
-  const { results = {}, steps = {}, recorded = [], writes } = rehearsal;
+  const { results = {}, steps = {}, recorded = [], writes } = dryRun;
   if (Object.hasOwn(steps, call.name)) return settle(scope, call, admitted, { result: steps[call.name]! });
   if (Object.hasOwn(results, tool.name)) return settle(scope, call, admitted, { result: resultOf(results[tool.name]) });
 

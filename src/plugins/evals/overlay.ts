@@ -20,7 +20,7 @@ export function overlayOf(real: Database, clock: Clock): Database {
     query,
     transaction: async (statements) => (await scratch()).transaction(statements),
     append: async (appends) => (await scratch()).append(appends),
-    post: async (letter) => (await scratch()).post(letter),
+    post: async (message) => (await scratch()).post(message),
     tablesWith: (column) => real.tablesWith(column),
     reclaim: async () => {},
     close: async () => (await opened)?.close(),

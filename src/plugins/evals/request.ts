@@ -125,7 +125,7 @@ export async function sentRequest(host: EvalsHost, runId: string, number: number
   const isAsPlanned = revisionOf(planned, agent, agent.stages?.get(run!.stage ?? '')) === plan.revision;
   const { instructions, tools, messages, settings, outputSchema } = await makeAgain(host, id, moment, agent);
   return {
-    // They have passed the masking layer, as they did on their way to the model.
+    // They have passed the masking middleware, as they did on their way to the model.
     instructions,
     messages: messages.map(withoutBytes),
     tools: [...tools, ...plan.tools.filter((name) => !registry.get(name)).map((name) => ({ name }))],

@@ -53,7 +53,7 @@ function checkToolNames(
   }
 }
 
-async function rehearse(host: EvalsHost, given: CheckedCase) {
+async function dryRunCase(host: EvalsHost, given: CheckedCase) {
   const { runtime, harness, deployment } = host;
   const order = orderFor(taskOf(given), deployment, runtime, []);
   const { session, user, runId } = order.task;
@@ -101,7 +101,7 @@ function judgesOf({ deployment: { routes }, cheapRoutes }: EvalsHost, name: stri
 async function runTrial(host: EvalsHost, given: CheckedCase, key: string, judges: readonly Route[]): Promise<Trial> {
   const { expect = {} } = given;
   const startedAtMs = host.journal.clock.nowMs();
-  const { run, calls } = await rehearse(host, given);
+  const { run, calls } = await dryRunCase(host, given);
   const tookMs = host.journal.clock.nowMs() - startedAtMs;
   const faults = await findFaults(expect, run, calls);
   const judged = expect.judge

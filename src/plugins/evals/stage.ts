@@ -14,7 +14,7 @@ import type { Middleware, Services } from '../../kernel/runtime/scope.ts';
 const nothing = (): void => {};
 const done = async (): Promise<void> => {};
 
-/** The caller replaces `services.layers`. `middlewareOf` starts plug-ins anew, so that what they write is not kept. */
+/** The caller replaces `services.middleware`. `middlewareOf` starts plug-ins anew, so that what they write is not kept. */
 export function setStage(host: Host, sessionId: string, state: SessionState) {
   const { store, keyring, clock } = host.journal;
   const writer = { add: nothing, overlap: nothing, committed: done };

@@ -96,11 +96,11 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
   const shelvesOf = (act: Act) => Promise.all([shelfOf(act), shelfOf(act, true)]);
   const isAlive = ({ card }: Entry): boolean => library.nowMs < card.expiresAtMs;
 
-  /** `asKeeper` lifts the roles, for whoever manages the shared knowledge. */
-  function sightOf({ user }: Act, given: z.output<typeof requests.filter>, asKeeper = false): Allows {
+  /** `asManager` lifts the roles, for whoever manages the shared knowledge. */
+  function sightOf({ user }: Act, given: z.output<typeof requests.filter>, asManager = false): Allows {
     const { since, until, asOf, tier, field, session } = given;
     const times = { nowMs: library.nowMs, sinceMs: msOf(since), untilMs: msOf(until), asOfMs: msOf(asOf) };
-    const roles = asKeeper ? 'all' : (user.roles ?? []);
+    const roles = asManager ? 'all' : (user.roles ?? []);
     const allows = inSight({ ...times, tier, field, roles, within: session ? { session } : undefined });
     // A lesson comes from another user's run. It is for the agent, and for those who review it.
     return mayShare ? allows : (entry) => entry.card.scope.tier !== 'lesson' && allows(entry);

@@ -74,7 +74,7 @@ export function offering(
     if (offered.length <= above) return offered;
     const { tools } = scope.services;
     const kept = new Set(tools.select(always));
-    // What a feature has added, such as a hand-over, is not in the registry and could not be found.
+    // What a plug-in has added, such as a hand-over, is not in the registry and could not be found.
     const listed = offered.filter((tool) => kept.has(tool) || !tools.get(tool.name));
     const found = toolboxEvents
       .of(scope.session.state)

@@ -37,7 +37,7 @@ function requireHarmless(tools: ToolRegistry, name: string): void {
   }
 }
 
-/** Each call takes the one way of a call, as that user, and is journaled like any other. */
+/** Each call goes through the call pipeline as that user, and is journaled like any other. */
 export async function probeTool(host: Host, name: string, plan: ProbePlan): Promise<Probe> {
   const { tools, clock } = host.deployment;
   const { user, args, calls = 20, concurrency = 1 } = plan;

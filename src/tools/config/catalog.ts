@@ -25,7 +25,7 @@ export class ToolCatalog extends ToolRegistry {
   log: Log;
   /** The tags that `longrein tools probe` stored for a tool. There are none until the store is open. */
   probedTags: Surroundings['probedTags'] = async () => [];
-  /** Features' own checks of the tools. A change for which one throws is not taken. */
+  /** Plug-ins' own checks of the tools. A change for which one throws is not taken. */
   readonly checks: (() => void)[] = [];
   readonly #surroundings: Surroundings;
   readonly #watched: Watched[] = [];

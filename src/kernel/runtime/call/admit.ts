@@ -1,4 +1,4 @@
-// The way of a call up to its start. Each step lets the call through, or ends the way with a result or a wait.
+// The call pipeline up to the start. Each step lets the call through, or stops it with a result or a wait.
 import { digestValue, toStorable } from '../../../base/json.ts';
 import { checkArguments, parseArguments, showRightArguments, type Wrong } from '../../../tools/arguments.ts';
 import { findBar } from '../../../tools/registry.ts';
@@ -18,7 +18,7 @@ async function explain(scope: RunScope, tool: Tool, { outcome, problem }: Wrong)
   return { outcome, content: `Not run: the arguments for ${tool.name} are wrong: ${problem}. ${example}` };
 }
 
-/** Binds and validates. A layer that changes a call's arguments passes them through here again. */
+/** Binds and validates. Middleware that changes a call's arguments passes them through here again. */
 export async function checkCall(scope: RunScope, tool: Tool, given: unknown): Promise<Admitted | CallResult> {
   const checked = await checkArguments(tool, given, callerOf(scope));
   if ('problem' in checked) return explain(scope, tool, checked);
@@ -33,8 +33,8 @@ async function authorize(scope: RunScope, tool: Tool, call: CallState): Promise<
   if (call.cutOff)
     return { outcome: 'invalid', content: 'Not run: the output limit cut this call off. Make it shorter.' };
   let text = call.arguments;
-  for (const layer of scope.services.middleware.arguments) {
-    const changed = await layer(scope, call, tool, text);
+  for (const handler of scope.services.middleware.arguments) {
+    const changed = await handler(scope, call, tool, text);
     if (typeof changed !== 'string') return changed;
     text = changed;
   }
@@ -68,8 +68,8 @@ export async function admit(
   if ('tool' in admitted && call.approved !== 'as-asked' && scope.services.hooks.has('onToolCall')) {
     admitted = await askHook(scope, call, admitted);
   }
-  for (const layer of scope.services.middleware.admit)
-    if ('tool' in admitted) admitted = await layer(scope, call, admitted);
+  for (const handler of scope.services.middleware.admit)
+    if ('tool' in admitted) admitted = await handler(scope, call, admitted);
   if ('outcome' in admitted) return admitted;
   // Ahead of its turn, it is not yet known which write will be the one before it.
   const duplicate = screenOnly ? undefined : findDuplicate(scope, admitted);
@@ -77,7 +77,7 @@ export async function admit(
   return passApproval(scope, call, admitted);
 }
 
-/** The checks before a further try. An approval that no longer fits is asked for again, unless a try is in doubt. */
+/** The checks before a further try. An approval that no longer fits is asked for again, unless a try's outcome is unknown. */
 export async function readmit(
   scope: RunScope,
   tool: Tool,

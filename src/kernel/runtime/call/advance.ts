@@ -41,7 +41,7 @@ async function start(scope: RunScope, call: CallState, admitted: Admitted): Prom
 }
 
 /**
- * The one way of a call, for every kind of tool and every caller. Each visit takes the call one phase further, or
+ * The call pipeline, for every kind of tool and every caller. Each visit takes the call one phase further, or
  * sleeps; the driver comes back until the call is settled or held.
  */
 export async function advanceCall(
@@ -68,6 +68,6 @@ export async function advanceCall(
   try {
     await start(scope, call, admitted);
   } finally {
-    for (const layer of scope.services.middleware.afterTry) layer(scope, call);
+    for (const handler of scope.services.middleware.afterTry) handler(scope, call);
   }
 }

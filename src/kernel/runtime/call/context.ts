@@ -49,6 +49,6 @@ export function callContext(
     session: run.session,
     run,
   };
-  for (const layer of scope.services.middleware.callFields) Object.assign(context, layer(scope, call));
+  for (const handler of scope.services.middleware.callFields) Object.assign(context, handler(scope, call));
   return context as CallContext;
 }

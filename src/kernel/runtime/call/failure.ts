@@ -14,12 +14,12 @@ export type Failure = {
 };
 
 const LONGEST_CAUSE = 4000;
-// A call is not left asleep for longer than this; the ladder goes on instead.
+// A call is not left asleep for longer than this; it falls back or fails instead.
 const LONGEST_RETRY_AFTER_MS = 60_000;
 
 export const causeOf = (error: unknown): string => messageOf(error).slice(0, LONGEST_CAUSE).toWellFormed();
 
-/** The ladder for a call that may safely be tried again: retry, then the fallback, then the top. */
+/** A call that may safely be tried again is retried, then goes to its fallback, and at last fails or escalates. */
 export async function retryOrFallBack(scope: RunScope, tool: Tool, call: CallState, failure: Failure): Promise<void> {
   const { clock, hooks } = scope.services;
   const { error, retryable, inDoubt } = failure;

@@ -66,7 +66,7 @@ export function park(scope: RunScope, call: CallState, parking: Parking): void {
   });
 }
 
-/** A callback's or a person's result passes the same layers as any other. "Nothing happened" climbs the same ladder. */
+/** A callback's or a person's result passes the middleware like any other. "Nothing happened" is retried as usual. */
 export async function takeAnswer(scope: RunScope, tool: Tool, call: CallState): Promise<void> {
   const { answer } = call;
   if (answer && call.vouched) {

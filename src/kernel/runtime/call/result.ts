@@ -25,13 +25,13 @@ export function resultOf(value: unknown): CallResult {
   return unrecordable(problem);
 }
 
-/** The result as the layers leave it. Whatever goes wrong here, the call has happened, and its raw result stays out. */
+/** The result as the middleware leaves it. Whatever goes wrong here, the call has happened, and its raw result stays out. */
 export async function shapeResult(scope: RunScope, call: CallState, tool: Tool, value: unknown): Promise<CallResult> {
   const [plain, files] = value instanceof WithFiles ? [value.value, value.files] : [value];
   try {
     let result = resultOf(tool.checkOutput ? await tool.checkOutput(plain) : plain);
     if (files) result.files = files;
-    for (const layer of scope.services.middleware.result) result = await layer(scope, call, tool, result);
+    for (const handler of scope.services.middleware.result) result = await handler(scope, call, tool, result);
     return result;
   } catch (error) {
     return unrecordable(messageOf(error));

@@ -87,7 +87,7 @@ export function closeTurn(state: SessionState, run: RunState): void {
   rememberNotes(state);
 }
 
-/** A callback's result is kept aside until it has been through the tool's checks and the layers. */
+/** A callback's result is kept aside until it has been through the tool's checks and the middleware. */
 export function noteCallback(call: CallState, result: CallResult): void {
   Object.assign(call, { phase: 'answered', answer: result });
   if (result.outcome === 'ok') call.calledBack = call.attempts;

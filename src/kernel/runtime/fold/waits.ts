@@ -90,7 +90,7 @@ export function applyVerdict(
 
 /** The call's turn is over, so the model hears of it in a note. */
 function settleOutlived(state: SessionState, run: RunState, call: CallState, verdict: Verdict): void {
-  // Without the run, no layer can see to a callback's result or to the fields of a record that a person has pasted.
+  // Without the run, no middleware can see to a callback's result or to the fields of a record that a person pasted.
   const isUnseen = verdict.by === 'callback' || (isByPerson(verdict) && verdict.result?.encoding !== 'text');
   const result = verdict.result && isUnseen ? UNREAD : verdict.result;
   const which = `the earlier call ${call.id} of ${call.tool}, whose outcome was unknown,`;

@@ -5,7 +5,7 @@ import { Worker } from 'node:worker_threads';
 import { messageOf } from '../../../base/errors.ts';
 import { type Job, type Outcome, READ_ONLY_HINT } from './database.ts';
 
-export type Reply = { outcome: Outcome } | { problem: string; retryable: boolean; inDoubt: boolean };
+export type Reply = { outcome: Outcome } | { problem: string; retryable: boolean; outcomeUnknown: boolean };
 
 const [BUSY, READONLY, CONSTRAINT] = [5, 8, 19];
 // Gives up on a lock before the call does, so that the outcome is known.
@@ -56,8 +56,8 @@ function run(job: Job): Reply {
   } catch (error) {
     const code = error instanceof Error && 'errcode' in error ? Number(error.errcode) & 0xff : undefined;
     const hint = code === READONLY && job.readOnly ? ` ${READ_ONLY_HINT}` : '';
-    const inDoubt = isCommitting && code !== BUSY && code !== CONSTRAINT;
-    return { problem: `The database said: ${messageOf(error)}.${hint}`, retryable: code === BUSY, inDoubt };
+    const outcomeUnknown = isCommitting && code !== BUSY && code !== CONSTRAINT;
+    return { problem: `The database said: ${messageOf(error)}.${hint}`, retryable: code === BUSY, outcomeUnknown };
   } finally {
     database?.close();
   }

@@ -14,7 +14,7 @@ function ask(host: ChildProcess, job: Job, signal: AbortSignal): Promise<Reply> 
   return new Promise<Reply>((resolve) => {
     const kill = (): void => void host.kill('SIGKILL');
     const onLost = (): void =>
-      end({ problem: 'The SQLite process ended during the call.', retryable: true, inDoubt: !job.readOnly });
+      end({ problem: 'The SQLite process ended during the call.', retryable: true, outcomeUnknown: !job.readOnly });
     function end(reply: Reply): void {
       host.off('message', end).off('exit', onLost).off('error', onLost);
       signal.removeEventListener('abort', kill);
@@ -45,7 +45,9 @@ export class SqliteTools implements ToolDatabase {
       const reply = await ask(host, job, signal);
       this.#keep(host);
       if ('outcome' in reply) return reply.outcome;
-      throw reply.inDoubt ? new Error(reply.problem) : new ToolError(reply.problem, { retryable: reply.retryable });
+      throw reply.outcomeUnknown
+        ? new Error(reply.problem)
+        : new ToolError(reply.problem, { retryable: reply.retryable });
     } finally {
       const next = this.#waiting.shift();
       if (next) next();
