@@ -4,17 +4,26 @@ import { readOutput } from './output.ts';
 import { toStorable } from '../../base/json.ts';
 import { isSameHistory, type Message, requirePaired } from '../../base/messages/message.ts';
 import type { Route } from '../../models/gateway.ts';
-import { ModelError, type ModelRequest } from '../../models/model.ts';
+import { ModelError, type ModelRequest, type ModelAnswer } from '../../models/model.ts';
 import { ask } from '../runtime/ask.ts';
 import type { Answer, Question } from '../runtime/middleware.ts';
 import { restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
 import type { CompiledSchema, Validation } from '../../tools/schema.ts';
 import { describeChange } from './request-change.ts';
-import { checkSize } from './answer-size.ts';
 import { findLapse, findUnmetChoice } from './lapses.ts';
+import { LongreinError } from '../../base/errors.ts';
+import { findExcess, MOST_CALLS_IN_ANSWER } from '../../base/size.ts';
 
 const MOST_OVERFLOWS = 3;
+
+/** Keeps the answer of a model that has run wild out of the history, where it would sink every later request. */
+function checkSize({ text, calls }: ModelAnswer): void {
+  const hasTooManyCalls = calls.length > MOST_CALLS_IN_ANSWER;
+  const excess = hasTooManyCalls ? `over ${MOST_CALLS_IN_ANSWER} calls long` : findExcess([text, calls]);
+  const hint = "Set the agent's `settings.maxOutputTokens`, and resume the run.";
+  if (excess) throw new LongreinError('answer_too_large', `The model's answer is ${excess}.`, hint);
+}
 
 /** `output` is there for a final answer that is to fit a schema. */
 type ReadAnswer = Answer & { output?: Validation; unmetChoice?: { tool?: string } };

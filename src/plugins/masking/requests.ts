@@ -1,17 +1,30 @@
 // Every request to a model passes here, and every answer.
-import type { Message } from '../../base/messages/message.ts';
+import type { Message, ProviderCall } from '../../base/messages/message.ts';
 import type { ModelRequest } from '../../models/model.ts';
 import { type MaskingState, maskingEvents } from './events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { MaskedStream } from './detection/stream.ts';
 import { type Masker, placeholderOf, vaultOf } from './masker.ts';
-import { maskProviderCall } from './provider-calls.ts';
 
 const ABOUT_PLACEHOLDERS =
   '\n\nSensitive values appear as placeholders in square brackets, which give their kind and often their last four ' +
   'characters. The real values are known to the tools. Copy a placeholder exactly, as a whole argument or in your ' +
   'answer, and do not ask for the value again.';
+
+const IS_OPAQUE = /^encrypted/;
+
+/** What the provider has encrypted may look like a secret, and is refused if one character changes. */
+function maskProviderCall(call: ProviderCall, mask: <T>(data: T) => T): ProviderCall {
+  const opaque: unknown[] = [];
+  const readable = JSON.stringify({ arguments: call.arguments, result: call.result }, (key, value: unknown) =>
+    IS_OPAQUE.test(key) ? opaque.push(value) - 1 : value,
+  );
+  const masked = JSON.parse(JSON.stringify(mask(JSON.parse(readable))), (key, value: unknown) =>
+    IS_OPAQUE.test(key) ? opaque[value as number] : value,
+  ) as Partial<ProviderCall>;
+  return { ...call, ...masked };
+}
 
 /** A list of messages as the model sees it. Both grow at their ends, so that a step costs only what it adds. */
 type Mirror = { messages: Message[]; last: Message | undefined };

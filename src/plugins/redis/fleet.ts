@@ -3,13 +3,29 @@ import { sharedRate } from './client/rates.ts';
 import type { Masker } from '../masking/masker.ts';
 import type { Fleet } from './shared.ts';
 import type { Host, NoKeys, Started } from '../../kernel/plugin/plugin.ts';
-import { sharingHealth } from './health.ts';
 import { LiveText } from './live-text.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
+import { Board } from './client/board.ts';
+import type { Route } from '../../models/route.ts';
+import type { Health } from '../../models/traffic.ts';
 
 export { clientsOf } from './client/clients.ts';
 
 const EXCHANGE_EVERY_MS = 500;
+
+const REPORT_LIFETIME_MS = 3000;
+
+/** Nodes tell each other how the models fare, beside the runs. Returns a function that makes one exchange. */
+function sharingHealth(redis: Redis, routes: ReadonlyMap<string, Route>): () => Promise<void> {
+  const board = new Board<Record<string, Health>>(redis, 'health', REPORT_LIFETIME_MS);
+  // While nodes are replaced, one name may stand for two models.
+  const named = [...routes.values()].map(({ name, served, traffic }) => [`${name}/${served?.model}`, traffic] as const);
+  return async () => {
+    const others = await board.exchange(Object.fromEntries(named.map(([name, traffic]) => [name, traffic.health])));
+    for (const [name, traffic] of named)
+      traffic.hear(others.flatMap(({ report: { [name]: health }, ageMs }) => (health ? [{ ...health, ageMs }] : [])));
+  };
+}
 
 export function joinFleet(
   host: Host,

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import type { Tool } from '../../../tools/tool.ts';
 import { takeAnswer, unread } from './parking.ts';
-import { findStrayWrite } from './strays.ts';
 import { isHeld } from '../commands.ts';
 import type { CallResult, CallState } from '../events.ts';
 import type { RunScope, Producer } from '../scope.ts';
@@ -9,6 +8,24 @@ import { admit, readmit } from './admit.ts';
 import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
 import { askPerson, isOutcomeUnknown, reconcile, recover } from './unknown-outcome.ts';
 import type { Admitted } from '../middleware.ts';
+import { hasEnded } from '../run.ts';
+
+/** A cancelled child's unknown outcome lies in its own session, and must hold this session's writes all the same. */
+async function findStrayWrite(scope: RunScope, _: CallState, { tool }: Admitted): Promise<CallResult | undefined> {
+  if (tool.effect === 'read' && !tool.delegates) return undefined;
+  const { records } = scope.services;
+  for (const childRunId of scope.session.state.strayChildren.keys()) {
+    const row = await records.findRun(childRunId);
+    const child = row && (await records.openRun(row));
+    if (child && (!hasEnded(child.status) || child.waits.length > 0)) {
+      const content =
+        'Not run: work that was delegated earlier may or may not have taken effect. A person must settle that first.';
+      return { outcome: 'refused', content };
+    }
+    scope.append({ type: 'child.cleared', childRunId });
+  }
+  return undefined;
+}
 
 function refuse(scope: RunScope, call: CallState, result: CallResult): void {
   // "Not run" would be untrue of a call that an earlier try may have carried out.
