@@ -9,8 +9,8 @@ import { referencesIn } from './template.ts';
 import { isSameVersion, type Version, type Workflow, type WorkflowDefinition } from './workflow.ts';
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
-import { importModule, isModule } from '../../app/config/load.ts';
 import { configError, objectSource, type Path, type Source } from '../../base/config/source.ts';
+import { importModule, isModule } from '../../base/config/files.ts';
 
 const given = field.readAs('a value', (value) => value);
 const args = z.record(z.string(), z.unknown()).optional();

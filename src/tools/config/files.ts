@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { isRecord } from '../../base/json.ts';
 import { check } from '../../base/config/check.ts';
-import { importModule, readYaml } from '../../app/config/load.ts';
 import { configError, objectSource, type Path, type Source } from '../../base/config/source.ts';
 import { type InlineEntry, inlineEntry } from './schema.ts';
+import { importModule, readYaml } from '../../base/config/files.ts';
 
 export type Placed = { entry: InlineEntry; source: Source; path: Path };
 

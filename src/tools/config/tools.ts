@@ -4,11 +4,11 @@ import { type Clock, systemClock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import { type Log, logToStandardError } from '../../base/log.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
-import { isModule } from '../../app/config/load.ts';
 import { configError, type Source } from '../../base/config/source.ts';
 import { ToolCatalog } from './catalog.ts';
 import { importDefinitions, stampFiles } from './files.ts';
 import type { toolSchema } from './schema.ts';
+import { isModule } from '../../base/config/files.ts';
 
 export { toolSchema } from './schema.ts';
 export type { ToolConfig } from './types.ts';
