@@ -1,4 +1,4 @@
-// The keys and what they take come from the schema that checks a config, and their meaning from the public types' comments.
+// The keys and what they take come from the schema that checks a config, and their meaning from the comments on its keys.
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
@@ -34,43 +34,56 @@ const linksFor = (key) =>
     .filter((name) => existsSync(resolve(import.meta.dirname, `../../docs/${name}.md`)))
     .map((name) => `[${name.replaceAll('-', ' ')}](../${name}.md)`);
 
-const declarations = Map.groupBy(
-  nodes.filter(({ type }) => type === 'TSInterfaceDeclaration' || type === 'TSTypeAliasDeclaration'),
-  ({ id }) => id.name,
-);
+const fileAt = (path) => files.find((file) => file.path === path);
 
-const pathOf = (file, { value }) => resolve(dirname(file.path), value);
-
-/** What a name means in a file, with what plug-ins add to it. */
+/** The types and constants that a name stands for in a file. */
 function declarationsOf(name, file) {
-  const { source } = file.nodes.find(({ local, parent }) => local?.name === name && parent.source)?.parent ?? {};
-  const origin = source && files.find(({ path }) => path === pathOf(file, source));
+  const specifier = file.nodes.find(({ local, parent }) => local?.name === name && parent.source);
+  const origin = specifier && fileAt(resolve(dirname(file.path), specifier.parent.source.value));
   if (origin) return declarationsOf(name, origin);
-  return (declarations.get(name) ?? []).filter((each) => {
-    const augmented = each.parent.type === 'TSModuleBlock' && each.parent.parent.id;
-    return file.path === (augmented ? pathOf(each.file, augmented) : each.file.path);
-  });
+  return file.nodes.filter(({ id, type, name: own }) => (type === 'TSTypeParameter' ? own : id)?.name === name);
 }
 
-/** The properties of all the objects that a type may be or hold a list or a map of. */
-function propertiesOf(node, seen = new Set()) {
-  if (!node || seen.has(node)) return [];
-  if (node.type === 'TSPropertySignature' || node.type === 'TSMethodSignature') return [node];
-  seen.add(node);
-  // A type that is inferred from a schema has its comments on the schema's keys.
-  if (node.type === 'TSTypeQuery' || node.type === 'CallExpression')
-    return node.file.nodes.filter(({ type }) => type === 'Property');
-  const name = (node.typeName ?? node.expression)?.name;
-  const parameter = name && node.file.nodes.find((each) => each.type === 'TSTypeParameter' && each.name.name === name);
-  const inner = [
-    name && declarationsOf(name, node.file),
-    parameter?.constraint,
-    node.type === 'TSMappedType' && node.constraint,
-    ...['typeAnnotation', 'types', 'elementType', 'members', 'body', 'extends', 'objectType'].map((key) => node[key]),
-    node.typeArguments?.params,
-  ];
-  return inner.flat().flatMap((each) => propertiesOf(each, seen));
+/** `field.limits` is `limits` in the module that was imported as `field`. */
+function referentsOf(node) {
+  if (node.type === 'Identifier') return declarationsOf(node.name, node.file);
+  const [left, right] = [node.object ?? node.left, node.property ?? node.right];
+  const space = node.file.nodes.find(
+    ({ type, local }) => type === 'ImportNamespaceSpecifier' && local.name === left?.name,
+  );
+  const origin = space && fileAt(resolve(dirname(node.file.path), space.parent.source.value));
+  return origin ? declarationsOf(right.name, origin) : [left];
 }
+
+// prettier-ignore
+const PARTS = [
+  'init', 'callee', 'arguments', 'argument', 'properties', 'elements', 'expression', 'typeName', 'exprName', 'typeArguments',
+  'params', 'typeAnnotation', 'types', 'elementType', 'members', 'body', 'extends', 'objectType', 'constraint',
+];
+
+/** The keys of all the objects that a schema or a type may be, or hold a list or a map of. */
+function propertiesOf(node, seen = new Set()) {
+  if (!node || seen.has(node) || /Function/.test(node.type)) return [];
+  if (['Property', 'TSPropertySignature', 'TSMethodSignature'].includes(node.type)) return [node];
+  seen.add(node);
+  const isName = ['Identifier', 'MemberExpression', 'TSQualifiedName'].includes(node.type);
+  return (isName ? referentsOf(node) : PARTS.flatMap((key) => node[key])).flatMap((each) => propertiesOf(each, seen));
+}
+
+/** The keys that the plug-ins declare at a place. */
+const pluginKeys = (place) =>
+  nodes
+    .filter(({ callee }) => callee?.name === 'definePlugin')
+    .flatMap((call) => named(propertiesOf(call.arguments[0]), place))
+    .flatMap(({ value }) => propertiesOf(value));
+
+const valuesOf = (name) => nodes.filter(({ id }) => id?.name === name).flatMap((each) => propertiesOf(each));
+
+/** Where a schema is put together as the program runs. */
+const KEYS_FROM_ELSEWHERE = {
+  agents: () => pluginKeys('agentConfig'),
+  'tools[].with': () => valuesOf('READY_MADE').flatMap(({ value }) => propertiesOf(value)),
+};
 
 /** A field says what it takes when it is given something else. */
 function expectationOf(schema) {
@@ -101,6 +114,7 @@ const keysOf = (schema, prefix = '') =>
 /** A key with all that lie below it. */
 function treeOf(path, schemas, properties) {
   const inner = properties.flatMap(({ typeAnnotation, value }) => propertiesOf(typeAnnotation ?? value));
+  inner.push(...(KEYS_FROM_ELSEWHERE[path]?.() ?? []));
   const below = Map.groupBy(
     schemas.flatMap((schema) => keysOf(schema)),
     ([end]) => end,
@@ -137,8 +151,8 @@ function rowsOf({ path, value, meaning, shape, children }, homes) {
 }
 
 export function configPage() {
-  const home = files.find(({ path }) => path === resolve(import.meta.dirname, '../../src/app/config/config.ts'));
-  const properties = declarationsOf('Config', home).flatMap((each) => propertiesOf(each));
+  const home = fileAt(resolve(import.meta.dirname, '../../src/app/config/config.ts'));
+  const properties = [...declarationsOf('Config', home).flatMap((each) => propertiesOf(each)), ...pluginKeys('config')];
   const trees = Object.entries(configSchemaWith(Object.values(PLUGINS)).shape).map(([key, schema]) =>
     treeOf(key, [schema], named(properties, key)),
   );

@@ -11,8 +11,7 @@ import { fittedHistories, type Route } from './route.ts';
 import { Traffic } from './traffic.ts';
 import { VENDORS, type FileKind } from './vendors.ts';
 import { parseRate } from '../base/resilience/rate.ts';
-import type { Retry, RetryPolicy } from '../base/resilience/retry.ts';
-import type { Duration } from '../base/units.ts';
+import type { RetryPolicy } from '../base/resilience/retry.ts';
 import {
   buildEndpoint,
   DEFAULT_IDLE_TIMEOUT_MS,
@@ -29,49 +28,38 @@ const DEFAULT_QUEUE = 1000;
 /** A language model of the AI SDK. */
 export type SdkModel = { readonly provider: string; readonly modelId: string; doStream: unknown };
 
-type ModelOptions = {
-  /** In tokens. By default from the price list, or from the server for Ollama, vLLM and llama.cpp. */
-  contextWindow?: number;
-  /** How long the provider may stay silent, or add nothing to an answer that has begun. 5 minutes by default. */
-  idleTimeout?: Duration;
-  /** By default from the price list. */
-  price?: Price;
-  /** Laid over the config's. */
-  retry?: Retry;
-  /** Requests, as in `'500/minute'`. It holds for each process or, with `redis`, for the fleet. */
-  rateLimit?: string;
-  /** How many requests each process may have under way. Unlimited by default. */
-  concurrency?: number;
-  /** How many requests may wait for the rate or a free place. 1,000 by default. */
-  queue?: number;
-  /** The files that it reads itself. Of any other PDF it gets the text. */
-  reads?: readonly FileKind[];
-};
+export type ModelConfig = z.input<typeof modelSchema>;
 
-export type ModelConfig =
-  | `${string}/${string}`
-  | (string & {})
-  | Model
-  | SdkModel
-  | ((EndpointConfig | { model: Model | SdkModel }) & ModelOptions);
-
-export const rate = field.readAs("a rate such as '10/minute'", parseRate);
+export const rate = field.readAs<NonNullable<ReturnType<typeof parseRate>>, string>(
+  "a rate such as '10/minute'",
+  parseRate,
+);
 
 const optionKeys = {
+  /** In tokens. By default from the price list, or from the server for Ollama, vLLM and llama.cpp. */
   contextWindow: field.count.optional(),
+  /** How long the provider may stay silent. 5 minutes by default. */
   idleTimeout: field.durationMs.optional(),
-  price: z
-    .strictObject({
-      input: field.money,
-      output: field.money,
-      cachedInput: field.money.optional(),
-      cacheWrite: field.money.optional(),
-    })
+  /** By default from the price list. */
+  price: field
+    .writtenAs<Price>()(
+      z.strictObject({
+        input: field.money,
+        output: field.money,
+        cachedInput: field.money.optional(),
+        cacheWrite: field.money.optional(),
+      }),
+    )
     .optional(),
+  /** Laid over the config's. */
   retry: field.retry.optional(),
+  /** Requests, as in `'500/minute'`. It holds for each process or, with `redis`, for the fleet. */
   rateLimit: rate.optional(),
+  /** How many requests each process may have under way. Unlimited by default. */
   concurrency: field.count.optional(),
+  /** How many requests may wait for the rate or a free place. 1,000 by default. */
   queue: field.number('a whole number, 0 or more', (value) => Number.isInteger(value) && value >= 0).optional(),
+  /** The files that it reads itself. Of any other PDF it gets the text. */
   reads: field.listOf(z.enum(['image', 'pdf'])).optional(),
 };
 
@@ -83,11 +71,12 @@ const isModel = (value: unknown): boolean =>
   isRecord(value) && typeof (value.generate ?? value.doStream) === 'function';
 
 const described = z.strictObject({ ...endpointKeys, ...optionKeys });
-const shorthand: z.ZodType<EndpointConfig & Options> = shorthandOf(
+const shorthand: z.ZodType<EndpointConfig & Options, `${string}/${string}` | (string & {})> = shorthandOf(
   `'vendor/model', such as 'openai/${VENDORS.openai.starterModel}'`,
 );
-const ready = z.custom<ReadyModel>().transform((model): Options & { model: ReadyModel } => ({ model }));
-const wrapped = z.strictObject({ model: z.custom<ReadyModel>(), ...optionKeys });
+const readyModel = z.custom() as z.ZodType<ReadyModel, Model | SdkModel>;
+const ready = readyModel.transform((model): Options & { model: ReadyModel } => ({ model }));
+const wrapped = z.strictObject({ model: readyModel, ...optionKeys });
 
 export const modelSchema = field.oneOf([described, shorthand, ready, wrapped], (value) => {
   if (!isRecord(value)) return shorthand;

@@ -9,32 +9,28 @@ import { configError, type Path, showPath, type Source, spell } from '../base/co
 const COMPATIBLE = 'openai-compatible';
 export const DEFAULT_IDLE_TIMEOUT_MS = 300_000;
 
-export type EndpointConfig = {
-  /** A vendor such as `openai`, or `openai-compatible` with a `baseUrl`. */
-  provider: keyof typeof VENDORS | typeof COMPATIBLE | (string & {});
-  /** The provider's own name for the model. */
-  model: string;
-  /** Where its API is. By default the provider's. */
-  baseUrl?: string;
-  /** By default from the provider's variable, such as `OPENAI_API_KEY`. */
-  apiKey?: string;
-  /** Sent with every request, as a proxy may need. */
-  headers?: Record<string, string>;
-};
+export type EndpointConfig = z.output<typeof endpointSchema>;
 
 const headerValue = field.readAs('text on one line', (value) =>
   typeof value === 'string' && /^[ -~]*$/.test(value) ? value : undefined,
 );
 
 export const endpointKeys = {
-  provider: field.name,
+  /** A vendor such as `openai`, or `openai-compatible` with a `baseUrl`. */
+  provider: field.name as z.ZodType<string, keyof typeof VENDORS | typeof COMPATIBLE | (string & {})>,
+  /** The provider's own name for the model. */
   model: field.name,
+  /** Where its API is. By default the provider's. */
   baseUrl: field.text.optional(),
+  /** By default from the provider's variable, such as `OPENAI_API_KEY`. */
   apiKey: field.text.optional(),
+  /** Sent with every request, as a proxy may need. */
   headers: z.record(z.string(), headerValue).optional(),
 };
 
-export const shorthandOf = (example: string): z.ZodType<EndpointConfig> =>
+export const endpointSchema = z.strictObject(endpointKeys);
+
+export const shorthandOf = (example: string): z.ZodType<EndpointConfig, `${string}/${string}` | (string & {})> =>
   field.readAs(example, (value) => {
     const [, provider, model] = (typeof value === 'string' && /^([^/]+)\/(.+)$/.exec(value.trim())) || [];
     return provider && model ? { provider, model } : undefined;

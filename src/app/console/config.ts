@@ -1,45 +1,45 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 
-export type ConsoleConfig = {
-  /** A public client at `auth.issuer`, with which the team signs in. */
-  oidc?: {
-    /** Its redirect URI must be the console's address. */
-    clientId: string;
-    /** The scopes to ask for, with spaces between. */
-    scope?: string;
-    /** Added to the authorization request, such as `audience`. */
-    params?: Record<string, string>;
-  };
-  /** Whom the one-time link signs in. `roles` are added to the operator's own. */
-  operator?: {
-    /** `operator` by default. */
-    id?: string;
-    /** The tenant whose runs and waits they see. */
-    tenant?: string;
-    /** Such as one that lets them try your tools in the chat. */
-    roles?: string | readonly string[];
-  };
-  /** Lets admins add HTTP tools, which are kept as files in `folder`. */
-  tools?: {
-    /** Where the declarations are kept. */
-    folder: string;
-    /** The only hosts that they may reach, with their ports. */
-    hosts: string | readonly string[];
-    /** The variables that they may use in `auth` and `headers`. */
-    secrets?: string | readonly string[];
-  };
-};
+export type ConsoleConfig = z.input<typeof consoleSchema>;
 
 const names = field.listOf(field.name);
 const optionalName = field.name.optional();
 
 const consoleSchema = z.strictObject({
+  /** A public client at `auth.issuer`, with which the team signs in. */
   oidc: z
-    .strictObject({ clientId: field.name, scope: optionalName, params: z.record(z.string(), field.text).optional() })
+    .strictObject({
+      /** Its redirect URI must be the console's address. */
+      clientId: field.name,
+      /** The scopes to ask for, with spaces between. */
+      scope: optionalName,
+      /** Added to the authorization request, such as `audience`. */
+      params: z.record(z.string(), field.text).optional(),
+    })
     .optional(),
-  operator: z.strictObject({ id: optionalName, tenant: optionalName, roles: names.optional() }).optional(),
-  tools: z.strictObject({ folder: field.name, hosts: names, secrets: names.default([]) }).optional(),
+  /** Whom the one-time link signs in. `roles` are added to the operator's own. */
+  operator: z
+    .strictObject({
+      /** `operator` by default. */
+      id: optionalName,
+      /** The tenant whose runs and waits they see. */
+      tenant: optionalName,
+      /** Such as one that lets them try your tools in the chat. */
+      roles: names.optional(),
+    })
+    .optional(),
+  /** Lets admins add HTTP tools, which are kept as files in `folder`. */
+  tools: z
+    .strictObject({
+      /** Where the declarations are kept. */
+      folder: field.name,
+      /** The only hosts that they may reach, with their ports. */
+      hosts: names,
+      /** The variables that they may use in `auth` and `headers`. */
+      secrets: names.default([]),
+    })
+    .optional(),
 });
 
 export type ConsoleSettings = z.output<typeof consoleSchema> & { issuer?: string; takesLinks: boolean };

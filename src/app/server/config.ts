@@ -2,46 +2,10 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import { rate } from '../../models/config.ts';
-import type { Duration } from '../../base/units.ts';
 
-export type AuthConfig = {
-  /** An OpenID Connect issuer. Its keys are discovered, unless `jwksUrl` names them. */
-  issuer?: string;
-  /** What a token's `aud` must hold. Required with `issuer`. */
-  audience?: string | readonly string[];
-  /** The issuer's keys. Discovered by default. */
-  jwksUrl?: string;
-  /** By default every asymmetric one. */
-  algorithms?: readonly (typeof ALGORITHMS)[number][];
-  /** Claim names or dotted paths. By default `sub`, `roles`, `tenant` and `session`. */
-  claims?: {
-    /** `sub` by default. */
-    user?: string;
-    /** `roles` by default. */
-    roles?: string;
-    /** `tenant` by default. Once it is named, a token without it is refused. */
-    tenant?: string;
-    /** Confines a token to one session. `session` by default. */
-    session?: string;
-  };
-  /** Whether the tokens of `longrein token` are taken. By default only where there is no `issuer`. */
-  localTokens?: boolean;
-};
+export type AuthConfig = z.input<typeof authSchema>;
 
-export type ServerConfig = {
-  /** Requests of each user, on each server or, with `redis`, on all together. `'1200/minute'` by default. */
-  rateLimit?: string | false;
-  /** The largest request body. 4 MB by default. */
-  bodyBytes?: number;
-  /** Runs and streams that one server has in progress. 10,000 by default. */
-  concurrency?: number;
-  /** Queued runs in the store. 10,000 by default. */
-  queue?: number;
-  /** How long a stopping server lets its runs go on before it hands them back. `'10s'` by default. */
-  drain?: Duration;
-  /** The origins whose pages may call the API. None by default. */
-  cors?: string | readonly string[];
-};
+export type ServerConfig = z.input<typeof serverSchema>;
 
 // prettier-ignore
 export const ALGORITHMS = [
@@ -59,13 +23,30 @@ export function isSafeKeyUrl(value: unknown): value is string {
 const claim = field.name.optional();
 
 export const authSchema = z.strictObject({
+  /** An OpenID Connect issuer. Its keys are discovered, unless `jwksUrl` names them. */
   issuer: field.name.optional(),
+  /** What a token's `aud` must hold. Required with `issuer`. */
   audience: field.listOf(field.name).optional(),
+  /** The issuer's keys. Discovered by default. */
   jwksUrl: field.readAs('an https:// URL', (value) => (isSafeKeyUrl(value) ? value : undefined)).optional(),
+  /** By default every asymmetric one. */
   algorithms: field
     .listOf(field.readAs(`one of ${ALGORITHMS.join(', ')}`, (value) => ALGORITHMS.find((each) => each === value)))
     .optional(),
-  claims: z.strictObject({ user: claim, roles: claim, tenant: claim, session: claim }).optional(),
+  /** Claim names or dotted paths. By default `sub`, `roles`, `tenant` and `session`. */
+  claims: z
+    .strictObject({
+      /** `sub` by default. */
+      user: claim,
+      /** `roles` by default. */
+      roles: claim,
+      /** `tenant` by default. Once it is named, a token without it is refused. */
+      tenant: claim,
+      /** Confines a token to one session. `session` by default. */
+      session: claim,
+    })
+    .optional(),
+  /** Whether the tokens of `longrein token` are taken. By default only where there is no `issuer`. */
   localTokens: field.flag.optional(),
 });
 
@@ -76,11 +57,17 @@ const origin = field.readAs("an origin such as 'https://app.example.com'", (valu
 const off = z.literal(false);
 
 export const serverSchema = z.strictObject({
+  /** Requests of each user, on each server or, with `redis`, on all together. `'1200/minute'` by default. */
   rateLimit: field.oneOf([off, rate], (value) => (value === false ? off : rate)).optional(),
+  /** The largest request body. 4 MB by default. */
   bodyBytes: field.count.optional(),
+  /** Runs and streams that one server has in progress. 10,000 by default. */
   concurrency: field.count.optional(),
+  /** Queued runs in the store. 10,000 by default. */
   queue: field.count.optional(),
+  /** How long a stopping server lets its runs go on before it hands them back. `'10s'` by default. */
   drain: field.durationMs.optional(),
+  /** The origins whose pages may call the API. None by default. */
   cors: field.listOf(origin).optional(),
 });
 

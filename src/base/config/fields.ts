@@ -26,7 +26,8 @@ export function oneOf<const Options extends readonly z.ZodType[]>(
 export function branchesOf(schema: z.ZodType, value?: { of: unknown }): z.ZodType[] {
   const choice = choices.get(schema);
   if (choice) return (value ? [choice.pick(value.of)] : choice.options).flatMap((each) => branchesOf(each, value));
-  const isWrapper = schema instanceof z.ZodOptional || schema instanceof z.ZodDefault;
+  const isWrapper =
+    schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodReadonly;
   return isWrapper ? branchesOf(schema.unwrap() as z.ZodType, value) : [schema];
 }
 
@@ -41,6 +42,23 @@ export function readAs<T, Written = T>(
     return result as T;
   }) as z.ZodType<T, Written>;
 }
+
+type KeysOf<T> = T extends unknown ? keyof T : never;
+type Contradiction<Written, Input> =
+  | Exclude<KeysOf<Written>, KeysOf<Input>>
+  | Exclude<KeysOf<Input>, KeysOf<Written>>
+  | ([Written] extends [Input] ? never : 'a value that the schema refuses');
+
+/** Ties a type that is written by hand to its schema: a key that only one has, or a value that is refused, is a type error. */
+export const writtenAs =
+  <Written>() =>
+  <Schema extends z.ZodObject>(
+    schema: Schema &
+      ([Contradiction<Written, z.input<Schema>>] extends [never]
+        ? unknown
+        : { contradicts: Contradiction<Written, z.input<Schema>> }),
+  ): z.ZodType<z.output<Schema>, Written> & Pick<Schema, 'shape'> =>
+    schema as never;
 
 /** Text is taken too, since `${ENV}` gives nothing else. */
 export const number = (expected: string, fits: (value: number) => boolean): z.ZodType<number, number> =>
@@ -98,7 +116,9 @@ export const texts = listOf(
 );
 
 export const retry = z.strictObject({
+  /** Further tries after the first. */
   attempts: number('a whole number, 0 or more', (value) => Number.isInteger(value) && value >= 0).optional(),
+  /** The first pause, which doubles. */
   delay: durationMs.optional(),
 });
 
@@ -109,11 +129,18 @@ const limit = (least: number): z.ZodOptional<z.ZodType<number, number>> =>
   ).optional();
 
 export const limits = z.strictObject({
+  /** Model calls. 15 by default. */
   steps: limit(1),
+  /** Active time: waiting and downtime do not count. 10 minutes by default. */
   time: durationMs.optional(),
+  /** Past it, a person is asked. 50 by default. */
   toolCalls: limit(1),
+  /** For each tool. Past it, the run is slowed. 30 by default. */
   toolCallsPerMinute: limit(1),
+  /** The same call with the same result. 3 by default. */
   repeats: limit(2),
+  /** Tokens in and out, over all of a run's model calls. Unlimited by default. */
   tokens: limit(1),
+  /** In USD. */
   cost: number('an amount in USD above 0, or Infinity', (value) => value > 0).optional(),
 });

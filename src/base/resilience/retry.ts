@@ -1,4 +1,5 @@
-import type { Duration } from '../units.ts';
+import type * as z from 'zod';
+import type * as field from '../config/fields.ts';
 import type { Clock } from '../clock.ts';
 import { codeOf, ToolError } from '../errors.ts';
 
@@ -47,9 +48,4 @@ export function isTransient(error: unknown, depth = 0): boolean {
 }
 
 /** `attempts` counts further tries; `delay` is the first pause, which doubles. */
-export type Retry = {
-  /** Further tries after the first. */
-  attempts?: number;
-  /** The first pause, which doubles. */
-  delay?: Duration;
-};
+export type Retry = z.input<typeof field.retry>;

@@ -1,5 +1,4 @@
 import { compileAt, schemaField } from '../../tools/config/schema-field.ts';
-import type { Schema } from '../../tools/schema.ts';
 import * as z from 'zod';
 import type { Agent, Colleague, ForUser, Stage } from './agent.ts';
 import { DEFAULT_SHARE } from './child.ts';
@@ -9,92 +8,58 @@ import type { Route } from '../../models/gateway.ts';
 import type { ModelSettings, ProviderTool } from '../../models/model.ts';
 import { runsTool } from '../../models/provider-tools.ts';
 import { changeLimits } from '../runtime/limits.ts';
-import type { Limits } from '../runtime/run.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { RunLimits } from '../../tools/tool.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError, type Source } from '../../base/config/source.ts';
 
-export interface KernelAgentConfig {
-  /** A name under `models`, or a list of them: the first choice, then its fallbacks. */
-  model: string | readonly string[];
-  /** Text, or a function of `{ user }`. */
-  instructions?: ForUser<string>;
-  /** Names or globs, or a function of `{ user }`. An agent has no other tool, and a user sees none that they may not call. */
-  tools?: ForUser<readonly string[]>;
-  /** Tools that the provider runs, by name: an id such as `openai.web_search`, or an AI SDK provider's tool. Their results count as outside text. */
-  providerTools?: Record<
-    string,
-    | string
-    | {
-        /** The AI SDK's id of the tool. */
-        id?: string;
-        /** Its settings, as the AI SDK names them. */
-        args?: Record<string, unknown>;
-      }
-  >;
-  /** Sent with each request to the model. */
-  settings?: ModelSettings;
-  /** The final answer must fit it, and is `run.output`. */
-  outputSchema?: Schema;
-  /** Laid over the config's. */
-  limits?: Limits;
-  /** What this agent is good for, as the agents that may delegate to it are told. */
-  description?: string;
-  /** A task starts in the first, and the model moves it along `next`. A stage with no `next` is a last one. */
-  stages?: Record<string, StageConfig>;
-  /** Agents that this one may delegate to or, with `handOver`, pass the session to. */
-  agents?: readonly (
-    | string
-    | {
-        /** Another of the config's agents. */
-        name: string;
-        /** Passes it the session, in place of asking it. */
-        handOver?: boolean;
-        /** Its part of the tokens and cost that are left. 0.5 by default. */
-        share?: number;
-      }
-  )[];
-}
+export type KernelAgentConfig = z.input<typeof agentSchema>;
 
 export type Agents = Record<string, KernelAgentConfig>;
 
-export type StageConfig = Partial<Pick<KernelAgentConfig, 'instructions' | 'tools' | 'model'>> & {
-  /** What summaries of the history should keep while the task is in this stage. */
-  focus?: string;
-  /** The stages to which the model may move from this one. */
-  next?: readonly string[];
-};
-
-function forUser<T>(fixed: z.ZodType<T>): z.ZodType<ForUser<T>> {
-  const computed = field.fn<ForUser<T>>();
+function forUser<Fixed extends z.ZodType, T>(fixed: Fixed, computed: z.ZodType<T, T>) {
   return field.oneOf([fixed, computed], (value) => (typeof value === 'function' ? computed : fixed));
 }
 
+type Computed<T> = Exclude<ForUser<T>, T>;
+
+const instructionsField = forUser(field.text, field.fn<Computed<string>>());
+const toolsField = forUser(field.listOf(field.name), field.fn<Computed<readonly string[]>>());
 const toolMode = z.enum(['auto', 'none', 'required']);
 const namedTool = z.strictObject({ name: field.name });
 
 const stageSchema = z.strictObject({
+  /** A name under `models`, or a list of them: the first choice, then its fallbacks. */
   model: field.listOf(field.name).optional(),
-  instructions: forUser(field.text).optional(),
-  tools: forUser<readonly string[]>(field.listOf(field.name)).optional(),
+  /** Text, or a function of `{ user }`. */
+  instructions: instructionsField.optional(),
+  /** Names or globs, or a function of `{ user }`. An agent has no other tool, and a user sees none that they may not call. */
+  tools: toolsField.optional(),
+  /** What summaries of the history should keep while the task is in this stage. */
   focus: field.text.optional(),
+  /** The stages to which the model may move from this one. */
   next: field.listOf(field.name).optional(),
 });
 
 const colleagueRule = z.strictObject({
+  /** Another of the config's agents. */
   name: field.name,
+  /** Passes it the session, in place of asking it. */
   handOver: field.flag.optional(),
+  /** Its part of the tokens and cost that are left. 0.5 by default. */
   share: field.number('a number above 0, up to 1', (value) => value > 0 && value <= 1).optional(),
 });
 const colleagueName = field.name.transform((name): z.output<typeof colleagueRule> => ({ name }));
 
-const providerToolId = field.readAs("an id such as 'openai.web_search'", (id) =>
+const providerToolId = field.readAs<ProviderTool['id'], string>("an id such as 'openai.web_search'", (id) =>
   typeof id === 'string' && /^[\w-]+\.\w+$/.test(id) ? (id as ProviderTool['id']) : undefined,
 );
 const providerToolRule = z.strictObject({ id: providerToolId, args: z.record(z.string(), z.unknown()).optional() });
-const sdkTool = z.custom<z.output<typeof providerToolRule> & { isProviderExecuted?: boolean }>();
+const sdkTool = z.custom() as z.ZodType<
+  z.output<typeof providerToolRule> & { isProviderExecuted?: boolean },
+  Partial<z.input<typeof providerToolRule>>
+>;
 const providerToolName = providerToolId.transform((id): z.output<typeof sdkTool> => ({ id }));
 const providerTool = field.oneOf([providerToolRule, providerToolName, sdkTool], (value) => {
   if (!isRecord(value)) return providerToolName;
@@ -102,28 +67,39 @@ const providerTool = field.oneOf([providerToolRule, providerToolName, sdkTool], 
 });
 
 export const agentSchema = z.strictObject({
+  /** What this agent is good for, as the agents that may delegate to it are told. */
   description: field.text.optional(),
+  /** A task starts in the first, and the model moves it along `next`. A stage with no `next` is a last one. */
   stages: z.record(z.string(), stageSchema).optional(),
+  /** Agents that this one may delegate to or, with `handOver`, pass the session to. */
   agents: field
     .listOf(field.oneOf([colleagueRule, colleagueName], (value) => (isRecord(value) ? colleagueRule : colleagueName)))
     .optional(),
+  /** A name under `models`, or a list of them: the first choice, then its fallbacks. */
   model: field.listOf(field.name),
-  instructions: forUser(field.text).optional(),
-  tools: forUser<readonly string[]>(field.listOf(field.name)).optional(),
+  /** Text, or a function of `{ user }`. */
+  instructions: instructionsField.optional(),
+  /** Names or globs, or a function of `{ user }`. An agent has no other tool, and a user sees none that they may not call. */
+  tools: toolsField.optional(),
   providerTools: z.record(z.string(), providerTool).optional(),
-  settings: z
-    .strictObject({
-      temperature: field.number('a number from 0 to 2', (value) => value >= 0 && value <= 2).optional(),
-      topP: field.number('a number from 0 to 1', (value) => value >= 0 && value <= 1).optional(),
-      stop: field.listOf(field.text).optional(),
-      seed: field.number('a whole number', Number.isSafeInteger).optional(),
-      maxOutputTokens: field.count.optional(),
-      reasoning: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']).optional(),
-      toolChoice: field.oneOf([toolMode, namedTool], (value) => (isRecord(value) ? namedTool : toolMode)).optional(),
-      providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
-    })
+  /** Sent with each request to the model. */
+  settings: field
+    .writtenAs<ModelSettings>()(
+      z.strictObject({
+        temperature: field.number('a number from 0 to 2', (value) => value >= 0 && value <= 2).optional(),
+        topP: field.number('a number from 0 to 1', (value) => value >= 0 && value <= 1).optional(),
+        stop: field.listOf(field.text).optional(),
+        seed: field.number('a whole number', Number.isSafeInteger).optional(),
+        maxOutputTokens: field.count.optional(),
+        reasoning: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']).optional(),
+        toolChoice: field.oneOf([toolMode, namedTool], (value) => (isRecord(value) ? namedTool : toolMode)).optional(),
+        providerOptions: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
+      }),
+    )
     .optional(),
+  /** The final answer must fit it, and is `run.output`. */
   outputSchema: schemaField.optional(),
+  /** Laid over the config's. */
   limits: field.limits.optional(),
 });
 

@@ -1,30 +1,15 @@
 // What callers see of runs and waits, and what they send.
 import type * as z from 'zod';
+import type * as field from '../../base/config/fields.ts';
 import type { Artifact } from '../../base/artifact.ts';
 import type { Usage } from '../../models/model.ts';
 import type { User } from '../../base/identity.ts';
-import type { Duration } from '../../base/units.ts';
 import type { anyWait, progress, run, stageMove, WAIT_KINDS } from './run-schemas.ts';
 
 export { hasEnded, isAtRest, RUN_STATUSES, type RunStatus } from './run-status.ts';
 
 /** `Infinity` lifts a limit. */
-export type Limits = {
-  /** Model calls. 15 by default. */
-  steps?: number;
-  /** Active time: waiting and downtime do not count. 10 minutes by default. */
-  time?: Duration;
-  /** Past it, a person is asked. 50 by default. */
-  toolCalls?: number;
-  /** For each tool. Past it, the run is slowed. 30 by default. */
-  toolCallsPerMinute?: number;
-  /** The same call with the same result. 3 by default. */
-  repeats?: number;
-  /** Tokens in and out, over all of a run's model calls. Unlimited by default. */
-  tokens?: number;
-  /** In USD. */
-  cost?: number;
-};
+export type Limits = z.input<typeof field.limits>;
 
 export interface Task<Agent extends string = string, Workflow extends string = string> {
   /** May be left out where the config has only one. */

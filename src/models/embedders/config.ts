@@ -11,7 +11,7 @@ import {
   buildEndpoint,
   DEFAULT_IDLE_TIMEOUT_MS,
   type EndpointConfig,
-  endpointKeys,
+  endpointSchema,
   shorthandOf,
 } from '../endpoints-config.ts';
 import * as field from '../../base/config/fields.ts';
@@ -21,22 +21,18 @@ const DEFAULT_LOCAL_MODEL = 'Xenova/all-MiniLM-L6-v2';
 /** An embedding model of the AI SDK. */
 export type SdkEmbeddingModel = { readonly provider: string; readonly modelId: string; doEmbed: unknown };
 
-export type EmbedderConfig =
-  | 'local'
-  | `${string}/${string}`
-  | (string & {})
-  | EndpointConfig
-  | SdkEmbeddingModel
-  | Embedder;
+export type EmbedderConfig = z.input<typeof embedderSchema>;
 
-const endpoint = z.strictObject(endpointKeys);
 const shorthand = shorthandOf("'local', or 'vendor/model' such as 'openai/text-embedding-3-small'");
-const local = z.unknown().transform((): EndpointConfig => ({ provider: 'local', model: DEFAULT_LOCAL_MODEL }));
-const ready = z.custom<Embedder | EmbeddingModelV4>();
+const local = field.readAs<EndpointConfig, 'local'>("'local'", () => ({
+  provider: 'local',
+  model: DEFAULT_LOCAL_MODEL,
+}));
+const ready = z.custom() as z.ZodType<Embedder | EmbeddingModelV4, Embedder | SdkEmbeddingModel>;
 
-export const embedderSchema = field.oneOf([endpoint, shorthand, local, ready], (value) => {
+export const embedderSchema = field.oneOf([endpointSchema, shorthand, local, ready], (value) => {
   if (!isRecord(value)) return value === 'local' ? local : shorthand;
-  return typeof (value.embed ?? value.doEmbed) === 'function' ? ready : endpoint;
+  return typeof (value.embed ?? value.doEmbed) === 'function' ? ready : endpointSchema;
 });
 
 export async function buildEmbedder(

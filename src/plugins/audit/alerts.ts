@@ -10,26 +10,9 @@ import { LatencyWatch } from './alerts/latency.ts';
 import type { Refusal } from './alerts/refusals.ts';
 import { StormGate } from './alerts/storms.ts';
 import type { TrailEvent } from '../../kernel/runtime/audit-entry.ts';
-import type { Duration } from '../../base/units.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 
-export type AlertsConfig = {
-  /** Is sent each alert as JSON. */
-  webhook?:
-    | string
-    | {
-        /** Where alerts are posted. */
-        url: string;
-        /** Sent with each. */
-        headers?: Record<string, string>;
-      };
-  /** How long repeats of an alert are held back, to be sent as one. 10 minutes by default. */
-  quiet?: Duration;
-  /** In an hour: 10 and 50 by default. */
-  refusalsPerUser?: number;
-  /** How many refusals of one action or tool in an hour raise an alert. 50 by default. */
-  refusalsPerKind?: number;
-};
+export type AlertsConfig = z.input<typeof alertsSchema>;
 
 const LONGEST_QUIET_MS = 86_400_000;
 
@@ -37,17 +20,24 @@ const url = field.readAs('an http or https URL with no user or password in it', 
   const parsed = typeof value === 'string' ? URL.parse(value) : null;
   return parsed && /^https?:$/.test(parsed.protocol) && !parsed.username && !parsed.password ? parsed.href : undefined;
 });
-const [shortWebhook, fullWebhook] = [
-  url.transform((href) => ({ url: href })),
-  z.strictObject({ url, headers: z.record(z.string(), field.text).optional() }),
-];
+const shortWebhook = url.transform((href) => ({ url: href }));
+const fullWebhook = z.strictObject({
+  /** Where alerts are posted. */
+  url,
+  /** Sent with each. */
+  headers: z.record(z.string(), field.text).optional(),
+});
 
 export const alertsSchema = z.strictObject({
+  /** Is sent each alert as JSON. */
   webhook: field
     .oneOf([shortWebhook, fullWebhook], (value) => (typeof value === 'string' ? shortWebhook : fullWebhook))
     .optional(),
+  /** How long repeats of an alert are held back, to be sent as one. 10 minutes by default. */
   quiet: field.timeoutMs.refine((ms) => ms <= LONGEST_QUIET_MS, 'expected 24 hours at most').optional(),
+  /** In an hour: 10 and 50 by default. */
   refusalsPerUser: field.count.optional(),
+  /** How many refusals of one action or tool in an hour raise an alert. 50 by default. */
   refusalsPerKind: field.count.optional(),
 });
 

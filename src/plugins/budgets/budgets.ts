@@ -4,14 +4,7 @@ import { sql } from '../../kernel/stores/sql.ts';
 import type { Payer, BudgetAccount } from './meter.ts';
 
 /** `cost` is in USD. Days and months are those of UTC. */
-export type Budget = {
-  /** Each of these has the amount to itself. */
-  per: 'tenant' | 'user' | 'agent';
-  /** The most that may be spent. */
-  cost: number;
-  /** When it starts anew, in UTC. */
-  every: 'day' | 'month';
-};
+import type { Budget } from './config.ts';
 
 // Whole numbers add up exactly.
 const UNITS_PER_USD = 1e9;

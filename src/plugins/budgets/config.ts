@@ -2,11 +2,19 @@ import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import { configError } from '../../base/config/source.ts';
 import type { Deployment } from '../../kernel/deployment.ts';
-import type { Budget } from './budgets.ts';
 
-export const budgetsSchema = field.listOf(
-  z.strictObject({ per: z.enum(['tenant', 'user', 'agent']), cost: field.money, every: z.enum(['day', 'month']) }),
-);
+const budget = z.strictObject({
+  /** Each of these has the amount to itself. */
+  per: z.enum(['tenant', 'user', 'agent']),
+  /** The most that may be spent. */
+  cost: field.money,
+  /** When it starts anew, in UTC. */
+  every: z.enum(['day', 'month']),
+});
+
+export const budgetsSchema = field.listOf(budget);
+
+export type Budget = z.input<typeof budget>;
 
 export function checkBudgets(budgets: readonly Budget[], { routes, source }: Deployment): void {
   for (const [index, { per, every }] of budgets.entries()) {

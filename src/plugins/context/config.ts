@@ -19,20 +19,31 @@ const SMALLEST_WINDOW = 1000;
 const namedStrategy = field.readAs(`${STRATEGY_NAMES.join(', ')}, { focus: text } or a function`, (value) =>
   typeof value === 'function' ? (value as Summarize) : STRATEGY_NAMES.find((name) => name === value),
 );
-const focus = z.strictObject({ focus: field.name });
+const focus = z.strictObject({
+  /** What summaries should keep, in your own words. */
+  focus: field.name,
+});
 
 const context = z.strictObject({
+  /** Use no more of the model's window than this many tokens. */
   window: field
     .number(
       `a number of tokens, ${SMALLEST_WINDOW} or more`,
       (value) => Number.isInteger(value) && value >= SMALLEST_WINDOW,
     )
     .optional(),
+  /** The share of the window at which the history is compacted. 0.7 by default. */
   compactAt: field.number('a share of the window from 0.2 to 1', (value) => value >= 0.2 && value <= 1).optional(),
+  /** How many of the last turns stay whole. 3 by default. */
   keepTurns: field.count.optional(),
+  /** `'general'` by default. */
   strategy: field.oneOf([focus, namedStrategy], (value) => (isRecord(value) ? focus : namedStrategy)).optional(),
+  /** Offers the model the tool `pin`, for facts and constraints that must outlast compaction. */
   pinning: field.flag.optional(),
 });
+
+/** The `context` key, of the config and of an agent. */
+export type ContextSettings = z.input<typeof context>;
 
 export const configKeys = {
   /** How a history is kept within the model's window. */
@@ -73,5 +84,6 @@ export const taskKeys = {
   attachments: z
     .array(attachment)
     .max(MOST_ATTACHMENTS, `expected a list of at most ${MOST_ATTACHMENTS} files`)
+    .readonly()
     .optional(),
 };

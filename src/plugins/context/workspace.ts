@@ -1,6 +1,6 @@
 import { contextEvents } from './events.ts';
 import type { Masker } from '../masking/masker.ts';
-import type { ContextSettings } from './settings.ts';
+import type { ContextSettings } from './config.ts';
 import { largestInline } from './window.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';

@@ -3,24 +3,15 @@ import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError } from '../../base/config/source.ts';
 import { isRecord } from '../../base/json.ts';
-import type { Duration } from '../../base/units.ts';
 import type { Embedder } from '../../models/embedder.ts';
 import type { CachePolicy } from './response-cache.ts';
 
 const DEFAULT_TTL_MS = 3_600_000;
 
-/** Answers are kept for `ttl`, an hour by default. With `similarity`, a like opening question gets them too. */
-export type CacheConfig =
-  | boolean
-  | {
-      /** How long an answer is kept. An hour by default. */
-      ttl?: Duration;
-      /** How near in meaning an opening question must be to get another's answer. */
-      similarity?: number;
-    };
-
 const cacheRule = z.strictObject({
+  /** How long an answer is kept. An hour by default. */
   ttl: field.timeoutMs.optional(),
+  /** How near in meaning an opening question must be to get another's answer. */
   similarity: field.number('a number above 0, up to 1', (value) => value > 0 && value <= 1).optional(),
 });
 

@@ -12,37 +12,28 @@ import { suggest } from '../../base/spelling.ts';
 /** `step` counts the run's answers so far. */
 export type TierFacts = { agent: string; stage: string | undefined; user: User; input: unknown; step: number };
 
-type Names = string | readonly string[];
-
-export type Tiers = {
-  /** The model for summaries, extraction and judges, with its fallbacks. */
-  cheap?: Names;
-  /** Before each step, the first rule whose conditions all hold picks the models. `'cheap'` stands for those above. */
-  rules?: readonly {
-    /** Holds for these agents. */
-    agent?: Names;
-    /** Holds in these stages. */
-    stage?: Names;
-    /** Holds if this returns true. It must not be async. */
-    when?: (facts: TierFacts) => boolean;
-    /** The models to use if all of the rule's conditions hold. */
-    model: Names;
-  }[];
-};
+export type Tiers = z.input<typeof tiersSchema>;
 
 const names = field.listOf(field.name);
 
 export const tiersSchema = z.strictObject({
+  /** The model for summaries, extraction and judges, with its fallbacks. */
   cheap: names.optional(),
+  /** Before each step, the first rule whose conditions all hold picks the models. `'cheap'` stands for those above. */
   rules: z
     .array(
       z.strictObject({
+        /** Holds for these agents. */
         agent: names.optional(),
+        /** Holds in these stages. */
         stage: names.optional(),
-        when: field.fn<(facts: TierFacts) => unknown>().optional(),
+        /** Holds if this returns true. It must not be async. */
+        when: (field.fn() as z.ZodType<(facts: TierFacts) => unknown, (facts: TierFacts) => boolean>).optional(),
+        /** The models to use if all of the rule's conditions hold. */
         model: names,
       }),
     )
+    .readonly()
     .optional(),
 });
 

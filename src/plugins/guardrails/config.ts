@@ -1,38 +1,27 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import { rules } from '../../tools/rules/config.ts';
-import type { Guardrail } from '../../tools/rules/types.ts';
 
-export type OffTopic = {
+export type OffTopic = z.input<typeof offTopic>;
+
+export type Guardrails = z.input<typeof guardrailsSchema>;
+
+const offTopic = z.strictObject({
   /** A call whose similarity to every request is below this goes to a person. */
-  threshold?: number;
+  threshold: field.number('a cosine from -1 to 1', (value) => Math.abs(value) <= 1).optional(),
   /** `'writes'` by default. */
-  calls?: 'writes' | 'all';
-};
-
-export type Guardrails = {
-  /** On the task's input, before the model reads it. */
-  input?: Guardrail | readonly Guardrail[];
-  /** On each call's arguments, before it runs. */
-  calls?: Guardrail | readonly Guardrail[];
-  /** On each answer, before it is shown. */
-  output?: Guardrail | readonly Guardrail[];
-  /** On by default where there is an `embedder`. */
-  offTopic?: boolean | OffTopic;
-};
+  calls: z.enum(['writes', 'all']).optional(),
+});
 
 export const guardrailsSchema = z.strictObject({
+  /** On the task's input, before the model reads it. */
   input: rules.optional(),
+  /** On each call's arguments, before it runs. */
   calls: rules.optional(),
+  /** On each answer, before it is shown. */
   output: rules.optional(),
-  offTopic: field
-    .flagOr(
-      z.strictObject({
-        threshold: field.number('a cosine from -1 to 1', (value) => Math.abs(value) <= 1).optional(),
-        calls: z.enum(['writes', 'all']).optional(),
-      }),
-    )
-    .optional(),
+  /** On by default where there is an `embedder`. */
+  offTopic: field.flagOr(offTopic).optional(),
 });
 
 export type CheckedGuardrails = z.output<typeof guardrailsSchema>;

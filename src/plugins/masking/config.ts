@@ -1,22 +1,18 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
-import type { PiiOptions } from './detection/detect.ts';
 import { PII_KINDS } from './detection/span.ts';
 
-export type PiiConfig =
-  | boolean
-  | (PiiOptions & {
-      /** Also masks e-mail addresses. Off by default. */
-      email?: boolean;
-      /** Also masks phone numbers. Off by default. */
-      phone?: boolean;
-    });
+export type PiiConfig = z.input<typeof piiSchema>;
 
 export const piiSchema = field.flagOr(
   z.strictObject({
+    /** By default all but `email` and `phone`. */
     kinds: field.listOf(z.enum(PII_KINDS)).optional(),
+    /** Also masks e-mail addresses. Off by default. */
     email: field.flag.optional(),
+    /** Also masks phone numbers. Off by default. */
     phone: field.flag.optional(),
+    /** Further kinds, by name. */
     patterns: z
       .record(z.string(), field.expression)
       .refine(
@@ -24,6 +20,7 @@ export const piiSchema = field.flagOr(
         'Name each pattern with up to 32 letters, digits and hyphens, as in employee-id.',
       )
       .optional(),
+    /** Values that are public, such as your own IBAN. */
     allow: field.texts.optional(),
   }),
 );

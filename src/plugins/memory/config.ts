@@ -2,7 +2,6 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import type { Neo4jSettings } from './store/memory.ts';
-import type { Duration } from '../../base/units.ts';
 
 /** One score for each text. Higher is better, on any scale. */
 export type Rerank = (
@@ -11,47 +10,11 @@ export type Rerank = (
   signal: AbortSignal,
 ) => readonly number[] | Promise<readonly number[]>;
 
-export type MemoryConfig = {
-  /** 24 hours, 365 days, and for ever. */
-  lifetimes?: {
-    /** Of notes and summaries. 24 hours by default. */
-    session?: Duration;
-    /** Of profile fields. 365 days by default. */
-    profile?: Duration;
-    /** Of events, which are kept by default. */
-    event?: Duration;
-  };
-  /** A memory that shares no word with the query is recalled only if its vector is this near. */
-  minSimilarity?: number;
-  /** Scores the best 30 memories anew: a function, or a cross-encoder that runs in this process. */
-  rerank?: Rerank | 'local' | `local/${string}`;
-  /** `false` keeps all vectors sealed, also where PostgreSQL has the extension. */
-  pgvector?: boolean;
-};
+export type MemoryConfig = z.input<typeof memorySchema>;
 
-export type AgentMemory = {
-  /** The most that a turn's recall may take. 512 by default. */
-  tokens?: number;
-  /** Whether the agent may remember, search and forget by itself. It may by default. */
-  tools?: boolean;
-  /** Whether the user's messages are kept as events. They are by default. */
-  messages?: boolean;
-  /** Whether a model takes facts from each turn. By default only if there is a cheap model. */
-  extract?: boolean;
-  /** Whether a run that is rated good leaves a lesson. */
-  lessons?: boolean;
-};
+export type AgentMemory = z.input<typeof forAgent>;
 
-export type Neo4jConfig =
-  | string
-  | {
-      url: string;
-      user?: string;
-      password?: string;
-      database?: string;
-      /** How long a walk or a write waits for Neo4j before it goes on without. By default 2 seconds. */
-      timeout?: Duration;
-    };
+export type Neo4jConfig = z.input<typeof neo4jSchema>;
 
 const DEFAULT_RERANKER = 'cross-encoder/ms-marco-MiniLM-L6-v2';
 const NEO4J_TIMEOUT_MS = 2000;
@@ -59,25 +22,50 @@ const NEO4J_TIMEOUT_MS = 2000;
 const [flag, lifetime] = [field.flag.optional(), field.durationMs.optional()];
 
 /** A model's name, or the function. */
-const rerank = field.readAs("a function, 'local' or 'local/MODEL'", (value) => {
-  if (typeof value === 'function') return value as Rerank;
-  return value === 'local' ? DEFAULT_RERANKER : typeof value === 'string' ? /^local\/(.+)/.exec(value)?.[1] : undefined;
-});
+const rerank = field.readAs<Rerank | string, Rerank | 'local' | `local/${string}`>(
+  "a function, 'local' or 'local/MODEL'",
+  (value) => {
+    if (typeof value === 'function') return value as Rerank;
+    return value === 'local'
+      ? DEFAULT_RERANKER
+      : typeof value === 'string'
+        ? /^local\/(.+)/.exec(value)?.[1]
+        : undefined;
+  },
+);
 
 export const memorySchema = z.strictObject({
-  lifetimes: z.strictObject({ session: lifetime, profile: lifetime, event: lifetime }).optional(),
+  /** 24 hours, 365 days, and for ever. */
+  lifetimes: z
+    .strictObject({
+      /** Of notes and summaries. 24 hours by default. */
+      session: lifetime,
+      /** Of profile fields. 365 days by default. */
+      profile: lifetime,
+      /** Of events, which are kept by default. */
+      event: lifetime,
+    })
+    .optional(),
+  /** A memory that shares no word with the query is recalled only if its vector is this near. */
   minSimilarity: field.number('a number from 0 to 1', (value) => value >= 0 && value <= 1).optional(),
+  /** Scores the best 30 memories anew: a function, or a cross-encoder that runs in this process. */
   rerank: rerank.optional(),
+  /** `false` keeps all vectors sealed, also where PostgreSQL has the extension. */
   pgvector: flag,
 });
 
 export type MemorySettings = z.output<typeof memorySchema>;
 
 const forAgent = z.strictObject({
+  /** The most that a turn's recall may take. 512 by default. */
   tokens: field.number('a whole number from 100 up', (value) => Number.isInteger(value) && value >= 100).optional(),
+  /** Whether the agent may remember, search and forget by itself. It may by default. */
   tools: flag,
+  /** Whether the user's messages are kept as events. They are by default. */
   messages: flag,
+  /** Whether a model takes facts from each turn. By default only if there is a cheap model. */
   extract: flag,
+  /** Whether a run that is rated good leaves a lesson. */
   lessons: flag,
 });
 
@@ -85,17 +73,20 @@ export const agentMemorySchema = field.oneOf([field.flag, forAgent], (value) =>
   typeof value === 'object' ? forAgent : field.flag,
 );
 
-const address = field.readAs('a URL such as neo4j://USER:PASSWORD@HOST:7687/DATABASE, percent-encoded', (value) => {
-  const url = typeof value === 'string' ? URL.parse(value) : null;
-  if (!url?.host || !/^(neo4j|bolt)(\+s|\+ssc)?:$/.test(url.protocol)) return undefined;
-  try {
-    const parts = [url.username, url.password, url.pathname.slice(1)];
-    const [user, password, database] = parts.map((part) => decodeURIComponent(part) || undefined);
-    return { url: `${url.protocol}//${url.host}${url.search}`, user, password, database };
-  } catch {
-    return undefined;
-  }
-});
+const address = field.readAs<Omit<Neo4jSettings, 'timeoutMs'>, string>(
+  'a URL such as neo4j://USER:PASSWORD@HOST:7687/DATABASE, percent-encoded',
+  (value) => {
+    const url = typeof value === 'string' ? URL.parse(value) : null;
+    if (!url?.host || !/^(neo4j|bolt)(\+s|\+ssc)?:$/.test(url.protocol)) return undefined;
+    try {
+      const parts = [url.username, url.password, url.pathname.slice(1)];
+      const [user, password, database] = parts.map((part) => decodeURIComponent(part) || undefined);
+      return { url: `${url.protocol}//${url.host}${url.search}`, user, password, database };
+    } catch {
+      return undefined;
+    }
+  },
+);
 const plain = address.transform((given): Neo4jSettings => ({ ...given, timeoutMs: NEO4J_TIMEOUT_MS }));
 const name = field.name.optional();
 const detailed = z

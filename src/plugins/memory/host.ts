@@ -2,7 +2,7 @@ import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { Place } from '../../kernel/stores/backup/erasure-list.ts';
 import type { Embedder } from '../../models/embedder.ts';
 import type { Route } from '../../models/gateway.ts';
-import type { Budget } from '../budgets/budgets.ts';
+import type { Budget } from '../budgets/config.ts';
 import type { Masker } from '../masking/masker.ts';
 import type { Neo4jSettings } from './store/memory.ts';
 

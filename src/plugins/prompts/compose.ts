@@ -1,4 +1,5 @@
 // The prompt layers of a run.
+import type { PromptsConfig } from './config.ts';
 import { promptEvents, type PromptedTask } from './events.ts';
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -15,20 +16,6 @@ import type { Actor } from '../../kernel/runtime/audit-entry.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-
-export type PromptsConfig = {
-  /** Holds `global.md`, `NAME.md` for agents' prompts, and `scenarios/NAME.md`. */
-  folder?: string;
-  /** Rules for every agent. No API can change them. */
-  global?:
-    | string
-    | {
-        /** The file that holds them. Its absence is an error. */
-        file: string;
-      };
-  /** The text of each scenario that a task can name. */
-  scenarios?: Record<string, string>;
-};
 
 const SCENARIOS = 'scenarios/';
 

@@ -8,13 +8,21 @@ const promptText = field.readAs(
   'text that is not empty',
   (value) => (typeof value === 'string' && value.trim()) || undefined,
 );
-const promptFile = z.strictObject({ file: field.name });
+const promptFile = z.strictObject({
+  /** The file that holds them. Its absence is an error. */
+  file: field.name,
+});
 const prompts = z.strictObject({
+  /** Holds `global.md`, `NAME.md` for agents' prompts, and `scenarios/NAME.md`. */
   folder: field.name.optional(),
+  /** Rules for every agent. No API can change them. */
   global: field.oneOf([promptFile, promptText], (value) => (isRecord(value) ? promptFile : promptText)).optional(),
+  /** The text of each scenario that a task can name. */
   scenarios: z.record(z.string(), promptText).optional(),
 });
-const promptFolder = field.name.transform((folder): z.output<typeof prompts> => ({ folder }));
+export type PromptsConfig = z.output<typeof prompts>;
+
+const promptFolder = field.name.transform((folder): PromptsConfig => ({ folder }));
 
 export const configKeys = {
   /** The prompts' folder, or that and more. */

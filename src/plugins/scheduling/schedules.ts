@@ -4,31 +4,20 @@ import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError } from '../../base/config/source.ts';
 import { messageOf } from '../../base/errors.ts';
-import { checkTarget, type StandingTask, standingTask } from './standing-task.ts';
+import { checkTarget, standingTask } from './standing-task.ts';
 
 const OVERLAPS = ['skip', 'queue', 'interrupt', 'allow'] as const;
 const MISSES = ['once', 'skip', 'all'] as const;
 
-export type ScheduleConfig = {
-  /** Five fields, or six with seconds first. */
-  cron: string;
-  /** An IANA name such as `'Asia/Shanghai'`. UTC by default, whatever the worker's own zone. */
-  timezone?: string;
-  /** What each firing starts. */
-  task: StandingTask;
-  /** What a firing does while the run of the one before has not ended. `'skip'` by default. */
-  overlap?: (typeof OVERLAPS)[number];
-  /** What becomes of firings that no worker was there for. `'once'` by default. */
-  missed?: (typeof MISSES)[number];
-};
+export type ScheduleConfig = z.input<typeof scheduleSchema>;
 
-export type Schedule = Required<Pick<ScheduleConfig, 'task' | 'overlap' | 'missed'>> & {
+export type Schedule = Required<Pick<z.output<typeof scheduleSchema>, 'task' | 'overlap' | 'missed'>> & {
   name: string;
   cron: Cron;
   rule: string;
 };
 
-const choice = <Word extends string>(words: readonly Word[]): z.ZodType<Word> =>
+const choice = <Word extends string>(words: readonly Word[]): z.ZodType<Word, Word> =>
   field.readAs(`one of ${words.join(', ')}`, (value) => words.find((word) => word === value));
 
 function readTimeZone(value: unknown): string | undefined {
@@ -40,14 +29,23 @@ function readTimeZone(value: unknown): string | undefined {
 }
 
 export const scheduleSchema = z.strictObject({
+  /** Five fields, or six with seconds first. */
   cron: field.name,
+  /** An IANA name such as `'Asia/Shanghai'`. UTC by default, whatever the worker's own zone. */
   timezone: field.readAs("a time zone such as 'Asia/Shanghai' or 'UTC'", readTimeZone).optional(),
+  /** What each firing starts. */
   task: standingTask,
+  /** What a firing does while the run of the one before has not ended. `'skip'` by default. */
   overlap: choice(OVERLAPS).optional(),
+  /** What becomes of firings that no worker was there for. `'once'` by default. */
   missed: choice(MISSES).optional(),
 });
 
-export async function buildSchedule(name: string, config: ScheduleConfig, deployment: Deployment): Promise<Schedule> {
+export async function buildSchedule(
+  name: string,
+  config: z.output<typeof scheduleSchema>,
+  deployment: Deployment,
+): Promise<Schedule> {
   const { timezone = 'UTC', task, missed = 'once', overlap = missed === 'all' ? 'queue' : 'skip' } = config;
   const path = ['schedules', name];
   checkTarget(task, [...path, 'task'], deployment);

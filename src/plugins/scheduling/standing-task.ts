@@ -3,14 +3,9 @@ import * as z from 'zod';
 import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError, type Path } from '../../base/config/source.ts';
-import type { Task } from '../../kernel/runtime/run.ts';
 import { suggest } from '../../base/spelling.ts';
 
-export type StandingTask = Pick<Task, 'agent' | 'workflow' | 'user' | 'session' | 'limits'> & {
-  /** Among queued tasks, the higher starts first. 0 by default. */
-  priority?: number;
-  input?: unknown;
-};
+export type StandingTask = z.output<typeof standingTask>;
 
 export const priority = field.number(
   'a whole number from -1000 to 1000',
@@ -18,19 +13,30 @@ export const priority = field.number(
 );
 
 export const standingTask = z.strictObject({
+  /** May be left out where the config has only one. */
   agent: field.name.optional(),
+  /** Runs this in place of an agent. */
   workflow: field.name.optional(),
+  /** Text, or data that an agent gets as JSON. */
   input: z.unknown().optional(),
+  /** Whom it runs as. `local`, who has no roles, by default. */
   user: z
     .strictObject({
+      /** Unique within the tenant. */
       id: field.name,
+      /** Names under the config's `roles`. */
       roles: field.listOf(field.name).optional(),
+      /** The organisation that the user belongs to. */
       tenant: field.name.optional(),
+      /** Further facts, for `bind`, tools and hooks. */
       claims: z.record(z.string(), z.unknown()).optional(),
     })
     .optional(),
+  /** The conversation that it goes on with. */
   session: field.name.optional(),
+  /** Laid over the config's and the agent's. */
   limits: field.limits.optional(),
+  /** Among queued tasks, the higher starts first. 0 by default. */
   priority: priority.optional(),
 });
 

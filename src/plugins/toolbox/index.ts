@@ -16,8 +16,11 @@ import { takingTurns } from './turns.ts';
 import { keepCurrent, warnOf } from './reload.ts';
 
 const searchRule = z.strictObject({
+  /** With more tools than this, the model searches for them. 40 by default. */
   above: field.count.optional(),
+  /** How many one search finds. 8 by default. */
   limit: field.number('a whole number from 1 to 40', (it) => Number.isInteger(it) && it >= 1 && it <= 40).optional(),
+  /** Tools that are offered without a search. */
   always: field.listOf(field.name).optional(),
 });
 

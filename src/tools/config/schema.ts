@@ -3,8 +3,9 @@ import { flagOr } from '../../base/config/fields.ts';
 import * as z from 'zod';
 import { isRecord } from '../../base/json.ts';
 import { squeeze } from '../../base/spelling.ts';
+import type { Duration } from '../../base/units.ts';
 import type { Schema } from '../schema.ts';
-import { type Binding, EFFECTS, TIMEOUT_PRESETS_MS, type Tool } from '../tool.ts';
+import { type Binding, EFFECTS, TIMEOUT_PRESETS_MS, type Tool, type ToolDefinition } from '../tool.ts';
 import * as field from '../../base/config/fields.ts';
 import { guardToolKeys } from '../rules/config.ts';
 import { rate } from '../../models/config.ts';
@@ -20,7 +21,7 @@ const schema = field.readAs('a Zod, Valibot or ArkType schema, or a JSON Schema'
 const effect = field.readAs("'read', 'idempotent' or 'write'", (value) => EFFECTS.find((each) => each === value));
 const names = field.listOf(field.name);
 
-const timeout = field.readAs(
+const timeout = field.readAs<number, Duration | keyof typeof TIMEOUT_PRESETS_MS>(
   `a duration above 0 such as '30s', or one of ${Object.keys(TIMEOUT_PRESETS_MS).join(', ')}`,
   (value) =>
     Object.entries(TIMEOUT_PRESETS_MS).find(([preset]) => squeeze(preset) === squeeze(String(value)))?.[1] ??
@@ -44,7 +45,7 @@ const policyKeys = {
   concurrency: field.count.optional(),
   breaker: flagOr(z.strictObject({ failures: field.count.optional(), rest: field.timeoutMs.optional() })).optional(),
   cache: field
-    .readAs("true, false or a duration such as '5m'", (value) =>
+    .readAs<number, boolean | Duration>("true, false or a duration such as '5m'", (value) =>
       typeof value === 'boolean' ? Number(value) * DEFAULT_CACHE_MS : field.timeoutMs.safeParse(value).data,
     )
     .optional(),
@@ -70,25 +71,27 @@ const ownKeys = {
   fallback: field.name.optional(),
   repeatable: field.flag.optional(),
   aliases: names.optional(),
-  examples: z.array(z.record(z.string(), z.unknown())).optional(),
+  examples: z.array(z.record(z.string(), z.unknown())).readonly().optional(),
 };
 
 const reconcile = field.fn<Tool['reconcile']>();
 
-export const definition = z.strictObject({
-  name: field.name,
-  description: field.text,
-  inputSchema: schema,
-  effect,
-  execute: field.fn<Tool['execute']>(),
-  reconcile: reconcile.optional(),
-  sandbox: field
-    .readAs('left out, since function tools are trusted code; declare a `module` to confine one', (value) =>
-      value === false ? value : undefined,
-    )
-    .optional(),
-  ...ownKeys,
-});
+export const definition = field.writtenAs<ToolDefinition<unknown> & { sandbox?: false }>()(
+  z.strictObject({
+    name: field.name,
+    description: field.text,
+    inputSchema: schema,
+    effect,
+    execute: field.fn<Tool['execute']>(),
+    reconcile: reconcile.optional(),
+    sandbox: field
+      .readAs('left out, since function tools are trusted code; declare a `module` to confine one', (value) =>
+        value === false ? value : undefined,
+      )
+      .optional(),
+    ...ownKeys,
+  }),
+);
 
 const declaredCheck = z.strictObject({
   ...kindKeys,
