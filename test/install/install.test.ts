@@ -11,7 +11,8 @@ import { providerStream } from '../support/provider-streams.ts';
 import { newPostgres, TEST_KEY } from '../support/stores.ts';
 import { newcomer } from './newcomer.ts';
 
-const MOST_INSTALLED_MB = 80;
+// The MCP SDK and the AI SDK's providers take over 40 of them, mostly in maps, types and second builds.
+const MOST_INSTALLED_MB = 105;
 const MOST_LOADED_BYTES = 5_000_000;
 const INSTALL = 'npm install --prefer-offline --no-audit --no-fund';
 const LONGREIN = 'npx --no longrein';
@@ -72,7 +73,7 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
   });
   afterAll(() => rmSync(base, { recursive: true, force: true }));
 
-  test.for(['tarball', 'git'])('from %s takes under 80 MB', async (from) => {
+  test.for(['tarball', 'git'])(`from %s takes under ${MOST_INSTALLED_MB} MB`, async (from) => {
     console.log(`From ${from}: ${(await installed(from)).toFixed(1)} MB`);
     expect(await installed(from)).toBeLessThan(MOST_INSTALLED_MB);
   });
