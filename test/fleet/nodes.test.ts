@@ -2,6 +2,7 @@ import pg from 'pg';
 import { expect, test } from 'vitest';
 import { describeWithPostgres, newPostgres } from '../support/stores.ts';
 import { eventually, openFleet, writesOf } from './fleet.ts';
+import { FORMAT } from '../../src/kernel/stores/migrations.ts';
 
 const MIGRATION_LOCK = 0x6c6f6e67;
 
@@ -42,7 +43,7 @@ describeWithPostgres('processes', () => {
       write.startsWith('render') ? pids : [],
     );
     expect(renderers).toEqual(Array(10).fill(heavy.child.pid));
-    expect(await fleet.query('TABLE longrein_format')).toEqual([{ version: 1 }]);
+    expect(await fleet.query('TABLE longrein_format')).toEqual([{ version: FORMAT }]);
     for (const node of fleet.nodes.toReversed()) await leaves(node);
   });
 

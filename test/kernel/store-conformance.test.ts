@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
-import { MIGRATIONS } from '../../src/kernel/stores/migrations.ts';
+import { FORMAT, stepsOf } from '../../src/kernel/stores/migrations.ts';
 import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
 import { sql } from '../../src/kernel/stores/sql.ts';
@@ -200,22 +200,23 @@ onEachRoute('a store', (newStore, kind) => {
   test('is created once when several open it at once', async () => {
     const location = await newStore();
     const [store] = await Promise.all([open(location), open(location), open(location)]);
-    expect(await store.database.query(sql`SELECT version FROM longrein_format`)).toEqual([
-      { version: MIGRATIONS.length },
-    ]);
+    expect(await store.database.query(sql`SELECT version FROM longrein_format`)).toEqual([{ version: FORMAT }]);
   });
 
-  test('migrates whole or not at all, and is then refused untouched by an older Longrein', async () => {
+  test('migrates whole or not at all, and is refused untouched once it has a newer format', async () => {
     const location = await newStore();
     const old = new SqlStore(await openDatabase(location, systemClock));
     await old.initSetting('name', bytes('kept'));
     await old.close();
-    const addTable = () => 'CREATE TABLE longrein_more (id integer);';
-    await expect(open(location, [...MIGRATIONS, addTable, () => 'NOT SQL;'])).rejects.toMatchObject({
+    const withScripts = (...scripts) =>
+      stepsOf([{ name: 'more', tables: scripts.map((text, n) => ({ name: `${n}`, script: () => text })) }]);
+    const addTable = 'CREATE TABLE longrein_more (id integer);';
+    await expect(open(location, withScripts(addTable, 'NOT SQL;'))).rejects.toMatchObject({
       code: 'store_unavailable',
     });
-    const newer = new SqlStore(await openDatabase(location, systemClock, [...MIGRATIONS, addTable]));
+    const newer = new SqlStore(await openDatabase(location, systemClock, withScripts(addTable)));
     expect(textOf(await newer.readSetting('name'))).toBe('kept');
+    await newer.database.query(sql`UPDATE longrein_format SET version = version + 1`);
     await newer.close();
 
     const file = () => (kind === 'sqlite' ? readFileSync(location).toString('base64') : '');

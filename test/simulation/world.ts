@@ -2,6 +2,8 @@
 import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
 import { seededRandom, TestClock } from '../support/clock.ts';
+import { PLUGINS } from '../../src/app/wiring.ts';
+import { stepsOf } from '../../src/kernel/stores/migrations.ts';
 
 export const TIMEOUT_MS = 2000;
 
@@ -38,7 +40,7 @@ export class World {
   }
 
   async open() {
-    this.store = new SqlStore(await openDatabase(':memory:', this.clock));
+    this.store = new SqlStore(await openDatabase(':memory:', this.clock, stepsOf(Object.values(PLUGINS))));
     return this;
   }
 

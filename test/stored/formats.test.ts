@@ -1,5 +1,5 @@
-// Every format's store still opens, verifies and goes on. If format 1 is changed before its release: `npm run make-stored`.
-import { readFileSync, writeFileSync } from 'node:fs';
+// Every format's store still opens, verifies and goes on. `npm run make-stored` keeps today's.
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
@@ -7,12 +7,17 @@ import { systemClock } from '../../src/base/clock.ts';
 import { deploy } from '../../src/app/harness.ts';
 import { move } from '../support/harness.ts';
 import { restore } from '../support/harness.ts';
-import { MIGRATIONS } from '../../src/kernel/stores/migrations.ts';
+import { FORMAT } from '../../src/kernel/stores/migrations.ts';
 import { openTestHarness, OPERATOR } from '../support/harness.ts';
 import { describeWithPostgres, newPostgres, newSqlite, onEachStore } from '../support/stores.ts';
 import { ANN, INVOICE, shop } from './shop.ts';
 
-describe.each(MIGRATIONS.map((_, index) => index + 1))('the kept store of format %i', (format) => {
+// Today's format gets its kept store when it is released.
+const formats = Array.from({ length: FORMAT }, (_, index) => index + 1).filter(
+  (format) => format < FORMAT || existsSync(join(import.meta.dirname, `format-${format}.json`)),
+);
+
+describe.each(formats)('the kept store of format %i', (format) => {
   const kept = (ending: string) => join(import.meta.dirname, `format-${format}.${ending}`);
   // Two hours after it was made: the workflow's sleep is over, and the approval has not expired.
   const aheadMs = Date.parse(JSON.parse(readFileSync(kept('json'), 'utf8')).madeAt) + 7_200_000 - Date.now();

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { gzipSync } from 'node:zlib';
 import { createHarness } from '../../src/index.ts';
-import { MIGRATIONS } from '../../src/kernel/stores/migrations.ts';
+import { FORMAT } from '../../src/kernel/stores/migrations.ts';
 import { ANN, shop } from './shop.ts';
 
 async function workUntilKilled(store: string) {
@@ -23,7 +23,7 @@ async function workUntilKilled(store: string) {
 
 async function make() {
   const folder = mkdtempSync(join(tmpdir(), 'longrein-'));
-  const [store, kept] = [join(folder, 'store.db'), join(import.meta.dirname, `format-${MIGRATIONS.length}`)];
+  const [store, kept] = [join(folder, 'store.db'), join(import.meta.dirname, `format-${FORMAT}`)];
   const { signal } = spawnSync(process.execPath, [import.meta.filename, store], { stdio: 'inherit' });
   if (signal !== 'SIGKILL') throw new Error('The run did not get as far as its write.');
   const database = new DatabaseSync(store);

@@ -1,10 +1,8 @@
 // The newest audit records. An export reads journals in the order of their ids, which says nothing of their age.
 import { AuditReader, type Reading } from '../../plugins/audit/records.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import type { SessionRow } from '../../kernel/journal/store.ts';
 import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
-import { inScope, SESSION } from '../../kernel/stores/sql-store.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { lastWritten } from '../../kernel/stores/sessions.ts';
 
 const [MOST_RECORDS, MOST_JOURNALS] = [500, 1000];
 
@@ -12,11 +10,7 @@ const newestFirst = (a: AuditRecord, b: AuditRecord): number => Number(a.at < b.
 
 /** `isWhole` is false if older records may fit too. */
 export async function latestAudit(host: Host, { scope, sinceMs = 0, untilMs = Number.MAX_VALUE }: Reading, words = '') {
-  // An index on `updated_at` would cost every commit, so this is one pass over the sessions.
-  const rows = await host.database.query<SessionRow>(sql`
-    SELECT ${SESSION} FROM longrein_sessions
-    WHERE ${inScope(scope)} AND updated_at >= ${sinceMs} AND created_at + 0 < ${untilMs} AND seq > 0
-    ORDER BY updated_at DESC LIMIT ${MOST_JOURNALS}`);
+  const rows = await lastWritten(host.database, scope, sinceMs, untilMs, MOST_JOURNALS);
   const reader = new AuditReader(host, {});
   const fits = ({ at, action, object, verdict }: AuditRecord): boolean =>
     Date.parse(at) >= sinceMs && Date.parse(at) < untilMs && `${action} ${object} ${verdict}`.includes(words);

@@ -4,7 +4,7 @@ import type { ServerHost } from './host.ts';
 import type { ServerSettings } from './config.ts';
 import { type Rate, TokenBucket } from '../../base/resilience/rate.ts';
 import type { User } from '../../base/identity.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { queuedByOwner } from '../../kernel/stores/counts.ts';
 import { HttpError } from '../../kernel/plugin/http-error.ts';
 
 const DEFAULT_RATE: Rate = { count: 1200, perMs: 60_000 };
@@ -122,14 +122,9 @@ export class Admission {
 
   async #count(): Promise<void> {
     const { database, journal, runtime } = this.#host;
-    const rows = await runtime.operate(() =>
-      database.query<{ owner: string; queued: number }>(sql`
-        SELECT owner, count(*) AS queued
-        FROM (SELECT owner FROM longrein_runs WHERE status = 'queued' LIMIT ${this.#limits.queue}) AS runs
-        GROUP BY owner`),
-    );
+    const rows = await runtime.operate(() => queuedByOwner(database, this.#limits.queue));
     this.#queued = new Places(this.#limits.queue);
-    for (const { owner, queued } of rows) this.#queued.add(owner, Number(queued));
+    for (const { owner, queued } of rows) this.#queued.add(owner, queued);
     this.#countedAtMs = journal.clock.nowMs();
   }
 }

@@ -15,6 +15,7 @@ import { Runtime } from '../runtime/runtime.ts';
 import { WorkerRegistry } from '../runtime/worker-registry.ts';
 import type { Database } from '../stores/database.ts';
 import { LocalWakeups } from '../stores/local-wakeups.ts';
+import { stepsOf } from '../stores/migrations.ts';
 import { openStore } from '../stores/open.ts';
 import { BossWakeups } from '../stores/postgres/wakeups.ts';
 import { WorkerTags } from '../stores/worker-tags.ts';
@@ -126,11 +127,11 @@ export function assembleHost<Api = KernelApi>(assembly: Assembly, journal: Journ
 }
 
 export async function openHost<Api = KernelApi>(assembly: Assembly): Promise<OpenHost<Api>> {
-  const { store, keyring } = await openStore(assembly.store, assembly.key, assembly.clock, assembly.log).catch(
-    async (error: unknown) => {
-      await assembly.tools.close();
-      throw error;
-    },
-  );
+  const { key, clock, log, plugins } = assembly;
+  const open = async () => openStore(assembly.store, key, clock, log, stepsOf(plugins));
+  const { store, keyring } = await open().catch(async (error: unknown) => {
+    await assembly.tools.close();
+    throw error;
+  });
   return assembleHost<Api>(assembly, new Journal(store, keyring, assembly.clock), store.database);
 }

@@ -13,6 +13,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 import type { Erasure } from '../stores/backup/erasure-list.ts';
 import type { Database } from '../stores/database.ts';
 import type { HttpRoute } from './route.ts';
+import type { Migration } from '../stores/migrations/migration.ts';
 import type { Job, Supervisor } from './supervisor.ts';
 import type { Middleware } from '../runtime/scope.ts';
 
@@ -92,6 +93,8 @@ export type Declaration<
   taskKeys?: TaskKeys;
   /** They are folded whatever the config says, so that old journals give the same state. */
   events?: Events;
+  /** The migrations that make its tables, oldest first. A store gets those that it lacks when it is opened. */
+  tables?: readonly Migration[];
   /** Its HTTP routes. Only a server asks for them, so import them here and the cold start does not pay. */
   routes?: () => Awaitable<readonly Routes[]>;
   /** Loads its commands. Only the command line calls it. */

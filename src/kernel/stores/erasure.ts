@@ -26,6 +26,13 @@ export async function destroyKey(database: Database, owner: string): Promise<voi
   ]);
 }
 
+export async function ownerOfLiveKey(database: Database, keyId: string): Promise<string | undefined> {
+  const [key] = await database.query<{ owner: string }>(
+    sql`SELECT owner FROM longrein_keys WHERE id = ${keyId} AND length(wrapped) > 0`,
+  );
+  return key?.owner;
+}
+
 export async function unfinishedErasures(database: Database): Promise<string[]> {
   const rows = await database.query<{ owner: string }>(
     sql`SELECT owner FROM longrein_keys WHERE length(wrapped) = 0 AND owner <> ${NOBODY} || id`,

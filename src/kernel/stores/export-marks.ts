@@ -2,14 +2,14 @@ import type { Scope, SessionRow } from '../journal/store.ts';
 import type { Database } from './database.ts';
 import { inScope, SESSION } from './sql-store.ts';
 import { type Sql, sql } from './sql.ts';
-import { MEMORY_JOURNAL } from '../../plugins/memory/tables.ts';
+import { CONTENT_JOURNAL } from './content-journal.ts';
 
 const JOURNALS_PER_SCAN = 2000;
 
 export type Unread = SessionRow & { readSeq: number };
 
 /** Filled up, so that every page uses the same prepared statement. */
-const padded = <T>(items: readonly T[], filler: T): T[] =>
+export const padded = <T>(items: readonly T[], filler: T): T[] =>
   Array.from({ length: ExportMarks.PAGE }, (_, n) => items[n] ?? filler);
 
 /** How far one reader has got in each journal. A global sequence would skip a record that commits late. */
@@ -59,17 +59,17 @@ export class ExportMarks {
       ON CONFLICT (session, reader) DO UPDATE SET seq = excluded.seq WHERE m.seq < excluded.seq`);
   }
 
-  /** An artifact is stored apart from the record that names it, so each has a mark of its own. */
-  unreadArtifacts(sessions: readonly string[]): Promise<{ id: string; session: string }[]> {
-    return this.#database.query(sql`
-      SELECT id, session FROM longrein_artifacts AS a WHERE session IN (${padded(sessions, '')}) AND NOT EXISTS (
-        SELECT 1 FROM longrein_export_marks AS m WHERE m.session = a.session AND m.reader = ${this.#artifactMark})`);
+  /** A condition. What is stored apart from the record that names it has a mark of its own, by a `name`. */
+  hasPassed(session: Sql, name: Sql): Sql {
+    return sql`EXISTS (
+      SELECT 1 FROM longrein_export_marks AS m WHERE m.session = ${session} AND m.reader = ${this.#reader} || '/' || ${name})`;
   }
 
-  async passArtifact(id: string): Promise<void> {
+  /** `items` selects a `session` and a `name`. */
+  async pass(items: Sql): Promise<void> {
     await this.#database.query(sql`
-      INSERT INTO longrein_export_marks SELECT session, ${this.#artifactMark}, 0 FROM longrein_artifacts AS a WHERE id = ${id}
-      ON CONFLICT DO NOTHING`);
+      INSERT INTO longrein_export_marks SELECT session, ${this.#reader} || '/' || name, 0 FROM (${items}) AS items
+      WHERE TRUE ON CONFLICT DO NOTHING`);
   }
 
   /** The ids of the destroyed keys that have no place yet. */
@@ -117,19 +117,14 @@ export class ExportMarks {
     await this.#database.query(sql`DELETE FROM longrein_export_marks WHERE reader = ${this.#reader}`);
   }
 
-  /** With its time, since the same file may be stored again after its session was deleted. */
-  get #artifactMark(): Sql {
-    return sql`${this.#reader} || '/' || a.id || '/' || CAST(a.created_at AS bigint)`;
-  }
-
   get #readSeq(): Sql {
     return sql`coalesce(
       (SELECT m.seq FROM longrein_export_marks AS m WHERE m.session = s.id AND m.reader = ${this.#reader}), 0)`;
   }
 
-  /** The journals of memories hold content, and no audit entry. */
+  /** A journal of content holds no audit entry. */
   get #isUnread(): Sql {
-    return sql`name_id <> ${MEMORY_JOURNAL} AND seq > ${this.#readSeq}`;
+    return sql`name_id <> ${CONTENT_JOURNAL} AND seq > ${this.#readSeq}`;
   }
 
   #unread(which: Sql): Promise<Unread[]> {

@@ -6,7 +6,7 @@ import { Keyring } from '../journal/keyring.ts';
 import type { Log } from '../../base/log.ts';
 import type { Database } from './database.ts';
 import { findMasterKey, type MasterKeySource } from './master-key.ts';
-import { type Migration, MIGRATIONS } from './migrations.ts';
+import { type Step, stepsOf, type Wanted } from './migrations.ts';
 import { SqlStore } from './sql-store.ts';
 
 const STORE_FOLDER = '.longrein';
@@ -38,15 +38,16 @@ function prepareFile(path: string): void {
   closeSync(openSync(path, 'a', 0o600));
 }
 
+/** Gives the store the `steps` that it lacks. */
 export async function openDatabase(
   location: string,
   clock: Clock,
-  migrations: readonly Migration[] = MIGRATIONS,
+  steps: Wanted = stepsOf(),
   log: Log = () => {},
 ): Promise<Database> {
   if (isPostgres(location)) {
     const { PostgresDatabase } = await import('./postgres/database.ts');
-    return PostgresDatabase.open(location, migrations, log);
+    return PostgresDatabase.open(location, steps, log);
   }
   const { SqliteDatabase, sqliteUnavailable } = await import('./sqlite/database.ts');
   try {
@@ -54,7 +55,7 @@ export async function openDatabase(
   } catch (error) {
     throw sqliteUnavailable(location, error);
   }
-  return SqliteDatabase.open(location, migrations, clock);
+  return SqliteDatabase.open(location, steps, clock);
 }
 
 /** Throws if the key is malformed, or missing where none can be made. */
@@ -78,9 +79,9 @@ async function refuseIfClosed(store: SqlStore): Promise<void> {
 }
 
 /** `location` is as `resolveStore` gives it. */
-export async function openStore(location: string, key: string | undefined, clock: Clock, log?: Log) {
+export async function openStore(location: string, key: string | undefined, clock: Clock, log?: Log, steps?: Step[]) {
   const { keys } = checkStoreKey(location, key);
-  const store = new SqlStore(await openDatabase(location, clock, MIGRATIONS, log));
+  const store = new SqlStore(await openDatabase(location, clock, steps, log));
   try {
     // In this order: a copy commits the keys and its mark together.
     const keyring = await Keyring.open(store, keys, clock);

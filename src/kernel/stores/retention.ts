@@ -1,15 +1,15 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Database } from './database.ts';
 import { type Sql, sql, tableNamed } from './sql.ts';
-import { MEMORY_JOURNAL } from '../../plugins/memory/tables.ts';
+import { CONTENT_JOURNAL } from './content-journal.ts';
 
 const SESSIONS_PER_COMMIT = 200;
 /** These are indexed by the session's name, and not by its id. */
 const BY_NAME = new Set(['longrein_runs', 'longrein_waits']);
 
-/** Old, and with nothing running, queued, due or waiting. Memories have lifetimes of their own. */
+/** Old, and with nothing running, queued, due or waiting. A journal of content has lifetimes of its own. */
 const hasExpired = (beforeMs: number): Sql => sql`
-  s.updated_at < ${beforeMs} AND s.name_id <> ${MEMORY_JOURNAL} AND s.holder IS NULL AND s.due_at IS NULL AND s.posted = s.taken
+  s.updated_at < ${beforeMs} AND s.name_id <> ${CONTENT_JOURNAL} AND s.holder IS NULL AND s.due_at IS NULL AND s.posted = s.taken
   AND NOT EXISTS (SELECT 1 FROM longrein_waits AS w WHERE w.name_id = s.name_id AND w.owner = s.owner AND w.status = 'open')
   AND NOT EXISTS (SELECT 1 FROM longrein_runs AS r
     WHERE r.name_id = s.name_id AND r.owner = s.owner AND r.status || '' IN ('queued', 'running', 'waiting'))`;

@@ -21,7 +21,7 @@ import { Claims, insertSessions, newLease, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
 import { newestOfGroups } from './run-groups.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
-import { IS_QUEUED, IS_TIMED } from './tables.ts';
+import { IS_QUEUED, IS_TIMED } from './migrations/journal.ts';
 
 const OWNED = sql`id, owner, tenant, key_id AS "keyId", created_at AS "createdAtMs"`;
 export const SESSION = sql`

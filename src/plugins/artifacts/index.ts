@@ -6,6 +6,7 @@ import { artifactsSchema } from './config.ts';
 import { artifactEvents } from './events.ts';
 import { RunArtifacts } from './run-artifacts.ts';
 import type { BucketSettings } from './s3.ts';
+import { tables } from './tables.ts';
 
 const LARGE_BYTES = 256 * 1024;
 const SWEEP_EVERY_MS = 3_600_000;
@@ -25,6 +26,7 @@ async function openBucket(artifacts: BucketSettings & { above?: number }, source
 export const artifactsPlugin = definePlugin({
   name: 'artifacts',
   routes: async () => (await import('./routes.ts')).artifactRoutes,
+  tables,
   config: {
     /** Artifacts of more than `above` bytes (256 KB) go, encrypted, to this S3-compatible bucket. */
     artifacts: artifactsSchema.optional(),

@@ -1,16 +1,13 @@
 import { attachmentsOf } from '../context/events.ts';
 import type { ArtifactEvent } from '../artifacts/events.ts';
 import { setImmediate } from 'node:timers/promises';
-import type { ArtifactKind, Home } from '../artifacts/store.ts';
+import { artifactsAfter, type ListedArtifact } from '../artifacts/rows.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import { corrupt } from '../../kernel/journal/keyring.ts';
 import type { AuditProblem } from '../../kernel/journal/verify.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
-import { sql } from '../../kernel/stores/sql.ts';
 import type { AuditHost } from './host.ts';
-
-type Listed = Home & { id: string; kind: ArtifactKind };
 
 const ARTIFACTS_PER_READ = 200;
 
@@ -43,16 +40,14 @@ export async function findLostArtifact(host: AuditHost, owner: string, state: Se
 /** Opens every artifact. Its id covers its content, its session and its kind, and its owner's key seals it. */
 export async function* changedArtifacts(host: AuditHost): AsyncGenerator<AuditProblem> {
   const { store } = host.artifactsOf(host);
-  async function check({ id, owner, session, kind }: Listed): Promise<void> {
+  async function check({ id, owner, session, kind }: ListedArtifact): Promise<void> {
     // Asked first, since reading would make a key for an owner who has none.
     if (!(await host.journal.store.readKey({ owner }))) throw corrupt('Its owner');
     if (store.idOf(session, kind, await store.get(owner, id)) !== id) throw corrupt('Its session or kind');
   }
 
   for (let after: string | undefined = ''; after !== undefined; await setImmediate()) {
-    const rows: Listed[] = await host.database.query(
-      sql`SELECT id, owner, session, kind FROM longrein_artifacts WHERE id > ${after} ORDER BY id LIMIT ${ARTIFACTS_PER_READ}`,
-    );
+    const rows: ListedArtifact[] = await artifactsAfter(host.database, after, ARTIFACTS_PER_READ);
     for (const row of rows) {
       try {
         await check(row);

@@ -8,57 +8,22 @@ import type { JournalEvent } from '../../kernel/runtime/events.ts';
 import { runPlace, waitPlace } from '../../kernel/runtime/indexes.ts';
 import { Reindexer } from '../../kernel/runtime/reindexer.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
-import { selectRecords } from '../../kernel/stores/sql-store.ts';
-import { type Sql, sql } from '../../kernel/stores/sql.ts';
+import { type Listed, listedFor } from '../../kernel/stores/listed.ts';
 import type { AuditHost } from './host.ts';
 import { findLostArtifact, namedArtifacts } from './artifact-check.ts';
-
-type Row = ((StoredRun & { kind: null }) | StoredWait) & { foundBy: string };
-
-/** Up to this many records, a query of its own would be most of a session's check. */
-const SHORT_SESSION = 20;
-
-/** The rows that are listed for these sessions. */
-function readRows({ database }: AuditHost, sessions: Sql): Promise<Row[]> {
-  const columns = sql`s.id AS "foundBy", t.id, t.session, t.tenant, t.key_id AS "keyId", t.status, t.view`;
-  const joined = sql`t ON t.name_id = s.name_id AND t.owner = s.owner WHERE ${sessions}`;
-  return database.query(sql`
-    SELECT ${columns}, name, first_seq AS "firstSeq", last_seq AS "lastSeq", NULL AS kind, NULL AS "runId"
-    FROM longrein_sessions AS s JOIN longrein_runs ${joined}
-    UNION ALL SELECT ${columns}, NULL, NULL, NULL, kind, run_id FROM longrein_sessions AS s JOIN longrein_waits ${joined}`);
-}
-
-/** The rows and records of a page's short sessions. They hold only for the session's row as the page has it. */
-export async function readAhead(host: AuditHost, page: readonly SessionRow[]) {
-  const range = sql`BETWEEN ${page[0]?.id ?? ''} AND ${page.at(-1)?.id ?? ''}`;
-  const isShort = sql`s.id ${range} AND s.seq <= ${SHORT_SESSION}`;
-  const [rows, records] = await Promise.all([
-    readRows(host, isShort),
-    selectRecords<{ foundBy: string }>(
-      host.database,
-      sql`, session AS "foundBy" FROM longrein_records
-        WHERE session IN (SELECT id FROM longrein_sessions AS s WHERE ${isShort}) AND seq > 0 ORDER BY session, seq`,
-    ),
-  ]);
-  function bySession<Item extends { foundBy: string }>(items: Item[]): Map<SessionRow, Item[]> {
-    const found = Map.groupBy(items, ({ foundBy }) => foundBy);
-    return new Map(page.filter(({ seq }) => seq <= SHORT_SESSION).map((row) => [row, found.get(row.id) ?? []]));
-  }
-  return { rows: bySession(rows), records: bySession(records) };
-}
 
 /** Checks one session's runs and waits, and that its artifacts are there. */
 export class IndexCheck {
   readonly #host: AuditHost;
   readonly #row: SessionRow;
   readonly #key: UserKey;
-  readonly #readAhead: Row[] | undefined;
+  readonly #readAhead: Listed[] | undefined;
   readonly #expected: Reindexer;
   /** By run. A row that a message made has this name, also if the run's first record hands it over. */
   readonly #askedFor = new Map<string, string>();
   readonly #artifacts = new Set<string>();
 
-  constructor(host: AuditHost, row: SessionRow, key: UserKey, rows?: Row[]) {
+  constructor(host: AuditHost, row: SessionRow, key: UserKey, rows?: Listed[]) {
     this.#readAhead = rows;
     this.#host = host;
     this.#expected = new Reindexer(host.runtime.services.folder);
@@ -87,7 +52,7 @@ export class IndexCheck {
   async #findProblem(): Promise<string | undefined> {
     const { runs, waits, state } = this.#expected;
     const { id: session, owner } = this.#row;
-    const rows = this.#readAhead ?? (await readRows(this.#host, sql`s.id = ${session}`));
+    const rows = this.#readAhead ?? (await listedFor(this.#host.database, session));
     const wrong = rows.find(
       (row) => !this.#isOurs(row) || !(row.kind === null ? this.#runFits(row) : this.#waitFits(row)),
     );
@@ -104,7 +69,7 @@ export class IndexCheck {
     return this.#row.posted > this.#row.taken;
   }
 
-  #isOurs({ session, tenant, keyId }: Row): boolean {
+  #isOurs({ session, tenant, keyId }: Listed): boolean {
     return session === this.#row.id && tenant === this.#row.tenant && keyId === this.#row.keyId;
   }
 

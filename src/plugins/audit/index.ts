@@ -7,6 +7,7 @@ import { auditApi } from './api.ts';
 import { CheckpointSigner } from './checkpoint-signer.ts';
 import type { Needs } from './host.ts';
 import { retentionAge } from './filter.ts';
+import { tables } from './tables.ts';
 
 const RETENTION_EVERY_MS = 3_600_000;
 const KEY_CHECK_EVERY_MS = 10_000;
@@ -14,6 +15,7 @@ const KEY_CHECK_EVERY_MS = 10_000;
 export const auditPlugin = definePlugin({
   name: 'audit',
   routes: async () => (await import('./routes.ts')).auditRoutes,
+  tables,
   config: {
     /** Where alerts go, and when refusals raise one. */
     alerts: alertsSchema.optional(),

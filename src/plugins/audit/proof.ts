@@ -15,9 +15,10 @@ import type { MarkIndex } from '../../kernel/stores/mark-index.ts';
 import { strayIndexRows, strayRecords } from '../../kernel/stores/strays.ts';
 import type { AuditHost } from './host.ts';
 import { changedArtifacts } from './artifact-check.ts';
-import { IndexCheck, readAhead } from './index-check.ts';
+import { IndexCheck } from './index-check.ts';
 import { labelOf } from './records.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
+import { readAhead } from '../../kernel/stores/listed.ts';
 
 /** The chain does not cover whose a session is. Its sealed label does. */
 async function checkOwner(host: AuditHost, row: SessionRow): Promise<void> {
@@ -65,7 +66,7 @@ export async function verify(
     // Read before the journals, which can then only be further on.
     for (const problem of await checkpoints.read(marks.add, kept)) problems.push(problem);
     return verifyChains(host.journal, async (page, after) => {
-      const { rows, records } = await readAhead(host, page);
+      const { rows, records } = await readAhead(host.database, page);
       return { marks: marks.between(after, page.at(-1)?.id), records, inspect: (row) => inspect(host, row, rows) };
     });
   });

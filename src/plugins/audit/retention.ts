@@ -10,7 +10,7 @@ import { finishKeyFileChange, startKeyFileChange } from '../../kernel/stores/mas
 import { checkStoreKey } from '../../kernel/stores/open.ts';
 import { findExpired, removeExpired } from '../../kernel/stores/retention.ts';
 import { rotateMasterKey } from '../../kernel/stores/rotation.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { journalsOf } from '../../kernel/stores/sessions.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { type HostWithList, listDestroyedKey } from '../erasures/list.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
@@ -51,8 +51,7 @@ export async function finishErasures(host: HostWithList, owners: readonly string
   let journals = 0;
   for (const owner of owners) {
     await listDestroyedKey(host, owner);
-    const sessions = await database.query<{ id: string }>(sql`SELECT id FROM longrein_sessions WHERE owner = ${owner}`);
-    for (const { id } of sessions) for (const forget of middleware.forgetSession) await forget(id);
+    for (const id of await journalsOf(database, owner)) for (const forget of middleware.forgetSession) await forget(id);
     await recordAudit(runtime.services, { who, action: 'user.erase', object: owner, verdict: 'done' }, 'system');
     journals += await sweep(journal, database, owner);
     for (const forget of middleware.forgetUser) await forget(owner);

@@ -7,32 +7,36 @@ import { Keyring } from '../../kernel/journal/keyring.ts';
 import type { MasterKeys } from '../../kernel/journal/system-keys.ts';
 import { type Batch, writeTables } from '../../kernel/stores/backup/tables.ts';
 import type { Database } from '../../kernel/stores/database.ts';
-import { MIGRATIONS, upgradeScript } from '../../kernel/stores/migrations.ts';
+import { inFormat1, refuseIfTooNew, type Step, stepsOf } from '../../kernel/stores/migrations.ts';
 import { CLOSED, openDatabase } from '../../kernel/stores/open.ts';
 import { SqlStore } from '../../kernel/stores/sql-store.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { deleteSetting } from '../../kernel/stores/settings.ts';
 
 export type Arrival = { rows: number; journal: Journal; database: Database; admitNodes: () => Promise<void> };
 
-type Source = { format: number; keys: MasterKeys; batches: AsyncIterable<Batch> };
+type Source = { format: number; steps?: Step[]; keys: MasterKeys; batches: AsyncIterable<Batch> };
 
-/** The caller closes `database`. */
-export async function fillStore(location: string, { format, keys, batches }: Source, clock: Clock): Promise<Arrival> {
+/** `declared` are the steps of this deployment. The caller closes `database`. */
+export async function fillStore(
+  location: string,
+  { format, steps, keys, batches }: Source,
+  declared: Step[],
+  clock: Clock,
+): Promise<Arrival> {
   if (location === ':memory:')
     throw new LongreinError('invalid_config', 'The store is in memory.', 'Set `store` to a new file or database.');
-  // Refuses a format that is too new. An older one gets the tables of its time, and is migrated with its rows in them.
-  upgradeScript('sqlite', format, MIGRATIONS);
-  await (await openDatabase(location, clock, MIGRATIONS.slice(0, format))).close();
+  refuseIfTooNew(format);
+  // A store that is there already must not be migrated by a copy that it then refuses.
+  await (await openDatabase(location, clock, { ifNew: inFormat1(stepsOf()) })).close();
   const unfinished = { name: CLOSED.unfinished, value: randomBytes(12) };
   // The mark alone first. Or a copy that is cut off would leave an empty store, which a node would serve.
   await writeTables(location, [], unfinished);
-  const rows = await writeTables(location, batches, unfinished);
+  // The rows get the tables of their time, and are migrated in them.
+  const rows = await writeTables(location, batches, unfinished, steps ?? inFormat1(declared));
 
-  const database = await openDatabase(location, clock);
+  const database = await openDatabase(location, clock, declared);
   async function admitNodes(): Promise<void> {
-    const [ours] = await database.transaction([
-      sql`DELETE FROM longrein_settings WHERE name = ${unfinished.name} AND value = ${unfinished.value} RETURNING name`,
-    ]);
+    const [ours] = await database.transaction([deleteSetting(unfinished.name, unfinished.value)]);
     if (!ours?.length)
       throw new LongreinError('store_closed', 'Another restore or move has taken the target over.', 'Let it finish.');
   }

@@ -5,7 +5,7 @@ import { isoTime } from '../../kernel/runtime/views.ts';
 import type { User } from '../../base/identity.ts';
 import { requireNewFile, writeBackup } from '../../kernel/stores/backup/file.ts';
 import { readTables } from '../../kernel/stores/backup/tables.ts';
-import { MIGRATIONS } from '../../kernel/stores/migrations.ts';
+import { FORMAT, readSteps } from '../../kernel/stores/migrations.ts';
 import { type HostWithList, markErasures } from '../erasures/list.ts';
 
 /** `erasures` is where the list is kept that a restore of this backup needs. */
@@ -26,8 +26,9 @@ export async function backUp(host: HostWithList, given: unknown, viewer: User | 
   requireNewFile(file);
 
   const atMs = journal.clock.nowMs();
-  const about = { format: MIGRATIONS.length, atMs, mark: await markErasures(host) };
-  const rows = await writeBackup(file, await journal.keyring.refresh(), about, readTables(deployment.store));
+  const steps = await readSteps(host.database);
+  const about = { format: FORMAT, steps, atMs, mark: await markErasures(host) };
+  const rows = await writeBackup(file, await journal.keyring.refresh(), about, readTables(deployment.store, steps));
   await recordAudit(host, { ...entry, who: 'operator', verdict: 'done' });
   return { file, at: isoTime(atMs), rows, erasures: host.erasureList?.where };
 }

@@ -1,7 +1,7 @@
 // From SQLite to PostgreSQL. The file refuses every write from the start, so for its runs this is a crash like any other.
 import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import type { Deployment } from '../../kernel/deployment.ts';
+import type { Assembly } from '../../kernel/plugin/host.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { Keyring } from '../../kernel/journal/keyring.ts';
 import { type AuditProblem, verifyChains } from '../../kernel/journal/verify.ts';
@@ -9,11 +9,12 @@ import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { BACKUP_MARK, type Place } from '../../kernel/stores/backup/erasure-list.ts';
 import { readTables } from '../../kernel/stores/backup/tables.ts';
 import type { Database } from '../../kernel/stores/database.ts';
-import { MIGRATIONS } from '../../kernel/stores/migrations.ts';
+import { FORMAT, readSteps, stepsOf } from '../../kernel/stores/migrations.ts';
 import { checkStoreKey, CLOSED, isPostgres, openDatabase, storeMoved } from '../../kernel/stores/open.ts';
 import { SqlStore } from '../../kernel/stores/sql-store.ts';
 import { type Sql, sql, tableNamed } from '../../kernel/stores/sql.ts';
 import { fillStore } from './arrival.ts';
+import { deleteSetting, insertSetting } from '../../kernel/stores/settings.ts';
 
 /** `erasures` is the list that the store's backups need, which the new config must still find. */
 export type MoveReport = { rows: number; problems: AuditProblem[]; keyFile?: string; erasures?: string };
@@ -36,17 +37,17 @@ async function freeze(file: Database, target: string): Promise<void> {
     (trigger, write, table) => sql`CREATE TRIGGER ${trigger} BEFORE ${write} ON ${table}
       BEGIN SELECT RAISE(ABORT, 'it has been moved to PostgreSQL'); END`,
   );
-  const note = sql`INSERT INTO longrein_settings VALUES (${CLOSED.moved}, ${Buffer.from(target)})`;
+  const note = insertSetting(CLOSED.moved, Buffer.from(target));
   await file.transaction([note, ...triggers]);
 }
 
 async function thaw(file: Database): Promise<void> {
   const drops = await forEachWrite(file, (trigger) => sql`DROP TRIGGER IF EXISTS ${trigger}`);
-  await file.transaction([...drops, sql`DELETE FROM longrein_settings WHERE name = ${CLOSED.moved}`]);
+  await file.transaction([...drops, deleteSetting(CLOSED.moved)]);
 }
 
 export async function move(
-  { store, key, clock }: Deployment,
+  { store, key, clock, plugins }: Assembly,
   erasureList: Place | undefined,
   url: string,
 ): Promise<MoveReport> {
@@ -59,7 +60,8 @@ export async function move(
   }
   const target = `${parsed.host}${parsed.pathname}`;
   const { keys, file: keyFile } = checkStoreKey(store, key);
-  const source = new SqlStore(await openDatabase(store, clock));
+  const declared = stepsOf(plugins);
+  const source = new SqlStore(await openDatabase(store, clock, declared));
   let mayThaw = false;
   try {
     await Keyring.open(source, keys, clock);
@@ -67,16 +69,17 @@ export async function move(
     const earlier = await source.readSetting(CLOSED.moved);
     if (earlier && Buffer.from(earlier).toString() !== target) throw storeMoved(earlier);
 
+    const steps = await readSteps(source.database);
     // Nothing is frozen until the target has proved to be there and empty.
     async function* batches() {
       if (!earlier) await freeze(source.database, target);
       mayThaw = true;
-      yield* readTables(store);
+      yield* readTables(store, steps);
     }
-    const arrival = await fillStore(url, { format: MIGRATIONS.length, keys, batches: batches() }, clock);
+    const arrival = await fillStore(url, { format: FORMAT, steps, keys, batches: batches() }, declared, clock);
     const { rows, database, journal } = arrival;
     try {
-      await database.query(sql`DELETE FROM longrein_settings WHERE name = ${CLOSED.moved}`);
+      await database.query(deleteSetting(CLOSED.moved));
       await recordAudit(arrival, { who: 'operator', action: 'store.move', object: target, verdict: 'done' });
       const { problems } = await verifyChains(journal);
       const hasList = erasureList && isAbsolute(erasureList.where) && (await source.readSetting(BACKUP_MARK));

@@ -16,9 +16,10 @@ import {
   type Place,
 } from '../../kernel/stores/backup/erasure-list.ts';
 import { type Backup, openBackup } from '../../kernel/stores/backup/file.ts';
-import { destroyKey, unfinishedErasures } from '../../kernel/stores/erasure.ts';
+import { destroyKey, ownerOfLiveKey, unfinishedErasures } from '../../kernel/stores/erasure.ts';
+import { stepsOf } from '../../kernel/stores/migrations.ts';
 import { checkStoreKey } from '../../kernel/stores/open.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { deleteSetting } from '../../kernel/stores/settings.ts';
 import { fillStore } from './arrival.ts';
 import { deleteAgain, holdUnfinished } from './sessions.ts';
 
@@ -64,11 +65,9 @@ async function eraseAgain(host: Host, erasures: AsyncIterable<Erasure>): Promise
   for await (const [kind, id, seq] of erasures) {
     if (kind === 'session') erased.sessions += Number(await deleteAgain(host, id, Number(seq)));
     if (kind !== 'key') continue;
-    const [key] = await host.database.query<{ owner: string }>(
-      sql`SELECT owner FROM longrein_keys WHERE id = ${id} AND length(wrapped) > 0`,
-    );
-    if (!key) continue;
-    await destroyKey(host.database, key.owner);
+    const owner = await ownerOfLiveKey(host.database, id);
+    if (owner === undefined) continue;
+    await destroyKey(host.database, owner);
     erased.users++;
   }
   return erased;
@@ -76,9 +75,7 @@ async function eraseAgain(host: Host, erasures: AsyncIterable<Erasure>): Promise
 
 async function settle(host: OpenHost & Needs, backupAt: string, erasures: Erasures | undefined) {
   const { database } = host;
-  await database.query(
-    sql`DELETE FROM longrein_settings WHERE name = ${BACKUP_MARK} AND ${erasures ? sql`FALSE` : sql`TRUE`}`,
-  );
+  if (!erasures) await database.query(deleteSetting(BACKUP_MARK));
   // What is erased from now on concerns the backups that were made after this one, too.
   await markErasures(host);
   const erased = erasures && (await eraseAgain(host, erasures()));
@@ -96,8 +93,8 @@ export async function restore(deployment: Assembly, needs: Needs, options: Resto
   const backup = await openBackup(options.from, () => keys(false));
   async function load() {
     const erasures = await findErasures(needs.erasureList, backup, options);
-    const source = { format: backup.format, keys, batches: backup.batches() };
-    return { erasures, ...(await fillStore(deployment.store, source, deployment.clock)) };
+    const source = { format: backup.format, steps: backup.steps, keys, batches: backup.batches() };
+    return { erasures, ...(await fillStore(deployment.store, source, stepsOf(deployment.plugins), deployment.clock)) };
   }
   const { erasures, rows, journal, database, admitNodes } = await load().finally(() => backup.close());
   let host: (OpenHost & Needs) | undefined;

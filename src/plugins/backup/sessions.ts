@@ -6,7 +6,7 @@ import { RunScope } from '../../kernel/runtime/scope.ts';
 import { Session } from '../../kernel/runtime/session.ts';
 import { openRun } from '../../kernel/runtime/state.ts';
 import { rejoinChildren } from '../../kernel/runtime/compensation.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { unfinishedSessions } from '../../kernel/stores/sessions.ts';
 
 const SESSIONS_AT_ONCE = 100;
 const LEASE_MS = 60_000;
@@ -67,15 +67,9 @@ export async function holdUnfinished(host: Host, backupAt: string): Promise<numb
     }
   }
   for (let after: string | undefined = ''; after !== undefined;) {
-    const rows: { id: string }[] = await host.database.query(sql`
-      SELECT id FROM longrein_sessions AS s WHERE id > ${after} AND label IS NOT NULL AND (
-        due_at IS NOT NULL OR posted > taken
-        OR EXISTS (SELECT 1 FROM longrein_waits AS w WHERE w.name_id = s.name_id AND w.owner = s.owner AND w.status = 'open')
-        OR EXISTS (SELECT 1 FROM longrein_runs AS r
-          WHERE r.name_id = s.name_id AND r.owner = s.owner AND r.status NOT IN ('completed', 'cancelled')))
-      ORDER BY id LIMIT ${SESSIONS_AT_ONCE}`);
-    await Promise.all(rows.map(({ id }) => holdOne(id)));
-    after = rows.at(-1)?.id;
+    const ids: string[] = await unfinishedSessions(host.database, after, SESSIONS_AT_ONCE);
+    await Promise.all(ids.map(holdOne));
+    after = ids.at(-1);
   }
   return held;
 }

@@ -4,9 +4,11 @@ import { budgetAccount } from './budgets.ts';
 import { budgetsSchema, checkBudgets } from './config.ts';
 import { meterOf } from './meter.ts';
 import { accountsOfRun } from './run-accounts.ts';
+import { tables } from './tables.ts';
 
 export const budgetsPlugin = definePlugin({
   name: 'budgets',
+  tables,
   config: {
     /** Limits on spending across runs, which all processes share. */
     budgets: budgetsSchema.optional(),

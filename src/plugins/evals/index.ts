@@ -6,12 +6,14 @@ import type { Needs } from './host.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import { definePlugin, type Host } from '../../kernel/plugin/plugin.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
+import { tables } from './tables.ts';
 
 const CANARY_CHECK_EVERY_MS = 60_000;
 
 export const evalsPlugin = definePlugin({
   name: 'evals',
   routes: async () => (await import('./routes.ts')).evalRoutes,
+  tables,
   config: {
     /** With `rollback`, a worker withdraws a canary that is clearly worse than the stable version. */
     canaries: z

@@ -1,5 +1,6 @@
 import type { Clock } from '../../base/clock.ts';
 import type { Database, Query } from '../../kernel/stores/database.ts';
+import { readSteps } from '../../kernel/stores/migrations.ts';
 import { openDatabase } from '../../kernel/stores/open.ts';
 import type { Sql } from '../../kernel/stores/sql.ts';
 
@@ -9,7 +10,8 @@ import type { Sql } from '../../kernel/stores/sql.ts';
  */
 export function overlayOf(real: Database, clock: Clock): Database {
   let opened: Promise<Database> | undefined;
-  const scratch = (): Promise<Database> => (opened ??= openDatabase(':memory:', clock));
+  const scratch = (): Promise<Database> =>
+    (opened ??= readSteps(real).then((steps) => openDatabase(':memory:', clock, steps)));
   const query: Query = async <Row>(statement: Sql) => {
     if (!/^\s*SELECT\b/i.test(statement.text)) return (await scratch()).query<Row>(statement);
     const written = await (await opened)?.query<Row>(statement);

@@ -1,9 +1,10 @@
-import { COLUMN_TYPES, type Dialect } from '../../kernel/stores/database.ts';
+import type { Migration } from '../../kernel/stores/migrations/migration.ts';
 
 /** `feedback` and `eval_cases` are sealed with their users' keys, and go with them. `evals` holds a report's figures. */
-export function evalsTables(dialect: Dialect): string {
-  const { id, bytes, time } = COLUMN_TYPES[dialect];
-  return `
+const firstTables: Migration = {
+  name: 'first-tables',
+  format: 1,
+  script: ({ id, bytes, time }) => `
     CREATE TABLE longrein_feedback (
       run_id ${id} NOT NULL, author ${id} NOT NULL, owner ${id} NOT NULL, session ${id} NOT NULL,
       score real NOT NULL, created_at ${time} NOT NULL, payload ${bytes} NOT NULL, PRIMARY KEY (run_id, author)
@@ -17,5 +18,7 @@ export function evalsTables(dialect: Dialect): string {
       payload ${bytes} NOT NULL, PRIMARY KEY (report, position)
     );
     CREATE INDEX longrein_eval_cases_owner ON longrein_eval_cases (owner);
-    CREATE INDEX longrein_eval_cases_session ON longrein_eval_cases (session);`;
-}
+    CREATE INDEX longrein_eval_cases_session ON longrein_eval_cases (session);`,
+};
+
+export const tables = [firstTables];

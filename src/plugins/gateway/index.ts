@@ -7,9 +7,11 @@ import { cachePolicies, cacheSchema } from './config.ts';
 import { gatewayEvents } from './events.ts';
 import { buildTiers, routesByRule, tiersSchema } from './tiers.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
+import { tables } from './tables.ts';
 
 export const gatewayPlugin = definePlugin({
   name: 'gateway',
+  tables,
   config: {
     /** Turns text into vectors, for searching by meaning. */
     embedder: embedderSchema.optional(),

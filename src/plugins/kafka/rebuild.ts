@@ -2,7 +2,7 @@
 import { LongreinError } from '../../base/errors.ts';
 import { type Partition, TopicReader } from './client/reader.ts';
 import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
-import { Sql, sql, tableNamed } from '../../kernel/stores/sql.ts';
+import { restoreArtifact } from '../artifacts/rows.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { KafkaSettings } from './config.ts';
 import { marksOf } from './publisher.ts';
@@ -18,24 +18,6 @@ export type Rebuilt = {
   /** Journals that stop short, since the topic lacks their next record. */
   incomplete: string[];
 };
-
-/** Not if its user has been erased since, or its session deleted. */
-function insertArtifact({ keyId, columns }: Entries['artifact']): Sql[] {
-  const names = new Sql(
-    Object.keys(columns)
-      .map((name) => tableNamed(name).text)
-      .join(),
-  );
-  const artifact = sql`
-    INSERT INTO longrein_artifacts (${names}) SELECT ${Object.values(columns)} FROM longrein_sessions AS s
-    WHERE id = ${columns.session} AND key_id = ${keyId} AND key_id <> '' AND NOT EXISTS (
-      SELECT 1 FROM longrein_records WHERE session = s.id AND kind = 'deletion' AND at >= ${columns.created_at})
-    ON CONFLICT DO NOTHING`;
-  if (!columns.object) return [artifact];
-  // Listed in any case, so that an object which has no artifact is removed from the bucket.
-  const object = [columns.object, columns.id, columns.session, columns.created_at];
-  return [artifact, sql`INSERT INTO longrein_objects VALUES (${object}) ON CONFLICT DO NOTHING`];
-}
 
 async function replayAll(host: Host, reader: TopicReader, partitions: Partition[]) {
   const entries = new SealedEntries(host.journal.keyring);
@@ -57,7 +39,8 @@ async function replayAll(host: Host, reader: TopicReader, partitions: Partition[
     before = replay.records;
     for await (const entry of all('journal')) await replay.extend(entry);
   }
-  for await (const entry of all('artifact')) await host.database.transaction(insertArtifact(entry));
+  for await (const { keyId, columns } of all('artifact'))
+    await host.database.transaction(restoreArtifact(keyId, columns));
   return replay.finish();
 }
 

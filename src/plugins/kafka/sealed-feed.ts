@@ -2,9 +2,9 @@ import type { Message } from './client/parts.ts';
 import { BrokenChain, EMPTY_HEAD, walkChain } from '../../kernel/journal/chain.ts';
 import { LAST_ERASURE } from '../../kernel/journal/keyring.ts';
 import type { Unread } from '../../kernel/stores/export-marks.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { unreadArtifacts } from '../artifacts/rows.ts';
 import type { Feed } from './publisher.ts';
-import { type Entries, SealedEntries } from './sealed.ts';
+import { SealedEntries } from './sealed.ts';
 
 /** The journals as they are stored, with their artifacts, and the erasures. */
 export const sealedFeed: Feed = ({ host: { journal, database }, marks, send, offsets }) => {
@@ -24,13 +24,9 @@ export const sealedFeed: Feed = ({ host: { journal, database }, marks, send, off
 
   async function sendArtifacts(rows: Unread[]): Promise<void> {
     const keyIds = new Map(rows.map(({ id, keyId }) => [id, keyId]));
-    for (const { id, session } of await marks.unreadArtifacts([...keyIds.keys()])) {
-      const [columns] = await database.query<Entries['artifact']['columns']>(
-        sql`SELECT * FROM longrein_artifacts WHERE id = ${id}`,
-      );
-      if (!columns) continue;
+    for await (const columns of unreadArtifacts(database, marks, [...keyIds.keys()])) {
+      const { session } = columns;
       await send([entries.seal('artifact', session, { keyId: keyIds.get(session) ?? '', columns })]);
-      await marks.passArtifact(id);
     }
   }
 

@@ -7,12 +7,13 @@ import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import type { Keyring } from '../../kernel/journal/keyring.ts';
 import type { Bytes, JournalRecord, SessionRow } from '../../kernel/journal/store.ts';
 import type { SqlValue } from '../../kernel/stores/sql.ts';
+import type { ArtifactRow } from '../artifacts/rows.ts';
 
 export type Entries = {
   erasure: { keyId: string };
   /** All that a journal had gained, up to the row's head. An erased one has no key. */
   journal: { row: SessionRow; wrappedKey?: Bytes; records: JournalRecord[] };
-  artifact: { keyId: string; columns: Record<string, SqlValue> & { id: string; session: string; created_at: number } };
+  artifact: { keyId: string; columns: ArtifactRow };
 };
 
 export class SealedEntries {

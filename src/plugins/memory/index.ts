@@ -8,6 +8,7 @@ import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { MemoryApi } from './api.ts';
 import { type AgentMemory, agentMemorySchema, memorySchema, neo4jSchema } from './config.ts';
 import type { Turns } from './turns.ts';
+import { tables } from './tables.ts';
 
 const METHODS = [
   'add',
@@ -26,6 +27,7 @@ const METHODS = [
 export const memoryPlugin = definePlugin({
   name: 'memory',
   routes: async () => (await import('./routes.ts')).memoryRoutes,
+  tables,
   config: {
     /** Settings for all agents that have `memory`. */
     memory: memorySchema.optional(),
@@ -110,8 +112,8 @@ export const memoryPlugin = definePlugin({
           jobs: [memoryJob(host, start)],
           async restored(erasures) {
             const { removeMemories } = await import('./store/removal.ts');
-            for await (const erasure of erasures())
-              if (erasure[0] === 'memory') await removeMemories(host, erasure[1], [erasure[2]], Number(erasure[3]));
+            for await (const [kind, owner, id = '', beforeMs] of erasures())
+              if (kind === 'memory') await removeMemories(host, owner, [id], Number(beforeMs));
           },
           async close() {
             await turns?.learner.idle();

@@ -8,9 +8,9 @@ import { runNotFound } from '../../kernel/runtime/records.ts';
 import type { Actor } from '../../kernel/runtime/audit-entry.ts';
 import type { User } from '../../base/identity.ts';
 import { askAbout } from './distil.ts';
-import { sessionExists } from './library.ts';
 import { invalid } from './requests.ts';
 import type { Turns } from './turns.ts';
+import { sessionExists } from '../../kernel/stores/sessions.ts';
 
 export async function rate({ library, learner }: Turns, viewer: User | undefined, runId: string, isGood: boolean) {
   const { runtime, journal } = library.host;

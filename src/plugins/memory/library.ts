@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../base/errors.ts';
-import { inBatches } from './store/batches.ts';
+import { inBatches } from '../../kernel/stores/batches.ts';
 import { type Around, aroundInStore } from './store/graph.ts';
 import { rowIdOf } from './store/log.ts';
 import { type Draft, isShared, type Memory, type StoredMemory } from './store/memory.ts';
@@ -28,10 +28,6 @@ export type Act = { who: Actor; user: User; runId?: string };
 
 /** An entry's `object` holds 500 characters, and an id at most 200. */
 const LONGEST_ID_LIST = 290;
-
-/** Deleting a session and erasing its user both take its label away. */
-export const sessionExists = (id: string): Sql =>
-  sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${id} AND label IS NOT NULL)`;
 
 /** Every read and write of memories, each with its audit entry. */
 export class Library {

@@ -11,6 +11,7 @@ import { Breaker } from '../../base/resilience/breaker.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import type { MemoryHost } from './host.ts';
+import { JOURNAL_HEADS } from '../../kernel/stores/content-journal.ts';
 
 const BEHIND = -1;
 const CATCH_UP_MS = 600_000;
@@ -62,7 +63,7 @@ export class Mirror {
   /** Brings up to date every owner whose journal has moved since Neo4j last followed it. */
   async catchUp(signal: AbortSignal): Promise<void> {
     const behind = await this.#host.database.query<{ owner: string }>(sql`
-      SELECT s.owner FROM longrein_memory_graphs AS g CROSS JOIN longrein_sessions AS s
+      SELECT s.owner FROM longrein_memory_graphs AS g CROSS JOIN ${JOURNAL_HEADS} AS s
       WHERE s.id = g.journal AND s.seq <> g.seq`);
     for (const { owner } of behind) {
       const patience = AbortSignal.any([signal, this.#host.runtime.services.closing, AbortSignal.timeout(CATCH_UP_MS)]);

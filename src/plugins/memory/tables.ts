@@ -1,7 +1,4 @@
-import { COLUMN_TYPES, type Dialect } from '../../kernel/stores/database.ts';
-
-/** Stands where a session has the pseudonym of its name, for the journal that holds an owner's memories. */
-export const MEMORY_JOURNAL = 'memory';
+import type { Migration } from '../../kernel/stores/migrations/migration.ts';
 
 /**
  * The versions themselves are records in their owner's journal. `memories` has a row for each, with its sealed vector:
@@ -9,9 +6,10 @@ export const MEMORY_JOURNAL = 'memory';
  * search index of each full page of them. `memory_graphs` says how far Neo4j has followed each journal, and outlives an
  * erasure so that Neo4j learns of it. `memory_jobs` holds the turns that are still to be learned from.
  */
-export function memoryTables(dialect: Dialect): string {
-  const { id, bytes, time, keyed } = COLUMN_TYPES[dialect];
-  return `
+const firstTables: Migration = {
+  name: 'first-tables',
+  format: 1,
+  script: ({ id, bytes, time, keyed }) => `
     CREATE TABLE longrein_memories (
       owner ${id} NOT NULL, seq integer NOT NULL, id ${id} NOT NULL, origin ${id}, is_hot integer NOT NULL,
       recorded_at ${time} NOT NULL, expires_at ${time}, vector ${bytes}, PRIMARY KEY (owner, seq)
@@ -28,5 +26,7 @@ export function memoryTables(dialect: Dialect): string {
       id ${id} PRIMARY KEY, owner ${id} NOT NULL, session ${id} NOT NULL, due_at ${time} NOT NULL,
       tries integer NOT NULL, payload ${bytes} NOT NULL
     );
-    CREATE INDEX longrein_memory_jobs_due ON longrein_memory_jobs (due_at);`;
-}
+    CREATE INDEX longrein_memory_jobs_due ON longrein_memory_jobs (due_at);`,
+};
+
+export const tables = [firstTables];

@@ -7,10 +7,11 @@ import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { type Act, sessionExists, type Library } from './library.ts';
+import { type Act, type Library } from './library.ts';
 import type { Learner } from './learner.ts';
 import type { Allows } from './store/sight.ts';
 import type { Shelf } from './store/shelf.ts';
+import { sessionExists } from '../../kernel/stores/sessions.ts';
 
 /** The tools search and show memories as a turn's own recall does. */
 type Recall = {

@@ -5,6 +5,7 @@ import { composePrompt, NAME_HINT, openLibrary, readSources, refuseFileName, req
 import { agentKeys, configKeys, taskKeys } from './config.ts';
 import { type PromptedTask, promptEvents } from './events.ts';
 import { GLOBAL, isPromptName } from './library.ts';
+import { tables } from './tables.ts';
 
 function checkPrompt(
   agent: string,
@@ -30,6 +31,7 @@ function checkPrompt(
 export const promptsPlugin = definePlugin({
   name: 'prompts',
   routes: async () => (await import('./routes.ts')).promptRoutes,
+  tables,
   config: configKeys,
   agentConfig: agentKeys,
   taskKeys,

@@ -7,6 +7,7 @@ import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import { emit, type SystemEvent } from './emit.ts';
 import { buildSchedule, scheduleSchema } from './schedules.ts';
 import { checkTarget, priority, standingTask } from './standing-task.ts';
+import { tables } from './tables.ts';
 
 const LONGEST_DELAY_MS = 100 * 365 * 86_400_000;
 
@@ -31,6 +32,7 @@ export interface SchedulingApi {
 
 export const schedulingPlugin = definePlugin({
   name: 'scheduling',
+  tables,
   config: {
     /** Tasks that workers start by the clock. */
     schedules: z.record(z.string(), scheduleSchema).optional(),

@@ -1,15 +1,18 @@
-import { COLUMN_TYPES, type Dialect } from '../../kernel/stores/database.ts';
+import type { Migration } from '../../kernel/stores/migrations/migration.ts';
 
 /**
  * One row for each schedule and rule (its cron and time zone), so a changed rule owes nothing for the past. Every
  * firing up to `checked_at` has been decided. `owed_at` is one that was decided for and is not yet known to be a run;
  * `fired_at` is the last that is.
  */
-export function schedulesTables(dialect: Dialect): string {
-  const { id, time, keyed } = COLUMN_TYPES[dialect];
-  return `
+const firstTables: Migration = {
+  name: 'first-tables',
+  format: 1,
+  script: ({ id, time, keyed }) => `
     CREATE TABLE longrein_schedules (
       name ${id} NOT NULL, rule ${id} NOT NULL, checked_at ${time} NOT NULL, owed_at ${time}, fired_at ${time},
       PRIMARY KEY (name, rule)
-    ) ${keyed};`;
-}
+    ) ${keyed};`,
+};
+
+export const tables = [firstTables];

@@ -10,6 +10,7 @@ import type { Raised } from './alerts.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import { telemetryApi } from './api.ts';
 import type { Station } from './station.ts';
+import { tables } from './tables.ts';
 
 const hasEndpoint = (): boolean =>
   ['', 'TRACES_', 'METRICS_', 'LOGS_'].some((signal) => process.env[`OTEL_EXPORTER_OTLP_${signal}ENDPOINT`]) &&
@@ -18,6 +19,7 @@ const hasEndpoint = (): boolean =>
 export const telemetryPlugin = definePlugin({
   name: 'telemetry',
   routes: async () => (await import('./routes.ts')).metricRoutes,
+  tables,
   config: {
     /** Without it, telemetry is on only while serving, or where an OTLP endpoint is set. */
     telemetry: telemetrySchema.optional(),

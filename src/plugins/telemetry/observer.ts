@@ -11,7 +11,7 @@ import { AwaitsReview, Halt, type RunScope } from '../../kernel/runtime/scope.ts
 import type { Session } from '../../kernel/runtime/session.ts';
 import { findCall, type RunState } from '../../kernel/runtime/state.ts';
 import type { Database } from '../../kernel/stores/database.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { openingOfWait } from '../../kernel/stores/listed.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Metrics } from './metrics/catalog.ts';
 import type { GenAiMetrics } from './metrics/gen-ai.ts';
@@ -281,9 +281,7 @@ export class Observer {
   #timeWait(stretch: Stretch, { runId, waitId, verdict, atMs }: EventOf<'wait.closed'>): void {
     const lookUp = async (): Promise<void> => {
       await stretch.session.committed();
-      const [wait] = await this.#given.database.query<{ kind: string; startMs: number }>(
-        sql`SELECT kind, created_at AS "startMs" FROM longrein_waits WHERE id = ${waitId}`,
-      );
+      const wait = await openingOfWait(this.#given.database, waitId);
       if (!wait) return;
       this.#metrics.waitTime.observeMs(atMs - wait.startMs, wait.kind);
       if (runId !== stretch.run.task.runId) return;

@@ -1,6 +1,6 @@
 // The figures of the console's first page.
 import type { Scope } from '../../kernel/journal/store.ts';
-import { openWaits, runsOfTheDay } from './metrics/store-figures.ts';
+import { openWaits, runsOfTheDay } from '../../kernel/stores/counts.ts';
 import { memoryUse } from './vitals.ts';
 import { readAlerts } from './alerts.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';

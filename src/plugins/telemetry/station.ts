@@ -13,7 +13,7 @@ import { createMetrics } from './metrics/catalog.ts';
 import { toCollection, toPrometheusText } from './metrics/formats.ts';
 import { GenAiMetrics } from './metrics/gen-ai.ts';
 import type { Metric } from './metrics/metric.ts';
-import { openWaits, queuedRuns } from './metrics/store-figures.ts';
+import { openWaits, queuedRuns } from '../../kernel/stores/counts.ts';
 import { Observer } from './observer.ts';
 import type { Otel } from './otel.ts';
 import { readOtlpSettings } from './otlp-settings.ts';

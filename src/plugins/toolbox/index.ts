@@ -14,6 +14,7 @@ import { DEFAULT_SEARCH, offering, type SearchPolicy } from './offer.ts';
 import { routeCalls } from './routing.ts';
 import { takingTurns } from './turns.ts';
 import { keepCurrent, warnOf } from './reload.ts';
+import { tables } from './tables.ts';
 
 const searchRule = z.strictObject({
   /** With more tools than this, the model searches for them. 40 by default. */
@@ -27,6 +28,7 @@ const searchRule = z.strictObject({
 export const toolboxPlugin = definePlugin({
   name: 'toolbox',
   routes: async () => (await import('./routes.ts')).toolRoutes,
+  tables,
   config: {
     /** `false` leaves changed declaration files alone until `harness.tools.reload()`. */
     reloadTools: field.flag.optional(),

@@ -1,10 +1,13 @@
-import { COLUMN_TYPES, type Dialect } from '../../kernel/stores/database.ts';
+import type { Migration } from '../../kernel/stores/migrations/migration.ts';
 
 /** The latest measurement of each probed tool. It holds no arguments and no results, and so belongs to no user. */
-export function toolboxTables(dialect: Dialect): string {
-  const { id, time, keyed } = COLUMN_TYPES[dialect];
-  return `
+const firstTables: Migration = {
+  name: 'first-tables',
+  format: 1,
+  script: ({ id, time, keyed }) => `
     CREATE TABLE longrein_tool_probes (
       tool ${id} PRIMARY KEY, probed_at ${time} NOT NULL, report text NOT NULL
-    ) ${keyed};`;
-}
+    ) ${keyed};`,
+};
+
+export const tables = [firstTables];

@@ -18,11 +18,11 @@ export type Place = {
   namesFrom(path: string): AsyncIterable<string>;
 };
 
-/** A session's deletion covers its records before `seq`. */
-export type Erasure =
-  | [kind: 'key', id: string]
-  | [kind: 'session', id: string, seq: string]
-  | [kind: 'memory', owner: string, id: string, beforeMs: string];
+/**
+ * The kernel's kinds are `key`, and `session` with the `seq` before which its records were deleted. A plug-in may list
+ * kinds of its own, and gets them back after a restore. No part holds a full stop.
+ */
+export type Erasure = [kind: string, id: string, ...details: string[]];
 
 export function folderPlace(where: string): Place {
   function fail(cause: unknown): never {

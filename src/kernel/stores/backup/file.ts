@@ -8,6 +8,7 @@ import { seal, unseal } from '../../journal/cipher.ts';
 import { openSystemKeys, type SystemKeys } from '../../journal/system-keys.ts';
 import { isRecord, parseJson } from '../../../base/json.ts';
 import { flushFolderOf } from '../folders.ts';
+import type { Step } from '../migrations.ts';
 import type { SqlValue } from '../sql.ts';
 import type { Batch } from './tables.ts';
 
@@ -16,8 +17,8 @@ const LENGTH_BYTES = 4;
 // A row is at most one artifact of 64 MB.
 const LARGEST_FRAME_BYTES = 256 * 2 ** 20;
 
-/** `mark` is where the list of erasures stood, if there is one. */
-export type About = { format: number; atMs: number; mark?: string };
+/** `steps` made the store's tables, and format 1 has none. `mark` is where the list of erasures stood, if there is one. */
+export type About = { format: number; steps?: Step[]; atMs: number; mark?: string };
 export type Backup = About & { batches(): AsyncGenerator<Batch>; close(): Promise<void> };
 
 type Encoded = string | number | null | [base64: string] | { number: string };

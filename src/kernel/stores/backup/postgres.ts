@@ -12,9 +12,9 @@ const PARSED = new Set<number>([BYTEA, INT2, INT4, FLOAT4, FLOAT8]);
 const types = { getTypeParser: (type: number): unknown => (PARSED.has(type) ? pg.types.getTypeParser(type) : String) };
 
 const COLUMNS = `SELECT c.relname, a.attname FROM pg_class AS c JOIN pg_attribute AS a ON a.attrelid = c.oid
-  WHERE c.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'longrein_format'::regclass)
+  WHERE c.relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('longrein_format'))
     AND c.relkind IN ('r', 'p') AND NOT c.relispartition AND starts_with(c.relname, 'longrein_')
-    AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = '' ORDER BY c.relname, a.attnum`;
+    AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = '' ORDER BY c.oid, a.attnum`;
 
 // The chains cover times to their last digit, and a copy may take longer than the server allows an app's query.
 const SETTINGS =
@@ -30,6 +30,7 @@ export async function postgresCopier(url: string): Promise<Copier> {
   const { stream: socket } = client.connection;
 
   const copier: Copier = {
+    dialect: 'postgres',
     async begin(mode) {
       await copier.run(`BEGIN ${mode === 'read' ? 'ISOLATION LEVEL REPEATABLE READ READ ONLY' : ''}; ${SETTINGS}`);
       if (mode === 'read') return;

@@ -1,12 +1,15 @@
 import { DatabaseSync, type StatementSync } from 'node:sqlite';
-import { sqliteUnavailable } from '../sqlite/database.ts';
+import { systemClock } from '../../../base/clock.ts';
+import { addFunctions, sqliteUnavailable } from '../sqlite/database.ts';
 import type { Copier, Row } from './tables.ts';
 
 const TABLES = `SELECT t.name, json_group_array(c.name) FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
-  WHERE t.type = 'table' AND t.name GLOB 'longrein_*' GROUP BY t.name ORDER BY t.name`;
+  WHERE t.type = 'table' AND t.name GLOB 'longrein_*' GROUP BY t.name ORDER BY min(t.rowid)`;
 
 export function sqliteCopier(path: string): Copier {
   const database = new DatabaseSync(path, { timeout: 5000 });
+  // A migration may use them.
+  addFunctions(database, systemClock);
   // A statement holds its last values until it is collected, so there is one for each table and not for each batch.
   const inserts = new Map<string, StatementSync>();
   async function guarded(work: () => void): Promise<void> {
@@ -18,6 +21,7 @@ export function sqliteCopier(path: string): Copier {
   }
 
   const copier: Copier = {
+    dialect: 'sqlite',
     begin: (mode) => copier.run(mode === 'read' ? 'BEGIN' : 'BEGIN IMMEDIATE'),
     async tables() {
       const rows = await Array.fromAsync(copier.rows(TABLES));

@@ -1,5 +1,7 @@
 // A store's tables as a stream of rows that either dialect can take. They are found in the catalogue, so none is forgotten.
 import { LongreinError } from '../../../base/errors.ts';
+import type { Dialect } from '../database.ts';
+import { idOf, type Layout, planUpgrade, SELECT_STEPS, type Step } from '../migrations.ts';
 import { isPostgres } from '../open.ts';
 import { type SqlValue, tableNamed } from '../sql.ts';
 
@@ -12,9 +14,10 @@ const BATCH_VALUES = 5000;
 
 /** One connection of its own, which holds one transaction for as long as a copy takes. */
 export interface Copier {
+  readonly dialect: Dialect;
   /** With `read`, all that follows sees one moment. With `write`, no other writer gets in. */
   begin(mode: 'read' | 'write'): Promise<void>;
-  /** Each of Longrein's tables, with its columns. */
+  /** Each of Longrein's tables, with its columns. The oldest comes first, so a row comes after those that it refers to. */
   tables(): Promise<Map<string, string[]>>;
   rows(select: string): Iterable<Row> | AsyncIterable<Row>;
   run(statement: string): Promise<void>;
@@ -33,17 +36,35 @@ async function connect(location: string): Promise<Copier> {
 
 const quoted = (...names: string[]): string => names.map((name) => tableNamed(name).text).join(', ');
 
+const BOOKKEEPING = new Set(['longrein_format', 'longrein_migrations']);
+
 /** A table whose name ends in `_index` is built from the others, and may exist in one dialect only. */
-const holdsData = (table: string): boolean => table !== 'longrein_format' && !table.endsWith('_index');
+const holdsData = (table: string): boolean => !BOOKKEEPING.has(table) && !table.endsWith('_index');
 
 const sizeOf = (row: Row): number =>
   row.reduce<number>((sum, value) => sum + (typeof value === 'number' || value === null ? 8 : value.length), 0);
 
-/** Every row as of one moment, beside any writers. */
-export async function* readTables(location: string): AsyncGenerator<Batch> {
+async function readLayout(copier: Copier): Promise<Layout> {
+  if (!(await copier.tables()).has('longrein_format')) return { format: 0, steps: [] };
+  const [[version] = []] = await Array.fromAsync(copier.rows('SELECT version FROM longrein_format'));
+  const format = Number(version);
+  const rows = format > 1 ? await Array.fromAsync(copier.rows(SELECT_STEPS.text)) : [];
+  const steps = (rows as [string, string, string, string][]).map(([plugin, name, sqlite, postgres]) => ({
+    plugin,
+    name,
+    sqlite,
+    postgres,
+  }));
+  return { format, steps };
+}
+
+/** Every row as of one moment, beside any writers. `steps` are the migrations that the rows are expected to fit. */
+export async function* readTables(location: string, steps?: readonly Step[]): AsyncGenerator<Batch> {
   const copier = await connect(location);
   try {
     await copier.begin('read');
+    if (steps && (await readLayout(copier)).steps.length !== steps.length)
+      throw new LongreinError('store_unavailable', 'The store was migrated just as the copy began.', 'Run this again.');
     for (const [table, columns] of await copier.tables()) {
       if (!holdsData(table)) continue;
       let [rows, bytes] = [[] as Row[], 0];
@@ -65,12 +86,28 @@ async function hasRow(copier: Copier, from: string): Promise<boolean> {
 }
 
 /** What a copy that never finished has left is no data: nothing could open it. */
-async function makeRoom(copier: Copier, tables: string[], unfinished: string): Promise<void> {
-  const isLeftOver = await hasRow(copier, `longrein_settings WHERE name = '${unfinished}'`);
-  for (const table of tables.filter((name) => name !== 'longrein_format')) {
-    if (isLeftOver) await copier.run(`DELETE FROM ${quoted(table)}`);
-    else if (holdsData(table) && (await hasRow(copier, quoted(table)))) throw storeInUse();
+async function refuseIfInUse(copier: Copier, unfinished: string): Promise<void> {
+  const tables = await copier.tables();
+  if (tables.has('longrein_settings') && (await hasRow(copier, `longrein_settings WHERE name = '${unfinished}'`)))
+    return;
+  for (const table of tables.keys()) if (holdsData(table) && (await hasRow(copier, quoted(table)))) throw storeInUse();
+}
+
+const newestFirst = async (copier: Copier): Promise<string[]> => [...(await copier.tables()).keys()].toReversed();
+
+/** Leaves the tables that these steps make. */
+async function reshape(copier: Copier, steps: readonly Step[]): Promise<void> {
+  let layout = await readLayout(copier);
+  const wanted = new Set(steps.map(idOf));
+  // An earlier try may have migrated the target beyond the rows that are to come.
+  if (layout.format === 1 || layout.steps.some((step) => !wanted.has(idOf(step)))) {
+    const cascade = copier.dialect === 'postgres' ? 'CASCADE' : '';
+    for (const table of await newestFirst(copier)) await copier.run(`DROP TABLE ${quoted(table)} ${cascade}`);
+    layout = { format: 0, steps: [] };
   }
+  const { scripts = [], rows = [] } = planUpgrade(copier.dialect, layout, steps) ?? {};
+  for (const script of scripts) await copier.run(script);
+  if (rows.length > 0) await copier.insert('longrein_migrations', rows);
 }
 
 const storeInUse = (): LongreinError =>
@@ -80,22 +117,30 @@ const storeInUse = (): LongreinError =>
     'Use a new file or a new database, and start no node on it until this has finished.',
   );
 
-/** Fills an empty store, whole or not at all, and sets the setting `unfinished` in the same commit. Returns the number of rows. */
+/**
+ * Gives an empty store the tables of `steps` and fills them, whole or not at all. It sets the setting `unfinished` in
+ * the same commit. Returns the number of rows.
+ */
 export async function writeTables(
   location: string,
   batches: AsyncIterable<Batch> | Batch[],
   unfinished: { name: string; value: Uint8Array },
+  steps?: readonly Step[],
 ): Promise<number> {
   const copier = await connect(location);
   try {
     await copier.begin('write');
+    await refuseIfInUse(copier, unfinished.name);
+    if (steps) await reshape(copier, steps);
+    for (const table of await newestFirst(copier))
+      if (!BOOKKEEPING.has(table)) await copier.run(`DELETE FROM ${quoted(table)}`);
     const known = await copier.tables();
-    await makeRoom(copier, [...known.keys()], unfinished.name);
     let count = 0;
     for await (const { table, columns, rows } of batches) {
       const stray = columns.find((column) => !known.get(table)?.includes(column));
       if (stray) {
-        const hint = 'Use the version of Longrein that made the data. Tables of your own must not be named longrein_*.';
+        const hint =
+          'Use the version of Longrein that made the data. A table named longrein_* must come from the `tables` of a plug-in.';
         throw new LongreinError('unknown_table', `The target has no place for ${table}.${stray}.`, hint);
       }
       await copier.insert(`${quoted(table)} (${quoted(...columns)})`, rows);

@@ -3,7 +3,7 @@ import type { Append, AppendResult, InboxEntry } from '../../journal/store.ts';
 import { digestText } from '../../../base/json.ts';
 import type { Log } from '../../../base/log.ts';
 import type { Database } from '../database.ts';
-import { type Migration, upgradeScript } from '../migrations.ts';
+import { planUpgrade, refuseIfTooNew, SELECT_STEPS, type Step, type Upgrade, type Wanted } from '../migrations.ts';
 import { type Sql, sql, tableNamed } from '../sql.ts';
 import { mayPass, metOtherSession, unavailable } from '../../../base/postgres/failures.ts';
 import { type Connection, Pool } from '../../../base/postgres/pool.ts';
@@ -40,10 +40,10 @@ export class PostgresDatabase implements Database {
   /** A pooler lends each transaction any of its sessions, so nothing may be left in one. */
   #isBehindPooler = false;
 
-  static async open(url: string, migrations: readonly Migration[], log: Log): Promise<PostgresDatabase> {
+  static async open(url: string, steps: Wanted, log: Log): Promise<PostgresDatabase> {
     const database = new PostgresDatabase(url, log);
     try {
-      await database.#migrate(migrations);
+      await database.#migrate(steps);
       return database;
     } catch (error) {
       await database.close();
@@ -65,20 +65,26 @@ export class PostgresDatabase implements Database {
     this.#watch = new SilenceWatch(this.#pool, log);
   }
 
-  async #migrate(migrations: readonly Migration[]): Promise<void> {
-    const pendingScript = async (client: Connection): Promise<string> => {
+  async #migrate(steps: Wanted): Promise<void> {
+    const pending = async (client: Connection): Promise<Upgrade | undefined> => {
       // A query on pg_tables, unlike to_regclass, sees a table that another node made while we waited for the lock.
       const tables = await this.#send(
         client,
         sql`SELECT FROM pg_tables WHERE tablename = 'longrein_format' AND schemaname = ANY (current_schemas(false))`,
       );
-      const [format] = tables.length ? await this.#send<{ version: number }>(client, sql`TABLE longrein_format`) : [];
-      return upgradeScript('postgres', format?.version ?? 0, migrations);
+      const [{ version: format } = { version: 0 }] = tables.length
+        ? await this.#send<{ version: number }>(client, sql`TABLE longrein_format`)
+        : [];
+      refuseIfTooNew(format);
+      const had = format > 1 ? await this.#send<Step>(client, SELECT_STEPS) : [];
+      return planUpgrade('postgres', { format, steps: had }, steps);
     };
-    if (!(await this.#withConnection(pendingScript))) return;
+    if (!(await this.#withConnection(pending))) return;
     await this.#inTransaction(async (client) => {
       await this.#send(client, sql`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
-      await this.#run(client, await pendingScript(client));
+      const { scripts = [], rows = [] } = (await pending(client)) ?? {};
+      for (const script of scripts) await this.#run(client, script);
+      for (const row of rows) await this.#send(client, sql`INSERT INTO longrein_migrations VALUES (${row})`);
     });
   }
 

@@ -4,10 +4,10 @@ import { KEPT_SNAPSHOTS } from '../database.ts';
 // rows by key; without `enable_seqscan = off`, a plan made while a table was small would scan it as it grows.
 // Bytes travel as hex. The same rules for SQLite are in ../sqlite/writes.ts, and one suite tests both.
 export const JOURNAL_FUNCTIONS = `
-CREATE FUNCTION longrein_now() RETURNS double precision LANGUAGE sql VOLATILE
+CREATE OR REPLACE FUNCTION longrein_now() RETURNS double precision LANGUAGE sql VOLATILE
 RETURN date_part('epoch', clock_timestamp()) * 1000;
 
-CREATE FUNCTION longrein_add_run(s longrein_sessions, run jsonb, at_seq integer) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION longrein_add_run(s longrein_sessions, run jsonb, at_seq integer) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   INSERT INTO longrein_runs VALUES (
     run->>'id', s.id, s.owner, s.tenant, s.key_id, s.name_id, run->>'name', run->>'status',
@@ -17,7 +17,7 @@ BEGIN
 END $$;
 
 -- Most appends are one record and nothing else, which takes two statements and no read. Null if it was not taken.
-CREATE FUNCTION longrein_extend(session_id text, held_epoch integer, after_seq integer, at_ms double precision, mac bytea, payload bytea)
+CREATE OR REPLACE FUNCTION longrein_extend(session_id text, held_epoch integer, after_seq integer, at_ms double precision, mac bytea, payload bytea)
 RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   letters integer;
@@ -28,7 +28,7 @@ BEGIN
   RETURN letters;
 END $$;
 
-CREATE FUNCTION longrein_append(appends jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE OR REPLACE FUNCTION longrein_append(appends jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   a jsonb; r jsonb; item jsonb; s longrein_sessions; letters integer; outcome text; results jsonb := '[]';
 BEGIN
@@ -113,7 +113,7 @@ BEGIN
   RETURN results;
 END $$;
 
-CREATE FUNCTION longrein_post(letter jsonb) RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE OR REPLACE FUNCTION longrein_post(letter jsonb) RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   s longrein_sessions; earlier integer;
 BEGIN

@@ -5,7 +5,7 @@ import type { Clock } from '../../../base/clock.ts';
 import { LongreinError, messageOf } from '../../../base/errors.ts';
 import type { Append, AppendResult, InboxEntry } from '../../journal/store.ts';
 import type { Database } from '../database.ts';
-import { type Migration, upgradeScript } from '../migrations.ts';
+import { planUpgrade, refuseIfTooNew, SELECT_STEPS, type Step, type Upgrade, type Wanted } from '../migrations.ts';
 import { type Sql, sql } from '../sql.ts';
 import { applyAppend, applyPost } from './writes.ts';
 
@@ -34,19 +34,24 @@ export function sqliteUnavailable(path: string, cause: unknown): LongreinError {
   return new LongreinError('store_unavailable', `The store ${path}: ${messageOf(cause)}.`, hint, { cause });
 }
 
+export function addFunctions(db: DatabaseSync, clock: Clock): void {
+  db.function('longrein_now', () => clock.nowMs());
+  db.function('sha256', (bytes) => hash('sha256', bytes as Uint8Array, 'buffer'));
+}
+
 export class SqliteDatabase implements Database {
   readonly dialect = 'sqlite';
   readonly #db: DatabaseSync;
   readonly #path: string;
   readonly #prepared = new Map<string, StatementSync>();
 
-  static async open(path: string, migrations: readonly Migration[], clock: Clock): Promise<SqliteDatabase> {
+  static async open(path: string, steps: Wanted, clock: Clock): Promise<SqliteDatabase> {
     const giveUpAtMs = Date.now() + BUSY_TIMEOUT_MS;
     for (;;) {
       let database: SqliteDatabase | undefined;
       try {
         database = new SqliteDatabase(path, clock);
-        database.#migrate(migrations);
+        database.#migrate(steps);
         return database;
       } catch (error) {
         await database?.close();
@@ -60,24 +65,31 @@ export class SqliteDatabase implements Database {
   private constructor(path: string, clock: Clock) {
     this.#path = path;
     this.#db = new DatabaseSync(path, { timeout: BUSY_TIMEOUT_MS });
-    this.#db.function('longrein_now', () => clock.nowMs());
-    this.#db.function('sha256', (bytes) => hash('sha256', bytes as Uint8Array, 'buffer'));
+    addFunctions(this.#db, clock);
   }
 
-  #migrate(migrations: readonly Migration[]): void {
-    const pendingScript = (): string => {
+  #migrate(steps: Wanted): void {
+    const pending = (): Upgrade | undefined => {
       const [table] = this.#execute(sql`SELECT name FROM sqlite_schema WHERE name = 'longrein_format'`);
-      const [format] = table ? this.#execute<{ version: number }>(sql`SELECT version FROM longrein_format`) : [];
-      return upgradeScript('sqlite', format?.version ?? 0, migrations);
+      const [{ version: format } = { version: 0 }] = table
+        ? this.#execute<{ version: number }>(sql`SELECT version FROM longrein_format`)
+        : [];
+      refuseIfTooNew(format);
+      return planUpgrade('sqlite', { format, steps: format > 1 ? this.#execute<Step>(SELECT_STEPS) : [] }, steps);
     };
     // The version is read before any pragma, so that a newer store is refused untouched.
-    const isBehind = pendingScript() !== '';
+    const isBehind = pending() !== undefined;
     // This takes effect on a new file only, and lets it shrink later without being copied.
     if (isBehind) this.#db.exec('PRAGMA auto_vacuum = INCREMENTAL');
     this.#db.exec(
       'PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON',
     );
-    if (isBehind) this.#inTransaction(() => this.#db.exec(pendingScript()));
+    if (!isBehind) return;
+    this.#inTransaction(() => {
+      const { scripts = [], rows = [] } = pending() ?? {};
+      for (const script of scripts) this.#db.exec(script);
+      for (const row of rows) this.#execute(sql`INSERT INTO longrein_migrations VALUES (${row})`);
+    });
   }
 
   readonly #execute = <Row>({ text, values }: Sql): Row[] => {

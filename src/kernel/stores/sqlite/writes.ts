@@ -19,7 +19,7 @@ const ofSession = (session: string): Sql =>
 
 function addRun(execute: Execute, session: string, run: RunRow, seq: number | null): boolean {
   const added = execute(sql`
-    INSERT INTO longrein_runs
+    INSERT INTO longrein_runs (id, session, owner, tenant, key_id, name_id, name, status, first_seq, last_seq, created_at, view)
     SELECT ${run.id}, id, owner, tenant, key_id, name_id, ${[run.name, run.status, seq, seq, run.createdAtMs, run.view]}
     FROM longrein_sessions WHERE id = ${session}
     ON CONFLICT DO NOTHING RETURNING id`);
@@ -36,7 +36,8 @@ function addRecord(execute: Execute, session: string, { seq, atMs, kind, mac, pa
     execute(sql`DELETE FROM longrein_waits WHERE ${ofSession(session)}`);
     execute(sql`UPDATE longrein_sessions SET label = NULL WHERE id = ${session} AND posted = taken`);
   }
-  execute(sql`INSERT INTO longrein_records VALUES (${session}, ${seq}, ${atMs}, ${kind}, ${mac}, NULL, ${payload})`);
+  execute(sql`INSERT INTO longrein_records (session, seq, at, kind, mac, digest, payload)
+    VALUES (${session}, ${seq}, ${atMs}, ${kind}, ${mac}, NULL, ${payload})`);
   execute(sql`UPDATE longrein_sessions SET seq = ${seq}, head = ${mac}, updated_at = ${atMs} WHERE id = ${session}`);
 }
 
@@ -50,13 +51,14 @@ function writeIndexes(execute: Execute, { session, runs = [], waits = [], snapsh
   }
   for (const { id, runId, kind, open, createdAtMs, view } of waits) {
     execute(sql`
-      INSERT INTO longrein_waits
+      INSERT INTO longrein_waits (id, run_id, session, owner, tenant, key_id, name_id, kind, status, closed_by, created_at, view)
       SELECT ${[id, runId]}, id, owner, tenant, key_id, name_id, ${[kind, open ? 'open' : 'closed', null, createdAtMs, view]}
       FROM longrein_sessions WHERE id = ${session}
       ON CONFLICT (id) DO UPDATE SET view = excluded.view, status = excluded.status WHERE status = 'open'`);
   }
   if (!snapshot) return;
-  execute(sql`INSERT INTO longrein_snapshots VALUES (${[session, seq, snapshot.version, snapshot.payload]})`);
+  execute(sql`INSERT INTO longrein_snapshots (session, seq, version, payload)
+    VALUES (${[session, seq, snapshot.version, snapshot.payload]})`);
   execute(sql`
     DELETE FROM longrein_snapshots WHERE session = ${session} AND (version <> ${snapshot.version} OR seq NOT IN (
       SELECT seq FROM longrein_snapshots WHERE session = ${session} ORDER BY seq DESC LIMIT ${KEPT_SNAPSHOTS}))`);
@@ -112,7 +114,8 @@ export function applyPost(
     execute(sql`UPDATE longrein_runs SET status = 'queued' WHERE ${ofSession(session)} AND +status = 'waiting'`);
   }
   const position = lease.posted + 1;
-  execute(sql`INSERT INTO longrein_inbox VALUES (${[session, position, id, payload]})`);
+  execute(sql`INSERT INTO longrein_inbox (session, position, id, payload)
+    VALUES (${[session, position, id, payload]})`);
   execute(sql`
     UPDATE longrein_sessions SET posted = ${position},
       due_at = CASE WHEN holder IS NOT NULL OR due_at < longrein_now() THEN due_at ELSE longrein_now() END

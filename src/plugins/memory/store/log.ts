@@ -1,13 +1,13 @@
 // An owner's memories are a journal of their own, so the audit's chain and checkpoints cover every version.
-import { EMPTY_HEAD, type Head, macOf, recordPlace } from '../../../kernel/journal/chain.ts';
+import { EMPTY_HEAD, macOf, recordPlace } from '../../../kernel/journal/chain.ts';
 import type { Journal } from '../../../kernel/journal/journal.ts';
 import type { Keyring, UserKey } from '../../../kernel/journal/keyring.ts';
 import { type Bytes, NO_KEY } from '../../../kernel/journal/store.ts';
 import { microsecondTime } from '../../../kernel/journal/time.ts';
 import type { Database } from '../../../kernel/stores/database.ts';
 import { type Sql, sql } from '../../../kernel/stores/sql.ts';
-import { MEMORY_JOURNAL } from '../tables.ts';
-import { tablesOf } from './batches.ts';
+import { type ContentHead, ContentJournal } from '../../../kernel/stores/content-journal.ts';
+import { tablesOf } from '../../../kernel/stores/batches.ts';
 import type { StoredMemory } from './memory.ts';
 import { DAY_MS } from './periods.ts';
 
@@ -16,8 +16,7 @@ export type Storage = { journal: Journal; database: Database };
 /** Each is a record of its own, so that forgetting can blank one version and leave the others. */
 export type LogEvent = { type: 'memory.written'; memory: StoredMemory } | { type: 'memory.forgotten'; seqs: number[] };
 
-/** `epoch` grows with each deletion, which tells every process to drop what it holds of the owner. */
-export type LogHead = Head & { epoch: number; keyId: string };
+export type LogHead = ContentHead;
 
 export type Version = { seq: number; memory: StoredMemory };
 
@@ -31,28 +30,18 @@ export const rowIdOf = (keyring: Keyring, owner: string, id: string): string => 
 export class MemoryLog {
   readonly id: string;
   readonly owner: string;
+  readonly chain: ContentJournal;
   readonly #storage: Storage;
 
   constructor(storage: Storage, owner: string) {
     this.#storage = storage;
     this.owner = owner;
     this.id = storage.journal.keyring.pseudonym('memory journal', owner);
+    this.chain = new ContentJournal(storage.database, this.id);
   }
 
   async head(): Promise<LogHead> {
-    const [head] = await this.#storage.database.query<LogHead>(
-      sql`SELECT seq, head, epoch, key_id AS "keyId" FROM longrein_sessions WHERE id = ${this.id}`,
-    );
-    return head ?? { ...EMPTY_HEAD, epoch: 0, keyId: NO_KEY };
-  }
-
-  /** A statement that holds the journal until its transaction ends, and a condition that nothing has been deleted. */
-  lockAt(epoch: number): [lock: Sql, isUnchanged: Sql] {
-    const row = sql`id = ${this.id} AND epoch = ${epoch}`;
-    return [
-      sql`UPDATE longrein_sessions SET epoch = epoch WHERE ${row}`,
-      sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE ${row})`,
-    ];
+    return (await this.chain.head()) ?? { ...EMPTY_HEAD, epoch: 0, keyId: NO_KEY };
   }
 
   /** The statements that list these versions in `longrein_memories`, if `condition` holds. */
@@ -94,24 +83,13 @@ export class MemoryLog {
       return { ...record, event, mac: (head = macOf(journal.keyring.chainKey, this.id, head, record)) };
     });
     const epoch = from.epoch + Number(records.some(({ kind }) => kind === 'deletion'));
-    const isTaken = sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${this.id} AND head = ${head})`;
-    const rows = records.map(({ seq, kind, mac, payload }) => [seq, kind, mac, payload]);
+    const isTaken = this.chain.endsAt(head);
+    const to = { owner: this.owner, tenant: terms.tenant ?? '', keyId: key.id, seq: lastSeq, head, epoch, atMs };
     const written = records.flatMap(({ seq, mac, event }) =>
       'memory' in event ? { seq, mac, memory: event.memory } : [],
     );
     const [won] = await database.transaction([
-      sql`INSERT INTO longrein_sessions AS s (id, owner, tenant, key_id, name_id, seq, head, epoch, created_at, updated_at)
-          SELECT ${[this.id, this.owner, terms.tenant ?? '', key.id, MEMORY_JOURNAL, lastSeq, head, epoch, atMs, atMs]}
-          WHERE ${terms.onlyIf ?? sql`TRUE`}
-            AND EXISTS (SELECT 1 FROM longrein_keys WHERE id = ${key.id} AND length(wrapped) > 0)
-          ON CONFLICT (id) DO UPDATE SET key_id = excluded.key_id, seq = excluded.seq, head = excluded.head,
-            epoch = excluded.epoch, updated_at = excluded.updated_at
-          WHERE s.head = ${from.head} AND s.epoch = ${from.epoch} RETURNING seq`,
-      ...tablesOf(database, ['integer', 'text', 'bytes', 'bytes'], rows).map(
-        (table) => sql`
-          INSERT INTO longrein_records (session, at, seq, kind, mac, payload)
-          SELECT ${[this.id, atMs]}, v.* FROM ${table} WHERE ${isTaken}`,
-      ),
+      ...this.chain.append(from, to, records, terms.onlyIf),
       ...this.index(written, isTaken),
       ...(beside?.(isTaken) ?? []),
     ]);
@@ -146,8 +124,8 @@ export class MemoryLog {
   #rows(which: Sql, leaveHot: boolean): Promise<Row[]> {
     return this.#storage.database.query(sql`
       SELECT m.seq, r.mac, ${leaveHot ? sql`CASE WHEN m.is_hot = 0 THEN r.payload END` : sql`r.payload`} AS payload
-      FROM longrein_memories AS m CROSS JOIN longrein_records AS r
-      WHERE m.owner = ${this.owner} AND ${which} AND r.session = ${this.id} AND r.seq = m.seq AND r.payload IS NOT NULL
+      FROM longrein_memories AS m CROSS JOIN ${this.chain.records} AS r
+      WHERE m.owner = ${this.owner} AND ${which} AND r.seq = m.seq AND r.payload IS NOT NULL
       ORDER BY m.seq`);
   }
 

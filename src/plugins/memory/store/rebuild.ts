@@ -3,7 +3,7 @@ import { corrupt } from '../../../kernel/journal/keyring.ts';
 import { NO_KEY, type SessionRow } from '../../../kernel/journal/store.ts';
 import { hasMoved, scanJournals } from '../../../kernel/journal/verify.ts';
 import { sql } from '../../../kernel/stores/sql.ts';
-import { MEMORY_JOURNAL } from '../tables.ts';
+import { CONTENT_JOURNAL } from '../../../kernel/stores/content-journal.ts';
 import { type LogEvent, MemoryLog, type Storage, type Version } from './log.ts';
 
 async function versionsIn({ journal }: Storage, row: SessionRow): Promise<Version[]> {
@@ -22,12 +22,12 @@ async function versionsIn({ journal }: Storage, row: SessionRow): Promise<Versio
 
 /** Nothing if the journal moved meanwhile. Vectors that are still there are kept. */
 async function rebuildOne(storage: Storage, row: SessionRow): Promise<number | undefined> {
-  const { owner, id, head } = row;
+  const { owner, head } = row;
   const log = new MemoryLog(storage, owner);
   const versions = await versionsIn(storage, row);
-  const isUnmoved = sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${id} AND head = ${head})`;
+  const isUnmoved = log.chain.endsAt(head);
   const [held] = await storage.database.transaction([
-    sql`UPDATE longrein_sessions SET epoch = epoch + 1 WHERE id = ${id} AND head = ${head} RETURNING id`,
+    log.chain.raiseEpoch(head),
     sql`DELETE FROM longrein_memory_page_index WHERE owner = ${owner} AND ${isUnmoved}`,
     sql`UPDATE longrein_memories SET id = '' WHERE owner = ${owner} AND ${isUnmoved}`,
     ...log.index(versions, isUnmoved),
@@ -40,7 +40,7 @@ async function rebuildOne(storage: Storage, row: SessionRow): Promise<number | u
 export async function* rebuild(storage: Storage): AsyncGenerator<[owner: string, versions: number]> {
   const { journal } = storage;
   for await (const rows of scanJournals(journal)) {
-    for (const { id, owner } of rows.filter(({ nameId }) => nameId === MEMORY_JOURNAL)) {
+    for (const { id, owner } of rows.filter(({ nameId }) => nameId === CONTENT_JOURNAL)) {
       let count: number | undefined;
       while (count === undefined) {
         const row = await journal.store.readSession(id);

@@ -1,7 +1,7 @@
 // Forgetting: the journal records a deletion, and the versions' records are blanked.
 import { type Bytes, NO_KEY } from '../../../kernel/journal/store.ts';
 import { type Sql, sql } from '../../../kernel/stores/sql.ts';
-import { inBatches } from './batches.ts';
+import { inBatches } from '../../../kernel/stores/batches.ts';
 import { MemoryLog, type Storage } from './log.ts';
 import { pageNumberOf } from './page.ts';
 
@@ -18,16 +18,15 @@ async function removeVersions(storage: Storage, owner: string, conditions: reado
     const doomed: Doomed[] = [];
     for (const condition of conditions) {
       const rows = await database.query<Doomed>(sql`
-        SELECT m.seq, r.mac, m.is_hot AS hot FROM longrein_memories AS m CROSS JOIN longrein_records AS r
-        WHERE m.owner || '' = ${owner} AND ${condition} AND r.session = ${log.id} AND r.seq = m.seq`);
+        SELECT m.seq, r.mac, m.is_hot AS hot FROM longrein_memories AS m CROSS JOIN ${log.chain.records} AS r
+        WHERE m.owner || '' = ${owner} AND ${condition} AND r.seq = m.seq`);
       for (const row of rows) doomed.push(row);
     }
     if (doomed.length === 0) return 0;
     const seqs = doomed.map(({ seq }) => seq);
     const blank = (isTaken: Sql): Sql[] => [
       ...inBatches(seqs).flatMap((some) => [
-        sql`UPDATE longrein_records SET digest = sha256(payload), payload = NULL
-            WHERE session = ${log.id} AND seq IN (${some}) AND payload IS NOT NULL AND ${isTaken}`,
+        log.chain.blank(some, isTaken),
         sql`DELETE FROM longrein_memories WHERE owner = ${owner} AND seq IN (${some}) AND ${isTaken}`,
       ]),
       ...Array.from(

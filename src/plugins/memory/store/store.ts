@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import type { UserKey } from '../../../kernel/journal/keyring.ts';
 import { type Bytes, NO_KEY } from '../../../kernel/journal/store.ts';
 import { type Sql, sql } from '../../../kernel/stores/sql.ts';
-import { tablesOf } from './batches.ts';
+import { tablesOf } from '../../../kernel/stores/batches.ts';
 import { type LogHead, MemoryLog, type Storage, type Terms } from './log.ts';
 import { isShared, type StoredMemory } from './memory.ts';
 import { Page, PAGE_FORMAT, PAGE_RECORDS, pageNumberOf, type Words } from './page.ts';
@@ -100,7 +100,7 @@ export class MemoryStore {
   async keepPart<Part extends keyof Parts>(shelf: Shelf, { number }: Page, part: Part, content: Parts[Part]) {
     const payload = (await this.#keyOf(shelf)).seal(this.#partPlace(shelf, number, part), serialize(content));
     // A page that was made before a deletion still has the words of what was deleted.
-    const [lock, isUnchanged] = shelf.log.lockAt(shelf.head.epoch);
+    const [lock, isUnchanged] = shelf.log.chain.lockAt(shelf.head.epoch);
     await this.#storage.database.transaction([
       lock,
       sql`INSERT INTO longrein_memory_page_index SELECT ${[shelf.log.owner, number, part, payload]} WHERE ${isUnchanged}

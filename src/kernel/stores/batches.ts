@@ -1,6 +1,6 @@
 // Many rows in few statements, since on PostgreSQL each statement is a round trip.
-import { COLUMN_TYPES, type Database } from '../../../kernel/stores/database.ts';
-import { Sql, type SqlValue } from '../../../kernel/stores/sql.ts';
+import { COLUMN_TYPES, type Database } from './database.ts';
+import { Sql, type SqlValue } from './sql.ts';
 
 // Each size is a prepared statement of its own.
 const SIZES = [100, 10, 1];

@@ -1,5 +1,4 @@
-import { COLUMN_TYPES, type Dialect } from './database.ts';
-import { JOURNAL_FUNCTIONS } from './postgres/functions.ts';
+import type { ColumnTypes, Migration } from './migration.ts';
 
 /** A free session with a new task, which waits for its turn. */
 export const IS_QUEUED = 'turn IS NOT NULL AND holder IS NULL AND posted > taken';
@@ -15,8 +14,9 @@ export const IS_TIMED = `due_at IS NOT NULL AND NOT (${IS_QUEUED})`;
  * time of a wake-up, else null. So one index finds decisions, timers and orphans alike. New tasks have their own.
  * `sessions.tag`, unless empty, keeps a due session for the workers that carry it; `worker_tags` says if any lives.
  */
-export function journalTables(dialect: Dialect): string {
-  const { id, bytes, time, keyed } = COLUMN_TYPES[dialect];
+export const journal: Migration = { name: 'journal', format: 1, script };
+
+function script({ id, bytes, time, keyed }: ColumnTypes): string {
   const ownership = `owner ${id} NOT NULL, tenant ${id} NOT NULL, key_id ${id} NOT NULL, name_id ${id} NOT NULL`;
   return `
     CREATE TABLE longrein_settings (name ${id} PRIMARY KEY, value ${bytes} NOT NULL) ${keyed};
@@ -67,6 +67,5 @@ export function journalTables(dialect: Dialect): string {
     );
     CREATE INDEX longrein_waits_open ON longrein_waits (created_at, tenant, kind) WHERE status = 'open';
     CREATE INDEX longrein_waits_decidable ON longrein_waits (created_at) WHERE status = 'open' AND kind <> 'timer';
-    CREATE INDEX longrein_waits_session ON longrein_waits (name_id, owner);
-    ${dialect === 'postgres' ? JOURNAL_FUNCTIONS : ''}`;
+    CREATE INDEX longrein_waits_session ON longrein_waits (name_id, owner);`;
 }

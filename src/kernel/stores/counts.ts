@@ -1,9 +1,9 @@
 // What only the store knows, since it covers every process.
-import type { Scope } from '../../../kernel/journal/store.ts';
-import type { Database } from '../../../kernel/stores/database.ts';
-import { withGroups } from '../../../kernel/stores/run-groups.ts';
-import { inScope } from '../../../kernel/stores/sql-store.ts';
-import { sql } from '../../../kernel/stores/sql.ts';
+import type { Scope } from '../journal/store.ts';
+import type { Database } from './database.ts';
+import { withGroups } from './run-groups.ts';
+import { inScope } from './sql-store.ts';
+import { sql } from './sql.ts';
 
 const HOUR_MS = 3_600_000;
 
@@ -48,3 +48,9 @@ export async function runsOfTheDay(database: Database, scope: Scope, nowMs: numb
   }
   return { byStatus, byHour };
 }
+
+/** Counts no further than `limit` runs in all. */
+export const queuedByOwner = (database: Database, limit: number) =>
+  database.query<{ owner: string; queued: number }>(sql`
+    SELECT owner, CAST(count(*) AS integer) AS queued
+    FROM (SELECT owner FROM longrein_runs WHERE status = 'queued' LIMIT ${limit}) AS runs GROUP BY owner`);

@@ -1,0 +1,9 @@
+import { checkpoints } from './checkpoints.ts';
+import { journal } from './journal.ts';
+import type { Migration } from './migration.ts';
+
+export const KERNEL_MIGRATIONS: readonly Migration[] = [
+  // In the order in which they run. Each has a file of its own, and a new one goes last.
+  journal,
+  checkpoints,
+];

@@ -1,0 +1,41 @@
+// Finding journals by more than their id.
+import type { Scope, SessionRow } from '../journal/store.ts';
+import type { Database } from './database.ts';
+import { inScope, SESSION } from './sql-store.ts';
+import { type Sql, sql } from './sql.ts';
+
+const idsOf = (rows: { id: string }[]): string[] => rows.map(({ id }) => id);
+
+/** Deleting a session and erasing its user both take its label away. */
+export const sessionExists = (id: string): Sql =>
+  sql`EXISTS (SELECT 1 FROM longrein_sessions WHERE id = ${id} AND label IS NOT NULL)`;
+
+/** The session has this key, and has not been deleted at or after that time. */
+export const isKeptSince = (id: string, keyId: string, sinceMs: number): Sql => sql`EXISTS (
+  SELECT 1 FROM longrein_sessions AS s WHERE id = ${id} AND key_id = ${keyId} AND key_id <> '' AND NOT EXISTS (
+    SELECT 1 FROM longrein_records WHERE session = s.id AND kind = 'deletion' AND at >= ${sinceMs}))`;
+
+export const journalsOf = async (database: Database, owner: string): Promise<string[]> =>
+  idsOf(await database.query(sql`SELECT id FROM longrein_sessions WHERE owner = ${owner}`));
+
+/** The next sessions that have anything due, unread or open, or a run that could be resumed. */
+export const unfinishedSessions = async (database: Database, afterId: string, limit: number): Promise<string[]> =>
+  idsOf(
+    await database.query(sql`
+      SELECT id FROM longrein_sessions AS s WHERE id > ${afterId} AND label IS NOT NULL AND (
+        due_at IS NOT NULL OR posted > taken
+        OR EXISTS (SELECT 1 FROM longrein_waits AS w WHERE w.name_id = s.name_id AND w.owner = s.owner AND w.status = 'open')
+        OR EXISTS (SELECT 1 FROM longrein_runs AS r
+          WHERE r.name_id = s.name_id AND r.owner = s.owner AND r.status NOT IN ('completed', 'cancelled')))
+      ORDER BY id LIMIT ${limit}`),
+  );
+
+/**
+ * The journals that may have records in this period, the last written first. An index on `updated_at` would cost every
+ * commit, so this is one pass over them all.
+ */
+export const lastWritten = (database: Database, scope: Scope, sinceMs: number, untilMs: number, limit: number) =>
+  database.query<SessionRow>(sql`
+    SELECT ${SESSION} FROM longrein_sessions
+    WHERE ${inScope(scope)} AND updated_at >= ${sinceMs} AND created_at + 0 < ${untilMs} AND seq > 0
+    ORDER BY updated_at DESC LIMIT ${limit}`);
