@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { DatabaseSync } from 'node:sqlite';
 import { expect, test } from 'vitest';
+import type { Harness } from '../../src/app/api.ts';
 import { deploy } from '../../src/app/harness.ts';
 import { PLUGINS } from '../../src/app/wiring.ts';
 import { systemClock } from '../../src/base/clock.ts';
 import { digestText } from '../../src/base/json.ts';
-import { openHost } from '../../src/kernel/plugin/host.ts';
+import { type OpenHost, openHost } from '../../src/kernel/plugin/host.ts';
 import { idOf, inFormat1, stepsOf } from '../../src/kernel/stores/migrations.ts';
 import type { Migration } from '../../src/kernel/stores/migrations/migration.ts';
 import { openDatabase } from '../../src/kernel/stores/open.ts';
@@ -61,8 +62,12 @@ async function project(store: string, tables?: Migration[]) {
   return Object.assign(deployed, { plugins: [...deployed.plugins, notes] });
 }
 
-async function withHost<T>(store: string, tables: Migration[] | undefined, work: (host: any) => Promise<T>) {
-  const host = await openHost(await project(store, tables));
+async function withHost<T>(
+  store: string,
+  tables: Migration[] | undefined,
+  work: (host: OpenHost<Harness>) => Promise<T>,
+) {
+  const host = await openHost<Harness>(await project(store, tables));
   return work(host).finally(() => host.harness().close());
 }
 

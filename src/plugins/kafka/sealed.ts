@@ -6,7 +6,6 @@ import type { Message } from './client/parts.ts';
 import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import type { Keyring } from '../../kernel/journal/keyring.ts';
 import type { Bytes, JournalRecord, SessionRow } from '../../kernel/journal/store.ts';
-import type { SqlValue } from '../../kernel/stores/sql.ts';
 import type { ArtifactRow } from '../artifacts/rows.ts';
 
 export type Entries = {

@@ -16,7 +16,7 @@ import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { Actor } from '../../kernel/runtime/audit-entry.ts';
 import type { User } from '../../base/identity.ts';
 import type { Erasure } from '../../kernel/stores/backup/erasure-list.ts';
-import { type Sql, sql } from '../../kernel/stores/sql.ts';
+import type { Sql } from '../../kernel/stores/sql.ts';
 import type { MemoryHost } from './host.ts';
 import { listErasures } from '../erasures/list.ts';
 import type { MemorySettings, Rerank } from './config.ts';
