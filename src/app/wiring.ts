@@ -41,6 +41,19 @@ export const PLUGINS = {
   backup: backupPlugin,
 };
 
+/** The order of their commands in `--help`, and of their lines in `doctor`. Those not named come last. */
+export const CLI_ORDER: readonly (keyof typeof PLUGINS)[] = [
+  'kafka',
+  'artifacts',
+  'redis',
+  'toolbox',
+  'prompts',
+  'memory',
+  'audit',
+  'backup',
+  'evals',
+];
+
 /** Configures each plug-in with what it needs of the others. They start in the order returned, and close in reverse. */
 export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>) {
   const masking = await PLUGINS.masking.configure(setup);

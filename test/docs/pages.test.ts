@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { COMMANDS } from '../../src/app/cli/main.ts';
+import { builtInCommands } from '../../src/app/cli/main.ts';
 import { ROOT } from '../support/needs.ts';
 import { pages } from './pages.ts';
 
@@ -35,6 +35,8 @@ test('every page of the manual is linked from another', () => {
     [],
   );
 });
+
+const COMMANDS = await builtInCommands();
 
 function isRightCall(words, commands = COMMANDS) {
   const [name, ...rest] = words;

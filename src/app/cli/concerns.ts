@@ -1,27 +1,18 @@
 // What is valid, and yet most likely not what was meant.
 import type { Project } from '../harness.ts';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { LOCAL_USER } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
 import { findWarnings } from '../../tools/review.ts';
 import { oneLine } from '../../kernel/cli/terminal.ts';
 
-/** A prompt with no file is no error, since it may have been published to the store. */
-export function concernsOfConfig({ agents, wiring, tools, roles }: Project): string[] {
-  const { folder: promptFolder, promptOf } = wiring.prompts.provides;
-  const ofPrompts = [...agents.values()].flatMap(({ name }) => {
-    const prompt = promptOf(name);
-    if (prompt === undefined || (promptFolder && existsSync(join(promptFolder, `${prompt}.md`)))) return [];
-    const lack = promptFolder ? `there is no ${join(promptFolder, prompt)}.md` : 'no folder is set as `prompts`';
-    return `agents.${name} has the prompt "${prompt}", but ${lack}. Its runs fail unless that prompt has been published.`;
-  });
+export function concernsOfConfig({ plugins, tools, roles }: Project): string[] {
+  const ofPlugins = plugins.flatMap(({ checks }) => checks?.warnings?.() ?? []);
   const ofTools = tools.all.flatMap((tool) => findWarnings(tool, roles));
-  return [...ofPrompts, ...ofTools.map(({ tool, message }) => `${tool} ${message}`)];
+  return [...ofPlugins, ...ofTools.map(({ tool, message }) => `${tool} ${message}`)];
 }
 
-/** A role need not be listed, since it may only open memories. */
+/** A role need not be listed, since a plug-in may use it only to share data. */
 export const concernsOfRoles = ({ roles }: Project, given: readonly string[] = []): string[] =>
   given
     .filter((role) => roles.size > 0 && !roles.has(role))

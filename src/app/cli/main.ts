@@ -1,29 +1,27 @@
 import { readFileSync } from 'node:fs';
+import { parseArgs } from 'node:util';
 import { Command, CommanderError } from 'commander';
 import { codeOf, LongreinError } from '../../base/errors.ts';
-import { auditCommand } from '../../plugins/audit/commands.ts';
 import { chatCommand } from './commands/chat.ts';
 import { checkCommand } from './commands/check.ts';
 import { doctorCommand } from './commands/doctor.ts';
-import { eraseCommand } from './commands/erase.ts';
-import { evalCommand } from '../../plugins/evals/commands/eval.ts';
-import { forkCommand } from '../../plugins/evals/commands/fork.ts';
 import { initCommand } from './commands/init.ts';
-import { memoryCommand } from '../../plugins/memory/commands.ts';
-import { promptsCommand } from '../../plugins/prompts/commands.ts';
-import { replayCommand } from '../../plugins/evals/commands/replay.ts';
 import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
 import { serveCommand } from './commands/serve.ts';
-import { storeCommand } from './commands/store.ts';
 import { tokenCommand } from './commands/token.ts';
-import { toolsCommand } from '../../plugins/toolbox/commands.ts';
-import { tuneCommand } from '../../plugins/evals/commands/tune.ts';
 import { waitsCommand } from './commands/waits.ts';
 import { workerCommand } from './commands/worker.ts';
 import { remark } from '../../kernel/cli/terminal.ts';
+import type { Declaration } from '../../kernel/plugin/plugin.ts';
+import { findConfig } from '../config/load.ts';
+import { PLUGINS } from '../wiring.ts';
+import { commandsOf } from './plugins.ts';
+import { loadProject } from './project.ts';
 
-export const COMMANDS = [
+const BUILT_IN: readonly Declaration[] = Object.values(PLUGINS);
+
+export const builtInCommands = async (): Promise<Command[]> => [
   initCommand,
   runCommand,
   chatCommand,
@@ -33,22 +31,12 @@ export const COMMANDS = [
   doctorCommand,
   runsCommand,
   waitsCommand,
-  toolsCommand,
-  promptsCommand,
-  memoryCommand,
-  auditCommand,
-  eraseCommand,
-  storeCommand,
-  replayCommand,
-  forkCommand,
-  evalCommand,
-  tuneCommand,
+  ...(await commandsOf(BUILT_IN)),
   tokenCommand,
 ];
 
 const EXIT_WRONG_CALL = 2;
-const WRONG_CALL =
-  /^(invalid_(task|user|filter|decision|config|arguments|prompt|memory)|unknown_(agent|workflow|tool))$/;
+const WRONG_CALL = /^(invalid_(task|user|filter|decision|config|arguments)|unknown_(agent|workflow|tool))$/;
 
 /** Lets `--config FILE` stand before the command as well as after it. */
 function moveConfigBack([node = '', script = '', ...words]: readonly string[]): string[] {
@@ -56,24 +44,43 @@ function moveConfigBack([node = '', script = '', ...words]: readonly string[]): 
   return [node, script, ...words.slice(leading), ...words.slice(0, leading)];
 }
 
+/** The config is read for its own plug-ins only when a command is not one of ours. */
+async function pluginsOfProject(args: string[]): Promise<Declaration[]> {
+  const { values } = parseArgs({ args, strict: false, options: { config: { type: 'string', short: 'c' } } });
+  const config = typeof values.config === 'string' ? values.config : findConfig('.');
+  if (config === undefined) return [];
+  const { plugins, tools } = await loadProject({ config }, 'store');
+  await tools.close();
+  return plugins.filter(({ name }) => !BUILT_IN.some((ours) => ours.name === name));
+}
+
 export async function main(argv: readonly string[]): Promise<void> {
   const { version } = JSON.parse(readFileSync(new URL('../../../package.json', import.meta.url), 'utf8')) as {
     version: string;
   };
   const program = new Command('longrein').description('Durable, governed LLM agents.').version(version).exitOverride();
-  for (const each of COMMANDS) program.addCommand(each);
+  for (const each of await builtInCommands()) program.addCommand(each);
   // A reader such as `head` may leave early, and the run should still end in order.
   process.stdout.on('error', (error) => {
     if (codeOf(error) !== 'EPIPE') throw error;
   });
 
+  const plugins = [...BUILT_IN];
   try {
-    await program.parseAsync(moveConfigBack(argv));
+    const words = moveConfigBack(argv);
+    const name = (words[2] === 'help' ? words[3] : words[2]) ?? '-';
+    if (!name.startsWith('-') && !program.commands.some((each) => each.name() === name)) {
+      const own = await pluginsOfProject(words.slice(2));
+      plugins.push(...own);
+      for (const each of await commandsOf(own)) program.addCommand(each);
+    }
+    await program.parseAsync(words);
   } catch (error) {
     if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_WRONG_CALL;
     else if (error instanceof LongreinError) {
       remark(error.message, 'red');
-      process.exitCode = WRONG_CALL.test(error.code) ? EXIT_WRONG_CALL : 1;
+      const isWrongCall = WRONG_CALL.test(error.code) || plugins.some((each) => each.usageErrors?.includes(error.code));
+      process.exitCode = isWrongCall ? EXIT_WRONG_CALL : 1;
     } else throw error;
   }
   // A tool that was given up, or a connection that the config opened, must not keep the command alive.

@@ -45,10 +45,15 @@ export const digestFolderOf = (file: string): Promise<string | undefined> =>
     .then(revisionOf)
     .catch(() => undefined);
 
-/** For a command that opens the store in a way of its own. */
-export async function withDeployment(options: CommonOptions, work: (it: Project) => Promise<void>): Promise<void> {
+/** For a command that opens no store, or opens it in a way of its own. */
+export async function withProject(options: CommonOptions, work: (it: Project) => void | Promise<void>): Promise<void> {
   const deployment = await loadProject(options, 'store');
-  await work(deployment).finally(() => deployment.tools.close());
+  try {
+    await work(deployment);
+  } finally {
+    // A tool may hold a server's process.
+    await deployment.tools.close();
+  }
 }
 
 // A command that drives a run shows its failure itself.

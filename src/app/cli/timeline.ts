@@ -4,8 +4,9 @@ import type { Run } from '../../kernel/runtime/run.ts';
 import { isFailure } from '../../kernel/runtime/state.ts';
 import { nextStepFor } from '../../kernel/cli/live.ts';
 import { oneLine, print } from '../../kernel/cli/terminal.ts';
+import type { SessionFolder } from '../../kernel/runtime/fold/folder.ts';
 
-function detailOf(event: RunEvent): string {
+function detailOf(event: RunEvent, folder: SessionFolder): string {
   switch (event.type) {
     case 'task.accepted':
     case 'task.delayed':
@@ -42,10 +43,6 @@ function detailOf(event: RunEvent): string {
       return `by a hook: ${Object.keys(event.parts ?? { 'too large to keep': 0 }).join(', ')}`;
     case 'model.routed':
       return event.from ? `${event.model}, in place of ${event.from} (${event.reason})` : event.model;
-    case 'model.tiered':
-      return event.models.join(', ');
-    case 'model.recalled':
-      return `${event.model}, from the cache`;
     case 'run.recovered':
       return 'another process goes on with it';
     case 'stage.entered':
@@ -58,44 +55,18 @@ function detailOf(event: RunEvent): string {
       return event.key;
     case 'workflow.unwinding':
       return event.error.message;
-    case 'guardrail.judged':
-      return `${event.guardrail} on the ${event.stage}: ${event.verdict}${event.reason ? `, ${event.reason}` : ''}`;
     case 'untrusted.entered':
       return `through ${event.tool}`;
-    case 'pii.masked':
-      return event.values.map(({ kind }) => kind).join(', ');
-    case 'pii.touched':
-      return `${event.kinds.join(', ')} in the ${event.in} of ${event.tool}`;
-    case 'toolbox.routed':
-      return `${event.asked} was taken for ${event.tool}`;
-    case 'toolbox.found':
-      return event.tools.join(', ');
-    case 'artifact.stored':
-      return `${event.artifact.name} (${event.artifact.bytes} bytes)`;
-    case 'attachments.read':
-      return event.attachments.map(({ name }) => name).join(', ');
-    case 'prompts.chosen':
-      return Object.entries(event.versions)
-        .map(([name, version]) => `${name} v${version}`)
-        .join(', ');
-    case 'context.compacted':
-    case 'memory.recalled':
-      return event.note;
-    case 'context.capped':
-      return `to ${event.window} tokens`;
-    case 'state.set':
-    case 'state.pinned':
-      return event.key;
     case 'answer.rejected':
       return event.lapse;
     case 'output.rejected':
       return event.issues.join('; ');
     default:
-      return '';
+      return folder.detailOf(event) ?? '';
   }
 }
 
-export function printTimeline(run: Run, events: readonly RunEvent[]): void {
+export function printTimeline(run: Run, events: readonly RunEvent[], folder: SessionFolder): void {
   const { inputTokens, outputTokens, cost } = run.usage;
   print(`${run.id}  ${run.status}  ${run.agent ?? run.workflow}  user ${run.user.id}  session ${run.session}`);
   print(
@@ -106,7 +77,7 @@ export function printTimeline(run: Run, events: readonly RunEvent[]): void {
   );
   for (const event of events) {
     const seconds = (Math.max(0, event.atMs - Date.parse(run.createdAt)) / 1000).toFixed(3);
-    print(`${seconds.padStart(9)} s  ${event.type.padEnd(18)} ${oneLine(detailOf(event), 100)}`.trimEnd());
+    print(`${seconds.padStart(9)} s  ${event.type.padEnd(18)} ${oneLine(detailOf(event, folder), 100)}`.trimEnd());
   }
   if (run.error) print(`\nCause: ${run.error.message}${run.error.hint ? `\nNext: ${run.error.hint}` : ''}`);
   if (run.status === 'failed') print(`Once that is mended: longrein runs resume ${run.id}`);

@@ -19,4 +19,5 @@ export const artifactEvents = defineEvents<ArtifactEvent, ArtifactState>({
   view({ runArtifacts }, run) {
     run.artifacts = runArtifacts.map((artifact) => ({ ...artifact }));
   },
+  details: { 'artifact.stored': ({ artifact }) => `${artifact.name} (${artifact.bytes} bytes)` },
 });

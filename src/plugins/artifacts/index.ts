@@ -1,3 +1,4 @@
+import { examine } from '../../kernel/cli/finding.ts';
 import { configError, type Source, spell } from '../../base/config/source.ts';
 import { definePlugin, type Host, perHost } from '../../kernel/plugin/plugin.ts';
 import type { Masker } from '../masking/masker.ts';
@@ -37,6 +38,13 @@ export const artifactsPlugin = definePlugin({
     const artifactsOf = perHost((host) => new RunArtifacts(host, objectsOf?.(host), masker));
     return {
       provides: { bucket, artifactsOf },
+      checks: bucket && {
+        doctor: () =>
+          examine(
+            'artifacts',
+            bucket.probe().then(() => `${bucket.where} can be written, read, listed and deleted from`),
+          ),
+      },
       start(host) {
         const artifacts = artifactsOf(host);
         const { objects } = artifacts;

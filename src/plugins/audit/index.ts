@@ -22,6 +22,7 @@ export const auditPlugin = definePlugin({
     /** Idle sessions and audit journals are removed at this age, such as `'365d'`. By default they are kept. */
     retention: retentionAge.optional(),
   },
+  commands: () => import('./commands.ts'),
   configure: ({ config: { alerts: alertsConfig, retention: retentionMs = Infinity } }, needs: Needs) => ({
     start(base) {
       const host = { ...base, ...needs };

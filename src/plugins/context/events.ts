@@ -140,4 +140,12 @@ export const contextEvents = defineEvents<ContextEvent, ContextState, ArtifactEv
   view(own, run) {
     if (run.progress) run.progress.variables = variablesOf(own);
   },
+  details: {
+    'attachments.read': ({ attachments }) => attachments.map(({ name }) => name).join(', '),
+    'context.compacted': ({ note }) => note,
+    'context.capped': ({ window }) => `to ${window} tokens`,
+    'state.set': ({ key }) => key,
+    'state.pinned': ({ key }) => key,
+  },
+  spans: { 'context.compacted': () => ({ name: 'compact_context' }) },
 });

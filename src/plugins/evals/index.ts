@@ -23,6 +23,7 @@ export const evalsPlugin = definePlugin({
       })
       .optional(),
   },
+  commands: () => import('./commands/index.ts'),
   configure: ({ config }, needs: Needs) => ({
     provides: {
       sentRequest: async (host: Host, runId: string, number: number) =>

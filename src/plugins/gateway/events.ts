@@ -11,4 +11,8 @@ export const gatewayEvents = defineEvents<GatewayEvent, null>({
   version: 1,
   initial: () => null,
   reducers: { 'model.tiered': recordOnly, 'model.recalled': recordOnly },
+  details: {
+    'model.tiered': ({ models }) => models.join(', '),
+    'model.recalled': ({ model }) => `${model}, from the cache`,
+  },
 });

@@ -41,4 +41,14 @@ export const guardrailEvents = defineEvents<GuardrailEvent, GuardrailState>({
       for (const { role, content } of messages) if (role === 'user') rememberRequest(own, content);
     },
   },
+  details: {
+    'guardrail.judged': ({ guardrail, stage, verdict, reason }) =>
+      `${guardrail} on the ${stage}: ${verdict}${reason ? `, ${reason}` : ''}`,
+  },
+  spans: {
+    'guardrail.judged': ({ guardrail, stage, verdict }) => ({
+      name: `guardrail ${guardrail}`,
+      attributes: { 'longrein.guardrail.stage': stage, 'longrein.guardrail.verdict': verdict },
+    }),
+  },
 });

@@ -23,6 +23,7 @@ export const kafkaPlugin = definePlugin({
     const started = perHost((): ReturnType<typeof startPublishers> => []);
     return {
       provides: { settings, publishersOf: started },
+      checks: { doctor: async () => (await import('./doctor.ts')).examineKafka(settings) },
       start(host) {
         const publishers = started(host);
         publishers.push(...startPublishers({ ...host, masker }, settings));

@@ -29,6 +29,10 @@ export const maskingEvents = defineEvents<MaskingEvent, MaskingState>({
   view({ masked }, run) {
     if (masked.length > 0) run.sensitive = true;
   },
+  details: {
+    'pii.masked': ({ values }) => values.map(({ kind }) => kind).join(', '),
+    'pii.touched': (event) => `${event.kinds.join(', ')} in the ${event.in} of ${event.tool}`,
+  },
 });
 
 /** The values of a session that may not exist. */

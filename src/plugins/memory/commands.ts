@@ -11,8 +11,8 @@ import {
   type UserOptions,
   withUser,
 } from '../../kernel/cli/command.ts';
-import { withHarness } from '../../app/cli/project.ts';
 import { oneLine, print, printJson, printList } from '../../kernel/cli/terminal.ts';
+import type { Cli } from '../../kernel/cli/cli.ts';
 
 type Options = CommonOptions &
   UserOptions &
@@ -27,6 +27,8 @@ type Options = CommonOptions &
     for?: string[];
     name?: string;
   };
+
+type MemoryCli = Cli<{ memory: MemoryApi }>;
 
 const SHARED = ['--shared', "it is the tenant's, and not a user's"] as const;
 const FOR = ['--for <role>', 'share it with this role only; repeatable', collect] as const;
@@ -45,8 +47,8 @@ function rangeFrom({ since, until, asOf, limit, ...options }: Options) {
   return { since, until, asOf, limit, ...userFrom(options) };
 }
 
-const listing = (options: Options, find: (memory: MemoryApi) => Promise<Memory[]>): Promise<void> =>
-  withHarness(options, 'store', async ({ memory }) =>
+const listing = (cli: MemoryCli, options: Options, find: (memory: MemoryApi) => Promise<Memory[]>): Promise<void> =>
+  cli.withHarness(options, 'store', async ({ memory }) =>
     printList(await find(memory), options, 'There are no such memories.', {
       ID: ({ id }) => id,
       VERSION: ({ version }) => String(version),
@@ -57,11 +59,12 @@ const listing = (options: Options, find: (memory: MemoryApi) => Promise<Memory[]
   );
 
 const changing = <Result>(
+  cli: MemoryCli,
   options: Options,
   change: (memory: MemoryApi) => Promise<Result>,
   say: (result: Result) => string,
 ): Promise<void> =>
-  withHarness(options, 'store', async ({ memory }) => {
+  cli.withHarness(options, 'store', async ({ memory }) => {
     const result = await change(memory);
     if (options.json) printJson(result);
     else print(say(result));
@@ -69,82 +72,89 @@ const changing = <Result>(
 
 const sayKept = ({ id, version }: Memory): string => `Kept as ${id}, version ${version}.`;
 
-export const memoryCommand = group('memory', 'list, search, add, correct, forget and export memories', [
-  inTime(about('list', 'list memories, newest first'))
-    .option('--tier <tier>', 'session, profile, event, knowledge or lesson')
-    .action((options: Options) =>
-      listing(options, (memory) => memory.list({ ...rangeFrom(options), tier: options.tier })),
-    ),
-  inTime(about('search <query>', 'find memories, best first')).action((query: string, options: Options) =>
-    listing(options, (memory) => memory.search(query, rangeFrom(options))),
-  ),
-  about('add <text>', 'add a memory')
-    .option('--tier <tier>', 'session, profile, event or knowledge')
-    .option('--field <name>', 'set this field of the profile')
-    .option('--verified', 'mark it as a verified fact')
-    .option('--at <date>', 'when it happened')
-    .option(...FOR)
-    .action((text: string, { tier, field, verified, at, for: roles, ...options }: Options) =>
-      changing(
-        options,
-        (memory) => memory.add({ text, tier, field, verified, at, roles, ...userFrom(options) }),
-        sayKept,
+const memoryCommand = (cli: MemoryCli): Command =>
+  group('memory', 'list, search, add, correct, forget and export memories', [
+    inTime(about('list', 'list memories, newest first'))
+      .option('--tier <tier>', 'session, profile, event, knowledge or lesson')
+      .action((options: Options) =>
+        listing(cli, options, (memory) => memory.list({ ...rangeFrom(options), tier: options.tier })),
       ),
+    inTime(about('search <query>', 'find memories, best first')).action((query: string, options: Options) =>
+      listing(cli, options, (memory) => memory.search(query, rangeFrom(options))),
     ),
-  about('history <id>', "list a memory's versions")
-    .option(...SHARED)
-    .action((id: string, { shared, ...options }: Options) =>
-      listing(options, (memory) => memory.history(id, { shared, ...userFrom(options) })),
-    ),
-  about('correct <id> <text>', 'give a memory a new version')
-    .option(...SHARED)
-    .action((id: string, text: string, { shared, ...options }: Options) =>
-      changing(options, (memory) => memory.correct(id, { text, shared, ...userFrom(options) }), sayKept),
-    ),
-  about('forget [id]', 'delete a memory with all its versions')
-    .option('--field <name>', 'this field of the profile')
-    .option('--all', 'all of them')
-    .option(...SHARED)
-    .action((id: string | undefined, { field, all, shared, ...options }: Options) =>
-      changing(
-        options,
-        (memory) => memory.forget({ id, field, all, shared, ...userFrom(options) }),
-        ({ forgotten }) => `Memories forgotten: ${forgotten}.`,
-      ),
-    ),
-  about('export', "print a user's memories as JSON-LD").action((options: Options) =>
-    withHarness(options, 'store', async ({ memory }) => printJson(await memory.export(userFrom(options)))),
-  ),
-  inTime(about('graph <entity>', 'follow the relations of an entity'))
-    .option('--hops <n>', 'how far; 2 by default', parseCount)
-    .action((from: string, options: Options) =>
-      withHarness(options, 'store', async ({ memory }) =>
-        printList(
-          await memory.graph({ from, hops: options.hops, ...rangeFrom(options) }),
+    about('add <text>', 'add a memory')
+      .option('--tier <tier>', 'session, profile, event or knowledge')
+      .option('--field <name>', 'set this field of the profile')
+      .option('--verified', 'mark it as a verified fact')
+      .option('--at <date>', 'when it happened')
+      .option(...FOR)
+      .action((text: string, { tier, field, verified, at, for: roles, ...options }: Options) =>
+        changing(
+          cli,
           options,
-          'It has no relations.',
-          {
-            DATE: (link) => link.memory.at.slice(0, 10),
-            RELATION: (link) => oneLine(`${link.from} ${link.type} ${link.to}`, 100),
-          },
+          (memory) => memory.add({ text, tier, field, verified, at, roles, ...userFrom(options) }),
+          sayKept,
         ),
       ),
+    about('history <id>', "list a memory's versions")
+      .option(...SHARED)
+      .action((id: string, { shared, ...options }: Options) =>
+        listing(cli, options, (memory) => memory.history(id, { shared, ...userFrom(options) })),
+      ),
+    about('correct <id> <text>', 'give a memory a new version')
+      .option(...SHARED)
+      .action((id: string, text: string, { shared, ...options }: Options) =>
+        changing(cli, options, (memory) => memory.correct(id, { text, shared, ...userFrom(options) }), sayKept),
+      ),
+    about('forget [id]', 'delete a memory with all its versions')
+      .option('--field <name>', 'this field of the profile')
+      .option('--all', 'all of them')
+      .option(...SHARED)
+      .action((id: string | undefined, { field, all, shared, ...options }: Options) =>
+        changing(
+          cli,
+          options,
+          (memory) => memory.forget({ id, field, all, shared, ...userFrom(options) }),
+          ({ forgotten }) => `Memories forgotten: ${forgotten}.`,
+        ),
+      ),
+    about('export', "print a user's memories as JSON-LD").action((options: Options) =>
+      cli.withHarness(options, 'store', async ({ memory }) => printJson(await memory.export(userFrom(options)))),
     ),
-  about('load <folder>', 'make a folder of Markdown and text shared knowledge')
-    .option(...FOR)
-    .option('--name <name>', "what a later load replaces; the folder's name by default")
-    .action((folder: string, { for: roles, name, ...options }: Options) =>
+    inTime(about('graph <entity>', 'follow the relations of an entity'))
+      .option('--hops <n>', 'how far; 2 by default', parseCount)
+      .action((from: string, options: Options) =>
+        cli.withHarness(options, 'store', async ({ memory }) =>
+          printList(
+            await memory.graph({ from, hops: options.hops, ...rangeFrom(options) }),
+            options,
+            'It has no relations.',
+            {
+              DATE: (link) => link.memory.at.slice(0, 10),
+              RELATION: (link) => oneLine(`${link.from} ${link.type} ${link.to}`, 100),
+            },
+          ),
+        ),
+      ),
+    about('load <folder>', 'make a folder of Markdown and text shared knowledge')
+      .option(...FOR)
+      .option('--name <name>', "what a later load replaces; the folder's name by default")
+      .action((folder: string, { for: roles, name, ...options }: Options) =>
+        changing(
+          cli,
+          options,
+          (memory) => memory.load(folder, { roles, name, ...userFrom(options) }),
+          ({ passages, removed }) => `Passages loaded: ${passages}. Removed: ${removed}.`,
+        ),
+      ),
+    command('rebuild', "make memory's indexes anew from the journal").action((options: Options) =>
       changing(
+        cli,
         options,
-        (memory) => memory.load(folder, { roles, name, ...userFrom(options) }),
-        ({ passages, removed }) => `Passages loaded: ${passages}. Removed: ${removed}.`,
+        (memory) => memory.rebuild(),
+        ({ owners, versions }) => `Rebuilt ${versions} versions of ${owners} owners.`,
       ),
     ),
-  command('rebuild', "make memory's indexes anew from the journal").action((options: Options) =>
-    changing(
-      options,
-      (memory) => memory.rebuild(),
-      ({ owners, versions }) => `Rebuilt ${versions} versions of ${owners} owners.`,
-    ),
-  ),
-]);
+  ]);
+
+export const commands = (cli: MemoryCli): Command[] => [memoryCommand(cli)];

@@ -21,4 +21,11 @@ export const memoryEvents = defineEvents<MemoryEvent, MemoryState, ContextEvent>
     'context.compacted': ({ shown }) => shown.clear(),
     'context.replaced': ({ shown }) => shown.clear(),
   },
+  details: { 'memory.recalled': ({ note }) => note },
+  spans: {
+    'memory.recalled': ({ recalled }) => ({
+      name: 'recall_memory',
+      attributes: { 'longrein.memory.recalled': recalled.length },
+    }),
+  },
 });

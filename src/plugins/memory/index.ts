@@ -1,3 +1,4 @@
+import { examine } from '../../kernel/cli/finding.ts';
 import { memoryEvents } from './events.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import type { Needs } from './host.ts';
@@ -39,6 +40,8 @@ export const memoryPlugin = definePlugin({
     memory: agentMemorySchema.optional(),
   },
   events: memoryEvents,
+  commands: () => import('./commands.ts'),
+  usageErrors: ['invalid_memory'],
   async configure({ config, agents }, needs: Needs) {
     if (config.neo4j) await (await import('./store/neo4j.ts')).loadDriver();
     const byAgent = new Map<string, Required<AgentMemory>>();
@@ -57,15 +60,18 @@ export const memoryPlugin = definePlugin({
     const load = () => import('./turns.ts');
     const loaded = byAgent.size > 0 ? await load() : undefined;
 
+    const { neo4j } = config;
     const provides = {
-      neo4j: config.neo4j,
       isOnFor: (agent: string) => byAgent.has(agent),
       isInView: (session: SessionState) => memoryEvents.of(session).shown.size > 0,
     };
     return {
       provides,
+      checks: neo4j && {
+        doctor: async () => examine('neo4j', (await import('./store/neo4j.ts')).describeNeo4j(neo4j)),
+      },
       start(base) {
-        const host = { ...base, ...needs, neo4j: config.neo4j };
+        const host = { ...base, ...needs, neo4j };
         let turns: Turns | undefined;
         const started = ({ Turns: Made }: Awaited<ReturnType<typeof load>>): Turns =>
           (turns ??= new Made(host, config.memory ?? {}, byAgent));

@@ -29,4 +29,10 @@ export const promptEvents = defineEvents<PromptEvent, PromptState>({
       if (task && !task.followUp) own.scenario = task.scenario;
     },
   },
+  details: {
+    'prompts.chosen': ({ versions }) =>
+      Object.entries(versions)
+        .map(([name, version]) => `${name} v${version}`)
+        .join(', '),
+  },
 });

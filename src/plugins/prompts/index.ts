@@ -1,3 +1,4 @@
+import { promptChecks } from './checks.ts';
 import { configError, type Source } from '../../base/config/source.ts';
 import { definePlugin, type Host, perHost } from '../../kernel/plugin/plugin.ts';
 import { promptsApi } from './api.ts';
@@ -36,16 +37,17 @@ export const promptsPlugin = definePlugin({
   agentConfig: agentKeys,
   taskKeys,
   events: promptEvents,
+  commands: () => import('./commands.ts'),
+  usageErrors: ['invalid_prompt'],
   async configure({ config, agents, deployment }) {
     for (const [name, agent] of agents) checkPrompt(name, agent, deployment.source);
     const sources = await readSources(config.prompts ?? {}, deployment.source);
     const libraryOf = perHost((host) => openLibrary(host, sources));
     return {
       provides: {
-        folder: sources.folder,
-        promptOf: (agent: string) => agents.get(agent)?.prompt,
         promptsOf: (host: Host) => promptsApi(host, () => libraryOf(host), undefined),
       },
+      checks: promptChecks(agents, sources.folder),
       start: (host) => ({
         middleware: {
           async plan(scope, draft) {

@@ -1,3 +1,4 @@
+import { examine } from '../../kernel/cli/finding.ts';
 import { type Configured, definePlugin, type Host, type NoKeys, perHost } from '../../kernel/plugin/plugin.ts';
 import type { Masker } from '../masking/masker.ts';
 import { redisSchema } from './config.ts';
@@ -5,8 +6,8 @@ import type { Fleet } from './shared.ts';
 
 const DEFAULT_TIMEOUT_MS = 250;
 
-/** Both are absent without `redis`. `examine` says what the server is, or throws. */
-type Provides = { fleetOf?: (host: Host) => Fleet; examine?: () => Promise<string> };
+/** It is absent without `redis`. */
+type Provides = { fleetOf?: (host: Host) => Fleet };
 
 export const redisPlugin = definePlugin({
   name: 'redis',
@@ -20,7 +21,7 @@ export const redisPlugin = definePlugin({
     const { clientsOf, joinFleet } = await import('./fleet.ts');
     const settings = { open: await clientsOf(address), timeoutMs: timeout, namespace };
     const joined = perHost((host) => joinFleet(host, settings, masker));
-    const examine = async () => (await import('./client/trial.ts')).tryRedis(settings.open);
-    return { provides: { fleetOf: (host) => joined(host).fleet, examine }, start: joined };
+    const doctor = async () => examine('redis', (await import('./client/trial.ts')).tryRedis(settings.open));
+    return { provides: { fleetOf: (host) => joined(host).fleet }, checks: { doctor }, start: joined };
   },
 });

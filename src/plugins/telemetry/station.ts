@@ -86,7 +86,8 @@ export class Station {
     const { masker = new Masker({ kinds: DEFAULT_KINDS }), recall } = this.#needs;
     const { content = false, memoryPressure = 0.85, profiles = '.longrein/profiles' } = this.#settings;
     const spans = this.otel?.spans;
-    const tracer = spans && new Tracer(spans, (data, state) => masker.forPeople(data, state), content);
+    const tracer =
+      spans && new Tracer(spans, (data, state) => masker.forPeople(data, state), content, host.runtime.services.folder);
     const { metrics } = this;
     this.#host = host;
     this.observer = new Observer({

@@ -1,8 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import type { Harness } from '../../app/api.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { Probe } from './probes.ts';
-import { openHarness, type Project } from '../../app/harness.ts';
 import { jsonOrText, parseJson } from '../../base/json.ts';
 import { compareTools, type ToolChanges } from '../../tools/changes.ts';
 import { contractsIn, describeAsOpenApi } from '../../tools/openapi-document.ts';
@@ -18,34 +16,30 @@ import {
   type UserOptions,
   withUser,
 } from '../../kernel/cli/command.ts';
-import { loadProject, withHarness } from '../../app/cli/project.ts';
 import { oneLine, print, printJson, printList, remark } from '../../kernel/cli/terminal.ts';
+import type { Cli } from '../../kernel/cli/cli.ts';
+import type { Command } from 'commander';
+import type { Deployment } from '../../kernel/deployment.ts';
+import type { ToolsApi } from './api.ts';
+import type { Embedder } from '../../models/embedder.ts';
 
+type Members = { tools: ToolsApi };
+type ToolsCli = Cli<Members, { embedder?: Embedder }>;
 type Options = CommonOptions & UserOptions;
 type ListOptions = Options & { search?: string[]; limit: number };
 
-/** For commands that need no store. A tool may hold a server's process, so the tools are closed. */
-async function withTools(options: CommonOptions, work: (deployment: Project) => void | Promise<void>): Promise<void> {
-  const deployment = await loadProject(options, 'store');
-  try {
-    await work(deployment);
-  } finally {
-    await deployment.tools.close();
-  }
+async function list(cli: ToolsCli, options: ListOptions): Promise<void> {
+  const deployment = await cli.loadProject(options, 'store');
+  const harness = await cli.openHarness(deployment);
+  await listTools(cli, deployment, harness, options).finally(() => harness.close());
 }
 
-async function list(options: ListOptions): Promise<void> {
-  const deployment = await loadProject(options, 'store');
-  const harness = await openHarness(deployment);
-  await listTools(deployment, harness, options).finally(() => harness.close());
-}
-
-async function listTools(deployment: Project, harness: Harness, options: ListOptions): Promise<void> {
+async function listTools(cli: ToolsCli, deployment: Deployment, harness: Members, options: ListOptions): Promise<void> {
   const as = userFrom(options);
   const probed = new Map((await harness.tools.probes()).map(({ tool, tags }) => [tool, tags]));
   const shown = as.user && new Set((await harness.tools.list(as)).map(({ name }) => name));
   const isShown = (tool: Tool): boolean => shown?.has(tool.name) ?? true;
-  const search = new ToolSearch(deployment.tools, deployment.wiring.gateway.provides.embedder, deployment.log);
+  const search = new ToolSearch(deployment.tools, cli.provided(deployment).embedder, deployment.log);
   const chosen = options.search
     ? (await search.find(options.search.join(' '), isShown, options.limit)).map(({ tool }) => tool)
     : deployment.tools.all.filter(isShown);
@@ -63,7 +57,7 @@ async function listTools(deployment: Project, harness: Harness, options: ListOpt
 }
 
 /** For each agent, what a user needs to have all its tools and their fallbacks. `null` if its tools depend on the user. */
-function leastPermissions({ agents, tools }: Project): Record<string, string[] | null> {
+function leastPermissions({ agents, tools }: Deployment): Record<string, string[] | null> {
   const withFallbacks = (tool: Tool | undefined): Tool[] =>
     tool ? [tool, ...withFallbacks(tools.get(tool.fallback ?? ''))] : [];
   const needs = agents.values().map(({ name, tools: own, stages }) => {
@@ -85,7 +79,7 @@ async function breakingSince(file: string, tools: readonly Tool[]): Promise<Tool
 
 type CheckOptions = CommonOptions & { strict?: boolean; against?: string };
 
-async function check(deployment: Project, { json, strict, against }: CheckOptions): Promise<void> {
+async function check(deployment: Deployment, { json, strict, against }: CheckOptions): Promise<void> {
   const { all } = deployment.tools;
   const warnings = all.flatMap((tool) => findWarnings(tool, deployment.roles));
   const advice = all.flatMap(findAdvice);
@@ -108,8 +102,8 @@ async function check(deployment: Project, { json, strict, against }: CheckOption
 
 type ProbeOptions = Options & { args?: unknown; calls: number; concurrency: number };
 
-const probe = (names: string[], options: ProbeOptions): Promise<void> =>
-  withHarness(options, 'store', async ({ tools }) => {
+const probe = (cli: ToolsCli, names: string[], options: ProbeOptions): Promise<void> =>
+  cli.withHarness(options, 'store', async ({ tools }) => {
     const { args, calls, concurrency } = options;
     const as = userFrom(options);
     const probes: Probe[] = [];
@@ -136,8 +130,8 @@ const probe = (names: string[], options: ProbeOptions): Promise<void> =>
 
 type CallOptions = Options & { args?: unknown; session?: string; idempotencyKey?: string };
 
-const call = (name: string, given: string | undefined, options: CallOptions): Promise<void> =>
-  withHarness(options, 'store', async ({ tools }) => {
+const call = (cli: ToolsCli, name: string, given: string | undefined, options: CallOptions): Promise<void> =>
+  cli.withHarness(options, 'store', async ({ tools }) => {
     const { session, idempotencyKey } = options;
     const args = given === undefined ? options.args : jsonOrText(given);
     try {
@@ -151,26 +145,29 @@ const call = (name: string, given: string | undefined, options: CallOptions): Pr
     }
   });
 
-export const toolsCommand = group('tools', 'list, check, measure and call tools', [
-  withUser(command('list', 'list the tools'), 'only those that this user may call')
-    .option('--search <words...>', 'only those that a search finds, best first')
-    .option('--limit <count>', 'how many a search gives', parseCount, 10)
-    .action(list),
-  command('check', 'check the tools, advise on them, and print the permissions that each agent needs')
-    .option('--strict', 'exit with 1 if there is a warning or advice')
-    .option('--against <file>', 'exit with 1 if a tool breaks this earlier output of `tools openapi`')
-    .action((options: CommonOptions) => withTools(options, (deployment) => check(deployment, options))),
-  withUser(command('probe [tools...]', 'measure reads by calling them, and store their tags'), 'call as this user')
-    .option('--args <json>', "the arguments; by default the tool's examples", jsonOrText)
-    .option('--calls <count>', 'how many calls', parseCount, 20)
-    .option('--concurrency <count>', 'how many at once', parseCount, 1)
-    .action(probe),
-  withUser(command('call <tool> [json]', 'call one tool, as an agent would'), 'call as this user')
-    .option('--args <json>', 'the arguments, if they do not follow the name', jsonOrText)
-    .option('--session <name>', 'within this session')
-    .option('--idempotency-key <key>', 'the same key gives the same call')
-    .action(call),
-  command('openapi', 'print all tools as an OpenAPI 3.1 document').action((options: CommonOptions) =>
-    withTools(options, ({ tools }) => printJson(describeAsOpenApi(tools.all))),
-  ),
-]);
+const toolsCommand = (cli: ToolsCli): Command =>
+  group('tools', 'list, check, measure and call tools', [
+    withUser(command('list', 'list the tools'), 'only those that this user may call')
+      .option('--search <words...>', 'only those that a search finds, best first')
+      .option('--limit <count>', 'how many a search gives', parseCount, 10)
+      .action(list.bind(undefined, cli)),
+    command('check', 'check the tools, advise on them, and print the permissions that each agent needs')
+      .option('--strict', 'exit with 1 if there is a warning or advice')
+      .option('--against <file>', 'exit with 1 if a tool breaks this earlier output of `tools openapi`')
+      .action((options: CommonOptions) => cli.withProject(options, (deployment) => check(deployment, options))),
+    withUser(command('probe [tools...]', 'measure reads by calling them, and store their tags'), 'call as this user')
+      .option('--args <json>', "the arguments; by default the tool's examples", jsonOrText)
+      .option('--calls <count>', 'how many calls', parseCount, 20)
+      .option('--concurrency <count>', 'how many at once', parseCount, 1)
+      .action(probe.bind(undefined, cli)),
+    withUser(command('call <tool> [json]', 'call one tool, as an agent would'), 'call as this user')
+      .option('--args <json>', 'the arguments, if they do not follow the name', jsonOrText)
+      .option('--session <name>', 'within this session')
+      .option('--idempotency-key <key>', 'the same key gives the same call')
+      .action(call.bind(undefined, cli)),
+    command('openapi', 'print all tools as an OpenAPI 3.1 document').action((options: CommonOptions) =>
+      cli.withProject(options, ({ tools }) => printJson(describeAsOpenApi(tools.all))),
+    ),
+  ]);
+
+export const commands = (cli: ToolsCli): Command[] => [toolsCommand(cli)];

@@ -25,4 +25,8 @@ export const toolboxEvents = defineEvents<ToolboxEvent, ToolboxState>({
       own.found = all.filter((name) => !dropped.includes(name));
     },
   },
+  details: {
+    'toolbox.routed': ({ asked, tool }) => `${asked} was taken for ${tool}`,
+    'toolbox.found': ({ tools }) => tools.join(', '),
+  },
 });

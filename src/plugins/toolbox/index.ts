@@ -41,6 +41,7 @@ export const toolboxPlugin = definePlugin({
     toolSearch: field.flagOr(searchRule).optional(),
   },
   events: toolboxEvents,
+  commands: () => import('./commands.ts'),
   configure({ config, agents, deployment }, { masker, embedder }: { masker?: Masker; embedder?: Embedder }) {
     const { tools, source } = deployment;
     const policies = new Map<string, SearchPolicy>();
@@ -62,6 +63,7 @@ export const toolboxPlugin = definePlugin({
     }
 
     return {
+      provides: { embedder },
       start(host) {
         const showProject = hideProject(deployment.store, source.folder);
         tools.log = (entry) => host.runtime.services.log(entry);

@@ -2,26 +2,20 @@ import type { Project } from '../../harness.ts';
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, isAbsolute } from 'node:path';
 import { findConfig } from '../../config/load.ts';
-import { codeOf, LongreinError, messageOf } from '../../../base/errors.ts';
+import { codeOf } from '../../../base/errors.ts';
 import { checkStoreKey, openStore } from '../../../kernel/stores/open.ts';
 import { concernsOfConfig } from '../concerns.ts';
 import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
 import { loadProject } from '../project.ts';
 import { print, printJson } from '../../../kernel/cli/terminal.ts';
+import { failed, type Finding, ok } from '../../../kernel/cli/finding.ts';
+import { inCliOrder } from '../plugins.ts';
 
 type Options = CommonOptions & { callModels?: boolean };
-type Finding = { check: string; status: 'ok' | 'warn' | 'fail'; message: string; hint?: string };
 
 const CONFINED_KINDS = new Set<unknown>(['process', 'module', 'run_code']);
 const OTHERS_MAY_USE = 0o077;
 const MODEL_TIMEOUT_MS = 60_000;
-
-const ok = (check: string, message: string): Finding => ({ check, status: 'ok', message });
-
-function failed(check: string, error: unknown): Finding {
-  const hint = error instanceof LongreinError ? error.hint : undefined;
-  return { check, status: 'fail', message: messageOf(error), hint };
-}
 
 function describeKey({ store, key }: Project): Finding {
   if (key !== undefined) return ok('key', 'from the config');
@@ -57,53 +51,10 @@ async function examineStore(deployment: Project): Promise<Finding[]> {
   }
 }
 
-/** Nothing is written, so the right to write is not tried. */
-async function examineKafka({ wiring }: Project): Promise<Finding[]> {
-  const kafka = wiring.kafka.provides.settings;
-  if (!kafka) return [];
-  const settings = kafka;
-  const { TopicReader } = await import('../../../plugins/kafka/client/reader.ts');
-  async function examine(topic: string): Promise<Finding> {
-    const reader = new TopicReader(settings, topic);
-    try {
-      const found = await reader.describe();
-      if (!found)
-        return ok('kafka', `${settings.brokers.join(', ')} answers; ${topic} will be made at the first record`);
-      const message = `${topic}: partitions: ${found.partitions}, copies in sync: ${found.copies}`;
-      const hint = 'A lost disk would lose records. Give the topic three replicas, and min.insync.replicas=2.';
-      return found.copies > 1 ? ok('kafka', message) : { check: 'kafka', status: 'warn', message, hint };
-    } catch (error) {
-      return failed('kafka', error);
-    } finally {
-      await reader.close();
-    }
-  }
-  return Promise.all([settings.topic, settings.sealedTopic ?? []].flat().map(examine));
-}
-
-async function examineBucket({ wiring }: Project): Promise<Finding[]> {
-  const { bucket } = wiring.artifacts.provides;
-  if (!bucket) return [];
-  const worked = () => ok('artifacts', `${bucket.where} can be written, read, listed and deleted from`);
-  return [await bucket.probe().then(worked, (error: unknown) => failed('artifacts', error))];
-}
-
-async function examineRedis({ wiring }: Project): Promise<Finding[]> {
-  const { examine } = wiring.redis.provides;
-  if (!examine) return [];
-  return [await examine().then(ok.bind(null, 'redis'), failed.bind(null, 'redis'))];
-}
-
-async function examineNeo4j({ wiring }: Project): Promise<Finding[]> {
-  const { neo4j } = wiring.memory.provides;
-  if (!neo4j) return [];
-  const { describeNeo4j } = await import('../../../plugins/memory/store/neo4j.ts');
-  return [
-    await describeNeo4j(neo4j).then(
-      (server) => ok('neo4j', server),
-      (error: unknown) => failed('neo4j', error),
-    ),
-  ];
+async function examinePlugins(project: Project): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  for (const { checks } of inCliOrder(project.plugins)) findings.push(...((await checks?.doctor?.()) ?? []));
+  return findings;
 }
 
 /** Models are called only on request, since that costs money. */
@@ -145,10 +96,7 @@ async function examineProject(options: Options): Promise<{ findings: Finding[]; 
       ok('config', `valid; agents: ${agents.size}, workflows: ${workflows.size}`),
       ...concernsOfConfig(deployment).map((message): Finding => ({ check: 'config', status: 'warn', message })),
       ...(await examineStore(deployment)),
-      ...(await examineKafka(deployment)),
-      ...(await examineBucket(deployment)),
-      ...(await examineRedis(deployment)),
-      ...(await examineNeo4j(deployment)),
+      ...(await examinePlugins(deployment)),
       ...(models ? [models] : await examineModels(deployment, options)),
       ok('tools', kinds.map(([kind, { length }]) => `${kind}: ${length}`).join(', ') || 'none'),
     ];

@@ -39,10 +39,10 @@ const list = command('list', 'list runs, newest first')
   );
 
 const show = command('show <run>', "show a run's timeline").action((id: string, options: CommonOptions) =>
-  withHarness(options, 'store', async (harness) => {
+  withHarness(options, 'store', async (harness, { folder }) => {
     const [run, events] = [await harness.runs.get(id), await harness.runs.events(id)];
     if (options.json) printJson({ ...run, events });
-    else printTimeline(run, events);
+    else printTimeline(run, events, folder);
   }),
 );
 

@@ -1,8 +1,10 @@
+import type { Command } from 'commander';
 import type { Replay } from '../replay.ts';
 import { toText } from '../../../base/json.ts';
 import { command, type CommonOptions, parseCount } from '../../../kernel/cli/command.ts';
-import { withHarness } from '../../../app/cli/project.ts';
 import { oneLine, print, printJson, remark } from '../../../kernel/cli/terminal.ts';
+import type { EvalsMembers } from '../api.ts';
+import type { Cli } from '../../../kernel/cli/cli.ts';
 
 const LEAD_IN = 40;
 
@@ -20,21 +22,19 @@ function show({ runId, steps, difference, unchecked }: Replay): void {
   print(`  recorded: ${excerpt(was)}\n  replayed: ${excerpt(is)}`);
 }
 
-export const replayCommand = command(
-  'replay <runs...>',
-  "run recorded runs again under today's config, and show the first difference",
-)
-  .option('--state <step>', 'print the recorded state at this step instead', parseCount)
-  .action((ids: string[], options: CommonOptions & { state?: number }) =>
-    withHarness(options, 'store', async (harness) => {
-      for (const id of ids) {
-        if (options.state) {
-          printJson(await harness.stateAt(id, options.state));
-          continue;
+export const replayCommand = (cli: Cli<EvalsMembers>): Command =>
+  command('replay <runs...>', "run recorded runs again under today's config, and show the first difference")
+    .option('--state <step>', 'print the recorded state at this step instead', parseCount)
+    .action((ids: string[], options: CommonOptions & { state?: number }) =>
+      cli.withHarness(options, 'store', async (harness) => {
+        for (const id of ids) {
+          if (options.state) {
+            printJson(await harness.stateAt(id, options.state));
+            continue;
+          }
+          const replay = await harness.replay(id);
+          (options.json ? printJson : show)(replay);
+          if (!replay.same) process.exitCode = 1;
         }
-        const replay = await harness.replay(id);
-        (options.json ? printJson : show)(replay);
-        if (!replay.same) process.exitCode = 1;
-      }
-    }),
-  );
+      }),
+    );

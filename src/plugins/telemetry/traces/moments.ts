@@ -4,16 +4,15 @@ import type { ContextEvent } from '../../context/events.ts';
 import type { Problem } from '../../../base/errors.ts';
 import type { JournalEvent } from '../../../kernel/runtime/events.ts';
 import type { Attributes } from './span.ts';
+import type { SessionFolder } from '../../../kernel/runtime/fold/folder.ts';
 
 /** The events that telemetry tells apart. */
-export type Observed = JournalEvent<
-  ContextEvent | GatewayEvent | GuardrailEvent | { type: 'memory.recalled'; recalled: string[] }
->;
+export type Observed = JournalEvent<ContextEvent | GatewayEvent | GuardrailEvent>;
 
 type Moment = { name: string; attributes?: Attributes; error?: Problem };
 
 /** The span for an event that is the only record of some work. It holds names from the config, and no content. */
-export function momentOf(event: Observed): Moment | undefined {
+export function momentOf(event: Observed, folder: Pick<SessionFolder, 'spanOf'>): Moment | undefined {
   switch (event.type) {
     case 'model.failed':
       return {
@@ -21,15 +20,6 @@ export function momentOf(event: Observed): Moment | undefined {
         attributes: { 'longrein.retry_in_ms': event.retryInMs },
         error: event.error,
       };
-    case 'guardrail.judged':
-      return {
-        name: `guardrail ${event.guardrail}`,
-        attributes: { 'longrein.guardrail.stage': event.stage, 'longrein.guardrail.verdict': event.verdict },
-      };
-    case 'memory.recalled':
-      return { name: 'recall_memory', attributes: { 'longrein.memory.recalled': event.recalled.length } };
-    case 'context.compacted':
-      return { name: 'compact_context' };
     case 'stage.entered':
       return { name: `enter_stage ${event.stage}` };
     case 'agent.handedOver':
@@ -37,6 +27,6 @@ export function momentOf(event: Observed): Moment | undefined {
     case 'run.recovered':
       return { name: 'take_over' };
     default:
-      return undefined;
+      return folder.spanOf(event);
   }
 }

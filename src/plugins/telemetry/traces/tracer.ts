@@ -1,4 +1,5 @@
 // Turns what the observer has seen into spans, named by OpenTelemetry's conventions for generative AI.
+import type { SessionFolder } from '../../../kernel/runtime/fold/folder.ts';
 import type { Problem } from '../../../base/errors.ts';
 import { toText } from '../../../base/json.ts';
 import type { Route } from '../../../models/route.ts';
@@ -22,10 +23,12 @@ const WORKED = new Set(['ok', 'duplicate', 'pending', 'parked']);
 
 export class Tracer {
   readonly #sink: SpanSink;
+  readonly #folder: SessionFolder;
   readonly #mask: Mask;
   readonly #withContent: boolean;
 
-  constructor(sink: SpanSink, mask: Mask, withContent: boolean) {
+  constructor(sink: SpanSink, mask: Mask, withContent: boolean, folder: SessionFolder) {
+    this.#folder = folder;
     this.#sink = sink;
     this.#mask = mask;
     this.#withContent = withContent;
@@ -132,7 +135,7 @@ export class Tracer {
 
   /** The journal records only the end of such work, so its span starts at the event before. */
   moment(stretch: Stretch, event: Observed): void {
-    const moment = momentOf(event);
+    const moment = momentOf(event, this.#folder);
     if (!moment) return;
     const { name, attributes = {}, error } = moment;
     const problem = error && this.#problem(stretch, error);
