@@ -5,6 +5,7 @@ import type { Task as KernelTask } from '../kernel/runtime/run.ts';
 import type { Workflows } from '../kernel/workflows/config.ts';
 import type { Agents } from './config/config.ts';
 import type { ConsoleApi } from './console/config.ts';
+import type { AddedApi, AddedKeys, Plugins } from './plugins/types.ts';
 import type { ServerApi } from './server/api.ts';
 import type { PluginApi, PluginEvent, Written } from './wiring.ts';
 
@@ -14,5 +15,13 @@ export interface Task<Agent extends string = string, Workflow extends string = s
 /** A journal event, with the number of the record that holds it. */
 export type RunEvent = KernelRunEvent<PluginEvent>;
 
-export interface Harness<A extends Agents = Agents, W extends Workflows = Workflows>
-  extends KernelApi<A, W, Written<'taskKeys'>, PluginEvent>, PluginApi, ServerApi, ConsoleApi {}
+export interface Harness<A extends Agents = Agents, W extends Workflows = Workflows, TaskKeys = unknown>
+  extends KernelApi<A, W, Written<'taskKeys'> & TaskKeys, PluginEvent>, PluginApi, ServerApi, ConsoleApi {}
+
+/** The harness of a config with these plug-ins. */
+export type HarnessWith<A extends Agents, W extends Workflows, P extends Plugins> = Harness<
+  A,
+  W,
+  AddedKeys<P, 'taskKeys'>
+> &
+  AddedApi<P>;

@@ -5,13 +5,18 @@ import { check } from '../base/config/check.ts';
 import { configError } from '../base/config/source.ts';
 import { isRecord } from '../base/json.ts';
 import { type Assembly, openHost } from '../kernel/plugin/host.ts';
+import type { Wired } from '../kernel/plugin/plugin.ts';
 import { SessionFolder } from '../kernel/runtime/fold/folder.ts';
 import type { Workflows } from '../kernel/workflows/config.ts';
-import type { Harness } from './api.ts';
-import { type Agents, type Config, configSchemaWith } from './config/config.ts';
+import type { Harness, HarnessWith } from './api.ts';
+import { type Agents, type ConfigWith, configSchemaWith, kindsOf } from './config/config.ts';
 import { buildDeployment } from './config/deployment.ts';
 import { loadConfig } from './config/load.ts';
 import { consolePlugin } from './console/index.ts';
+import { guarded } from './plugins/guard.ts';
+import { loadPlugins } from './plugins/load.ts';
+import { orderOf } from './plugins/order.ts';
+import type { Plugins } from './plugins/types.ts';
 import { serverPlugin } from './server/index.ts';
 import { PLUGINS, wire, type Wiring } from './wiring.ts';
 
@@ -25,14 +30,26 @@ export async function deploy(given: unknown, options: { clock?: Clock; deferKeys
     const hint = 'Start from the one that `longrein init` writes.';
     throw configError(source, [], 'the config is empty, or not a map of keys and values.', hint);
   }
-  const declared = Object.values(PLUGINS);
+  const builtIn = Object.values(PLUGINS);
+  const added = await loadPlugins(value, source);
+  if (added.length > 0) {
+    const { checkPlugins } = await import('./plugins/check.ts');
+    checkPlugins(added, [...builtIn, serverPlugin, consolePlugin], source);
+  }
+  const declared = [...builtIn, ...added];
   const config = check(configSchemaWith(declared), value, source);
-  const deployment = await buildDeployment(config, source, { clock: systemClock, ...options });
+  const deployment = await buildDeployment(config, source, {
+    clock: systemClock,
+    kinds: kindsOf(declared),
+    ...options,
+  });
   try {
     const setup = { config, agents: new Map(Object.entries(config.agents ?? {})), deployment };
     // First, since it adds tools that the others check.
     const webConsole = await consolePlugin.configure(setup, { auth: config.auth });
-    const wiring = await wire(setup);
+    const own: Wired[] = [];
+    for (const plugin of added) own.push(guarded(await plugin.configure(setup)));
+    const wiring = await wire(setup, own);
     const server = await serverPlugin.configure(setup, {
       plugins: [...declared, webConsole],
       fleetOf: wiring.redis.provides.fleetOf,
@@ -43,8 +60,9 @@ export async function deploy(given: unknown, options: { clock?: Clock; deferKeys
     return Object.assign(deployment, {
       wiring,
       console: webConsole.provides,
-      plugins: [...Object.values(wiring), server, webConsole],
-      middlewareOrder: [...declared, server, webConsole].map(({ name }) => name),
+      plugins: [...Object.values(wiring), server, webConsole, ...own],
+      ...orderOf([...builtIn, server, webConsole], own),
+      log: wiring.telemetry.provides.log ?? deployment.log,
       folder: new SessionFolder(declared.flatMap(({ events }) => events ?? [])),
     });
   } catch (error) {
@@ -57,8 +75,10 @@ export async function deploy(given: unknown, options: { clock?: Clock; deferKeys
 export const openHarness = async (project: Assembly): Promise<Harness> => (await openHost<Harness>(project)).harness();
 
 /** `config` is an object, or the path of a `longrein.yaml` or `longrein.config.ts`. */
-export async function createHarness<const A extends Agents = Agents, const W extends Workflows = Workflows>(
-  config: Config<A, W> | string,
-): Promise<Harness<A, W>> {
-  return (await openHost<Harness<A, W>>(await deploy(config))).harness();
+export async function createHarness<
+  const A extends Agents = Agents,
+  const W extends Workflows = Workflows,
+  const P extends Plugins = [],
+>(config: ConfigWith<A, W, P> | string): Promise<HarnessWith<A, W, P>> {
+  return (await openHost<HarnessWith<A, W, P>>(await deploy(config))).harness();
 }

@@ -1,6 +1,6 @@
 // Longrein's own plug-ins: which there are, what each is given, and the order of their middleware.
 import type * as z from 'zod';
-import type { Setup } from '../kernel/plugin/plugin.ts';
+import type { Setup, Wired } from '../kernel/plugin/plugin.ts';
 import type { Events } from '../kernel/runtime/fold/plugin-events.ts';
 import { artifactsPlugin } from '../plugins/artifacts/index.ts';
 import { auditPlugin } from '../plugins/audit/index.ts';
@@ -19,6 +19,8 @@ import { redisPlugin } from '../plugins/redis/index.ts';
 import { schedulingPlugin } from '../plugins/scheduling/index.ts';
 import { telemetryPlugin } from '../plugins/telemetry/index.ts';
 import { toolboxPlugin } from '../plugins/toolbox/index.ts';
+import { atPoints, BEFORE_GUARDRAILS } from './plugins/order.ts';
+import type { Intersection } from './plugins/types.ts';
 
 /** The order of the middleware, from the user's side to the model's. Reducers run in this order too. */
 export const PLUGINS = {
@@ -55,7 +57,7 @@ export const CLI_ORDER: readonly (keyof typeof PLUGINS)[] = [
 ];
 
 /** Configures each plug-in with what it needs of the others. They start in the order returned, and close in reverse. */
-export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>) {
+export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>, added: readonly Wired[]) {
   const masking = await PLUGINS.masking.configure(setup);
   const { masker, noteResult } = masking.provides;
   const gateway = await PLUGINS.gateway.configure(setup, { masker });
@@ -85,7 +87,10 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     masker,
     cheapRoutes,
     promptsOf: prompts.provides.promptsOf,
-    replayed: { guardrails, request: [prompts, context, artifacts, masking] },
+    replayed: {
+      checks: [...atPoints(added, BEFORE_GUARDRAILS), guardrails],
+      request: [prompts, ...atPoints(added, ['plan']), context, artifacts, masking],
+    },
   });
   const telemetry = await PLUGINS.telemetry.configure(setup, {
     masker,
@@ -115,9 +120,6 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
 
 type Plugins = typeof PLUGINS;
 type BuiltIn = Plugins[keyof Plugins];
-type Intersection<Union> = (Union extends unknown ? (each: Union) => void : never) extends (all: infer All) => void
-  ? All
-  : never;
 type Place = 'config' | 'agentConfig' | 'taskKeys';
 
 /** The schemas of all the plug-ins' keys at one place. */

@@ -9,6 +9,10 @@ import { agentSchema, type KernelAgentConfig } from '../../kernel/agents/config.
 import * as field from '../../base/config/fields.ts';
 import { modelSchema } from '../../models/config.ts';
 import { type ToolConfig, toolSchema } from '../../tools/config/tools.ts';
+import { KINDS, type Kinds } from '../../tools/config/kinds.ts';
+import { schemasFor } from '../../tools/config/schema.ts';
+import { pluginsSchema } from '../plugins/load.ts';
+import type { AddedKeys, AddedTools, Plugins } from '../plugins/types.ts';
 import { type Workflows, workflowSchema } from '../../kernel/workflows/config.ts';
 import type { Credentials, ResolveUser } from '../../base/identity.ts';
 
@@ -16,23 +20,29 @@ export interface AgentConfig extends KernelAgentConfig, Written<'agentConfig'> {
 
 export type Agents = Record<string, AgentConfig>;
 
-export interface Config<A extends Agents = Agents, W extends Workflows = Workflows>
+export interface Config<A extends Agents = Agents, W extends Workflows = Workflows, P extends Plugins = Plugins>
   extends
     Written<'config'>,
     z.input<z.ZodObject<typeof shellKeys>>,
-    Omit<z.input<typeof configSchema>, 'tools' | 'agents' | 'workflows'> {
+    Omit<z.input<typeof configSchema>, 'tools' | 'agents' | 'workflows' | 'plugins'> {
   /** All tools. An agent has only those that it lists. */
-  tools?: readonly ToolConfig[];
+  tools?: readonly (ToolConfig | NoInfer<AddedTools<P>>)[];
   /** The agents that a task can name. */
   agents?: A;
   /** The workflows that a task can name. */
   workflows?: W;
+  /** Your own plug-ins: results of `definePlugin`, or paths of modules that export one by default. */
+  plugins?: P;
 }
 
+/** A config with the keys that its plug-ins add. */
+export type ConfigWith<A extends Agents, W extends Workflows, P extends Plugins> = Config<A, W, P> &
+  NoInfer<AddedKeys<P, 'config'>>;
+
 /** Gives a `longrein.config.ts` its types. */
-export const defineConfig = <const A extends Agents, const W extends Workflows = []>(
-  config: Config<A, W>,
-): Config<A, W> => config;
+export const defineConfig = <const A extends Agents, const W extends Workflows = [], const P extends Plugins = []>(
+  config: ConfigWith<A, W, P>,
+): ConfigWith<A, W, P> => config;
 
 const shellKeys = { ...serverKeys, ...consoleKeys };
 
@@ -57,6 +67,7 @@ const configSchema = z.strictObject({
   tools: field.listOf(toolSchema).optional(),
   agents: z.record(z.string(), agentSchema).optional(),
   workflows: field.listOf(workflowSchema).optional(),
+  plugins: pluginsSchema.optional(),
   /** Each role's permissions, with `*` as a wildcard. None is granted by default. */
   roles: z.record(z.string(), field.listOf(field.name)).optional(),
   /** Your code at ten points of a run. Several sets run in order. */
@@ -80,12 +91,19 @@ const configSchema = z.strictObject({
 const keysOf = (plugins: readonly Declaration[], place: 'config' | 'agentConfig'): object =>
   Object.assign({}, ...plugins.map((plugin) => plugin[place])) as object;
 
+/** Longrein's kinds of tool and the plug-ins'. */
+export function kindsOf(plugins: readonly Declaration[]): Kinds {
+  const added = plugins.flatMap(({ toolKinds }) => (toolKinds ? [toolKinds] : []));
+  return added.length > 0 ? (Object.assign({}, KINDS, ...added) as Kinds) : KINDS;
+}
+
 /** The kernel's keys, the server's and the plug-ins'. */
 export function configSchemaWith(plugins: readonly Declaration[]) {
   const agent = z.strictObject({ ...agentSchema.shape, ...(keysOf(plugins, 'agentConfig') as KeysAt<'agentConfig'>) });
   return z.strictObject({
     ...configSchema.shape,
     agents: z.record(z.string(), agent).optional(),
+    tools: field.listOf(schemasFor(kindsOf(plugins)).toolSchema).optional(),
     ...(keysOf(plugins, 'config') as KeysAt<'config'>),
     ...shellKeys,
   });

@@ -10,6 +10,7 @@ import { DEFAULT_STORE, resolveStore } from '../../kernel/stores/open.ts';
 import { buildWorkflows } from '../../kernel/workflows/config.ts';
 import { buildRoute, retryPolicy } from '../../models/config.ts';
 import type { Route } from '../../models/gateway.ts';
+import type { Kinds } from '../../tools/config/kinds.ts';
 import { buildTools } from '../../tools/config/tools.ts';
 import type { CheckedConfig } from './config.ts';
 
@@ -20,7 +21,7 @@ const DEFAULT_RETRY: RetryPolicy = { attempts: 3, delayMs: 1000 };
 export async function buildDeployment(
   config: CheckedConfig,
   source: Source,
-  options: { clock: Clock; deferKeys?: boolean },
+  { kinds, ...options }: { clock: Clock; kinds: Kinds; deferKeys?: boolean },
 ): Promise<Deployment> {
   const retry = retryPolicy(DEFAULT_RETRY, config.retry);
   const limits = changeLimits(DEFAULT_LIMITS, config.limits);
@@ -33,6 +34,7 @@ export async function buildDeployment(
   const tools = await buildTools(config.tools ?? [], retry, source, {
     clock: options.clock,
     log,
+    kinds,
   });
   try {
     const agents: Agent[] = [];

@@ -17,7 +17,17 @@ import { userOf } from '../../base/identity.ts';
 import { suggest } from '../../base/spelling.ts';
 import { findExcess } from '../../base/size.ts';
 
-const TASK_KEYS = ['agent', 'workflow', 'input', 'user', 'session', 'idempotencyKey', 'limits', 'signal', 'whenBusy'];
+export const TASK_KEYS = [
+  'agent',
+  'workflow',
+  'input',
+  'user',
+  'session',
+  'idempotencyKey',
+  'limits',
+  'signal',
+  'whenBusy',
+];
 const WHEN_BUSY: unknown[] = [undefined, 'queue', 'interrupt', 'reject'];
 const LONGEST_NAME = 512;
 

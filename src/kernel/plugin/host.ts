@@ -11,6 +11,7 @@ import { Journal } from '../journal/journal.ts';
 import type { SessionFolder } from '../runtime/fold/folder.ts';
 import { HookRunner } from '../runtime/hooks.ts';
 import { stack } from '../runtime/middleware.ts';
+import type { Middleware } from '../runtime/scope.ts';
 import { Runtime } from '../runtime/runtime.ts';
 import { WorkerRegistry } from '../runtime/worker-registry.ts';
 import type { Database } from '../stores/database.ts';
@@ -29,16 +30,22 @@ export type Assembly = Deployment & {
   plugins: readonly Wired[];
   /** Their names, from the user's side to the model's. */
   middlewareOrder: readonly string[];
+  /** The points that have an order of their own. `api` is that in which members are added to the harness. */
+  orderAt: { readonly [Point in keyof Middleware | 'api']?: readonly string[] };
   folder: SessionFolder;
 };
 
 /** `started` is in the order of the middleware. */
 export type OpenHost<Api = KernelApi> = Host<Api> & { started: readonly Started[] };
 
-function makeRuntime(assembly: Assembly, journal: Journal, database: Database, log: Assembly['log']): Runtime {
+function makeRuntime(
+  assembly: Assembly,
+  journal: Journal,
+  database: Database,
+  { log, probedTags }: Parameters<Assembly['tools']['useHost']>[0],
+): Runtime {
   const { roles, tools, folder, revision, credentials, resolveUser } = assembly;
   const { clock } = journal;
-  const probedTags = (tool: string) => tools.probedTags(tool);
   return new Runtime({
     clock,
     log,
@@ -77,8 +84,8 @@ async function tryEach(steps: readonly (() => unknown)[]): Promise<void> {
   if (errors.length > 0) throw errors[0];
 }
 
-/** `Api` is the caller's word for the members that the assembly's plug-ins add. */
-export function assembleHost<Api = KernelApi>(assembly: Assembly, journal: Journal, database: Database): OpenHost<Api> {
+/** `close` also cleans up after a `start` that has thrown. */
+function prepareHost<Api>(assembly: Assembly, journal: Journal, database: Database) {
   let started: readonly Started[] = [];
   function log(given: LogEntry): void {
     // From the model's side outwards, so that an entry is masked before it becomes an alert.
@@ -90,15 +97,22 @@ export function assembleHost<Api = KernelApi>(assembly: Assembly, journal: Journ
       logToStandardError(entry);
     }
   }
-  const runtime = makeRuntime(assembly, journal, database, log);
+  const probedTags = async (tool: string): Promise<readonly string[]> =>
+    (await Promise.all(started.flatMap((plugin) => plugin.toolTags?.(tool) ?? []))).flat();
+  assembly.tools.useHost({ log, probedTags });
+  const runtime = makeRuntime(assembly, journal, database, { log, probedTags });
   const { clock, closing } = runtime.services;
-  const jobs = new Supervisor({ clock, log, closing, operate: (work) => runtime.operate(work) });
+  const jobs = new Supervisor({
+    clock,
+    log,
+    closing,
+    harness: () => harness,
+    operate: (work) => runtime.operate(work),
+  });
   const host: Host = Object.freeze({ deployment: assembly, database, journal, runtime, jobs, harness: () => harness });
 
-  const byName = new Map(assembly.plugins.map((plugin) => [plugin.name, plugin.start(host)]));
-  started = assembly.middlewareOrder.flatMap((name) => byName.get(name) ?? []);
-  runtime.services.middleware = stack(started.flatMap((plugin) => plugin.middleware ?? []));
-  jobs.add(started.flatMap((plugin) => plugin.jobs ?? []));
+  const byName = new Map<string, Started>();
+  let harness: KernelApi;
 
   let closed: Promise<void> | undefined;
   const close = (): Promise<void> =>
@@ -110,21 +124,52 @@ export function assembleHost<Api = KernelApi>(assembly: Assembly, journal: Journ
       () => journal.store.close(),
     ]));
 
-  const withPlugins = (base: KernelApi, viewer?: User): KernelApi =>
-    started.reduce((so, plugin) => ({ ...so, ...plugin.wrapApi?.(viewer, so), ...plugin.api?.(viewer, so) }), base);
+  const inOrder = (names: readonly string[]): Started[] => names.flatMap((name) => byName.get(name) ?? []);
+  const stackOf = (names: readonly string[]) => stack(inOrder(names).flatMap((plugin) => plugin.middleware ?? []));
+  const { api: apiOrder = assembly.middlewareOrder, ...ownOrders } = assembly.orderAt;
 
-  const kernel: KernelApi = {
-    ...kernelApi({ deployment: assembly, runtime, jobs, declared: assembly.plugins, started }),
-    as(user) {
-      const viewer = checkUser(user);
-      return withPlugins(scopedApi(kernel, runtime, viewer), viewer);
-    },
-    close,
-    [Symbol.asyncDispose]: close,
-  };
-  const harness: KernelApi = withPlugins(kernel);
-  return { ...host, started, harness: () => harness as Api };
+  const withPlugins = (base: KernelApi, viewer?: User): KernelApi =>
+    inOrder(apiOrder).reduce(
+      (so, plugin) => ({ ...so, ...plugin.wrapApi?.(viewer, so), ...plugin.api?.(viewer, so) }),
+      base,
+    );
+
+  function start(): OpenHost<Api> {
+    for (const plugin of assembly.plugins) {
+      const begun = plugin.start(host);
+      byName.set(plugin.name, begun);
+      journal.copies ??= begun.copies;
+    }
+    started = inOrder(assembly.middlewareOrder);
+    const ownStacks = Object.entries(ownOrders).map(([point, names]) => ({
+      [point]: stackOf(names)[point as keyof Middleware],
+    }));
+    runtime.services.middleware = Object.assign(stackOf(assembly.middlewareOrder), ...ownStacks) as ReturnType<
+      typeof stackOf
+    >;
+    jobs.add(started.flatMap((plugin) => plugin.jobs ?? []));
+
+    const kernel: KernelApi = {
+      ...kernelApi({ deployment: assembly, runtime, jobs, declared: assembly.plugins, started }),
+      as(user) {
+        const viewer = checkUser(user);
+        return withPlugins(scopedApi(kernel, runtime, viewer), viewer);
+      },
+      close,
+      [Symbol.asyncDispose]: close,
+    };
+    harness = withPlugins(kernel);
+    return { ...host, started, harness: () => harness as Api };
+  }
+  return { start, close };
 }
+
+/** `Api` is the caller's word for the members that the assembly's plug-ins add. */
+export const assembleHost = <Api = KernelApi>(
+  assembly: Assembly,
+  journal: Journal,
+  database: Database,
+): OpenHost<Api> => prepareHost<Api>(assembly, journal, database).start();
 
 export async function openHost<Api = KernelApi>(assembly: Assembly): Promise<OpenHost<Api>> {
   const { key, clock, log, plugins } = assembly;
@@ -133,5 +178,11 @@ export async function openHost<Api = KernelApi>(assembly: Assembly): Promise<Ope
     await assembly.tools.close();
     throw error;
   });
-  return assembleHost<Api>(assembly, new Journal(store, keyring, assembly.clock), store.database);
+  const { start, close } = prepareHost<Api>(assembly, new Journal(store, keyring, assembly.clock), store.database);
+  try {
+    return start();
+  } catch (error) {
+    await close().catch(() => {});
+    throw error;
+  }
 }

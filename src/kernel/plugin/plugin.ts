@@ -1,7 +1,9 @@
 // What a plug-in declares and what it is given. Longrein's own plug-ins and users' use the same interface.
 import type * as z from 'zod';
+import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
 import type { LogEntry } from '../../base/log.ts';
+import type { ToolKinds } from '../../tools/kinds/kind.ts';
 import type { KernelApi } from '../api/harness.ts';
 import type { CommandsModule } from '../cli/cli.ts';
 import type { Finding } from '../cli/finding.ts';
@@ -44,6 +46,10 @@ export type Started<TaskKeys extends Shape = Shape, Api = object> = {
   wrapApi?(viewer: User | undefined, base: KernelApi): Partial<KernelApi>;
   /** Sees every log entry before it is written, and may change it. */
   log?(entry: LogEntry): LogEntry;
+  /** A cache that all nodes share, for sealed copies of sessions and prompts. The first one counts. */
+  copies?: Journal['copies'];
+  /** Further tags of a tool, by which its calls find a worker or an endpoint. */
+  toolTags?(tool: string): Promise<readonly string[]>;
   /** Workers run them. */
   jobs?: readonly Job[];
   /** The store has been restored, and no node has used it yet. `erasures` are those since its backup. */
@@ -95,6 +101,8 @@ export type Declaration<
   events?: Events;
   /** The migrations that make its tables, oldest first. A store gets those that it lacks when it is opened. */
   tables?: readonly Migration[];
+  /** By the key that stands in a tool's declaration in place of `execute`. */
+  toolKinds?: ToolKinds;
   /** Its HTTP routes. Only a server asks for them, so import them here and the cold start does not pay. */
   routes?: () => Awaitable<readonly Routes[]>;
   /** Loads its commands. Only the command line calls it. */
@@ -114,6 +122,8 @@ export type Plugin<
   Routes extends HttpRoute = HttpRoute,
 > = Declaration<ConfigKeys, AgentKeys, TaskKeys, Events, Routes> & {
   configure(setup: Setup<ConfigKeys, AgentKeys>, needs: Needs): Promise<Wired<TaskKeys, Api, Provides>>;
+  /** Tells it from the definition that it was made of. */
+  isPlugin: true;
 };
 
 /** A configured plug-in, with its declaration. */
@@ -122,6 +132,18 @@ export type Wired<TaskKeys extends Shape = Shape, Api = object, Provides = unkno
   checks?: Checks;
   start(host: Host): Started<TaskKeys, Api>;
 };
+
+export const pluginError = (name: string, problem: string, hint: string): LongreinError =>
+  new LongreinError('invalid_config', `The plug-in "${name}" ${problem}.`, hint);
+
+function join<Whole extends object>(name: string, parts: readonly (Whole | undefined)[]): Whole {
+  if (parts.some((part) => part instanceof Promise))
+    throw pluginError(name, 'has an async `start`', 'Wait in `configure`, or connect at the first use.');
+  const keys = parts.flatMap((part) => Object.keys(part ?? {}));
+  const twice = keys.find((key, index) => keys.indexOf(key) < index);
+  if (twice) throw pluginError(name, `gives \`${twice}\` twice`, 'Keep one of them.');
+  return Object.assign({}, ...parts) as Whole;
+}
 
 export function definePlugin<
   ConfigKeys extends Shape = NoKeys,
@@ -132,17 +154,31 @@ export function definePlugin<
   Api = NoKeys,
   Provides = undefined,
   Routes extends HttpRoute = never,
+  Kinds extends Shape = NoKeys,
 >(
-  definition: Declaration<ConfigKeys, AgentKeys, TaskKeys, Events, Routes> & {
+  definition: Omit<Declaration<ConfigKeys, AgentKeys, TaskKeys, Events, Routes>, 'toolKinds'> & {
+    toolKinds?: ToolKinds<Kinds>;
+    /** Short for a `start` that returns them. */
+    middleware?: Middleware;
+    jobs?: readonly Job[];
+    /** Short for a `configure` that returns only `start`. */
+    start?(host: Host, setup: Setup<ConfigKeys, AgentKeys>): Started<TaskKeys, Api>;
     /** Checks what the schema cannot, and opens nothing. `needs` comes from the wiring. */
     configure?(setup: Setup<ConfigKeys, AgentKeys>, needs: Needs): Awaitable<Configured<TaskKeys, Api, Provides>>;
   },
-): Plugin<ConfigKeys, AgentKeys, TaskKeys, Events, Needs, Api, Provides, Routes> {
+): Plugin<ConfigKeys, AgentKeys, TaskKeys, Events, Needs, Api, Provides, Routes> & { toolKinds?: ToolKinds<Kinds> } {
+  const { middleware, jobs } = definition;
   return {
     ...definition,
+    isPlugin: true,
     async configure(setup, needs) {
       const configured = await definition.configure?.(setup, needs);
-      const start = (host: Host): Started<TaskKeys, Api> => configured?.start?.(host) ?? {};
+      const start = (host: Host): Started<TaskKeys, Api> =>
+        join(definition.name, [
+          { ...(middleware && { middleware }), ...(jobs && { jobs }) },
+          definition.start?.(host, setup),
+          configured?.start?.(host),
+        ]);
       return { ...definition, provides: configured?.provides as Provides, checks: configured?.checks, start };
     },
   };

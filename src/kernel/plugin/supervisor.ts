@@ -2,8 +2,10 @@
 import { type Clock, sleep } from '../../base/clock.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
+import type { KernelApi } from '../api/harness.ts';
 
 export type JobContext = {
+  harness: KernelApi;
   /** Aborts when the worker stops. */
   signal: AbortSignal;
   /** `'idle'` when the worker only does what is due and then returns. */
@@ -21,7 +23,13 @@ export type Job = {
   required?: boolean;
 };
 
-type Given = { clock: Clock; log: Log; closing: AbortSignal; operate(work: () => Promise<unknown>): Promise<unknown> };
+type Given = {
+  clock: Clock;
+  log: Log;
+  closing: AbortSignal;
+  harness(): KernelApi;
+  operate(work: () => Promise<unknown>): Promise<unknown>;
+};
 
 export class Supervisor {
   readonly #given: Given;
@@ -64,11 +72,11 @@ export class Supervisor {
     }
   }
 
-  async #run(job: Job, context: JobContext): Promise<void> {
+  async #run(job: Job, context: Omit<JobContext, 'harness'>): Promise<void> {
     const { clock, log } = this.#given;
     this.#startedAtMs.set(job, clock.nowMs());
     try {
-      await this.#given.operate(async () => job.run(context));
+      await this.#given.operate(async () => job.run({ ...context, harness: this.#given.harness() }));
     } catch (error) {
       if (codeOf(error) === 'harness_closed') return;
       if (job.required && context.until) throw error;

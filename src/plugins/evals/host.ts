@@ -8,7 +8,7 @@ export type Needs = {
   cheapRoutes?: readonly Route[];
   promptsOf(this: void, host: Host): PromptsApi;
   /** The plug-ins that a replay starts anew: the guardrails, and those that make a request, in their order. */
-  replayed: { guardrails: Wired; request: readonly Wired[] };
+  replayed: { checks: readonly Wired[]; request: readonly Wired[] };
 };
 
 /** The host, with what the plug-in was given. */

@@ -191,7 +191,7 @@ export async function replay(host: EvalsHost, recording: Recording): Promise<Rep
   // The plug-ins that decide. The others report, remember or pace, which a replay must not do.
   const middleware = stack([
     aside,
-    ...middlewareOf([host.replayed.guardrails]),
+    ...middlewareOf(host.replayed.checks),
     { ask: routeCalls },
     ...middlewareOf(host.replayed.request),
     player,

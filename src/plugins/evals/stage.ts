@@ -1,5 +1,5 @@
 // Where a recorded run is gone through again: the real services, around a session that is stored nowhere.
-import type { Host, Wired } from '../../kernel/plugin/plugin.ts';
+import type { Host, Started, Wired } from '../../kernel/plugin/plugin.ts';
 import { EMPTY_HEAD } from '../../kernel/journal/chain.ts';
 import type { Journal } from '../../kernel/journal/journal.ts';
 import type { UserKey } from '../../kernel/journal/keyring.ts';
@@ -31,10 +31,19 @@ export function setStage(host: Host, sessionId: string, state: SessionState) {
   };
   const runtime = { services, addresses, records } as Runtime;
   const stageHost: Host = { ...host, database, journal, runtime };
+  const started: Started[] = [];
   const middlewareOf = (plugins: readonly Wired[]): Middleware[] =>
-    plugins.flatMap((plugin) => plugin.start(stageHost).middleware ?? []);
+    plugins.flatMap((plugin) => {
+      const begun = plugin.start(stageHost);
+      started.unshift(begun);
+      return begun.middleware ?? [];
+    });
+  async function close(): Promise<void> {
+    await Promise.allSettled(started.map(async (plugin) => plugin.close?.()));
+    await database.close();
+  }
 
   const folded = { ...EMPTY_HEAD, state, snapshotSeq: 0, snapshotBytes: 0, tailBytes: 0 };
   const session = new Session(services, { id: sessionId } as SessionRow, undefined as unknown as UserKey, folded);
-  return { services, session, middlewareOf, close: () => database.close() };
+  return { services, session, middlewareOf, close };
 }

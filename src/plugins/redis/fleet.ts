@@ -36,7 +36,6 @@ export function joinFleet(
   const redis = new Redis(settings, journal.keyring, (entry) => host.runtime.services.log(entry));
   const liveText = new LiveText(host, redis, masker);
   const fleet: Fleet = { redis, liveText, sharedRate: sharedRate.bind(null, redis) };
-  journal.copies = redis;
   for (const { name, traffic } of deployment.routes.values())
     if (traffic.limiter.bucket) traffic.limiter.bucket.shared = sharedRate(redis, 'model', name);
 
@@ -57,5 +56,5 @@ export function joinFleet(
     },
     forgetSession: (sessionId) => journal.dropCopy(sessionId),
   };
-  return { fleet, middleware, close: () => (clearInterval(timer), redis.close()) };
+  return { fleet, middleware, copies: redis, close: () => (clearInterval(timer), redis.close()) };
 }

@@ -35,6 +35,7 @@ export const telemetryPlugin = definePlugin({
     await (given ? ready?.connect() : ready?.connectOrWarn());
 
     return {
+      provides: { log: ready?.jsonLog },
       start(host) {
         let station = ready?.start(host);
         let starting: Promise<Station> | undefined;

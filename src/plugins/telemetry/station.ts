@@ -53,8 +53,13 @@ export class Station {
     this.#needs = needs;
     this.sinceMs = clock.nowMs();
     this.#exports = new ExportWatch(clock, this.metrics, this.#log);
-    if (settings.logs === 'json' && deployment.log === logToStandardError)
-      deployment.log = (entry) => void process.stderr.write(toJsonLine(entry, clock.nowMs()));
+  }
+
+  /** Takes the place of the default log, if `logs` is `'json'`. */
+  get jsonLog(): Log | undefined {
+    const { clock, log } = this.#deployment;
+    if (this.#settings.logs !== 'json' || log !== logToStandardError) return undefined;
+    return (entry) => void process.stderr.write(toJsonLine(entry, clock.nowMs()));
   }
 
   /** Loads the SDK if there is anywhere to export to. Nothing is contacted yet. */
@@ -77,7 +82,11 @@ export class Station {
   /** For variables that were set for other programs too, which must not keep this one from starting. */
   async connectOrWarn(): Promise<void> {
     await this.connect().catch((error: unknown) =>
-      this.#deployment.log({ level: 'warn', code: 'telemetry_not_exported', message: messageOf(error) }),
+      (this.jsonLog ?? this.#deployment.log)({
+        level: 'warn',
+        code: 'telemetry_not_exported',
+        message: messageOf(error),
+      }),
     );
   }
 

@@ -66,7 +66,6 @@ export const toolboxPlugin = definePlugin({
       provides: { embedder },
       start(host) {
         const showProject = hideProject(deployment.store, source.folder);
-        tools.log = (entry) => host.runtime.services.log(entry);
         warnOf(tools.all, host.deployment);
         const watcher = keepCurrent(host, config.reloadTools ?? true);
         let searching: Promise<ToolSearch> | undefined;
@@ -74,7 +73,6 @@ export const toolboxPlugin = definePlugin({
           (searching ??= import('../../tools/search/search.ts').then(
             (loaded) => new loaded.ToolSearch(tools, embedder, tools.log),
           ));
-        tools.probedTags = async (name) => (await import('./probes.ts')).probedTags(host, name);
 
         return {
           middleware: {
@@ -83,6 +81,7 @@ export const toolboxPlugin = definePlugin({
             ...takingTurns(),
             ...forgettingReads(tools, () => host.runtime.services.journal.keyring),
           },
+          toolTags: async (name) => (await import('./probes.ts')).probedTags(host, name),
           api: (viewer) => ({ tools: toolsApi({ host, masker, search, reload: watcher.reload }, viewer) }),
           close() {
             watcher.stop();

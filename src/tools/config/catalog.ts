@@ -1,8 +1,6 @@
 import { relative } from 'node:path';
-import type { Clock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
-import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import { compareTools, type ToolChanges } from '../changes.ts';
 import { ToolRegistry } from '../registry.ts';
 import type { Tool } from '../tool.ts';
@@ -22,9 +20,6 @@ const isSame = (a: Stamps | undefined, b: Stamps): boolean =>
 
 /** The registry together with where its tools came from, so that they can be loaded again. */
 export class ToolCatalog extends ToolRegistry {
-  log: Log;
-  /** The tags that `longrein tools probe` stored for a tool. There are none until the store is open. */
-  probedTags: Surroundings['probedTags'] = async () => [];
   /** Plug-ins' own checks of the tools. A change for which one throws is not taken. */
   readonly checks: (() => void)[] = [];
   readonly #surroundings: Surroundings;
@@ -32,17 +27,26 @@ export class ToolCatalog extends ToolRegistry {
   #shelves = new Map<string | symbol, ToolSet>();
   #turn: Promise<unknown> = Promise.resolve();
   #isOpen = false;
+  #host: Pick<Surroundings, 'log' | 'probedTags'>;
 
-  constructor({ retry, clock, log }: { retry: RetryPolicy; clock: Clock; log: Log }) {
+  constructor({ retry, clock, log, kinds }: Pick<Surroundings, 'retry' | 'clock' | 'log' | 'kinds'>) {
     super([]);
-    this.log = log;
+    this.#host = { log, probedTags: async () => [] };
     this.#surroundings = {
+      kinds,
       retry,
       clock,
-      log: (entry) => this.log(entry),
-      probedTags: (name) => this.probedTags(name),
+      log: this.log,
+      probedTags: (name) => this.#host.probedTags(name),
       onChange: (group, tools) => this.#takeList(group, tools),
     };
+  }
+
+  readonly log: Log = (entry) => this.#host.log(entry);
+
+  /** Once a store is open, entries go to its host's log, and tools have the tags that were stored for them. */
+  useHost(host: Pick<Surroundings, 'log' | 'probedTags'>): void {
+    this.#host = host;
   }
 
   get hasFiles(): boolean {
@@ -90,7 +94,7 @@ export class ToolCatalog extends ToolRegistry {
   }
 
   async #read(file: string, under: string): Promise<ToolSet> {
-    return openToolSet(await readDeclarations(file, file !== under), this.#surroundings);
+    return openToolSet(await readDeclarations(file, file !== under, this.#surroundings.kinds), this.#surroundings);
   }
 
   async #reload(whenSettled: boolean): Promise<ReloadReport> {

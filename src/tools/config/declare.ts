@@ -9,12 +9,13 @@ import { check as checkConfig } from '../../base/config/check.ts';
 import { readyMade } from './ready-made.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { type BuildContext, buildTool, compileInput } from './build.ts';
-import { declarationKeys, KINDS } from './kinds.ts';
+import { declarationKeys, type Kinds } from './kinds.ts';
 import { type Declaration, type DeclaredCheck, type Definition, definition, type ReadyEntry } from './schema.ts';
 
 export type Opened = { close?(): Promise<void>; relist?(): Promise<unknown> };
 
 export interface DeclareContext extends BuildContext {
+  kinds: Kinds;
   /** Takes whatever must be closed when the tool goes. */
   keep(opened: Opened): void;
   /** The tags that `longrein tools probe` stored for a tool. */
@@ -24,13 +25,14 @@ export interface DeclareContext extends BuildContext {
 const NO_ARGUMENTS = { type: 'object', properties: {} };
 const KEY_ARGUMENT = 'idempotencyKey';
 
-const kindsIn = (block: Record<string, unknown>) => Object.entries(KINDS).filter(([key]) => block[key] !== undefined);
+const kindsIn = (block: Record<string, unknown>, { kinds }: DeclareContext) =>
+  Object.entries(kinds).filter(([key]) => block[key] !== undefined);
 
 async function implement(block: Record<string, unknown>, tool: Declared, context: DeclareContext, place?: string) {
-  const [first, second] = kindsIn(block);
+  const [first, second] = kindsIn(block, context);
   if (!first || second) {
     const problem = first ? `has both \`${first[0]}\` and \`${second?.[0]}\`` : 'does not say what it runs';
-    const hint = `Give it one of ${Object.keys(KINDS).join(', ')}${place ? '' : ', or an `execute` function'}.`;
+    const hint = `Give it one of ${Object.keys(context.kinds).join(', ')}${place ? '' : ', or an `execute` function'}.`;
     throw context.wrong(`${place ? `\`${place}\` of ` : ''}${tool.name} ${problem}.`, hint, place);
   }
   const [kind, { build, isConfined }] = first;
@@ -46,7 +48,7 @@ async function implement(block: Record<string, unknown>, tool: Declared, context
 
 async function implementEndpoints(config: Declaration, tool: Declared, context: DeclareContext) {
   const wrong = (problem: string, hint: string): Error => context.wrong(`${tool.name} ${problem}.`, hint, 'endpoints');
-  const [beside] = kindsIn(config);
+  const [beside] = kindsIn(config, context);
   if (beside) throw wrong(`has both \`endpoints\` and \`${beside[0]}\``, `Move \`${beside[0]}\` into the list.`);
   const endpoints: (Endpoint & { kind: string })[] = [];
   for (const block of config.endpoints ?? []) {
@@ -101,7 +103,8 @@ export async function declareCheck(
 }
 
 export async function declareTool(config: Declaration, context: DeclareContext): Promise<Tool> {
-  const isOfKind = ([key]: [string, unknown]): boolean => key in KINDS || key in declarationKeys || key === 'endpoints';
+  const isOfKind = ([key]: [string, unknown]): boolean =>
+    key in context.kinds || key in declarationKeys || key === 'endpoints';
   const ofKind = Object.fromEntries(Object.entries(config).filter(isOfKind));
   const common = Object.fromEntries(Object.entries(config).filter((entry) => !isOfKind(entry)));
 

@@ -5,8 +5,9 @@ import * as z from 'zod';
 import { isRecord } from '../../base/json.ts';
 import { check } from '../../base/config/check.ts';
 import { configError, objectSource, type Path, type Source } from '../../base/config/source.ts';
-import { type InlineEntry, inlineEntry } from './schema.ts';
 import { importModule, readYaml } from '../../base/config/files.ts';
+import type { Kinds } from './kinds.ts';
+import { definition, type InlineEntry, schemasFor } from './schema.ts';
 
 export type Placed = { entry: InlineEntry; source: Source; path: Path };
 
@@ -39,11 +40,10 @@ export async function stampFiles(path: string, wanted = /\.ya?ml$/i, mostEntries
 const isApiDocument = (value: unknown): boolean =>
   isRecord(value) && 'info' in value && ('openapi' in value || 'swagger' in value);
 
-const list = z.array(inlineEntry);
-const underKey = z.strictObject({ tools: list });
-
 /** A file holds one entry, a list of them, or that list under `tools`. */
-export async function readDeclarations(file: string, isInFolder: boolean): Promise<Placed[]> {
+export async function readDeclarations(file: string, isInFolder: boolean, kinds: Kinds): Promise<Placed[]> {
+  const { inlineEntry } = schemasFor(kinds);
+  const list = z.array(inlineEntry);
   const { value, source } = await readYaml(file);
   const placed = (entries: InlineEntry[], ...path: Path): Placed[] =>
     entries.map((entry, index) => ({ entry, source, path: [...path, index] }));
@@ -53,7 +53,8 @@ export async function readDeclarations(file: string, isInFolder: boolean): Promi
     if (isInFolder) return [];
     throw configError(source, [], 'this is an OpenAPI document.', 'List it as `{ openapi: PATH }`.');
   }
-  if ('tools' in value && !('name' in value)) return placed(check(underKey, value, source).tools, 'tools');
+  if ('tools' in value && !('name' in value))
+    return placed(check(z.strictObject({ tools: list }), value, source).tools, 'tools');
   return [{ entry: check(inlineEntry, value, source), source, path: [] }];
 }
 
@@ -61,5 +62,5 @@ export async function importDefinitions(file: string, source: Source): Promise<P
   const exported = new Set(Object.values(await importModule(file)).flat());
   const tools = [...exported].filter((value) => isRecord(value) && 'execute' in value);
   const own = objectSource(file, source.folder);
-  return tools.map((tool) => ({ entry: check(inlineEntry, tool, own), source: own, path: [] }));
+  return tools.map((tool) => ({ entry: check(definition, tool, own), source: own, path: [] }));
 }

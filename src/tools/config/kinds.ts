@@ -1,5 +1,5 @@
-// The kinds of tool that a config can declare. A new kind is one row here.
-import type * as z from 'zod';
+// The kinds of tool that a config can declare. A new kind is one row here, or in a plug-in's `toolKinds`.
+import * as z from 'zod';
 import type { Kind, SourceKind } from '../kinds/kind.ts';
 import { moduleKind, moduleSchema, processKind, processSchema, sandboxSchema } from './sandbox.ts';
 import {
@@ -16,11 +16,12 @@ import {
 } from './kind-keys.ts';
 import { pythonKeys, pythonSource } from './python.ts';
 
-type KindRow = { schema: z.ZodType; build: Kind<never, never>; isConfined?: true };
+type KindRow = { schema: z.core.$ZodType; build: Kind<never, never>; isConfined?: true };
+export type Kinds = Readonly<Record<string, KindRow>>;
 export type SourceRow = { keys: z.ZodRawShape; open: SourceKind<never> };
 
 /** By the key that stands in place of `execute`. */
-export const KINDS: Record<string, KindRow> = {
+export const KINDS: Kinds = {
   http: { schema: httpSchema, build: httpKind },
   sql: { schema: sqlSchema, build: sqlKind },
   process: { schema: processSchema, build: processKind, isConfined: true },
@@ -35,7 +36,8 @@ export const SOURCES: Record<string, SourceRow> = {
   aiSdk: { keys: aiSdkKeys, open: aiSdkSource },
 };
 
-export const kindKeys = Object.fromEntries(Object.entries(KINDS).map(([key, { schema }]) => [key, schema.optional()]));
+export const keysOfKinds = (kinds: Kinds) =>
+  Object.fromEntries(Object.entries(kinds).map(([key, { schema }]) => [key, z.optional(schema)]));
 
 /** A declaration's further keys, which its kind reads. */
 export const declarationKeys = { sandbox: sandboxSchema.optional() };

@@ -10,7 +10,7 @@ import * as field from '../../base/config/fields.ts';
 import { guardToolKeys } from '../rules/config.ts';
 import { rate } from '../../models/config.ts';
 import { READY_MADE } from './ready-made.ts';
-import { declarationKeys, kindKeys, SOURCES } from './kinds.ts';
+import { declarationKeys, keysOfKinds, KINDS, type Kinds, SOURCES } from './kinds.ts';
 
 const BINDING = /^(session|user\.(id|tenant|roles|claims(\.[^.]+)+))$/;
 const DEFAULT_CACHE_MS = 60_000;
@@ -93,97 +93,125 @@ export const definition = field.writtenAs<ToolDefinition<unknown> & { sandbox?: 
   }),
 );
 
-const declaredCheck = z.strictObject({
-  ...kindKeys,
-  arguments: names.optional(),
-  happened: field.name.optional(),
-  absent: field.number('an HTTP status from 400 to 499', (value) => value >= 400 && value < 500).optional(),
-});
+function oneToolSchemas(kinds: Kinds) {
+  const kindKeys = keysOfKinds(kinds);
+  const declaredCheck = z.strictObject({
+    ...kindKeys,
+    arguments: names.optional(),
+    happened: field.name.optional(),
+    absent: field.number('an HTTP status from 400 to 499', (value) => value >= 400 && value < 500).optional(),
+  });
 
-const checkOrCode = field.oneOf([declaredCheck, reconcile], (value) =>
-  typeof value === 'function' ? reconcile : declaredCheck,
-);
+  const checkOrCode = field.oneOf([declaredCheck, reconcile], (value) =>
+    typeof value === 'function' ? reconcile : declaredCheck,
+  );
 
-const declaration = z.strictObject({
-  name: field.name,
-  description: field.text,
-  inputSchema: schema.optional(),
-  effect: effect.optional(),
-  ...kindKeys,
-  ...declarationKeys,
-  endpoints: z.array(z.strictObject({ ...kindKeys, tags: names.optional() })).optional(),
-  reconcile: checkOrCode.optional(),
-  ...ownKeys,
-});
+  const declaration = z.strictObject({
+    name: field.name,
+    description: field.text,
+    inputSchema: schema.optional(),
+    effect: effect.optional(),
+    ...kindKeys,
+    ...declarationKeys,
+    endpoints: z.array(z.strictObject({ ...kindKeys, tags: names.optional() })).optional(),
+    reconcile: checkOrCode.optional(),
+    ...ownKeys,
+  });
 
-const override = z.strictObject({
-  description: field.text.optional(),
-  effect: effect.optional(),
-  reconcile: checkOrCode.optional(),
-  ...ownKeys,
-});
+  const override = z.strictObject({
+    description: field.text.optional(),
+    effect: effect.optional(),
+    reconcile: checkOrCode.optional(),
+    ...ownKeys,
+  });
 
-const sourceKeys = {
-  ...policyKeys,
-  prefix: field.name.optional(),
-  overrides: z.record(z.string(), override).optional(),
-};
-
-const sources = Object.entries(SOURCES).map(([key, { keys }]) => ({
-  key,
-  entry: z.strictObject({ ...sourceKeys, ...keys }) as z.ZodType<SourceEntry>,
-}));
-
-const { effect: _fixed, ...readyKeys } = { ...override.shape, name: field.name.optional() };
-
-const readyEntries = new Map<unknown, z.ZodType<ReadyEntry>>(
-  Object.entries(READY_MADE).map(([use, options]) => [
-    use,
-    z.strictObject({
-      use: field.name,
-      with: Object.values(options.shape).every((key) => key instanceof z.ZodOptional) ? options.optional() : options,
-      ...(use === 'run_code' && declarationKeys),
-      ...readyKeys,
-    }) as z.ZodType<ReadyEntry>,
-  ]),
-);
-
-const unknownReady = z.unknown().transform((_value, context): ReadyEntry => {
-  context.addIssue({ code: 'custom', path: ['use'], message: `expected one of ${Object.keys(READY_MADE).join(', ')}` });
-  return z.NEVER;
-});
-
-function pickInline(value: unknown) {
-  if (!isRecord(value)) return declaration;
-  if ('execute' in value) return definition;
-  if ('use' in value) return readyEntries.get(value.use) ?? unknownReady;
-  const keys = Object.keys(value).map(squeeze);
-  return sources.find(({ key }) => keys.includes(squeeze(key)))?.entry ?? declaration;
+  return { declaration, declaredCheck, override };
 }
 
-const inlineShapes = [
-  definition,
-  declaration,
-  ...sources.map(({ entry }) => entry),
-  ...readyEntries.values(),
-  unknownReady,
+const sharedKeys = { ...policyKeys, prefix: field.name.optional() };
+
+function makeSchemas(kinds: Kinds) {
+  const { declaration, declaredCheck, override } = oneToolSchemas(kinds);
+  const sourceKeys = { ...sharedKeys, overrides: z.record(z.string(), override).optional() };
+
+  const sources = Object.entries(SOURCES).map(([key, { keys }]) => ({
+    key,
+    entry: z.strictObject({ ...sourceKeys, ...keys }) as z.ZodType<SourceEntry>,
+  }));
+
+  const { effect: _fixed, ...readyKeys } = { ...override.shape, name: field.name.optional() };
+
+  const readyEntries = new Map<unknown, z.ZodType<ReadyEntry>>(
+    Object.entries(READY_MADE).map(([use, options]) => [
+      use,
+      z.strictObject({
+        use: field.name,
+        with: Object.values(options.shape).every((key) => key instanceof z.ZodOptional) ? options.optional() : options,
+        ...(use === 'run_code' && declarationKeys),
+        ...readyKeys,
+      }) as z.ZodType<ReadyEntry>,
+    ]),
+  );
+
+  const unknownReady = z.unknown().transform((_value, context): ReadyEntry => {
+    context.addIssue({
+      code: 'custom',
+      path: ['use'],
+      message: `expected one of ${Object.keys(READY_MADE).join(', ')}`,
+    });
+    return z.NEVER;
+  });
+
+  function pickInline(value: unknown) {
+    if (!isRecord(value)) return declaration;
+    if ('execute' in value) return definition;
+    if ('use' in value) return readyEntries.get(value.use) ?? unknownReady;
+    const keys = Object.keys(value).map(squeeze);
+    return sources.find(({ key }) => keys.includes(squeeze(key)))?.entry ?? declaration;
+  }
+
+  const inlineShapes = [
+    definition,
+    declaration,
+    ...sources.map(({ entry }) => entry),
+    ...readyEntries.values(),
+    unknownReady,
+  ];
+  const inlineEntry = field.oneOf(inlineShapes, pickInline);
+
+  const path = field.readAs('a tool, or the path of a YAML file, a folder of them or a module', (value) =>
+    typeof value === 'string' && value.trim() !== '' ? value : undefined,
+  );
+
+  const toolSchema = field.oneOf([inlineEntry, path], (value) => (isRecord(value) ? inlineEntry : path));
+
+  return { declaration, declaredCheck, inlineEntry, toolSchema };
+}
+
+const builtIn = makeSchemas(KINDS);
+
+/** The schemas of an entry that may be of these kinds. */
+export const schemasFor = (kinds: Kinds) => (kinds === KINDS ? builtIn : makeSchemas(kinds));
+export const { inlineEntry, toolSchema } = builtIn;
+
+/** The keys that mean something in an entry already, so that no new kind can have them. */
+export const TAKEN_KEYS = [
+  ...Object.keys({ ...definition.shape, ...builtIn.declaration.shape, ...builtIn.declaredCheck.shape, ...SOURCES }),
+  'use',
 ];
-export const inlineEntry = field.oneOf(inlineShapes, pickInline);
 
-const path = field.readAs('a tool, or the path of a YAML file, a folder of them or a module', (value) =>
-  typeof value === 'string' && value.trim() !== '' ? value : undefined,
-);
-
-export const toolSchema = field.oneOf([inlineEntry, path], (value) => (isRecord(value) ? inlineEntry : path));
-
+type OneTool = ReturnType<typeof oneToolSchemas>;
+type Override = z.output<OneTool['override']>;
 export type Definition = z.output<typeof definition>;
-export type Declaration = z.output<typeof declaration>;
-export type DeclaredCheck = z.output<typeof declaredCheck>;
-export type SourceEntry = z.output<z.ZodObject<typeof sourceKeys>>;
-export type ReadyEntry = z.output<z.ZodObject<typeof readyKeys & typeof declarationKeys>> & {
-  use: string;
-  with?: unknown;
-};
+export type Declaration = z.output<OneTool['declaration']>;
+export type DeclaredCheck = z.output<OneTool['declaredCheck']>;
+export type SourceEntry = z.output<z.ZodObject<typeof sharedKeys>> & { overrides?: Record<string, Override> };
+export type ReadyEntry = Omit<Override, 'effect'> &
+  z.output<z.ZodObject<typeof declarationKeys>> & {
+    name?: string;
+    use: string;
+    with?: unknown;
+  };
 export type InlineEntry = Definition | Declaration | SourceEntry | ReadyEntry;
 
 /** Splits a source's entry into what holds for each of its tools, and the rest. */

@@ -7,6 +7,7 @@ import { configError } from '../../base/config/source.ts';
 import { type BuildContext, buildTool } from './build.ts';
 import type { DeclareContext, Opened } from './declare.ts';
 import type { Placed } from './files.ts';
+import type { Kinds } from './kinds.ts';
 import type { Declaration } from './schema.ts';
 
 /** The tools of one entry. */
@@ -16,6 +17,7 @@ export type Group = { tools: readonly Tool[]; wrong: BuildContext['wrong'] };
 export type ToolSet = { groups: Group[]; opened?: readonly Opened[]; close(): Promise<void> };
 
 export type Surroundings = {
+  kinds: Kinds;
   retry: RetryPolicy;
   clock: Clock;
   log: Log;

@@ -1,12 +1,13 @@
 import { resolve } from 'node:path';
 import type * as z from 'zod';
-import { type Clock, systemClock } from '../../base/clock.ts';
+import type { Clock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
-import { type Log, logToStandardError } from '../../base/log.ts';
+import type { Log } from '../../base/log.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import { configError, type Source } from '../../base/config/source.ts';
 import { ToolCatalog } from './catalog.ts';
 import { importDefinitions, stampFiles } from './files.ts';
+import type { Kinds } from './kinds.ts';
 import type { toolSchema } from './schema.ts';
 import { isModule } from '../../base/config/files.ts';
 
@@ -32,9 +33,9 @@ export async function buildTools(
   entries: z.output<typeof toolSchema>[],
   retry: RetryPolicy,
   source: Source,
-  { clock, log }: { clock: Clock; log: Log } = { clock: systemClock, log: logToStandardError },
+  given: { clock: Clock; log: Log; kinds: Kinds },
 ): Promise<ToolCatalog> {
-  const catalog = new ToolCatalog({ retry, clock, log });
+  const catalog = new ToolCatalog({ retry, ...given });
   try {
     for (const [index, entry] of entries.entries()) {
       if (typeof entry === 'string') await addPath(catalog, entry, index, source);

@@ -41,7 +41,10 @@ type Check = Runs & {
 
 type Declarable = Omit<Fields, 'reconcile'> & { reconcile?: Check | Defined['reconcile'] };
 
-export type ToolDeclaration = Declarable & {
+export type ToolDeclaration = DeclarationOf<Runs>;
+
+/** `What` holds the key of a kind. */
+export type DeclarationOf<What> = Declarable & {
   name: string;
   description: string;
   inputSchema?: Schema;
@@ -50,10 +53,10 @@ export type ToolDeclaration = Declarable & {
   /** What its code may use and reach. */
   sandbox?: SandboxConfig;
 } & (
-    | Runs
+    | What
     | {
         /** Several places that do the same job. Each try goes to a healthy one. */
-        endpoints: readonly (Runs & {
+        endpoints: readonly (What & {
           /** The endpoint with most of the tool's tags is preferred. */
           tags?: readonly string[];
         })[];

@@ -1,4 +1,5 @@
 // The contract between a kind of tool and the registry.
+import type * as z from 'zod';
 import type { Clock } from '../../base/clock.ts';
 import type { Log } from '../../base/log.ts';
 import type { JsonSchema } from '../../models/model.ts';
@@ -38,6 +39,14 @@ export type Kind<Config, Extra = unknown> = (
   tool: Declared & Extra,
   context: KindContext,
 ) => Implementation | Promise<Implementation>;
+
+/** Kinds by their key. `schema` checks what stands under that key, and `build` gets the result. */
+export type ToolKinds<Schemas extends z.ZodRawShape = z.ZodRawShape> = {
+  readonly [Key in keyof Schemas]: {
+    schema: Schemas[Key];
+    build(config: z.output<Schemas[Key]>, tool: Declared, context: KindContext): ReturnType<Kind<unknown>>;
+  };
+};
 
 export type SourcedTool = ToolDefinition<Record<string, unknown>> & {
   tags?: readonly string[];

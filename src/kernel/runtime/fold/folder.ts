@@ -1,10 +1,11 @@
+import { messageOf } from '../../../base/errors.ts';
 import type { Folder } from '../../journal/journal.ts';
 import type { AnyEvent, JournalEvent } from '../events.ts';
 import type { Run } from '../run.ts';
 import { initialState, type RunState, type SessionState } from '../state.ts';
 import { runView } from '../views.ts';
 import { FOLD_VERSION, foldKernel } from './fold.ts';
-import type { EventSpan, PluginEvents, Reducer } from './plugin-events.ts';
+import { type EventSpan, failureKey, type PluginEvents, type Reducer } from './plugin-events.ts';
 
 /** Events to state: the kernel's fold, then the plug-ins' reducers. An event that neither knows changes nothing. */
 export class SessionFolder implements Folder<SessionState, JournalEvent> {
@@ -38,7 +39,16 @@ export class SessionFolder implements Folder<SessionState, JournalEvent> {
     if (event.type === 'session.deleted') Object.assign(state, this.initial());
     else foldKernel(state, event as JournalEvent);
     const reducers = this.#reducers.get(event.type);
-    if (reducers) for (const { name, reduce } of reducers) reduce(state.plugins[name], event, state);
+    if (!reducers) return;
+    for (const { name, reduce } of reducers) {
+      try {
+        if (name in state.plugins) reduce(state.plugins[name], event, state);
+      } catch (error) {
+        // The event is in the journal for good, so to throw would lose the session. Nobody may act on half a change.
+        delete state.plugins[name];
+        state.plugins[failureKey(name)] = `${event.type} (${messageOf(error)})`;
+      }
+    }
   }
 
   stateAfter(events: Iterable<AnyEvent>): SessionState {
@@ -64,7 +74,8 @@ export class SessionFolder implements Folder<SessionState, JournalEvent> {
 
   runView(state: SessionState, run: RunState): Run {
     const view = runView(state, run);
-    for (const plugin of this.#plugins) plugin.view?.(state.plugins[plugin.name], view);
+    for (const plugin of this.#plugins)
+      if (plugin.name in state.plugins) plugin.view?.(state.plugins[plugin.name], view);
     return view;
   }
 }

@@ -1,4 +1,5 @@
 // How a plug-in puts events of its own into the journal, and keeps a state that follows from them.
+import { LongreinError } from '../../../base/errors.ts';
 import type { NewEvent, Stamped } from '../events.ts';
 import type { Run } from '../run.ts';
 import type { SessionState } from '../state.ts';
@@ -54,10 +55,21 @@ export type PluginEvents = {
 
 export interface Events<Event extends Typed, State> extends PluginEvents {
   initial(): State;
-  /** The plug-in's state in that session. */
+  /** The plug-in's state in that session. It throws if a reducer has thrown there. */
   of(session: SessionState): State;
   /** Journals the event in a run or a session, and folds it at once. */
   append(target: { append(event: NewEvent): void }, event: Event): void;
+}
+
+/** Where a session keeps, in place of a plug-in's state, what one of its reducers threw. */
+export const failureKey = (name: string): string => `${name} failed`;
+
+function refuseState(name: string, failure: unknown): never {
+  const [problem, hint] =
+    typeof failure === 'string'
+      ? [`its reducer threw at ${failure}`, 'Mend the reducer and raise `version`, which folds the journal again.']
+      : ['its events are not registered', 'Give them to `definePlugin` as `events`, and list that under `plugins`.'];
+  throw new LongreinError('plugin_failed', `The plug-in "${name}" has no state in this session: ${problem}.`, hint);
 }
 
 export function defineEvents<Event extends Typed, State, Others extends Typed = never>(
@@ -69,7 +81,7 @@ export function defineEvents<Event extends Typed, State, Others extends Typed = 
     reducers: definition.reducers as PluginEvents['reducers'],
     details: definition.details as PluginEvents['details'],
     spans: definition.spans as PluginEvents['spans'],
-    of: (session) => session.plugins[name] as State,
+    of: ({ plugins }) => (name in plugins ? (plugins[name] as State) : refuseState(name, plugins[failureKey(name)])),
     // The kernel passes on an event that it does not know, and its types name only its own.
     append: (target, event) => target.append(event as Typed as NewEvent),
   };
