@@ -5,6 +5,7 @@ import { clientOperations, openApiDocument } from './reference/api.js';
 import { configPage } from './reference/config.js';
 import { errorsPage } from './reference/errors.js';
 import { metricsPage } from './reference/metrics.js';
+import { pythonClient } from './reference/python.js';
 
 const files = {
   'docs/reference/config.md': configPage(),
@@ -13,6 +14,7 @@ const files = {
   'docs/reference/openapi.json': openApiDocument(),
   'src/client/operations.ts': clientOperations(),
 };
+Object.assign(files, pythonClient(JSON.parse(files['docs/reference/openapi.json'])));
 
 for (const [file, text] of Object.entries(files)) {
   const path = join(import.meta.dirname, '..', file);

@@ -3,23 +3,10 @@
 import asyncio
 import os
 from datetime import timedelta
-from typing import Any, get_args
 
 import pytest
-from pydantic import BaseModel
-from pydantic.alias_generators import to_camel
 
-from longrein.client import ApiError, Artifact, AsyncClient, Client, Memory, Run, Task, Wait
-from longrein.client.models import (
-    Action,
-    MemoryFilter,
-    MemoryPage,
-    NewMemory,
-    RunFilter,
-    RunStatus,
-    WaitFilter,
-    WaitKind,
-)
+from longrein.client import ApiError, AsyncClient, Client
 
 URL, TOKEN = os.environ.get("LONGREIN_TEST_URL", ""), os.environ.get("LONGREIN_TEST_TOKEN")
 pytestmark = pytest.mark.skipif(not URL, reason="needs the server of `npx vitest run test/python`")
@@ -62,49 +49,21 @@ def test_async_code_streams_queues_and_cancels() -> None:
     asyncio.run(main())
 
 
-@pytest.fixture(scope="module")
-def document() -> Any:
+def test_sessions_feedback_prompts_tools_and_the_audit() -> None:
     with Client(URL, TOKEN) as client:
-        return client.request("GET", "/openapi.json")
-
-
-@pytest.fixture
-def schemas(document: Any) -> Any:
-    return document["components"]["schemas"]
-
-
-@pytest.mark.parametrize(
-    ("method", "path", "options", "others"),
-    [
-        ("get", "/v1/runs", RunFilter, []),
-        ("get", "/v1/waits", WaitFilter, []),
-        ("get", "/v1/memory", MemoryPage, []),
-        ("post", "/v1/memory", NewMemory, ["text"]),
-        ("post", "/v1/memory/search", MemoryFilter, ["query"]),
-    ],
-)
-def test_options_are_those_of_the_route(
-    document: Any, method: str, path: str, options: type, others: list[str]
-) -> None:
-    operation = document["paths"][path][method]
-    if method == "get":
-        theirs = {each["name"] for each in operation["parameters"]}
-    else:
-        theirs = set(operation["requestBody"]["content"]["application/json"]["schema"]["properties"])
-    assert {*others, *map(to_camel, options.__annotations__)} == theirs
-
-
-@pytest.mark.parametrize("model", [Run, Wait, Artifact, Memory])
-def test_models_have_the_fields_of_the_openapi_document(schemas: Any, model: type[BaseModel]) -> None:
-    ours, theirs = model.model_json_schema(), schemas[model.__name__]
-    assert ours["properties"].keys() == theirs["properties"].keys()
-    assert set(ours["required"]) == set(theirs["required"])
-    for name, field in ours["properties"].items():
-        assert "type" not in field or field["type"] == theirs["properties"][name]["type"]
-
-
-def test_tasks_and_choices_are_those_of_the_openapi_document(schemas: Any) -> None:
-    assert {"input", *map(to_camel, Task.__annotations__)} == schemas["Task"]["properties"].keys()
-    assert set(get_args(RunStatus)) == set(schemas["Run"]["properties"]["status"]["enum"])
-    assert set(get_args(WaitKind)) == set(schemas["Wait"]["properties"]["kind"]["enum"])
-    assert set(get_args(Action)) == set(schemas["Wait"]["properties"]["actions"]["items"]["enum"])
+        run = client.decide(client.execute("Refund", session="tour").waits[0].id, "approve")
+        assert client.give_feedback(run.id, 1, comment="Quick.").comment == "Quick."
+        assert [each.score for each in client.list_feedback(run.id)] == [1]
+        assert "tour" in [each.session for each in client.list_sessions()]
+        assert client.session_messages("tour")[0].role == "user"
+        assert client.run_journal(run.id)[-1].type == "run.ended"
+        assert client.replay(run.id).same
+        assert "refund" in [tool.name for tool in client.list_tools()]
+        client.publish_prompt("greeting", "Be kind.")
+        assert client.get_prompt("greeting").text == "Be kind."
+        assert client.audit_records(limit=1)[0].action
+        assert client.export_audit(format="csv").count("\n") > 1
+        assert client.verify_audit().ok
+        assert client.me().id == "sam"
+        client.delete_session("tour")
+        assert "tour" not in [each.session for each in client.list_sessions()]

@@ -2,7 +2,9 @@
 
 from ..call import Artifact
 from .asynchronous import AsyncClient
-from .models import ApiError, Attachment, Event, FoundMemory, Memory, Run, Task, Wait
+from .errors import ApiError
+from .events import Event
+from .models import Attachment, FoundMemory, Memory, Run, Task, Wait
 from .synchronous import Client
 
 __all__ = [

@@ -6,31 +6,18 @@ from typing import Any, TypeVar
 import httpx
 from typing_extensions import Self, Unpack
 
-from ..call import Artifact
 from . import routes
 from .connection import Connection, Token
-from .models import (
-    Action,
-    ApiError,
-    Decision,
-    Event,
-    FoundMemory,
-    Memory,
-    MemoryFilter,
-    MemoryPage,
-    NewMemory,
-    Run,
-    RunFilter,
-    Task,
-    Wait,
-    WaitFilter,
-)
+from .errors import ApiError
+from .events import Event
+from .methods import AsyncMethods
+from .models import Run, Task
 from .streams import Reader
 
 T = TypeVar("T")
 
 
-class AsyncClient:
+class AsyncClient(AsyncMethods):
     """A `token` that is a function is asked before every request. `retries` are for what is safe to repeat."""
 
     def __init__(
@@ -97,45 +84,6 @@ class AsyncClient:
     async def submit(self, input: object = None, **task: Unpack[Task]) -> Run:
         return await self._ask(routes.submit(input, task))
 
-    async def get_run(self, run_id: str) -> Run:
-        return await self._ask(routes.get_run(run_id))
-
-    async def list_runs(self, **filter: Unpack[RunFilter]) -> list[Run]:
-        return await self._ask(routes.list_runs(filter))
-
-    async def cancel(self, run_id: str) -> Run:
-        return await self._ask(routes.cancel(run_id))
-
-    async def resume(self, run_id: str) -> Run:
-        return await self._ask(routes.resume(run_id))
-
-    async def list_waits(self, **filter: Unpack[WaitFilter]) -> list[Wait]:
-        return await self._ask(routes.list_waits(filter))
-
-    async def decide(self, wait_id: str, action: Action, **decision: Unpack[Decision]) -> Run:
-        return await self._ask(routes.decide(wait_id, action, decision))
-
-    async def add_memory(self, text: str, **memory: Unpack[NewMemory]) -> Memory:
-        return await self._ask(routes.add_memory(text, memory))
-
-    async def search_memory(self, query: str, **filter: Unpack[MemoryFilter]) -> list[FoundMemory]:
-        return await self._ask(routes.search_memory(query, filter))
-
-    async def list_memory(self, **filter: Unpack[MemoryPage]) -> list[Memory]:
-        return await self._ask(routes.list_memory(filter))
-
-    async def correct_memory(self, memory_id: str, text: str, *, shared: bool = False) -> Memory:
-        return await self._ask(routes.correct_memory(memory_id, text, shared))
-
-    async def forget_memory(self, memory_id: str, *, shared: bool = False) -> int:
-        return await self._ask(routes.forget_memory(memory_id, shared))
-
-    async def list_artifacts(self, session: str) -> list[Artifact]:
-        return await self._ask(routes.list_artifacts(session))
-
-    async def get_artifact(self, artifact_id: str) -> bytes:
-        return await self._ask(routes.get_artifact(artifact_id))
-
     async def request(
         self,
         method: str,
@@ -144,5 +92,5 @@ class AsyncClient:
         query: Mapping[str, object] | None = None,
         body: Mapping[str, object] | None = None,
     ) -> Any:
-        """Any other route, as JSON."""
+        """A route that has no method, such as one of your own plug-in, as JSON."""
         return await self._ask(routes.other(method, path, query, body))

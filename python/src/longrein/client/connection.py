@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 from pydantic_core import to_json
 
-from .models import ApiError
+from .errors import ApiError
 from .routes import Route
 
 FIRST_PAUSE_SECONDS = 0.25
@@ -50,7 +50,7 @@ class Connection:
             params=query or None,
             headers=headers,
             content=None if route.body is None else to_json(route.body, inf_nan_mode="null"),
-            timeout=STREAMING if "accept" in headers else PATIENT,
+            timeout=STREAMING if headers.get("accept") == "text/event-stream" else PATIENT,
         )
 
     def pause(self, failures: float, error: Exception, least_seconds: float = 0) -> float:

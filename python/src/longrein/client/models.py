@@ -1,23 +1,20 @@
-"""The server's shapes. The tests hold them to its OpenAPI document."""
+# Generated from the routes by `npm run reference`.
+# fmt: off
+"""The server's shapes."""
+
+from __future__ import annotations
 
 from datetime import datetime, timedelta
 from typing import Any, Literal, TypedDict
 
+from pydantic import Field
+
 from ..call import Artifact, User
 from ..wire import Wire
 
-Action = Literal["approve", "deny", "retry", "resolve"]
 RunStatus = Literal["queued", "running", "waiting", "completed", "stopped", "failed", "cancelled"]
 WaitKind = Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "callback", "timer"]
-
-
-class ApiError(Exception):
-    def __init__(self, status: int, code: str, detail: str, hint: str) -> None:
-        super().__init__(status, code, detail, hint)
-        self.status, self.code, self.detail, self.hint = status, code, detail, hint
-
-    def __str__(self) -> str:
-        return f"{self.detail}\nHint: {self.hint}"
+Action = Literal["approve", "deny", "retry", "resolve"]
 
 
 class Attachment(TypedDict):
@@ -38,101 +35,7 @@ class Task(TypedDict, total=False):
     attachments: list[Attachment]
     when_busy: Literal["queue", "interrupt", "reject"]
     delay: timedelta | str
-    at: datetime
-
-
-class Page(TypedDict, total=False):
-    limit: int
-    before: str
-
-
-class RunFilter(Page, total=False):
-    session: str
-    status: RunStatus
-    agent: str
-    workflow: str
-    user: str
-
-
-class WaitFilter(Page, total=False):
-    session: str
-    run_id: str
-    kind: WaitKind
-    decidable: bool
-
-
-class Decision(TypedDict, total=False):
-    args: object
-    result: object
-    note: str
-
-
-class MemoryFilter(TypedDict, total=False):
-    tier: str
-    field: str
-    session: str
-    since: str
-    until: str
-    as_of: str
-    limit: int
-
-
-class MemoryPage(MemoryFilter, total=False):
-    after: str
-
-
-class NewMemory(TypedDict, total=False):
-    id: str
-    tier: Literal["session", "profile", "event", "knowledge"]
-    field: str
-    verified: bool
-    session: str
-    roles: list[str]
-    relations: list[dict[str, str]]
-    at: str
-    until: str
-    lifetime: str
-
-
-class Memory(Wire):
-    id: str
-    version: int
-    tier: str
-    text: str
-    at: str
-    recorded_at: str
-    source: dict[str, Any]
-
-
-class FoundMemory(Memory):
-    score: float
-
-
-class Wait(Wire):
-    id: str
-    run_id: str
-    session: str
-    user: User
-    kind: WaitKind
-    message: str
-    actions: list[Action]
-    tool: str | None = None
-    args: Any = None
-    expires_at: datetime | None = None
-    created_at: datetime
-
-
-class Usage(Wire):
-    input_tokens: int
-    output_tokens: int
-    cached_tokens: int
-    cost: float | None = None
-
-
-class RunError(Wire):
-    code: str
-    message: str
-    hint: str | None = None
+    at: datetime | str
 
 
 class Run(Wire):
@@ -151,24 +54,301 @@ class Run(Wire):
     error: RunError | None = None
     usage: Usage
     trace_id: str
+    version: str | float | None = None
     revision: str | None = None
+    starts_at: datetime | None = None
+    parent_run_id: str | None = None
+    sensitive: Literal[True] | None = None
+    stage: str | None = None
+    progress: RunProgress | None = None
     created_at: datetime
     ended_at: datetime | None = None
 
 
-class Event(Wire):
-    """A live event, such as `text.delta`. Only the fields of its `type` are set."""
-
-    type: str
-    text: str = ""
-    run_id: str | None = None
-    session: str | None = None
-    step: int | None = None
-    usage: Usage | None = None
+class Wait(Wire):
+    id: str
+    run_id: str
+    session: str
+    user: User
+    kind: WaitKind
+    message: str
+    actions: list[Action]
     call_id: str | None = None
+    background: Literal[True] | None = None
+    created_at: datetime
     tool: str | None = None
     args: Any = None
-    result: str | None = None
-    is_error: bool = False
-    wait: Wait | None = None
-    run: Run | None = None
+    expires_at: datetime | None = None
+    by: str | None = None
+    idempotency_key: str | None = None
+    credential: str | None = None
+
+
+class RunError(Wire):
+    code: str
+    message: str
+    hint: str | None = None
+
+
+class Usage(Wire):
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    cost: float | None = None
+
+
+class RunProgress(Wire):
+    done: list[str]
+    pending: list[str]
+    variables: dict[str, Any]
+    errors: int
+    deadline: datetime | None = None
+    moves: list[RunProgressMovesItem]
+
+
+class RunProgressMovesItem(Wire):
+    from_: str | None = Field(default=None, alias="from")
+    to: str
+    reason: str
+    at: datetime
+
+
+class RunJournalResultItem(Wire):
+    type: str
+    seq: int
+    at_ms: float
+
+
+class CallbackResult(Wire):
+    accepted: bool
+
+
+class ListSessionsResultItem(Wire):
+    id: str
+    session: str
+    user: User
+    created_at: str
+    updated_at: str
+
+
+class SessionMessagesResultItem(Wire):
+    role: Literal["user", "assistant", "tool"]
+    content: str
+
+
+class OpenaiModelsResult(Wire):
+    object: Literal["list"]
+    data: list[OpenaiModelsResultDataItem]
+
+
+class OpenaiModelsResultDataItem(Wire):
+    id: str
+    object: Literal["model"]
+    created: int
+    owned_by: str = Field(alias="owned_by")
+
+
+class UiHistoryResultItem(Wire):
+    id: str | None = None
+    role: str
+    parts: list[UiHistoryResultItemPartsItem]
+
+
+class UiHistoryResultItemPartsItem(Wire):
+    type: str
+
+
+class HealthResult(Wire):
+    status: Literal["ok"]
+
+
+class MeResult(Wire):
+    id: str
+    tenant: str | None = None
+    roles: list[str]
+    permissions: list[str]
+    session: str | None = None
+
+
+class TelemetryOverviewResult(Wire):
+    runs: TelemetryOverviewResultRuns
+    open_waits: dict[str, float]
+    alerts: list[TelemetryOverviewResultAlertsItem] | None = None
+    process: dict[str, Any] | None = None
+
+
+class TelemetryOverviewResultRuns(Wire):
+    by_status: dict[str, float]
+    by_hour: list[TelemetryOverviewResultRunsByHourItem]
+
+
+class TelemetryOverviewResultRunsByHourItem(Wire):
+    at: str
+    total: float
+    failed: float
+
+
+class TelemetryOverviewResultAlertsItem(Wire):
+    at: str
+    code: str
+    message: str
+
+
+class Feedback(Wire):
+    run_id: str
+    score: float
+    comment: str | None = None
+    from_: Literal["user", "staff"] = Field(alias="from")
+    created_at: str
+
+
+class ReplayResult(Wire):
+    run_id: str
+    same: bool
+    steps: int
+
+
+class StateAtResult(Wire):
+    step: int
+    steps: int
+    instructions: str
+
+
+class CompareResult(Wire):
+    prompt: str
+    worse_on: list[str]
+
+
+class EvalReport(Wire):
+    id: str
+    name: str
+    created_at: str
+    pass_rate: float
+    pass_k: list[float] = Field(alias="passK")
+
+
+class AuditRecordsResultItem(Wire):
+    id: str
+    at: str
+    action: str
+    object: str
+    verdict: str
+
+
+class VerifyAuditResult(Wire):
+    ok: bool
+    problems: list[Any]
+
+
+class EraseResult(Wire):
+    journals: int
+
+
+class ListToolsResultItem(Wire):
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    effect: Literal["read", "idempotent", "write"]
+
+
+class SearchToolsResultItem(Wire):
+    name: str
+    score: float
+
+
+class Memory(Wire):
+    id: str
+    version: int
+    tier: str
+    text: str
+    at: str
+    recorded_at: str
+    source: dict[str, Any]
+
+
+class FoundMemory(Memory):
+    score: float
+
+
+class MemoryGraphResultItem(Wire):
+    from_: str = Field(alias="from")
+    type: str
+    to: str
+    hops: int
+    memory: Memory
+
+
+class ForgetMemoriesResult(Wire):
+    forgotten: int
+
+
+class Prompt(Wire):
+    name: str
+    stable: int
+    canary: PromptCanary | None = None
+    versions: list[PromptVersionsItem]
+
+
+class PromptCanary(Wire):
+    version: int
+    share: float
+
+
+class PromptVersionsItem(Wire):
+    version: int
+    origin: Literal["config", "api"]
+    created_at: str
+
+
+class GetPromptResult(Wire):
+    name: str
+    stable: int
+    canary: PromptCanary | None = None
+    versions: list[PromptVersionsItem]
+    version: int
+    text: str
+
+
+class ListAgentsResultItem(Wire):
+    name: str
+    tools: list[str]
+
+
+class RunRequestResult(Wire):
+    instructions: str
+    tools: list[RunRequestResultToolsItem]
+    messages: list[RunRequestResultMessagesItem]
+    settings: dict[str, Any]
+    output_schema: dict[str, Any] | None = None
+    inexact: list[Literal["definitions", "hook"]]
+
+
+class RunRequestResultToolsItem(Wire):
+    name: str
+
+
+class RunRequestResultMessagesItem(Wire):
+    role: str
+
+
+class AuditLatestResult(Wire):
+    records: list[AuditLatestResultRecordsItem]
+    is_whole: bool
+
+
+class AuditLatestResultRecordsItem(Wire):
+    id: str
+    at: str
+
+
+class ListDeclarationsResult(Wire):
+    hosts: list[str]
+    secrets: list[str]
+    declarations: list[ListDeclarationsResultDeclarationsItem]
+
+
+class ListDeclarationsResultDeclarationsItem(Wire):
+    name: str
+    yaml: str
+    agents: list[str]
+    tools: list[str]

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from . import routes
 from .connection import Connection, problem_error
-from .models import ApiError, Event
+from .errors import ApiError
+from .events import Event
 
 
 class Reader:

@@ -6,31 +6,18 @@ from typing import Any, TypeVar
 import httpx
 from typing_extensions import Self, Unpack
 
-from ..call import Artifact
 from . import routes
 from .connection import Connection, Token
-from .models import (
-    Action,
-    ApiError,
-    Decision,
-    Event,
-    FoundMemory,
-    Memory,
-    MemoryFilter,
-    MemoryPage,
-    NewMemory,
-    Run,
-    RunFilter,
-    Task,
-    Wait,
-    WaitFilter,
-)
+from .errors import ApiError
+from .events import Event
+from .methods import Methods
+from .models import Run, Task
 from .streams import Reader
 
 T = TypeVar("T")
 
 
-class Client:
+class Client(Methods):
     """A `token` that is a function is asked before every request. `retries` are for what is safe to repeat."""
 
     def __init__(self, url: str, token: Token = None, *, retries: int = 4, http: httpx.Client | None = None) -> None:
@@ -94,45 +81,6 @@ class Client:
     def submit(self, input: object = None, **task: Unpack[Task]) -> Run:
         return self._ask(routes.submit(input, task))
 
-    def get_run(self, run_id: str) -> Run:
-        return self._ask(routes.get_run(run_id))
-
-    def list_runs(self, **filter: Unpack[RunFilter]) -> list[Run]:
-        return self._ask(routes.list_runs(filter))
-
-    def cancel(self, run_id: str) -> Run:
-        return self._ask(routes.cancel(run_id))
-
-    def resume(self, run_id: str) -> Run:
-        return self._ask(routes.resume(run_id))
-
-    def list_waits(self, **filter: Unpack[WaitFilter]) -> list[Wait]:
-        return self._ask(routes.list_waits(filter))
-
-    def decide(self, wait_id: str, action: Action, **decision: Unpack[Decision]) -> Run:
-        return self._ask(routes.decide(wait_id, action, decision))
-
-    def add_memory(self, text: str, **memory: Unpack[NewMemory]) -> Memory:
-        return self._ask(routes.add_memory(text, memory))
-
-    def search_memory(self, query: str, **filter: Unpack[MemoryFilter]) -> list[FoundMemory]:
-        return self._ask(routes.search_memory(query, filter))
-
-    def list_memory(self, **filter: Unpack[MemoryPage]) -> list[Memory]:
-        return self._ask(routes.list_memory(filter))
-
-    def correct_memory(self, memory_id: str, text: str, *, shared: bool = False) -> Memory:
-        return self._ask(routes.correct_memory(memory_id, text, shared))
-
-    def forget_memory(self, memory_id: str, *, shared: bool = False) -> int:
-        return self._ask(routes.forget_memory(memory_id, shared))
-
-    def list_artifacts(self, session: str) -> list[Artifact]:
-        return self._ask(routes.list_artifacts(session))
-
-    def get_artifact(self, artifact_id: str) -> bytes:
-        return self._ask(routes.get_artifact(artifact_id))
-
     def request(
         self,
         method: str,
@@ -141,5 +89,5 @@ class Client:
         query: Mapping[str, object] | None = None,
         body: Mapping[str, object] | None = None,
     ) -> Any:
-        """Any other route, as JSON."""
+        """A route that has no method, such as one of your own plug-in, as JSON."""
         return self._ask(routes.other(method, path, query, body))
