@@ -23,8 +23,18 @@ import { PLUGINS, wire, type Wiring } from './wiring.ts';
 /** A checked config with its plug-ins, ready to be opened. */
 export type Project = Assembly & { wiring: Wiring; console: ConsoleSettings };
 
+type DeployOptions = Pick<Assembly, 'isSuperseded'> & {
+  clock?: Clock;
+  deferKeys?: boolean;
+  /** Of the config's folder. It becomes part of the revision. */
+  digest?: string;
+};
+
 /** Checks a config, or the file at a path. Nothing is opened or contacted. */
-export async function deploy(given: unknown, options: { clock?: Clock; deferKeys?: boolean } = {}): Promise<Project> {
+export async function deploy(
+  given: unknown,
+  { digest, isSuperseded, ...options }: DeployOptions = {},
+): Promise<Project> {
   const { value, source } = await loadConfig(given);
   if (!isRecord(value)) {
     const hint = 'Start from the one that `longrein init` writes.';
@@ -58,6 +68,8 @@ export async function deploy(given: unknown, options: { clock?: Clock; deferKeys
       sentRequest: wiring.evals.provides.sentRequest,
     });
     return Object.assign(deployment, {
+      revision: [config.revision, digest].filter(Boolean).join('+') || undefined,
+      isSuperseded: deployment.reloadMs === undefined ? undefined : isSuperseded,
       wiring,
       console: webConsole.provides,
       plugins: [...Object.values(wiring), server, webConsole, ...own],

@@ -26,21 +26,19 @@ export function configFile({ config }: CommonOptions): string {
   return resolve(file);
 }
 
-export function atRevision(deployment: Project, digest: string | undefined): Project {
-  if (digest) deployment.revision = deployment.revision ? `${deployment.revision}+${digest}` : digest;
-  return deployment;
-}
-
 /** `use: 'store'` is for commands that call no model, and so need no API key. */
-export async function loadProject(options: CommonOptions, use: 'models' | 'store'): Promise<Project> {
+export async function loadProject(
+  options: CommonOptions,
+  use: 'models' | 'store',
+  withDigest = use === 'models',
+): Promise<Project> {
   const file = configFile(options);
   loadDotEnv(dirname(file));
-  const deployment = await deploy(file, { deferKeys: use === 'store' });
-  return use === 'store' ? deployment : atRevision(deployment, await digestFolderOf(file));
+  return deploy(file, { deferKeys: use === 'store', digest: withDigest ? await digestFolderOf(file) : undefined });
 }
 
 /** Nothing for a folder that is too large to follow, of which a node warns. */
-export const digestFolderOf = (file: string): Promise<string | undefined> =>
+const digestFolderOf = (file: string): Promise<string | undefined> =>
   lookAt(file)
     .then(revisionOf)
     .catch(() => undefined);

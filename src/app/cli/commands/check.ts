@@ -1,14 +1,13 @@
 import { checkStoreKey } from '../../../kernel/stores/open.ts';
 import { concernsOfConfig } from '../concerns.ts';
 import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
-import { atRevision, configFile, digestFolderOf, loadProject } from '../project.ts';
+import { loadProject } from '../project.ts';
 import { print, printJson } from '../../../kernel/cli/terminal.ts';
 
 export const checkCommand = command('check', 'check the config, without opening the store or calling anything')
   .option('--no-keys', "don't ask for the master key and the models' API keys, as in CI")
   .action(async (options: CommonOptions & { keys: boolean }) => {
-    const deployment = await loadProject(options, options.keys ? 'models' : 'store');
-    if (!options.keys) atRevision(deployment, await digestFolderOf(configFile(options)));
+    const deployment = await loadProject(options, options.keys ? 'models' : 'store', true);
     const { store, key, routes, tools, agents, workflows, revision } = deployment;
     await tools.close();
     if (options.keys) checkStoreKey(store, key);

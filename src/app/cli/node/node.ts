@@ -14,7 +14,7 @@ import { recordAudit } from '../../../kernel/runtime/trail.ts';
 import { carryLinks } from '../../console/links.ts';
 import { cancellable } from '../../../kernel/cli/live.ts';
 import { type CommonOptions } from '../../../kernel/cli/command.ts';
-import { atRevision, configFile, loadDotEnv } from '../project.ts';
+import { configFile, loadDotEnv } from '../project.ts';
 import { remark } from '../../../kernel/cli/terminal.ts';
 import { type Duty, Generation, storeBehind } from './generation.ts';
 
@@ -83,7 +83,7 @@ class Follower {
     const earlier = this.current;
     const before = earlier.host.deployment;
     forgetModules(look.folder);
-    const deployment = await followed(await deploy(this.#config), this.#config, look);
+    const deployment = await deployFollowed(this.#config, look);
     try {
       if (deployment.store !== before.store || storeBehind(deployment) !== this.#store) {
         const hint =
@@ -142,12 +142,11 @@ class Follower {
 }
 
 /** Tool files in the folder then come with their revision and not one by one, as do prompts that change with it. */
-async function followed(deployment: Project, config: string, look: Look): Promise<Project> {
-  atRevision(deployment, await revisionOf(look));
-  if (deployment.reloadMs === undefined) return deployment;
-  deployment.tools.unwatch(deployment.source.folder);
-  deployment.isSuperseded = async () =>
+async function deployFollowed(config: string, look: Look): Promise<Project> {
+  const isSuperseded = async () =>
     isBeingCheckedOut(look.folder) || (await lookAt(config).catch(() => undefined))?.stamp !== look.stamp;
+  const deployment = await deploy(config, { digest: await revisionOf(look), isSuperseded });
+  if (deployment.reloadMs !== undefined) deployment.tools.unwatch(deployment.source.folder);
   return deployment;
 }
 
@@ -158,8 +157,7 @@ export async function runNode(options: CommonOptions, duty: Duty, started?: (fir
   let unreadable: unknown;
   // Before the config is read, so that a change during the start is seen as one.
   const look = await lookAt(config).catch((error: unknown) => void (unreadable = error));
-  const deployment = await deploy(config);
-  if (look) await followed(deployment, config, look);
+  const deployment = await (look ? deployFollowed(config, look) : deploy(config));
 
   const stop = new AbortController();
   process.on('SIGTERM', () => stop.abort());
