@@ -4,7 +4,7 @@ import type { Run } from '../../../kernel/runtime/run.ts';
 import { dataFrame } from '../../../base/sse.ts';
 import { describeProblem } from '../problems.ts';
 import { HttpError } from '../../../kernel/plugin/http-error.ts';
-import type { Events } from '../streams/feeds.ts';
+import type { Events } from '../streams/positions.ts';
 
 export type Head = { id: string; model: string; created: number };
 

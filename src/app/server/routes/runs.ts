@@ -8,8 +8,7 @@ import { describeProblem } from '../problems.ts';
 import { json } from '../../../kernel/plugin/route.ts';
 import { route } from '../route.ts';
 import { name, page, run } from '../../../kernel/plugin/schemas.ts';
-import type { Events } from '../streams/feeds.ts';
-import { numbered, parsePosition, type Position } from '../streams/positions.ts';
+import { numbered, parsePosition, type Position, type Events } from '../streams/positions.ts';
 import { dataFrame, EVENT_STREAM, eventStream, wantsEvents } from '../../../base/sse.ts';
 
 const SET_SESSION_PROMPT = 'sessions:prompt';

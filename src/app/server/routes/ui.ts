@@ -12,7 +12,7 @@ import type { SignedIn } from '../host.ts';
 import { route } from '../route.ts';
 import { name, page, run } from '../../../kernel/plugin/schemas.ts';
 import type { Server } from '../server.ts';
-import type { Events } from '../streams/feeds.ts';
+import type { Events } from '../streams/positions.ts';
 
 const message = z.looseObject({
   id: z.string().optional(),

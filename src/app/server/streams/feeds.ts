@@ -6,14 +6,12 @@ import type { Admission } from '../admission.ts';
 import type { SignedIn } from '../host.ts';
 import { Feed } from './feed.ts';
 import { polledEvents } from './polled.ts';
-import { skipTo } from './positions.ts';
+import { skipTo, type Events } from './positions.ts';
 import { closingEvents } from './stored.ts';
 
 const LOOK_FOR_MOVED_MS = 1000;
 /** A task that is queued has no first event for a while. */
 const REFUSAL_MS = 500;
-
-export type Events = AsyncIterable<LiveEvent>;
 
 /** Whether it has begun by then. */
 function unlessRefused(begun: Promise<unknown>): Promise<boolean> {

@@ -3,9 +3,9 @@ import { sleep } from '../../../base/clock.ts';
 import type { ServerHost } from '../host.ts';
 import { isAtRest, type Run } from '../../../kernel/runtime/run.ts';
 import type { SignedIn } from '../host.ts';
-import type { Events } from './feeds.ts';
 import { closingEvents, storedEvents } from './stored.ts';
 import { UnfinishedAnswer } from './unfinished.ts';
+import type { Events } from './positions.ts';
 
 const FIRST_POLL_MS = 50;
 const SLOWEST_POLL_MS = 500;

@@ -1,7 +1,8 @@
 // Event ids. They name a place in a run's events, which is the same on every node and however text was cut up.
 import { crc32 } from 'node:zlib';
 import { hasEnded, type LiveEvent } from '../../../kernel/runtime/run.ts';
-import type { Events } from './feeds.ts';
+
+export type Events = AsyncIterable<LiveEvent>;
 
 /** `marks` counts the journaled events. `chars` and `sum` stand for the text since the last of them. */
 export type Position = { marks: number; chars: number; sum: number; isEnd?: boolean };

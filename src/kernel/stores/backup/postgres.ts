@@ -4,7 +4,7 @@ import { LongreinError, messageOf } from '../../../base/errors.ts';
 import { hintFor } from '../../../base/postgres/failures.ts';
 import { Pool } from '../../../base/postgres/pool.ts';
 import { tableNamed } from '../sql.ts';
-import type { Copier, Row } from './tables.ts';
+import type { Copier, Row } from './copier.ts';
 
 const { BYTEA, INT2, INT4, FLOAT4, FLOAT8 } = pg.types.builtins;
 const PARSED = new Set<number>([BYTEA, INT2, INT4, FLOAT4, FLOAT8]);

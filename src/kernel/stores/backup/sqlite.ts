@@ -1,7 +1,7 @@
 import { DatabaseSync, type StatementSync } from 'node:sqlite';
 import { systemClock } from '../../../base/clock.ts';
 import { addFunctions, sqliteUnavailable } from '../sqlite/database.ts';
-import type { Copier, Row } from './tables.ts';
+import type { Copier, Row } from './copier.ts';
 
 const TABLES = `SELECT t.name, json_group_array(c.name) FROM sqlite_schema AS t, pragma_table_info(t.name) AS c
   WHERE t.type = 'table' AND t.name GLOB 'longrein_*' GROUP BY t.name ORDER BY min(t.rowid)`;

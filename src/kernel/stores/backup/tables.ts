@@ -1,32 +1,15 @@
 // A store's tables as a stream of rows that either dialect can take. They are found in the catalogue, so none is forgotten.
 import { LongreinError } from '../../../base/errors.ts';
-import type { Dialect } from '../database.ts';
 import { idOf, type Layout, planUpgrade, SELECT_STEPS, type Step } from '../migrations.ts';
 import { isPostgres } from '../open.ts';
-import { type SqlValue, tableNamed } from '../sql.ts';
+import { tableNamed } from '../sql.ts';
+import type { Row, Copier } from './copier.ts';
 
-export type Row = SqlValue[];
 export type Batch = { table: string; columns: string[]; rows: Row[] };
 
 const BATCH_BYTES = 2 ** 20;
 // PostgreSQL takes 65,535 parameters in a statement.
 const BATCH_VALUES = 5000;
-
-/** One connection of its own, which holds one transaction for as long as a copy takes. */
-export interface Copier {
-  readonly dialect: Dialect;
-  /** With `read`, all that follows sees one moment. With `write`, no other writer gets in. */
-  begin(mode: 'read' | 'write'): Promise<void>;
-  /** Each of Longrein's tables, with its columns. The oldest comes first, so a row comes after those that it refers to. */
-  tables(): Promise<Map<string, string[]>>;
-  rows(select: string): Iterable<Row> | AsyncIterable<Row>;
-  run(statement: string): Promise<void>;
-  /** `into` is a table with its columns. */
-  insert(into: string, rows: readonly Row[]): Promise<void>;
-  commit(): Promise<void>;
-  /** Rolls back what has not been committed. */
-  close(): Promise<void>;
-}
 
 async function connect(location: string): Promise<Copier> {
   return isPostgres(location)
