@@ -1,5 +1,6 @@
-// A backup is a signature line and then frames, each a length and its bytes: a plain header, sealed batches of rows, and
-// a sealed end. Each seal covers the header and the frame's number, so no cut, change or swap goes unnoticed.
+// A backup is a signature line and then frames, each a length and its bytes: a plain header, the store's migrations
+// (from format 2 on), batches of rows, and an end. All but the header are sealed. Each seal covers the header and the
+// frame's number, so no cut, change or swap goes unnoticed.
 import { createHmac, createSecretKey, hash, type KeyObject, randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { type FileHandle, link, open, rm, writeFile } from 'node:fs/promises';
@@ -58,13 +59,20 @@ export function requireNewFile(path: string): void {
 }
 
 /** The file appears whole or not at all. Returns the number of rows. */
-export async function writeBackup(path: string, system: SystemKeys, about: About, batches: AsyncIterable<Batch>) {
+export async function writeBackup(
+  path: string,
+  system: SystemKeys,
+  about: About & { steps: Step[] },
+  batches: AsyncIterable<Batch>,
+) {
   const id = randomUUID();
-  const header = Buffer.from(JSON.stringify({ ...about, id, keys: Buffer.from(system.wrapped).toString('base64') }));
+  const { steps, ...plain } = about;
+  const header = Buffer.from(JSON.stringify({ ...plain, id, keys: Buffer.from(system.wrapped).toString('base64') }));
   const key = keyFor(system, header);
   let [frames, count] = [0, 0];
   async function* content(): AsyncGenerator<Buffer> {
     yield* [SIGNATURE, ...framed(header)];
+    yield* framed(seal(key, `${frames++}`, JSON.stringify(steps)));
     for await (const { rows, ...names } of batches) {
       count += rows.length;
       yield* framed(seal(key, `${frames++}`, JSON.stringify({ ...names, rows: rows.map((row) => row.map(encode)) })));
@@ -110,6 +118,8 @@ async function readFrom(file: FileHandle, path: string, masters: () => Buffer[])
     (unseal(key, `${frames++}`, await nextFrame()) ?? refuse('was changed')).toString();
   // The first seal vouches for the header, which nobody may act on before.
   let text = await nextText();
+  let steps: Step[] | undefined;
+  if (about.format !== 1) [steps, text] = [parseJson(text) as Step[], await nextText()];
 
   async function* batches(): AsyncGenerator<Batch> {
     for (; text !== ''; text = await nextText()) {
@@ -118,7 +128,7 @@ async function readFrom(file: FileHandle, path: string, masters: () => Buffer[])
     }
     if (position < size) refuse('goes on after its end');
   }
-  return { ...(about as About), batches, close: () => file.close() };
+  return { ...(about as About), steps, batches, close: () => file.close() };
 }
 
 export async function openBackup(path: string, masters: () => Buffer[]): Promise<Backup> {
