@@ -85,6 +85,7 @@ export { defineWorkflow, type Flow, type StepOptions, type WorkflowDefinition } 
 export type { AskOptions, Compensation, Recovery, Reply, ToolOptions } from './kernel/workflows/workflow.ts';
 export * as field from './base/config/fields.ts';
 export { defineEvents } from './app/plugins/events.ts';
+export type { Cli } from './kernel/cli/cli.ts';
 export { definePlugin, type Host, type Plugin, type Setup, type Started } from './kernel/plugin/plugin.ts';
 export type { Job, JobContext } from './kernel/plugin/supervisor.ts';
 export { type Events, recordOnly } from './kernel/runtime/fold/plugin-events.ts';

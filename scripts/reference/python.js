@@ -145,7 +145,9 @@ export function pythonClient({ paths, components }) {
     },
     {
       '..call': ['Artifact', 'User'],
-      '.models': models.names.filter((name) => name !== 'Artifact' && name !== 'User').sort(),
+      '.models': models.names
+        .filter((name) => name !== 'Artifact' && name !== 'User')
+        .sort((a, b) => a.localeCompare(b, 'en')),
       '.routes': ['UNSET', 'Route', 'given', 'path_to', 'read_field', 'read_json', 'read_nothing'],
     },
   ]);

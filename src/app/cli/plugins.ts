@@ -1,6 +1,8 @@
 // The plug-ins' commands.
 import type { Command } from 'commander';
 import type { Cli } from '../../kernel/cli/cli.ts';
+import { command } from '../../kernel/cli/command.ts';
+import { print, printJson } from '../../kernel/cli/terminal.ts';
 import type { Declaration } from '../../kernel/plugin/plugin.ts';
 import { openHarness, type Project } from '../harness.ts';
 import { CLI_ORDER } from '../wiring.ts';
@@ -12,6 +14,9 @@ export function inCliOrder<Plugin extends { name: string }>(plugins: readonly Pl
 }
 
 const cliFor = (name: string): Cli<object, unknown, Project> => ({
+  command,
+  print,
+  printJson,
   loadProject,
   withProject,
   openHarness,

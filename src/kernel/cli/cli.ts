@@ -14,6 +14,11 @@ type Use = 'models' | 'store';
 
 /** `Api` is the members that the plug-in adds to the harness, and `Provides` is what its `configure` provides. */
 export interface Cli<Api = object, Provides = unknown, Project extends Deployment = Deployment> {
+  /** A command that takes `--config` and `--json`, as in `command('show <name>', 'print one')`. */
+  command(nameAndArguments: string, description: string): Command;
+  /** Prints a line, without the characters that could steer a terminal. */
+  print(text: string): void;
+  printJson(value: unknown): void;
   /** Finds and checks the config, and opens nothing. */
   loadProject(options: CommonOptions, use: Use): Promise<Project>;
   /** Loads the project for a command that opens no store, or opens it in a way of its own. */

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from ..call import Artifact
-from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, MeResult, Memory, MemoryGraphResultItem, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, VerifyAuditResult, Wait
+from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, VerifyAuditResult, Wait
 from .routes import UNSET, Route, given, path_to, read_field, read_json, read_nothing
 
 T = TypeVar("T")
