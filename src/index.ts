@@ -78,6 +78,7 @@ export {
   type RunContext,
   type SessionVariables,
   type ToolDefinition,
+  type ToolName,
 } from './tools/tool.ts';
 export type { Duration } from './base/units.ts';
 export { StepFailed } from './kernel/workflows/flow.ts';

@@ -58,7 +58,7 @@ function referentsOf(node) {
 // prettier-ignore
 const PARTS = [
   'init', 'callee', 'arguments', 'argument', 'properties', 'elements', 'expression', 'typeName', 'exprName', 'typeArguments',
-  'params', 'typeAnnotation', 'types', 'elementType', 'members', 'body', 'extends', 'objectType', 'constraint',
+  'params', 'typeAnnotation', 'types', 'elementType', 'members', 'body', 'extends', 'objectType', 'constraint', 'trueType',
 ];
 
 /** The keys of all the objects that a schema or a type may be, or hold a list or a map of. */
@@ -79,9 +79,10 @@ const pluginKeys = (place) =>
 
 const valuesOf = (name) => nodes.filter(({ id }) => id?.name === name).flatMap((each) => propertiesOf(each));
 
-/** Where a schema is put together as the program runs. */
+/** Where keys come from a list or a type argument, which `propertiesOf` does not follow. */
 const KEYS_FROM_ELSEWHERE = {
   agents: () => pluginKeys('agentConfig'),
+  'tools[].endpoints': () => valuesOf('Runs'),
   'tools[].with': () => valuesOf('READY_MADE').flatMap(({ value }) => propertiesOf(value)),
 };
 

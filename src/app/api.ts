@@ -25,3 +25,11 @@ export type HarnessWith<A extends Agents, W extends Workflows, P extends Plugins
   AddedKeys<P, 'taskKeys'>
 > &
   AddedApi<P>;
+
+// Tools lie below the plug-ins, so only here is it known what a harness has.
+declare module '../tools/tool.ts' {
+  interface CallContext {
+    /** The harness as `harness.as(call.user)` gives it. */
+    readonly harness: Harness;
+  }
+}

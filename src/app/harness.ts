@@ -9,8 +9,10 @@ import type { Wired } from '../kernel/plugin/plugin.ts';
 import { SessionFolder } from '../kernel/runtime/fold/folder.ts';
 import type { Workflows } from '../kernel/workflows/config.ts';
 import type { Harness, HarnessWith } from './api.ts';
-import { type Agents, type ConfigWith, configSchemaWith, kindsOf } from './config/config.ts';
+import { type Agents, type ConfigWith, type Tools, configSchemaWith, kindsOf } from './config/config.ts';
 import { buildDeployment } from './config/deployment.ts';
+import type { CheckedAgents, OwnToolName } from './config/names.ts';
+import type { ToolName } from '../tools/tool.ts';
 import { loadConfig } from './config/load.ts';
 import { consolePlugin } from './console/index.ts';
 import { guarded } from './plugins/guard.ts';
@@ -88,9 +90,11 @@ export const openHarness = async (project: Assembly): Promise<Harness> => (await
 
 /** `config` is an object, or the path of a `longrein.yaml` or `longrein.config.ts`. */
 export async function createHarness<
-  const A extends Agents = Agents,
-  const W extends Workflows = Workflows,
+  const A extends Agents & CheckedAgents<A, M, ToolName<T> | OwnToolName<A>>,
+  const W extends Workflows<ToolName<T>>,
   const P extends Plugins = [],
->(config: ConfigWith<A, W, P> | string): Promise<HarnessWith<A, W, P>> {
+  M extends string = string,
+  const T extends Tools = Tools,
+>(config: ConfigWith<A, W, P, M, T> | string): Promise<HarnessWith<A, W, P>> {
   return (await openHost<HarnessWith<A, W, P>>(await deploy(config))).harness();
 }

@@ -77,7 +77,11 @@ export type Approval<Args> = {
 /** An unknown object when the schema's type says nothing. */
 type ArgsOf<S> = unknown extends Infer<S> ? Record<string, unknown> : Infer<S>;
 
-export interface ToolDefinition<Args = never, Name extends string = string> extends GuardToolKeys {
+export interface ToolDefinition<
+  Args = never,
+  Name extends string = string,
+  Alias extends string = string,
+> extends GuardToolKeys {
   /** What agents list and the model calls. */
   name: Name;
   /** Tells the model what it does and when to use it. */
@@ -126,18 +130,31 @@ export interface ToolDefinition<Args = never, Name extends string = string> exte
   /** Right arguments. The first is shown to a model that got them wrong. */
   examples?: readonly Record<string, unknown>[];
   /** Other names that reach this tool, such as the one that it had before. */
-  aliases?: readonly string[];
+  aliases?: readonly Alias[];
   /** An agent can list `tag:NAME`. Tags also help search, and choose among endpoints. */
   tags?: readonly string[];
   /** Guardrails on each call's arguments. */
   rules?: readonly Guardrail<Args>[];
 }
 
-export function defineTool<const S extends Schema, const Name extends string>(
-  definition: ToolDefinition<ArgsOf<S>, Name> & { inputSchema: S },
-): ToolDefinition<ArgsOf<S>, Name> {
+export function defineTool<const S extends Schema, const Name extends string, const Alias extends string = never>(
+  definition: ToolDefinition<ArgsOf<S>, Name, Alias> & { inputSchema: S },
+): ToolDefinition<ArgsOf<S>, Name, NoInfer<Alias>> {
   return definition;
 }
+
+/** The names and aliases of a tool, or of a list of them. A path or a source such as `mcp` may hold any. */
+export type ToolName<Tools> = Tools extends readonly (infer Each)[] ? EntryName<Each> : EntryName<Tools>;
+
+type EntryName<Entry> = Entry extends { name: infer Name extends string }
+  ? Name | ('aliases' extends keyof Entry ? AliasIn<Entry['aliases']> : never)
+  : string;
+type AliasIn<List> = List extends readonly (infer Alias extends string)[] ? Alias : never;
+
+/** `Name` fits this if it is one of `Names`, or if it is no literal and so cannot be checked. */
+export type Known<Name extends string, Names extends string> =
+  | Names
+  | (Record<never, never> extends Record<Name, true> ? Name : never);
 
 /** A tool as the runtime uses it, whatever its kind. */
 export interface Tool

@@ -118,6 +118,104 @@ same<typeof stillTyped.output, typeof settled.output>(true);
 export const anyHarness: Harness = harness;
 `;
 
+const NAMES = `import { type AgentConfig, type Config, createHarness, defineConfig, defineTool, defineWorkflow } from 'longrein';
+import type { Flow, Harness, ToolName } from 'longrein';
+import { z } from 'zod';
+
+const about = { description: 'A.', effect: 'write', inputSchema: z.object({ id: z.string() }) } as const;
+const pay = defineTool({ ...about, name: 'pay', aliases: ['settle'], execute: (args) => args.id });
+const ship = defineTool({ ...about, name: 'ship', execute: (_args, call) => same<typeof call.harness, Harness>(true) });
+const models = { main: 'openai/gpt-5-mini', spare: { provider: 'ollama', model: 'qwen3' } };
+declare const anyName: string;
+
+defineConfig({ models, tools: [pay], agents: { a: { model: ['main', 'spare'], tools: ['pay', 'settle', 'p*', 'tag:money', anyName] } } });
+defineConfig({ models, tools: [pay], agents: { a: { model: anyName, tools: ({ user }) => [user.id] } } });
+defineConfig({ models, tools: [pay], agents: { a: { model: 'main', tools: [ship, 'pay'] }, b: { model: 'main', tools: ['ship'] } } });
+defineConfig({ models, tools: [pay, './tools.ts'], agents: { a: { model: 'main', tools: ['in_the_file'] } } });
+defineConfig({ models, tools: [pay, { openapi: './api.yaml' }], agents: { a: { model: 'main', tools: ['listPets'] } } });
+defineConfig({
+  models,
+  tools: [defineTool({ ...about, name: 'inline', execute: (args) => args.id }), { ...about, name: 'bare', execute: (_args, call) => call.runId }],
+  agents: { a: { model: 'main', instructions: ({ user }) => user.id, tools: ['inline', 'bare'] } },
+});
+// @ts-expect-error
+defineConfig({ models, agents: { a: { model: 'mian' } } });
+// @ts-expect-error
+await createHarness({ models, agents: { a: { model: ['main', 'sprae'], instructions: ({ user }) => user.id } } });
+// @ts-expect-error
+defineConfig({ models, tools: [pay, ship], agents: { a: { model: 'main', tools: ['pya'] } } });
+// @ts-expect-error
+defineConfig({ models, tools: [defineTool({ ...about, name: 'pay', execute: (args) => args.id })], agents: { a: { model: 'main', tools: ['pya'] } } });
+// @ts-expect-error
+defineConfig({ models, tools: [pay], agents: { a: { model: 'main', stages: { first: { tools: ['pya'] } } } } });
+// @ts-expect-error
+defineConfig({ tools: [{ name: 'get', description: 'A.', http: { url: 'https://example.com' }, timout: '1s' }] });
+
+// @ts-expect-error
+defineConfig({ models, tools: [{ name: 'get', description: 'A.', http: { url: 'https://example.com' } }], agents: { a: { model: 'main', tools: ['gte'] } } });
+
+defineConfig({
+  tools: [pay],
+  // @ts-expect-error
+  workflows: [{ name: 'w', run: (flow) => flow.tool('k', 'pya') }],
+});
+
+const apart = { models, tools: [pay], agents: { a: { model: 'main', tools: ['pay'] } } };
+await createHarness(apart);
+declare const [annotated, agent]: [Config, AgentConfig];
+await createHarness(annotated);
+await createHarness({ models, tools: [pay], agents: { agent } });
+await createHarness(defineConfig(apart));
+const defined = defineConfig({ models, tools: [pay], agents: { a: { model: 'main', tools: ['pay'] } } });
+export const general: Config = defined;
+await createHarness({ ...defined, store: ':memory:' });
+await createHarness({
+  models: { main: { provider: 'openai', model: 'gpt-5-mini', rateLimit: '5/minute', reads: ['pdf'] } },
+  agents: { a: { model: ['main'], settings: { stop: ['END'] }, providerTools: { search: 'openai.web_search' } } },
+  tiers: { rules: [{ agent: ['a'], model: ['main'] }] },
+  kafka: { brokers: ['localhost:9092'] },
+  neo4j: 'neo4j://localhost',
+  embedder: 'local',
+  memory: { rerank: 'local', lifetimes: { event: '30d' } },
+  schedules: { daily: { cron: '0 9 * * *', overlap: 'queue', task: { agent: 'a', limits: { time: '1m' } } } },
+  server: { rateLimit: '10/minute', cors: ['https://example.com'] },
+} as const);
+
+const tools = [pay, ship];
+const order = defineWorkflow({
+  name: 'order',
+  async run(flow: Flow<ToolName<typeof tools>>, input: { id: string; note?: string }) {
+    await flow.tool('a', 'pay', input);
+    // @ts-expect-error
+    await flow.tool('b', 'pya');
+  },
+});
+const harness = await createHarness({
+  tools,
+  workflows: [
+    order,
+    {
+      name: 'inline',
+      async run(flow) {
+        await flow.tool('a', 'ship');
+        await flow.tool<number>('b', anyName);
+        // @ts-expect-error
+        await flow.tool('c', 'pya');
+      },
+    },
+  ],
+  agents: { rate: { model: 'main', instructions: ({ user }) => user.id, outputSchema: z.number() } },
+});
+const rated = await harness.execute({ agent: 'rate', input: 'Hi' });
+same<typeof rated.output, number | undefined>(true);
+await harness.execute({ workflow: 'order', input: { id: '1' } });
+await harness.execute({ workflow: 'inline', input: 'anything' });
+// @ts-expect-error
+await harness.execute({ workflow: 'order', input: { idd: '1' } });
+// @ts-expect-error
+await harness.submit({ workflow: 'order', input: { id: '1', ntoe: '' } });
+`;
+
 test("users' programs get their types from the built package, and their mistakes are errors", async () => {
   const compilerOptions = {
     strict: true,
@@ -134,6 +232,7 @@ test("users' programs get their types from the built package, and their mistakes
     'first.ts': FIRST_PROGRAM,
     'tools.ts': TOOLS,
     'runs.ts': RUNS,
+    'names.ts': NAMES,
   });
   const checked = promisify(execFile)(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd: folder });
   expect(

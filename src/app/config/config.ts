@@ -1,13 +1,15 @@
 import { consoleKeys } from '../console/config.ts';
 import { serverKeys } from '../server/config.ts';
 import type { KeysAt, Written } from '../wiring.ts';
+import type { CheckedAgents, OwnToolName } from './names.ts';
+import type { ToolName } from '../../tools/tool.ts';
 import * as z from 'zod';
 import type { Declaration } from '../../kernel/plugin/plugin.ts';
 import type { Log } from '../../base/log.ts';
 import { HOOK_NAMES, type Hooks } from '../../kernel/runtime/hooks.ts';
 import { agentSchema, type KernelAgentConfig } from '../../kernel/agents/config.ts';
 import * as field from '../../base/config/fields.ts';
-import { modelSchema } from '../../models/config.ts';
+import { type ModelConfig, modelSchema } from '../../models/config.ts';
 import { type ToolConfig, toolSchema } from '../../tools/config/tools.ts';
 import { KINDS, type Kinds } from '../../tools/config/kinds.ts';
 import { schemasFor } from '../../tools/config/schema.ts';
@@ -18,15 +20,25 @@ import type { Credentials, ResolveUser } from '../../base/identity.ts';
 
 export interface AgentConfig extends KernelAgentConfig, Written<'agentConfig'> {}
 
+export type Tools = readonly unknown[];
 export type Agents = Record<string, AgentConfig>;
 
-export interface Config<A extends Agents = Agents, W extends Workflows = Workflows, P extends Plugins = Plugins>
+export interface Config<
+  A extends Agents = Agents,
+  W extends Workflows = Workflows,
+  P extends Plugins = Plugins,
+  M extends string = string,
+  T extends Tools = Tools,
+>
   extends
     Written<'config'>,
     z.input<z.ZodObject<typeof shellKeys>>,
-    Omit<z.input<typeof configSchema>, 'tools' | 'agents' | 'workflows' | 'plugins'> {
+    Omit<z.input<typeof configSchema>, 'models' | 'tools' | 'agents' | 'workflows' | 'plugins'> {
+  /** The models that agents can name. */
+  models?: Record<M, ModelConfig>;
+  // `T` is only inferred here. Checking against the declared type is what refuses a misspelt key.
   /** All tools. An agent has only those that it lists. */
-  tools?: readonly (ToolConfig | NoInfer<AddedTools<P>>)[];
+  tools?: [T] extends [unknown] ? readonly (ToolConfig | NoInfer<AddedTools<P>>)[] : T;
   /** The agents that a task can name. */
   agents?: A;
   /** The workflows that a task can name. */
@@ -36,13 +48,24 @@ export interface Config<A extends Agents = Agents, W extends Workflows = Workflo
 }
 
 /** A config with the keys that its plug-ins add. */
-export type ConfigWith<A extends Agents, W extends Workflows, P extends Plugins> = Config<A, W, P> &
-  NoInfer<AddedKeys<P, 'config'>>;
+export type ConfigWith<
+  A extends Agents,
+  W extends Workflows,
+  P extends Plugins,
+  M extends string = string,
+  T extends Tools = Tools,
+> = Config<A, W, P, M, T> & NoInfer<AddedKeys<P, 'config'>>;
 
 /** Gives a `longrein.config.ts` its types. */
-export const defineConfig = <const A extends Agents, const W extends Workflows = [], const P extends Plugins = []>(
-  config: ConfigWith<A, W, P>,
-): ConfigWith<A, W, P> => config;
+export const defineConfig = <
+  const A extends Agents & CheckedAgents<A, M, ToolName<T> | OwnToolName<A>>,
+  const W extends Workflows<ToolName<T>>,
+  const P extends Plugins = [],
+  M extends string = string,
+  const T extends Tools = Tools,
+>(
+  config: ConfigWith<A, W, P, M, T>,
+): ConfigWith<A, W, P> => config as ConfigWith<A, W, P>;
 
 const shellKeys = { ...serverKeys, ...consoleKeys };
 
@@ -62,7 +85,6 @@ const configSchema = z.strictObject({
     .optional(),
   /** The master key, 32 bytes in base64. By default `LONGREIN_KEY`, or for SQLite a file beside the store. */
   key: field.text.optional(),
-  /** The models that agents can name. */
   models: z.record(z.string(), modelSchema).optional(),
   tools: field.listOf(toolSchema).optional(),
   agents: z.record(z.string(), agentSchema).optional(),

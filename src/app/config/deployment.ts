@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '../../base/clock.ts';
-import type { Source } from '../../base/config/source.ts';
+import { check } from '../../base/config/check.ts';
+import { objectSource, showPath, type Source } from '../../base/config/source.ts';
 import { logToStandardError } from '../../base/log.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import type { Agent } from '../../kernel/agents/agent.ts';
-import { buildAgent } from '../../kernel/agents/config.ts';
+import { buildAgent, ownToolsOf } from '../../kernel/agents/config.ts';
 import type { Deployment } from '../../kernel/deployment.ts';
 import { changeLimits, DEFAULT_LIMITS } from '../../kernel/runtime/limits.ts';
 import { DEFAULT_STORE, resolveStore } from '../../kernel/stores/open.ts';
@@ -11,11 +13,22 @@ import { buildWorkflows } from '../../kernel/workflows/config.ts';
 import { buildRoute, retryPolicy } from '../../models/config.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { Kinds } from '../../tools/config/kinds.ts';
+import { definition } from '../../tools/config/schema.ts';
 import { buildTools } from '../../tools/config/tools.ts';
 import type { CheckedConfig } from './config.ts';
 
 const RELOAD_MS = 1000;
 const DEFAULT_RETRY: RetryPolicy = { attempts: 3, delayMs: 1000 };
+
+/** The config's tools, and then those that only agents list. Two different tools of one name are refused later. */
+function allTools({ tools = [], agents = {} }: CheckedConfig, source: Source): NonNullable<CheckedConfig['tools']> {
+  const all = [...tools];
+  for (const { tool, path } of Object.entries(agents).flatMap(([name, agent]) => ownToolsOf(name, agent))) {
+    const checked = check(definition, tool, objectSource(`${source.locate(path)}, ${showPath(path)}`));
+    if (!all.some((other) => isDeepStrictEqual(other, checked))) all.push(checked);
+  }
+  return all;
+}
 
 /** Fills in the config's defaults and looks its names up. Nothing is opened or contacted. */
 export async function buildDeployment(
@@ -31,7 +44,7 @@ export async function buildDeployment(
   for (const [name, model] of Object.entries(config.models ?? {})) {
     routes.set(name, await buildRoute(name, model, { source, retry, log, ...options }));
   }
-  const tools = await buildTools(config.tools ?? [], retry, source, {
+  const tools = await buildTools(allTools(config, source), retry, source, {
     clock: options.clock,
     log,
     kinds,

@@ -10,7 +10,7 @@ import { runsTool } from '../../models/provider-tools.ts';
 import { changeLimits } from '../runtime/limits.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
-import type { RunLimits } from '../../tools/tool.ts';
+import type { RunLimits, ToolDefinition } from '../../tools/tool.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError, type Source } from '../../base/config/source.ts';
 
@@ -25,7 +25,10 @@ function forUser<Fixed extends z.ZodType, T>(fixed: Fixed, computed: z.ZodType<T
 type Computed<T> = Exclude<ForUser<T>, T>;
 
 const instructionsField = forUser(field.text, field.fn<Computed<string>>());
-const toolsField = forUser(field.listOf(field.name), field.fn<Computed<readonly string[]>>());
+const listedTool = field.readAs('a name or a `defineTool` result', (value) =>
+  isRecord(value) && 'execute' in value ? (value as unknown as ToolDefinition) : field.name.safeParse(value).data,
+);
+const toolsField = forUser(field.listOf(listedTool), field.fn<Computed<readonly string[]>>());
 const toolMode = z.enum(['auto', 'none', 'required']);
 const namedTool = z.strictObject({ name: field.name });
 
@@ -34,7 +37,7 @@ const stageSchema = z.strictObject({
   model: field.listOf(field.name).optional(),
   /** Text, or a function of `{ user }`. */
   instructions: instructionsField.optional(),
-  /** Names or globs, or a function of `{ user }`. An agent has no other tool, and a user sees none that they may not call. */
+  /** Names, globs or tools, or a function of `{ user }` that gives names. An agent has no other tool, and a user sees none that they may not call. */
   tools: toolsField.optional(),
   /** What summaries of the history should keep while the task is in this stage. */
   focus: field.text.optional(),
@@ -79,7 +82,7 @@ export const agentSchema = z.strictObject({
   model: field.listOf(field.name),
   /** Text, or a function of `{ user }`. */
   instructions: instructionsField.optional(),
-  /** Names or globs, or a function of `{ user }`. An agent has no other tool, and a user sees none that they may not call. */
+  /** Names, globs or tools, or a function of `{ user }` that gives names. An agent has no other tool, and a user sees none that they may not call. */
   tools: toolsField.optional(),
   providerTools: z.record(z.string(), providerTool).optional(),
   /** Sent with each request to the model. */
@@ -146,8 +149,20 @@ function findRoutes(context: AgentContext, place: Place, models: readonly string
   });
 }
 
-function checkTools(context: AgentContext, place: Place, tools: Checked['tools']): void {
-  for (const [index, pattern] of (typeof tools === 'function' ? [] : (tools ?? [])).entries()) {
+/** The tool objects that an agent and its stages list, each with its place. */
+export function ownToolsOf(name: string, agent: Checked): { tool: ToolDefinition; path: Place }[] {
+  const stages = Object.entries(agent.stages ?? {}).map(([stage, { tools }]) => ({ tools, place: ['stages', stage] }));
+  return [{ tools: agent.tools, place: [] }, ...stages].flatMap(({ tools, place }) =>
+    (Array.isArray(tools) ? tools : []).flatMap((tool, index) =>
+      typeof tool === 'string' ? [] : [{ tool, path: ['agents', name, ...place, 'tools', index] }],
+    ),
+  );
+}
+
+function findTools(context: AgentContext, place: Place, tools: NonNullable<Checked['tools']>): Agent['tools'] {
+  if (typeof tools === 'function') return tools;
+  const patterns = tools.map((tool) => (typeof tool === 'string' ? tool : tool.name));
+  for (const [index, pattern] of patterns.entries()) {
     if (context.tools.select([pattern]).length > 0) continue;
     throw wrongAt(
       context,
@@ -156,6 +171,7 @@ function checkTools(context: AgentContext, place: Place, tools: Checked['tools']
       suggest(pattern, context.tools.names()),
     );
   }
+  return patterns;
 }
 
 function buildStages(context: AgentContext, agent: string, stages: NonNullable<Checked['stages']>): Map<string, Stage> {
@@ -171,8 +187,8 @@ function buildStages(context: AgentContext, agent: string, stages: NonNullable<C
           `moves from "${name}" to "${stray}", which is no stage`,
           suggest(stray, names),
         );
-      checkTools(context, place, stage.tools);
-      return [name, { ...stage, next, routes: model && findRoutes(context, place, model) }];
+      const tools = stage.tools && findTools(context, place, stage.tools);
+      return [name, { ...stage, tools, next, routes: model && findRoutes(context, place, model) }];
     }),
   );
 }
@@ -205,8 +221,8 @@ function buildProviderTools(context: AgentContext, agent: Agent, given: Checked[
 }
 
 export async function buildAgent(name: string, config: Checked, context: AgentContext): Promise<Agent> {
-  const { instructions = '', tools = [], settings = {} } = config;
-  checkTools(context, [name], tools);
+  const { instructions = '', settings = {} } = config;
+  const tools = findTools(context, [name], config.tools ?? []);
   const agent: Agent = {
     name,
     routes: findRoutes(context, [name], config.model),

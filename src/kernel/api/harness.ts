@@ -23,6 +23,19 @@ type OutputOf<A extends Agents, W extends Workflows, Agent extends keyof A, Work
   ? AgentOutput<A[Agent]>
   : WorkflowOutput<Extract<W[number], { name: Workflow }>>;
 
+type WorkflowInput<Workflow> = Workflow extends { run(flow: never, input: infer Input): unknown }
+  ? [Input] extends [never]
+    ? unknown
+    : unknown extends Input
+      ? unknown
+      : { input: Input }
+  : unknown;
+
+/** What a workflow's `run` says of its input. */
+type InputOf<W extends Workflows, Name, Named = Extract<W[number], { name: Name }>> = [Named] extends [never]
+  ? unknown
+  : WorkflowInput<Named>;
+
 /** Hears the live events of a run that goes on in this process. */
 export type Listening = { onEvent?: (event: LiveEvent) => void };
 
@@ -35,14 +48,14 @@ export interface KernelApi<
 > extends AsyncDisposable {
   /** Drives the run here, and resolves when it ends or waits. */
   execute<Agent extends keyof A & string = keyof A & string, Workflow extends NameOf<W[number]> = never>(
-    task: Task<Agent, Workflow> & TaskKeys,
+    task: Task<Agent, Workflow> & TaskKeys & InputOf<W, NoInfer<Workflow>>,
   ): Promise<Run<OutputOf<A, W, Agent, Workflow>>>;
   stream<Agent extends keyof A & string = keyof A & string, Workflow extends NameOf<W[number]> = never>(
-    task: Task<Agent, Workflow> & TaskKeys,
+    task: Task<Agent, Workflow> & TaskKeys & InputOf<W, NoInfer<Workflow>>,
   ): RunStream<OutputOf<A, W, Agent, Workflow>>;
   /** Stores the task and queues it for any worker. */
   submit<Agent extends keyof A & string = keyof A & string, Workflow extends NameOf<W[number]> = never>(
-    task: Task<Agent, Workflow> & TaskKeys,
+    task: Task<Agent, Workflow> & TaskKeys & InputOf<W, NoInfer<Workflow>>,
   ): Promise<Run<OutputOf<A, W, Agent, Workflow>>>;
   /** An orphaned, stopped or failed run goes on; a live one is awaited. */
   resume(runId: string, options?: { limits?: Limits } & Listening): Promise<Run>;

@@ -11,7 +11,7 @@ import { Journal } from '../journal/journal.ts';
 import type { SessionFolder } from '../runtime/fold/folder.ts';
 import { HookRunner } from '../runtime/hooks.ts';
 import { stack } from '../runtime/middleware.ts';
-import type { Middleware } from '../runtime/scope.ts';
+import type { Middleware, Services } from '../runtime/scope.ts';
 import { Runtime } from '../runtime/runtime.ts';
 import { WorkerRegistry } from '../runtime/worker-registry.ts';
 import type { Database } from '../stores/database.ts';
@@ -43,6 +43,7 @@ function makeRuntime(
   journal: Journal,
   database: Database,
   { log, probedTags }: Parameters<Assembly['tools']['useHost']>[0],
+  harnessFor: Services['harnessFor'],
 ): Runtime {
   const { roles, tools, folder, revision, credentials, resolveUser } = assembly;
   const { clock } = journal;
@@ -61,6 +62,7 @@ function makeRuntime(
     revision,
     credentials,
     resolveUser,
+    harnessFor,
     hooks: new HookRunner(assembly.hooks, log),
     middleware: stack([]),
     producerFor(scope) {
@@ -100,7 +102,7 @@ function prepareHost<Api>(assembly: Assembly, journal: Journal, database: Databa
   const probedTags = async (tool: string): Promise<readonly string[]> =>
     (await Promise.all(started.flatMap((plugin) => plugin.toolTags?.(tool) ?? []))).flat();
   assembly.tools.useHost({ log, probedTags });
-  const runtime = makeRuntime(assembly, journal, database, { log, probedTags });
+  const runtime = makeRuntime(assembly, journal, database, { log, probedTags }, (user) => host.harness().as(user));
   const { clock, closing } = runtime.services;
   const jobs = new Supervisor({
     clock,

@@ -1,3 +1,4 @@
+import type { User } from '../../base/identity.ts';
 import { hash } from 'node:crypto';
 import { toStorable } from '../../base/json.ts';
 import { DEFAULT_APPROVAL_MS, type RunContext, type Tool } from '../../tools/tool.ts';
@@ -60,6 +61,8 @@ export type Services = {
   watchers: Watchers;
   /** Aborts when the harness starts to close. */
   closing: AbortSignal;
+  /** The harness as that user may use it. */
+  harnessFor(user: User): unknown;
   /** Throws if the run's agent or workflow is not in this config. */
   producerFor(scope: RunScope): Producer;
   /** The config's, if it has one. */

@@ -163,4 +163,8 @@ export async function buildWorkflows(
 }
 
 /** Each is code, a straight sequence, or the path of a module that exports workflows. */
-export type Workflows = readonly (WorkflowDefinition | (Sequence & { name: string; version?: Version }) | string)[];
+export type Workflows<Tools extends string = string> = readonly (
+  | WorkflowDefinition<string, never, unknown, Tools>
+  | (Sequence & { name: string; version?: Version })
+  | string
+)[];

@@ -1,6 +1,6 @@
 import type { Agent } from '../agents/agent.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
-import type { CallContext, Effect, Reconciliation, Retry, RunContext } from '../../tools/tool.ts';
+import type { CallContext, Effect, Known, Reconciliation, Retry, RunContext } from '../../tools/tool.ts';
 import type { Duration } from '../../base/units.ts';
 
 /** A value as it comes back from the journal, which holds JSON. */
@@ -75,12 +75,18 @@ export type Compensation<Result = unknown> =
       'compensate'
     >);
 
-export interface Flow {
+/** `Tools` are the names that `flow.tool` takes. */
+export interface Flow<Tools extends string = string> {
   readonly run: RunContext;
   /** Runs `work` once and records its result. When the code runs again, the same key gives that result. */
   step<T>(key: string, work: Work<T>, options?: StepOptions<Stored<Awaited<T>>>): Promise<Stored<Awaited<T>>>;
   /** Calls a tool as the run's user, with its permissions, approval and effect. */
-  tool<Result = unknown>(key: string, name: string, args?: unknown, options?: ToolOptions<Result>): Promise<Result>;
+  tool<Result = unknown, Name extends string = string>(
+    key: string,
+    name: Known<Name, Tools>,
+    args?: unknown,
+    options?: ToolOptions<Result>,
+  ): Promise<Result>;
   /** Runs an agent as a child. Gives its `output` if it has an output schema, else its text. */
   agent<Result = string>(key: string, name: string, input: unknown, options?: Recovery<Result>): Promise<Result>;
   /** Waits for a duration or until a time, and holds no process meanwhile. */
@@ -91,13 +97,18 @@ export interface Flow {
 
 export type Version = string | number;
 
-export type WorkflowDefinition<Name extends string = string, Input = never, Output = unknown> = {
+export type WorkflowDefinition<
+  Name extends string = string,
+  Input = never,
+  Output = unknown,
+  Tools extends string = string,
+> = {
   /** What a task gives as its `workflow`. */
   name: Name;
   /** New runs take the highest. A run keeps its own, so leave that in the config until its runs have ended. */
   version?: Version;
   /** Starts from the top after every pause or crash, so all that acts or varies belongs in a step. */
-  run(flow: Flow, input: Input): Output | Promise<Output>;
+  run(flow: Flow<Tools>, input: Input): Output | Promise<Output>;
 };
 
 /** A workflow's highest version, and all that are deployed. */
@@ -112,8 +123,11 @@ export type Deployed = {
 
 export const isSameVersion = (a: Version | undefined, b: Version | undefined): boolean => `${a ?? ''}` === `${b ?? ''}`;
 
-export function defineWorkflow<const Name extends string, Input = unknown, Output = unknown>(
-  definition: WorkflowDefinition<Name, Input, Output>,
-): WorkflowDefinition<Name, Input, Output> {
+export function defineWorkflow<
+  const Name extends string,
+  Input = unknown,
+  Output = unknown,
+  Tools extends string = string,
+>(definition: WorkflowDefinition<Name, Input, Output, Tools>): WorkflowDefinition<Name, Input, Output> {
   return definition;
 }

@@ -44,6 +44,9 @@ export function callContext(
       });
     },
     credential: (name: string) => credentialFor(scope, call.tool, name),
+    get harness() {
+      return scope.services.harnessFor(run.user);
+    },
     user: run.user,
     runId: run.id,
     session: run.session,
