@@ -14,15 +14,22 @@ export const defineEvents: typeof define = (definition) => {
       // Its reducer must see now what it will see when the journal is read again.
       events.append(target, JSON.parse(JSON.stringify(event)) as typeof event);
     },
+    spans: Object.fromEntries(
+      Object.entries(events.spans ?? {}).map(([type, spanOf]) => [
+        type,
+        (event: never) => ignoringErrors(() => spanOf?.(event)),
+      ]),
+    ),
     view: definition.view && ((own, run) => ignoringErrors(() => events.view?.(own, run))),
   };
 };
 
-/** A view is made in the middle of an append, which must not fail. */
-function ignoringErrors(work: () => void): void {
+/** A view or a span is made in the middle of an append, which must not fail. */
+function ignoringErrors<Result>(work: () => Result): Result | undefined {
   try {
-    work();
+    return work();
   } catch {
     // The run is shown without the plug-in's part.
+    return undefined;
   }
 }

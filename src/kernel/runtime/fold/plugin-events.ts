@@ -50,7 +50,7 @@ export type PluginEvents = {
   modelOnly?: readonly string[];
   view?(own: unknown, run: Run): void;
   details?: Readonly<Record<string, ((event: never) => string) | undefined>>;
-  spans?: Readonly<Record<string, ((event: never) => EventSpan) | undefined>>;
+  spans?: Readonly<Record<string, ((event: never) => EventSpan | undefined) | undefined>>;
 };
 
 export interface Events<Event extends Typed, State> extends PluginEvents {
