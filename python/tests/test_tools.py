@@ -14,6 +14,10 @@ from longrein import Artifact, Call, Reconciliation, ToolError, User, tool
 from longrein.results import encode
 
 
+class Account(Enum):
+    MAIN = 2**60
+
+
 class Files:
     data: str | bytes = ""
 
@@ -87,7 +91,7 @@ class Total:
         (bytearray(b"\xff\x00"), {"base64": "/wA="}),
         ("\ufeff中\udcff😀", "\ufeff中\ufffd😀"),
         (iter([2**60]), ["1152921504606846976"]),
-        (deque([2**60, Enum("Account", {"MAIN": 2**60})["MAIN"]]), ["1152921504606846976"] * 2),
+        (deque([2**60, Account.MAIN]), ["1152921504606846976"] * 2),
         (pd.Series({"a": 1}), [{"index": "a", "value": 1}]),
         (pd.DataFrame({"t": pd.to_datetime(["2026-03-02", ""])}), [{"t": "2026-03-02T00:00:00"}, {"t": None}]),
     ],
