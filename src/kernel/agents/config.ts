@@ -58,7 +58,12 @@ const colleagueName = field.name.transform((name): z.output<typeof colleagueRule
 const providerToolId = field.readAs<ProviderTool['id'], string>("an id such as 'openai.web_search'", (id) =>
   typeof id === 'string' && /^[\w-]+\.\w+$/.test(id) ? (id as ProviderTool['id']) : undefined,
 );
-const providerToolRule = z.strictObject({ id: providerToolId, args: z.record(z.string(), z.unknown()).optional() });
+const providerToolRule = z.strictObject({
+  /** The AI SDK's id of the tool. */
+  id: providerToolId,
+  /** Its settings, as the AI SDK names them. */
+  args: z.record(z.string(), z.unknown()).optional(),
+});
 const sdkTool = z.custom() as z.ZodType<
   z.output<typeof providerToolRule> & { isProviderExecuted?: boolean },
   Partial<z.input<typeof providerToolRule>>
@@ -84,6 +89,7 @@ export const agentSchema = z.strictObject({
   instructions: instructionsField.optional(),
   /** Names, globs or tools, or a function of `{ user }` that gives names. An agent has no other tool, and a user sees none that they may not call. */
   tools: toolsField.optional(),
+  /** Tools that the provider runs, by name: an id such as `openai.web_search`, or an AI SDK provider's tool. Their results count as outside text. */
   providerTools: z.record(z.string(), providerTool).optional(),
   /** Sent with each request to the model. */
   settings: field
