@@ -12,6 +12,8 @@ const CALL_KEYS = new Set([...NAME_KEYS, ...ARGUMENT_KEYS, 'id', 'type']);
 /** What chat templates put before a call, and a server is meant to take out. */
 const MARKUP =
   /(?:<tool_call>|<\|tool_call\|>|<\|python_tag\|>)\s*(?:[{[<]|[\w.-]+\s*[({<])|\[TOOL_CALLS\]\s*(?:\[|[\w.-]+[[{])|<function=[\w.-]+>|<invoke name="|<｜tool▁call▁begin｜>|<\|tool_call_begin\|>|\bto=functions\.\w/;
+/** Models make up tags of their own, such as `<tool_response>`, so any tag counts. */
+const TAG = /<[\w|/][^<>\n]{0,80}>/;
 const AS_CODE = /^\[?(?:functions\.)?(?<name>[\w.-]+) ?(?:\(\s*(?:\)|(?:[{"']|\w+ ?[=:])[^]*\))|\{[^]*\})[\];]?$/;
 
 function isJsonCall(value: unknown, names: ReadonlySet<unknown>): boolean {
@@ -41,7 +43,9 @@ function holdsCall(text: string, { tools, settings }: ModelRequest): boolean {
   if (MARKUP.test(text.replaceAll(/```[^]*?```|`[^`\n]*`/g, ''))) return true;
   if (!/[({]/.test(text)) return false;
   const names = new Set<unknown>(tools.flatMap(({ name }) => [name, fitName(name)]));
-  return edgesOf(text).some(
+  const isTagged = !text.endsWith('```') && TAG.test(text);
+  const untagged = isTagged ? edgesOf(text.split(TAG).join('\n\n').trim()) : [];
+  return [...edgesOf(text), ...untagged].some(
     (edge) =>
       names.has(AS_CODE.exec(edge)?.groups?.name) ||
       (/^[{[]/.test(edge) && isJsonCall(parseJson(repairJson(edge) ?? ''), names)),
