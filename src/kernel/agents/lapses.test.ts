@@ -158,3 +158,13 @@ test('a forced tool is called before anything else runs, also after a stop, or t
   ]);
   expect([verify, refund].map(({ execute }) => execute.mock.calls.length)).toEqual([1, 0]);
 });
+
+test('with the tool choice `none`, no call runs, whatever the server sends', async () => {
+  const refund = testTool('refund', 'write');
+  const agent = { settings: { toolChoice: 'none' } };
+  const { harness } = await openAgent([calling('refund'), calling('refund'), 'I cannot.'], { tools: [refund], agent });
+  const stopped = await harness.execute({ input: 'Go' });
+  expect(stopped).toMatchObject({ status: 'stopped', error: { code: 'tool_not_allowed' } });
+  expect(await harness.resume(stopped.id)).toMatchObject({ status: 'completed', text: 'I cannot.' });
+  expect(refund.execute).not.toHaveBeenCalled();
+});

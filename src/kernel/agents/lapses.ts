@@ -66,14 +66,18 @@ export function findLapse({ text, calls, cutOff, paused }: ModelAnswer, request:
   return holdsCall(said, request) && !asksForCall(request) ? 'tool_call_as_text' : undefined;
 }
 
-/** Some models cannot be forced to call a tool, and some servers ignore the demand. `tool` is the one that was named. */
+/** `tool` is the one that was named. */
+export type UnmetChoice = { lapse: Lapse; tool?: string };
+
+/** Some models cannot be forced to call a tool, and some servers ignore `toolChoice`. */
 export function findUnmetChoice(
   { calls, providerCalls, cutOff }: ModelAnswer,
   { tools, settings: { toolChoice } }: ModelRequest,
-): { tool?: string } | undefined {
+): UnmetChoice | undefined {
+  if (toolChoice === 'none' && calls.length > 0) return { lapse: 'tool_not_allowed' };
   if (!isForced(toolChoice) || (cutOff && calls.length === 0)) return undefined;
   const tool = isRecord(toolChoice) ? toolChoice.name : undefined;
   const fits = ({ name }: { name: string }): boolean => tool === undefined || name === tool;
   const isMet = calls.length > 0 ? calls.every(fits) : tool === undefined && Boolean(providerCalls?.length);
-  return isMet || !tools.some(fits) ? undefined : { tool: tool && fitName(tool) };
+  return isMet || !tools.some(fits) ? undefined : { lapse: 'tool_not_called', tool: tool && fitName(tool) };
 }

@@ -11,7 +11,7 @@ import { restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts
 import { callIdOf } from '../runtime/state.ts';
 import type { CompiledSchema, Validation } from '../../tools/schema.ts';
 import { describeChange } from './request-change.ts';
-import { findLapse, findUnmetChoice } from './lapses.ts';
+import { findLapse, findUnmetChoice, type UnmetChoice } from './lapses.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { findExcess, MOST_CALLS_IN_ANSWER } from '../../base/size.ts';
 
@@ -26,7 +26,7 @@ function checkSize({ text, calls }: ModelAnswer): void {
 }
 
 /** `output` is there for a final answer that is to fit a schema. */
-type ReadAnswer = Answer & { output?: Validation; unmetChoice?: { tool?: string } };
+type ReadAnswer = Answer & { output?: Validation; unmetChoice?: UnmetChoice };
 
 const lastRewritten = new WeakMap<RunScope, readonly Message[]>();
 
@@ -100,7 +100,7 @@ async function answerStep(
     const unmetChoice = findUnmetChoice(answer, request);
     if (unmetChoice) {
       if (hasShown) scope.emit({ type: 'text.reset' });
-      // Only its cost is kept: its calls must not run, and its text lacks what the demanded call would have told.
+      // Only its cost is kept: its calls must not run, and its text lacks what a call would have told.
       return { model: answer.model, text: '', calls: [], usage: answer.usage, unmetChoice };
     }
     const hadText = answer.text.trim() !== '';
@@ -184,8 +184,7 @@ export async function think(
       const measurement = { estimated, reported: answer.usage.inputTokens };
       if (isCorrection(measurement, state.measurement)) scope.append({ type: 'context.measured', measurement });
       record(scope, answer);
-      if (answer.unmetChoice)
-        return scope.append({ type: 'answer.rejected', lapse: 'tool_not_called', ...answer.unmetChoice });
+      if (answer.unmetChoice) return scope.append({ type: 'answer.rejected', ...answer.unmetChoice });
       const lapse = answer.blanked ? undefined : findLapse(answer, request);
       if (lapse) return scope.append({ type: 'answer.rejected', lapse });
       return answer.output && recordOutput(scope, answer.output);

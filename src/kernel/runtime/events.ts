@@ -121,7 +121,7 @@ export type CallState = ToolCall & {
   remark?: string;
 };
 
-export type Lapse = 'empty_answer' | 'tool_call_as_text' | 'tool_not_called';
+export type Lapse = 'empty_answer' | 'tool_call_as_text' | 'tool_not_called' | 'tool_not_allowed';
 
 /** Limits to lay over others. `Infinity`, or `null` as JSON writes it, lifts one. */
 export type LimitChanges = { [Name in keyof RunLimits]?: number | null };

@@ -7,6 +7,7 @@ const NOTES: Record<Lapse, string> = {
   tool_call_as_text:
     'Note: you wrote a tool call as text, so nothing was run. To use the tool, make a real tool call now. Otherwise answer in your own words.',
   tool_not_called: 'Note: you must begin with a tool call, and nothing was run. Make the call now.',
+  tool_not_allowed: 'Note: you may not call tools now, and nothing was run. Answer in your own words.',
 };
 
 const ERRORS: Record<Lapse, Ending['error']> = {
@@ -24,6 +25,11 @@ const ERRORS: Record<Lapse, Ending['error']> = {
     code: 'tool_not_called',
     message: 'The model did not make the call that `toolChoice` demands, though it was asked again. Nothing was run.',
     hint: 'Resume the run to ask once more, or use a model that can be forced to call a tool.',
+  },
+  tool_not_allowed: {
+    code: 'tool_not_allowed',
+    message: 'The model called a tool where `toolChoice` is `none`, though it was asked again. Nothing was run.',
+    hint: 'Resume the run to ask once more, or give the agent no tools.',
   },
 };
 
