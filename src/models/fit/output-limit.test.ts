@@ -75,3 +75,17 @@ test.for([
   expect(outcome.text).toBe('Done.');
   expect(bodiesOf(server).map((body) => body.max_tokens)).toEqual([...sent, sent.at(-1)]);
 });
+
+test.for([
+  [{ max_tokens: 50_000 }, []],
+  [{ max_completion_tokens: 50_000 }, []],
+  [{ max_tokens: 500 }, [[500, undefined]]],
+  [{ max_completion_tokens: 500 }, [[undefined, 500]]],
+  [{ max_tokens: -1 }, [[10_000, undefined]]],
+])('the provider option %j stays within a cost limit', async ([raw, sent]) => {
+  const server = await chatServer(() => streamOf({ content: 'Done.' }));
+  const agent = { settings: { providerOptions: { groq: raw } }, limits: { cost: 0.100_005 } };
+  const { outcome } = await run(server, { provider: 'groq', apiKey: 'key' }, agent);
+  expect(bodiesOf(server).map((body) => [body.max_tokens, body.max_completion_tokens])).toEqual(sent);
+  expect(outcome.error?.code).toBe(sent.length > 0 ? undefined : 'cost_limit');
+});

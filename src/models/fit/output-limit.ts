@@ -2,6 +2,7 @@
 import { isRecord } from '../../base/json.ts';
 import { ModelError, type ModelSettings } from '../model.ts';
 import type { Route } from '../route.ts';
+import { vendorName } from '../vendors.ts';
 
 export type OutputLimit = {
   /** The most that the model can write, where that is known. */
@@ -19,6 +20,8 @@ const KEPT_FOR_ANSWER = 4096;
 // Every model can write this much, so a refusal of less has another cause.
 const SURELY_TAKEN = 4096;
 const NAMES_OUTPUT_LIMIT = /max.?(?:output|completion|new)?.?tokens|(?:output|completion) tokens|in the completion/i;
+
+const IS_OUTPUT_LIMIT = /^(?:max_?(?:output|completion|new)?_?tokens|n_predict)$/i;
 
 const learned = new WeakMap<Route, number>();
 
@@ -45,6 +48,21 @@ async function claudeLimit(model: string, isBedrock: boolean, settings: ModelSet
     return { ...settings, maxOutputTokens: asked ?? tokens - budgetTokens, providerOptions: options };
   }
   return { most: known.isKnownModel ? known.maxOutputTokens : Infinity, thinking, within };
+}
+
+/** A limit in `providerOptions` overrides ours on the wire, so the highest of them is the one to reckon with. */
+export function withRawLimit(route: Route, settings: ModelSettings): ModelSettings {
+  const vendor = vendorName(route.served?.provider?.split('.')[0] ?? '');
+  const providerOptions = { ...settings.providerOptions };
+  const own = Object.entries(providerOptions).filter(([name]) => vendorName(name) === vendor);
+  const raw = own.flatMap(([, fields]) => Object.entries(fields).filter(([key]) => IS_OUTPUT_LIMIT.test(key)));
+  if (raw.length === 0) return settings;
+  const limits = raw.map(([, value]) => Number(value)).filter((tokens) => tokens > 0);
+  if (limits.length > 0) return { ...settings, maxOutputTokens: Math.max(settings.maxOutputTokens ?? 0, ...limits) };
+  // `null` and -1 ask for an answer without end, which would undo a cap.
+  for (const [name, fields] of own)
+    providerOptions[name] = Object.fromEntries(Object.entries(fields).filter(([key]) => !IS_OUTPUT_LIMIT.test(key)));
+  return { ...settings, providerOptions };
 }
 
 export async function outputLimitOf(route: Route, settings: ModelSettings): Promise<OutputLimit> {

@@ -65,7 +65,8 @@ export function settingFields({ provider, model }: Endpoint, asked: ModelSetting
     top_p: settings.topP,
     stop: settings.stop,
     seed: settings.seed,
-    max_tokens: settings.maxOutputTokens,
+    // Servers that take the newer field refuse both at once.
+    max_tokens: optionFields(provider, settings).max_completion_tokens ? undefined : settings.maxOutputTokens,
     reasoning_effort: settings.reasoning,
     tool_choice: isRecord(choice) ? { type: 'function', function: { name: fitName(choice.name) } } : choice,
     ...DIALECTS[provider]?.(settings, model),

@@ -2,7 +2,7 @@
 import { sleep } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { estimateTokens } from '../../base/messages/tokens.ts';
-import { lowerLimitAfter, type OutputLimit, outputLimitOf } from '../../models/fit/output-limit.ts';
+import { lowerLimitAfter, type OutputLimit, outputLimitOf, withRawLimit } from '../../models/fit/output-limit.ts';
 import type { Meter, SizedRequest } from '../../models/gateway.ts';
 import { type Delta, NO_USAGE, type Usage } from '../../models/model.ts';
 import type { Route } from '../../models/route.ts';
@@ -115,7 +115,7 @@ function warnOfLessThinking({ services, run }: Payer, { name }: Route, cap: numb
 }
 
 export function meterOf(scope: Payer, purpose: string, accounts: readonly BudgetAccount[]): Meter {
-  return async (route, request, call, send) => {
+  return async (route, given, call, send) => {
     if (!route.price && accounts.some(({ unit }) => unit === 'cost')) {
       const hint = `Give models.${route.name} a \`price: { input, output }\` in USD for a million tokens.`;
       throw new LongreinError(
@@ -124,6 +124,7 @@ export function meterOf(scope: Payer, purpose: string, accounts: readonly Budget
         hint,
       );
     }
+    const request = { ...given, settings: withRawLimit(route, given.settings) };
     const limit = await outputLimitOf(route, request.settings);
     const order = { route, request, limit, isStep: purpose === 'step' };
     const { settle, output, cap, tightest } = await reserve(scope, accounts, order);
