@@ -153,3 +153,18 @@ test('a listener that throws is dropped, and its run goes on', async () => {
   expect([run.text, logged.map(({ code }) => code)]).toEqual(['Paid.', ['listener_failed']]);
   expect(pay.execute).toHaveBeenCalledTimes(1);
 });
+
+test('a listener of `decide` or `resume` last hears the open waits and the run that is returned', async () => {
+  const tools = ['pay', 'ship'].map((name) => testTool(name, 'write', undefined, { approval: true }));
+  const { harness } = await openAgent([calling('pay'), calling('ship')], { tools });
+  const { id, waits } = await harness.execute({ input: 'Pay' });
+  const [decided, resumed] = [[], []];
+  const approval = { action: 'approve', ...OPERATOR };
+  const run = await harness.decide(waits[0].id, approval, { onEvent: (event) => decided.push(event) });
+  await harness.resume(id, { onEvent: (event) => resumed.push(event) });
+  const closing = [
+    { type: 'wait.opened', wait: run.waits[0] },
+    { type: 'run.finished', run },
+  ];
+  expect([decided.slice(-2), resumed]).toEqual([closing, closing]);
+});

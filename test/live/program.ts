@@ -2,7 +2,7 @@
 // happens as lines of JSON, and stays alive until it is killed.
 import { subscribe } from 'node:diagnostics_channel';
 import { appendFileSync } from 'node:fs';
-import { createHarness, defineTool, type Run } from 'longrein';
+import { createHarness, defineTool } from 'longrein';
 import { z } from 'zod';
 
 const { model, settings, task, approve, resume } = JSON.parse(process.argv[2]!);
@@ -68,9 +68,7 @@ const harness = await createHarness({
   },
 });
 
-const finished = (run: Run) => print({ type: 'run.finished', run });
-
 if (task) for await (const event of harness.stream(task)) print(event);
-if (approve) finished(await harness.decide(approve, { action: 'approve', operator: true }, { onEvent: print }));
-if (resume) finished(await harness.resume(resume, { onEvent: print }));
+if (approve) await harness.decide(approve, { action: 'approve', operator: true }, { onEvent: print });
+if (resume) await harness.resume(resume, { onEvent: print });
 process.stdin.resume();

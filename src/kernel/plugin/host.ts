@@ -3,6 +3,7 @@ import { checkUser, type User } from '../../base/identity.ts';
 import { type LogEntry, logToStandardError } from '../../base/log.ts';
 import { AgentProducer } from '../agents/producer.ts';
 import type { KernelApi } from '../api/harness.ts';
+import { withClosingEvents } from '../api/closing-events.ts';
 import { kernelApi } from '../api/kernel.ts';
 import { scopedApi } from '../api/scoped.ts';
 import { findAgent } from '../api/tasks.ts';
@@ -131,9 +132,12 @@ function prepareHost<Api>(assembly: Assembly, journal: Journal, database: Databa
   const { api: apiOrder = assembly.middlewareOrder, ...ownOrders } = assembly.orderAt;
 
   const withPlugins = (base: KernelApi, viewer?: User): KernelApi =>
-    inOrder(apiOrder).reduce(
-      (so, plugin) => ({ ...so, ...plugin.wrapApi?.(viewer, so), ...plugin.api?.(viewer, so) }),
-      base,
+    withClosingEvents(
+      inOrder(apiOrder).reduce(
+        (so, plugin) => ({ ...so, ...plugin.wrapApi?.(viewer, so), ...plugin.api?.(viewer, so) }),
+        base,
+      ),
+      assembly.log,
     );
 
   function start(): OpenHost<Api> {

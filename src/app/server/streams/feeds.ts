@@ -90,6 +90,8 @@ export class Feeds {
     const from = feed.length;
     let sawText = false;
     const outcome = goOn((event) => {
+      // Several decisions may make up this one stream, which is closed below.
+      if (event.type === 'wait.opened' || event.type === 'run.finished') return;
       sawText ||= event.type === 'text.delta';
       feed.push(event);
       heard.resolve();
