@@ -72,7 +72,7 @@ function refuseTwin({ run, session }: RunScope, { callId }: CallContext): void {
 
 function resultOfChild(name: string, run: Run): unknown {
   if (run.status === 'completed') return run.output ?? run.text;
-  const said = run.text ? ` Its last words: ${JSON.stringify(run.text)}` : '';
+  const said = run.text?.trim() ? ` Its last words: ${JSON.stringify(run.text)}` : '';
   throw new ToolError(
     `The agent "${name}" did not finish (${run.status}): ${run.error?.message} Part of its task may have been done.${said}`,
   );

@@ -168,3 +168,16 @@ test('with the tool choice `none`, no call runs, whatever the server sends', asy
   expect(await harness.resume(stopped.id)).toMatchObject({ status: 'completed', text: 'I cannot.' });
   expect(refund.execute).not.toHaveBeenCalled();
 });
+
+test("a child's blank answer is not quoted to its parent", async () => {
+  const agents = {
+    front: { model: 'scripted', instructions: 'Help.', agents: ['back'] },
+    back: { model: 'scripted', description: 'Helps.', instructions: 'Help.' },
+  };
+  const answers = [calling(['ask_back', { task: 'Go' }]), ' ', ' ', 'Sorry.'];
+  const { harness, model } = await openAgent(answers, { agents });
+  await harness.execute({ agent: 'front', input: 'Go' });
+  const { content } = model.requests.at(-1).messages.at(-1);
+  expect(content).toContain('answer was empty');
+  expect(content).not.toContain('last words');
+});
