@@ -3,6 +3,7 @@ import * as z from 'zod';
 import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError, type Path } from '../../base/config/source.ts';
+import type { User } from '../../base/identity.ts';
 import { suggest } from '../../base/spelling.ts';
 
 export type StandingTask = z.output<typeof standingTask>;
@@ -29,7 +30,7 @@ export const standingTask = z.strictObject({
       /** The organisation that the user belongs to. */
       tenant: field.name.optional(),
       /** Further facts, for `bind`, tools and hooks. */
-      claims: z.record(z.string(), z.unknown()).optional(),
+      claims: (z.record(z.string(), z.unknown()) as z.ZodType<Record<string, unknown>, User['claims']>).optional(),
     })
     .optional(),
   /** The conversation that it goes on with. */
