@@ -11,7 +11,7 @@ const user = { id: 'ana' };
 const task = { agent: 'main', user, session: 'chat', input: 'Hello.' };
 const CARD = '4111 1111 1111 1111';
 
-function tally({ version = 1, reduce = (own) => void own.count++ } = {}) {
+function tally({ version = 1, reduce = (own) => (own.count += 1) } = {}) {
   const reducers = { 'tally.counted': reduce };
   const events = defineEvents({ name: 'tally', version, initial: () => ({ count: 0 }), reducers });
   const seen = [];
