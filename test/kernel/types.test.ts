@@ -33,6 +33,30 @@ if (run.status === 'waiting') {
 await harness.close();
 `;
 
+const PLUGINS = `import { createHarness, defineConfig, definePlugin, field } from 'longrein';
+import { z } from 'zod';
+
+const canned = definePlugin({
+  name: 'canned',
+  config: { tries: field.count.default(3) },
+  taskKeys: { ticket: z.number().optional() },
+  toolKinds: {
+    canned: { schema: z.object({ text: z.string() }), build: ({ text }) => ({ effect: 'read', execute: () => text }) },
+  },
+  start: (_host, { config }) => ({ api: () => ({ tries: () => config.tries }) }),
+});
+const tools = [{ name: 'hours', description: 'Our opening hours.', canned: { text: '9 to 5' } }];
+const harness = await createHarness(defineConfig({ plugins: [canned, './other.ts'], tries: 2, tools }));
+const ticket: number = harness.as({ id: 'ana' }).tries();
+await harness.execute({ input: 'Hello.', user: { id: 'ana' }, ticket });
+// @ts-expect-error
+await createHarness({ plugins: [canned], tries: 'two' });
+// @ts-expect-error
+await createHarness({ tries: 2 });
+// @ts-expect-error
+harness.trys();
+`;
+
 const GLOBALS = `declare const shop: { refund(args: { orderId: string; customerId: string }, options: { key: string }): Promise<void> };
 /** True only for the very same type, so that neither \`any\` nor \`unknown\` passes. */
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -232,6 +256,7 @@ test("users' programs get their types from the built package, and their mistakes
     'first.ts': FIRST_PROGRAM,
     'tools.ts': TOOLS,
     'runs.ts': RUNS,
+    'plugins.ts': PLUGINS,
     'names.ts': NAMES,
   });
   const checked = promisify(execFile)(join(ROOT, 'node_modules/.bin/tsc'), [], { cwd: folder });

@@ -38,7 +38,7 @@ export interface Config<
   models?: Record<M, ModelConfig>;
   // `T` is only inferred here. Checking against the declared type is what refuses a misspelt key.
   /** All tools. An agent has only those that it lists. */
-  tools?: [T] extends [unknown] ? readonly (ToolConfig | NoInfer<AddedTools<P>>)[] : T;
+  tools?: [T] extends [unknown] ? readonly (ToolConfig | AddedTools<P>)[] : T;
   /** The agents that a task can name. */
   agents?: A;
   /** The workflows that a task can name. */

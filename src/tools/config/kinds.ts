@@ -20,20 +20,30 @@ type KindRow = { schema: z.core.$ZodType; build: Kind<never, never>; isConfined?
 export type Kinds = Readonly<Record<string, KindRow>>;
 export type SourceRow = { keys: z.ZodRawShape; open: SourceKind<never> };
 
+/** The compiler holds what a kind takes to what its schema gives. */
+const kind = <Schema extends z.ZodType>(schema: Schema, build: Kind<z.output<Schema>, never>): KindRow => ({
+  schema,
+  build,
+});
+const source = <Keys extends z.ZodRawShape>(keys: Keys, open: SourceKind<z.output<z.ZodObject<Keys>>>): SourceRow => ({
+  keys,
+  open,
+});
+
 /** By the key that stands in place of `execute`. */
 export const KINDS: Kinds = {
-  http: { schema: httpSchema, build: httpKind },
-  sql: { schema: sqlSchema, build: sqlKind },
-  process: { schema: processSchema, build: processKind, isConfined: true },
-  module: { schema: moduleSchema, build: moduleKind, isConfined: true },
+  http: kind(httpSchema, httpKind),
+  sql: kind(sqlSchema, sqlKind),
+  process: { ...kind(processSchema, processKind), isConfined: true },
+  module: { ...kind(moduleSchema, moduleKind), isConfined: true },
 };
 
 /** Entries that stand for many tools, by the key that marks them. */
 export const SOURCES: Record<string, SourceRow> = {
-  openapi: { keys: openapiKeys, open: openapiSource },
-  mcp: { keys: mcpKeys, open: mcpSource },
-  python: { keys: pythonKeys, open: pythonSource },
-  aiSdk: { keys: aiSdkKeys, open: aiSdkSource },
+  openapi: source(openapiKeys, openapiSource),
+  mcp: source(mcpKeys, mcpSource),
+  python: source(pythonKeys, pythonSource),
+  aiSdk: source(aiSdkKeys, aiSdkSource),
 };
 
 export const keysOfKinds = (kinds: Kinds) =>
