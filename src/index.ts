@@ -84,7 +84,7 @@ export type { Duration } from './base/units.ts';
 export { StepFailed } from './kernel/workflows/flow.ts';
 export { defineWorkflow, type Flow, type StepOptions, type WorkflowDefinition } from './kernel/workflows/workflow.ts';
 export type { AskOptions, Compensation, Recovery, Reply, ToolOptions } from './kernel/workflows/workflow.ts';
-export * as field from './base/config/fields.ts';
+export * as field from './app/plugins/field.ts';
 export { defineEvents } from './app/plugins/events.ts';
 export type { Cli } from './kernel/cli/cli.ts';
 export { definePlugin, type Host, type Plugin, type Setup, type Started } from './kernel/plugin/plugin.ts';

@@ -1,0 +1,15 @@
+// The schemas that users get as `field`, for their plug-ins' config keys.
+export {
+  count,
+  durationMs,
+  flag,
+  flagOr,
+  fn,
+  listOf,
+  money,
+  name,
+  number,
+  readAs,
+  text,
+  timeoutMs,
+} from '../../base/config/fields.ts';
