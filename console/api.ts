@@ -1,48 +1,33 @@
-// The public HTTP API. Paths are relative to the page, which is served at the API's root.
+// The public HTTP API, through `longrein/client`.
 import { useState } from 'react';
 import useSWR from 'swr';
+import { ApiError, createClient } from '../src/client/index.ts';
+
+export { ApiError };
 
 const TOKEN = 'longrein.token';
-
-export class ApiError extends Error {
-  readonly status: number;
-  readonly hint?: string;
-
-  constructor(status: number, { detail, hint }: { detail?: string; hint?: string }) {
-    super(detail ?? `HTTP ${status}`);
-    [this.status, this.hint] = [status, hint];
-  }
-}
 
 export const keepToken = (token: string): void => localStorage.setItem(TOKEN, token);
 export const dropToken = (): void => localStorage.removeItem(TOKEN);
 
-export async function request(path: string, method = 'GET', body?: unknown, headers = {}): Promise<Response> {
-  const token = localStorage.getItem(TOKEN);
-  const response = await fetch(path, {
-    method,
-    headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }), ...headers },
-    ...(body !== undefined && { body: JSON.stringify(body) }),
-  });
-  if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => ({})));
-  return response;
-}
-
-export async function send<T>(path: string, method?: string, body?: unknown): Promise<T> {
-  const response = await request(path, method, body);
-  return response.status === 204 ? (undefined as T) : response.json();
-}
+/** The page is served at the API's root. A person is waiting, so a failure shows soon. */
+export const client = createClient({ url: '.', token: () => localStorage.getItem(TOKEN) ?? '', retries: 1 });
 
 /** A path whose values are encoded. */
 export const at = (parts: TemplateStringsArray, ...values: (string | number)[]): string =>
   String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
-/** Leaves out what is empty. */
-export const withQuery = (path: string, query: Record<string, string | undefined>): string =>
-  `${path}?${new URLSearchParams(Object.entries(query).flatMap(([key, value]) => (value ? [[key, value]] : []))).toString()}`;
+/** A form's values, less the empty ones. The server checks them. */
+export const filled = (values: Record<string, string | undefined>): object =>
+  Object.fromEntries(Object.entries(values).filter(([, value]) => value));
 
-export const useApi = <T>(path: string | null, refreshInterval = 0) =>
-  useSWR<T, Error>(path, (key: string) => send<T>(key), {
+/** What a method of the client gives for these arguments. With `null`, nothing is asked. */
+export const useApi = <Args extends unknown[], T>(
+  method: (...args: Args) => Promise<T>,
+  args: NoInfer<Args> | null,
+  refreshInterval = 0,
+) =>
+  useSWR<T, Error>(args && [method, ...args], () => method(...args!), {
     refreshInterval,
     revalidateOnFocus: refreshInterval > 0,
     shouldRetryOnError: refreshInterval > 0,

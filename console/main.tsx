@@ -15,7 +15,7 @@ import {
 import { createRoot } from 'react-dom/client';
 import { Link, Redirect, Route, Router, Switch, useLocation } from 'wouter';
 import { useHashLocation } from 'wouter/use-hash-location';
-import { ApiError, dropToken, useApi } from './api.ts';
+import { ApiError, client, dropToken, useApi } from './api.ts';
 import { EvalsPage } from './evals/evals.tsx';
 import { AuditPage } from './pages/audit.tsx';
 import { ChatPage } from './pages/chat.tsx';
@@ -91,7 +91,7 @@ function Navigation({ user }: { user: string }) {
 }
 
 function App({ signInError }: { signInError?: Error }) {
-  const { data: me, error } = useApi<{ id: string }>('v1/me', 30_000);
+  const { data: me, error } = useApi(client.me, [], 30_000);
   if (error instanceof ApiError && error.status === 401) return <SignIn error={signInError} />;
   if (!me) return error ? <SignIn error={error} /> : null;
   return (

@@ -1,8 +1,10 @@
-import { keepToken, send, useAction, useApi } from './api.ts';
+import { client, keepToken, useAction, useApi } from './api.ts';
 import { Field, Form, Problem } from './parts/basics.tsx';
 import { t } from './words.ts';
 
 type Oidc = { issuer: string; clientId: string; scope?: string; params?: Record<string, string> };
+
+const waysIn = () => client.request<{ oidc?: Oidc }>('GET', '/sign-in');
 
 async function oidcClient({ issuer, clientId, scope, params }: Oidc) {
   const { OidcClient } = await import('oidc-client-ts');
@@ -22,19 +24,19 @@ export async function finishSignIn(): Promise<void> {
   const [, code] = /^#\/sign-in\/(.+)/.exec(hash) ?? [];
   if (!code && !new URLSearchParams(search).has('state')) return;
   history.replaceState(null, '', pathname);
-  if (code) return keepToken((await send<{ token: string }>('sign-in', 'POST', { code })).token);
-  const { oidc } = await send<{ oidc?: Oidc }>('sign-in');
+  if (code) return keepToken((await client.request<{ token: string }>('POST', '/sign-in', { body: { code } })).token);
+  const { oidc } = await waysIn();
   if (oidc) keepToken((await (await oidcClient(oidc)).processSigninResponse(href)).access_token);
 }
 
 export function SignIn({ error }: { error?: Error }) {
-  const oidc = useApi<{ oidc?: Oidc }>('sign-in').data?.oidc;
+  const oidc = useApi(waysIn, []).data?.oidc;
   const action = useAction();
   const goToProvider = async (settings: Oidc) =>
     location.assign((await (await oidcClient(settings)).createSigninRequest({})).url);
   async function takeToken({ token = '' }: Record<string, string>): Promise<void> {
     keepToken(token.trim());
-    await send('v1/me');
+    await client.me();
     location.reload();
   }
   return (

@@ -1,6 +1,6 @@
 import type { Arm, Comparison } from '../../src/plugins/evals/canary.ts';
 import type { Count } from '../../src/plugins/evals/statistics.ts';
-import { at, useApi } from '../api.ts';
+import { client, useApi } from '../api.ts';
 import { Card, Loaded, Problem } from '../parts/basics.tsx';
 import { count, duration, money, percent, t } from '../words.ts';
 import { type Measure, SideBySide } from './side-by-side.tsx';
@@ -41,7 +41,7 @@ function Verdict({ worseOn }: Comparison) {
 
 export const Canary = ({ prompt }: { prompt: string }) => (
   <Card title={t(`The canary of “${prompt}”`, `“${prompt}”的灰度对比`)}>
-    <Loaded from={useApi<Comparison>(at`v1/prompts/${prompt}/comparison`, 30_000)}>
+    <Loaded from={useApi(client.compare, [prompt], 30_000)}>
       {(comparison) => {
         const { stable, canary } = comparison;
         return (

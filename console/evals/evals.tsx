@@ -1,13 +1,12 @@
 import { useState } from 'react';
 import type { EvalReport } from '../../src/plugins/evals/report.ts';
-import type { PromptInfo } from '../../src/plugins/prompts/api.ts';
-import { at, useApi } from '../api.ts';
+import { client, useApi } from '../api.ts';
 import { Loaded, Problem, Table } from '../parts/basics.tsx';
 import { money, percent, t, time } from '../words.ts';
 import { Canary } from './canary.tsx';
 import { Report } from './report.tsx';
 
-const useReport = (id?: string) => useApi<EvalReport>(id ? at`v1/evals/${id}` : null);
+const useReport = (id?: string) => useApi(client.evals.get, id ? [id] : null);
 
 function Reports({ all }: { all: Omit<EvalReport, 'cases'>[] }) {
   const [shown, show] = useState(all[0]?.id);
@@ -54,10 +53,10 @@ function Reports({ all }: { all: Omit<EvalReport, 'cases'>[] }) {
 
 export function EvalsPage() {
   // Somebody who may not read prompts sees the reports alone.
-  const tried = useApi<PromptInfo[]>('v1/prompts').data?.filter((prompt) => prompt.canary);
+  const tried = useApi(client.prompts.list, []).data?.filter((prompt) => prompt.canary);
   return (
     <>
-      <Loaded from={useApi<Omit<EvalReport, 'cases'>[]>('v1/evals')}>{(all) => <Reports all={all} />}</Loaded>
+      <Loaded from={useApi(client.evals.list, [])}>{(all) => <Reports all={all} />}</Loaded>
       {tried?.map(({ name }) => (
         <Canary key={name} prompt={name} />
       ))}

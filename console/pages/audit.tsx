@@ -2,7 +2,7 @@ import { useState } from 'react';
 import { Link } from 'wouter';
 import type { Verification } from '../../src/kernel/journal/verify.ts';
 import type { AuditRecord } from '../../src/kernel/runtime/audit-entry.ts';
-import { at, request, save, send, useApi, withQuery } from '../api.ts';
+import { at, client, filled, save, useApi } from '../api.ts';
 import { Action, Badge, Field, Form, Loaded, Problem, Table } from '../parts/basics.tsx';
 import { count, t, time } from '../words.ts';
 
@@ -22,12 +22,10 @@ function Verdict({ ok, records, uncovered, problems }: Verification) {
 
 export function AuditPage() {
   const [{ words = '', ...filter }, setFilter] = useState<Record<string, string>>({ since: '24h' });
-  const records = useApi<{ records: AuditRecord[]; isWhole: boolean }>(
-    withQuery('v1/audit/latest', { ...filter, words }),
-  );
+  const records = useApi(client.audit.latest, [filled({ ...filter, words })]);
   const [verification, setVerification] = useState<Verification>();
-  const exportAs = async (format: string) =>
-    save(await (await request(withQuery('v1/audit/export', { ...filter, format }))).blob(), `audit.${format}`);
+  const exportAs = async (format: 'jsonl' | 'csv') =>
+    save(await client.audit.export({ ...filled(filter), format }), `audit.${format}`);
   return (
     <>
       <Form submit={t('Filter', '筛选')} onSubmit={(values) => (setFilter(values), records.mutate())}>
@@ -37,8 +35,8 @@ export function AuditPage() {
         <Field label={t('Action, object or verdict', '操作、对象或结果')} name="words" />
       </Form>
       <div className="row">
-        <Action work={async () => setVerification(await send('v1/audit/verify'))}>{t('Verify', '校验')}</Action>
-        {['csv', 'jsonl'].map((format) => (
+        <Action work={async () => setVerification(await client.audit.verify())}>{t('Verify', '校验')}</Action>
+        {(['csv', 'jsonl'] as const).map((format) => (
           <Action key={format} work={() => exportAs(format)}>
             {t('Export', '导出')} {format.toUpperCase()}
           </Action>

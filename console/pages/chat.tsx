@@ -1,15 +1,13 @@
-import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { useEffect, useRef, useState } from 'react';
 import { Link } from 'wouter';
-import type { LiveEvent, Run } from '../../src/kernel/runtime/run.ts';
-import { ApiError, at, request, send, toDataUrl, useAction, useApi, withQuery } from '../api.ts';
+import type { LiveEvent } from '../../src/kernel/runtime/run.ts';
+import { at, client, toDataUrl, useAction, useApi } from '../api.ts';
 import { Artifacts } from '../parts/artifacts.tsx';
 import { Action, Badge, Choice, Empty, Loaded, Problem } from '../parts/basics.tsx';
 import { Prose } from '../parts/prose.tsx';
 import { WaitCard } from '../parts/wait.tsx';
 import { asText, t } from '../words.ts';
 
-export type AgentInfo = { name: string; tools: string[] };
 type Turn = { input: string; text: string; tools: string[]; runId?: string };
 
 function newSession(agent: string): string {
@@ -30,18 +28,8 @@ function advance(turn: Turn, event: LiveEvent): Turn {
   return event.type === 'tool.started' ? { ...turn, tools: [...turn.tools, event.tool] } : turn;
 }
 
-async function* startRun(task: object): AsyncGenerator<LiveEvent> {
-  const { body } = await request('v1/runs', 'POST', task, { accept: 'text/event-stream' });
-  const reader = body!.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()).getReader();
-  for (let next = await reader.read(); !next.done; next = await reader.read()) {
-    const event = JSON.parse(next.value.data);
-    if (event.type === 'error') throw new ApiError(event.status, event);
-    yield event;
-  }
-}
-
 function Conversation({ agent, session }: { agent: string; session: string }) {
-  const runs = useApi<Run[]>(withQuery('v1/runs', { session, limit: '100' }), 3000);
+  const runs = useApi(client.runs.list, [{ session, limit: 100 }], 3000);
   const [live, setLive] = useState<Turn>();
   const sending = useAction();
   const composer = useRef<HTMLFormElement>(null);
@@ -57,7 +45,7 @@ function Conversation({ agent, session }: { agent: string; session: string }) {
     );
     let turn: Turn = { input, text: '', tools: [] };
     try {
-      for await (const event of startRun({ agent, session, input, attachments })) {
+      for await (const event of client.stream({ agent, session, input, attachments })) {
         // What was typed is kept until the server has it.
         if (turn.runId === undefined) form.reset();
         setLive((turn = advance({ runId: '', ...turn }, event)));
@@ -99,9 +87,7 @@ function Conversation({ agent, session }: { agent: string; session: string }) {
               ))}
             </p>
             <Prose text={live.text || '…'} />
-            {live.runId && (
-              <Action work={() => send(at`v1/runs/${live.runId!}/cancel`, 'POST')}>{t('Stop', '停止')}</Action>
-            )}
+            {live.runId && <Action work={() => client.cancel(live.runId!)}>{t('Stop', '停止')}</Action>}
           </div>
         )}
       </div>
@@ -155,7 +141,7 @@ function Chats({ agents }: { agents: string[] }) {
 }
 
 export const ChatPage = () => (
-  <Loaded from={useApi<AgentInfo[]>('v1/agents')}>
+  <Loaded from={useApi(client.agents.list, [])}>
     {(agents) =>
       agents.length > 0 ? (
         <Chats agents={agents.map(({ name }) => name)} />

@@ -1,6 +1,5 @@
 import { useState } from 'react';
-import type { Wait } from '../../src/kernel/runtime/run.ts';
-import { useApi, withQuery } from '../api.ts';
+import { client, filled, useApi } from '../api.ts';
 import { Choice, Empty, Loaded } from '../parts/basics.tsx';
 import { WaitCard } from '../parts/wait.tsx';
 import { t } from '../words.ts';
@@ -9,7 +8,7 @@ const KINDS = ['', 'approval', 'unknown-outcome', 'review', 'escalation', 'limit
 const MOST = 200;
 
 export const useOpenWaits = (kind = '') =>
-  useApi<Wait[]>(withQuery('v1/waits', { limit: String(MOST), kind, decidable: 'true' }), 3000);
+  useApi(client.waits.list, [{ ...filled({ kind }), limit: MOST, decidable: true }], 3000);
 
 export function InboxPage() {
   const [kind, setKind] = useState('');

@@ -2,27 +2,27 @@ import { useState } from 'react';
 import useSWR from 'swr';
 import { Link } from 'wouter';
 import { isShared, type Memory, type Relation } from '../../src/plugins/memory/store/memory.ts';
-import { at, send, withQuery } from '../api.ts';
+import { at, client, filled } from '../api.ts';
 import { Action, Area, Badge, Card, Choice, Empty, Field, Form, Loaded } from '../parts/basics.tsx';
 import { t, time } from '../words.ts';
 
 const TIERS = ['', 'profile', 'event', 'session', 'knowledge', 'lesson'];
 
 function find({ query, tier }: Record<string, string>): Promise<Memory[]> {
-  if (!query?.trim()) return send(withQuery('v1/memory', { tier }));
-  return send('v1/memory/search', 'POST', { query, tier: tier || undefined, limit: 50 });
+  if (!query?.trim()) return client.memory.list(filled({ tier }));
+  return client.memory.search(query, { ...filled({ tier }), limit: 50 });
 }
 
 function MemoryCard({ memory, onChanged }: { memory: Memory; onChanged: () => Promise<unknown> }) {
   const [isOpen, setOpen] = useState(false);
-  const [path, shared] = [at`v1/memory/${memory.id}`, isShared(memory.tier)];
-  async function correct({ text }: Record<string, string>): Promise<void> {
-    await send(path, 'PATCH', { text, shared }).then(onChanged);
+  const shared = isShared(memory.tier);
+  async function correct({ text = '' }: Record<string, string>): Promise<void> {
+    await client.memory.correct(memory.id, { text, shared }).then(onChanged);
     setOpen(false);
   }
   async function forget(): Promise<void> {
     if (confirm(t('Forget this, with all its versions?', '删除此记忆及其所有版本？')))
-      await send(`${path}?shared=${shared}`, 'DELETE').then(onChanged);
+      await client.memory.delete(memory.id, { shared }).then(onChanged);
   }
   return (
     <article className="card">
@@ -120,7 +120,7 @@ export function MemoryPage() {
           <Card title={t('Graph', '关系图')}>
             <Form
               submit={t('Follow', '展开')}
-              onSubmit={async ({ from }) => setWalked(await send('v1/memory/graph', 'POST', { from, limit: 40 }))}
+              onSubmit={async ({ from = '' }) => setWalked(await client.memory.graph({ from, limit: 40 }))}
             >
               <Field label={t('Entity', '实体')} name="from" required />
             </Form>

@@ -1,25 +1,13 @@
 import { Link } from 'wouter';
 import type { RaisedAlert } from '../../src/plugins/telemetry/alerts.ts';
-import type { Run } from '../../src/kernel/runtime/run.ts';
-import { at, useApi } from '../api.ts';
+import { at, client, useApi } from '../api.ts';
 import { Badge, Card, type Column, Figures, Loaded, Table } from '../parts/basics.tsx';
 import { count, duration, money, percent, t, time } from '../words.ts';
 
-type ToolLatency = { name: string; counts: number[]; calls: number; failures: number };
-type Process = {
-  since: string;
-  cost: number;
-  models: { name: string; health: string; successRate: number; latencyMs?: number; cost: number }[];
-  toolLatency: { boundsMs: number[]; tools: ToolLatency[] };
-  memory: { heapUsedBytes: number; heapLimitBytes: number; recalls: { hits: number; misses: number } };
-};
-type Hour = { at: string; total: number; failed: number };
-type Overview = {
-  runs: { byHour: Hour[] };
-  openWaits: Record<string, number>;
-  alerts?: RaisedAlert[];
-  process?: Process;
-};
+type Overview = Awaited<ReturnType<typeof client.telemetry.overview>>;
+type Process = NonNullable<Overview['process']>;
+type ToolLatency = Process['toolLatency']['tools'][number];
+type Hour = Overview['runs']['byHour'][number];
 
 const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
@@ -129,9 +117,9 @@ function processFigures({ cost, memory: { heapUsedBytes, recalls } }: Process): 
 }
 
 export function OverviewPage() {
-  const failures = useApi<Run[]>('v1/runs?status=failed&limit=4', 10_000);
+  const failures = useApi(client.runs.list, [{ status: 'failed', limit: 4 }], 10_000);
   return (
-    <Loaded from={useApi<Overview>('v1/overview', 10_000)}>
+    <Loaded from={useApi(client.telemetry.overview, [], 10_000)}>
       {({ runs: { byHour }, openWaits, alerts = [], process }) => (
         <>
           <Figures

@@ -1,15 +1,14 @@
 import { diffWordsWithSpace } from 'diff';
 import { useDeferredValue, useState } from 'react';
 import type { PromptInfo } from '../../src/plugins/prompts/api.ts';
-import { at, send, useApi } from '../api.ts';
+import { client, useApi } from '../api.ts';
 import { Canary } from '../evals/canary.tsx';
 import { Action, Area, Card, Choice, Empty, Field, Form, Loaded } from '../parts/basics.tsx';
 import { percent, t } from '../words.ts';
 
 type Props = { prompt: PromptInfo; onChanged: () => Promise<unknown> };
 
-const useVersion = (name: string, version: number) =>
-  useApi<{ text: string }>(at`v1/prompts/${name}?version=${version}`);
+const useVersion = (name: string, version: number) => useApi(client.prompts.get, [name, { version }]);
 
 function Changes({ prompt, draft }: { prompt: PromptInfo; draft: string }) {
   const [version, setVersion] = useState(prompt.stable);
@@ -41,7 +40,6 @@ function Changes({ prompt, draft }: { prompt: PromptInfo; draft: string }) {
 function Editor({ prompt, text, onChanged }: Props & { text: string }) {
   const { name, stable, canary } = prompt;
   const [draft, setDraft] = useState(text);
-  const post = (step: string, body: object) => send(at`v1/prompts/${name}` + step, 'POST', body).then(onChanged);
   return (
     <div className="columns">
       <Card title={t(`Version ${stable} is stable`, `稳定版本：${stable}`)}>
@@ -55,7 +53,9 @@ function Editor({ prompt, text, onChanged }: Props & { text: string }) {
         )}
         <Form
           submit={t('Publish', '发布')}
-          onSubmit={({ share }) => post('', { text: draft, canary: Number(share) < 100 && Number(share) / 100 })}
+          onSubmit={({ share }) =>
+            client.prompts.publish(name, draft, { canary: Number(share) < 100 && Number(share) / 100 }).then(onChanged)
+          }
         >
           <Area
             label={t('Text', '内容')}
@@ -75,9 +75,13 @@ function Editor({ prompt, text, onChanged }: Props & { text: string }) {
           />
         </Form>
         <div className="row">
-          {canary && <Action work={() => post('/promote', {})}>{t('Promote the canary', '全量发布')}</Action>}
+          {canary && (
+            <Action work={() => client.prompts.promote(name).then(onChanged)}>
+              {t('Promote the canary', '全量发布')}
+            </Action>
+          )}
           {prompt.versions.length > 1 && (
-            <Action work={() => post('/rollback', {})}>
+            <Action work={() => client.prompts.rollback(name).then(onChanged)}>
               {canary ? t('Withdraw the canary', '撤回灰度') : t('Roll back', '回滚')}
             </Action>
           )}
@@ -99,7 +103,7 @@ function Prompt(props: Props) {
 }
 
 export function PromptsPage() {
-  const prompts = useApi<PromptInfo[]>('v1/prompts');
+  const prompts = useApi(client.prompts.list, []);
   const [chosen, choose] = useState<string>();
   return (
     <Loaded from={prompts}>

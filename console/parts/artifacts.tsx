@@ -1,10 +1,10 @@
 import useSWR from 'swr';
 import type { Artifact } from '../../src/base/artifact.ts';
-import { at, request, save, toDataUrl } from '../api.ts';
+import { client, save, toDataUrl } from '../api.ts';
 import { count } from '../words.ts';
 import { Action } from './basics.tsx';
 
-const fetchFile = async (id: string): Promise<Blob> => (await request(at`v1/artifacts/${id}`)).blob();
+const fetchFile = (id: string): Promise<Blob> => client.artifacts.get(id);
 
 function ArtifactView({ id, name, mediaType, bytes }: Artifact) {
   // In an `img`, an SVG runs no script and loads nothing.

@@ -24,10 +24,10 @@ export const Text = ({ label, children }: { label: string; children: string }) =
   </>
 );
 
-export const Problem = ({ error }: { error?: { message: string; hint?: string } }) =>
+export const Problem = ({ error }: { error?: { message: string; detail?: string; hint?: string } }) =>
   error && (
     <div className="problem" role="alert">
-      <strong>{error.message}</strong>
+      <strong>{error.detail ?? error.message}</strong>
       {error.hint && <div>{error.hint}</div>}
     </div>
   );

@@ -1,7 +1,7 @@
 import { useState } from 'react';
 import { Link } from 'wouter';
-import type { Run, Wait } from '../../src/kernel/runtime/run.ts';
-import { at, send, useAction } from '../api.ts';
+import type { Decision, Run, Wait } from '../../src/client/index.ts';
+import { at, client, useAction } from '../api.ts';
 import { asText, jsonOrText, t, time } from '../words.ts';
 import { Area, Badge, Field, Problem } from './basics.tsx';
 
@@ -36,7 +36,7 @@ export function WaitCard({ wait, onDecided }: { wait: Wait; onDecided: (run: Run
       ...(action === 'approve' && args !== shownArgs && { args: JSON.parse(args) as unknown }),
       ...(action === 'resolve' && { result: jsonOrText(result) }),
     };
-    await onDecided(await send<Run>(at`v1/waits/${wait.id}`, 'POST', decision));
+    await onDecided(await client.decide(wait.id, decision as Decision));
   }
 
   return (

@@ -1,5 +1,5 @@
 import type { KeyboardEvent } from 'react';
-import type { RunEvent } from '../../src/kernel/runtime/records.ts';
+import type { RunEvent } from '../../src/app/api.ts';
 import { Card } from '../parts/basics.tsx';
 import { count, duration, t } from '../words.ts';
 import type { Span } from './spans.ts';

@@ -1,6 +1,6 @@
 import { useLocation } from 'wouter';
 import type { Run } from '../../src/kernel/runtime/run.ts';
-import { at, send } from '../api.ts';
+import { at, client } from '../api.ts';
 import { Area, Field, Form } from '../parts/basics.tsx';
 import { jsonOrText, t } from '../words.ts';
 import type { Span } from './spans.ts';
@@ -13,7 +13,7 @@ export function ForkFromHere({ run, span: { step, callKey } }: { run: Run; span:
     const results = callKey && result ? { [callKey]: run.agent ? result : jsonOrText(result) } : undefined;
     const from = run.agent ? step + Number(Boolean(callKey)) : results ? undefined : callKey;
     const changes = { at: from, results, instructions: instructions || undefined, model: model || undefined };
-    navigate(at`/runs/${(await send<Run>(at`v1/runs/${run.id}/fork`, 'POST', changes)).id}`);
+    navigate(at`/runs/${(await client.fork(run.id, changes)).id}`);
   }
 
   return (

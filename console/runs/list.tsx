@@ -1,7 +1,7 @@
 import { useState } from 'react';
 import { Link, useLocation } from 'wouter';
 import { type Run, RUN_STATUSES } from '../../src/kernel/runtime/run.ts';
-import { at, useApi, withQuery } from '../api.ts';
+import { at, client, filled, useApi } from '../api.ts';
 import { Badge, Choice, Field, Form, Loaded, Table } from '../parts/basics.tsx';
 import { asText, count, duration, money, t, time } from '../words.ts';
 
@@ -14,7 +14,7 @@ export function RunsPage() {
   const [, navigate] = useLocation();
   const [filter, setFilter] = useState<Record<string, string>>({});
   const [cursors, setCursors] = useState<string[]>([]);
-  const runs = useApi<Run[]>(withQuery('v1/runs', { ...filter, limit: String(PAGE), before: cursors.at(-1) }), 3000);
+  const runs = useApi(client.runs.list, [{ ...filled(filter), limit: PAGE, before: cursors.at(-1) }], 3000);
 
   function search({ id, ...values }: Record<string, string>): void {
     if (id) return navigate(at`/runs/${id.trim()}`);

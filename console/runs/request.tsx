@@ -1,7 +1,7 @@
 import { useState } from 'react';
-import type { SentMessage, SentRequest } from '../../src/plugins/evals/request.ts';
+import type { SentMessage } from '../../src/plugins/evals/request.ts';
 import type { ToolCall } from '../../src/base/messages/message.ts';
-import { at, save, useApi } from '../api.ts';
+import { client, save, useApi } from '../api.ts';
 import { Loaded, Text } from '../parts/basics.tsx';
 import { asText, count, t, term } from '../words.ts';
 
@@ -30,7 +30,7 @@ const textOf = ({ content, calls, files = [] }: SentMessage): string =>
 export function Request({ runId, number }: { runId: string; number: number }) {
   const [shown, setShown] = useState(LATEST_MESSAGES);
   return (
-    <Loaded from={useApi<SentRequest>(at`v1/runs/${runId}/requests/${number}`)}>
+    <Loaded from={useApi(client.runs.request, [runId, number])}>
       {({ inexact, ...request }) => {
         const { instructions, tools, messages, settings, outputSchema } = request;
         return (

@@ -1,8 +1,7 @@
 import { useState } from 'react';
-import type { Feedback } from '../../src/plugins/evals/feedback.ts';
 import type { Replay } from '../../src/plugins/evals/replay.ts';
 import type { Run } from '../../src/kernel/runtime/run.ts';
-import { at, send, useApi } from '../api.ts';
+import { client, useApi } from '../api.ts';
 import { Action, Card, Field, Problem, Text } from '../parts/basics.tsx';
 import { asText, percent, t } from '../words.ts';
 
@@ -28,12 +27,11 @@ function Replayed({ same, difference, unchecked }: Replay) {
 
 /** Rating and replaying a run that has ended. */
 export function Review({ run }: { run: Run }) {
-  const path = at`v1/runs/${run.id}`;
-  const feedback = useApi<Feedback[]>(`${path}/feedback`);
+  const feedback = useApi(client.feedback.list, [run.id]);
   const [comment, setComment] = useState('');
   const [replay, setReplay] = useState<Replay>();
   const rate = (score: number) => async () => {
-    await send(`${path}/feedback`, 'POST', { score, comment });
+    await client.feedback.give(run.id, { score, comment });
     setComment('');
     await feedback.mutate();
   };
@@ -43,7 +41,7 @@ export function Review({ run }: { run: Run }) {
         <Field label={t('Comment', '评语')} value={comment} onChange={(event) => setComment(event.target.value)} />
         <Action work={rate(1)}>{t('Good', '好评')}</Action>
         <Action work={rate(0)}>{t('Bad', '差评')}</Action>
-        <Action work={async () => setReplay(await send(`${path}/replay`, 'POST'))}>{t('Replay', '重放')}</Action>
+        <Action work={async () => setReplay(await client.replay(run.id))}>{t('Replay', '重放')}</Action>
       </div>
       {feedback.data?.map(({ score, from, comment: said }, index) => (
         <p key={index}>

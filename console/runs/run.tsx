@@ -1,8 +1,7 @@
 import { useEffect, useMemo, useState } from 'react';
 import { Link } from 'wouter';
-import type { RunEvent } from '../../src/kernel/runtime/records.ts';
 import { hasEnded, type Run } from '../../src/kernel/runtime/run.ts';
-import { at, send, useApi } from '../api.ts';
+import { at, client, useApi } from '../api.ts';
 import { Artifacts } from '../parts/artifacts.tsx';
 import { Action, Badge, Card, Empty, Figures, Loaded, Problem } from '../parts/basics.tsx';
 import { Prose } from '../parts/prose.tsx';
@@ -17,7 +16,7 @@ import { Step } from './step.tsx';
 const LIVE_MS = 1000;
 
 function Steps({ run }: { run: Run }) {
-  const { data, error, mutate } = useApi<RunEvent[]>(at`v1/runs/${run.id}/journal`, hasEnded(run.status) ? 0 : LIVE_MS);
+  const { data, error, mutate } = useApi(client.runs.journal, [run.id], hasEnded(run.status) ? 0 : LIVE_MS);
   // The last events may have come after the last look.
   useEffect(() => void mutate(), [mutate, run.status]);
   const spans = useMemo(() => spansOf(data ?? []), [data]);
@@ -59,8 +58,8 @@ function Steps({ run }: { run: Run }) {
 }
 
 export function RunPage({ id }: { id: string }) {
-  const found = useApi<Run>(at`v1/runs/${id}`, LIVE_MS);
-  const control = (how: string) => () => send(at`v1/runs/${id}/${how}`, 'POST').then(() => found.mutate());
+  const found = useApi(client.runs.get, [id], LIVE_MS);
+  const control = (how: 'cancel' | 'resume') => () => client[how](id).then(() => found.mutate());
   return (
     <Loaded from={found}>
       {(run) => (

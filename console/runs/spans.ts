@@ -1,5 +1,5 @@
 // A run's journal as the bars of a waterfall.
-import type { RunEvent } from '../../src/kernel/runtime/records.ts';
+import type { RunEvent } from '../../src/app/api.ts';
 import { t, term } from '../words.ts';
 
 export type Span = {

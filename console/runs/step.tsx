@@ -1,5 +1,5 @@
 import { Link } from 'wouter';
-import type { RunEvent } from '../../src/kernel/runtime/records.ts';
+import type { RunEvent } from '../../src/app/api.ts';
 import type { Run } from '../../src/kernel/runtime/run.ts';
 import { at } from '../api.ts';
 import { Card, Problem, Text } from '../parts/basics.tsx';

@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import { at, send } from '../api.ts';
+import { client } from '../api.ts';
 import { Area, Card, Choice, Field, Form } from '../parts/basics.tsx';
 import { t } from '../words.ts';
 
@@ -34,9 +34,9 @@ export function AddTools({ hosts, secrets, taken, onAdded }: Props) {
       .then((text) => setFile({ name: given.name.replace(/\..*/, '').replaceAll(/[^\w-]/g, '_'), text }));
   const secret = <Choice label={t('Bearer secret', 'Bearer 密钥')} none="–" name="secret" options={['', ...secrets]} />;
 
-  async function add(name: string, body: object): Promise<void> {
+  async function add(name: string, body: Parameters<typeof client.declarations.put>[1]): Promise<void> {
     if (taken.includes(name) && !confirm(t(`Replace ${name}?`, `替换 ${name}？`))) return;
-    await send(at`v1/declarations/${name}`, 'PUT', body);
+    await client.declarations.put(name, body);
     setFile(undefined);
     await onAdded();
   }
@@ -81,7 +81,7 @@ export function AddTools({ hosts, secrets, taken, onAdded }: Props) {
             submit={t('Add these tools', '添加这些工具')}
             onSubmit={(values) =>
               add(file.name, {
-                text: values.text,
+                text: values.text!,
                 baseUrl: values.baseUrl || undefined,
                 secret: values.secret || undefined,
               })

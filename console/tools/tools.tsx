@@ -1,9 +1,7 @@
 import { GripVertical } from 'lucide-react';
 import { useState } from 'react';
 import type { ToolInfo } from '../../src/plugins/toolbox/api.ts';
-import type { Declaration } from '../../src/app/console/declarations.ts';
-import { at, save, send, useAction, useApi } from '../api.ts';
-import type { AgentInfo } from '../pages/chat.tsx';
+import { ApiError, client, save, useAction, useApi } from '../api.ts';
 import { Action, Area, Badge, Card, Empty, Field, Form, Loaded, Problem } from '../parts/basics.tsx';
 import { asText, t } from '../words.ts';
 import { AddTools } from './add.tsx';
@@ -16,7 +14,7 @@ function Tool({ name, description, effect, inputSchema }: ToolInfo) {
   async function call({ args = '' }: Record<string, string>): Promise<void> {
     setResult(undefined);
     if (effect !== 'read' && !confirm(t(`This really runs ${name}. Go on?`, `这会真实执行 ${name}。继续？`))) return;
-    setResult(asText(await send(at`v1/tools/${name}`, 'POST', JSON.parse(args))));
+    setResult(asText(await client.tools.call(name, JSON.parse(args))));
   }
   return (
     <details>
@@ -32,9 +30,9 @@ function Tool({ name, description, effect, inputSchema }: ToolInfo) {
 }
 
 export function ToolsPage() {
-  const tools = useApi<ToolInfo[]>('v1/tools');
-  const agents = useApi<AgentInfo[]>('v1/agents');
-  const added = useApi<{ hosts: string[]; secrets: string[]; declarations: Declaration[] }>('v1/declarations');
+  const tools = useApi(client.tools.list, []);
+  const agents = useApi(client.agents.list, []);
+  const added = useApi(client.declarations.list, []);
   const [words, setWords] = useState('');
   const giving = useAction();
   const declarations = added.data?.declarations ?? [];
@@ -44,19 +42,18 @@ export function ToolsPage() {
     const others = declarations.find((each) => each.name === name)?.agents.filter((each) => each !== agent);
     if (others)
       giving.run(() =>
-        send(at`v1/declarations/${name}`, 'PATCH', { agents: isGiven ? [...others, agent] : others }).then(refresh),
+        client.declarations.assign(name, { agents: isGiven ? [...others, agent] : others }).then(refresh),
       );
   }
   async function remove(name: string): Promise<void> {
-    if (confirm(t(`Remove ${name}?`, `删除 ${name}？`)))
-      await send(at`v1/declarations/${name}`, 'DELETE').then(refresh);
+    if (confirm(t(`Remove ${name}?`, `删除 ${name}？`))) await client.declarations.delete(name).then(refresh);
   }
 
   return (
     <>
       {added.error && (
         <p className="quiet">
-          {added.error.message} {(added.error as { hint?: string }).hint}
+          {added.error instanceof ApiError ? `${added.error.detail} ${added.error.hint}` : added.error.message}
         </p>
       )}
       {added.data && <AddTools {...added.data} taken={declarations.map(({ name }) => name)} onAdded={refresh} />}
