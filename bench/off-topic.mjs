@@ -2,8 +2,8 @@
 // Usage: node bench/off-topic.mjs [embedding model for transformers.js]
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
-import { DEFAULT_THRESHOLD } from '../src/plugins/guardrails/calls.ts';
 import { deploy } from '../src/app/harness.ts';
+import { DEFAULT_THRESHOLD } from '../src/plugins/guardrails/calls.ts';
 import { guardrailEvents } from '../src/plugins/guardrails/events.ts';
 import { describeTool, TopicMeter } from '../src/plugins/guardrails/topic.ts';
 

@@ -1,6 +1,6 @@
 import { useState } from 'react';
-import type { SentMessage } from '../../src/plugins/evals/request.ts';
 import type { ToolCall } from '../../src/base/messages/message.ts';
+import type { SentMessage } from '../../src/plugins/evals/request.ts';
 import { client, save, useApi } from '../api.ts';
 import { Loaded, Text } from '../parts/basics.tsx';
 import { asText, count, t, term } from '../words.ts';

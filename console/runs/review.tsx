@@ -1,6 +1,6 @@
 import { useState } from 'react';
-import type { Replay } from '../../src/plugins/evals/replay.ts';
 import type { Run } from '../../src/kernel/runtime/run.ts';
+import type { Replay } from '../../src/plugins/evals/replay.ts';
 import { client, useApi } from '../api.ts';
 import { Action, Card, Field, Problem, Text } from '../parts/basics.tsx';
 import { asText, percent, t } from '../words.ts';

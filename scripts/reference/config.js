@@ -3,8 +3,8 @@ import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { configSchemaWith } from '../../src/app/config/config.ts';
-import { branchesOf } from '../../src/base/config/fields.ts';
 import { PLUGINS } from '../../src/app/wiring.ts';
+import { branchesOf } from '../../src/base/config/fields.ts';
 import { page, table } from './markdown.js';
 import { docCommentOf, files, nodes } from './syntax.js';
 

@@ -1,6 +1,6 @@
 // Finds each place where a code is raised or logged, with the words that go with it.
-import { limitReached } from '../../src/kernel/runtime/limits.ts';
 import { limits } from '../../src/base/config/fields.ts';
+import { limitReached } from '../../src/kernel/runtime/limits.ts';
 import { page, table } from './markdown.js';
 import { nodes } from './syntax.js';
 

@@ -1,5 +1,4 @@
 // From a config to a harness.
-import type { ConsoleSettings } from './console/config.ts';
 import { type Clock, systemClock } from '../base/clock.ts';
 import { check } from '../base/config/check.ts';
 import { configError } from '../base/config/source.ts';
@@ -8,12 +7,13 @@ import { type Assembly, openHost } from '../kernel/plugin/host.ts';
 import type { Wired } from '../kernel/plugin/plugin.ts';
 import { SessionFolder } from '../kernel/runtime/fold/folder.ts';
 import type { Workflows } from '../kernel/workflows/config.ts';
+import type { ToolName } from '../tools/tool.ts';
 import type { Harness, HarnessWith } from './api.ts';
 import { type Agents, type ConfigWith, type Tools, configSchemaWith, kindsOf } from './config/config.ts';
 import { buildDeployment } from './config/deployment.ts';
-import type { CheckedAgents, OwnToolName } from './config/names.ts';
-import type { ToolName } from '../tools/tool.ts';
 import { loadConfig } from './config/load.ts';
+import type { CheckedAgents, OwnToolName } from './config/names.ts';
+import type { ConsoleSettings } from './console/config.ts';
 import { consolePlugin } from './console/index.ts';
 import { guarded } from './plugins/guard.ts';
 import { loadPlugins } from './plugins/load.ts';

@@ -1,5 +1,5 @@
-import { fitsWildcard } from './wildcard.ts';
 import type { User } from './identity.ts';
+import { fitsWildcard } from './wildcard.ts';
 
 /** Each role's permissions, in which `*` is a wildcard. */
 export type Roles = ReadonlyMap<string, readonly string[]>;

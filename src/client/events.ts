@@ -1,7 +1,7 @@
 // Reading a run's events over any number of connections.
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
-import type { LiveEvent, Run } from '../kernel/runtime/run.ts';
 import type { ProblemDetails } from '../app/server/problems.ts';
+import type { LiveEvent, Run } from '../kernel/runtime/run.ts';
 import { ApiError, type Call, type Connection } from './connection.ts';
 
 type Sent = LiveEvent | ({ type: 'error' } & ProblemDetails);

@@ -1,8 +1,8 @@
 // `longrein/client`: the HTTP API for Node and browsers. It imports only types from the rest of the package.
-import type { Artifact, LiveEvent, Run, Wait } from '../kernel/runtime/run.ts';
-import type { Message } from '../base/messages/message.ts';
 import type { TaskBody } from '../app/server/routes/runs.ts';
 import type { DecisionBody } from '../app/server/routes/waits.ts';
+import type { Message } from '../base/messages/message.ts';
+import type { Artifact, LiveEvent, Run, Wait } from '../kernel/runtime/run.ts';
 import { ApiError, type ClientOptions, Connection } from './connection.ts';
 import { readEvents } from './events.ts';
 import { type CallOptions, callOf, type Methods, methodsOn } from './methods.ts';

@@ -1,5 +1,6 @@
 import type { Clock } from '../base/clock.ts';
 import type { Source } from '../base/config/source.ts';
+import type { Credentials, ResolveUser } from '../base/identity.ts';
 import type { Log } from '../base/log.ts';
 import type { Roles } from '../base/permissions.ts';
 import type { RetryPolicy } from '../base/resilience/retry.ts';
@@ -9,7 +10,6 @@ import type { RunLimits } from '../tools/tool.ts';
 import type { Agent } from './agents/agent.ts';
 import type { Hooks } from './runtime/hooks.ts';
 import type { Workflow } from './workflows/workflow.ts';
-import type { Credentials, ResolveUser } from '../base/identity.ts';
 
 /** A config that has been checked, with its defaults filled in and its names looked up. */
 export interface Deployment {

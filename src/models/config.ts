@@ -1,17 +1,13 @@
 import type { LanguageModelV4 } from '@ai-sdk/provider';
 import * as z from 'zod';
 import type { Clock } from '../base/clock.ts';
+import * as field from '../base/config/fields.ts';
+import { configError, type Source } from '../base/config/source.ts';
 import { isRecord } from '../base/json.ts';
 import type { Log } from '../base/log.ts';
-import { type Endpoint, type HttpEndpoint, originOf } from './endpoint.ts';
-import { type Model, ModelError } from './model.ts';
-import { withPreset } from './presets.ts';
-import { findListing, flatPricing, type Price } from './prices.ts';
-import { fittedHistories, type Route } from './route.ts';
-import { Traffic } from './traffic.ts';
-import { VENDORS, type FileKind } from './vendors.ts';
 import { parseRate } from '../base/resilience/rate.ts';
 import type { RetryPolicy } from '../base/resilience/retry.ts';
+import { type Endpoint, type HttpEndpoint, originOf } from './endpoint.ts';
 import {
   buildEndpoint,
   DEFAULT_IDLE_TIMEOUT_MS,
@@ -19,8 +15,12 @@ import {
   endpointKeys,
   shorthandOf,
 } from './endpoints-config.ts';
-import * as field from '../base/config/fields.ts';
-import { configError, type Source } from '../base/config/source.ts';
+import { type Model, ModelError } from './model.ts';
+import { withPreset } from './presets.ts';
+import { findListing, flatPricing, type Price } from './prices.ts';
+import { fittedHistories, type Route } from './route.ts';
+import { Traffic } from './traffic.ts';
+import { VENDORS, type FileKind } from './vendors.ts';
 
 const USUAL_WINDOW = 128_000;
 const DEFAULT_QUEUE = 1000;

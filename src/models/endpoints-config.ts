@@ -1,10 +1,10 @@
 // What a model and an embedder have in common: a provider, a place and a key.
 import * as z from 'zod';
-import type { Endpoint } from './endpoint.ts';
-import { apiKeyOf, azureApiUrl, baseUrlOf, findVendor, vendorName, VENDORS } from './vendors.ts';
-import { suggest } from '../base/spelling.ts';
 import * as field from '../base/config/fields.ts';
 import { configError, type Path, showPath, type Source, spell } from '../base/config/source.ts';
+import { suggest } from '../base/spelling.ts';
+import type { Endpoint } from './endpoint.ts';
+import { apiKeyOf, azureApiUrl, baseUrlOf, findVendor, vendorName, VENDORS } from './vendors.ts';
 
 const COMPATIBLE = 'openai-compatible';
 export const DEFAULT_IDLE_TIMEOUT_MS = 300_000;

@@ -1,6 +1,6 @@
 import { toText } from '../base/json.ts';
-import { type Model, ModelError, type ModelRequest, type Usage } from '../models/model.ts';
 import { unlessAborted } from '../base/resilience/deadline.ts';
+import { type Model, ModelError, type ModelRequest, type Usage } from '../models/model.ts';
 
 /** Text, or text and calls, or an error to throw. `args` that are a string are passed on as they are. */
 export type ScriptedReply =

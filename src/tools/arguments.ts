@@ -1,10 +1,10 @@
 import { messageOf } from '../base/errors.ts';
-import { describeRounded, findRounded, isRecord, nestsDeeperThan, toStorable } from '../base/json.ts';
-import type { JsonSchema } from '../models/model.ts';
 import type { User } from '../base/identity.ts';
+import { describeRounded, findRounded, isRecord, nestsDeeperThan, toStorable } from '../base/json.ts';
+import { DEEPEST_NESTING, findExcess } from '../base/size.ts';
+import type { JsonSchema } from '../models/model.ts';
 import { sampleOf } from './example.ts';
 import type { Binding, Tool } from './tool.ts';
-import { DEEPEST_NESTING, findExcess } from '../base/size.ts';
 
 const MOST_ISSUES = 10;
 

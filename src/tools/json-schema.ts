@@ -2,10 +2,10 @@ import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv'
 import addFormats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { lazily } from '../base/lazy.ts';
-import type { JsonSchema } from '../models/model.ts';
-import { surelyCompiles } from './plain-schema.ts';
 import { inTime, LONGEST_QUICK_TEXT, REPEATED_GROUP } from '../base/patterns.ts';
 import { findExcess } from '../base/size.ts';
+import type { JsonSchema } from '../models/model.ts';
+import { surelyCompiles } from './plain-schema.ts';
 
 export type Validation = { value: unknown; issues?: undefined } | { issues: string[] };
 

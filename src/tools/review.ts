@@ -1,9 +1,9 @@
 // What is allowed in a tool's definition but probably not meant.
 import { isRecord } from '../base/json.ts';
 import { isGranted, type Roles } from '../base/permissions.ts';
-import { hasMarks } from './rules/marks.ts';
 import { squeeze, suggest } from '../base/spelling.ts';
 import { nodesOf, propertiesOf } from './fields.ts';
+import { hasMarks } from './rules/marks.ts';
 import type { Tool } from './tool.ts';
 
 export type Finding = { tool: string; code: string; message: string };

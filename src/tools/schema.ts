@@ -1,6 +1,6 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import type { JsonSchema } from '../models/model.ts';
 import { DEEPEST_DOCUMENT, findExcess } from '../base/size.ts';
+import type { JsonSchema } from '../models/model.ts';
 import type { Validation, CompiledSchema } from './json-schema.ts';
 
 /** A Standard Schema (Zod, Valibot, ArkType) or plain JSON Schema. */

@@ -1,10 +1,10 @@
 import type { Artifacts, Attachment } from '../base/artifact.ts';
+import type { User } from '../base/identity.ts';
+import type { Retry, RetryPolicy } from '../base/resilience/retry.ts';
+import type { Duration } from '../base/units.ts';
+import type { JsonSchema, ToolSpec } from '../models/model.ts';
 import type { Guardrail, GuardrailRule, GuardToolKeys } from './rules/types.ts';
 import type { RunContext, RunLimits } from './run-context.ts';
-import type { JsonSchema, ToolSpec } from '../models/model.ts';
-import type { Retry, RetryPolicy } from '../base/resilience/retry.ts';
-import type { User } from '../base/identity.ts';
-import type { Duration } from '../base/units.ts';
 import type { CompiledSchema, Infer, Schema } from './schema.ts';
 import type { Traffic } from './traffic.ts';
 

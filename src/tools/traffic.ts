@@ -2,12 +2,12 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../base/clock.ts';
 import { ToolError } from '../base/errors.ts';
+import type { User } from '../base/identity.ts';
 import { digestValue, toText } from '../base/json.ts';
 import type { Log } from '../base/log.ts';
 import { Breaker, DEFAULT_BREAKER } from '../base/resilience/breaker.ts';
 import { Limiter } from '../base/resilience/limiter.ts';
 import type { Rate, TokenBucket } from '../base/resilience/rate.ts';
-import type { User } from '../base/identity.ts';
 import { watchHealth } from './health.ts';
 import { Parked } from './outcomes.ts';
 

@@ -2,9 +2,9 @@
 import { expect, test, vi } from 'vitest';
 import { createClient } from '../../src/client/index.ts';
 import { streamOf, wireCall } from '../support/chat-server.ts';
-import { responsesServer } from '../support/provider-streams.ts';
 import { project } from '../support/cli.ts';
 import { freePort } from '../support/ports.ts';
+import { responsesServer } from '../support/provider-streams.ts';
 import { describeWithPostgres, newPostgres, TEST_KEY } from '../support/stores.ts';
 import { examplesIn } from './pages.ts';
 

@@ -1,8 +1,8 @@
 import pg from 'pg';
 import { expect, test } from 'vitest';
+import { FORMAT } from '../../src/kernel/stores/migrations.ts';
 import { describeWithPostgres, newPostgres } from '../support/stores.ts';
 import { eventually, openFleet, writesOf } from './fleet.ts';
-import { FORMAT } from '../../src/kernel/stores/migrations.ts';
 
 const MIGRATION_LOCK = 0x6c6f6e67;
 

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { createHarness } from '../../src/index.ts';
 import { project } from '../support/cli.ts';
 import { openTestHarness } from '../support/harness.ts';
-import { createHarness } from '../../src/index.ts';
 
 const LONG = 'over 16 million characters';
 const DEEP = 'nested over 64 levels';

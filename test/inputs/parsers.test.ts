@@ -3,27 +3,27 @@ import { DatabaseSync } from 'node:sqlite';
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseYaml } from '../../src/base/config/yaml.ts';
-import { readAmount } from '../../src/plugins/context/amounts.ts';
-import { extractValues } from '../../src/kernel/agents/output.ts';
-import { section } from '../../src/base/sections.ts';
 import { nestsDeeperThan, parseExactly } from '../../src/base/json.ts';
 import { importMessages } from '../../src/base/messages/import.ts';
 import { findPairingFault } from '../../src/base/messages/message.ts';
-import { ThinkTags } from '../../src/models/openai-compatible/think-tags.ts';
 import { parseRate } from '../../src/base/resilience/rate.ts';
+import { section } from '../../src/base/sections.ts';
+import { findExcess } from '../../src/base/size.ts';
+import { toMs } from '../../src/base/units.ts';
+import { fitsWildcard } from '../../src/base/wildcard.ts';
+import { extractValues } from '../../src/kernel/agents/output.ts';
+import { fill } from '../../src/kernel/workflows/template.ts';
+import { ThinkTags } from '../../src/models/openai-compatible/think-tags.ts';
+import { readAmount } from '../../src/plugins/context/amounts.ts';
 import {
   escapeLookalike,
   placeholderFor,
   placeholderPattern,
 } from '../../src/plugins/masking/detection/placeholders.ts';
-import { findExcess } from '../../src/base/size.ts';
 import { fillText } from '../../src/tools/kinds/http/template.ts';
 import { fillWords } from '../../src/tools/kinds/process/command-line.ts';
 import { parseStatements } from '../../src/tools/kinds/sql/statement.ts';
 import { withNumbers } from '../../src/tools/ready/numbers.ts';
-import { toMs } from '../../src/base/units.ts';
-import { fitsWildcard } from '../../src/base/wildcard.ts';
-import { fill } from '../../src/kernel/workflows/template.ts';
 
 const RUNS = { seed: Number(process.env.FIRST_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 500) };
 

@@ -5,9 +5,8 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { chatServer, streamOf, wireCall } from '../support/chat-server.ts';
-import { responsesServer } from '../support/provider-streams.ts';
 import { dataPath, describeWith, describeWithData, ROOT } from '../support/needs.ts';
-import { providerStream } from '../support/provider-streams.ts';
+import { responsesServer, providerStream } from '../support/provider-streams.ts';
 import { newPostgres, TEST_KEY } from '../support/stores.ts';
 import { newcomer } from './newcomer.ts';
 

@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { auditFeed } from '../../src/plugins/kafka/audit-feed.ts';
-import { marksOf } from '../../src/plugins/kafka/publisher.ts';
 import { deploy } from '../../src/app/harness.ts';
 import { openHost } from '../../src/kernel/plugin/host.ts';
 import { sql } from '../../src/kernel/stores/sql.ts';
+import { auditFeed } from '../../src/plugins/kafka/audit-feed.ts';
+import { marksOf } from '../../src/plugins/kafka/publisher.ts';
 import { shop } from '../stored/shop.ts';
 
 test('the notice of a damaged journal is sent again until it has been taken, and then no more', async () => {

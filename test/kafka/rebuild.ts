@@ -1,14 +1,13 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { TopicWriter } from '../../src/plugins/kafka/client/writer.ts';
 import { deploy } from '../../src/app/harness.ts';
-import { restore } from '../support/harness.ts';
+import { TopicWriter } from '../../src/plugins/kafka/client/writer.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { ANA, BOB, openSql } from '../audit/support.ts';
 import { team } from '../recovery/team.ts';
 import { project } from '../support/cli.ts';
-import { calling, openTestHarness, OPERATOR, testTool } from '../support/harness.ts';
+import { restore, calling, openTestHarness, OPERATOR, testTool } from '../support/harness.ts';
 import { newSqlite, onEachStore, tempFolder, TEST_KEY } from '../support/stores.ts';
 import { administer, newTopics } from './support.ts';
 

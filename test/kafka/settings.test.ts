@@ -1,7 +1,7 @@
 import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { inParts, PartJoiner } from '../../src/plugins/kafka/client/parts.ts';
 import { deploy } from '../../src/app/harness.ts';
+import { inParts, PartJoiner } from '../../src/plugins/kafka/client/parts.ts';
 import { ANA, openDesk } from '../audit/support.ts';
 import { freePort } from '../support/ports.ts';
 

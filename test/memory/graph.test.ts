@@ -1,10 +1,9 @@
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { deploy } from '../../src/app/harness.ts';
-import { move } from '../support/harness.ts';
-import { seededRandom } from '../support/clock.ts';
 import { project } from '../support/cli.ts';
-import { openTestHarness } from '../support/harness.ts';
+import { seededRandom } from '../support/clock.ts';
+import { move, openTestHarness } from '../support/harness.ts';
 import { describeWith } from '../support/needs.ts';
 import { findNeo4j, startNeo4j } from '../support/neo4j-server.ts';
 import { listen } from '../support/ports.ts';

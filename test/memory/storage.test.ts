@@ -1,13 +1,12 @@
 // What lies under the API: the journal, stored pages, pgvector and Redis.
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { deploy } from '../../src/app/harness.ts';
-import { move } from '../support/harness.ts';
 import { systemClock } from '../../src/base/clock.ts';
-import { MemoryLog } from '../../src/plugins/memory/store/log.ts';
-import { cosine } from '../../src/models/embedders/vectors.ts';
 import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { Sql } from '../../src/kernel/stores/sql.ts';
-import { openTestHarness } from '../support/harness.ts';
+import { cosine } from '../../src/models/embedders/vectors.ts';
+import { MemoryLog } from '../../src/plugins/memory/store/log.ts';
+import { move, openTestHarness } from '../support/harness.ts';
 import { describeWith } from '../support/needs.ts';
 import { findRedis, startRedis } from '../support/redis-server.ts';
 import { describeWithPostgres, newPostgres, newSqlite, onEachStore, TEST_KEY } from '../support/stores.ts';

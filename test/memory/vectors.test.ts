@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { rotationOf } from '../../src/plugins/memory/store/pgvector.ts';
 import { cosine } from '../../src/models/embedders/vectors.ts';
+import { rotationOf } from '../../src/plugins/memory/store/pgvector.ts';
 import { exactlyNearest, indexOf, topicalVectors } from './vectors.ts';
 
 test('the shortlist holds what an exact scan finds, also under a narrow filter', () => {

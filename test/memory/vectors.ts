@@ -1,7 +1,7 @@
+import { cosine } from '../../src/models/embedders/vectors.ts';
 import { SHORTLIST } from '../../src/plugins/memory/meaning.ts';
 import { PAGE_RECORDS } from '../../src/plugins/memory/store/page.ts';
 import { codesOf, shortlist } from '../../src/plugins/memory/store/vectors.ts';
-import { cosine } from '../../src/models/embedders/vectors.ts';
 import { seededRandom } from '../support/clock.ts';
 
 /** Synthetic vectors of length 1. Each mixes a direction that all share, two of 300 topics, and noise. */

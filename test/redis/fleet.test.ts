@@ -1,9 +1,9 @@
 // Two nodes of one store, against real servers and scripted models.
 import { expect, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
-import { ModelError } from '../../src/models/model.ts';
 import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { sql } from '../../src/kernel/stores/sql.ts';
+import { ModelError } from '../../src/models/model.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { allEvents, AS_EVENTS, eventsOf, pausingModel, serveAgent, textOf } from '../server/support.ts';
 import { byStep, calling, never, openAgent, resultsSeen, testTool } from '../support/harness.ts';

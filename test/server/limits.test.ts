@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
-import { project } from '../support/cli.ts';
 import { chatServer, streamOf } from '../support/chat-server.ts';
+import { project } from '../support/cli.ts';
 import { openAgent } from '../support/harness.ts';
 import { newSqlite } from '../support/stores.ts';
 import { allEvents, AS_EVENTS, pausingModel, serveAgent } from './support.ts';

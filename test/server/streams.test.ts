@@ -1,8 +1,8 @@
 import * as fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { createClient } from '../../src/client/index.ts';
 import { Feed } from '../../src/app/server/streams/feed.ts';
 import { numbered, parsePosition } from '../../src/app/server/streams/positions.ts';
+import { createClient } from '../../src/client/index.ts';
 import { byStep, calling, openAgent, testTool } from '../support/harness.ts';
 import { newSqlite, onEachStore } from '../support/stores.ts';
 import { allEvents, AS_EVENTS, eventsOf, pausingModel, serveAgent, textOf } from './support.ts';

@@ -1,10 +1,10 @@
 // One seeded history: clients and a truthful person against two racing processes, then the checks.
 import { isDeepStrictEqual } from 'node:util';
+import { PLUGINS } from '../../src/app/wiring.ts';
+import { findPairingFault } from '../../src/base/messages/message.ts';
 import { Journal } from '../../src/kernel/journal/journal.ts';
 import { Keyring } from '../../src/kernel/journal/keyring.ts';
 import { verifyChains } from '../../src/kernel/journal/verify.ts';
-import { findPairingFault } from '../../src/base/messages/message.ts';
-import { PLUGINS } from '../../src/app/wiring.ts';
 import { SessionFolder } from '../../src/kernel/runtime/fold/folder.ts';
 import { Records } from '../../src/kernel/runtime/records.ts';
 import { hasEnded, type Run } from '../../src/kernel/runtime/run.ts';

@@ -1,6 +1,6 @@
 // The simulated model. It has a perfect memory, so it can tell what compaction has kept from it.
-import { ModelError } from '../../src/index.ts';
 import { findPairingFault } from '../../src/base/messages/message.ts';
+import { ModelError } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { CARD, type Errand } from './errand.ts';
 import type { SimulatedNode } from './node.ts';

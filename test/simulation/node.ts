@@ -1,9 +1,9 @@
 // One simulated process: a real harness whose store and clock can fail, freeze or die at any point.
-import { LongreinError } from '../../src/base/errors.ts';
 import { deploy } from '../../src/app/harness.ts';
-import { assembleHost } from '../../src/kernel/plugin/host.ts';
+import { LongreinError } from '../../src/base/errors.ts';
 import { Journal } from '../../src/kernel/journal/journal.ts';
 import { Keyring } from '../../src/kernel/journal/keyring.ts';
+import { assembleHost } from '../../src/kernel/plugin/host.ts';
 import type { World } from './world.ts';
 
 export const MASTER_KEY = () => Buffer.alloc(32, 'simulation');

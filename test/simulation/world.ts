@@ -1,9 +1,9 @@
 // What lies outside the simulated processes: time, the database, and the systems that tools act on.
+import { PLUGINS } from '../../src/app/wiring.ts';
+import { stepsOf } from '../../src/kernel/stores/migrations.ts';
 import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
 import { seededRandom, TestClock } from '../support/clock.ts';
-import { PLUGINS } from '../../src/app/wiring.ts';
-import { stepsOf } from '../../src/kernel/stores/migrations.ts';
 
 export const TIMEOUT_MS = 2000;
 

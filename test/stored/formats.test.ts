@@ -3,12 +3,10 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { systemClock } from '../../src/base/clock.ts';
 import { deploy } from '../../src/app/harness.ts';
-import { move } from '../support/harness.ts';
-import { restore } from '../support/harness.ts';
+import { systemClock } from '../../src/base/clock.ts';
 import { FORMAT } from '../../src/kernel/stores/migrations.ts';
-import { openTestHarness, OPERATOR } from '../support/harness.ts';
+import { move, restore, openTestHarness, OPERATOR } from '../support/harness.ts';
 import { describeWithPostgres, newPostgres, newSqlite, onEachStore } from '../support/stores.ts';
 import { ANN, INVOICE, shop } from './shop.ts';
 

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import { DatabaseSync } from 'node:sqlite';
+import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import type { Harness } from '../../src/app/api.ts';
 import { deploy } from '../../src/app/harness.ts';

@@ -1,7 +1,7 @@
 import { onTestFinished, vi } from 'vitest';
 import * as z from 'zod';
-import { type Clock, systemClock } from '../../src/base/clock.ts';
 import { deploy, openHarness } from '../../src/app/harness.ts';
+import { type Clock, systemClock } from '../../src/base/clock.ts';
 import { defineTool, type LogEntry } from '../../src/index.ts';
 import { type Script, scriptedModel } from '../../src/testing/index.ts';
 import { TEST_KEY } from './stores.ts';

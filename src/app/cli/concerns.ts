@@ -1,10 +1,10 @@
 // What is valid, and yet most likely not what was meant.
-import type { Project } from '../harness.ts';
 import { LOCAL_USER } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
-import { findWarnings } from '../../tools/review.ts';
 import { oneLine } from '../../kernel/cli/terminal.ts';
+import { findWarnings } from '../../tools/review.ts';
+import type { Project } from '../harness.ts';
 
 export function concernsOfConfig({ plugins, tools, roles }: Project): string[] {
   const ofPlugins = plugins.flatMap(({ checks }) => checks?.warnings?.() ?? []);

@@ -1,16 +1,15 @@
 // Finding and opening the project that a command works on.
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { LongreinError } from '../../base/errors.ts';
+import { type LogEntry, logToStandardError } from '../../base/log.ts';
+import type { CommonOptions, UserOptions } from '../../kernel/cli/command.ts';
+import { remark } from '../../kernel/cli/terminal.ts';
 import type { Harness } from '../api.ts';
 import { findConfig } from '../config/load.ts';
 import { lookAt, revisionOf } from '../config/revision.ts';
-import { LongreinError } from '../../base/errors.ts';
 import { deploy, openHarness, type Project } from '../harness.ts';
-import type { LogEntry } from '../../base/log.ts';
-import { logToStandardError } from '../../base/log.ts';
-import type { CommonOptions, UserOptions } from '../../kernel/cli/command.ts';
 import { concernsOfRoles } from './concerns.ts';
-import { remark } from '../../kernel/cli/terminal.ts';
 
 export function loadDotEnv(folder: string): void {
   const file = join(folder, '.env');

@@ -1,10 +1,10 @@
 import { toText } from '../../base/json.ts';
-import type { RunEvent } from '../api.ts';
-import type { Run } from '../../kernel/runtime/run.ts';
-import { isFailure } from '../../kernel/runtime/state.ts';
 import { nextStepFor } from '../../kernel/cli/live.ts';
 import { oneLine, print } from '../../kernel/cli/terminal.ts';
 import type { SessionFolder } from '../../kernel/runtime/fold/folder.ts';
+import type { Run } from '../../kernel/runtime/run.ts';
+import { isFailure } from '../../kernel/runtime/state.ts';
+import type { RunEvent } from '../api.ts';
 
 function detailOf(event: RunEvent, folder: SessionFolder): string {
   switch (event.type) {

@@ -1,22 +1,22 @@
+import * as z from 'zod';
+import * as field from '../../base/config/fields.ts';
+import type { Credentials, ResolveUser } from '../../base/identity.ts';
+import type { Log } from '../../base/log.ts';
+import { agentSchema, type KernelAgentConfig } from '../../kernel/agents/config.ts';
+import type { Declaration } from '../../kernel/plugin/plugin.ts';
+import { HOOK_NAMES, type Hooks } from '../../kernel/runtime/hooks.ts';
+import { type Workflows, workflowSchema } from '../../kernel/workflows/config.ts';
+import { type ModelConfig, modelSchema } from '../../models/config.ts';
+import { KINDS, type Kinds } from '../../tools/config/kinds.ts';
+import { schemasFor } from '../../tools/config/schema.ts';
+import { type ToolConfig, toolSchema } from '../../tools/config/tools.ts';
+import type { ToolName } from '../../tools/tool.ts';
 import { consoleKeys } from '../console/config.ts';
+import { pluginsSchema } from '../plugins/load.ts';
+import type { AddedKeys, AddedTools, Plugins } from '../plugins/types.ts';
 import { serverKeys } from '../server/config.ts';
 import type { KeysAt, Written } from '../wiring.ts';
 import type { CheckedAgents, OwnToolName } from './names.ts';
-import type { ToolName } from '../../tools/tool.ts';
-import * as z from 'zod';
-import type { Declaration } from '../../kernel/plugin/plugin.ts';
-import type { Log } from '../../base/log.ts';
-import { HOOK_NAMES, type Hooks } from '../../kernel/runtime/hooks.ts';
-import { agentSchema, type KernelAgentConfig } from '../../kernel/agents/config.ts';
-import * as field from '../../base/config/fields.ts';
-import { type ModelConfig, modelSchema } from '../../models/config.ts';
-import { type ToolConfig, toolSchema } from '../../tools/config/tools.ts';
-import { KINDS, type Kinds } from '../../tools/config/kinds.ts';
-import { schemasFor } from '../../tools/config/schema.ts';
-import { pluginsSchema } from '../plugins/load.ts';
-import type { AddedKeys, AddedTools, Plugins } from '../plugins/types.ts';
-import { type Workflows, workflowSchema } from '../../kernel/workflows/config.ts';
-import type { Credentials, ResolveUser } from '../../base/identity.ts';
 
 export interface AgentConfig extends KernelAgentConfig, Written<'agentConfig'> {}
 

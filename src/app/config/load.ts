@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { LongreinError } from '../../base/errors.ts';
-import { objectSource, type Source } from '../../base/config/source.ts';
 import { isModule, shown, importModule, readYaml } from '../../base/config/files.ts';
+import { objectSource, type Source } from '../../base/config/source.ts';
+import { LongreinError } from '../../base/errors.ts';
 
 const CONFIG_NAMES = [
   'longrein.yaml',

@@ -3,9 +3,9 @@ import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
 import { LongreinError, messageOf } from '../../base/errors.ts';
-import { agentTag } from './config.ts';
-import type { ServerHost } from '../server/host.ts';
 import { isRecord } from '../../base/json.ts';
+import type { ServerHost } from '../server/host.ts';
+import { agentTag } from './config.ts';
 import { type Allowance, type Entry, refuse, vetDocument, vetEntry } from './vetting.ts';
 
 export type Declaration = { name: string; yaml: string; agents: string[]; tools: string[] };

@@ -2,12 +2,12 @@
 import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
 import * as z from 'zod';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
-import { redeemLink } from './links.ts';
 import { HttpError } from '../../kernel/plugin/http-error.ts';
-import { openRoute } from '../server/route.ts';
 import { name } from '../../kernel/plugin/schemas.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import { openRoute } from '../server/route.ts';
 import type { Server } from '../server/server.ts';
+import { redeemLink } from './links.ts';
 
 const BUILT = new URL('../../../dist/console/', import.meta.url);
 const MEDIA_TYPES: Record<string, string> = { '.html': 'text/html', '.js': 'text/javascript', '.css': 'text/css' };

@@ -1,11 +1,11 @@
 import { mkdir } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { LongreinError } from '../../base/errors.ts';
 import type { Deployment } from '../../kernel/deployment.ts';
+import { definePlugin } from '../../kernel/plugin/plugin.ts';
+import { stampFiles } from '../../tools/config/files.ts';
 import type { AuthSettings } from '../server/config.ts';
 import { agentTag, type ConsoleApi, consoleKeys, type ConsoleSettings } from './config.ts';
-import { stampFiles } from '../../tools/config/files.ts';
-import { LongreinError } from '../../base/errors.ts';
-import { definePlugin } from '../../kernel/plugin/plugin.ts';
 
 async function takeUpTools(folder: string, { tools, agents }: Deployment): Promise<void> {
   await mkdir(folder, { recursive: true });

@@ -1,8 +1,8 @@
 // The newest audit records. An export reads journals in the order of their ids, which says nothing of their age.
-import { AuditReader, type Reading } from '../../plugins/audit/records.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
 import { lastWritten } from '../../kernel/stores/sessions.ts';
+import { AuditReader, type Reading } from '../../plugins/audit/records.ts';
 
 const [MOST_RECORDS, MOST_JOURNALS] = [500, 1000];
 

@@ -1,9 +1,9 @@
 // One-time sign-in links. The code stands in the fragment, which reaches no log and no `Referer`.
-import type { ConsoleSettings } from './config.ts';
 import { randomBytes } from 'node:crypto';
-import type { Deployment } from '../../kernel/deployment.ts';
 import type { User } from '../../base/identity.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
 import { HttpError } from '../../kernel/plugin/http-error.ts';
+import type { ConsoleSettings } from './config.ts';
 
 const LIFE_MS = 60 * 60_000;
 const OPERATOR_ROLE = 'longrein:operator';

@@ -1,15 +1,15 @@
 // The console, and the routes that were made for it.
 import * as z from 'zod';
-import { READ_RUNS } from '../../kernel/api/scoped.ts';
 import { LongreinError } from '../../base/errors.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { User } from '../../base/identity.ts';
-import { consolePageRoutes } from './files.ts';
-import type { Declarations } from './declarations.ts';
+import { READ_RUNS } from '../../kernel/api/scoped.ts';
 import { HttpError } from '../../kernel/plugin/http-error.ts';
-import { route } from '../server/route.ts';
 import { name } from '../../kernel/plugin/schemas.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import { route } from '../server/route.ts';
 import type { Server } from '../server/server.ts';
+import type { Declarations } from './declarations.ts';
+import { consolePageRoutes } from './files.ts';
 
 const WRITE_TOOLS = 'tools:write';
 const params = { name: z.string().regex(/^[\w-]{1,64}$/, 'expected up to 64 letters, digits, _ and -') };

@@ -1,13 +1,13 @@
 // What a declaration that arrives over HTTP may hold. Whatever is not listed here is refused.
+import { stringify } from 'yaml';
 import { check } from '../../base/config/check.ts';
-import { inlineEntry } from '../../tools/config/schema.ts';
 import { parseYaml } from '../../base/config/yaml.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { ConsoleSettings } from './config.ts';
 import { isRecord } from '../../base/json.ts';
 import { squeeze } from '../../base/spelling.ts';
+import { inlineEntry } from '../../tools/config/schema.ts';
 import type { HttpConfig } from '../../tools/kinds/http/http.ts';
-import { stringify } from 'yaml';
+import type { ConsoleSettings } from './config.ts';
 
 export type Allowance = NonNullable<ConsoleSettings['tools']>;
 export type Entry = Record<string, unknown>;

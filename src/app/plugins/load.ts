@@ -3,10 +3,10 @@ import { resolve } from 'node:path';
 import * as z from 'zod';
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
+import { importModule } from '../../base/config/files.ts';
 import { configError, type Source } from '../../base/config/source.ts';
 import { isRecord } from '../../base/json.ts';
 import { squeeze } from '../../base/spelling.ts';
-import { importModule } from '../../base/config/files.ts';
 import type { AnyPlugin } from './types.ts';
 
 const isPlugin = (value: unknown): value is AnyPlugin => isRecord(value) && value.isPlugin === true;

@@ -1,11 +1,11 @@
 // Whether there is room for a request: in its user's rate, in this process and in the queue.
 import { LRUCache } from 'lru-cache';
-import type { ServerHost } from './host.ts';
-import type { ServerSettings } from './config.ts';
-import { type Rate, TokenBucket } from '../../base/resilience/rate.ts';
 import type { User } from '../../base/identity.ts';
-import { queuedByOwner } from '../../kernel/stores/counts.ts';
+import { type Rate, TokenBucket } from '../../base/resilience/rate.ts';
 import { HttpError } from '../../kernel/plugin/http-error.ts';
+import { queuedByOwner } from '../../kernel/stores/counts.ts';
+import type { ServerSettings } from './config.ts';
+import type { ServerHost } from './host.ts';
 
 const DEFAULT_RATE: Rate = { count: 1200, perMs: 60_000 };
 const REMEMBERED_USERS = 100_000;

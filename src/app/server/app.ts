@@ -2,14 +2,14 @@
 import { type Context as HonoContext, Hono } from 'hono';
 import { cors } from 'hono/cors';
 import * as z from 'zod';
+import { HttpError } from '../../kernel/plugin/http-error.ts';
+import { json, type HttpRoute } from '../../kernel/plugin/route.ts';
 import type { Harness } from '../api.ts';
 import type { Handler, HandlerOptions } from './api.ts';
 import { authorize, identify } from './auth/sign-in.ts';
 import { checked, readJson } from './input.ts';
-import { problemResponse } from './problems.ts';
-import { HttpError } from '../../kernel/plugin/http-error.ts';
-import { json, type HttpRoute } from '../../kernel/plugin/route.ts';
 import { nodeListener } from './node.ts';
+import { problemResponse } from './problems.ts';
 import type { Server } from './server.ts';
 
 const DEFAULT_BODY_BYTES = 4 * 2 ** 20;

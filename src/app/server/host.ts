@@ -1,9 +1,9 @@
 import type { Declaration, Host } from '../../kernel/plugin/plugin.ts';
+import type { SignedIn as SignedInTo } from '../../kernel/plugin/route.ts';
 import type { SentRequest } from '../../plugins/evals/request.ts';
 import type { Fleet } from '../../plugins/redis/shared.ts';
 import type { Harness } from '../api.ts';
 import type { ConsoleSettings } from '../console/config.ts';
-import type { SignedIn as SignedInTo } from '../../kernel/plugin/route.ts';
 
 export type SignedIn = SignedInTo<Harness>;
 

@@ -1,10 +1,10 @@
 import { configError, type Source, spell } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { Server } from './server.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { Handler, HandlerOptions, ServerApi } from './api.ts';
 import { type AuthSettings, isSafeKeyUrl, serverKeys } from './config.ts';
 import type { Needs, ServerHost } from './host.ts';
+import type { Server } from './server.ts';
 
 function checkAuth({ issuer, audience, jwksUrl, localTokens, ...rest }: AuthSettings, source: Source): void {
   const refuse = (problem: string, hint: string): never => {

@@ -3,12 +3,12 @@ import { once } from 'node:events';
 import { createServer, type Server as HttpServer } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkWorkOptions } from '../../kernel/api/kernel.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
-import type { ServeOptions, Serving } from './api.ts';
+import { checkWorkOptions } from '../../kernel/api/kernel.ts';
 import { workerStopped } from '../../kernel/runtime/worker.ts';
-import type { Server } from './server.ts';
+import type { ServeOptions, Serving } from './api.ts';
 import { createHandler } from './app.ts';
+import type { Server } from './server.ts';
 
 const DEFAULT_DRAIN_MS = 10_000;
 const LAST_BYTES_MS = 2000;

@@ -2,12 +2,12 @@
 import { type CallToolResult, createMcpHandler, Server as McpServer, type Tool } from '@modelcontextprotocol/server';
 import * as z from 'zod';
 import { toText } from '../../base/json.ts';
+import { asFailedCall } from '../../kernel/plugin/http-error.ts';
+import { name } from '../../kernel/plugin/schemas.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
+import type { SignedIn } from './host.ts';
 import { checked } from './input.ts';
 import { describeProblem } from './problems.ts';
-import { asFailedCall } from '../../kernel/plugin/http-error.ts';
-import type { SignedIn } from './host.ts';
-import { name } from '../../kernel/plugin/schemas.ts';
 import type { Server } from './server.ts';
 
 const question = z.strictObject({

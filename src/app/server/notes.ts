@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import type { ServerHost } from './host.ts';
 import type { User } from '../../base/identity.ts';
+import type { ServerHost } from './host.ts';
 
 /** What one request leaves for a user's next. With Redis, that one may reach any node. */
 export class Notes {

@@ -1,19 +1,18 @@
 // What all the handlers of one harness share.
-import type { Deployment } from '../../kernel/deployment.ts';
 import type { LongreinError } from '../../base/errors.ts';
-import type { ServerHost } from './host.ts';
-import type { Caller } from './api.ts';
-import type { AuthSettings, ServerSettings } from './config.ts';
+import type { User } from '../../base/identity.ts';
 import type { Log } from '../../base/log.ts';
 import { TokenBucket } from '../../base/resilience/rate.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
-import type { User } from '../../base/identity.ts';
-import { Admission } from './admission.ts';
-import { Tokens } from './auth/tokens.ts';
-import { Notes } from './notes.ts';
-import type { SignedIn } from './host.ts';
-import { Feeds } from './streams/feeds.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
 import type { HttpRoute } from '../../kernel/plugin/route.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import { Admission } from './admission.ts';
+import type { Caller } from './api.ts';
+import { Tokens } from './auth/tokens.ts';
+import type { AuthSettings, ServerSettings } from './config.ts';
+import type { ServerHost, SignedIn } from './host.ts';
+import { Notes } from './notes.ts';
+import { Feeds } from './streams/feeds.ts';
 
 /** Anybody can send bad tokens, so they must not be able to fill the store. */
 const RECORDED_REFUSALS = { count: 60, perMs: 60_000 };

@@ -1,6 +1,6 @@
 // The pieces from which the config's schema is built.
-import { isRecord } from '../json.ts';
 import * as z from 'zod';
+import { isRecord } from '../json.ts';
 import { type Duration, toMs } from '../units.ts';
 
 /** Zod would compile each object schema, which costs more than the one check that a config needs. */

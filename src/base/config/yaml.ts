@@ -2,8 +2,8 @@ import { dirname } from 'node:path';
 import { isAlias, isMap, isNode, isScalar, isSeq, visit } from 'yaml';
 import { LongreinError } from '../errors.ts';
 import { squeeze } from '../spelling.ts';
-import type { Path, Source } from './source.ts';
 import { readYamlDocument } from '../yaml.ts';
+import type { Path, Source } from './source.ts';
 
 // `$${` stands for a literal `${`.
 const VARIABLE = /\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;

@@ -1,7 +1,7 @@
 import { LongreinError } from '../errors.ts';
 import { isRecord, toJson, toText } from '../json.ts';
-import type { Message, ToolCall, ToolMessage } from './message.ts';
 import { findExcess, MOST_CALLS_IN_ANSWER } from '../size.ts';
+import type { Message, ToolCall, ToolMessage } from './message.ts';
 
 type Fields = Record<string, unknown>;
 type ForeignCall = { foreignId: unknown; name: string; arguments: string; result?: Result };

@@ -1,6 +1,6 @@
 import type * as z from 'zod';
-import type * as field from '../config/fields.ts';
 import type { Clock } from '../clock.ts';
+import type * as field from '../config/fields.ts';
 import { codeOf, ToolError } from '../errors.ts';
 
 /** `attempts` counts further tries; `delayMs` is the first pause, which doubles. */

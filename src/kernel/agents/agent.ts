@@ -1,6 +1,6 @@
+import type { User } from '../../base/identity.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { ModelSettings, ProviderTool } from '../../models/model.ts';
-import type { User } from '../../base/identity.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';
 import type { RunLimits } from '../../tools/tool.ts';
 

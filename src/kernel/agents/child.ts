@@ -1,11 +1,11 @@
 // Delegation. A child is a run in a session of its own, for the same user, and the call that started it parks while it waits.
 import { ToolError } from '../../base/errors.ts';
+import { Parked } from '../../tools/outcomes.ts';
+import type { CallContext, RunLimits, Tool } from '../../tools/tool.ts';
 import type { AcceptedTask, Child } from '../runtime/events.ts';
 import { hasEnded, type Run } from '../runtime/run.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import { endsByItself, findCall } from '../runtime/state.ts';
-import { Parked } from '../../tools/outcomes.ts';
-import type { CallContext, RunLimits, Tool } from '../../tools/tool.ts';
 import type { Agent, Colleague } from './agent.ts';
 import { ownTool, textSpec } from './own-tool.ts';
 

@@ -1,18 +1,18 @@
-import { compileAt, schemaField } from '../../tools/config/schema-field.ts';
 import * as z from 'zod';
-import type { Agent, Colleague, ForUser, Stage } from './agent.ts';
-import { DEFAULT_SHARE } from './child.ts';
+import * as field from '../../base/config/fields.ts';
+import { configError, type Source } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
+import { suggest } from '../../base/spelling.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { ModelSettings, ProviderTool } from '../../models/model.ts';
 import { runsTool } from '../../models/provider-tools.ts';
-import { changeLimits } from '../runtime/limits.ts';
-import { suggest } from '../../base/spelling.ts';
+import { compileAt, schemaField } from '../../tools/config/schema-field.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { RunLimits, ToolDefinition } from '../../tools/tool.ts';
-import * as field from '../../base/config/fields.ts';
-import { configError, type Source } from '../../base/config/source.ts';
+import { changeLimits } from '../runtime/limits.ts';
+import type { Agent, Colleague, ForUser, Stage } from './agent.ts';
+import { DEFAULT_SHARE } from './child.ts';
 
 export type KernelAgentConfig = z.input<typeof agentSchema>;
 

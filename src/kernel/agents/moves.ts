@@ -1,7 +1,7 @@
 // Moving on within a run: to another stage, or to another agent.
 import { ToolError } from '../../base/errors.ts';
-import type { RunScope } from '../runtime/scope.ts';
 import type { CallContext, Tool } from '../../tools/tool.ts';
+import type { RunScope } from '../runtime/scope.ts';
 import type { Agent, Colleague } from './agent.ts';
 import { ownTool, textSpec } from './own-tool.ts';
 

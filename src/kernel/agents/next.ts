@@ -1,8 +1,8 @@
+import type { Effect } from '../../tools/tool.ts';
 import { type Command, isHeld, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from '../runtime/commands.ts';
+import type { CallState } from '../runtime/events.ts';
 import { findSpentLimit } from '../runtime/limits.ts';
 import type { RunState, SessionState } from '../runtime/state.ts';
-import type { Effect } from '../../tools/tool.ts';
-import type { CallState } from '../runtime/events.ts';
 
 /** What `next` needs to know of the plan's tools. */
 export type ToolFacts = (name: string) => { effect: Effect; approval?: object } | undefined;

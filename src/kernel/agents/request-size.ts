@@ -1,10 +1,10 @@
 // How many tokens a request takes. Each message is counted once.
-import type { Measurement } from '../runtime/events.ts';
 import { LRUCache } from 'lru-cache';
 import { isViewable } from '../../base/artifact.ts';
 import type { Message } from '../../base/messages/message.ts';
 import { estimateTokens } from '../../base/messages/tokens.ts';
 import type { ModelRequest, ToolSpec } from '../../models/model.ts';
+import type { Measurement } from '../runtime/events.ts';
 
 export type Front = Omit<ModelRequest, 'messages'>;
 

@@ -1,19 +1,19 @@
 // An agent's `model` command: one request, through the hooks and the gateway, into the journal.
-import { corrected, estimateFront, estimateHistory, type Front, isCorrection } from './request-size.ts';
-import { readOutput } from './output.ts';
+import { LongreinError } from '../../base/errors.ts';
 import { toStorable } from '../../base/json.ts';
 import { isSameHistory, type Message, requirePaired } from '../../base/messages/message.ts';
+import { findExcess, MOST_CALLS_IN_ANSWER } from '../../base/size.ts';
 import type { Route } from '../../models/gateway.ts';
 import { ModelError, type ModelRequest, type ModelAnswer } from '../../models/model.ts';
+import type { CompiledSchema, Validation } from '../../tools/schema.ts';
 import { ask } from '../runtime/ask.ts';
 import type { Answer, Question } from '../runtime/middleware.ts';
 import { restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
-import type { CompiledSchema, Validation } from '../../tools/schema.ts';
-import { describeChange } from './request-change.ts';
 import { findLapse, findUnmetChoice, type UnmetChoice } from './lapses.ts';
-import { LongreinError } from '../../base/errors.ts';
-import { findExcess, MOST_CALLS_IN_ANSWER } from '../../base/size.ts';
+import { readOutput } from './output.ts';
+import { describeChange } from './request-change.ts';
+import { corrected, estimateFront, estimateHistory, type Front, isCorrection } from './request-size.ts';
 
 const MOST_OVERFLOWS = 3;
 

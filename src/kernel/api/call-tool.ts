@@ -1,11 +1,11 @@
-import { orderFor } from './tasks.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { Task } from '../runtime/run.ts';
 import type { User } from '../../base/identity.ts';
 import { suggest } from '../../base/spelling.ts';
-import { DIRECT_CALL } from '../workflows/direct-call.ts';
 import type { Deployment } from '../deployment.ts';
+import type { Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
+import { DIRECT_CALL } from '../workflows/direct-call.ts';
+import { orderFor } from './tasks.ts';
 
 const ONLY_DIRECT_CALL = new Map([[DIRECT_CALL.name, { ...DIRECT_CALL, versions: [DIRECT_CALL] }]]);
 

@@ -1,10 +1,10 @@
+import type { User } from '../../base/identity.ts';
 import type { Infer } from '../../tools/schema.ts';
 import type { Agents } from '../agents/config.ts';
-import type { Workflows } from '../workflows/config.ts';
 import type { Decision, Limits, LiveEvent, Run, Task } from '../runtime/run.ts';
 import type { RunStream } from '../runtime/stream.ts';
 import type { WorkOptions } from '../runtime/worker.ts';
-import type { User } from '../../base/identity.ts';
+import type { Workflows } from '../workflows/config.ts';
 import type { Stored } from '../workflows/workflow.ts';
 import type { RunsApi, SessionsApi, WaitsApi } from './lists.ts';
 

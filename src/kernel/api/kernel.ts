@@ -1,25 +1,25 @@
 // The kernel's members of the harness.
-import { deciderOf } from '../runtime/verdicts.ts';
-import { recordingRefusal } from './refusals.ts';
-import { causeOf } from '../runtime/call/failure.ts';
-import { resultOf } from '../runtime/call/result.ts';
 import * as z from 'zod';
 import { check } from '../../base/config/check.ts';
-import type { Deployment } from '../deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
+import { findExcess } from '../../base/size.ts';
+import type { Deployment } from '../deployment.ts';
+import { causeOf } from '../runtime/call/failure.ts';
+import { resultOf } from '../runtime/call/result.ts';
+import type { AcceptedTask } from '../runtime/events.ts';
 import type { Order } from '../runtime/intake.ts';
 import type { Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { RunStream } from '../runtime/stream.ts';
+import { deciderOf } from '../runtime/verdicts.ts';
 import type { WorkOptions } from '../runtime/worker.ts';
 import type { KernelApi } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
+import { recordingRefusal } from './refusals.ts';
 import { checkKeys, checkName, limitsToResumeWith, orderFor } from './tasks.ts';
-import { findExcess } from '../../base/size.ts';
-import type { AcceptedTask } from '../runtime/events.ts';
 
 const DECISION_KEYS = ['action', 'user', 'operator', 'note', 'drive', 'args', 'result'];
 

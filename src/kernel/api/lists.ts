@@ -1,13 +1,13 @@
 // `harness.runs`, `harness.waits` and `harness.sessions`.
 import { LongreinError } from '../../base/errors.ts';
-import type { Page, Scope } from '../journal/store.ts';
+import { checkUser, type User, userOf } from '../../base/identity.ts';
 import type { Message } from '../../base/messages/message.ts';
+import { suggest } from '../../base/spelling.ts';
+import type { Page, Scope } from '../journal/store.ts';
 import { type RunEvent, runNotFound, type SessionInfo } from '../runtime/records.ts';
 import { type Run, RUN_STATUSES, type RunStatus, type Wait } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { deleteSession, importSession } from '../runtime/session-changes.ts';
-import { checkUser, type User, userOf } from '../../base/identity.ts';
-import { suggest } from '../../base/spelling.ts';
 import { checkName } from './tasks.ts';
 
 /** Lists are newest first. `before` is the `id` of the last item of the page before. */

@@ -1,7 +1,7 @@
 import { codeOf } from '../../base/errors.ts';
-import { recordAudit } from '../runtime/trail.ts';
 import type { User } from '../../base/identity.ts';
 import type { Services } from '../runtime/scope.ts';
+import { recordAudit } from '../runtime/trail.ts';
 
 const REFUSALS = new Set<unknown>(['forbidden', 'run_not_found', 'wait_not_found', 'wait_closed', 'invalid_token']);
 

@@ -1,14 +1,14 @@
 // `harness.as(user)`: the one place where the API is limited to one user.
-import { recordingRefusal } from './refusals.ts';
 import { LongreinError } from '../../base/errors.ts';
+import { checkUser, type User } from '../../base/identity.ts';
+import { isGranted } from '../../base/permissions.ts';
 import type { Scope } from '../journal/store.ts';
 import type { Decision, Run, Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { DECIDE } from '../runtime/verdicts.ts';
-import { checkUser, type User } from '../../base/identity.ts';
-import { isGranted } from '../../base/permissions.ts';
 import type { KernelApi } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
+import { recordingRefusal } from './refusals.ts';
 import { limitsToResumeWith, checkName } from './tasks.ts';
 
 /** What a user sees and controls is their own. These widen that to their tenant, and never beyond. */

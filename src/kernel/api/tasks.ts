@@ -1,21 +1,21 @@
 // Checks a caller's task against the config, before anything is stored.
-import type { Agent } from '../agents/agent.ts';
-import { requirePrices } from '../agents/config.ts';
 import { check } from '../../base/config/check.ts';
-import type { Deployment } from '../deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
+import { userOf } from '../../base/identity.ts';
 import { isRecord, toStorable } from '../../base/json.ts';
+import { findExcess } from '../../base/size.ts';
+import { suggest } from '../../base/spelling.ts';
+import type { Agent } from '../agents/agent.ts';
+import { requirePrices } from '../agents/config.ts';
+import type { Deployment } from '../deployment.ts';
 import { randomHex } from '../runtime/addresses.ts';
 import type { AcceptedTask, LimitChanges } from '../runtime/events.ts';
 import type { Order } from '../runtime/intake.ts';
 import { changeLimits } from '../runtime/limits.ts';
 import type { Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
-import { userOf } from '../../base/identity.ts';
-import { suggest } from '../../base/spelling.ts';
-import { findExcess } from '../../base/size.ts';
 
 export const TASK_KEYS = [
   'agent',

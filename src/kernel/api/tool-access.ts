@@ -1,9 +1,9 @@
 // Which tools a user may see and call without an agent in between.
-import type { Deployment } from '../deployment.ts';
 import type { User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { findBar } from '../../tools/registry.ts';
 import type { Tool } from '../../tools/tool.ts';
+import type { Deployment } from '../deployment.ts';
 
 export const CALL_ANY_TOOL = 'tools:call';
 

@@ -1,10 +1,10 @@
 // Passes all that the API says of runs through a view.
-import type { KernelApi, Listening } from './harness.ts';
+import { LOCAL_USER, type User } from '../../base/identity.ts';
 import { isRecord } from '../../base/json.ts';
 import type { RunEvent } from '../runtime/records.ts';
 import type { LiveEvent, Run, Task } from '../runtime/run.ts';
 import { RunStream } from '../runtime/stream.ts';
-import { LOCAL_USER, type User } from '../../base/identity.ts';
+import type { KernelApi, Listening } from './harness.ts';
 
 /** `reader` is the user for whom the call was made. Without one it is the operator. */
 export type View<Events = never> = {

@@ -1,8 +1,8 @@
 // What the command line gives a plug-in's commands.
 import type { Command } from 'commander';
+import type { Agents } from '../agents/config.ts';
 import type { KernelApi } from '../api/harness.ts';
 import type { Deployment } from '../deployment.ts';
-import type { Agents } from '../agents/config.ts';
 import type { Workflows } from '../workflows/config.ts';
 import type { CommonOptions, UserOptions } from './command.ts';
 

@@ -1,9 +1,9 @@
 import { sleep, type Clock } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { newHolder } from './holder.ts';
-import { AppendRefused, type WriterOwner, type JournalWriter } from './writer.ts';
 import type { Keyring, UserKey } from './keyring.ts';
 import type { SessionRow, Store } from './store.ts';
+import { AppendRefused, type WriterOwner, type JournalWriter } from './writer.ts';
 
 /** Stands where a session has the pseudonym of its name. */
 export const TRAIL = 'trail';

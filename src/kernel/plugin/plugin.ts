@@ -12,12 +12,12 @@ import type { Journal } from '../journal/journal.ts';
 import type { AcceptedTask } from '../runtime/events.ts';
 import type { PluginEvents } from '../runtime/fold/plugin-events.ts';
 import type { Runtime } from '../runtime/runtime.ts';
+import type { Middleware } from '../runtime/scope.ts';
 import type { Erasure } from '../stores/backup/erasure-list.ts';
 import type { Database } from '../stores/database.ts';
-import type { HttpRoute } from './route.ts';
 import type { Migration } from '../stores/migrations/migration.ts';
+import type { HttpRoute } from './route.ts';
 import type { Job, Supervisor } from './supervisor.ts';
-import type { Middleware } from '../runtime/scope.ts';
 
 type Awaitable<T> = T | Promise<T>;
 type Shape = z.ZodRawShape;

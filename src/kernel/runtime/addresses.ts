@@ -1,7 +1,7 @@
 import { randomFillSync } from 'node:crypto';
+import type { User } from '../../base/identity.ts';
 import type { Keyring, UserKey } from '../journal/keyring.ts';
 import type { Scope, SessionSeed } from '../journal/store.ts';
-import type { User } from '../../base/identity.ts';
 import type { Run } from './run.ts';
 import { identityOf } from './views.ts';
 

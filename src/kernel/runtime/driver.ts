@@ -1,8 +1,9 @@
-import { unread } from './call/parking.ts';
 import { problemOf } from '../../base/errors.ts';
 import { advanceCall } from './call/advance.ts';
+import { unread } from './call/parking.ts';
 import { askPerson, isOutcomeUnknown } from './call/unknown-outcome.ts';
 import { type Command, isUnderReview, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from './commands.ts';
+import { compensates } from './compensation.ts';
 import type { Ending, JournalEvent } from './events.ts';
 import { limitReached } from './limits.ts';
 import { needsPreparation, prepareRun } from './preparation.ts';
@@ -10,7 +11,6 @@ import { restoreCommand } from './restored.ts';
 import { AwaitsReview, Halt, RunScope, type Producer, type Services } from './scope.ts';
 import type { Session } from './session.ts';
 import type { RunState } from './state.ts';
-import { compensates } from './compensation.ts';
 
 /** In `busy`, stands for the model or the preparation of the run. Calls stand there by their ids. */
 const THINKING = 'thinking';

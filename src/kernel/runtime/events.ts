@@ -1,9 +1,9 @@
 // The journal's events. They are stored as JSON, so a released shape may gain optional fields but never change.
-import type { Decision as RoutingDecision } from '../../models/routing.ts';
 import type { Problem } from '../../base/errors.ts';
+import type { User } from '../../base/identity.ts';
 import type { FilePart, Message, Reasoning, ToolCall } from '../../base/messages/message.ts';
 import type { ModelAnswer, ModelSettings, Usage } from '../../models/model.ts';
-import type { User } from '../../base/identity.ts';
+import type { Decision as RoutingDecision } from '../../models/routing.ts';
 import type { Effect, RunLimits } from '../../tools/tool.ts';
 import type { Decision, WaitKind } from './run.ts';
 

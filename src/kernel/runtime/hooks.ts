@@ -2,8 +2,8 @@ import { messageOf, type Problem } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
 import type { Log } from '../../base/log.ts';
 import type { Message } from '../../base/messages/message.ts';
-import type { ModelSettings, Usage } from '../../models/model.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
+import type { ModelSettings, Usage } from '../../models/model.ts';
 import type { Effect, RunContext } from '../../tools/tool.ts';
 import type { Run, Wait } from './run.ts';
 

@@ -1,9 +1,9 @@
 import type { UserKey } from '../journal/keyring.ts';
 import type { Append, RunRow } from '../journal/store.ts';
 import type { AcceptedTask, JournalEvent } from './events.ts';
+import type { SessionFolder } from './fold/folder.ts';
 import type { Run, Wait } from './run.ts';
 import type { SessionState, WaitState } from './state.ts';
-import type { SessionFolder } from './fold/folder.ts';
 import { unstartedView, waitView } from './views.ts';
 
 export const runPlace = (id: string): string => `run/${id}`;

@@ -1,17 +1,17 @@
 import { codeOf, LongreinError } from '../../base/errors.ts';
-import { AppendRefused } from '../journal/writer.ts';
 import type { StoredRun } from '../journal/store.ts';
+import { AppendRefused } from '../journal/writer.ts';
 import type { Addresses } from './addresses.ts';
-import type { OutboxSender } from './outbox-sender.ts';
 import type { AcceptedTask } from './events.ts';
 import { runRow } from './indexes.ts';
 import type { Lease, Leases } from './leases.ts';
+import type { OutboxSender } from './outbox-sender.ts';
 import { type Records, runNotFound } from './records.ts';
 import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from './run.ts';
+import type { Services } from './scope.ts';
 import { isBusy } from './state.ts';
 import { unstartedView } from './views.ts';
 import { Watcher } from './watchers.ts';
-import type { Services } from './scope.ts';
 
 /** A task that has been checked against the config. */
 export type Order = Pick<Task, 'whenBusy' | 'signal'> & { task: AcceptedTask; hasIdempotencyKey: boolean };

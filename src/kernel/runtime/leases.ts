@@ -7,10 +7,10 @@ import type { Folded } from '../journal/journal.ts';
 import type { SessionRow, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import { Notifier } from './notifier.ts';
+import type { Services } from './scope.ts';
 import { catchUpWithClock, keepSession, type Rest } from './session-loop.ts';
 import { Session } from './session.ts';
 import { openRun, type SessionState } from './state.ts';
-import type { Services } from './scope.ts';
 
 export const LEASE_MS = 10_000;
 const RENEW_EVERY_MS = 3000;

@@ -1,9 +1,9 @@
 import type { Route } from '../../models/gateway.ts';
 import type { Delta, ModelAnswer, ModelError, ModelRequest } from '../../models/model.ts';
+import type { Checked } from '../../tools/arguments.ts';
 import type { CallContext, Tool } from '../../tools/tool.ts';
 import type { AcceptedTask, CallResult, Child, Ending, JournalEvent, CallState } from './events.ts';
 import type { Session } from './session.ts';
-import type { Checked } from '../../tools/arguments.ts';
 
 type Awaitable<T> = T | Promise<T>;
 

@@ -1,19 +1,19 @@
-import { runRow } from './indexes.ts';
-import { childOf, unstartedView } from './views.ts';
 import { sleep } from '../../base/clock.ts';
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
 import type { UserKey } from '../journal/keyring.ts';
 import type { InboxEntry, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import { randomHex } from './addresses.ts';
-import type { Lease, Leases } from './leases.ts';
+import type { InboxMessage } from './events.ts';
 import { inboxPlace } from './inbox.ts';
+import { runRow } from './indexes.ts';
+import type { Lease, Leases } from './leases.ts';
 import { type Records, runNotFound } from './records.ts';
 import { isAtRest, type Run, type RunStatus } from './run.ts';
-import { isUnderWay } from './state.ts';
-import type { Watcher } from './watchers.ts';
-import type { InboxMessage } from './events.ts';
 import type { Services } from './scope.ts';
+import { isUnderWay } from './state.ts';
+import { childOf, unstartedView } from './views.ts';
+import type { Watcher } from './watchers.ts';
 
 const FIRST_POLL_MS = 10;
 const SLOWEST_POLL_MS = 250;

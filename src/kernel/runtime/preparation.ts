@@ -1,7 +1,7 @@
 // What comes before a run's first command, and before its first one after a wait.
+import { checkUser } from '../../base/identity.ts';
 import { toStorable } from '../../base/json.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
-import { checkUser } from '../../base/identity.ts';
 import { runContext, type RunScope, unlessRefused, type Producer } from './scope.ts';
 
 export const needsPreparation = ({ run, services }: RunScope): boolean =>

@@ -1,10 +1,10 @@
 // Reading runs, waits and sessions. It takes no lease and changes nothing.
 import { LRUCache } from 'lru-cache';
 import { LongreinError } from '../../base/errors.ts';
+import type { Message } from '../../base/messages/message.ts';
 import { sameBytes } from '../journal/chain.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { Page, RunFilter, Scope, SessionRow, StoredRun, StoredWait, WaitFilter } from '../journal/store.ts';
-import type { Message } from '../../base/messages/message.ts';
 import { labelPlace, type SessionLabel } from './addresses.ts';
 import type { JournalEvent } from './events.ts';
 import type { SessionFolder } from './fold/folder.ts';

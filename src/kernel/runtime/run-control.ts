@@ -2,16 +2,16 @@
 import { LongreinError } from '../../base/errors.ts';
 import type { Scope, StoredRun } from '../journal/store.ts';
 import { readCallbackToken } from './call/parking.ts';
-import type { OutboxSender } from './outbox-sender.ts';
 import type { CallResult, LimitChanges, InboxMessage } from './events.ts';
 import { eventsOf, followUpRunId } from './inbox.ts';
+import type { OutboxSender } from './outbox-sender.ts';
 import { type Records, runNotFound } from './records.ts';
 import { type Decision, hasEnded, type LiveEvent, type Run, type RunStatus } from './run.ts';
+import type { Services } from './scope.ts';
 import { openRun, type SessionState, type WaitState } from './state.ts';
 import { checkRight, deciderOf, verdictOf } from './verdicts.ts';
 import { waitView } from './views.ts';
 import { Watcher } from './watchers.ts';
-import type { Services } from './scope.ts';
 
 const LIST_WAITS = 'List the open waits with `harness.waits.list()` or `longrein waits`.';
 

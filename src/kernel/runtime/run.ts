@@ -1,9 +1,9 @@
 // What callers see of runs and waits, and what they send.
 import type * as z from 'zod';
-import type * as field from '../../base/config/fields.ts';
 import type { Artifact } from '../../base/artifact.ts';
-import type { Usage } from '../../models/model.ts';
+import type * as field from '../../base/config/fields.ts';
 import type { User } from '../../base/identity.ts';
+import type { Usage } from '../../models/model.ts';
 import type { anyWait, progress, run, stageMove, WAIT_KINDS } from './run-schemas.ts';
 
 export { hasEnded, isAtRest, RUN_STATUSES, type RunStatus } from './run-status.ts';

@@ -1,13 +1,13 @@
 import { LongreinError } from '../../base/errors.ts';
 import { Addresses } from './addresses.ts';
-import { OutboxSender } from './outbox-sender.ts';
 import { Intake } from './intake.ts';
 import { Leases } from './leases.ts';
+import { OutboxSender } from './outbox-sender.ts';
 import { Records } from './records.ts';
 import { RunControl } from './run-control.ts';
+import type { Services } from './scope.ts';
 import { Watchers } from './watchers.ts';
 import { Worker } from './worker.ts';
-import type { Services } from './scope.ts';
 
 /** The runtime's parts, wired together, and their orderly end. */
 export class Runtime {

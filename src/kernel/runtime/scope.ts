@@ -1,7 +1,15 @@
-import type { User } from '../../base/identity.ts';
 import { hash } from 'node:crypto';
+import type { Clock } from '../../base/clock.ts';
+import type { User, Credentials, ResolveUser } from '../../base/identity.ts';
 import { toStorable } from '../../base/json.ts';
+import type { Log } from '../../base/log.ts';
+import type { Roles } from '../../base/permissions.ts';
+import type { ToolRegistry } from '../../tools/registry.ts';
 import { DEFAULT_APPROVAL_MS, type RunContext, type Tool } from '../../tools/tool.ts';
+import type { Journal } from '../journal/journal.ts';
+import type { Wakeups } from '../journal/wakeups.ts';
+import type { Addresses } from './addresses.ts';
+import type { Command } from './commands.ts';
 import type {
   Ending,
   NewEvent,
@@ -12,24 +20,15 @@ import type {
   CallState,
   InboxMessage,
 } from './events.ts';
+import type { SessionFolder } from './fold/folder.ts';
 import { Refusal, type HookRunner } from './hooks.ts';
+import type { MiddlewareStack, MiddlewareOf } from './middleware.ts';
+import type { Records } from './records.ts';
 import type { LiveEvent, Run } from './run.ts';
 import type { Session } from './session.ts';
 import type { RunState } from './state.ts';
-import type { Credentials, ResolveUser } from '../../base/identity.ts';
-import type { Addresses } from './addresses.ts';
-import type { Records } from './records.ts';
-import type { Journal } from '../journal/journal.ts';
-import type { Wakeups } from '../journal/wakeups.ts';
-import type { WorkerRegistry } from './worker-registry.ts';
-import type { Clock } from '../../base/clock.ts';
-import type { Log } from '../../base/log.ts';
-import type { Roles } from '../../base/permissions.ts';
-import type { ToolRegistry } from '../../tools/registry.ts';
-import type { Command } from './commands.ts';
-import type { SessionFolder } from './fold/folder.ts';
-import type { MiddlewareStack, MiddlewareOf } from './middleware.ts';
 import type { Watchers } from './watchers.ts';
+import type { WorkerRegistry } from './worker-registry.ts';
 
 /** A plug-in's steps in a run. */
 export type Middleware = MiddlewareOf<RunScope>;

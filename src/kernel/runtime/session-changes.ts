@@ -1,14 +1,14 @@
 // Changes to a session that are no run: importing a history, and deleting one.
 import { LongreinError } from '../../base/errors.ts';
-import { importMessages } from '../../base/messages/import.ts';
 import type { User } from '../../base/identity.ts';
+import { importMessages } from '../../base/messages/import.ts';
 import type { Addresses } from './addresses.ts';
 import { sessionBusy } from './intake.ts';
 import type { Leases } from './leases.ts';
-import type { Session } from './session.ts';
-import { callIdOf, openRun } from './state.ts';
 import type { RunControl } from './run-control.ts';
 import type { Services } from './scope.ts';
+import type { Session } from './session.ts';
+import { callIdOf, openRun } from './state.ts';
 
 type Parts = { services: Services; addresses: Addresses; leases: Leases; runControl: RunControl };
 

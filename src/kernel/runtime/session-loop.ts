@@ -1,9 +1,9 @@
+import { driveRun } from './driver.ts';
 import { closingEvents } from './inbox.ts';
 import type { Notifier } from './notifier.ts';
-import { driveRun } from './driver.ts';
+import type { Services } from './scope.ts';
 import type { Session } from './session.ts';
 import { openRun } from './state.ts';
-import type { Services } from './scope.ts';
 
 const ANNOUNCE_AGAIN_MS = 60_000;
 

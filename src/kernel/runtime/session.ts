@@ -5,8 +5,8 @@ import type { SessionRow } from '../journal/store.ts';
 import type { JournalWriter } from '../journal/writer.ts';
 import type { JournalEvent, NewEvent, InboxMessage } from './events.ts';
 import type { SessionFolder } from './fold/folder.ts';
-import { IndexChanges } from './indexes.ts';
 import { eventsOf, inboxPlace } from './inbox.ts';
+import { IndexChanges } from './indexes.ts';
 import type { SessionState } from './state.ts';
 
 /** A session whose lease this process holds: its state, and the only way to change it. */

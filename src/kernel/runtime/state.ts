@@ -1,3 +1,4 @@
+import type { Problem } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
 import type { AssistantMessage, Message } from '../../base/messages/message.ts';
 import type { Usage } from '../../models/model.ts';
@@ -15,7 +16,6 @@ import type {
   InboxMessage,
 } from './events.ts';
 import { hasEnded, type RunStatus, type StageMove } from './run.ts';
-import type { Problem } from '../../base/errors.ts';
 
 export type RunState = {
   task: AcceptedTask;

@@ -1,7 +1,7 @@
-import type { Journal } from '../journal/journal.ts';
-import type { AuditEntry, TrailEvent } from './audit-entry.ts';
 import type { User } from '../../base/identity.ts';
+import type { Journal } from '../journal/journal.ts';
 import { Addresses } from './addresses.ts';
+import type { AuditEntry, TrailEvent } from './audit-entry.ts';
 import { identityOf } from './views.ts';
 
 // A refused id is whatever the caller sent.

@@ -1,16 +1,16 @@
 // Whether a decision may be made, and what it then says.
 import { LongreinError } from '../../base/errors.ts';
-import { toStorable } from '../../base/json.ts';
 import { checkUser, type User } from '../../base/identity.ts';
+import { toStorable } from '../../base/json.ts';
 import { isGranted } from '../../base/permissions.ts';
+import { findExcess } from '../../base/size.ts';
 import { checkArguments } from '../../tools/arguments.ts';
 import { resultOf } from './call/result.ts';
 import type { Verdict } from './events.ts';
 import type { Decision, Wait } from './run.ts';
+import type { Services } from './scope.ts';
 import type { WaitState } from './state.ts';
 import { identityOf } from './views.ts';
-import { findExcess } from '../../base/size.ts';
-import type { Services } from './scope.ts';
 
 export const DECIDE = 'waits:decide';
 const LONGEST_NOTE = 100_000;

@@ -1,8 +1,8 @@
 import type { Clock } from '../../base/clock.ts';
 import type { Log } from '../../base/log.ts';
 import { suggest } from '../../base/spelling.ts';
-import type { WorkerTags } from '../stores/worker-tags.ts';
 import type { Tool } from '../../tools/tool.ts';
+import type { WorkerTags } from '../stores/worker-tags.ts';
 import type { Session } from './session.ts';
 
 /** A worker reads the registry every second anyway. */

@@ -1,10 +1,10 @@
 import { codeOf, messageOf } from '../../base/errors.ts';
-import { isGone, pidSpace } from '../journal/holder.ts';
 import type { LogEntry } from '../../base/log.ts';
-import type { Rest } from './session-loop.ts';
+import { isGone, pidSpace } from '../journal/holder.ts';
 import type { Lease, Leases } from './leases.ts';
 import { PollTimer } from './poll-timer.ts';
 import type { Services } from './scope.ts';
+import type { Rest } from './session-loop.ts';
 
 export type WorkOptions = {
   /** Returns once nothing is due and this process drives nothing. Without it, works until `close`. */

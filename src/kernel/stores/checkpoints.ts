@@ -1,5 +1,6 @@
 import { createPublicKey, type KeyObject } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
+import { parseJson } from '../../base/json.ts';
 import {
   type Checkpoint,
   digestOf,
@@ -11,7 +12,6 @@ import {
 import type { Journal } from '../journal/journal.ts';
 import { isoMicroseconds, microsecondTime } from '../journal/time.ts';
 import type { AuditProblem } from '../journal/verify.ts';
-import { parseJson } from '../../base/json.ts';
 import type { Database } from './database.ts';
 import { type Sql, sql } from './sql.ts';
 

@@ -1,8 +1,8 @@
 import type { Scope, SessionRow } from '../journal/store.ts';
+import { CONTENT_JOURNAL } from './content-journal.ts';
 import type { Database } from './database.ts';
 import { inScope, SESSION } from './sql-store.ts';
 import { type Sql, sql } from './sql.ts';
-import { CONTENT_JOURNAL } from './content-journal.ts';
 
 const JOURNALS_PER_SCAN = 2000;
 

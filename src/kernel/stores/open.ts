@@ -2,8 +2,8 @@ import { closeSync, existsSync, mkdirSync, openSync, writeFileSync } from 'node:
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Clock } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
-import { Keyring } from '../journal/keyring.ts';
 import type { Log } from '../../base/log.ts';
+import { Keyring } from '../journal/keyring.ts';
 import type { Database } from './database.ts';
 import { findMasterKey, type MasterKeySource } from './master-key.ts';
 import { type Step, stepsOf, type Wanted } from './migrations.ts';

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
+import { CONTENT_JOURNAL } from './content-journal.ts';
 import type { Database } from './database.ts';
 import { type Sql, sql, tableNamed } from './sql.ts';
-import { CONTENT_JOURNAL } from './content-journal.ts';
 
 const SESSIONS_PER_COMMIT = 200;
 /** These are indexed by the session's name, and not by its id. */

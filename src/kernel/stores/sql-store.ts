@@ -19,9 +19,9 @@ import type {
 import { SYSTEM_KEYS } from '../journal/system-keys.ts';
 import { Claims, insertSessions, newLease, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
+import { IS_QUEUED, IS_TIMED } from './migrations/journal.ts';
 import { newestOfGroups } from './run-groups.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
-import { IS_QUEUED, IS_TIMED } from './migrations/journal.ts';
 
 const OWNED = sql`id, owner, tenant, key_id AS "keyId", created_at AS "createdAtMs"`;
 export const SESSION = sql`

@@ -1,7 +1,7 @@
 // Which tags have a living worker, and which sessions wait for one.
 import type { Database } from './database.ts';
-import { Sql, sql } from './sql.ts';
 import { IS_TIMED } from './migrations/journal.ts';
+import { Sql, sql } from './sql.ts';
 
 const TIMED = new Sql(IS_TIMED);
 

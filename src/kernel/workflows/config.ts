@@ -1,5 +1,9 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
+import { check } from '../../base/config/check.ts';
+import * as field from '../../base/config/fields.ts';
+import { importModule, isModule } from '../../base/config/files.ts';
+import { configError, objectSource, type Path, type Source } from '../../base/config/source.ts';
 import { isRecord } from '../../base/json.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
@@ -7,10 +11,6 @@ import { DIRECT_CALL } from './direct-call.ts';
 import { runSequence, type Sequence, type SequenceAction } from './sequence.ts';
 import { referencesIn } from './template.ts';
 import { isSameVersion, type Version, type Workflow, type WorkflowDefinition } from './workflow.ts';
-import { check } from '../../base/config/check.ts';
-import * as field from '../../base/config/fields.ts';
-import { configError, objectSource, type Path, type Source } from '../../base/config/source.ts';
-import { importModule, isModule } from '../../base/config/files.ts';
 
 const given = field.readAs('a value', (value) => value);
 const args = z.record(z.string(), z.unknown()).optional();

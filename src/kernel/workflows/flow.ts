@@ -1,10 +1,10 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
+import { suggest } from '../../base/spelling.ts';
 import type { CallResult } from '../runtime/events.ts';
 import { Halt, type RunScope } from '../runtime/scope.ts';
 import { isFailure, valueOf } from '../runtime/state.ts';
-import { suggest } from '../../base/spelling.ts';
 import { agentStep, askStep, sleepStep } from './parking-steps.ts';
 import type { WorkflowReplay } from './replay.ts';
 import { codeStep, misuse, type Step, toolStep } from './step.ts';

@@ -1,14 +1,14 @@
 // Steps that go on outside the process: a sleep, a question to a person, and a child agent.
-import type { Agent } from '../agents/agent.ts';
-import { delegating, mayHaveWritten, runChild } from '../agents/child.ts';
 import { messageOf, ToolError } from '../../base/errors.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
-import type { Child } from '../runtime/events.ts';
-import type { RunScope } from '../runtime/scope.ts';
 import { suggest } from '../../base/spelling.ts';
+import type { Duration } from '../../base/units.ts';
 import { Parked, type Parking } from '../../tools/outcomes.ts';
 import type { Tool } from '../../tools/tool.ts';
-import type { Duration } from '../../base/units.ts';
+import type { Agent } from '../agents/agent.ts';
+import { delegating, mayHaveWritten, runChild } from '../agents/child.ts';
+import type { Child } from '../runtime/events.ts';
+import type { RunScope } from '../runtime/scope.ts';
 import { durationOf, misuse, applyOptions, type Step, stepTool, storable } from './step.ts';
 import type { AskOptions, Recovery } from './workflow.ts';
 

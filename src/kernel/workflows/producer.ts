@@ -1,15 +1,15 @@
 import { LongreinError, messageOf, type Problem } from '../../base/errors.ts';
 import { toStorable } from '../../base/json.ts';
+import { findExcess } from '../../base/size.ts';
+import type { Effect, Tool } from '../../tools/tool.ts';
 import { isOutcomeUnknown } from '../runtime/call/unknown-outcome.ts';
 import { type Command, isHeld, MODEL, PAUSE, WAIT_FOR_WORK } from '../runtime/commands.ts';
 import type { AcceptedTask, CallResult, Ending, CallState } from '../runtime/events.ts';
 import { Halt, type RunScope, unlessRefused, type Producer } from '../runtime/scope.ts';
-import type { Effect, Tool } from '../../tools/tool.ts';
 import { DIRECT_CALL } from './direct-call.ts';
 import { Steps } from './flow.ts';
 import { WorkflowReplay } from './replay.ts';
 import { type Deployed, isSameVersion, type WorkflowDefinition } from './workflow.ts';
-import { findExcess } from '../../base/size.ts';
 
 /** Waits behind which nothing has happened yet. */
 const WITHDRAWABLE = new Set(['approval', 'review', 'escalation', 'timer', 'authorization']);

@@ -1,8 +1,8 @@
 // A workflow written as data: a straight list of steps.
 import { LongreinError } from '../../base/errors.ts';
 import { toText } from '../../base/json.ts';
-import type { Retry } from '../../tools/tool.ts';
 import type { Duration } from '../../base/units.ts';
+import type { Retry } from '../../tools/tool.ts';
 import { fill, valueAt } from './template.ts';
 import type { Action, AskOptions, Flow, Work, WorkflowDefinition } from './workflow.ts';
 

@@ -2,15 +2,15 @@
 import { messageOf, ToolError } from '../../base/errors.ts';
 import { digestValue, toJson, toStorable } from '../../base/json.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
-import type { CallResult, EventOf, CallState } from '../runtime/events.ts';
-import { Halt } from '../runtime/scope.ts';
+import { findExcess } from '../../base/size.ts';
 import { suggest } from '../../base/spelling.ts';
+import { toMs } from '../../base/units.ts';
 import { Parked, WithFiles } from '../../tools/outcomes.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import { DEFAULT_TIMEOUT_MS, type Effect, EFFECTS, type Tool } from '../../tools/tool.ts';
-import { toMs } from '../../base/units.ts';
+import type { CallResult, EventOf, CallState } from '../runtime/events.ts';
+import { Halt } from '../runtime/scope.ts';
 import type { StepOptions, ToolOptions, Work } from './workflow.ts';
-import { findExcess } from '../../base/size.ts';
 
 export type Step = {
   /** What the step is, then a line with a digest of what must not change. */

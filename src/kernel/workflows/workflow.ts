@@ -1,7 +1,7 @@
-import type { Agent } from '../agents/agent.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
-import type { CallContext, Effect, Known, Reconciliation, Retry, RunContext } from '../../tools/tool.ts';
 import type { Duration } from '../../base/units.ts';
+import type { CallContext, Effect, Known, Reconciliation, Retry, RunContext } from '../../tools/tool.ts';
+import type { Agent } from '../agents/agent.ts';
 
 /** A value as it comes back from the journal, which holds JSON. */
 export type Stored<T> = T extends { toJSON(): infer Json }

@@ -1,12 +1,12 @@
-import type { Retrying } from './remote.ts';
-import type { Source } from '../../base/config/source.ts';
 import { resolve } from 'node:path';
 import type { EmbeddingModelV4 } from '@ai-sdk/provider';
 import * as z from 'zod';
+import * as field from '../../base/config/fields.ts';
+import type { Source } from '../../base/config/source.ts';
 import { isRecord } from '../../base/json.ts';
+import type { Log } from '../../base/log.ts';
 import type { Embedder } from '../embedder.ts';
 import type { HttpEndpoint } from '../endpoint.ts';
-import type { Log } from '../../base/log.ts';
 import {
   buildEndpoint,
   DEFAULT_IDLE_TIMEOUT_MS,
@@ -14,7 +14,7 @@ import {
   endpointSchema,
   shorthandOf,
 } from '../endpoints-config.ts';
-import * as field from '../../base/config/fields.ts';
+import type { Retrying } from './remote.ts';
 
 const DEFAULT_LOCAL_MODEL = 'Xenova/all-MiniLM-L6-v2';
 

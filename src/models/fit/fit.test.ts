@@ -4,8 +4,8 @@ import { chatServer, streamOf, wireCall } from '../../../test/support/chat-serve
 import { openTestHarness, testTool } from '../../../test/support/harness.ts';
 import { describeWithData, readJsonLines } from '../../../test/support/needs.ts';
 import { providerStream } from '../../../test/support/provider-streams.ts';
-import { systemClock } from '../../base/clock.ts';
 import { deploy } from '../../app/harness.ts';
+import { systemClock } from '../../base/clock.ts';
 import { askModels } from '../gateway.ts';
 import { fitName } from './calls.ts';
 import { fitSchema } from './schemas.ts';

@@ -3,10 +3,10 @@ import type { FilePart, Message, Reasoning } from '../../base/messages/message.t
 import { estimateTokens } from '../../base/messages/tokens.ts';
 import type { Block } from '../ai-sdk/answer.ts';
 import type { ModelAnswer, ModelError, ModelRequest } from '../model.ts';
+import type { FileKind } from '../vendors.ts';
 import { digestFront, digestMessage } from './digests.ts';
 import { fileAsText, kindOf } from './files.ts';
 import { estimateFront, estimateMessage } from './size.ts';
-import type { FileKind } from '../vendors.ts';
 
 /** What a provider's model can be sent. A user's own `Model` has none, and is sent everything. */
 export type Traits = {

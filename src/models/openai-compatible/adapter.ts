@@ -1,7 +1,7 @@
 import type { Clock } from '../../base/clock.ts';
-import type { Model } from '../model.ts';
 import { headersOf, type HttpEndpoint, urlOf } from '../endpoint.ts';
 import { newDispatcher } from '../http.ts';
+import type { Model } from '../model.ts';
 import { ReplyReader } from './reply.ts';
 import { RequestWriter } from './request.ts';
 

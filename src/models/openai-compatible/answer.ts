@@ -1,6 +1,6 @@
+import { MOST_CALLS_IN_ANSWER } from '../../base/size.ts';
 import { type Delta, type ModelAnswer, type Usage } from '../model.ts';
 import { ThinkTags } from './think-tags.ts';
-import { MOST_CALLS_IN_ANSWER } from '../../base/size.ts';
 
 /** Fields to send back as they came: on the assistant's message, and on each of its calls. */
 export type ReasoningState = { message: Record<string, unknown>; calls?: unknown[] };

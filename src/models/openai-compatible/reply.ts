@@ -4,12 +4,12 @@ import type { Dispatcher } from 'undici';
 import type { Clock } from '../../base/clock.ts';
 import { findRounded, isRecord, parseJson, parseVerbatim } from '../../base/json.ts';
 import { retryAfterMsOf } from '../../base/resilience/retry.ts';
-import { type Delta, type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from '../model.ts';
-import { realName } from '../fit/calls.ts';
-import { AnswerAssembler, type WireChunk } from './answer.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault, replyFault, unreachable } from '../faults.ts';
+import { realName } from '../fit/calls.ts';
 import { IdleWatch } from '../idle.ts';
+import { type Delta, type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from '../model.ts';
+import { AnswerAssembler, type WireChunk } from './answer.ts';
 
 const LARGEST_REPLY_BYTES = 128 * 2 ** 20;
 

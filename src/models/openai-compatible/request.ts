@@ -1,8 +1,8 @@
 import type { AssistantMessage, FilePart, Message } from '../../base/messages/message.ts';
-import type { ModelRequest, ToolSpec } from '../model.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
+import type { ModelRequest, ToolSpec } from '../model.ts';
 import type { ReasoningState } from './answer.ts';
 import { optionFields, settingFields } from './dialects.ts';
 

@@ -1,10 +1,10 @@
 // `harness.artifacts`.
-import { checkName } from '../../kernel/api/tasks.ts';
 import type { Artifact, OpenedArtifact } from '../../base/artifact.ts';
 import { codeOf, LongreinError } from '../../base/errors.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { type User, userOf } from '../../base/identity.ts';
+import { checkName } from '../../kernel/api/tasks.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { RunArtifacts } from './run-artifacts.ts';
 
 /** `user` is the owner, `local` if left out. Under `harness.as(user)` it is always that user. */

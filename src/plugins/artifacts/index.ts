@@ -1,5 +1,5 @@
-import { examine } from '../../kernel/cli/finding.ts';
 import { configError, type Source, spell } from '../../base/config/source.ts';
+import { examine } from '../../kernel/cli/finding.ts';
 import { definePlugin, type Host, perHost } from '../../kernel/plugin/plugin.ts';
 import type { Masker } from '../masking/masker.ts';
 import { artifactsApi } from './api.ts';

@@ -3,11 +3,11 @@
 import { createSecretKey, randomBytes } from 'node:crypto';
 import type { Clock } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { S3Bucket } from './s3.ts';
 import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import { corrupt } from '../../kernel/journal/keyring.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
+import type { S3Bucket } from './s3.ts';
 
 /** An upload that has no artifact after this long has been given up. */
 const LONGEST_UPLOAD_MS = 3_600_000;

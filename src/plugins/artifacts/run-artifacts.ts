@@ -1,14 +1,14 @@
-import { artifactEvents } from './events.ts';
-import { getsMasked, type Masker } from '../masking/masker.ts';
-import type { ArtifactObjects } from './objects.ts';
 import type { Artifact, Artifacts, NewArtifact, OpenedArtifact } from '../../base/artifact.ts';
-import { type ArtifactKind, ArtifactStore, type Home } from './store.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { User } from '../../base/identity.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import { distrust } from '../../kernel/runtime/outside-text.ts';
 import type { CallState } from '../../kernel/runtime/events.ts';
+import { distrust } from '../../kernel/runtime/outside-text.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { getsMasked, type Masker } from '../masking/masker.ts';
+import { artifactEvents } from './events.ts';
+import type { ArtifactObjects } from './objects.ts';
+import { type ArtifactKind, ArtifactStore, type Home } from './store.ts';
 
 const OUTAGE_PAUSE_MS = 10_000;
 

@@ -1,9 +1,4 @@
 import { hash } from 'node:crypto';
-import type { Clock } from '../../base/clock.ts';
-import { LongreinError } from '../../base/errors.ts';
-import type { Keyring } from '../../kernel/journal/keyring.ts';
-import type { Database } from '../../kernel/stores/database.ts';
-import { allOf, matches, sql } from '../../kernel/stores/sql.ts';
 import {
   type Artifact,
   artifactNotFound,
@@ -13,6 +8,11 @@ import {
   type NewArtifact,
   type OpenedArtifact,
 } from '../../base/artifact.ts';
+import type { Clock } from '../../base/clock.ts';
+import { LongreinError } from '../../base/errors.ts';
+import type { Keyring } from '../../kernel/journal/keyring.ts';
+import type { Database } from '../../kernel/stores/database.ts';
+import { allOf, matches, sql } from '../../kernel/stores/sql.ts';
 import type { ArtifactObjects } from './objects.ts';
 
 /** A `result` was too large for the model's window, and a `transcript` is the source of a summary. */

@@ -1,16 +1,16 @@
-import type { GuardrailEvent } from '../guardrails/events.ts';
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { LogEntry } from '../../base/log.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { TrailEvent } from '../../kernel/runtime/audit-entry.ts';
 import type { EventOf, JournalEvent } from '../../kernel/runtime/events.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
+import type { GuardrailEvent } from '../guardrails/events.ts';
 import type { Alert } from './alerts/alert.ts';
 import { LatencyWatch } from './alerts/latency.ts';
 import type { Refusal } from './alerts/refusals.ts';
 import { StormGate } from './alerts/storms.ts';
-import type { TrailEvent } from '../../kernel/runtime/audit-entry.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
 
 export type AlertsConfig = z.input<typeof alertsSchema>;
 

@@ -4,15 +4,15 @@ import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { Checkpoint } from '../../kernel/journal/checkpoint.ts';
-import type { Verification } from '../../kernel/journal/verify.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
-import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
 import { checkUser, type User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
-import type { AuditHost } from './host.ts';
+import type { Checkpoint } from '../../kernel/journal/checkpoint.ts';
+import type { Verification } from '../../kernel/journal/verify.ts';
+import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
 import { type AuditFilter, retentionAge } from './filter.ts';
+import type { AuditHost } from './host.ts';
 
 export interface AuditApi {
   /** `checkpoints` are those kept elsewhere. They show a rollback of the whole store. */

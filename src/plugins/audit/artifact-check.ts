@@ -1,12 +1,12 @@
-import { attachmentsOf } from '../context/events.ts';
-import type { ArtifactEvent } from '../artifacts/events.ts';
 import { setImmediate } from 'node:timers/promises';
-import { artifactsAfter, type ListedArtifact } from '../artifacts/rows.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import { corrupt } from '../../kernel/journal/keyring.ts';
 import type { AuditProblem } from '../../kernel/journal/verify.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
+import type { ArtifactEvent } from '../artifacts/events.ts';
+import { artifactsAfter, type ListedArtifact } from '../artifacts/rows.ts';
+import { attachmentsOf } from '../context/events.ts';
 import type { AuditHost } from './host.ts';
 
 const ARTIFACTS_PER_READ = 200;

@@ -1,8 +1,8 @@
 import { messageOf } from '../../base/errors.ts';
-import type { Bytes } from '../../kernel/journal/store.ts';
 import { type Mark, shortHead } from '../../kernel/journal/checkpoint.ts';
-import { Checkpoints } from '../../kernel/stores/checkpoints.ts';
+import type { Bytes } from '../../kernel/journal/store.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { Checkpoints } from '../../kernel/stores/checkpoints.ts';
 
 const CHECKPOINT_AFTER_MS = 10_000;
 

@@ -1,14 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
-import type { AuditMembers } from './api.ts';
-import { type Checkpoint, verifyCheckpoint } from '../../kernel/journal/checkpoint.ts';
-import { cancellable } from '../../kernel/cli/live.ts';
-import { command, type CommonOptions, group, userFrom, type UserOptions } from '../../kernel/cli/command.ts';
-import { print, printJson, remark } from '../../kernel/cli/terminal.ts';
-import type { AuditFilter } from './filter.ts';
 import type { Cli } from '../../kernel/cli/cli.ts';
+import { command, type CommonOptions, group, userFrom, type UserOptions } from '../../kernel/cli/command.ts';
+import { cancellable } from '../../kernel/cli/live.ts';
+import { print, printJson, remark } from '../../kernel/cli/terminal.ts';
+import { type Checkpoint, verifyCheckpoint } from '../../kernel/journal/checkpoint.ts';
+import type { AuditMembers } from './api.ts';
 import { eraseCommand } from './erase-command.ts';
+import type { AuditFilter } from './filter.ts';
 
 type ExportOptions = CommonOptions & UserOptions & Omit<AuditFilter, 'user'> & { format: 'jsonl' | 'csv' };
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import type { Cli } from '../../kernel/cli/cli.ts';
 import { command, type CommonOptions } from '../../kernel/cli/command.ts';
 import { print, printJson } from '../../kernel/cli/terminal.ts';
-import type { Cli } from '../../kernel/cli/cli.ts';
 import type { AuditMembers } from './api.ts';
 
 export const eraseCommand = (cli: Cli<AuditMembers>): Command =>

@@ -3,10 +3,10 @@ import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { Runtime } from '../../kernel/runtime/runtime.ts';
 import { checkUser, type User } from '../../base/identity.ts';
-import type { Reading } from './records.ts';
 import { toMs } from '../../base/units.ts';
+import type { Runtime } from '../../kernel/runtime/runtime.ts';
+import type { Reading } from './records.ts';
 
 export type AuditFilter = {
   /** Only what is kept in this user's journals. */

@@ -9,8 +9,8 @@ import { runPlace, waitPlace } from '../../kernel/runtime/indexes.ts';
 import { Reindexer } from '../../kernel/runtime/reindexer.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import { type Listed, listedFor } from '../../kernel/stores/listed.ts';
-import type { AuditHost } from './host.ts';
 import { findLostArtifact, namedArtifacts } from './artifact-check.ts';
+import type { AuditHost } from './host.ts';
 
 /** Checks one session's runs and waits, and that its artifacts are there. */
 export class IndexCheck {

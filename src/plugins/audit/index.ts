@@ -5,8 +5,8 @@ import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { Alerts, alertsSchema } from './alerts.ts';
 import { auditApi } from './api.ts';
 import { CheckpointSigner } from './checkpoint-signer.ts';
-import type { Needs } from './host.ts';
 import { retentionAge } from './filter.ts';
+import type { Needs } from './host.ts';
 import { tables } from './tables.ts';
 
 const RETENTION_EVERY_MS = 3_600_000;

@@ -11,14 +11,14 @@ import {
   verifyChains,
 } from '../../kernel/journal/verify.ts';
 import { MOST_HEADS } from '../../kernel/stores/checkpoints.ts';
+import { readAhead } from '../../kernel/stores/listed.ts';
 import type { MarkIndex } from '../../kernel/stores/mark-index.ts';
 import { strayIndexRows, strayRecords } from '../../kernel/stores/strays.ts';
-import type { AuditHost } from './host.ts';
 import { changedArtifacts } from './artifact-check.ts';
+import type { CheckpointSigner } from './checkpoint-signer.ts';
+import type { AuditHost } from './host.ts';
 import { IndexCheck } from './index-check.ts';
 import { labelOf } from './records.ts';
-import type { CheckpointSigner } from './checkpoint-signer.ts';
-import { readAhead } from '../../kernel/stores/listed.ts';
 
 /** The chain does not cover whose a session is. Its sealed label does. */
 async function checkOwner(host: AuditHost, row: SessionRow): Promise<void> {

@@ -1,21 +1,21 @@
 // Reading the audit: every journal in a scope, from the start or from a reader's marks.
-import { Masker } from '../masking/masker.ts';
 import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { sleep } from '../../base/clock.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
+import { jsonOrText, nestsDeeperThan, toText } from '../../base/json.ts';
+import { DEEPEST_NESTING } from '../../base/size.ts';
 import { NO_KEY, type Scope, type SessionRow } from '../../kernel/journal/store.ts';
 import { isoMicroseconds, microsecondTime } from '../../kernel/journal/time.ts';
 import { hasMoved } from '../../kernel/journal/verify.ts';
-import { jsonOrText, nestsDeeperThan, toText } from '../../base/json.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import { labelPlace, type SessionLabel } from '../../kernel/runtime/addresses.ts';
+import type { AuditRecord, TrailEvent } from '../../kernel/runtime/audit-entry.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
-import type { AuditRecord, TrailEvent } from '../../kernel/runtime/audit-entry.ts';
 import { ExportMarks, type Unread } from '../../kernel/stores/export-marks.ts';
-import { DEEPEST_NESTING } from '../../base/size.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import { Masker } from '../masking/masker.ts';
 import { AuditView } from './view.ts';
 
 type MaskedHost = Host & { masker?: Masker };

@@ -1,17 +1,17 @@
 // Erasure, retention and the master key. Each leaves an entry in the store's own journal.
 import { sleep } from '../../base/clock.ts';
 import { codeOf, LongreinError } from '../../base/errors.ts';
-import { KEYS_TRUSTED_MS } from '../../kernel/journal/keyring.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
-import type { Actor } from '../../kernel/runtime/audit-entry.ts';
 import type { User } from '../../base/identity.ts';
+import { KEYS_TRUSTED_MS } from '../../kernel/journal/keyring.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { Actor } from '../../kernel/runtime/audit-entry.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { destroyKey, sweep } from '../../kernel/stores/erasure.ts';
 import { finishKeyFileChange, startKeyFileChange } from '../../kernel/stores/master-key.ts';
 import { checkStoreKey } from '../../kernel/stores/open.ts';
 import { findExpired, removeExpired } from '../../kernel/stores/retention.ts';
 import { rotateMasterKey } from '../../kernel/stores/rotation.ts';
 import { journalsOf } from '../../kernel/stores/sessions.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
 import { type HostWithList, listDestroyedKey } from '../erasures/list.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
 

@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { textStream } from '../../base/sse.ts';
 import { routeWith } from '../../kernel/plugin/route.ts';
 import { flag, name } from '../../kernel/plugin/schemas.ts';
-import { textStream } from '../../base/sse.ts';
 import type { AuditMembers } from './api.ts';
 
 const route = routeWith<AuditMembers>();

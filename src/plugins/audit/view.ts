@@ -1,14 +1,14 @@
-import type { GuardrailEvent } from '../guardrails/events.ts';
-import type { ArtifactEvent } from '../artifacts/events.ts';
 import { isDeepStrictEqual } from 'node:util';
+import { isRecord, parseJson } from '../../base/json.ts';
 import type { JournalRecord } from '../../kernel/journal/store.ts';
 import { isoMicroseconds } from '../../kernel/journal/time.ts';
-import { isRecord, parseJson } from '../../base/json.ts';
 import type { SessionLabel } from '../../kernel/runtime/addresses.ts';
-import type { EventOf, JournalEvent, Verdict } from '../../kernel/runtime/events.ts';
-import { maskingEvents, type MaskingEvent } from '../masking/events.ts';
 import type { AuditRecord, TrailEvent } from '../../kernel/runtime/audit-entry.ts';
+import type { EventOf, JournalEvent, Verdict } from '../../kernel/runtime/events.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
+import type { ArtifactEvent } from '../artifacts/events.ts';
+import type { GuardrailEvent } from '../guardrails/events.ts';
+import { maskingEvents, type MaskingEvent } from '../masking/events.ts';
 
 type Audited = JournalEvent<ArtifactEvent | GuardrailEvent | MaskingEvent>;
 

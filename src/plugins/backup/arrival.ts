@@ -9,8 +9,8 @@ import { type Batch, writeTables } from '../../kernel/stores/backup/tables.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { inFormat1, refuseIfTooNew, type Step, stepsOf } from '../../kernel/stores/migrations.ts';
 import { CLOSED, openDatabase } from '../../kernel/stores/open.ts';
-import { SqlStore } from '../../kernel/stores/sql-store.ts';
 import { deleteSetting } from '../../kernel/stores/settings.ts';
+import { SqlStore } from '../../kernel/stores/sql-store.ts';
 
 export type Arrival = { rows: number; journal: Journal; database: Database; admitNodes: () => Promise<void> };
 

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { LongreinError } from '../../base/errors.ts';
+import type { User } from '../../base/identity.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
-import type { User } from '../../base/identity.ts';
 import { requireNewFile, writeBackup } from '../../kernel/stores/backup/file.ts';
 import { readTables } from '../../kernel/stores/backup/tables.ts';
 import { FORMAT, readSteps } from '../../kernel/stores/migrations.ts';

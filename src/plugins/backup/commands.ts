@@ -2,13 +2,13 @@ import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { Command } from 'commander';
 import { LongreinError } from '../../base/errors.ts';
-import type { Rebuilt } from '../kafka/rebuild.ts';
-import type { AuditProblem } from '../../kernel/journal/verify.ts';
+import type { Cli } from '../../kernel/cli/cli.ts';
 import { command, type CommonOptions } from '../../kernel/cli/command.ts';
 import { print, printJson, remark } from '../../kernel/cli/terminal.ts';
-import type { Cli } from '../../kernel/cli/cli.ts';
+import type { AuditProblem } from '../../kernel/journal/verify.ts';
 import type { Assembly } from '../../kernel/plugin/host.ts';
 import type { StoreApi } from '../audit/api.ts';
+import type { Rebuilt } from '../kafka/rebuild.ts';
 import type { BackupApi, Provides } from './api.ts';
 
 type StoreCli = Cli<{ store: StoreApi & BackupApi }, Provides, Assembly>;

@@ -1,20 +1,20 @@
 // From SQLite to PostgreSQL. The file refuses every write from the start, so for its runs this is a crash like any other.
 import { existsSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import type { Assembly } from '../../kernel/plugin/host.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { Keyring } from '../../kernel/journal/keyring.ts';
 import { type AuditProblem, verifyChains } from '../../kernel/journal/verify.ts';
+import type { Assembly } from '../../kernel/plugin/host.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { BACKUP_MARK, type Place } from '../../kernel/stores/backup/erasure-list.ts';
 import { readTables } from '../../kernel/stores/backup/tables.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { FORMAT, readSteps, stepsOf } from '../../kernel/stores/migrations.ts';
 import { checkStoreKey, CLOSED, isPostgres, openDatabase, storeMoved } from '../../kernel/stores/open.ts';
+import { deleteSetting, insertSetting } from '../../kernel/stores/settings.ts';
 import { SqlStore } from '../../kernel/stores/sql-store.ts';
 import { type Sql, sql, tableNamed } from '../../kernel/stores/sql.ts';
 import { fillStore } from './arrival.ts';
-import { deleteSetting, insertSetting } from '../../kernel/stores/settings.ts';
 
 /** `erasures` is the list that the store's backups need, which the new config must still find. */
 export type MoveReport = { rows: number; problems: AuditProblem[]; keyFile?: string; erasures?: string };

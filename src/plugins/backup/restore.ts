@@ -1,11 +1,7 @@
 import { LongreinError } from '../../base/errors.ts';
-import { finishErasures } from '../audit/retention.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import type { Rebuilt } from '../kafka/rebuild.ts';
-import { markErasures } from '../erasures/list.ts';
-import { type Assembly, assembleHost, type OpenHost } from '../../kernel/plugin/host.ts';
-import type { KafkaSettings } from '../kafka/config.ts';
 import { type AuditProblem, verifyChains } from '../../kernel/journal/verify.ts';
+import { type Assembly, assembleHost, type OpenHost } from '../../kernel/plugin/host.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
 import {
@@ -20,6 +16,10 @@ import { destroyKey, ownerOfLiveKey, unfinishedErasures } from '../../kernel/sto
 import { stepsOf } from '../../kernel/stores/migrations.ts';
 import { checkStoreKey } from '../../kernel/stores/open.ts';
 import { deleteSetting } from '../../kernel/stores/settings.ts';
+import { finishErasures } from '../audit/retention.ts';
+import { markErasures } from '../erasures/list.ts';
+import type { KafkaSettings } from '../kafka/config.ts';
+import type { Rebuilt } from '../kafka/rebuild.ts';
 import { fillStore } from './arrival.ts';
 import { deleteAgain, holdUnfinished } from './sessions.ts';
 

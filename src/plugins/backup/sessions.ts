@@ -1,11 +1,11 @@
 // Changing a restored store's sessions without driving any: no run may take a step before it has been held.
 import { codeOf } from '../../base/errors.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { rejoinChildren } from '../../kernel/runtime/compensation.ts';
 import { restoreReview } from '../../kernel/runtime/restored.ts';
 import { RunScope } from '../../kernel/runtime/scope.ts';
 import { Session } from '../../kernel/runtime/session.ts';
 import { openRun } from '../../kernel/runtime/state.ts';
-import { rejoinChildren } from '../../kernel/runtime/compensation.ts';
 import { unfinishedSessions } from '../../kernel/stores/sessions.ts';
 
 const SESSIONS_AT_ONCE = 100;

@@ -2,12 +2,12 @@
 import { sleep } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { estimateTokens } from '../../base/messages/tokens.ts';
+import type { Ending } from '../../kernel/runtime/events.ts';
+import { Halt, type RunScope } from '../../kernel/runtime/scope.ts';
 import { lowerLimitAfter, type OutputLimit, outputLimitOf, withRawLimit } from '../../models/fit/output-limit.ts';
 import type { Meter, SizedRequest } from '../../models/gateway.ts';
 import { type Delta, NO_USAGE, type Usage } from '../../models/model.ts';
 import type { Route } from '../../models/route.ts';
-import type { Ending } from '../../kernel/runtime/events.ts';
-import { Halt, type RunScope } from '../../kernel/runtime/scope.ts';
 
 /** A run, or work that is done for one after it has ended. */
 export type Payer = Pick<RunScope, 'services' | 'stopping' | 'append'> & {

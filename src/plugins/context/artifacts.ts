@@ -1,17 +1,17 @@
 // Artifacts in a run: setting results aside, reading them, and passing them to tools.
-import { ownTool } from '../../kernel/agents/own-tool.ts';
 import { artifactNotFound, isReadable } from '../../base/artifact.ts';
-import { labelOf, preview, showMatches, showPart } from './excerpts.ts';
-import { findReferences } from './references.ts';
 import { codeOf, messageOf, ToolError } from '../../base/errors.ts';
 import { isRecord, nestsDeeperThan, parseExactly, parseVerbatim } from '../../base/json.ts';
 import { repairArguments } from '../../base/messages/repair.ts';
 import { fitsTokens } from '../../base/messages/tokens.ts';
-import type { ToolSpec } from '../../models/model.ts';
+import { DEEPEST_NESTING, LONGEST_VALUE } from '../../base/size.ts';
+import { ownTool } from '../../kernel/agents/own-tool.ts';
 import type { CallResult } from '../../kernel/runtime/events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { DEEPEST_NESTING, LONGEST_VALUE } from '../../base/size.ts';
+import type { ToolSpec } from '../../models/model.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { labelOf, preview, showMatches, showPart } from './excerpts.ts';
+import { findReferences } from './references.ts';
 import type { Workspace } from './workspace.ts';
 
 const LONGEST_SEARCH = 200;

@@ -1,18 +1,18 @@
 // A task's files: stored when it is accepted, read when its run starts.
-import { attachmentsOf, contextEvents } from './events.ts';
 import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { type Attachment, isReadable, isText, LARGEST_ARTIFACT_BYTES, type NewArtifact } from '../../base/artifact.ts';
-import { labelOf, preview } from './excerpts.ts';
-import { section } from '../../base/sections.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { fitsTokens } from '../../base/messages/tokens.ts';
+import { section } from '../../base/sections.ts';
+import { suggest } from '../../base/spelling.ts';
 import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import { ATTACHMENT } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { suggest } from '../../base/spelling.ts';
-import { extractFields, type Binding } from './extract.ts';
 import type { TaskAttachment } from './config.ts';
+import { attachmentsOf, contextEvents } from './events.ts';
+import { labelOf, preview } from './excerpts.ts';
+import { extractFields, type Binding } from './extract.ts';
 import type { Workspace } from './workspace.ts';
 
 const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_task', problem, hint);

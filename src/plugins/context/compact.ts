@@ -1,5 +1,9 @@
 // Compaction changes what the model is sent, never the journal.
-import { contextEvents } from './events.ts';
+import { LongreinError } from '../../base/errors.ts';
+import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
+import { estimateMessage } from '../../kernel/agents/request-size.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { ModelError } from '../../models/model.ts';
 import { type Cut, findCut, isRequest } from './compaction/cut.ts';
 import {
   addWrites,
@@ -11,14 +15,10 @@ import {
   type Summary,
 } from './compaction/digest.ts';
 import { showMessage } from './compaction/strategies.ts';
-import { estimateMessage } from '../../kernel/agents/request-size.ts';
-import type { Budget } from './window.ts';
-import { LongreinError } from '../../base/errors.ts';
-import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
-import { ModelError } from '../../models/model.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { contextEvents } from './events.ts';
 import { showState } from './state.ts';
 import { type Job, summarize } from './summarize.ts';
+import type { Budget } from './window.ts';
 import type { Workspace } from './workspace.ts';
 
 /** `budget` and `front` are in our own estimate's tokens. When it `isUrgent`, the request cannot be sent as it is. */

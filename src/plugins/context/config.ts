@@ -1,11 +1,11 @@
 // The plug-in's keys in the config, on an agent and on a task.
 import * as z from 'zod';
+import type { Attachment } from '../../base/artifact.ts';
 import * as field from '../../base/config/fields.ts';
-import { STRATEGY_NAMES, type Summarize } from './compaction/strategies.ts';
 import { isRecord } from '../../base/json.ts';
 import { schemaField } from '../../tools/config/schema-field.ts';
-import type { Attachment } from '../../base/artifact.ts';
 import type { RunContext } from '../../tools/tool.ts';
+import { STRATEGY_NAMES, type Summarize } from './compaction/strategies.ts';
 
 /** Gets what passed the schema. Returning `{ refuse }` or `false`, or throwing, stops the run. */
 export type AttachmentRule<Fields = never> = (

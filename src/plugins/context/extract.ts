@@ -1,21 +1,21 @@
 // Binding an attachment to a schema.
-import { askForCorrection, MOST_CORRECTIONS } from '../../kernel/runtime/fold/output.ts';
 import { isReadable, isText, isViewable, type OpenedArtifact, type Attachment } from '../../base/artifact.ts';
-import { readAmounts } from './amounts.ts';
-import { describeFormat, extractValues, validateValue } from '../../kernel/agents/output.ts';
-import { section } from '../../base/sections.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { isRecord, nestsDeeperThan, parseExactly } from '../../base/json.ts';
 import type { Message } from '../../base/messages/message.ts';
 import { fitsTokens } from '../../base/messages/tokens.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
-import { consult } from '../../kernel/runtime/ask.ts';
-import { Halt, type RunScope, restoreValues } from '../../kernel/runtime/scope.ts';
+import { section } from '../../base/sections.ts';
 import { DEEPEST_NESTING } from '../../base/size.ts';
+import { describeFormat, extractValues, validateValue } from '../../kernel/agents/output.ts';
+import { consult } from '../../kernel/runtime/ask.ts';
+import { askForCorrection, MOST_CORRECTIONS } from '../../kernel/runtime/fold/output.ts';
+import { Halt, type RunScope, restoreValues } from '../../kernel/runtime/scope.ts';
 import type { Validation, CompiledSchema } from '../../tools/schema.ts';
+import { readAmounts } from './amounts.ts';
+import type { AttachmentRule } from './config.ts';
 import { filePartOf } from './files.ts';
 import type { Workspace } from './workspace.ts';
-import type { AttachmentRule } from './config.ts';
 
 export type Binding = { schema: CompiledSchema; instructions?: string; rule?: AttachmentRule };
 

@@ -1,10 +1,10 @@
 // Attachments are stored once, and joined to their messages only on the way to a model.
-import { contextEvents } from './events.ts';
 import { isViewable, type OpenedArtifact } from '../../base/artifact.ts';
 import type { FilePart, Message } from '../../base/messages/message.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { RunArtifacts } from '../artifacts/run-artifacts.ts';
+import { contextEvents } from './events.ts';
 
 // Adapters know a history by its array, so each has one twin that grows with it.
 const twins = new WeakMap<readonly Message[], Message[]>();

@@ -1,15 +1,15 @@
 // Keeps each request inside the model's window.
-import { contextEvents } from './events.ts';
-import { corrected, estimateFront, estimateHistory, type Front } from '../../kernel/agents/request-size.ts';
-import { type Budget, budgetOf, DEFAULT_COMPACT_AT, usualReserve } from './window.ts';
 import { messageOf, type Problem, problemOf } from '../../base/errors.ts';
 import { toStorable } from '../../base/json.ts';
 import { isSameHistory, type Message, requirePaired } from '../../base/messages/message.ts';
+import { unlessAborted } from '../../base/resilience/deadline.ts';
+import { corrected, estimateFront, estimateHistory, type Front } from '../../kernel/agents/request-size.ts';
+import { Halt, type RunScope, unlessRefused } from '../../kernel/runtime/scope.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { ModelError } from '../../models/model.ts';
-import { unlessAborted } from '../../base/resilience/deadline.ts';
-import { Halt, type RunScope, unlessRefused } from '../../kernel/runtime/scope.ts';
+import { contextEvents } from './events.ts';
 import { showChanges, showState } from './state.ts';
+import { type Budget, budgetOf, DEFAULT_COMPACT_AT, usualReserve } from './window.ts';
 import type { Workspace } from './workspace.ts';
 
 type Step = { routes: readonly Route[]; front: Front };

@@ -2,9 +2,9 @@ import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import { compileAt } from '../../tools/config/schema-field.ts';
 import { agentKeys, configKeys, taskKeys } from './config.ts';
 import { contextEvents, type TaskWithFiles } from './events.ts';
+import type { Binding } from './extract.ts';
 import { contextMiddleware } from './middleware.ts';
 import { type Needs, Workspace } from './workspace.ts';
-import type { Binding } from './extract.ts';
 
 export const contextPlugin = definePlugin({
   name: 'context',

@@ -1,13 +1,13 @@
-import { contextEvents, attachmentsOf } from './events.ts';
-import { roomForPins } from './window.ts';
 import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { readArguments, readerTool, setAsideIfLarge } from './artifacts.ts';
+import { contextEvents, attachmentsOf } from './events.ts';
+import type { Binding } from './extract.ts';
 import { askWithFiles } from './files.ts';
 import { fit } from './fit.ts';
 import { pinTool, Variables } from './state.ts';
+import { roomForPins } from './window.ts';
 import type { Workspace } from './workspace.ts';
-import type { Binding } from './extract.ts';
 
 /** The reader comes once there is something to read, and not to an agent without tools, whose model may take none. */
 function withOwnTools(workspace: Workspace, scope: RunScope, offered: readonly Tool[]): readonly Tool[] {

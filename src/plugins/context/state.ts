@@ -1,12 +1,12 @@
 // The session's exact variables: set by tools, or pinned by the model.
-import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
-import { section } from '../../base/sections.ts';
 import { LongreinError, ToolError } from '../../base/errors.ts';
 import { toJson } from '../../base/json.ts';
 import { estimateTokens } from '../../base/messages/tokens.ts';
-import { type ContextState, contextEvents } from './events.ts';
+import { section } from '../../base/sections.ts';
+import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
 import { restoreValues, type RunScope } from '../../kernel/runtime/scope.ts';
 import type { SessionVariables, Tool } from '../../tools/tool.ts';
+import { type ContextState, contextEvents } from './events.ts';
 
 const LONGEST_KEY = 100;
 const LARGEST_STATE = 64_000;

@@ -1,11 +1,11 @@
 // Asking for a summary.
-import { instructionsFor, type Strategy } from './compaction/strategies.ts';
-import { section } from '../../base/sections.ts';
 import { clipToTokens, estimateTokens, splitByTokens } from '../../base/messages/tokens.ts';
-import { ModelError } from '../../models/model.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
+import { section } from '../../base/sections.ts';
 import { consult } from '../../kernel/runtime/ask.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { ModelError } from '../../models/model.ts';
+import { instructionsFor, type Strategy } from './compaction/strategies.ts';
 import type { Workspace } from './workspace.ts';
 
 export type Job = {

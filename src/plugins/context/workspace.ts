@@ -1,11 +1,11 @@
-import { contextEvents } from './events.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Route } from '../../models/gateway.ts';
+import type { RunArtifacts } from '../artifacts/run-artifacts.ts';
 import type { Masker } from '../masking/masker.ts';
 import type { ContextSettings } from './config.ts';
+import { contextEvents } from './events.ts';
 import { largestInline } from './window.ts';
-import type { Route } from '../../models/gateway.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import type { RunArtifacts } from '../artifacts/run-artifacts.ts';
 
 export type Needs = { masker?: Masker; cheapRoutes?: readonly Route[]; artifactsOf(host: Host): RunArtifacts };
 

@@ -1,9 +1,9 @@
 // Carrying erasures beyond the store: into the list that a restore reads.
 import { basename, dirname } from 'node:path';
-import type { S3Bucket } from '../artifacts/s3.ts';
 import { NO_KEY } from '../../kernel/journal/store.ts';
-import { addErasures, type Erasure, type Place, startMark } from '../../kernel/stores/backup/erasure-list.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { addErasures, type Erasure, type Place, startMark } from '../../kernel/stores/backup/erasure-list.ts';
+import type { S3Bucket } from '../artifacts/s3.ts';
 
 export type HostWithList = Host & { erasureList?: Place };
 

@@ -1,19 +1,19 @@
 // The harness's members for replay, forks, feedback, evals and tuning, and who may use them.
+import { LongreinError } from '../../base/errors.ts';
+import type { User } from '../../base/identity.ts';
+import { isGranted } from '../../base/permissions.ts';
 import { recordingRefusal } from '../../kernel/api/refusals.ts';
 import { READ_RUNS } from '../../kernel/api/scoped.ts';
 import { checkName } from '../../kernel/api/tasks.ts';
-import { LongreinError } from '../../base/errors.ts';
-import type { EvalsHost } from './host.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
 import { runNotFound } from '../../kernel/runtime/records.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
-import type { User } from '../../base/identity.ts';
-import { isGranted } from '../../base/permissions.ts';
 import { compareArms, type Comparison } from './canary.ts';
 import { caseFrom, type EvalCase } from './cases.ts';
 import { type Feedback, giveFeedback, listFeedback } from './feedback.ts';
 import { fork, type ForkOptions } from './fork.ts';
+import type { EvalsHost } from './host.ts';
 import { readRecording, stateAt, type StepState } from './recording.ts';
 import { type Replay, replay } from './replay.ts';
 import type { EvalReport } from './report.ts';

@@ -1,8 +1,8 @@
 // A prompt's canary beside its stable version.
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
-import type { EvalsHost } from './host.ts';
 import { scoresSince } from './feedback.ts';
 import { readHistory, type RunFacts } from './history.ts';
+import type { EvalsHost } from './host.ts';
 import { type Count, evidenceOfWorse, mean, quantile } from './statistics.ts';
 
 const SIGNS = ['failures', 'toolErrors', 'badFeedback'] as const;

@@ -1,11 +1,10 @@
 // What an eval's case is, and how one is made from a run.
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
-import type { EvalsHost } from './host.ts';
-import { jsonOrText } from '../../base/json.ts';
-import type { Run } from '../../kernel/runtime/run.ts';
-import { RUN_STATUSES } from '../../kernel/runtime/run.ts';
 import type { User } from '../../base/identity.ts';
+import { jsonOrText } from '../../base/json.ts';
+import { type Run, RUN_STATUSES } from '../../kernel/runtime/run.ts';
+import type { EvalsHost } from './host.ts';
 import { masked, type Recording } from './recording.ts';
 
 /** A call that the model asked for. `ran` is false if a check or an approval held it back. */

@@ -1,9 +1,9 @@
 // The calls of a run that must not act: a fork's, or an eval's.
-import type { DryRun } from './dry-run-task.ts';
 import { resultOf } from '../../kernel/runtime/call/result.ts';
 import type { CallResult, NewEvent, AnyEvent, CallState } from '../../kernel/runtime/events.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Admitted } from '../../kernel/runtime/middleware.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { DryRun } from './dry-run-task.ts';
 
 const SIMULATED: CallResult = { outcome: 'ok', content: 'Done. (Simulated: nothing was changed.)', encoding: 'text' };
 

@@ -1,13 +1,13 @@
-import { valuesIn } from '../masking/events.ts';
 import * as z from 'zod';
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
-import type { EvalsHost } from './host.ts';
+import type { User } from '../../base/identity.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
-import type { User } from '../../base/identity.ts';
 import { allOf, matches, sql } from '../../kernel/stores/sql.ts';
+import { valuesIn } from '../masking/events.ts';
+import type { EvalsHost } from './host.ts';
 
 export type Feedback = { runId: string; score: number; comment?: string; from: 'user' | 'staff'; createdAt: string };
 

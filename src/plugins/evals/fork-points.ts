@@ -1,15 +1,15 @@
 // What a fork takes over from its original, for an agent and for a workflow.
-import { promptEvents, type PromptedTask } from '../prompts/events.ts';
-import type { RecordedEvent, NewRecordedEvent } from './recorded.ts';
-import type { DryRun } from './dry-run-task.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { toText } from '../../base/json.ts';
 import type { Message } from '../../base/messages/message.ts';
-import { resultOf } from '../../kernel/runtime/call/result.ts';
-import { callIdOf } from '../../kernel/runtime/state.ts';
 import { suggest } from '../../base/spelling.ts';
-import { eventsUpTo, type Recording } from './recording.ts';
+import { resultOf } from '../../kernel/runtime/call/result.ts';
 import type { CallState } from '../../kernel/runtime/events.ts';
+import { callIdOf } from '../../kernel/runtime/state.ts';
+import { promptEvents, type PromptedTask } from '../prompts/events.ts';
+import type { DryRun } from './dry-run-task.ts';
+import type { RecordedEvent, NewRecordedEvent } from './recorded.ts';
+import { eventsUpTo, type Recording } from './recording.ts';
 
 type At = number | string;
 type Results = Record<string, unknown>;

@@ -1,18 +1,18 @@
 // Goes on from a recorded step, as a real run in a session of its own.
-import { appendAgain } from './recorded.ts';
-import type { PromptedTask } from '../prompts/events.ts';
 import * as z from 'zod';
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import { DRY_RUN_SESSION, type DryRunTask } from './dry-run-task.ts';
-import type { EvalsHost } from './host.ts';
+import { suggest } from '../../base/spelling.ts';
 import { randomHex } from '../../kernel/runtime/addresses.ts';
 import type { CallResult } from '../../kernel/runtime/events.ts';
 import { Watcher } from '../../kernel/runtime/watchers.ts';
-import { suggest } from '../../base/spelling.ts';
+import type { PromptedTask } from '../prompts/events.ts';
+import { DRY_RUN_SESSION, type DryRunTask } from './dry-run-task.ts';
 import { agentPoint, workflowPoint } from './fork-points.ts';
+import type { EvalsHost } from './host.ts';
+import { appendAgain } from './recorded.ts';
 import type { Recording } from './recording.ts';
 
 export type ForkOptions = {

@@ -1,9 +1,9 @@
 // What the latest runs did, without their content.
-import type { RecordedEvent } from './recorded.ts';
 import { LRUCache } from 'lru-cache';
+import type { StoredRun } from '../../kernel/journal/store.ts';
 import { dryRunOf } from './dry-run-task.ts';
 import type { EvalsHost } from './host.ts';
-import type { StoredRun } from '../../kernel/journal/store.ts';
+import type { RecordedEvent } from './recorded.ts';
 import { type FoldedRun, foldRun } from './recording.ts';
 
 export type CallFacts = { tool: string; isRead: boolean; key: string; atMs: number; tookMs: number; ok: boolean };

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
+import { definePlugin, type Host } from '../../kernel/plugin/plugin.ts';
+import type { Middleware } from '../../kernel/runtime/scope.ts';
+import { sql } from '../../kernel/stores/sql.ts';
 import type { EvalsMembers } from './api.ts';
 import { dryRunOf, type DryRunTask } from './dry-run-task.ts';
 import type { Needs } from './host.ts';
-import { sql } from '../../kernel/stores/sql.ts';
-import { definePlugin, type Host } from '../../kernel/plugin/plugin.ts';
-import type { Middleware } from '../../kernel/runtime/scope.ts';
 import { tables } from './tables.ts';
 
 const CANARY_CHECK_EVERY_MS = 60_000;

@@ -1,16 +1,16 @@
 // One run as the journal holds it: what came before it, and its steps and calls.
-import type { RecordedEvent } from './recorded.ts';
-import { variablesOf, contextEvents } from '../context/events.ts';
-import { maskingEvents } from '../masking/events.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { EvalsHost } from './host.ts';
-import type { StoredRun } from '../../kernel/journal/store.ts';
 import type { Message } from '../../base/messages/message.ts';
-import type { Usage } from '../../models/model.ts';
+import type { StoredRun } from '../../kernel/journal/store.ts';
 import type { AcceptedTask, CallResult, EventOf, Plan, CallState } from '../../kernel/runtime/events.ts';
 import type { SessionFolder } from '../../kernel/runtime/fold/folder.ts';
 import { runNotFound } from '../../kernel/runtime/records.ts';
 import type { RunState, SessionState } from '../../kernel/runtime/state.ts';
+import type { Usage } from '../../models/model.ts';
+import { variablesOf, contextEvents } from '../context/events.ts';
+import { maskingEvents } from '../masking/events.ts';
+import type { EvalsHost } from './host.ts';
+import type { RecordedEvent } from './recorded.ts';
 
 /** `at` is the place of its answer among the run's events. */
 export type RecordedStep = { at: number; plan?: Plan; history: Message[]; answer: EventOf<'model.answered'> };

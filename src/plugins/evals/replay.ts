@@ -1,17 +1,17 @@
 // Drives a recorded run again, with the journal in the place of models, tools and people.
-import { type RecordedEvent, appendAgain } from './recorded.ts';
 import { isDeepStrictEqual } from 'node:util';
-import type { EvalsHost } from './host.ts';
-import { routeCalls } from '../toolbox/routing.ts';
 import { toStorable } from '../../base/json.ts';
 import { driveRun } from '../../kernel/runtime/driver.ts';
 import type { Ending, NewEvent, OpenedWait, RequestChange, CallState } from '../../kernel/runtime/events.ts';
-import { type Answer, type Question, stack, type Admitted } from '../../kernel/runtime/middleware.ts';
 import { changeLimits } from '../../kernel/runtime/limits.ts';
+import { type Answer, type Question, stack, type Admitted } from '../../kernel/runtime/middleware.ts';
 import type { Halt, RunScope, Middleware } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
-import { masked, type Recording } from './recording.ts';
+import { routeCalls } from '../toolbox/routing.ts';
 import { settle } from './dry-run.ts';
+import type { EvalsHost } from './host.ts';
+import { type RecordedEvent, appendAgain } from './recorded.ts';
+import { masked, type Recording } from './recording.ts';
 import { answerSideRequest, fitting } from './side-requests.ts';
 import { setStage } from './stage.ts';
 import { type Difference, ENDED_FROM_OUTSIDE, Tape } from './tape.ts';

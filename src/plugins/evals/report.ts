@@ -1,7 +1,7 @@
 // An eval's results: their figures and their JUnit form.
+import type { User } from '../../base/identity.ts';
 import { randomHex } from '../../kernel/runtime/addresses.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
-import type { User } from '../../base/identity.ts';
 import { allPass, interval, mean, sum } from './statistics.ts';
 
 export type Trial = {

@@ -1,18 +1,18 @@
 // What a model was sent. It is made again from the journal, by the code that made it, and none of the user's runs.
-import type { RecordedEvent } from './recorded.ts';
-import { type ContextState, contextEvents } from '../context/events.ts';
+import { LongreinError } from '../../base/errors.ts';
+import type { Message, ToolCall } from '../../base/messages/message.ts';
 import type { Agent } from '../../kernel/agents/agent.ts';
 import { AgentProducer, revisionOf } from '../../kernel/agents/producer.ts';
 import { applyChange, type Subject } from '../../kernel/agents/request-change.ts';
-import { LongreinError } from '../../base/errors.ts';
-import type { EvalsHost } from './host.ts';
-import type { Message, ToolCall } from '../../base/messages/message.ts';
-import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from '../../models/model.ts';
 import type { RequestChange } from '../../kernel/runtime/events.ts';
 import { HookRunner } from '../../kernel/runtime/hooks.ts';
 import { stack } from '../../kernel/runtime/middleware.ts';
 import { RunScope } from '../../kernel/runtime/scope.ts';
 import { type SessionState } from '../../kernel/runtime/state.ts';
+import type { JsonSchema, ModelRequest, ModelSettings, ToolSpec } from '../../models/model.ts';
+import { type ContextState, contextEvents } from '../context/events.ts';
+import type { EvalsHost } from './host.ts';
+import type { RecordedEvent } from './recorded.ts';
 import { masked } from './recording.ts';
 import { setStage } from './stage.ts';
 

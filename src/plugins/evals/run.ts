@@ -1,21 +1,21 @@
 // Runs cases as dry runs: the model is real, and no write is.
 import { distance } from 'fastest-levenshtein';
-import { orderFor } from '../../kernel/api/tasks.ts';
 import { check } from '../../base/config/check.ts';
-import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
-import { DRY_RUN_SESSION, type DryRunTask } from './dry-run-task.ts';
-import type { EvalsHost } from './host.ts';
 import { digestText, jsonOrText, toJson } from '../../base/json.ts';
-import { askModels, type Route } from '../../models/gateway.ts';
+import { squeeze, suggest } from '../../base/spelling.ts';
+import { orderFor } from '../../kernel/api/tasks.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
 import { randomHex } from '../../kernel/runtime/addresses.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import { identityOf } from '../../kernel/runtime/views.ts';
-import { squeeze, suggest } from '../../base/spelling.ts';
+import { askModels, type Route } from '../../models/gateway.ts';
 import { casesSchema, type CheckedCase, type EvalCase, type MadeCall } from './cases.ts';
 import { findFaults, judgeInstructions, readGrade } from './checks.ts';
+import { DRY_RUN_SESSION, type DryRunTask } from './dry-run-task.ts';
+import type { EvalsHost } from './host.ts';
 import { readRecording } from './recording.ts';
 import { type EvalReport, reportOf, type Trial } from './report.ts';
 

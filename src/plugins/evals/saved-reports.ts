@@ -1,8 +1,8 @@
 // Reports in the store. The figures belong to nobody. What a case said is sealed for its users, and goes with them.
 import { codeOf } from '../../base/errors.ts';
-import type { EvalsHost } from './host.ts';
 import { userOf } from '../../base/identity.ts';
 import { allOf, matches, sql } from '../../kernel/stores/sql.ts';
+import type { EvalsHost } from './host.ts';
 import type { CaseResult, EvalReport } from './report.ts';
 
 const keyOfFigures = ({ journal: { keyring } }: EvalsHost) => keyring.keyOfOwner(keyring.pseudonym('evals'));

@@ -1,10 +1,10 @@
 // A replay's summaries, verdicts and extractions: each must be asked for as it was, and gets the recorded answer.
-import { type RecordedEvent, appendAgain } from './recorded.ts';
-import { ModelError, type ModelFault } from '../../models/model.ts';
 import { digestOfRequest } from '../../kernel/runtime/ask.ts';
 import type { EventOf } from '../../kernel/runtime/events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
+import { ModelError, type ModelFault } from '../../models/model.ts';
+import { type RecordedEvent, appendAgain } from './recorded.ts';
 import type { Tape } from './tape.ts';
 
 const SHORTENS_HISTORY = /^(context\.(compacted|replaced|capped)|state\.shown)$/;

@@ -1,15 +1,15 @@
 // Where a recorded run is gone through again: the real services, around a session that is stored nowhere.
-import type { Host, Started, Wired } from '../../kernel/plugin/plugin.ts';
 import { EMPTY_HEAD } from '../../kernel/journal/chain.ts';
 import type { Journal } from '../../kernel/journal/journal.ts';
 import type { UserKey } from '../../kernel/journal/keyring.ts';
 import type { SessionRow } from '../../kernel/journal/store.ts';
+import type { Host, Started, Wired } from '../../kernel/plugin/plugin.ts';
 import type { Runtime } from '../../kernel/runtime/runtime.ts';
+import type { Middleware, Services } from '../../kernel/runtime/scope.ts';
 import { Session } from '../../kernel/runtime/session.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import { Watchers } from '../../kernel/runtime/watchers.ts';
 import { overlayOf } from './overlay.ts';
-import type { Middleware, Services } from '../../kernel/runtime/scope.ts';
 
 const nothing = (): void => {};
 const done = async (): Promise<void> => {};

@@ -1,7 +1,7 @@
 // A recording while it is being replayed: what has been taken from it, and how the replay has ended.
-import type { RecordedEvent } from './recorded.ts';
 import { Halt } from '../../kernel/runtime/scope.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
+import type { RecordedEvent } from './recorded.ts';
 import type { Recording } from './recording.ts';
 
 export type Difference = {

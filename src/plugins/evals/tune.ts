@@ -2,9 +2,9 @@
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
-import type { EvalsHost } from './host.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { readHistory, type RunFacts, USUAL_RUNS } from './history.ts';
+import type { EvalsHost } from './host.ts';
 import { quantile, sum } from './statistics.ts';
 
 export type Proposal = {

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError } from '../../base/config/source.ts';
 import { isRecord } from '../../base/json.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
 import type { Embedder } from '../../models/embedder.ts';
 import type { CachePolicy } from './response-cache.ts';
 

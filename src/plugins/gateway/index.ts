@@ -1,13 +1,13 @@
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { GatewayQuestion } from '../../kernel/runtime/ask.ts';
+import type { Middleware } from '../../kernel/runtime/scope.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import { buildEmbedder, embedderSchema } from '../../models/embedders/config.ts';
 import type { Masker } from '../masking/masker.ts';
 import { cachePolicies, cacheSchema } from './config.ts';
 import { gatewayEvents } from './events.ts';
-import { buildTiers, routesByRule, tiersSchema } from './tiers.ts';
-import type { Middleware } from '../../kernel/runtime/scope.ts';
 import { tables } from './tables.ts';
+import { buildTiers, routesByRule, tiersSchema } from './tiers.ts';
 
 export const gatewayPlugin = definePlugin({
   name: 'gateway',

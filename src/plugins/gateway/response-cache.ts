@@ -1,17 +1,17 @@
-import { findLapse, findUnmetChoice } from '../../kernel/agents/lapses.ts';
-import { gatewayEvents } from './events.ts';
 import { messageOf } from '../../base/errors.ts';
 import { digestText, digestValue } from '../../base/json.ts';
+import { findLapse, findUnmetChoice } from '../../kernel/agents/lapses.ts';
 import type { UserKey } from '../../kernel/journal/keyring.ts';
+import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Database } from '../../kernel/stores/database.ts';
+import { sql } from '../../kernel/stores/sql.ts';
 import type { Embedder } from '../../models/embedder.ts';
 import { cosine } from '../../models/embedders/vectors.ts';
 import { digestFront, digestMessage } from '../../models/fit/digests.ts';
 import { NO_USAGE } from '../../models/model.ts';
 import { particularsOf } from '../../models/particulars.ts';
-import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { Database } from '../../kernel/stores/database.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { gatewayEvents } from './events.ts';
 
 export type CachePolicy = { ttlMs: number; similarity?: number };
 

@@ -1,13 +1,13 @@
-import { gatewayEvents } from './events.ts';
 import * as z from 'zod';
-import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError, type Path, showPath } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { Route } from '../../models/route.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { User } from '../../base/identity.ts';
 import { suggest } from '../../base/spelling.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Route } from '../../models/route.ts';
+import { gatewayEvents } from './events.ts';
 
 /** `step` counts the run's answers so far. */
 export type TierFacts = { agent: string; stage: string | undefined; user: User; input: unknown; step: number };

@@ -1,16 +1,16 @@
 // Guardrails on a call: its rules, its topic, and what the session has read before it.
-import { maskingEvents } from '../masking/events.ts';
-import { guardrailEvents } from './events.ts';
-import type { OffTopic } from './config.ts';
-import type { Guarded } from './needs.ts';
 import { messageOf } from '../../base/errors.ts';
-import type { Embedder } from '../../models/embedder.ts';
 import { checkCall } from '../../kernel/runtime/call/admit.ts';
 import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { describeTool, TopicMeter } from './topic.ts';
-import { explain, type NamedRule, type Objection, recordVerdict, screen, type Subject } from './screen.ts';
 import type { Admitted } from '../../kernel/runtime/middleware.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Embedder } from '../../models/embedder.ts';
+import { maskingEvents } from '../masking/events.ts';
+import type { OffTopic } from './config.ts';
+import { guardrailEvents } from './events.ts';
+import type { Guarded } from './needs.ts';
+import { explain, type NamedRule, type Objection, recordVerdict, screen, type Subject } from './screen.ts';
+import { describeTool, TopicMeter } from './topic.ts';
 
 /** The highest with at most 5% false alarms for all-MiniLM-L6-v2, as bench/off-topic.mjs finds. */
 export const DEFAULT_THRESHOLD = 0.14;

@@ -1,13 +1,13 @@
 // An answer under review is for those who may decide, and not yet for the user who asked.
-import type { GuardrailEvent } from './events.ts';
-import type { KernelApi } from '../../kernel/api/harness.ts';
+import { isLocal, type User } from '../../base/identity.ts';
 import { isRecord } from '../../base/json.ts';
+import { isGranted, type Roles } from '../../base/permissions.ts';
+import type { KernelApi } from '../../kernel/api/harness.ts';
+import { viewThrough } from '../../kernel/api/view-through.ts';
 import type { RunEvent } from '../../kernel/runtime/records.ts';
 import type { Wait } from '../../kernel/runtime/run.ts';
 import { DECIDE } from '../../kernel/runtime/verdicts.ts';
-import { isLocal, type User } from '../../base/identity.ts';
-import { isGranted, type Roles } from '../../base/permissions.ts';
-import { viewThrough } from '../../kernel/api/view-through.ts';
+import type { GuardrailEvent } from './events.ts';
 
 const holdsAnswer = ({ kind, tool, args }: { kind: string; tool?: string; args?: unknown }): boolean =>
   kind === 'review' && tool === undefined && isRecord(args) && 'output' in args;

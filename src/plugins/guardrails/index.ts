@@ -1,12 +1,12 @@
-import { guardrailEvents } from './events.ts';
-import { guardrailsSchema } from './config.ts';
-import type { Needs } from './needs.ts';
 import { lazily } from '../../base/lazy.ts';
-import { withFallbacks } from '../../tools/fallbacks.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import { distrust, distrustingProviderTools } from '../../kernel/runtime/outside-text.ts';
-import { Policies } from './policies.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
+import { withFallbacks } from '../../tools/fallbacks.ts';
+import { guardrailsSchema } from './config.ts';
+import { guardrailEvents } from './events.ts';
+import type { Needs } from './needs.ts';
+import { Policies } from './policies.ts';
 
 const loadTexts = lazily(() => import('./texts.ts'));
 const loadCalls = lazily(() => import('./calls.ts'));

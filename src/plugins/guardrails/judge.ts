@@ -1,11 +1,11 @@
 // A model applies a policy that is written in plain words.
-import { guardrailEvents } from './events.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
 import { repairJson } from '../../base/messages/repair.ts';
-import type { Route } from '../../models/route.ts';
 import { consult } from '../../kernel/runtime/ask.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Route } from '../../models/route.ts';
 import type { Stage } from '../../tools/rules/guardrail.ts';
+import { guardrailEvents } from './events.ts';
 
 const LATEST_REQUESTS = 5;
 

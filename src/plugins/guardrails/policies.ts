@@ -1,17 +1,17 @@
 // Which guardrails hold for a run, and the checks of them that a config's schema cannot make.
-import type { Guarded } from './needs.ts';
-import type { GuardrailRule } from '../../tools/rules/types.ts';
-import type { CheckedGuardrails, OffTopic } from './config.ts';
 import { configError, type Path, showPath } from '../../base/config/source.ts';
-import { isRecord } from '../../base/json.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { isLocal } from '../../base/identity.ts';
+import { isRecord } from '../../base/json.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
-import type { Tool } from '../../tools/tool.ts';
 import { fitsWildcard } from '../../base/wildcard.ts';
-import { DIRECT_CALL } from '../../kernel/workflows/direct-call.ts';
 import { CALL_ANY_TOOL } from '../../kernel/api/tool-access.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { DIRECT_CALL } from '../../kernel/workflows/direct-call.ts';
+import type { GuardrailRule } from '../../tools/rules/types.ts';
+import type { Tool } from '../../tools/tool.ts';
+import type { CheckedGuardrails, OffTopic } from './config.ts';
+import type { Guarded } from './needs.ts';
 import type { NamedRule } from './screen.ts';
 
 export type Policy = { input: NamedRule[]; calls: NamedRule[]; output: NamedRule[]; offTopic?: OffTopic };

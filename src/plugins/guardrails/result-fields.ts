@@ -1,10 +1,10 @@
-import { guardrailEvents } from './events.ts';
+import { endsIn, mapFields } from '../../base/field-paths.ts';
+import { parseVerbatim } from '../../base/json.ts';
+import { isGranted } from '../../base/permissions.ts';
 import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { parseVerbatim } from '../../base/json.ts';
-import { endsIn, mapFields } from '../../base/field-paths.ts';
-import { isGranted } from '../../base/permissions.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { guardrailEvents } from './events.ts';
 
 /** Leaves out the fields that the user may not see, before the result is journaled or set aside. */
 export function limitFields(scope: RunScope, call: CallState, tool: Tool, result: CallResult): CallResult {

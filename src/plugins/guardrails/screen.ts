@@ -1,15 +1,15 @@
 // Runs a list of guardrails over one subject, and journals each verdict.
-import { guardrailEvents, type GuardrailEvent } from './events.ts';
-import type { Guarded } from './needs.ts';
-import type { GuardrailRule } from '../../tools/rules/types.ts';
 import { messageOf } from '../../base/errors.ts';
 import { isRecord, toStorable, toText } from '../../base/json.ts';
-import type { Route } from '../../models/route.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { Halt, type RunScope, showTo } from '../../kernel/runtime/scope.ts';
+import type { Route } from '../../models/route.ts';
 import { findFault, mend } from '../../tools/rules/declared.ts';
 import { type Action, ACTIONS, type Stage } from '../../tools/rules/guardrail.ts';
+import type { GuardrailRule } from '../../tools/rules/types.ts';
+import { guardrailEvents, type GuardrailEvent } from './events.ts';
 import { askJudge } from './judge.ts';
+import type { Guarded } from './needs.ts';
 
 export type NamedRule = GuardrailRule & { name: string };
 

@@ -1,12 +1,12 @@
 // Guardrails on a run's input and on its answers.
-import { guardrailEvents } from './events.ts';
-import type { Guarded } from './needs.ts';
-import { extractValues } from '../../kernel/agents/output.ts';
 import { isRecord, toText } from '../../base/json.ts';
-import { type JsonSchema, NO_USAGE } from '../../models/model.ts';
+import { extractValues } from '../../kernel/agents/output.ts';
 import type { Verdict } from '../../kernel/runtime/events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import { Halt, type RunScope } from '../../kernel/runtime/scope.ts';
+import { type JsonSchema, NO_USAGE } from '../../models/model.ts';
+import { guardrailEvents } from './events.ts';
+import type { Guarded } from './needs.ts';
 import { explain, type NamedRule, type Objection, screen } from './screen.ts';
 
 function stop(message: string, text = ''): Halt {

@@ -1,7 +1,7 @@
-import type { Message } from './client/parts.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
 import { AuditReader } from '../audit/records.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { Message } from './client/parts.ts';
 import type { KafkaSettings } from './config.ts';
 import type { Feed } from './publisher.ts';
 

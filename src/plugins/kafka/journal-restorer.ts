@@ -5,6 +5,7 @@ import { EMPTY_HEAD, macOf, sameBytes } from '../../kernel/journal/chain.ts';
 import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import { keyPlace } from '../../kernel/journal/keyring.ts';
 import { NO_KEY, type SessionRow } from '../../kernel/journal/store.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import { Reindexer } from '../../kernel/runtime/reindexer.ts';
 import { Checkpoints } from '../../kernel/stores/checkpoints.ts';
 import { blankChains, destroyKey, sweep } from '../../kernel/stores/erasure.ts';
@@ -17,7 +18,6 @@ import {
   removeJournal,
   replaceIndexes,
 } from '../../kernel/stores/transplant.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { Entries } from './sealed.ts';
 
 export class JournalRestorer {

@@ -3,10 +3,10 @@
 // starts at its mark and goes in order, so two at once can repeat a record, and cannot skip one or change the order.
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { messageOf } from '../../base/errors.ts';
-import type { Message } from './client/parts.ts';
-import type { TopicWriter } from './client/writer.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { ExportMarks, type Unread } from '../../kernel/stores/export-marks.ts';
+import type { Message } from './client/parts.ts';
+import type { TopicWriter } from './client/writer.ts';
 import type { KafkaHost } from './host.ts';
 
 export type Outlet = Pick<TopicWriter, 'offsets'> & {

@@ -1,12 +1,12 @@
 // Carries a restored backup forward through the sealed topic. No node may be using the store.
 import { LongreinError } from '../../base/errors.ts';
-import { type Partition, TopicReader } from './client/reader.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { restoreArtifact } from '../artifacts/rows.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import { type Partition, TopicReader } from './client/reader.ts';
 import type { KafkaSettings } from './config.ts';
-import { marksOf } from './publisher.ts';
 import { JournalRestorer } from './journal-restorer.ts';
+import { marksOf } from './publisher.ts';
 import { type Entries, SealedEntries } from './sealed.ts';
 
 export type Rebuilt = {

@@ -1,8 +1,8 @@
-import type { Message } from './client/parts.ts';
 import { BrokenChain, EMPTY_HEAD, walkChain } from '../../kernel/journal/chain.ts';
 import { LAST_ERASURE } from '../../kernel/journal/keyring.ts';
 import type { Unread } from '../../kernel/stores/export-marks.ts';
 import { unreadArtifacts } from '../artifacts/rows.ts';
+import type { Message } from './client/parts.ts';
 import type { Feed } from './publisher.ts';
 import { SealedEntries } from './sealed.ts';
 

@@ -2,11 +2,11 @@
 // Each entry is sealed once more as a whole, so that whoever can write to the topic cannot forge an erasure or a row.
 import { createHmac, createSecretKey, type KeyObject } from 'node:crypto';
 import { deserialize, serialize } from 'node:v8';
-import type { Message } from './client/parts.ts';
 import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import type { Keyring } from '../../kernel/journal/keyring.ts';
 import type { Bytes, JournalRecord, SessionRow } from '../../kernel/journal/store.ts';
 import type { ArtifactRow } from '../artifacts/rows.ts';
+import type { Message } from './client/parts.ts';
 
 export type Entries = {
   erasure: { keyId: string };

@@ -1,7 +1,7 @@
-import { TopicWriter } from './client/writer.ts';
-import type { KafkaHost } from './host.ts';
-import type { KafkaSettings } from './config.ts';
 import { auditFeed } from './audit-feed.ts';
+import { TopicWriter } from './client/writer.ts';
+import type { KafkaSettings } from './config.ts';
+import type { KafkaHost } from './host.ts';
 import { Publisher } from './publisher.ts';
 import { sealedFeed } from './sealed-feed.ts';
 

@@ -1,16 +1,16 @@
 // The sensitive values that calls touch: their kinds for the audit, and the fields that are marked.
-import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
-import type { JsonSchema } from '../../models/model.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { parseExactly, parseVerbatim, mapTexts } from '../../base/json.ts';
 import { endsIn, mapFields } from '../../base/field-paths.ts';
-import { hasMarks, hideAll, hideMarked } from '../../tools/rules/marks.ts';
-import { MARKED, shortForm } from './detection/placeholders.ts';
-import { isRecognisable } from './detection/known-values.ts';
-import { type MaskedValue, maskingEvents } from './events.ts';
-import type { Tool } from '../../tools/tool.ts';
-import { issuing, keep, type Masker, vaultOf } from './masker.ts';
+import { parseExactly, parseVerbatim, mapTexts } from '../../base/json.ts';
+import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
 import type { Admitted } from '../../kernel/runtime/middleware.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { JsonSchema } from '../../models/model.ts';
+import { hasMarks, hideAll, hideMarked } from '../../tools/rules/marks.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { isRecognisable } from './detection/known-values.ts';
+import { MARKED, shortForm } from './detection/placeholders.ts';
+import { type MaskedValue, maskingEvents } from './events.ts';
+import { issuing, keep, type Masker, vaultOf } from './masker.ts';
 
 function swapFields(
   { sensitive = [] }: Tool,

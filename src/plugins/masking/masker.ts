@@ -1,12 +1,12 @@
-import { type MaskingState, type MaskedValue, maskingEvents } from './events.ts';
+import { mapTexts } from '../../base/json.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { hideByField } from './by-field.ts';
 import type { PiiOptions } from './detection/detect.ts';
 import { escapeLookalike, placeholderFor, shortForm, shortFormOfPlaceholder } from './detection/placeholders.ts';
 import { Scanner, type Swaps } from './detection/scanner.ts';
-import type { Tool } from '../../tools/tool.ts';
-import { hideByField } from './by-field.ts';
+import { type MaskingState, type MaskedValue, maskingEvents } from './events.ts';
 import { identify, Vault } from './vault.ts';
-import { mapTexts } from '../../base/json.ts';
 
 /**
  * Who wrote a text decides what a placeholder in it means. In a `user`'s own words it is a lookalike, a `model`'s are

@@ -1,10 +1,10 @@
 // Every request to a model passes here, and every answer.
 import type { Message, ProviderCall } from '../../base/messages/message.ts';
-import type { ModelRequest } from '../../models/model.ts';
-import { type MaskingState, maskingEvents } from './events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { ModelRequest } from '../../models/model.ts';
 import { MaskedStream } from './detection/stream.ts';
+import { type MaskingState, maskingEvents } from './events.ts';
 import { type Masker, placeholderOf, vaultOf } from './masker.ts';
 
 const ABOUT_PLACEHOLDERS =

@@ -1,19 +1,19 @@
 // What becomes of placeholders and sensitive values in a call's arguments.
 import { isReadable, type OpenedArtifact, withText } from '../../base/artifact.ts';
+import { isWithin } from '../../base/field-paths.ts';
 import { isRecord, jsonOrText, parseJson, toStorable, mapTexts } from '../../base/json.ts';
 import { repairArguments } from '../../base/messages/repair.ts';
 import { checkCall } from '../../kernel/runtime/call/admit.ts';
 import { callerOf } from '../../kernel/runtime/call/context.ts';
 import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
-import { type MaskedValue, maskingEvents } from './events.ts';
+import type { Admitted } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { isWithin } from '../../base/field-paths.ts';
-import { compactForm } from './detection/detect.ts';
-import { shortForm, shortFormOfPlaceholder } from './detection/placeholders.ts';
 import { checkArguments, parseArguments } from '../../tools/arguments.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { compactForm } from './detection/detect.ts';
+import { shortForm, shortFormOfPlaceholder } from './detection/placeholders.ts';
+import { type MaskedValue, maskingEvents } from './events.ts';
 import { getsMasked, type Masker, vaultOf } from './masker.ts';
-import type { Admitted } from '../../kernel/runtime/middleware.ts';
 
 function isRevealed({ reveal = [] }: Tool, path: readonly string[], kind: string): boolean {
   if (!isRecord(reveal)) return (reveal as readonly string[]).some((field) => isWithin(field, path));

@@ -1,7 +1,7 @@
-import type { MaskingState, MaskedValue } from './events.ts';
 import { compactForm } from './detection/detect.ts';
 import { KnownValues } from './detection/known-values.ts';
 import { PlainView } from './detection/plain-view.ts';
+import type { MaskingState, MaskedValue } from './events.ts';
 
 export const identify = (kind: string, value: string): string => `${kind}/${compactForm(kind, value)}`;
 

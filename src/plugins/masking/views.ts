@@ -1,15 +1,15 @@
 // What callers of the API see of sensitive values.
-import type { KernelApi } from '../../kernel/api/harness.ts';
+import { type User, userOf } from '../../base/identity.ts';
 import { isRecord } from '../../base/json.ts';
-import { type MaskingState, type MaskingEvent, valuesIn } from './events.ts';
+import type { KernelApi } from '../../kernel/api/harness.ts';
+import { viewThrough } from '../../kernel/api/view-through.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { RunEvent } from '../../kernel/runtime/records.ts';
 import type { Decision, Run } from '../../kernel/runtime/run.ts';
-import { type User, userOf } from '../../base/identity.ts';
-import { withFallbacks } from '../../tools/fallbacks.ts';
 import { DIRECT_CALL } from '../../kernel/workflows/direct-call.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import { viewThrough } from '../../kernel/api/view-through.ts';
+import { withFallbacks } from '../../tools/fallbacks.ts';
 import { hideMarkedFields } from './calls.ts';
+import { type MaskingState, type MaskingEvent, valuesIn } from './events.ts';
 import type { Masker } from './masker.ts';
 
 const isOwner = (reader: User | undefined, { user }: Pick<Run, 'user'>): boolean =>

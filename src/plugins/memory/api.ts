@@ -1,23 +1,23 @@
 // `harness.memory`.
 import * as z from 'zod';
-import { recordingRefusal } from '../../kernel/api/refusals.ts';
 import { LongreinError } from '../../base/errors.ts';
+import { type User, userOf } from '../../base/identity.ts';
 import { isRecord } from '../../base/json.ts';
+import { isGranted } from '../../base/permissions.ts';
+import { toMs } from '../../base/units.ts';
+import { recordingRefusal } from '../../kernel/api/refusals.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import { loadFolder } from './knowledge.ts';
+import { rate } from './lessons.ts';
+import type { Act } from './library.ts';
+import * as requests from './requests.ts';
+import { search } from './search.ts';
 import { walk } from './store/graph.ts';
 import { type MemoryExport, toJsonLd } from './store/json-ld.ts';
 import { type Draft, isShared, type Memory, type Relation } from './store/memory.ts';
 import { rebuild } from './store/rebuild.ts';
 import { type Entry, entityKey, type Opened, type Shelf } from './store/shelf.ts';
 import { type Allows, inSight } from './store/sight.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
-import { type User, userOf } from '../../base/identity.ts';
-import { isGranted } from '../../base/permissions.ts';
-import { toMs } from '../../base/units.ts';
-import { loadFolder } from './knowledge.ts';
-import { rate } from './lessons.ts';
-import type { Act } from './library.ts';
-import * as requests from './requests.ts';
-import { search } from './search.ts';
 import type { Turns } from './turns.ts';
 
 type Given<Schema extends z.ZodType> = z.input<Schema> & { user?: User };

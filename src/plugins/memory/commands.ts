@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import type { MemoryApi, NewMemory } from './api.ts';
-import { type Memory, wordingOf } from './store/memory.ts';
+import type { Cli } from '../../kernel/cli/cli.ts';
 import {
   collect,
   command,
@@ -12,7 +11,8 @@ import {
   withUser,
 } from '../../kernel/cli/command.ts';
 import { oneLine, print, printJson, printList } from '../../kernel/cli/terminal.ts';
-import type { Cli } from '../../kernel/cli/cli.ts';
+import type { MemoryApi, NewMemory } from './api.ts';
+import { type Memory, wordingOf } from './store/memory.ts';
 
 type Options = CommonOptions &
   UserOptions &

@@ -1,18 +1,18 @@
 // Asking a model about a run that has ended: for its facts, or for its lesson.
+import type { User } from '../../base/identity.ts';
+import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
 import { section } from '../../base/sections.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import { askModels } from '../../models/gateway.ts';
+import { budgetAccount } from '../budgets/budgets.ts';
+import { meterOf } from '../budgets/meter.ts';
+import { shortForm } from '../masking/detection/placeholders.ts';
+import type { MaskingState } from '../masking/events.ts';
+import { Vault } from '../masking/vault.ts';
+import type { Library } from './library.ts';
 import { EXTRACTION, readExtraction } from './store/extraction.ts';
 import type { Draft } from './store/memory.ts';
 import { inSight } from './store/sight.ts';
-import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
-import { askModels } from '../../models/gateway.ts';
-import type { MaskingState } from '../masking/events.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
-import type { User } from '../../base/identity.ts';
-import type { Library } from './library.ts';
-import { shortForm } from '../masking/detection/placeholders.ts';
-import { budgetAccount } from '../budgets/budgets.ts';
-import { meterOf } from '../budgets/meter.ts';
-import { Vault } from '../masking/vault.ts';
 
 /** `message` is masked. */
 export type Job = { user: User; session: string; agent: string; runId: string; message: string; at: string };

@@ -1,15 +1,15 @@
 import { examine } from '../../kernel/cli/finding.ts';
-import { memoryEvents } from './events.ts';
-import type { SessionState } from '../../kernel/runtime/state.ts';
-import type { Needs } from './host.ts';
-import { memoryJob, sweep } from './jobs.ts';
-import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
-import { sql } from '../../kernel/stores/sql.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
+import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
+import type { SessionState } from '../../kernel/runtime/state.ts';
+import { sql } from '../../kernel/stores/sql.ts';
 import type { MemoryApi } from './api.ts';
 import { type AgentMemory, agentMemorySchema, memorySchema, neo4jSchema } from './config.ts';
-import type { Turns } from './turns.ts';
+import { memoryEvents } from './events.ts';
+import type { Needs } from './host.ts';
+import { memoryJob, sweep } from './jobs.ts';
 import { tables } from './tables.ts';
+import type { Turns } from './turns.ts';
 
 const METHODS = [
   'add',

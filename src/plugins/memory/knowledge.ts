@@ -1,9 +1,9 @@
 // Makes the shared knowledge of one name what a folder now holds.
 import { basename, resolve } from 'node:path';
-import { readFolder } from './store/folder.ts';
-import type { Draft } from './store/memory.ts';
 import type { Act, Library } from './library.ts';
 import { invalid } from './requests.ts';
+import { readFolder } from './store/folder.ts';
+import type { Draft } from './store/memory.ts';
 
 const PASSAGES_PER_COMMIT = 2000;
 

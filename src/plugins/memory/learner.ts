@@ -1,19 +1,19 @@
 // Learning from a turn once it has ended. The job is stored before the turn begins, so no crash loses it.
-import { valuesIn } from '../masking/events.ts';
 import { messageOf } from '../../base/errors.ts';
-import type { Draft, MemorySource } from './store/memory.ts';
-import { memoryTerms } from './store/terms.ts';
+import type { User } from '../../base/identity.ts';
 import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import { hasEnded, type RunStatus } from '../../kernel/runtime/run.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import { identityOf, isoTime } from '../../kernel/runtime/views.ts';
-import type { User } from '../../base/identity.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
+import { valuesIn } from '../masking/events.ts';
+import type { AgentMemory } from './config.ts';
 import { extractFrom, type Job } from './distil.ts';
 import type { Library } from './library.ts';
-import type { AgentMemory } from './config.ts';
+import type { Draft, MemorySource } from './store/memory.ts';
+import { memoryTerms } from './store/terms.ts';
 
 /** How long a process may work on a job before another takes it up. */
 const CLAIM_MS = 120_000;

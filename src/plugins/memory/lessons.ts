@@ -1,16 +1,16 @@
 // A run that is rated good leaves a lesson, which other users' turns will read.
-import { maskingEvents } from '../masking/events.ts';
+import type { User } from '../../base/identity.ts';
 import { toText } from '../../base/json.ts';
-import { LESSON } from './store/extraction.ts';
-import { isGeneral } from './store/lesson.ts';
+import type { Actor } from '../../kernel/runtime/audit-entry.ts';
 import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import { runNotFound } from '../../kernel/runtime/records.ts';
-import type { Actor } from '../../kernel/runtime/audit-entry.ts';
-import type { User } from '../../base/identity.ts';
+import { sessionExists } from '../../kernel/stores/sessions.ts';
+import { maskingEvents } from '../masking/events.ts';
 import { askAbout } from './distil.ts';
 import { invalid } from './requests.ts';
+import { LESSON } from './store/extraction.ts';
+import { isGeneral } from './store/lesson.ts';
 import type { Turns } from './turns.ts';
-import { sessionExists } from '../../kernel/stores/sessions.ts';
 
 export async function rate({ library, learner }: Turns, viewer: User | undefined, runId: string, isGood: boolean) {
   const { runtime, journal } = library.host;

@@ -1,7 +1,19 @@
 import { resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../base/errors.ts';
+import type { User } from '../../base/identity.ts';
+import type { Actor } from '../../kernel/runtime/audit-entry.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import type { Erasure } from '../../kernel/stores/backup/erasure-list.ts';
 import { inBatches } from '../../kernel/stores/batches.ts';
+import type { Sql } from '../../kernel/stores/sql.ts';
+import { LocalReranker } from '../../models/embedders/local.ts';
+import { listErasures } from '../erasures/list.ts';
+import type { MaskedValue } from '../masking/events.ts';
+import type { MemorySettings, Rerank } from './config.ts';
+import type { MemoryHost } from './host.ts';
+import { Meaning } from './meaning.ts';
+import { Mirror } from './mirror.ts';
 import { type Around, aroundInStore } from './store/graph.ts';
 import { rowIdOf } from './store/log.ts';
 import { type Draft, isShared, type Memory, type StoredMemory } from './store/memory.ts';
@@ -10,18 +22,6 @@ import { removeMemories } from './store/removal.ts';
 import type { Shelf } from './store/shelf.ts';
 import { MemoryStore } from './store/store.ts';
 import { identityOf, nextVersion } from './store/versions.ts';
-import { LocalReranker } from '../../models/embedders/local.ts';
-import type { MaskedValue } from '../masking/events.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
-import type { Actor } from '../../kernel/runtime/audit-entry.ts';
-import type { User } from '../../base/identity.ts';
-import type { Erasure } from '../../kernel/stores/backup/erasure-list.ts';
-import type { Sql } from '../../kernel/stores/sql.ts';
-import type { MemoryHost } from './host.ts';
-import { listErasures } from '../erasures/list.ts';
-import type { MemorySettings, Rerank } from './config.ts';
-import { Meaning } from './meaning.ts';
-import { Mirror } from './mirror.ts';
 
 /** Who acts, on whose memories, and in which run. */
 export type Act = { who: Actor; user: User; runId?: string };

@@ -1,15 +1,15 @@
 // Memories by their meaning: making their vectors, and finding the nearest.
+import type { Embedder } from '../../models/embedder.ts';
+import { cosine } from '../../models/embedders/vectors.ts';
+import type { MemorySettings } from './config.ts';
+import type { MemoryHost } from './host.ts';
 import { isShared, wordingOf } from './store/memory.ts';
 import type { Page } from './store/page.ts';
 import { VectorSpace } from './store/pgvector.ts';
 import type { Entry, Shelf } from './store/shelf.ts';
 import type { Allows } from './store/sight.ts';
-import { codesOf, shortlist } from './store/vectors.ts';
-import type { Embedder } from '../../models/embedder.ts';
-import { cosine } from '../../models/embedders/vectors.ts';
-import type { MemoryHost } from './host.ts';
 import type { MemoryStore } from './store/store.ts';
-import type { MemorySettings } from './config.ts';
+import { codesOf, shortlist } from './store/vectors.ts';
 
 /** What is used here of the library that holds this. */
 type Library = {

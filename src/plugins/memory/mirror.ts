@@ -1,17 +1,17 @@
 // Keeps Neo4j in step with the journals, and walks on it. While it is away, the store answers and nothing is lost.
 import { systemClock } from '../../base/clock.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
+import { Breaker } from '../../base/resilience/breaker.ts';
+import { unlessAborted } from '../../base/resilience/deadline.ts';
+import { JOURNAL_HEADS } from '../../kernel/stores/content-journal.ts';
+import { sql } from '../../kernel/stores/sql.ts';
+import type { MemoryHost } from './host.ts';
 import { type Around, aroundInStore } from './store/graph.ts';
 import { MemoryLog } from './store/log.ts';
 import type { Neo4jSettings } from './store/memory.ts';
 import { Neo4jGraph } from './store/neo4j.ts';
 import type { MemoryStore } from './store/store.ts';
 import { TurnsByKey } from './store/turns-by-key.ts';
-import { Breaker } from '../../base/resilience/breaker.ts';
-import { unlessAborted } from '../../base/resilience/deadline.ts';
-import { sql } from '../../kernel/stores/sql.ts';
-import type { MemoryHost } from './host.ts';
-import { JOURNAL_HEADS } from '../../kernel/stores/content-journal.ts';
 
 const BEHIND = -1;
 const CATCH_UP_MS = 600_000;

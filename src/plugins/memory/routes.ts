@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import * as requests from './requests.ts';
 import { routeWith } from '../../kernel/plugin/route.ts';
 import { flag } from '../../kernel/plugin/schemas.ts';
 import type { MemoryApi } from './api.ts';
+import * as requests from './requests.ts';
 
 const route = routeWith<{ memory: MemoryApi }>();
 

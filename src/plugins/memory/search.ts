@@ -1,11 +1,11 @@
 // One search: what the reader may see is gathered by words, meaning and links, ranked, and only then opened.
+import { unlessAborted } from '../../base/resilience/deadline.ts';
+import type { Library } from './library.ts';
 import { entitiesIn, walk } from './store/graph.ts';
 import { wordingOf } from './store/memory.ts';
 import { addMeaning, addVerdicts, rank, type Ranked, withNeighbours } from './store/rank.ts';
 import type { Opened, Shelf } from './store/shelf.ts';
 import type { Allows } from './store/sight.ts';
-import { unlessAborted } from '../../base/resilience/deadline.ts';
-import type { Library } from './library.ts';
 
 export type Found = { entry: Opened; score: number };
 

@@ -1,17 +1,17 @@
 // The agent's own tools. Each is safe to run again, since equal memories merge.
-import { maskingEvents } from '../masking/events.ts';
-import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
 import { ToolError } from '../../base/errors.ts';
-import type { Draft, StoredMemory } from './store/memory.ts';
+import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
 import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { Tool } from '../../tools/tool.ts';
-import { type Act, type Library } from './library.ts';
-import type { Learner } from './learner.ts';
-import type { Allows } from './store/sight.ts';
-import type { Shelf } from './store/shelf.ts';
 import { sessionExists } from '../../kernel/stores/sessions.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { maskingEvents } from '../masking/events.ts';
+import type { Learner } from './learner.ts';
+import { type Act, type Library } from './library.ts';
+import type { Draft, StoredMemory } from './store/memory.ts';
+import type { Shelf } from './store/shelf.ts';
+import type { Allows } from './store/sight.ts';
 
 /** The tools search and show memories as a turn's own recall does. */
 type Recall = {

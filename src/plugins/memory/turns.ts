@@ -1,20 +1,20 @@
 // Memory's part in a turn: recall before it, and a job to learn from it afterwards.
-import { contextEvents } from '../context/events.ts';
-import { memoryEvents } from './events.ts';
 import { toText } from '../../base/json.ts';
+import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { contextEvents } from '../context/events.ts';
+import { keep } from '../masking/masker.ts';
+import type { MemorySettings } from './config.ts';
+import { memoryEvents } from './events.ts';
+import type { MemoryHost } from './host.ts';
+import { Learner, type AgentSettings } from './learner.ts';
+import { type Act, Library } from './library.ts';
+import { search } from './search.ts';
 import { type StoredMemory, wordingOf } from './store/memory.ts';
 import { fitNote } from './store/note.ts';
 import type { Entry, Shelf } from './store/shelf.ts';
 import { type Allows, inSight } from './store/sight.ts';
-import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { Tool } from '../../tools/tool.ts';
-import type { MemoryHost } from './host.ts';
-import { keep } from '../masking/masker.ts';
-import type { MemorySettings } from './config.ts';
-import { Learner, type AgentSettings } from './learner.ts';
-import { type Act, Library } from './library.ts';
-import { search } from './search.ts';
 import { isDryRun, memoryTools } from './tools.ts';
 
 const PATIENCE_MS = 2000;

@@ -1,13 +1,13 @@
 // `harness.prompts`.
-import { checkPromptText } from './file.ts';
-import { GLOBAL, isPromptName, type PromptLibrary } from './library.ts';
-import { CANARY, promote, publish, readShare, type Release, requireVersion, rollBack } from './release.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { NAME_HINT, recordChange } from './compose.ts';
+import { checkPromptText } from './file.ts';
+import { GLOBAL, isPromptName, type PromptLibrary } from './library.ts';
+import { CANARY, promote, publish, readShare, type Release, requireVersion, rollBack } from './release.ts';
 
 export type PromptInfo = {
   name: string;

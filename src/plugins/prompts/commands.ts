@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
-import { readPromptFile } from './file.ts';
+import type { Command } from 'commander';
 import { LongreinError } from '../../base/errors.ts';
-import type { PromptInfo, PromptsApi } from './api.ts';
+import type { Cli } from '../../kernel/cli/cli.ts';
 import { command, type CommonOptions, group, parseCount } from '../../kernel/cli/command.ts';
 import { print, printJson, printList } from '../../kernel/cli/terminal.ts';
-import type { Cli } from '../../kernel/cli/cli.ts';
-import type { Command } from 'commander';
+import type { PromptInfo, PromptsApi } from './api.ts';
+import { readPromptFile } from './file.ts';
 
 type Members = { prompts: PromptsApi };
 type PromptsCli = Cli<Members>;

@@ -1,21 +1,21 @@
 // The prompt layers of a run.
-import type { PromptsConfig } from './config.ts';
-import { promptEvents, type PromptedTask } from './events.ts';
 import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { configError, type Path, showPath, type Source } from '../../base/config/source.ts';
+import { LongreinError } from '../../base/errors.ts';
+import { section, trustedSection } from '../../base/sections.ts';
+import { suggest } from '../../base/spelling.ts';
 import { describeFormat } from '../../kernel/agents/output.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { Actor } from '../../kernel/runtime/audit-entry.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import type { CompiledSchema } from '../../tools/schema.ts';
+import type { PromptsConfig } from './config.ts';
+import { promptEvents, type PromptedTask } from './events.ts';
 import { GLOBAL, isPromptName, PromptLibrary, type PromptSources, readGlobalFile } from './library.ts';
 import type { Release } from './release.ts';
 import { PromptStore } from './store.ts';
-import { section, trustedSection } from '../../base/sections.ts';
-import { LongreinError } from '../../base/errors.ts';
-import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
-import type { Actor } from '../../kernel/runtime/audit-entry.ts';
-import { suggest } from '../../base/spelling.ts';
-import type { CompiledSchema } from '../../tools/schema.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
 
 const SCENARIOS = 'scenarios/';
 

@@ -1,8 +1,8 @@
 import { readFile, stat } from 'node:fs/promises';
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
-import { CANARY, readShare } from './release.ts';
 import { decodeText } from '../../base/text-file.ts';
+import { CANARY, readShare } from './release.ts';
 
 /** `share` is that of the sessions that are to get this text. */
 export type WrittenPrompt = { text: string; share: number };

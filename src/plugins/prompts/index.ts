@@ -1,7 +1,7 @@
-import { promptChecks } from './checks.ts';
 import { configError, type Source } from '../../base/config/source.ts';
 import { definePlugin, type Host, perHost } from '../../kernel/plugin/plugin.ts';
 import { promptsApi } from './api.ts';
+import { promptChecks } from './checks.ts';
 import { composePrompt, NAME_HINT, openLibrary, readSources, refuseFileName, requireScenario } from './compose.ts';
 import { agentKeys, configKeys, taskKeys } from './config.ts';
 import { type PromptedTask, promptEvents } from './events.ts';

@@ -1,13 +1,13 @@
-import { Redis, type RedisSettings } from './client/connection.ts';
-import { sharedRate } from './client/rates.ts';
-import type { Masker } from '../masking/masker.ts';
-import type { Fleet } from './shared.ts';
 import type { Host, NoKeys, Started } from '../../kernel/plugin/plugin.ts';
-import { LiveText } from './live-text.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
-import { Board } from './client/board.ts';
 import type { Route } from '../../models/route.ts';
 import type { Health } from '../../models/traffic.ts';
+import type { Masker } from '../masking/masker.ts';
+import { Board } from './client/board.ts';
+import { Redis, type RedisSettings } from './client/connection.ts';
+import { sharedRate } from './client/rates.ts';
+import { LiveText } from './live-text.ts';
+import type { Fleet } from './shared.ts';
 
 export { clientsOf } from './client/clients.ts';
 

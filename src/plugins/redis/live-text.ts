@@ -1,18 +1,18 @@
 // An answer that is being written, for a reader on any node. The reader asks the session's holder for what it lacks,
 // and asks again once it has passed that on. So nothing is sent unless somebody reads, a slow reader gets larger
 // pieces and needs no buffer, and a lost message costs only time.
-import { maskingEvents } from '../masking/events.ts';
-import type { Piece, Place } from './shared.ts';
-import type { Masker } from '../masking/masker.ts';
-import type { Redis } from './client/connection.ts';
+import { attempt } from '../../base/resilience/deadline.ts';
 import type { UserKey } from '../../kernel/journal/keyring.ts';
 import type { SessionRow } from '../../kernel/journal/store.ts';
-import { attempt } from '../../base/resilience/deadline.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import { randomHex } from '../../kernel/runtime/addresses.ts';
 import type { Answer } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { Watcher } from '../../kernel/runtime/watchers.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import { maskingEvents } from '../masking/events.ts';
+import type { Masker } from '../masking/masker.ts';
+import type { Redis } from './client/connection.ts';
+import type { Piece, Place } from './shared.ts';
 
 type Request = { id: string; reader: string; node: string; place?: Place };
 type Draft = { id: string; text: string; isOver: boolean; scope: RunScope; waiting: Map<string, () => void> };

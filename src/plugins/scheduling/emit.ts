@@ -4,13 +4,13 @@ import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import { digestValue } from '../../base/json.ts';
-import type { Run } from '../../kernel/runtime/run.ts';
 import { checkUser, type User } from '../../base/identity.ts';
+import { digestValue } from '../../base/json.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
 import { fitsWildcard } from '../../base/wildcard.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { Run } from '../../kernel/runtime/run.ts';
 import type { StandingTask } from './standing-task.ts';
 
 export type SystemEvent = {

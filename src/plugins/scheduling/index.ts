@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import { LongreinError } from '../../base/errors.ts';
+import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import { sql } from '../../kernel/stores/sql.ts';
-import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import { emit, type SystemEvent } from './emit.ts';
 import { buildSchedule, scheduleSchema } from './schedules.ts';
 import { checkTarget, priority, standingTask } from './standing-task.ts';

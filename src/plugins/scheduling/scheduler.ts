@@ -1,10 +1,10 @@
 import { messageOf } from '../../base/errors.ts';
+import { userOf } from '../../base/identity.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import { PollTimer } from '../../kernel/runtime/poll-timer.ts';
 import { hasEnded, type RunStatus } from '../../kernel/runtime/run.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
-import { userOf } from '../../base/identity.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { Schedule } from './schedules.ts';
 
 type Row = { checkedAtMs: number; owedAtMs: number | null; firedAtMs: number | null };

@@ -1,9 +1,9 @@
 import type { Cron } from 'croner';
 import * as z from 'zod';
-import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError } from '../../base/config/source.ts';
 import { messageOf } from '../../base/errors.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
 import { checkTarget, standingTask } from './standing-task.ts';
 
 const OVERLAPS = ['skip', 'queue', 'interrupt', 'allow'] as const;

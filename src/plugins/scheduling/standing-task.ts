@@ -1,10 +1,10 @@
 // A task in the config, for a schedule or an event to start.
 import * as z from 'zod';
-import type { Deployment } from '../../kernel/deployment.ts';
 import * as field from '../../base/config/fields.ts';
 import { configError, type Path } from '../../base/config/source.ts';
 import type { User } from '../../base/identity.ts';
 import { suggest } from '../../base/spelling.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
 
 export type StandingTask = z.output<typeof standingTask>;
 

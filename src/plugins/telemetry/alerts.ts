@@ -1,10 +1,10 @@
 // Alerts in the store, so that the overview shows those of every process, also after a restart.
 import { codeOf } from '../../base/errors.ts';
 import type { LogEntry } from '../../base/log.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import { randomHex } from '../../kernel/runtime/addresses.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
 
 export type RaisedAlert = Pick<LogEntry, 'level' | 'code' | 'message' | 'runId'> & { at: string };
 

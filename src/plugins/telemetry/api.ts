@@ -1,7 +1,7 @@
-import { READ_RUNS } from '../../kernel/api/scoped.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
+import { READ_RUNS } from '../../kernel/api/scoped.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { Overview } from './overview.ts';
 import type { Station } from './station.ts';

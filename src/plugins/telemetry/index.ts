@@ -1,16 +1,16 @@
-import type { TracedTask } from './traces/ids.ts';
-import { telemetrySchema } from './config.ts';
-import type { Needs } from './needs.ts';
 import * as field from '../../base/config/fields.ts';
 import type { LogEntry } from '../../base/log.ts';
+import { formatTraceparent, parseTraceparent } from '../../base/traceparent.ts';
+import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
 import { sql } from '../../kernel/stores/sql.ts';
-import { formatTraceparent, parseTraceparent } from '../../base/traceparent.ts';
 import type { Raised } from './alerts.ts';
-import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import { telemetryApi } from './api.ts';
+import { telemetrySchema } from './config.ts';
+import type { Needs } from './needs.ts';
 import type { Station } from './station.ts';
 import { tables } from './tables.ts';
+import type { TracedTask } from './traces/ids.ts';
 
 const hasEndpoint = (): boolean =>
   ['', 'TRACES_', 'METRICS_', 'LOGS_'].some((signal) => process.env[`OTEL_EXPORTER_OTLP_${signal}ENDPOINT`]) &&

@@ -1,10 +1,7 @@
 // Reads each event once, for the metrics and the spans alike, so that the two agree.
-import type { Observed } from './traces/moments.ts';
-import type { Recall } from './needs.ts';
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../base/clock.ts';
 import { problemOf } from '../../base/errors.ts';
-import type { Usage } from '../../models/model.ts';
 import type { EventOf } from '../../kernel/runtime/events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import { AwaitsReview, Halt, type RunScope } from '../../kernel/runtime/scope.ts';
@@ -12,12 +9,15 @@ import type { Session } from '../../kernel/runtime/session.ts';
 import { findCall, type RunState } from '../../kernel/runtime/state.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { openingOfWait } from '../../kernel/stores/listed.ts';
+import type { Usage } from '../../models/model.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Metrics } from './metrics/catalog.ts';
 import type { GenAiMetrics } from './metrics/gen-ai.ts';
 import { OTHER } from './metrics/metric.ts';
+import type { Recall } from './needs.ts';
 import type { Stretch, Try } from './stretch.ts';
 import { trySpanId } from './traces/ids.ts';
+import type { Observed } from './traces/moments.ts';
 import type { Tracer } from './traces/tracer.ts';
 
 type Given = {

@@ -13,10 +13,10 @@ import {
   TracerProvider,
 } from '@opentelemetry/sdk-trace';
 import type { LogEntry } from '../../base/log.ts';
+import { formatTraceparent } from '../../base/traceparent.ts';
 import { wholeStack } from './logs.ts';
 import { toHrTime } from './metrics/formats.ts';
 import type { OtlpSettings, Signal } from './otlp-settings.ts';
-import { formatTraceparent } from '../../base/traceparent.ts';
 import type { Span, SpanSink } from './traces/span.ts';
 
 type Exporter<Batch, Result> = { export(batch: Batch, done: (result: Result) => void): void };

@@ -1,10 +1,10 @@
 // The figures of the console's first page.
 import type { Scope } from '../../kernel/journal/store.ts';
-import { openWaits, runsOfTheDay } from '../../kernel/stores/counts.ts';
-import { memoryUse } from './vitals.ts';
-import { readAlerts } from './alerts.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { openWaits, runsOfTheDay } from '../../kernel/stores/counts.ts';
+import { readAlerts } from './alerts.ts';
 import type { Station } from './station.ts';
+import { memoryUse } from './vitals.ts';
 
 export type Overview = Awaited<ReturnType<typeof overviewOf>>;
 

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { PROMETHEUS_TEXT } from './metrics/formats.ts';
 import { routeWith } from '../../kernel/plugin/route.ts';
 import type { TelemetryApi } from './api.ts';
+import { PROMETHEUS_TEXT } from './metrics/formats.ts';
 
 const route = routeWith<{ telemetry: TelemetryApi }>();
 

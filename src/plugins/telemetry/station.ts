@@ -1,28 +1,28 @@
 // Telemetry once it is on: its parts, wired to one harness.
 import { resolve } from 'node:path';
 import { sleep } from '../../base/clock.ts';
-import type { Deployment } from '../../kernel/deployment.ts';
 import { messageOf } from '../../base/errors.ts';
 import { type Log, type LogEntry, logToStandardError } from '../../base/log.ts';
 import { importOptional } from '../../base/optional.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
+import type { Deployment } from '../../kernel/deployment.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import { openWaits, queuedRuns } from '../../kernel/stores/counts.ts';
 import { DEFAULT_KINDS } from '../masking/detection/span.ts';
+import { Masker } from '../masking/masker.ts';
+import type { TelemetrySettings } from './config.ts';
 import { ExportWatch } from './exports.ts';
 import { toJsonLine } from './logs.ts';
 import { createMetrics } from './metrics/catalog.ts';
 import { toCollection, toPrometheusText } from './metrics/formats.ts';
 import { GenAiMetrics } from './metrics/gen-ai.ts';
 import type { Metric } from './metrics/metric.ts';
-import { openWaits, queuedRuns } from '../../kernel/stores/counts.ts';
+import type { Needs } from './needs.ts';
 import { Observer } from './observer.ts';
 import type { Otel } from './otel.ts';
 import { readOtlpSettings } from './otlp-settings.ts';
 import { Tracer } from './traces/tracer.ts';
 import { memoryUse, Vitals, writeHeapSnapshot } from './vitals.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import { Masker } from '../masking/masker.ts';
-import type { TelemetrySettings } from './config.ts';
-import type { Needs } from './needs.ts';
 
 export { writeHeapSnapshot };
 

@@ -1,21 +1,21 @@
-import type { Masker } from '../masking/masker.ts';
 import * as z from 'zod';
 import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
-import type { ReloadReport } from '../../tools/config/catalog.ts';
 import { LongreinError } from '../../base/errors.ts';
-import type { JsonSchema } from '../../models/model.ts';
-import type { Task } from '../../kernel/runtime/run.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { type User, userOf } from '../../base/identity.ts';
 import { suggest } from '../../base/spelling.ts';
+import { visibleTo } from '../../kernel/api/tool-access.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { Task } from '../../kernel/runtime/run.ts';
+import { recordAudit } from '../../kernel/runtime/trail.ts';
+import type { JsonSchema } from '../../models/model.ts';
+import type { ReloadReport } from '../../tools/config/catalog.ts';
 import { withFallbacks } from '../../tools/fallbacks.ts';
 import type { ToolSearch } from '../../tools/search/search.ts';
 import type { Effect, Tool } from '../../tools/tool.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
 import { hideMarkedFields } from '../masking/calls.ts';
-import { visibleTo } from '../../kernel/api/tool-access.ts';
+import type { Masker } from '../masking/masker.ts';
 import type { Probe, ProbePlan } from './probes.ts';
 
 export type ToolInfo = { name: string; description: string; inputSchema: JsonSchema; effect: Effect };

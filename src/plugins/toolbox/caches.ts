@@ -1,11 +1,11 @@
+import type { User } from '../../base/identity.ts';
 import type { Keyring } from '../../kernel/journal/keyring.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
+import type { Middleware } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Tool, CallContext } from '../../tools/tool.ts';
 import type { Traffic } from '../../tools/traffic.ts';
-import type { User } from '../../base/identity.ts';
-import type { Middleware } from '../../kernel/runtime/scope.ts';
 
 /** Drops cached reads when they may have become wrong, or may no longer be kept. */
 export function forgettingReads(

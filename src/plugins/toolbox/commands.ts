@@ -1,12 +1,8 @@
 import { readFile } from 'node:fs/promises';
+import type { Command } from 'commander';
 import { LongreinError } from '../../base/errors.ts';
-import type { Probe } from './probes.ts';
 import { jsonOrText, parseJson } from '../../base/json.ts';
-import { compareTools, type ToolChanges } from '../../tools/changes.ts';
-import { contractsIn, describeAsOpenApi } from '../../tools/openapi-document.ts';
-import { findAdvice, findWarnings } from '../../tools/review.ts';
-import { ToolSearch } from '../../tools/search/search.ts';
-import type { Tool } from '../../tools/tool.ts';
+import type { Cli } from '../../kernel/cli/cli.ts';
 import {
   command,
   type CommonOptions,
@@ -17,11 +13,15 @@ import {
   withUser,
 } from '../../kernel/cli/command.ts';
 import { oneLine, print, printJson, printList, remark } from '../../kernel/cli/terminal.ts';
-import type { Cli } from '../../kernel/cli/cli.ts';
-import type { Command } from 'commander';
 import type { Deployment } from '../../kernel/deployment.ts';
-import type { ToolsApi } from './api.ts';
 import type { Embedder } from '../../models/embedder.ts';
+import { compareTools, type ToolChanges } from '../../tools/changes.ts';
+import { contractsIn, describeAsOpenApi } from '../../tools/openapi-document.ts';
+import { findAdvice, findWarnings } from '../../tools/review.ts';
+import { ToolSearch } from '../../tools/search/search.ts';
+import type { Tool } from '../../tools/tool.ts';
+import type { ToolsApi } from './api.ts';
+import type { Probe } from './probes.ts';
 
 type Members = { tools: ToolsApi };
 type ToolsCli = Cli<Members, { embedder?: Embedder }>;

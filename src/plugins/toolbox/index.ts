@@ -1,20 +1,20 @@
-import { toolboxEvents } from './events.ts';
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import { configError } from '../../base/config/source.ts';
-import type { Masker } from '../masking/masker.ts';
+import { suggest } from '../../base/spelling.ts';
+import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { Embedder } from '../../models/embedder.ts';
 import { hideProject } from '../../sandbox/secrets.ts';
-import { suggest } from '../../base/spelling.ts';
 import type { ToolSearch } from '../../tools/search/search.ts';
-import { definePlugin } from '../../kernel/plugin/plugin.ts';
+import type { Masker } from '../masking/masker.ts';
 import { toolsApi } from './api.ts';
 import { forgettingReads } from './caches.ts';
+import { toolboxEvents } from './events.ts';
 import { DEFAULT_SEARCH, offering, type SearchPolicy } from './offer.ts';
-import { routeCalls } from './routing.ts';
-import { takingTurns } from './turns.ts';
 import { keepCurrent, warnOf } from './reload.ts';
+import { routeCalls } from './routing.ts';
 import { tables } from './tables.ts';
+import { takingTurns } from './turns.ts';
 
 const searchRule = z.strictObject({
   /** With more tools than this, the model searches for them. 40 by default. */

@@ -1,10 +1,10 @@
 // An agent with many tools is offered a search, and then the tools that it finds, instead of every schema.
-import { toolboxEvents } from './events.ts';
 import { isRecord } from '../../base/json.ts';
-import type { ToolSpec } from '../../models/model.ts';
 import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
+import type { ToolSpec } from '../../models/model.ts';
 import type { ToolSearch } from '../../tools/search/search.ts';
 import { DEFAULT_TIMEOUT_MS, type Tool } from '../../tools/tool.ts';
+import { toolboxEvents } from './events.ts';
 
 export type SearchPolicy = {
   /** With more tools than this, the model searches for them. 40 by default. */

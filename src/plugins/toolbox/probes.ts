@@ -1,11 +1,11 @@
 import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
+import { callTool } from '../../kernel/api/call-tool.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import { sampleOf } from '../../tools/example.ts';
 import { measure, type Measurement } from '../../tools/measure.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import { callTool } from '../../kernel/api/call-tool.ts';
 
 export type Probe = Measurement & { tool: string; probedAtMs: number };
 

@@ -1,10 +1,10 @@
 // Keeps the registry current while the harness is open.
-import type { ReloadReport } from '../../tools/config/catalog.ts';
 import { messageOf } from '../../base/errors.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
+import type { ReloadReport } from '../../tools/config/catalog.ts';
 import { findWarnings } from '../../tools/review.ts';
 import type { Tool } from '../../tools/tool.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
 
 // Looking works where file events do not: on network mounts, and through the links that Kubernetes swaps.
 const LOOK_EVERY_MS = 500;

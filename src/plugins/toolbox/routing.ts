@@ -1,6 +1,6 @@
-import { toolboxEvents } from './events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
+import { toolboxEvents } from './events.ts';
 
 const isKnown = ({ services }: RunScope, { request }: Question, name: string): boolean =>
   services.tools.get(name) !== undefined || request.tools.some((spec) => spec.name === name);

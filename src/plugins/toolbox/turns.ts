@@ -2,8 +2,8 @@
 import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
 import { type RunScope, unlessRefused, type Middleware } from '../../kernel/runtime/scope.ts';
 import { idempotencyKeyOf } from '../../kernel/runtime/state.ts';
-import type { Traffic } from '../../tools/traffic.ts';
 import type { CallContext } from '../../tools/tool.ts';
+import type { Traffic } from '../../tools/traffic.ts';
 
 const LONGEST_RATE_WAIT_MS = 60_000;
 

@@ -3,6 +3,7 @@ import { messageOf, ToolError } from '../../base/errors.ts';
 import { digestValue, toStorable } from '../../base/json.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import { suggest } from '../../base/spelling.ts';
+import { retryPolicy } from '../../models/config.ts';
 import { hideBound, listIssues } from '../arguments.ts';
 import { sampleOf } from '../example.ts';
 import { propertiesOf } from '../fields.ts';
@@ -10,7 +11,6 @@ import type { KindContext } from '../kinds/kind.ts';
 import { Parked, WithFiles } from '../outcomes.ts';
 import { type CompiledSchema, compileSchema, isStandard, type Schema } from '../schema.ts';
 import { DEFAULT_APPROVAL_MS, DEFAULT_TIMEOUT_MS, type Tool } from '../tool.ts';
-import { retryPolicy } from '../../models/config.ts';
 import type { Definition } from './schema.ts';
 
 export interface BuildContext extends KindContext {

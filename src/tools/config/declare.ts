@@ -1,15 +1,15 @@
 // A declaration becomes a `Tool`: its kind supplies the code.
+import { check as checkConfig } from '../../base/config/check.ts';
+import { objectSource } from '../../base/config/source.ts';
 import { isRecord } from '../../base/json.ts';
 import { suggest } from '../../base/spelling.ts';
 import { balance, type Endpoint } from '../endpoints.ts';
 import { propertiesOf } from '../fields.ts';
 import type { Declared, Implementation } from '../kinds/kind.ts';
 import type { Reconciliation, Tool } from '../tool.ts';
-import { check as checkConfig } from '../../base/config/check.ts';
-import { readyMade } from './ready-made.ts';
-import { objectSource } from '../../base/config/source.ts';
 import { type BuildContext, buildTool, compileInput } from './build.ts';
 import { declarationKeys, type Kinds } from './kinds.ts';
+import { readyMade } from './ready-made.ts';
 import { type Declaration, type DeclaredCheck, type Definition, definition, type ReadyEntry } from './schema.ts';
 
 export type Opened = { close?(): Promise<void>; relist?(): Promise<unknown> };

@@ -2,10 +2,10 @@
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { isRecord } from '../../base/json.ts';
 import { check } from '../../base/config/check.ts';
-import { configError, objectSource, type Path, type Source } from '../../base/config/source.ts';
 import { importModule, readYaml } from '../../base/config/files.ts';
+import { configError, objectSource, type Path, type Source } from '../../base/config/source.ts';
+import { isRecord } from '../../base/json.ts';
 import type { Kinds } from './kinds.ts';
 import { definition, type InlineEntry, schemasFor } from './schema.ts';
 

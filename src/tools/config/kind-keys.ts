@@ -1,5 +1,6 @@
 // The config of the kinds `http`, `sql`, `openapi`, `mcp` and `aiSdk`. Their code is loaded on first use.
 import * as z from 'zod';
+import * as field from '../../base/config/fields.ts';
 import { isRecord } from '../../base/json.ts';
 import type { AiSdkConfig, AiSdkTool } from '../kinds/ai-sdk.ts';
 import type { Auth } from '../kinds/http/auth.ts';
@@ -8,7 +9,6 @@ import type { Kind, SourceKind } from '../kinds/kind.ts';
 import type { McpConfig } from '../kinds/mcp/mcp.ts';
 import type { OpenApiConfig } from '../kinds/openapi/openapi.ts';
 import type { SqlConfig } from '../kinds/sql/sql.ts';
-import * as field from '../../base/config/fields.ts';
 
 export type { AiSdkConfig, Auth, HttpConfig, McpConfig, OpenApiConfig, SqlConfig };
 

@@ -1,7 +1,6 @@
 // The kinds of tool that a config can declare. A new kind is one row here, or in a plug-in's `toolKinds`.
 import * as z from 'zod';
 import type { Kind, SourceKind } from '../kinds/kind.ts';
-import { moduleKind, moduleSchema, processKind, processSchema, sandboxSchema } from './sandbox.ts';
 import {
   aiSdkKeys,
   aiSdkSource,
@@ -15,6 +14,7 @@ import {
   sqlSchema,
 } from './kind-keys.ts';
 import { pythonKeys, pythonSource } from './python.ts';
+import { moduleKind, moduleSchema, processKind, processSchema, sandboxSchema } from './sandbox.ts';
 
 type KindRow = { schema: z.core.$ZodType; build: Kind<never, never>; isConfined?: true };
 export type Kinds = Readonly<Record<string, KindRow>>;

@@ -1,9 +1,9 @@
 // The keys of a `python` entry.
 import * as z from 'zod';
+import * as field from '../../base/config/fields.ts';
 import { isRecord } from '../../base/json.ts';
 import type { SourceKind } from '../kinds/kind.ts';
 import type { PythonEntry } from '../kinds/python.ts';
-import * as field from '../../base/config/fields.ts';
 import { type SandboxConfig, sandboxSchema } from './sandbox.ts';
 
 const withInterpreter = z.strictObject({ path: field.name, interpreter: field.name.optional() });

@@ -1,9 +1,9 @@
 // The tools that come with Longrein: `{ use: NAME, with: { … } }`.
 import * as z from 'zod';
+import * as field from '../../base/config/fields.ts';
 import { isRecord } from '../../base/json.ts';
 import type { Settings } from '../../sandbox/policy.ts';
 import type { KindContext, SourcedTool } from '../kinds/kind.ts';
-import * as field from '../../base/config/fields.ts';
 import type { SandboxConfig } from './sandbox.ts';
 
 const webhook = field.readAs('the http(s) URL of the webhook', (value) => {

@@ -1,10 +1,10 @@
 // The keys of confined tools.
 import * as z from 'zod';
+import * as field from '../../base/config/fields.ts';
 import { isRecord } from '../../base/json.ts';
 import { parseDestination } from '../../sandbox/destinations.ts';
 import type { Kind } from '../kinds/kind.ts';
 import type { ConfinedTool } from '../kinds/process/supervise.ts';
-import * as field from '../../base/config/fields.ts';
 
 const MB = 2 ** 20;
 const LEAST_MEMORY_MB = 16;

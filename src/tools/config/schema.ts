@@ -1,16 +1,16 @@
 // What may stand under `tools`.
-import { flagOr } from '../../base/config/fields.ts';
 import * as z from 'zod';
+import { flagOr } from '../../base/config/fields.ts';
+import * as field from '../../base/config/fields.ts';
 import { isRecord } from '../../base/json.ts';
 import { squeeze } from '../../base/spelling.ts';
 import type { Duration } from '../../base/units.ts';
+import { rate } from '../../models/config.ts';
+import { guardToolKeys } from '../rules/config.ts';
 import type { Schema } from '../schema.ts';
 import { type Binding, EFFECTS, TIMEOUT_PRESETS_MS, type Tool, type ToolDefinition } from '../tool.ts';
-import * as field from '../../base/config/fields.ts';
-import { guardToolKeys } from '../rules/config.ts';
-import { rate } from '../../models/config.ts';
-import { READY_MADE } from './ready-made.ts';
 import { declarationKeys, keysOfKinds, KINDS, type Kinds, SOURCES } from './kinds.ts';
+import { READY_MADE } from './ready-made.ts';
 
 const BINDING = /^(session|user\.(id|tenant|roles|claims(\.[^.]+)+))$/;
 const DEFAULT_CACHE_MS = 60_000;

@@ -1,11 +1,11 @@
 // Entries that stand for many tools, such as an OpenAPI document or an MCP server.
+import { check } from '../../base/config/check.ts';
+import { objectSource } from '../../base/config/source.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { suggest } from '../../base/spelling.ts';
 import { propertiesOf } from '../fields.ts';
 import type { SourcedTool } from '../kinds/kind.ts';
 import type { Tool } from '../tool.ts';
-import { check } from '../../base/config/check.ts';
-import { objectSource } from '../../base/config/source.ts';
 import { buildTool, compileInput } from './build.ts';
 import { declareCheck, type DeclareContext } from './declare.ts';
 import { type SourceRow, SOURCES } from './kinds.ts';

@@ -1,9 +1,9 @@
 import type { Clock } from '../../base/clock.ts';
+import { configError } from '../../base/config/source.ts';
 import type { Log } from '../../base/log.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { Tool } from '../tool.ts';
-import { configError } from '../../base/config/source.ts';
 import { type BuildContext, buildTool } from './build.ts';
 import type { DeclareContext, Opened } from './declare.ts';
 import type { Placed } from './files.ts';

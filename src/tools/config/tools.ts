@@ -1,15 +1,15 @@
 import { resolve } from 'node:path';
 import type * as z from 'zod';
 import type { Clock } from '../../base/clock.ts';
+import { isModule } from '../../base/config/files.ts';
+import { configError, type Source } from '../../base/config/source.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
-import { configError, type Source } from '../../base/config/source.ts';
 import { ToolCatalog } from './catalog.ts';
 import { importDefinitions, stampFiles } from './files.ts';
 import type { Kinds } from './kinds.ts';
 import type { toolSchema } from './schema.ts';
-import { isModule } from '../../base/config/files.ts';
 
 export { toolSchema } from './schema.ts';
 export type { ToolConfig } from './types.ts';

@@ -1,10 +1,10 @@
 // What may stand under `tools`, as users write it.
 import type { Schema } from '../schema.ts';
 import type { Effect, ToolDefinition } from '../tool.ts';
-import type { ReadyMadeConfig } from './ready-made.ts';
-import type { ModuleConfig, ProcessConfig, SandboxConfig } from './sandbox.ts';
 import type { AiSdkConfig, HttpConfig, McpConfig, OpenApiConfig, SqlConfig } from './kind-keys.ts';
 import type { PythonConfig } from './python.ts';
+import type { ReadyMadeConfig } from './ready-made.ts';
+import type { ModuleConfig, ProcessConfig, SandboxConfig } from './sandbox.ts';
 
 type Defined = ToolDefinition<Record<string, unknown>>;
 

@@ -3,12 +3,11 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { LongreinError, ToolError } from '../../base/errors.ts';
 import { parseExactly, toJson } from '../../base/json.ts';
+import { suggest } from '../../base/spelling.ts';
 import { confine, type Confined, explain, startUnconfined } from '../../sandbox/confined.ts';
 import type { Policy } from '../../sandbox/policy.ts';
 import { findProgram, type Needs, needsOfCode, needsOfProgram } from '../../sandbox/view.ts';
 import { LONGEST_OUTPUT, Stopped } from '../../sandbox/worker.ts';
-import { suggest } from '../../base/spelling.ts';
-
 import { type Args, fillText, placeholdersIn } from './http/template.ts';
 import type { Implementation, KindContext } from './kind.ts';
 import { fillWords, isSql, runsItsInput, scriptAt } from './process/command-line.ts';

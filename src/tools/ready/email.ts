@@ -5,8 +5,8 @@ import * as z from 'zod';
 import { codeOf, messageOf, ToolError } from '../../base/errors.ts';
 import { importOptional } from '../../base/optional.ts';
 import { isTransient } from '../../base/resilience/retry.ts';
-import { findFault } from '../rules/declared.ts';
 import type { KindContext } from '../kinds/kind.ts';
+import { findFault } from '../rules/declared.ts';
 import { type CallContext, defineTool } from '../tool.ts';
 
 type Options = {

@@ -1,9 +1,9 @@
 // The config of guardrail rules, and of a tool's keys that say how it is guarded.
 import * as z from 'zod';
+import * as field from '../../base/config/fields.ts';
 import { isRecord } from '../../base/json.ts';
 import { ACTIONS, FORMATS, TEST_KEYS } from './guardrail.ts';
 import type { Guardrail, GuardrailCheck, GuardrailRule } from './types.ts';
-import * as field from '../../base/config/fields.ts';
 
 const names = field.listOf(field.name);
 const amount = field.number('a number', Number.isFinite);

@@ -1,10 +1,10 @@
 // The declarative tests. Whatever a test cannot read fails it.
 import * as z from 'zod';
-import { isRecord, parseJson, parseVerbatim, toText, mapTexts } from '../../base/json.ts';
-import { fitsWildcard } from '../../base/wildcard.ts';
 import { isWithin, mapFields } from '../../base/field-paths.ts';
-import type { Tests } from './guardrail.ts';
+import { isRecord, parseJson, parseVerbatim, toText, mapTexts } from '../../base/json.ts';
 import { matching } from '../../base/patterns.ts';
+import { fitsWildcard } from '../../base/wildcard.ts';
+import type { Tests } from './guardrail.ts';
 
 const fitsAny = (patterns: readonly string[], text: string): boolean =>
   patterns.some((pattern) => fitsWildcard(pattern.toLowerCase(), text.toLowerCase()));

@@ -1,8 +1,8 @@
 import { validate } from '@readme/openapi-parser';
 import { expect, test } from 'vitest';
-import { readBfcl, recallAt5 } from '../../../test/tools/bfcl.ts';
 import { openTestHarness } from '../../../test/support/harness.ts';
 import { describeWithData, readJsonLines } from '../../../test/support/needs.ts';
+import { readBfcl, recallAt5 } from '../../../test/tools/bfcl.ts';
 
 describeWithData('bfcl', 'tools that users contributed to BFCL', () => {
   test('each registers under its own name, and words alone find 85% among the first five', async () => {

@@ -1,8 +1,8 @@
 import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
+import { unlessAborted } from '../../base/resilience/deadline.ts';
 import type { Embedder } from '../../models/embedder.ts';
 import { cosine } from '../../models/embedders/vectors.ts';
-import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { propertiesOf } from '../fields.ts';
 import type { ToolRegistry } from '../registry.ts';
 import type { Tool } from '../tool.ts';

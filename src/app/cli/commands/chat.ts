@@ -1,12 +1,12 @@
 import { createInterface } from 'node:readline';
-import type { Harness } from '../../api.ts';
+import { command, type CommonOptions, userFrom, type UserOptions, withUser } from '../../../kernel/cli/command.ts';
+import { cancellable, describeWait, LiveView } from '../../../kernel/cli/live.ts';
+import { remark } from '../../../kernel/cli/terminal.ts';
 import { randomHex } from '../../../kernel/runtime/addresses.ts';
 import type { Decision, Run, Wait } from '../../../kernel/runtime/run.ts';
+import type { Harness } from '../../api.ts';
 import { concernsOfNoRole } from '../concerns.ts';
-import { cancellable, describeWait, LiveView } from '../../../kernel/cli/live.ts';
-import { command, type CommonOptions, userFrom, type UserOptions, withUser } from '../../../kernel/cli/command.ts';
 import { withHarness } from '../project.ts';
-import { remark } from '../../../kernel/cli/terminal.ts';
 import { streamTask } from './run.ts';
 
 type Options = CommonOptions & UserOptions & { agent?: string; session?: string };

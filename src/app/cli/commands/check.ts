@@ -1,8 +1,8 @@
+import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
+import { print, printJson } from '../../../kernel/cli/terminal.ts';
 import { checkStoreKey } from '../../../kernel/stores/open.ts';
 import { concernsOfConfig } from '../concerns.ts';
-import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
 import { loadProject } from '../project.ts';
-import { print, printJson } from '../../../kernel/cli/terminal.ts';
 
 export const checkCommand = command('check', 'check the config, without opening the store or calling anything')
   .option('--no-keys', "don't ask for the master key and the models' API keys, as in CI")

@@ -1,15 +1,15 @@
-import type { Project } from '../../harness.ts';
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname, isAbsolute } from 'node:path';
-import { findConfig } from '../../config/load.ts';
 import { codeOf } from '../../../base/errors.ts';
-import { checkStoreKey, openStore } from '../../../kernel/stores/open.ts';
-import { concernsOfConfig } from '../concerns.ts';
 import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
-import { loadProject } from '../project.ts';
-import { print, printJson } from '../../../kernel/cli/terminal.ts';
 import { failed, type Finding, ok } from '../../../kernel/cli/finding.ts';
+import { print, printJson } from '../../../kernel/cli/terminal.ts';
+import { checkStoreKey, openStore } from '../../../kernel/stores/open.ts';
+import { findConfig } from '../../config/load.ts';
+import type { Project } from '../../harness.ts';
+import { concernsOfConfig } from '../concerns.ts';
 import { inCliOrder } from '../plugins.ts';
+import { loadProject } from '../project.ts';
 
 type Options = CommonOptions & { callModels?: boolean };
 

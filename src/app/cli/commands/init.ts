@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { findConfig } from '../../config/load.ts';
-import { LongreinError } from '../../../base/errors.ts';
-import { baseUrlOf, type Vendor, VENDORS } from '../../../models/vendors.ts';
-import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
-import { loadDotEnv } from '../project.ts';
-import { print, printJson } from '../../../kernel/cli/terminal.ts';
 import { isModule } from '../../../base/config/files.ts';
+import { LongreinError } from '../../../base/errors.ts';
+import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
+import { print, printJson } from '../../../kernel/cli/terminal.ts';
+import { baseUrlOf, type Vendor, VENDORS } from '../../../models/vendors.ts';
+import { findConfig } from '../../config/load.ts';
+import { loadDotEnv } from '../project.ts';
 
 const OLLAMA_TIMEOUT_MS = 1500;
 const INSTRUCTIONS = 'You are a helpful assistant. Answer briefly.';

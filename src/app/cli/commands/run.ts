@@ -1,10 +1,5 @@
-import type { Task } from '../../api.ts';
 import { text } from 'node:stream/consumers';
-import type { Harness } from '../../api.ts';
 import { jsonOrText } from '../../../base/json.ts';
-import type { Run } from '../../../kernel/runtime/run.ts';
-import { concernsOfNoRole } from '../concerns.ts';
-import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
 import {
   collect,
   command,
@@ -13,8 +8,12 @@ import {
   type UserOptions,
   withUser,
 } from '../../../kernel/cli/command.ts';
-import { withHarness } from '../project.ts';
+import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
 import { remark } from '../../../kernel/cli/terminal.ts';
+import type { Run } from '../../../kernel/runtime/run.ts';
+import type { Task, Harness } from '../../api.ts';
+import { concernsOfNoRole } from '../concerns.ts';
+import { withHarness } from '../project.ts';
 
 type Options = CommonOptions &
   UserOptions & {

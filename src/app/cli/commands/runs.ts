@@ -1,7 +1,5 @@
 import { InvalidArgumentError } from 'commander';
 import { toText } from '../../../base/json.ts';
-import type { RunStatus } from '../../../kernel/runtime/run.ts';
-import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
 import {
   command,
   type CommonOptions,
@@ -10,8 +8,10 @@ import {
   userFrom,
   type UserOptions,
 } from '../../../kernel/cli/command.ts';
-import { withHarness } from '../project.ts';
+import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
 import { oneLine, print, printJson, printList } from '../../../kernel/cli/terminal.ts';
+import type { RunStatus } from '../../../kernel/runtime/run.ts';
+import { withHarness } from '../project.ts';
 import { printTimeline } from '../timeline.ts';
 
 type ListOptions = CommonOptions &

@@ -1,6 +1,6 @@
 import { collect, command, type CommonOptions } from '../../../kernel/cli/command.ts';
-import { withHarness } from '../project.ts';
 import { printJson } from '../../../kernel/cli/terminal.ts';
+import { withHarness } from '../project.ts';
 
 type Options = CommonOptions & { user: string; role?: string[]; tenant?: string; session?: string; expires: string };
 

@@ -1,7 +1,5 @@
 import type { Command } from 'commander';
 import { jsonOrText } from '../../../base/json.ts';
-import type { Decision } from '../../../kernel/runtime/run.ts';
-import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
 import {
   command,
   type CommonOptions,
@@ -11,8 +9,10 @@ import {
   type UserOptions,
   withUser,
 } from '../../../kernel/cli/command.ts';
-import { withHarness } from '../project.ts';
+import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
 import { oneLine, printList } from '../../../kernel/cli/terminal.ts';
+import type { Decision } from '../../../kernel/runtime/run.ts';
+import { withHarness } from '../project.ts';
 
 type DecideOptions = CommonOptions & UserOptions & { note?: string; args?: unknown; result?: unknown };
 

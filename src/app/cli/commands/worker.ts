@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { cancellable } from '../../../kernel/cli/live.ts';
 import { collect, command, type CommonOptions, parseCount } from '../../../kernel/cli/command.ts';
-import { withHarness } from '../project.ts';
+import { cancellable } from '../../../kernel/cli/live.ts';
 import { print } from '../../../kernel/cli/terminal.ts';
+import { withHarness } from '../project.ts';
 
 export type WorkerOptions = CommonOptions & { concurrency?: number; tag?: string[] };
 

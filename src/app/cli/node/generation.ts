@@ -1,12 +1,12 @@
-import type { Harness } from '../../api.ts';
-import type { Project } from '../../harness.ts';
-import { openHost } from '../../../kernel/plugin/host.ts';
 import { existsSync, realpathSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkWorkOptions } from '../../../kernel/api/kernel.ts';
+import { openHost } from '../../../kernel/plugin/host.ts';
 import type { Host } from '../../../kernel/plugin/plugin.ts';
-import type { ServeOptions, Serving } from '../../server/api.ts';
 import { workerStopped, type WorkOptions } from '../../../kernel/runtime/worker.ts';
+import type { Harness } from '../../api.ts';
+import type { Project } from '../../harness.ts';
+import type { ServeOptions, Serving } from '../../server/api.ts';
 
 /** What a node does: it works, and with `serve` it listens too. */
 export type Duty = Pick<WorkOptions, 'concurrency' | 'tags'> & { serve?: Pick<ServeOptions, 'port' | 'host'> };

@@ -4,18 +4,18 @@ import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { forgetModules } from '../../config/fresh-modules.ts';
-import { isBeingCheckedOut, type Look, lookAt, revisionOf } from '../../config/revision.ts';
 import { configError } from '../../../base/config/source.ts';
 import { messageOf } from '../../../base/errors.ts';
-import { deploy, type Project } from '../../harness.ts';
 import type { LogEntry } from '../../../base/log.ts';
-import { recordAudit } from '../../../kernel/runtime/trail.ts';
-import { carryLinks } from '../../console/links.ts';
-import { cancellable } from '../../../kernel/cli/live.ts';
 import { type CommonOptions } from '../../../kernel/cli/command.ts';
-import { configFile, loadDotEnv } from '../project.ts';
+import { cancellable } from '../../../kernel/cli/live.ts';
 import { remark } from '../../../kernel/cli/terminal.ts';
+import { recordAudit } from '../../../kernel/runtime/trail.ts';
+import { forgetModules } from '../../config/fresh-modules.ts';
+import { isBeingCheckedOut, type Look, lookAt, revisionOf } from '../../config/revision.ts';
+import { carryLinks } from '../../console/links.ts';
+import { deploy, type Project } from '../../harness.ts';
+import { configFile, loadDotEnv } from '../project.ts';
 import { type Duty, Generation, storeBehind } from './generation.ts';
 
 /** What refused a revision may pass, such as a tool server that was down. */

@@ -1,8 +1,8 @@
 // From a verified token's claims to a caller.
-import type { Caller } from '../api.ts';
-import type { AuthSettings } from '../config.ts';
 import { isRecord } from '../../../base/json.ts';
 import { HttpError } from '../../../kernel/plugin/http-error.ts';
+import type { Caller } from '../api.ts';
+import type { AuthSettings } from '../config.ts';
 
 type Claims = Record<string, unknown>;
 

@@ -1,9 +1,9 @@
 // An outside issuer's signing keys.
 import { createRemoteJWKSet, errors, type JWTVerifyGetKey } from 'jose';
 import { messageOf } from '../../../base/errors.ts';
-import { isSafeKeyUrl } from '../config.ts';
 import type { Log } from '../../../base/log.ts';
 import { HttpError } from '../../../kernel/plugin/http-error.ts';
+import { isSafeKeyUrl } from '../config.ts';
 
 const TIMEOUT_MS = 5000;
 /** A token with an unknown key has the keys fetched again, but no more often than this. */

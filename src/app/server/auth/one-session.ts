@@ -1,11 +1,11 @@
 // Narrows `harness.as(user)` for a caller who is confined to one session, such as the visitor of a chat widget.
-import type { Harness } from '../../api.ts';
 import { artifactNotFound } from '../../../base/artifact.ts';
 import { LongreinError } from '../../../base/errors.ts';
+import type { User } from '../../../base/identity.ts';
 import { digestValue } from '../../../base/json.ts';
 import { runNotFound } from '../../../kernel/runtime/records.ts';
 import type { Run, Task } from '../../../kernel/runtime/run.ts';
-import type { User } from '../../../base/identity.ts';
+import type { Harness } from '../../api.ts';
 import type { Server } from '../server.ts';
 
 export const outsideSession = (): LongreinError =>

@@ -1,10 +1,10 @@
 // Who is calling, and whether they may use a route.
 import { LongreinError } from '../../../base/errors.ts';
-import type { Caller, HandlerOptions } from '../api.ts';
 import { checkUser, isLocal, type User } from '../../../base/identity.ts';
 import { isGranted } from '../../../base/permissions.ts';
 import { HttpError } from '../../../kernel/plugin/http-error.ts';
 import type { HttpRoute } from '../../../kernel/plugin/route.ts';
+import type { Caller, HandlerOptions } from '../api.ts';
 import type { SignedIn } from '../host.ts';
 import type { Server } from '../server.ts';
 import { outsideSession, withinSession } from './one-session.ts';

@@ -1,14 +1,14 @@
 // Bearer tokens: this store's own, and an outside issuer's.
 import { decodeJwt, errors, type JWTPayload, jwtVerify, type JWTVerifyGetKey, SignJWT } from 'jose';
 import { LRUCache } from 'lru-cache';
-import { checkName } from '../../../kernel/api/tasks.ts';
 import { LongreinError, messageOf } from '../../../base/errors.ts';
+import { checkUser, isLocal } from '../../../base/identity.ts';
+import { type Duration, toMs } from '../../../base/units.ts';
+import { checkName } from '../../../kernel/api/tasks.ts';
+import { HttpError } from '../../../kernel/plugin/http-error.ts';
 import type { Host } from '../../../kernel/plugin/plugin.ts';
 import type { Caller } from '../api.ts';
 import { ALGORITHMS, type AuthSettings } from '../config.ts';
-import { checkUser, isLocal } from '../../../base/identity.ts';
-import { type Duration, toMs } from '../../../base/units.ts';
-import { HttpError } from '../../../kernel/plugin/http-error.ts';
 import { callerOf, invalidToken } from './claims.ts';
 import { issuerKeys } from './issuer.ts';
 

@@ -5,8 +5,8 @@ import type { Decision, LiveEvent, Run, Wait } from '../../../kernel/runtime/run
 import { callOf, isAskedInChat, type Shown } from '../../../kernel/runtime/ui-chunks.ts';
 import type { SignedIn } from '../host.ts';
 import type { Server } from '../server.ts';
-import { storedEvents } from '../streams/stored.ts';
 import type { Events } from '../streams/positions.ts';
+import { storedEvents } from '../streams/stored.ts';
 
 type Answer = { wait: Wait; decision: Decision };
 

@@ -1,9 +1,9 @@
 // A run in the shapes of OpenAI's Chat Completions.
 import type { Log } from '../../../base/log.ts';
-import type { Run } from '../../../kernel/runtime/run.ts';
 import { dataFrame } from '../../../base/sse.ts';
-import { describeProblem } from '../problems.ts';
 import { HttpError } from '../../../kernel/plugin/http-error.ts';
+import type { Run } from '../../../kernel/runtime/run.ts';
+import { describeProblem } from '../problems.ts';
 import type { Events } from '../streams/positions.ts';
 
 export type Head = { id: string; model: string; created: number };

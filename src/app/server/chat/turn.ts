@@ -1,6 +1,6 @@
 // What the chat protocols share. Of a client's history only the last thing that the user said is taken.
-import type { Task } from '../../api.ts';
 import { isRecord } from '../../../base/json.ts';
+import type { Task } from '../../api.ts';
 import { badRequest } from '../input.ts';
 
 type Said = { input: string; attachments?: Task['attachments'] };

@@ -1,11 +1,10 @@
 // A session's runs as the AI SDK's UI messages.
-import type { RunEvent } from '../../api.ts';
-import type { Harness } from '../../api.ts';
 import { jsonOrText, toText } from '../../../base/json.ts';
 import type { EventOf, OpenedWait } from '../../../kernel/runtime/events.ts';
 import type { Run } from '../../../kernel/runtime/run.ts';
 import { isFailure } from '../../../kernel/runtime/state.ts';
 import { callOf, isAskedInChat, metadataOf } from '../../../kernel/runtime/ui-chunks.ts';
+import type { RunEvent, Harness } from '../../api.ts';
 import { liveFormsFor } from '../streams/stored.ts';
 
 type Part = { type: string } & Record<string, unknown>;

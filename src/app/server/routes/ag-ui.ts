@@ -1,15 +1,15 @@
 // AG-UI. A thread is a session, and a wait is an interrupt.
 import * as z from 'zod';
 import { digestValue } from '../../../base/json.ts';
-import type { Decision } from '../../../kernel/runtime/run.ts';
 import { dataFrame, EVENT_STREAM, eventStream } from '../../../base/sse.ts';
+import { name } from '../../../kernel/plugin/schemas.ts';
+import type { Decision } from '../../../kernel/runtime/run.ts';
 import { AgUiRun } from '../chat/ag-ui-events.ts';
 import { applyAnswers, yesOrNo } from '../chat/answers.ts';
 import { saidIn } from '../chat/turn.ts';
 import { checked } from '../input.ts';
 import { describeProblem } from '../problems.ts';
 import { route } from '../route.ts';
-import { name } from '../../../kernel/plugin/schemas.ts';
 import { decision } from './waits.ts';
 
 const resumeEntry = z.looseObject({

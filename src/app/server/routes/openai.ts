@@ -1,16 +1,16 @@
 // An agent as an OpenAI model.
 import * as z from 'zod';
-import { findAgent } from '../../../kernel/api/tasks.ts';
-import { section } from '../../../base/sections.ts';
 import { digestValue } from '../../../base/json.ts';
-import type { Task } from '../../../kernel/runtime/run.ts';
+import { section } from '../../../base/sections.ts';
 import { EVENT_STREAM, eventStream } from '../../../base/sse.ts';
+import { findAgent } from '../../../kernel/api/tasks.ts';
+import { name } from '../../../kernel/plugin/schemas.ts';
+import type { Task } from '../../../kernel/runtime/run.ts';
 import { completionFrames, completionOf } from '../chat/completions.ts';
 import { idempotencyKeyOf } from '../chat/retries.ts';
 import { saidIn, textIn } from '../chat/turn.ts';
 import type { SignedIn } from '../host.ts';
 import { route } from '../route.ts';
-import { name } from '../../../kernel/plugin/schemas.ts';
 import type { Server } from '../server.ts';
 
 const completionRequest = z.looseObject({

@@ -1,15 +1,15 @@
 import * as z from 'zod';
-import { READ_RUNS } from '../../../kernel/api/scoped.ts';
 import type { Log } from '../../../base/log.ts';
+import { dataFrame, EVENT_STREAM, eventStream, wantsEvents } from '../../../base/sse.ts';
+import { READ_RUNS } from '../../../kernel/api/scoped.ts';
+import { json } from '../../../kernel/plugin/route.ts';
+import { name, page, run } from '../../../kernel/plugin/schemas.ts';
 import { RUN_STATUSES, type Task } from '../../../kernel/runtime/run.ts';
 import { requirePermission } from '../auth/sign-in.ts';
 import { badRequest } from '../input.ts';
 import { describeProblem } from '../problems.ts';
-import { json } from '../../../kernel/plugin/route.ts';
 import { route } from '../route.ts';
-import { name, page, run } from '../../../kernel/plugin/schemas.ts';
 import { numbered, parsePosition, type Position, type Events } from '../streams/positions.ts';
-import { dataFrame, EVENT_STREAM, eventStream, wantsEvents } from '../../../base/sse.ts';
 
 const SET_SESSION_PROMPT = 'sessions:prompt';
 

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { route } from '../route.ts';
-import { identity, name, page } from '../../../kernel/plugin/schemas.ts';
 import type { Message } from '../../../base/messages/message.ts';
+import { identity, name, page } from '../../../kernel/plugin/schemas.ts';
+import { route } from '../route.ts';
 
 /** An imported history can claim any tool result, and the model would believe it. */
 const IMPORT_SESSIONS = 'sessions:import';

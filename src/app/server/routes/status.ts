@@ -1,9 +1,9 @@
 // The server about itself, and about the caller.
 import * as z from 'zod';
-import { sql } from '../../../kernel/stores/sql.ts';
 import { HttpError } from '../../../kernel/plugin/http-error.ts';
-import { openRoute, route } from '../route.ts';
 import { identity } from '../../../kernel/plugin/schemas.ts';
+import { sql } from '../../../kernel/stores/sql.ts';
+import { openRoute, route } from '../route.ts';
 
 const ok = z.object({ status: z.literal('ok') });
 

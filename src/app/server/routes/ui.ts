@@ -1,16 +1,16 @@
 // The AI SDK's `useChat`. A chat's id is its session.
 import * as z from 'zod';
 import { digestValue } from '../../../base/json.ts';
+import { EVENT_STREAM, uiStream } from '../../../base/sse.ts';
+import { name, page, run } from '../../../kernel/plugin/schemas.ts';
 import { type Decision, isAtRest } from '../../../kernel/runtime/run.ts';
 import { type Shown, uiFrames } from '../../../kernel/runtime/ui-chunks.ts';
-import { EVENT_STREAM, uiStream } from '../../../base/sse.ts';
 import { applyAnswers, yesOrNo } from '../chat/answers.ts';
 import { saidIn } from '../chat/turn.ts';
 import { uiMessagesOf } from '../chat/ui-history.ts';
-import { describeProblem } from '../problems.ts';
 import type { SignedIn } from '../host.ts';
+import { describeProblem } from '../problems.ts';
 import { route } from '../route.ts';
-import { name, page, run } from '../../../kernel/plugin/schemas.ts';
 import type { Server } from '../server.ts';
 import type { Events } from '../streams/positions.ts';
 

@@ -1,10 +1,10 @@
 import * as z from 'zod';
+import { json } from '../../../kernel/plugin/route.ts';
+import { flag, name, page, run, wait, waitKind } from '../../../kernel/plugin/schemas.ts';
 import { readCallbackToken } from '../../../kernel/runtime/call/parking.ts';
 import type { Decision } from '../../../kernel/runtime/run.ts';
 import { invalidToken } from '../auth/claims.ts';
-import { json } from '../../../kernel/plugin/route.ts';
 import { openRoute, route } from '../route.ts';
-import { flag, name, page, run, wait, waitKind } from '../../../kernel/plugin/schemas.ts';
 import { PREFER, prefersAsync } from './runs.ts';
 
 const note = z.string().max(10_000).optional();

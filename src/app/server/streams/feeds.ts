@@ -1,9 +1,8 @@
 // Starting runs so that they outlive their request, and finding their events again.
-import type { ServerHost } from '../host.ts';
-import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from '../../../kernel/runtime/run.ts';
 import type { User } from '../../../base/identity.ts';
+import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from '../../../kernel/runtime/run.ts';
 import type { Admission } from '../admission.ts';
-import type { SignedIn } from '../host.ts';
+import type { ServerHost, SignedIn } from '../host.ts';
 import { Feed } from './feed.ts';
 import { polledEvents } from './polled.ts';
 import { skipTo, type Events } from './positions.ts';

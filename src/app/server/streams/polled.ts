@@ -1,11 +1,10 @@
 // Following a run through its journal, wherever it is driven.
 import { sleep } from '../../../base/clock.ts';
-import type { ServerHost } from '../host.ts';
 import { isAtRest, type Run } from '../../../kernel/runtime/run.ts';
-import type { SignedIn } from '../host.ts';
+import type { ServerHost, SignedIn } from '../host.ts';
+import type { Events } from './positions.ts';
 import { closingEvents, storedEvents } from './stored.ts';
 import { UnfinishedAnswer } from './unfinished.ts';
-import type { Events } from './positions.ts';
 
 const FIRST_POLL_MS = 50;
 const SLOWEST_POLL_MS = 500;

@@ -1,8 +1,7 @@
 // A run's live events, made again from its journal. This works on any node, and gives each answer whole.
-import type { RunEvent } from '../../api.ts';
-import type { Harness } from '../../api.ts';
 import type { LiveEvent, Run } from '../../../kernel/runtime/run.ts';
 import { isFailure } from '../../../kernel/runtime/state.ts';
+import type { RunEvent, Harness } from '../../api.ts';
 
 /** Gives a function that is to be called with each of the run's events in turn. */
 export function liveFormsFor(run: Pick<Run, 'id' | 'session'>): (event: RunEvent) => LiveEvent[] {

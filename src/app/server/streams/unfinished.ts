@@ -1,9 +1,9 @@
 // The answer in progress, for a reader who gets everything else from the journal.
 import { type Clock, sleep } from '../../../base/clock.ts';
-import type { LiveTextReader, Place } from '../../../plugins/redis/shared.ts';
 import type { SessionRow } from '../../../kernel/journal/store.ts';
 import { randomHex } from '../../../kernel/runtime/addresses.ts';
 import type { LiveEvent } from '../../../kernel/runtime/run.ts';
+import type { LiveTextReader, Place } from '../../../plugins/redis/shared.ts';
 
 /** Text gathers for this long, so that a reader costs at most forty messages a second each way. */
 const GATHER_MS = 25;

@@ -5,10 +5,10 @@ import { findBar } from '../../../tools/registry.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { CallResult, CallState } from '../events.ts';
 import { Refusal } from '../hooks.ts';
+import type { Admitted } from '../middleware.ts';
 import type { RunScope } from '../scope.ts';
 import { passApproval } from './approval.ts';
 import { callerOf } from './context.ts';
-import type { Admitted } from '../middleware.ts';
 
 const refused = (reason: string): CallResult => ({ outcome: 'refused', content: `Not run: ${reason}` });
 

@@ -1,14 +1,14 @@
 import { once } from 'node:events';
 import type { Tool } from '../../../tools/tool.ts';
-import { takeAnswer, unread } from './parking.ts';
 import { isHeld } from '../commands.ts';
 import type { CallResult, CallState } from '../events.ts';
+import type { Admitted } from '../middleware.ts';
+import { hasEnded } from '../run.ts';
 import type { RunScope, Producer } from '../scope.ts';
 import { admit, readmit } from './admit.ts';
 import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
+import { takeAnswer, unread } from './parking.ts';
 import { askPerson, isOutcomeUnknown, reconcile, recover } from './unknown-outcome.ts';
-import type { Admitted } from '../middleware.ts';
-import { hasEnded } from '../run.ts';
 
 /** A cancelled child's unknown outcome lies in its own session, and must hold this session's writes all the same. */
 async function findStrayWrite(scope: RunScope, _: CallState, { tool }: Admitted): Promise<CallResult | undefined> {

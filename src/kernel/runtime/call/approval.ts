@@ -4,10 +4,10 @@ import { unlessAborted } from '../../../base/resilience/deadline.ts';
 import { DEFAULT_APPROVAL_MS } from '../../../tools/tool.ts';
 import type { CallResult, CallState } from '../events.ts';
 import { pendingResult } from '../fold/waits.ts';
+import type { Admitted } from '../middleware.ts';
 import type { RunScope } from '../scope.ts';
 import { callContext } from './context.ts';
 import { mayGoOnWithout } from './parking.ts';
-import type { Admitted } from '../middleware.ts';
 
 async function needsApproval(scope: RunScope, call: CallState, { tool, args }: Admitted): Promise<boolean> {
   if (!tool.approval?.when) return true;

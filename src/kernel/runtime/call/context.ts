@@ -1,11 +1,11 @@
 import { ToolError } from '../../../base/errors.ts';
-import { MissingCredential } from '../../../tools/outcomes.ts';
-import { callbackToken } from './parking.ts';
 import type { Caller } from '../../../tools/arguments.ts';
+import { MissingCredential } from '../../../tools/outcomes.ts';
 import type { CallContext } from '../../../tools/tool.ts';
+import type { CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
 import { idempotencyKeyOf } from '../state.ts';
-import type { CallState } from '../events.ts';
+import { callbackToken } from './parking.ts';
 
 async function credentialFor({ services, context }: RunScope, tool: string, name: string): Promise<string> {
   let token: unknown;

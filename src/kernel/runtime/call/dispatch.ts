@@ -1,17 +1,17 @@
-import { MissingCredential, Parked } from '../../../tools/outcomes.ts';
-import { park } from './parking.ts';
 import { sleep } from '../../../base/clock.ts';
 import { ToolError } from '../../../base/errors.ts';
 import { type Attempt, attempt } from '../../../base/resilience/deadline.ts';
 import { isTransient } from '../../../base/resilience/retry.ts';
+import { MissingCredential, Parked } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { CallResult, CallState } from '../events.ts';
 import { nextCallSlotMs } from '../limits.ts';
+import type { Admitted } from '../middleware.ts';
 import { type RunScope, unlessRefused } from '../scope.ts';
 import { callContext } from './context.ts';
 import { causeOf, retryOrFallBack, TimedOut } from './failure.ts';
+import { park } from './parking.ts';
 import { shapeResult } from './result.ts';
-import type { Admitted } from '../middleware.ts';
 
 /** How long the call must still wait: for its retry, for the tool's rate, or for a written-off try's deadline. */
 function remainingPauseMs({ session, run, services }: RunScope, tool: Tool, call: CallState): number {

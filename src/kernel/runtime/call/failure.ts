@@ -1,9 +1,9 @@
 import { messageOf, ToolError } from '../../../base/errors.ts';
 import { pauseBeforeRetry } from '../../../base/resilience/retry.ts';
 import type { Tool } from '../../../tools/tool.ts';
+import type { CallState } from '../events.ts';
 import { Refusal } from '../hooks.ts';
 import type { RunScope } from '../scope.ts';
-import type { CallState } from '../events.ts';
 
 export type Failure = {
   error: unknown;

@@ -1,14 +1,14 @@
 // Calls that go on elsewhere: timers, questions to a person, callbacks and children.
 import { timingSafeEqual } from 'node:crypto';
-import type { Keyring } from '../../journal/keyring.ts';
 import { toStorable } from '../../../base/json.ts';
 import type { Parking } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
+import type { Keyring } from '../../journal/keyring.ts';
 import type { CallResult, CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
+import { UNREAD, valueOf } from '../state.ts';
 import { retryOrFallBack } from './failure.ts';
 import { shapeResult } from './result.ts';
-import { UNREAD, valueOf } from '../state.ts';
 
 export type CallbackAddress = { sessionId: string; runId: string; callId: string; attempt: number };
 

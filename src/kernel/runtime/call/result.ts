@@ -1,10 +1,10 @@
-import { WithFiles } from '../../../tools/outcomes.ts';
 import { messageOf } from '../../../base/errors.ts';
 import { toText } from '../../../base/json.ts';
+import { LONGEST_VALUE } from '../../../base/size.ts';
+import { WithFiles } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { CallResult, CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
-import { LONGEST_VALUE } from '../../../base/size.ts';
 
 const unrecordable = (problem: string): CallResult => ({
   outcome: 'unrecordable',

@@ -4,12 +4,12 @@ import { isRecord } from '../../../base/json.ts';
 import { attempt } from '../../../base/resilience/deadline.ts';
 import { checkArguments } from '../../../tools/arguments.ts';
 import type { Reconciliation, Tool } from '../../../tools/tool.ts';
+import type { CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
 import { idempotencyKeyOf } from '../state.ts';
 import { callContext, callerOf } from './context.ts';
 import { causeOf, retryOrFallBack } from './failure.ts';
 import { shapeResult } from './result.ts';
-import type { CallState } from '../events.ts';
 
 const INTERRUPTED = 'Its process stopped before a result was recorded.';
 // A call that kills its process every time must not do so for ever.

@@ -1,10 +1,10 @@
-import { strandChild } from './team.ts';
 import { digestText, digestValue, parseJson } from '../../../base/json.ts';
 import type { ToolCall } from '../../../base/messages/message.ts';
 import type { CallResult, NewEvent, CallState } from '../events.ts';
 import { limitReached } from '../limits.ts';
 import { attemptKey, findCall, isFailure, type RunState, type SessionState } from '../state.ts';
 import { remember, rememberNotes } from './history.ts';
+import { strandChild } from './team.ts';
 
 const REMINDER =
   'Note: you have made this exact call before, with the same result. Do not repeat it: use the result or try something else.';

@@ -1,15 +1,15 @@
-import { askToGoOn, rejectAnswer } from './lapses.ts';
+import { addUsage } from '../../../models/model.ts';
+import type { JournalEvent } from '../events.ts';
 import { markRestored } from '../restored.ts';
 import { hasEnded } from '../run.ts';
-import { cancelChild, foldTeam, reportToParent } from './team.ts';
-import type { JournalEvent } from '../events.ts';
 import { attemptKey, type SessionState, waitsForPerson } from '../state.ts';
 import { foldCall, propose } from './calls.ts';
-import { addUsage } from '../../../models/model.ts';
 import { foldFlow } from './flow.ts';
 import { remember } from './history.ts';
+import { askToGoOn, rejectAnswer } from './lapses.ts';
 import { rejectOutput } from './output.ts';
 import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
+import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */

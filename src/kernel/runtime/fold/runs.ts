@@ -1,5 +1,3 @@
-import { reportToParent, strandChild } from './team.ts';
-import { applyVerdict } from './waits.ts';
 import { toText } from '../../../base/json.ts';
 import type { AssistantMessage } from '../../../base/messages/message.ts';
 import { addUsage, NO_USAGE } from '../../../models/model.ts';
@@ -7,6 +5,8 @@ import type { AcceptedTask, CallResult, Ending, EventOf, CallState } from '../ev
 import type { RunState, SessionState } from '../state.ts';
 import { closeTurn, propose } from './calls.ts';
 import { remember, rememberNotes } from './history.ts';
+import { reportToParent, strandChild } from './team.ts';
+import { applyVerdict } from './waits.ts';
 
 const CUT_OFF: Ending = {
   status: 'stopped',

@@ -5,9 +5,9 @@ import { createHmac, createSecretKey, hash, type KeyObject, randomUUID } from 'n
 import { existsSync } from 'node:fs';
 import { type FileHandle, link, open, rm, writeFile } from 'node:fs/promises';
 import { codeOf, LongreinError, messageOf } from '../../../base/errors.ts';
+import { isRecord, parseJson } from '../../../base/json.ts';
 import { seal, unseal } from '../../journal/cipher.ts';
 import { openSystemKeys, type SystemKeys } from '../../journal/system-keys.ts';
-import { isRecord, parseJson } from '../../../base/json.ts';
 import { flushFolderOf } from '../folders.ts';
 import type { Step } from '../migrations.ts';
 import type { SqlValue } from '../sql.ts';

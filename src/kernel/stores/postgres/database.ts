@@ -1,12 +1,12 @@
 import type pg from 'pg';
-import type { Append, AppendResult, InboxEntry } from '../../journal/store.ts';
 import { digestText } from '../../../base/json.ts';
 import type { Log } from '../../../base/log.ts';
+import { mayPass, metOtherSession, unavailable } from '../../../base/postgres/failures.ts';
+import { type Connection, Pool } from '../../../base/postgres/pool.ts';
+import type { Append, AppendResult, InboxEntry } from '../../journal/store.ts';
 import type { Database } from '../database.ts';
 import { planUpgrade, refuseIfTooNew, SELECT_STEPS, type Step, type Upgrade, type Wanted } from '../migrations.ts';
 import { type Sql, sql, tableNamed } from '../sql.ts';
-import { mayPass, metOtherSession, unavailable } from '../../../base/postgres/failures.ts';
-import { type Connection, Pool } from '../../../base/postgres/pool.ts';
 import { SilenceWatch } from './silence.ts';
 
 const MIGRATION_LOCK = 0x6c6f6e67;

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import type { Clock as BossClock, PgBoss } from 'pg-boss';
 import { type Clock, sleep, systemClock } from '../../../base/clock.ts';
 import { codeOf, messageOf } from '../../../base/errors.ts';
-import type { Wakeup, Wakeups } from '../../journal/wakeups.ts';
 import { digestText } from '../../../base/json.ts';
 import type { Log } from '../../../base/log.ts';
+import type { Wakeup, Wakeups } from '../../journal/wakeups.ts';
 import type { Database } from '../database.ts';
 import { sql } from '../sql.ts';
 

@@ -1,8 +1,8 @@
 // Refusals are counted in the store, so that tries spread over processes and restarts add up.
+import type { User } from '../../../base/identity.ts';
 import type { Log, LogEntry } from '../../../base/log.ts';
 import type { Database } from '../../../kernel/stores/database.ts';
 import { sql } from '../../../kernel/stores/sql.ts';
-import type { User } from '../../../base/identity.ts';
 
 export type Refusal = { user: Pick<User, 'id' | 'tenant'>; owner: string; kind: string; runId?: string };
 export type Thresholds = { refusalsPerUser: number; refusalsPerKind: number };

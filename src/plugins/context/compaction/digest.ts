@@ -2,8 +2,8 @@
 import type { Artifact } from '../../../base/artifact.ts';
 import type { Message } from '../../../base/messages/message.ts';
 import { clipToTokens, estimateTokens } from '../../../base/messages/tokens.ts';
-import { labelOf } from '../excerpts.ts';
 import { section } from '../../../base/sections.ts';
+import { labelOf } from '../excerpts.ts';
 
 /** `source` is the id of the artifact that holds what it was made from. */
 export type Summary = { text: string; firstTurn: number; lastTurn: number; source: string };

@@ -1,13 +1,13 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
-import type { EvalCase } from '../cases.ts';
-import { type EvalReport, passesOf, toJUnit, type Trial } from '../report.ts';
 import { digestValue, isRecord, parseJson } from '../../../base/json.ts';
+import type { Cli } from '../../../kernel/cli/cli.ts';
 import { command, type CommonOptions, group, parseCount } from '../../../kernel/cli/command.ts';
 import { oneLine, print, printJson, printTable } from '../../../kernel/cli/terminal.ts';
 import type { EvalsMembers } from '../api.ts';
-import type { Cli } from '../../../kernel/cli/cli.ts';
+import type { EvalCase } from '../cases.ts';
+import { type EvalReport, passesOf, toJUnit, type Trial } from '../report.ts';
 
 type Options = CommonOptions & {
   repeats: number;

@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { ForkOptions } from '../fork.ts';
 import { jsonOrText } from '../../../base/json.ts';
-import { LiveView } from '../../../kernel/cli/live.ts';
+import type { Cli } from '../../../kernel/cli/cli.ts';
 import { command, type CommonOptions, parseCount } from '../../../kernel/cli/command.ts';
+import { LiveView } from '../../../kernel/cli/live.ts';
 import { remark } from '../../../kernel/cli/terminal.ts';
 import type { EvalsMembers } from '../api.ts';
-import type { Cli } from '../../../kernel/cli/cli.ts';
+import type { ForkOptions } from '../fork.ts';
 
 function addResult(pair: string, results: Record<string, unknown> = {}): Record<string, unknown> {
   const [, callId, result] = /^([^=]+)=(.*)$/s.exec(pair) ?? [];

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { EvalsMembers } from '../api.ts';
 import type { Cli } from '../../../kernel/cli/cli.ts';
+import type { EvalsMembers } from '../api.ts';
 import { evalCommand } from './eval.ts';
 import { forkCommand } from './fork.ts';
 import { replayCommand } from './replay.ts';

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import type { Replay } from '../replay.ts';
 import { toText } from '../../../base/json.ts';
+import type { Cli } from '../../../kernel/cli/cli.ts';
 import { command, type CommonOptions, parseCount } from '../../../kernel/cli/command.ts';
 import { oneLine, print, printJson, remark } from '../../../kernel/cli/terminal.ts';
 import type { EvalsMembers } from '../api.ts';
-import type { Cli } from '../../../kernel/cli/cli.ts';
+import type { Replay } from '../replay.ts';
 
 const LEAD_IN = 40;
 

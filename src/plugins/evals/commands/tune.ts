@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
+import type { Cli } from '../../../kernel/cli/cli.ts';
 import { command, type CommonOptions, parseCount } from '../../../kernel/cli/command.ts';
 import { print, printJson } from '../../../kernel/cli/terminal.ts';
 import type { EvalsMembers } from '../api.ts';
-import type { Cli } from '../../../kernel/cli/cli.ts';
 
 export const tuneCommand = (cli: Cli<EvalsMembers>): Command =>
   command('tune', 'propose limits, timeouts, caches and models from past runs')

@@ -1,4 +1,5 @@
 import { LongreinError } from '../../../base/errors.ts';
+import { matching } from '../../../base/patterns.ts';
 import { suggest } from '../../../base/spelling.ts';
 import { findEmails, findPhones } from './contacts.ts';
 import { findIbans } from './ibans.ts';
@@ -7,7 +8,6 @@ import { findNumbers } from './numbers.ts';
 import { PlainView } from './plain-view.ts';
 import { findSecrets } from './secrets.ts';
 import { DEFAULT_KINDS, eachMatch, PII_KINDS, type PiiKind, type PiiSpan } from './span.ts';
-import { matching } from '../../../base/patterns.ts';
 
 export type PiiOptions = {
   /** By default all but `email` and `phone`. */

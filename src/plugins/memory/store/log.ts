@@ -4,10 +4,10 @@ import type { Journal } from '../../../kernel/journal/journal.ts';
 import type { Keyring, UserKey } from '../../../kernel/journal/keyring.ts';
 import { type Bytes, NO_KEY } from '../../../kernel/journal/store.ts';
 import { microsecondTime } from '../../../kernel/journal/time.ts';
+import { tablesOf } from '../../../kernel/stores/batches.ts';
+import { type ContentHead, ContentJournal } from '../../../kernel/stores/content-journal.ts';
 import type { Database } from '../../../kernel/stores/database.ts';
 import { type Sql, sql } from '../../../kernel/stores/sql.ts';
-import { type ContentHead, ContentJournal } from '../../../kernel/stores/content-journal.ts';
-import { tablesOf } from '../../../kernel/stores/batches.ts';
 import type { StoredMemory } from './memory.ts';
 import { DAY_MS } from './periods.ts';
 

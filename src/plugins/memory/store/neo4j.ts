@@ -1,9 +1,9 @@
 // The graph on Neo4j. It holds keyed hashes of names and types, and dates to the month. The journals stay the truth.
 import type { Driver, Session, Transaction } from 'neo4j-driver';
 import { LongreinError, messageOf } from '../../../base/errors.ts';
-import type { Keyring } from '../../../kernel/journal/keyring.ts';
 import { importOptional } from '../../../base/optional.ts';
 import { unlessAborted } from '../../../base/resilience/deadline.ts';
+import type { Keyring } from '../../../kernel/journal/keyring.ts';
 import type { Walk } from './graph.ts';
 import type { Neo4jSettings } from './memory.ts';
 import { type Entry, entityKey, type Shelf } from './shelf.ts';

@@ -1,6 +1,6 @@
 // What a model is shown of its memories.
-import { section } from '../../../base/sections.ts';
 import { clipToTokens, estimateTokens } from '../../../base/messages/tokens.ts';
+import { section } from '../../../base/sections.ts';
 import type { Memory } from './memory.ts';
 
 const LEAST_LINE_TOKENS = 24;

@@ -2,8 +2,8 @@
 import { corrupt } from '../../../kernel/journal/keyring.ts';
 import { NO_KEY, type SessionRow } from '../../../kernel/journal/store.ts';
 import { hasMoved, scanJournals } from '../../../kernel/journal/verify.ts';
-import { sql } from '../../../kernel/stores/sql.ts';
 import { CONTENT_JOURNAL } from '../../../kernel/stores/content-journal.ts';
+import { sql } from '../../../kernel/stores/sql.ts';
 import { type LogEvent, MemoryLog, type Storage, type Version } from './log.ts';
 
 async function versionsIn({ journal }: Storage, row: SessionRow): Promise<Version[]> {

@@ -1,7 +1,7 @@
 // Forgetting: the journal records a deletion, and the versions' records are blanked.
 import { type Bytes, NO_KEY } from '../../../kernel/journal/store.ts';
-import { type Sql, sql } from '../../../kernel/stores/sql.ts';
 import { inBatches } from '../../../kernel/stores/batches.ts';
+import { type Sql, sql } from '../../../kernel/stores/sql.ts';
 import { MemoryLog, type Storage } from './log.ts';
 import { pageNumberOf } from './page.ts';
 

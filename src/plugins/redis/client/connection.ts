@@ -1,12 +1,12 @@
 import { setImmediate as afterReading } from 'node:timers/promises';
 import { systemClock } from '../../../base/clock.ts';
 import { messageOf } from '../../../base/errors.ts';
-import type { Copies } from '../../../kernel/journal/copies.ts';
-import { type Keyring, UserKey } from '../../../kernel/journal/keyring.ts';
-import type { Bytes } from '../../../kernel/journal/store.ts';
 import type { Log } from '../../../base/log.ts';
 import { Breaker } from '../../../base/resilience/breaker.ts';
 import { attempt } from '../../../base/resilience/deadline.ts';
+import type { Copies } from '../../../kernel/journal/copies.ts';
+import { type Keyring, UserKey } from '../../../kernel/journal/keyring.ts';
+import type { Bytes } from '../../../kernel/journal/store.ts';
 import { type Client, listenerFor } from './clients.ts';
 
 export type RedisSettings = { open: () => Client; timeoutMs: number; namespace?: string };

@@ -1,8 +1,8 @@
 // Spans that have children get their ids from the journal, so that any process can name them, before or after a crash.
-import type { AcceptedTask } from '../../../kernel/runtime/events.ts';
 import { hash } from 'node:crypto';
-import type { RunState } from '../../../kernel/runtime/state.ts';
 import { parseTraceparent } from '../../../base/traceparent.ts';
+import type { AcceptedTask } from '../../../kernel/runtime/events.ts';
+import type { RunState } from '../../../kernel/runtime/state.ts';
 
 const spanIdOf = (name: string): string => hash('sha256', name).slice(0, 16);
 

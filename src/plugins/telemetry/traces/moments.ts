@@ -1,10 +1,10 @@
-import type { GuardrailEvent } from '../../guardrails/events.ts';
-import type { GatewayEvent } from '../../gateway/events.ts';
-import type { ContextEvent } from '../../context/events.ts';
 import type { Problem } from '../../../base/errors.ts';
 import type { JournalEvent } from '../../../kernel/runtime/events.ts';
-import type { Attributes } from './span.ts';
 import type { SessionFolder } from '../../../kernel/runtime/fold/folder.ts';
+import type { ContextEvent } from '../../context/events.ts';
+import type { GatewayEvent } from '../../gateway/events.ts';
+import type { GuardrailEvent } from '../../guardrails/events.ts';
+import type { Attributes } from './span.ts';
 
 /** The events that telemetry tells apart. */
 export type Observed = JournalEvent<ContextEvent | GatewayEvent | GuardrailEvent>;

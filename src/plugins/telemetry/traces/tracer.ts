@@ -1,15 +1,15 @@
 // Turns what the observer has seen into spans, named by OpenTelemetry's conventions for generative AI.
-import type { SessionFolder } from '../../../kernel/runtime/fold/folder.ts';
 import type { Problem } from '../../../base/errors.ts';
 import { toText } from '../../../base/json.ts';
-import type { Route } from '../../../models/route.ts';
-import type { Usage } from '../../../models/model.ts';
+import { formatTraceparent, parseTraceparent } from '../../../base/traceparent.ts';
 import type { Ending } from '../../../kernel/runtime/events.ts';
-import { type MaskingState, maskingEvents } from '../../masking/events.ts';
+import type { SessionFolder } from '../../../kernel/runtime/fold/folder.ts';
 import type { Answer, Question } from '../../../kernel/runtime/middleware.ts';
 import type { RunState } from '../../../kernel/runtime/state.ts';
+import type { Usage } from '../../../models/model.ts';
+import type { Route } from '../../../models/route.ts';
+import { type MaskingState, maskingEvents } from '../../masking/events.ts';
 import type { Stretch, Try } from '../stretch.ts';
-import { formatTraceparent, parseTraceparent } from '../../../base/traceparent.ts';
 import { parentOfRun, runSpanId, type TracedTask } from './ids.ts';
 import { momentOf, type Observed } from './moments.ts';
 import type { Attributes, Span, SpanSink } from './span.ts';

@@ -9,8 +9,8 @@ import { applyProof, type Auth, Authenticator } from '../http/auth.ts';
 import { blank, keysInPath, secretsAmong } from '../http/secrets.ts';
 import type { KindContext, SourcedTool, ToolSource } from '../kind.ts';
 import { Line } from './connection.ts';
-import type { LocalServer, RemoteServer } from './servers.ts';
 import { failureOf, hadNoEffect, isStale, statusOf, valueOf } from './outcome.ts';
+import type { LocalServer, RemoteServer } from './servers.ts';
 
 export type McpConfig = {
   /** An MCP server, whose tools are imported. */

@@ -4,9 +4,9 @@ import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { LongreinError } from '../../../base/errors.ts';
 import { isRecord, nestsDeeperThan, parseJson } from '../../../base/json.ts';
-import type { JsonSchema } from '../../../models/model.ts';
-import { decodeText } from '../../../base/text-file.ts';
 import { DEEPEST_DOCUMENT } from '../../../base/size.ts';
+import { decodeText } from '../../../base/text-file.ts';
+import type { JsonSchema } from '../../../models/model.ts';
 
 export type Server = { url: string; variables?: Record<string, { default?: string | number }> };
 export type Style = { style?: string; explode?: boolean };
