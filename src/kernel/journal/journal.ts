@@ -38,8 +38,11 @@ export class Journal {
   readonly keyring: Keyring;
   readonly clock: Clock;
   readonly trails = new Trails(this);
-  /** Hears of each record that this process has committed. */
-  onRecord: RecordListener | undefined;
+  /** Each hears of every record that this process has committed. */
+  readonly listeners = new Set<RecordListener>();
+  readonly announce: RecordListener = (session, record) => {
+    for (const listener of this.listeners) listener(session, record);
+  };
   /** Where nodes leave each other the state of the sessions that they load. */
   copies: Copies | undefined;
   readonly #commits: GroupCommit;
@@ -50,7 +53,7 @@ export class Journal {
     this.store = store;
     this.keyring = keyring;
     this.clock = clock;
-    this.#commits = new GroupCommit(store, (session, record) => this.onRecord?.(session, record));
+    this.#commits = new GroupCommit(store, this.announce);
   }
 
   /** `row` must come from a claim. */

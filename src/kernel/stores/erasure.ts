@@ -68,7 +68,7 @@ export async function blankChains(journal: Journal, database: Database, chains: 
     ]),
   );
   for (const [index, { id, record }] of deletions.entries())
-    if (results[3 * index]?.length) journal.onRecord?.(id, record);
+    if (results[3 * index]?.length) journal.announce(id, record);
 }
 
 /** Deletes every row that has this `owner`, or one of their sessions as its `session`. Returns how many journals it blanked. */

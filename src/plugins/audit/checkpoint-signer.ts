@@ -16,11 +16,11 @@ export class CheckpointSigner {
 
   constructor(host: Host, afterTimer: () => void) {
     this.#host = host;
-    host.journal.onRecord = (session, { seq, mac, atMs }) => {
+    host.journal.listeners.add((session, { seq, mac, atMs }) => {
       this.#heads.set(session, { seq, mac, atMs });
       // Not the injected clock, whose timers keep a finished program alive.
       this.#timer ??= setTimeout(() => void this.flushOrLog().then(afterTimer), CHECKPOINT_AFTER_MS).unref();
-    };
+    });
   }
 
   get checkpoints(): Checkpoints {

@@ -11,10 +11,8 @@ export function startPublishers(host: KafkaHost, settings: KafkaSettings): Publi
   const publishers = [new Publisher(host, new TopicWriter(settings, settings.topic), auditFeed(settings))];
   if (settings.sealedTopic)
     publishers.push(new Publisher(host, new TopicWriter(settings, settings.sealedTopic), sealedFeed));
-  const { onRecord } = journal;
-  journal.onRecord = (session, record) => {
-    onRecord?.(session, record);
+  journal.listeners.add((session, record) => {
     for (const publisher of publishers) publisher.note(session, record.atMs);
-  };
+  });
   return publishers;
 }

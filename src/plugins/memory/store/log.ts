@@ -94,7 +94,7 @@ export class MemoryLog {
       ...(beside?.(isTaken) ?? []),
     ]);
     if (!won?.length) return false;
-    journal.onRecord?.(this.id, records.at(-1)!);
+    journal.announce(this.id, records.at(-1)!);
     for (const { mac, memory } of written) this.#keepHot(key, mac, memory);
     return true;
   }
