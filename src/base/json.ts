@@ -108,6 +108,13 @@ export const digestText = (text: string): string => hash('sha256', text, 'base64
 /** Equal for equal values, whatever the order of their keys. */
 export const digestValue = (value: unknown): string => digestText(JSON.stringify(value, sortKeys) ?? '');
 
+/** For plain data. What is frozen already is taken to be so throughout. */
+export function deepFreeze<T>(value: T): T {
+  if (typeof value !== 'object' || value === null || Object.isFrozen(value) || ArrayBuffer.isView(value)) return value;
+  for (const field of Object.values(Object.freeze(value))) deepFreeze(field);
+  return value;
+}
+
 /** Counts brackets without parsing, since parsers and validators recurse. */
 export function nestsDeeperThan(json: string, limit: number): boolean {
   let depth = 0;

@@ -32,7 +32,7 @@ export function parseArguments(text: string): { parsed: unknown } | Wrong {
 }
 
 function trustedValue(binding: Binding, caller: Caller): unknown {
-  if (typeof binding === 'function') return binding(caller);
+  if (typeof binding === 'function') return binding({ user: structuredClone(caller.user), session: caller.session });
   const step = (at: unknown, key: string): unknown => (isRecord(at) && Object.hasOwn(at, key) ? at[key] : undefined);
   return binding.split('.').reduce(step, caller);
 }

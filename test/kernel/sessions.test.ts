@@ -57,7 +57,7 @@ onEachStore('sessions', (newStore) => {
     expect((await Promise.all([first, ...rest])).map((run) => run.text)).toEqual(['1', '1+2', '1+2+3']);
   });
 
-  test('give one run for one key, also to senders that race or name different sessions', async () => {
+  test('give one run for one key, also to senders that race', async () => {
     const pay = testTool('pay', 'write');
     const [a, b] = await twoProcesses(byStep(calling('pay'), 'Paid.'), { tools: [pay] });
     const task = { input: 'Pay', idempotencyKey: 'k' };
@@ -65,7 +65,7 @@ onEachStore('sessions', (newStore) => {
       a.execute(task),
       b.execute(task),
       a.execute(task),
-      b.execute({ ...task, session: 'other' }),
+      b.submit(task).then(() => b.execute(task)),
     ]);
     runs.push(await a.execute(task), await b.submit(task));
     expect(new Set(runs.map((run) => `${run.id} ${run.text}`)).size).toBe(1);

@@ -49,6 +49,10 @@ test("a workflow's code is not told of a refusal that dies with its process", as
   expect((await simulate(6979)).violations).toEqual([]);
 });
 
+test('a process that slept through an erasure starts no child for that user', async () => {
+  expect((await simulate(500_098)).violations).toEqual([]);
+});
+
 async function firstRepeatedWrite(sabotage?) {
   for (let seed = 1; seed <= 2000; seed++) {
     const repeated = (await simulate(seed, sabotage)).violations.find((violation) => violation.includes('took effect'));

@@ -112,7 +112,7 @@ export async function runChild(
   const halt = new AbortController();
   const goDown = (): void => (run.halt ? halt.abort() : undefined);
   call.signal.addEventListener('abort', goDown);
-  const outcome = await services.runChild(task, halt.signal).catch((error: unknown) => {
+  const outcome = await services.runChild(task, session.keyId, halt.signal).catch((error: unknown) => {
     // "Failed" would make the model delegate again while this child may be at work.
     session.writer.failed(error);
     throw error;

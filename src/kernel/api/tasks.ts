@@ -16,6 +16,7 @@ import type { Order } from '../runtime/intake.ts';
 import { changeLimits } from '../runtime/limits.ts';
 import type { Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
+import { WORK_FIELDS } from '../runtime/task-keys.ts';
 
 export const TASK_KEYS = [
   'agent',
@@ -140,6 +141,7 @@ export function orderFor(
   return {
     task: { runId, session, kind, name, input, user, limits, traceId: randomHex(16), createdAtMs },
     hasIdempotencyKey: key !== undefined,
+    given: key === undefined ? undefined : WORK_FIELDS.filter((each) => task[each] !== undefined),
     whenBusy: task.whenBusy,
     signal: task.signal,
   };

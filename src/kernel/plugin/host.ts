@@ -48,29 +48,32 @@ function makeRuntime(
 ): Runtime {
   const { roles, tools, folder, revision, credentials, resolveUser } = assembly;
   const { clock } = journal;
-  return new Runtime({
-    clock,
-    log,
-    journal,
-    folder,
-    wakeups:
-      database.dialect === 'postgres'
-        ? new BossWakeups({ url: assembly.store, database, clock, log })
-        : new LocalWakeups(clock),
-    workerRegistry: new WorkerRegistry({ tags: new WorkerTags(database), clock, log, probedTags }),
-    roles,
-    tools,
-    revision,
-    credentials,
-    resolveUser,
-    harnessFor,
-    hooks: new HookRunner(assembly.hooks, log),
-    middleware: stack([]),
-    producerFor(scope) {
-      if (scope.run.task.kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(assembly, agent));
-      return new WorkflowProducer(scope, assembly);
+  return new Runtime(
+    {
+      clock,
+      log,
+      journal,
+      folder,
+      wakeups:
+        database.dialect === 'postgres'
+          ? new BossWakeups({ url: assembly.store, database, clock, log })
+          : new LocalWakeups(clock),
+      workerRegistry: new WorkerRegistry({ tags: new WorkerTags(database), clock, log, probedTags }),
+      roles,
+      tools,
+      revision,
+      credentials,
+      resolveUser,
+      harnessFor,
+      hooks: new HookRunner(assembly.hooks, log),
+      middleware: stack([]),
+      producerFor(scope) {
+        if (scope.run.task.kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(assembly, agent));
+        return new WorkflowProducer(scope, assembly);
+      },
     },
-  });
+    database,
+  );
 }
 
 /** Takes every step, also after one has thrown, and then throws what went wrong. */

@@ -24,6 +24,7 @@ const STATUSES: [RegExp, number][] = [
     /^(session_busy|wait_closed|run_superseded|user_erased|call_waiting|outcome_unknown|no_canary|no_earlier_version)$/,
     409,
   ],
+  [/^idempotency_conflict$/, 422],
   [/^(store_unavailable|harness_closed)$/, 503],
 ];
 

@@ -56,13 +56,15 @@ export class Addresses {
     return { owner: user && this.owner(user), tenant: tenant === undefined ? undefined : this.tenant(tenant) };
   }
 
+  /** What a run starts passes that run's `keyId`. Or a process that slept through an erasure would make a new key. */
   async seed(
     user: User,
     session: string,
     id = this.session(user, session),
+    keyId?: string,
   ): Promise<{ seed: SessionSeed; key: UserKey }> {
     const owner = this.owner(user);
-    const key = await this.#keyring.keyOfOwner(owner);
+    const key = await (keyId === undefined ? this.#keyring.keyOfOwner(owner) : this.#keyring.keyById(keyId));
     const label = key.seal(labelPlace(id), JSON.stringify({ session, user: identityOf(user) } satisfies SessionLabel));
     return {
       key,

@@ -1,5 +1,5 @@
 import { messageOf, type Problem } from '../../base/errors.ts';
-import { isRecord } from '../../base/json.ts';
+import { deepFreeze, isRecord } from '../../base/json.ts';
 import type { Log } from '../../base/log.ts';
 import type { Message } from '../../base/messages/message.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
@@ -99,6 +99,8 @@ export class HookRunner {
     signal: AbortSignal,
   ): Promise<Subjects[Name] | Refusal> {
     const input: Record<string, unknown> = { ...subject, run };
+    // They are the session's own, and come unfrozen from a snapshot.
+    if ('messages' in subject) subject.messages.forEach(deepFreeze);
     for (const set of this.#sets) {
       let reply: unknown;
       try {

@@ -10,40 +10,50 @@ import { type Records, runNotFound } from './records.ts';
 import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from './run.ts';
 import type { Services } from './scope.ts';
 import { isBusy } from './state.ts';
+import type { TaskKeys, Work } from './task-keys.ts';
 import { unstartedView } from './views.ts';
 import { Watcher } from './watchers.ts';
 
 /** A task that has been checked against the config. */
-export type Order = Pick<Task, 'whenBusy' | 'signal'> & { task: AcceptedTask; hasIdempotencyKey: boolean };
+export type Order = Pick<Task, 'whenBusy' | 'signal'> & {
+  task: AcceptedTask;
+  hasIdempotencyKey: boolean;
+  /** The fields that a caller sent with an idempotency key. */
+  given?: (keyof Work)[];
+  /** A child's is its parent's. */
+  keyId?: string;
+};
+
+type Parts = {
+  services: Services;
+  addresses: Addresses;
+  leases: Leases;
+  outboxSender: OutboxSender;
+  records: Records;
+  taskKeys: TaskKeys;
+};
 
 /** Where an accepted run is. `stored` is the commit that has its task, where nobody has waited for that. */
-type Placement = { sessionId: string; lease?: Lease; position?: number; stored?: Promise<void> };
+type Placement = { sessionId: string; lease?: Lease; position?: number; stored?: Promise<void>; deleted?: Run };
 
 const wasRefused = async (commit: Promise<void> | undefined): Promise<boolean> =>
   (await commit?.catch((error: unknown) => error)) instanceof AppendRefused;
+
+function workOf({ task, given = [] }: Order): Work {
+  const work: Work = { [task.kind]: task.name, session: task.session, input: task.input };
+  return Object.fromEntries(given.map((field) => [field, work[field]]));
+}
 
 export const sessionBusy = (session: string, hint: string): LongreinError =>
   new LongreinError('session_busy', `The session "${session}" has a run in progress.`, hint);
 
 /** Takes tasks in: straight into an idle session's journal, else through its inbox. */
 export class Intake {
-  readonly #parts: {
-    services: Services;
-    addresses: Addresses;
-    leases: Leases;
-    outboxSender: OutboxSender;
-    records: Records;
-  };
+  readonly #parts: Parts;
   /** By session, the last task that is being placed, so that a process's tasks keep their order. */
   readonly #placing = new Map<string, Promise<unknown>>();
 
-  constructor(parts: {
-    services: Services;
-    addresses: Addresses;
-    leases: Leases;
-    outboxSender: OutboxSender;
-    records: Records;
-  }) {
+  constructor(parts: Parts) {
     this.#parts = parts;
   }
 
@@ -55,10 +65,11 @@ export class Intake {
     let stopListening: (() => void) | undefined;
     let placed: Placement | undefined;
     try {
-      const earlier = order.hasIdempotencyKey ? await records.findRun(runId) : undefined;
+      const earlier = order.hasIdempotencyKey ? await this.#earlierRun(order) : undefined;
       if (earlier && (await this.#staysAtRest(earlier))) return await records.openRun(earlier);
       placed = earlier ? { sessionId: earlier.session } : await this.#place(order, true);
-      const { sessionId, lease, position = 0 } = placed;
+      const { sessionId, lease, position = 0, deleted } = placed;
+      if (deleted) return deleted;
       watcher.position = position;
       stopListening = this.#cancelOnAbort(order, sessionId);
       return await outboxSender.follow(sessionId, runId, watcher, lease);
@@ -74,7 +85,8 @@ export class Intake {
   }
 
   async submit(order: Order): Promise<Run> {
-    const { sessionId, position } = await this.#place(order, false);
+    const { sessionId, position, deleted } = await this.#place(order, false);
+    if (deleted) return deleted;
     if (order.signal?.aborted) this.#cancelOnAbort(order, sessionId);
     if (position !== undefined) {
       this.#parts.services.wake(sessionId);
@@ -83,6 +95,21 @@ export class Intake {
     const earlier = await this.#parts.records.findRun(order.task.runId);
     if (!earlier) throw runNotFound(order.task.runId);
     return this.#parts.records.openRun(earlier);
+  }
+
+  /** The run that has this key already. Throws if that is other work. */
+  async #earlierRun(order: Order): Promise<StoredRun | undefined> {
+    const { records, taskKeys } = this.#parts;
+    const earlier = await records.findRun(order.task.runId);
+    if (earlier && order.given) taskKeys.checkSame(workOf(order), await records.openRun(earlier));
+    return earlier;
+  }
+
+  async #deletedRun(order: Order): Promise<Run | undefined> {
+    const { records, taskKeys } = this.#parts;
+    const deleted = await taskKeys.deletedRun(order.task.runId, workOf(order));
+    // A deletion that was refused leaves the run itself.
+    return deleted && !(await records.findRun(deleted.id)) ? deleted : undefined;
   }
 
   #cancelOnAbort({ signal, task }: Order, sessionId: string): (() => void) | undefined {
@@ -119,9 +146,11 @@ export class Intake {
   }
 
   async #placeNow(order: Order, sessionId: string, mayDrive: boolean): Promise<Placement> {
-    const { addresses, leases, outboxSender, records } = this.#parts;
+    const { addresses, leases, outboxSender } = this.#parts;
     const { task, whenBusy, signal, hasIdempotencyKey } = order;
-    const { seed, key } = await addresses.seed(task.user, task.session, sessionId);
+    const deleted = order.given && (await this.#deletedRun(order));
+    if (deleted) return { sessionId, deleted };
+    const { seed, key } = await addresses.seed(task.user, task.session, sessionId, order.keyId);
 
     let stored: Promise<void> | undefined;
     if (mayDrive) {
@@ -151,7 +180,7 @@ export class Intake {
       ? undefined
       : await outboxSender.post(sessionId, key, message, { seed, newRun, priority: task.priority ?? 0 });
     if (position !== undefined) return { sessionId, position };
-    const earlier = await records.findRun(task.runId);
+    const earlier = await this.#earlierRun(order);
     if (earlier) return { sessionId: earlier.session };
     throw sessionBusy(
       task.session,

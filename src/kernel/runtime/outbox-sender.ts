@@ -50,11 +50,11 @@ export class OutboxSender {
   }
 
   /** Posts the message, and takes the session up here if nobody holds it. */
-  async send(sessionId: string, message: InboxMessage): Promise<void> {
+  async send(sessionId: string, message: InboxMessage, senderKeyId?: string): Promise<void> {
     const { journal, addresses } = this.#services;
     if (message.type === 'task') {
       const { task } = message;
-      const { seed, key } = await addresses.seed(task.user, task.session);
+      const { seed, key } = await addresses.seed(task.user, task.session, sessionId, senderKeyId);
       const position = await this.post(sessionId, key, message, {
         seed,
         newRun: runRow(key, task, unstartedView(task)),

@@ -1,4 +1,5 @@
 import { LongreinError } from '../../base/errors.ts';
+import type { Database } from '../stores/database.ts';
 import { Addresses } from './addresses.ts';
 import { Intake } from './intake.ts';
 import { Leases } from './leases.ts';
@@ -6,6 +7,7 @@ import { OutboxSender } from './outbox-sender.ts';
 import { Records } from './records.ts';
 import { RunControl } from './run-control.ts';
 import type { Services } from './scope.ts';
+import { TaskKeys } from './task-keys.ts';
 import { Watchers } from './watchers.ts';
 import { Worker } from './worker.ts';
 
@@ -14,6 +16,7 @@ export class Runtime {
   readonly services: Services;
   readonly addresses: Addresses;
   readonly records: Records;
+  readonly taskKeys: TaskKeys;
   readonly leases: Leases;
   readonly outboxSender: OutboxSender;
   readonly intake: Intake;
@@ -27,18 +30,21 @@ export class Runtime {
       Services,
       'watchers' | 'closing' | 'addresses' | 'records' | 'runChild' | 'wake' | 'send' | 'sendEventually'
     >,
+    database: Database,
   ) {
     this.addresses = new Addresses(given.journal.keyring);
     this.records = new Records(given.journal, given.folder);
+    this.taskKeys = new TaskKeys(given.journal, database, this.records);
     this.services = {
       ...given,
       watchers: new Watchers(given.log),
       closing: this.#closing.signal,
       addresses: this.addresses,
       records: this.records,
-      runChild: (task, signal) => this.#track(this.intake.execute({ task, signal, hasIdempotencyKey: true })),
+      runChild: (task, keyId, signal) =>
+        this.#track(this.intake.execute({ task, keyId, signal, hasIdempotencyKey: true })),
       wake: (sessionId) => this.worker.wake(sessionId),
-      send: (sessionId, message) => this.outboxSender.send(sessionId, message),
+      send: (sessionId, message, keyId) => this.outboxSender.send(sessionId, message, keyId),
       sendEventually: (sessionId, message) => void this.#track(this.outboxSender.sendEventually(sessionId, message)),
     };
     this.leases = new Leases(this.services);

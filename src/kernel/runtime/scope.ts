@@ -71,10 +71,10 @@ export type Services = {
   addresses: Addresses;
   records: Records;
   /** Drives a delegated run here, until it ends or waits. */
-  runChild(task: AcceptedTask, signal: AbortSignal): Promise<Run>;
+  runChild(task: AcceptedTask, parentKeyId: string, signal: AbortSignal): Promise<Run>;
   /** The session has been sent a message, and the sender will not drive it. */
   wake(sessionId: string): void;
-  send(sessionId: string, message: InboxMessage): Promise<void>;
+  send(sessionId: string, message: InboxMessage, senderKeyId: string): Promise<void>;
   /** Gets a message to its session, wherever that is held, and keeps trying through an outage. */
   sendEventually(sessionId: string, message: InboxMessage): void;
 };
@@ -110,14 +110,17 @@ export const restoreValues = <T>({ services, session }: RunScope, value: T): T =
 export function runContext({ log }: Services, session: Session, run: RunState): RunContext {
   const { task } = run;
   const { state } = session;
-  // A copy, so that a hook or tool cannot change whom the run acts for.
-  const user = structuredClone(task.user);
   return {
     id: task.runId,
     session: task.session,
     [task.kind]: task.name,
-    user,
-    roles: user.roles ?? [],
+    // Copies, so that a hook or tool cannot change whom the run acts for.
+    get user() {
+      return structuredClone(task.user);
+    },
+    get roles() {
+      return [...(task.user.roles ?? [])];
+    },
     traceId: task.traceId,
     sessionLifetime: { startedAtMs: state.startedAtMs ?? task.createdAtMs, runs: state.runsStarted },
     get tools() {

@@ -9,8 +9,9 @@ import type { RunControl } from './run-control.ts';
 import type { Services } from './scope.ts';
 import type { Session } from './session.ts';
 import { callIdOf, openRun } from './state.ts';
+import type { TaskKeys } from './task-keys.ts';
 
-type Parts = { services: Services; addresses: Addresses; leases: Leases; runControl: RunControl };
+type Parts = { services: Services; addresses: Addresses; leases: Leases; runControl: RunControl; taskKeys: TaskKeys };
 
 const MOST_OPEN_RUNS = 10_000;
 
@@ -45,11 +46,12 @@ export async function importSession(
   });
 }
 
-/** Cancels the session's runs and blanks its records. Its chain still verifies, and shows the deletion. */
+/** Cancels the session's runs and blanks its records. Its chain still verifies, and its task keys stay used. */
 export async function deleteSession(parts: Parts, user: User, name: string): Promise<void> {
   const { services, addresses, runControl } = parts;
   const { store } = services.journal;
-  if (!(await store.readSession(addresses.session(user, name)))?.label) return;
+  const row = await store.readSession(addresses.session(user, name));
+  if (!row?.label) return;
   const place = { owner: addresses.owner(user), nameId: addresses.name(name) };
   const open = await store.listRuns({ ...place, statuses: ['queued', 'running', 'waiting'], limit: MOST_OPEN_RUNS });
   // Newest first, so that no queued run starts when the one before it ends.
@@ -58,7 +60,11 @@ export async function deleteSession(parts: Parts, user: User, name: string): Pro
     await deleteSession(parts, user, child);
   }
   for (const handler of services.middleware.beforeDelete) await handler(addresses.session(user, name));
+  const before = await services.records.state(row.id);
+  await parts.taskKeys.keepRunsOf(row);
   await changeIdleSession(parts, user, name, (session) => {
+    // The key of a run that came in between would be forgotten.
+    if (session.state.runsStarted !== before?.runsStarted) throw sessionBusy(name, 'Try again.');
     const wait = session.state.waits.values().find(({ kind }) => kind === 'unknown-outcome' || kind === 'callback');
     if (wait) {
       const problem = `The session "${name}" has a call of ${wait.tool} whose outcome is unknown.`;

@@ -51,7 +51,7 @@ function watchExpiry(services: Services, session: Session): () => void {
 async function emptyOutbox(services: Services, session: Session): Promise<void> {
   for (const [letterId, { sessionId, message }] of session.state.outbox) {
     await session.committed();
-    await services.send(sessionId, message);
+    await services.send(sessionId, message, session.keyId);
     session.append({ type: 'letter.sent', letterId });
   }
 }

@@ -12,6 +12,7 @@ import type { SessionState } from './state.ts';
 /** A session whose lease this process holds: its state, and the only way to change it. */
 export class Session {
   readonly id: string;
+  readonly keyId: string;
   readonly state: SessionState;
   readonly folded: Folded<SessionState>;
   readonly writer: JournalWriter;
@@ -38,6 +39,7 @@ export class Session {
     folded: Folded<SessionState>,
   ) {
     this.id = row.id;
+    this.keyId = row.keyId;
     this.state = folded.state;
     this.folded = folded;
     this.#journal = journal;

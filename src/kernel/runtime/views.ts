@@ -18,6 +18,9 @@ const ACTIONS: Record<WaitState['kind'], Wait['actions']> = {
 
 const QUESTION_ACTIONS: Wait['actions'] = ['approve', 'deny', 'resolve'];
 
+/** A view shares nothing with the state, which its reader could otherwise change. */
+const copyOf = <T>(value: T): T => (typeof value === 'object' ? structuredClone(value) : value);
+
 export const isoTime = (atMs: number): string => new Date(atMs).toISOString();
 
 export const identityOf = ({ id, tenant }: User): Run['user'] => (tenant === undefined ? { id } : { id, tenant });
@@ -51,12 +54,12 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     actions: (isQuestion ? QUESTION_ACTIONS : ACTIONS[kind]).filter((action) => !outlived || action !== 'retry'),
     ...(tool !== undefined && { tool }),
     ...(args !== undefined && { args: structuredClone(args) }),
-    ...(by !== undefined && { by }),
+    ...(by !== undefined && { by: copyOf(by) }),
     ...(idempotencyKey !== undefined && { idempotencyKey }),
     ...(expiresAtMs !== undefined && { expiresAt: isoTime(expiresAtMs) }),
     ...(wait.callId !== undefined && { callId: wait.callId }),
     ...(background && { background }),
-    ...(credential !== undefined && { credential }),
+    ...(credential !== undefined && { credential: copyOf(credential) }),
     ...(childRunId !== undefined && { childRunId }),
     createdAt: isoTime(wait.createdAtMs),
   } as Wait;
@@ -69,14 +72,14 @@ function describeRun(run: RunState, waits: Wait[]): Run {
     session: task.session,
     [task.kind]: task.name,
     user: identityOf(task.user),
-    input: task.input,
+    input: copyOf(task.input),
     text: run.text,
-    ...(ending?.output !== undefined && { output: ending.output }),
+    ...(ending?.output !== undefined && { output: copyOf(ending.output) }),
     status: run.status,
     steps: run.steps,
     waits,
     artifacts: [],
-    ...(ending?.error && { error: { ...ending.error } }),
+    ...(ending?.error && { error: copyOf(ending.error) }),
     usage: { ...run.usage },
     traceId: task.traceId,
     ...(task.revision !== undefined && { revision: task.revision }),

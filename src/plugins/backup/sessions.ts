@@ -32,6 +32,7 @@ export async function deleteAgain(host: Host, id: string, seq: number): Promise<
   for (const handler of middleware.beforeDelete) await handler(id);
   // Twice: the first moves the inbox into the journal, without which a deletion leaves the session's name.
   await changeSession(host, id, () => false);
+  await host.runtime.taskKeys.keepRunsOf(row);
   await changeSession(host, id, (session) => (session.append({ type: 'session.deleted' }), false));
   for (const forget of middleware.forgetSession) await forget(id);
   return true;

@@ -183,7 +183,7 @@ export async function replay(host: EvalsHost, recording: Recording): Promise<Rep
   const { runId } = recording.task;
   const state = recording.folder.stateAfter(recording.before);
   const player = new Player(recording, state);
-  const { services, session, middlewareOf, close } = setStage(host, recording.sessionId, state);
+  const { services, session, middlewareOf, close } = await setStage(host, recording.sessionId, state);
   const aside: Middleware = {
     ask: async (scope, question: Question, next) =>
       question.purpose === 'step' ? next(question) : answerSideRequest(player, scope, question),

@@ -85,7 +85,7 @@ async function momentOf(
 
 async function makeAgain(host: EvalsHost, sessionId: string, moment: Moment, agent: Agent) {
   const { state, uncompacted = contextEvents.of(state), change, previous } = moment;
-  const { services, session, middlewareOf, close } = setStage(host, sessionId, state);
+  const { services, session, middlewareOf, close } = await setStage(host, sessionId, state);
   const made = Promise.withResolvers<ModelRequest>();
   const ask = (_: RunScope, { request }: { request: ModelRequest }) => (made.resolve(request), Promise.reject());
   const compacted = contextEvents.of(state);

@@ -15,7 +15,7 @@ const nothing = (): void => {};
 const done = async (): Promise<void> => {};
 
 /** The caller replaces `services.middleware`. `middlewareOf` starts plug-ins anew, so that what they write is not kept. */
-export function setStage(host: Host, sessionId: string, state: SessionState) {
+export async function setStage(host: Host, sessionId: string, state: SessionState) {
   const { store, keyring, clock } = host.journal;
   const writer = { add: nothing, overlap: nothing, committed: done };
   const journal = { store, keyring, clock, trails: { append: done }, writer: () => writer } as unknown as Journal;
@@ -44,6 +44,12 @@ export function setStage(host: Host, sessionId: string, state: SessionState) {
   }
 
   const folded = { ...EMPTY_HEAD, state, snapshotSeq: 0, snapshotBytes: 0, tailBytes: 0 };
-  const session = new Session(services, { id: sessionId } as SessionRow, undefined as unknown as UserKey, folded);
+  const keyId = (await store.readSession(sessionId))?.keyId;
+  const session = new Session(
+    services,
+    { id: sessionId, keyId } as SessionRow,
+    undefined as unknown as UserKey,
+    folded,
+  );
   return { services, session, middlewareOf, close };
 }

@@ -42,7 +42,7 @@ export class ResponseCache {
     const { addresses, journal, clock } = scope.services;
     const { request, routes } = question;
     const owner = addresses.owner(scope.run.task.user);
-    const key = await journal.keyring.keyOfOwner(owner);
+    const key = await journal.keyring.keyById(scope.session.keyId);
     const setting = digestValue([
       digestFront(request),
       request.settings,

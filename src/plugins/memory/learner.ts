@@ -43,7 +43,10 @@ export class Learner {
     const { user, session, name: agent, runId, createdAtMs } = scope.run.task;
     const job: Job = { user: identityOf(user), session, agent, runId, message, at: isoTime(createdAtMs) };
     const owner = library.ownerOf(user);
-    const payload = (await library.host.journal.keyring.keyOfOwner(owner)).seal(placeOf(runId), JSON.stringify(job));
+    const payload = (await library.host.journal.keyring.keyById(scope.session.keyId)).seal(
+      placeOf(runId),
+      JSON.stringify(job),
+    );
     await this.#query(sql`
       INSERT INTO longrein_memory_jobs VALUES (${[runId, owner, scope.session.id, library.nowMs, 0, payload]})
       ON CONFLICT DO NOTHING`);

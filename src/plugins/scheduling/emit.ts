@@ -4,14 +4,15 @@ import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
-import { checkUser, type User } from '../../base/identity.ts';
+import { checkUser, type User, userOf } from '../../base/identity.ts';
 import { digestValue } from '../../base/json.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
 import { fitsWildcard } from '../../base/wildcard.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import type { Run } from '../../kernel/runtime/run.ts';
+import type { Run, Task } from '../../kernel/runtime/run.ts';
 import type { StandingTask } from './standing-task.ts';
+import { runWithKey, submitOnce } from './submit-once.ts';
 
 export type SystemEvent = {
   type: string;
@@ -46,6 +47,15 @@ function senderOf(host: Host, event: SystemEvent, viewer: User | undefined): { u
   throw new LongreinError('forbidden', 'This event may not name a user.', "Put the user's id in its `data`.");
 }
 
+/** Format 1 kept no tenant in an event's key, so only the same data shows that it was this tenant's event. */
+async function deliveredInFormat1(host: Host, task: Task & { input: { data: unknown } }): Promise<Run | undefined> {
+  const { addresses, records } = host.runtime;
+  const row = await records.findRun(addresses.run(userOf(task), task.idempotencyKey));
+  const earlier = row && ((await records.openRun(row)).input as typeof task.input);
+  const isSame = earlier && digestValue([earlier.data]) === digestValue([task.input.data]);
+  return isSame ? runWithKey(host, task) : undefined;
+}
+
 export async function emit(
   host: Host,
   subscriptions: Subscriptions,
@@ -64,13 +74,23 @@ export async function emit(
   for (const task of tasks) {
     // By target and not by place in the list, so that a deploy between two deliveries does not repeat a run.
     const target = `${task.agent ?? ''}/${task.workflow ?? ''}`;
-    const key = digestValue([type, id, target, earlierTargets.filter((each) => each === target).length]);
+    const parts = [type, id, target, earlierTargets.filter((each) => each === target).length];
     earlierTargets.push(target);
     const input = { event: type, ...(task.input !== undefined && { input: task.input }), data };
     // A viewer must not steer an event into a session of the task's own user.
     const place = session === undefined || (viewer && task.user) ? {} : { session };
-    const idempotencyKey = id === undefined ? undefined : `event/${key}`;
-    const run = await host.harness().submit({ ...sender, ...place, ...task, input, idempotencyKey });
+    const whole = { ...sender, ...place, ...task, input };
+    const withKey = (...scope: unknown[]) => ({
+      ...whole,
+      idempotencyKey: `event/${digestValue([...parts, ...scope])}`,
+    });
+    let run: Run;
+    if (id === undefined) run = await host.harness().submit(whole);
+    else if (!task.user) run = await submitOnce(host, withKey());
+    // A key belongs to its task's user, who here serves every tenant.
+    else
+      run =
+        (await deliveredInFormat1(host, withKey())) ?? (await submitOnce(host, withKey(sender.user?.tenant ?? null)));
     if (!viewer || !task.user) runs.push(run);
   }
   return runs;

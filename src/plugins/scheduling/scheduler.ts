@@ -6,6 +6,7 @@ import { hasEnded, type RunStatus } from '../../kernel/runtime/run.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
 import type { Schedule } from './schedules.ts';
+import { submitOnce } from './submit-once.ts';
 
 type Row = { checkedAtMs: number; owedAtMs: number | null; firedAtMs: number | null };
 
@@ -34,6 +35,7 @@ export class Scheduler {
   readonly #host: Host;
   readonly #schedule: Schedule;
   readonly #row: Sql;
+  #hasBegun = false;
 
   constructor(host: Host, schedule: Schedule) {
     this.#host = host;
@@ -69,6 +71,7 @@ export class Scheduler {
   /** Returns when there may be more to do, and the run that a firing waits for. */
   async #fireDue(): Promise<{ atMs: number; behind?: string }> {
     const { clock } = this.#host.runtime.services;
+    if (!this.#hasBegun) await this.#begin();
     for (;;) {
       const row = await this.#read();
       if (row.owedAtMs !== null) {
@@ -83,6 +86,16 @@ export class Scheduler {
         return { atMs: nextMs > clock.nowMs() ? nextMs : clock.nowMs() + RETRY_MS };
       }
     }
+  }
+
+  /** A rule that comes back after another has been in force owes nothing for the time in between. */
+  async #begin(): Promise<void> {
+    const { database, runtime } = this.#host;
+    const nowMs = runtime.services.clock.nowMs();
+    await database.query(sql`
+      UPDATE longrein_schedules SET checked_at = ${nowMs} WHERE ${this.#row} AND checked_at < ${nowMs}
+        AND checked_at < (SELECT max(checked_at) FROM longrein_schedules WHERE name = ${this.#schedule.name})`);
+    this.#hasBegun = true;
   }
 
   /** A schedule counts from when a worker first sees it. */
@@ -102,16 +115,23 @@ export class Scheduler {
 
   async #decide({ checkedAtMs, firedAtMs }: Row, dueMs: number): Promise<void> {
     const { clock, log } = this.#host.runtime.services;
-    const { name, missed, overlap } = this.#schedule;
+    const { name, cron, missed, overlap } = this.#schedule;
     const isMissed = missed === 'skip' && clock.nowMs() - dueMs > GRACE_MS;
     const overlapped = overlap === 'skip' && (await this.#openRun(firedAtMs));
     const won = await this.#host.database.query(sql`
       UPDATE longrein_schedules SET checked_at = ${dueMs}, owed_at = ${isMissed || overlapped ? null : dueMs}
       WHERE ${this.#row} AND checked_at = ${checkedAtMs} AND owed_at IS NULL RETURNING name`);
-    if (won.length === 0 || !(isMissed || overlapped)) return;
-    const reason = overlapped ? `its run ${overlapped} has not ended` : 'no worker was running then';
-    const message = `The schedule "${name}" skips ${isoTime(dueMs)}: ${reason}.`;
-    log({ level: 'warn', code: 'schedule_skipped', message });
+    if (won.length === 0) return;
+    const alert = (which: string, reason: string): void => {
+      const message = `The schedule "${name}" skips ${which}: ${reason}.`;
+      log({ level: 'warn', code: 'schedule_skipped', alert: true, message });
+    };
+    const firstMs = cron.nextRun(new Date(checkedAtMs))?.getTime() ?? dueMs;
+    const which = firstMs < dueMs ? `its firings from ${isoTime(firstMs)} to ${isoTime(dueMs)}` : isoTime(dueMs);
+    if (overlapped) alert(which, `its run ${overlapped} has not ended`);
+    else if (isMissed) alert(which, 'no worker was running then');
+    else if (firstMs < dueMs)
+      alert(`its firings from ${isoTime(firstMs)} until before ${isoTime(dueMs)}`, 'they were not taken up in time');
   }
 
   /** Returns the run before it, if the firing must wait for that. */
@@ -122,7 +142,7 @@ export class Scheduler {
     if (earlier && overlap !== 'interrupt') return earlier;
     if (earlier) await harness().cancel(earlier);
     const input = task.input ?? { schedule: name, at: isoTime(owedAtMs) };
-    await harness().submit({ ...task, input, idempotencyKey: keyOf(this.#schedule, owedAtMs) });
+    await submitOnce(this.#host, { ...task, input, idempotencyKey: keyOf(this.#schedule, owedAtMs) });
     await database.query(sql`
       UPDATE longrein_schedules SET owed_at = NULL, fired_at = ${owedAtMs} WHERE ${this.#row} AND owed_at = ${owedAtMs}`);
     return undefined;

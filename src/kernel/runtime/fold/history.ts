@@ -1,8 +1,9 @@
+import { deepFreeze } from '../../../base/json.ts';
 import type { Message } from '../../../base/messages/message.ts';
 import type { SessionState } from '../state.ts';
 
 export function remember(state: SessionState, message: Message): void {
-  state.history.push(Object.freeze(message));
+  state.history.push(deepFreeze(message));
 }
 
 /** Call only between whole turns, so that a note never comes before an answer that did not see it. */

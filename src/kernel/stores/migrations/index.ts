@@ -1,4 +1,5 @@
 import { checkpoints } from './checkpoints.ts';
+import { deletedRuns } from './deleted-runs.ts';
 import { journal } from './journal.ts';
 import type { Migration } from './migration.ts';
 
@@ -6,4 +7,5 @@ export const KERNEL_MIGRATIONS: readonly Migration[] = [
   // In the order in which they run. Each has a file of its own, and a new one goes last.
   journal,
   checkpoints,
+  deletedRuns,
 ];
