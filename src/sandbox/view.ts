@@ -4,17 +4,13 @@ import { homedir, tmpdir } from 'node:os';
 import { basename, delimiter, dirname, join, resolve, sep } from 'node:path';
 import { LongreinError } from '../base/errors.ts';
 import type { Policy } from './policy.ts';
-import { projectFolders, storePaths } from './secrets.ts';
+import { projectFolders, secretsIn, storePaths } from './secrets.ts';
 
 /** All are real paths. `links` are the other names by which they were asked for. */
 export type View = { read: string[]; write: string[]; hidden: string[]; links: Map<string, string> };
 
-/** What a program needs in order to start. Whatever starts with a dot in one of `codeFolders` stays hidden. */
+/** What a program needs in order to start. `codeFolders` are those of `paths` that are shown for their code alone. */
 export type Needs = { paths: string[]; codeFolders?: string[] };
-
-const PROJECT_SECRETS = /^(\.env(\..*)?|\.git|\.npmrc|\.longrein|longrein\.(ya?ml|config\.\w+))$/;
-const NAMED_AS_SECRET =
-  /\.(env|key|pem|p12|pfx)$|^id_(rsa|ecdsa|ed25519)$|(secret|credential|service.?account).*\.(json|ya?ml|toml|ini|txt)$/i;
 
 export const holds = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
@@ -71,12 +67,12 @@ export function findProgram(name: string, folder = '.'): string | undefined {
     });
 }
 
-const entriesOf = (folder: string, pattern: RegExp): string[] =>
-  isFolder(folder) ? readdirSync(folder).flatMap((name) => (pattern.test(name) ? [join(folder, name)] : [])) : [];
+const entriesOf = (folder: string): string[] =>
+  isFolder(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
 
 /** A store, and what is named after it: its key, its log and its copies. */
 const filesOfStore = (store: string): string[] =>
-  entriesOf(dirname(store), /./).filter((path) => path.startsWith(store) && /^([.-]|$)/.test(path.slice(store.length)));
+  entriesOf(dirname(store)).filter((path) => path.startsWith(store) && /^([.-]|$)/.test(path.slice(store.length)));
 
 export function viewOf(policy: Policy, needs: readonly Needs[]): View {
   const asked = [...policy.read, ...policy.write];
@@ -93,14 +89,19 @@ export function viewOf(policy: Policy, needs: readonly Needs[]): View {
     throw new LongreinError('invalid_config', `The sandbox may not write to ${tooWide}, which holds the store.`, hint);
   }
 
-  const listed = [...needs.flatMap(({ paths }) => paths), ...asked].filter((path) => existsSync(path));
-  const read = realOnes(listed).filter((path) => !write.includes(path) && !store.includes(path));
+  const projects = realOnes(projectFolders());
   const codeFolders = needs.flatMap((each) => each.codeFolders ?? []);
+  // A project's root holds its data and its other code too.
+  const roots = codeFolders.filter((folder) => realOnes([folder]).some((it) => projects.some((at) => holds(it, at))));
+  const needed = needs.flatMap(({ paths }) => paths).filter((path) => !roots.includes(path));
+  const listed = [...needed, ...asked].filter((path) => existsSync(path));
+  const read = realOnes(listed).filter((path) => !write.includes(path) && !store.includes(path));
+  const homes = homeFolders();
+  const searched = realOnes([...codeFolders.filter((folder) => !roots.includes(folder)), ...asked]).filter(isFolder);
   const unlessListed = realOnes([
-    ...homeFolders(),
-    ...[...projectFolders(), ...codeFolders].flatMap((folder) => entriesOf(folder, PROJECT_SECRETS)),
-    ...[...projectFolders(), ...codeFolders].flatMap((folder) => entriesOf(folder, NAMED_AS_SECRET)),
-    ...codeFolders.flatMap((folder) => entriesOf(folder, /^\./)),
+    ...homes,
+    ...projects.flatMap((folder) => [...secretsIn(folder, () => false)]),
+    ...searched.flatMap((folder) => [...secretsIn(folder, (inner) => !homes.includes(inner))]),
   ]).filter((path) => !read.includes(path) && !write.includes(path));
   const links = listed.map((path) => [path, realpathSync(path)] as const).filter(([path, real]) => path !== real);
   return { read, write, hidden: [...store, ...unlessListed], links: new Map(links) };

@@ -37,8 +37,8 @@ function toolsFor(listedPort: number) {
   const nap = 'setsid sleep "20.$0" & sleep 20';
   return [
     module('usual'),
-    module('module', patient()),
-    command('process', patient()),
+    module('module', patient({ read: '.' })),
+    command('process', patient({ read: '.' })),
     module('brief', { timeout: '1500ms', effect: 'write' }),
     module('small_module', patient({ memory: '128MB' })),
     command('small_process', patient({ memory: '128MB' })),
