@@ -30,6 +30,10 @@ export interface AcceptedTask {
   parent?: { sessionId: string; runId: string; callId: string; depth: number };
   /** The tool through which outside text had reached the parent. */
   untrustedBy?: string;
+  /** The agents above a delegated run whose guardrails hold for its calls. */
+  guardedBy?: string[];
+  /** Its memories are kept apart from the user's others, with those of this name. */
+  memoryScope?: string;
   /** Set on a run that takes up a background call whose wait has closed. */
   followUp?: { call: CallState; wait: OpenedWait; verdict: Verdict };
 }

@@ -35,7 +35,7 @@ export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number):
   const { pendingCall: call, task, call: _unknown, createdAtMs: _created, announced: _announced, ...opened } = wait;
   const closed: NewEvent = { type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict };
   if (!call) return [closed];
-  const { session, kind, name, user, limits, traceId, restoredFrom } = task;
+  const { session, kind, name, user, limits, traceId, restoredFrom, guardedBy, memoryScope } = task;
   const input = `The pending call ${call.id} of ${call.name} goes on.`;
   const followUp = {
     runId: followUpRunId(wait.id),
@@ -46,6 +46,8 @@ export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number):
     limits,
     traceId,
     restoredFrom,
+    ...(guardedBy && { guardedBy }),
+    ...(memoryScope && { memoryScope }),
     input,
     createdAtMs: nowMs,
   };

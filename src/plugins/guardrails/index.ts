@@ -58,6 +58,7 @@ export const guardrailsPlugin = definePlugin({
         return needs.noteResult?.(scope, call, tools, result) ?? result;
       },
       delegate(scope, task) {
+        policies.passOn(scope, task);
         task.untrustedBy = scope.session.state.untrustedBy;
       },
       async childEnded(scope, { sessionId }) {

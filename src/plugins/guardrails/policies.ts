@@ -6,6 +6,7 @@ import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
 import { fitsWildcard } from '../../base/wildcard.ts';
 import { CALL_ANY_TOOL } from '../../kernel/api/tool-access.ts';
+import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { DIRECT_CALL } from '../../kernel/workflows/direct-call.ts';
 import type { GuardrailRule } from '../../tools/rules/types.ts';
@@ -23,6 +24,13 @@ const named = (rules: readonly GuardrailRule[] = [], place: string): NamedRule[]
 
 const argumentsOf = ({ spec: { inputSchema }, bind = {} }: Tool): string[] | undefined =>
   isRecord(inputSchema.properties) ? [...Object.keys(inputSchema.properties), ...Object.keys(bind)] : undefined;
+
+/** A rule for several tools does not demand its field of one that takes no such argument. */
+function fittedTo(tool: Tool, rule: NamedRule): NamedRule & { mayBeAbsent?: boolean } {
+  const [top = ''] = rule.field?.split('.') ?? [];
+  const isTaken = argumentsOf(tool)?.some((name) => fitsWildcard(top, name)) ?? rule.tools?.includes(tool.name);
+  return isTaken ? rule : { ...rule, mayBeAbsent: true };
+}
 
 export class Policies {
   readonly #deployment: Guarded;
@@ -48,27 +56,43 @@ export class Policies {
   }
 
   /** A hand-over adds the second agent's guardrails, and sheds none of the first's. */
-  of({ run: { task }, session }: RunScope): Policy {
+  of({ run: { task }, session }: RunScope): Omit<Policy, 'calls'> {
     const second = (task.kind === 'agent' && this.#byAgent.get(task.name)) || NONE;
     const { handOver } = session.state;
     const first = task.kind === 'agent' && handOver?.to === task.name && this.#byAgent.get(handOver.from);
     if (!first || first === second) return second;
-    const both = (stage: 'input' | 'calls' | 'output') => [...first[stage], ...second[stage]];
+    const both = (stage: 'input' | 'output') => [...first[stage], ...second[stage]];
     return {
       input: both('input'),
-      calls: both('calls'),
       output: both('output'),
       offTopic: second.offTopic ?? first.offTopic,
     };
   }
 
   forCall(scope: RunScope, tool: Tool): { rules: NamedRule[]; offTopic?: OffTopic } {
-    const { calls: own, offTopic } = this.of(scope);
-    const calls = this.#isUsersDirectCall(scope) ? [...this.#byAgent.values()].flatMap((each) => each.calls) : own;
-    const rules = [...named(tool.rules, `${tool.name}.rules`), ...calls.filter((rule) => this.#isFor(rule, tool))];
+    const { offTopic } = this.of(scope);
+    const calls = this.#agentsOver(scope)
+      .flatMap((agent) => this.#byAgent.get(agent)?.calls ?? [])
+      .filter((rule) => this.#isFor(rule, tool));
+    const rules = [...named(tool.rules, `${tool.name}.rules`), ...calls.map((rule) => fittedTo(tool, rule))];
     // Longrein's own tools only steer the conversation.
     const isWatched = !tool.keepsPlaceholders && (tool.effect !== 'read' || offTopic?.calls === 'all');
     return { rules, offTopic: isWatched ? offTopic : undefined };
+  }
+
+  /** Or an agent could step around its rules by having another make the call. */
+  passOn(scope: RunScope, child: AcceptedTask): void {
+    const agents = this.#agentsOver(scope).filter((agent) => this.#byAgent.get(agent)?.calls.length);
+    if (agents.length > 0) child.guardedBy = agents;
+  }
+
+  /** The agents whose guardrails hold for this run's calls, outermost first. */
+  #agentsOver(scope: RunScope): string[] {
+    if (this.#isUsersDirectCall(scope)) return [...this.#byAgent.keys()];
+    const { kind, name, guardedBy = [] } = scope.run.task;
+    const { handOver } = scope.session.state;
+    const own = kind !== 'agent' ? [] : handOver?.to === name ? [handOver.from, name] : [name];
+    return [...new Set([...guardedBy, ...own])];
   }
 
   /** It meets every agent's rules, or a user could step around them by calling the tool themselves. */

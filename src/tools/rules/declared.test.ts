@@ -49,8 +49,9 @@ test.each(CASES)('%j', (tests, passing, failing) => {
   expect(failing.filter(passes)).toEqual([]);
 });
 
-test('an absent field passes, and a field of text that is not JSON does not', () => {
-  expect(findFault({ field: 'a', max: 1 }, {}, 'it')).toBeUndefined();
+test('an absent field passes all but a bound, and a field of text that is not JSON passes nothing', () => {
+  expect(findFault({ field: 'a', maxLength: 1 }, {}, 'it')).toBeUndefined();
+  expect(findFault({ field: 'a', max: 1 }, {}, 'it')).toBe('"a" is missing, and must be a number of at most 1');
   expect(findFault({ field: 'a', max: 1 }, '{"a":2}', 'it')).toBe('"a" must be a number of at most 1');
   expect(findFault({ field: 'a', max: 1 }, 'a: 2', 'it')).toBe('it must be JSON');
 });

@@ -111,10 +111,32 @@ function mapChosen({ field }: Tests, subject: unknown, change: (value: unknown) 
   return JSON.stringify(mapFields(parseVerbatim(subject), isChosen, change));
 }
 
-/** Says how `subject` fails the tests, if it does. `name` is what to call it. A field that is absent passes. */
-export function findFault(tests: Tests, subject: unknown, name: string): string | undefined {
+/** Whether the field is left out or null, in any one item of the lists on its way. */
+function lacks(value: unknown, keys: readonly string[]): boolean {
+  if (Array.isArray(value)) return value.some((item) => lacks(item, keys));
+  const [key, ...rest] = keys;
+  if (key === undefined) return value == null;
+  if (!isRecord(value)) return true;
+  const found = Object.keys(value).filter((each) => fitsWildcard(key, each));
+  return key.includes('*')
+    ? found.length > 0 && found.every((each) => lacks(value[each], rest))
+    : lacks(value[key], rest);
+}
+
+/**
+ * Says how `subject` fails the tests, if it does. `name` is what to call it. A field that is absent fails only `min`
+ * and `max`: a refund without an amount is mostly one of everything.
+ */
+export function findFault(
+  tests: Tests & { mayBeAbsent?: boolean },
+  subject: unknown,
+  name: string,
+): string | undefined {
   const data = tests.field !== undefined && typeof subject === 'string' ? parseJson(subject) : subject;
   if (tests.field !== undefined && !isRecord(data) && !Array.isArray(data)) return `${name} must be JSON`;
+  const { field, min, max, mayBeAbsent } = tests;
+  if (field !== undefined && !mayBeAbsent && (min ?? max) !== undefined && lacks(data, field.split('.')))
+    return `"${field}" is missing, and ${faultOfItem({ min, max }, '')}`;
   let fault: string | undefined;
   mapChosen(tests, data, (value) => (fault ??= value == null ? undefined : faultOfValue(tests, value)));
   return fault && `${tests.field === undefined ? name : `"${tests.field}"`} ${fault}`;
