@@ -12,7 +12,7 @@ const ORDER = {
   admit: ['guardrails', 'masking'],
   beforeStart: ['evals', 'guardrails', 'toolbox'],
   result: ['guardrails', 'context'],
-  delegate: ['telemetry', 'evals', 'guardrails', 'masking'],
+  delegate: ['telemetry', 'evals', 'guardrails', 'memory', 'masking'],
   childEnded: ['guardrails', 'artifacts', 'masking'],
   ending: ['masking', 'gateway'],
   beforeDelete: ['audit', 'erasures'],

@@ -73,9 +73,11 @@ export async function fork(
     if (!fingerprint || !result || (effect === 'read' && !point.reuses(state))) return [];
     return [{ fingerprint, result, effects: effects.filter(({ type }) => type !== 'child.ended') }];
   });
-  const { kind, name, version, input, user, limits, scenario } = point.task;
+  const { kind, name, version, input, user, limits, scenario, guardedBy, memoryScope } = point.task;
   const runId = addresses.run(user, undefined);
   const task: PromptedTask & DryRunTask = {
+    ...(guardedBy && { guardedBy }),
+    ...(memoryScope && { memoryScope }),
     runId,
     session: runId.replace('run_', DRY_RUN_SESSION),
     kind,

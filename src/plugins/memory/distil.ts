@@ -12,10 +12,18 @@ import { Vault } from '../masking/vault.ts';
 import type { Library } from './library.ts';
 import { EXTRACTION, readExtraction } from './store/extraction.ts';
 import type { Draft } from './store/memory.ts';
-import { inSight } from './store/sight.ts';
+import { bindingOf, inSight } from './store/sight.ts';
 
 /** `message` is masked. */
-export type Job = { user: User; session: string; agent: string; runId: string; message: string; at: string };
+export type Job = {
+  user: User;
+  session: string;
+  agent: string;
+  runId: string;
+  message: string;
+  at: string;
+  memoryScope?: string;
+};
 
 const PART_TOKENS = 1500;
 const MOST_FIELDS = 50;
@@ -75,13 +83,16 @@ export async function extractFrom(
   guards: MaskingState | undefined,
 ): Promise<Omit<Draft, 'source'>[]> {
   const { entries } = await library.shelfOf(job.user);
-  const allows = inSight({ nowMs: library.nowMs, roles: [] });
+  const allows = inSight({ nowMs: library.nowMs, roles: [], within: job });
   const known = entries.filter((entry) => entry.card.scope.field && allows(entry));
   const summaryField = `summary ${library.host.runtime.addresses.name(job.session).slice(0, 8)}`;
   const fields = known.flatMap(({ card: { scope } }) => (scope.tier === 'profile' ? [scope.field] : []));
   // A note that is bound to a session may hold outside text, whatever its field is called.
   const [summary] = await library.store.open(
-    known.filter(({ card: { scope } }) => scope.field === summaryField && scope.tier === 'session' && !scope.session),
+    known.filter(
+      ({ card: { scope } }) =>
+        scope.field === summaryField && scope.tier === 'session' && scope.session === bindingOf(job),
+    ),
   );
   if (summary) await library.audit({ who: 'system', user: job.user, runId: job.runId }, 'read', [summary.card.id]);
   const found = readExtraction(

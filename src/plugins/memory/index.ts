@@ -1,3 +1,4 @@
+import * as field from '../../base/config/fields.ts';
 import { examine } from '../../kernel/cli/finding.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
@@ -38,6 +39,10 @@ export const memoryPlugin = definePlugin({
   agentConfig: {
     /** Remembers each user from one session to the next. */
     memory: agentMemorySchema.optional(),
+  },
+  taskKeys: {
+    /** Keeps the run's memories apart from the user's others, with those of runs that have the same scope. */
+    memoryScope: field.name.optional(),
   },
   events: memoryEvents,
   commands: () => import('./commands.ts'),
@@ -98,6 +103,9 @@ export const memoryPlugin = definePlugin({
         return {
           middleware: {
             ...forRuns,
+            delegate({ run: { task } }, child) {
+              if (task.memoryScope) child.memoryScope = task.memoryScope;
+            },
             async forgetSession(session) {
               await host.database.query(sql`DELETE FROM longrein_memory_jobs WHERE session = ${session}`);
               await sweep(host, start, 'memory.delete', sql`origin = ${session}`);
@@ -105,6 +113,9 @@ export const memoryPlugin = definePlugin({
             async forgetUser(owner) {
               if (config.neo4j) await (await start()).library.mirror?.removed(owner);
             },
+          },
+          accept({ memoryScope }, task) {
+            if (memoryScope) task.memoryScope = memoryScope;
           },
           api(viewer) {
             const call = (name: keyof MemoryApi, args: unknown[]) =>

@@ -13,6 +13,7 @@ import type { AgentMemory } from './config.ts';
 import { extractFrom, type Job } from './distil.ts';
 import type { Library } from './library.ts';
 import type { Draft, MemorySource } from './store/memory.ts';
+import { bindingOf } from './store/sight.ts';
 import { memoryTerms } from './store/terms.ts';
 
 /** How long a process may work on a job before another takes it up. */
@@ -40,8 +41,8 @@ export class Learner {
 
   async expect(scope: RunScope, message: string): Promise<void> {
     const library = this.#library;
-    const { user, session, name: agent, runId, createdAtMs } = scope.run.task;
-    const job: Job = { user: identityOf(user), session, agent, runId, message, at: isoTime(createdAtMs) };
+    const { user, session, name: agent, runId, createdAtMs, memoryScope } = scope.run.task;
+    const job: Job = { user: identityOf(user), session, agent, runId, message, at: isoTime(createdAtMs), memoryScope };
     const owner = library.ownerOf(user);
     const payload = (await library.host.journal.keyring.keyById(scope.session.keyId)).seal(
       placeOf(runId),
@@ -136,7 +137,12 @@ export class Learner {
     // Forgetting, erasing the user and deleting the session all take the job away.
     const isWanted = sql`EXISTS (SELECT 1 FROM longrein_memory_jobs WHERE id = ${runId})`;
     const save = (drafts: Omit<Draft, 'source'>[], by: MemorySource['by']) => {
-      const common = { at: job.at, origin: row.session, source: { by, session: job.session, runId } };
+      const common = {
+        at: job.at,
+        session: bindingOf(job),
+        origin: row.session,
+        source: { by, session: job.session, runId },
+      };
       const whole = drafts.map((draft) => library.withValues({ ...draft, ...common }, guards?.masked ?? []));
       return library.save({ who: 'system', user: job.user, runId }, whole, isWanted);
     };

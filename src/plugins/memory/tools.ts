@@ -11,7 +11,7 @@ import type { Learner } from './learner.ts';
 import { type Act, type Library } from './library.ts';
 import type { Draft, StoredMemory } from './store/memory.ts';
 import type { Shelf } from './store/shelf.ts';
-import type { Allows } from './store/sight.ts';
+import { type Allows, bindingOf } from './store/sight.ts';
 
 /** The tools search and show memories as a turn's own recall does. */
 type Recall = {
@@ -55,7 +55,7 @@ export function memoryTools(recall: Recall, scope: RunScope, act: Act, tokens: n
       tier,
       text,
       field: as === 'note' || as === 'event' ? undefined : as,
-      session: tier === 'session' ? session : undefined,
+      session: tier === 'session' ? session : bindingOf(scope.run.task),
       origin: scope.session.id,
       source: { by: 'agent', session, runId, untrusted },
     };

@@ -70,7 +70,7 @@ export class Turns {
 
   /** What this run may be given. */
   sightOf({ run: { task } }: RunScope): Allows {
-    const within = { session: task.session, agent: task.name };
+    const within = { session: task.session, agent: task.name, memoryScope: task.memoryScope };
     return inSight({ nowMs: this.library.nowMs, roles: task.user.roles ?? [], within });
   }
 

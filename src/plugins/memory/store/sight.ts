@@ -1,3 +1,4 @@
+import { isShared } from './memory.ts';
 import type { Entry } from './shelf.ts';
 
 export type Allows = (entry: Entry) => boolean;
@@ -14,8 +15,17 @@ export type Sight = {
   tier?: string;
   field?: string;
   /** Whether memories that are bound to this session or agent, or to none, are all that count. */
-  within?: { session?: string; agent?: string };
+  within?: { session?: string; agent?: string; memoryScope?: string };
 };
+
+/** The `session` to which the memories of a run with a `memoryScope` are bound. */
+export const bindingOf = ({ memoryScope }: { memoryScope?: string }): string | undefined =>
+  memoryScope && `scope/${memoryScope}`;
+
+function isWithin({ tier, session, saidIn }: Entry['card']['scope'], within: NonNullable<Sight['within']>): boolean {
+  if (session !== undefined) return session === within.session || session === bindingOf(within);
+  return !within.memoryScope || isShared(tier) || saidIn === undefined || saidIn === within.session;
+}
 
 export function inSight(sight: Sight): Allows {
   const { nowMs, asOfMs, roles, sinceMs = -Infinity, untilMs = Infinity, tier, field, within } = sight;
@@ -36,7 +46,7 @@ export function inSight(sight: Sight): Allows {
       mayRead(entry) &&
       (tier === undefined || tier === scope.tier) &&
       (field === undefined || field === scope.field) &&
-      (scope.session === undefined || !within || scope.session === within.session) &&
+      (!within || isWithin(scope, within)) &&
       (scope.agent === undefined || !within || scope.agent === within.agent) &&
       card.atMs <= untilMs &&
       card.untilMs >= sinceMs
