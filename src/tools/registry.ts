@@ -61,6 +61,7 @@ export class ToolRegistry {
 
 /** Why this user may not call the tool, if they may not. */
 export function findBar(tool: Tool, user: User, roles: Roles): string | undefined {
+  if (tool.tenant !== undefined && tool.tenant !== user.tenant) return 'it is not for this user';
   if (tool.authRequired && isLocal(user)) return 'it needs a signed-in user';
   const missing = tool.permissions?.find((permission) => !isGranted(roles, user, permission));
   return missing && `the user lacks the permission "${missing}"`;

@@ -36,8 +36,20 @@ const consoleSchema = z.strictObject({
       folder: field.name,
       /** The only hosts that they may reach, with their ports. */
       hosts: names,
-      /** The variables that they may use in `auth` and `headers`. */
+      /** The variables that admins with no tenant may use in `auth` and `headers`. */
       secrets: names.default([]),
+      /** By tenant, what its admins may use. */
+      tenants: z
+        .record(
+          z.string(),
+          z.strictObject({
+            /** Further hosts, for this tenant alone. */
+            hosts: names.default([]),
+            /** The only variables that its tools may use. */
+            secrets: names.default([]),
+          }),
+        )
+        .optional(),
     })
     .optional(),
 });

@@ -1,4 +1,5 @@
 // The tools that admins add over HTTP. Each declaration is a file in a folder that the registry watches.
+import { hash } from 'node:crypto';
 import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
@@ -14,8 +15,9 @@ export type NewDeclaration = { text: string; baseUrl?: string; secret?: string }
 /** By file name. A file without content is to be removed. */
 type Files = Map<string, string | undefined>;
 
-const fileOf = (name: string): string => `${name}.yaml`;
-const documentOf = (name: string): string => `${name}.openapi.json`;
+/** The change that was begun last. All tenants take turns, since they share the registry. */
+const turns = new WeakMap<ServerHost, Promise<unknown>>();
+
 const ownTag = (name: string): string => `console:${name}`;
 const tagsOf = (entry: Entry): string[] => [entry.tags ?? []].flat() as string[];
 
@@ -31,18 +33,27 @@ function readPlain(text: string): unknown {
 const entriesOf = (value: unknown): unknown[] =>
   [isRecord(value) && !('name' in value) && value.tools ? value.tools : value].flat();
 
+/** One tenant's, or those of no tenant, which hold for all. */
 export class Declarations {
   readonly #host: ServerHost;
-  readonly #allowance: Allowance;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly allowance: Allowance;
+  /** Sets a tenant's files apart. A declaration's name has no dot. */
+  readonly #suffix: string;
 
   constructor(host: ServerHost, allowance: Allowance) {
-    [this.#host, this.#allowance] = [host, allowance];
+    [this.#host, this.allowance] = [host, allowance];
+    this.#suffix = allowance.tenant === undefined ? '' : `.${hash('sha256', allowance.tenant).slice(0, 24)}`;
   }
 
+  readonly #fileOf = (name: string): string => `${name}${this.#suffix}.yaml`;
+  readonly #documentOf = (name: string): string => `${name}${this.#suffix}.openapi.json`;
+
   async list(): Promise<Declaration[]> {
-    const files = (await readdir(this.#allowance.folder)).filter((file) => /^[\w-]+\.yaml$/.test(file));
-    return Promise.all(files.toSorted().map((file) => this.#describe(file.slice(0, -'.yaml'.length))));
+    const names = (await readdir(this.allowance.folder)).flatMap((file) => {
+      const [name] = /^[\w-]+/.exec(file) ?? [];
+      return name && file === this.#fileOf(name) ? [name] : [];
+    });
+    return Promise.all(names.toSorted().map((name) => this.#describe(name)));
   }
 
   async put(name: string, { text, baseUrl, secret }: NewDeclaration): Promise<Declaration> {
@@ -50,15 +61,19 @@ export class Declarations {
     const isOpenApi = isRecord(value) && 'info' in value && ('openapi' in value || 'swagger' in value);
     const auth = secret && { bearer: `\${${secret}}` };
     const given = isOpenApi
-      ? [{ openapi: documentOf(name), base_url: baseUrl, ...(auth && { auth }) }]
+      ? [{ openapi: this.#documentOf(name), base_url: baseUrl, ...(auth && { auth }) }]
       : entriesOf(value);
     if (isOpenApi && !baseUrl) refuse('An OpenAPI document needs a base URL.', "Give the service's address.");
     if (given.length === 0) refuse('The file declares no tool.', 'Write one, or a list of them.');
     const entries = given
-      .map((entry) => vetEntry(entry, this.#allowance, isOpenApi))
-      .map((entry) => ({ ...entry, tags: [...new Set([...tagsOf(entry), ownTag(name)])] }));
-    const files: Files = new Map([[documentOf(name), isOpenApi ? vetDocument(value) : undefined]]);
-    await this.#change(name, async () => files.set(fileOf(name), stringify(entries)));
+      .map((entry) => vetEntry(entry, this.allowance, isOpenApi))
+      .map((entry) => ({
+        ...entry,
+        tenant: this.allowance.tenant,
+        tags: [...new Set([...tagsOf(entry), ownTag(name)])],
+      }));
+    const files: Files = new Map([[this.#documentOf(name), isOpenApi ? vetDocument(value) : undefined]]);
+    await this.#change(name, async () => files.set(this.#fileOf(name), stringify(entries)));
     return this.#describe(name);
   }
 
@@ -70,7 +85,7 @@ export class Declarations {
       const entries = entriesOf(readPlain(await this.#require(name))) as Entry[];
       const others = (entry: Entry) => tagsOf(entry).filter((tag) => !tag.startsWith(agentTag('')));
       const tagged = entries.map((entry) => ({ ...entry, tags: [...others(entry), ...agents.map(agentTag)] }));
-      return new Map([[fileOf(name), stringify(tagged)]]);
+      return new Map([[this.#fileOf(name), stringify(tagged)]]);
     });
     return this.#describe(name);
   }
@@ -78,23 +93,23 @@ export class Declarations {
   remove(name: string): Promise<void> {
     return this.#change(name, async () => {
       await this.#require(name);
-      return new Map([fileOf(name), documentOf(name)].map((file) => [file, undefined]));
+      return new Map([this.#fileOf(name), this.#documentOf(name)].map((file) => [file, undefined]));
     });
   }
 
   #read(file: string): Promise<string | undefined> {
-    return readFile(join(this.#allowance.folder, file), 'utf8').catch(() => undefined);
+    return readFile(join(this.allowance.folder, file), 'utf8').catch(() => undefined);
   }
 
   async #require(name: string): Promise<string> {
-    const text = await this.#read(fileOf(name));
+    const text = await this.#read(this.#fileOf(name));
     if (text !== undefined) return text;
     throw new LongreinError('declaration_not_found', `There is no declaration "${name}".`, 'List them first.');
   }
 
   async #describe(name: string): Promise<Declaration> {
     const { tools: registry, agents } = this.#host.deployment;
-    const tools = registry.select([`tag:${ownTag(name)}`]);
+    const tools = registry.select([`tag:${ownTag(name)}`]).filter((tool) => tool.tenant === this.allowance.tenant);
     return {
       name,
       yaml: await this.#require(name),
@@ -104,7 +119,7 @@ export class Declarations {
   }
 
   async #write(files: Files): Promise<void> {
-    const { folder } = this.#allowance;
+    const { folder } = this.allowance;
     for (const [file, content] of files) {
       if (content === undefined) await rm(join(folder, file), { force: true });
       else
@@ -117,19 +132,22 @@ export class Declarations {
   /** One at a time. What the registry refuses is taken back, since it would keep the next start from succeeding. */
   #change(name: string, make: () => Promise<Files>): Promise<void> {
     const { tools } = this.#host.harness();
-    const changing = this.#turn.then(async () => {
+    const changing = (turns.get(this.#host) ?? Promise.resolve()).then(async () => {
       const files = await make();
       const before: Files = new Map();
       for (const file of files.keys()) before.set(file, await this.#read(file));
-      const known = (await tools.reload()).errors.filter((error) => !error.includes(fileOf(name)));
+      const known = (await tools.reload()).errors.filter((error) => !error.includes(this.#fileOf(name)));
       await this.#write(files);
       const problem = (await tools.reload()).errors.find((error) => !known.includes(error));
       if (!problem) return;
       await this.#write(before);
       await tools.reload();
-      refuse(problem.replaceAll(this.#allowance.folder, '.'), 'Nothing was changed.');
+      refuse(problem.replaceAll(this.allowance.folder, '.'), 'Nothing was changed.');
     });
-    this.#turn = changing.catch(() => {});
+    turns.set(
+      this.#host,
+      changing.catch(() => {}),
+    );
     return changing;
   }
 }

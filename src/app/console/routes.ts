@@ -16,17 +16,14 @@ const params = { name: z.string().regex(/^[\w-]{1,64}$/, 'expected up to 64 lett
 const names = z.array(z.string());
 const declaration = z.object({ name: z.string(), yaml: z.string(), agents: names, tools: names });
 
-const opened = new WeakMap<Server, Declarations>();
-
-async function declarationsOf(server: Server): Promise<Declarations> {
-  const allowance = server.host.console.tools;
-  if (!allowance) {
+async function declarationsOf(server: Server, { tenant }: User): Promise<Declarations> {
+  const settings = server.host.console.tools;
+  if (!settings) {
     const hint = 'Set `console.tools.folder` and `console.tools.hosts` in the config.';
     throw new HttpError(403, 'tools_closed', 'Tools cannot be added over HTTP.', hint);
   }
-  const module = await import('./declarations.ts');
-  if (!opened.has(server)) opened.set(server, new module.Declarations(server.host, allowance));
-  return opened.get(server)!;
+  const [module, { allowanceOf }] = await Promise.all([import('./declarations.ts'), import('./vetting.ts')]);
+  return new module.Declarations(server.host, allowanceOf(settings, tenant));
 }
 
 type Given = { server: Server; user: User; params: { name: string } };
@@ -41,7 +38,7 @@ async function recorded<T>(
     runtime.operate(() =>
       recordAudit(runtime.services, { who: user, action, object: given.params.name, verdict, reason }),
     );
-  const result = await change(await declarationsOf(server)).catch(async (error: unknown) => {
+  const result = await change(await declarationsOf(server, user)).catch(async (error: unknown) => {
     await record('failed', error instanceof LongreinError ? error.code : undefined);
     // Here the config that is wrong is the caller's, and not the server's.
     if (error instanceof LongreinError && error.code === 'invalid_config')
@@ -113,12 +110,12 @@ export const consoleRoutes = [
     name: 'declarations.list',
     method: 'GET',
     path: '/v1/declarations',
-    summary: 'List the tools that were added over HTTP, and the hosts and secrets that they may use.',
+    summary: "List your tenant's tools that were added over HTTP, and the hosts and secrets that they may use.",
     permission: WRITE_TOOLS,
     response: z.object({ hosts: names, secrets: names, declarations: z.array(declaration) }),
-    async handle({ server }) {
-      const { hosts = [], secrets = [] } = server.host.console.tools ?? {};
-      return { hosts, secrets, declarations: await (await declarationsOf(server)).list() };
+    async handle({ server, user }) {
+      const own = await declarationsOf(server, user);
+      return { hosts: own.allowance.hosts, secrets: own.allowance.secrets, declarations: await own.list() };
     },
   }),
   route({

@@ -9,10 +9,11 @@ import { inlineEntry } from '../../tools/config/schema.ts';
 import type { HttpConfig } from '../../tools/kinds/http/http.ts';
 import type { ConsoleSettings } from './config.ts';
 
-export type Allowance = NonNullable<ConsoleSettings['tools']>;
+export type Allowance = { folder: string; hosts: string[]; secrets: string[]; tenant?: string };
 export type Entry = Record<string, unknown>;
 
-const POLICY_KEYS = 'timeout retry rateLimit concurrency breaker cache permissions authRequired bind approval tags';
+const POLICY_KEYS =
+  'timeout retry rateLimit concurrency breaker cache permissions authRequired bind approval tags shown';
 const HTTP_KEYS = `name description inputSchema outputSchema effect examples http ${POLICY_KEYS}`;
 const OPENAPI_KEYS = `openapi baseUrl auth headers filter prefix ${POLICY_KEYS}`;
 /** Anywhere else, as in a description, a secret could be read back. */
@@ -22,13 +23,28 @@ export const refuse = (problem: string, hint: string): never => {
   throw new LongreinError('invalid_tool', problem, hint);
 };
 
+/** A tenant has the shared hosts, and none of the shared secrets. */
+export function allowanceOf(
+  { folder, hosts, secrets, tenants = {} }: NonNullable<ConsoleSettings['tools']>,
+  tenant: string | undefined,
+): Allowance {
+  if (tenant === undefined) return { folder, hosts, secrets };
+  // The name is written into a declaration, where this would be read as a variable.
+  if (tenant.includes('${')) refuse('A tenant with `${` in its name cannot have tools.', 'Rename the tenant.');
+  const own = Object.hasOwn(tenants, tenant) ? tenants[tenant] : undefined;
+  return { folder, tenant, hosts: [...hosts, ...(own?.hosts ?? [])], secrets: own?.secrets ?? [] };
+}
+
 function vetSecrets(value: unknown, place: string[], secrets: readonly string[]): void {
   if (typeof value === 'object' && value !== null)
     for (const [key, item] of Object.entries(value)) vetSecrets(item, [...place, squeeze(key)], secrets);
   if (typeof value !== 'string') return;
   for (const [, variable = ''] of value.matchAll(/\$\{([^}]*)/g)) {
     if (!secrets.includes(variable))
-      refuse(`\${${variable}} is not open to tools that are added here.`, 'List it under `console.tools.secrets`.');
+      refuse(
+        `\${${variable}} is not open to tools that are added here.`,
+        "List it under `console.tools.secrets` or, for a tenant's admin, under `console.tools.tenants`.",
+      );
     if (!SECRET_PLACE.test(place.join('/')))
       refuse(`\${${variable}} stands outside of \`auth\` and \`headers\`.`, 'Move it there.');
   }

@@ -18,7 +18,7 @@ import { readRecording, stateAt, type StepState } from './recording.ts';
 import { type Replay, replay } from './replay.ts';
 import type { EvalReport } from './report.ts';
 import { type EvalOptions, runEval } from './run.ts';
-import { readFigures, readReport, saveReport } from './saved-reports.ts';
+import { readFigures, readReport, readTenantsPart, saveReport } from './saved-reports.ts';
 import { tune, type Tuning } from './tune.ts';
 
 export interface EvalsMembers {
@@ -66,6 +66,9 @@ export function evalsApi(host: EvalsHost, viewer: User | undefined): EvalsMember
     if (viewer) throw new LongreinError('forbidden', `${what} is not for users.`, 'Call it on the harness itself.');
   }
 
+  const read = (id: string): Promise<EvalReport | undefined> =>
+    viewer?.tenant === undefined ? readReport(host, id) : readTenantsPart(host, id, viewer.tenant);
+
   const act = <T>(action: string, object: unknown, work: () => Promise<T>): Promise<T> =>
     runtime.operate(() => (viewer ? recordingRefusal(services, viewer, action, object, work) : work()));
 
@@ -106,12 +109,14 @@ export function evalsApi(host: EvalsHost, viewer: User | undefined): EvalsMember
       list: () =>
         act('evals.read', 'reports', async () => {
           demand(READ);
-          return (await readFigures(host)).map(({ cases: _cases, ...summary }) => summary);
+          const all = await readFigures(host);
+          const reports = viewer?.tenant === undefined ? all : await Promise.all(all.map(({ id }) => read(id)));
+          return reports.filter((report) => report !== undefined).map(({ cases: _cases, ...summary }) => summary);
         }),
       get: (id) =>
         act('evals.read', id, async () => {
           demand(READ);
-          const report = await readReport(host, checkName(id, 'id'));
+          const report = await read(checkName(id, 'id'));
           if (report) return report;
           throw new LongreinError('eval_not_found', `There is no report ${id}.`, 'See `harness.evals.list()`.');
         }),

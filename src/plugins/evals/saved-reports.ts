@@ -3,7 +3,7 @@ import { codeOf } from '../../base/errors.ts';
 import { userOf } from '../../base/identity.ts';
 import { allOf, matches, sql } from '../../kernel/stores/sql.ts';
 import type { EvalsHost } from './host.ts';
-import type { CaseResult, EvalReport } from './report.ts';
+import { type CaseResult, type EvalReport, reportOf } from './report.ts';
 
 const keyOfFigures = ({ journal: { keyring } }: EvalsHost) => keyring.keyOfOwner(keyring.pseudonym('evals'));
 
@@ -73,4 +73,12 @@ export async function readReport(host: EvalsHost, id: string): Promise<EvalRepor
     }
   }
   return report;
+}
+
+/** The cases that ran as this tenant's users, with figures of their own. Nothing if there are none. */
+export async function readTenantsPart(host: EvalsHost, id: string, tenant: string): Promise<EvalReport | undefined> {
+  const report = await readReport(host, id);
+  const cases = report?.cases.filter(({ user }) => user?.tenant === tenant) ?? [];
+  if (!report || cases.length === 0) return undefined;
+  return { ...reportOf(report.name, cases, report.repeats, Date.parse(report.createdAt)), id };
 }

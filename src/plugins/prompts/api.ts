@@ -8,6 +8,7 @@ import { NAME_HINT, recordChange } from './compose.ts';
 import { checkPromptText } from './file.ts';
 import { GLOBAL, isPromptName, type PromptLibrary } from './library.ts';
 import { CANARY, promote, publish, readShare, type Release, requireVersion, rollBack } from './release.ts';
+import { INHERITED, inheriting, suffixOf } from './tenants.ts';
 
 export type PromptInfo = {
   name: string;
@@ -18,7 +19,10 @@ export type PromptInfo = {
   versions: { version: number; origin: 'config' | 'api'; createdAt: string }[];
 };
 
-/** Under `harness.as(user)`, reading needs `prompts:read` and changing needs `prompts:write`. */
+/**
+ * Under `harness.as(user)`, reading needs `prompts:read` and changing needs `prompts:write`. A tenant's member reads
+ * and changes that tenant's own versions, of which the first stands for the shared prompt.
+ */
 export interface PromptsApi {
   list(): Promise<PromptInfo[]>;
   /** The stable version's text, unless another is named. */
@@ -53,10 +57,24 @@ export function promptsApi(host: Host, library: () => PromptLibrary, viewer: Use
       throw new LongreinError('forbidden', `The user "${viewer.id}" may not do this with prompts.`, hint);
     });
 
-  function current(name: string): Promise<Release | undefined> {
+  const suffix = suffixOf(host.runtime.addresses, viewer);
+
+  function fresh(name: string, of = ''): Promise<Release | undefined> {
     checkPromptName(name);
-    library().expire(name);
-    return library().release(name);
+    library().expire(name + of);
+    return library().release(name, of);
+  }
+
+  async function current(name: string): Promise<Release | undefined> {
+    const shared = await fresh(name);
+    return suffix ? ((await fresh(name, suffix)) ?? (shared && inheriting(shared))) : shared;
+  }
+
+  async function textOf(name: string, release: Release, version: number): Promise<string> {
+    const shared = release.inherits && version === INHERITED && (await fresh(name));
+    return shared
+      ? textOf(name, shared, shared.stable)
+      : library().store.text(requireVersion(name, release, version).textId);
   }
 
   async function existing(name: string): Promise<Release> {
@@ -65,7 +83,7 @@ export function promptsApi(host: Host, library: () => PromptLibrary, viewer: Use
     throw new LongreinError(
       'prompt_not_found',
       `There is no prompt "${name}".`,
-      suggest(name, await library().names()),
+      suggest(name, await library().names(suffix)),
     );
   }
 
@@ -73,8 +91,10 @@ export function promptsApi(host: Host, library: () => PromptLibrary, viewer: Use
     name: string,
     edit: (release: Release | undefined) => Release | undefined,
   ): Promise<PromptInfo> {
-    const release = (await library().store.change(name, edit)) ?? (await existing(name));
-    library().expire(name);
+    const first = suffix ? await current(name) : undefined;
+    const release =
+      (await library().store.change(name + suffix, (stored) => edit(stored ?? first))) ?? (await existing(name));
+    library().expire(name + suffix);
     await recordChange(host, viewer ?? 'operator', name, release);
     return infoOf(name, release);
   }
@@ -86,15 +106,15 @@ export function promptsApi(host: Host, library: () => PromptLibrary, viewer: Use
   return {
     list: () =>
       needing('prompts:read', async () => {
-        const names = await library().names();
+        const names = await library().names(suffix);
         const releases = await Promise.all(names.map(current));
         return names.flatMap((name, index) => (releases[index] ? [infoOf(name, releases[index])] : []));
       }),
     get: (name, options = {}) =>
       needing('prompts:read', async () => {
         const release = await existing(name);
-        const { version, textId } = requireVersion(name, release, options.version ?? release.stable);
-        return { ...infoOf(name, release), version, text: await library().store.text(textId) };
+        const { version = release.stable } = options;
+        return { ...infoOf(name, release), version, text: await textOf(name, release, version) };
       }),
     publish: (name, text, { canary = false } = {}) =>
       needing('prompts:write', async () => {

@@ -16,6 +16,7 @@ import { promptEvents, type PromptedTask } from './events.ts';
 import { GLOBAL, isPromptName, PromptLibrary, type PromptSources, readGlobalFile } from './library.ts';
 import type { Release } from './release.ts';
 import { PromptStore } from './store.ts';
+import { OF_TENANT, suffixOf } from './tenants.ts';
 
 const SCENARIOS = 'scenarios/';
 
@@ -68,9 +69,9 @@ export function openLibrary(host: Host, sources: PromptSources): PromptLibrary {
   });
 }
 
-export async function requireScenario(library: PromptLibrary, scenario: string): Promise<void> {
-  if (await library.release(SCENARIOS + scenario)) return;
-  const known = (await library.names()).flatMap((name) =>
+export async function requireScenario(library: PromptLibrary, scenario: string, suffix: string): Promise<void> {
+  if ((await library.release(SCENARIOS + scenario)) ?? (await library.release(SCENARIOS + scenario, suffix))) return;
+  const known = (await library.names(suffix)).flatMap((name) =>
     name.startsWith(SCENARIOS) ? [name.slice(SCENARIOS.length)] : [],
   );
   const hint =
@@ -78,19 +79,29 @@ export async function requireScenario(library: PromptLibrary, scenario: string):
   throw new LongreinError('invalid_task', `There is no usable scenario "${scenario.slice(0, 100)}".`, hint);
 }
 
+/** The tenant's own version, or else the shared one. `key` is its name in the run's record. */
+async function chooseOne(library: PromptLibrary, scope: RunScope, name: string) {
+  const { id, state } = scope.session;
+  const { promptVersions: kept } = promptEvents.of(state);
+  const suffix = suffixOf(scope.services.addresses, scope.run.task.user);
+  const key = name + OF_TENANT;
+  const own = suffix && !kept.has(name) && (await library.choose(name, id, kept.get(key), suffix));
+  if (own) return { ...own, key };
+  const shared = await library.choose(name, id, kept.get(name));
+  if (!shared) throw reportMissing(scope, name);
+  return { ...shared, key: name };
+}
+
 /** Each layer's text. A plan that is made again within a run gets the versions that the run began with. */
 async function choose(library: PromptLibrary, scope: RunScope, names: (string | undefined)[]) {
-  const { id, state } = scope.session;
-  const { globalPrompt, promptVersions } = promptEvents.of(state);
+  const { globalPrompt, promptVersions } = promptEvents.of(scope.session.state);
   const global = scope.run.prepared ? globalPrompt : ((await library.global()) ?? '');
   const versions: [string, number][] = [];
   const texts: (string | undefined)[] = [];
   for (const name of names) {
-    const chosen = name === undefined ? undefined : await library.choose(name, id, promptVersions.get(name));
+    const chosen = name === undefined ? undefined : await chooseOne(library, scope, name);
     texts.push(chosen?.text);
-    if (name === undefined || (chosen && promptVersions.has(name))) continue;
-    if (!chosen) throw reportMissing(scope, name);
-    versions.push([name, chosen.version]);
+    if (chosen && !promptVersions.has(chosen.key)) versions.push([chosen.key, chosen.version]);
   }
   const changed = global === globalPrompt ? undefined : global;
   if (versions.length > 0 || changed !== undefined)

@@ -7,6 +7,7 @@ import { agentKeys, configKeys, taskKeys } from './config.ts';
 import { type PromptedTask, promptEvents } from './events.ts';
 import { GLOBAL, isPromptName } from './library.ts';
 import { tables } from './tables.ts';
+import { suffixOf } from './tenants.ts';
 
 function checkPrompt(
   agent: string,
@@ -57,7 +58,12 @@ export const promptsPlugin = definePlugin({
           },
         },
         async accept({ scenario, sessionPrompt }, task: PromptedTask) {
-          if (scenario !== undefined) await requireScenario(libraryOf(host), (task.scenario = scenario));
+          if (scenario !== undefined)
+            await requireScenario(
+              libraryOf(host),
+              (task.scenario = scenario),
+              suffixOf(host.runtime.addresses, task.user),
+            );
           if (sessionPrompt !== undefined) task.sessionPrompt = sessionPrompt;
         },
         api: (viewer) => ({ prompts: promptsApi(host, () => libraryOf(host), viewer) }),

@@ -9,6 +9,7 @@ import type { Log } from '../../base/log.ts';
 import { readPromptFile, type WrittenPrompt } from './file.ts';
 import { publish, type PromptVersion, type Release, requireVersion, versionFor } from './release.ts';
 import type { PromptStore } from './store.ts';
+import { INHERITED } from './tenants.ts';
 
 /** What the config says. `global` is as it was at the start. */
 export type PromptSources = {
@@ -122,15 +123,18 @@ export class PromptLibrary {
     return release;
   }
 
-  release(name: string): Promise<Release | undefined> {
+  /** The shared release or, with a tenant's `suffix`, that tenant's own. */
+  release(name: string, suffix = ''): Promise<Release | undefined> {
     // File systems that ignore case would find global.md under another spelling.
     if (!isPromptName(name) || name.toLowerCase() === GLOBAL) return Promise.resolve(undefined);
-    const last = this.#looks.get(name);
+    const key = name + suffix;
+    const last = this.#looks.get(key);
     if (last && this.#isFresh(last)) return last.release;
     // One look at a time, so that an older reading of the file cannot be published over a newer one.
-    const look = (): Promise<Release | undefined> => this.#look(name);
+    const look = (): Promise<Release | undefined> =>
+      suffix ? this.store.read(key).then((read) => read.release) : this.#look(name);
     const release = last?.release.then(look, look) ?? look();
-    this.#looks.set(name, { atMs: this.#given.clock.nowMs(), release });
+    this.#looks.set(key, { atMs: this.#given.clock.nowMs(), release });
     return release;
   }
 
@@ -140,20 +144,28 @@ export class PromptLibrary {
     if (last) last.atMs = -Infinity;
   }
 
-  /** The session's version, or the `kept` one that its run began with. */
-  async choose(name: string, sessionId: string, kept?: number): Promise<{ version: number; text: string } | undefined> {
-    if (kept !== undefined) this.expire(name);
-    const release = await this.release(name);
+  /** The session's version, or the `kept` one that its run began with. Nothing where a tenant's is the shared one. */
+  async choose(
+    name: string,
+    sessionId: string,
+    kept?: number,
+    suffix = '',
+  ): Promise<{ version: number; text: string } | undefined> {
+    if (kept !== undefined) this.expire(name + suffix);
+    const release = await this.release(name, suffix);
     if (!release) return undefined;
     const { version, textId } = requireVersion(name, release, kept ?? versionFor(name, release, sessionId));
+    if (release.inherits && version === INHERITED) return undefined;
     return { version, text: await this.store.text(textId) };
   }
 
-  async names(): Promise<string[]> {
+  /** The shared ones, and those of the tenant with this `suffix`. */
+  async names(suffix = ''): Promise<string[]> {
     const { folder, inline } = this.#sources;
     const files = folder ? await readdir(folder, { recursive: true }).catch(() => []) : [];
     const inFolder = files.flatMap((file) => (file.endsWith('.md') ? [file.slice(0, -3).replaceAll(sep, '/')] : []));
-    const all = new Set([...inFolder, ...inline.keys(), ...(await this.store.names())]);
+    const stored = (await this.store.names()).map((key) => key.replace(suffix, ''));
+    const all = new Set([...inFolder, ...inline.keys(), ...stored]);
     return [...all].filter((name) => isPromptName(name) && name !== GLOBAL).toSorted();
   }
 }

@@ -13,6 +13,8 @@ export type Release = {
   earlier: number[];
   /** What the config's file said when it was last read. Only a change of it counts, so a rollback holds. */
   fileDigest?: string;
+  /** It is a tenant's, and its first version stands for the shared prompt. */
+  inherits?: true;
 };
 
 export const DEFAULT_CANARY_SHARE = 0.05;

@@ -61,6 +61,8 @@ const revealedKinds = z.record(z.string(), names);
 /** A tool's keys that belong to the guards. They are copied onto the `Tool` as they are. */
 export const guardToolKeys = {
   rules: rules.optional(),
+  shown: field.flag.optional(),
+  tenant: field.name.optional(),
   untrusted: field.flag.optional(),
   outgoing: field.flag.optional(),
   masked: field.flag.optional(),

@@ -45,6 +45,10 @@ export type GuardrailRule<Args = unknown> = Tests & {
 export type Guardrail<Args = unknown> = GuardrailRule<Args> | GuardrailCheck<Args>;
 
 export type GuardToolKeys = {
+  /** Its results may reach the session's user over HTTP. Others reach only the model and staff. */
+  shown?: boolean;
+  /** Only this tenant's users see and call it. */
+  tenant?: string;
   /** It brings outside text in, such as a web page or a mail. */
   untrusted?: boolean;
   /** It sends data out. Sensitive values become `***1234`, and after an `untrusted` tool it needs approval. */
