@@ -67,6 +67,7 @@ export async function deploy(
       fleetOf: wiring.redis.provides.fleetOf,
       screensInput: wiring.guardrails.provides.screensInput,
       console: webConsole.provides,
+      ...wiring.revocations.provides,
       sentRequest: wiring.evals.provides.sentRequest,
     });
     return Object.assign(deployment, {

@@ -16,6 +16,7 @@ import { maskingPlugin } from '../plugins/masking/index.ts';
 import { memoryPlugin } from '../plugins/memory/index.ts';
 import { promptsPlugin } from '../plugins/prompts/index.ts';
 import { redisPlugin } from '../plugins/redis/index.ts';
+import { revocationsPlugin } from '../plugins/revocations/index.ts';
 import { schedulingPlugin } from '../plugins/scheduling/index.ts';
 import { telemetryPlugin } from '../plugins/telemetry/index.ts';
 import { toolboxPlugin } from '../plugins/toolbox/index.ts';
@@ -41,6 +42,7 @@ export const PLUGINS = {
   budgets: budgetsPlugin,
   erasures: erasuresPlugin,
   backup: backupPlugin,
+  revocations: revocationsPlugin,
 };
 
 /** The order of their commands in `--help`, and of their lines in `doctor`. Those not named come last. */
@@ -115,6 +117,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     scheduling,
     evals,
     telemetry,
+    revocations: await PLUGINS.revocations.configure(setup),
   } satisfies Record<keyof typeof PLUGINS, unknown>;
 }
 

@@ -27,6 +27,7 @@ export const OPERATIONS = {
   "health": {"method":"GET","path":"/healthz"},
   "ready": {"method":"GET","path":"/readyz"},
   "me": {"method":"GET","path":"/v1/me"},
+  "revoke": {"method":"POST","path":"/v1/revocations","takes":["body"]},
   "openapi": {"method":"GET","path":"/openapi.json"},
   "telemetry.metrics": {"method":"GET","path":"/metrics","accept":"text/plain"},
   "telemetry.overview": {"method":"GET","path":"/v1/overview"},

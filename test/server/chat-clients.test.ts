@@ -41,7 +41,7 @@ const approvalsIn = (chat) =>
   chat.lastMessage.parts.flatMap((part) => (part.state === 'approval-requested' ? part.approval.id : []));
 
 async function serveRefunds(...calls) {
-  const refund = testTool('refund', 'write', () => ({ paid: 5 }), { approval: { self: true } });
+  const refund = testTool('refund', 'write', () => ({ paid: 5 }), { approval: { self: true }, shown: true });
   const script = byStep({ text: 'One moment.', ...calling(...calls) }, 'Settled.');
   return { refund, ...(await serveAgent(script, { tools: [refund], roles: ROLES })) };
 }

@@ -37,7 +37,7 @@ test('a run waits, staff decide, and the audit shows it', async () => {
 });
 
 test('a request whose answer is lost is sent again, and writes once', async () => {
-  const refund = testTool('refund', 'write');
+  const refund = testTool('refund', 'write', undefined, { shown: true });
   let requests = 0;
   async function losingEveryOther(url, init) {
     const response = await fetch(url, init);
@@ -52,8 +52,10 @@ test('a request whose answer is lost is sent again, and writes once', async () =
 });
 
 test('tools are listed, found and called', async () => {
-  const failing = testTool('track_parcel', 'read', () => Promise.reject(new ToolError('No such parcel.')));
-  const { ann } = await connect([], { tools: [failing, testTool('search', 'read', () => undefined)] });
+  const failing = testTool('track_parcel', 'read', () => Promise.reject(new ToolError('No such parcel.')), {
+    shown: true,
+  });
+  const { ann } = await connect([], { tools: [failing, testTool('search', 'read', () => undefined, { shown: true })] });
   expect((await ann.tools.search('parcel'))[0].name).toBe('track_parcel');
   expect(await ann.tools.call('search')).toBeNull();
   await expect(ann.tools.call('track_parcel')).rejects.toMatchObject({ status: 422, code: 'tool_failed' });

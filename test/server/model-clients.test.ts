@@ -104,7 +104,7 @@ describe('the openai package', () => {
 describe.for(['legacy', 'auto'])('the MCP client (%s)', (mode) => {
   test('gets the agents, and only the tools that its user may call', async () => {
     const tools = [
-      testTool('look', 'read', () => ({ found: 1 })),
+      testTool('look', 'read', () => ({ found: 1 }), { shown: true }),
       testTool('refund', 'write', undefined, { permissions: ['refund'], approval: true }),
     ];
     const { url, signIn } = await serveAgent(() => 'Hello.', { tools, roles: { staff: ['refund'] } });

@@ -51,5 +51,5 @@ test('the audit is exported, and a user erased, within the tenant', async () => 
   expect([csv.includes('ann'), csv.includes('zed')]).toEqual([true, false]);
   expect((await send('/v1/audit/export?since=yesterday')).status).toBe(400);
   for (const id of ['ann', 'zed']) await send(`/v1/users/${id}`, undefined, { method: 'DELETE' });
-  expect([(await ann.json('/v1/runs')).length, (await stranger.json('/v1/runs')).length]).toEqual([0, 1]);
+  expect([(await ann.send('/v1/runs')).status, (await stranger.json('/v1/runs')).length]).toEqual([401, 1]);
 });

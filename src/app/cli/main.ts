@@ -13,7 +13,7 @@ import { initCommand } from './commands/init.ts';
 import { runCommand } from './commands/run.ts';
 import { runsCommand } from './commands/runs.ts';
 import { serveCommand } from './commands/serve.ts';
-import { tokenCommand } from './commands/token.ts';
+import { revokeCommand, tokenCommand } from './commands/token.ts';
 import { waitsCommand } from './commands/waits.ts';
 import { workerCommand } from './commands/worker.ts';
 import { commandsOf } from './plugins.ts';
@@ -33,6 +33,7 @@ export const builtInCommands = async (): Promise<Command[]> => [
   waitsCommand,
   ...(await commandsOf(BUILT_IN)),
   tokenCommand,
+  revokeCommand,
 ];
 
 const EXIT_WRONG_CALL = 2;

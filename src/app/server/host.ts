@@ -2,6 +2,7 @@ import type { Declaration, Host } from '../../kernel/plugin/plugin.ts';
 import type { SignedIn as SignedInTo } from '../../kernel/plugin/route.ts';
 import type { SentRequest } from '../../plugins/evals/request.ts';
 import type { Fleet } from '../../plugins/redis/shared.ts';
+import type { Revocations } from '../../plugins/revocations/revocations.ts';
 import type { Harness } from '../api.ts';
 import type { ConsoleSettings } from '../console/config.ts';
 
@@ -13,6 +14,7 @@ export type Needs = {
   fleetOf?: (host: Host) => Fleet;
   /** Guardrails judge what users say. */
   screensInput: boolean;
+  revocationsOf(host: Host): Revocations;
   console: ConsoleSettings;
   sentRequest(host: Host, runId: string, number: number): Promise<SentRequest>;
 };

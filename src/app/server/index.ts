@@ -53,11 +53,12 @@ export const serverPlugin = definePlugin({
         return {
           api: (viewer): ServerApi =>
             viewer
-              ? { handler: notForUsers, serve: notForUsers, token: notForUsers }
+              ? { handler: notForUsers, serve: notForUsers, token: notForUsers, revoke: notForUsers }
               : {
                   handler,
                   serve: async (options) => (await import('./listen.ts')).listen(await start(), options),
                   token: async (user, options) => (await start()).tokens.issue(user, options),
+                  revoke: async (which) => (await start()).tokens.revoke(which, 'operator'),
                 },
         };
       },

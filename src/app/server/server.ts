@@ -53,7 +53,7 @@ export class Server {
     this.deployment = host.deployment;
     this.settings = settings;
     this.log = host.runtime.services.log;
-    this.tokens = new Tokens(host, auth);
+    this.tokens = new Tokens(host, auth, host.revocationsOf(host));
     this.admission = new Admission(host, settings);
     this.feeds = new Feeds(host, this.admission);
     this.unfinishedChats = new Notes(host, 'chat', 60_000);

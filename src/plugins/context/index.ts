@@ -18,11 +18,9 @@ export const contextPlugin = definePlugin({
     for (const [name, given] of Object.entries(config.attachments ?? {}))
       bindings.set(name, { ...given, schema: await compileAt(given.schema, source, ['attachments', name, 'schema']) });
 
-    const { readers = {} } = config;
     return {
-      provides: { readers },
       start(host) {
-        const workspace = new Workspace(host, needs, settings, readers);
+        const workspace = new Workspace(host, needs, settings);
         return {
           middleware: contextMiddleware(workspace, bindings),
           async accept({ attachments }, task: TaskWithFiles) {

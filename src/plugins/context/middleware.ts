@@ -19,6 +19,7 @@ function withOwnTools(workspace: Workspace, scope: RunScope, offered: readonly T
 }
 
 export function contextMiddleware(workspace: Workspace, bindings: ReadonlyMap<string, Binding>): Middleware {
+  const { artifacts } = workspace;
   return {
     input(scope, input) {
       if (attachmentsOf(scope.run.task).length === 0) return input;
@@ -31,7 +32,7 @@ export function contextMiddleware(workspace: Workspace, bindings: ReadonlyMap<st
     ask(scope, question, next) {
       if (question.purpose !== 'step' || contextEvents.of(scope.session.state).attachments.length === 0)
         return next(question);
-      return askWithFiles(workspace, scope, question, next);
+      return askWithFiles(artifacts, scope, question, next);
     },
     arguments: (scope, _call, tool, text) => readArguments(workspace, scope, tool, text),
     callFields(scope) {

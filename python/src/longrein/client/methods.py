@@ -285,6 +285,16 @@ class Methods(ABC):
         route: Route[MeResult] = Route("GET", "/v1/me", read_json(MeResult))
         return self._ask(route)
 
+    def revoke(self, *, token: str | None = None, user: str | None = None) -> None:
+        """Revoke one token, or all of a user's. Those of another user of your tenant need `tokens:revoke`."""
+        route: Route[None] = Route(
+            "POST",
+            "/v1/revocations",
+            read_nothing,
+            body=given({"token": token, "user": user}),
+        )
+        return self._ask(route)
+
     def openapi(self) -> dict[str, Any]:
         """This document."""
         route: Route[dict[str, Any]] = Route("GET", "/openapi.json", read_json(dict[str, Any]))
@@ -696,7 +706,7 @@ class Methods(ABC):
         return self._ask(route)
 
     def list_declarations(self) -> ListDeclarationsResult:
-        """List the tools that were added over HTTP, and the hosts and secrets that they may use. Needs `tools:write`."""
+        """List your tenant's tools that were added over HTTP, and the hosts and secrets that they may use. Needs `tools:write`."""
         route: Route[ListDeclarationsResult] = Route("GET", "/v1/declarations", read_json(ListDeclarationsResult))
         return self._ask(route)
 
@@ -1003,6 +1013,16 @@ class AsyncMethods(ABC):
     async def me(self) -> MeResult:
         """Who you are, and what your roles permit."""
         route: Route[MeResult] = Route("GET", "/v1/me", read_json(MeResult))
+        return await self._ask(route)
+
+    async def revoke(self, *, token: str | None = None, user: str | None = None) -> None:
+        """Revoke one token, or all of a user's. Those of another user of your tenant need `tokens:revoke`."""
+        route: Route[None] = Route(
+            "POST",
+            "/v1/revocations",
+            read_nothing,
+            body=given({"token": token, "user": user}),
+        )
         return await self._ask(route)
 
     async def openapi(self) -> dict[str, Any]:
@@ -1416,7 +1436,7 @@ class AsyncMethods(ABC):
         return await self._ask(route)
 
     async def list_declarations(self) -> ListDeclarationsResult:
-        """List the tools that were added over HTTP, and the hosts and secrets that they may use. Needs `tools:write`."""
+        """List your tenant's tools that were added over HTTP, and the hosts and secrets that they may use. Needs `tools:write`."""
         route: Route[ListDeclarationsResult] = Route("GET", "/v1/declarations", read_json(ListDeclarationsResult))
         return await self._ask(route)
 

@@ -18,3 +18,16 @@ export const tokenCommand = command('token', 'print a bearer token for the HTTP 
       else process.stdout.write(`${token}\n`);
     }),
   );
+
+export const revokeCommand = command('revoke', "refuse a bearer token from now on, or all of a user's")
+  .option('--token <token>', 'the token')
+  .option('--user <id>', 'whose tokens')
+  .option('--tenant <tenant>', "that user's tenant")
+  .action((options: Options & { token?: string }) =>
+    withHarness(options, 'store', async (harness) => {
+      const { token, user: id, tenant } = options;
+      await harness.revoke({ token, user: id === undefined ? undefined : { id, tenant } });
+      if (options.json) printJson({ revoked: true });
+      else process.stdout.write('Revoked.\n');
+    }),
+  );

@@ -4,8 +4,8 @@ import { LongreinError } from '../../../base/errors.ts';
 import type { User } from '../../../base/identity.ts';
 import { digestValue } from '../../../base/json.ts';
 import { runNotFound } from '../../../kernel/runtime/records.ts';
-import type { Run, Task } from '../../../kernel/runtime/run.ts';
-import type { Harness } from '../../api.ts';
+import type { Run } from '../../../kernel/runtime/run.ts';
+import type { Harness, Task } from '../../api.ts';
 import type { Server } from '../server.ts';
 
 export const outsideSession = (): LongreinError =>
@@ -25,6 +25,7 @@ export function withinSession(server: Server, base: Harness, user: User, session
   const ownTask = (task: Task): Task => ({
     ...task,
     session: own(task.session),
+    memoryScope: `session/${session}`,
     idempotencyKey: task.idempotencyKey && keyWithin(session, task.idempotencyKey),
   });
   const ownFilter = <Filter extends { session?: string }>(filter?: Filter) => ({

@@ -8,6 +8,7 @@ import type { Caller, HandlerOptions } from '../api.ts';
 import type { SignedIn } from '../host.ts';
 import type { Server } from '../server.ts';
 import { outsideSession, withinSession } from './one-session.ts';
+import { withShownResults } from './shown.ts';
 
 const notSignedIn = (hint: string): HttpError => new HttpError(401, 'not_signed_in', 'Nobody is signed in.', hint);
 
@@ -75,7 +76,7 @@ export async function authorize(
 
 function signIn(server: Server, caller: Caller): SignedIn {
   const { session, ...user } = caller;
-  const own = server.host.harness().as(user);
+  const own = withShownResults(server.deployment, server.host.harness().as(user), user);
   const made = { user, session, harness: session === undefined ? own : withinSession(server, own, user, session) };
   server.signedIn.set(caller, made);
   return made;

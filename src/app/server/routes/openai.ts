@@ -5,7 +5,7 @@ import { section } from '../../../base/sections.ts';
 import { EVENT_STREAM, eventStream } from '../../../base/sse.ts';
 import { findAgent } from '../../../kernel/api/tasks.ts';
 import { name } from '../../../kernel/plugin/schemas.ts';
-import type { Task } from '../../../kernel/runtime/run.ts';
+import type { Task } from '../../api.ts';
 import { completionFrames, completionOf } from '../chat/completions.ts';
 import { idempotencyKeyOf } from '../chat/retries.ts';
 import { saidIn, textIn } from '../chat/turn.ts';
@@ -16,6 +16,8 @@ import type { Server } from '../server.ts';
 const completionRequest = z.looseObject({
   model: name.describe("An agent's name."),
   messages: z.array(z.looseObject({ role: z.string(), content: z.unknown().optional() })).min(1),
+  user: z.string().max(512).nullish().describe("The app's own user. Each has memories of their own."),
+  safety_identifier: z.string().max(512).nullish().describe('The same as `user`.'),
   stream: z.boolean().nullish(),
   stream_options: z.looseObject({ include_usage: z.boolean().optional() }).nullish(),
   n: z.literal(1).nullish(),
@@ -28,7 +30,9 @@ async function taskOf(given: Given): Promise<Task> {
   const { harness, server, body, request } = given;
   const last = body.messages.at(-1);
   const agent = findAgent(server.deployment, body.model).name;
-  const task = { ...saidIn(last, last?.content), agent, idempotencyKey: await idempotencyKeyOf(given) };
+  const person = body.user || body.safety_identifier;
+  const memoryScope = person ? `user/${person}` : undefined;
+  const task = { ...saidIn(last, last?.content), agent, memoryScope, idempotencyKey: await idempotencyKeyOf(given) };
   const named = given.session ?? request.headers.get('x-session') ?? undefined;
   // Calls, their results and system messages are left out: a client could make up any of them.
   const messages = body.messages

@@ -10,6 +10,7 @@ import { openAiRoutes } from './openai.ts';
 import { runRoutes } from './runs.ts';
 import { sessionRoutes } from './sessions.ts';
 import { statusRoutes } from './status.ts';
+import { tokenRoutes } from './tokens.ts';
 import { uiRoutes } from './ui.ts';
 import { waitRoutes } from './waits.ts';
 
@@ -22,6 +23,7 @@ export const serverRoutes = [
   ...agUiRoutes,
   ...mcpRoutes,
   ...statusRoutes,
+  ...tokenRoutes,
   route({
     name: 'openapi',
     method: 'GET',

@@ -2,6 +2,7 @@
 import type { User } from '../../../base/identity.ts';
 import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from '../../../kernel/runtime/run.ts';
 import type { Admission } from '../admission.ts';
+import { seesAllResults } from '../auth/shown.ts';
 import type { ServerHost, SignedIn } from '../host.ts';
 import { Feed } from './feed.ts';
 import { polledEvents } from './polled.ts';
@@ -135,6 +136,8 @@ export class Feeds {
     const here = this.#underWay.get(runId);
     const isOwn = here?.user.id === caller.user.id && here.user.tenant === caller.user.tenant;
     if (!isOwn || here.session !== (caller.session ?? here.session)) return undefined;
+    const { deployment } = this.#host;
+    if (seesAllResults(deployment, here.user) !== seesAllResults(deployment, caller.user)) return undefined;
     return this.#read(caller, runId, here.feed, signal);
   }
 
