@@ -3,6 +3,7 @@ import type { User } from '../base/identity.ts';
 import type { Retry, RetryPolicy } from '../base/resilience/retry.ts';
 import type { Duration } from '../base/units.ts';
 import type { JsonSchema, ToolSpec } from '../models/model.ts';
+import type { OnceOption, OnceRule } from './once.ts';
 import type { Guardrail, GuardrailRule, GuardToolKeys } from './rules/types.ts';
 import type { RunContext, RunLimits } from './run-context.ts';
 import type { CompiledSchema, Infer, Schema } from './schema.ts';
@@ -117,7 +118,9 @@ export interface ToolDefinition<
   retry?: Retry;
   /** The tool that gets the same arguments when this one has surely failed. */
   fallback?: string;
-  /** Lets a write run although it is the same as the run's previous one. */
+  /** A business key: at most one call with it succeeds in a tenant, across all users, sessions and workers. */
+  once?: OnceOption<Args, CallContext>;
+  /** Lets a model make the same write again. It does not lift `once`. */
   repeatable?: boolean;
   /** The user needs all of them. */
   permissions?: readonly string[];
@@ -190,6 +193,8 @@ export interface Tool
   retry: RetryPolicy;
   approval?: Omit<Approval<unknown>, 'expires'> & { expiresMs: number };
   rules?: readonly GuardrailRule[];
+  /** A call must hold the keys of all of them. */
+  once?: readonly OnceRule<CallContext>[];
   /** For Longrein's own tools, whose arguments stay with a model. */
   keepsPlaceholders?: true;
   /** It runs another agent. Running it again joins that run, so it is scheduled as a read, though its child may write. */

@@ -22,7 +22,11 @@ const LONGEST_QUEUE = 1000;
 const CACHE_BOUNDS = { max: 10_000, maxSize: 16 * 2 ** 20 };
 
 /** What is read here of a call and of its tool. */
-type Caller = { user: User; idempotencyKey: string; signal: AbortSignal };
+type Caller = { user: User; runId: string; callId: string; signal: AbortSignal };
+
+/** Names a call among all that wait or run. */
+export const turnOf = (runId: string, callId: string): string => `${runId}/${callId}`;
+
 type Callee<Call> = { name: string; execute(args: unknown, call: Call): unknown };
 
 type Kept = { value: unknown; untilMs: number };
@@ -138,10 +142,11 @@ export class Traffic<Call extends Caller> {
       throw new ToolError(`${tool.name} was not called, since it keeps failing. It is tried again in ${seconds} s.`);
     }
     // The call was to be spared, but its cached result or the breaker's rest has run out since.
-    if (this.#limiter && !this.#entered.has(call.idempotencyKey)) {
+    const turn = turnOf(call.runId, call.callId);
+    if (this.#limiter && !this.#entered.has(turn)) {
       const busy = () => new ToolError(`${tool.name} is busy.`, { retryable: true });
       if (!this.#limiter.tryEnter()) throw busy();
-      this.#entered.add(call.idempotencyKey);
+      this.#entered.add(turn);
       if (this.bucket?.shared && (await this.bucket.reserveShared(0)) > 0) throw busy();
     }
     if (!breaker) return tool.execute(args, call);

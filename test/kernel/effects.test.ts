@@ -145,7 +145,7 @@ describe('a write', () => {
     const { model } = await callOnce([once], script);
     await callOnce([twice], script);
     expect([keysOf(once).length, new Set(keysOf(twice)).size]).toEqual([1, 2]);
-    expect(resultsSeen(model)[1]).toMatch(/^done\n\nNote: this call was not run again/);
+    expect(resultsSeen(model)[1]).toMatch(/^done\n\nNote: nothing ran now/);
   });
 
   test('whose result cannot be stored is still reported as done', async () => {

@@ -182,11 +182,8 @@ describe('a child', () => {
     );
     const send = () => clock.until(harness.execute({ agent: 'boss', input: 'Go', session: 's' }));
     expect((await send()).waits).toMatchObject([{ kind: 'unknown-outcome' }]);
-    await send();
-    expect(resultsSeen(models.boss)).toEqual([
-      expect.stringMatching(/may have been done/),
-      expect.stringMatching(/A person must settle/),
-    ]);
+    expect(await send()).toMatchObject({ status: 'waiting', waits: [{ kind: 'unknown-outcome' }] });
+    expect(resultsSeen(models.boss)).toEqual([expect.stringMatching(/may have been done/)]);
     expect(pay.execute).toHaveBeenCalledOnce();
   });
 });

@@ -24,6 +24,7 @@ const KERNEL_PREFIXES = Object.keys({
   messages: true,
   model: true,
   note: true,
+  outcome: true,
   output: true,
   plan: true,
   request: true,

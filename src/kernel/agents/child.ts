@@ -3,6 +3,7 @@ import { ToolError } from '../../base/errors.ts';
 import { Parked } from '../../tools/outcomes.ts';
 import type { CallContext, RunLimits, Tool } from '../../tools/tool.ts';
 import type { AcceptedTask, Child } from '../runtime/events.ts';
+import { familyOf } from '../runtime/fold/ledger.ts';
 import { hasEnded, type Run } from '../runtime/run.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import { endsByItself, findCall } from '../runtime/state.ts';
@@ -29,7 +30,10 @@ function startChild(scope: RunScope, call: CallContext, agent: string, share: nu
   const { user, session: parentSession } = scope.run.task;
   const { strayChildren, childSessions } = scope.session.state;
   // Counted in, so that a step that is tried again gets a new run, and not the one that failed or was cancelled.
-  const runId = addresses.run(user, `\0${call.idempotencyKey}/${childSessions.length + strayChildren.size}`);
+  const count = scope.run.hasStableKeys
+    ? (findCall(scope.session.state, call.callId)?.childrenStarted ?? 0)
+    : childSessions.length + strayChildren.size;
+  const runId = addresses.run(user, `\0${call.idempotencyKey}/${count}`);
   const session = `${parentSession.slice(0, 400)}/${runId}`;
   const child = {
     agent,
@@ -101,7 +105,7 @@ export async function runChild(
     limits: childLimits(scope, agent.limits, child),
     traceId: run.task.traceId,
     createdAtMs: services.clock.nowMs(),
-    parent: { sessionId: session.id, runId: run.task.runId, callId: call.callId, depth },
+    parent: { sessionId: session.id, runId: run.task.runId, callId: call.callId, depth, ...familyOf(run) },
   };
   for (const handler of services.middleware.delegate) handler(scope, task);
   // A child that the journal does not know of could be neither joined nor cancelled.

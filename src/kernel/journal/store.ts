@@ -1,4 +1,5 @@
 // The contract between the journal and a database. A store sees pseudonyms and sealed bytes, never content.
+import type { EffectFilter, EffectRow, KeyChange, StoredEffect, StoredKey } from './effects.ts';
 
 export type Bytes = Uint8Array;
 
@@ -63,6 +64,9 @@ export type Append = {
   /** Changed, or else created. */
   runs?: RunRow[];
   waits?: WaitRow[];
+  effects?: EffectRow[];
+  /** In order. */
+  effectKeys?: KeyChange[];
   snapshot?: Snapshot;
   /** The inbox has been read up to this position. */
   taken?: number;
@@ -137,6 +141,12 @@ export interface Store {
   listRuns(filter: RunFilter): Promise<StoredRun[]>;
   /** Open waits, newest first; by `id`, a closed one too. */
   listWaits(filter: WaitFilter): Promise<StoredWait[]>;
+
+  /** The ledger's entries, newest first. */
+  listEffects(filter: EffectFilter): Promise<StoredEffect[]>;
+  readEffectKeys(ids: readonly string[]): Promise<StoredKey[]>;
+  /** Frees the `once` keys that the effect holds. Returns whether it held any. */
+  releaseEffect(id: string): Promise<boolean>;
 
   close(): Promise<void>;
 }

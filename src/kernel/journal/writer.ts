@@ -18,7 +18,10 @@ export class AppendRefused extends Error {
 
 export interface WriterOwner {
   /** Index rows and a snapshot to write with the record that ends at `head`. */
-  indexes(head: Head, recordBytes: number): Pick<Append, 'newRun' | 'runs' | 'waits' | 'snapshot'>;
+  indexes(
+    head: Head,
+    recordBytes: number,
+  ): Pick<Append, 'newRun' | 'runs' | 'waits' | 'effects' | 'effectKeys' | 'snapshot'>;
   inboxFilled(): void;
   /** Nothing more can be written. */
   lost(error: unknown): void;

@@ -5,6 +5,7 @@ import type { FilePart, Message, Reasoning, ToolCall } from '../../base/messages
 import type { ModelAnswer, ModelSettings, Usage } from '../../models/model.ts';
 import type { Decision as RoutingDecision } from '../../models/routing.ts';
 import type { Effect, RunLimits } from '../../tools/tool.ts';
+import type { EffectOutcome } from '../journal/effects.ts';
 import type { Decision, WaitKind } from './run.ts';
 
 /** A plug-in may add optional fields of its own, which are journaled with it. */
@@ -27,7 +28,7 @@ export interface AcceptedTask {
   /** The time of the backup in which it was unfinished. */
   restoredFrom?: string;
   /** Set on a run that another has delegated. */
-  parent?: { sessionId: string; runId: string; callId: string; depth: number };
+  parent?: { sessionId: string; runId: string; callId: string; depth: number; root?: string; turn?: string };
   /** The tool through which outside text had reached the parent. */
   untrustedBy?: string;
   /** The agents above a delegated run whose guardrails hold for its calls. */
@@ -82,17 +83,43 @@ export interface CallResult {
  */
 export type Phase = 'proposed' | 'held' | 'ready' | 'started' | 'doubted' | 'answered' | 'settled';
 
+/** A key that a write must hold while it runs: a `once` key's pseudonym, or one that stands for this write in this turn. */
+export type EffectKey = {
+  id: string;
+  withinMs?: number;
+  ofTurn?: true;
+  /** The key was free, and is taken as this generation. */
+  take?: number;
+};
+
+/** A write's entry in the effect ledger. */
+export type LedgerEntry = {
+  id: string;
+  runId: string;
+  user: Pick<User, 'id' | 'tenant'>;
+  atMs: number;
+  keys: EffectKey[];
+  argsDigest?: string;
+  outcome?: EffectOutcome;
+};
+
+/** The write that a call repeats: one of this turn, of an earlier turn of the session, or with its `once` key. */
+export type Earlier = { fingerprint: string; atMs: number; rule: 'turn' | 'session' | 'once' };
+
 /** The call as the model or the workflow made it, and how far it has come. */
 export type CallState = ToolCall & {
   /** `name`, until a fallback takes over. */
   tool: string;
   /** Its place among the run's calls, from 1. */
   ordinal: number;
+  /** And among the session's. */
+  number?: number;
   phase: Phase;
   cutOff?: true;
   screened?: true;
   approved?: 'as-asked' | 'edited';
   approvedTerms?: string;
+  approvedBy?: Verdict['by'][];
   /** Set when the call began in an earlier run. */
   idempotencyKey?: string;
   /** It has started something that reports back later. */
@@ -110,6 +137,15 @@ export type CallState = ToolCall & {
   input?: unknown;
   effect?: Effect;
   fingerprint?: string;
+  /** Of its first try, which a fallback does not change. */
+  askedTool?: string;
+  firstFingerprint?: string;
+  entry?: LedgerEntry;
+  /** The idempotency key of its last try, unless that follows from the call's number. */
+  sent?: { tool: string; key: string };
+  /** The last try that was judged not to have happened although it never returned. */
+  writtenOff?: number;
+  childrenStarted?: number;
   /** Tries started, and those of them that count against the retry policy. */
   attempts: number;
   failures: number;
@@ -154,6 +190,10 @@ export type OpenedWait = {
   reviewKey?: string;
   credential?: string;
   childRunId?: string;
+  /** A write waits for an unknown outcome in another session of its family, and then goes on in this phase. */
+  heldIn?: Phase;
+  /** That outcome's wait. */
+  heldBy?: string;
 };
 
 export type Verdict = {
@@ -191,7 +231,7 @@ export type FlowEvent =
 export type NewEvent =
   | FlowEvent
   | { type: 'task.accepted'; task: AcceptedTask }
-  | { type: 'run.started'; runId: string }
+  | { type: 'run.started'; runId: string; stableKeys?: true }
   | { type: 'plan.set'; plan: Plan }
   /** `onTaskStart` has let the task through; `input` is there if it changed it. */
   | { type: 'run.prepared'; input?: unknown }
@@ -212,6 +252,8 @@ export type NewEvent =
   | { type: 'child.ended'; wrote?: true; callId: string; usage: Usage }
   /** A child that outlived its call has ended, and left no wait. */
   | { type: 'child.cleared'; childRunId: string }
+  /** An unknown outcome in another session of the family may have been settled. */
+  | { type: 'outcome.settled' }
   | { type: 'letter.sent'; letterId: string }
   /** The run goes on under another revision of the config. */
   | { type: 'run.revised'; revision: string }
@@ -275,15 +317,28 @@ export type NewEvent =
       /** Equal for the same tool and arguments. */
       fingerprint: string;
       deadlineMs: number;
+      idempotencyKey?: string;
+      /** The try runs only if this commit gets them all. */
+      keys?: EffectKey[];
+      argsDigest?: string;
     }
   /** This try did not happen or, with `inDoubt`, may safely be repeated. */
-  | { type: 'tool.failed'; callId: string; cause: string; retryAtMs: number; inDoubt?: true; recovered?: true }
+  | {
+      type: 'tool.failed';
+      callId: string;
+      cause: string;
+      retryAtMs: number;
+      inDoubt?: true;
+      recovered?: true;
+      /** Another call got one of its keys first. */
+      outrun?: true;
+    }
   /** This try may or may not have happened. Unless it `threw`, it may still be running. */
   | { type: 'tool.doubted'; callId: string; cause: string; threw?: true }
   | { type: 'tool.rerouted'; callId: string; tool: string; cause: string }
   /** What the call was parked for has come before its wait was opened: a callback's result, or a child's end. */
   | { type: 'tool.answered'; callId: string; result?: CallResult }
-  | { type: 'tool.finished'; callId: string; result: CallResult }
+  | { type: 'tool.finished'; callId: string; result: CallResult; earlier?: Earlier }
   /** A try that was judged not to have happened has returned after all. */
   | { type: 'tool.duplicated'; runId: string; callId: string; tool: string; attempt: number; result: CallResult }
   | { type: 'wait.opened'; wait: OpenedWait }
@@ -303,6 +358,7 @@ export type InboxMessage =
   | { type: 'cancel'; runId: string }
   | { type: 'callback'; runId: string; callId: string; attempt: number; result: CallResult }
   | { type: 'child-changed'; runId: string; callId: string }
+  | { type: 'outcome-settled' }
   | { type: 'resume'; runId: string; limits?: LimitChanges }
   /** A write returned after its owner had stopped waiting for it, or had lost the session. */
   | { type: 'late-result'; runId: string; callId: string; tool: string; attempt: number; result: CallResult };

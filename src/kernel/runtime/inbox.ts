@@ -27,6 +27,16 @@ function lateResultEvents(state: SessionState, message: Extract<InboxMessage, { 
     : [];
 }
 
+/** The writes that wait for another session of the family look at the ledger again. */
+function settledEvents(state: SessionState, nowMs: number): NewEvent[] {
+  if (!openRun(state)) return [];
+  const held = [...state.waits.values()].filter(({ heldIn }) => heldIn);
+  return [
+    { type: 'outcome.settled' },
+    ...held.flatMap((wait) => closingEvents(wait, { action: 'retry', by: 'child' }, nowMs)),
+  ];
+}
+
 /** The run in which a background call goes on. */
 export const followUpRunId = (waitId: string): string => waitId.replace('wait_', 'run_');
 
@@ -110,7 +120,11 @@ export function eventsOf(state: SessionState, message: InboxMessage, nowMs: numb
     }
     case 'callback':
       return callbackEvents(state, message, nowMs);
+    case 'outcome-settled':
+      return settledEvents(state, nowMs);
     case 'child-changed': {
+      const call = state.run?.task.runId === message.runId ? findCall(state, message.callId) : undefined;
+      if (!call && state.strayChildren.size > 0) return settledEvents(state, nowMs);
       const wait = state.waits.values().find(({ kind, callId }) => kind === 'child' && callId === message.callId);
       if (wait) return closingEvents(wait, { action: 'retry', by: 'child' }, nowMs);
       return findCall(state, message.callId)?.phase === 'started'

@@ -75,7 +75,9 @@ export class Records {
       const row = await this.findWait(wait.id);
       return row?.status === 'open' ? [await this.openWait(row)] : [];
     };
-    return { ...run, waits: (await Promise.all(run.waits.map(current))).flat() };
+    const waits = (await Promise.all(run.waits.map(current))).flat();
+    // One unknown outcome may hold several of its children.
+    return { ...run, waits: [...new Map(waits.map((wait) => [wait.id, wait])).values()] };
   }
 
   async openWait(row: StoredWait): Promise<Wait> {

@@ -7,7 +7,11 @@ import type { JournalEvent, NewEvent, InboxMessage } from './events.ts';
 import type { SessionFolder } from './fold/folder.ts';
 import { eventsOf, inboxPlace } from './inbox.ts';
 import { IndexChanges } from './indexes.ts';
+import { LedgerChanges } from './ledger/entries.ts';
 import type { SessionState } from './state.ts';
+
+type Lens = <T>(session: Session, value: T) => T;
+type Parts = { journal: Journal; folder: SessionFolder; middleware: Record<'show' | 'restore', readonly Lens[]> };
 
 /** A session whose lease this process holds: its state, and the only way to change it. */
 export class Session {
@@ -28,16 +32,12 @@ export class Session {
   readonly #journal: Journal;
   readonly #folder: SessionFolder;
   readonly #key: UserKey;
+  readonly #ledger: LedgerChanges;
   #collecting: Promise<void> | undefined;
   #collectAgain = false;
   #wake: (() => void) | undefined;
 
-  constructor(
-    { journal, folder }: { journal: Journal; folder: SessionFolder },
-    row: SessionRow,
-    key: UserKey,
-    folded: Folded<SessionState>,
-  ) {
+  constructor({ journal, folder, middleware }: Parts, row: SessionRow, key: UserKey, folded: Folded<SessionState>) {
     this.id = row.id;
     this.keyId = row.keyId;
     this.state = folded.state;
@@ -46,6 +46,10 @@ export class Session {
     this.#folder = folder;
     this.indexes = new IndexChanges(folder);
     this.#key = key;
+    this.#ledger = new LedgerChanges(row.id, journal.keyring, {
+      show: (value) => middleware.show.reduce((so, show) => show(this, so), value),
+      restore: (value) => middleware.restore.reduce((so, restore) => restore(this, so), value),
+    });
     this.hasUnread = row.posted > row.taken;
     this.writer = journal.writer(row, key, {
       indexes: (head, recordBytes) => this.#indexesAt(head, recordBytes),
@@ -65,6 +69,7 @@ export class Session {
     event.atMs = this.#journal.clock.nowMs();
     this.writer.add(event, event.type === 'session.deleted' ? 'deletion' : 'events');
     this.indexes.track(this.state, event);
+    this.#ledger.track(this.state);
     for (const observer of this.observers) observer(event);
     this.wake();
   }
@@ -127,6 +132,6 @@ export class Session {
     folded.head = head.head;
     folded.tailBytes += recordBytes;
     const snapshot = this.#journal.snapshotIfDue(this.id, this.#key, folded, this.#folder.version);
-    return { ...this.indexes.take(this.#key), snapshot };
+    return { ...this.indexes.take(this.#key), ...this.#ledger.take(this.#key), snapshot };
   }
 }

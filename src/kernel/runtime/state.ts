@@ -3,11 +3,14 @@ import { isRecord } from '../../base/json.ts';
 import type { AssistantMessage, Message } from '../../base/messages/message.ts';
 import type { Usage } from '../../models/model.ts';
 import type { RunLimits } from '../../tools/tool.ts';
+import type { EffectOutcome } from '../journal/effects.ts';
 import type {
   AcceptedTask,
   CallResult,
   Child,
+  EffectKey,
   Ending,
+  LedgerEntry,
   Measurement,
   OpenedWait,
   Plan,
@@ -39,6 +42,12 @@ export type RunState = {
   recentStarts: Map<string, number[]>;
   /** For each distinct call, its latest result and how often in a row that came. */
   repeats: Map<string, { digest: string; count: number }>;
+  /** How many messages have joined it. Each starts a turn. */
+  joins?: number;
+  /** Its idempotency keys do not depend on the order of its calls. */
+  hasStableKeys?: true;
+  /** How many of an agent's calls have had each fingerprint. */
+  timesSent?: Map<string, number>;
   lastWrite?: { fingerprint: string; result: CallResult };
   /** The last step whose answer was of no use, so that the model was asked again. */
   askedAgainAfter?: number;
@@ -93,6 +102,31 @@ export type FlowState = {
   calledOff?: Set<string>;
 };
 
+export type EffectChange = {
+  call: CallState;
+  entry: LedgerEntry;
+  outcome: EffectOutcome;
+  /** The outcome was another before. */
+  isNew: boolean;
+  result?: CallResult;
+  waitId?: string;
+  take?: EffectKey[];
+};
+
+/** The maps are by fingerprint, and hold this session's own writes. Its children's are in the store. */
+export type LedgerState = {
+  doneAtMs: Map<string, number>;
+  /** Of this turn's writes. */
+  results: Map<string, CallResult>;
+  /** The model was told of the write at `atMs`, when it had made so many calls. */
+  notices: Map<string, { atMs: number; afterCall: number }>;
+  /** How often there was news of the family's unknown outcomes. */
+  settlements: number;
+  /** The last event's time, and what it means for the store's ledger. */
+  nowMs: number;
+  changes: EffectChange[];
+};
+
 export type SessionState = {
   startedAtMs?: number;
   /** What the model is sent. Every call in it has its result. */
@@ -108,7 +142,7 @@ export type SessionState = {
   waitsOpened: number;
   waits: Map<string, WaitState>;
   /** Tries that were judged not to have happened although they never returned. */
-  writtenOff: Set<string>;
+  writtenOff: Map<string, CallState>;
   /** No write starts before this, when a try that was written off may still land. */
   writesHeldUntilMs: number;
   /** How far the session has come through an agent's stages. */
@@ -126,6 +160,7 @@ export type SessionState = {
   untrustedBy?: string;
   hasImportedResults?: true;
   flow: FlowState;
+  ledger: LedgerState;
   /** By name, each plug-in's own state. */
   plugins: Record<string, unknown>;
 };
@@ -141,7 +176,7 @@ export const initialState = (plugins: SessionState['plugins']): SessionState => 
   callsNumbered: 0,
   waitsOpened: 0,
   waits: new Map(),
-  writtenOff: new Set(),
+  writtenOff: new Map(),
   writesHeldUntilMs: 0,
   stages: undefined,
   handOver: undefined,
@@ -152,6 +187,7 @@ export const initialState = (plugins: SessionState['plugins']): SessionState => 
   untrustedBy: undefined,
   hasImportedResults: undefined,
   flow: { delayed: [], steps: new Map() },
+  ledger: { doneAtMs: new Map(), results: new Map(), notices: new Map(), settlements: 0, nowMs: 0, changes: [] },
   plugins,
 });
 
@@ -202,4 +238,6 @@ export function valueOf({ content, encoding }: CallResult): unknown {
 
 /** Stable across tries and processes. A fallback is another operation, so it gets a key of its own. */
 export const idempotencyKeyOf = ({ task }: RunState, call: CallState): string =>
-  `${call.idempotencyKey ?? `${task.runId}-${call.id}`}${call.tool === call.name ? '' : `-${call.tool}`}`;
+  call.sent?.tool === call.tool
+    ? call.sent.key
+    : `${call.idempotencyKey ?? `${task.runId}-${call.id}`}${call.tool === call.name ? '' : `-${call.tool}`}`;

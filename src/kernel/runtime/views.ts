@@ -45,7 +45,8 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
   // A call cannot be run again once its turn is over.
   const outlived = wait.call !== undefined && !findCall(state, wait.callId);
   return {
-    id,
+    // The wait that holds a write stands in its place.
+    id: wait.heldBy ?? id,
     runId,
     session: task.session,
     user: identityOf(task.user),

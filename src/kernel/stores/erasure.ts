@@ -8,6 +8,7 @@ import { LAST_ERASURE } from '../journal/keyring.ts';
 import { type Bytes, NO_KEY } from '../journal/store.ts';
 import { microsecondTime } from '../journal/time.ts';
 import type { Database } from './database.ts';
+import { anonymizeEffects } from './ledger.ts';
 import { type Sql, sql, tableNamed } from './sql.ts';
 
 const SESSIONS_PER_COMMIT = 100;
@@ -89,6 +90,7 @@ export async function sweep(journal: Journal, database: Database, owner: string)
       .filter((table) => !KEPT_TABLES.has(table))
       .map((table) => sql`DELETE FROM ${tableNamed(table)} WHERE ${where} AND ${isUnderWay(owner)}`);
   await database.transaction([
+    anonymizeEffects(sql`made_by = ${owner} AND ${isUnderWay(owner)}`),
     ...deleteFrom(owned, sql`owner = ${owner}`),
     ...deleteFrom(ofSessions, sql`session IN (SELECT id FROM longrein_sessions WHERE owner = ${owner})`),
     sql`UPDATE longrein_keys SET owner = ${NOBODY} || id WHERE owner = ${owner} AND length(wrapped) = 0`,

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { CONTENT_JOURNAL } from './content-journal.ts';
 import type { Database } from './database.ts';
+import { anonymizeEffects } from './ledger.ts';
 import { type Sql, sql, tableNamed } from './sql.ts';
 
 const SESSIONS_PER_COMMIT = 200;
@@ -30,6 +31,9 @@ export async function* removeExpired(database: Database, beforeMs: number): Asyn
     // A session may have come back to life since it was found, so the others follow what the first statement did.
     const [removed = []] = await database.transaction([
       sql`DELETE FROM longrein_sessions AS s WHERE id IN (${ids}) AND ${hasExpired(beforeMs)} RETURNING id`,
+      anonymizeEffects(
+        sql`made_in IN (${ids}) AND NOT EXISTS (SELECT 1 FROM longrein_sessions AS s WHERE s.id = e.made_in)`,
+      ),
       ...tables.map(
         (table) => sql`
           DELETE FROM ${tableNamed(table)} AS t

@@ -1,3 +1,4 @@
+import type { EffectFilter, StoredEffect, StoredKey } from '../journal/effects.ts';
 import type {
   Append,
   AppendResult,
@@ -19,6 +20,7 @@ import type {
 import { SYSTEM_KEYS } from '../journal/system-keys.ts';
 import { Claims, insertSessions, newLease, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
+import { listEffects, readEffectKeys, releaseEffect } from './ledger.ts';
 import { IS_QUEUED, IS_TIMED } from './migrations/journal.ts';
 import { newestOfGroups } from './run-groups.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
@@ -220,6 +222,18 @@ export class SqlStore implements Store {
     return this.database.query(sql`
       SELECT ${OWNED}, session, run_id AS "runId", kind, status, view
       ${newestFirst(sql`longrein_waits`, where, filter)}`);
+  }
+
+  listEffects(filter: EffectFilter): Promise<StoredEffect[]> {
+    return listEffects(this.database, filter);
+  }
+
+  readEffectKeys(ids: readonly string[]): Promise<StoredKey[]> {
+    return readEffectKeys(this.database, ids);
+  }
+
+  releaseEffect(id: string): Promise<boolean> {
+    return releaseEffect(this.database, id);
   }
 
   close(): Promise<void> {

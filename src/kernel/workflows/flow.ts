@@ -2,9 +2,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
 import { suggest } from '../../base/spelling.ts';
+import type { OnceRule } from '../../tools/once.ts';
+import type { CallContext } from '../../tools/tool.ts';
 import type { CallResult } from '../runtime/events.ts';
 import { Halt, type RunScope } from '../runtime/scope.ts';
 import { isFailure, valueOf } from '../runtime/state.ts';
+import { onceOfStep, withOnce } from './once.ts';
 import { agentStep, askStep, sleepStep } from './parking-steps.ts';
 import type { WorkflowReplay } from './replay.ts';
 import { codeStep, misuse, type Step, toolStep } from './step.ts';
@@ -13,8 +16,8 @@ import type { Action, Compensation, Deployed, Flow, Recovery, Reply, StepSpec, W
 const LONGEST_KEY = 256;
 const RECOVERY = ['check', 'retry', 'fallback', 'compensate', 'escalate'];
 const KEYS_BY_KIND = {
-  run: ['run', 'effect', 'timeout', 'reconcile', ...RECOVERY],
-  tool: ['tool', 'args', 'timeout', 'reconcile', ...RECOVERY],
+  run: ['run', 'effect', 'once', 'timeout', 'reconcile', ...RECOVERY],
+  tool: ['tool', 'args', 'once', 'timeout', 'reconcile', ...RECOVERY],
   agent: ['agent', 'input', ...RECOVERY],
   ask: ['ask', 'by', 'expires'],
   sleep: ['sleep'],
@@ -150,11 +153,15 @@ export class Steps {
   async #retryOrFallBack(key: string, action: Action | StepSpec, isUndo: boolean): Promise<unknown> {
     const chain = chainOf(key, action);
     const { escalate } = chain[0] as Recovery;
+    // A fallback does the same piece of business, so it holds the keys of the steps before it.
+    const once: OnceRule<CallContext>[] = [];
     for (let place = 0; ; place++) {
       const isLast = place === chain.length - 1;
       const ownKey = place === 0 ? key : `${key}/fallback-${place}`;
       const spec: StepSpec & Recovery = { escalate, ...chain[place]!, ...(!isLast && { escalate: false }) };
-      const result = await this.#attempt(ownKey, spec, isUndo);
+      const [inherited, { stated, ofTool }] = [[...once], onceOfStep(this.#scope, ownKey, spec)];
+      once.push(...stated, ...ofTool);
+      const result = await this.#attempt(ownKey, spec, isUndo, [...stated, ...inherited]);
       // A sleep that a cancellation cut short must not look to the code as if it were over.
       if ((this.isClosed && !isUndo) || this.#scope.session.state.flow.calledOff?.has(ownKey)) return never();
       if (!isFailure(result)) return valueOf(result);
@@ -163,17 +170,24 @@ export class Steps {
     }
   }
 
-  async #attempt(key: string, spec: StepSpec & Recovery, isUndo: boolean): Promise<CallResult> {
+  async #attempt(
+    key: string,
+    spec: StepSpec & Recovery,
+    isUndo: boolean,
+    once: OnceRule<CallContext>[],
+  ): Promise<CallResult> {
     const isOver = this.isClosed || this.#scope.session.state.flow.unwinding;
     if (isOver && !isUndo && !this.#replay.has(key)) return never();
-    const step = this.#stepFor(key, spec);
+    const step = withOnce(this.#stepFor(key, spec), once);
     const compensation = spec.compensate;
     if (!compensation || isUndo) return this.#replay.ask(key, step);
     const asked = this.#replay.ask(key, { ...step, undoable: true });
 
     this.#undoable.add(key);
     const result = await asked;
-    if (!isFailure(result)) this.#earned.push({ key, compensation, result: valueOf(result) });
+    // A duplicate's effect is another run's, and not this one's to undo.
+    if (result.outcome === 'duplicate') this.#undoable.delete(key);
+    else if (!isFailure(result)) this.#earned.push({ key, compensation, result: valueOf(result) });
     else if (result.outcome === 'unrecordable') this.#earned.push({ key, compensation, result: undefined });
     else this.#undoable.delete(key);
     return result;

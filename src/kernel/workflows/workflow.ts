@@ -34,6 +34,8 @@ export type Recovery<Result = unknown> = {
 export type ToolOptions<Result = unknown> = Recovery<Result> & {
   /** 30 seconds by default. */
   timeout?: Duration;
+  /** A business key: in a tenant, this step succeeds at most once with it. A later run of the same user gets the first result. */
+  once?: string | number;
   reconcile?(call: CallContext): Reconciliation | Promise<Reconciliation>;
 };
 

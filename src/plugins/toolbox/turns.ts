@@ -1,9 +1,8 @@
 // A call waits for its turn before it is started, so that the wait does not use up its deadline.
 import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
 import { type RunScope, unlessRefused, type Middleware } from '../../kernel/runtime/scope.ts';
-import { idempotencyKeyOf } from '../../kernel/runtime/state.ts';
 import type { CallContext } from '../../tools/tool.ts';
-import type { Traffic } from '../../tools/traffic.ts';
+import { type Traffic, turnOf } from '../../tools/traffic.ts';
 
 const LONGEST_RATE_WAIT_MS = 60_000;
 
@@ -32,7 +31,7 @@ export function takingTurns(): Pick<Middleware, 'beforeStart' | 'afterTry'> {
   return {
     beforeStart(scope, call, { tool: { name, traffic }, args }) {
       if (!traffic) return undefined;
-      const key = idempotencyKeyOf(scope.run, call);
+      const key = turnOf(scope.context.id, call.id);
       leavers.set(call, () => traffic.leave(key));
       return traffic.isSpared(args, scope.context.user) ? undefined : awaitTurn(scope, name, traffic, key);
     },

@@ -8,6 +8,7 @@ import { hideBound, listIssues } from '../arguments.ts';
 import { sampleOf } from '../example.ts';
 import { propertiesOf } from '../fields.ts';
 import type { KindContext } from '../kinds/kind.ts';
+import { onceRule } from '../once.ts';
 import { Parked, WithFiles } from '../outcomes.ts';
 import { type CompiledSchema, compileSchema, isStandard, type Schema } from '../schema.ts';
 import { DEFAULT_APPROVAL_MS, DEFAULT_TIMEOUT_MS, type Tool } from '../tool.ts';
@@ -61,12 +62,31 @@ async function compileOutput(name: string, schema: Schema, context: BuildContext
   return { json, check };
 }
 
+function compileOnce(
+  { name, effect, aliases = [], once }: Definition,
+  properties: string[],
+  context: BuildContext,
+): Tool['once'] {
+  if (!once) return undefined;
+  if (effect === 'read')
+    throw context.wrong(`${name} has \`once\`, but it is a read.`, "Remove `once`, or set `effect: 'write'`.", 'once');
+  const { key, within } = 'key' in once ? once : { key: once, within: undefined };
+  const stray = typeof key === 'function' ? undefined : key.find((argument) => !properties.includes(argument));
+  if (stray !== undefined)
+    throw context.wrong(
+      `\`once\` of ${name} names "${stray}", which is not in its input schema.`,
+      suggest(stray, properties),
+      'once',
+    );
+  return [onceRule([name, ...aliases], key, Number.isFinite(within) ? within : undefined)];
+}
+
 export async function buildTool(
   config: Definition,
   context: BuildContext,
   origin: Origin = { kind: 'function' },
 ): Promise<Tool> {
-  const { name, description, inputSchema, outputSchema, timeout, approval, ...more } = config;
+  const { name, description, inputSchema, outputSchema, timeout, approval, once, ...more } = config;
   const { rateLimit, concurrency, breaker, cache, sandbox: _trusted, ...rest } = more;
   const input = origin.input ?? (await compileInput(name, inputSchema, context));
 
@@ -93,6 +113,7 @@ export async function buildTool(
     revision: digestValue([origin.config && [origin.config, rest], config.bind, rule.by, rule.self]),
     timeoutMs: timeout ?? DEFAULT_TIMEOUT_MS,
     retry: retryPolicy(context.retry, config.retry),
+    once: compileOnce(config, properties, context),
     approval: approval ? { ...rule, expiresMs: expires } : undefined,
   };
 

@@ -6,9 +6,17 @@ import { isRecord } from '../../base/json.ts';
 import { squeeze } from '../../base/spelling.ts';
 import type { Duration } from '../../base/units.ts';
 import { rate } from '../../models/config.ts';
+import type { OnceKey } from '../once.ts';
 import { guardToolKeys } from '../rules/config.ts';
 import type { Schema } from '../schema.ts';
-import { type Binding, EFFECTS, TIMEOUT_PRESETS_MS, type Tool, type ToolDefinition } from '../tool.ts';
+import {
+  type Binding,
+  type CallContext,
+  EFFECTS,
+  TIMEOUT_PRESETS_MS,
+  type Tool,
+  type ToolDefinition,
+} from '../tool.ts';
 import { declarationKeys, keysOfKinds, KINDS, type Kinds, SOURCES } from './kinds.ts';
 import { READY_MADE } from './ready-made.ts';
 
@@ -65,10 +73,25 @@ const policyKeys = {
   ...guardToolKeys,
 };
 
+const onceKey = field.readAs(
+  "a list of argument names such as ['orderId'], or a function that gives the key",
+  (value) =>
+    typeof value === 'function' ||
+    (Array.isArray(value) && value.length > 0 && value.every((name) => typeof name === 'string'))
+      ? (value as OnceKey<unknown, CallContext>)
+      : undefined,
+);
+const onceWithin = z.strictObject({
+  key: onceKey,
+  within: field.durationMs.refine((ms) => ms > 0, 'expected a duration above 0').optional(),
+});
+const once = field.oneOf([onceKey, onceWithin], (value) => (isRecord(value) ? onceWithin : onceKey));
+
 const ownKeys = {
   ...policyKeys,
   outputSchema: schema.optional(),
   fallback: field.name.optional(),
+  once: once.optional(),
   repeatable: field.flag.optional(),
   aliases: names.optional(),
   examples: z.array(z.record(z.string(), z.unknown())).readonly().optional(),

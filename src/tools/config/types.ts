@@ -69,6 +69,7 @@ type OfOneTool =
   | 'reconcile'
   | 'outputSchema'
   | 'fallback'
+  | 'once'
   | 'repeatable'
   | 'aliases'
   | 'examples';

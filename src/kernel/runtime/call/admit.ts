@@ -5,6 +5,8 @@ import { findBar } from '../../../tools/registry.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { CallResult, CallState } from '../events.ts';
 import { Refusal } from '../hooks.ts';
+import { findDone, onlyReads } from '../ledger/ledger.ts';
+import type { Spared } from '../ledger/repeats.ts';
 import type { Admitted } from '../middleware.ts';
 import type { RunScope } from '../scope.ts';
 import { passApproval } from './approval.ts';
@@ -51,19 +53,13 @@ async function askHook(scope: RunScope, call: CallState, admitted: Admitted): Pr
   return isUnchanged ? admitted : checkCall(scope, tool, toStorable(guarded.args));
 }
 
-export function findDuplicate({ run }: RunScope, { tool, fingerprint }: Admitted): CallResult | undefined {
-  const onlyReads = tool.effect === 'read' && !tool.delegates;
-  if (onlyReads || tool.repeatable || run.lastWrite?.fingerprint !== fingerprint) return undefined;
-  return { ...run.lastWrite.result, outcome: 'duplicate' };
-}
-
 /** A proposed call's checks. Returns nothing when the call now waits for approval. */
 export async function admit(
   scope: RunScope,
   tool: Tool,
   call: CallState,
   screenOnly: boolean,
-): Promise<Admitted | CallResult | undefined> {
+): Promise<Admitted | CallResult | Spared | undefined> {
   let admitted = await authorize(scope, tool, call);
   if ('tool' in admitted && call.approved !== 'as-asked' && scope.services.hooks.has('onToolCall')) {
     admitted = await askHook(scope, call, admitted);
@@ -71,9 +67,9 @@ export async function admit(
   for (const handler of scope.services.middleware.admit)
     if ('tool' in admitted) admitted = await handler(scope, call, admitted);
   if ('outcome' in admitted) return admitted;
-  // Ahead of its turn, it is not yet known which write will be the one before it.
-  const duplicate = screenOnly ? undefined : findDuplicate(scope, admitted);
-  if (duplicate) return duplicate;
+  // Ahead of its turn, it is not yet known what the writes before it will do.
+  const done = screenOnly || onlyReads(admitted) ? undefined : await findDone(scope, call, admitted);
+  if (done) return done;
   return passApproval(scope, call, admitted);
 }
 

@@ -2,36 +2,20 @@ import { once } from 'node:events';
 import type { Tool } from '../../../tools/tool.ts';
 import { isHeld } from '../commands.ts';
 import type { CallResult, CallState } from '../events.ts';
+import { onlyReads, passLedger, type Stamp } from '../ledger/ledger.ts';
+import type { Spared } from '../ledger/repeats.ts';
 import type { Admitted } from '../middleware.ts';
-import { hasEnded } from '../run.ts';
 import type { RunScope, Producer } from '../scope.ts';
 import { admit, readmit } from './admit.ts';
 import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
 import { takeAnswer, unread } from './parking.ts';
 import { askPerson, isOutcomeUnknown, reconcile, recover } from './unknown-outcome.ts';
 
-/** A cancelled child's unknown outcome lies in its own session, and must hold this session's writes all the same. */
-async function findStrayWrite(scope: RunScope, _: CallState, { tool }: Admitted): Promise<CallResult | undefined> {
-  if (tool.effect === 'read' && !tool.delegates) return undefined;
-  const { records } = scope.services;
-  for (const childRunId of scope.session.state.strayChildren.keys()) {
-    const row = await records.findRun(childRunId);
-    const child = row && (await records.openRun(row));
-    if (child && (!hasEnded(child.status) || child.waits.length > 0)) {
-      const content =
-        'Not run: work that was delegated earlier may or may not have taken effect. A person must settle that first.';
-      return { outcome: 'refused', content };
-    }
-    scope.append({ type: 'child.cleared', childRunId });
-  }
-  return undefined;
-}
-
-function refuse(scope: RunScope, call: CallState, result: CallResult): void {
+function refuse(scope: RunScope, call: CallState, why: CallResult | Spared): void {
   // "Not run" would be untrue of a call that an earlier try may have carried out.
-  if (isOutcomeUnknown(call)) askPerson(scope, call);
-  else
-    scope.append({ type: 'tool.finished', callId: call.id, result: call.phase === 'answered' ? unread(call) : result });
+  if (isOutcomeUnknown(call)) return askPerson(scope, call);
+  const ending = call.phase === 'answered' ? { result: unread(call) } : 'outcome' in why ? { result: why } : why;
+  scope.append({ type: 'tool.finished', callId: call.id, ...ending });
 }
 
 /** If the tool belongs on other workers, waits for the driver to hand the run over, and returns true. */
@@ -47,14 +31,19 @@ async function awaitMove({ services, session, stopping }: RunScope, tool: Tool, 
 async function start(scope: RunScope, call: CallState, admitted: Admitted): Promise<void> {
   const { phase } = call;
   const { state } = scope.session;
-  const { beforeStart } = scope.services.middleware;
-  for (const check of state.strayChildren.size > 0 ? [findStrayWrite, ...beforeStart] : beforeStart) {
-    const result = await check(scope, call, admitted);
-    if (call.phase !== phase) return;
-    if (result) return refuse(scope, call, result);
-  }
   const { tool } = admitted;
-  if (mayStart(scope, tool, call) && !isHeld(state, call, tool.effect)) await dispatch(scope, call, admitted);
+  let stamp: Stamp | Spared | undefined = onlyReads(admitted) ? {} : await passLedger(scope, call, admitted);
+  for (const check of scope.services.middleware.beforeStart) {
+    if (!stamp || 'result' in stamp || call.phase !== phase) break;
+    const result = await check(scope, call, admitted);
+    if (result) stamp = { result };
+  }
+  // It may have waited long for its turn.
+  if (tool.traffic && stamp && !('result' in stamp) && !onlyReads(admitted))
+    stamp = await passLedger(scope, call, admitted);
+  if (!stamp || call.phase !== phase) return;
+  if ('result' in stamp) return refuse(scope, call, stamp);
+  if (mayStart(scope, tool, call) && !isHeld(state, call, tool.effect)) await dispatch(scope, call, admitted, stamp);
 }
 
 /**
@@ -80,7 +69,7 @@ export async function advanceCall(
   const admitted = phase === 'ready' ? await readmit(scope, tool, call) : await admit(scope, tool, call, screenOnly);
   // While we waited, a late result may have settled the call, or another may have become an unknown outcome.
   if (!admitted || call.phase !== phase) return;
-  if ('outcome' in admitted) return refuse(scope, call, admitted);
+  if (!('tool' in admitted)) return refuse(scope, call, admitted);
   if (screenOnly) return scope.append({ type: 'tool.screened', callId: call.id });
   try {
     await start(scope, call, admitted);

@@ -5,11 +5,12 @@ import { isTransient } from '../../../base/resilience/retry.ts';
 import { MissingCredential, Parked } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { CallResult, CallState } from '../events.ts';
+import type { Stamp } from '../ledger/ledger.ts';
 import { nextCallSlotMs } from '../limits.ts';
 import type { Admitted } from '../middleware.ts';
 import { type RunScope, unlessRefused } from '../scope.ts';
 import { callContext } from './context.ts';
-import { causeOf, retryOrFallBack, TimedOut } from './failure.ts';
+import { causeOf, isOutrun, retryOrFallBack, TimedOut } from './failure.ts';
 import { park } from './parking.ts';
 import { shapeResult } from './result.ts';
 
@@ -42,14 +43,16 @@ export async function dispatch(
   scope: RunScope,
   call: CallState,
   { tool, input, args, fingerprint }: Admitted,
+  stamp: Stamp,
 ): Promise<void> {
   const { session, services } = scope;
   const { effect, name } = tool;
   const deadlineMs = services.clock.nowMs() + tool.timeoutMs;
   // Record the intent first. After a crash, the next owner finds a start with no end and knows that it may have run.
-  scope.append({ type: 'tool.started', callId: call.id, tool: name, effect, input, fingerprint, deadlineMs });
+  scope.append({ type: 'tool.started', callId: call.id, tool: name, effect, input, fingerprint, deadlineMs, ...stamp });
   const tryNumber = call.attempts;
   await session.committed();
+  if (stamp.keys && (await isOutrun(scope, call))) return;
 
   // A process that was frozen past the deadline must not act: by now another may have judged that it never did.
   const leftMs = deadlineMs - services.clock.nowMs();

@@ -2,6 +2,7 @@ import { messageOf, ToolError } from '../../../base/errors.ts';
 import { pauseBeforeRetry } from '../../../base/resilience/retry.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { CallState } from '../events.ts';
+import { effectIdOf } from '../fold/ledger.ts';
 import { Refusal } from '../hooks.ts';
 import type { RunScope } from '../scope.ts';
 
@@ -18,6 +19,27 @@ const LONGEST_CAUSE = 4000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
 
 export const causeOf = (error: unknown): string => messageOf(error).slice(0, LONGEST_CAUSE).toWellFormed();
+
+/** Whether the store has given the call all the keys that its last start asked for. */
+async function holdsKeys({ services, run }: RunScope, call: CallState): Promise<boolean> {
+  const ids = call.entry?.keys.map(({ id }) => id) ?? [];
+  const rows = await services.journal.store.readEffectKeys(ids);
+  const effect = effectIdOf(run, call);
+  return rows.filter((row) => row.effect === effect && (row.freeInMs ?? Infinity) > 0).length === ids.length;
+}
+
+/** If another call got one of its keys first, this try never ran, and the call goes back to the ledger. */
+export async function isOutrun(scope: RunScope, call: CallState): Promise<boolean> {
+  const holds = await holdsKeys(scope, call).catch((error: unknown) => {
+    // The next owner asks again. To end the run here would leave a person a write that never ran.
+    scope.session.writer.failed(error);
+    throw error;
+  });
+  if (holds || call.phase !== 'started') return !holds;
+  const [cause, inDoubt] = ['Another call took its key first.', call.inDoubt || undefined];
+  scope.append({ type: 'tool.failed', callId: call.id, cause, retryAtMs: 0, inDoubt, recovered: true, outrun: true });
+  return true;
+}
 
 /** A call that may safely be tried again is retried, then goes to its fallback, and at last fails or escalates. */
 export async function retryOrFallBack(scope: RunScope, tool: Tool, call: CallState, failure: Failure): Promise<void> {

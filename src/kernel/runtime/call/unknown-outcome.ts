@@ -8,7 +8,7 @@ import type { CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
 import { idempotencyKeyOf } from '../state.ts';
 import { callContext, callerOf } from './context.ts';
-import { causeOf, retryOrFallBack } from './failure.ts';
+import { causeOf, isOutrun, retryOrFallBack } from './failure.ts';
 import { shapeResult } from './result.ts';
 
 const INTERRUPTED = 'Its process stopped before a result was recorded.';
@@ -41,6 +41,7 @@ export function isOutcomeUnknown({ effect, phase, inDoubt, awaitsCallback }: Cal
 /** Takes up a call that an earlier owner started and never finished. */
 export async function recover(scope: RunScope, tool: Tool, call: CallState): Promise<void> {
   const callId = call.id;
+  if (call.entry?.keys.length && ((await isOutrun(scope, call)) || call.phase !== 'started')) return;
   // The stricter of the journal's word and today's config holds.
   if (call.effect === 'write' || tool.effect === 'write')
     return scope.append({ type: 'tool.doubted', callId, cause: INTERRUPTED });

@@ -1,15 +1,24 @@
 import { digestText, digestValue, parseJson } from '../../../base/json.ts';
 import type { ToolCall } from '../../../base/messages/message.ts';
-import type { CallResult, NewEvent, CallState } from '../events.ts';
+import type { CallResult, Earlier, NewEvent, CallState } from '../events.ts';
 import { limitReached } from '../limits.ts';
 import { attemptKey, findCall, isFailure, type RunState, type SessionState } from '../state.ts';
 import { remember, rememberNotes } from './history.ts';
+import { hasHappened, noteEffectStart, noteOutcome, noteResult } from './ledger.ts';
 import { strandChild } from './team.ts';
 
 const REMINDER =
   'Note: you have made this exact call before, with the same result. Do not repeat it: use the result or try something else.';
 const DUPLICATE =
   'Note: this call was not run again, since it is the same as the previous write. That write gave the result above: go on with it.';
+const NOTHING_RAN = 'Note: nothing ran now. The same write has already succeeded, and gave the result above.';
+const MAYBE_UNDONE = 'It may have been undone since. Do not repeat it, and do not report it as newly done.';
+const EARLIER: Record<Earlier['rule'], string> = {
+  turn: `${NOTHING_RAN} ${MAYBE_UNDONE}`,
+  once: `${NOTHING_RAN} It may run only once. ${MAYBE_UNDONE}`,
+  session:
+    'Next: tell the user that it was done then. Only if they want it done a second time, make the call again, and it will run.',
+};
 /** A small model that is told only what went wrong gives up, or reports success. */
 const NEXT_STEPS: Partial<Record<CallResult['outcome'], string>> = {
   invalid: 'Next: correct the call and make it again. If you lack a value, ask the user for it.',
@@ -20,13 +29,13 @@ const NEXT_STEPS: Partial<Record<CallResult['outcome'], string>> = {
 const LONGEST_CANONICAL_ARGUMENTS = 2000;
 
 export function propose(state: SessionState, run: RunState, call: ToolCall): CallState {
-  state.callsNumbered++;
   const proposed: CallState = {
     id: call.id,
     name: call.name,
     arguments: call.arguments,
     tool: call.name,
     ordinal: ++run.callsMade,
+    number: ++state.callsNumbered,
     phase: 'proposed',
     attempts: 0,
     failures: 0,
@@ -45,13 +54,14 @@ function identify(call: CallState): string {
   return digestValue([call.name, parsed ?? call.arguments]);
 }
 
-function countRepeat(run: RunState, call: CallState, result: CallResult): void {
+function countRepeat(run: RunState, call: CallState, result: CallResult, earlier?: Earlier): void {
   const limit = run.limits.repeats;
   if (limit === undefined) return;
-  const key = result.outcome === 'duplicate' && run.lastWrite ? run.lastWrite.fingerprint : identify(call);
+  const repeated = result.outcome === 'duplicate' ? (earlier ?? run.lastWrite) : undefined;
+  const key = repeated?.fingerprint ?? identify(call);
   const digest = digestText(result.content);
-  const earlier = run.repeats.get(key);
-  const count = earlier?.digest === digest ? earlier.count + 1 : 1;
+  const last = run.repeats.get(key);
+  const count = last?.digest === digest ? last.count + 1 : 1;
   run.repeats.set(key, { digest, count });
   if (count > 1 && count >= limit) run.conclusion ??= limitReached('repeats', limit, call.name);
   else if (count > 1) call.remark ??= REMINDER;
@@ -94,11 +104,17 @@ export function noteCallback(call: CallState, result: CallResult): void {
 }
 
 export function rememberWrite(run: RunState, { effect, wrote, fingerprint }: CallState, result: CallResult): void {
-  const happened = result.outcome === 'ok' || result.outcome === 'unrecordable';
-  if (happened && (effect !== 'read' || wrote) && fingerprint) run.lastWrite = { fingerprint, result };
+  if (hasHappened(result) && (effect !== 'read' || wrote) && fingerprint) run.lastWrite = { fingerprint, result };
 }
 
-export function settle(state: SessionState, run: RunState, call: CallState, result: CallResult): void {
+export function settle(
+  state: SessionState,
+  run: RunState,
+  call: CallState,
+  result: CallResult,
+  earlier?: Earlier,
+): void {
+  noteResult(state, call, result);
   call.phase = 'settled';
   call.result = result;
   if (isFailure(result)) run.errors++;
@@ -109,16 +125,19 @@ export function settle(state: SessionState, run: RunState, call: CallState, resu
     run.steps++;
     return;
   }
-  if (result.outcome === 'duplicate') call.remark = DUPLICATE;
+  if (result.outcome === 'duplicate') call.remark = earlier ? EARLIER[earlier.rule] : DUPLICATE;
+  if (earlier?.rule === 'session')
+    state.ledger.notices.set(earlier.fingerprint, { atMs: earlier.atMs, afterCall: state.callsNumbered });
   rememberWrite(run, call, result);
-  countRepeat(run, call, result);
+  countRepeat(run, call, result, earlier);
   closeTurn(state, run);
 }
 
 /** The call's last try is judged not to have happened. Unless it threw, it may yet prove us wrong. */
 export function writeOff(state: SessionState, call: CallState): void {
   if (call.threw) return;
-  state.writtenOff.add(attemptKey(call.id, call.attempts));
+  call.writtenOff = call.attempts;
+  state.writtenOff.set(attemptKey(call.id, call.attempts), call);
   state.writesHeldUntilMs = Math.max(state.writesHeldUntilMs, call.deadlineMs);
 }
 
@@ -153,6 +172,7 @@ export function foldCall(state: SessionState, run: RunState, event: CallEvent): 
       call.deadlineMs = event.deadlineMs;
       call.threw = call.woken = false;
       call.attempts++;
+      noteEffectStart(state, run, call, event);
       return noteStart(run, event.tool, event.atMs);
     case 'tool.failed':
       call.phase = 'ready';
@@ -160,6 +180,7 @@ export function foldCall(state: SessionState, run: RunState, event: CallEvent): 
       call.retryAtMs = event.retryAtMs;
       call.inDoubt = event.inDoubt;
       if (!event.recovered) call.failures++;
+      if (event.outrun && !event.inDoubt) noteOutcome(state, call, call.failures > 0 ? 'failed' : 'skipped');
       return;
     case 'tool.doubted':
       call.phase = 'doubted';
@@ -177,6 +198,6 @@ export function foldCall(state: SessionState, run: RunState, event: CallEvent): 
     case 'tool.finished':
       if (call.phase === 'doubted' && call.effect === 'write' && event.result.outcome === 'failed')
         writeOff(state, call);
-      return settle(state, run, call, event.result);
+      return settle(state, run, call, event.result, event.earlier);
   }
 }

@@ -7,15 +7,18 @@ import { foldCall, propose } from './calls.ts';
 import { foldFlow } from './flow.ts';
 import { remember } from './history.ts';
 import { askToGoOn, rejectAnswer } from './lapses.ts';
+import { noteLateSuccess, passOnSettled } from './ledger.ts';
 import { rejectOutput } from './output.ts';
 import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
 import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
-export const FOLD_VERSION = 3;
+export const FOLD_VERSION = 4;
 
 export function foldKernel(state: SessionState, event: JournalEvent): void {
+  state.ledger.nowMs = event.atMs;
+  state.ledger.changes.length = 0;
   foldEvent(state, event);
   foldFlow(state, event);
 }
@@ -63,6 +66,7 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
     case 'session.restored':
       return markRestored(state, event.backupAt, event.atMs);
     case 'tool.duplicated':
+      noteLateSuccess(state, event);
       state.writtenOff.delete(attemptKey(event.callId, event.attempt));
       state.notes.push(
         `Note: an earlier try of call ${event.callId} (${event.tool}) took effect after all. Do not repeat it, and tell the user. Result: ${event.result.content}`,
@@ -135,6 +139,8 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
       // A parent stays parked until its child has no wait left.
       if (hasEnded(run.status)) reportToParent(state, run.task);
       return closeWait(state, run, event);
+    case 'outcome.settled':
+      return passOnSettled(state, run);
     case 'model.consulted':
       run.usage = addUsage(run.usage, event.usage);
       return;

@@ -5,6 +5,7 @@ import type { AcceptedTask, CallResult, Ending, EventOf, CallState } from '../ev
 import type { RunState, SessionState } from '../state.ts';
 import { closeTurn, propose } from './calls.ts';
 import { remember, rememberNotes } from './history.ts';
+import { noteDropped, noteOutcome } from './ledger.ts';
 import { reportToParent, strandChild } from './team.ts';
 import { applyVerdict } from './waits.ts';
 
@@ -47,12 +48,14 @@ function dequeue(state: SessionState, runId: string): AcceptedTask | undefined {
   return index < 0 ? undefined : state.queue.splice(index, 1)[0];
 }
 
-export function startRun(state: SessionState, { runId, atMs }: EventOf<'run.started'>): void {
+export function startRun(state: SessionState, { runId, stableKeys, atMs }: EventOf<'run.started'>): void {
   const task = dequeue(state, runId);
   if (!task) return;
   const { from, to = task.name } = state.handOver ?? {};
   state.run = newRunState(task.kind === 'agent' && task.name === from ? { ...task, name: to } : task, atMs);
   state.run.status = 'running';
+  state.run.hasStableKeys = stableKeys;
+  state.ledger.results.clear();
   state.runsStarted++;
   state.untrustedBy ??= task.untrustedBy;
 }
@@ -119,7 +122,10 @@ function lastWords(state: SessionState, call: CallState, { status }: Ending, was
 export function endRun(state: SessionState, { runId, ending, atMs }: EventOf<'run.ended'>): void {
   const { run } = state;
   const unstarted = dequeue(state, runId);
-  if (unstarted) return reportToParent(state, unstarted);
+  if (unstarted) {
+    noteDropped(state, unstarted);
+    return reportToParent(state, unstarted);
+  }
   if (run?.task.runId !== runId) return;
   reportToParent(state, run.task);
   run.status = ending.status;
@@ -135,6 +141,10 @@ export function endRun(state: SessionState, { runId, ending, atMs }: EventOf<'ru
     const isUnknown = state.waits.values().some((other) => other.call === call);
     if (call && !isUnknown) call.phase = call.attempts > 0 ? 'ready' : 'proposed';
   }
+  if (!run.prepared) noteDropped(state, run.task);
+  // The driver has left every call that may have happened to a person, so the others free their keys.
+  for (const call of run.calls)
+    if (call.phase !== 'settled' && call.entry?.outcome === 'running') noteOutcome(state, call, 'failed');
   const delegated = new Set(run.children.keys());
   for (const callId of delegated) strandChild(state, run, callId);
   // A workflow's open steps stay, to go on if it is resumed.

@@ -30,10 +30,13 @@ export function foldTeam(state: SessionState, run: RunState, event: TeamEvent): 
       run.task = { ...run.task, name: event.to };
       run.stage = run.stageFocus = undefined;
       return;
-    case 'child.started':
+    case 'child.started': {
+      const call = findCall(state, event.callId);
+      if (call) call.childrenStarted = (call.childrenStarted ?? 0) + 1;
       run.children.set(event.callId, event.child);
       state.childSessions.push(event.child.session);
       return;
+    }
     case 'child.ended':
       if (event.wrote) Object.assign(findCall(state, event.callId) ?? {}, { wrote: true });
       if (run.children.delete(event.callId)) run.usage = addUsage(run.usage, event.usage);

@@ -1,7 +1,9 @@
 import type { CallResult, EventOf, OpenedWait, Verdict, CallState } from '../events.ts';
 import { limitReached } from '../limits.ts';
+import { hasEnded } from '../run.ts';
 import { findCall, type RunState, type SessionState, type WaitState, UNREAD, valueOf } from '../state.ts';
 import { noteCallback, rememberWrite, settle, writeOff } from './calls.ts';
+import { announceSettled, hasHappened, noteOutcome, noteResult } from './ledger.ts';
 
 /** What the model is told in place of a result that will come in a later turn. */
 export const pendingResult = ({ kind, message }: Pick<OpenedWait, 'kind' | 'message'>): CallResult => ({
@@ -20,7 +22,13 @@ export function openWait(state: SessionState, run: RunState, { wait, atMs }: Eve
   if (call.phase === 'doubted' && call.effect === 'write' && wait.kind === 'escalation') writeOff(state, call);
   call.phase = 'held';
   call.awaitsCallback = wait.kind === 'callback';
-  if (wait.kind === 'unknown-outcome') opened.call = call;
+  if (wait.kind === 'unknown-outcome') {
+    opened.call = call;
+    noteOutcome(state, call, 'unknown', { waitId: wait.id });
+  } else if (wait.kind === 'escalation' || wait.kind === 'authorization' || wait.terms || wait.heldIn) {
+    // Nothing has happened, and a call that merely waits blocks nobody.
+    noteOutcome(state, call, 'failed');
+  }
   if (!wait.background) return;
   opened.pendingCall = { ...call, idempotencyKey: call.idempotencyKey ?? `${run.task.runId}-${call.id}` };
   settle(state, run, call, pendingResult(wait));
@@ -70,6 +78,7 @@ export function applyVerdict(
   call: CallState,
   verdict: Verdict,
 ): void {
+  if (wait.heldIn) return void (call.phase = wait.heldIn);
   const isParked = wait.kind === 'timer' || wait.kind === 'callback' || (wait.kind === 'review' && !wait.terms);
   if (isParked) return settleParked(state, run, wait, call, verdict);
   if (verdict.by === 'callback' && verdict.result) return noteCallback(call, verdict.result);
@@ -82,6 +91,7 @@ export function applyVerdict(
   const isEdited = verdict.args !== undefined;
   call.phase = 'proposed';
   call.approved = isEdited ? 'edited' : 'as-asked';
+  call.approvedBy = [...(call.approvedBy ?? []), verdict.by];
   call.approvedTerms = isEdited ? undefined : wait.terms;
   call.input = verdict.args ?? wait.input;
   if (isEdited)
@@ -99,7 +109,9 @@ function settleOutlived(state: SessionState, run: RunState, call: CallState, ver
     : 'did not take effect. Make it again only if the user still wants it.';
   state.notes.push(`Note: ${which} ${outcome}`);
   // If the model has asked for the same write meanwhile, it is now a duplicate.
-  if (result) rememberWrite(run, call, result);
+  if (!result) return noteOutcome(state, call, 'failed');
+  rememberWrite(run, call, result);
+  noteResult(state, call, result);
 }
 
 export function closeWait(state: SessionState, run: RunState, { waitId, verdict }: EventOf<'wait.closed'>): void {
@@ -112,10 +124,17 @@ export function closeWait(state: SessionState, run: RunState, { waitId, verdict 
 
   const call = findCall(state, wait.callId);
   if (wait.call && !verdict.result) writeOff(state, wait.call);
+  if (wait.call) {
+    noteOutcome(state, wait.call, 'running');
+    announceSettled(state, run);
+  }
   if (call) applyVerdict(state, run, wait, call, verdict);
   else if (wait.call) settleOutlived(state, run, wait.call, verdict);
   else if (wait.reviewKey !== undefined)
     run.reviews.set(wait.reviewKey, { ...verdict, subject: verdict.args ?? wait.input });
   else if (wait.kind === 'limit' && verdict.action === 'approve') run.extensions++;
   else if (wait.kind === 'limit') run.halt ??= limitReached('toolCalls', run.limits.toolCalls ?? 0);
+  // A workflow that has ended may never be resumed, so the ledger does not wait for that.
+  if (call && hasEnded(run.status) && call.phase !== 'settled')
+    noteOutcome(state, call, verdict.result && hasHappened(verdict.result) ? 'succeeded' : 'failed');
 }

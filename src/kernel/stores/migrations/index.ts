@@ -1,6 +1,7 @@
 import { checkpoints } from './checkpoints.ts';
 import { deletedRuns } from './deleted-runs.ts';
 import { journal } from './journal.ts';
+import { ledger } from './ledger.ts';
 import type { Migration } from './migration.ts';
 
 export const KERNEL_MIGRATIONS: readonly Migration[] = [
@@ -8,4 +9,5 @@ export const KERNEL_MIGRATIONS: readonly Migration[] = [
   journal,
   checkpoints,
   deletedRuns,
+  ledger,
 ];

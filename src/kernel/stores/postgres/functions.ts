@@ -16,6 +16,37 @@ BEGIN
   RETURN FOUND;
 END $$;
 
+CREATE OR REPLACE FUNCTION longrein_put_effect(s longrein_sessions, e jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO longrein_effects (id, tool, outcome, created_at, changed_at, deadline, family, turn, sameness, wait_id,
+    view, words, tenant, made_in, made_by, key_id)
+  VALUES (e->>'id', e->>'tool', e->>'outcome', (e->>'createdAtMs')::float8, (e->>'changedAtMs')::float8,
+    (e->>'deadlineMs')::float8, e->>'family', e->>'turn', e->>'sameness', e->>'waitId',
+    decode(e->>'view', 'hex'), decode(e->>'words', 'hex'), s.tenant, s.id, s.owner, s.key_id)
+  ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, changed_at = excluded.changed_at,
+    deadline = excluded.deadline, family = excluded.family, turn = excluded.turn, sameness = excluded.sameness,
+    wait_id = excluded.wait_id, view = excluded.view, words = excluded.words, made_in = excluded.made_in,
+    made_by = excluded.made_by, key_id = excluded.key_id;
+END $$;
+
+-- Keys are locked after all sessions, and in the order of their ids, so batches cannot deadlock over them.
+CREATE OR REPLACE FUNCTION longrein_change_keys(changes jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  c jsonb;
+BEGIN
+  FOR c IN SELECT value FROM jsonb_array_elements(changes) WITH ORDINALITY ORDER BY value->>'id', ordinality LOOP
+    IF c ? 'generation' THEN
+      INSERT INTO longrein_effect_keys AS k
+      VALUES (c->>'id', c->>'effect', (c->>'generation')::int, NULL, CASE WHEN c ? 'ofTurn' THEN c->>'session' END)
+      ON CONFLICT (id) DO UPDATE SET effect = excluded.effect, generation = excluded.generation, free_at = NULL
+      WHERE k.generation = excluded.generation - 1 AND k.free_at <= longrein_now();
+    ELSE
+      UPDATE longrein_effect_keys SET free_at = longrein_now() + (c->>'freeInMs')::float8
+      WHERE id = c->>'id' AND effect = c->>'effect';
+    END IF;
+  END LOOP;
+END $$;
+
 -- Most appends are one record and nothing else, which takes two statements and no read. Null if it was not taken.
 CREATE OR REPLACE FUNCTION longrein_extend(session_id text, held_epoch integer, after_seq integer, at_ms double precision, mac bytea, payload bytea)
 RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
@@ -31,6 +62,7 @@ END $$;
 CREATE OR REPLACE FUNCTION longrein_append(appends jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   a jsonb; r jsonb; item jsonb; s longrein_sessions; letters integer; outcome text; results jsonb := '[]';
+  key_changes jsonb := '[]';
 BEGIN
   FOR i IN 0 .. jsonb_array_length(appends) - 1 LOOP
     a := appends->i;
@@ -54,6 +86,14 @@ BEGIN
     ELSIF a ? 'newRun' AND NOT longrein_add_run(s, a->'newRun', s.seq + 1) THEN
       outcome := 'duplicate-run';
     ELSE
+      -- Before the record, so that a deletion blanks these entries too.
+      FOR j IN 0 .. coalesce(jsonb_array_length(a->'effects'), 0) - 1 LOOP
+        PERFORM longrein_put_effect(s, a->'effects'->j);
+      END LOOP;
+      FOR j IN 0 .. coalesce(jsonb_array_length(a->'effectKeys'), 0) - 1 LOOP
+        key_changes := key_changes || (a->'effectKeys'->j || jsonb_build_object('session', s.id));
+      END LOOP;
+
       IF r IS NOT NULL THEN
         s.seq := s.seq + 1;
         s.head := decode(r->>'mac', 'hex');
@@ -61,6 +101,7 @@ BEGIN
         IF r->>'kind' = 'deletion' THEN
           UPDATE longrein_records SET digest = sha256(payload), payload = NULL WHERE session = s.id AND payload IS NOT NULL;
           DELETE FROM longrein_snapshots WHERE session = s.id;
+          UPDATE longrein_effects SET words = NULL, sameness = NULL WHERE made_in = s.id;
           DELETE FROM longrein_runs WHERE name_id = s.name_id AND owner = s.owner AND first_seq IS NOT NULL;
           DELETE FROM longrein_waits WHERE name_id = s.name_id AND owner = s.owner;
           IF s.posted = s.taken THEN s.label := NULL; END IF;
@@ -110,6 +151,7 @@ BEGIN
     results := results || CASE WHEN outcome IN ('held', 'released')
       THEN jsonb_build_object('outcome', outcome, 'posted', s.posted) ELSE jsonb_build_object('outcome', outcome) END;
   END LOOP;
+  IF key_changes <> '[]' THEN PERFORM longrein_change_keys(key_changes); END IF;
   RETURN results;
 END $$;
 

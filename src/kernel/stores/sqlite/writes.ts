@@ -2,6 +2,7 @@ import { sameBytes } from '../../journal/chain.ts';
 import type { Append, AppendResult, Bytes, JournalRecord, InboxEntry, RunRow } from '../../journal/store.ts';
 import { KEPT_SNAPSHOTS } from '../database.ts';
 import { type Sql, sql } from '../sql.ts';
+import { ledgerChanges } from './effects.ts';
 
 // The same rules for PostgreSQL are in ../postgres/functions.ts, and one suite tests both.
 
@@ -32,6 +33,7 @@ function addRecord(execute: Execute, session: string, { seq, atMs, kind, mac, pa
       UPDATE longrein_records SET digest = sha256(payload), payload = NULL
       WHERE session = ${session} AND payload IS NOT NULL`);
     execute(sql`DELETE FROM longrein_snapshots WHERE session = ${session}`);
+    execute(sql`UPDATE longrein_effects SET words = NULL, sameness = NULL WHERE made_in = ${session}`);
     execute(sql`DELETE FROM longrein_runs WHERE ${ofSession(session)} AND first_seq IS NOT NULL`);
     execute(sql`DELETE FROM longrein_waits WHERE ${ofSession(session)}`);
     execute(sql`UPDATE longrein_sessions SET label = NULL WHERE id = ${session} AND posted = taken`);
@@ -75,6 +77,8 @@ export function applyAppend(execute: Execute, append: Append): AppendResult {
   }
   if (append.newRun && !addRun(execute, session, append.newRun, lease.seq + 1)) return { outcome: 'duplicate-run' };
 
+  // Before the record, so that a deletion blanks these entries too.
+  for (const change of ledgerChanges(append)) execute(change);
   if (record) addRecord(execute, session, record);
   writeIndexes(execute, append, record?.seq ?? lease.seq);
   if (append.taken !== undefined) {

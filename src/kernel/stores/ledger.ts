@@ -1,0 +1,47 @@
+// Reading the effect ledger, and the changes to it that no session makes. Entries are written by appends.
+import type { EffectFilter, StoredEffect, StoredKey } from '../journal/effects.ts';
+import type { Database } from './database.ts';
+import { allOf, matches, type Sql, sql } from './sql.ts';
+
+export function listEffects(database: Database, filter: EffectFilter): Promise<StoredEffect[]> {
+  const { id, before, sinceMs, untilMs, sameness, unknownIn } = filter;
+  const where = allOf(
+    matches(sql`id`, id) || sql`outcome <> 'skipped'`,
+    matches(sql`made_by`, filter.owner),
+    matches(sql`tenant`, filter.tenant),
+    matches(sql`tool`, filter.tool),
+    sinceMs !== undefined && sql`created_at >= ${sinceMs}`,
+    untilMs !== undefined && sql`created_at < ${untilMs}`,
+    before !== undefined && sql`(created_at, id) < (SELECT created_at, id FROM longrein_effects WHERE id = ${before})`,
+    sameness !== undefined && sql`sameness = ${sameness} AND outcome = 'succeeded'`,
+    unknownIn !== undefined && sql`family = ${unknownIn} AND wait_id IS NOT NULL`,
+  );
+  const order = (sameness ?? unknownIn) === undefined ? sql`created_at` : sql`changed_at`;
+  return database.query(sql`
+    SELECT id, tool, outcome, created_at AS "createdAtMs", changed_at AS "changedAtMs", deadline AS "deadlineMs",
+      released_at AS "releasedAtMs", made_in AS session, made_by AS owner, key_id AS "keyId", turn, wait_id AS "waitId",
+      view, words
+    FROM longrein_effects WHERE ${where} ORDER BY ${order} DESC, id DESC LIMIT ${filter.limit}`);
+}
+
+export const readEffectKeys = (database: Database, ids: readonly string[]): Promise<StoredKey[]> =>
+  database.query(sql`
+    SELECT id, effect, generation, free_at - longrein_now() AS "freeInMs" FROM longrein_effect_keys WHERE id IN (${ids})`);
+
+/** Frees the `once` keys that the effect holds. Returns whether it held any. */
+export async function releaseEffect(database: Database, id: string): Promise<boolean> {
+  const held = sql`effect = ${id} AND session IS NULL AND (free_at IS NULL OR free_at > longrein_now())`;
+  const [, freed = []] = await database.transaction([
+    sql`UPDATE longrein_effects SET released_at = longrein_now()
+        WHERE id = ${id} AND EXISTS (SELECT 1 FROM longrein_effect_keys WHERE ${held})`,
+    sql`UPDATE longrein_effect_keys SET free_at = 0 WHERE ${held} RETURNING id`,
+  ]);
+  return freed.length > 0;
+}
+
+/** What erasure and retention leave of an entry: that the tool ran in this tenant, when, and how it went. */
+export const anonymizeEffects = (where: Sql): Sql => sql`
+  UPDATE longrein_effects AS e SET made_in = NULL, made_by = NULL, key_id = NULL, family = NULL, turn = NULL,
+    sameness = NULL, wait_id = NULL, view = NULL, words = NULL,
+    outcome = CASE WHEN outcome = 'running' THEN 'unknown' ELSE outcome END
+  WHERE ${where}`;
