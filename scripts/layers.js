@@ -6,6 +6,7 @@ import { posix } from 'node:path';
 /** A layer imports only itself and the layers before it. */
 const LAYERS = [
   'base',
+  'readers',
   'models',
   'sandbox',
   'tools',

@@ -80,6 +80,7 @@ export {
   type ToolDefinition,
   type ToolName,
 } from './tools/tool.ts';
+export type { Reader } from './readers/document.ts';
 export type { Duration } from './base/units.ts';
 export { StepFailed } from './kernel/workflows/flow.ts';
 export { defineWorkflow, type Flow, type StepOptions, type WorkflowDefinition } from './kernel/workflows/workflow.ts';

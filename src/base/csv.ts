@@ -1,14 +1,13 @@
 // CSV as people save it: any usual separator, lines above the header, empty rows, and a chat's code fence.
 import type { Options } from 'csv-parse';
 import { LongreinError, messageOf } from './errors.ts';
-import { importOptional } from './optional.ts';
 import { squeeze } from './spelling.ts';
 import { decodeText } from './text-file.ts';
 
 export type CsvRow = { line: number; cells: string[] };
 
 /** Each row has one cell for each column. */
-export type CsvTable = { columns: string[]; rows: CsvRow[]; separator: string };
+export type CsvTable = { columns: string[]; rows: CsvRow[]; separator: string; headerLine: number };
 
 export type CsvOptions = {
   /** What errors call the file. */
@@ -60,7 +59,7 @@ export async function parseCsv(bytes: Uint8Array, options: CsvOptions = {}): Pro
   const wrong = (problem: string, hint: string): Error =>
     new LongreinError('invalid_table', `${name}${problem}.`, hint);
   if (bytes.length > LARGEST_CSV_BYTES) throw wrong(' is over 64 MB', 'Split it, or load it into a database.');
-  const { parse } = await importOptional('csv-parse', 'Reading CSV', () => import('csv-parse/sync'));
+  const { parse } = await import('csv-parse/sync');
   const decoded = withoutFence(decodeText(bytes, name, 'invalid_table'));
   const tooMany = (): Error => wrong(' has over 5 million cells', 'Split it, or load it into a database.');
   // Counted first, since each takes far more memory than its bytes.
@@ -118,5 +117,5 @@ export async function parseCsv(bytes: Uint8Array, options: CsvOptions = {}): Pro
       throw wrong(`:${row.line} has more fields than the header`, `Put quotes around a value with "${separator}".`);
     if (row.cells.length !== columns.length) row.cells = columns.map((_, at) => row.cells[at] ?? '');
   }
-  return { columns, rows, separator };
+  return { columns, rows, separator, headerLine: header.line };
 }

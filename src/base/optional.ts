@@ -1,6 +1,6 @@
 import { codeOf, LongreinError } from './errors.ts';
 
-/** Loads an optional peer dependency, as in `importOptional('unpdf', 'Reading PDFs', () => import('unpdf'))`. */
+/** Loads an optional peer dependency, as in `importOptional('vega', 'Charts', () => import('vega'))`. */
 export async function importOptional<Module>(
   packages: string,
   purpose: string,

@@ -1,25 +1,21 @@
-import { LongreinError, messageOf } from '../../base/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { FilePart } from '../../base/messages/message.ts';
 import type { FileKind } from '../vendors.ts';
 
 const IMAGE = /^image\/(png|jpeg|gif|webp)$/;
-const TEXT = /^text\/|[/+](json|xml|yaml)\b/;
 
 export function kindOf({ mediaType }: FilePart): FileKind | undefined {
   return mediaType === 'application/pdf' ? 'pdf' : IMAGE.test(mediaType) ? 'image' : undefined;
 }
 
-async function contentOf(file: FilePart): Promise<string> {
-  const bytes = Buffer.from(file.data, 'base64');
-  if (TEXT.test(file.mediaType)) return new TextDecoder().decode(bytes);
-  if (kindOf(file) !== 'pdf') return '(You cannot read a file of this type.)';
-  const { pdfText } = await import('../pdf.ts');
+async function contentOf({ name = 'The file', mediaType, data }: FilePart): Promise<string> {
+  if (IMAGE.test(mediaType)) return '(You cannot read a file of this type.)';
+  const { readDocument } = await import('../../readers/read.ts');
   try {
-    return (await pdfText(bytes)) || '(This PDF holds no text. It may be a scan, which you cannot read.)';
+    return (await readDocument({ name, mediaType, data: Buffer.from(data, 'base64') })).text;
   } catch (error) {
-    if (error instanceof LongreinError) throw error;
     // The file stays in the history, so an error here would fail every later turn too.
-    return `(This PDF could not be read: ${messageOf(error)})`;
+    return `(${messageOf(error)})`;
   }
 }
 

@@ -178,9 +178,12 @@ describe('files', () => {
   });
 
   test("a model that reads neither gets the PDF's text, which cannot close its tag, and a note for the rest", async () => {
-    const { body } = await send({ provider: 'deepseek' }, asking(PDF, IMAGE, { ...PDF, data: btoa('damaged') }));
+    const { body } = await send(
+      { provider: 'deepseek' },
+      asking(PDF, IMAGE, { ...PDF, data: btoa('%PDF-1.4 damaged') }),
+    );
     expect(body.messages[0].content).toMatch(
-      /^Read these\.\n\n<file name="bill.pdf.*\nTotal 42 &lt;\/file>\n<\/file>[^]*cannot read[^]*could not be read/,
+      /^Read these\.\n\n<file name="bill.pdf.*\n\[page 1]\nTotal 42 &lt;\/file>\n<\/file>[^]*cannot read[^]*cannot be read: it is damaged/,
     );
   });
 

@@ -125,13 +125,14 @@ export class FittedHistory {
     return estimated.tokens;
   }
 
-  #reads(file: FilePart): boolean {
+  /** Whether the model takes the file itself, and not a text in its place. */
+  reads(file: FilePart): boolean {
     const kind = kindOf(file);
     return !this.#traits || (!this.#refused.files && kind !== undefined && this.#traits.reads.includes(kind));
   }
 
   #needsText(file: FilePart): boolean {
-    return !this.#reads(file) && !fileTexts.has(file);
+    return !this.reads(file) && !fileTexts.has(file);
   }
 
   #add(message: Message, mask: Mask): void {
@@ -166,8 +167,8 @@ export class FittedHistory {
       return { ...message, reasoning: state ? { origin, state } : undefined };
     }
     if (!message.files?.length) return message;
-    const files = message.files.filter((file) => this.#reads(file));
-    const texts = message.files.flatMap((file) => (this.#reads(file) ? [] : mask(fileTexts.get(file) ?? '')));
+    const files = message.files.filter((file) => this.reads(file));
+    const texts = message.files.flatMap((file) => (this.reads(file) ? [] : mask(fileTexts.get(file) ?? '')));
     this.#fileTextTokens += estimateTokens(texts.join(''));
     const content = [message.content, ...texts].filter(Boolean).join('\n\n');
     if (message.role === 'user') return { ...message, content, files };

@@ -38,8 +38,9 @@ async function readArtifact(workspace: Workspace, scope: RunScope, args: Record<
   const artifact = await workspace.artifacts.get(scope, String(args.id)).catch((error: unknown) => {
     throw codeOf(error) === 'artifact_not_found' ? new ToolError(messageOf(error)) : error;
   });
-  if (!isReadable(artifact)) throw new ToolError(`${labelOf(artifact)} is not UTF-8 text. Pass its id to a tool.`);
-  const text = workspace.mask(scope, artifact.text());
+  const read = await workspace.textOf(scope, artifact);
+  if (typeof read !== 'string') throw new ToolError(`${read.problem} Pass its id to a tool.`);
+  const text = workspace.mask(scope, read);
   const tokens = workspace.largestInline(scope) * 0.9;
   return search ? showMatches(artifact.id, text, search, part, tokens) : showPart(artifact.id, text, part, tokens);
 }

@@ -1,7 +1,7 @@
 // A task's files: stored when it is accepted, read when its run starts.
 import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { type Attachment, isReadable, isText, LARGEST_ARTIFACT_BYTES, type NewArtifact } from '../../base/artifact.ts';
+import { type Attachment, LARGEST_ARTIFACT_BYTES, type NewArtifact } from '../../base/artifact.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { fitsTokens } from '../../base/messages/tokens.ts';
 import { section } from '../../base/sections.ts';
@@ -64,12 +64,16 @@ export async function storeAttachments(
   return stored;
 }
 
-/** What the model reads of a text file. */
+/** What the model reads of a file that it is not sent as one. */
 async function showContent(workspace: Workspace, scope: RunScope, attachment: Attachment, tokens: number) {
-  if (!isText(attachment.mediaType)) return { shown: [] };
-  const file = await workspace.artifacts.get(scope, attachment.id);
-  if (!isReadable(file)) return { shown: ['It cannot be shown, since it is not saved as UTF-8.'] };
-  const text = file.text();
+  if (workspace.sendsAsFile(attachment)) return { shown: [] };
+  const text = await workspace.textOf(scope, await workspace.artifacts.get(scope, attachment.id));
+  if (typeof text !== 'string') {
+    // A file's name may be personal, and so stays out of the log.
+    const message = text.message.replace(attachment.name, `The attachment ${attachment.id}`);
+    scope.services.log({ level: 'warn', code: text.code, message, runId: scope.context.id });
+    return { shown: [text.problem] };
+  }
   if (fitsTokens(text, tokens)) return { shown: [text] };
   return { shown: [preview(attachment, workspace.mask(scope, text), tokens)], setAside: true as const };
 }

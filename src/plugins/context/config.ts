@@ -3,6 +3,7 @@ import * as z from 'zod';
 import type { Attachment } from '../../base/artifact.ts';
 import * as field from '../../base/config/fields.ts';
 import { isRecord } from '../../base/json.ts';
+import type { Reader } from '../../readers/document.ts';
 import { schemaField } from '../../tools/config/schema-field.ts';
 import type { RunContext } from '../../tools/tool.ts';
 import { STRATEGY_NAMES, type Summarize } from './compaction/strategies.ts';
@@ -46,6 +47,8 @@ const context = z.strictObject({
 export type ContextSettings = z.input<typeof context>;
 
 export const configKeys = {
+  /** Your own readers for knowledge, attachments and downloads, by media type or by a name's ending such as `.pptx`. */
+  readers: z.record(z.string(), field.fn<Reader>()).optional(),
   /** How a history is kept within the model's window. */
   context: context.optional(),
   /** Kinds of document that a task's attachment can name as its `schema`. */

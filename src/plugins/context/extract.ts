@@ -1,5 +1,5 @@
 // Binding an attachment to a schema.
-import { isReadable, isText, isViewable, type OpenedArtifact, type Attachment } from '../../base/artifact.ts';
+import { type OpenedArtifact, type Attachment } from '../../base/artifact.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { isRecord, nestsDeeperThan, parseExactly } from '../../base/json.ts';
 import type { Message } from '../../base/messages/message.ts';
@@ -11,6 +11,8 @@ import { describeFormat, extractValues, validateValue } from '../../kernel/agent
 import { consult } from '../../kernel/runtime/ask.ts';
 import { askForCorrection, MOST_CORRECTIONS } from '../../kernel/runtime/fold/output.ts';
 import { Halt, type RunScope, restoreValues } from '../../kernel/runtime/scope.ts';
+import type { Route } from '../../models/gateway.ts';
+import { Broken } from '../../readers/document.ts';
 import type { Validation, CompiledSchema } from '../../tools/schema.ts';
 import { readAmounts } from './amounts.ts';
 import type { AttachmentRule } from './config.ts';
@@ -41,16 +43,15 @@ async function check({ schema }: Binding, value: unknown): Promise<Validation> {
   return issues.length > 0 ? { issues } : validateValue(schema, read);
 }
 
-/**
- * The provider's own mode is not used, and only faults of syntax are handed back: a model that is held to the schema,
- * or told "at most 5,000", makes the invoice say so.
- */
-async function askForFields(
+type Request = { routes: readonly Route[]; message: Message };
+
+/** Only models that get to see the document are asked. Any other would make the fields up. */
+async function requestFor(
   workspace: Workspace,
   scope: RunScope,
+  attachment: Attachment,
   file: OpenedArtifact,
-  binding: Binding,
-): Promise<unknown> {
+): Promise<Request> {
   const routes = workspace.sideRoutesOf(scope);
   if (routes.length === 0)
     throw new LongreinError(
@@ -58,12 +59,35 @@ async function askForFields(
       `No model is there to read ${file.name}.`,
       'Name a cheap model under `tiers`.',
     );
+  const text = await workspace.textOf(scope, file);
+  if (workspace.sendsAsFile(file)) {
+    const part = filePartOf(file);
+    const seeing = typeof text === 'string' ? routes : routes.filter((route) => route.historyOf([]).reads(part));
+    // A model can look at a scan or a picture. A damaged or locked PDF it cannot open either.
+    const isBroken = typeof text !== 'string' && text.cause instanceof Broken && file.mediaType === 'application/pdf';
+    if (seeing.length > 0 && !isBroken)
+      return { routes: seeing, message: { role: 'user', content: 'The document is attached.', files: [part] } };
+  }
+  if (typeof text !== 'string') {
+    const hint = workspace.sendsAsFile(file)
+      ? `${text.hint} A model that \`reads\` such files can take a scan.`
+      : text.hint;
+    throw stop('invalid_attachment', text.problem, hint);
+  }
+  if (!text.trim()) throw unreadable(attachment, 'it has no text');
+  const window = Math.max(...routes.map((route) => route.contextWindow));
+  if (!fitsTokens(text, window))
+    throw unreadable(attachment, `it is longer than the ${window} tokens that a model can read at once`);
+  return { routes, message: { role: 'user', content: section('attachment', text) } };
+}
+
+/**
+ * The provider's own mode is not used, and only faults of syntax are handed back: a model that is held to the schema,
+ * or told "at most 5,000", makes the invoice say so.
+ */
+async function askForFields(scope: RunScope, { routes, message }: Request, binding: Binding): Promise<unknown> {
   const instructions = [JOB, binding.instructions, describeFormat(binding.schema)].filter(Boolean).join('\n\n');
-  let messages: Message[] = [
-    isText(file.mediaType)
-      ? { role: 'user', content: section('attachment', file.text()) }
-      : { role: 'user', content: 'The document is attached.', files: [filePartOf(file)] },
-  ];
+  let messages = [message];
   for (let corrections = 0; corrections <= MOST_CORRECTIONS; corrections++) {
     const { text, cutOff } = await consult(scope, 'extraction', routes, {
       instructions,
@@ -113,17 +137,12 @@ export async function extractFields(
     throw new LongreinError('invalid_config', problem, 'Give every worker the same config, and resume the run.');
   }
   const file = await workspace.artifacts.get(scope, attachment.id);
-  if (!isText(file.mediaType) && !isViewable(file.mediaType))
-    throw unreadable(attachment, `it is ${file.mediaType}, and only text, images and PDFs can be read`);
-  if (isText(file.mediaType) && !isReadable(file)) throw unreadable(attachment, 'it is not saved as UTF-8');
   // A JSON document that fits as it is needs no model.
-  const isJson = /json\b/.test(file.mediaType) && !nestsDeeperThan(file.text(), DEEPEST_NESTING);
-  let result = isJson ? await check(binding, parseExactly(file.text())) : undefined;
+  const json = /json\b/.test(file.mediaType) ? await workspace.textOf(scope, file) : undefined;
+  const isJson = typeof json === 'string' && !nestsDeeperThan(json, DEEPEST_NESTING);
+  let result = isJson ? await check(binding, parseExactly(json)) : undefined;
   if (!result || result.issues) {
-    const window = Math.max(...workspace.sideRoutesOf(scope).map((route) => route.contextWindow));
-    if (window > 0 && isText(file.mediaType) && !fitsTokens(file.text(), window))
-      throw unreadable(attachment, `it is longer than the ${window} tokens that a model can read at once`);
-    const value = await askForFields(workspace, scope, file, binding);
+    const value = await askForFields(scope, await requestFor(workspace, scope, attachment, file), binding);
     result = value === undefined ? { issues: ['the model gave no JSON for it'] } : await check(binding, value);
   }
   if (result.issues) throw unreadable(attachment, result.issues.join('; '));

@@ -18,9 +18,11 @@ export const contextPlugin = definePlugin({
     for (const [name, given] of Object.entries(config.attachments ?? {}))
       bindings.set(name, { ...given, schema: await compileAt(given.schema, source, ['attachments', name, 'schema']) });
 
+    const { readers = {} } = config;
     return {
+      provides: { readers },
       start(host) {
-        const workspace = new Workspace(host, needs, settings);
+        const workspace = new Workspace(host, needs, settings, readers);
         return {
           middleware: contextMiddleware(workspace, bindings),
           async accept({ attachments }, task: TaskWithFiles) {

@@ -19,7 +19,6 @@ function withOwnTools(workspace: Workspace, scope: RunScope, offered: readonly T
 }
 
 export function contextMiddleware(workspace: Workspace, bindings: ReadonlyMap<string, Binding>): Middleware {
-  const { artifacts } = workspace;
   return {
     input(scope, input) {
       if (attachmentsOf(scope.run.task).length === 0) return input;
@@ -32,7 +31,7 @@ export function contextMiddleware(workspace: Workspace, bindings: ReadonlyMap<st
     ask(scope, question, next) {
       if (question.purpose !== 'step' || contextEvents.of(scope.session.state).attachments.length === 0)
         return next(question);
-      return askWithFiles(artifacts, scope, question, next);
+      return askWithFiles(workspace, scope, question, next);
     },
     arguments: (scope, _call, tool, text) => readArguments(workspace, scope, tool, text),
     callFields(scope) {

@@ -1,6 +1,9 @@
+import { type Artifact, isViewable, type OpenedArtifact } from '../../base/artifact.ts';
+import { codeOf, type LongreinError } from '../../base/errors.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Route } from '../../models/gateway.ts';
+import { readerFor, type Readers } from '../../readers/document.ts';
 import type { RunArtifacts } from '../artifacts/run-artifacts.ts';
 import type { Masker } from '../masking/masker.ts';
 import type { ContextSettings } from './config.ts';
@@ -13,10 +16,14 @@ export type Needs = { masker?: Masker; cheapRoutes?: readonly Route[]; artifacts
 export class Workspace {
   readonly host: Host;
   readonly artifacts: RunArtifacts;
+  readonly readers: Readers;
   readonly #needs: Needs;
+  /** A run reads a long file part by part, and it is parsed once. */
+  readonly #lastRead = new WeakMap<RunScope, { id: string; text: string }>();
   readonly #settings: ReadonlyMap<string, ContextSettings>;
 
-  constructor(host: Host, needs: Needs, settingsByAgent: ReadonlyMap<string, ContextSettings>) {
+  constructor(host: Host, needs: Needs, settingsByAgent: ReadonlyMap<string, ContextSettings>, readers: Readers) {
+    this.readers = readers;
     this.host = host;
     this.artifacts = needs.artifactsOf(host);
     this.#needs = needs;
@@ -46,6 +53,26 @@ export class Workspace {
 
   largestInline(scope: RunScope): number {
     return largestInline(this.windowOf(scope));
+  }
+
+  /** The file's text, unmasked, or why it has none. */
+  async textOf(scope: RunScope, file: OpenedArtifact): Promise<string | LongreinError> {
+    const last = this.#lastRead.get(scope);
+    if (last?.id === file.id) return last.text;
+    const { readDocument } = await import('../../readers/read.ts');
+    try {
+      const { text } = await readDocument(file, { readers: this.readers, signal: scope.stopping });
+      this.#lastRead.set(scope, { id: file.id, text });
+      return text;
+    } catch (error) {
+      if (codeOf(error) !== 'unreadable_file') throw error;
+      return error as LongreinError;
+    }
+  }
+
+  /** Whether models get the file itself. A reader of the user's own takes its place. */
+  sendsAsFile(file: Artifact): boolean {
+    return isViewable(file.mediaType) && !readerFor(file, this.readers);
   }
 
   /** A text is masked before it is cut, since half a card number would not be recognised. */
