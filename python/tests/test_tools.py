@@ -78,6 +78,7 @@ class Total:
         (pd.DataFrame({"k": ["a"]}).set_index("k", drop=False), [{"k": "a"}]),
         (pd.DataFrame({"k": ["a"], "n": [1]}).groupby(["k", "n"]).size(), [{"k": "a", "n": 1, "value": 1}]),
         (pd.DataFrame({"k": ["a"], "n": [1]}).groupby("k").agg({"n": ["sum"]}), [{"k": "a", "n sum": 1}]),
+        (pd.DataFrame({"n": [7]}, index=[2025]), [{"index": 2025, "n": 7}]),
         (pd.Series({2025: 7}), [{"index": 2025, "value": 7}]),
         (pd.Series(["a", "a"], dtype="string").unique(), ["a"]),
         (pd.DataFrame({"k": [1]}).columns, ["k"]),
@@ -104,7 +105,24 @@ def test_a_long_table_becomes_a_file_in_which_text_stays_text() -> None:
     files = Files()
     result = json.loads(encode(pd.DataFrame({"note": ["=1+1"] * 300, "n": -1}), files))
     assert (result["rows"], len(result["preview"]), result["file"]["mediaType"]) == (300, 10, "text/csv")
-    assert files.data == "note,n\n" + "'=1+1,-1\n" * 300
+    assert files.data == "note,n\n" + "=1+1,-1\n" * 300
+
+
+def test_options_are_described_in_the_words_of_the_config() -> None:
+    @tool(cache=90, retry={"attempts": 1, "delay": 0.5}, field_permissions={"home_city": "hr"}, output_schema=list[int])
+    def look() -> list[int]:
+        """Looks."""
+        return []
+
+    wanted = {
+        "cache": 90_000,
+        "retry": {"attempts": 1, "delay": 500},
+        "fieldPermissions": {"home_city": "hr"},
+        "outputSchema": {"type": "array", "items": {"type": "integer"}},
+    }
+    assert {key: look.describe()[key] for key in wanted} == wanted
+    with pytest.raises(TypeError, match="no option `cach`"):
+        tool(cach=1)  # type: ignore[call-overload]
 
 
 def test_long_bytes_that_are_no_text_become_a_file() -> None:

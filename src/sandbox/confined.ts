@@ -88,6 +88,8 @@ export async function confine(program: Program, policy: Policy, cpuSeconds: numb
   const env = {
     PATH: `${SYSTEM_PATH}:${dirname(process.execPath)}`,
     LANG: 'C.UTF-8',
+    // Or a confined tool would live in another day than the program.
+    TZ: process.env.TZ ?? Intl.DateTimeFormat().resolvedOptions().timeZone,
     ...(policy.network.length > 0 && { NODE_USE_ENV_PROXY: '1' }),
     ...program.env,
     ...(Object.fromEntries(passed) as Record<string, string>),

@@ -2,9 +2,10 @@ import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv'
 import addFormats from 'ajv-formats';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { lazily } from '../base/lazy.ts';
-import { inTime, LONGEST_QUICK_TEXT, REPEATED_GROUP } from '../base/patterns.ts';
+import { inTime, isQuickPattern, LONGEST_QUICK_TEXT } from '../base/patterns.ts';
 import { findExcess } from '../base/size.ts';
 import type { JsonSchema } from '../models/model.ts';
+import { compilePattern } from './pattern.ts';
 import { surelyCompiles } from './plain-schema.ts';
 
 export type Validation = { value: unknown; issues?: undefined } | { issues: string[] };
@@ -23,12 +24,13 @@ const OPTIONS: Options = {
   ownProperties: true,
   validateSchema: false,
   // With thousands of tools, the time to compile counts for more than the size of the code.
-  code: { optimize: false },
+  code: { optimize: false, regExp: Object.assign((pattern: string) => compilePattern(pattern), { code: '' }) },
 };
 
 const MOST_ISSUES = 100;
 /** A pattern may backtrack, and unique items are compared in pairs. */
 const SLOW_KEYWORDS = /"(pattern|patternProperties|uniqueItems)":/;
+const PATTERN = /"pattern":("(?:\\.|[^"\\])*")/g;
 
 let draft7: Ajv | undefined;
 let draft2020: Ajv | undefined;
@@ -59,7 +61,8 @@ export function compileJsonSchema({ $schema: dialect, ...json }: JsonSchema): Co
   }
   const written = JSON.stringify(json);
   if (!SLOW_KEYWORDS.test(written)) return { json, validate: (input) => validate(input) };
-  const isSimple = !REPEATED_GROUP.test(written);
+  const patterns = Array.from(written.matchAll(PATTERN), ([, text = '']) => JSON.parse(text) as string);
+  const isSimple = !written.includes('"patternProperties":') && patterns.every(isQuickPattern);
   return {
     json,
     validate(input) {

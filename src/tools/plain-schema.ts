@@ -1,6 +1,7 @@
 // A schema that fits its meta-schema can still fail to compile, as with a reference that leads nowhere.
 import { isRecord } from '../base/json.ts';
 import type { JsonSchema } from '../models/model.ts';
+import { isPattern } from './pattern.ts';
 
 /** Of these, the meta-schemas of both dialects check all that can be wrong. */
 const HARMLESS = new Set(
@@ -10,14 +11,6 @@ const HARMLESS = new Set(
 );
 const HOLDS_VALUES = new Set(['const', 'default', 'examples']);
 const HOLDS_SCHEMAS = new Set(['items', 'additionalProperties', 'propertyNames', 'allOf', 'anyOf', 'oneOf', 'not']);
-
-export function isPattern(pattern: unknown): boolean {
-  try {
-    return Boolean(new RegExp(String(pattern), 'u'));
-  } catch {
-    return false;
-  }
-}
 
 /** Ajv looks for `$id` and `$anchor` even in what is only a value. */
 const isInert = (value: unknown): boolean =>

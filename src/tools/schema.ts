@@ -1,6 +1,7 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { DEEPEST_DOCUMENT, findExcess } from '../base/size.ts';
 import type { JsonSchema } from '../models/model.ts';
+import { conform, REVIVE, withoutMarks } from './conform.ts';
 import type { Validation, CompiledSchema } from './json-schema.ts';
 
 /** A Standard Schema (Zod, Valibot, ArkType) or plain JSON Schema. */
@@ -33,7 +34,7 @@ export const isStandard = (schema: Schema): schema is StandardSchemaV1 => '~stan
 
 type Side = 'input' | 'output';
 type ZodNode = {
-  zodSchema: { _zod: { def: { type: string; coerce?: boolean } } };
+  zodSchema: { _zod: { def: { type: string } } };
   jsonSchema: JsonSchema;
 };
 
@@ -46,10 +47,13 @@ const SENT_AS: Record<string, JsonSchema> = {
   set: { type: 'array' },
 };
 
+/** Nothing for a type that JSON holds as it is. */
+const sentAs = (type: string): JsonSchema | undefined => SENT_AS[type] && { ...SENT_AS[type], [REVIVE]: type };
+
 function describeZodNode({ zodSchema, jsonSchema }: ZodNode, side: Side): void {
-  const { type, coerce } = zodSchema._zod.def;
+  const { type } = zodSchema._zod.def;
   if (side === 'output' && NEVER_JSON.includes(type)) throw new Error(`JSON cannot hold a ${type}`);
-  if (side === 'output' || coerce) Object.assign(jsonSchema, SENT_AS[type]);
+  Object.assign(jsonSchema, sentAs(type));
 }
 
 /** What JSON Schema cannot say, such as a refinement, is left out of the description and still checked. */
@@ -57,12 +61,14 @@ async function describe(schema: StandardSchemaV1, side: Side): Promise<JsonSchem
   const standard: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
   const zodOptions = { unrepresentable: 'any', override: (node: ZodNode) => describeZodNode(node, side) } as const;
   if (standard.jsonSchema) {
-    const libraryOptions = { ...zodOptions, fallback: (context: { base: unknown }) => context.base };
-    return standard.jsonSchema[side]({ target: 'draft-2020-12', libraryOptions });
+    const fallback = ({ base, code }: { base: object; code: string }) => ({ ...base, ...sentAs(code) });
+    return standard.jsonSchema[side]({ target: 'draft-2020-12', libraryOptions: { ...zodOptions, fallback } });
   }
   if (standard.vendor === 'valibot') {
     const { toJsonSchema } = await import('@valibot/to-json-schema');
-    return { ...toJsonSchema(schema as never, { target: 'draft-2020-12', typeMode: side, errorMode: 'ignore' }) };
+    const overrideSchema = ({ valibotSchema }: { valibotSchema: { type: string } }) => sentAs(valibotSchema.type);
+    const options = { target: 'draft-2020-12', typeMode: side, errorMode: 'ignore', overrideSchema } as const;
+    return { ...toJsonSchema(schema as never, options) };
   }
   if ('_zod' in schema) {
     const { toJSONSchema } = await import('zod');
@@ -83,8 +89,7 @@ function readResult(result: StandardSchemaV1.Result<unknown>): Validation {
   };
 }
 
-/** Throws when the schema itself is wrong. */
-export async function compileSchema(schema: Schema, side: Side = 'input'): Promise<CompiledSchema> {
+async function compileAsGiven(schema: Schema, side: Side): Promise<CompiledSchema> {
   const excess = isStandard(schema) ? undefined : findExcess(schema, undefined, DEEPEST_DOCUMENT);
   if (excess) throw new Error(`it is ${excess}`);
   if (!isStandard(schema)) return (await import('./json-schema.ts')).compileJsonSchema(schema);
@@ -95,5 +100,14 @@ export async function compileSchema(schema: Schema, side: Side = 'input'): Promi
       const result = schema['~standard'].validate(input);
       return result instanceof Promise ? result.then(readResult) : readResult(result);
     },
+  };
+}
+
+/** Throws when the schema itself is wrong. */
+export async function compileSchema(schema: Schema, side: Side = 'input'): Promise<CompiledSchema> {
+  const { json, validate } = await compileAsGiven(schema, side);
+  return {
+    json: isStandard(schema) ? withoutMarks(json) : json,
+    validate: side === 'input' ? (input) => validate(conform(json, input)) : validate,
   };
 }

@@ -246,7 +246,7 @@ describe('the current protocol on HTTP', () => {
     const { mcp } = await onHttp({ pay: { run, outputSchema: { type: 'object', required: ['receipt'] } } });
     const { waits, told } = await runCall([{ mcp, onError }], 'pay');
     expect([waits, run.mock.calls.length]).toEqual([expected, 1]);
-    if (expected.length === 0) expect(told).toMatch(/No such order|^\{"id":1\}$/);
+    if (expected.length === 0) expect(told).toMatch(/No such order|"structured":\{"id":1\}/);
   });
 
   test("the SDK's error result is unknown once the tool has run, and a failure when it refused the arguments", async () => {

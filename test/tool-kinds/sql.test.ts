@@ -117,6 +117,16 @@ describeWithPostgres('PostgreSQL', () => {
     ]);
   });
 
+  test('a list is JSON where the statement wants JSON, and an array where it wants one', async () => {
+    const database = await newPostgres();
+    for (const a of [[], [{ sku: 'A' }, ['b']]]) {
+      const { told } = await runCall([declare('it', { database, statement: 'SELECT :a::jsonb AS a' })], 'it', { a });
+      expect(JSON.parse(told).rows).toEqual([{ a }]);
+    }
+    const { told } = await runCall([declare('it', { database, statement: 'SELECT :a FROM nowhere' })], 'it', { a: [] });
+    expect(told).toContain('"nowhere" does not exist');
+  });
+
   test('a 64-bit id inside JSON keeps its digits', async () => {
     const statement = 'SELECT json_agg(id) AS ids, jsonb_agg(id) AS again, array_agg(to_jsonb(id)) AS list FROM orders';
     const { told } = await runCall([declare('it', { database: await fill(await newPostgres()), statement })], 'it');

@@ -6,6 +6,7 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from .options import GUARDS
 from .tools import load_tools
 
 
@@ -27,10 +28,14 @@ def main() -> None:
 
     with redirect_stdout(sys.stderr):
         tools = load_tools(options.file.resolve())
-    guarded = [name for name, each in tools.items() if each.permissions or each.bind or each.approval]
+    guarded = [
+        name
+        for name, each in tools.items()
+        if each.permissions or each.bind or each.approval or GUARDS & each.options.keys()
+    ]
     if guarded and not options.unguarded:
         parser.error(
-            f"MCP cannot hold the permissions, bind or approval of {', '.join(guarded)}. "
+            f"MCP cannot hold the permissions, bind or approval, or other guards, of {', '.join(guarded)}. "
             "Set them in the `overrides` of the client's config, and pass --unguarded."
         )
     server = create_server(options.file.stem, tools)

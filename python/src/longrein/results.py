@@ -17,16 +17,11 @@ MOST_INLINE_BYTES = 1024
 LARGEST_EXACT_INTEGER = 2**53 - 1
 
 
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run such a cell as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
-
-
 def _with_labels(frame: Any) -> Any:
     """The frame with its index as columns."""
     index = frame.index
-    # Unnamed whole numbers are only the rows' old places. Any other index is data.
-    if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
+    # Even unnamed whole numbers may be years or ids, unless they only count the rows.
+    if index.names == [None] and index.dtype.kind in "iu" and list(index) == list(range(len(index))):
         return frame
     for level, name in reversed(list(enumerate(index.names))):
         labels = index.get_level_values(level)
@@ -48,7 +43,7 @@ def _table(frame: Any, artifacts: Artifacts | None) -> object:
     frame = _with_labels(frame.set_axis(columns, axis="columns"))
     if artifacts is None or len(frame) <= MOST_ROWS:
         return _plain(frame.to_dict("records"), artifacts)
-    text = frame.astype(object).map(_as_text).rename(columns=_as_text).to_csv(index=False)
+    text = frame.to_csv(index=False)
     preview = _plain(frame.head(PREVIEW_ROWS).to_dict("records"), artifacts)
     return {"rows": len(frame), "preview": preview, "file": artifacts.put("table.csv", text, "text/csv")}
 
@@ -96,9 +91,6 @@ def _plain(value: Any, artifacts: Artifacts | None) -> object:
         if value is pandas.NaT or value is pandas.NA:
             return None
         if isinstance(value, pandas.Series):
-            # A series' whole numbers may be years or ids, unless they only count the rows.
-            if value.index.names == [None] and list(value.index) != list(range(len(value))):
-                value = value.rename_axis("index")
             return _table(value.to_frame("value" if value.name is None else value.name), artifacts)
         if isinstance(value, pandas.DataFrame):
             return _table(value, artifacts)

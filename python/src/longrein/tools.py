@@ -11,7 +11,10 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, Generic, Literal, ParamSpec, TypeVar, get_args, overload
 
+from typing_extensions import Unpack
+
 from .call import Call
+from .options import Options, check_options, describe_options, milliseconds
 from .signature import Signature
 
 P = ParamSpec("P")
@@ -41,15 +44,6 @@ class Approval:
 Reconcile = Callable[..., Reconciliation | Awaitable[Reconciliation]]
 
 
-def _milliseconds(duration: float | timedelta | None) -> int | None:
-    if duration is None:
-        return None
-    seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
-    if not isinstance(seconds, int | float) or seconds <= 0:
-        raise ValueError(f"{duration!r} is no duration. Give seconds above 0, or a timedelta.")
-    return round(seconds * 1000)
-
-
 def _given(**fields: object) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
 
@@ -67,6 +61,7 @@ class Tool(Generic[P, R]):
     approval: Approval | None
     timeout_ms: int | None
     reconcile: Reconcile | None
+    options: Options
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.function(*args, **kwargs)
@@ -102,9 +97,10 @@ class Tool(Generic[P, R]):
             timeout=self.timeout_ms,
             approval=rule
             and _given(
-                by=rule.by, expires=_milliseconds(rule.expires), background=rule.background, self=rule.self_approval
+                by=rule.by, expires=milliseconds(rule.expires), background=rule.background, self=rule.self_approval
             ),
             checks=list(self._checks),
+            **describe_options(self.options),
         )
 
     def start(self, args: object, call: Call, role: Role = "execute") -> object:
@@ -130,6 +126,7 @@ def tool(
     approval: bool | Approval = False,
     timeout: float | timedelta | None = None,
     reconcile: Reconcile | None = None,
+    **options: Unpack[Options],
 ) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(
     function: Callable[P, R] | None = None,
@@ -143,8 +140,10 @@ def tool(
     approval: bool | Approval = False,
     timeout: float | timedelta | None = None,
     reconcile: Reconcile | None = None,
+    **options: Unpack[Options],
 ) -> Tool[P, R] | Callable[[Callable[P, R]], Tool[P, R]]:
     """Makes a tool of a sync or async function. It is a write unless `effect` says otherwise."""
+    check_options(options)
     if effect not in get_args(Effect):
         raise ValueError(f"{effect!r} is no effect. Use one of {get_args(Effect)}.")
     if not isinstance(approval, bool | Approval):
@@ -155,8 +154,8 @@ def tool(
         text = description or inspect.getdoc(function)
         if not text:
             raise ValueError(f"{function.__name__} has no docstring. Write one: it tells the model what the tool does.")
-        title, timeout_ms = name or function.__name__, _milliseconds(timeout)
-        made = Tool(function, title, text, effect, permissions, bind or {}, rule, timeout_ms, reconcile)
+        title, timeout_ms = name or function.__name__, milliseconds(timeout)
+        made = Tool(function, title, text, effect, permissions, bind or {}, rule, timeout_ms, reconcile, options)
         update_wrapper(made, function, updated=())
         return made
 

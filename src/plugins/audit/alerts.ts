@@ -8,6 +8,7 @@ import type { EventOf, JournalEvent } from '../../kernel/runtime/events.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import type { GuardrailEvent } from '../guardrails/events.ts';
 import type { Alert } from './alerts/alert.ts';
+import { FORMATS } from './alerts/formats.ts';
 import { LatencyWatch } from './alerts/latency.ts';
 import type { Refusal } from './alerts/refusals.ts';
 import { StormGate } from './alerts/storms.ts';
@@ -26,10 +27,14 @@ const fullWebhook = z.strictObject({
   url,
   /** Sent with each. */
   headers: z.record(z.string(), field.text).optional(),
+  /** The service that the message is written for. By default it follows from the URL's host, and is else `json`. */
+  format: z.enum(FORMATS).optional(),
+  /** The signing secret of a DingTalk or Feishu robot. */
+  secret: field.name.optional(),
 });
 
 export const alertsSchema = z.strictObject({
-  /** Is sent each alert as JSON. */
+  /** Is sent each alert, as JSON or as a chat message. */
   webhook: field
     .oneOf([shortWebhook, fullWebhook], (value) => (typeof value === 'string' ? shortWebhook : fullWebhook))
     .optional(),

@@ -22,7 +22,7 @@ export type PythonEntry = {
 type Role = 'execute' | 'reconcile' | 'when';
 
 /** `checks` names the functions that the tool has besides its own. */
-type Listed = Pick<SourcedTool, 'name' | 'description' | 'inputSchema' | 'effect' | 'permissions' | 'bind'> & {
+type Listed = Omit<SourcedTool, 'execute' | 'timeout' | 'approval'> & {
   timeout?: number;
   approval?: Approval<unknown>;
   checks: Role[];
@@ -62,7 +62,8 @@ async function listTools(hosted: Hosted, context: KindContext): Promise<Listed[]
 }
 
 function adopt(listed: Listed, entry: PythonEntry, path: string, host: Host, context: KindContext) {
-  const { name, description, inputSchema, effect, permissions, bind, approval, checks } = listed;
+  const { checks, ...declared } = listed;
+  const { name, approval } = declared;
   const timeout = entry.overrides?.[name]?.timeout ?? entry.timeout ?? listed.timeout ?? DEFAULT_TIMEOUT_MS;
   const supervisor = new Supervisor({ name, inputSchema: {}, sandbox: entry.sandbox, timeout }, context);
   const pool = new Pool(() => host(name, timeout));
@@ -84,17 +85,7 @@ function adopt(listed: Listed, entry: PythonEntry, path: string, host: Host, con
   const check = (role: Role, args: unknown, call: CallContext) =>
     run(role, args, { ...call, deadlineMs: context.clock.nowMs() + timeout });
 
-  const tool: SourcedTool = {
-    name,
-    description,
-    inputSchema,
-    effect,
-    permissions,
-    bind,
-    timeout,
-    execute: (args, call) => run('execute', args, call),
-  };
-  if (approval) tool.approval = approval;
+  const tool: SourcedTool = { ...declared, timeout, execute: (args, call) => run('execute', args, call) };
   if (checks.includes('when'))
     tool.approval = { ...approval, when: async (args, call) => (await check('when', args, call)) !== false };
   if (checks.includes('reconcile'))

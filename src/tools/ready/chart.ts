@@ -6,7 +6,7 @@ import { importOptional } from '../../base/optional.ts';
 import { suggest } from '../../base/spelling.ts';
 import { defineTool } from '../tool.ts';
 import { asIsoDates, dateOf, PLAIN_DATE } from './dates.ts';
-import { type Cell, fileName, forXml, readTable, type Table, tableKeys } from './table.ts';
+import { type Cell, cutOf, fileName, forXml, readTable, type Table, tableKeys } from './table.ts';
 
 const MOST_CELLS = 100_000;
 const MOST_POINTS = 5000;
@@ -104,7 +104,7 @@ function middlewareOf(points: Point[], { type, x, y }: Args): object {
   return { width: WIDTH, height: 300, mark, encoding: { x: { ...along, title: xTitle }, y: value, color } };
 }
 
-async function svgOf(points: Point[], args: Args): Promise<string> {
+async function svgOf(points: Point[], args: Args, note?: string): Promise<string> {
   const [vega, { compile }] = await importOptional('vega vega-lite', 'The chart tool', () =>
     Promise.all([import('vega'), import('vega-lite')]),
   );
@@ -114,7 +114,8 @@ async function svgOf(points: Point[], args: Args): Promise<string> {
     axis: { labelFontSize: 12, labelLimit: 240 },
     title: { anchor: 'start', fontSize: 15 },
   };
-  const title = args.title && forXml(args.title);
+  const text = args.title && forXml(args.title);
+  const title = note && text ? { text, subtitle: note } : (note ?? text);
   const spec = { data: { values: points }, title, padding: 16, config, ...middlewareOf(points, args) } as TopLevelSpec;
   const view = new vega.View(vega.parse(compile(spec).spec), { renderer: 'none' });
   return view.toSVG().finally(() => view.finalize());
@@ -152,11 +153,12 @@ export const chartTool = () =>
     ],
     async execute(args, { artifacts }) {
       const { name = 'chart', formats = ['svg', 'png'] } = args;
-      const svg = await svgOf(pointsOf(await readTable(args, MOST_CELLS, artifacts, [args.x, ...args.y]), args), args);
+      const table = await readTable(args, MOST_CELLS, artifacts, [args.x, ...args.y]);
+      const svg = await svgOf(pointsOf(table, args), args, table.note);
       const files = [];
       for (const format of new Set(formats)) {
         files.push(await artifacts.put({ name: `${name}.${format}`, data: format === 'svg' ? svg : await pngOf(svg) }));
       }
-      return { files };
+      return { ...cutOf(table), files };
     },
   });

@@ -1,7 +1,7 @@
 // A message to a DingTalk group, through its custom robot.
-import { createHmac } from 'node:crypto';
 import { ToolError } from '../../base/errors.ts';
 import { isRecord, parseJson } from '../../base/json.ts';
+import { signForDingtalk } from '../chat-services.ts';
 import { HttpClient } from '../kinds/http/client.ts';
 import type { KindContext } from '../kinds/kind.ts';
 import { defineTool } from '../tool.ts';
@@ -31,14 +31,6 @@ function checkAnswer(answer: unknown): void {
 
 export function dingtalkTool({ webhook, secret, keyword, people = {} }: Options, { clock }: KindContext) {
   const client = new HttpClient({}, [...new URL(webhook).searchParams.values()], clock);
-  function signedUrl(): URL {
-    const url = new URL(webhook);
-    if (!secret) return url;
-    const timestamp = String(clock.nowMs());
-    url.searchParams.set('timestamp', timestamp);
-    url.searchParams.set('sign', createHmac('sha256', secret).update(`${timestamp}\n${secret}`).digest('base64'));
-    return url;
-  }
 
   return defineTool({
     name: 'send_dingtalk',
@@ -55,7 +47,7 @@ export function dingtalkTool({ webhook, secret, keyword, people = {} }: Options,
       const tags = [...atMobiles, ...atUserIds].map((id) => `@${id}`).join(' ');
       const content = [keyword && !text.includes(keyword) && keyword, text, tags].filter(Boolean).join('\n');
       const message = { msgtype: 'text', text: { content }, at: { atMobiles, atUserIds, isAtAll: false } };
-      checkAnswer(await postJson(client, signedUrl(), message, call));
+      checkAnswer(await postJson(client, signForDingtalk(webhook, secret, clock.nowMs()), message, call));
       return { sent: true, mentioned: mention };
     },
   });

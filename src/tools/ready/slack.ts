@@ -1,4 +1,5 @@
 // A message to a Slack channel, through an incoming webhook.
+import { slackText } from '../chat-services.ts';
 import { HttpClient } from '../kinds/http/client.ts';
 import type { KindContext } from '../kinds/kind.ts';
 import { defineTool } from '../tool.ts';
@@ -6,9 +7,6 @@ import { mentioned, messageSchema, postJson } from './webhook.ts';
 
 // Slack cuts a text at 40,000 characters, and escaping can make one five times as long.
 const LONGEST_TEXT = 7500;
-
-/** Slack decodes these three and no others. Unescaped, `<!channel>` would notify everybody. */
-const asText = (text: string): string => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 
 export function slackTool(
   { webhook, people = {} }: { webhook: string; people?: Record<string, string> },
@@ -24,7 +22,7 @@ export function slackTool(
     timeout: 20_000,
     outgoing: true,
     async execute({ text, mention = [] }, call) {
-      const words = [...mentioned(people, mention).map((id) => `<@${id}>`), asText(text)];
+      const words = [...mentioned(people, mention).map((id) => `<@${id}>`), slackText(text)];
       // To show a preview Slack would fetch a link, which could carry data to whoever made the model write it.
       await postJson(client, url, { text: words.join(' '), unfurl_links: false, unfurl_media: false }, call);
       return { sent: true, mentioned: mention };

@@ -12,7 +12,8 @@ const rowList = z.array(z.union([z.array(cell), z.record(z.string(), cell)]));
 const columnList = z.array(z.string());
 
 export type Cell = z.output<typeof cell>;
-export type Table = { columns: string[]; rows: Cell[][] };
+/** `note` says that these are only the first rows of a longer result. */
+export type Table = { columns: string[]; rows: Cell[][]; note?: string };
 
 export const tableKeys = {
   columns: columnList.optional().describe('The names of the columns, in order. Needed when the rows are lists.'),
@@ -22,7 +23,7 @@ export const tableKeys = {
 
 type Given = z.output<z.ZodObject<typeof tableKeys>>;
 
-const storedTable = z.object({ columns: columnList.optional(), rows: rowList });
+const storedTable = z.object({ columns: columnList.optional(), rows: rowList, truncated: z.unknown().optional() });
 
 async function csvRows(file: OpenedArtifact, wanted: readonly string[]): Promise<Table> {
   const table = await parseCsv(file.data, { name: file.name, columns: wanted }).catch((error: unknown) => {
@@ -71,6 +72,7 @@ export async function readTable(
   if (stray !== undefined) throw new ToolError(`No row has "${stray}". ${suggest(stray, [...keys])}`);
 
   return {
+    ...(stored?.truncated === true && { note: `Incomplete: only the first ${rows.length} rows of a longer result.` }),
     columns,
     rows: rows.map((row, index) => {
       if (!Array.isArray(row)) return columns.map((name) => (Object.hasOwn(row, name) ? (row[name] ?? null) : null));
@@ -79,6 +81,9 @@ export async function readTable(
     }),
   };
 }
+
+/** For the result of a tool that made something of the table. */
+export const cutOf = ({ note }: Table): object => (note ? { truncated: true, note } : {});
 
 export const fileName = z
   .string()

@@ -8,7 +8,7 @@ import { importOptional } from '../../base/optional.ts';
 import type { KindContext } from '../kinds/kind.ts';
 import { defineTool } from '../tool.ts';
 import { fillTemplate, headingsOf, placeholdersOf, putColumn } from './sheet.ts';
-import { type Cell, fileName, forXml, readTable, type Table, tableKeys } from './table.ts';
+import { type Cell, cutOf, fileName, forXml, readTable, type Table, tableKeys } from './table.ts';
 
 type Options = { template?: string; sheet?: string };
 
@@ -89,8 +89,10 @@ export async function workbookTool({ template, sheet: sheetName }: Options, cont
       const workbook = filled?.workbook ?? (await newWorkbook());
       if (filled) fillTemplate(filled.sheet, table, 'values' in args ? (args.values as Record<string, Cell>) : {});
       else addSheet(workbook, sheetName ?? 'Sheet1', table);
+      if (table.note) workbook.addWorksheet('Incomplete data').addRow([table.note]);
       const data = new Uint8Array(await workbook.xlsx.writeBuffer());
       return {
+        ...cutOf(table),
         files: [await artifacts.put({ name: `${args.name ?? 'workbook'}.xlsx`, data })],
         rows: table.rows.length,
       };

@@ -2,6 +2,7 @@
 import type { Clock } from '../../../base/clock.ts';
 import { messageOf, ToolError } from '../../../base/errors.ts';
 import { retryAfterMsOf } from '../../../base/resilience/retry.ts';
+import { modelFetch } from '../../../models/http.ts';
 import { MissingCredential } from '../../outcomes.ts';
 import type { CallContext, Effect } from '../../tool.ts';
 import { applyProof, type Auth, Authenticator, type Proof } from './auth.ts';
@@ -115,7 +116,7 @@ export class HttpClient {
       const sent: Pick<HttpRequest, 'url' | 'headers'> = isHome
         ? applyProof(proof, url, first.headers)
         : { url, headers: forStranger(first.headers) };
-      const response = await fetch(sent.url, {
+      const response = await modelFetch(sent.url, {
         method,
         headers: sent.headers,
         body: body as RequestInit['body'],

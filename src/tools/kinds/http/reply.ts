@@ -1,12 +1,14 @@
-import { isUtf8 } from 'node:buffer';
+import { unescape } from 'node:querystring';
 import type { Artifacts } from '../../../base/artifact.ts';
 import { nestsDeeperThan, parseExactly } from '../../../base/json.ts';
 import { ANY_BYTES, keepFiles } from './files.ts';
+import { withPaging } from './paging.ts';
 import { blank } from './secrets.ts';
 
 const LONGEST_QUOTE = 2000;
 const DEEPEST_JSON = 256;
-const FILE_TYPES = /^(image\/(?!svg)|audio\/|video\/|application\/pdf)/;
+const FILE_TYPES =
+  /^(image\/(?!svg)|audio\/|video\/|font\/|application\/(pdf|zip|gzip|(x-)?protobuf|vnd\.(openxml|oasis)))/;
 
 export const essenceOf = (contentType: string | null): string => contentType?.split(';')[0]?.trim().toLowerCase() ?? '';
 
@@ -36,6 +38,34 @@ function decode(response: Response, bytes: Uint8Array | undefined): string {
   }
 }
 
+/** Nothing for bytes that are not text in the encoding that they declare. Some servers add a charset to any type. */
+function textOf(response: Response, bytes: Uint8Array, _mediaType: string): string | undefined {
+  try {
+    const text = new TextDecoder(charsetOf(response), { fatal: true }).decode(bytes);
+    return text.includes('\0') ? undefined : text;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The name of a download (RFC 6266), without its folder. */
+function nameOf({ headers }: Response): string {
+  // Many servers put UTF-8 in the header as it is, or percent-encode the plain form too.
+  const header = Buffer.from(headers.get('content-disposition') ?? '', 'latin1').toString();
+  const [, extended] = /filename\*\s*=\s*"?utf-8'[^']*'([^";]+)/i.exec(header) ?? [];
+  const [, quoted, bare] = /filename\s*=\s*(?:"((?:\\.|[^"\\])*)"|([^;]+))/i.exec(header) ?? [];
+  const name = unescape(extended ?? quoted?.replaceAll('\\"', '"') ?? bare ?? '');
+  return (
+    name
+      .split(/[/\\]/)
+      .at(-1)
+      ?.replaceAll(/\p{Cc}/gu, '')
+      .trim()
+      .slice(-200)
+      .toWellFormed() || 'response'
+  );
+}
+
 /** The start of an error's body, to follow "answered 404". */
 export function quoteOf(response: Response, bytes: Uint8Array | undefined, secrets: readonly string[]): string {
   const text = blank(decode(response, bytes), secrets).trim().slice(0, LONGEST_QUOTE).toWellFormed();
@@ -55,13 +85,12 @@ export function valueOf(
     return location ? { status, location: blank(location, secrets) } : { status };
   }
   const mediaType = essenceOf(headers.get('content-type'));
-  const isText = mediaType.startsWith('text/') || isJsonType(mediaType) || charsetOf(response) || isUtf8(bytes);
-  if (FILE_TYPES.test(mediaType) || !isText) {
-    const name = /filename="?([^";/\\]+)/.exec(headers.get('content-disposition') ?? '')?.[1] ?? 'response';
-    return keepFiles(artifacts, { status }, [{ name, mediaType: mediaType || ANY_BYTES, data: bytes }]);
+  const text = FILE_TYPES.test(mediaType) ? undefined : textOf(response, bytes, mediaType);
+  if (text === undefined) {
+    const file = { name: nameOf(response), mediaType: mediaType || ANY_BYTES, data: bytes };
+    return keepFiles(artifacts, withPaging({ status }, headers, secrets) as object, [file]);
   }
-  const text = blank(decode(response, bytes), secrets);
-  if (!isJsonType(mediaType) || nestsDeeperThan(text, DEEPEST_JSON)) return text;
-  const value = parseExactly(text);
-  return value === undefined ? text : value;
+  const shown = blank(text, secrets);
+  const value = isJsonType(mediaType) && !nestsDeeperThan(shown, DEEPEST_JSON) ? parseExactly(shown) : undefined;
+  return withPaging(value === undefined ? shown : value, headers, secrets);
 }

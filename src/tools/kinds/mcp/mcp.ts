@@ -3,6 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { messageOf, ToolError } from '../../../base/errors.ts';
 import { digestValue } from '../../../base/json.ts';
 import { type Duration, toMs } from '../../../base/units.ts';
+import { modelFetch } from '../../../models/http.ts';
 import { MissingCredential } from '../../outcomes.ts';
 import type { CallContext, Effect } from '../../tool.ts';
 import { applyProof, type Auth, Authenticator } from '../http/auth.ts';
@@ -84,7 +85,7 @@ class McpSource implements ToolSource {
       const proof = await authenticator.prove();
       sent = proof.secrets;
       const proven = applyProof(proof, new URL(url), new Headers(init?.headers));
-      const response = await fetch(proven.url, { ...init, headers: proven.headers });
+      const response = await modelFetch(proven.url, { ...init, headers: proven.headers });
       if (response.status !== 401 || !mayRenew || !authenticator.renew(proof)) return capped(response);
       await response.body?.cancel();
       return fetchWithProof(url, init, false);

@@ -1,4 +1,6 @@
 // What an MCP server's answer, or the lack of one, means for a call.
+import { unescape } from 'node:querystring';
+import { isDeepStrictEqual } from 'node:util';
 import {
   type CallToolResult,
   InsufficientScopeError,
@@ -9,7 +11,7 @@ import {
 } from '@modelcontextprotocol/client';
 import type { Artifacts, NewArtifact } from '../../../base/artifact.ts';
 import { messageOf, ToolError } from '../../../base/errors.ts';
-import { findRounded, parseExactly, parseJson, toJson } from '../../../base/json.ts';
+import { findRounded, isRecord, parseExactly, parseJson, toJson } from '../../../base/json.ts';
 import type { Effect } from '../../tool.ts';
 import { ANY_BYTES, keepFiles } from '../http/files.ts';
 import { neverSent, reasonOf } from '../http/network.ts';
@@ -53,14 +55,19 @@ export function valueOf(
 ): unknown {
   const texts: string[] = [];
   const files: Required<NewArtifact>[] = [];
-  const addFile = (base64: string, mediaType = ANY_BYTES): number =>
-    files.push({ name: `file-${files.length + 1}`, mediaType, data: Buffer.from(base64, 'base64') });
+  const bodies: string[] = [];
+  function addFile(base64: string, mediaType = ANY_BYTES, uri = ''): void {
+    const name = /[^/\\:]+\.\w+$/.exec(unescape(uri).slice(-200))?.[0] ?? `file-${files.length + 1}`;
+    bodies.push(base64);
+    files.push({ name, mediaType, data: Buffer.from(base64, 'base64') });
+  }
   for (const part of result.content) {
     if (part.type === 'text') texts.push(part.text);
-    else if (part.type === 'resource_link') texts.push(`${part.name}: ${part.uri}`);
+    else if (part.type === 'resource_link')
+      texts.push(`${part.name}: ${part.uri}${part.description ? ` (${part.description})` : ''}`);
     else if (part.type !== 'resource') addFile(part.data, part.mimeType);
     else if ('text' in part.resource) texts.push(part.resource.text);
-    else addFile(part.resource.blob, part.resource.mimeType);
+    else addFile(part.resource.blob, part.resource.mimeType, part.resource.uri);
   }
   const text = blank(texts.join('\n'), secrets);
   const structured = result.structuredContent === undefined ? undefined : blank(toJson(structuredOf(result)), secrets);
@@ -69,11 +76,22 @@ export function valueOf(
     throw errorsAreUnknown(message) ? new Error(message) : new ToolError(message);
   }
   // With a file, the structured form tends to hold its bytes once more.
-  if (files.length > 0) return keepFiles(artifacts, { text }, files);
+  const rest = bodies.filter(Boolean).reduce((json, body) => json?.replaceAll(body, '(see files)'), structured);
+  if (files.length > 0) return keepFiles(artifacts, { text, ...(rest && { structured: parseExactly(rest) }) }, files);
   if (structured === undefined) return text;
+  const copy = texts.find((each) => isDeepStrictEqual(parseJson(each), result.structuredContent));
   // A server in JavaScript may itself have rounded a number, which the copy in the text still holds whole.
-  const isCopy = findRounded(text) && toJson(parseJson(text)) === toJson(result.structuredContent);
-  return parseExactly(isCopy ? text : structured) ?? text;
+  const value = parseExactly(copy && findRounded(copy) ? blank(copy, secrets) : structured);
+  const more = texts.filter((each) => each !== copy && !repeats(each, result.structuredContent));
+  if (value === undefined) return text;
+  return more.length > 0 ? { text: blank(more.join('\n'), secrets), structured: value } : value;
+}
+
+/** The SDKs also wrap a plain result in one field, and give each item of a list as a text of its own. */
+function repeats(text: string, structured: unknown): boolean {
+  const parsed = parseJson(text);
+  const fields = isRecord(structured) ? Object.values(structured) : [structured];
+  return text === '' || [...fields, ...fields.flat()].some((each) => each === text || isDeepStrictEqual(each, parsed));
 }
 
 /** The SDKs make an error result of whatever a tool throws, midway too, so by itself it says nothing of a write. */

@@ -8,9 +8,9 @@ import { checkSegments, formPairs, multipartOf, setHeader } from '../http/encodi
 import { fileOf } from '../http/files.ts';
 import { isJsonType } from '../http/reply.ts';
 import type { Args } from '../http/template.ts';
-import { follow, type OpenApiDocument, type Operation, type Style } from './document.ts';
+import { type OpenApiDocument, type Operation, type Style } from './document.ts';
 import type { BodyInput, Inputs } from './inputs.ts';
-import { isFile, mapIn, partsOf } from './schemas.ts';
+import { formsOf, isFile, mapIn } from './schemas.ts';
 import { headerText, pairsOf, pathText } from './styles.ts';
 
 export type Endpoint = {
@@ -31,18 +31,26 @@ async function partsFor(
   name: string,
   value: unknown,
 ): Promise<[name: string, value: unknown][]> {
-  const declared = partsOf(document, body.schema)
-    .map(({ properties }) => mapIn(properties)[name])
-    .find(Boolean);
-  const schema = mapIn(follow(document, declared));
-  const item = mapIn(follow(document, schema.items ?? schema));
+  const item = formsOf(document, body.schema)
+    .flatMap(({ properties }) => formsOf(document, mapIn(properties)[name]))
+    .find(isFile);
   const { contentType, ...style } = body.encoding?.[name] ?? {};
-  if (!isFile(item)) {
+  if (!item) {
     // A style shapes parts as it does a query, but without the percent-encoding.
     return hasStyle(style) ? [...new URLSearchParams(pairsOf(name, value, style).join('&'))] : [[name, value]];
   }
   const mediaType = contentType ?? (item.contentMediaType as string | undefined);
-  return [[name, await Promise.all([value].flat().map((content) => fileOf(artifacts, content, name, mediaType)))]];
+  return [
+    [
+      name,
+      await Promise.all(
+        [value]
+          .flat()
+          .filter((each) => each !== null)
+          .map((content) => fileOf(artifacts, content, name, mediaType)),
+      ),
+    ],
+  ];
 }
 
 function fieldPairs({ encoding }: BodyInput, name: string, value: unknown): string[] {

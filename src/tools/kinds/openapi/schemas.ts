@@ -1,7 +1,7 @@
 // From the schemas of any OpenAPI version to one JSON Schema (2020-12) that stands alone.
 import { isRecord } from '../../../base/json.ts';
 import type { JsonSchema } from '../../../models/model.ts';
-import { isPattern } from '../../plain-schema.ts';
+import { isPattern } from '../../pattern.ts';
 import { follow, type OpenApiDocument, targetOf } from './document.ts';
 
 const HOLDS_SCHEMAS = new Set(
@@ -42,6 +42,14 @@ export function partsOf(document: OpenApiDocument, schema: unknown, seen = new S
   seen.add(schema);
   const whole = follow(document, schema);
   return [whole, ...listIn(whole.allOf).flatMap((part) => partsOf(document, part, seen))];
+}
+
+/** All the forms that a value may take, and those of its items. */
+export function formsOf(document: OpenApiDocument, schema: unknown, seen = new Set<unknown>()): JsonSchema[] {
+  return partsOf(document, schema, seen).flatMap((part) => [
+    part,
+    ...[part.anyOf, part.oneOf, part.items].flat().flatMap((inner) => formsOf(document, inner, seen)),
+  ]);
 }
 
 /** Properties that only responses have. */
@@ -89,8 +97,6 @@ function modernise(document: OpenApiDocument, given: JsonSchema): JsonSchema {
     delete schema[exclusive];
     if (given[exclusive] && bound in schema) schema[exclusive] = schema[bound];
   }
-  if (isOld && (given.nullable ?? given['x-nullable']) === true && typeof given.type === 'string')
-    schema.type = [given.type, 'null'];
   if (Array.isArray(schema.enum)) schema.enum = [...new Set(schema.enum)];
   // Patterns are often written for Java or Python. The service still checks what we cannot.
   if ('pattern' in schema && !isPattern(schema.pattern)) {
@@ -112,6 +118,19 @@ function modernise(document: OpenApiDocument, given: JsonSchema): JsonSchema {
   return schema;
 }
 
+/** Documents of every version say `nullable`, also beside a reference, an `enum` or a choice of schemas. */
+function orNull(given: JsonSchema, schema: JsonSchema): JsonSchema {
+  if ((given.nullable ?? given['x-nullable']) !== true) return schema;
+  const { description, ...rest } = schema;
+  if (['$ref', 'allOf', 'anyOf', 'oneOf', 'const'].some((key) => key in rest))
+    return { anyOf: [rest, { type: 'null' }], ...(description !== undefined && { description }) };
+  return {
+    ...schema,
+    ...(schema.type !== undefined && { type: [...new Set([schema.type, 'null'].flat())] }),
+    ...(Array.isArray(schema.enum) && { enum: [...new Set([...listIn(schema.enum), null])] }),
+  };
+}
+
 /** What is referred to once is written in its place. The rest, cycles among it, goes to `$defs`. */
 export function standAlone(document: OpenApiDocument, root: JsonSchema): JsonSchema {
   const targets = new Map<string, { schema?: unknown; uses: number; name?: string }>();
@@ -122,7 +141,7 @@ export function standAlone(document: OpenApiDocument, root: JsonSchema): JsonSch
       targets.set(schema.$ref, target);
       if (target.uses++ === 0) target.schema = convert(targetOf(document, schema.$ref));
     }
-    return mapChildren(modernise(document, schema), convert);
+    return orNull(schema, mapChildren(modernise(document, schema), convert));
   }
 
   const $defs = new Map<string, unknown>();

@@ -4,6 +4,7 @@ import { parseExactly } from '../../../base/json.ts';
 import { hintFor } from '../../../base/postgres/failures.ts';
 import { Pool } from '../../../base/postgres/pool.ts';
 import { type Job, type Outcome, READ_ONLY_HINT, type ToolDatabase } from './database.ts';
+import { bindLists } from './lists.ts';
 
 // The server gives up a little before the call does, so that the outcome is known.
 const SHARE_OF_TIME = 0.9;
@@ -39,12 +40,13 @@ function rolledBack(error: unknown, advice?: string): ToolError {
 
 async function runStatements(client: pg.PoolClient, job: Job): Promise<Outcome> {
   const outcome: Outcome = { columns: [], rows: [], changed: 0 };
-  for (const [index, { text, values, isQuery }] of job.statements.entries()) {
+  for (const [index, { text, values: given, isQuery }] of job.statements.entries()) {
     const timeoutMs = Math.max(1, Math.floor((job.deadlineMs - Date.now()) * SHARE_OF_TIME));
     const begin = index > 0 ? '' : `BEGIN ${job.readOnly ? 'READ ONLY' : ''};`;
     await client.query(
       `${begin} SET LOCAL statement_timeout = ${timeoutMs}; SET LOCAL idle_in_transaction_session_timeout = '10s'`,
     );
+    const values = await bindLists(client, text, given);
     // A cursor leaves the rows past the cap on the server.
     const isCapped = job.readOnly && isQuery;
     if (isCapped) await client.query(`DECLARE rows_${index} NO SCROLL CURSOR FOR ${text}`, values);

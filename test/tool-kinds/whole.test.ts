@@ -1,0 +1,59 @@
+// Arguments arrive in the right form, and answers arrive whole.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { openTestHarness } from '../support/harness.ts';
+import { tempFolder } from '../support/stores.ts';
+import { json, startService } from './service.ts';
+
+async function get(headers, body) {
+  const { url } = await startService((_request, response) => response.writeHead(200, headers).end(body));
+  const { harness } = await openTestHarness({ tools: [{ name: 'get', description: 'Gets it.', http: { url } }] });
+  return harness.tools.call('get', {});
+}
+
+test('paging headers come with the page, and other links do not', async () => {
+  const type = { 'content-type': 'application/json' };
+  const paging = { link: '</a?after=7>; rel="next"', 'x-total-count': '9' };
+  expect(await get({ ...type, ...paging }, '[1]')).toEqual({ paging, body: [1] });
+  expect(await get({ ...type, ...paging }, '{"items":[1]}')).toEqual({ paging, items: [1] });
+  expect(await get({ ...type, link: '</a.css>; rel=preload' }, '[1]')).toEqual([1]);
+});
+
+test.each([
+  [`attachment; filename="a.bin"; filename*=UTF-8''%E8%B4%A6%E5%8D%95.bin`, '账单.bin'],
+  [Buffer.from('attachment; filename="../März; 1.bin"').toString('latin1'), 'März; 1.bin'],
+  ['attachment; filename=50%.bin', '50%.bin'],
+])('a binary download keeps its bytes and its name: %s', async (disposition, name) => {
+  const headers = { 'content-type': 'application/octet-stream;charset=UTF-8', 'content-disposition': disposition };
+  expect((await get(headers, Buffer.from([1, 0, 0, 2]))).files).toMatchObject([{ name, bytes: 4 }]);
+});
+
+test('every form of nullable sends null, and a file may be one choice of several', async () => {
+  const { url, requests } = await startService((_request, response) => json(response, 200, {}));
+  const $ref = '#/components/schemas/Colour';
+  const properties = {
+    listed: { type: 'string', enum: ['a'], nullable: true },
+    referred: { $ref, nullable: true },
+    wrapped: { allOf: [{ $ref }], nullable: true },
+    chosen: { oneOf: [{ $ref }, { type: 'integer' }], 'x-nullable': true },
+    plain: { $ref },
+  };
+  const scans = { anyOf: [{ type: 'array', items: { type: 'string', format: 'binary' } }, { type: 'null' }] };
+  const post = (operationId, type, fields) => ({
+    post: { operationId, requestBody: { content: { [type]: { schema: { properties: fields } } } } },
+  });
+  const paths = {
+    '/a': post('set', 'application/json', properties),
+    '/b': post('upload', 'multipart/form-data', { scans }),
+  };
+  const openapi = join(tempFolder(), 'api.json');
+  const components = { schemas: { Colour: { type: 'string' } } };
+  writeFileSync(openapi, JSON.stringify({ openapi: '3.0.3', paths, components }));
+  const { harness } = await openTestHarness({ tools: [{ openapi, baseUrl: url }] });
+  const nulls = { listed: null, referred: null, wrapped: null, chosen: null };
+  await harness.tools.call('set', { ...nulls, plain: null });
+  await harness.tools.call('upload', { scans: ['data:text/plain,one'] });
+  expect(JSON.parse(requests[0].body)).toEqual(nulls);
+  expect(requests[1].body).toMatch(/filename="scans"[^]*\r\none\r\n/);
+});
