@@ -7,6 +7,7 @@ import { type Assembly, openHost } from '../kernel/plugin/host.ts';
 import type { Wired } from '../kernel/plugin/plugin.ts';
 import { SessionFolder } from '../kernel/runtime/fold/folder.ts';
 import type { Workflows } from '../kernel/workflows/config.ts';
+import type { RevisionCode } from '../sandbox/revision-code.ts';
 import type { ToolName } from '../tools/tool.ts';
 import type { Harness, HarnessWith } from './api.ts';
 import { type Agents, type ConfigWith, type Tools, configSchemaWith, kindsOf } from './config/config.ts';
@@ -30,6 +31,7 @@ type DeployOptions = Pick<Assembly, 'isSuperseded'> & {
   deferKeys?: boolean;
   /** Of the config's folder. It becomes part of the revision. */
   digest?: string;
+  code?: RevisionCode;
 };
 
 /** Checks a config, or the file at a path. Nothing is opened or contacted. */

@@ -31,6 +31,7 @@ export interface Deployment {
   log: Log;
   credentials?: Credentials;
   resolveUser?: ResolveUser;
+  tenantConcurrency?: Record<string, number>;
   clock: Clock;
   source: Source;
 }

@@ -5,6 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import type { Program } from './confined.ts';
 import type { Policy } from './policy.ts';
+import type { Script } from './revision-code.ts';
 import { ancestorsOf, findProgram, holds, isTooWide, type Needs, needsOfCode, needsOfProgram } from './view.ts';
 
 /** `home` is the folder of the `longrein` package, if it is installed. */
@@ -56,13 +57,13 @@ function needsOfPython({ executable, baseExecutable, prefix, basePrefix, paths, 
   ];
 }
 
-export function pythonHost(python: Python, file: string, folder: string, policy: Policy): Program {
+export function pythonHost(python: Python, script: Script, folder: string, policy: Policy): Program {
   // Numeric libraries start a thread for each core of the machine, whatever the limits are.
   const threads = String(Math.ceil(policy.cores));
   return {
     argv: [python.executable, '-I', '-B', '-u', '-X', 'faulthandler', '-m', 'longrein.host', `${policy.memoryBytes}`],
     folder,
-    needs: [...needsOfPython(python), needsOfCode(file)],
+    needs: [...needsOfPython(python), needsOfCode(script.path), ...script.needs],
     env: { OMP_NUM_THREADS: threads, OPENBLAS_NUM_THREADS: threads },
   };
 }

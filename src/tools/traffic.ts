@@ -18,6 +18,15 @@ export type TrafficPolicy = {
   cacheMs?: number;
 };
 
+/**
+ * Takes one of the fleet's places, and resolves to a function that leaves it. Without a signal it does not wait, and
+ * resolves to nothing if none is free. While the fleet cannot be reached, there is always a place.
+ */
+export type SharedPlaces = (concurrency: number, signal?: AbortSignal) => Promise<(() => void) | undefined>;
+
+/** How long ago a node last tried the tool, and how long its breaker still rests after that. */
+export type ToolHealth = { triedAgoMs: number; restMs: number };
+
 const LONGEST_QUEUE = 1000;
 const CACHE_BOUNDS = { max: 10_000, maxSize: 16 * 2 ** 20 };
 
@@ -34,9 +43,12 @@ type Kept = { value: unknown; untilMs: number };
 const keyOf = ({ tenant, id }: User): string => JSON.stringify([tenant, id]);
 
 export class Traffic<Call extends Caller> {
+  /** This node's own cap goes on beside them, and so holds alone during an outage. */
+  places: SharedPlaces | undefined;
   readonly #limiter: Limiter | undefined;
-  /** The idempotency keys of the calls that hold a place. */
-  readonly #entered = new Set<string>();
+  readonly #concurrency: number | undefined;
+  /** By idempotency key, the calls that hold a place, and how each leaves its place in the fleet. */
+  readonly #entered = new Map<string, (() => void) | undefined>();
   readonly #tool: Callee<Call>;
   readonly #clock: Clock;
   readonly #log: Log;
@@ -47,6 +59,7 @@ export class Traffic<Call extends Caller> {
   readonly #epochs = new LRUCache<string, number>({ max: CACHE_BOUNDS.max });
   #lastEpoch = 0;
   #bypasses = 0;
+  #lastTry: { atMs: number; restsUntilMs: number } | undefined;
 
   constructor(
     tool: Callee<Call>,
@@ -54,6 +67,7 @@ export class Traffic<Call extends Caller> {
     given: { clock: Clock; log: Log },
   ) {
     this.#tool = tool;
+    this.#concurrency = concurrency;
     this.#clock = given.clock;
     this.#log = given.log;
     this.#cacheMs = cacheMs ?? 0;
@@ -68,6 +82,23 @@ export class Traffic<Call extends Caller> {
 
   get bucket(): TokenBucket | undefined {
     return this.#limiter?.bucket;
+  }
+
+  /** Nothing unless this node has tried the tool through a breaker. */
+  get health(): ToolHealth | undefined {
+    const [last, nowMs] = [this.#lastTry, this.#clock.nowMs()];
+    return last && { triedAgoMs: nowMs - last.atMs, restMs: Math.max(0, last.restsUntilMs - nowMs) };
+  }
+
+  get hasBreaker(): boolean {
+    return this.#breaker !== undefined;
+  }
+
+  /** The fleet's latest try counts, so a node that alone cannot reach the tool does not shut it for those that use it. */
+  hear(others: readonly ToolHealth[]): void {
+    const [latest] = others.toSorted((a, b) => a.triedAgoMs - b.triedAgoMs);
+    if (!latest || latest.triedAgoMs >= (this.health?.triedAgoMs ?? Infinity)) return;
+    if (latest.restMs > 0 && this.#breaker?.waitMs === 0) this.#breaker.open(latest.restMs);
   }
 
   get hasCache(): boolean {
@@ -87,12 +118,22 @@ export class Traffic<Call extends Caller> {
   /** Waits for the call's turn. Resolves with false when too many wait already. */
   async enter(key: string, user: User, signal: AbortSignal): Promise<boolean> {
     const hasEntered = (await this.#limiter?.enter(keyOf(user), signal)) ?? true;
-    if (hasEntered) this.#entered.add(key);
-    return hasEntered;
+    if (!hasEntered) return false;
+    this.#entered.set(key, undefined);
+    return !this.places || this.#enterFleet(key, signal);
+  }
+
+  async #enterFleet(key: string, signal?: AbortSignal): Promise<boolean> {
+    if (!this.places || !this.#concurrency) return true;
+    const leave = await this.places(this.#concurrency, signal);
+    if (this.#entered.has(key)) this.#entered.set(key, leave);
+    else leave?.();
+    return leave !== undefined;
   }
 
   /** After every try, whether it started or not. */
   leave(key: string): void {
+    this.#entered.get(key)?.();
     if (this.#entered.delete(key)) this.#limiter?.leave();
   }
 
@@ -146,12 +187,21 @@ export class Traffic<Call extends Caller> {
     if (this.#limiter && !this.#entered.has(turn)) {
       const busy = () => new ToolError(`${tool.name} is busy.`, { retryable: true });
       if (!this.#limiter.tryEnter()) throw busy();
-      this.#entered.add(turn);
+      this.#entered.set(turn, undefined);
+      if (this.places && !(await this.#enterFleet(turn))) throw busy();
       if (this.bucket?.shared && (await this.bucket.reserveShared(0)) > 0) throw busy();
     }
     if (!breaker) return tool.execute(args, call);
     const message = `${tool.name} keeps failing, so its calls are turned away for a while.`;
-    const onOpen = (): void => this.#log({ level: 'warn', code: 'tool_breaker_opened', alert: true, message });
-    return watchHealth(breaker, call.signal, () => tool.execute(args, call), onOpen);
+    const noteTry = (): void => {
+      const atMs = this.#clock.nowMs();
+      this.#lastTry = { atMs, restsUntilMs: atMs + breaker.waitMs };
+    };
+    // A tool that hangs never settles, so the opening is noted as it happens.
+    const onOpen = (): void => {
+      noteTry();
+      this.#log({ level: 'warn', code: 'tool_breaker_opened', alert: true, message });
+    };
+    return watchHealth(breaker, call.signal, () => tool.execute(args, call), onOpen).finally(noteTry);
   }
 }

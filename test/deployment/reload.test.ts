@@ -3,7 +3,9 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, w
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
+import { findProgram } from '../../src/sandbox/view.ts';
 import { project } from '../support/cli.ts';
+import { describeWith } from '../support/needs.ts';
 import { TEST_KEY } from '../support/stores.ts';
 
 const PATIENT = { timeout: 30_000, interval: 50 };
@@ -114,6 +116,30 @@ describe('a node that follows its config folder', { timeout: 120_000 }, () => {
     expect(await underWay).toMatchObject({ ...refused, revision: waiting.revision });
     expect(await ask(`/v1/waits/${waiting.waits[0].id}`, { action: 'approve' })).toMatchObject(refused);
     expect(ledger()).toBe('');
+  });
+
+  describeWith('bubblewrap', findProgram('bwrap'), 'sandboxed code', () => {
+    test('changes with an accepted revision, and not with a refused one', async () => {
+      const { write, serve } = site();
+      const tool = (name: string, kind: string) =>
+        `{ name: ${name}, description: Says., input_schema: { type: object }, effect: read, ${kind} }`;
+      write({
+        'tools/say.yaml': `[${tool('hosted', 'module: { path: say.mjs }')}, ${tool('spawned', 'process: { command: node, args: [print.mjs] }')}]`,
+        'tools/say.mjs': `import { readFileSync } from 'node:fs'; import { greeting } from './lib/word.mjs';
+          export default () => greeting + readFileSync(import.meta.dirname + '/data.txt');`,
+        'tools/print.mjs': `import say from './say.mjs'; console.log(say());`,
+        'tools/lib/word.mjs': words('One'),
+        'tools/data.txt': '!',
+      });
+      const { run, said } = await serve();
+      const answers = async () => [(await run('hosted')).text, (await run('spawned')).text];
+      write({ 'longrein.config.ts': config({ more: 'limts: {}' }), 'tools/lib/word.mjs': words('Two') });
+      await said('config_refused');
+      expect(await answers()).toEqual([expect.stringContaining('One!'), expect.stringContaining('One!')]);
+      write({ 'longrein.config.ts': config() });
+      await said('is in use');
+      expect(await answers()).toEqual([expect.stringContaining('Two!'), expect.stringContaining('Two!')]);
+    });
   });
 
   test('refuses the whole of a bad revision, with an alert, and serves the last good one', async () => {

@@ -57,7 +57,7 @@ describeWithPostgres('a worker that never sweeps is woken by pg-boss', () => {
     const orphan = await harness.submit({ workflow: 'plain', input: 1 });
     await query(
       store,
-      `UPDATE longrein_sessions SET holder = 'far:1:a', due_at = longrein_now() + 1200 WHERE posted > taken`,
+      `UPDATE longrein_sessions SET holder = 'far:1:a', turn = NULL, due_at = longrein_now() + 1200 WHERE posted > taken`,
     );
     await startWorker();
     await completes(harness, orphan);

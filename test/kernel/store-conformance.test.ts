@@ -135,7 +135,8 @@ onEachRoute('a store', (newStore, kind) => {
     await (await claimed(store, 'later')).append(0, { release: { dueInMs: 60_000 } });
     await (await claimed(store, 'now')).append(0, { release: { dueInMs: 0 } });
     await store.post(message('x', { newRun: run('r') }), seed('s'));
-    expect((await store.due(10)).toSorted()).toEqual(['now', 's']);
+    expect(await store.due(10)).toEqual(['s']);
+    expect((await store.claimQueued(10, 'worker', 1000)).map(({ id }) => id)).toEqual(['now']);
     expect(await store.post(message('y', { newRun: run('r') }))).toBeUndefined();
   });
 

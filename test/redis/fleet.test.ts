@@ -1,10 +1,13 @@
 // Two nodes of one store, against real servers and scripted models.
-import { expect, test } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
+import { ToolError } from '../../src/base/errors.ts';
 import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { sql } from '../../src/kernel/stores/sql.ts';
 import { ModelError } from '../../src/models/model.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
+import { Traffic } from '../../src/tools/traffic.ts';
 import { allEvents, AS_EVENTS, eventsOf, pausingModel, serveAgent, textOf } from '../server/support.ts';
 import { byStep, calling, never, openAgent, resultsSeen, testTool } from '../support/harness.ts';
 import { newSqlite } from '../support/stores.ts';
@@ -44,6 +47,35 @@ onRedis('a fleet', (servers) => {
     expect(refund.execute).toHaveBeenCalledTimes(3);
     await answerOf(nodes[1]);
     expect(resultsSeen(nodes[1].model)).toEqual(['Not run: refund is at its rate limit for another 20 minutes.']);
+  });
+
+  test("shares a tool's concurrency", async () => {
+    let [running, most] = [0, 0];
+    async function work() {
+      most = Math.max(most, ++running);
+      await sleep(40);
+      running--;
+    }
+    const look = testTool('look', 'read', work, { concurrency: 2 });
+    const nodes = await twoNodes(servers, byStep(calling('look'), 'Done.'), () => ({ tools: [look] }), openAgent);
+    await Promise.all([...nodes, ...nodes, ...nodes, ...nodes].map(answerOf));
+    expect(look.execute).toHaveBeenCalledTimes(8);
+    expect(most).toBeLessThanOrEqual(2);
+    await expect.poll(() => servers.keys('places')).toEqual([]);
+  });
+
+  test("shares a tool's breaker", async () => {
+    const fail = () => Promise.reject(new ToolError('It is down.', { retryable: true }));
+    const policy = { breaker: { failures: 1, rest: '1m' }, retry: { attempts: 1 } };
+    const look = testTool('look', 'read', fail, policy);
+    const heard = vi.spyOn(Traffic.prototype, 'hear');
+    onTestFinished(() => heard.mockRestore());
+    const nodes = await twoNodes(servers, byStep(calling('look'), 'Done.'), () => ({ tools: [look] }), openAgent);
+    await answerOf(nodes[0]);
+    await expect.poll(() => heard.mock.calls.some(([[other]]) => other?.restMs > 0)).toBe(true);
+    await answerOf(nodes[1]);
+    expect(look.execute).toHaveBeenCalledTimes(1);
+    expect(resultsSeen(nodes[1].model)[0]).toContain('keeps failing');
   });
 
   test("shares a model's rate, and what is over it goes to the fallback", async () => {

@@ -102,6 +102,8 @@ const configSchema = z.strictObject({
   credentials: field.fn<Credentials>().optional(),
   /** Gives a user's fresh roles. It is asked after every wait and resume. */
   resolveUser: field.fn<ResolveUser>().optional(),
+  /** How many runs of each tenant the fleet's workers keep in progress. `'*'` stands for the tenants that are not named. */
+  tenantConcurrency: z.record(z.string(), z.int().min(1)).optional(),
   /** A name for this config, such as its commit, which each run records. The command line adds its folder's digest. */
   revision: field.name.optional(),
   /** How long the config folder must be quiet before `serve` and `worker` take a change (`'1s'`), or `false` for never. */

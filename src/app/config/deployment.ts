@@ -12,6 +12,7 @@ import { DEFAULT_STORE, resolveStore } from '../../kernel/stores/open.ts';
 import { buildWorkflows } from '../../kernel/workflows/config.ts';
 import { buildRoute, retryPolicy } from '../../models/config.ts';
 import type { Route } from '../../models/gateway.ts';
+import type { RevisionCode } from '../../sandbox/revision-code.ts';
 import type { Kinds } from '../../tools/config/kinds.ts';
 import { definition } from '../../tools/config/schema.ts';
 import { buildTools } from '../../tools/config/tools.ts';
@@ -34,7 +35,7 @@ function allTools({ tools = [], agents = {} }: CheckedConfig, source: Source): N
 export async function buildDeployment(
   config: CheckedConfig,
   source: Source,
-  { kinds, ...options }: { clock: Clock; kinds: Kinds; deferKeys?: boolean },
+  { kinds, code, ...options }: { clock: Clock; kinds: Kinds; code?: RevisionCode; deferKeys?: boolean },
 ): Promise<Deployment> {
   const retry = retryPolicy(DEFAULT_RETRY, config.retry);
   const limits = changeLimits(DEFAULT_LIMITS, config.limits);
@@ -48,6 +49,7 @@ export async function buildDeployment(
     clock: options.clock,
     log,
     kinds,
+    code,
   });
   try {
     const agents: Agent[] = [];
@@ -77,6 +79,7 @@ export async function buildDeployment(
       source,
       credentials: config.credentials,
       resolveUser: config.resolveUser,
+      tenantConcurrency: config.tenantConcurrency,
     };
   } catch (error) {
     // Some tools hold a process.

@@ -26,8 +26,22 @@ export type SessionRow = SessionSeed & {
   /** How many messages were ever put into the inbox, and how many of them were moved into the journal. */
   posted: number;
   taken: number;
+  /** How many owners in a row it has lost without making progress. */
+  takeovers?: number;
   createdAtMs: number;
   updatedAtMs: number;
+};
+
+/** Claims count takeovers up to here. Further ones count only if the session ran alone. */
+export const SUSPECT_AFTER = 2;
+
+export type QueuedRow = SessionRow & { inboxBytes: number };
+
+export type QueueTerms = {
+  /** Large inboxes are claimed until they add up to this. */
+  bytes?: number;
+  /** How many sessions of this tenant the fleet may hold. */
+  capOf?: (tenant: string) => number | undefined;
 };
 
 /** A `deletion` blanks every payload before it. */
@@ -119,12 +133,17 @@ export interface Store {
   expire(holder: string): Promise<void>;
   /** Those whose name starts with `prefix`. */
   holders(prefix?: string): Promise<string[]>;
-  /** Work under way that needs an owner: unread messages, an expired lease or a timer. With `tag`, what is kept for it. */
-  due(limit: number, tag?: string): Promise<string[]>;
+  /** Has no effect once the row's lease is lost. */
+  setTakeovers(row: SessionRow, takeovers: number): Promise<void>;
+  /**
+   * Work under way that needs an owner: unread messages or an expired lease. With `tag`, what is kept for it. Timers
+   * that have come join the queue. `withinMs` leaves out what came due before that.
+   */
+  due(limit: number, tag?: string, withinMs?: number): Promise<string[]>;
   /** Sessions that will be due soon. Of those that are within 50 ms of each other, one may stand for all. */
   upcoming(withinMs: number): Promise<{ id: string; inMs: number }[]>;
-  /** Takes the leases of the first sessions with new tasks: by priority and, within one, a task of each user in turn. */
-  claimQueued(limit: number, holder: string, leaseMs: number): Promise<SessionRow[]>;
+  /** Takes the leases of the first in the queue: by priority, then each tenant in turn, then each of its users. */
+  claimQueued(limit: number, holder: string, leaseMs: number, terms?: QueueTerms): Promise<QueuedRow[]>;
 
   /** One transaction, one result for each append. Sending the same appends again is harmless. */
   append(appends: readonly Append[]): Promise<AppendResult[]>;

@@ -9,11 +9,14 @@ import { scopedApi } from '../api/scoped.ts';
 import { findAgent } from '../api/tasks.ts';
 import type { Deployment } from '../deployment.ts';
 import { Journal } from '../journal/journal.ts';
+import { Addresses } from '../runtime/addresses.ts';
 import type { SessionFolder } from '../runtime/fold/folder.ts';
 import { HookRunner } from '../runtime/hooks.ts';
+import { LeaseKeeper } from '../runtime/lease-keeper.ts';
 import { stack } from '../runtime/middleware.ts';
 import { Runtime } from '../runtime/runtime.ts';
 import type { Middleware, Services } from '../runtime/scope.ts';
+import { tenantCaps } from '../runtime/tenant-caps.ts';
 import { WorkerRegistry } from '../runtime/worker-registry.ts';
 import type { Database } from '../stores/database.ts';
 import { LocalWakeups } from '../stores/local-wakeups.ts';
@@ -64,6 +67,8 @@ function makeRuntime(
       revision,
       credentials,
       resolveUser,
+      tenantCap: tenantCaps(assembly.tenantConcurrency, new Addresses(journal.keyring)),
+      leaseKeeper: new LeaseKeeper(assembly.store, clock, log),
       harnessFor,
       hooks: new HookRunner(assembly.hooks, log),
       middleware: stack([]),

@@ -7,6 +7,7 @@ import { compensates } from './compensation.ts';
 import type { Ending, JournalEvent } from './events.ts';
 import { limitReached } from './limits.ts';
 import { needsPreparation, prepareRun } from './preparation.ts';
+import { parkingCommand } from './quarantine.ts';
 import { restoreCommand } from './restored.ts';
 import { AwaitsReview, Halt, RunScope, type Producer, type Services } from './scope.ts';
 import type { Session } from './session.ts';
@@ -62,6 +63,8 @@ export async function driveRun(services: Services, session: Session, run: RunSta
     try {
       const restored = run.task.restoredFrom && restoreCommand(session.state, run);
       if (restored) return restored;
+      const parking = parkingCommand(scope);
+      if (parking) return parking;
       producer ??= services.producerFor(scope);
       if (isUnderReview(session.state)) return busy.size > 0 ? WAIT_FOR_WORK : pauseOrMakeWay(session.state, run);
       return needsPreparation(scope) ? MODEL : producer.next(busy);

@@ -34,7 +34,7 @@ export class IndexChanges {
   track(state: SessionState, event: JournalEvent): void {
     const { type } = event;
     const touchesWaits = type === 'wait.opened' || type === 'wait.closed' || type === 'run.ended';
-    const waitsBefore = touchesWaits ? [...state.waits.values()] : [];
+    const waitsBefore = touchesWaits ? new Set(state.waits.values()) : undefined;
     const statusBefore = state.run?.status;
     const queued = type === 'run.ended' ? state.queue.find((task) => task.runId === event.runId) : undefined;
     this.#folder.fold(state, event);
@@ -50,8 +50,10 @@ export class IndexChanges {
     ) {
       this.#runs.set(run.task.runId, { task: run.task, view: this.#folder.runView(state, run) });
     }
-    if (touchesWaits)
-      for (const wait of new Set([...waitsBefore, ...state.waits.values()])) this.#noteWait(state, wait);
+    if (!waitsBefore) return;
+    // While a wait is open, only the view of an unknown outcome changes.
+    for (const wait of state.waits.values()) if (!waitsBefore.delete(wait) || wait.call) this.#noteWait(state, wait);
+    for (const wait of waitsBefore) this.#noteWait(state, wait);
   }
 
   #noteWait(state: SessionState, wait: WaitState): void {

@@ -4,9 +4,10 @@ import { sameBytes } from '../journal/chain.ts';
 import type { ComingCopy } from '../journal/copies.ts';
 import { isGone, newHolder } from '../journal/holder.ts';
 import type { Folded } from '../journal/journal.ts';
-import type { SessionRow, SessionSeed } from '../journal/store.ts';
+import type { QueueTerms, SessionRow, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
 import { Notifier } from './notifier.ts';
+import { Quarantine } from './quarantine.ts';
 import type { Services } from './scope.ts';
 import { catchUpWithClock, keepSession, type Rest } from './session-loop.ts';
 import { Session } from './session.ts';
@@ -16,6 +17,8 @@ export const LEASE_MS = 10_000;
 const RENEW_EVERY_MS = 3000;
 /** How often a holder looks for messages to sessions that are not committing anyway. */
 const TICK_MS = 200;
+/** Large inputs are claimed only while less than this is on its way from inboxes into journals. */
+const INTAKE_BYTES = 8 * 2 ** 20;
 const RESTING_SESSIONS = 1000;
 const RESTING_BYTES = 64 * 2 ** 20;
 
@@ -35,6 +38,11 @@ export class Leases {
   readonly holder = newHolder();
   /** Told of each lease that was given up or, without a `rest`, lost. */
   onEnded: ((id: string, rest: Rest | undefined) => void) | undefined;
+  /** Told when there is room for large inputs again. */
+  onRoom: (() => void) | undefined;
+  /** Only a worker can hold other work back, and so run a suspect alone. */
+  isWorker = false;
+  readonly quarantine: Quarantine;
   readonly #services: Services;
   readonly #held = new Map<string, Lease>();
   readonly #claiming = new Map<string, Promise<unknown>>();
@@ -46,10 +54,13 @@ export class Leases {
     maxSize: RESTING_BYTES,
     sizeCalculation: (folded) => folded.snapshotBytes + folded.tailBytes + 1,
   });
+  #intakeBytes = 0;
   #cancelTick: (() => void) | undefined;
 
   constructor(services: Services) {
     this.#services = services;
+    services.leaseKeeper.keepFor(this.holder, LEASE_MS);
+    this.quarantine = new Quarantine(services);
     services.journal.keyring.onErasure(() => this.#resting.clear());
     services.closing.addEventListener('abort', () => {
       for (const { session } of this.#held.values()) session.wake();
@@ -91,18 +102,32 @@ export class Leases {
     return this.#takeUp(id, this.#claim(target, id), act);
   }
 
-  /** Claims the front of the queue in one statement, so that workers do not race for the same sessions. */
-  async holdQueued(limit: number): Promise<Promise<Lease | undefined>[]> {
+  /** Claims the front of the queue as it reads it, so that workers do not race for the same sessions. */
+  async holdQueued(limit: number, capOf?: QueueTerms['capOf']): Promise<Promise<Lease | undefined>[]> {
     const overtakers = new Set(this.#claiming.keys());
     this.#overtakers.add(overtakers);
     try {
-      const rows = await this.#services.journal.store.claimQueued(limit, this.holder, LEASE_MS);
+      const terms = { bytes: INTAKE_BYTES - this.#intakeBytes, capOf };
+      const rows = await this.#services.journal.store.claimQueued(limit, this.holder, LEASE_MS, terms);
       // A row is out of date if this process has claimed its session in another way since.
       const isCurrent = (id: string) => !overtakers.has(id) && !this.#held.has(id) && !this.#claiming.has(id);
-      return rows.map((row) => (isCurrent(row.id) ? this.#takeUp(row.id, row) : this.hold(row.id)));
+      return rows.map((row) => {
+        const holding = isCurrent(row.id) ? this.#takeUp(row.id, row) : this.hold(row.id);
+        void this.#countIntake(row.inboxBytes, holding);
+        return holding;
+      });
     } finally {
       this.#overtakers.delete(overtakers);
     }
+  }
+
+  async #countIntake(bytes: number, holding: Promise<Lease | undefined>): Promise<void> {
+    this.#intakeBytes += bytes;
+    // Whoever waits for the lease hears of a failure.
+    await holding.then((lease) => lease?.ready.then(() => lease.session.committed())).catch(() => {});
+    const wasFull = this.#intakeBytes >= INTAKE_BYTES;
+    this.#intakeBytes -= bytes;
+    if (wasFull) this.onRoom?.();
   }
 
   async #takeUp(
@@ -116,7 +141,7 @@ export class Leases {
       // A copy is never waited for, so it can help only while the claim is on its way.
       const copy = claim instanceof Promise ? this.#services.journal.fetchCopy(id) : undefined;
       const row = await claim;
-      return row && this.#keep(await this.#load(row, copy), act);
+      return row && this.#keep(row, await this.#load(row, copy), act);
     } finally {
       this.#claiming.delete(id);
       claimed.resolve();
@@ -146,7 +171,7 @@ export class Leases {
     return session;
   }
 
-  #keep(session: Session, act: ((session: Session) => void) | undefined): Lease {
+  #keep(row: SessionRow, session: Session, act: ((session: Session) => void) | undefined): Lease {
     const services = this.#services;
     const notifier = new Notifier(services, session);
     const started = Promise.withResolvers<void>();
@@ -154,7 +179,15 @@ export class Leases {
       // Messages come before any command, since one may be a cancel, and before expiry, since one may be a decision.
       .then(() => (session.hasUnread ? session.collect() : undefined))
       .then(() => catchUpWithClock(services, session));
-    const ended = ready
+    const admitted = row.takeovers
+      ? this.quarantine.admit(
+          row,
+          session,
+          { ready, ended: () => ended },
+          this.isWorker ? this.#othersEnded : undefined,
+        )
+      : ready;
+    const ended: Promise<void> = admitted
       .then(() => keepSession(services, session, notifier))
       .then(
         (rest) => (this.#resting.set(session.id, session.folded), rest),
@@ -177,6 +210,11 @@ export class Leases {
     act?.(session);
     return lease;
   }
+
+  readonly #othersEnded = async (): Promise<void> => {
+    await Promise.all(this.#claiming.values());
+    await Promise.all([...this.#held].flatMap(([id, { ended }]) => (this.quarantine.has(id) ? [] : [ended])));
+  };
 
   /** The state in memory is dropped with the lease; whoever claims the session next reads the journal. */
   #lose(session: Session, error: unknown): void {
@@ -208,6 +246,7 @@ export class Leases {
 
   async close(): Promise<void> {
     await this.idle();
+    this.#services.leaseKeeper.close();
     this.#cancelTick?.();
   }
 }

@@ -36,6 +36,9 @@ const belongsToSession = ({ type }: JournalEvent): boolean =>
 /** A wait may be settled, and a call with an unknown outcome may return, long after their run has ended. */
 const mayEchoLater = ({ type }: JournalEvent): boolean => type === 'wait.opened' || type === 'tool.doubted';
 
+/** More are read with one query. */
+const FEW_WAITS = 4;
+
 type Load = { row: SessionRow; state: Promise<SessionState> };
 
 export class Records {
@@ -68,16 +71,27 @@ export class Records {
   /** Leaves out the waits that have closed, and brings up those of children. */
   async withCurrentWaits(run: Run): Promise<Run> {
     if (run.waits.length === 0) return run;
+    const open = run.waits.length > FEW_WAITS ? await this.#openBeside(run.id) : undefined;
     const current = async (wait: Wait): Promise<Wait[]> => {
       const childId = childOf(wait);
       const child = childId === undefined ? undefined : await this.findRun(childId);
       if (child) return (await this.openRun(child)).waits;
-      const row = await this.findWait(wait.id);
+      const row = open ? open.get(wait.id) : await this.findWait(wait.id);
       return row?.status === 'open' ? [await this.openWait(row)] : [];
     };
     const waits = (await Promise.all(run.waits.map(current))).flat();
     // One unknown outcome may hold several of its children.
     return { ...run, waits: [...new Map(waits.map((wait) => [wait.id, wait])).values()] };
+  }
+
+  /** By id, the open waits of the run's session. */
+  async #openBeside(runId: string): Promise<Map<string, StoredWait> | undefined> {
+    const { store } = this.#journal;
+    const run = await this.findRun(runId);
+    const session = run && (await store.readSession(run.session));
+    if (!session) return undefined;
+    const rows = await store.listWaits({ owner: session.owner, nameId: session.nameId, limit: 2 ** 31 - 1 });
+    return new Map(rows.map((row) => [row.id, row]));
   }
 
   async openWait(row: StoredWait): Promise<Wait> {

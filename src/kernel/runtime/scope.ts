@@ -22,6 +22,7 @@ import type {
 } from './events.ts';
 import type { SessionFolder } from './fold/folder.ts';
 import { Refusal, type HookRunner } from './hooks.ts';
+import type { LeaseKeeper } from './lease-keeper.ts';
 import type { MiddlewareStack, MiddlewareOf } from './middleware.ts';
 import type { Records } from './records.ts';
 import type { LiveEvent, Run } from './run.ts';
@@ -53,6 +54,7 @@ export type Services = {
   folder: SessionFolder;
   wakeups: Wakeups;
   workerRegistry: WorkerRegistry;
+  leaseKeeper: LeaseKeeper;
   hooks: HookRunner;
   middleware: MiddlewareStack<RunScope>;
   roles: Roles;
@@ -66,6 +68,8 @@ export type Services = {
   producerFor(scope: RunScope): Producer;
   /** The config's, if it has one. */
   revision?: string;
+  /** By a tenant's pseudonym, how many of its runs the fleet may have in progress. */
+  tenantCap?: (tenant: string) => number | undefined;
   credentials?: Credentials;
   resolveUser?: ResolveUser;
   addresses: Addresses;

@@ -27,6 +27,8 @@ export class Session {
   readonly awaitedTags = new Map<string, string>();
   /** No event may be appended while the lease is being given up, or after. */
   releasing = false;
+  /** Its run has ended too many workers, and goes on only if a person says so. */
+  mustPark = false;
   /** The inbox is known to hold messages that are not yet in the journal. */
   hasUnread: boolean;
   readonly #journal: Journal;

@@ -25,6 +25,8 @@ const OUTAGE_PAUSE_MS = 2000;
 const HEARTBEAT_MS = 1000;
 /** Timers and the ends of leases become wake-ups when they are this near. */
 const HORIZON_MS = 1500;
+/** A look between heartbeats passes over what came due before this, which an open snapshot makes slow to read. */
+const RECENT_MS = 3000;
 const NO_TAG = '';
 
 const laneOf = (tag: string): string => (tag === NO_TAG ? 'sessions' : `sessions/${tag}`);
@@ -41,6 +43,8 @@ export class Worker {
   #shift: Shift | undefined;
   #hasWorked = false;
   #isLooking = false;
+  /** Work that came due long ago may be waiting. */
+  #mayBeBehind = true;
   /** There while the last look has filled every place, so that more may be waiting. */
   #backlog: PromiseWithResolvers<void> | undefined;
 
@@ -49,6 +53,7 @@ export class Worker {
     this.#leases = leases;
     this.#pollTimer = new PollTimer(services.clock, services.closing);
     leases.onEnded = (id, rest) => this.#leaseEnded(id, rest);
+    leases.onRoom = leases.quarantine.onEmpty = () => this.#pollTimer.nudge();
     services.closing.addEventListener('abort', () => this.stopClaiming());
   }
 
@@ -62,6 +67,7 @@ export class Worker {
   async work({ until, concurrency, tags = [], signal }: WorkOptions): Promise<void> {
     const { closing, workerRegistry, tools, wakeups } = this.#services;
     if (closing.aborted || signal?.aborted) return;
+    this.#leases.isWorker = true;
     for (const tag of tags) workerRegistry.carry(tag, tools.all);
     if (until === 'idle') return this.#workUntilIdle(concurrency ?? CONCURRENCY, signal);
     const shift = (this.#shift ??= { stop: new AbortController(), tags: new Set() });
@@ -145,7 +151,7 @@ export class Worker {
   #leaseEnded(subject: string, rest: Rest | undefined): void {
     if (!this.#hasWorked) return;
     const { clock, wakeups } = this.#services;
-    if (this.#backlog || this.#isLooking) this.#pollTimer.nudge();
+    if (this.#backlog || this.#isLooking || this.#services.tenantCap) this.#pollTimer.nudge();
     if (!rest || rest.dueInMs === null || rest.dueInMs > HORIZON_MS) return;
     const atMs = rest.dueInMs > 0 ? clock.nowMs() + rest.dueInMs : undefined;
     wakeups.send({ lane: laneOf(rest.tag ?? NO_TAG), subject, atMs });
@@ -156,6 +162,7 @@ export class Worker {
     // Only this machine's, or each worker would read all the leases of the fleet.
     for (const holder of await journal.store.holders(pidSpace)) if (isGone(holder)) await journal.store.expire(holder);
     await workerRegistry.keepUp(terms);
+    this.#mayBeBehind = true;
   }
 
   async #lookAhead(): Promise<void> {
@@ -166,17 +173,21 @@ export class Worker {
 
   /** Returns how many it has found. Sessions that only this kind of worker can drive come first, and new tasks last. */
   async #claimDue(room: number, whenTold?: () => void): Promise<number> {
-    const { journal, workerRegistry } = this.#services;
+    const { journal, workerRegistry, tenantCap } = this.#services;
+    const { quarantine } = this.#leases;
+    if (!quarantine.isEmpty) return 0;
+    const withinMs = this.#mayBeBehind ? undefined : RECENT_MS;
     const claims: Promise<void>[] = [];
     const start = (holding: Promise<Lease | undefined>) => claims.push(this.#started(holding, whenTold));
     let found = 0;
     for (const tag of [...workerRegistry.own, NO_TAG]) {
-      const ids = found < room ? await journal.store.due(room - found, tag) : [];
+      const ids = found < room ? await journal.store.due(room - found, tag, withinMs) : [];
       found += ids.length;
       for (const id of ids) if (!this.#leases.find(id)) start(this.#leases.hold(id));
       await Promise.all(claims);
     }
-    const queued = found < room ? await this.#leases.holdQueued(room - found) : [];
+    if (room > 0) this.#mayBeBehind = found >= room;
+    const queued = found < room && quarantine.isEmpty ? await this.#leases.holdQueued(room - found, tenantCap) : [];
     for (const holding of queued) start(holding);
     await Promise.all(claims);
     return found + queued.length;

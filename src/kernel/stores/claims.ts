@@ -1,6 +1,6 @@
 // Creating sessions and taking their leases.
 import { EMPTY_HEAD } from '../journal/chain.ts';
-import { NO_KEY, type SessionRow, type SessionSeed } from '../journal/store.ts';
+import { NO_KEY, type SessionRow, type SessionSeed, SUSPECT_AFTER } from '../journal/store.ts';
 import type { Database } from './database.ts';
 import { type Sql, sql } from './sql.ts';
 
@@ -14,7 +14,9 @@ const MOST_CLAIMS = 32;
 export const RESEED = sql`label = excluded.label, key_id = excluded.key_id`;
 
 export const newLease = (holder: Sql, dueAt: Sql): Sql =>
-  sql`holder = ${holder}, epoch = s.epoch + 1, due_at = ${dueAt}, priority = NULL, turn = NULL, tag = ''`;
+  sql`holder = ${holder}, epoch = s.epoch + 1, due_at = ${dueAt}, priority = NULL, turn = NULL, tag = '',
+    takeovers = CASE WHEN s.holder IS NULL THEN 0
+      WHEN s.holder = ${holder} OR s.takeovers >= ${SUSPECT_AFTER} THEN s.takeovers ELSE s.takeovers + 1 END`;
 
 const isFreeFor = (holder: Sql): Sql => sql`(s.holder IS NULL OR s.holder = ${holder} OR s.due_at <= longrein_now())`;
 

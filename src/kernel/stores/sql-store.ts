@@ -7,6 +7,8 @@ import type {
   KeyRow,
   InboxEntry,
   Page,
+  QueuedRow,
+  QueueTerms,
   RunFilter,
   Scope,
   SessionRow,
@@ -18,18 +20,18 @@ import type {
   WaitFilter,
 } from '../journal/store.ts';
 import { SYSTEM_KEYS } from '../journal/system-keys.ts';
-import { Claims, insertSessions, newLease, RESEED } from './claims.ts';
+import { Claims, insertSessions, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
 import { listEffects, readEffectKeys, releaseEffect } from './ledger.ts';
-import { IS_QUEUED, IS_TIMED } from './migrations/journal.ts';
+import { IS_TIMED } from './migrations/queue.ts';
+import { cameDue, IS_TIMER, Queue } from './queue.ts';
 import { newestOfGroups } from './run-groups.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
 
 const OWNED = sql`id, owner, tenant, key_id AS "keyId", created_at AS "createdAtMs"`;
 export const SESSION = sql`
-  ${OWNED}, name_id AS "nameId", label, seq, head, epoch, holder, posted, taken, updated_at AS "updatedAtMs"`;
+  ${OWNED}, name_id AS "nameId", label, seq, head, epoch, holder, posted, taken, takeovers, updated_at AS "updatedAtMs"`;
 
-const QUEUED = new Sql(IS_QUEUED);
 const TIMED = new Sql(IS_TIMED);
 
 export const inScope = ({ owner, tenant }: Scope): Sql =>
@@ -41,14 +43,6 @@ const olderThan = (table: Sql, { before }: Page): Sql =>
 /** The end of a query for one page of `table`, newest first. */
 const newestFirst = (table: Sql, where: Sql, page: Page): Sql =>
   sql`FROM ${table} WHERE ${where} AND ${olderThan(table, page)} ORDER BY created_at DESC, id DESC LIMIT ${page.limit}`;
-
-/** One after the user's last queued task, but never before the front: a newcomer waits for one task of each other user. */
-const takeTurn = (session: string, priority: number): Sql => sql`
-  UPDATE longrein_sessions AS s SET priority = ${priority}, turn = (
-    SELECT coalesce(max(turn), 0) FROM (
-      SELECT max(turn) + 1 AS turn FROM longrein_sessions WHERE owner = s.owner AND priority = ${priority} AND turn IS NOT NULL
-      UNION ALL SELECT min(turn) FROM longrein_sessions WHERE priority = ${priority} AND ${QUEUED}) AS turns)
-  WHERE id = ${session} AND holder IS NULL AND (turn IS NULL OR priority < ${priority})`;
 
 /** `rest` is what follows a record's own columns: any further ones, and `FROM`. */
 export async function selectRecords<More>(database: Database, rest: Sql): Promise<(JournalRecord & More)[]> {
@@ -65,10 +59,12 @@ export class SqlStore implements Store {
   /** For plug-ins that keep tables of their own. */
   readonly database: Database;
   readonly #claims: Claims;
+  readonly #queue: Queue;
 
   constructor(database: Database) {
     this.database = database;
     this.#claims = new Claims(database, SESSION);
+    this.#queue = new Queue(database, SESSION);
   }
 
   async #first<Row>(statement: Sql): Promise<Row | undefined> {
@@ -131,11 +127,21 @@ export class SqlStore implements Store {
     );
   }
 
-  due(limit: number, tag = ''): Promise<string[]> {
-    // The subquery reads the clock once, which lets the index serve.
+  async setTakeovers({ id, epoch }: SessionRow, takeovers: number): Promise<void> {
+    await this.database.query(
+      sql`UPDATE longrein_sessions SET takeovers = ${takeovers} WHERE id = ${id} AND epoch = ${epoch}`,
+    );
+  }
+
+  async due(limit: number, tag = '', withinMs?: number): Promise<string[]> {
+    const rows = await this.database.query<{ id: string; isTimer: boolean | number }>(sql`
+      SELECT id, ${IS_TIMER} AS "isTimer" FROM longrein_sessions
+      WHERE tag = ${tag} AND ${cameDue(withinMs)} ORDER BY due_at LIMIT ${limit}`);
+    if (!rows.some(({ isTimer }) => isTimer)) return rows.map(({ id }) => id);
+    await this.#queue.admitTimers(withinMs);
     return this.#ids(sql`
       SELECT id FROM longrein_sessions
-      WHERE tag = ${tag} AND ${TIMED} AND due_at <= (SELECT longrein_now()) ORDER BY due_at LIMIT ${limit}`);
+      WHERE tag = ${tag} AND ${cameDue(withinMs)} AND NOT ${IS_TIMER} ORDER BY due_at LIMIT ${limit}`);
   }
 
   upcoming(withinMs: number): Promise<{ id: string; inMs: number }[]> {
@@ -145,15 +151,8 @@ export class SqlStore implements Store {
       GROUP BY round(due_at / 50)`);
   }
 
-  async claimQueued(limit: number, holder: string, leaseMs: number): Promise<SessionRow[]> {
-    const front = sql`SELECT id FROM longrein_sessions WHERE ${QUEUED} ORDER BY priority DESC, turn, due_at LIMIT ${limit}`;
-    const isShared = this.database.dialect === 'postgres';
-    // On SQLite even an update of nothing would wait for the file's one writer.
-    if (!isShared && (await this.#ids(front)).length === 0) return [];
-    return this.database.query(sql`
-      UPDATE longrein_sessions AS s SET ${newLease(sql`${holder}`, sql`longrein_now() + ${leaseMs}`)}
-      WHERE id ${isShared ? sql`= ANY (ARRAY(${front} FOR NO KEY UPDATE SKIP LOCKED))` : sql`IN (${front})`}
-      RETURNING ${SESSION}`);
+  claimQueued(limit: number, holder: string, leaseMs: number, terms?: QueueTerms): Promise<QueuedRow[]> {
+    return this.#queue.claim(limit, holder, leaseMs, terms);
   }
 
   append(appends: readonly Append[]): Promise<AppendResult[]> {
@@ -176,7 +175,7 @@ export class SqlStore implements Store {
       await this.database.query(sql`
         ${insertSessions([{ seed, holder: null, leaseMs: null }])} ON CONFLICT (id) DO UPDATE SET ${RESEED} WHERE s.label IS NULL`);
     }
-    if (message.priority !== undefined) await this.database.query(takeTurn(message.session, message.priority));
+    if (message.priority !== undefined) await this.#queue.join(message.session, message.priority);
     return this.database.post(message);
   }
 
@@ -187,7 +186,9 @@ export class SqlStore implements Store {
   }
 
   withUnread(holder: string): Promise<string[]> {
-    return this.#ids(sql`SELECT id FROM longrein_sessions WHERE holder = ${holder} AND posted > taken`);
+    // The time passes over the leases of the past, which an open snapshot keeps in the index.
+    return this.#ids(sql`
+      SELECT id FROM longrein_sessions WHERE holder = ${holder} AND due_at > (SELECT longrein_now()) AND posted > taken`);
   }
 
   listRuns(filter: RunFilter): Promise<StoredRun[]> {

@@ -1,6 +1,6 @@
 // Which tags have a living worker, and which sessions wait for one.
 import type { Database } from './database.ts';
-import { IS_TIMED } from './migrations/journal.ts';
+import { IS_TIMED } from './migrations/queue.ts';
 import { Sql, sql } from './sql.ts';
 
 const TIMED = new Sql(IS_TIMED);

@@ -2,9 +2,12 @@ import type { Host, NoKeys, Started } from '../../kernel/plugin/plugin.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
 import type { Route } from '../../models/route.ts';
 import type { Health } from '../../models/traffic.ts';
+import type { ToolRegistry } from '../../tools/registry.ts';
+import type { ToolHealth } from '../../tools/traffic.ts';
 import type { Masker } from '../masking/masker.ts';
 import { Board } from './client/board.ts';
 import { Redis, type RedisSettings } from './client/connection.ts';
+import { sharedPlaces } from './client/places.ts';
 import { sharedRate } from './client/rates.ts';
 import { LiveText } from './live-text.ts';
 import type { Fleet } from './shared.ts';
@@ -27,6 +30,22 @@ function sharingHealth(redis: Redis, routes: ReadonlyMap<string, Route>): () => 
   };
 }
 
+/** The same for the tools that have a breaker. */
+function sharingToolHealth(redis: Redis, tools: ToolRegistry): () => Promise<void> {
+  const board = new Board<Record<string, ToolHealth | undefined>>(redis, 'breakers', REPORT_LIFETIME_MS);
+  return async () => {
+    const named = tools.all.flatMap(({ name, traffic }) => (traffic?.hasBreaker ? [[name, traffic] as const] : []));
+    if (named.length === 0) return;
+    const others = await board.exchange(Object.fromEntries(named.map(([name, traffic]) => [name, traffic.health])));
+    for (const [name, traffic] of named)
+      traffic.hear(
+        others.flatMap(({ report: { [name]: health }, ageMs }) =>
+          health ? [{ triedAgoMs: health.triedAgoMs + ageMs, restMs: health.restMs - ageMs }] : [],
+        ),
+      );
+  };
+}
+
 export function joinFleet(
   host: Host,
   settings: RedisSettings,
@@ -44,7 +63,8 @@ export function joinFleet(
     (message) => liveText.receive(message),
   );
   const shareHealth = sharingHealth(redis, deployment.routes);
-  const timer = setInterval(() => void shareHealth(), EXCHANGE_EVERY_MS).unref();
+  const shareToolHealth = sharingToolHealth(redis, deployment.tools);
+  const timer = setInterval(() => void Promise.all([shareHealth(), shareToolHealth()]), EXCHANGE_EVERY_MS).unref();
 
   const middleware: Middleware = {
     ask: (scope, question, next) =>
@@ -52,6 +72,7 @@ export function joinFleet(
     // Not at the start, since tools come and go.
     beforeStart(_scope, _call, { tool: { name, traffic } }) {
       if (traffic?.bucket) traffic.bucket.shared ??= sharedRate(redis, 'tool', name);
+      if (traffic) traffic.places ??= sharedPlaces(redis, name);
       return undefined;
     },
     forgetSession: (sessionId) => journal.dropCopy(sessionId),

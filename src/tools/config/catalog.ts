@@ -29,11 +29,12 @@ export class ToolCatalog extends ToolRegistry {
   #isOpen = false;
   #host: Pick<Surroundings, 'log' | 'probedTags'>;
 
-  constructor({ retry, clock, log, kinds }: Pick<Surroundings, 'retry' | 'clock' | 'log' | 'kinds'>) {
+  constructor({ retry, clock, log, kinds, code }: Pick<Surroundings, 'retry' | 'clock' | 'log' | 'kinds' | 'code'>) {
     super([]);
     this.#host = { log, probedTags: async () => [] };
     this.#surroundings = {
       kinds,
+      code,
       retry,
       clock,
       log: this.log,

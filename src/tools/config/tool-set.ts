@@ -3,6 +3,7 @@ import { configError } from '../../base/config/source.ts';
 import type { Log } from '../../base/log.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import { suggest } from '../../base/spelling.ts';
+import type { KindContext } from '../kinds/kind.ts';
 import type { Tool } from '../tool.ts';
 import { type BuildContext, buildTool } from './build.ts';
 import type { DeclareContext, Opened } from './declare.ts';
@@ -21,6 +22,7 @@ export type Surroundings = {
   retry: RetryPolicy;
   clock: Clock;
   log: Log;
+  code?: KindContext['code'];
   probedTags: (name: string) => Promise<readonly string[]>;
   /** A source, such as an MCP server, has a new list. */
   onChange(group: Group, tools: Tool[]): void;

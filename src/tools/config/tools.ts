@@ -6,6 +6,7 @@ import { configError, type Source } from '../../base/config/source.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
+import type { RevisionCode } from '../../sandbox/revision-code.ts';
 import { ToolCatalog } from './catalog.ts';
 import { importDefinitions, stampFiles } from './files.ts';
 import type { Kinds } from './kinds.ts';
@@ -33,7 +34,7 @@ export async function buildTools(
   entries: z.output<typeof toolSchema>[],
   retry: RetryPolicy,
   source: Source,
-  given: { clock: Clock; log: Log; kinds: Kinds },
+  given: { clock: Clock; log: Log; kinds: Kinds; code?: RevisionCode },
 ): Promise<ToolCatalog> {
   const catalog = new ToolCatalog({ retry, ...given });
   try {

@@ -3,6 +3,7 @@ import type * as z from 'zod';
 import type { Clock } from '../../base/clock.ts';
 import type { Log } from '../../base/log.ts';
 import type { JsonSchema } from '../../models/model.ts';
+import type { RevisionCode } from '../../sandbox/revision-code.ts';
 import type { CallContext, Effect, ToolDefinition } from '../tool.ts';
 
 export interface KindContext {
@@ -10,6 +11,8 @@ export interface KindContext {
   readonly folder: string;
   readonly clock: Clock;
   readonly log: Log;
+  /** The code of the config's revision, on a node that follows one. */
+  readonly code?: RevisionCode;
   /** A config error that names the declaration's file and line. */
   wrong(problem: string, hint: string): Error;
 }

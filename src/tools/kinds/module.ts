@@ -1,10 +1,11 @@
 // A function of a JavaScript module as a tool.
-import { existsSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { messageOf, ToolError } from '../../base/errors.ts';
 import { nodeHost } from '../../sandbox/node-host.ts';
 import { Pool } from '../../sandbox/pool.ts';
+import { scriptOf } from '../../sandbox/revision-code.ts';
 import { isFolder } from '../../sandbox/view.ts';
 import { Stopped, type Worker } from '../../sandbox/worker.ts';
 import type { CallContext } from '../tool.ts';
@@ -56,16 +57,13 @@ export async function implementModule(
   const { policy, timeoutMs } = supervisor;
   if (!policy) return { effect, execute: await importTrusted(path, name, context) };
 
-  const pool = new Pool(() => ({
-    program: nodeHost(path, context.folder, policy),
-    path,
-    export: name,
-    policy,
-    timeoutMs,
-  }));
+  const pool = new Pool(() => {
+    const script = scriptOf(path, context.code);
+    return { program: nodeHost(script, context.folder, policy), path: script.path, export: name, policy, timeoutMs };
+  });
   async function start(args: unknown, call: CallContext): Promise<Job> {
-    // A module that was edited gets new workers.
-    const owner = once ? NOBODY : `${ownerOf(call)} ${statSync(path).mtimeMs}`;
+    // A module whose code has changed gets new workers.
+    const owner = once ? NOBODY : `${ownerOf(call)} ${scriptOf(path, context.code).version}`;
     const worker = await pool.take(owner);
     return hostedJob(worker, tool.name, args, call, () => {
       if (!once) return pool.giveBack(owner, worker);

@@ -101,16 +101,23 @@ export function implementProcess(config: Config, tool: ConfinedTool, context: Ki
 
   // Looked up on each call: a machine that only checks the config or reads the store need not have it.
   async function start(args: Args): Promise<Job> {
-    const path = findProgram(command, folder);
+    const kept: Needs[] = [];
+    function asInRevision(word: string): string {
+      const found = context.code?.find(resolve(folder, word));
+      kept.push(...(found?.needs ?? []));
+      return found && found.path !== resolve(folder, word) ? found.path : word;
+    }
+    const path = findProgram(command.includes('/') ? asInRevision(command) : command, folder);
+    const declared = words.map(asInRevision);
     if (!path)
       throw new LongreinError(
         'invalid_config',
         `There is no program "${command}".`,
         'Install it, or give its path and make it executable.',
       );
-    const argv = [path, ...fillWords(words, script, args)];
+    const argv = [path, ...fillWords(declared, script, args)];
     const input = stdin === undefined ? `${toJson(args)}\n` : fillText(stdin, args);
-    const needs = [needsOfProgram(path), needsOfProgram(process.execPath), ...needsOfWords(words, folder)];
+    const needs = [needsOfProgram(path), needsOfProgram(process.execPath), ...needsOfWords(declared, folder), ...kept];
     const confined = policy
       ? await confine({ argv, folder, needs }, policy, (policy.cores * timeoutMs) / 1000)
       : startUnconfined({ argv, folder, needs });

@@ -1,10 +1,11 @@
 // The `@tool` functions of a Python file.
-import { existsSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { policyOf, type Settings } from '../../sandbox/policy.ts';
 import { Pool } from '../../sandbox/pool.ts';
 import { findPython, inspectPython, type Python, pythonHost } from '../../sandbox/python-host.ts';
+import { scriptOf } from '../../sandbox/revision-code.ts';
 import { findProgram, isFolder } from '../../sandbox/view.ts';
 import { type Hosted, Stopped, Worker } from '../../sandbox/worker.ts';
 import { type Approval, type CallContext, DEFAULT_TIMEOUT_MS, type Reconciliation } from '../tool.ts';
@@ -70,8 +71,8 @@ function adopt(listed: Listed, entry: PythonEntry, path: string, host: Host, con
 
   const run = (role: Role, args: unknown, call: CallContext) =>
     supervisor.run(call, async () => {
-      // A file that was edited gets new workers.
-      const owner = `${ownerOf(call)} ${statSync(path).mtimeMs}`;
+      // A file whose code has changed gets new workers.
+      const owner = `${ownerOf(call)} ${scriptOf(path, context.code).version}`;
       const worker = await pool.take(owner);
       return hostedJob(worker, name, { role, args }, call, () => {
         const { trace } = worker;
@@ -100,9 +101,12 @@ export async function openPythonFile(entry: PythonEntry, context: KindContext): 
     throw context.wrong(`${entry.python.path} is no file.`, `A relative path starts at ${folder}.`);
   const python = await openPython(entry.python, context);
   const policy = policyOf(typeof entry.sandbox === 'object' ? entry.sandbox : {}, folder);
-  const program = pythonHost(python, path, folder, policy);
   const isTrusted = entry.sandbox === false;
-  const host: Host = (name, timeoutMs) => ({ program, path, export: name, policy, timeoutMs, isTrusted });
+  const host: Host = (name, timeoutMs) => {
+    const script = scriptOf(path, context.code);
+    const program = pythonHost(python, script, folder, policy);
+    return { program, path: script.path, export: name, policy, timeoutMs, isTrusted };
+  };
   const adopted = (await listTools(host('', LISTING_MS), context)).map((it) => adopt(it, entry, path, host, context));
   return {
     tools: adopted.map(({ tool }) => tool),

@@ -11,6 +11,7 @@ import { type CommonOptions } from '../../../kernel/cli/command.ts';
 import { cancellable } from '../../../kernel/cli/live.ts';
 import { remark } from '../../../kernel/cli/terminal.ts';
 import { recordAudit } from '../../../kernel/runtime/trail.ts';
+import { RevisionCode } from '../../../sandbox/revision-code.ts';
 import { forgetModules } from '../../config/fresh-modules.ts';
 import { isBeingCheckedOut, type Look, lookAt, revisionOf } from '../../config/revision.ts';
 import { carryLinks } from '../../console/links.ts';
@@ -145,7 +146,8 @@ class Follower {
 async function deployFollowed(config: string, look: Look): Promise<Project> {
   const isSuperseded = async () =>
     isBeingCheckedOut(look.folder) || (await lookAt(config).catch(() => undefined))?.stamp !== look.stamp;
-  const deployment = await deploy(config, { digest: await revisionOf(look), isSuperseded });
+  const code = new RevisionCode(look.folder, look.files);
+  const deployment = await deploy(config, { digest: await revisionOf(look), code, isSuperseded });
   if (deployment.reloadMs !== undefined) deployment.tools.unwatch(deployment.source.folder);
   return deployment;
 }

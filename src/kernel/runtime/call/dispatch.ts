@@ -62,11 +62,13 @@ export async function dispatch(
     return retryOrFallBack(scope, tool, call, { error, retryable: true, inDoubt: call.inDoubt });
   }
 
-  const outcome = await attempt(
-    (controller) => tool.execute(args, callContext(scope, call, controller)),
-    services.clock,
-    leftMs,
-    effect === 'read' ? scope.halted : undefined,
+  const outcome = await services.leaseKeeper.during(deadlineMs, () =>
+    attempt(
+      (controller) => tool.execute(args, callContext(scope, call, controller)),
+      services.clock,
+      leftMs,
+      effect === 'read' ? scope.halted : undefined,
+    ),
   );
   const sendLate = (result: CallResult): void => {
     const message = {

@@ -56,11 +56,14 @@ export async function recover(scope: RunScope, tool: Tool, call: CallState): Pro
 async function askTool(scope: RunScope, tool: Tool, call: CallState): Promise<Reconciliation | undefined> {
   const checked = tool.reconcile && (await checkArguments(tool, call.input, callerOf(scope)));
   if (!checked || 'problem' in checked) return undefined;
-  const outcome = await attempt<unknown>(
-    (controller) => tool.reconcile?.(checked.args, callContext(scope, call, controller)),
-    scope.services.clock,
-    tool.timeoutMs,
-    scope.halted,
+  const { clock, leaseKeeper } = scope.services;
+  const outcome = await leaseKeeper.during(clock.nowMs() + tool.timeoutMs, () =>
+    attempt<unknown>(
+      (controller) => tool.reconcile?.(checked.args, callContext(scope, call, controller)),
+      clock,
+      tool.timeoutMs,
+      scope.halted,
+    ),
   );
   if (outcome.ended === 'returned' && isRecord(outcome.value) && typeof outcome.value.happened === 'boolean') {
     return outcome.value as Reconciliation;

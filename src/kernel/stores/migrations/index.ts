@@ -3,6 +3,7 @@ import { deletedRuns } from './deleted-runs.ts';
 import { journal } from './journal.ts';
 import { ledger } from './ledger.ts';
 import type { Migration } from './migration.ts';
+import { queue } from './queue.ts';
 
 export const KERNEL_MIGRATIONS: readonly Migration[] = [
   // In the order in which they run. Each has a file of its own, and a new one goes last.
@@ -10,4 +11,5 @@ export const KERNEL_MIGRATIONS: readonly Migration[] = [
   checkpoints,
   deletedRuns,
   ledger,
+  queue,
 ];

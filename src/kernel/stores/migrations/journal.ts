@@ -1,9 +1,8 @@
 import type { ColumnTypes, Migration } from './migration.ts';
 
-/** A free session with a new task, which waits for its turn. */
-export const IS_QUEUED = 'turn IS NOT NULL AND holder IS NULL AND posted > taken';
-/** Any other session that needs an owner, now or at a time. */
-export const IS_TIMED = `due_at IS NOT NULL AND NOT (${IS_QUEUED})`;
+// As format 1 had them. The migration `queue` replaces the indexes that use these.
+const IS_QUEUED = 'turn IS NOT NULL AND holder IS NULL AND posted > taken';
+const IS_TIMED = `due_at IS NOT NULL AND NOT (${IS_QUEUED})`;
 
 /**
  * `records` is the truth: one sealed, chained row per commit of a session. `sessions` holds each chain's head and its
