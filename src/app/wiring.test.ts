@@ -5,7 +5,7 @@ import { deploy } from './harness.ts';
 // The order is behaviour: guardrails must see what the user wrote, and only masked text may reach a cache or a model.
 const ORDER = {
   input: ['guardrails', 'context', 'masking'],
-  plan: ['evals', 'prompts'],
+  plan: ['evals', 'prompts', 'masking'],
   tools: ['toolbox', 'context'],
   ask: ['telemetry', 'evals', 'guardrails', 'toolbox', 'context', 'masking', 'gateway', 'budgets'],
   arguments: ['context', 'masking'],

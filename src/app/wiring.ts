@@ -66,7 +66,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
   const { embedder, cheapRoutes } = gateway.provides;
   const budgets = await PLUGINS.budgets.configure(setup);
   const redis = await PLUGINS.redis.configure(setup, { masker });
-  const artifacts = await PLUGINS.artifacts.configure(setup, { masker });
+  const artifacts = await PLUGINS.artifacts.configure(setup, { masker, readers: setup.config.readers });
   const { bucket, artifactsOf } = artifacts.provides;
   const erasures = await PLUGINS.erasures.configure(setup, { bucket });
   const { erasureList } = erasures.provides;

@@ -77,12 +77,5 @@ export const isReadable = ({ mediaType, data }: OpenedArtifact): boolean => isTe
 export const isViewable = (mediaType: string): boolean =>
   /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/.test(mediaType);
 
-/** The same artifact with another text. One that is unchanged keeps its bytes. */
-export function withText(file: OpenedArtifact, text: string): OpenedArtifact {
-  if (text === file.text()) return file;
-  const data = Buffer.from(text);
-  return { ...file, bytes: data.length, data, text: () => text };
-}
-
 /** A task's file. `fields` is what was read from it, if it is bound to a `schema`. */
 export type Attachment = Artifact & { schema?: string; fields?: unknown };

@@ -5,7 +5,7 @@ import * as z from 'zod';
 import { ToolError } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { openTools } from '../sandbox/open-tools.ts';
-import { calling, openAgent, openTestHarness, resultsSeen, testTool } from '../support/harness.ts';
+import { calling, openAgent, openTestHarness, resultsSeen, testTool, withoutAdvice } from '../support/harness.ts';
 
 const CARD = '5555555555554444';
 const ann = { id: 'ann', roles: ['customer'] };
@@ -14,7 +14,7 @@ const exporting = () =>
 const reading = (name, more) =>
   testTool(name, 'read', async ({ id }, { artifacts }) => JSON.parse((await artifacts.get(id)).text()), more);
 
-test('an outgoing tool reads a text file masked, unless `reveal` lists the field of its id', async () => {
+test('an outgoing tool is refused a file with a value, unless `reveal` lists the field of its id', async () => {
   const tools = [
     reading('send', { outgoing: true }),
     reading('pay', { outgoing: true, reveal: ['id'] }),
@@ -22,18 +22,22 @@ test('an outgoing tool reads a text file masked, unless `reveal` lists the field
   ];
   const { call } = await openTools([exporting(), ...tools]);
   const { id } = (await call('export')).json();
-  for (const { name } of tools) await call(name, { id });
-  const read = await Promise.all(tools.map(({ execute }) => execute.mock.results[0].value));
-  expect(read.map(([row]) => row.card)).toEqual(['***4444', Number(CARD), Number(CARD)]);
+  expect((await call('send', { id })).error).toMatch(/a.json cannot be used.*`reveal` of send/);
+  for (const { name, execute } of tools.slice(1)) {
+    await call(name, { id });
+    expect(await execute.mock.results[0].value).toEqual([{ card: Number(CARD), n: 1 }]);
+  }
 });
 
-test('a workbook holds no raw value, from an artifact or from a cell', async () => {
-  const { call, fileOf } = await openTools([exporting(), { use: 'workbook' }]);
-  for (const args of [{ artifact: (await call('export')).json().id }, { rows: [{ card: CARD, n: 1 }] }]) {
-    const { run } = await call('make_workbook', args);
-    const book = await new ExcelJS.Workbook().xlsx.load(await fileOf(run.artifacts[0]));
-    expect(book.worksheets[0].getRow(2).values.slice(1)).toEqual(['***4444', 1]);
-  }
+test("a workbook is refused a value that is not the user's own, unless `reveal` allows it", async () => {
+  const exportWith = async (more) => {
+    const { call, fileOf } = await openTools([exporting(), { use: 'workbook', ...more }]);
+    return { fileOf, ...(await call('make_workbook', { artifact: (await call('export')).json().id })) };
+  };
+  expect((await exportWith({})).error).toContain('the user may not see');
+  const { run, fileOf } = await exportWith({ reveal: ['artifact'] });
+  const book = await new ExcelJS.Workbook().xlsx.load(await fileOf(run.artifacts[0]));
+  expect(book.worksheets[0].getRow(2).values.slice(1).map(String)).toEqual([CARD, '1']);
 });
 
 test("a fallback's result loses what the first tool keeps back", async () => {
@@ -41,7 +45,7 @@ test("a fallback's result loses what the first tool keeps back", async () => {
   const first = testTool('first', 'read', () => Promise.reject(new ToolError('Down.')), marks);
   const spare = testTool('spare', 'read', () => ({ passport: 'X1234567', salary: 77 }), { sensitive: ['passport'] });
   const pay = testTool('pay', 'write');
-  const useIt = ({ messages }) => calling(['pay', { id: JSON.parse(messages.at(-1).content).passport }]);
+  const useIt = ({ messages }) => calling(['pay', { id: JSON.parse(withoutAdvice(messages.at(-1).content)).passport }]);
   const { harness, model } = await openAgent([calling('first'), useIt, 'Done.'], { tools: [first, spare, pay] });
   await harness.execute({ input: 'Go.' });
   expect(JSON.parse(resultsSeen(model)[0])).toEqual({ passport: expect.stringMatching(/^\[FIELD#/) });

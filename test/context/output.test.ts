@@ -82,11 +82,12 @@ test('a sensitive value that the user typed is whole in the output, though the m
   expect(model.requests[0].messages[0].content).not.toContain('4111111111111111');
 });
 
-test("a sensitive value from a tool's result is masked in the output", async () => {
+test("a sensitive value from a tool's result is kept out of the output", async () => {
   const agent = { outputSchema: z.object({ card: z.string().regex(/^\d{16}$/) }) };
-  const script = [calling('look'), ({ messages }) => JSON.stringify({ card: messages.at(-1).content })];
+  const script = ({ messages }) =>
+    messages[2] ? JSON.stringify({ card: /\[.+?\]/.exec(messages[2].content)[0] }) : calling('look');
   const { run, harness } = await answer(script, { agent, tools: [testTool('look', 'read', () => '4111111111111111')] });
-  expect(run.output).toEqual({ card: '***1111' });
+  expect([run.output, run.error.message]).toEqual([undefined, expect.stringContaining('the user may not see')]);
   expect(JSON.stringify([await harness.runs.list(), await harness.runs.events(run.id)])).not.toContain(
     '4111111111111111',
   );

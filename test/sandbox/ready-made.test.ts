@@ -79,10 +79,10 @@ describe('e-mail', () => {
     }
   });
 
-  test('masks a card number in its text', async () => {
+  test('is not sent with a card number in its text', async () => {
     const { call, received } = await openMail();
-    await call('send_email', { ...MAIL, text: 'Paid by 4111 1111 1111 1111.' });
-    expect(received[0].raw).toContain('Paid by ***1111.');
+    const { error } = await call('send_email', { ...MAIL, text: 'Paid by 4111 1111 1111 1111.' });
+    expect([error, received]).toEqual([expect.stringContaining('"text" holds a sensitive value (card)'), []]);
   });
 
   test('surely failed if the server is down, or refuses the login, every recipient or TLS', async () => {

@@ -41,8 +41,9 @@ export const byStep =
     return replies[Math.min(turn.filter((message) => message.role === 'assistant').length, replies.length - 1)];
   };
 
-/** A result without the advice that follows a failed one. */
-export const withoutAdvice = (content) => content.replace(/\n\nNext: .*$/, '');
+/** A result without the advice that follows a failed one, or the first one with a placeholder. */
+export const withoutAdvice = (content) =>
+  content.replace(/\n\nSensitive values appear .*$/, '').replace(/\n\nNext: .*$/, '');
 
 /** The results that the model was last shown. */
 export const resultsSeen = (model) =>

@@ -57,7 +57,7 @@ export async function validateValue(schema: CompiledSchema, value: unknown): Pro
 export async function readOutput(
   answer: string,
   schema: CompiledSchema,
-  restore: (value: unknown) => unknown,
+  restore: (value: unknown, refuse: (issue: string) => void) => unknown,
 ): Promise<Validation> {
   const found = extractJson(answer);
   const isPlainText = schema.json.type === 'string' && !found[0]?.trimStart().startsWith('"');
@@ -65,7 +65,13 @@ export async function readOutput(
   // Passing over such a value could make another one, in the prose around it, the answer.
   const rounded = candidates.map(findRounded).find(Boolean);
   if (rounded) return { issues: [describeRounded(rounded)] };
-  const results = await Promise.all(candidates.map((json) => validateValue(schema, restore(JSON.parse(json)))));
+  const results = await Promise.all(
+    candidates.map(async (json): Promise<Validation> => {
+      const issues = new Set<string>();
+      const value = restore(JSON.parse(json), (issue) => issues.add(issue));
+      return issues.size > 0 ? { issues: [...issues].slice(0, MOST_ISSUES) } : validateValue(schema, value);
+    }),
+  );
   const valid = results.filter((result) => !result.issues);
   if (new Set(valid.map(digestValue)).size > 1) return { issues: ['it holds several different values'] };
   return valid[0] ?? results.at(-1) ?? { issues: ['it holds no complete JSON value'] };

@@ -86,6 +86,7 @@ export class AgentProducer implements Producer {
       );
     }
     let draft: PlanDraft = {
+      staticTexts: [agent.instructions, stage?.instructions].filter((text) => typeof text === 'string'),
       instructions: added ? `${written}\n\n${added}` : written,
       tools: services.tools.select(patterns).filter((tool) => !findBar(tool, run.task.user, services.roles)),
     };

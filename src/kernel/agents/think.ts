@@ -106,7 +106,10 @@ async function answerStep(
     const hadText = answer.text.trim() !== '';
     if (isGuarded) answer = await guardAnswer(scope, answer);
     if (schema && answer.calls.length === 0 && !answer.cutOff && !answer.paused)
-      answer = { ...answer, output: await readOutput(answer.text, schema, (value) => restoreValues(scope, value)) };
+      answer = {
+        ...answer,
+        output: await readOutput(answer.text, schema, (value, refuse) => restoreValues(scope, value, refuse)),
+      };
     if (isGuarded) answer = await guardRendering(scope, answer);
     if (hadText && !answer.text.trim()) answer = { ...answer, blanked: true };
     if (answer.text && !shownText) scope.emit({ type: 'text.delta', text: answer.text });

@@ -28,7 +28,12 @@ export type Admitted = Checked & {
 };
 
 /** What a run's plan is made from. */
-export type PlanDraft = { instructions: string; tools: readonly Tool[] };
+export type PlanDraft = {
+  instructions: string;
+  tools: readonly Tool[];
+  /** The parts of the instructions that are the same for every user. */
+  staticTexts?: readonly string[];
+};
 
 /**
  * The points at which a plug-in joins a run. Middleware is listed from the user's side to the model's, and runs in that order.
@@ -70,8 +75,11 @@ export interface MiddlewareOf<Scope> {
   afterTry?(scope: Scope, call: CallState): void;
   /** What people are shown of a value: a wait's message and arguments, a live event, a hook's `result`. */
   show?<T>(session: Session, value: T): T;
-  /** A value that a model wrote, as trusted code is to get it: with real values in place of placeholders. */
-  restore?<T>(session: Session, value: T): T;
+  /**
+   * A value that a model wrote, as trusted code is to get it: with real values in place of placeholders. With `refuse`
+   * it is the run's output, and `refuse` is told what keeps it from being delivered.
+   */
+  restore?<T>(session: Session, value: T, refuse?: (issue: string) => void): T;
   /** The last word on how a run ends. */
   ending?(scope: Scope, ending: Ending): Ending;
   /** Every event that this process appends, once folded and before it is committed. It must be quick and not throw. */

@@ -108,8 +108,8 @@ export const showTo = <T>({ middleware }: Services, session: Session, value: T):
   middleware.show.reduce((shown, handler) => handler(session, shown), value);
 
 /** A value that a model wrote, as trusted code is to get it. */
-export const restoreValues = <T>({ services, session }: RunScope, value: T): T =>
-  services.middleware.restore.reduce((restored, restore) => restore(session, restored), value);
+export const restoreValues = <T>({ services, session }: RunScope, value: T, refuse?: (issue: string) => void): T =>
+  services.middleware.restore.reduce((restored, restore) => restore(session, restored, refuse), value);
 
 export function runContext({ log }: Services, session: Session, run: RunState): RunContext {
   const { task } = run;

@@ -1,6 +1,7 @@
 import { configError, type Source, spell } from '../../base/config/source.ts';
 import { examine } from '../../kernel/cli/finding.ts';
 import { definePlugin, type Host, perHost } from '../../kernel/plugin/plugin.ts';
+import type { Readers } from '../../readers/document.ts';
 import type { Masker } from '../masking/masker.ts';
 import { artifactsApi } from './api.ts';
 import { artifactsSchema } from './config.ts';
@@ -33,9 +34,9 @@ export const artifactsPlugin = definePlugin({
     artifacts: artifactsSchema.optional(),
   },
   events: artifactEvents,
-  async configure({ config, deployment }, { masker }: { masker?: Masker }) {
+  async configure({ config, deployment }, { masker, readers }: { masker?: Masker; readers?: Readers }) {
     const { bucket, objectsOf } = (config.artifacts && (await openBucket(config.artifacts, deployment.source))) ?? {};
-    const artifactsOf = perHost((host) => new RunArtifacts(host, objectsOf?.(host), masker));
+    const artifactsOf = perHost((host) => new RunArtifacts(host, objectsOf?.(host), masker, readers));
     return {
       provides: { bucket, artifactsOf },
       checks: bucket && {

@@ -5,7 +5,8 @@ import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { CallState } from '../../kernel/runtime/events.ts';
 import { distrust } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import { getsMasked, type Masker } from '../masking/masker.ts';
+import type { Readers } from '../../readers/document.ts';
+import type { Masker } from '../masking/masker.ts';
 import { artifactEvents } from './events.ts';
 import type { ArtifactObjects } from './objects.ts';
 import { type ArtifactKind, ArtifactStore, type Home } from './store.ts';
@@ -19,9 +20,11 @@ export class RunArtifacts {
   readonly objects: ArtifactObjects | undefined;
   readonly #host: Host;
   readonly #masker: Masker | undefined;
+  readonly #readers: Readers | undefined;
   #bucketFailedAtMs = -Infinity;
 
-  constructor(host: Host, objects: ArtifactObjects | undefined, masker: Masker | undefined) {
+  constructor(host: Host, objects: ArtifactObjects | undefined, masker: Masker | undefined, readers?: Readers) {
+    this.#readers = readers;
     this.#host = host;
     this.#masker = masker;
     this.objects = objects;
@@ -64,15 +67,19 @@ export class RunArtifacts {
 
   /** `call.artifacts`. */
   forCall(scope: RunScope, call: CallState): Artifacts {
-    return {
+    const stored: Artifacts = {
       put: (artifact) => this.put(scope, 'file', artifact),
-      get: async (id) => {
-        const tool = scope.services.tools.get(call.tool);
-        const file = await this.get(scope, id);
-        if (!this.#masker || !tool || !getsMasked(tool)) return file;
-        return (await import('../masking/reveal.ts')).maskFile(this.#masker, scope, call, tool, file);
-      },
+      get: (id) => this.get(scope, id),
     };
+    const masker = this.#masker;
+    const tool = masker && scope.services.tools.get(call.tool);
+    if (!tool) return stored;
+    let files: Promise<Artifacts> | undefined;
+    const open = () =>
+      (files ??= import('../masking/files.ts').then(
+        ({ CallFiles }) => new CallFiles(masker, scope, call, tool, stored, this.#readers),
+      ));
+    return { put: async (artifact) => (await open()).put(artifact), get: async (id) => (await open()).get(id) };
   }
 
   /** The objects can no longer be read, so a bucket that is down holds nothing up: a worker sweeps them later. */

@@ -74,6 +74,7 @@ async function showContent(workspace: Workspace, scope: RunScope, attachment: At
     scope.services.log({ level: 'warn', code: text.code, message, runId: scope.context.id });
     return { shown: [text.problem] };
   }
+  workspace.noteAttached(scope, text);
   if (fitsTokens(text, tokens)) return { shown: [text] };
   return { shown: [preview(attachment, workspace.mask(scope, text), tokens)], setAside: true as const };
 }

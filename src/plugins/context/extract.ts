@@ -97,8 +97,10 @@ async function askForFields(scope: RunScope, { routes, message }: Request, bindi
     });
     const values = cutOff ? [] : extractValues(text);
     // The model read placeholders, and the schema and the tools need the account number itself.
-    if (values.length === 1) return restoreValues(scope, values[0]);
-    const note = askForCorrection(['it is not exactly one complete JSON value']);
+    const issues = values.length === 1 ? [] : ['it is not exactly one complete JSON value'];
+    const fields = restoreValues(scope, values[0], (issue) => issues.push(issue));
+    if (issues.length === 0) return fields;
+    const note = askForCorrection(issues);
     messages = [...messages, { role: 'assistant', content: text }, { role: 'user', content: note, note: true }];
   }
   return undefined;

@@ -79,4 +79,9 @@ export class Workspace {
   mask(scope: RunScope, text: string): string {
     return this.#needs.masker?.forModel(scope, text) ?? text;
   }
+
+  /** A user may see the sensitive values of a file that they attached. */
+  noteAttached(scope: RunScope, text: string): void {
+    this.#needs.masker?.noteOwn(scope, text);
+  }
 }

@@ -7,7 +7,6 @@ import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { JsonSchema } from '../../models/model.ts';
 import { hasMarks, hideAll, hideMarked } from '../../tools/rules/marks.ts';
 import type { Tool } from '../../tools/tool.ts';
-import { isRecognisable } from './detection/known-values.ts';
 import { MARKED, shortForm } from './detection/placeholders.ts';
 import { type MaskedValue, maskingEvents } from './events.ts';
 import { issuing, keep, type Masker, vaultOf } from './masker.ts';
@@ -41,8 +40,14 @@ function hideFields(scope: RunScope, tool: Tool, schema: JsonSchema | undefined,
   const placed: MaskedValue[] = [];
   mapTexts(masked, (placeholder, path) => {
     const value = hidden.get(placeholder);
-    if (value !== undefined && !isRecognisable(value))
-      placed.push({ placeholder, kind: MARKED, value, field: path.at(-1) });
+    if (value !== undefined)
+      placed.push({
+        placeholder,
+        kind: MARKED,
+        value,
+        field: path.at(-1),
+        typed: vaultOf(scope)?.byPlaceholder.get(placeholder)?.typed,
+      });
     return placeholder;
   });
   keep(scope, new Map(placed.map((each) => [`${each.placeholder}${each.field}`, each])).values());

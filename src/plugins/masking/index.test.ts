@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import {
   byStep,
@@ -12,6 +12,7 @@ import {
 import { onEachStore } from '../../../test/support/stores.ts';
 import { defineWorkflow, ToolError } from '../../index.ts';
 import { scriptedModel } from '../../testing/index.ts';
+import { Scanner } from './detection/scanner.ts';
 
 const CARD = '4111 1111 1111 1111';
 const OTHER_CARD = '5555555555554444';
@@ -102,6 +103,16 @@ test('inside a text, a placeholder is swapped back only where `reveal` says', as
   expect(argsOf(save)).toEqual([{ memo: `is ${CARD}` }]);
 });
 
+test('text that is no placeholder passes, and stars in place of a value do not', async () => {
+  const save = toolOf('save', { note: z.string() });
+  const notes = ['[card] [card_type] gift_card_1111, CARD #12, ending in 1111', '**** 1111', 'CARD_1111'];
+  const { harness } = await openAgent([calling(...notes.map((note) => ['save', { note }])), 'Done.'], {
+    tools: [save],
+  });
+  await harness.execute({ input: CARD });
+  expect(argsOf(save)).toEqual([{ note: notes[0] }]);
+});
+
 test('a value is given in the form that the schema takes, also through arguments that need repair', async () => {
   const [digits, number] = [
     toolOf('digits', { card: z.string().regex(/^\d+$/) }),
@@ -115,25 +126,27 @@ test('a value is given in the form that the schema takes, also through arguments
   expect([argsOf(digits), argsOf(number)]).toEqual([[{ card: '4111111111111111' }], [{ card: 4111111111111111 }]]);
 });
 
-test('an outgoing tool gets the short form, unless the field and the kind are revealed', async () => {
+test('an outgoing call is refused, unless the field and the kind are revealed', async () => {
   const shape = { to: z.string(), subject: z.string(), body: z.string() };
   const mail = toolOf('mail', shape, { outgoing: true, reveal: { to: 'email' } });
-  const { harness } = await openAgent(
+  const { harness, model } = await openAgent(
     (request) => {
       const [to, card] = placeholdersIn(request.messages[0]);
       const calls = [
-        { to, subject: card, body: `${card} and ${OTHER_CARD}` },
-        { to: card, subject: '', body: to },
+        { to, subject: card, body: '' },
+        { to, subject: '', body: `Use ${OTHER_CARD}` },
+        { to: card, subject: '', body: '' },
+        { to, subject: '', body: 'Your card ***1111' },
       ];
       return byStep(calling(...calls.map((args) => ['mail', args])), 'Sent.')(request);
     },
     { tools: [mail], pii: { email: true } },
   );
   await harness.execute({ input: `Mail ann@example.com about ${CARD}` });
-  expect(argsOf(mail)).toEqual([
-    { to: 'ann@example.com', subject: '***1111', body: '***1111 and ***4444' },
-    { to: '***1111', subject: '', body: '***' },
-  ]);
+  expect(argsOf(mail)).toEqual([{ to: 'ann@example.com', subject: '', body: 'Your card ***1111' }]);
+  expect(resultsSeen(model).slice(0, 3)).toEqual(
+    ['subject', 'body', 'to'].map((field) => expect.stringMatching(`^Not run: .*"${field}".*reveal`)),
+  );
 });
 
 test('a stream shows the user what they typed, and of other values only the end, wherever it is cut', async () => {
@@ -318,20 +331,73 @@ test('a direct call gets and gives real values, and its error is masked', async 
   await expect(harness.tools.call('check', { id: CARD })).rejects.toThrow(/no \*{3}1111/);
 });
 
-test('structured output is validated with the real values, and shows only those that the user typed', async () => {
-  const outputSchema = z.object({
-    mine: z.string().regex(/^[\d ]+$/),
-    glued: z.string(),
-    born: z.string(),
-    year: z.string(),
-  });
-  const answer = ({ messages }) => {
-    const [mine, card, born] = placeholdersIn(messages);
-    return JSON.stringify({ mine, glued: `9${card}9`, born, year: 'in 1970' });
-  };
+test('structured output holds the real values, and goes back to the model while it has one that the user may not see', async () => {
+  const outputSchema = z.object({ card: z.string(), year: z.string() });
+  const answer = (pick) => (request) =>
+    JSON.stringify({ card: pick(...placeholdersIn(request.messages)), year: 'in 1970' });
+  const script = [calling('lookup'), answer((_, other) => other), answer((mine) => `9${mine}`), answer((mine) => mine)];
   const tools = [lookup({ card: OTHER_CARD, born: 1970 }, { sensitive: ['born'] })];
-  const { harness } = await openAgent([calling('lookup'), answer], { tools, agent: { outputSchema } });
+  const { harness, model } = await openAgent(script, { tools, roles, agent: { outputSchema } });
   const { id, output } = await harness.execute({ input: CARD });
-  expect(output).toEqual({ mine: CARD, glued: '9***44449', born: '***', year: 'in 1970' });
-  expect((await harness.runs.get(id)).output.mine).toBe('***1111');
+  expect(output).toEqual({ card: CARD, year: 'in 1970' });
+  expect(model.requests.slice(2).map(({ messages }) => messages.at(-1).content)).toEqual([
+    expect.stringContaining('"card" stands for a value that the user may not see'),
+    expect.stringContaining('"card" is joined to other'),
+  ]);
+  expect((await harness.runs.get(id)).output).toEqual(output);
+  const forOthers = [await harness.as(staff).runs.get(id), ...(await harness.runs.list())];
+  expect(forOthers.map((run) => run.output.card)).toEqual(['***1111', '***1111']);
+});
+
+test("a user sees the static instructions' account, but not their card, and nothing of a function's", async () => {
+  const IBAN = 'DE89 3704 0044 0532 0130 00';
+  const text = `Pay to ${IBAN}. Our card is ${OTHER_CARD}.`;
+  const answerUnder = async (instructions, config = {}) => {
+    const { harness } = await openAgent((request) => placeholdersIn(request.instructions).join(' '), {
+      agent: { instructions },
+      ...config,
+    });
+    return (await harness.execute({ input: 'Where?', user: ann })).text;
+  };
+  expect(await answerUnder(text)).toBe(`${IBAN} ***4444`);
+  expect(await answerUnder('Help.', { prompts: { global: text } })).toBe(`${IBAN} ***4444`);
+  expect(await answerUnder(() => text)).toBe('***3000 ***4444');
+});
+
+test("a value that the model reads from an attached picture is the user's own", async () => {
+  const { harness } = await openAgent([JSON.stringify({ card: CARD })], {
+    agent: { outputSchema: z.object({ card: z.string() }) },
+  });
+  const attachments = [{ data: Buffer.from('picture'), mediaType: 'image/png' }];
+  expect((await harness.execute({ input: 'Read it.', attachments })).output).toEqual({ card: CARD });
+});
+
+onEachStore('requests', (newStore) => {
+  test('each extends the one before, and another worker scans only what is new or had a value', async () => {
+    const store = await newStore();
+    const filler = (turn) => `Turn ${turn}. ${'Nothing to hide. '.repeat(1000)}`;
+    const inputs = [filler(1), 'It is 536221234.', filler(3), filler(4), 'That is my SSN 536221234.', 'Thanks.'];
+    const swap = vi.spyOn(Scanner.prototype, 'swap');
+    onTestFinished(() => swap.mockRestore());
+    const requests = [];
+    for (const input of inputs) {
+      const { harness, model } = await openAgent(['Noted.'], { store });
+      swap.mockClear();
+      await harness.execute({ input, user: ann, session: 's' });
+      requests.push(...model.requests);
+      await harness.close();
+    }
+    expect(swap.mock.calls.filter(([text]) => text.startsWith('Turn'))).toEqual([]);
+    for (const [at, { instructions, messages }] of requests.entries()) {
+      expect(instructions).toBe('Help.');
+      expect(requests.at(-1).messages.slice(0, messages.length), `request ${at}`).toEqual(messages);
+    }
+    expect(requests.at(-1).messages.at(-3).content).toMatch(
+      /^That is my SSN \[US-SSN_1234#\w+\]\.\s+Sensitive values appear/,
+    );
+
+    const stricter = await openAgent(['Noted.'], { store, pii: { patterns: { turn: 'Turn \\d' } } });
+    await stricter.harness.execute({ input: 'More.', user: ann, session: 's' });
+    expect(JSON.stringify(stricter.model.requests)).not.toContain('Turn 1');
+  });
 });

@@ -1,6 +1,5 @@
-import { mapTexts } from '../../base/json.ts';
+import { digestText, mapTexts } from '../../base/json.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
-import type { Tool } from '../../tools/tool.ts';
 import { hideByField } from './by-field.ts';
 import type { PiiOptions } from './detection/detect.ts';
 import { escapeLookalike, placeholderFor, shortForm, shortFormOfPlaceholder } from './detection/placeholders.ts';
@@ -16,9 +15,6 @@ export type Author = 'user' | 'model' | 'other';
 
 /** Gives the placeholder of a value. */
 export type Issue = (kind: string, value: string) => string;
-
-/** It gets `***1234` for every value that its `reveal` does not allow. */
-export const getsMasked = ({ outgoing, masked }: Tool): boolean => outgoing === true || masked === true;
 
 export const vaultOf = ({ session }: RunScope): Vault | undefined => Vault.of(maskingEvents.of(session.state));
 
@@ -65,7 +61,13 @@ function typedOrShort(placeholder: string, vault: Vault | undefined): string {
 export class Masker {
   readonly scanner: Scanner;
 
+  /** A digest of the options. What was found clean under others is scanned again. */
+  readonly rules: string;
+
   constructor(options: PiiOptions) {
+    this.rules = digestText(
+      JSON.stringify(options, (_, value: unknown) => (value instanceof RegExp ? String(value) : value)),
+    );
     this.scanner = new Scanner(options);
   }
 
@@ -77,6 +79,12 @@ export class Masker {
         ? undefined
         : escapeLookalike(found);
     return issuing(scope, (value) => this.#swap(data, { value, placeholder }, vault), typed);
+  }
+
+  /** Lets the user see the values of a text that is their own, such as a file that they attached. */
+  noteOwn(scope: RunScope, data: unknown): void {
+    // A child's task is written by a model.
+    if (!scope.run.task.parent) this.forModel(scope, data, 'user', true);
   }
 
   /** With `***1234` for values and placeholders alike. Without the session's state, only what can be detected is. */

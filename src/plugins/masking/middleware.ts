@@ -1,20 +1,25 @@
 import { LRUCache } from 'lru-cache';
-import { toText } from '../../base/json.ts';
+import { mapTexts, toText } from '../../base/json.ts';
 import { lazily } from '../../base/lazy.ts';
 import type { LogEntry } from '../../base/log.ts';
 import type { AcceptedTask, CallResult, Child, Ending, JournalEvent, CallState } from '../../kernel/runtime/events.ts';
-import type { Answer, Question, Admitted } from '../../kernel/runtime/middleware.ts';
+import type { Answer, Question, Admitted, PlanDraft } from '../../kernel/runtime/middleware.ts';
 import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { noteArguments, noteResult } from './calls.ts';
-import { type MaskingState, type MaskingEvent, maskingEvents, valuesIn } from './events.ts';
-import { getsMasked, keep, type Masker } from './masker.ts';
+import { type MaskedValue, type MaskingState, type MaskingEvent, maskingEvents, valuesIn } from './events.ts';
+import { issuing, keep, type Masker, vaultOf } from './masker.ts';
+import { isGuarded, NOT_THE_USERS, runsModelCode } from './policy.ts';
 import { RequestMasking } from './requests.ts';
+import { isShortForm, SHORT_FORM, swapBack } from './swap-back.ts';
 import { Vault } from './vault.ts';
 
 const MOST_RUNS_UNDER_WAY = 10_000;
 const DEEPEST_CAUSE = 4;
+
+/** What a business tells its customers. A card, an id or a secret in the instructions is never meant for them. */
+const PUBLIC_KINDS = new Set(['iban', 'email', 'phone']);
 
 const loadReveal = lazily(() => import('./reveal.ts'));
 
@@ -26,6 +31,9 @@ export class MaskingMiddleware implements Middleware {
     maxSize: MOST_RUNS_UNDER_WAY,
     sizeCalculation: () => 1,
   });
+
+  /** The public values of each static text, which is the same for many sessions. */
+  readonly #public = new LRUCache<string, [kind: string, value: string][]>({ max: 100 });
 
   constructor(masker: Masker) {
     this.#masker = masker;
@@ -50,9 +58,24 @@ export class MaskingMiddleware implements Middleware {
   async input(scope: RunScope, input: unknown): Promise<unknown> {
     const { parent, input: given } = scope.run.task;
     // What a hook has added is not the user's own.
-    if (!parent) this.#masker.forModel(scope, given, 'user', true);
-    else await this.#adopt(scope, parent.sessionId, toText(input));
+    this.#masker.noteOwn(scope, given);
+    if (parent) await this.#adopt(scope, parent.sessionId, toText(input));
     return input;
+  }
+
+  plan(scope: RunScope, draft: PlanDraft): PlanDraft {
+    for (const text of draft.staticTexts ?? []) {
+      const values =
+        this.#public.get(text) ??
+        this.#masker.scanner
+          .find(text)
+          .flatMap(({ kind, start, end }): [string, string][] =>
+            PUBLIC_KINDS.has(kind) ? [[kind, text.slice(start, end)]] : [],
+          );
+      this.#public.set(text, values);
+      issuing(scope, (issue) => values.map(([kind, value]) => issue(kind, value)), true);
+    }
+    return draft;
   }
 
   ask(scope: RunScope, question: Question, next: (question: Question) => Promise<Answer>): Promise<Answer> {
@@ -60,16 +83,16 @@ export class MaskingMiddleware implements Middleware {
   }
 
   arguments(scope: RunScope, call: CallState, tool: Tool, text: string): string | Promise<string | CallResult> {
-    const mayHoldPlaceholder = text.includes('#') || text.includes('\\u0023');
-    if (!mayHoldPlaceholder || tool.keepsPlaceholders || tool.delegates || scope.run.task.kind === 'workflow')
-      return text;
+    const mayHoldPlaceholder = vaultOf(scope) || text.includes('#') || text.includes('\\u0023');
+    const keepsThem = tool.keepsPlaceholders || tool.delegates || (runsModelCode(tool) && !isGuarded(tool));
+    if (!mayHoldPlaceholder || keepsThem || scope.run.task.kind === 'workflow') return text;
     return loadReveal().then(({ revealArguments }) => revealArguments(this.#masker, scope, call, tool, text));
   }
 
   admit(scope: RunScope, call: CallState, admitted: Admitted): Admitted | Promise<Admitted | CallResult> {
     noteArguments(this.#masker, scope, call, admitted);
-    if (!getsMasked(admitted.tool)) return admitted;
-    return loadReveal().then(({ maskOutgoing }) => maskOutgoing(this.#masker, scope, admitted));
+    if (!isGuarded(admitted.tool)) return admitted;
+    return loadReveal().then(({ checkOutgoing }) => checkOutgoing(this.#masker, scope, call, admitted));
   }
 
   /** Called by the guardrails' middleware, since this one comes after a large result has been set aside. */
@@ -96,14 +119,28 @@ export class MaskingMiddleware implements Middleware {
     return this.#masker.forPeople(value, maskingEvents.of(state));
   }
 
-  restore<T>({ state }: Session, value: T): T {
-    return this.#masker.restore(value, maskingEvents.of(state));
+  restore<T>({ state }: Session, value: T, refuse?: (issue: string) => void): T {
+    const values = maskingEvents.of(state);
+    if (!refuse) return this.#masker.restore(value, values);
+    const vault = Vault.of(values);
+    // A child's output goes to its parent, and not to the user.
+    const objectTo = ({ typed }: MaskedValue) => (typed || state.run?.task.parent ? undefined : NOT_THE_USERS);
+    return mapTexts(value, (written, path) => {
+      const { text, fault } = isShortForm(written, vault)
+        ? { text: written, fault: SHORT_FORM }
+        : swapBack(this.#masker.scanner, vault, written, objectTo);
+      if (fault) refuse(`the placeholder${path.length > 0 ? ` in "${path.join('.')}"` : ''} ${fault}`);
+      return text;
+    });
   }
 
-  ending({ session, run }: RunScope, ending: Ending): Ending {
+  ending(scope: RunScope, ending: Ending): Ending {
+    const { session, run } = scope;
     if (ending.error) return { ...ending, error: this.show(session, ending.error) };
     if (ending.output === undefined || run.task.kind !== 'agent') return ending;
-    return { ...ending, output: this.#masker.undoRestore(ending.output, run.text, maskingEvents.of(session.state)) };
+    const output = this.#masker.undoRestore(ending.output, run.text, maskingEvents.of(session.state));
+    // A child's may hold values that its user may not see, and its schema may have spelt them another way.
+    return { ...ending, output: run.task.parent ? this.#masker.forModel(scope, output, 'model') : output };
   }
 
   maskEntry(entry: LogEntry): LogEntry {

@@ -1,11 +1,13 @@
 // Every request to a model passes here, and every answer.
-import type { Message, ProviderCall } from '../../base/messages/message.ts';
+import type { FilePart, Message, ProviderCall } from '../../base/messages/message.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { fileAsText, kindOf } from '../../models/fit/files.ts';
 import type { ModelRequest } from '../../models/model.ts';
 import { MaskedStream } from './detection/stream.ts';
 import { type MaskingState, maskingEvents } from './events.ts';
 import { type Masker, placeholderOf, vaultOf } from './masker.ts';
+import { findClean, noteScanned } from './scanned.ts';
 
 const ABOUT_PLACEHOLDERS =
   '\n\nSensitive values appear as placeholders in square brackets, which give their kind and often their last four ' +
@@ -27,14 +29,39 @@ function maskProviderCall(call: ProviderCall, mask: <T>(data: T) => T): Provider
 }
 
 /** A list of messages as the model sees it. Both grow at their ends, so that a step costs only what it adds. */
-type Mirror = { messages: Message[]; last: Message | undefined };
+type Mirror = {
+  messages: Message[];
+  last: Message | undefined;
+  /** Where the model is told what placeholders are. Nothing that has been sent is changed for that. */
+  explainedIn?: 'instructions' | 'message';
+  hasAnswer?: true;
+};
 
 type Memory = {
   mirrors: WeakMap<readonly Message[], Mirror>;
   masked: WeakMap<Message, Message>;
   /** The latest result in which nothing was found, and how many values the session then held. */
   clean?: { content: string; values: number };
+  instructions?: { given: string; masked: string };
 };
+
+function mirrorOf({ mirrors }: Memory, messages: readonly Message[]): Mirror {
+  let mirror = mirrors.get(messages);
+  if (!mirror || mirror.last !== messages[mirror.messages.length - 1])
+    mirrors.set(messages, (mirror = { messages: [], last: undefined }));
+  return mirror;
+}
+
+/** The texts of documents, which are read before a request is masked. */
+const documents = new WeakMap<FilePart, string>();
+
+const filesOf = (message: Message): readonly FilePart[] => (message.role !== 'assistant' && message.files) || [];
+
+/** A value that the model did not get as text may be from a picture that the user attached, and from no other. */
+function seesOnlyUsersFiles({ messages }: ModelRequest): boolean {
+  const withFiles = messages.filter((message) => filesOf(message).length > 0);
+  return withFiles.length > 0 && withFiles.every(({ role }) => role === 'user');
+}
 
 export class RequestMasking {
   readonly #masker: Masker;
@@ -53,7 +80,11 @@ export class RequestMasking {
   }
 
   async ask(scope: RunScope, question: Question, next: (question: Question) => Promise<Answer>): Promise<Answer> {
-    const request = this.#maskRequest(scope, question);
+    const memory = this.#memoryOf(maskingEvents.of(scope.session.state));
+    const mirror = mirrorOf(memory, question.request.messages);
+    for (const file of question.request.messages.slice(mirror.messages.length).flatMap(filesOf))
+      if (kindOf(file) !== 'image' && !documents.has(file)) documents.set(file, await fileAsText(file));
+    const request = this.#maskRequest(scope, question, memory, mirror);
     const isHeard = (): boolean => scope.services.watchers.isStreamed(scope.context.id);
     const live = question.purpose === 'step' && isHeard() ? this.#maskDeltas(scope, question.onDelta) : undefined;
     // Deltas that nobody hears are not scanned. Whoever starts to listen midway gets the text when it is whole.
@@ -62,7 +93,9 @@ export class RequestMasking {
     live?.end();
     // A model can read a value from an image, or make one up.
     const text = this.#masker.forModel(scope, answer.text, 'model');
-    return text === answer.text ? answer : { ...answer, text };
+    if (text === answer.text) return answer;
+    if (seesOnlyUsersFiles(request)) this.#masker.noteOwn(scope, answer.text);
+    return { ...answer, text };
   }
 
   #memoryOf(state: MaskingState): Memory {
@@ -71,23 +104,35 @@ export class RequestMasking {
     return memory;
   }
 
-  #maskRequest(scope: RunScope, { request, purpose }: Question): ModelRequest {
-    const guards = maskingEvents.of(scope.session.state);
-    const memory = this.#memoryOf(guards);
-    let mirror = memory.mirrors.get(request.messages);
-    if (!mirror || mirror.last !== request.messages[mirror.messages.length - 1]) {
-      memory.mirrors.set(request.messages, (mirror = { messages: [], last: undefined }));
-    }
+  #maskRequest(scope: RunScope, { request, purpose }: Question, memory: Memory, mirror: Mirror): ModelRequest {
+    const masker = this.#masker;
+    if (memory.instructions?.given !== request.instructions)
+      memory.instructions = {
+        given: request.instructions,
+        masked: this.#maskInstructions(scope, request.instructions),
+      };
+    const instructions = memory.instructions.masked;
+    const holdsPlaceholder = (text: string): boolean => masker.scanner.placeholdersIn(text).length > 0;
+    const isInInstructions = instructions !== request.instructions && holdsPlaceholder(instructions);
     // A child's task is written by a model, and so is what goes to a summariser.
     const isUsersOwn = purpose === 'step' && !scope.run.task.parent;
+    const isClean = purpose === 'step' && mirror.messages.length === 0 ? findClean(masker, scope) : undefined;
     for (const message of request.messages.slice(mirror.messages.length)) {
-      const masked = memory.masked.get(message) ?? this.#maskMessage(scope, message, isUsersOwn, memory);
+      let masked = memory.masked.get(message);
+      masked ??= isClean?.(message, mirror.messages.length)
+        ? message
+        : this.#maskMessage(scope, message, isUsersOwn, purpose, memory);
       memory.masked.set(message, masked);
+      if (message.role === 'assistant') mirror.hasAnswer = true;
+      else if (!mirror.explainedIn && !isInInstructions && vaultOf(scope) && holdsPlaceholder(masked.content)) {
+        mirror.explainedIn = mirror.hasAnswer ? 'message' : 'instructions';
+        if (mirror.hasAnswer) masked = { ...masked, content: masked.content + ABOUT_PLACEHOLDERS };
+      }
       mirror.messages.push(masked);
       mirror.last = message;
     }
-    const instructions = this.#maskInstructions(scope, request.instructions);
-    const about = guards.masked.length > 0 ? ABOUT_PLACEHOLDERS : '';
+    if (purpose === 'step') noteScanned(masker, scope, (message) => memory.masked.get(message) === message);
+    const about = isInInstructions || mirror.explainedIn === 'instructions' ? ABOUT_PLACEHOLDERS : '';
     return { ...request, instructions: instructions + about, messages: mirror.messages };
   }
 
@@ -100,7 +145,7 @@ export class RequestMasking {
     return masked;
   }
 
-  #maskMessage(scope: RunScope, message: Message, isUsersOwn: boolean, { clean }: Memory): Message {
+  #maskMessage(scope: RunScope, message: Message, isUsersOwn: boolean, purpose: string, { clean }: Memory): Message {
     const masker = this.#masker;
     const author =
       message.role === 'assistant'
@@ -110,7 +155,10 @@ export class RequestMasking {
           : 'other';
     const isClean =
       clean?.content === message.content && clean.values === maskingEvents.of(scope.session.state).masked.length;
-    const content = isClean ? message.content : masker.forModel(scope, message.content, author);
+    // What is to be extracted is the user's attachment.
+    const isAttached = message.role === 'user' && (isUsersOwn || purpose === 'extraction');
+    if (purpose === 'extraction' && isAttached && !message.note) masker.noteOwn(scope, message.content);
+    let content = isClean ? message.content : masker.forModel(scope, message.content, author);
     if (message.role === 'assistant') {
       const calls = message.calls?.map((call) => ({
         ...call,
@@ -126,7 +174,14 @@ export class RequestMasking {
     }
     const renamed = <File extends { name?: string }>(files: readonly File[]): File[] =>
       files.map((file) => ({ ...file, name: masker.forModel(scope, file.name, author) }));
-    const { files } = message;
+    // A document cannot be masked, so one that holds a value is sent as its text.
+    const files = message.files?.filter((file) => {
+      const text = documents.get(file);
+      if (isAttached) masker.noteOwn(scope, text);
+      const masked = masker.forModel(scope, text);
+      if (masked !== text) content += `\n\n${masked}`;
+      return masked === text;
+    });
     const attachments = message.role === 'user' && message.attachments;
     if (files || attachments)
       return {

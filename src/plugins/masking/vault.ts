@@ -14,6 +14,8 @@ export class Vault {
   readonly byIdentity = new Map<string, MaskedValue>();
   /** By field, the marked values that would not be recognised anywhere else, such as a PIN. */
   readonly byField = new Map<string, Set<string>>();
+  /** The pieces by which a mangled placeholder is known: `CARD`, `CARD_1111`, `_1111` and `#kxabqwer`. */
+  readonly parts = new Set<string>();
   #indexed = 0;
 
   /** Nothing while the session has masked nothing. */
@@ -28,6 +30,8 @@ export class Vault {
   #index(entry: MaskedValue): void {
     const { placeholder, kind, value, field } = entry;
     if (field !== undefined) this.byField.set(field, (this.byField.get(field) ?? new Set<string>()).add(value));
+    const [, name = '', tail = '', id = ''] = /^\[(.+?)(_\w{4})?(#\w+)\]$/.exec(placeholder) ?? [];
+    for (const part of [name, name + tail, tail, id]) this.parts.add(part);
     this.byPlaceholder.set(placeholder, entry);
     this.byIdentity.set(identify(kind, value), entry);
     this.known.add(new PlainView(value).text, kind);

@@ -52,7 +52,7 @@ export function maskedApi(
   const show = <T>(data: T, isOwn: boolean, state?: MaskingState): T =>
     isOwn ? masker.forOwner(data, state) : masker.forPeople(data, state);
 
-  async function run(given: Run, reader: User | undefined): Promise<Run> {
+  async function run(given: Run, reader: User | undefined, isListed = false): Promise<Run> {
     const isOwn = isOwner(reader, given);
     const { input, text, progress } = given;
     // No code chose what a direct call gives its user.
@@ -74,9 +74,15 @@ export function maskedApi(
       input: isOwn ? masker.showPlaceholders(input, state) : masker.forPeople(input, state),
       text: show(text, isOwn, state),
       ...(progress && { progress: show(progress, isOwn, state) }),
-      // A workflow's output is what its code chose to give its user.
-      ...(output !== undefined && !(isOwn && given.workflow && !called) && { output: show(output, isOwn, state) }),
+      ...(output !== undefined && { output: showOutput() }),
     };
+
+    function showOutput(): unknown {
+      // A workflow's output is what its code chose to give its user.
+      if (given.workflow) return isOwn && !called ? output : show(output, isOwn, state);
+      // An agent's was accepted with only values that its user may see. Whoever submitted the task needs them too.
+      return isOwn || (!reader && !isListed) ? masker.showPlaceholders(output, state) : show(output, isOwn, state);
+    }
   }
 
   const api = viewThrough<MaskingEvent>(base, viewer, {
@@ -113,6 +119,10 @@ export function maskedApi(
 
   return {
     ...api,
+    runs: {
+      ...api.runs,
+      list: async (filter) => Promise.all((await base.runs.list(filter)).map((each) => run(each, viewer, true))),
+    },
     decide: async (waitId, decision, options) => api.decide(waitId, await withRealArgs(waitId, decision), options),
     sessions: {
       ...base.sessions,

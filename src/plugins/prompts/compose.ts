@@ -122,7 +122,7 @@ function reportMissing(scope: RunScope, name: string): LongreinError {
 export type OwnLayers = { instructions: string; prompt: string | undefined; output: CompiledSchema | undefined };
 
 /** The system message, from what changes least to what changes most. With no other layer it is the agent's text alone. */
-export async function composePrompt(library: PromptLibrary, scope: RunScope, agent: OwnLayers): Promise<string> {
+export async function composePrompt(library: PromptLibrary, scope: RunScope, agent: OwnLayers) {
   const task: PromptedTask = scope.run.task;
   const earlier = promptEvents.of(scope.session.state);
   const scenario = task.followUp ? earlier.scenario : task.scenario;
@@ -132,8 +132,10 @@ export async function composePrompt(library: PromptLibrary, scope: RunScope, age
     scenario && SCENARIOS + scenario,
   ]);
   const own = [versioned, agent.instructions.trim() && agent.instructions].filter(Boolean).join('\n\n');
-  if (!global && !ofScenario && !sessionPrompt && !agent.output) return versioned ? own : agent.instructions;
-  return [
+  const layers = [global, versioned, ofScenario].flatMap((text) => text || []);
+  if (!global && !ofScenario && !sessionPrompt && !agent.output)
+    return { instructions: versioned ? own : agent.instructions, layers };
+  const instructions = [
     global && trustedSection('global_rules', global),
     own && section('agent_instructions', own),
     agent.output && section('output_format', describeFormat(agent.output)),
@@ -143,4 +145,5 @@ export async function composePrompt(library: PromptLibrary, scope: RunScope, age
   ]
     .filter(Boolean)
     .join('\n\n');
+  return { instructions, layers };
 }

@@ -54,7 +54,8 @@ export const promptsPlugin = definePlugin({
           async plan(scope, draft) {
             const { name } = scope.run.task;
             const own = { ...draft, prompt: agents.get(name)?.prompt, output: deployment.agents.get(name)?.output };
-            return { ...draft, instructions: await composePrompt(libraryOf(host), scope, own) };
+            const { instructions, layers } = await composePrompt(libraryOf(host), scope, own);
+            return { ...draft, instructions, staticTexts: [...(draft.staticTexts ?? []), ...layers] };
           },
         },
         async accept({ scenario, sessionPrompt }, task: PromptedTask) {

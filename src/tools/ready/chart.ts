@@ -137,8 +137,6 @@ export const chartTool = () =>
     description: 'Draws a bar, line, scatter or pie chart from a table, and keeps it as SVG and PNG files.',
     inputSchema,
     effect: 'read',
-    // Nothing can be masked once it is in the file.
-    masked: true,
     examples: [
       {
         type: 'bar',

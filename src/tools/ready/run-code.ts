@@ -1,6 +1,5 @@
 // Runs what a model wrote, in a sandbox that serves no other call.
 import * as z from 'zod';
-import { isReadable, withText } from '../../base/artifact.ts';
 import { guestScript } from '../../sandbox/guests.ts';
 import { isSealed, policyOf } from '../../sandbox/policy.ts';
 import type { KindContext } from '../kinds/kind.ts';
@@ -41,14 +40,7 @@ export async function runCodeTool(
     // The code is what fails, and its failures must not shut the tool for other users.
     breaker: false,
     ...(hosts.length > 0 && { outgoing: true, untrusted: true }),
-    execute(args, call) {
-      // The code could print a value in a form that is not recognised, so it reads what the model would.
-      async function get(id: string) {
-        const file = await call.artifacts.get(id);
-        return isReadable(file) ? withText(file, call.mask(file.text())) : file;
-      }
-      return implementation.execute(args, { ...call, artifacts: { ...call.artifacts, get } });
-    },
+    execute: (args, call) => implementation.execute(args, call),
   });
   return { ...definition, close: async () => implementation.close?.() };
 }

@@ -81,8 +81,6 @@ export async function workbookTool({ template, sheet: sheetName }: Options, cont
       names.length > 0 ? { ...keys, values: values.describe("For the template's other cells.") } : keys,
     ),
     effect: 'read',
-    // Nothing can be masked once it is in the file.
-    masked: true,
     async execute(args, { artifacts }) {
       const table = await readTable(args, MOST_CELLS, artifacts);
       const filled = await open?.();

@@ -2,7 +2,7 @@
 import { isRecord, isVerbatimNumber } from '../../base/json.ts';
 import type { JsonSchema } from '../../models/model.ts';
 
-const isMarked = (schema: JsonSchema): boolean =>
+export const isMarked = (schema: JsonSchema): boolean =>
   schema.sensitive === true || schema['x-sensitive'] === true || schema.format === 'password';
 
 const marking = new WeakMap<JsonSchema, boolean>();

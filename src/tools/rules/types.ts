@@ -51,9 +51,9 @@ export type GuardToolKeys = {
   tenant?: string;
   /** It brings outside text in, such as a web page or a mail. */
   untrusted?: boolean;
-  /** It sends data out. Sensitive values become `***1234`, and after an `untrusted` tool it needs approval. */
+  /** It sends data out. A sensitive value that `reveal` does not allow refuses the call, and after an `untrusted` tool it needs approval. */
   outgoing?: boolean;
-  /** It gets values and text files masked as an `outgoing` tool does, and needs no approval for that. */
+  /** It is refused sensitive values as an `outgoing` tool is, and needs no approval for that. */
   masked?: boolean;
   /** The arguments in which placeholders are swapped back: a list, or a map to the only kinds that may be. */
   reveal?: readonly string[] | Readonly<Record<string, string | readonly string[]>>;
