@@ -29,6 +29,7 @@ export function findPhones(text: string, found: PiiSpan[]): void {
     const end = start + written.length;
     const around = new Surroundings(text, start, end);
     const isPhone = PLAINLY_PHONE.test(written) || (!DATE.test(written) && around.suggests('phone'));
-    if (isPhone && !around.namesSomethingElse) found.push({ kind: 'phone', start, end });
+    if (isPhone && !around.namesSomethingElse && !around.hintsAtSomethingElse)
+      found.push({ kind: 'phone', start, end });
   });
 }

@@ -5,9 +5,11 @@ import { findEmails, findPhones } from './contacts.ts';
 import { findIbans } from './ibans.ts';
 import type { KnownValues } from './known-values.ts';
 import { findNumbers } from './numbers.ts';
+import { findPasswords } from './passwords.ts';
 import { PlainView } from './plain-view.ts';
 import { findSecrets } from './secrets.ts';
 import { DEFAULT_KINDS, eachMatch, PII_KINDS, type PiiKind, type PiiSpan } from './span.ts';
+import { Tables } from './tables.ts';
 
 export type PiiOptions = {
   /** By default all but `email` and `phone`. */
@@ -25,7 +27,7 @@ export function compactForm(kind: string, value: string): string {
   const { text } = new PlainView(value);
   if (kind === 'email') return text.toLowerCase();
   return ['card', 'iban', 'us-ssn', 'cn-id', 'phone'].includes(kind)
-    ? text.replace(/[ .()-]/g, '').toUpperCase()
+    ? text.replace(/[\s.,/_>()-]/g, '').toUpperCase()
     : value;
 }
 
@@ -71,8 +73,12 @@ export class Detector {
       );
     }
     if (this.kinds.has('iban')) findIbans(text, found);
-    findNumbers(text, this.kinds, found);
-    if (this.kinds.has('secret')) findSecrets(text, found);
+    const tables = new Tables(text);
+    findNumbers(text, this.kinds, tables, found);
+    if (this.kinds.has('secret')) {
+      findSecrets(text, found);
+      findPasswords(text, tables, found);
+    }
     if (this.kinds.has('email')) findEmails(text, found);
     if (this.kinds.has('phone')) findPhones(text, found);
     if (known?.size) known.find(text, found);

@@ -28,7 +28,8 @@ export function replaceSpans(
     const replacement = standIn(kind, typeof unescaped === 'string' ? unescaped : written) ?? written;
     const isNumber = replacement !== written && isBare?.(start);
     result += text.slice(at, start) + (isNumber ? `"${replacement}"` : replacement);
-    at = end;
+    // A spreadsheet's `.0` cannot follow a string.
+    at = end + ((isNumber && /^\.0+/.exec(text.slice(end, end + 3))?.[0].length) || 0);
   }
   return result + text.slice(at);
 }

@@ -1,4 +1,5 @@
-// API keys, private keys and passwords. Each expression starts once in a word, so none is quadratic.
+// API keys, private keys and credentials that are known by their form. Each expression starts once in a word, so none is quadratic.
+import { isStandIn } from './passwords.ts';
 import { eachMatch, type PiiSpan } from './span.ts';
 
 /** How vendors' keys begin, and what follows. `{20,}` would overflow V8's stack on a very long word; `*` does not. */
@@ -23,37 +24,26 @@ const KEY = new RegExp(`(?<![\\w-])(?:${KEY_FORMS.map(([prefixes, rest]) => anyO
 const PRIVATE_KEY =
   /-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s{0,8}[A-Z][A-Za-z-]{1,20}: [^\n]{0,80}\n){0,4}[A-Za-z\d+/=\s]*(?:-----END [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?/g;
 
-/** Up to where the value starts. */
-export const SECRET_LABEL = `(?:api[ _-]?key|secret(?:[ _-]?(?:access[ _-]?)?key)?|private[ _-]?key|(?:access|refresh|auth|api|bot)[ _-]?token|pass(?:word|wd|phrase)|密码|密钥)["']? {0,4}(?:[:=]|is:? |是|为) {0,4}`;
-const LABELLED = new RegExp(`${SECRET_LABEL}(?:(["'])([^"'\\n\\0]{6,128})(?=\\1)|["']?([!#-&(-[\\]-~]{6,4096}))`, 'gi');
-const AUTHORIZATION = /(?:Bearer|uthorization["']?: {0,2}["']?Basic) ([\w.~+/-]{16}[\w.~+/-]*=*)/g;
+const AUTHORIZATION = /(?:Bearer|uthorization["']?: {0,2}["']?(?:Basic|Token)) ([\w.~+/-]{16}[\w.~+/-]*=*)/g;
 const URL_PASSWORD = /:\/\/[^\s:/@"]{0,64}:([^\s/@"]{3,128})(?=@)/g;
+const CURL_PASSWORD = /curl [^\n]{0,60}?(?<= )(?:-u|--user) ["']?[^\s:]{1,64}:([^\s"']{3,128})/g;
 
 // One pass tells whether a key can be there. Looking back from a prefix's punctuation is four times as fast.
 const isPunctuated = (prefix: string): boolean => /[-_.]$/.test(prefix);
 const HINT = new RegExp(
-  `[-_.](?<=${anyOf(KEY_PREFIXES.filter(isPunctuated))})|${anyOf(KEY_PREFIXES.filter((each) => !isPunctuated(each)))}|BEGIN|Bearer|Basic|://`,
+  `[-_.](?<=${anyOf(KEY_PREFIXES.filter(isPunctuated))})|${anyOf(KEY_PREFIXES.filter((each) => !isPunctuated(each)))}|BEGIN|Bearer|Basic|Token |curl |://`,
 );
-
-/** Code, a template, a mask or a plain word stands where a secret would. */
-const isNoSecret = (value: string, isQuoted: boolean): boolean =>
-  /^(?:[$<{[*]|process\.env|os\.environ)/.test(value) || (!isQuoted && (!/\d/.test(value) || value.includes('(')));
 
 export function findSecrets(text: string, found: PiiSpan[]): void {
   const add = (end: number, value: string): void => void found.push({ kind: 'secret', start: end - value.length, end });
   if (HINT.test(text)) {
     eachMatch(PRIVATE_KEY, text, ({ 0: block, index }) => add(index + block.trimEnd().length, block.trimEnd()));
-    for (const pattern of [KEY, AUTHORIZATION, URL_PASSWORD]) {
+    for (const pattern of [KEY, AUTHORIZATION, URL_PASSWORD, CURL_PASSWORD]) {
       eachMatch(pattern, text, ({ 0: whole, 1: value = whole, index }) => {
         // "sk-learn-pipeline-example" is a name: random keys have a digit or a capital.
-        const isRandom = pattern === URL_PASSWORD || /[\dA-Z]/.test(value);
-        if (isRandom && !isNoSecret(value, true)) add(index + whole.length, value);
+        const isRandom = pattern === URL_PASSWORD || pattern === CURL_PASSWORD || /[\dA-Z]/.test(value);
+        if (isRandom && !isStandIn(value)) add(index + whole.length, value);
       });
     }
   }
-  eachMatch(LABELLED, text, ({ 0: whole, 2: quoted, 3: bare = '', index }) => {
-    const value = quoted ?? bare.replace(/(?:[,;&}].*|[.)?]{1,3})$/, '');
-    const start = index + whole.length - (quoted ?? bare).length;
-    if (value.length >= 6 && !isNoSecret(value, quoted !== undefined)) add(start + value.length, value);
-  });
 }

@@ -10,7 +10,9 @@ type Iban = { default(text: string): boolean; locales: string[] };
 const luhn = lazily(() => createRequire(import.meta.url)('validator/lib/isLuhnNumber.js') as Luhn);
 const identityCard = lazily(() => createRequire(import.meta.url)('validator/lib/isIdentityCard.js') as IdentityCard);
 const iban = lazily(() => createRequire(import.meta.url)('validator/lib/isIBAN.js') as Iban);
+const ean = lazily(() => createRequire(import.meta.url)('validator/lib/isEAN.js') as Luhn);
 
+export const isBarcode = (digits: string): boolean => ean()(digits);
 export const passesLuhn = (digits: string): boolean => luhn()(digits);
 export const isChineseId = (id: string): boolean => identityCard()(id, 'zh-CN');
 export const isIban = (text: string): boolean => iban().default(text);
