@@ -1,3 +1,5 @@
+import type { LongreinError } from './errors.ts';
+
 /** All time comes from here, so that tests move it instead of sleeping. */
 export interface Clock {
   nowMs(): number;
@@ -5,7 +7,17 @@ export interface Clock {
   after(delayMs: number, fire: () => void): () => void;
   /** A number from 0 up to 1, for jitter. Never for secrets. */
   random(): number;
+  /** The same as `nowMs`, with its fraction. */
+  exactMs?(): number;
+  /** From any origin, and never set. Read it with `steadyMs`. */
+  steadyMs?(): number;
+  /** Why this node should take no work, while its own clock is far off. */
+  fault?(): LongreinError | undefined;
 }
+
+/** For the length of an interval within one process, which must not change when the date is set. */
+export const steadyMs = (clock: Clock): number =>
+  clock === systemClock ? performance.now() : (clock.steadyMs?.() ?? clock.nowMs());
 
 // setTimeout fires at once when given more than this.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

@@ -59,6 +59,7 @@ export async function startPostgres(programs = findPostgres()!, { tls = false } 
   return {
     folder,
     url: `postgres://postgres@127.0.0.1:${port}/postgres`,
+    run,
     start,
     crash,
     remove() {

@@ -1,5 +1,6 @@
 // Whether there is room for a request: in its user's rate, in this process and in the queue.
 import { LRUCache } from 'lru-cache';
+import { steadyMs } from '../../base/clock.ts';
 import type { User } from '../../base/identity.ts';
 import { type Rate, TokenBucket } from '../../base/resilience/rate.ts';
 import { HttpError } from '../../kernel/plugin/http-error.ts';
@@ -111,7 +112,7 @@ export class Admission {
    */
   async checkQueue(user: User, joins: boolean): Promise<void> {
     const { journal, runtime } = this.#host;
-    if (journal.clock.nowMs() - this.#countedAtMs >= RECOUNT_MS)
+    if (steadyMs(journal.clock) - this.#countedAtMs >= RECOUNT_MS)
       await (this.#counting ??= this.#count().finally(() => (this.#counting = undefined)));
     if (!joins && this.#queued.taken === 0) return;
     const owner = runtime.addresses.owner(user);
@@ -125,6 +126,6 @@ export class Admission {
     const rows = await runtime.operate(() => queuedByOwner(database, this.#limits.queue));
     this.#queued = new Places(this.#limits.queue);
     for (const { owner, queued } of rows) this.#queued.add(owner, queued);
-    this.#countedAtMs = journal.clock.nowMs();
+    this.#countedAtMs = steadyMs(journal.clock);
   }
 }

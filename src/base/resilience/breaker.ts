@@ -1,4 +1,4 @@
-import type { Clock } from '../clock.ts';
+import { type Clock, steadyMs } from '../clock.ts';
 
 /** It opens after `failures` in a row. Each failed probe doubles the rest, up to `longestRestMs`. */
 export type BreakerPolicy = { failures: number; restMs: number; longestRestMs: number };
@@ -25,7 +25,7 @@ export class Breaker {
 
   /** How long until `allows` says yes. */
   get waitMs(): number {
-    return this.#probeAtMs === undefined ? 0 : Math.max(0, this.#probeAtMs - this.#clock.nowMs());
+    return this.#probeAtMs === undefined ? 0 : Math.max(0, this.#probeAtMs - steadyMs(this.#clock));
   }
 
   /** Whether to try now. While it is open, a yes makes the caller the probe; one that never reports blocks nothing. */
@@ -33,7 +33,7 @@ export class Breaker {
     if (this.#probeAtMs === undefined) return true;
     if (this.waitMs > 0) return false;
     this.#isProbing = true;
-    this.#probeAtMs = this.#clock.nowMs() + this.#restMs;
+    this.#probeAtMs = steadyMs(this.#clock) + this.#restMs;
     return true;
   }
 
@@ -56,6 +56,6 @@ export class Breaker {
   #rest(restMs: number): void {
     this.#isProbing = false;
     this.#restMs = Math.min(restMs, this.#policy.longestRestMs);
-    this.#probeAtMs = this.#clock.nowMs() + restMs;
+    this.#probeAtMs = steadyMs(this.#clock) + restMs;
   }
 }

@@ -1,4 +1,4 @@
-import { type Clock, sleep } from '../clock.ts';
+import { type Clock, sleep, steadyMs } from '../clock.ts';
 import { toMs } from '../units.ts';
 
 export type Rate = { count: number; perMs: number };
@@ -38,7 +38,7 @@ export class TokenBucket {
 
   /** How long until `tokens` more can be had. Takes nothing. */
   waitMs(tokens = 1): number {
-    const nowMs = this.#clock.nowMs();
+    const nowMs = steadyMs(this.#clock);
     const owedMs = Math.max(0, this.#fullAtMs - nowMs) + tokens * this.#msPerToken;
     // Rounded, since the sum of many fractions may overshoot by a hair.
     return Math.max(0, Math.round(owedMs - this.#rate.perMs));
@@ -47,7 +47,7 @@ export class TokenBucket {
   /** Takes a token, on credit if need be, and returns how long to wait before using it. */
   reserve(): number {
     const waitMs = this.waitMs();
-    this.#fullAtMs = Math.max(this.#fullAtMs, this.#clock.nowMs()) + this.#msPerToken;
+    this.#fullAtMs = Math.max(this.#fullAtMs, steadyMs(this.#clock)) + this.#msPerToken;
     return waitMs;
   }
 
@@ -64,7 +64,7 @@ export class TokenBucket {
     const fleet = await this.shared?.(this.#rate, 1, longestWaitMs);
     if (!fleet) return 0;
     if (fleet.waitMs > longestWaitMs) this.refund();
-    this.#fullAtMs = Math.max(this.#fullAtMs, this.#clock.nowMs() + fleet.owedMs);
+    this.#fullAtMs = Math.max(this.#fullAtMs, steadyMs(this.#clock) + fleet.owedMs);
     return fleet.waitMs;
   }
 

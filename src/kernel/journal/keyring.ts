@@ -1,6 +1,6 @@
 import { createHmac, createSecretKey, type KeyObject, randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { type Clock, systemClock } from '../../base/clock.ts';
+import { type Clock, steadyMs, systemClock } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { sameBytes } from './chain.ts';
 import { seal, unseal } from './cipher.ts';
@@ -90,7 +90,7 @@ export class Keyring {
   #checking: Promise<void> | undefined;
 
   static async open(store: Store, masterKeys: MasterKeys, clock: Clock = systemClock): Promise<Keyring> {
-    const atMs = clock.nowMs();
+    const atMs = steadyMs(clock);
     const [stored, lastErasure] = await readKeySettings(store);
     const masters = [masterKeys(!stored)].flat();
     const wrapped = stored ?? (await store.initSetting(SYSTEM_KEYS, newSystemKeys(masters)));
@@ -155,7 +155,7 @@ export class Keyring {
   }
 
   #isStale(): boolean {
-    return Math.abs(this.#source.clock.nowMs() - this.#checkedAtMs) >= KEYS_TRUSTED_MS;
+    return steadyMs(this.#source.clock) - this.#checkedAtMs >= KEYS_TRUSTED_MS;
   }
 
   #check(): Promise<void> {
@@ -164,7 +164,7 @@ export class Keyring {
 
   async #readChanges(): Promise<void> {
     const { store, masterKeys, clock } = this.#source;
-    const atMs = clock.nowMs();
+    const atMs = steadyMs(clock);
     const [wrapped, lastErasure] = await readKeySettings(store);
     if (lastErasure !== this.#lastErasure) {
       this.#lastErasure = lastErasure;

@@ -4,7 +4,7 @@ let originMs = performance.timeOrigin;
 
 /** The wall clock has whole milliseconds only, so the monotonic clock gives the rest while the two agree. */
 export function microsecondTime(clock: Clock): number {
-  const wallMs = clock.nowMs();
+  const wallMs = clock.exactMs?.() ?? clock.nowMs();
   if (clock !== systemClock) return Math.round(wallMs * 1000) / 1000;
   const sinceOriginMs = performance.now();
   if (Math.abs(originMs + sinceOriginMs - wallMs) > 2) originMs = wallMs - sinceOriginMs;

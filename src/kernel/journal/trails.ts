@@ -1,4 +1,4 @@
-import { sleep, type Clock } from '../../base/clock.ts';
+import { type Clock, sleep, steadyMs } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { newHolder } from './holder.ts';
 import type { Keyring, UserKey } from './keyring.ts';
@@ -68,8 +68,8 @@ export class Trails {
 
   async #write(id: string, place: Place, events: object[]): Promise<void> {
     const { keyring, store, clock } = this.#journal;
-    const giveUpAtMs = clock.nowMs() + GIVE_UP_MS;
-    while (clock.nowMs() < giveUpAtMs) {
+    const giveUpAtMs = steadyMs(clock) + GIVE_UP_MS;
+    while (steadyMs(clock) < giveUpAtMs) {
       const key = await keyring.keyOfOwner(place.owner);
       const row = await store.claim(
         { ...place, id, keyId: key.id, nameId: TRAIL, label: null },

@@ -21,7 +21,7 @@ import { WorkerRegistry } from '../runtime/worker-registry.ts';
 import type { Database } from '../stores/database.ts';
 import { LocalWakeups } from '../stores/local-wakeups.ts';
 import { stepsOf } from '../stores/migrations.ts';
-import { openStore } from '../stores/open.ts';
+import { clockOf, openStore } from '../stores/open.ts';
 import { BossWakeups } from '../stores/postgres/wakeups.ts';
 import { WorkerTags } from '../stores/worker-tags.ts';
 import { WorkflowProducer } from '../workflows/producer.ts';
@@ -187,14 +187,29 @@ export const assembleHost = <Api = KernelApi>(
 
 export async function openHost<Api = KernelApi>(assembly: Assembly): Promise<OpenHost<Api>> {
   const { key, clock, log, plugins } = assembly;
-  const open = async () => openStore(assembly.store, key, clock, log, stepsOf(plugins));
-  const { store, keyring } = await open().catch(async (error: unknown) => {
+  let host: OpenHost<Api> | undefined;
+  const logLater = (entry: LogEntry): void => (host?.runtime.services.log ?? log)(entry);
+  async function open() {
+    const { store, keyring } = await openStore(assembly.store, key, clock, log, stepsOf(plugins));
+    try {
+      return { journal: new Journal(store, keyring, await clockOf(store.database, clock, logLater)), store };
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+  }
+  const { store, journal } = await open().catch(async (error: unknown) => {
     await assembly.tools.close();
     throw error;
   });
-  const { start, close } = prepareHost<Api>(assembly, new Journal(store, keyring, assembly.clock), store.database);
+  const { start, close } = prepareHost<Api>(assembly, journal, store.database);
   try {
-    return start();
+    host = start();
+    const { started, runtime } = host;
+    const watch = started.find((plugin) => 'checkStore' in plugin);
+    if (watch) runtime.leases.checkStore = async () => watch.checkStore?.(started);
+    await runtime.leases.checkStore?.();
+    return host;
   } catch (error) {
     await close().catch(() => {});
     throw error;

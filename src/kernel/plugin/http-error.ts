@@ -25,7 +25,7 @@ const STATUSES: [RegExp, number][] = [
     409,
   ],
   [/^idempotency_conflict$/, 422],
-  [/^(store_unavailable|harness_closed)$/, 503],
+  [/^(store_unavailable|clock_skewed|harness_closed)$/, 503],
 ];
 
 export function statusOf(error: unknown): number {

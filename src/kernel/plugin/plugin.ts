@@ -54,6 +54,8 @@ export type Started<TaskKeys extends Shape = Shape, Api = object> = {
   jobs?: readonly Job[];
   /** The store has been restored, and no node has used it yet. `erasures` are those since its backup. */
   restored?(erasures: () => AsyncIterable<Erasure>): Promise<void>;
+  /** Only Longrein's own: awaited when the store is opened, and before any session is driven. */
+  checkStore?(started: readonly Started[]): Promise<void>;
   /** After the runs have been handed back, and before the store is closed. */
   close?(): unknown;
 };

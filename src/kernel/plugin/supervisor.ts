@@ -1,5 +1,5 @@
 // Runs the plug-ins' periodic jobs beside a worker.
-import { type Clock, sleep } from '../../base/clock.ts';
+import { type Clock, sleep, steadyMs } from '../../base/clock.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import type { KernelApi } from '../api/harness.ts';
@@ -61,7 +61,7 @@ export class Supervisor {
   /** For a job that a process must do while it is in use, even if it is no worker. */
   async runIfDue(job: Job): Promise<void> {
     const { clock, closing } = this.#given;
-    const isDue = clock.nowMs() - (this.#startedAtMs.get(job) ?? -Infinity) >= job.everyMs;
+    const isDue = steadyMs(clock) - (this.#startedAtMs.get(job) ?? -Infinity) >= job.everyMs;
     if (isDue) await this.#run(job, { signal: closing });
   }
 
@@ -74,7 +74,8 @@ export class Supervisor {
 
   async #run(job: Job, context: Omit<JobContext, 'harness'>): Promise<void> {
     const { clock, log } = this.#given;
-    this.#startedAtMs.set(job, clock.nowMs());
+    if (clock.fault?.()) return;
+    this.#startedAtMs.set(job, steadyMs(clock));
     try {
       await this.#given.operate(async () => job.run({ ...context, harness: this.#given.harness() }));
     } catch (error) {

@@ -348,6 +348,7 @@ export type NewEvent =
   | { type: 'messages.imported'; messages: Message[] }
   /** The store was restored from a backup, so what is unfinished here may have gone on. */
   | { type: 'session.restored'; backupAt: string }
+  | { type: 'session.accepted' }
   | { type: 'session.deleted' };
 
 /** What any process may send to a session's inbox. */

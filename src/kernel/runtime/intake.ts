@@ -60,6 +60,9 @@ export class Intake {
   async execute(order: Order, onEvent?: (event: LiveEvent) => void): Promise<Run> {
     const { services, outboxSender, records } = this.#parts;
     const { runId } = order.task;
+    // A child belongs to work that has been taken already.
+    const fault = order.task.parent ? undefined : services.clock.fault?.();
+    if (fault) throw fault;
     const watcher = new Watcher(onEvent);
     const unwatch = services.watchers.add(runId, watcher);
     let stopListening: (() => void) | undefined;

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { steadyMs } from '../../base/clock.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { sameBytes } from '../journal/chain.ts';
 import type { ComingCopy } from '../journal/copies.ts';
@@ -43,6 +44,8 @@ export class Leases {
   /** Only a worker can hold other work back, and so run a suspect alone. */
   isWorker = false;
   readonly quarantine: Quarantine;
+  /** Awaited before any session is driven. */
+  checkStore: (() => Promise<void>) | undefined;
   readonly #services: Services;
   readonly #held = new Map<string, Lease>();
   readonly #claiming = new Map<string, Promise<unknown>>();
@@ -141,6 +144,8 @@ export class Leases {
       // A copy is never waited for, so it can help only while the claim is on its way.
       const copy = claim instanceof Promise ? this.#services.journal.fetchCopy(id) : undefined;
       const row = await claim;
+      // After the claim, which may be what finds a new server. If the session gets held, this lease is fenced.
+      if (this.checkStore) await this.checkStore();
       return row && this.#keep(row, await this.#load(row, copy), act);
     } finally {
       this.#claiming.delete(id);
@@ -202,7 +207,7 @@ export class Leases {
       ready,
       ended,
       told: ended.then(() => notifier.settled()),
-      renewedAtMs: services.clock.nowMs(),
+      renewedAtMs: steadyMs(services.clock),
     };
     this.#held.set(session.id, lease);
     this.#cancelTick ??= services.clock.after(TICK_MS, () => void this.#tick());
@@ -228,8 +233,8 @@ export class Leases {
   async #tick(): Promise<void> {
     const { clock, journal } = this.#services;
     for (const lease of this.#held.values()) {
-      if (!lease.session.isWritable || clock.nowMs() - lease.renewedAtMs < RENEW_EVERY_MS) continue;
-      lease.renewedAtMs = clock.nowMs();
+      if (!lease.session.isWritable || steadyMs(clock) - lease.renewedAtMs < RENEW_EVERY_MS) continue;
+      lease.renewedAtMs = steadyMs(clock);
       lease.session.writer.renew(LEASE_MS);
     }
     // A store that is down shows itself at the next renewal.

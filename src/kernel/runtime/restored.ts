@@ -1,7 +1,7 @@
 // A run that was unfinished in a backup may have gone on after it, and written. So a person decides whether it goes on.
 import type { Command } from './commands.ts';
-import type { Ending, OpenedWait } from './events.ts';
-import type { RunState, SessionState } from './state.ts';
+import type { AcceptedTask, Ending, OpenedWait } from './events.ts';
+import type { RunState, SessionState, WaitState } from './state.ts';
 
 const REVIEW_KEY = 'restored';
 
@@ -10,14 +10,30 @@ const GIVEN_UP: Ending = {
   error: { code: 'cancelled', message: 'The run was restored from a backup, and a person decided against going on.' },
 };
 
-export function markRestored(state: SessionState, backupAt: string, atMs: number): void {
+/** The session's tasks that may have gone on by that time. */
+function tasksUnderWay(state: SessionState, atMs = Infinity): AcceptedTask[] {
   const { run } = state;
   const begun = state.flow.delayed.filter(({ startAtMs = 0 }) => startAtMs <= atMs);
   const pending = state.waits.values().flatMap((wait) => (wait.background ? [wait.task] : []));
-  for (const task of [...(run ? [run.task] : []), ...state.queue, ...begun, ...pending]) task.restoredFrom = backupAt;
-  // A yes to an earlier restore says nothing of what happened since.
-  run?.reviews.delete(REVIEW_KEY);
+  return [...(run ? [run.task] : []), ...state.queue, ...begun, ...pending];
 }
+
+export function markRestored(state: SessionState, backupAt: string, atMs: number): void {
+  for (const task of tasksUnderWay(state, atMs)) task.restoredFrom = backupAt;
+  // A yes to an earlier restore says nothing of what happened since.
+  state.run?.reviews.delete(REVIEW_KEY);
+}
+
+/** An operator has said that the store lost nothing. */
+export function markAccepted(state: SessionState): void {
+  for (const task of tasksUnderWay(state)) delete task.restoredFrom;
+}
+
+export const heldRunIds = (state: SessionState): Set<string> =>
+  new Set(tasksUnderWay(state).flatMap(({ runId, restoredFrom }) => (restoredFrom ? [runId] : [])));
+
+export const reviewWaits = ({ waits }: SessionState): WaitState[] =>
+  [...waits.values()].filter((wait) => wait.reviewKey === REVIEW_KEY);
 
 /** Until a person has said yes, not even a compensation may run: it too may have happened. */
 export const isHeldBack = ({ task, reviews }: RunState): boolean =>
@@ -27,7 +43,7 @@ export const isHeldBack = ({ task, reviews }: RunState): boolean =>
 export function restoreReview(state: SessionState, run: RunState): Omit<OpenedWait, 'id' | 'runId'> | undefined {
   const { restoredFrom } = run.task;
   if (!restoredFrom || run.reviews.has(REVIEW_KEY)) return undefined;
-  if (state.waits.values().some((wait) => wait.reviewKey === REVIEW_KEY)) return undefined;
+  if (reviewWaits(state).length > 0) return undefined;
   const message =
     `This run was restored from a backup of ${restoredFrom}. It may have gone on after that, and its writes may have happened. ` +
     'Check the systems that it writes to. Approve to go on from the backup, or deny to cancel it.';

@@ -4,7 +4,7 @@ import { digestValue } from '../../base/json.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { SessionRow } from '../journal/store.ts';
 import type { Database } from '../stores/database.ts';
-import { sql } from '../stores/sql.ts';
+import { keepDeletedRuns, readDeletedRun } from '../stores/deleted-runs.ts';
 import type { Records } from './records.ts';
 import { hasEnded, type Run, type RunStatus } from './run.ts';
 
@@ -45,9 +45,7 @@ export class TaskKeys {
 
   /** The run without its words, if its chat has been deleted. Throws if it was other work than `given`. */
   async deletedRun(runId: string, given: Work = {}): Promise<Run | undefined> {
-    const [row] = await this.#database.query<{ keyId: string; view: Uint8Array }>(
-      sql`SELECT key_id AS "keyId", view FROM longrein_deleted_runs WHERE id = ${runId}`,
-    );
+    const row = await readDeletedRun(this.#database, runId);
     if (!row) return undefined;
     const key = await this.#journal.keyring.keyById(row.keyId);
     const { run, fingerprint } = key.unsealJson<Deleted>(placeOf(runId), row.view);
@@ -56,22 +54,18 @@ export class TaskKeys {
   }
 
   /** Call it before a session is deleted, which removes its runs. */
-  async keepRunsOf({ id: session, owner, nameId, keyId }: SessionRow): Promise<void> {
+  async keepRunsOf(session: SessionRow): Promise<void> {
+    const { owner, nameId, keyId } = session;
     const key = await this.#journal.keyring.keyById(keyId);
     for (let before: string | undefined; ;) {
       const runs = await this.#records.runs({ owner, nameId, before, limit: RUNS_PER_COMMIT });
       if (runs.length === 0) return;
-      const inserts = runs.map((run) => {
+      const rows = runs.map((run) => {
         const status: RunStatus = hasEnded(run.status) ? run.status : 'cancelled';
         const kept: Deleted = { run: withoutWords({ ...run, status }), fingerprint: this.#fingerprint(run) };
-        // From the session's row, so that nothing is added behind an erasure.
-        return sql`
-          INSERT INTO longrein_deleted_runs
-          SELECT ${run.id}, id, owner, key_id, ${key.seal(placeOf(run.id), JSON.stringify(kept))}
-          FROM longrein_sessions WHERE id = ${session} AND key_id = ${keyId}
-          ON CONFLICT (id) DO UPDATE SET view = excluded.view`;
+        return { id: run.id, view: key.seal(placeOf(run.id), JSON.stringify(kept)) };
       });
-      await this.#database.transaction(inserts);
+      await keepDeletedRuns(this.#database, session, rows);
       before = runs.at(-1)?.id;
     }
   }

@@ -1,4 +1,4 @@
-import type { Clock } from '../../base/clock.ts';
+import { type Clock, steadyMs } from '../../base/clock.ts';
 import type { Log } from '../../base/log.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -28,7 +28,7 @@ export class WorkerRegistry {
   }
 
   get #isStale(): boolean {
-    return this.#given.clock.nowMs() - this.#readAtMs >= STALE_MS;
+    return steadyMs(this.#given.clock) - this.#readAtMs >= STALE_MS;
   }
 
   carry(tag: string, tools: readonly Tool[]): void {
@@ -82,6 +82,6 @@ export class WorkerRegistry {
 
   async #read(): Promise<void> {
     this.#alive = await this.#given.tags.alive();
-    this.#readAtMs = this.#given.clock.nowMs();
+    this.#readAtMs = steadyMs(this.#given.clock);
   }
 }

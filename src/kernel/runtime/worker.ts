@@ -1,3 +1,4 @@
+import { steadyMs } from '../../base/clock.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
 import type { LogEntry } from '../../base/log.ts';
 import { isGone, pidSpace } from '../journal/holder.ts';
@@ -94,8 +95,8 @@ export class Worker {
     const { clock, closing, wakeups } = this.#services;
     for (let keptAtMs = -Infinity; !closing.aborted && !signal?.aborted;) {
       const { nudges } = this.#pollTimer;
-      if (clock.nowMs() - keptAtMs >= HEARTBEAT_MS) {
-        keptAtMs = clock.nowMs();
+      if (steadyMs(clock) - keptAtMs >= HEARTBEAT_MS) {
+        keptAtMs = steadyMs(clock);
         await this.#keepUp({ stays: false });
       }
       const wasIdle = this.#leases.size === 0;
@@ -110,16 +111,16 @@ export class Worker {
     for (let keptAtMs = -Infinity; !stopped.aborted;) {
       const { nudges } = this.#pollTimer;
       try {
-        if (clock.nowMs() - keptAtMs >= HEARTBEAT_MS) {
+        if (steadyMs(clock) - keptAtMs >= HEARTBEAT_MS) {
           await this.#keepUp({ stays: true });
           await this.#lookAhead();
-          keptAtMs = clock.nowMs();
+          keptAtMs = steadyMs(clock);
         }
         const room = this.#concurrency - this.#leases.size;
         this.#isLooking = true;
         this.#noteBacklog((await this.#claimDue(room)) >= room);
         this.#isLooking = false;
-        await this.#pollTimer.take(Math.min(wakeups.sweepMs, keptAtMs + HEARTBEAT_MS - clock.nowMs()), nudges);
+        await this.#pollTimer.take(Math.min(wakeups.sweepMs, keptAtMs + HEARTBEAT_MS - steadyMs(clock)), nudges);
       } catch (error) {
         log({ level: 'error', code: 'worker_stalled', message: messageOf(error), error });
         if (!stopped.aborted) await this.#pollTimer.take(OUTAGE_PAUSE_MS, this.#pollTimer.nudges);
@@ -175,7 +176,7 @@ export class Worker {
   async #claimDue(room: number, whenTold?: () => void): Promise<number> {
     const { journal, workerRegistry, tenantCap } = this.#services;
     const { quarantine } = this.#leases;
-    if (!quarantine.isEmpty) return 0;
+    if (!quarantine.isEmpty || journal.clock.fault?.()) return 0;
     const withinMs = this.#mayBeBehind ? undefined : RECENT_MS;
     const claims: Promise<void>[] = [];
     const start = (holding: Promise<Lease | undefined>) => claims.push(this.#started(holding, whenTold));

@@ -23,6 +23,8 @@ export interface Database {
   reclaim(): Promise<void>;
   /** For a database with a pool of connections. */
   poolUse?(): { busy: number; idle: number; waiting: number };
+  /** Rises with each new connection, which may be to another server. */
+  connectionsMade?(): number;
   /** For PostgreSQL: how a library with connections of its own reaches the same server. */
   route?(): { config: object; isBehindPooler: boolean };
   close(): Promise<void>;

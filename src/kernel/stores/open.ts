@@ -1,6 +1,6 @@
 import { closeSync, existsSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import type { Clock } from '../../base/clock.ts';
+import { type Clock, systemClock } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
 import { Keyring } from '../journal/keyring.ts';
@@ -76,6 +76,13 @@ async function refuseIfClosed(store: SqlStore): Promise<void> {
   if (!unfinished) return;
   const hint = 'Let it finish. If it was cut off or refused, run it again.';
   throw new LongreinError('store_closed', 'A restore or a move into this store has not finished.', hint);
+}
+
+/** On PostgreSQL that is the database's, unless a test has put in its own. */
+export async function clockOf(database: Database, given: Clock, log: Log = () => {}): Promise<Clock> {
+  if (database.dialect !== 'postgres' || given !== systemClock) return given;
+  const { DatabaseClock } = await import('./postgres/clock.ts');
+  return new DatabaseClock(database, log).sync();
 }
 
 /** `location` is as `resolveStore` gives it. */

@@ -6,6 +6,8 @@ import type { restore, RestoreOptions } from './restore.ts';
 export interface BackupApi {
   /** Writes the whole store, as of one moment, to a new file that the master key opens. */
   backup(file: string): Promise<BackupReport>;
+  /** States that a store which looks restored has lost nothing, and so releases its held runs. */
+  accept(): Promise<{ released: number }>;
 }
 
 /** These open the stores themselves, so they are no members of a harness. */

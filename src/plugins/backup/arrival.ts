@@ -8,7 +8,8 @@ import type { MasterKeys } from '../../kernel/journal/system-keys.ts';
 import { type Batch, writeTables } from '../../kernel/stores/backup/tables.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { inFormat1, refuseIfTooNew, type Step, stepsOf } from '../../kernel/stores/migrations.ts';
-import { CLOSED, openDatabase } from '../../kernel/stores/open.ts';
+import { clockOf, CLOSED, openDatabase } from '../../kernel/stores/open.ts';
+import { WHEREABOUTS } from '../../kernel/stores/postgres/whereabouts.ts';
 import { deleteSetting } from '../../kernel/stores/settings.ts';
 import { SqlStore } from '../../kernel/stores/sql-store.ts';
 
@@ -44,7 +45,9 @@ export async function fillStore(
     const store = new SqlStore(database);
     // Whoever held these leases held them in another store.
     for (const holder of await store.holders()) await store.expire(holder);
-    return { rows, database, journal: new Journal(store, await Keyring.open(store, keys, clock), clock), admitNodes };
+    await database.query(deleteSetting(WHEREABOUTS));
+    const journal = new Journal(store, await Keyring.open(store, keys, clock), await clockOf(database, clock));
+    return { rows, database, journal, admitNodes };
   } catch (error) {
     await database.close();
     throw error;

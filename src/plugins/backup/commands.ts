@@ -98,9 +98,20 @@ const restore = (cli: StoreCli): Command =>
         else if (rebuilt)
           remark('Whoever was erased after the last message in Kafka is back. Erase them again now.', 'yellow');
         else remark('Whoever was erased after the backup is back. Erase them again now.', 'yellow');
+        remark('Idempotency keys and `once` keys that came after the restored state are lost.', 'yellow');
         if (held > 0) print(`${held} unfinished run(s) wait for a review. List them with \`longrein waits\`.`);
       }),
     );
+
+const accept = (cli: StoreCli): Command =>
+  command('accept', 'state that a store which looks restored has lost nothing, and release its held runs').action(
+    (options: CommonOptions) =>
+      cli.withHarness(options, 'store', async (harness) => {
+        const accepted = await harness.store.accept();
+        if (options.json) printJson(accepted);
+        else print(`Released ${accepted.released} run(s). A worker goes on with them.`);
+      }),
+  );
 
 const move = (cli: StoreCli): Command =>
   command('move <url>', 'move a SQLite store to a new PostgreSQL database, and close the file').action(
@@ -123,6 +134,7 @@ export const commands = (cli: StoreCli): Command[] => [
     .exitOverride()
     .addCommand(backup(cli))
     .addCommand(restore(cli))
+    .addCommand(accept(cli))
     .addCommand(move(cli))
     .addCommand(rotateKey(cli))
     .addCommand(prune(cli)),

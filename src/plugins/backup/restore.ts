@@ -1,31 +1,20 @@
 import { LongreinError } from '../../base/errors.ts';
 import { type AuditProblem, verifyChains } from '../../kernel/journal/verify.ts';
 import { type Assembly, assembleHost, type OpenHost } from '../../kernel/plugin/host.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
-import {
-  BACKUP_MARK,
-  type Erasure,
-  erasuresSince,
-  hasMark,
-  type Place,
-} from '../../kernel/stores/backup/erasure-list.ts';
+import { BACKUP_MARK, erasuresSince, hasMark, type Place } from '../../kernel/stores/backup/erasure-list.ts';
 import { type Backup, openBackup } from '../../kernel/stores/backup/file.ts';
-import { destroyKey, ownerOfLiveKey, unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { stepsOf } from '../../kernel/stores/migrations.ts';
 import { checkStoreKey } from '../../kernel/stores/open.ts';
 import { deleteSetting } from '../../kernel/stores/settings.ts';
-import { finishErasures } from '../audit/retention.ts';
 import { markErasures } from '../erasures/list.ts';
 import type { KafkaSettings } from '../kafka/config.ts';
 import type { Rebuilt } from '../kafka/rebuild.ts';
 import { fillStore } from './arrival.ts';
-import { deleteAgain, holdUnfinished } from './sessions.ts';
+import { type Erased, settle } from './settle.ts';
 
 export type Needs = { erasureList?: Place; kafka?: KafkaSettings };
-
-type Erasures = () => AsyncIterable<Erasure>;
 
 export type RestoreOptions = {
   from: string;
@@ -34,8 +23,6 @@ export type RestoreOptions = {
   /** Stops where the backup ends, although there is a sealed topic. */
   withoutKafka?: boolean;
 };
-
-type Erased = { users: number; sessions: number };
 
 /** `erased` is missing if there was no list. `problems` are chains that were broken when they were backed up. */
 export type RestoreReport = {
@@ -60,33 +47,6 @@ async function findErasures(place: Place | undefined, { mark }: Backup, { withou
   );
 }
 
-async function eraseAgain(host: Host, erasures: AsyncIterable<Erasure>): Promise<Erased> {
-  const erased = { users: 0, sessions: 0 };
-  for await (const [kind, id, seq] of erasures) {
-    if (kind === 'session') erased.sessions += Number(await deleteAgain(host, id, Number(seq)));
-    if (kind !== 'key') continue;
-    const owner = await ownerOfLiveKey(host.database, id);
-    if (owner === undefined) continue;
-    await destroyKey(host.database, owner);
-    erased.users++;
-  }
-  return erased;
-}
-
-async function settle(host: OpenHost & Needs, backupAt: string, erasures: Erasures | undefined) {
-  const { database } = host;
-  if (!erasures) await database.query(deleteSetting(BACKUP_MARK));
-  // What is erased from now on concerns the backups that were made after this one, too.
-  await markErasures(host);
-  const erased = erasures && (await eraseAgain(host, erasures()));
-  for (const plugin of host.started) await plugin.restored?.(erasures ?? async function* () {});
-  await finishErasures(host, await unfinishedErasures(database), 'system');
-  const held = await holdUnfinished(host, backupAt);
-  const reason = erased ? undefined : 'without the list of later erasures';
-  await recordAudit(host, { who: 'operator', action: 'store.restore', object: backupAt, verdict: 'done', reason });
-  return { erased, held };
-}
-
 /** Fills the deployment's store, which must be new. If it is cut off, the store stays closed and it can start over. */
 export async function restore(deployment: Assembly, needs: Needs, options: RestoreOptions): Promise<RestoreReport> {
   const { keys } = checkStoreKey(deployment.store, deployment.key);
@@ -107,7 +67,13 @@ export async function restore(deployment: Assembly, needs: Needs, options: Resto
       ? await (await import('../kafka/rebuild.ts')).rollForward(host, kafka, kafka.sealedTopic)
       : undefined;
     const backupAt = isoTime(backup.atMs);
+    if (!erasures) {
+      await database.query(deleteSetting(BACKUP_MARK));
+      await markErasures(host);
+    }
     const settled = await settle(host, backupAt, erasures);
+    const reason = erasures ? undefined : 'without the list of later erasures';
+    await recordAudit(host, { who: 'operator', action: 'store.restore', object: backupAt, verdict: 'done', reason });
     const { problems } = await verifyChains(journal);
     await admitNodes();
     return { backupAt, rows, rebuilt, ...settled, problems };

@@ -71,6 +71,9 @@ export class Scheduler {
   /** Returns when there may be more to do, and the run that a firing waits for. */
   async #fireDue(): Promise<{ atMs: number; behind?: string }> {
     const { clock } = this.#host.runtime.services;
+    if (clock.fault?.()) return { atMs: clock.nowMs() + 5 * RETRY_MS };
+    // A store that has gone back would fire again what it has forgotten.
+    await this.#host.runtime.leases.checkStore?.();
     if (!this.#hasBegun) await this.#begin();
     for (;;) {
       const row = await this.#read();

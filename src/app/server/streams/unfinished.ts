@@ -1,5 +1,5 @@
 // The answer in progress, for a reader who gets everything else from the journal.
-import { type Clock, sleep } from '../../../base/clock.ts';
+import { type Clock, sleep, steadyMs } from '../../../base/clock.ts';
 import type { SessionRow } from '../../../kernel/journal/store.ts';
 import { randomHex } from '../../../kernel/runtime/addresses.ts';
 import type { LiveEvent } from '../../../kernel/runtime/run.ts';
@@ -26,7 +26,7 @@ export class UnfinishedAnswer {
 
   /** The text that follows the journal as of `row`. It ends once none has come for `patienceMs`. */
   async *listen(row: SessionRow, patienceMs: number): AsyncGenerator<LiveEvent> {
-    for (const untilMs = this.#clock.nowMs() + LONGEST_MS; this.#clock.nowMs() < untilMs;) {
+    for (const untilMs = steadyMs(this.#clock) + LONGEST_MS; steadyMs(this.#clock) < untilMs;) {
       const piece = await this.#source.read(row, this.#runId, { reader: this.#reader, place: this.#place }, patienceMs);
       if (!piece) return;
       const { seq, place, text } = piece;

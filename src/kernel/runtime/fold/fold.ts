@@ -1,6 +1,6 @@
 import { addUsage } from '../../../models/model.ts';
 import type { JournalEvent } from '../events.ts';
-import { markRestored } from '../restored.ts';
+import { markAccepted, markRestored } from '../restored.ts';
 import { hasEnded } from '../run.ts';
 import { attemptKey, type SessionState, waitsForPerson } from '../state.ts';
 import { foldCall, propose } from './calls.ts';
@@ -14,7 +14,7 @@ import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
-export const FOLD_VERSION = 4;
+export const FOLD_VERSION = 5;
 
 export function foldKernel(state: SessionState, event: JournalEvent): void {
   state.ledger.nowMs = event.atMs;
@@ -63,6 +63,8 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
     case 'untrusted.entered':
       state.untrustedBy ??= event.tool;
       return;
+    case 'session.accepted':
+      return markAccepted(state);
     case 'session.restored':
       return markRestored(state, event.backupAt, event.atMs);
     case 'tool.duplicated':

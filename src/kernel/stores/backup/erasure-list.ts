@@ -19,8 +19,8 @@ export type Place = {
 };
 
 /**
- * The kernel's kinds are `key`, and `session` with the `seq` before which its records were deleted. A plug-in may list
- * kinds of its own, and gets them back after a restore. No part holds a full stop.
+ * The kernel's kinds are `key`, and `session` with the `seq` before which its records were deleted and when it was made.
+ * A plug-in may list kinds of its own, and gets them back after a restore. No part holds a full stop.
  */
 export type Erasure = [kind: string, id: string, ...details: string[]];
 
@@ -60,13 +60,19 @@ export async function* erasuresSince(place: Place, mark: string): AsyncGenerator
   }
 }
 
-const currentMark = async ({ store }: Journal): Promise<string> =>
+/** Sorts before every mark of this store. */
+export const firstMark = (journal: Journal): string => markAt(journal, 0);
+
+const markAt = ({ keyring }: Journal, number: number): string =>
+  `${keyring.pseudonym('erasures').slice(0, 16)}/${String(number).padStart(15, '0')}`;
+
+export const currentMark = async ({ store }: Journal): Promise<string> =>
   Buffer.from((await store.readSetting(BACKUP_MARK)) ?? []).toString();
 
 /** Files what is erased from now on under a new mark, and returns that. */
 export async function startMark(place: Place, journal: Journal, database: Database): Promise<string> {
   const number = Math.max(Math.floor(journal.clock.nowMs()), Number(basename(await currentMark(journal))) + 1);
-  const mark = `${journal.keyring.pseudonym('erasures').slice(0, 16)}/${String(number).padStart(15, '0')}`;
+  const mark = markAt(journal, number);
   await place.add(`${mark}.backup`);
   await database.query(sql`INSERT INTO longrein_settings VALUES (${BACKUP_MARK}, ${Buffer.from(mark)})
     ON CONFLICT (name) DO UPDATE SET value = excluded.value WHERE longrein_settings.value < excluded.value`);
@@ -75,7 +81,7 @@ export async function startMark(place: Place, journal: Journal, database: Databa
 
 /**
  * Call it before erasing, so that no crash loses the entry, and again after, in case a backup began in between.
- * It does nothing for a store that has never been backed up.
+ * It does nothing for a store that has no mark.
  */
 export async function addErasures(place: Place | undefined, journal: Journal, erasures: Erasure[]): Promise<void> {
   const mark = await currentMark(journal);

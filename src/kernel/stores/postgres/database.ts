@@ -39,6 +39,7 @@ export class PostgresDatabase implements Database {
   readonly #prepared = new Map<string, { name: string; text: string }>();
   /** A pooler lends each transaction any of its sessions, so nothing may be left in one. */
   #isBehindPooler = false;
+  #connectionsMade = 0;
 
   static async open(url: string, steps: Wanted, log: Log): Promise<PostgresDatabase> {
     const database = new PostgresDatabase(url, log);
@@ -60,6 +61,7 @@ export class PostgresDatabase implements Database {
         const { rows } = await client.query<{ pid: number }>('SELECT pg_backend_pid() AS pid');
         this.#isBehindPooler ||= rows[0]?.pid !== client.processID;
         this.#watch.add(client);
+        this.#connectionsMade++;
       },
     });
     this.#watch = new SilenceWatch(this.#pool, log);
@@ -187,6 +189,10 @@ export class PostgresDatabase implements Database {
     const tables = new Set([...(await this.tablesWith('session')), ...(await this.tablesWith('owner'))]);
     const text = `VACUUM (SKIP_LOCKED) ${[...tables].map((table) => tableNamed(table).text).join(', ')}`;
     await this.#withConnection((client) => this.#run(client, text, VACUUM_TIMEOUT_MS));
+  }
+
+  connectionsMade(): number {
+    return this.#connectionsMade;
   }
 
   poolUse(): { busy: number; idle: number; waiting: number } {
