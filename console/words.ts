@@ -18,6 +18,7 @@ const TERMS: Record<string, string> = {
   review: t('review', '复核'),
   escalation: t('escalation', '转人工'),
   authorization: t('authorization', '授权'),
+  input: t('question', '提问'),
   callback: t('callback', '回调'),
   timer: t('timer', '定时'),
   read: t('read', '只读'),

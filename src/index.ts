@@ -70,6 +70,7 @@ export type { AuditRecord } from './kernel/runtime/audit-entry.ts';
 export type { User } from './base/identity.ts';
 export { detectPii, type PiiOptions } from './plugins/masking/detection/detect.ts';
 export type { PiiKind, PiiSpan } from './plugins/masking/detection/span.ts';
+export { type McpSignIn, mcpSignIn, type McpSignInOptions } from './tools/kinds/mcp/sign-in.ts';
 export { later, withFiles } from './tools/outcomes.ts';
 export {
   type CallContext,

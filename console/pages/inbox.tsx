@@ -4,7 +4,17 @@ import { Choice, Empty, Loaded } from '../parts/basics.tsx';
 import { WaitCard } from '../parts/wait.tsx';
 import { t } from '../words.ts';
 
-const KINDS = ['', 'approval', 'unknown-outcome', 'review', 'escalation', 'limit', 'authorization', 'callback'];
+const KINDS = [
+  '',
+  'approval',
+  'unknown-outcome',
+  'review',
+  'escalation',
+  'limit',
+  'authorization',
+  'input',
+  'callback',
+];
 const MOST = 200;
 
 export const useOpenWaits = (kind = '') =>

@@ -22,7 +22,7 @@ const OUTCOME_UNKNOWN: Record<Choice, string> = {
 
 /** One wait, with what a person needs in order to decide it. */
 export function WaitCard({ wait, onDecided }: { wait: Wait; onDecided: (run: Run) => unknown }) {
-  const shownArgs = asText(wait.args);
+  const shownArgs = asText(wait.kind === 'input' ? (wait.url ?? wait.schema) : wait.args);
   const [args, setArgs] = useState(shownArgs);
   const [result, setResult] = useState('');
   const [note, setNote] = useState('');

@@ -24,6 +24,7 @@ export const OPERATIONS = {
   "ui.stop": {"method":"POST","path":"/v1/ui/:agent/:chat/stop"},
   "agUi.run": {"method":"POST","path":"/v1/ag-ui/:agent","takes":["body"],"accept":"text/event-stream"},
   "mcp": {"method":"POST","path":"/mcp","takes":["body"],"accept":"application/json, text/event-stream"},
+  "mcpMetadata": {"method":"GET","path":"/.well-known/oauth-protected-resource/mcp"},
   "health": {"method":"GET","path":"/healthz"},
   "ready": {"method":"GET","path":"/readyz"},
   "me": {"method":"GET","path":"/v1/me"},

@@ -2,6 +2,7 @@
 import { ToolError } from '../base/errors.ts';
 import type { FilePart } from '../base/messages/message.ts';
 import { type Duration, toMs } from '../base/units.ts';
+import type { JsonSchema } from '../models/model.ts';
 
 export type Parking = {
   /**
@@ -68,5 +69,25 @@ export class MissingCredential extends ToolError {
   constructor(credential: string) {
     super(`The user has not authorized "${credential}".`);
     this.credential = credential;
+  }
+}
+
+export type InputRequest = {
+  message: string;
+  /** What the answer must fit. */
+  schema?: JsonSchema;
+  /** In place of a form: a page at which the user is to do something. */
+  url?: string;
+  /** Comes back with the answer, in any process. */
+  state: unknown;
+};
+
+/** Thrown by a call that has done nothing yet. The run waits for its user, and the call starts again with `call.reply`. */
+export class MissingInput extends ToolError {
+  readonly request: InputRequest;
+
+  constructor(request: InputRequest) {
+    super(`The user must first answer: ${request.message}`);
+    this.request = request;
   }
 }

@@ -46,6 +46,8 @@ export interface CallContext {
   readonly callbackToken: string;
   /** The user's own token, from the config's `credentials`. If there is none the run waits, so ask before acting. */
   credential(name: string): Promise<string>;
+  /** The user's answer to the question that this call last asked, as an MCP tool may, and what was kept with it. */
+  readonly reply?: { answer: unknown; state: unknown };
   readonly artifacts: Artifacts;
   readonly state: SessionVariables;
   /** The session's latest 100 attachments, oldest first. */

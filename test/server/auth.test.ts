@@ -33,7 +33,7 @@ test('every route but the probes, callbacks and static files needs a token', asy
     const { status } = await fetch(url + path.replaceAll(/:\w+/g, 'x'), { method });
     if (status !== 401 && !unlisted) open.push(path);
   }
-  expect(open).toEqual(['/v1/callbacks/:token', '/healthz', '/readyz']);
+  expect(open).toEqual(['/v1/callbacks/:token', '/.well-known/oauth-protected-resource/mcp', '/healthz', '/readyz']);
 });
 
 test("a local token holds its user, ends, and is no good at another store's server", async () => {

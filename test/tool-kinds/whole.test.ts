@@ -20,6 +20,12 @@ test('paging headers come with the page, and other links do not', async () => {
   expect(await get({ ...type, link: '</a.css>; rel=preload' }, '[1]')).toEqual([1]);
 });
 
+test('text is read in the encoding that it declares, and is kept as a file where it is in another', async () => {
+  const page = (start) => Buffer.concat([Buffer.from(start), Buffer.from('bcdbb8f1', 'hex')]);
+  expect(await get({ 'content-type': 'text/html' }, page('<meta charset=gbk>'))).toBe('<meta charset=gbk>价格');
+  expect((await get({ 'content-type': 'text/csv' }, page('a,'))).files).toMatchObject([{ bytes: 6 }]);
+});
+
 test.each([
   [`attachment; filename="a.bin"; filename*=UTF-8''%E8%B4%A6%E5%8D%95.bin`, '账单.bin'],
   [Buffer.from('attachment; filename="../März; 1.bin"').toString('latin1'), 'März; 1.bin'],

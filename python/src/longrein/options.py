@@ -53,7 +53,7 @@ def check_options(options: Options) -> None:
         raise TypeError(f"@tool has no option `{min(strays)}`. It has: {', '.join(Options.__annotations__)}.")
 
 
-def _setting(key: str, value: object) -> object:
+def _setting(key: str, value: Any) -> object:
     if key in DURATIONS and not isinstance(value, bool | str):
         return milliseconds(value)
     if key == "output_schema" and not isinstance(value, Mapping):

@@ -8,6 +8,7 @@ import type { Harness } from '../api.ts';
 import type { Handler, HandlerOptions } from './api.ts';
 import { authorize, identify } from './auth/sign-in.ts';
 import { checked, readJson } from './input.ts';
+import { pointToMetadata } from './mcp-discovery.ts';
 import { nodeListener } from './node.ts';
 import { problemResponse } from './problems.ts';
 import type { Server } from './server.ts';
@@ -71,6 +72,7 @@ export function createHandler<Context>(server: Server, options: HandlerOptions<C
   const refuse = (error: HttpError): Response => problemResponse(error, server.log);
   const origins = server.settings.cors;
   if (origins) app.use(cors({ origin: origins, credentials: true, exposeHeaders: EXPOSED_HEADERS, maxAge: 600 }));
+  app.use(`${basePath}/mcp`, pointToMetadata(server, basePath));
 
   for (const route of server.routes)
     app.on(route.method, basePath + route.path, endpoint(server, options, basePath, route));

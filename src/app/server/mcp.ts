@@ -7,6 +7,7 @@ import { name } from '../../kernel/plugin/schemas.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
 import type { SignedIn } from './host.ts';
 import { checked } from './input.ts';
+import { callAndAsk, type KeyedCall } from './mcp-elicitation.ts';
 import { describeProblem } from './problems.ts';
 import type { Server } from './server.ts';
 
@@ -31,7 +32,9 @@ function resultOf({ id, session, status, text, output, waits, error }: Run): Cal
   };
 }
 
-function serverFor({ deployment, log, admission }: Server, { harness, user }: SignedIn): McpServer {
+function serverFor(server: Server, caller: SignedIn): McpServer {
+  const { deployment, log, admission } = server;
+  const { harness, user } = caller;
   const agents = new Map<string, string>(
     [...deployment.agents.keys()]
       .map((agent) => [`ask_${agent}`, agent] as const)
@@ -54,19 +57,34 @@ function serverFor({ deployment, log, admission }: Server, { harness, user }: Si
     return { tools: [...asking, ...tools] as Tool[] };
   });
 
-  async function call(tool: string, args: Record<string, unknown> = {}): Promise<CallToolResult> {
+  async function call(
+    tool: string,
+    args: Record<string, unknown> = {},
+    idempotencyKey?: string,
+  ): ReturnType<KeyedCall> {
     const agent = agents.get(tool);
+    // A direct call tells no more than that it waits, so its waits are found by a session of its own.
+    const session = idempotencyKey;
     try {
-      if (agent) return resultOf(await harness.execute({ ...checked(question, args, 'arguments'), agent }));
-      return says(toText(await harness.tools.call(tool, args).catch(asFailedCall)));
+      if (agent) {
+        const run = await harness.execute({ ...checked(question, args, 'arguments'), agent, idempotencyKey });
+        return { result: resultOf(run), waits: run.waits };
+      }
+      const value = await harness.tools.call(tool, args, { session, idempotencyKey }).catch(asFailedCall);
+      return { result: says(toText(value)), waits: [] };
     } catch (error) {
       const { code, detail, hint } = describeProblem(error, log);
-      return { ...says(`${detail} ${hint}`, true), _meta: { 'longrein/noEffect': WITHOUT_EFFECT.has(code) } };
+      return {
+        result: { ...says(`${detail} ${hint}`, true), _meta: { 'longrein/noEffect': WITHOUT_EFFECT.has(code) } },
+        waits: session && code === 'call_waiting' ? await harness.waits.list({ session }) : [],
+      };
     }
   }
   // Its response may begin, and so give up the request's place, before the call has.
-  mcp.setRequestHandler('tools/call', ({ params }) =>
-    admission.during(user, () => call(params.name, params.arguments)),
+  mcp.setRequestHandler('tools/call', ({ params }, context) =>
+    admission.during(user, () =>
+      callAndAsk(server, caller, context, (key) => call(params.name, params.arguments, key)),
+    ),
   );
   return mcp;
 }

@@ -23,6 +23,7 @@ export class Server {
   /** Unscoped. A route reads and acts through the `harness` that it is given. */
   readonly host: ServerHost;
   readonly deployment: Deployment;
+  readonly auth: AuthSettings;
   readonly settings: ServerSettings;
   readonly routes: readonly HttpRoute[];
   readonly log: Log;
@@ -51,6 +52,7 @@ export class Server {
     this.screensInput = screensInput;
     this.host = host;
     this.deployment = host.deployment;
+    this.auth = auth;
     this.settings = settings;
     this.log = host.runtime.services.log;
     this.tokens = new Tokens(host, auth, host.revocationsOf(host));

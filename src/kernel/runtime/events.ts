@@ -122,6 +122,8 @@ export type CallState = ToolCall & {
   approvedBy?: Verdict['by'][];
   /** Set when the call began in an earlier run. */
   idempotencyKey?: string;
+  /** What its user answered to its latest question. */
+  reply?: { tool?: string; answer: unknown; state: unknown };
   /** It has started something that reports back later. */
   awaitsCallback?: boolean;
   /** A callback's result, as it came. */
@@ -189,6 +191,8 @@ export type OpenedWait = {
   /** Names a review that belongs to no call. */
   reviewKey?: string;
   credential?: string;
+  /** What an `input` wait asks. Its `input` goes back to the call with the answer. */
+  question?: { schema?: Record<string, unknown>; url?: string };
   childRunId?: string;
   /** A write waits for an unknown outcome in another session of its family, and then goes on in this phase. */
   heldIn?: Phase;

@@ -18,6 +18,7 @@ export const WAIT_KINDS = {
   review: { tool: tool.optional(), args: args.optional(), expiresAt, by },
   escalation: { tool, args: args.optional() },
   authorization: { tool, credential: z.string() },
+  input: { tool, schema: z.record(z.string(), z.unknown()).optional(), url: z.string().optional(), expiresAt },
   callback: { tool, args, expiresAt },
   timer: { tool, expiresAt: time },
 };

@@ -5,6 +5,7 @@ import { toStorable } from '../../base/json.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { findExcess } from '../../base/size.ts';
 import { checkArguments } from '../../tools/arguments.ts';
+import { checkAnswer } from './call/ask-user.ts';
 import { resultOf } from './call/result.ts';
 import type { Verdict } from './events.ts';
 import type { Decision, Wait } from './run.ts';
@@ -27,8 +28,8 @@ export function deciderOf(decision: Decision): User | undefined {
 /** The decider is of the run's tenant. */
 export function checkRight({ roles }: Services, decider: User, wait: WaitState, action: string): void {
   const isAsker = decider.id === wait.task.user.id;
-  // Connecting their own account is for the user to report.
-  if (isAsker && wait.kind === 'authorization') return;
+  // Connecting their own account, and a tool's question, are the user's own business.
+  if (isAsker && (wait.kind === 'authorization' || wait.kind === 'input')) return;
   const missing = [DECIDE, wait.by ?? DECIDE].find((permission) => !isGranted(roles, decider, permission));
   if (missing) {
     const hint = `Give one of the user's roles the permission "${missing}" under \`roles\`.`;
@@ -82,7 +83,7 @@ export async function verdictOf(
   if (decision.action === 'resolve') {
     if (!('result' in decision))
       throw invalid('`resolve` needs a `result`.', 'Pass what the call returned, or a line that says what happened.');
-    verdict.result = resultOf(decision.result);
+    verdict.result = resultOf(await checkAnswer(wait, decision.result));
   }
   if (decision.action === 'approve' && decision.args !== undefined) {
     verdict.args = toStorable(decision.args);

@@ -6,6 +6,7 @@ import { findCall, type RunState, type SessionState, type WaitState } from './st
 
 const ACTIONS: Record<WaitState['kind'], Wait['actions']> = {
   authorization: ['retry', 'deny'],
+  input: ['resolve', 'deny'],
   callback: ['resolve'],
   timer: [],
   child: [],
@@ -61,6 +62,7 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     ...(wait.callId !== undefined && { callId: wait.callId }),
     ...(background && { background }),
     ...(credential !== undefined && { credential: copyOf(credential) }),
+    ...structuredClone(wait.question),
     ...(childRunId !== undefined && { childRunId }),
     createdAt: isoTime(wait.createdAtMs),
   } as Wait;

@@ -12,7 +12,7 @@ import { WorkflowReplay } from './replay.ts';
 import { type Deployed, isSameVersion, type WorkflowDefinition } from './workflow.ts';
 
 /** Waits behind which nothing has happened yet. */
-const WITHDRAWABLE = new Set(['approval', 'review', 'escalation', 'timer', 'authorization']);
+const WITHDRAWABLE = new Set(['approval', 'review', 'escalation', 'timer', 'authorization', 'input']);
 
 const CALLED_OFF: CallResult = { outcome: 'refused', content: 'Not run: the run was cancelled first.' };
 

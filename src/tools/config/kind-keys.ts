@@ -47,28 +47,33 @@ const placedKey = z
     'Give one of header, query and cookie.',
   );
 
-const auth = z
-  .strictObject({
-    bearer: secret.optional(),
-    basic: z.strictObject({ username: scalar, password: field.text.optional() }).optional(),
-    apiKey: field.oneOf([placedKey, secret], (value) => (isRecord(value) ? placedKey : secret)).optional(),
-    oauth2: z
-      .strictObject({
-        tokenUrl: webUrl,
-        clientId: scalar,
-        clientSecret: secret,
-        scopes: field.listOf(field.name).optional(),
-        params: scalars.optional(),
-        clientAuth: choice('basic', 'body').optional(),
-      })
-      .optional(),
-    credential: field.name.optional(),
-  })
-  .refine(
-    ({ apiKey, ...rest }) =>
-      Object.values(rest).filter(Boolean).length === 1 || (apiKey && Object.keys(rest).length === 0),
-    'Give one of bearer, basic, oauth2 and credential, or an API key, or one of each.',
-  );
+const oauth2 = z.strictObject({
+  tokenUrl: webUrl,
+  clientId: scalar,
+  clientSecret: secret,
+  scopes: field.listOf(field.name).optional(),
+  params: scalars.optional(),
+  clientAuth: choice('basic', 'body').optional(),
+});
+
+const authKeys = {
+  bearer: secret.optional(),
+  basic: z.strictObject({ username: scalar, password: field.text.optional() }).optional(),
+  apiKey: field.oneOf([placedKey, secret], (value) => (isRecord(value) ? placedKey : secret)).optional(),
+  oauth2: oauth2.optional(),
+  credential: field.name.optional(),
+};
+
+const isOneForm = ({ apiKey, ...rest }: Record<string, unknown>): unknown =>
+  Object.values(rest).filter(Boolean).length === 1 || (apiKey && Object.keys(rest).length === 0);
+const ONE_FORM = 'Give one of bearer, basic, oauth2 and credential, or an API key, or one of each.';
+
+const auth = z.strictObject(authKeys).refine(isOneForm, ONE_FORM);
+
+const discovered = oauth2
+  .extend({ tokenUrl: webUrl.optional(), issuer: webUrl.optional() })
+  .refine(({ tokenUrl, issuer }) => !tokenUrl !== !issuer, 'Give one of issuer and tokenUrl.');
+const mcpAuth = z.strictObject({ ...authKeys, oauth2: discovered.optional() }).refine(isOneForm, ONE_FORM);
 
 const clientKeys = {
   auth: auth.optional(),
@@ -121,8 +126,9 @@ export const mcpKeys = {
   mcp: field.oneOf([localServer, remoteServer], (value) =>
     isRecord(value) && 'url' in value ? remoteServer : localServer,
   ),
-  auth: auth.optional(),
-  listAuth: auth.optional(),
+  auth: mcpAuth.optional(),
+  listAuth: mcpAuth.optional(),
+  resources: field.flag.optional(),
   trusted: field.flag.optional(),
   onError: choice('failed', 'unknown').optional(),
   connectTimeout: field.timeoutMs.optional(),

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from ..call import Artifact
-from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, VerifyAuditResult, Wait
+from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, McpMetadataResult, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, VerifyAuditResult, Wait
 from .routes import UNSET, Route, given, path_to, read_field, read_json, read_nothing
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class Methods(ABC):
         before: str | None = None,
         session: str | None = None,
         run_id: str | None = None,
-        kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "callback", "timer"] | None = None,
+        kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer"] | None = None,
         decidable: bool | None = None,
     ) -> list[Wait]:
         """List your open waits. With `waits:decide`, those of your tenant."""
@@ -267,6 +267,15 @@ class Methods(ABC):
             bytes.decode,
             body=body,
             headers=given({"accept": "application/json, text/event-stream"}),
+        )
+        return self._ask(route)
+
+    def mcp_metadata(self) -> McpMetadataResult:
+        """Where an MCP client gets its token. Not found unless `auth.issuer` is set."""
+        route: Route[McpMetadataResult] = Route(
+            "GET",
+            "/.well-known/oauth-protected-resource/mcp",
+            read_json(McpMetadataResult),
         )
         return self._ask(route)
 
@@ -825,7 +834,7 @@ class AsyncMethods(ABC):
         before: str | None = None,
         session: str | None = None,
         run_id: str | None = None,
-        kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "callback", "timer"] | None = None,
+        kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer"] | None = None,
         decidable: bool | None = None,
     ) -> list[Wait]:
         """List your open waits. With `waits:decide`, those of your tenant."""
@@ -997,6 +1006,15 @@ class AsyncMethods(ABC):
             bytes.decode,
             body=body,
             headers=given({"accept": "application/json, text/event-stream"}),
+        )
+        return await self._ask(route)
+
+    async def mcp_metadata(self) -> McpMetadataResult:
+        """Where an MCP client gets its token. Not found unless `auth.issuer` is set."""
+        route: Route[McpMetadataResult] = Route(
+            "GET",
+            "/.well-known/oauth-protected-resource/mcp",
+            read_json(McpMetadataResult),
         )
         return await self._ask(route)
 

@@ -13,7 +13,7 @@ from ..call import Artifact, User
 from ..wire import Wire
 
 RunStatus = Literal["queued", "running", "waiting", "completed", "stopped", "failed", "cancelled"]
-WaitKind = Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "callback", "timer"]
+WaitKind = Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer"]
 Action = Literal["approve", "deny", "retry", "resolve"]
 
 
@@ -82,6 +82,8 @@ class Wait(Wire):
     by: str | None = None
     idempotency_key: str | None = None
     credential: str | None = None
+    schema_: dict[str, Any] | None = Field(default=None, alias="schema")
+    url: str | None = None
 
 
 class RunError(Wire):
@@ -156,6 +158,12 @@ class UiHistoryResultItem(Wire):
 
 class UiHistoryResultItemPartsItem(Wire):
     type: str
+
+
+class McpMetadataResult(Wire):
+    resource: str
+    authorization_servers: list[str] = Field(alias="authorization_servers")
+    bearer_methods_supported: list[str] = Field(alias="bearer_methods_supported")
 
 
 class HealthResult(Wire):

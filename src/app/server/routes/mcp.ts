@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { EVENT_STREAM } from '../../../base/sse.ts';
-import { route } from '../route.ts';
+import { METADATA_PATH, resourceMetadata } from '../mcp-discovery.ts';
+import { openRoute, route } from '../route.ts';
 
 export const mcpRoutes = [
   route({
@@ -17,5 +18,17 @@ export const mcpRoutes = [
     startsRuns: true,
     handle: async ({ server, request, body, ...caller }) =>
       (await import('../mcp.ts')).answerMcp(server, caller, request, body),
+  }),
+  openRoute({
+    name: 'mcpMetadata',
+    method: 'GET',
+    path: METADATA_PATH,
+    summary: 'Where an MCP client gets its token. Not found unless `auth.issuer` is set.',
+    response: z.object({
+      resource: z.string(),
+      authorization_servers: z.array(z.string()),
+      bearer_methods_supported: z.array(z.string()),
+    }),
+    handle: ({ server, request, basePath }) => resourceMetadata(server, request, basePath),
   }),
 ];

@@ -44,6 +44,7 @@ export function callContext(
       });
     },
     credential: (name: string) => credentialFor(scope, call.tool, name),
+    reply: call.reply?.tool === call.tool ? structuredClone(call.reply) : undefined,
     get harness() {
       return scope.services.harnessFor(run.user);
     },

@@ -2,13 +2,14 @@ import { sleep } from '../../../base/clock.ts';
 import { ToolError } from '../../../base/errors.ts';
 import { type Attempt, attempt } from '../../../base/resilience/deadline.ts';
 import { isTransient } from '../../../base/resilience/retry.ts';
-import { MissingCredential, Parked } from '../../../tools/outcomes.ts';
+import { MissingCredential, MissingInput, Parked } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { CallResult, CallState } from '../events.ts';
 import type { Stamp } from '../ledger/ledger.ts';
 import { nextCallSlotMs } from '../limits.ts';
 import type { Admitted } from '../middleware.ts';
 import { type RunScope, unlessRefused } from '../scope.ts';
+import { askUser } from './ask-user.ts';
 import { callContext } from './context.ts';
 import { causeOf, isOutrun, retryOrFallBack, TimedOut } from './failure.ts';
 import { park } from './parking.ts';
@@ -123,6 +124,7 @@ async function recordFailure(
       credential: error.credential,
     });
   }
+  if (error instanceof MissingInput && !call.inDoubt) return askUser(scope, call, error.request);
   if (error instanceof ToolError) {
     // It speaks for this try only: a 401 or a 409 says nothing of an earlier try that got no answer.
     return retryOrFallBack(scope, tool, call, { error, retryable: error.retryable, inDoubt: call.inDoubt });

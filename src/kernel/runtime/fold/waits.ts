@@ -39,6 +39,8 @@ const isByPerson = ({ by }: Verdict): boolean => by === 'operator' || typeof by 
 const withNote = (text: string, { note }: Verdict): string => (note ? `${text} Their note: ${note}` : text);
 
 function denial({ kind, message }: OpenedWait, verdict: Verdict): CallResult {
+  if (kind === 'input')
+    return { outcome: 'refused', content: withNote("Not run: the user did not answer the tool's question.", verdict) };
   if (verdict.action === 'expire')
     return { outcome: 'refused', content: 'Not run: nobody approved this call in time.' };
   if (kind === 'escalation') return { outcome: 'failed', content: withNote(message, verdict) };
@@ -82,6 +84,10 @@ export function applyVerdict(
   const isParked = wait.kind === 'timer' || wait.kind === 'callback' || (wait.kind === 'review' && !wait.terms);
   if (isParked) return settleParked(state, run, wait, call, verdict);
   if (verdict.by === 'callback' && verdict.result) return noteCallback(call, verdict.result);
+  if (wait.kind === 'input' && verdict.action === 'resolve' && verdict.result && isByPerson(verdict)) {
+    const reply = { tool: wait.tool, answer: valueOf(verdict.result), state: wait.input };
+    return void Object.assign(call, { phase: 'ready', retryAtMs: 0, reply });
+  }
   if (verdict.result && isByPerson(verdict) && run.task.kind === 'agent')
     return void Object.assign(call, { phase: 'answered', answer: verdict.result, vouched: true });
   if (verdict.action === 'retry') {

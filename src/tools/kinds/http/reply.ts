@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring';
 import type { Artifacts } from '../../../base/artifact.ts';
 import { nestsDeeperThan, parseExactly } from '../../../base/json.ts';
+import { declaredEncoding, decode, parseMediaType } from '../../../readers/text.ts';
 import { ANY_BYTES, keepFiles } from './files.ts';
 import { withPaging } from './paging.ts';
 import { blank } from './secrets.ts';
@@ -26,25 +27,19 @@ export async function readBody(response: Response, maxBytes: number): Promise<Ui
   return Buffer.concat(chunks);
 }
 
-const charsetOf = ({ headers }: Response): string | undefined =>
-  /charset="?([\w-]+)/i.exec(headers.get('content-type') ?? '')?.[1];
-
-function decode(response: Response, bytes: Uint8Array | undefined): string {
-  try {
-    return new TextDecoder(charsetOf(response)).decode(bytes);
-  } catch {
-    // The server named a charset that does not exist.
-    return new TextDecoder().decode(bytes);
-  }
+/** Nothing for bytes that are not text in the encoding that they declare. Some servers add a charset to any type. */
+async function textOf({ headers }: Response, bytes: Uint8Array): Promise<string | undefined> {
+  const { essence, charset } = parseMediaType(headers.get('content-type') ?? '');
+  const encoding = await declaredEncoding(bytes, charset, essence === 'text/html');
+  return decode(bytes, knownOrUtf8(encoding));
 }
 
-/** Nothing for bytes that are not text in the encoding that they declare. Some servers add a charset to any type. */
-function textOf(response: Response, bytes: Uint8Array, _mediaType: string): string | undefined {
+/** Servers name charsets that do not exist. */
+function knownOrUtf8(label: string | undefined): string {
   try {
-    const text = new TextDecoder(charsetOf(response), { fatal: true }).decode(bytes);
-    return text.includes('\0') ? undefined : text;
+    return new TextDecoder(label).encoding;
   } catch {
-    return undefined;
+    return 'utf-8';
   }
 }
 
@@ -68,24 +63,25 @@ function nameOf({ headers }: Response): string {
 
 /** The start of an error's body, to follow "answered 404". */
 export function quoteOf(response: Response, bytes: Uint8Array | undefined, secrets: readonly string[]): string {
-  const text = blank(decode(response, bytes), secrets).trim().slice(0, LONGEST_QUOTE).toWellFormed();
+  const encoding = knownOrUtf8(parseMediaType(response.headers.get('content-type') ?? '').charset);
+  const text = blank(new TextDecoder(encoding).decode(bytes), secrets).trim().slice(0, LONGEST_QUOTE).toWellFormed();
   return text ? `: ${text}` : '.';
 }
 
 /** JSON as a value, text as text, and anything else as a file. */
-export function valueOf(
+export async function valueOf(
   response: Response,
   bytes: Uint8Array,
   secrets: readonly string[],
   artifacts: Artifacts,
-): unknown {
+): Promise<unknown> {
   const { status, headers } = response;
   if (bytes.length === 0) {
     const location = headers.get('location');
     return location ? { status, location: blank(location, secrets) } : { status };
   }
   const mediaType = essenceOf(headers.get('content-type'));
-  const text = FILE_TYPES.test(mediaType) ? undefined : textOf(response, bytes, mediaType);
+  const text = FILE_TYPES.test(mediaType) ? undefined : await textOf(response, bytes);
   if (text === undefined) {
     const file = { name: nameOf(response), mediaType: mediaType || ANY_BYTES, data: bytes };
     return keepFiles(artifacts, withPaging({ status }, headers, secrets) as object, [file]);

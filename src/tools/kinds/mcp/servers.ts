@@ -1,4 +1,7 @@
 // Apart from the connection, so that the public types do not need the SDK's.
+import type { Auth } from '../http/auth.ts';
+import type { OAuth2Config } from '../http/oauth2.ts';
+
 export type LocalServer = {
   /** Starts a server on stdio, which is not sandboxed. */
   command: string;
@@ -14,4 +17,14 @@ export type RemoteServer = {
   url: string;
   /** Sent with every request to it. */
   headers?: Readonly<Record<string, string>>;
+};
+
+export type McpAuth = Omit<Auth, 'oauth2'> & {
+  /** A client-credentials token, shared by all calls and renewed before it expires. */
+  oauth2?: Omit<OAuth2Config, 'tokenUrl'> & {
+    /** Where tokens are issued. */
+    tokenUrl?: string;
+    /** In place of `tokenUrl`: the authorization server. The rest is discovered. */
+    issuer?: string;
+  };
 };
