@@ -88,7 +88,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
   const evals = await PLUGINS.evals.configure(setup, {
     masker,
     cheapRoutes,
-    promptsOf: prompts.provides.promptsOf,
+    ...prompts.provides,
     replayed: {
       checks: [...atPoints(added, BEFORE_GUARDRAILS), guardrails],
       request: [prompts, ...atPoints(added, ['plan']), context, artifacts, masking],

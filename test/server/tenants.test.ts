@@ -77,3 +77,16 @@ test('a tenant reads its own cases of a report', async () => {
   expect(await evalsOf('initech').list()).toEqual([]);
   await expect(evalsOf('initech').get(report.id)).rejects.toMatchObject({ code: 'eval_not_found' });
 });
+
+test("a tenant's canary is compared with the shared prompt, on its own runs", async () => {
+  const prompts = tempFolder();
+  writeFileSync(join(prompts, 'help.md'), 'Shared.');
+  const { harness, model } = await serveAgent(() => 'Yes.', { roles, prompts, agent: { prompt: 'help' } });
+  const acme = harness.as(admin('acme'));
+  await acme.prompts.publish('help', 'Trial.', { canary: 0.5 });
+  for (let count = 0; count < 24; count++) await harness.execute({ input: 'Hi', user: { id: 'ann', tenant: count < 20 ? 'acme' : 'globex' } });
+  const tried = model.requests.filter(({ instructions }) => instructions.includes('Trial.')).length;
+  const { stable, canary } = await acme.compare('help');
+  expect([stable.failures.of, canary.failures.of]).toEqual([20 - tried, tried]);
+  await expect(harness.as(admin('globex')).compare('help')).rejects.toMatchObject({ code: 'no_canary' });
+});

@@ -2,6 +2,7 @@
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
 import { scoresSince } from './feedback.ts';
 import { readHistory, type RunFacts } from './history.ts';
+import { INHERITED, OF_TENANT } from '../prompts/tenants.ts';
 import type { EvalsHost } from './host.ts';
 import { type Count, evidenceOfWorse, mean, quantile } from './statistics.ts';
 
@@ -46,7 +47,10 @@ function armOf(version: number, runs: RunFacts[], scores: Map<string, number>): 
 }
 
 export async function compareArms(host: EvalsHost, prompt: string, tenant?: string): Promise<Comparison> {
-  const release = await host.promptsOf(host).get(prompt);
+  const own = tenant === undefined ? undefined : await host.promptsOf(host, tenant).get(prompt);
+  const release = own?.canary ? own : await host.promptsOf(host).get(prompt);
+  const versionIn = ({ prompts }: { prompts: Record<string, number | undefined> }): number | undefined =>
+    release !== own ? prompts[prompt] : (prompts[prompt + OF_TENANT] ?? (prompt in prompts ? INHERITED : undefined));
   const version = release.versions.find((each) => each.version === release.canary?.version);
   if (!version)
     throw new LongreinError('no_canary', `The prompt "${prompt}" has no canary.`, 'Publish one with `canary`.');
@@ -56,19 +60,18 @@ export async function compareArms(host: EvalsHost, prompt: string, tenant?: stri
   const arm = (number: number): Arm =>
     armOf(
       number,
-      runs.filter((run) => run.prompts[prompt] === number),
+      runs.filter((run) => versionIn(run) === number),
       scores,
     );
   const [stable, canary] = [arm(release.stable), arm(version.version)];
   return { prompt, stable, canary, worseOn: findWorse(canary, stable) };
 }
 
-export async function rollBackWorse(host: EvalsHost): Promise<void> {
-  const prompts = host.promptsOf(host);
+async function rollBackFor(host: EvalsHost, tenant?: string): Promise<void> {
+  const prompts = host.promptsOf(host, tenant);
   const { log } = host.runtime.services;
-  try {
     for (const { name } of (await prompts.list()).filter((prompt) => prompt.canary)) {
-      const { worseOn, canary, stable } = await compareArms(host, name);
+      const { worseOn, canary, stable } = await compareArms(host, name, tenant);
       if (worseOn.length === 0 || (await prompts.get(name)).canary?.version !== canary.version) continue;
       // Naming the version makes a second worker's rollback a repeat, and not a step further back.
       await prompts.rollback(name, { to: stable.version });
@@ -76,9 +79,15 @@ export async function rollBackWorse(host: EvalsHost): Promise<void> {
         (sign) =>
           `${sign} in ${canary[sign].bad} of ${canary[sign].of} sessions, against ${stable[sign].bad} of ${stable[sign].of}`,
       );
-      const message = `Version ${canary.version} of the prompt "${name}" was withdrawn: ${figures.join('; ')}.`;
+      const message = `Version ${canary.version} of ${tenant ? "a tenant's" : 'the'} prompt "${name}" was withdrawn: ${figures.join('; ')}.`;
       log({ level: 'error', code: 'canary_rolled_back', alert: true, message });
     }
+}
+
+export async function rollBackWorse(host: EvalsHost): Promise<void> {
+  const { log } = host.runtime.services;
+  try {
+    for (const tenant of [undefined, ...(await host.promptTenantsOf(host))]) await rollBackFor(host, tenant);
   } catch (error) {
     if (codeOf(error) !== 'harness_closed')
       log({ level: 'warn', code: 'canary_unchecked', message: messageOf(error), error });

@@ -14,6 +14,8 @@ export type PromptInfo = {
   name: string;
   /** The version that sessions get, but for those that get the canary. */
   stable: number;
+  /** The versions are a tenant's, and the first stands for the shared prompt. */
+  inherits?: true;
   canary?: { version: number; share: number };
   /** Oldest first. */
   versions: { version: number; origin: 'config' | 'api'; createdAt: string }[];
@@ -35,9 +37,10 @@ export interface PromptsApi {
   rollback(name: string, options?: { to?: number }): Promise<PromptInfo>;
 }
 
-const infoOf = (name: string, { stable, canary, versions }: Release): PromptInfo => ({
+const infoOf = (name: string, { stable, canary, versions, inherits }: Release): PromptInfo => ({
   name,
   stable,
+  ...(inherits && { inherits }),
   ...(canary && { canary: { ...canary } }),
   versions: versions.map(({ version, origin, createdAt }) => ({ version, origin, createdAt })),
 });
@@ -49,15 +52,13 @@ function checkPromptName(name: string): void {
     throw new LongreinError('forbidden', 'The global prompt is not open to the API.', "Edit it in the config's files.");
 }
 
-export function promptsApi(host: Host, library: () => PromptLibrary, viewer: User | undefined): PromptsApi {
+export function promptsApi(host: Host, library: () => PromptLibrary, viewer: User | undefined, suffix = suffixOf(host.runtime.addresses, viewer)): PromptsApi {
   const needing = <T>(permission: string, operation: () => Promise<T>): Promise<T> =>
     host.runtime.operate(async () => {
       if (!viewer || isGranted(host.deployment.roles, viewer, permission)) return operation();
       const hint = `Give one of their roles the permission "${permission}".`;
       throw new LongreinError('forbidden', `The user "${viewer.id}" may not do this with prompts.`, hint);
     });
-
-  const suffix = suffixOf(host.runtime.addresses, viewer);
 
   function fresh(name: string, of = ''): Promise<Release | undefined> {
     checkPromptName(name);

@@ -46,7 +46,10 @@ export const promptsPlugin = definePlugin({
     const libraryOf = perHost((host) => openLibrary(host, sources));
     return {
       provides: {
-        promptsOf: (host: Host) => promptsApi(host, () => libraryOf(host), undefined),
+        /** The shared prompts or, with a tenant's pseudonym, that tenant's. */
+        promptsOf: (host: Host, tenant?: string) => promptsApi(host, () => libraryOf(host), undefined, tenant ? `@${tenant}` : ''),
+        /** The pseudonyms of the tenants that have versions of their own. */
+        promptTenantsOf: async (host: Host) => [...new Set((await libraryOf(host).store.names()).flatMap((key) => key.split('@').slice(1)))],
       },
       checks: promptChecks(agents, sources.folder),
       start: (host) => ({
