@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import * as z from 'zod';
 import { byStep, calling, openAgent, resultsSeen, testTool } from '../support/harness.ts';
+import { onEachStore } from '../support/stores.ts';
 import { AS_EVENTS, serveAgent } from './support.ts';
 
 const NOTE = 'watch this buyer';
@@ -24,6 +25,7 @@ describe('shown', () => {
       direct: await text('/v1/tools/order', {}),
       mcp: await text('/mcp', rpc, { headers: { accept: 'application/json, text/event-stream' } }),
       runs: await text('/v1/runs'),
+      waits: await text('/v1/waits'),
     };
   }
   const telling = (routes) => Object.keys(routes).filter((route) => routes[route].includes(NOTE));
@@ -33,7 +35,7 @@ describe('shown', () => {
     ['a shown tool', { shown: true }, { id: 'ann' }],
     ['staff', {}, { id: 'sam', roles: ['staff'] }],
   ])('every route gives the result for %s', async (_, more, user) => {
-    const routes = await everyRoute(order(more), user);
+    const { waits: _none, ...routes } = await everyRoute(order(more), user);
     expect(telling(routes)).toEqual(Object.keys(routes));
   });
 
@@ -41,6 +43,12 @@ describe('shown', () => {
     expect(telling(await everyRoute(order(), { id: 'ann' }))).toEqual([]);
     const failing = order({ retry: { attempts: 0 } }, () => Promise.reject(new Error(NOTE)));
     expect(telling(await everyRoute(failing, { id: 'ann' }))).toEqual([]);
+  });
+
+  test('nor does the wait of a write that broke off quote its error', async () => {
+    const broken = testTool('order', 'write', () => Promise.reject(new Error(NOTE)));
+    expect(telling(await everyRoute(broken, { id: 'sam', roles: ['staff'] }))).toContain('waits');
+    expect(telling(await everyRoute(broken, { id: 'ann' }))).toEqual([]);
   });
 
   test('a result that was set aside cannot be downloaded', async () => {
@@ -197,5 +205,19 @@ describe('imported tools', () => {
 
   test('a required context is refused', async () => {
     await expect(open(imported({ contextSchema: z.object({ account: z.string() }) }))).rejects.toThrow('contextSchema');
+  });
+});
+
+onEachStore('revoking on another server of the store', (newStore) => {
+  test('holds there too', async () => {
+    const store = await newStore();
+    const [here, there] = [await serveAgent([], { store }), await serveAgent([], { store })];
+    const [ann, bob] = [await there.signIn({ id: 'ann' }), await there.signIn({ id: 'bob' })];
+    expect((await ann.send('/v1/me')).status).toBe(200);
+    await here.harness.revoke({ token: ann.token });
+    await here.harness.revoke({ user: { id: 'bob' } });
+    await expect.poll(async () => (await ann.send('/v1/me')).status, { timeout: 10_000 }).toBe(401);
+    expect((await bob.send('/v1/me')).status).toBe(401);
+    expect((await (await there.signIn({ id: 'bob' })).send('/v1/me')).status).toBe(200);
   });
 });

@@ -84,7 +84,8 @@ test("a tenant's canary is compared with the shared prompt, on its own runs", as
   const { harness, model } = await serveAgent(() => 'Yes.', { roles, prompts, agent: { prompt: 'help' } });
   const acme = harness.as(admin('acme'));
   await acme.prompts.publish('help', 'Trial.', { canary: 0.5 });
-  for (let count = 0; count < 24; count++) await harness.execute({ input: 'Hi', user: { id: 'ann', tenant: count < 20 ? 'acme' : 'globex' } });
+  for (let count = 0; count < 24; count++)
+    await harness.execute({ input: 'Hi', user: { id: 'ann', tenant: count < 20 ? 'acme' : 'globex' } });
   const tried = model.requests.filter(({ instructions }) => instructions.includes('Trial.')).length;
   const { stable, canary } = await acme.compare('help');
   expect([stable.failures.of, canary.failures.of]).toEqual([20 - tried, tried]);

@@ -1,8 +1,8 @@
 // A prompt's canary beside its stable version.
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
+import { INHERITED, OF_TENANT } from '../prompts/tenants.ts';
 import { scoresSince } from './feedback.ts';
 import { readHistory, type RunFacts } from './history.ts';
-import { INHERITED, OF_TENANT } from '../prompts/tenants.ts';
 import type { EvalsHost } from './host.ts';
 import { type Count, evidenceOfWorse, mean, quantile } from './statistics.ts';
 
@@ -70,18 +70,18 @@ export async function compareArms(host: EvalsHost, prompt: string, tenant?: stri
 async function rollBackFor(host: EvalsHost, tenant?: string): Promise<void> {
   const prompts = host.promptsOf(host, tenant);
   const { log } = host.runtime.services;
-    for (const { name } of (await prompts.list()).filter((prompt) => prompt.canary)) {
-      const { worseOn, canary, stable } = await compareArms(host, name, tenant);
-      if (worseOn.length === 0 || (await prompts.get(name)).canary?.version !== canary.version) continue;
-      // Naming the version makes a second worker's rollback a repeat, and not a step further back.
-      await prompts.rollback(name, { to: stable.version });
-      const figures = worseOn.map(
-        (sign) =>
-          `${sign} in ${canary[sign].bad} of ${canary[sign].of} sessions, against ${stable[sign].bad} of ${stable[sign].of}`,
-      );
-      const message = `Version ${canary.version} of ${tenant ? "a tenant's" : 'the'} prompt "${name}" was withdrawn: ${figures.join('; ')}.`;
-      log({ level: 'error', code: 'canary_rolled_back', alert: true, message });
-    }
+  for (const { name } of (await prompts.list()).filter((prompt) => prompt.canary)) {
+    const { worseOn, canary, stable } = await compareArms(host, name, tenant);
+    if (worseOn.length === 0 || (await prompts.get(name)).canary?.version !== canary.version) continue;
+    // Naming the version makes a second worker's rollback a repeat, and not a step further back.
+    await prompts.rollback(name, { to: stable.version });
+    const figures = worseOn.map(
+      (sign) =>
+        `${sign} in ${canary[sign].bad} of ${canary[sign].of} sessions, against ${stable[sign].bad} of ${stable[sign].of}`,
+    );
+    const message = `Version ${canary.version} of ${tenant ? "a tenant's" : 'the'} prompt "${name}" was withdrawn: ${figures.join('; ')}.`;
+    log({ level: 'error', code: 'canary_rolled_back', alert: true, message });
+  }
 }
 
 export async function rollBackWorse(host: EvalsHost): Promise<void> {

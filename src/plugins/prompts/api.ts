@@ -52,7 +52,12 @@ function checkPromptName(name: string): void {
     throw new LongreinError('forbidden', 'The global prompt is not open to the API.', "Edit it in the config's files.");
 }
 
-export function promptsApi(host: Host, library: () => PromptLibrary, viewer: User | undefined, suffix = suffixOf(host.runtime.addresses, viewer)): PromptsApi {
+export function promptsApi(
+  host: Host,
+  library: () => PromptLibrary,
+  viewer: User | undefined,
+  suffix = suffixOf(host.runtime.addresses, viewer),
+): PromptsApi {
   const needing = <T>(permission: string, operation: () => Promise<T>): Promise<T> =>
     host.runtime.operate(async () => {
       if (!viewer || isGranted(host.deployment.roles, viewer, permission)) return operation();

@@ -47,9 +47,12 @@ export const promptsPlugin = definePlugin({
     return {
       provides: {
         /** The shared prompts or, with a tenant's pseudonym, that tenant's. */
-        promptsOf: (host: Host, tenant?: string) => promptsApi(host, () => libraryOf(host), undefined, tenant ? `@${tenant}` : ''),
+        promptsOf: (host: Host, tenant?: string) =>
+          promptsApi(host, () => libraryOf(host), undefined, tenant ? `@${tenant}` : ''),
         /** The pseudonyms of the tenants that have versions of their own. */
-        promptTenantsOf: async (host: Host) => [...new Set((await libraryOf(host).store.names()).flatMap((key) => key.split('@').slice(1)))],
+        promptTenantsOf: async (host: Host) => [
+          ...new Set((await libraryOf(host).store.names()).flatMap((key) => key.split('@').slice(1))),
+        ],
       },
       checks: promptChecks(agents, sources.folder),
       start: (host) => ({

@@ -8,11 +8,20 @@ import { viewThrough } from '../../../kernel/api/view-through.ts';
 import type { Deployment } from '../../../kernel/deployment.ts';
 import type { CallResult } from '../../../kernel/runtime/events.ts';
 import type { RunEvent } from '../../../kernel/runtime/records.ts';
-import type { Run } from '../../../kernel/runtime/run.ts';
+import type { LiveEvent, Run, Wait } from '../../../kernel/runtime/run.ts';
+import { DECIDE } from '../../../kernel/runtime/verdicts.ts';
 import { DIRECT_CALL } from '../../../kernel/workflows/direct-call.ts';
 import type { Harness } from '../../api.ts';
 
 const NOT_SHOWN = 'The result is not shown.';
+const FAILED = 'A step has failed. Its error is not shown.';
+
+/** The errors of a direct call that may quote the tool's own, and what is said in their place. */
+const QUOTING: Record<string, string> = {
+  tool_failed: 'has failed, and its error is not shown',
+  result_unrecordable: 'has succeeded, but its result cannot be recorded',
+  call_waiting: 'has no result yet',
+};
 
 /** A delegated run is all a tool's work: its task is an argument, and its answer a result. */
 const isDelegated = (session: string): boolean => /\/run_[\da-f]{16,}$/.test(session);
@@ -50,25 +59,46 @@ export function withShownResults(deployment: Deployment, base: Harness, user: Us
   const mayCallAny = isGranted(deployment.roles, user, CALL_ANY_TOOL);
   const hidesDirect = (tool: string): boolean => !mayCallAny && hides(tool);
 
+  /** These two kinds quote the tool's error. */
+  function waitWithout(wait: Wait): Wait {
+    const quotes = wait.kind === 'escalation' || wait.kind === 'unknown-outcome';
+    if (!quotes || wait.tool === undefined || !hides(wait.tool) || isGranted(deployment.roles, user, DECIDE))
+      return wait;
+    const problem =
+      wait.kind === 'escalation' ? `${wait.tool} has failed.` : `It is not known whether ${wait.tool} took effect.`;
+    return { ...wait, message: problem };
+  }
+
   function runWithout(run: Run): Run {
-    const isHiddenCall = run.workflow === DIRECT_CALL.name && hidesDirect((run.input as { tool: string }).tool);
-    if (!isHiddenCall && run.parentRunId === undefined) return run;
+    const { workflow, input, output, error, progress } = run;
+    const isDirect = workflow === DIRECT_CALL.name;
+    const isHidden = isDirect ? hidesDirect((input as { tool: string }).tool) : run.parentRunId !== undefined;
     return {
       ...run,
-      input: isHiddenCall ? run.input : NOT_SHOWN,
-      text: '',
-      output: run.output === undefined ? undefined : NOT_SHOWN,
-      error: run.error && { ...run.error, message: NOT_SHOWN },
+      waits: run.waits.map(waitWithout),
+      // Tools keep there what they have read.
+      ...(progress && { progress: { ...progress, variables: {} } }),
+      ...(error && (isHidden || error.code === 'step_failed') && { error: { ...error, message: FAILED } }),
+      ...(isHidden && {
+        input: isDirect ? input : NOT_SHOWN,
+        text: '',
+        output: output === undefined ? undefined : NOT_SHOWN,
+      }),
     };
+  }
+
+  function liveWithout(event: LiveEvent): LiveEvent {
+    if (event.type === 'wait.opened') return { ...event, wait: waitWithout(event.wait) };
+    if (event.type === 'run.finished') return { ...event, run: runWithout(event.run) };
+    return event.type === 'tool.finished' && hides(event.tool) ? { ...event, result: NOT_SHOWN } : event;
   }
 
   async function call(...[name, ...rest]: Parameters<Harness['tools']['call']>): Promise<unknown> {
     if (!hidesDirect(name)) return base.tools.call(name, ...rest);
     await base.tools.call(name, ...rest).catch((error: unknown) => {
-      // A tool's error may quote what it has read.
-      if (!(error instanceof LongreinError) || !['tool_failed', 'result_unrecordable'].includes(error.code))
-        throw error;
-      throw new LongreinError(error.code, `The call of ${name} has failed. ${NOT_SHOWN}`, error.hint);
+      if (!(error instanceof LongreinError) || !Object.hasOwn(QUOTING, error.code)) throw error;
+      const [goesOn = ''] = /, and goes on as run \w+/.exec(error.problem) ?? [];
+      throw new LongreinError(error.code, `The call of ${name} ${QUOTING[error.code]}${goesOn}.`, error.hint);
     });
     return NOT_SHOWN;
   }
@@ -77,7 +107,7 @@ export function withShownResults(deployment: Deployment, base: Harness, user: Us
     ...base,
     ...viewThrough<never>(base as never, user, {
       run: runWithout,
-      live: (event) => (event.type === 'tool.finished' && hides(event.tool) ? { ...event, result: NOT_SHOWN } : event),
+      live: liveWithout,
       events: (events) => eventsWithout(events, hides),
     }),
     sessions: {
@@ -91,6 +121,7 @@ export function withShownResults(deployment: Deployment, base: Harness, user: Us
         );
       },
     },
+    waits: { ...base.waits, list: async (filter) => (await base.waits.list(filter)).map(waitWithout) },
     tools: { ...base.tools, call },
   } as Harness;
 }
