@@ -1,5 +1,6 @@
 // Recall at 5 and 10 on ../shared/data/locomo. The ranking's weights were chosen on the first three conversations.
-// Usage: node bench/memory-recall.mjs [--embedder] [--rerank]. With local models it takes some minutes.
+// Usage: node bench/memory-recall.mjs [--embedder] [--rerank] [--names]. With local models it takes some minutes.
+// `memory: true` stores a message as it was written. With --names, each is stored as `Name: text`.
 // RERANKER_MODEL may name a folder with the reranker's weights.
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
@@ -18,6 +19,7 @@ const TUNING = 3;
 const conversations = read('conversations.jsonl.gz');
 const questions = read('questions.jsonl').filter(({ category, evidence }) => category <= 4 && evidence.length > 0);
 const embedder = process.argv.includes('--embedder') ? 'local' : undefined;
+const withNames = process.argv.includes('--names');
 const folder = process.env.RERANKER_MODEL;
 const rerank = process.argv.includes('--rerank') ? (folder ? `local/${folder}` : 'local') : undefined;
 
@@ -36,7 +38,12 @@ const scored = [];
 for (const [place, { id: conversation, turns }] of conversations.entries()) {
   const user = { id: conversation };
   await harness.memory.add(
-    turns.map(({ id, speaker, text, date }) => ({ user, id, text: `${speaker}: ${text}`, at: date })),
+    turns.map(({ id, speaker, text, date }) => ({
+      user,
+      id,
+      text: withNames ? `${speaker}: ${text}` : text,
+      at: date,
+    })),
   );
   for (const { question, evidence } of questions.filter((each) => each.conversation === conversation)) {
     const found = (await harness.memory.search(question, { user, limit: 10 })).map(({ id }) => id);

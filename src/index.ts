@@ -63,7 +63,7 @@ export {
 export type { Price } from './models/prices.ts';
 export type { HookInput, Hooks } from './kernel/runtime/hooks.ts';
 export type { SessionInfo } from './kernel/runtime/records.ts';
-export type { Artifact, Decision, Limits, LiveEvent, Run, RunStatus, Wait } from './kernel/runtime/run.ts';
+export type { Artifact, Decision, Limits, LiveEvent, Run, RunStatus, Source, Wait } from './kernel/runtime/run.ts';
 export type { RunStream } from './kernel/runtime/stream.ts';
 export type { Alert } from './plugins/audit/alerts/alert.ts';
 export type { AuditRecord } from './kernel/runtime/audit-entry.ts';

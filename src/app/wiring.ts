@@ -6,6 +6,7 @@ import { artifactsPlugin } from '../plugins/artifacts/index.ts';
 import { auditPlugin } from '../plugins/audit/index.ts';
 import { backupPlugin } from '../plugins/backup/index.ts';
 import { budgetsPlugin } from '../plugins/budgets/index.ts';
+import { citationsPlugin } from '../plugins/citations/index.ts';
 import { contextPlugin } from '../plugins/context/index.ts';
 import { erasuresPlugin } from '../plugins/erasures/index.ts';
 import { evalsPlugin } from '../plugins/evals/index.ts';
@@ -34,6 +35,7 @@ export const PLUGINS = {
   guardrails: guardrailsPlugin,
   toolbox: toolboxPlugin,
   memory: memoryPlugin,
+  citations: citationsPlugin,
   prompts: promptsPlugin,
   context: contextPlugin,
   artifacts: artifactsPlugin,
@@ -82,8 +84,10 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     embedder,
     cheapRoutes,
     erasureList,
+    readers: context.provides.readers,
     ...budgets.provides,
   });
+  const citations = await PLUGINS.citations.configure(setup);
   const scheduling = await PLUGINS.scheduling.configure(setup);
   const evals = await PLUGINS.evals.configure(setup, {
     masker,
@@ -114,6 +118,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     toolbox,
     guardrails,
     memory,
+    citations,
     scheduling,
     evals,
     telemetry,

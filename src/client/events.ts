@@ -37,7 +37,8 @@ export async function* readEvents(
   callFor: (runId: string) => Call,
 ): AsyncGenerator<LiveEvent, Run> {
   const { signal } = first;
-  const waits = new Set<string>();
+  // Sources and waits have no place of their own in a stream, and so come again after a reconnection.
+  const seen = new Set<string>();
   let [call, lastId, failures] = [first, '', 0];
   for (;;) {
     const headers = { accept: 'text/event-stream', ...(lastId && { 'last-event-id': lastId }) };
@@ -52,8 +53,10 @@ export async function* readEvents(
         if (event.type === 'run.finished' && /^(queued|running)$/.test(event.run.status)) break;
         [lastId, failures] = [id, 0];
         if (event.type === 'run.started') call = callFor(event.runId);
-        if (event.type === 'wait.opened' && waits.has(event.wait.id)) continue;
-        if (event.type === 'wait.opened') waits.add(event.wait.id);
+        const key =
+          event.type === 'wait.opened' ? event.wait.id : event.type === 'source' && JSON.stringify(event.source);
+        if (key && seen.has(key)) continue;
+        if (key) seen.add(key);
         yield event;
         if (event.type === 'run.finished') return event.run;
       }

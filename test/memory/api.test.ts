@@ -227,11 +227,11 @@ test('a folder becomes knowledge for its roles, however it was saved, and a relo
   writeFileSync(join(folder, 'b.txt'), 'Parking is free.');
   const staff = { user: { id: 's', roles: ['staff'] } };
 
-  expect(await memory.load(folder, { roles: ['staff'] })).toEqual({ passages: 2, removed: 0 });
+  expect(await memory.load(folder, { roles: ['staff'] })).toEqual({ passages: 2, removed: 0, skipped: [] });
   expect(await memory.search('returning shoes', { user })).toEqual([]);
   rmSync(join(folder, 'b.txt'));
   writeFileSync(join(folder, 'a.md'), `\uFEFF${policy.replaceAll('\n', '\r\n')}`, 'utf16le');
-  expect(await memory.load(folder, { roles: ['staff'] })).toEqual({ passages: 1, removed: 1 });
+  expect(await memory.load(folder, { roles: ['staff'] })).toEqual({ passages: 1, removed: 1, skipped: [] });
   expect(await memory.search('returning shoes, parking', staff)).toMatchObject([
     { text: 'Returns > Shoes\nWithin 30 days.', version: 1 },
   ]);
@@ -239,5 +239,5 @@ test('a folder becomes knowledge for its roles, however it was saved, and a relo
   await expect(memory.load(folder)).rejects.toThrow('would show it to every user');
 
   writeFileSync(join(folder, 'a.md'), 'Café', 'latin1');
-  await expect(memory.load(folder)).rejects.toThrow(/a\.md cannot be read.*UTF-8/s);
+  await expect(memory.load(folder, { roles: ['staff'] })).rejects.toThrow(/a\.md: .*UTF-8/s);
 });

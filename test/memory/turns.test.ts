@@ -132,7 +132,8 @@ test('an agent remembers, searches and forgets, but cannot change a verified fac
     'Done.',
   );
   await harness.execute({ input: 'Forget it' });
-  expect(resultsSeen(model)).toEqual([expect.stringContaining('language: French'), 'Forgotten.']);
+  expect(model.requests.at(-2).messages.at(-1).content).toContain('language: French');
+  expect(resultsSeen(model)).toEqual([expect.not.stringContaining('French'), 'Forgotten.']);
   expect(await harness.memory.list()).toEqual([name]);
 });
 

@@ -1,7 +1,7 @@
 // Ends what `onEvent` hears as a stream ends. It lies outside the plug-ins, so it shows the run as the caller gets it.
 import { messageOf } from '../../base/errors.ts';
 import type { Log } from '../../base/log.ts';
-import type { LiveEvent, Run } from '../runtime/run.ts';
+import { lastEventsOf, type LiveEvent, type Run } from '../runtime/run.ts';
 import type { KernelApi, Listening } from './harness.ts';
 
 export function withClosingEvents(api: KernelApi, log: Log): KernelApi {
@@ -16,8 +16,7 @@ export function withClosingEvents(api: KernelApi, log: Log): KernelApi {
     }
     const run = await goOn({ ...options, onEvent });
     try {
-      for (const wait of run.waits) onEvent({ type: 'wait.opened', wait });
-      onEvent({ type: 'run.finished', run });
+      for (const event of lastEventsOf(run)) onEvent(event);
     } catch (error) {
       const message = `onEvent threw at the end of this run: ${messageOf(error)}`;
       log({ level: 'error', code: 'listener_failed', message, runId: run.id, error });

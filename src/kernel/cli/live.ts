@@ -33,6 +33,14 @@ export class LiveView {
     }
     this.#endLine();
     if (event.type === 'text.reset') remark('(That answer broke off.)');
+    if (event.type === 'source') {
+      const { mark, title, url, file, page } = event.source;
+      remark(
+        [mark && `[${mark}]`, title, url ?? (file && `(${file}${page ? `, page ${page}` : ''})`)]
+          .filter(Boolean)
+          .join(' '),
+      );
+    }
     if (event.type === 'tool.started') remark(`→ ${event.tool} ${oneLine(toText(event.args), 160)}`, 'cyan');
     if (event.type === 'tool.finished') {
       remark(

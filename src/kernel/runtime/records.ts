@@ -65,7 +65,7 @@ export class Records {
   async openRun(row: StoredRun): Promise<Run> {
     const key = await this.#journal.keyring.keyById(row.keyId);
     const run = key.unsealJson<Run>(runPlace(row.id), row.view);
-    return this.withCurrentWaits({ ...run, status: row.status as RunStatus });
+    return this.withCurrentWaits({ ...run, sources: run.sources ?? [], status: row.status as RunStatus });
   }
 
   /** Leaves out the waits that have closed, and brings up those of children. */

@@ -63,6 +63,19 @@ export const progress = z.object({
   moves: z.array(stageMove),
 });
 
+/** What an answer cites: a passage of the knowledge, or a page that a provider's tool found. */
+export const source = z
+  .object({
+    title: z.string(),
+    file: z.string().optional(),
+    page: z.int().optional(),
+    url: z.string().optional(),
+    quote: z.string().optional(),
+    /** How the answer's text names it: `S1` for `[S1]`. */
+    mark: z.string().optional(),
+  })
+  .meta({ id: 'Source' });
+
 export const run = z
   .object({
     id: z.string(),
@@ -78,6 +91,8 @@ export const run = z
     steps: z.int(),
     waits: z.array(wait),
     artifacts: z.array(artifactSchema),
+    /** What its answers cite, in that order. */
+    sources: z.array(source),
     error: z.object({ code: z.string(), message: z.string(), hint: z.string().optional() }).optional(),
     usage: usageSchema,
     traceId: z.string(),

@@ -4,7 +4,7 @@ import type { Artifact } from '../../base/artifact.ts';
 import type * as field from '../../base/config/fields.ts';
 import type { User } from '../../base/identity.ts';
 import type { Usage } from '../../models/model.ts';
-import type { anyWait, progress, run, stageMove, WAIT_KINDS } from './run-schemas.ts';
+import type { anyWait, progress, run, source, stageMove, WAIT_KINDS } from './run-schemas.ts';
 
 export { hasEnded, isAtRest, RUN_STATUSES, type RunStatus } from './run-status.ts';
 
@@ -36,6 +36,8 @@ export type StageMove = z.output<typeof stageMove>;
 export type Progress = z.output<typeof progress>;
 
 export type { Artifact };
+
+export type Source = z.output<typeof source>;
 
 export interface Run<Output = unknown> extends z.output<typeof run> {
   output?: Output;
@@ -80,6 +82,18 @@ export type LiveEvent =
   | { type: 'step.finished'; step: number; usage: Usage }
   | { type: 'tool.started'; callId: string; tool: string; args: unknown }
   | { type: 'tool.finished'; callId: string; tool: string; result: string; isError: boolean }
+  /** One for each of `run.sources`, after the text. */
+  | { type: 'source'; source: Source }
   | { type: 'wait.opened'; wait: Wait }
   /** The last event: the run has ended, waits, or was handed back to the queue. */
   | { type: 'run.finished'; run: Run };
+
+/** What every stream ends with. */
+export const lastEventsOf = (run: Run): LiveEvent[] => [
+  ...run.sources.map((source) => ({ type: 'source', source }) as const),
+  ...run.waits.map((wait) => ({ type: 'wait.opened', wait }) as const),
+  { type: 'run.finished', run },
+];
+
+export const isLastEvent = ({ type }: LiveEvent): boolean =>
+  type === 'source' || type === 'wait.opened' || type === 'run.finished';

@@ -1,6 +1,6 @@
 import { problemOf } from '../../base/errors.ts';
 import { uiStream } from '../../base/sse.ts';
-import type { LiveEvent, Run } from './run.ts';
+import { isLastEvent, lastEventsOf, type LiveEvent, type Run } from './run.ts';
 
 /** A run's live events. Ceasing to read them does not cancel the run. */
 export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
@@ -42,8 +42,7 @@ export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
     // A run that another process drove, or that had ended before, sent no deltas here. Nor did the rest of one that moved.
     const hasMoved = run.status === 'completed' && run.steps > this.#step && !this.#isAnswering;
     if ((!this.#sawText || hasMoved) && run.text) this.#push({ type: 'text.delta', text: run.text });
-    for (const wait of run.waits) this.#push({ type: 'wait.opened', wait });
-    this.#push({ type: 'run.finished', run });
+    for (const event of lastEventsOf(run)) this.#push(event);
     return run;
   }
 
@@ -55,7 +54,7 @@ export class RunStream<Output = unknown> implements AsyncIterable<LiveEvent> {
   ): RunStream<Output> {
     return new RunStream(inner.runId, (onEvent) => {
       // The new stream makes the last events from the run that it ends with.
-      inner.#forward = (event) => event.type !== 'wait.opened' && event.type !== 'run.finished' && onEvent(live(event));
+      inner.#forward = (event) => !isLastEvent(event) && onEvent(live(event));
       inner.#unread?.splice(0).forEach(inner.#forward);
       return outcome(inner.result);
     });

@@ -24,7 +24,7 @@ const placeOf = (runId: string): string => `deleted-run/${runId}`;
 function withoutWords(run: Run): Run {
   const { id, session, agent, workflow, user, status, steps, usage, traceId, parentRunId, createdAt, endedAt } = run;
   const kept = { id, session, agent, workflow, user, status, steps, usage, traceId, parentRunId, createdAt, endedAt };
-  return { ...kept, input: null, text: '', waits: [], artifacts: [] };
+  return { ...kept, input: null, text: '', waits: [], artifacts: [], sources: [] };
 }
 
 export class TaskKeys {

@@ -1,7 +1,8 @@
 // Live events in the AI SDK's UI message stream protocol, which `useChat` reads.
+import { mediaTypeOf } from '../../base/artifact.ts';
 import { jsonOrText } from '../../base/json.ts';
 import { dataFrame } from '../../base/sse.ts';
-import type { LiveEvent, Run, Wait } from './run.ts';
+import type { LiveEvent, Run, Source, Wait } from './run.ts';
 
 type Chunk = { type: string } & Record<string, unknown>;
 
@@ -20,6 +21,13 @@ export const metadataOf = ({ id, status, waits, artifacts, usage, error }: Run) 
   usage,
   error,
 });
+
+/** The same in a stream and in a stored message. */
+export function sourcePartOf({ title, url, file, ...rest }: Source): Chunk {
+  const common = { sourceId: rest.mark ?? url ?? file ?? title, title, providerMetadata: { longrein: rest } };
+  if (url) return { type: 'source-url', url, ...common };
+  return { type: 'source-document', mediaType: mediaTypeOf({ name: file ?? '', data: '' }), filename: file, ...common };
+}
 
 /** For a chat that goes on after its approvals: the calls that it shows, and which of them were just approved or denied. */
 export type Shown = { calls: readonly string[]; answered: ReadonlyMap<string, boolean> };
@@ -65,6 +73,9 @@ class UiMessage {
         if (!this.#calls.has(toolCallId)) yield this.#call(toolCallId, wait.tool, wait.args);
         return yield { type: 'tool-approval-request', approvalId: wait.id, toolCallId };
       }
+      case 'source':
+        yield* this.#endPart();
+        return yield sourcePartOf(event.source);
       case 'run.finished':
         return yield* this.#finish(event.run);
       case 'run.started':

@@ -82,6 +82,7 @@ function describeRun(run: RunState, waits: Wait[]): Run {
     steps: run.steps,
     waits,
     artifacts: [],
+    sources: [],
     ...(ending?.error && { error: copyOf(ending.error) }),
     usage: { ...run.usage },
     traceId: task.traceId,

@@ -7,7 +7,8 @@ import { isGranted } from '../../base/permissions.ts';
 import { toMs } from '../../base/units.ts';
 import { recordingRefusal } from '../../kernel/api/refusals.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
-import { loadFolder } from './knowledge.ts';
+import { forgetOwn } from './forgetting.ts';
+import { type Loaded, loadFolder } from './knowledge.ts';
 import { rate } from './lessons.ts';
 import type { Act } from './library.ts';
 import * as requests from './requests.ts';
@@ -45,7 +46,7 @@ export interface MemoryApi {
   /** In order of time. */
   graph: (way: Given<typeof requests.way>) => Promise<(Relation & { hops: number; memory: Memory })[]>;
   /** Makes the shared knowledge of this `name`, by default the folder's, what the folder now holds. */
-  load: (folder: string, options?: Given<typeof requests.loading>) => Promise<{ passages: number; removed: number }>;
+  load: (folder: string, options?: Given<typeof requests.loading>) => Promise<Loaded>;
   /** A good run of an agent with `lessons` leaves one, and a bad rating takes it away again. */
   rate: (runId: string, rating: 'good' | 'bad') => Promise<Memory | undefined>;
   /** Makes every index of every owner anew from the journals, which it verifies. For trusted code only. */
@@ -93,7 +94,7 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
 
   const shelfOf = ({ user }: Act, shared = false): Promise<Shelf> =>
     learner.messagesKept(user).then(() => library.shelfOf(user, shared));
-  const shelvesOf = (act: Act) => Promise.all([shelfOf(act), shelfOf(act, true)]);
+  const shelvesOf = ({ user }: Act) => learner.messagesKept(user).then(() => library.shelvesOf(user));
   const isAlive = ({ card }: Entry): boolean => library.nowMs < card.expiresAtMs;
 
   /** `asManager` lifts the roles, for whoever manages the shared knowledge. */
@@ -201,13 +202,13 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
       const meant = [...(await shelfOf(act, shared)).latest.values()].filter(
         ({ card }) => all ?? (field ? entityKey(card.scope.field ?? '') === entityKey(field) : card.id === id),
       );
-      // A job that is tried again would bring it back.
-      if (!all) await learner.drop((await store.open(meant)).flatMap(({ memory }) => memory.source.runId ?? []));
-      await library.remove(
-        act,
-        meant.map(({ card }) => card.id),
-        shared,
-      );
+      if (shared)
+        await library.remove(
+          act,
+          meant.map(({ card }) => card.id),
+          true,
+        );
+      else await forgetOwn(library, learner, act, await store.open(meant));
       return { forgotten: meant.length };
     },
 
@@ -236,7 +237,7 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
     async load(folder, options) {
       if (viewer) throw forbidden('Only trusted code may read a folder.', 'Use `longrein memory load`.');
       const [act, given] = open(requests.loading, options);
-      return loadFolder(library, act, read(z.string().min(1), folder, 'folder'), given);
+      return loadFolder(library, act, { ...given, folder: read(z.string().min(1), folder, 'folder') });
     },
 
     async rate(runId, rating) {

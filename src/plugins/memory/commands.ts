@@ -10,8 +10,9 @@ import {
   type UserOptions,
   withUser,
 } from '../../kernel/cli/command.ts';
-import { oneLine, print, printJson, printList } from '../../kernel/cli/terminal.ts';
+import { oneLine, print, printJson, printList, remark } from '../../kernel/cli/terminal.ts';
 import type { MemoryApi, NewMemory } from './api.ts';
+import type { LoadProgress } from './requests.ts';
 import { type Memory, wordingOf } from './store/memory.ts';
 
 type Options = CommonOptions &
@@ -26,6 +27,7 @@ type Options = CommonOptions &
     all?: true;
     for?: string[];
     name?: string;
+    encoding?: string;
   };
 
 type MemoryCli = Cli<{ memory: MemoryApi }>;
@@ -71,6 +73,16 @@ const changing = <Result>(
   });
 
 const sayKept = ({ id, version }: Memory): string => `Kept as ${id}, version ${version}.`;
+
+/** At most one line a second, so a short load prints none. */
+function showingProgress(): (progress: LoadProgress) => void {
+  let shownAtMs = performance.now();
+  return ({ stage, done, total }) => {
+    if (performance.now() - shownAtMs < 1000) return;
+    shownAtMs = performance.now();
+    remark(stage === 'reading' ? `Read ${done} of ${total} files…` : `Stored ${done} of ${total} passages…`);
+  };
+}
 
 const memoryCommand = (cli: MemoryCli): Command =>
   group('memory', 'list, search, add, correct, forget and export memories', [
@@ -136,15 +148,18 @@ const memoryCommand = (cli: MemoryCli): Command =>
           ),
         ),
       ),
-    about('load <folder>', 'make a folder of Markdown and text shared knowledge')
+    about('load <folder>', 'make a folder of documents shared knowledge')
       .option(...FOR)
       .option('--name <name>', "what a later load replaces; the folder's name by default")
-      .action((folder: string, { for: roles, name, ...options }: Options) =>
+      .option('--encoding <name>', 'of text files that declare none and are not UTF-8, such as gbk')
+      .action((folder: string, { for: roles, name, encoding, ...options }: Options) =>
         changing(
           cli,
           options,
-          (memory) => memory.load(folder, { roles, name, ...userFrom(options) }),
-          ({ passages, removed }) => `Passages loaded: ${passages}. Removed: ${removed}.`,
+          (memory) =>
+            memory.load(folder, { roles, name, encoding, onProgress: showingProgress(), ...userFrom(options) }),
+          ({ passages, removed, skipped }) =>
+            `Passages loaded: ${passages}. Removed: ${removed}.${skipped.length > 0 ? ` Skipped: ${skipped.map(({ file }) => file).join(', ')}.` : ''}`,
         ),
       ),
     command('rebuild', "make memory's indexes anew from the journal").action((options: Options) =>

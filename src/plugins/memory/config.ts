@@ -40,7 +40,7 @@ export const memorySchema = z.strictObject({
     .strictObject({
       /** Of notes and summaries. 24 hours by default. */
       session: lifetime,
-      /** Of profile fields. 365 days by default. */
+      /** Of profile fields. By default 365 days, and a verified one is kept. */
       profile: lifetime,
       /** Of events, which are kept by default. */
       event: lifetime,
@@ -55,6 +55,21 @@ export const memorySchema = z.strictObject({
 });
 
 export type MemorySettings = z.output<typeof memorySchema>;
+
+const described = z.strictObject({
+  folder: field.name,
+  /** What its files' names begin with in citations. The folder's own name by default. */
+  name: field.name.optional(),
+  /** A reader needs one of them. */
+  roles: z.array(field.name).min(1).optional(),
+  /** For text files that declare no encoding and are not UTF-8. */
+  encoding: field.name.optional(),
+});
+const named = field.name.transform((folder): z.output<typeof described> => ({ folder }));
+const folder = field.oneOf([named, described], (value) => (typeof value === 'object' ? described : named));
+const folders = z.array(folder).readonly();
+
+export const knowledgeSchema = field.oneOf([folder, folders], (value) => (Array.isArray(value) ? folders : folder));
 
 const forAgent = z.strictObject({
   /** The most that a turn's recall may take. 512 by default. */

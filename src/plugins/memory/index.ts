@@ -1,14 +1,19 @@
+import { statSync } from 'node:fs';
+import { basename, resolve } from 'node:path';
 import * as field from '../../base/config/fields.ts';
+import { LongreinError } from '../../base/errors.ts';
 import { examine } from '../../kernel/cli/finding.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import type { MemoryApi } from './api.ts';
-import { type AgentMemory, agentMemorySchema, memorySchema, neo4jSchema } from './config.ts';
+import { agentMemorySchema, knowledgeSchema, memorySchema, neo4jSchema } from './config.ts';
 import { memoryEvents } from './events.ts';
 import type { Needs } from './host.ts';
-import { memoryJob, sweep } from './jobs.ts';
+import { knowledgeJob, memoryJob, sweep } from './jobs.ts';
+import type { Folder } from './knowledge.ts';
+import type { AgentSettings } from './learner.ts';
 import { tables } from './tables.ts';
 import type { Turns } from './turns.ts';
 
@@ -26,6 +31,37 @@ const METHODS = [
   'rebuild',
 ] as const;
 
+const KNOWLEDGE_ONLY: AgentSettings = {
+  tokens: 512,
+  tools: true,
+  messages: false,
+  extract: false,
+  lessons: false,
+  knowledgeOnly: true,
+};
+
+function foldersOf(given: readonly (Omit<Folder, 'name'> & { name?: string })[], base: string): Folder[] {
+  const names = new Set<string>();
+  return given.map((each) => {
+    const folder = resolve(base, each.folder);
+    const { name = basename(folder) } = each;
+    if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+      throw new LongreinError(
+        'invalid_config',
+        `knowledge: ${folder} is no folder.`,
+        "A relative path starts at the config's folder.",
+      );
+    if (names.has(name))
+      throw new LongreinError(
+        'invalid_config',
+        `knowledge: two folders are named "${name}".`,
+        'Give one of them a `name`.',
+      );
+    names.add(name);
+    return { ...each, folder, name };
+  });
+}
+
 export const memoryPlugin = definePlugin({
   name: 'memory',
   routes: async () => (await import('./routes.ts')).memoryRoutes,
@@ -33,6 +69,8 @@ export const memoryPlugin = definePlugin({
   config: {
     /** Settings for all agents that have `memory`. */
     memory: memorySchema.optional(),
+    /** Folders of documents that agents answer from and cite, in every tenant. */
+    knowledge: knowledgeSchema.optional(),
     /** Where memory's graph is walked. By default that is the store. */
     neo4j: neo4jSchema.optional(),
   },
@@ -47,10 +85,12 @@ export const memoryPlugin = definePlugin({
   events: memoryEvents,
   commands: () => import('./commands.ts'),
   usageErrors: ['invalid_memory'],
-  async configure({ config, agents }, needs: Needs) {
+  async configure({ config, agents, deployment }, needs: Needs) {
     if (config.neo4j) await (await import('./store/neo4j.ts')).loadDriver();
-    const byAgent = new Map<string, Required<AgentMemory>>();
+    const folders = foldersOf([config.knowledge ?? []].flat(), deployment.source.folder);
+    const byAgent = new Map<string, AgentSettings>();
     for (const [name, { memory: given }] of agents) {
+      if (given === undefined && folders.length > 0) byAgent.set(name, KNOWLEDGE_ONLY);
       if (!given) continue;
       const hasCheapModel = Boolean(needs.cheapRoutes?.length);
       const {
@@ -79,7 +119,7 @@ export const memoryPlugin = definePlugin({
         const host = { ...base, ...needs, neo4j };
         let turns: Turns | undefined;
         const started = ({ Turns: Made }: Awaited<ReturnType<typeof load>>): Turns =>
-          (turns ??= new Made(host, config.memory ?? {}, byAgent));
+          (turns ??= new Made(host, config.memory ?? {}, byAgent, folders));
         const start = async (): Promise<Turns> => started(await load());
         const settingsOf = ({ run: { task } }: RunScope) =>
           task.kind === 'agent' ? byAgent.get(task.name) : undefined;
@@ -92,11 +132,15 @@ export const memoryPlugin = definePlugin({
           },
           tools(scope, offered) {
             const own = settingsOf(scope);
+            // The model of an agent without tools may take none.
+            if (own?.knowledgeOnly && offered.length === 0) return offered;
             return own?.tools ? [...offered, ...started(loaded).toolsFor(scope, own)] : offered;
           },
+          fit: (scope) => started(loaded).withdrawForgotten(scope),
           observe(session, event) {
-            if (event.type === 'run.ended' && byAgent.has(session.state.run?.task.name ?? ''))
-              started(loaded).learner.learnSoon(session, event.runId);
+            if (event.type !== 'run.ended') return;
+            const own = byAgent.get(session.state.run?.task.name ?? '');
+            if (own && !own.knowledgeOnly) started(loaded).learner.learnSoon(session, event.runId);
           },
         };
 
@@ -108,6 +152,7 @@ export const memoryPlugin = definePlugin({
             },
             async forgetSession(session) {
               await host.database.query(sql`DELETE FROM longrein_memory_jobs WHERE session = ${session}`);
+              await host.database.query(sql`DELETE FROM longrein_memory_forgotten_turns WHERE session = ${session}`);
               await sweep(host, start, 'memory.delete', sql`origin = ${session}`);
             },
             async forgetUser(owner) {
@@ -126,7 +171,7 @@ export const memoryPlugin = definePlugin({
             const methods = METHODS.map((name) => [name, (...args: unknown[]) => call(name, args)]);
             return { memory: Object.fromEntries(methods) as MemoryApi };
           },
-          jobs: [memoryJob(host, start)],
+          jobs: [memoryJob(host, start), ...(folders.length > 0 ? [knowledgeJob(start)] : [])],
           async restored(erasures) {
             const { removeMemories } = await import('./store/removal.ts');
             for await (const [kind, owner, id = '', beforeMs] of erasures())

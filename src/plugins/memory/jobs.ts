@@ -33,3 +33,10 @@ export const memoryJob = (host: MemoryHost, start: () => Promise<Turns>): Job =>
     if (host.neo4j) await (await start()).library.mirror?.catchUp(signal);
   },
 });
+
+/** So that the first run after a start or a change finds the config's knowledge loaded. */
+export const knowledgeJob = (start: () => Promise<Turns>): Job => ({
+  name: 'knowledge-sync',
+  everyMs: EVERY_MS,
+  run: async () => (await start()).library.configured?.sync(),
+});

@@ -21,7 +21,8 @@ const CLAIM_MS = 120_000;
 const MOST_TRIES = 5;
 const JOBS_AT_ONCE = 8;
 
-export type AgentSettings = Required<AgentMemory>;
+/** With `knowledgeOnly`, the agent has no `memory`, and is shown just the config's knowledge. */
+export type AgentSettings = Required<AgentMemory> & { knowledgeOnly?: true };
 
 type Row = { owner: string; session: string; tries: number; payload: Uint8Array };
 

@@ -26,6 +26,9 @@ import { identityOf, nextVersion } from './store/versions.ts';
 /** Who acts, on whose memories, and in which run. */
 export type Act = { who: Actor; user: User; runId?: string };
 
+/** Stands for the owner of the config's knowledge. No user is this object, whatever their id. */
+export const EVERY_TENANT: User = Object.freeze({ id: 'every tenant' });
+
 /** An entry's `object` holds 500 characters, and an id at most 200. */
 const LONGEST_ID_LIST = 290;
 
@@ -38,6 +41,8 @@ export class Library {
   readonly mirror: Mirror | undefined;
   readonly around: Around;
   readonly rerank: Rerank | undefined;
+  /** Keeps the config's knowledge in step with its files. */
+  configured: { ready(): Promise<void>; sync(): Promise<void>; idle(): Promise<void> } | undefined;
   #reranker: LocalReranker | undefined;
   readonly #warned = new LRUCache<string, true>({ max: 10, ttl: 60_000 });
 
@@ -64,6 +69,7 @@ export class Library {
 
   ownerOf(user: User, shared = false): string {
     const { journal, runtime } = this.host;
+    if (user === EVERY_TENANT) return journal.keyring.pseudonym('configured knowledge');
     return shared ? journal.keyring.pseudonym('shared memory', user.tenant) : runtime.addresses.owner(user);
   }
 
@@ -72,8 +78,15 @@ export class Library {
     return this.store.shelf(this.ownerOf(user, shared));
   }
 
-  shelvesOf(user: User): Promise<[Shelf, Shelf]> {
-    return Promise.all([this.shelfOf(user), this.shelfOf(user, true)]);
+  /** The config's knowledge, if it has any. */
+  async configuredShelves(): Promise<Shelf[]> {
+    await this.configured?.ready();
+    return this.configured ? [await this.shelfOf(EVERY_TENANT, true)] : [];
+  }
+
+  /** The user's own comes first. */
+  async shelvesOf(user: User): Promise<Shelf[]> {
+    return (await Promise.all([this.shelfOf(user), this.shelfOf(user, true), this.configuredShelves()])).flat();
   }
 
   /** Entries about a user's memories are kept, and erased, with that user. */
@@ -108,7 +121,8 @@ export class Library {
       const named = drafts.map((draft) => {
         const identity = identityOf(draft, draft.at ?? new Date(nowMs).toISOString());
         const id = draft.id ?? `mem_${this.host.journal.keyring.pseudonym('memory id', owner, identity).slice(0, 12)}`;
-        const usualMs = lifetimes[draft.tier] ?? Infinity;
+        const isLasting = draft.verified && draft.tier === 'profile' && !this.settings.lifetimes?.profile;
+        const usualMs = isLasting ? Infinity : (lifetimes[draft.tier] ?? Infinity);
         // Only trusted code may keep a personal memory for longer than the settings say.
         const lifetimeMs = Math.min(draft.lifetimeMs ?? usualMs, draft.source.by === 'operator' ? Infinity : usualMs);
         return { ...draft, id, lifetimeMs };
@@ -156,6 +170,7 @@ export class Library {
   }
 
   async close(): Promise<void> {
+    await this.configured?.idle();
     await Promise.all([this.mirror?.close(), this.#reranker?.close()]);
   }
 

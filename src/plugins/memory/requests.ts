@@ -1,5 +1,6 @@
 // What callers of `harness.memory` may pass. The HTTP routes use the same shapes.
 import * as z from 'zod';
+import * as field from '../../base/config/fields.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { toMs } from '../../base/units.ts';
 
@@ -72,7 +73,12 @@ export const forgetting = place.extend({
 });
 export const correction = place.extend({ text: statement });
 export const way = z.strictObject({ ...range, from: name, hops: count(6).optional(), types: z.array(name).optional() });
+/** `done` of `total` files have been read, or passages stored. */
+export type LoadProgress = { stage: 'reading' | 'storing'; done: number; total: number };
+
 export const loading = z.strictObject({
+  encoding: text(40).optional(),
+  onProgress: field.fn<(progress: LoadProgress) => void>().optional(),
   roles: roles.optional(),
   name: text(60)
     .refine((value) => !value.includes('/'), 'it may hold no /')

@@ -1,4 +1,5 @@
 import type { Migration } from '../../kernel/stores/migrations/migration.ts';
+import { forgottenTurns } from './forgotten-turns.ts';
 
 /**
  * The versions themselves are records in their owner's journal. `memories` has a row for each, with its sealed vector:
@@ -29,4 +30,4 @@ const firstTables: Migration = {
     CREATE INDEX longrein_memory_jobs_due ON longrein_memory_jobs (due_at);`,
 };
 
-export const tables = [firstTables];
+export const tables = [firstTables, forgottenTurns];

@@ -7,6 +7,7 @@ import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { sessionExists } from '../../kernel/stores/sessions.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { maskingEvents } from '../masking/events.ts';
+import { forgetOwn } from './forgetting.ts';
 import type { Learner } from './learner.ts';
 import { type Act, type Library } from './library.ts';
 import type { Draft, StoredMemory } from './store/memory.ts';
@@ -35,12 +36,15 @@ const REMEMBER = textSpec('remember', 'Keeps something about this user for later
 const SEARCH = textSpec('search_memory', "Searches this user's earlier conversations, and the shared knowledge.", {
   query: { description: 'Key words, names or a date.' },
 });
+const SEARCH_KNOWLEDGE = textSpec('search_knowledge', 'Searches the documents that you answer from.', {
+  query: { description: 'Key words or names.' },
+});
 const FORGET = textSpec('forget_memory', 'Deletes one memory for good, when the user asks for that.', { id: {} });
 
 /** A fork or an evaluation runs as the real user, and must leave their memory as it is. */
 export const isDryRun = (task: AcceptedTask): boolean => task.session.startsWith('rehearsal_') || 'rehearsal' in task;
 
-export function memoryTools(recall: Recall, scope: RunScope, act: Act, tokens: number): Tool[] {
+export function memoryTools(recall: Recall, scope: RunScope, act: Act, tokens: number, knowledgeOnly = false): Tool[] {
   const { library, learner } = recall;
   const { user, session, runId } = scope.run.task;
 
@@ -65,8 +69,9 @@ export function memoryTools(recall: Recall, scope: RunScope, act: Act, tokens: n
     return `Kept as ${kept.id}${untrusted ? ' for this conversation only, since it holds outside text' : ''}.`;
   });
 
-  const search = ownTool<'query'>(SEARCH, async ({ query }) => {
-    const found = await recall.find(scope, await library.shelvesOf(user), query, recall.sightOf(scope));
+  const search = ownTool<'query'>(knowledgeOnly ? SEARCH_KNOWLEDGE : SEARCH, async ({ query }) => {
+    const shelves = await (knowledgeOnly ? library.configuredShelves() : library.shelvesOf(user));
+    const found = await recall.find(scope, shelves, query, recall.sightOf(scope));
     return found.length > 0 ? (await recall.present(scope, found, 2 * tokens)).note : 'Nothing is remembered of that.';
   });
 
@@ -78,10 +83,9 @@ export function memoryTools(recall: Recall, scope: RunScope, act: Act, tokens: n
       throw new ToolError('Not forgotten: the user must delete this one themselves.');
     if (isDryRun(scope.run.task)) return 'Forgotten.';
     // The request to forget mostly repeats the thing itself.
-    await learner.drop([runId, entry.memory.source.runId ?? runId]);
-    await library.remove(act, [id]);
+    await forgetOwn(library, learner, act, [entry], { session: scope.session.id, runId });
     return 'Forgotten.';
   });
 
-  return [remember, search, forget];
+  return knowledgeOnly ? [search] : [remember, search, forget];
 }

@@ -1,13 +1,17 @@
 // Memory's part in a turn: recall before it, and a job to learn from it afterwards.
 import { toText } from '../../base/json.ts';
 import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
+import type { Source } from '../../kernel/runtime/run.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { citationEvents } from '../citations/events.ts';
 import { contextEvents } from '../context/events.ts';
 import { keep } from '../masking/masker.ts';
 import type { MemorySettings } from './config.ts';
 import { memoryEvents } from './events.ts';
+import { withdrawForgotten } from './forgetting.ts';
 import type { MemoryHost } from './host.ts';
+import { ConfiguredKnowledge, type Folder } from './knowledge.ts';
 import { Learner, type AgentSettings } from './learner.ts';
 import { type Act, Library } from './library.ts';
 import { search } from './search.ts';
@@ -15,12 +19,14 @@ import { type StoredMemory, wordingOf } from './store/memory.ts';
 import { fitNote } from './store/note.ts';
 import type { Entry, Shelf } from './store/shelf.ts';
 import { type Allows, inSight } from './store/sight.ts';
+import { memoryTerms } from './store/terms.ts';
 import { isDryRun, memoryTools } from './tools.ts';
 
 const PATIENCE_MS = 2000;
 const MOST_CANDIDATES = 30;
 /** What scores less than this share of the best has mostly just a common word with the request. */
 const LEAST_SHARE = 0.35;
+const ECHO_SHARE = 0.75;
 const MESSAGE_TOKENS = 1500;
 const LABEL_TOKENS = 20;
 
@@ -38,13 +44,39 @@ async function profileOf({ store }: Library, shelf: Shelf, allows: Allows, token
     .filter((memory) => (left -= LABEL_TOKENS + estimateTokens(wordingOf(memory))) >= 0);
 }
 
+/** The user's earlier messages that say hardly more than the query does. They match best, and tell least. */
+function echoesOf(shelves: readonly Shelf[], query: string): Set<Entry> {
+  const shared = new Map<Entry, number>();
+  const terms = new Set(memoryTerms(query));
+  for (const term of terms) {
+    shelves[0]?.eachWith(term, (entry, count) => {
+      if (entry.card.scope.isMessage) shared.set(entry, (shared.get(entry) ?? 0) + count);
+    });
+  }
+  return new Set(shared.keys().filter((entry) => shared.get(entry)! >= ECHO_SHARE * entry.card.length));
+}
+
+const isQuestion = ({ card }: Entry): boolean => card.scope.isMessage && card.isQuestion;
+
+function sourceOf(library: Library, memory: StoredMemory): Source {
+  const { file, page, title = file?.split('/').at(-1) ?? memory.id } = memory.source;
+  const quote = library.forOutsiders(memory.text);
+  return { title: library.forOutsiders(title), ...(file && { file }), ...(page && { page }), quote };
+}
+
 export class Turns {
   readonly library: Library;
   readonly learner: Learner;
   readonly #tools = new WeakMap<RunScope, Tool[]>();
 
-  constructor(host: MemoryHost, settings: MemorySettings, byAgent: ReadonlyMap<string, AgentSettings>) {
+  constructor(
+    host: MemoryHost,
+    settings: MemorySettings,
+    byAgent: ReadonlyMap<string, AgentSettings>,
+    folders: readonly Folder[],
+  ) {
     this.library = new Library(host, settings);
+    if (folders.length > 0) this.library.configured = new ConfiguredKnowledge(this.library, folders);
     this.learner = new Learner(this.library, byAgent);
   }
 
@@ -53,19 +85,25 @@ export class Turns {
     if (task.followUp) return;
     const text = toText(input);
     await this.learner.messagesKept(task.user);
-    await this.#recall(scope, text, settings.tokens);
+    await this.#recall(scope, text, settings);
     // A delegated task is a model's words, and not the user's.
     if (task.parent || isDryRun(task) || !(settings.messages || settings.extract)) return;
     const masked = this.library.host.masker?.forModel(scope, text, 'user') ?? text;
     await this.learner.expect(scope, clipToTokens(masked, MESSAGE_TOKENS));
   }
 
-  toolsFor(scope: RunScope, { tokens }: AgentSettings): Tool[] {
+  toolsFor(scope: RunScope, { tokens, knowledgeOnly }: AgentSettings): Tool[] {
     const tools =
       this.#tools.get(scope) ??
-      memoryTools(this, scope, actOf(scope), tokens).filter(({ name }) => !scope.services.tools.get(name));
+      memoryTools(this, scope, actOf(scope), tokens, knowledgeOnly).filter(
+        ({ name }) => !scope.services.tools.get(name),
+      );
     this.#tools.set(scope, tools);
     return tools;
+  }
+
+  withdrawForgotten(scope: RunScope): Promise<void> {
+    return withdrawForgotten(this.library, scope);
   }
 
   /** What this run may be given. */
@@ -76,17 +114,41 @@ export class Turns {
 
   async find(scope: RunScope, shelves: Shelf[], query: string, allows: Allows): Promise<StoredMemory[]> {
     const patience = AbortSignal.any([scope.stopping, AbortSignal.timeout(PATIENCE_MS)]);
-    const ranked = await search(this.library, shelves, { query, limit: MOST_CANDIDATES, allows, patience });
-    return ranked.filter(({ score }) => score >= LEAST_SHARE * ranked[0]!.score).map(({ entry }) => entry.memory);
+    const echoes = echoesOf(shelves, query);
+    const others: Allows = (entry) => !echoes.has(entry) && allows(entry);
+    const ranked = await search(this.library, shelves, { query, limit: MOST_CANDIDATES, allows: others, patience });
+    const best = (ranked.find(({ entry }) => !isQuestion(entry)) ?? ranked[0])?.score ?? 0;
+    const found = ranked.filter(({ score }) => score >= LEAST_SHARE * best).map(({ entry }) => entry);
+    // "I am allergic to nuts" answers "Am I allergic to nuts?", so the latest echo of each kind is kept.
+    const latest = [...echoes].filter(allows).sort((a, b) => b.card.seq - a.card.seq);
+    const [told, asked] = [latest.find((entry) => !isQuestion(entry)), latest.find(isQuestion)];
+    // One question may keep its rank, since it can hold a fact: "My lift is broken, can you help?"
+    const [, ...questions] = found.filter(isQuestion);
+    const ordered = [told, ...found.filter((entry) => !questions.includes(entry)), ...questions, asked];
+    return (await this.library.store.open(ordered.filter((entry) => entry !== undefined))).map(({ memory }) => memory);
   }
 
-  /** Masks those that fit, and puts their reading on record. */
+  /** Masks those that fit, marks the knowledge among them for citing, and puts their reading on record. */
   async present(scope: RunScope, memories: StoredMemory[], tokens: number) {
     const { library } = this;
-    const fitted = fitNote(memories, tokens, library.nowMs, (memory) => {
-      keep(scope, memory.masked ?? []);
-      return library.host.masker?.forModel(scope, wordingOf(memory)) ?? wordingOf(memory);
-    });
+    const isPassage = ({ tier }: StoredMemory): boolean => tier === 'knowledge';
+    const { size } = citationEvents.of(scope.session.state).given;
+    // A delegate's marks, which its answer brings along, must not pass for its parent's.
+    const markAt = (place: number): string => `${scope.run.task.parent ? 'D' : 'S'}${size + place + 1}`;
+    const fitted = fitNote(
+      memories,
+      tokens,
+      library.nowMs,
+      (memory) => {
+        keep(scope, memory.masked ?? []);
+        return library.host.masker?.forModel(scope, wordingOf(memory)) ?? wordingOf(memory);
+      },
+      (memory, shown) => (isPassage(memory) ? markAt(shown.filter(isPassage).length) : undefined),
+    );
+    const sources = fitted.shown
+      .filter(isPassage)
+      .map((each, at) => ({ ...sourceOf(library, each), mark: markAt(at) }));
+    if (sources.length > 0) citationEvents.append(scope, { type: 'sources.given', sources });
     if (fitted.shown.length > 0)
       await library.audit(
         actOf(scope),
@@ -96,15 +158,15 @@ export class Turns {
     return fitted;
   }
 
-  async #recall(scope: RunScope, text: string, tokens: number): Promise<void> {
+  async #recall(scope: RunScope, text: string, { tokens, knowledgeOnly }: AgentSettings): Promise<void> {
     const { task } = scope.run;
     const [state, context] = [memoryEvents.of(scope.session.state), contextEvents.of(scope.session.state)];
-    const shelves = await this.library.shelvesOf(task.user);
+    const shelves = await (knowledgeOnly ? this.library.configuredShelves() : this.library.shelvesOf(task.user));
     const maySee = this.sightOf(scope);
     // Until the history is compacted, the model still sees what was said in this session.
     const allows = (entry: Entry): boolean =>
       maySee(entry) && (entry.card.scope.saidIn !== task.session || context.digest !== undefined);
-    const profile = await profileOf(this.library, shelves[0], allows, tokens);
+    const profile = knowledgeOnly ? [] : await profileOf(this.library, shelves[0]!, allows, tokens);
     const found = [...profile, ...(await this.find(scope, shelves, text, allows))];
     const unseen = [...new Set(found)].filter((memory) => !state.shown.has(versionOf(memory)));
     const { shown, note } = await this.present(scope, unseen, tokens);

@@ -1,7 +1,7 @@
 from typing import Any
 
 from ..wire import Wire
-from .models import Run, Usage, Wait
+from .models import Run, Source, Usage, Wait
 
 
 class Event(Wire):
@@ -18,5 +18,6 @@ class Event(Wire):
     args: Any = None
     result: str | None = None
     is_error: bool = False
+    source: Source | None = None
     wait: Wait | None = None
     run: Run | None = None

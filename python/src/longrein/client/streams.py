@@ -14,7 +14,7 @@ class Reader:
     def __init__(self, first: routes.Route[object]) -> None:
         self.is_finished = False
         self._route, self._last_id, self._failures = first, "", 0
-        self._waits: set[str] = set()
+        self._seen: set[str] = set()
         self._unread = bytearray()
         self._fields: dict[bytes, bytes] = {}
 
@@ -57,9 +57,11 @@ class Reader:
         self._last_id, self._failures = fields.get(b"id", b"").decode() or self._last_id, 0
         if event.type == "run.started" and event.run_id:
             self._route = routes.events(event.run_id)
-        if event.type == "wait.opened" and event.wait:
-            if event.wait.id in self._waits:
+        # Sources and waits have no place of their own in a stream, and so come again after a reconnection.
+        key = event.wait.id if event.wait else event.source and event.source.model_dump_json()
+        if key:
+            if key in self._seen:
                 return None
-            self._waits.add(event.wait.id)
+            self._seen.add(key)
         self.is_finished = event.type == "run.finished"
         return event

@@ -49,6 +49,7 @@ export class AgUiRun {
       this.#messages.push({ id: messageId, role: 'tool', toolCallId, content });
       yield { type: 'TOOL_CALL_RESULT', messageId, toolCallId, content, role: 'tool' };
     }
+    if (event.type === 'source') yield { type: 'CUSTOM', name: 'source', value: event.source };
     if (event.type === 'run.finished') yield this.#ending(event.run);
   }
 

@@ -22,19 +22,28 @@ function finishReasonOf({ id, status, error }: Run): string {
 const noticesOf = ({ status, waits, error }: Run): string[] =>
   status === 'waiting' ? waits.map((wait) => wait.message) : status === 'stopped' && error ? [error.message] : [];
 
-const totalsOf = ({ id, session, status, waits, usage }: Run) => ({
+const totalsOf = ({ id, session, status, waits, sources, usage }: Run) => ({
   usage: {
     prompt_tokens: usage.inputTokens,
     completion_tokens: usage.outputTokens,
     total_tokens: usage.inputTokens + usage.outputTokens,
     prompt_tokens_details: { cached_tokens: usage.cachedTokens },
   },
-  longrein: { runId: id, session, status, waits },
+  longrein: { runId: id, session, status, waits, sources },
 });
+
+/** The protocol can cite only web pages. No provider tells us the place in the text, so each is at its end. */
+function annotationsOf({ sources, text }: Run) {
+  const place = { start_index: text.length, end_index: text.length };
+  const annotations = sources.flatMap(({ title, url }) =>
+    url ? { type: 'url_citation', url_citation: { title, url, ...place } } : [],
+  );
+  return annotations.length > 0 ? { annotations } : {};
+}
 
 export function completionOf(head: Head, run: Run) {
   const content = [run.text, ...noticesOf(run)].filter(Boolean).join('\n\n');
-  const message = { role: 'assistant', content, refusal: null };
+  const message = { role: 'assistant', content, refusal: null, ...annotationsOf(run) };
   const choices = [{ index: 0, message, logprobs: null, finish_reason: finishReasonOf(run) }];
   return { ...head, object: 'chat.completion' as const, choices, ...totalsOf(run) };
 }
@@ -99,7 +108,7 @@ export async function* completionFrames(
         yield chunk(choice({ content: transcript.add(notice) }));
       }
       const { usage, longrein } = totalsOf(event.run);
-      yield chunk({ ...choice({}, reason), longrein });
+      yield chunk({ ...choice(annotationsOf(event.run), reason), longrein });
       if (withUsage) yield chunk({ choices: [], usage });
     }
   } catch (error) {

@@ -3,7 +3,7 @@ import { jsonOrText, toText } from '../../../base/json.ts';
 import type { EventOf, OpenedWait } from '../../../kernel/runtime/events.ts';
 import type { Run } from '../../../kernel/runtime/run.ts';
 import { isFailure } from '../../../kernel/runtime/state.ts';
-import { callOf, isAskedInChat, metadataOf } from '../../../kernel/runtime/ui-chunks.ts';
+import { callOf, isAskedInChat, metadataOf, sourcePartOf } from '../../../kernel/runtime/ui-chunks.ts';
 import type { RunEvent, Harness } from '../../api.ts';
 import { liveFormsFor } from '../streams/stored.ts';
 
@@ -46,6 +46,7 @@ function partsOf(run: Run, journal: readonly RunEvent[]): Part[] {
     }
   }
   if (run.text && !parts.some(({ type }) => type === 'text')) addText(run.text);
+  parts.push(...run.sources.map(sourcePartOf));
   const asked = run.waits.filter(isAskedInChat);
   // As in the stream, a delegated run's approvals have a step of their own.
   if (asked.some((wait) => wait.runId !== run.id)) parts.push({ type: 'step-start' });

@@ -1,6 +1,13 @@
 // Starting runs so that they outlive their request, and finding their events again.
 import type { User } from '../../../base/identity.ts';
-import { isAtRest, type LiveEvent, type Run, type RunStatus, type Task } from '../../../kernel/runtime/run.ts';
+import {
+  isAtRest,
+  isLastEvent,
+  type LiveEvent,
+  type Run,
+  type RunStatus,
+  type Task,
+} from '../../../kernel/runtime/run.ts';
 import type { Admission } from '../admission.ts';
 import { seesAllResults } from '../auth/shown.ts';
 import type { ServerHost, SignedIn } from '../host.ts';
@@ -91,7 +98,7 @@ export class Feeds {
     let sawText = false;
     const outcome = goOn((event) => {
       // Several decisions may make up this one stream, which is closed below.
-      if (event.type === 'wait.opened' || event.type === 'run.finished') return;
+      if (isLastEvent(event)) return;
       sawText ||= event.type === 'text.delta';
       feed.push(event);
       heard.resolve();

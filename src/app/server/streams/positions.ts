@@ -1,6 +1,6 @@
 // Event ids. They name a place in a run's events, which is the same on every node and however text was cut up.
 import { crc32 } from 'node:zlib';
-import { hasEnded, type LiveEvent } from '../../../kernel/runtime/run.ts';
+import { hasEnded, isLastEvent, type LiveEvent } from '../../../kernel/runtime/run.ts';
 
 export type Events = AsyncIterable<LiveEvent>;
 
@@ -40,7 +40,7 @@ export async function* skipTo(events: Events, from: Position): Events {
       yield event;
       continue;
     }
-    const isLast = event.type === 'wait.opened' || event.type === 'run.finished';
+    const isLast = isLastEvent(event);
     if (marks < from.marks && !isLast) {
       if (MARKS.has(event.type)) marks++;
       isThere = marks === from.marks && from.chars === 0;

@@ -1,5 +1,5 @@
 // A run's live events, made again from its journal. This works on any node, and gives each answer whole.
-import type { LiveEvent, Run } from '../../../kernel/runtime/run.ts';
+import { lastEventsOf, type LiveEvent, type Run } from '../../../kernel/runtime/run.ts';
 import { isFailure } from '../../../kernel/runtime/state.ts';
 import type { RunEvent, Harness } from '../../api.ts';
 
@@ -40,6 +40,5 @@ export const storedEvents = async (harness: Harness, run: Run): Promise<LiveEven
 /** What a stream ends with. */
 export function* closingEvents(run: Run, sawText: boolean): Generator<LiveEvent> {
   if (!sawText && run.text) yield { type: 'text.delta', text: run.text };
-  for (const wait of run.waits) yield { type: 'wait.opened', wait };
-  yield { type: 'run.finished', run };
+  yield* lastEventsOf(run);
 }

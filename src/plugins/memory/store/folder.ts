@@ -1,78 +1,74 @@
-// Shared knowledge from a folder of Markdown and text.
+// The passages of a folder's documents, and the reason for each file that gives none.
 import { readdir, readFile, stat } from 'node:fs/promises';
-import { join, relative, sep } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
+import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import { LARGEST_ARTIFACT_BYTES } from '../../../base/artifact.ts';
 import { LongreinError, messageOf } from '../../../base/errors.ts';
-import { splitByTokens } from '../../../base/messages/tokens.ts';
+import { tooLarge, Unreadable } from '../../../readers/document.ts';
+import { readDocument, type ReadOptions } from '../../../readers/read.ts';
+import { type Passage, passagesOf } from './passages.ts';
 
-const LARGEST_FILE_BYTES = 2 ** 23;
-/** Two or three fit one turn's recall. */
-const PASSAGE_TOKENS = 150;
+const LONGEST_TEXT = 2 ** 23;
+const PASSAGES_BETWEEN_PAUSES = 500;
 
-export type Passage = { file: string; number: number; text: string };
+export type Skipped = { file: string; reason: string };
 
-const unreadable = (path: string, cause: unknown, hint: string): LongreinError =>
-  new LongreinError('invalid_memory', `${path} cannot be read: ${messageOf(cause)}.`, hint);
+/** `stamp` changes when the file does. */
+export type Listed = { file: string; stamp: string; isHidden?: true };
 
-async function readText(path: string): Promise<string> {
-  try {
-    if ((await stat(path)).size > LARGEST_FILE_BYTES) throw new Error('it is over 8 MB');
-    const bytes = await readFile(path);
-    const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    if (text.includes('\0')) throw new Error('it is not text');
-    // After a failed export, loading it would remove all that it held before.
-    if (text.trim() === '') throw new Error('it is empty');
-    return stripVTControlCharacters(text).replaceAll(/\r\n?/g, '\n');
-  } catch (error) {
-    throw unreadable(path, error, 'Save it as plain text in UTF-8. Nothing was loaded.');
-  }
-}
+/** `reason` says what was not read: the whole file, or some pages. */
+export type ReadFile = Listed & { passages: Passage[]; reason?: string };
 
-/** Each passage begins with the headings above it, which often hold the only words that name its subject. */
-function* passagesOf(text: string): Generator<string> {
-  const headings: string[] = [];
-  let lines: string[] = [];
-  let isCode = false;
-  /** `nextLevel` is that of the heading which follows. A heading with nothing under it may be a rule in itself. */
-  function* flush(nextLevel: number): Generator<string> {
-    const title = headings.filter(Boolean).join(' > ');
-    const body = lines
-      .join('\n')
-      .replaceAll(/\n{3,}/g, '\n\n')
-      .trim();
-    const [start, rest] = body || nextLevel > headings.length ? [title.slice(0, 200), body] : ['', title];
-    for (const piece of splitByTokens(rest, PASSAGE_TOKENS)) if (piece.trim()) yield `${start}\n${piece.trim()}`.trim();
-    lines = [];
-  }
-  for (const line of text.split('\n').map((each) => each.trimEnd())) {
-    if (/^(```|~~~)/.test(line)) isCode = !isCode;
-    const [, marks, title] = (!isCode && /^(#{1,6})\s+(.*)/.exec(line)) || [];
-    if (!marks) {
-      lines.push(line);
-      continue;
+async function* filesUnder(folder: string, prefix: string): AsyncGenerator<Listed> {
+  const entries = await readdir(join(folder, prefix), { withFileTypes: true });
+  for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    const file = prefix + entry.name;
+    if (/^(\.|~\$)/.test(entry.name)) yield { file, stamp: '', isHidden: true };
+    else if (entry.isDirectory()) yield* filesUnder(folder, `${file}/`);
+    else {
+      const stats = await stat(join(folder, file)).catch(() => undefined);
+      yield { file, stamp: `${stats?.size}/${stats?.mtimeMs}/${stats?.ctimeMs}` };
     }
-    yield* flush(marks.length);
-    headings.length = marks.length - 1;
-    headings.push(title ?? '');
   }
-  yield* flush(0);
 }
 
-/** Hidden files and folders are left out. */
-export async function readFolder(folder: string): Promise<Passage[]> {
-  const found = await readdir(folder, { recursive: true, withFileTypes: true }).catch((error: unknown) => {
-    throw unreadable(folder, error, 'Name a folder of .md or .txt files.');
+export const listFolder = (folder: string): Promise<Listed[]> =>
+  Array.fromAsync(filesUnder(folder, '')).catch((error: unknown) => {
+    const problem = `${folder} cannot be read: ${messageOf(error)}.`;
+    throw new LongreinError('invalid_memory', problem, 'Name a folder of documents.');
   });
-  const files = found
-    .filter((each) => !each.isDirectory())
-    .map(({ parentPath, name }) => relative(folder, join(parentPath, name)).replaceAll(sep, '/'))
-    .filter((file) => /\.(md|markdown|txt)$/i.test(file) && !/(^|\/)(\.|~\$)/.test(file));
-  if (files.length === 0) throw unreadable(folder, 'it holds no .md or .txt file', 'Check the path.');
-  const passages: Passage[] = [];
-  for (const file of files.sort()) {
-    let number = 0;
-    for (const text of passagesOf(await readText(join(folder, file)))) passages.push({ file, number: ++number, text });
+
+async function bytesOf(path: string): Promise<Uint8Array> {
+  try {
+    const stats = await stat(path);
+    if (!stats.isFile()) throw new Error('it is a link to a folder, or no ordinary file');
+    if (stats.size > LARGEST_ARTIFACT_BYTES) throw tooLarge(`it is over ${LARGEST_ARTIFACT_BYTES / 2 ** 20} MB`);
+    return await readFile(path);
+  } catch (error) {
+    throw error instanceof Unreadable ? error : new Unreadable(messageOf(error), 'Put a readable copy in its place.');
   }
-  return passages;
+}
+
+export async function readListed(folder: string, listed: Listed, options: ReadOptions): Promise<ReadFile> {
+  if (listed.isHidden) return { ...listed, passages: [], reason: 'It is hidden.' };
+  try {
+    const data = await bytesOf(join(folder, listed.file));
+    const document = await readDocument({ name: listed.file, data }, { ...options, csvAsTable: true });
+    if (document.text.length > LONGEST_TEXT) throw tooLarge('its text is over 8 MB');
+    const passages: Passage[] = [];
+    for (const passage of passagesOf(document))
+      if (passages.push(passage) % PASSAGES_BETWEEN_PAUSES === 0) await setImmediate();
+    if (passages.length === 0) throw new Unreadable('it is empty', 'Save it again, or remove it.');
+    const blank = document.pages?.flatMap((text, at) => (text ? [] : at + 1)) ?? [];
+    const reason = `These pages have no text, and may be scans: ${blank.join(', ')}. The others were read.`;
+    return { ...listed, passages, ...(blank.length > 0 && { reason }) };
+  } catch (error) {
+    const cause = error instanceof LongreinError ? error.cause : error;
+    if (!(cause instanceof Unreadable)) throw error;
+    return {
+      ...listed,
+      passages: [],
+      reason: `${cause.message.replace(/^./, (first) => first.toUpperCase())}. ${cause.hint}`,
+    };
+  }
 }

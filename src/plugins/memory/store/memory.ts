@@ -9,6 +9,9 @@ export type MemorySource = {
   session?: string;
   runId?: string;
   file?: string;
+  /** Where in the file: the headings above it, and its page. */
+  title?: string;
+  page?: number;
   /** The tool through which outside text had reached the session. */
   untrusted?: string;
 };

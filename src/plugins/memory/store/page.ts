@@ -2,17 +2,21 @@
 import type { Version } from './log.ts';
 import { type Memory, type Relation, wordingOf } from './memory.ts';
 import { tellsWhen } from './periods.ts';
-import { memoryTerms } from './terms.ts';
+import { lettersInWords, memoryTerms } from './terms.ts';
 import type { Codes } from './vectors.ts';
 
 export const PAGE_RECORDS = 1000;
 /** Change it with `Card`, `Words`, `Codes` or `memoryTerms`, and the stored pages are made anew. */
-export const PAGE_FORMAT = 1;
+export const PAGE_FORMAT = 2;
 
 export const pageNumberOf = (seq: number): number => Math.floor((seq - 1) / PAGE_RECORDS);
 
 /** Who may see a memory, and where it came from. Many cards share one. */
-type Scope = Pick<Memory, 'tier' | 'field' | 'roles' | 'session' | 'agent'> & { saidIn?: string; file?: string };
+type Scope = Pick<Memory, 'tier' | 'field' | 'roles' | 'session' | 'agent'> & {
+  saidIn?: string;
+  file?: string;
+  isMessage: boolean;
+};
 
 /** What filtering and ranking need of a version: all but its text. */
 export type Card = {
@@ -61,8 +65,18 @@ export class Page {
     const postings = this.#postings as Map<string, number[]>;
     const terms = memoryTerms(wordingOf(memory));
     const slot = seq - this.number * PAGE_RECORDS;
-    for (const term of terms) if (!postings.get(term)?.push(slot)) postings.set(term, [slot]);
-    const scope = { tier, field, roles, session, agent, saidIn: source.session, file: source.file };
+    for (const term of [...terms, ...lettersInWords(wordingOf(memory), terms)])
+      if (!postings.get(term)?.push(slot)) postings.set(term, [slot]);
+    const scope = {
+      tier,
+      field,
+      roles,
+      session,
+      agent,
+      saidIn: source.session,
+      file: source.file,
+      isMessage: source.by === 'conversation',
+    };
     const scopeKey = JSON.stringify(scope);
     if (!this.#scopes.has(scopeKey)) this.#scopes.set(scopeKey, scope);
     this.isEmbedded = false;

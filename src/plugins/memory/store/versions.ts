@@ -13,8 +13,8 @@ export function identityOf({ tier, field, text, session, agent, roles, relations
   return digestValue([tier, session, agent, roles, relations, gistOf(text), tier === 'event' && at.slice(0, 10)]);
 }
 
-const contentOf = ({ tier, field, text, roles, relations, until, session }: Draft): string =>
-  digestValue([tier, field, text, roles, relations, until, session]);
+const contentOf = ({ tier, field, text, roles, relations, until, session, source }: Draft): string =>
+  digestValue([tier, field, text, roles, relations, until, session, source.page]);
 
 /** Whether `earlier` may stand for the draft. Saying a thing again renews it once half its lifetime has passed. */
 function covers(earlier: StoredMemory, draft: Draft, nowMs: number): boolean {
