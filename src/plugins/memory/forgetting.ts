@@ -15,7 +15,7 @@ const FORGOTTEN = '[forgotten]';
 /** A sentence with this share of a forgotten text's words repeats it. */
 const REPEATING_SHARE = 0.5;
 
-/** Forgets a user's memories, and the stored messages that they came from. `alsoTurn` is the request to forget. */
+/** Forgets a user's memories, with the stored messages that they came from and those sessions' summaries. `alsoTurn` is the request to forget. */
 export async function forgetOwn(
   library: Library,
   learner: Learner,
@@ -37,9 +37,14 @@ export async function forgetOwn(
   const saidIn = new Set(meant.map(({ memory }) => memory.source.session));
   const { entries } = await library.shelfOf(act.user);
   const said = await library.store.open(
-    entries.filter(({ card }) => card.scope.isMessage && saidIn.has(card.scope.saidIn)),
+    entries.filter(
+      ({ card }) => (card.scope.isMessage || card.scope.tier === 'session') && saidIn.has(card.scope.saidIn),
+    ),
   );
-  const messages = said.filter(({ memory }) => sessions.has(memory.source.runId ?? ''));
+  const messages = said.filter(({ memory: { tier, source } }) =>
+    // A session's summary retells all its turns.
+    tier === 'session' ? source.by === 'extraction' : sessions.has(source.runId ?? ''),
+  );
   await library.remove(act, [...new Set([...meant, ...messages].map(({ card }) => card.id))]);
 }
 
@@ -86,10 +91,12 @@ async function forgottenMessages({ host }: Library, { session, run }: RunScope):
 }
 
 /** The messages that must change, by their place. What tools were asked and answered stays, since it has happened. */
-function editsOf(history: readonly Message[], isGone: (id: string) => boolean, inputs: ReadonlySet<string>) {
+function editsOf({ history, run }: SessionState, isGone: (id: string) => boolean, inputs: ReadonlySet<string>) {
   const forgotten: Set<string>[] = [];
   const ids = new Set<string>();
-  const request = history.findLastIndex((message) => message.role === 'user' && !message.note);
+  const request = run?.prepared
+    ? history.findLastIndex((message) => message.role === 'user' && !message.note)
+    : history.length;
   let isInForgottenTurn = false;
 
   function keepsLine(line: string): boolean {
@@ -131,7 +138,7 @@ function editsOf(history: readonly Message[], isGone: (id: string) => boolean, i
 /** For each session, the deletions that its history has been checked against, and in which run. */
 const checked = new WeakMap<SessionState, string>();
 
-/** Before each step. Every deletion raises its shelf's epoch, so there is mostly nothing to look at. */
+/** Before each recall and each step. Every deletion raises its shelf's epoch, so there is mostly nothing to look at. */
 export async function withdrawForgotten(library: Library, scope: RunScope): Promise<void> {
   const { state } = scope.session;
   if (state.history.length < 2) return;
@@ -140,7 +147,7 @@ export async function withdrawForgotten(library: Library, scope: RunScope): Prom
   const stamp = [scope.run.task.runId, ...epochs].join();
   if (!epochs.some(Boolean) || checked.get(state) === stamp) return;
   const inputs = await forgottenMessages(library, scope);
-  const { edits, ids } = editsOf(state.history, goneFrom(shelves, memoryEvents.of(state).shown), inputs);
+  const { edits, ids } = editsOf(state, goneFrom(shelves, memoryEvents.of(state).shown), inputs);
   if (edits.length > 0) memoryEvents.append(scope, { type: 'memory.withdrawn', ids, edits });
   checked.set(state, stamp);
 }

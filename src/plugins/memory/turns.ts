@@ -85,6 +85,7 @@ export class Turns {
     if (task.followUp) return;
     const text = toText(input);
     await this.learner.messagesKept(task.user);
+    await this.withdrawForgotten(scope);
     await this.#recall(scope, text, settings);
     // A delegated task is a model's words, and not the user's.
     if (task.parent || isDryRun(task) || !(settings.messages || settings.extract)) return;

@@ -51,6 +51,7 @@ class Run(Wire):
     steps: int
     waits: list[Wait]
     artifacts: list[Artifact]
+    sources: list[Source]
     error: RunError | None = None
     usage: Usage
     trace_id: str
@@ -84,6 +85,15 @@ class Wait(Wire):
     credential: str | None = None
     schema_: dict[str, Any] | None = Field(default=None, alias="schema")
     url: str | None = None
+
+
+class Source(Wire):
+    title: str
+    file: str | None = None
+    page: int | None = None
+    url: str | None = None
+    quote: str | None = None
+    mark: str | None = None
 
 
 class RunError(Wire):
