@@ -96,6 +96,24 @@ describe('a schedule', () => {
     expect((await openSchedule({ cron: '0 3 * * *' }, undefined, shared)).fired).toEqual([]);
   });
 
+  test('that goes back to an earlier cron owes nothing for the time in between', async () => {
+    const shared = { store: await newSqlite(), clock: new TestClock() };
+    const open = (cron) => openSchedule({ cron, missed: 'all' }, undefined, shared);
+    await (await open('0 * * * *')).workAfter(0.1 * HOUR_MS);
+    await (await open('30 * * * *')).workAfter(5 * HOUR_MS);
+    expect(await (await open('0 * * * *')).workAfter(HOUR_MS)).toEqual(['06:00']);
+  });
+
+  test.each([
+    ['once', 1],
+    ['skip', 1],
+    ['all', 0],
+  ])('with missed: %s, alerts of the firings that it drops', async (missed, count) => {
+    const { workAfter, logged } = await openSchedule({ missed });
+    await workAfter(3.5 * HOUR_MS);
+    expect(logged.filter(({ code, alert }) => alert && code === 'schedule_skipped')).toHaveLength(count);
+  });
+
   test.each([
     [{ cron: '61 * * * *' }, /the cron of "s" is wrong/],
     [{ cron: 'daily at nine' }, /the cron of "s" is wrong/],
