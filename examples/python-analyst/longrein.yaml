@@ -3,7 +3,7 @@ models:
 tools:
   - python: ./tools.py
     sandbox:
-      read: ['${SALES_DATA:-../sales-report/data}']
+      read: [tables.py, '${SALES_DATA:-../sales-report/data}']
       env: [SALES_DATA]
 agents:
   analyst:
