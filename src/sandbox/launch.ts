@@ -46,7 +46,7 @@ export const noSandbox = (problem: string, mend: string): LongreinError =>
   new LongreinError(
     'no_sandbox',
     `This machine has no sandbox: ${problem}`,
-    `${mend} For code that you trust, set \`sandbox: false\` on the tool.`,
+    `${mend} A \`module\`, \`process\` or \`python\` entry that you trust can do without, with \`sandbox: false\`.`,
   );
 
 /** For a child that was spawned `detached`. */

@@ -19,7 +19,10 @@ export async function trySandbox(): Promise<readonly Holding[]> {
     await worker.loaded;
     return holdings;
   } catch (error) {
-    throw noSandbox(`a trial worker failed: ${messageOf(error)}`, 'Mend that cause.');
+    throw noSandbox(
+      `a trial worker failed: ${messageOf(error)}`,
+      'Mend that cause, then check with `longrein doctor`.',
+    );
   } finally {
     clearTimeout(timer);
     await worker.stop();

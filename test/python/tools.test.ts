@@ -2,7 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { definition } from '../../src/tools/config/schema.ts';
 import { folderWith, openTools } from '../sandbox/open-tools.ts';
+import { ROOT } from '../support/needs.ts';
 import { describeWithPython, python, PYTHON } from './environment.ts';
 
 const fileOf = (code: string, more = {}) =>
@@ -24,6 +26,14 @@ async def fail(how: str) -> None:
     if how == "exit": os._exit(7)
     raise ToolError("No.") if how == "plainly" else KeyError("sku")
 `;
+
+test('@tool has an option for every field of a tool', () => {
+  const source = ['tools', 'options'].map((name) => readFileSync(join(ROOT, `python/src/longrein/${name}.py`), 'utf8'));
+  const options = Array.from(source.join('').matchAll(/^ {4}(\w+): /gm), ([, name]) => name.replaceAll('_', ''));
+  const lacking = Object.keys(definition.shape).filter((key) => !options.includes(key.toLowerCase()));
+  // The function gives the first two, and the entry the last.
+  expect(lacking).toEqual(['inputSchema', 'execute', 'sandbox']);
+});
 
 describeWithPython('Python tools', () => {
   test.each([true, false])('take and give typed values, and fail one call at a time (sandbox: %s)', async (sandbox) => {
@@ -55,6 +65,23 @@ def refund(customer: str, cents: int, call: Call) -> list:
     expect(Object.keys(model.requests[0].tools[0].inputSchema.properties)).toEqual(['cents']);
     expect((await call('refund', { cents: 500 }, { user })).run.waits).toMatchObject([{ kind: 'approval' }]);
     expect((await call('refund', { cents: 5 }, { user: { id: 'bob' } })).error).toBeDefined();
+  });
+
+  test('take the options of any other tool', async () => {
+    const code = `
+@tool(once={"key": ["order"], "within": 60}, shown=True, aliases=["repay"], output_schema=str, retry={"attempts": 0},
+      rules=[{"field": "cents", "max": 100}], rate_limit="10/second", breaker={"rest": 2}, tags=["money"])
+def refund(order: str, cents: int) -> str:
+    "Refunds."
+    return "Paid."`;
+    const { call } = await open(code);
+    expect((await call('refund', { order: 'A', cents: 500 })).error).toBeDefined();
+    expect((await call('repay', { order: 'A', cents: 5 })).text).toBe('Paid.');
+    expect((await call('refund', { order: 'A', cents: 6 })).error).toMatch(/already|once/);
+  });
+
+  test('say how to install a package that is missing', async () => {
+    await expect(open('import no_such_package')).rejects.toThrow('-m pip install');
   });
 
   test('are not repeated when a write is killed midway', async () => {
@@ -125,6 +152,6 @@ def look(start: bool) -> str:
 
   test('are not served over MCP when that would drop their guards', async () => {
     const file = fileOf('@tool(approval=True)\ndef pay() -> None:\n    "Pays."');
-    await expect(python(['-m', 'longrein', file])).rejects.toThrow(/approval of pay/);
+    await expect(python(['-m', 'longrein', file])).rejects.toThrow(/approval, of pay/);
   });
 });

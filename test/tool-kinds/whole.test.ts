@@ -1,7 +1,12 @@
 // Arguments arrive in the right form, and answers arrive whole.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import ExcelJS from 'exceljs';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import * as z from 'zod';
+import { chartTool } from '../../src/tools/ready/chart.ts';
+import { workbookTool } from '../../src/tools/ready/workbook.ts';
+import { folderWith } from '../sandbox/open-tools.ts';
 import { openTestHarness } from '../support/harness.ts';
 import { tempFolder } from '../support/stores.ts';
 import { json, startService } from './service.ts';
@@ -62,4 +67,37 @@ test('every form of nullable sends null, and a file may be one choice of several
   await harness.tools.call('upload', { scans: ['data:text/plain,one'] });
   expect(JSON.parse(requests[0].body)).toEqual(nulls);
   expect(requests[1].body).toMatch(/filename="scans"[^]*\r\none\r\n/);
+});
+
+test('a chart and a workbook that are made from a cut result say so', async () => {
+  const cut = JSON.stringify({ truncated: true, rows: [{ region: 'North', sales: 1 }] });
+  const made = [];
+  const artifacts = {
+    get: async () => ({ name: 'result.json', mediaType: 'application/json', text: () => cut }),
+    put: async ({ data }) => made.push(data),
+  };
+  const chart = { type: 'bar', title: 'Sales', artifact: 'a', x: 'region', y: ['sales'], formats: ['svg'] };
+  expect(await chartTool().execute(chart, { artifacts })).toMatchObject({ truncated: true });
+  expect(await (await workbookTool({}, {})).execute({ artifact: 'a' }, { artifacts })).toMatchObject({
+    truncated: true,
+  });
+  expect(made[0]).toContain('only the first 1 rows');
+  const { worksheets } = await new ExcelJS.Workbook().xlsx.load(made[1]);
+  expect(worksheets[1].getCell('A1').text).toContain('only the first 1 rows');
+});
+
+test('a null does not get a default past a rule', async () => {
+  const inputSchema = z.object({ cents: z.number().default(900) });
+  const pay = { name: 'pay', description: 'Pays.', effect: 'write', inputSchema, execute: vi.fn() };
+  const { harness } = await openTestHarness({ tools: [{ ...pay, rules: [{ field: 'cents', max: 100 }] }] });
+  await expect(harness.tools.call('pay', { cents: null })).rejects.toMatchObject({ code: 'forbidden' });
+  expect(pay.execute).not.toHaveBeenCalled();
+});
+
+test("a confined module has the program's time zone", async () => {
+  vi.stubEnv('TZ', 'Asia/Tokyo');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const module = join(folderWith({ 'hour.mjs': 'export default () => new Date(0).getHours();' }), 'hour.mjs');
+  const { harness } = await openTestHarness({ tools: [{ name: 'hour', description: 'The hour.', module }] });
+  expect(await harness.tools.call('hour', {})).toBe(9);
 });

@@ -35,7 +35,7 @@ def main() -> None:
     ]
     if guarded and not options.unguarded:
         parser.error(
-            f"MCP cannot hold the permissions, bind or approval, or other guards, of {', '.join(guarded)}. "
+            f"MCP cannot hold the guards, such as permissions, bind or approval, of {', '.join(guarded)}. "
             "Set them in the `overrides` of the client's config, and pass --unguarded."
         )
     server = create_server(options.file.stem, tools)

@@ -8,7 +8,9 @@ from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
 
 DURATIONS = frozenset({"cache", "rest", "delay", "within"})
-GUARDS = frozenset({"once", "auth_required", "rules", "masked", "sensitive", "field_permissions", "rate_limit"})
+GUARDS = frozenset(
+    {"once", "auth_required", "rules", "masked", "sensitive", "field_permissions", "rate_limit", "tenant"}
+)
 """Without the harness, a tool that has one of these would do or show more than it was meant to."""
 
 
@@ -30,6 +32,7 @@ class Options(TypedDict, total=False):
     aliases: Sequence[str]
     tags: Sequence[str]
     rules: Sequence[Mapping[str, object]]
+    tenant: str
     shown: bool
     untrusted: bool | Sequence[str]
     outgoing: bool

@@ -116,7 +116,7 @@ export class Gate {
   #relay(request: IncomingMessage, response: ServerResponse): void {
     const url = URL.parse(request.url ?? '');
     const route = url?.protocol === 'http:' && this.#route(url.host);
-    if (!route) return void response.writeHead(403).end('This host is not on the list of the sandbox.\n');
+    if (!route) return void response.writeHead(403).end('This host is not listed in `sandbox.network`.\n');
     const headers = { ...request.headers, host: url.host };
     const upstream = forward({
       ...route,

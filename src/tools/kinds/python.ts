@@ -42,8 +42,18 @@ async function openPython({ interpreter }: PythonEntry['python'], context: KindC
   const python = await inspectPython(program, folder).catch((error: unknown) => {
     throw context.wrong(`${program} does not run as Python 3.10 or later: ${messageOf(error)}`, hint);
   });
-  if (!python.home) throw context.wrong(`${program} has no package "longrein".`, hint);
+  // A new environment would not help where the config names the interpreter.
+  const install = `Run \`${program} -m pip install ./node_modules/longrein/python\`.`;
+  if (!python.home) throw context.wrong(`${program} has no package "longrein".`, interpreter ? install : hint);
   return python;
+}
+
+function loadingHint(cause: string, { isTrusted, program }: Hosted): string {
+  if (cause.includes('ModuleNotFoundError'))
+    return `Install it with \`${program.argv[0]} -m pip install\`, or put it beside the file. PYTHONPATH is not read.`;
+  if (isTrusted || !/KeyError|FileNotFoundError|PermissionError|OSError|Connection|memory/.test(cause))
+    return 'Mend the file, and start again.';
+  return 'The file is imported in its sandbox: give it what it needs under `sandbox`, as `read`, `write`, `env`, `network` or `memory`.';
 }
 
 async function listTools(hosted: Hosted, context: KindContext): Promise<Listed[]> {
@@ -54,8 +64,7 @@ async function listTools(hosted: Hosted, context: KindContext): Promise<Listed[]
   } catch (error) {
     if (error instanceof LongreinError) throw error;
     const cause = error instanceof Stopped ? `it ${error.message}` : (worker.trace ?? messageOf(error));
-    const hint = 'The file is imported in its sandbox: list what it needs under `sandbox`, as `read` or `env`.';
-    throw context.wrong(`${hosted.path} could not be loaded: ${cause}`, hint);
+    throw context.wrong(`${hosted.path} could not be loaded: ${cause}`, loadingHint(cause, hosted));
   } finally {
     clearTimeout(timer);
     await worker.stop();
