@@ -1,13 +1,13 @@
 // One tenant sends the largest inputs that are allowed as fast as it can. How much slower are another tenant's runs?
 // The worker, the noisy sender and the quiet sender are a process each. A quiet run is three steps of STEP_MS, which
-// stand for calls to a model or a service, and is timed from its submission to its end. RUNS=200 STEP_MS=200 by default.
+// stand for calls to a model or a service, and is timed from its submission to its end. RUNS=300 STEP_MS=200 by default.
 import { randomBytes } from 'node:crypto';
 import { loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createHarness, defineWorkflow } from 'longrein';
 import { answerCalls, forkWorker, KEY, withPostgres } from './fleet-parts.mjs';
 
-const RUNS = Number(process.env.RUNS ?? 200);
+const RUNS = Number(process.env.RUNS ?? 300);
 const STEP_MS = Number(process.env.STEP_MS ?? 200);
 const INPUT_CHARS = 16 * 2 ** 20 - 1024;
 

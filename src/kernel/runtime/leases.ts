@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { steadyMs } from '../../base/clock.ts';
+import { sleep } from '../../base/clock.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { sameBytes } from '../journal/chain.ts';
 import type { ComingCopy } from '../journal/copies.ts';
@@ -20,6 +21,8 @@ const RENEW_EVERY_MS = 3000;
 const TICK_MS = 200;
 /** Large inputs are claimed only while less than this is on its way from inboxes into journals. */
 const INTAKE_BYTES = 8 * 2 ** 20;
+/** How many times as long as it took a large input goes on counting. */
+const INTAKE_REST = 3;
 const RESTING_SESSIONS = 1000;
 const RESTING_BYTES = 64 * 2 ** 20;
 
@@ -110,7 +113,7 @@ export class Leases {
     const overtakers = new Set(this.#claiming.keys());
     this.#overtakers.add(overtakers);
     try {
-      const terms = { bytes: INTAKE_BYTES - this.#intakeBytes, capOf };
+      const terms = { bytes: INTAKE_BYTES - (this.size > 0 ? this.#intakeBytes : 0), capOf };
       const rows = await this.#services.journal.store.claimQueued(limit, this.holder, LEASE_MS, terms);
       // A row is out of date if this process has claimed its session in another way since.
       const isCurrent = (id: string) => !overtakers.has(id) && !this.#held.has(id) && !this.#claiming.has(id);
@@ -125,9 +128,14 @@ export class Leases {
   }
 
   async #countIntake(bytes: number, holding: Promise<Lease | undefined>): Promise<void> {
+    const { clock, closing } = this.#services;
+    const startedAtMs = clock.nowMs();
     this.#intakeBytes += bytes;
     // Whoever waits for the lease hears of a failure.
     await holding.then((lease) => lease?.ready.then(() => lease.session.committed())).catch(() => {});
+    // Reading a very large input stops every other run, so it gets only a share of the time while there are others.
+    if (bytes >= INTAKE_BYTES / 8 && this.size > 1)
+      await sleep(clock, INTAKE_REST * (clock.nowMs() - startedAtMs), closing);
     const wasFull = this.#intakeBytes >= INTAKE_BYTES;
     this.#intakeBytes -= bytes;
     if (wasFull) this.onRoom?.();
@@ -201,6 +209,7 @@ export class Leases {
       .then((rest) => {
         this.#held.delete(session.id);
         this.onEnded?.(session.id, rest);
+        if (this.size === 0 && this.#intakeBytes >= INTAKE_BYTES) this.onRoom?.();
       });
     const lease = {
       session,
