@@ -13,6 +13,7 @@ import { buildWorkflows } from '../../kernel/workflows/config.ts';
 import { buildRoute, retryPolicy } from '../../models/config.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { RevisionCode } from '../../sandbox/revision-code.ts';
+import { hideProject } from '../../sandbox/secrets.ts';
 import type { Kinds } from '../../tools/config/kinds.ts';
 import { definition } from '../../tools/config/schema.ts';
 import { buildTools } from '../../tools/config/tools.ts';
@@ -45,19 +46,22 @@ export async function buildDeployment(
   for (const [name, model] of Object.entries(config.models ?? {})) {
     routes.set(name, await buildRoute(name, model, { source, retry, log, ...options }));
   }
+  const store = resolveStore(config.store ?? DEFAULT_STORE, source.folder);
+  // A Python file is imported in its sandbox already now, to list its tools.
+  const showProject = hideProject(store, source.folder);
   const tools = await buildTools(allTools(config, source), retry, source, {
     clock: options.clock,
     log,
     kinds,
     code,
-  });
+  }).finally(showProject);
   try {
     const agents: Agent[] = [];
     for (const [name, agent] of Object.entries(config.agents ?? {}))
       agents.push(await buildAgent(name, agent, { source, routes, tools, limits, agents: config.agents ?? {} }));
 
     return {
-      store: resolveStore(config.store ?? DEFAULT_STORE, source.folder),
+      store,
       key: config.key,
       revision: config.revision,
       // A second harness would not see the first one's store in memory.
