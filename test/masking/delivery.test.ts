@@ -8,6 +8,7 @@ import * as fc from 'fast-check';
 import { SMTPServer } from 'smtp-server';
 import { expect, onTestFinished, test } from 'vitest';
 import * as z from 'zod';
+import { pdfOf } from '../documents/files.ts';
 import { calling, openAgent, testTool } from '../support/harness.ts';
 import { listen } from '../support/ports.ts';
 import { tempFolder } from '../support/stores.ts';
@@ -229,6 +230,19 @@ test.for(['utf8', 'latin1', 'utf16le'])(
     expect(JSON.stringify(model.requests).replaceAll('.', '')).not.toContain('37040044');
   },
 );
+
+test('a PDF that holds a value is sent as masked text to a model that takes files, and its user sees the value', async () => {
+  const repeat = ({ messages }) => /\[CARD.+?\]/.exec(messages.at(-1).content)[0];
+  const { harness, model } = await openAgent(repeat);
+  const attachments = ['Card 4111 1111 1111 1111', 'Terms'].map((text) => ({
+    mediaType: 'application/pdf',
+    data: pdfOf([[text]]),
+  }));
+  const run = await harness.execute({ input: 'Which card?', attachments });
+  expect(run.text).toBe('4111 1111 1111 1111');
+  expect(model.requests[0].messages.at(-1).files.map(({ name }) => name)).toEqual(['attachment-2']);
+  expect(JSON.stringify(model.requests)).not.toContain('4111 ');
+});
 
 test('a workbook that holds a value is neither mailed nor opened by code', async () => {
   const received = [];

@@ -75,6 +75,8 @@ export class CallFiles implements Artifacts {
         .find(Boolean);
       if (objection) throw new ToolError(`${file.name} cannot be used: a placeholder in it ${objection}.`);
     }
+    // `reveal` lets code on a network have the file, but never its values.
+    if (runsModelCode(tool)) return this.#maskForCode(file);
     // A result that was set aside holds the placeholders of its marked fields.
     if (!plain || this.#masker.scanner.placeholdersIn(plain.text).length === 0) return file;
     const write = writerFor(file, ({ value }) => value);
