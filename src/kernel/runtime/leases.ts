@@ -1,6 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { steadyMs } from '../../base/clock.ts';
-import { sleep } from '../../base/clock.ts';
+import { sleep, steadyMs } from '../../base/clock.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import { sameBytes } from '../journal/chain.ts';
 import type { ComingCopy } from '../journal/copies.ts';
