@@ -66,6 +66,7 @@ export type { SessionInfo } from './kernel/runtime/records.ts';
 export type { Artifact, Decision, Limits, LiveEvent, Run, RunStatus, Source, Wait } from './kernel/runtime/run.ts';
 export type { RunStream } from './kernel/runtime/stream.ts';
 export type { Alert } from './plugins/audit/alerts/alert.ts';
+export type { EffectEntry } from './plugins/effects/api.ts';
 export type { AuditRecord } from './kernel/runtime/audit-entry.ts';
 export type { User } from './base/identity.ts';
 export { detectPii, type PiiOptions } from './plugins/masking/detection/detect.ts';

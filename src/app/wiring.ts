@@ -1,4 +1,5 @@
 // Longrein's own plug-ins: which there are, what each is given, and the order of their middleware.
+import { effectsPlugin } from '../plugins/effects/index.ts';
 import type * as z from 'zod';
 import type { Setup, Wired } from '../kernel/plugin/plugin.ts';
 import type { Events } from '../kernel/runtime/fold/plugin-events.ts';
@@ -44,6 +45,7 @@ export const PLUGINS = {
   budgets: budgetsPlugin,
   erasures: erasuresPlugin,
   backup: backupPlugin,
+  effects: effectsPlugin,
   revocations: revocationsPlugin,
 };
 
@@ -123,6 +125,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     evals,
     telemetry,
     revocations: await PLUGINS.revocations.configure(setup),
+    effects: await PLUGINS.effects.configure(setup),
   } satisfies Record<keyof typeof PLUGINS, unknown>;
 }
 

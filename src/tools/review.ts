@@ -99,6 +99,11 @@ export function findAdvice(tool: Tool): Finding[] {
   const isOpen = !tool.permissions?.length && !tool.approval;
   advise('open_write', tool.effect !== 'read' && isOpen, 'changes something, and needs no permission and no approval.');
   advise(
+    'no_once',
+    tool.effect === 'write' && !tool.once && !tool.repeatable,
+    "has no `once`, so another chat or user can make the same write again. Name its key, as in `once: ['orderId']`.",
+  );
+  advise(
     'no_reconcile',
     tool.effect === 'write' && !tool.reconcile,
     'has no `reconcile`, so a person must settle each timeout or crash.',

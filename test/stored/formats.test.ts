@@ -57,10 +57,14 @@ describe.each(formats)('the kept store of format %i', (format) => {
     expect(await harness.resume(runs.asleep.id)).toMatchObject({ status: 'completed', output: 'Shipped.' });
     const { waits } = await harness.resume(runs.interrupted.id);
     expect(waits).toMatchObject([{ kind: 'unknown-outcome', tool: 'charge' }]);
+    // The receiver has seen this key, so it stays.
+    if (format === 1) expect(waits[0].idempotencyKey).toBe(`${runs.interrupted.id}-call_1`);
     const settled = await harness.decide(waits[0].id, { action: 'resolve', result: 'charged', ...OPERATOR });
     expect(settled.status).toBe('completed');
 
     expect(written.toSorted()).toEqual(['refund', 'ship']);
+    const entries = (await harness.effects.list()).map(({ tool, outcome }) => `${tool} ${outcome}`);
+    expect(entries).toEqual(expect.arrayContaining(['charge succeeded', 'refund succeeded', 'ship succeeded']));
     expect(await harness.audit.verify()).toMatchObject({ ok: true });
   }
 

@@ -47,7 +47,7 @@ test('check advises, and prints the least permissions of each agent', async () =
     expect.stringContaining('shop: orders:drop, orders:read\n  reader: orders:read\n'),
   ]);
   expect((await json('check')).advice.map((each) => `${each.tool} ${each.code}`)).toEqual(
-    ['thin_description', 'undescribed_argument', 'no_example', 'unbound_identity', 'no_reconcile'].map(
+    ['thin_description', 'undescribed_argument', 'no_example', 'unbound_identity', 'no_once', 'no_reconcile'].map(
       (it) => `drop_order ${it}`,
     ),
   );

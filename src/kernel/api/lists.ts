@@ -47,7 +47,7 @@ const LARGEST_PAGE = 10_000;
 const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_filter', problem, hint);
 
 /** A misspelt key or an undefined `user` is refused, since ignoring it would list everyone's items. */
-function checkFilter(
+export function checkFilter(
   { addresses }: Runtime,
   filter: ListFilter & { session?: string },
   own: string[],

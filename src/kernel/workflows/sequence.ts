@@ -29,6 +29,8 @@ type Call = Failure &
         tool: string;
         /** The tool's arguments, with placeholders such as `{{input.order}}`. */
         args?: unknown;
+        /** A business key, such as `'{{input.order}}'`, with which the tool succeeds at most once. */
+        once?: string;
         /** For each try, in place of the tool's. */
         timeout?: Duration;
       }
@@ -80,7 +82,7 @@ function specOf(call: Call, values: Values): Exclude<Action, Work | { run: Work 
     },
   };
   return 'tool' in rest
-    ? { ...rest, ...recovery, args: fill(rest.args, values) }
+    ? { ...rest, ...recovery, args: fill(rest.args, values), ...('once' in rest && { once: fill(rest.once, values) as string }) }
     : { ...rest, ...recovery, input: fill(rest.input, values) };
 }
 

@@ -11,7 +11,8 @@ import type { Verification } from '../../kernel/journal/verify.ts';
 import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
-import { type AuditFilter, retentionAge } from './filter.ts';
+import type { AuditFilter } from './filter.ts';
+import { retentionAge } from '../../kernel/api/times.ts';
 import type { AuditHost } from './host.ts';
 
 export interface AuditApi {

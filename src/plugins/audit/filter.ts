@@ -4,7 +4,7 @@ import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { checkUser, type User } from '../../base/identity.ts';
-import { toMs } from '../../base/units.ts';
+import { pointInTime } from '../../kernel/api/times.ts';
 import type { Runtime } from '../../kernel/runtime/runtime.ts';
 import type { Reading } from './records.ts';
 
@@ -24,28 +24,9 @@ export type AuditFilter = {
   signal?: AbortSignal;
 };
 
-/** A bare number is refused: whoever writes `retention: 30` means days, and milliseconds would remove everything. */
-export const retentionAge = field.readAs<number, string>("an age with its unit, such as '365d'", (value) =>
-  value === Infinity ? value : typeof value === 'string' && /[a-z]\s*$/i.test(value) ? toMs(value) : undefined,
-);
-
-// A time without a zone would mean another instant on every machine.
-const isoTime = z.union([z.iso.date(), z.iso.datetime({ offset: true })]);
-
-function timeOf(value: unknown, nowMs: number): number | undefined {
-  if (value instanceof Date) return Number.isNaN(value.getTime()) ? undefined : value.getTime();
-  if (isoTime.safeParse(value).success) return Date.parse(value as string);
-  const { data: ageMs } = retentionAge.safeParse(value);
-  return ageMs === undefined ? undefined : Math.max(0, nowMs - ageMs);
-}
-
 /** A misspelt key or an undefined `user` is refused, since ignoring it would export everyone's records. */
 export function readingFor({ addresses, services }: Runtime, filter: AuditFilter, viewer: User | undefined): Reading {
-  const time = field
-    .readAs("a date such as '2030-01-31', a time such as '2030-01-31T09:00:00Z', or an age such as '24h'", (value) =>
-      timeOf(value, services.clock.nowMs()),
-    )
-    .optional();
+  const time = pointInTime(services.clock).optional();
   const schema = z.strictObject({
     user: z.unknown().optional(),
     tenant: field.name.optional(),

@@ -5,7 +5,7 @@ import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { Alerts, alertsSchema } from './alerts.ts';
 import { auditApi } from './api.ts';
 import { CheckpointSigner } from './checkpoint-signer.ts';
-import { retentionAge } from './filter.ts';
+import { retentionAge } from '../../kernel/api/times.ts';
 import type { Needs } from './host.ts';
 import { tables } from './tables.ts';
 

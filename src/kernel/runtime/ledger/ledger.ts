@@ -38,12 +38,11 @@ async function lookUp({ services, run }: RunScope, call: CallState, keys: Effect
 
 /** Before approval, so that nobody is asked about a call that would not run. It takes no key and waits for none. */
 export async function findDone(scope: RunScope, call: CallState, admitted: Admitted): Promise<Spared | undefined> {
-  const repeat = await findRepeat(scope, call, admitted);
-  if (repeat || !admitted.tool.once) return repeat;
   const keys = await onceKeysOf(scope, call, admitted);
   if ('outcome' in keys) return { result: keys };
+  // The key comes first: no second request could get past it, so the model must not be invited to make one.
   const { holder } = await lookUp(scope, call, keys);
-  return holder?.outcome === 'succeeded' ? alreadyDone(scope, call, admitted, holder) : undefined;
+  return holder?.outcome === 'succeeded' ? alreadyDone(scope, call, admitted, holder) : findRepeat(scope, call, admitted);
 }
 
 function unsettled({ tool }: Admitted, holder: StoredEffect | undefined): Spared {

@@ -51,8 +51,7 @@ export async function findRepeat(scope: RunScope, call: CallState, admitted: Adm
   }
 
   const atMs = Math.max(ownAtMs ?? -Infinity, other?.changedAtMs ?? -Infinity);
-  // No second request could get past a `once` key, so the model is not invited to make one.
-  if (atMs === -Infinity || tool.once) return undefined;
+  if (atMs === -Infinity) return undefined;
   const notice = ledger.notices.get(fingerprint);
   if (notice?.atMs === atMs && (call.number ?? 0) > notice.afterCall) return undefined;
   const content = `Not run: this exact call already succeeded earlier in this conversation, at ${isoTime(atMs)}.`;
