@@ -1,5 +1,4 @@
 // Longrein's own plug-ins: which there are, what each is given, and the order of their middleware.
-import { effectsPlugin } from '../plugins/effects/index.ts';
 import type * as z from 'zod';
 import type { Setup, Wired } from '../kernel/plugin/plugin.ts';
 import type { Events } from '../kernel/runtime/fold/plugin-events.ts';
@@ -9,6 +8,7 @@ import { backupPlugin } from '../plugins/backup/index.ts';
 import { budgetsPlugin } from '../plugins/budgets/index.ts';
 import { citationsPlugin } from '../plugins/citations/index.ts';
 import { contextPlugin } from '../plugins/context/index.ts';
+import { effectsPlugin } from '../plugins/effects/index.ts';
 import { erasuresPlugin } from '../plugins/erasures/index.ts';
 import { evalsPlugin } from '../plugins/evals/index.ts';
 import { gatewayPlugin } from '../plugins/gateway/index.ts';

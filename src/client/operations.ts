@@ -64,6 +64,8 @@ export const OPERATIONS = {
   "prompts.rollback": {"method":"POST","path":"/v1/prompts/:name/rollback","takes":["body"]},
   "artifacts.list": {"method":"GET","path":"/v1/artifacts","takes":["query"]},
   "artifacts.get": {"method":"GET","path":"/v1/artifacts/:id","accept":"*/*"},
+  "effects.list": {"method":"GET","path":"/v1/effects","takes":["query"]},
+  "effects.release": {"method":"POST","path":"/v1/effects/:id/release"},
   "agents.list": {"method":"GET","path":"/v1/agents"},
   "runs.request": {"method":"GET","path":"/v1/runs/:id/requests/:number"},
   "audit.latest": {"method":"GET","path":"/v1/audit/latest","takes":["query"]},

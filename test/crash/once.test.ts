@@ -17,7 +17,14 @@ onEachStore('three workers that are killed and frozen', (newStore) => {
     const store = await newStore();
     const paid: { order: number; key: string }[] = [];
     const workers = new Map();
-    const faults = new Map([[10, 'kill before'], [20, 'freeze after'], [35, 'kill after'], [50, 'freeze before'], [70, 'kill before'], [85, 'kill after']]);
+    const faults = new Map([
+      [10, 'kill before'],
+      [20, 'freeze after'],
+      [35, 'kill after'],
+      [50, 'freeze before'],
+      [70, 'kill before'],
+      [85, 'kill after'],
+    ]);
     let requests = 0;
 
     function strike(fault: string, pid: number) {
@@ -77,7 +84,9 @@ onEachStore('three workers that are killed and frozen', (newStore) => {
     );
     expect(paid.map(({ order }) => order).toSorted((a, b) => a - b)).toEqual([...Array(KEYS).keys()]);
     const entries = await harness.effects.list({ limit: 10_000 });
-    expect(entries.filter(({ outcome }) => outcome !== 'failed').map(({ outcome }) => outcome)).toEqual(Array(KEYS).fill('succeeded'));
+    expect(entries.filter(({ outcome }) => outcome !== 'failed').map(({ outcome }) => outcome)).toEqual(
+      Array(KEYS).fill('succeeded'),
+    );
     expect((await harness.audit.verify()).ok).toBe(true);
   });
 });

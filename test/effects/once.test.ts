@@ -68,7 +68,10 @@ onEachStore('once', (newStore) => {
     await chat('c', [[refund()]]);
     await sleep(1600);
     await chat('d', [[refund()]]);
-    expect([new Set(keysOf(tool)).size, await outcomes()]).toEqual([4, ['succeeded', 'succeeded', 'succeeded', 'failed']]);
+    expect([new Set(keysOf(tool)).size, await outcomes()]).toEqual([
+      4,
+      ['succeeded', 'succeeded', 'succeeded', 'failed'],
+    ]);
     expect(await Array.fromAsync(harness.audit.records())).toContainEqual(
       expect.objectContaining({ action: 'effect.release', who: BOB, object: id, verdict: 'allowed' }),
     );
@@ -79,7 +82,9 @@ onEachStore('once', (newStore) => {
     const { harness, chat } = await open([tool]);
     const [first, second] = [await chat('a', [[refund()]]), await chat('b', [[refund()]], BOB)];
     await harness.decide(second.waits[0].id, { action: 'approve', ...OPERATOR });
-    expect(JSON.parse((await harness.decide(first.waits[0].id, { action: 'approve', ...OPERATOR })).text)).toEqual([DONE]);
+    expect(JSON.parse((await harness.decide(first.waits[0].id, { action: 'approve', ...OPERATOR })).text)).toEqual([
+      DONE,
+    ]);
     expect((await chat('c', [[refund()]])).told).toEqual([DONE]);
     expect(await harness.effects.list()).toMatchObject([{ user: BOB, runId: second.id, approvedBy: ['operator'] }]);
   });
@@ -106,7 +111,12 @@ onEachStore('once', (newStore) => {
     const [old, renamed] = [refundTool(ONCE), refundTool({ ...ONCE, name: 'pay_back', aliases: ['refund'] })];
     const [before, after] = [await openShop([old], { store }), await openShop([renamed], { store })];
     await before.chat('a', [[refund()]]);
-    await after.chat('b', [[['pay_back', { order: '17' }], ['pay_back', { order: '18' }]]]);
+    await after.chat('b', [
+      [
+        ['pay_back', { order: '17' }],
+        ['pay_back', { order: '18' }],
+      ],
+    ]);
     await before.chat('c', [[refund({ order: '18' })]]);
     expect([keysOf(old).length, keysOf(renamed).length]).toEqual([1, 1]);
   });
@@ -154,7 +164,10 @@ describe('bad input', () => {
   ])('a missing key refuses the call', async (more, args) => {
     const tool = refundTool(more);
     const { chat } = await openShop([tool]);
-    expect([(await chat('s', [[['refund', args]]])).told, keysOf(tool)]).toEqual([matching(/^Not run.*is missing/), []]);
+    expect([(await chat('s', [[['refund', args]]])).told, keysOf(tool)]).toEqual([
+      matching(/^Not run.*is missing/),
+      [],
+    ]);
   });
 });
 
@@ -196,7 +209,8 @@ describe("a workflow's step", () => {
     const store = await newSqlite();
     const [from, sent] = [join(tempFolder(), 'b.backup'), []];
     const open = async (where, names) => {
-      const run = (flow) => Promise.all(names.map((name) => flow.step(name, (call) => void sent.push(`${name} ${call.idempotencyKey}`))));
+      const run = (flow) =>
+        Promise.all(names.map((name) => flow.step(name, (call) => void sent.push(`${name} ${call.idempotencyKey}`))));
       return (await openShop([], { store: where, workflows: [defineWorkflow({ name: 'w', run })] })).harness;
     };
     const lost = await open(await newSqlite(), ['a', 'b']);

@@ -12,7 +12,10 @@ describe('a write that a model repeats', () => {
   test('in one turn does not run, whatever came between', async () => {
     const [tool, notify] = [refundTool(), testTool('notify', 'write')];
     const { chat } = await openShop([tool, notify]);
-    const { told } = await chat('s', [[refund(), 'notify'], [refund(), 'notify']]);
+    const { told } = await chat('s', [
+      [refund(), 'notify'],
+      [refund(), 'notify'],
+    ]);
     expect([told[2], keysOf(tool).length, keysOf(notify).length]).toEqual([NOTHING_RAN, 1, 1]);
   });
 
@@ -68,31 +71,49 @@ onEachStore('a family', (newStore) => {
 
   const ways = { itself: (call) => [[call]], 'a child': (call) => [[delegate('left', [call])]] };
   const pairs = Object.keys(ways).flatMap((first) => Object.keys(ways).map((second) => [first, second]));
-  test.each(pairs)('after an unknown outcome by %s, holds any write by %s until it is settled', async (first, second) => {
-    const [tool, notify] = [refundTool({}, () => Promise.reject(new Error('reset'))), testTool('notify', 'write')];
-    const { harness, chat, outcomes } = await openShop([tool, notify], { store: await newStore() });
-    const [wait] = (await chat('s', ways[first](refund()))).waits;
-    const held = await chat('s', ways[second]('notify'));
-    expect([held.status, held.waits.map(({ id }) => id), await outcomes()]).toEqual(['waiting', [wait.id], ['unknown']]);
-    await harness.decide(wait.id, { action: 'resolve', result: 'R1', ...OPERATOR });
-    await harness.work({ until: 'idle' });
-    expect([(await harness.resume(held.id)).status, await outcomes()]).toEqual(['completed', ['succeeded', 'succeeded']]);
-  });
+  test.each(pairs)(
+    'after an unknown outcome by %s, holds any write by %s until it is settled',
+    async (first, second) => {
+      const [tool, notify] = [refundTool({}, () => Promise.reject(new Error('reset'))), testTool('notify', 'write')];
+      const { harness, chat, outcomes } = await openShop([tool, notify], { store: await newStore() });
+      const [wait] = (await chat('s', ways[first](refund()))).waits;
+      const held = await chat('s', ways[second]('notify'));
+      expect([held.status, held.waits.map(({ id }) => id), await outcomes()]).toEqual([
+        'waiting',
+        [wait.id],
+        ['unknown'],
+      ]);
+      await harness.decide(wait.id, { action: 'resolve', result: 'R1', ...OPERATOR });
+      await harness.work({ until: 'idle' });
+      expect([(await harness.resume(held.id)).status, await outcomes()]).toEqual([
+        'completed',
+        ['succeeded', 'succeeded'],
+      ]);
+    },
+  );
 });
 
-test.each([{}, { once: ['order'] }])('a step with a write (%o) takes as many commits as one with a read', async (more) => {
-  const append = vi.spyOn(SqlStore.prototype, 'append');
-  const others = (['post', 'releaseEffect'] as const).map((name) => vi.spyOn(SqlStore.prototype, name));
-  async function commits(tool) {
-    const { chat } = await openShop([tool]);
-    append.mockClear();
-    await chat('s', ['1', '2', '3', '4', '5'].map((order) => [refund({ order })]));
-    expect(keysOf(tool)).toHaveLength(5);
-    return append.mock.calls.flatMap(([appends]) => appends).filter(({ record }) => record);
-  }
-  const [reads, writes] = [await commits(refundTool({ effect: 'read' })), await commits(refundTool(more))];
-  expect(writes.length).toBeLessThanOrEqual(reads.length);
-  expect(writes.flatMap(({ effects = [] }) => effects).filter(({ outcome }) => outcome === 'running')).toHaveLength(5);
-  for (const other of others) expect(other).not.toHaveBeenCalled();
-  vi.restoreAllMocks();
-});
+test.each([{}, { once: ['order'] }])(
+  'a step with a write (%o) takes as many commits as one with a read',
+  async (more) => {
+    const append = vi.spyOn(SqlStore.prototype, 'append');
+    const others = (['post', 'releaseEffect'] as const).map((name) => vi.spyOn(SqlStore.prototype, name));
+    async function commits(tool) {
+      const { chat } = await openShop([tool]);
+      append.mockClear();
+      await chat(
+        's',
+        ['1', '2', '3', '4', '5'].map((order) => [refund({ order })]),
+      );
+      expect(keysOf(tool)).toHaveLength(5);
+      return append.mock.calls.flatMap(([appends]) => appends).filter(({ record }) => record);
+    }
+    const [reads, writes] = [await commits(refundTool({ effect: 'read' })), await commits(refundTool(more))];
+    expect(writes.length).toBeLessThanOrEqual(reads.length);
+    expect(writes.flatMap(({ effects = [] }) => effects).filter(({ outcome }) => outcome === 'running')).toHaveLength(
+      5,
+    );
+    for (const other of others) expect(other).not.toHaveBeenCalled();
+    vi.restoreAllMocks();
+  },
+);

@@ -1,5 +1,5 @@
-import { calling, openTestHarness, testTool } from '../support/harness.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
+import { calling, openTestHarness, testTool } from '../support/harness.ts';
 
 export const [ANN, BOB] = ['ann', 'bob'].map((id) => ({ id, tenant: 'shop' }));
 

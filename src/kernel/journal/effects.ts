@@ -41,6 +41,8 @@ export type KeyChange = { id: string; effect: string } & (
 
 export type StoredKey = { id: string; effect: string; generation: number; freeInMs: number | null };
 
+export type RebuiltKey = { id: string; effect: string; generation: number; ofTurn?: true; freeAtMs: number | null };
+
 export type EffectFilter = {
   limit: number;
   before?: string;

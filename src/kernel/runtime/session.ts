@@ -21,6 +21,7 @@ export class Session {
   readonly folded: Folded<SessionState>;
   readonly writer: JournalWriter;
   readonly indexes: IndexChanges;
+  readonly ledger: LedgerChanges;
   /** Called with each event, once it is folded and before it is committed. */
   readonly observers = new Set<(event: JournalEvent) => void>();
   /** The calls that wait for a worker with a tag that this process lacks: by call id, that tag. */
@@ -34,7 +35,6 @@ export class Session {
   readonly #journal: Journal;
   readonly #folder: SessionFolder;
   readonly #key: UserKey;
-  readonly #ledger: LedgerChanges;
   #collecting: Promise<void> | undefined;
   #collectAgain = false;
   #wake: (() => void) | undefined;
@@ -48,7 +48,7 @@ export class Session {
     this.#folder = folder;
     this.indexes = new IndexChanges(folder);
     this.#key = key;
-    this.#ledger = new LedgerChanges(row.id, journal.keyring, {
+    this.ledger = new LedgerChanges(row.id, journal.keyring, {
       show: (value) => middleware.show.reduce((so, show) => show(this, so), value),
       restore: (value) => middleware.restore.reduce((so, restore) => restore(this, so), value),
     });
@@ -71,7 +71,7 @@ export class Session {
     event.atMs = this.#journal.clock.nowMs();
     this.writer.add(event, event.type === 'session.deleted' ? 'deletion' : 'events');
     this.indexes.track(this.state, event);
-    this.#ledger.track(this.state);
+    this.ledger.track(this.state);
     for (const observer of this.observers) observer(event);
     this.wake();
   }
@@ -134,6 +134,6 @@ export class Session {
     folded.head = head.head;
     folded.tailBytes += recordBytes;
     const snapshot = this.#journal.snapshotIfDue(this.id, this.#key, folded, this.#folder.version);
-    return { ...this.indexes.take(this.#key), ...this.#ledger.take(this.#key), snapshot };
+    return { ...this.indexes.take(this.#key), ...this.ledger.take(this.#key), snapshot };
   }
 }

@@ -1,7 +1,18 @@
-// Reading the effect ledger, and the changes to it that no session makes. Entries are written by appends.
-import type { EffectFilter, StoredEffect, StoredKey } from '../journal/effects.ts';
+// The effect ledger, in the SQL that both stores share.
+import type { EffectFilter, EffectRow, RebuiltKey, StoredEffect, StoredKey } from '../journal/effects.ts';
 import type { Database } from './database.ts';
 import { allOf, matches, type Sql, sql } from './sql.ts';
+
+export const putEffect = (session: string, row: EffectRow): Sql => sql`
+      INSERT INTO longrein_effects (id, tool, outcome, created_at, changed_at, deadline, family, turn, sameness, wait_id,
+        view, words, tenant, made_in, made_by, key_id)
+      SELECT ${row.id}, ${row.tool}, ${row.outcome}, ${row.createdAtMs}, ${row.changedAtMs}, ${row.deadlineMs},
+        ${row.family}, ${row.turn}, ${row.sameness}, ${row.waitId}, ${row.view}, ${row.words}, tenant, id, owner, key_id
+      FROM longrein_sessions WHERE id = ${session}
+      ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, changed_at = excluded.changed_at,
+        deadline = excluded.deadline, family = excluded.family, turn = excluded.turn, sameness = excluded.sameness,
+        wait_id = excluded.wait_id, view = excluded.view, words = excluded.words, made_in = excluded.made_in,
+        made_by = excluded.made_by, key_id = excluded.key_id`;
 
 export function listEffects(database: Database, filter: EffectFilter): Promise<StoredEffect[]> {
   const { id, before, sinceMs, untilMs, sameness, unknownIn } = filter;
@@ -37,6 +48,21 @@ export async function releaseEffect(database: Database, id: string): Promise<boo
     sql`UPDATE longrein_effect_keys SET free_at = 0 WHERE ${held} RETURNING id`,
   ]);
   return freed.length > 0;
+}
+
+/**
+ * Writes what a journal's records give. Journals come in any order, and two calls may have raced for one generation of a
+ * key. Then a success has it, else a call that has not failed. A release stands.
+ */
+export async function rebuildEffects(database: Database, session: string, rows: EffectRow[], keys: RebuiltKey[]) {
+  const putKey = ({ id, effect, generation, freeAtMs, ofTurn }: RebuiltKey): Sql => sql`
+    INSERT INTO longrein_effect_keys AS k VALUES (${[id, effect, generation, freeAtMs, ofTurn ? session : null]})
+    ON CONFLICT (id) DO UPDATE SET effect = excluded.effect, generation = excluded.generation, free_at = excluded.free_at
+    WHERE k.generation < excluded.generation OR (k.generation = excluded.generation AND EXISTS (
+      SELECT 1 FROM longrein_effects AS held, longrein_effects AS rival
+      WHERE held.id = k.effect AND rival.id = excluded.effect AND held.released_at IS NULL
+        AND (held.id = rival.id OR (held.outcome <> 'succeeded' AND rival.outcome NOT IN ('failed', 'skipped')))))`;
+  if (rows.length > 0) await database.transaction([...rows.map((row) => putEffect(session, row)), ...keys.map(putKey)]);
 }
 
 /** What erasure and retention leave of an entry: that the tool ran in this tenant, when, and how it went. */

@@ -3,6 +3,7 @@ import { hash } from 'node:crypto';
 import { type Append, type JournalRecord, NO_KEY, type SessionRow } from '../journal/store.ts';
 import type { Database } from './database.ts';
 import { NOBODY } from './erasure.ts';
+import { anonymizeEffects } from './ledger.ts';
 import { type Sql, sql, tableNamed } from './sql.ts';
 
 /** The rows of runs and waits that a journal's records give. */
@@ -14,6 +15,12 @@ type Indexes = {
 
 const blank = (sessions: Sql): Sql => sql`
   UPDATE longrein_records SET digest = sha256(payload), payload = NULL WHERE session IN (${sessions}) AND payload IS NOT NULL`;
+
+/** The records that told how a running call ended are gone. */
+const blankEffects = (session: string): Sql => sql`
+  UPDATE longrein_effects SET words = NULL, sameness = NULL, wait_id = NULL,
+    outcome = CASE WHEN outcome = 'running' THEN 'unknown' ELSE outcome END
+  WHERE made_in = ${session}`;
 
 function insertRecord(session: string, record: JournalRecord, isBlanked: boolean): Sql {
   const { seq, atMs, kind, mac, digest = null, payload } = record;
@@ -40,7 +47,9 @@ export async function extendJournal(database: Database, row: SessionRow, records
   const { id, owner, tenant, nameId, createdAtMs, keyId, label, seq, head, epoch, updatedAtMs, taken, posted } = row;
   const deletedAt = records.findLast(({ kind }) => kind === 'deletion')?.seq ?? 0;
   await database.transaction([
-    ...(deletedAt > 0 ? [blank(sql`${id}`), sql`DELETE FROM longrein_snapshots WHERE session = ${id}`] : []),
+    ...(deletedAt > 0
+      ? [blank(sql`${id}`), sql`DELETE FROM longrein_snapshots WHERE session = ${id}`, blankEffects(id)]
+      : []),
     ...records.map((record) => insertRecord(id, record, keyId === NO_KEY || record.seq < deletedAt)),
     sql`DELETE FROM longrein_inbox WHERE session = ${id} AND position <= ${taken}`,
     sql`INSERT INTO longrein_sessions
@@ -57,6 +66,7 @@ export async function removeJournal(database: Database, id: string): Promise<voi
   const tables = await database.tablesWith('session');
   await database.transaction([
     sql`DELETE FROM longrein_sessions WHERE id = ${id}`,
+    anonymizeEffects(sql`made_in = ${id}`),
     ...tables.map((name) => sql`DELETE FROM ${tableNamed(name)} WHERE session = ${id}`),
   ]);
 }

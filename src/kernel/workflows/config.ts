@@ -1,4 +1,3 @@
-
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { check } from '../../base/config/check.ts';
@@ -24,7 +23,13 @@ function callSchemas(own: z.ZodRawShape) {
     compensate: z.strictObject({ tool: field.name, args }).optional(),
   };
   return {
-    tool: z.strictObject({ tool: field.name, args, once: field.name.optional(), timeout: field.timeoutMs.optional(), ...failure }),
+    tool: z.strictObject({
+      tool: field.name,
+      args,
+      once: field.name.optional(),
+      timeout: field.timeoutMs.optional(),
+      ...failure,
+    }),
     agent: z.strictObject({ agent: field.name, input: given, ...failure }),
   };
 }

@@ -82,7 +82,12 @@ function specOf(call: Call, values: Values): Exclude<Action, Work | { run: Work 
     },
   };
   return 'tool' in rest
-    ? { ...rest, ...recovery, args: fill(rest.args, values), ...('once' in rest && { once: fill(rest.once, values) as string }) }
+    ? {
+        ...rest,
+        ...recovery,
+        args: fill(rest.args, values),
+        ...('once' in rest && { once: fill(rest.once, values) as string }),
+      }
     : { ...rest, ...recovery, input: fill(rest.input, values) };
 }
 

@@ -6,13 +6,13 @@ import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { checkUser, type User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
+import { retentionAge } from '../../kernel/api/times.ts';
 import type { Checkpoint } from '../../kernel/journal/checkpoint.ts';
 import type { Verification } from '../../kernel/journal/verify.ts';
 import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
 import type { AuditFilter } from './filter.ts';
-import { retentionAge } from '../../kernel/api/times.ts';
 import type { AuditHost } from './host.ts';
 
 export interface AuditApi {

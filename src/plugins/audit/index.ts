@@ -1,3 +1,4 @@
+import { retentionAge } from '../../kernel/api/times.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { Job } from '../../kernel/plugin/supervisor.ts';
 import type { TrailEvent } from '../../kernel/runtime/audit-entry.ts';
@@ -5,7 +6,6 @@ import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { Alerts, alertsSchema } from './alerts.ts';
 import { auditApi } from './api.ts';
 import { CheckpointSigner } from './checkpoint-signer.ts';
-import { retentionAge } from '../../kernel/api/times.ts';
 import type { Needs } from './host.ts';
 import { tables } from './tables.ts';
 

@@ -75,7 +75,11 @@ function releaserOf(by: unknown, viewer: User | undefined): User | undefined {
   const given = check(releaser, by ?? {}, objectSource('options'), 'invalid_options');
   const named = 'user' in given ? checkUser(given.user) : undefined;
   if (viewer && (given.operator || (named && (named.id !== viewer.id || named.tenant !== viewer.tenant))))
-    throw new LongreinError('forbidden', `"${viewer.id}" may not act as anybody else.`, 'Leave `user` and `operator` out.');
+    throw new LongreinError(
+      'forbidden',
+      `"${viewer.id}" may not act as anybody else.`,
+      'Leave `user` and `operator` out.',
+    );
   if (viewer ?? named ?? given.operator) return viewer ?? named;
   const hint = 'Pass `{ user }`, or `{ operator: true }` from trusted code.';
   throw new LongreinError('invalid_options', 'The release does not say who made it.', hint);
@@ -85,14 +89,17 @@ async function release(runtime: Runtime, id: string, user: User | undefined): Pr
   const { services, addresses } = runtime;
   const { store } = services.journal;
   demand(runtime, user, 'effects:release');
-  const find = async () => (await store.listEffects({ id, tenant: user && addresses.tenant(user.tenant), limit: 1 }))[0];
+  const find = async () =>
+    (await store.listEffects({ id, tenant: user && addresses.tenant(user.tenant), limit: 1 }))[0];
   const row = await find();
   if (!row) {
     const hint = 'List them with `harness.effects.list()` or `longrein effects`.';
     throw new LongreinError('effect_not_found', `There is no effect ${id}.`, hint);
   }
   if (row.outcome === 'running' || row.waitId) {
-    const hint = row.waitId ? `Decide ${row.waitId}: \`deny\` says that it did not happen, and frees the key.` : 'Let its run end, or cancel it.';
+    const hint = row.waitId
+      ? `Decide ${row.waitId}: \`deny\` says that it did not happen, and frees the key.`
+      : 'Let its run end, or cancel it.';
     throw new LongreinError('outcome_unknown', `It is not yet known whether ${row.tool} took effect.`, hint);
   }
   if (row.releasedAtMs !== null) return entryOf(runtime, row);
@@ -111,7 +118,9 @@ export function effectsApi(runtime: Runtime, viewer: User | undefined): EffectsA
 
   async function list(filter: EffectFilter): Promise<EffectEntry[]> {
     demand(runtime, viewer, 'effects:read');
-    const page = checkFilter(runtime, filter, ['tool', 'since', 'until'], { tenant: viewer && addresses.tenant(viewer.tenant) });
+    const page = checkFilter(runtime, filter, ['tool', 'since', 'until'], {
+      tenant: viewer && addresses.tenant(viewer.tenant),
+    });
     const time = pointInTime(services.clock).optional();
     const own = z.strictObject({ tool: field.name.optional(), since: time, until: time });
     const given = { tool: filter.tool, since: filter.since, until: filter.until };

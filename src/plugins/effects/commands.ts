@@ -1,6 +1,14 @@
 import type { Command } from 'commander';
 import type { Cli } from '../../kernel/cli/cli.ts';
-import { command, type CommonOptions, group, parseCount, userFrom, type UserOptions, withUser } from '../../kernel/cli/command.ts';
+import {
+  command,
+  type CommonOptions,
+  group,
+  parseCount,
+  userFrom,
+  type UserOptions,
+  withUser,
+} from '../../kernel/cli/command.ts';
 import { oneLine, print, printJson, printList } from '../../kernel/cli/terminal.ts';
 import type { EffectFilter, EffectsMembers } from './api.ts';
 

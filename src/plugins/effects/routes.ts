@@ -28,7 +28,13 @@ export const effectRoutes = [
     path: '/v1/effects',
     summary: "Your tenant's writes, newest first.",
     permission: 'effects:read',
-    query: { ...page, user: name.optional().describe('The id of a user of your tenant.'), tool: name.optional(), since: time, until: time },
+    query: {
+      ...page,
+      user: name.optional().describe('The id of a user of your tenant.'),
+      tool: name.optional(),
+      since: time,
+      until: time,
+    },
     response: z.array(effect),
     handle: ({ harness, user: { tenant }, query: { user, ...rest } }) =>
       harness.effects.list({ ...rest, ...(user && { user: { id: user, tenant } }) }),

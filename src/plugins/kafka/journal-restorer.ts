@@ -6,9 +6,11 @@ import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import { keyPlace } from '../../kernel/journal/keyring.ts';
 import { NO_KEY, type SessionRow } from '../../kernel/journal/store.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { replayLedger } from '../../kernel/runtime/ledger/rebuild.ts';
 import { Reindexer } from '../../kernel/runtime/reindexer.ts';
 import { Checkpoints } from '../../kernel/stores/checkpoints.ts';
 import { blankChains, destroyKey, sweep } from '../../kernel/stores/erasure.ts';
+import { rebuildEffects } from '../../kernel/stores/ledger.ts';
 import { checkStoreKey } from '../../kernel/stores/open.ts';
 import { journalsOf } from '../../kernel/stores/sessions.ts';
 import {
@@ -129,5 +131,6 @@ export class JournalRestorer {
     const indexes = new Reindexer(this.#host.runtime.services.folder, await journal.keyring.keyById(row.keyId));
     await journal.read(row, 0, (events, seq) => indexes.add(events, seq));
     await replaceIndexes(database, row, indexes);
+    await rebuildEffects(database, row.id, ...(await replayLedger(this.#host.runtime.services, row)));
   }
 }

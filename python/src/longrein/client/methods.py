@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from ..call import Artifact
-from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, McpMetadataResult, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, VerifyAuditResult, Wait
+from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EffectEntry, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, McpMetadataResult, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, VerifyAuditResult, Wait
 from .routes import UNSET, Route, given, path_to, read_field, read_json, read_nothing
 
 T = TypeVar("T")
@@ -681,6 +681,35 @@ class Methods(ABC):
     def get_artifact(self, artifact_id: str) -> bytes:
         """Download one of your files."""
         route: Route[bytes] = Route("GET", path_to("/v1/artifacts/{}", artifact_id), bytes)
+        return self._ask(route)
+
+    def list_effects(
+        self,
+        *,
+        limit: int | None = None,
+        before: str | None = None,
+        user: str | None = None,
+        tool: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> list[EffectEntry]:
+        """Your tenant's writes, newest first. Needs `effects:read`."""
+        route: Route[list[EffectEntry]] = Route(
+            "GET",
+            "/v1/effects",
+            read_json(list[EffectEntry]),
+            query=given({"limit": limit, "before": before, "user": user, "tool": tool, "since": since, "until": until}),
+        )
+        return self._ask(route)
+
+    def effect_release(self, effect_id: str) -> EffectEntry:
+        """Free a write's `once` key, so that it may be made again. Needs `effects:release`."""
+        route: Route[EffectEntry] = Route(
+            "POST",
+            path_to("/v1/effects/{}/release", effect_id),
+            read_json(EffectEntry),
+            body={},
+        )
         return self._ask(route)
 
     def list_agents(self) -> list[ListAgentsResultItem]:
@@ -1420,6 +1449,35 @@ class AsyncMethods(ABC):
     async def get_artifact(self, artifact_id: str) -> bytes:
         """Download one of your files."""
         route: Route[bytes] = Route("GET", path_to("/v1/artifacts/{}", artifact_id), bytes)
+        return await self._ask(route)
+
+    async def list_effects(
+        self,
+        *,
+        limit: int | None = None,
+        before: str | None = None,
+        user: str | None = None,
+        tool: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> list[EffectEntry]:
+        """Your tenant's writes, newest first. Needs `effects:read`."""
+        route: Route[list[EffectEntry]] = Route(
+            "GET",
+            "/v1/effects",
+            read_json(list[EffectEntry]),
+            query=given({"limit": limit, "before": before, "user": user, "tool": tool, "since": since, "until": until}),
+        )
+        return await self._ask(route)
+
+    async def effect_release(self, effect_id: str) -> EffectEntry:
+        """Free a write's `once` key, so that it may be made again. Needs `effects:release`."""
+        route: Route[EffectEntry] = Route(
+            "POST",
+            path_to("/v1/effects/{}/release", effect_id),
+            read_json(EffectEntry),
+            body={},
+        )
         return await self._ask(route)
 
     async def list_agents(self) -> list[ListAgentsResultItem]:

@@ -327,6 +327,18 @@ class GetPromptResult(Wire):
     text: str
 
 
+class EffectEntry(Wire):
+    id: str
+    tool: str
+    args: Any = None
+    outcome: Literal["running", "unknown", "succeeded", "failed"]
+    at: str
+    user: User | None = None
+    run_id: str | None = None
+    approved_by: list[User | Literal["operator"]]
+    released_at: str | None = None
+
+
 class ListAgentsResultItem(Wire):
     name: str
     tools: list[str]

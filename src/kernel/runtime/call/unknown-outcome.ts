@@ -41,7 +41,9 @@ export function isOutcomeUnknown({ effect, phase, inDoubt, awaitsCallback }: Cal
 /** Takes up a call that an earlier owner started and never finished. */
 export async function recover(scope: RunScope, tool: Tool, call: CallState): Promise<void> {
   const callId = call.id;
-  if (call.entry?.keys.length && ((await isOutrun(scope, call)) || call.phase !== 'started')) return;
+  // After a restore, the store may have forgotten that the call had its keys.
+  const wasRaced = call.entry?.keys.length && !scope.run.task.restoredFrom;
+  if (wasRaced && ((await isOutrun(scope, call)) || call.phase !== 'started')) return;
   // The stricter of the journal's word and today's config holds.
   if (call.effect === 'write' || tool.effect === 'write')
     return scope.append({ type: 'tool.doubted', callId, cause: INTERRUPTED });

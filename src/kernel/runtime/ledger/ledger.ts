@@ -42,7 +42,9 @@ export async function findDone(scope: RunScope, call: CallState, admitted: Admit
   if ('outcome' in keys) return { result: keys };
   // The key comes first: no second request could get past it, so the model must not be invited to make one.
   const { holder } = await lookUp(scope, call, keys);
-  return holder?.outcome === 'succeeded' ? alreadyDone(scope, call, admitted, holder) : findRepeat(scope, call, admitted);
+  return holder?.outcome === 'succeeded'
+    ? alreadyDone(scope, call, admitted, holder)
+    : findRepeat(scope, call, admitted);
 }
 
 function unsettled({ tool }: Admitted, holder: StoredEffect | undefined): Spared {
