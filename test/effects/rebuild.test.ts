@@ -8,7 +8,7 @@ import { onEachStore } from '../support/stores.ts';
 import { BOB, keysOf, openShop, refund, refundTool } from './support.ts';
 
 onEachStore('a ledger that is worked out from the journals', (newStore) => {
-  test.each(['toSorted', 'toReversed'])('has the same entries and keys, in any order (%s)', async (order) => {
+  test.each(['slice', 'toReversed'])('has the same entries and keys, in any order (%s)', async (order) => {
     const operate = vi.spyOn(Runtime.prototype, 'operate');
     const tool = refundTool({ once: ['order'] });
     tool.execute.mockRejectedValueOnce(new ToolError('No funds.'));

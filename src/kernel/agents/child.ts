@@ -30,7 +30,7 @@ function startChild(scope: RunScope, call: CallContext, agent: string, share: nu
   const { user, session: parentSession } = scope.run.task;
   const { strayChildren, childSessions } = scope.session.state;
   // Counted in, so that a step that is tried again gets a new run, and not the one that failed or was cancelled.
-  const count = scope.run.hasStableKeys
+  const count = scope.run.task.stableKeys
     ? (findCall(scope.session.state, call.callId)?.childrenStarted ?? 0)
     : childSessions.length + strayChildren.size;
   const runId = addresses.run(user, `\0${call.idempotencyKey}/${count}`);
@@ -105,6 +105,7 @@ export async function runChild(
     limits: childLimits(scope, agent.limits, child),
     traceId: run.task.traceId,
     createdAtMs: services.clock.nowMs(),
+    stableKeys: run.task.stableKeys,
     parent: { sessionId: session.id, runId: run.task.runId, callId: call.callId, depth, ...familyOf(run) },
   };
   for (const handler of services.middleware.delegate) handler(scope, task);

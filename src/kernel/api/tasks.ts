@@ -139,7 +139,7 @@ export function orderFor(
   const input = checkInput(task.input, kind);
   const createdAtMs = creationTime(services.clock.nowMs());
   return {
-    task: { runId, session, kind, name, input, user, limits, traceId: randomHex(16), createdAtMs },
+    task: { runId, session, kind, name, input, user, limits, traceId: randomHex(16), stableKeys: true, createdAtMs },
     hasIdempotencyKey: key !== undefined,
     given: key === undefined ? undefined : WORK_FIELDS.filter((each) => task[each] !== undefined),
     whenBusy: task.whenBusy,

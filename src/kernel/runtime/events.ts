@@ -27,6 +27,8 @@ export interface AcceptedTask {
   revision?: string;
   /** The time of the backup in which it was unfinished. */
   restoredFrom?: string;
+  /** Its idempotency keys do not depend on the order of its calls. A task of format 1 keeps its numbered ones. */
+  stableKeys?: true;
   /** Set on a run that another has delegated. */
   parent?: { sessionId: string; runId: string; callId: string; depth: number; root?: string; turn?: string };
   /** The tool through which outside text had reached the parent. */
@@ -235,7 +237,7 @@ export type FlowEvent =
 export type NewEvent =
   | FlowEvent
   | { type: 'task.accepted'; task: AcceptedTask }
-  | { type: 'run.started'; runId: string; stableKeys?: true }
+  | { type: 'run.started'; runId: string }
   | { type: 'plan.set'; plan: Plan }
   /** `onTaskStart` has let the task through; `input` is there if it changed it. */
   | { type: 'run.prepared'; input?: unknown }

@@ -60,6 +60,7 @@ export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number):
     ...(memoryScope && { memoryScope }),
     input,
     createdAtMs: nowMs,
+    stableKeys: task.stableKeys,
   };
   return [closed, { type: 'task.accepted', task: { ...followUp, followUp: { call, wait: opened, verdict } } }];
 }

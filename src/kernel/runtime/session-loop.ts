@@ -79,7 +79,7 @@ async function driveRuns(services: Services, session: Session, notifier: Notifie
       session.awaitedTags.clear();
       await driveRun(services, session, run);
     } else if (queued && !run && !services.closing.aborted) {
-      session.append({ type: 'run.started', runId: queued.runId, stableKeys: true });
+      session.append({ type: 'run.started', runId: queued.runId });
     } else if (run?.status === 'running') {
       session.append({ type: 'run.handedBack' });
     } else if (tag !== undefined && tag !== reservedFor) {

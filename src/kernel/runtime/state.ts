@@ -44,8 +44,6 @@ export type RunState = {
   repeats: Map<string, { digest: string; count: number }>;
   /** How many messages have joined it. Each starts a turn. */
   joins?: number;
-  /** Its idempotency keys do not depend on the order of its calls. */
-  hasStableKeys?: true;
   /** How many of an agent's calls have had each fingerprint. */
   timesSent?: Map<string, number>;
   lastWrite?: { fingerprint: string; result: CallResult };

@@ -48,13 +48,12 @@ function dequeue(state: SessionState, runId: string): AcceptedTask | undefined {
   return index < 0 ? undefined : state.queue.splice(index, 1)[0];
 }
 
-export function startRun(state: SessionState, { runId, stableKeys, atMs }: EventOf<'run.started'>): void {
+export function startRun(state: SessionState, { runId, atMs }: EventOf<'run.started'>): void {
   const task = dequeue(state, runId);
   if (!task) return;
   const { from, to = task.name } = state.handOver ?? {};
   state.run = newRunState(task.kind === 'agent' && task.name === from ? { ...task, name: to } : task, atMs);
   state.run.status = 'running';
-  state.run.hasStableKeys = stableKeys;
   state.ledger.results.clear();
   state.runsStarted++;
   state.untrustedBy ??= task.untrustedBy;

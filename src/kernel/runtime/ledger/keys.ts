@@ -66,7 +66,7 @@ export function stableKeyOf(
     return sent.key;
   if (once) return `once_${services.journal.keyring.pseudonym('idempotency', once.id, String(once.generation))}`;
   if (sent) return `${sent.key}-${call.tool}`;
-  if (!run.hasStableKeys || call.idempotencyKey || (tool.effect === 'read' && !tool.delegates)) return undefined;
+  if (!run.task.stableKeys || call.idempotencyKey || (tool.effect === 'read' && !tool.delegates)) return undefined;
   const what = run.task.kind === 'workflow' ? call.name : `${fingerprint}/${run.timesSent?.get(fingerprint) ?? 0}`;
   return `${run.task.runId}-${digestText(what)}`;
 }
