@@ -110,7 +110,7 @@ onEachStore('erasing a user', (newStore, kind) => {
   });
 
   test('an unknown outcome holds an erasure up, unless it is forced', async () => {
-    const tools = [testTool('pay', 'write', never, { timeout: 10 })];
+    const tools = [testTool('pay', 'write', never, { timeout: 500 })];
     const { harness } = await openAgent([calling('pay')], { store: await newStore(), tools });
     const run = await harness.execute({ input: 'Pay', user: ANA });
     await expect(harness.erase(ANA)).rejects.toMatchObject({ code: 'outcome_unknown' });
