@@ -34,6 +34,19 @@ test("a PDF's table keeps its empty cells, and gets its header again on the next
   ]);
 });
 
+test('two numbers that nearly touch stay in their own columns', async () => {
+  const text = await textOf(
+    'a.pdf',
+    pdfOf([
+      [
+        ['Account', 'Days'],
+        ['123456789012345678901', '24'],
+      ],
+    ]),
+  );
+  expect(text).toContain('| 123456789012345678901 | 24 |');
+});
+
 test('a DOCX keeps its headings, tables and footer', async () => {
   expect(await textOf('a.docx', DOCX)).toBe('Acme Ltd\n\n# Invoice\n\n| Item | Sum |\n| --- | --- |\n| 茶 | 12 |');
 });

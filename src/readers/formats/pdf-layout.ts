@@ -86,12 +86,37 @@ const isRowBelow = (above: Row, row: Row): boolean => {
   return gap > 0 && gap < ROW_STEP * row[0]![0]!.size;
 };
 
+/** PDF.js joins text across a narrow gutter. A space beside a number is cut there, and prose that spans columns is not. */
+function splitAtGutters(cell: Cell, columns: readonly Extent[]): Cell[] {
+  for (const line of cell) {
+    const at = columns.findIndex((column) => overlap(column, line) > 0);
+    const next = columns[at + 1];
+    if (at < 0 || !next || line.right <= next.left) continue;
+    const xOf = (index: number): number => line.left + ((line.right - line.left) * index) / line.text.length;
+    const distance = (index: number): number => Math.abs(xOf(index + 0.5) - (columns[at]!.right + next.left) / 2);
+    const [cut] = Array.from(line.text.matchAll(/(?<=\d) | (?=\d)/g), ({ index }) => index).sort(
+      (a, b) => distance(a) - distance(b),
+    );
+    if (cut === undefined || distance(cut) > 2 * line.size) continue;
+    const before = { ...line, text: line.text.slice(0, cut), right: Math.min(xOf(cut), columns[at]!.right) };
+    const after = { ...line, text: line.text.slice(cut + 1), left: Math.max(xOf(cut + 1), next.left) };
+    const place = cell.indexOf(line);
+    return [
+      [...cell.slice(0, place), before],
+      ...splitAtGutters([after, ...cell.slice(place + 1)], columns.slice(at + 1)),
+    ];
+  }
+  return [cell];
+}
+
 /** A row with empty cells has fewer than the table has columns, so each of its cells goes where it overlaps most. */
 function tableOf(rows: Row[], given: Extent[] = []): Table {
   const width = rows.reduce((most, row) => Math.max(most, row.length), 0);
   const full = rows.filter((row) => row.length === width);
   const columns = given.length >= width ? given : full[0]!.map((_, at) => extentOf(full.flatMap((row) => row[at]!)));
-  const place = (row: Row): string[] => {
+  const place = (written: Row): string[] => {
+    const split = written.flatMap((cell) => splitAtGutters(cell, columns));
+    const row = split.length <= columns.length ? split : written;
     const cells = columns.map(() => '');
     let next = 0;
     for (const [at, cell] of row.entries()) {
@@ -147,7 +172,11 @@ export function layOut(pages: readonly Span[][]): string[] {
   function renderBlock(rows: Row[], page: number): string {
     const first = rows[0]!;
     const fits = ({ columns }: Table): boolean =>
-      first.length === columns.length && first.every((cell, at) => overlap(extentOf(cell), columns[at]!) > 0);
+      first.length === columns.length
+        ? first.every((cell, at) => overlap(extentOf(cell), columns[at]!) > 0)
+        : rows.length > 1 &&
+          first.length < columns.length &&
+          first.every((cell) => columns.some(({ left }) => Math.abs(left - cell[0]!.left) < 1));
     const before = open?.page === page - 1 && linesSince <= 4 && fits(open) ? open : undefined;
     if (rows.length === 1 && !before) {
       // Two columns of prose, or a label and its value.
