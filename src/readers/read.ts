@@ -1,4 +1,5 @@
 // The one way from a file to its text, for knowledge, attachments and tools' downloads.
+import { isUtf8 } from 'node:buffer';
 import { isText, LARGEST_ARTIFACT_BYTES, mediaTypeOf } from '../base/artifact.ts';
 import { messageOf } from '../base/errors.ts';
 import {
@@ -68,6 +69,11 @@ async function contentOf(file: DocumentFile, options: ReadOptions): Promise<stri
       if (isKnown) throw new Broken('it is damaged, or not what its name says', 'Save or send it again.');
       throw new Unreadable(`there is no reader for ${essence}`, ANOTHER_FORMAT);
     }
+    if (!declared && isUtf8(data))
+      throw new Unreadable(
+        'it holds NUL bytes, so it is binary, or UTF-16 without a byte order mark',
+        'Save it as UTF-8 text.',
+      );
     throw new Unreadable(
       (declared ?? encoding)
         ? `it is not valid ${declared ?? encoding}`

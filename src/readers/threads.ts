@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { extname } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { codeOf } from '../base/errors.ts';
+import { codeOf, LongreinError } from '../base/errors.ts';
 import { unlessAborted } from '../base/resilience/deadline.ts';
 import { Broken, tooLarge, Unreadable } from './document.ts';
 import type { Job, Reply } from './thread.ts';
@@ -53,6 +53,10 @@ async function runInThread(job: Job, { timeMs, memoryMb }: Limits, signal?: Abor
     return reply;
   } catch (error) {
     void thread.terminate();
+    if (String(codeOf(error)).endsWith('MODULE_NOT_FOUND')) {
+      const hint = 'In a bundled app, keep Longrein outside the bundle: `--external:longrein`.';
+      throw new LongreinError('missing_package', 'The readers of documents are not installed.', hint, { cause: error });
+    }
     throw codeOf(error) === 'ERR_WORKER_OUT_OF_MEMORY' ? tooMuch : error;
   } finally {
     clearTimeout(timer);
