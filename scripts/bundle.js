@@ -9,7 +9,7 @@ const PEERS = Object.keys(JSON.parse(readFileSync('package.json', 'utf8')).peerD
 const OPTIONAL = `'(?:${PEERS.join('|')})(?:/[^']*)?'`;
 
 /** Large, and a worker goes on without it, so an app's bundle leaves it in node_modules. */
-const LEFT_OUT = /import\(('pg-boss')\)/g;
+const LEFT_OUT = /import\(('pg-boss'|'html-encoding-sniffer')\)/g;
 
 /** An app's bundler that writes CommonJS leaves `import.meta` empty. */
 const HERE = `(import.meta.url ?? toUrl(__filename))`;

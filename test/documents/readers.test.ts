@@ -39,12 +39,12 @@ test('two numbers that nearly touch stay in their own columns', async () => {
     'a.pdf',
     pdfOf([
       [
-        ['Account', 'Days'],
-        ['123456789012345678901', '24'],
+        ['Account', 'Days', 'Town'],
+        ['123456789012345678901', '24', 'Teak'],
       ],
     ]),
   );
-  expect(text).toContain('| 123456789012345678901 | 24 |');
+  expect(text).toContain('| 123456789012345678901 | 24 | Teak |');
 });
 
 test('a DOCX keeps its headings, tables and footer', async () => {

@@ -57,6 +57,7 @@ export const memorySchema = z.strictObject({
 export type MemorySettings = z.output<typeof memorySchema>;
 
 const described = z.strictObject({
+  /** Its path, from the config's folder. */
   folder: field.name,
   /** What its files' names begin with in citations. The folder's own name by default. */
   name: field.name.optional(),

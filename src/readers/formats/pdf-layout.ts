@@ -93,9 +93,9 @@ function splitAtGutters(cell: Cell, columns: readonly Extent[]): Cell[] {
     const next = columns[at + 1];
     if (at < 0 || !next || line.right <= next.left) continue;
     const xOf = (index: number): number => line.left + ((line.right - line.left) * index) / line.text.length;
-    const distance = (index: number): number => Math.abs(xOf(index + 0.5) - (columns[at]!.right + next.left) / 2);
+    const distance = (index: number): number => Math.max(0, columns[at]!.right - xOf(index), xOf(index) - next.left);
     const [cut] = Array.from(line.text.matchAll(/(?<=\d) | (?=\d)/g), ({ index }) => index).sort(
-      (a, b) => distance(a) - distance(b),
+      (a, b) => distance(a) - distance(b) || b - a,
     );
     if (cut === undefined || distance(cut) > 2 * line.size) continue;
     const before = { ...line, text: line.text.slice(0, cut), right: Math.min(xOf(cut), columns[at]!.right) };
