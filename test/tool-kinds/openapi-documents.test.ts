@@ -57,7 +57,10 @@ async function forValidator(given) {
     target in (document.components?.schemas ?? {}) ? `#/components/schemas/${target}` : target;
   const mapped = (key, value) =>
     key === 'discriminator' && value.mapping ? { ...value, mapping: mapValues(value.mapping, inFull) } : value;
-  return JSON.parse(JSON.stringify(document, document.openapi.startsWith('3.0') ? bare : undefined), mapped);
+  // Documents of 3.1 still say `nullable`, which the validator reads only in 3.0.
+  const orNull = (_key, value) =>
+    value?.nullable === true && value.type ? { ...value, type: [value.type, 'null'] } : value;
+  return JSON.parse(JSON.stringify(document, document.openapi.startsWith('3.0') ? bare : orNull), mapped);
 }
 
 const mapValues = (object, change) =>
