@@ -9,6 +9,7 @@ export type OnceKey<Args, Call> =
 export type OnceOption<Args, Call> =
   | OnceKey<Args, Call>
   | {
+      /** The names of the arguments that make up the key, or a function that gives it. */
       key: OnceKey<Args, Call>;
       /** How long after a success the key is free again. Never, by default. */
       within?: Duration;
