@@ -73,8 +73,10 @@ export type Approval<Args> = {
   expires?: Duration;
   /** The model is told "pending" and the conversation goes on. The outcome starts a new turn. */
   background?: boolean;
-  /** `false` means that the user who asked may not approve. */
+  /** Lets the user who asked approve, if they have the permissions. */
   self?: boolean;
+  /** Asks the user themselves, who needs no permission. With `by` or `count`, staff are asked after that. */
+  confirm?: boolean;
 };
 
 /** An unknown object when the schema's type says nothing. */

@@ -106,6 +106,7 @@ export async function runChild(
     traceId: run.task.traceId,
     createdAtMs: services.clock.nowMs(),
     stableKeys: run.task.stableKeys,
+    unattended: run.task.unattended,
     parent: { sessionId: session.id, runId: run.task.runId, callId: call.callId, depth, ...familyOf(run) },
   };
   for (const handler of services.middleware.delegate) handler(scope, task);

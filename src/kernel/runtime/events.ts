@@ -29,6 +29,8 @@ export interface AcceptedTask {
   restoredFrom?: string;
   /** Its idempotency keys do not depend on the order of its calls. A task of format 1 keeps its numbered ones. */
   stableKeys?: true;
+  /** A schedule or an event started it, so its user is not there to confirm a call. */
+  unattended?: true;
   /** Set on a run that another has delegated. */
   parent?: { sessionId: string; runId: string; callId: string; depth: number; root?: string; turn?: string };
   /** The tool through which outside text had reached the parent. */
@@ -122,6 +124,7 @@ export type CallState = ToolCall & {
   approved?: 'as-asked' | 'edited';
   approvedTerms?: string;
   approvedBy?: Verdict['by'][];
+  confirmedTerms?: string;
   /** Set when the call began in an earlier run. */
   idempotencyKey?: string;
   /** What its user answered to its latest question. */
@@ -189,6 +192,10 @@ export type OpenedWait = {
   terms?: string;
   /** The user who asked may not approve. */
   notBySelf?: true;
+  /** It is a confirmation, which stands in for no approval, and this is who is asked. */
+  confirm?: 'user' | 'staff';
+  /** What middleware shows with its question. */
+  details?: unknown;
   background?: true;
   /** Names a review that belongs to no call. */
   reviewKey?: string;

@@ -61,6 +61,7 @@ export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number):
     input,
     createdAtMs: nowMs,
     stableKeys: task.stableKeys,
+    unattended: task.unattended,
   };
   return [closed, { type: 'task.accepted', task: { ...followUp, followUp: { call, wait: opened, verdict } } }];
 }

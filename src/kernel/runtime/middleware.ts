@@ -25,6 +25,11 @@ export type Admitted = Checked & {
   fingerprint: string;
   /** Middleware wants a person's yes first. One yes covers the call, whoever asked. */
   ask?: { kind: 'approval' | 'review'; message: string };
+  /**
+   * Middleware wants the session's user to confirm the call, or staff if the run is unattended. That comes before `ask`
+   * and the tool's `approval`, and replaces neither. It may be set again for a confirmed call, and is then passed over.
+   */
+  confirm?: { message: string; details?: unknown };
 };
 
 /** What a run's plan is made from. */

@@ -12,7 +12,16 @@ const [tool, args, expiresAt, by] = [z.string(), z.unknown(), time.optional(), z
 
 /** The kinds of wait, each with its own fields. */
 export const WAIT_KINDS = {
-  approval: { tool, args, expiresAt, by },
+  approval: {
+    tool,
+    args,
+    expiresAt,
+    by,
+    /** It asks for a confirmation: from the session's user, or from staff in an unattended run. */
+    confirm: z.enum(['user', 'staff']).optional(),
+    /** What to show with a confirmation, such as where each value came from. */
+    details: z.unknown().optional(),
+  },
   'unknown-outcome': { tool, args, idempotencyKey: z.string() },
   limit: {},
   review: { tool: tool.optional(), args: args.optional(), expiresAt, by },

@@ -223,7 +223,11 @@ export class RunScope {
   openWait(wait: Omit<OpenedWait, 'id' | 'runId'>): void {
     const { runId } = this.run.task;
     const id = `wait_${hash('sha256', `${runId}/${this.session.state.waitsOpened}`).slice(0, 24)}`;
-    const shown = showTo(this.services, this.session, { message: wait.message, args: wait.args });
+    const shown = showTo(this.services, this.session, {
+      message: wait.message,
+      args: wait.args,
+      details: wait.details,
+    });
     this.append({ type: 'wait.opened', wait: { id, runId, ...wait, ...shown } });
   }
 }

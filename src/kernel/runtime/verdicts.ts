@@ -30,6 +30,11 @@ export function checkRight({ roles }: Services, decider: User, wait: WaitState, 
   const isAsker = decider.id === wait.task.user.id;
   // Connecting their own account, and a tool's question, are the user's own business.
   if (isAsker && (wait.kind === 'authorization' || wait.kind === 'input')) return;
+  if (wait.confirm === 'user' && isAsker) return;
+  if (wait.confirm === 'user' && action === 'approve') {
+    const problem = `Only the user "${wait.task.user.id}" may confirm this call.`;
+    throw new LongreinError('forbidden', problem, 'Ask them, or deny it.');
+  }
   const missing = [DECIDE, wait.by ?? DECIDE].find((permission) => !isGranted(roles, decider, permission));
   if (missing) {
     const hint = `Give one of the user's roles the permission "${missing}" under \`roles\`.`;
@@ -39,7 +44,7 @@ export function checkRight({ roles }: Services, decider: User, wait: WaitState, 
     throw new LongreinError(
       'forbidden',
       `The user "${decider.id}" asked for this call, and may not approve it.`,
-      'Somebody else must.',
+      'Somebody else must, unless the approval has `self: true`.',
     );
   }
 }
@@ -47,6 +52,7 @@ export function checkRight({ roles }: Services, decider: User, wait: WaitState, 
 /** A wrong edit is the decider's to mend, so it is refused now and leaves the wait open. */
 async function checkEdit({ tools }: Services, wait: WaitState, args: unknown): Promise<void> {
   if (wait.kind === 'limit') throw invalid('This wait has no arguments to edit.', 'Decide it without `args`.');
+  if (wait.confirm) throw invalid('A confirmation cannot change the call.', 'Decide it without `args`.');
   const tool = wait.terms === undefined ? undefined : tools.get(wait.tool ?? '');
   const checked = tool && (await checkArguments(tool, args, wait.task));
   if (checked && 'problem' in checked) {

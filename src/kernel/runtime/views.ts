@@ -61,6 +61,8 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     ...(expiresAtMs !== undefined && { expiresAt: isoTime(expiresAtMs) }),
     ...(wait.callId !== undefined && { callId: wait.callId }),
     ...(background && { background }),
+    ...(wait.confirm && { confirm: wait.confirm }),
+    ...(wait.details !== undefined && { details: copyOf(wait.details) }),
     ...(credential !== undefined && { credential: copyOf(credential) }),
     ...structuredClone(wait.question),
     ...(childRunId !== undefined && { childRunId }),

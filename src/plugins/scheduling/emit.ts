@@ -12,7 +12,7 @@ import { fitsWildcard } from '../../base/wildcard.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { Run, Task } from '../../kernel/runtime/run.ts';
 import type { StandingTask } from './standing-task.ts';
-import { runWithKey, submitOnce } from './submit-once.ts';
+import { runWithKey, submitOnce, UNATTENDED } from './submit-once.ts';
 
 export type SystemEvent = {
   type: string;
@@ -85,7 +85,7 @@ export async function emit(
       idempotencyKey: `event/${digestValue([...parts, ...scope])}`,
     });
     let run: Run;
-    if (id === undefined) run = await host.harness().submit(whole);
+    if (id === undefined) run = await host.harness().submit({ ...whole, ...UNATTENDED });
     else if (!task.user) run = await submitOnce(host, withKey());
     // A key belongs to its task's user, who here serves every tenant.
     else

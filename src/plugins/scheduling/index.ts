@@ -46,6 +46,8 @@ export const schedulingPlugin = definePlugin({
     delay: field.durationMs.refine((ms) => ms <= LONGEST_DELAY_MS, 'It must be at most 100 years.').optional(),
     /** The same for a point in time: a `Date`, or ISO 8601 with its offset. */
     at: timeMs.optional(),
+    /** Its user is not there, so staff confirm in their place. Schedules and events set it. */
+    unattended: field.flag.optional(),
   },
   async configure({ config: { schedules: written = {}, events = {} }, deployment }) {
     for (const [type, tasks] of Object.entries(events))
@@ -56,11 +58,12 @@ export const schedulingPlugin = definePlugin({
 
     return {
       start: (host) => ({
-        accept({ priority: rank, delay, at }, task) {
+        accept({ priority: rank, delay, at, unattended }, task) {
           if (delay !== undefined && at !== undefined)
             throw new LongreinError('invalid_task', 'The task has both `delay` and `at`.', 'Keep one of them.');
           const startAtMs = at ?? Math.floor(task.createdAtMs) + (delay ?? 0);
           if (startAtMs > task.createdAtMs) task.startAtMs = startAtMs;
+          if (unattended) task.unattended = true;
           if (rank) task.priority = rank;
           const version = task.kind === 'workflow' ? deployment.workflows.get(task.name)?.version : undefined;
           if (version !== undefined) task.version = version;

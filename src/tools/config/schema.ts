@@ -67,6 +67,7 @@ const policyKeys = {
       expires: field.durationMs.optional(),
       background: field.flag.optional(),
       self: field.flag.optional(),
+      confirm: field.flag.optional(),
     }),
   ).optional(),
   tags: names.optional(),

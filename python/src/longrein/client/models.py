@@ -81,6 +81,8 @@ class Wait(Wire):
     args: Any = None
     expires_at: datetime | None = None
     by: str | None = None
+    confirm: Literal["user", "staff"] | None = None
+    details: Any = None
     idempotency_key: str | None = None
     credential: str | None = None
     schema_: dict[str, Any] | None = Field(default=None, alias="schema")

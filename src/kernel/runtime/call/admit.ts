@@ -61,7 +61,9 @@ export async function admit(
   screenOnly: boolean,
 ): Promise<Admitted | CallResult | Spared | undefined> {
   let admitted = await authorize(scope, tool, call);
-  if ('tool' in admitted && call.approved !== 'as-asked' && scope.services.hooks.has('onToolCall')) {
+  // What a person has said yes to is already as the hook left it.
+  const isAgreed = call.approved ? call.approved === 'as-asked' : call.confirmedTerms !== undefined;
+  if ('tool' in admitted && !isAgreed && scope.services.hooks.has('onToolCall')) {
     admitted = await askHook(scope, call, admitted);
   }
   for (const handler of scope.services.middleware.admit)

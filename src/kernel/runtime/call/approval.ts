@@ -49,21 +49,33 @@ export async function passApproval(
   if (call.approved && !isOutdated) return admitted;
   const pending = findPending(scope, admitted);
   if (pending) return pending;
-  if (!(isOutdated || ask || (tool.approval && (await needsApproval(scope, call, admitted))))) return admitted;
+  const { by, self, confirm, background, expiresMs = DEFAULT_APPROVAL_MS } = tool.approval ?? {};
+  const isDue = tool.approval !== undefined && (await needsApproval(scope, call, admitted));
+  const mustConfirm = (admitted.confirm || (isDue && confirm)) && call.confirmedTerms !== termsOf(admitted);
+  if (!(mustConfirm || isOutdated || ask || (isDue && (!confirm || by)))) return admitted;
 
   scope.stopping.throwIfAborted();
-  const { by, self, background, expiresMs = DEFAULT_APPROVAL_MS } = tool.approval ?? {};
   const again = isOutdated ? ' It has changed since it was last approved.' : '';
+  const question = mustConfirm
+    ? ({
+        kind: 'approval',
+        message: admitted.confirm?.message ?? `${tool.name} needs confirmation before it runs.`,
+        details: toStorable(admitted.confirm?.details),
+        confirm: scope.run.task.unattended ? 'staff' : 'user',
+      } as const)
+    : {
+        kind: ask?.kind ?? 'approval',
+        message: (ask?.message ?? `${tool.name} needs approval before it runs.`) + again,
+        by,
+      };
   scope.openWait({
-    kind: ask?.kind ?? 'approval',
-    message: (ask?.message ?? `${tool.name} needs approval before it runs.`) + again,
+    ...question,
     callId: call.id,
     tool: tool.name,
     args: toStorable(args),
     input,
     terms: termsOf(admitted),
-    by,
-    notBySelf: self === false || undefined,
+    notBySelf: !self || undefined,
     background: (background && mayGoOnWithout(scope)) || undefined,
     expiresAtMs: Number.isFinite(expiresMs) ? scope.services.clock.nowMs() + expiresMs : undefined,
   });

@@ -193,7 +193,7 @@ export function foldCall(state: SessionState, run: RunState, event: CallEvent): 
       return;
     case 'tool.rerouted':
       Object.assign(call, { phase: 'proposed', tool: event.tool, cause: event.cause, failures: 0, inDoubt: false });
-      call.effect = call.fingerprint = call.approved = call.screened = undefined;
+      call.effect = call.fingerprint = call.approved = call.confirmedTerms = call.screened = undefined;
       return;
     case 'tool.finished':
       if (call.phase === 'doubted' && call.effect === 'write' && event.result.outcome === 'failed')

@@ -38,7 +38,9 @@ const isByPerson = ({ by }: Verdict): boolean => by === 'operator' || typeof by 
 
 const withNote = (text: string, { note }: Verdict): string => (note ? `${text} Their note: ${note}` : text);
 
-function denial({ kind, message }: OpenedWait, verdict: Verdict): CallResult {
+function denial({ kind, message, confirm }: OpenedWait, verdict: Verdict): CallResult {
+  if (confirm === 'user')
+    return { outcome: 'refused', content: withNote('Not run: the user did not confirm this call.', verdict) };
   if (kind === 'input')
     return { outcome: 'refused', content: withNote("Not run: the user did not answer the tool's question.", verdict) };
   if (verdict.action === 'expire')
@@ -94,8 +96,9 @@ export function applyVerdict(
     return void Object.assign(call, { phase: 'ready', failures: 0, retryAtMs: 0, inDoubt: false });
   }
   if (verdict.action !== 'approve') return settle(state, run, call, verdict.result ?? denial(wait, verdict));
-  const isEdited = verdict.args !== undefined;
   call.phase = 'proposed';
+  if (wait.confirm) return void Object.assign(call, { confirmedTerms: wait.terms, input: wait.input });
+  const isEdited = verdict.args !== undefined;
   call.approved = isEdited ? 'edited' : 'as-asked';
   call.approvedBy = [...(call.approvedBy ?? []), verdict.by];
   call.approvedTerms = isEdited ? undefined : wait.terms;
