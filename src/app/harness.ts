@@ -53,7 +53,7 @@ export async function deploy(
   const declared = [...builtIn, ...added];
   const config = check(configSchemaWith(declared), value, source);
   const deployment = await buildDeployment(config, source, {
-    clock: systemClock,
+    clock: config.clock ?? systemClock,
     kinds: kindsOf(declared),
     ...options,
   });

@@ -13,7 +13,18 @@ export interface Clock {
   steadyMs?(): number;
   /** Why this node should take no work, while its own clock is far off. */
   fault?(): LongreinError | undefined;
+  /** A clock that jumps is given each harness that uses it. */
+  drive?(harness: Driven): void;
 }
+
+/** What a clock that jumps needs of a harness. */
+export type Driven = {
+  closing: AbortSignal;
+  /** Does all that is due now. */
+  settle(): Promise<void>;
+  /** The first time after this one at which work falls due, or `Infinity`. */
+  nextDueMs(afterMs: number): Promise<number>;
+};
 
 /** For the length of an interval within one process, which must not change when the date is set. */
 export const steadyMs = (clock: Clock): number =>

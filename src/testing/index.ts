@@ -1,1 +1,2 @@
 export { type Script, type ScriptedModel, scriptedModel, type ScriptedReply } from './scripted-model.ts';
+export { type TestClock, testClock } from './test-clock.ts';

@@ -1,6 +1,8 @@
 import * as z from 'zod';
+import type { Clock } from '../../base/clock.ts';
 import * as field from '../../base/config/fields.ts';
 import type { Credentials, ResolveUser } from '../../base/identity.ts';
+import { isRecord } from '../../base/json.ts';
 import type { Log } from '../../base/log.ts';
 import { agentSchema, type KernelAgentConfig } from '../../kernel/agents/config.ts';
 import type { Declaration } from '../../kernel/plugin/plugin.ts';
@@ -110,6 +112,12 @@ const configSchema = z.strictObject({
   reload: field.oneOf([never, field.timeoutMs], (value) => (value === false ? never : field.timeoutMs)).optional(),
   /** Takes warnings and errors, as `{ level, code, message, runId?, error? }`. By default they go to standard error. */
   log: field.fn<Log>().optional(),
+  /** For tests: a `testClock()` from `longrein/testing`. */
+  clock: field
+    .readAs<Clock, Clock>('a `testClock()`', (value) =>
+      isRecord(value) && 'nowMs' in value && 'after' in value ? (value as unknown as Clock) : undefined,
+    )
+    .optional(),
 });
 
 const keysOf = (plugins: readonly Declaration[], place: 'config' | 'agentConfig'): object =>

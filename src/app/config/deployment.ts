@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '../../base/clock.ts';
 import { check } from '../../base/config/check.ts';
-import { objectSource, showPath, type Source } from '../../base/config/source.ts';
+import { configError, objectSource, showPath, type Source } from '../../base/config/source.ts';
 import { logToStandardError } from '../../base/log.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import type { Agent } from '../../kernel/agents/agent.ts';
 import { buildAgent, ownToolsOf } from '../../kernel/agents/config.ts';
 import type { Deployment } from '../../kernel/deployment.ts';
 import { changeLimits, DEFAULT_LIMITS } from '../../kernel/runtime/limits.ts';
-import { DEFAULT_STORE, resolveStore } from '../../kernel/stores/open.ts';
+import { DEFAULT_STORE, isPostgres, resolveStore } from '../../kernel/stores/open.ts';
 import { buildWorkflows } from '../../kernel/workflows/config.ts';
 import { buildRoute, retryPolicy } from '../../models/config.ts';
 import type { Route } from '../../models/gateway.ts';
@@ -47,6 +47,10 @@ export async function buildDeployment(
     routes.set(name, await buildRoute(name, model, { source, retry, log, ...options }));
   }
   const store = resolveStore(config.store ?? DEFAULT_STORE, source.folder);
+  if (config.clock && isPostgres(store)) {
+    const problem = '`clock` cannot move the time of a PostgreSQL server, which decides when work is due.';
+    throw configError(source, ['clock'], problem, "Give this test `store: ':memory:'` or a file.");
+  }
   // A Python file is imported in its sandbox already now, to list its tools.
   const showProject = hideProject(store, source.folder);
   const tools = await buildTools(allTools(config, source), retry, source, {

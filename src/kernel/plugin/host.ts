@@ -23,6 +23,7 @@ import { LocalWakeups } from '../stores/local-wakeups.ts';
 import { stepsOf } from '../stores/migrations.ts';
 import { clockOf, openStore } from '../stores/open.ts';
 import { BossWakeups } from '../stores/postgres/wakeups.ts';
+import { nextDueAfter } from '../stores/sessions.ts';
 import { WorkerTags } from '../stores/worker-tags.ts';
 import { WorkflowProducer } from '../workflows/producer.ts';
 import type { Host, Started, Wired } from './plugin.ts';
@@ -173,6 +174,11 @@ function prepareHost<Api>(assembly: Assembly, journal: Journal, database: Databa
       [Symbol.asyncDispose]: close,
     };
     harness = withPlugins(kernel);
+    clock.drive?.({
+      closing,
+      settle: () => kernel.work({ until: 'idle' }),
+      nextDueMs: async (afterMs) => Math.min(jobs.nextDueMs(afterMs), await nextDueAfter(database, afterMs)),
+    });
     return { ...host, started, harness: () => harness as Api };
   }
   return { start, close };

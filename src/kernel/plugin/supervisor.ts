@@ -21,6 +21,8 @@ export type Job = {
   run(context: JobContext): unknown;
   /** Its failure also fails `work({ until: 'idle' })`, whose caller would otherwise take the work as done. */
   required?: boolean;
+  /** For a job with times of its own: the first after this one. A test clock stops there. */
+  nextDueMs?(afterMs: number): number;
 };
 
 type Given = {
@@ -44,6 +46,10 @@ export class Supervisor {
 
   add(jobs: readonly Job[]): void {
     this.#jobs.push(...jobs);
+  }
+
+  nextDueMs(afterMs: number): number {
+    return Math.min(...this.#jobs.map((job) => job.nextDueMs?.(afterMs) ?? Infinity));
   }
 
   /** Runs each job once, in order, since one may leave work for the next. */

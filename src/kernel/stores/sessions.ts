@@ -39,3 +39,11 @@ export const lastWritten = (database: Database, scope: Scope, sinceMs: number, u
     SELECT ${SESSION} FROM longrein_sessions
     WHERE ${inScope(scope)} AND updated_at >= ${sinceMs} AND created_at + 0 < ${untilMs} AND seq > 0
     ORDER BY updated_at DESC LIMIT ${limit}`);
+
+/** When a session next needs an owner, after this time. */
+export async function nextDueAfter(database: Database, afterMs: number): Promise<number> {
+  const [next] = await database.query<{ atMs: number | null }>(
+    sql`SELECT min(due_at) AS "atMs" FROM longrein_sessions WHERE due_at > ${afterMs}`,
+  );
+  return next?.atMs ?? Infinity;
+}

@@ -77,6 +77,8 @@ export const schedulingPlugin = definePlugin({
                   name: 'schedules',
                   required: true,
                   everyMs: RESTART_AFTER_MS,
+                  nextDueMs: (afterMs) =>
+                    Math.min(...schedules.map(({ cron }) => cron.nextRun(new Date(afterMs))?.getTime() ?? Infinity)),
                   async run({ until, signal }) {
                     const { keepSchedules, Scheduler } = await import('./scheduler.ts');
                     if (until === 'idle')
