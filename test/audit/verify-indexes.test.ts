@@ -37,7 +37,7 @@ onEachStore('verifying what lies beside the chains', (newStore) => {
     const statement = async (_, call) => (await call.artifacts.put({ name: 's.txt', data: call.user.id })).id;
     const { harness } = await openAgent(byStep(calling('refund'), 'Done.'), {
       store,
-      tools: [testTool('refund', 'write', statement, { approval: true })],
+      tools: [testTool('refund', 'write', statement, { approval: true, repeatable: true })],
     });
     async function use(user) {
       const task = { input: 'Hi', user, session: user.id };

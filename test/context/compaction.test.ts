@@ -238,7 +238,7 @@ onEachStore('compaction', (newStore) => {
     const store = await newStore();
     const add = (_, { state }) => state.set('cart', [...(state.get('cart') ?? []), 'kettle']);
     const script = ({ messages }) => (messages.at(-1).content === 'Add.' ? calling('add') : 'ok');
-    const open = () => openWindowed(script, { store, tools: [testTool('add', 'write', add)] });
+    const open = () => openWindowed(script, { store, tools: [testTool('add', 'write', add, { repeatable: true })] });
     const first = await open();
     await first.say('Add.');
     await talk(first.say, 14);

@@ -90,6 +90,12 @@ test('the TypeScript passes the strict check against the built types', { timeout
 
 const programs = examplesIn('ts').filter(({ code }) => /^import \{ createHarness\b/m.test(code));
 
+/** A comment after `console.log(…);` says what it prints. */
+function printedBy(code: string) {
+  const said = Array.from(code.matchAll(/^ *console\.log\(.*\); \/\/ (.*)$/gm), ([, line]) => line);
+  return [...(code.includes('shop.refund') ? ['Refunded.'] : []), ...said].map((line) => line + '\n').join('');
+}
+
 test.for(programs)('the program at $place runs, with a scripted model and a shop', async ({ code }) => {
   const { baseUrl } = await responsesServer(({ messages, tools = [] }) =>
     messages.at(-1).role !== 'tool' && tools.some((tool) => tool.function.name === 'refund_order')
@@ -99,7 +105,7 @@ test.for(programs)('the program at $place runs, with a scripted model and a shop
   const shop = "const shop = { order: () => ({ total: 20 }), refund: () => (console.log('Refunded.'), 'ok') };";
   const { startNode } = project({ 'main.ts': `${shop}\n${code}` });
   const ended = await startNode(['main.ts'], { OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: 'none' }).ended;
-  expect(ended).toEqual({ code: 0, stderr: '', stdout: code.includes('shop.refund') ? 'Refunded.\n' : '' });
+  expect(ended).toEqual({ code: 0, stderr: '', stdout: printedBy(code) });
 });
 
 describeWithPython('The Python examples', () => {

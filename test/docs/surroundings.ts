@@ -31,5 +31,7 @@ declare global {
   const vertex: (id: string) => import('@ai-sdk/provider').LanguageModelV4;
 
   // oxlint-disable-next-line typescript/no-explicit-any -- the reader's, of any shape
+  const ocr: any, slidesAsText: any;
+  // oxlint-disable-next-line typescript/no-explicit-any -- as above
   const app: any, shop: any, jobs: any, vault: any, blocked: any, complaint: any, auth: any, show: any, useChat: any;
 }

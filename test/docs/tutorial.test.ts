@@ -60,9 +60,9 @@ describeWithPostgres('The tutorial', () => {
   });
 
   test('without `reconcile`, tells a person what to look for', { timeout: 240_000 }, async () => {
-    const { shop, run, crashInTheRefund, shown } = await followed({ withReconcile: false });
+    const { shop, crashInTheRefund, shown } = await followed({ withReconcile: false });
     await crashInTheRefund();
-    await shown(new RegExp(`Look for the key ${run.id}-call_1 [^]*It happened: +longrein waits resolve wait_`));
+    await shown(new RegExp(`Look for the key once_[0-9a-f]{32} [^]*It happened: +longrein waits resolve wait_`));
     expect(shop.output.stdout).toBe('Refunded order 18 to ann.\n');
   });
 });

@@ -47,7 +47,8 @@ test.each(['Refund', 'refund.', 'ｒｅｆｕｎｄ', 'refunds'])(
 );
 
 test('a case made from a run is masked, and passes', async () => {
-  const { harness } = await openAgent(script, { tools: [testTool('lookup', 'read'), testTool('refund', 'write')] });
+  const refund = testTool('refund', 'write', undefined, { repeatable: true });
+  const { harness } = await openAgent(script, { tools: [testTool('lookup', 'read'), refund] });
   await harness.execute({ session: 's', input: 'Hello.' });
   const made = await harness.evals.caseFrom(
     (await harness.execute({ session: 's', input: 'Card 4111 1111 1111 1111.' })).id,

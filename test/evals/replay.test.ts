@@ -24,7 +24,7 @@ onEachStore('replay and fork', (newStore) => {
     const run = await harness.execute({ session: 's', input: `Again, to ${CARD}.` });
     expect(await harness.replay(run.id)).toEqual({ runId: run.id, same: true, steps: 3, unchecked: [] });
     expect([model.requests.length, lookup.execute.mock.calls.length, refund.execute.mock.calls.length]).toEqual([
-      6, 2, 2,
+      6, 2, 1,
     ]);
     expect(await harness.runs.list()).toHaveLength(2);
     const state = await harness.stateAt(run.id, 2);

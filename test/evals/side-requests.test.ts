@@ -107,7 +107,7 @@ test("today's code compacts again, with the recorded summary", async () => {
 
 test("an attachment's extraction is replayed, and its changed rule is reported", async () => {
   const invoice = (rule) => ({ attachments: { invoice: { schema: z.object({ card: z.string() }), rule } } });
-  const attachments = [{ data: Buffer.from('An invoice.'), mediaType: 'text/plain', schema: 'invoice' }];
+  const attachments = [{ data: Buffer.from('Card 4111 1111 1111 1111.'), mediaType: 'text/plain', schema: 'invoice' }];
   const config = { ...invoice(), side: () => '{"card":"4111 1111 1111 1111"}' };
   const { replay } = await record(config, { ...TASK, attachments });
   expect(await replay()).toMatchObject({ ...SAME, steps: 2 });

@@ -81,7 +81,7 @@ describe('output', () => {
     expect(run).toMatchObject({ status: 'stopped', text: '', error: { code: 'guardrail_blocked' } });
     expect(run.usage.outputTokens).toBeGreaterThan(0);
     const everything = [events, await harness.runs.events(run.id), await harness.sessions.messages('s')];
-    expect(JSON.stringify(everything)).not.toMatch(/Our|bluebird/i);
+    expect(JSON.stringify(everything)).not.toMatch(/\bOur|bluebird/i);
   });
 
   test('a stream gets the rewritten answer only, and flows where guardrails only warn', async () => {
