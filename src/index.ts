@@ -61,6 +61,8 @@ export {
   type Usage,
 } from './models/model.ts';
 export type { Price } from './models/prices.ts';
+export type { Reply as SessionReply } from './kernel/runtime/talk/events.ts';
+export type { SessionEvent } from './kernel/runtime/talk/stream.ts';
 export type { HookInput, Hooks } from './kernel/runtime/hooks.ts';
 export type { SessionInfo } from './kernel/runtime/records.ts';
 export type { Artifact, Decision, Limits, LiveEvent, Run, RunStatus, Source, Wait } from './kernel/runtime/run.ts';

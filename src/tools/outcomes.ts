@@ -7,9 +7,9 @@ import type { JsonSchema } from '../models/model.ts';
 export type Parking = {
   /**
    * A `timer` ends with no result when its time has come. A `review` ends as a person decides. A `callback` ends with
-   * what is sent to the call's token. A `child` call is run again when that run has ended.
+   * what is sent to the call's token. A `child` call is run again when that run has ended. A `transfer` holds the session for a person.
    */
-  kind: 'timer' | 'review' | 'callback' | 'child';
+  kind: 'timer' | 'review' | 'callback' | 'child' | 'transfer';
   message: string;
   /** From now. */
   withinMs?: number;

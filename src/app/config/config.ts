@@ -72,7 +72,7 @@ export const defineConfig = <
 const shellKeys = { ...serverKeys, ...consoleKeys };
 
 const hooksSchema = z.strictObject(
-  Object.fromEntries(HOOK_NAMES.map((name) => [name, field.fn().optional()])),
+  Object.fromEntries([...HOOK_NAMES, 'onReply'].map((name) => [name, field.fn().optional()])),
 ) as z.ZodType<Hooks, Hooks>;
 
 const never = z.literal(false);

@@ -12,7 +12,16 @@ import type { Middleware } from '../../kernel/runtime/scope.ts';
 const functions = (names: readonly string[]) => Object.fromEntries(names.map((name) => [name, field.fn().optional()]));
 
 const POINTS = Object.keys(stack([])) as (keyof Middleware)[];
-const MEMBERS = ['accept', 'api', 'wrapApi', 'log', 'toolTags', 'restored', 'close'] satisfies (keyof Started)[];
+const MEMBERS = [
+  'accept',
+  'api',
+  'wrapApi',
+  'onReply',
+  'log',
+  'toolTags',
+  'restored',
+  'close',
+] satisfies (keyof Started)[];
 
 function checkStarted(name: string, started: Started): void {
   const everyMs = field.readAs('milliseconds above 0', (it) => (typeof it === 'number' && it > 0 ? it : undefined));

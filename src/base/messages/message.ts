@@ -32,6 +32,8 @@ export type AssistantMessage = {
   calls?: ToolCall[];
   providerCalls?: ProviderCall[];
   reasoning?: Reasoning;
+  /** The id of the member of staff who wrote it in the agent's place. */
+  by?: string;
 };
 export type ToolMessage = {
   role: 'tool';

@@ -3,6 +3,8 @@ import { type Command, isHeld, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from '../r
 import type { CallState } from '../runtime/events.ts';
 import { findSpentLimit } from '../runtime/limits.ts';
 import type { RunState, SessionState } from '../runtime/state.ts';
+import { HELD } from '../runtime/talk/hold.ts';
+import { hasNews } from '../runtime/talk/steering.ts';
 
 /** What `next` needs to know of the plan's tools. */
 export type ToolFacts = (name: string) => { effect: Effect; approval?: object } | undefined;
@@ -55,6 +57,8 @@ export function next(state: SessionState, run: RunState, toolNamed: ToolFacts, b
   if (command) return command;
   if (busy.size > 0) return WAIT_FOR_WORK;
   if (run.calls.length > 0) return pauseOrMakeWay(state, run);
+  if (state.talk.hold) return { type: 'finish', ending: HELD };
+  if (hasNews(state, run)) return MODEL;
   const ending = run.conclusion ?? findSpentLimit(run);
   return ending ? { type: 'finish', ending } : MODEL;
 }

@@ -10,6 +10,8 @@ import type { Command } from '../runtime/commands.ts';
 import type { CallResult, CallState } from '../runtime/events.ts';
 import type { PlanDraft } from '../runtime/middleware.ts';
 import type { RunScope, Producer } from '../runtime/scope.ts';
+import { readNews } from '../runtime/talk/join.ts';
+import { hasNews } from '../runtime/talk/steering.ts';
 import type { Agent, FindAgent, ForUser, Stage } from './agent.ts';
 import { delegateTool } from './child.ts';
 import { enterFirstStage, handOverTool, stageTool } from './moves.ts';
@@ -117,6 +119,7 @@ export class AgentProducer implements Producer {
 
   async think(): Promise<void> {
     const { services, session, run } = this.#scope;
+    if (hasNews(session.state, run)) return readNews(this.#scope);
     if (run.planIsStale) await this.prepare();
     const { agent, stage } = this.#role();
     // Adapters know an unchanged list by its array.

@@ -10,6 +10,7 @@ import { ask } from '../runtime/ask.ts';
 import type { Answer, Question } from '../runtime/middleware.ts';
 import { restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
+import { isOvertaken } from '../runtime/talk/steering.ts';
 import { findLapse, findUnmetChoice, type UnmetChoice } from './lapses.ts';
 import { readOutput } from './output.ts';
 import { describeChange } from './request-change.ts';
@@ -75,19 +76,27 @@ async function guardRendering(scope: RunScope, answer: ReadAnswer): Promise<Read
   return { ...answer, text, output: valid ? { value: toStorable(output) } : answer.output };
 }
 
-/** One answer. What a hook may change or refuse is held back from the stream until the hook has seen it. */
+/** One answer. What a hook may change or refuse is held back from the stream until the hook has seen it. Gives nothing if a person has stepped in meanwhile, or if the user has written again before seeing any of a final answer. */
 async function answerStep(
   scope: RunScope,
   routes: readonly Route[],
   request: ModelRequest,
   schema: CompiledSchema | undefined,
-): Promise<ReadAnswer> {
-  const { hooks } = scope.services;
+): Promise<ReadAnswer | undefined> {
+  const { hooks, watchers } = scope.services;
+  const { state } = scope.session;
   const isGuarded = hooks.has('afterModelOutput') || hooks.has('beforeResponseRender');
   let shownText = '';
   let hasShown = false;
+  let isMuted = false;
+  const wasSeen = (): boolean => shownText !== '' && watchers.isStreamed(scope.run.task.runId);
+  const comesTooLate = (): boolean => isOvertaken(state, scope.run) && (state.talk.hold !== undefined || !wasSeen());
   const onDelta: Question['onDelta'] = (delta) => {
-    if (isGuarded || scope.stopping.aborted || (delta.type === 'text.reset' && !hasShown)) return;
+    if (!isMuted && comesTooLate()) {
+      if (hasShown) scope.emit({ type: 'text.reset' });
+      [isMuted, hasShown, shownText] = [true, false, ''];
+    }
+    if (isGuarded || isMuted || scope.stopping.aborted || (delta.type === 'text.reset' && !hasShown)) return;
     hasShown = delta.type !== 'text.reset';
     if (delta.type !== 'reasoning.delta') shownText = delta.type === 'text.delta' ? shownText + delta.text : '';
     scope.emit(delta);
@@ -111,6 +120,11 @@ async function answerStep(
         output: await readOutput(answer.text, schema, (value, refuse) => restoreValues(scope, value, refuse)),
       };
     if (isGuarded) answer = await guardRendering(scope, answer);
+    if (comesTooLate() && (state.talk.hold || answer.calls.length === 0)) {
+      if (hasShown) scope.emit({ type: 'text.reset' });
+      scope.append({ type: 'model.interrupted', text: '', usage: answer.usage });
+      return undefined;
+    }
     if (hadText && !answer.text.trim()) answer = { ...answer, blanked: true };
     if (answer.text && !shownText) scope.emit({ type: 'text.delta', text: answer.text });
     return answer;
@@ -184,6 +198,7 @@ export async function think(
     request.inputTokens = corrected(estimated, state.measurement);
     try {
       const answer = await answerStep(scope, routes, request, schema);
+      if (!answer) return;
       const measurement = { estimated, reported: answer.usage.inputTokens };
       if (isCorrection(measurement, state.measurement)) scope.append({ type: 'context.measured', measurement });
       record(scope, answer);

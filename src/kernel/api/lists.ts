@@ -8,6 +8,8 @@ import { type RunEvent, runNotFound, type SessionInfo } from '../runtime/records
 import { type Run, RUN_STATUSES, type RunStatus, type Wait } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { deleteSession, importSession } from '../runtime/session-changes.ts';
+import { type Following, type SessionEvent, sessionEvents } from '../runtime/talk/stream.ts';
+import { type HandoverApi, handoverApi } from './handover.ts';
 import { checkName } from './tasks.ts';
 
 /** Lists are newest first. `before` is the `id` of the last item of the page before. */
@@ -30,8 +32,10 @@ export interface WaitsApi {
   ): Promise<Wait[]>;
 }
 
-export interface SessionsApi {
+export interface SessionsApi extends HandoverApi {
   list(filter?: ListFilter): Promise<SessionInfo[]>;
+  /** All that has been said and has happened in the conversation, and then what follows, until `signal` aborts. */
+  events(session: string, options?: { user?: User } & Following): AsyncIterable<SessionEvent>;
   /** The conversation, oldest first. A turn with calls appears once all of them have their results. */
   messages(session: string, options?: { user?: User }): Promise<Message[]>;
   /** Appends OpenAI or AI SDK messages to the session, and runs nothing. */
@@ -122,6 +126,9 @@ export function sessionsApi(runtime: Runtime, within: Scope = {}): SessionsApi {
   const { records, addresses } = runtime;
   return {
     list: (filter = {}) => runtime.operate(() => records.sessions(checkFilter(runtime, filter, [], within))),
+    ...handoverApi(runtime),
+    events: (session, options = {}) =>
+      sessionEvents(runtime.services, addresses.session(userOf(options), checkName(session, 'session')), options),
     messages: (session, options = {}) =>
       runtime.operate(() => records.messages(addresses.session(userOf(options), checkName(session, 'session')))),
     import: (history) =>

@@ -6,6 +6,7 @@ import type { Scope } from '../journal/store.ts';
 import type { Decision, Run, Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { DECIDE } from '../runtime/verdicts.ts';
+import { handoverApi, HOLD_SESSIONS, ownerToRead, READ_SESSIONS } from './handover.ts';
 import type { KernelApi } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
 import { recordingRefusal } from './refusals.ts';
@@ -45,9 +46,14 @@ export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User): Ke
 
   const unavailable = (what: string) => (): Promise<never> =>
     Promise.reject(forbidden(`\`${what}\` is not for users.`, 'Call it on the harness itself.'));
-  const [runs, sessions] = [runsApi(runtime, scopeFor(READ_RUNS, MANAGE_RUNS)), sessionsApi(runtime, scopeFor())];
+  const [runs, sessions] = [
+    runsApi(runtime, scopeFor(READ_RUNS, MANAGE_RUNS)),
+    sessionsApi(runtime, scopeFor(READ_SESSIONS, HOLD_SESSIONS)),
+  ];
   const recorded = <T>(action: string, object: unknown, attempt: () => Promise<T>): Promise<T> =>
     runtime.operate(() => recordingRefusal(services, viewer, action, object, attempt));
+  const ownerOf = (session: string, options: { user?: User }): Promise<User> =>
+    recorded('session.read', session, () => ownerToRead(services, viewer, options, 'session.read', session));
   const ownTask = (task: Task): Promise<Task> =>
     recorded('run.start', task.agent ?? task.workflow ?? 'a task', async () => asViewer(ownLimits(task)));
 
@@ -77,8 +83,11 @@ export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User): Ke
     waits: waitsApi(runtime, scopeFor(DECIDE)),
     sessions: {
       list: (filter) => sessions.list(filter),
-      messages: (session, options = {}) =>
-        recorded('session.read', session, () => sessions.messages(session, asViewer(options))),
+      ...handoverApi(runtime, viewer),
+      messages: async (session, options = {}) => sessions.messages(session, { user: await ownerOf(session, options) }),
+      async *events(session, options = {}) {
+        yield* sessions.events(session, { ...options, user: await ownerOf(session, options) });
+      },
       import: (history) => recorded('session.import', history.session, () => sessions.import(asViewer(history))),
       delete(which: string | { session: string }, options: object = {}) {
         const named = typeof which === 'string' ? { ...options, session: which } : which;

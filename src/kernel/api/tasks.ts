@@ -29,7 +29,7 @@ export const TASK_KEYS = [
   'signal',
   'whenBusy',
 ];
-const WHEN_BUSY: unknown[] = [undefined, 'queue', 'interrupt', 'reject'];
+const WHEN_BUSY: unknown[] = [undefined, 'queue', 'join', 'interrupt', 'reject'];
 const LONGEST_NAME = 512;
 
 const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_task', problem, hint);
@@ -106,7 +106,7 @@ function checkShape(task: Task, keys: readonly string[]): void {
   if (!isRecord(task)) throw invalid('The task is not an object.', "Pass one, as in { input: 'Hello' }.");
   checkKeys(task, keys, 'The task', 'invalid_task');
   if (!WHEN_BUSY.includes(task.whenBusy))
-    throw invalid('`whenBusy` is wrong.', "Use 'queue', 'interrupt' or 'reject'.");
+    throw invalid('`whenBusy` is wrong.', "Use 'queue', 'join', 'interrupt' or 'reject'.");
   if (task.signal !== undefined && !(task.signal instanceof AbortSignal)) {
     throw invalid('`signal` is not an AbortSignal.', 'Pass `controller.signal`.');
   }
@@ -139,7 +139,19 @@ export function orderFor(
   const input = checkInput(task.input, kind);
   const createdAtMs = creationTime(services.clock.nowMs());
   return {
-    task: { runId, session, kind, name, input, user, limits, traceId: randomHex(16), stableKeys: true, createdAtMs },
+    task: {
+      runId,
+      session,
+      kind,
+      name,
+      input,
+      user,
+      limits,
+      traceId: randomHex(16),
+      stableKeys: true,
+      createdAtMs,
+      ...(task.whenBusy === 'join' && kind === 'agent' && { joins: true }),
+    },
     hasIdempotencyKey: key !== undefined,
     given: key === undefined ? undefined : WORK_FIELDS.filter((each) => task[each] !== undefined),
     whenBusy: task.whenBusy,

@@ -30,7 +30,12 @@ export function viewThrough<Events>(base: KernelApi, viewer: User | undefined, v
     submit: (task) => shown(base.submit(task), askerOf(task)),
     stream(task) {
       const [inner, reader] = [base.stream(task), askerOf(task)];
-      const live = (event: LiveEvent): LiveEvent => view.live?.(event, reader, inner.runId) ?? event;
+      let { runId } = inner;
+      function live(event: LiveEvent): LiveEvent {
+        // It is another if the message has joined one.
+        if (event.type === 'run.started') ({ runId } = event);
+        return view.live?.(event, reader, runId) ?? event;
+      }
       return RunStream.through(inner, live, (outcome) => shown(outcome, reader));
     },
     resume: (runId, options) => shown(base.resume(runId, listening(options))),

@@ -72,6 +72,11 @@ function makeRuntime(
       leaseKeeper: new LeaseKeeper(assembly.store, clock, log),
       harnessFor,
       hooks: new HookRunner(assembly.hooks, log),
+      replySubscribers: new Map(
+        assembly.hooks
+          .flatMap(({ onReply }) => onReply ?? [])
+          .map((hook, index) => [`onReply hook ${index + 1}`, (reply) => hook(reply)]),
+      ),
       middleware: stack([]),
       producerFor(scope) {
         if (scope.run.task.kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(assembly, agent));
@@ -153,6 +158,7 @@ function prepareHost<Api>(assembly: Assembly, journal: Journal, database: Databa
     for (const plugin of assembly.plugins) {
       const begun = plugin.start(host);
       byName.set(plugin.name, begun);
+      if (begun.onReply) runtime.services.replySubscribers.set(plugin.name, begun.onReply.bind(begun));
       journal.copies ??= begun.copies;
     }
     started = inOrder(assembly.middlewareOrder);

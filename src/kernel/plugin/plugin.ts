@@ -13,6 +13,7 @@ import type { AcceptedTask } from '../runtime/events.ts';
 import type { PluginEvents } from '../runtime/fold/plugin-events.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Middleware } from '../runtime/scope.ts';
+import type { ReplySubscriber } from '../runtime/talk/replies.ts';
 import type { Erasure } from '../stores/backup/erasure-list.ts';
 import type { Database } from '../stores/database.ts';
 import type { Migration } from '../stores/migrations/migration.ts';
@@ -44,6 +45,8 @@ export type Started<TaskKeys extends Shape = Shape, Api = object> = {
   api?(viewer: User | undefined, base: KernelApi): Api;
   /** Replaces members of the kernel's own, for example to filter what they give. */
   wrapApi?(viewer: User | undefined, base: KernelApi): Partial<KernelApi>;
+  /** Gets each message to a session's user: at least once and in order, also across restarts. */
+  onReply?: ReplySubscriber;
   /** Sees every log entry before it is written, and may change it. */
   log?(entry: LogEntry): LogEntry;
   /** A cache that all nodes share, for sealed copies of sessions and prompts. The first one counts. */

@@ -7,6 +7,7 @@ import type { Decision as RoutingDecision } from '../../models/routing.ts';
 import type { Effect, RunLimits } from '../../tools/tool.ts';
 import type { EffectOutcome } from '../journal/effects.ts';
 import type { Decision, WaitKind } from './run.ts';
+import type { StaffMessage, TalkEvent } from './talk/events.ts';
 
 /** A plug-in may add optional fields of its own, which are journaled with it. */
 export interface AcceptedTask {
@@ -39,6 +40,10 @@ export interface AcceptedTask {
   guardedBy?: string[];
   /** Its memories are kept apart from the user's others, with those of this name. */
   memoryScope?: string;
+  /** It was sent with `whenBusy: 'join'`. False once it has tried, and must have a run of its own. */
+  joins?: boolean;
+  /** Set on the run that answers what a hold has left unanswered. */
+  afterHold?: true;
   /** Set on a run that takes up a background call whose wait has closed. */
   followUp?: { call: CallState; wait: OpenedWait; verdict: Verdict };
 }
@@ -65,11 +70,15 @@ export type Ending = {
   /** A workflow's result. */
   text?: string;
   output?: unknown;
+  /** A person holds the session. */
+  held?: true;
+  /** The task's message went into that run. */
+  joinedRunId?: string;
 };
 
 export interface CallResult {
   /** Anything but `ok`, `duplicate` and `pending` is an error to the model. */
-  outcome: 'ok' | 'duplicate' | 'pending' | 'invalid' | 'refused' | 'failed' | 'unrecordable';
+  outcome: 'ok' | 'duplicate' | 'pending' | 'invalid' | 'refused' | 'dropped' | 'failed' | 'unrecordable';
   content: string;
   /** Images that the tool returned. */
   files?: FilePart[];
@@ -243,6 +252,7 @@ export type FlowEvent =
 /** An event with no `runId` belongs to the run that was started last. */
 export type NewEvent =
   | FlowEvent
+  | TalkEvent<AcceptedTask>
   | { type: 'task.accepted'; task: AcceptedTask }
   | { type: 'run.started'; runId: string }
   | { type: 'plan.set'; plan: Plan }
@@ -373,6 +383,7 @@ export type InboxMessage =
   | { type: 'callback'; runId: string; callId: string; attempt: number; result: CallResult }
   | { type: 'child-changed'; runId: string; callId: string }
   | { type: 'outcome-settled' }
+  | StaffMessage
   | { type: 'resume'; runId: string; limits?: LimitChanges }
   /** A write returned after its owner had stopped waiting for it, or had lost the session. */
   | { type: 'late-result'; runId: string; callId: string; tool: string; attempt: number; result: CallResult };

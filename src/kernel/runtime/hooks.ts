@@ -6,6 +6,7 @@ import { unlessAborted } from '../../base/resilience/deadline.ts';
 import type { ModelSettings, Usage } from '../../models/model.ts';
 import type { Effect, RunContext } from '../../tools/tool.ts';
 import type { Run, Wait } from './run.ts';
+import type { Reply } from './talk/events.ts';
 
 type Subjects = {
   /** Before a run's first step. */
@@ -54,15 +55,23 @@ type Guarding = Exclude<HookName, Watching>;
 
 export const HOOK_NAMES = Object.keys(CHANGEABLE) as HookName[];
 
+/** A hook that never returned would hold the session, its caller and `close` for ever. */
+export const HOOK_TIMEOUT_MS = 30_000;
+
 export type HookInput<Name extends HookName> = Subjects[Name] & { run: RunContext };
 
-type Reply<Name extends HookName> =
+type Answer<Name extends HookName> =
   | void
   | { refuse: string }
   | Partial<Pick<Subjects[Name], Extract<(typeof CHANGEABLE)[Name][number], keyof Subjects[Name]>>>;
 
 export type Hooks = {
-  [Name in HookName]?: (input: HookInput<Name>) => Name extends Watching ? unknown : Reply<Name> | Promise<Reply<Name>>;
+  [Name in HookName]?: (
+    input: HookInput<Name>,
+  ) => Name extends Watching ? unknown : Answer<Name> | Promise<Answer<Name>>;
+} & {
+  /** After a message to the user is committed; at least once, and in order. It may belong to no run. */
+  onReply?: (reply: Reply) => unknown;
 };
 
 export class Refusal {

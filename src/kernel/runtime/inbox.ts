@@ -1,6 +1,7 @@
 import type { Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
 import { changeLimits } from './limits.ts';
 import { attemptKey, findCall, openRun, type SessionState, type WaitState } from './state.ts';
+import { heldMessageEvents, isMessage, staffEvents } from './talk/hold.ts';
 
 export const inboxPlace = (session: string): string => `letter/${session}`;
 
@@ -101,6 +102,7 @@ export function eventsOf(state: SessionState, message: InboxMessage, nowMs: numb
       if ((message.task.startAtMs ?? 0) > nowMs) return [{ type: 'task.delayed', task: message.task }];
       const accepted: NewEvent = { type: 'task.accepted', task: message.task };
       if (message.cancelled) return [accepted, { type: 'run.ended', runId: message.task.runId, ending: CANCELLED }];
+      if (state.talk.hold && isMessage(message.task)) return [accepted, ...heldMessageEvents(message.task)];
       return message.interrupts && open ? [accepted, { type: 'run.halted', ending: REPLACED }] : [accepted];
     }
     case 'decision': {
@@ -122,6 +124,8 @@ export function eventsOf(state: SessionState, message: InboxMessage, nowMs: numb
     }
     case 'callback':
       return callbackEvents(state, message, nowMs);
+    case 'staff':
+      return staffEvents(state, message, nowMs);
     case 'outcome-settled':
       return settledEvents(state, nowMs);
     case 'child-changed': {

@@ -69,13 +69,14 @@ export class Intake {
     let placed: Placement | undefined;
     try {
       const earlier = order.hasIdempotencyKey ? await this.#earlierRun(order) : undefined;
-      if (earlier && (await this.#staysAtRest(earlier))) return await records.openRun(earlier);
+      if (earlier && (await this.#staysAtRest(earlier)))
+        return await this.#orJoined(await records.openRun(earlier), earlier.session, watcher);
       placed = earlier ? { sessionId: earlier.session } : await this.#place(order, true);
       const { sessionId, lease, position = 0, deleted } = placed;
       if (deleted) return deleted;
       watcher.position = position;
       stopListening = this.#cancelOnAbort(order, sessionId);
-      return await outboxSender.follow(sessionId, runId, watcher, lease);
+      return await this.#orJoined(await outboxSender.follow(sessionId, runId, watcher, lease), sessionId, watcher);
     } catch (error) {
       if (codeOf(error) !== 'run_not_found' || !(await wasRefused(placed?.stored))) throw error;
       services.watchers.emit(runId, { type: 'text.reset' });
@@ -85,6 +86,14 @@ export class Intake {
     }
     // The lease was lost before the task was stored, and no tool starts before that.
     return this.execute(order, onEvent);
+  }
+
+  /** A message that has joined a run has that run's outcome. */
+  async #orJoined(run: Run, sessionId: string, watcher: Watcher): Promise<Run> {
+    const { services, outboxSender } = this.#parts;
+    if (!run.joinedRunId) return run;
+    services.watchers.add(run.joinedRunId, watcher);
+    return outboxSender.follow(sessionId, run.joinedRunId, watcher);
   }
 
   async submit(order: Order): Promise<Run> {
@@ -187,7 +196,7 @@ export class Intake {
     if (earlier) return { sessionId: earlier.session };
     throw sessionBusy(
       task.session,
-      "Send the task when that run has ended, or with `whenBusy: 'queue'` or `'interrupt'`.",
+      "Send the task when that run has ended, or with `whenBusy: 'queue'`, `'join'` or `'interrupt'`.",
     );
   }
 

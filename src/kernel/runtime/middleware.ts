@@ -46,8 +46,8 @@ export type PlanDraft = {
  * `Scope` is always the `RunScope`, which in turn holds the middleware.
  */
 export interface MiddlewareOf<Scope> {
-  /** After `onTaskStart`. Returns the input, changed or not. */
-  input?(scope: Scope, input: unknown): Awaitable<unknown>;
+  /** After `onTaskStart`. Returns the input, changed or not. `task` is the run's own, or one whose message joins it. */
+  input?(scope: Scope, input: unknown, task: AcceptedTask): Awaitable<unknown>;
   /** Once for each run of an agent. The result is journaled as its plan. */
   plan?(scope: Scope, draft: PlanDraft): Awaitable<PlanDraft>;
   /** The tools to offer now. It must follow from the state alone; a tool that is left out can still be called. */
@@ -78,8 +78,8 @@ export interface MiddlewareOf<Scope> {
   childEnded?(scope: Scope, child: Child): Awaitable<void>;
   /** The try that `beforeStart` was asked about has ended, or never started. */
   afterTry?(scope: Scope, call: CallState): void;
-  /** What people are shown of a value: a wait's message and arguments, a live event, a hook's `result`. */
-  show?<T>(session: Session, value: T): T;
+  /** What people are shown of a value: a wait's message and arguments, a live event, a hook's `result`. A reply is for the session's `owner`. */
+  show?<T>(session: Session, value: T, reader?: 'owner'): T;
   /**
    * A value that a model wrote, as trusted code is to get it: with real values in place of placeholders. With `refuse`
    * it is the run's output, and `refuse` is told what keeps it from being delivered.

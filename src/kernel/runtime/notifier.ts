@@ -1,14 +1,13 @@
 import { toStorable } from '../../base/json.ts';
 import { attempt } from '../../base/resilience/deadline.ts';
 import type { JournalEvent } from './events.ts';
-import type { HookRunner } from './hooks.ts';
+import { HOOK_TIMEOUT_MS, type HookRunner } from './hooks.ts';
 import type { LiveEvent, Run } from './run.ts';
 import { runContext, showTo, type Services } from './scope.ts';
 import type { Session } from './session.ts';
 import { isFailure, type RunState, type WaitState } from './state.ts';
+import { ReplySender } from './talk/replies.ts';
 import { waitView } from './views.ts';
-
-const HOOK_TIMEOUT_MS = 30_000;
 
 /**
  * Tells this process's callers and hooks what a session's events mean. It works beside the driver, so a hook may
@@ -17,6 +16,7 @@ const HOOK_TIMEOUT_MS = 30_000;
 export class Notifier {
   /** Hooks in progress that may still append, and so need the lease. */
   holdsLease = 0;
+  readonly replies: ReplySender;
   readonly #services: Services;
   readonly #session: Session;
   readonly #pending = new Set<Promise<void>>();
@@ -27,6 +27,7 @@ export class Notifier {
   constructor(services: Services, session: Session) {
     this.#services = services;
     this.#session = session;
+    this.replies = new ReplySender(services, session);
     session.observers.add((event) => this.#observe(event));
   }
 
@@ -45,11 +46,16 @@ export class Notifier {
   catchUp(): void {
     const { run } = this.#session.state;
     if (run && this.unannounced().some(({ id }) => !this.#triedWaits.has(id))) this.#announce(run);
+    else if (this.replies.hasWork) this.#announce(undefined);
   }
 
   #observe(event: JournalEvent): void {
     const { state, indexes } = this.#session;
     const { run } = state;
+    this.replies.queue(event.atMs);
+    if (event.type === 'run.ended' && event.ending.joinedRunId && run)
+      return this.#services.watchers.join(event.runId, run.task);
+    if (event.type === 'staff.said') this.#announce(undefined);
     if (event.type === 'tool.duplicated') {
       const message = `A try of ${event.tool} that was judged not to have happened has returned. It may have taken effect twice.`;
       this.#services.log({
@@ -100,7 +106,6 @@ export class Notifier {
     }
   }
 
-  /** A hook that never returned would hold the session, its caller and `close` for ever. */
   async #notify(...[name, subject, run]: Parameters<HookRunner['notify']>): Promise<boolean> {
     const { clock, hooks, log } = this.#services;
     const outcome = await attempt(() => hooks.notify(name, subject, run), clock, HOOK_TIMEOUT_MS);
@@ -119,7 +124,8 @@ export class Notifier {
     for (const { id } of waits) this.#triedWaits.add(id);
     const completes = view?.endedAt !== undefined && hooks.has('onTaskComplete');
     const context = run && (completes || waits.length > 0) ? runContext(this.#services, session, run) : undefined;
-    if (context) this.holdsLease++;
+    const mayAppend = context !== undefined || this.replies.hasWork;
+    if (mayAppend) this.holdsLease++;
 
     const tell = async (): Promise<void> => {
       try {
@@ -128,6 +134,7 @@ export class Notifier {
           const message = [view.error?.message, view.error?.hint].join('\nHint: ');
           log({ level: 'error', code: 'run_failed', alert: true, message, runId: view.id });
         }
+        if (mayAppend) await this.replies.send();
         if (context) {
           for (const wait of waits) {
             const taken = await this.#notify('onWait', { wait: waitView(session.state, wait) }, context);
@@ -145,7 +152,7 @@ export class Notifier {
       } catch {
         // The lease is lost. Callers learn that from the session, and the next owner announces the waits.
       } finally {
-        if (context) this.holdsLease--;
+        if (mayAppend) this.holdsLease--;
         session.wake();
       }
     };

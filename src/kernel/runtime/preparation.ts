@@ -1,8 +1,8 @@
 // What comes before a run's first command, and before its first one after a wait.
 import { checkUser } from '../../base/identity.ts';
-import { toStorable } from '../../base/json.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
-import { runContext, type RunScope, unlessRefused, type Producer } from './scope.ts';
+import { runContext, type RunScope, type Producer } from './scope.ts';
+import { readHeld, screenInput } from './talk/join.ts';
 
 export const needsPreparation = ({ run, services }: RunScope): boolean =>
   !run.prepared || (run.userIsStale && services.resolveUser !== undefined);
@@ -24,17 +24,8 @@ export async function prepareRun(scope: RunScope, producer: Producer): Promise<v
   const { services, run } = scope;
   if (run.userIsStale && services.resolveUser) await refreshUser(scope);
   if (run.prepared) return;
-  let { input } = run;
-  if (services.hooks.has('onTaskStart')) {
-    const guarded = await services.hooks.guard(
-      'onTaskStart',
-      { input: structuredClone(input) },
-      scope.context,
-      scope.stopping,
-    );
-    input = toStorable(unlessRefused(guarded).input);
-  }
-  for (const handler of run.task.followUp ? [] : services.middleware.input) input = await handler(scope, input);
+  if (run.task.kind === 'agent') await readHeld(scope);
+  const input = await screenInput(scope, run.task);
   await producer.prepare();
   scope.stopping.throwIfAborted();
   scope.append({ type: 'run.prepared', ...(input !== run.input && { input }) });

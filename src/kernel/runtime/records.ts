@@ -8,6 +8,7 @@ import type { Page, RunFilter, Scope, SessionRow, StoredRun, StoredWait, WaitFil
 import { labelPlace, type SessionLabel } from './addresses.ts';
 import type { JournalEvent } from './events.ts';
 import type { SessionFolder } from './fold/folder.ts';
+import { messageOfLine } from './fold/talk.ts';
 import { runPlace, waitPlace } from './indexes.ts';
 import { hasEnded, type Run, type RunStatus, type Wait } from './run.ts';
 import type { SessionState } from './state.ts';
@@ -31,7 +32,7 @@ function runIdOf(event: JournalEvent): string | undefined {
 }
 
 const belongsToSession = ({ type }: JournalEvent): boolean =>
-  type === 'messages.imported' || type === 'session.deleted';
+  /^(messages\.imported|session\.(deleted|held|released)|staff\.said|reply\.\w+)$/.test(type);
 
 /** A wait may be settled, and a call with an unknown outcome may return, long after their run has ended. */
 const mayEchoLater = ({ type }: JournalEvent): boolean => type === 'wait.opened' || type === 'tool.doubted';
@@ -150,7 +151,7 @@ export class Records {
     await this.#journal.read<JournalEvent>(row, 0, (events) => {
       for (const event of events) if (!this.#folder.isModelOnly(event)) this.#folder.fold(state, event);
     });
-    return state.history;
+    return [...state.history, ...state.talk.unread.map(messageOfLine)];
   }
 
   async events(run: StoredRun): Promise<RunEvent[]> {

@@ -30,6 +30,7 @@ export const WAIT_KINDS = {
   input: { tool, schema: z.record(z.string(), z.unknown()).optional(), url: z.string().optional(), expiresAt },
   callback: { tool, args, expiresAt },
   timer: { tool, expiresAt: time },
+  transfer: { tool, expiresAt: time },
 };
 
 export const waitKind = z.enum(Object.keys(WAIT_KINDS) as (keyof typeof WAIT_KINDS)[]);
@@ -112,6 +113,10 @@ export const run = z
     startsAt: time.optional(),
     /** The run that delegated this one. */
     parentRunId: z.string().optional(),
+    /** Its message went into that run, which answers it. */
+    joinedRunId: z.string().optional(),
+    /** A person holds the session, so the agent has not answered. */
+    held: z.literal(true).optional(),
     /** The run's session holds sensitive values. */
     sensitive: z.literal(true).optional(),
     /** For an agent with stages. */

@@ -27,7 +27,7 @@ export interface Task<Agent extends string = string, Workflow extends string = s
   limits?: Limits;
   /** Aborting it cancels the run. */
   signal?: AbortSignal;
-  whenBusy?: 'queue' | 'interrupt' | 'reject';
+  whenBusy?: 'queue' | 'join' | 'interrupt' | 'reject';
 }
 
 export type StageMove = z.output<typeof stageMove>;

@@ -28,6 +28,7 @@ import type { Records } from './records.ts';
 import type { LiveEvent, Run } from './run.ts';
 import type { Session } from './session.ts';
 import type { RunState } from './state.ts';
+import type { ReplySubscriber } from './talk/replies.ts';
 import type { Watchers } from './watchers.ts';
 import type { WorkerRegistry } from './worker-registry.ts';
 
@@ -56,6 +57,8 @@ export type Services = {
   workerRegistry: WorkerRegistry;
   leaseKeeper: LeaseKeeper;
   hooks: HookRunner;
+  /** By name: the `onReply` hooks, and each plug-in that has one. */
+  replySubscribers: Map<string, ReplySubscriber>;
   middleware: MiddlewareStack<RunScope>;
   roles: Roles;
   tools: ToolRegistry;

@@ -4,6 +4,7 @@ import type { Notifier } from './notifier.ts';
 import type { Services } from './scope.ts';
 import type { Session } from './session.ts';
 import { openRun } from './state.ts';
+import { endUntakenTransfer } from './talk/transfer.ts';
 
 const ANNOUNCE_AGAIN_MS = 60_000;
 
@@ -59,7 +60,7 @@ async function emptyOutbox(services: Services, session: Session): Promise<void> 
 /** When the session next needs an owner, if no message comes first. */
 function dueInMs(services: Services, session: Session, notifier: Notifier, hasWork: boolean): number | null {
   if (hasWork) return 0;
-  const announceInMs = notifier.unannounced().length > 0 ? ANNOUNCE_AGAIN_MS : Infinity;
+  const announceInMs = notifier.unannounced().length > 0 || notifier.replies.owesAny ? ANNOUNCE_AGAIN_MS : Infinity;
   const soonestMs = Math.min(announceInMs, nextExpiryInMs(services, session));
   return Number.isFinite(soonestMs) ? soonestMs : null;
 }
@@ -69,9 +70,11 @@ async function driveRuns(services: Services, session: Session, notifier: Notifie
   for (let reservedFor: string | undefined; ;) {
     if (session.writer.failure) throw session.writer.failure.error;
     catchUpWithClock(services, session);
+    endUntakenTransfer(services, session);
     if (state.outbox.size > 0) await emptyOutbox(services, session);
     const run = openRun(state);
-    const [queued] = state.queue;
+    // While a person holds the session, only a call that has been decided goes on.
+    const queued = state.talk.hold ? state.queue.find((task) => task.followUp) : state.queue[0];
     const hasWork = run ? run.status !== 'waiting' : queued !== undefined;
     const [tag] = run?.status === 'queued' ? session.awaitedTags.values() : [];
 

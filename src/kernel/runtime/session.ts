@@ -3,6 +3,7 @@ import type { Folded, Journal } from '../journal/journal.ts';
 import type { UserKey } from '../journal/keyring.ts';
 import type { SessionRow } from '../journal/store.ts';
 import type { JournalWriter } from '../journal/writer.ts';
+import { labelPlace, type SessionLabel } from './addresses.ts';
 import type { JournalEvent, NewEvent, InboxMessage } from './events.ts';
 import type { SessionFolder } from './fold/folder.ts';
 import { eventsOf, inboxPlace } from './inbox.ts';
@@ -35,6 +36,7 @@ export class Session {
   readonly #journal: Journal;
   readonly #folder: SessionFolder;
   readonly #key: UserKey;
+  readonly #label: SessionRow['label'];
   #collecting: Promise<void> | undefined;
   #collectAgain = false;
   #wake: (() => void) | undefined;
@@ -48,6 +50,7 @@ export class Session {
     this.#folder = folder;
     this.indexes = new IndexChanges(folder);
     this.#key = key;
+    this.#label = row.label;
     this.ledger = new LedgerChanges(row.id, journal.keyring, {
       show: (value) => middleware.show.reduce((so, show) => show(this, so), value),
       restore: (value) => middleware.restore.reduce((so, restore) => restore(this, so), value),
@@ -58,6 +61,11 @@ export class Session {
       inboxFilled: () => void this.collect(),
       lost: () => this.wake(),
     });
+  }
+
+  /** Its name and its user. */
+  label(): SessionLabel {
+    return this.#key.unsealJson(labelPlace(this.id), this.#label ?? new Uint8Array());
   }
 
   get isWritable(): boolean {

@@ -19,6 +19,7 @@ import type {
   InboxMessage,
 } from './events.ts';
 import { hasEnded, type RunStatus, type StageMove } from './run.ts';
+import type { TalkState } from './talk/events.ts';
 
 export type RunState = {
   task: AcceptedTask;
@@ -44,6 +45,12 @@ export type RunState = {
   repeats: Map<string, { digest: string; count: number }>;
   /** How many messages have joined it. Each starts a turn. */
   joins?: number;
+  /** How many replies it has made, the last step whose text was one, and the waits that it has told of. */
+  replies?: number;
+  saidStep?: number;
+  notices?: string[];
+  /** It has waited while a person held the session. */
+  pausedInHold?: true;
   /** How many of an agent's calls have had each fingerprint. */
   timesSent?: Map<string, number>;
   lastWrite?: { fingerprint: string; result: CallResult };
@@ -159,6 +166,7 @@ export type SessionState = {
   hasImportedResults?: true;
   flow: FlowState;
   ledger: LedgerState;
+  talk: TalkState<AcceptedTask>;
   /** By name, each plug-in's own state. */
   plugins: Record<string, unknown>;
 };
@@ -186,6 +194,7 @@ export const initialState = (plugins: SessionState['plugins']): SessionState => 
   hasImportedResults: undefined,
   flow: { delayed: [], steps: new Map() },
   ledger: { doneAtMs: new Map(), results: new Map(), notices: new Map(), settlements: 0, nowMs: 0, changes: [] },
+  talk: { unread: [], applied: [], said: [], undelivered: [] },
   plugins,
 });
 

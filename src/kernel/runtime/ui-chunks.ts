@@ -3,6 +3,7 @@ import { mediaTypeOf } from '../../base/artifact.ts';
 import { jsonOrText } from '../../base/json.ts';
 import { dataFrame } from '../../base/sse.ts';
 import type { LiveEvent, Run, Source, Wait } from './run.ts';
+import { noticesFor } from './talk/notices.ts';
 
 type Chunk = { type: string } & Record<string, unknown>;
 
@@ -10,11 +11,16 @@ type Chunk = { type: string } & Record<string, unknown>;
 export const isAskedInChat = (wait: Wait): wait is Wait & { kind: 'approval' } =>
   wait.kind === 'approval' && !wait.background;
 
+/** The words for the waits that a chat does not show as calls to approve. */
+export const noticesInChat = ({ status, waits }: Run): string[] =>
+  noticesFor({ status, waits: waits.filter((wait) => !isAskedInChat(wait)) });
+
 /** A delegated run numbers its calls anew, so its wait stands for the call. */
 export const callOf = (wait: Wait, runId: string): string => (wait.runId === runId && wait.callId) || wait.id;
 
-export const metadataOf = ({ id, status, waits, artifacts, usage, error }: Run) => ({
+export const metadataOf = ({ id, status, waits, artifacts, usage, error, held }: Run) => ({
   runId: id,
+  held,
   status,
   waits,
   artifacts,
@@ -33,7 +39,7 @@ export function sourcePartOf({ title, url, file, ...rest }: Source): Chunk {
 export type Shown = { calls: readonly string[]; answered: ReadonlyMap<string, boolean> };
 
 class UiMessage {
-  readonly #runId: string;
+  #runId: string;
   readonly #answered: Shown['answered'];
   readonly #calls: Set<string>;
   #step: 'none' | 'answering' | 'answered' = 'none';
@@ -79,6 +85,9 @@ class UiMessage {
       case 'run.finished':
         return yield* this.#finish(event.run);
       case 'run.started':
+        // The message has joined a run, whose answer this is.
+        if (event.runId !== this.#runId) yield { type: 'start', messageId: (this.#runId = event.runId) };
+        return;
       case 'model.waiting':
     }
   }
@@ -121,6 +130,15 @@ class UiMessage {
 
   *#finish(run: Run): Generator<Chunk> {
     yield* this.#endPart();
+    // In the last step, since the client looks there for its approvals.
+    for (const [index, delta] of noticesInChat(run).entries()) {
+      const id = `notice-${index}`;
+      yield* [
+        { type: 'text-start', id },
+        { type: 'text-delta', id, delta },
+        { type: 'text-end', id },
+      ];
+    }
     if (this.#step !== 'none') yield { type: 'finish-step' };
     const finishReason = { completed: 'stop', waiting: 'tool-calls', stopped: 'length', failed: 'error' }[
       run.status as string

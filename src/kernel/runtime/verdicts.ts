@@ -35,6 +35,11 @@ export function checkRight({ roles }: Services, decider: User, wait: WaitState, 
     const problem = `Only the user "${wait.task.user.id}" may confirm this call.`;
     throw new LongreinError('forbidden', problem, 'Ask them, or deny it.');
   }
+  if (isAsker && wait.kind === 'unknown-outcome') {
+    // To say that nothing happened would pay them twice.
+    const problem = `The user "${decider.id}" made this call, and may not say what became of it.`;
+    throw new LongreinError('forbidden', problem, 'Somebody else must check, or the operator.');
+  }
   const missing = [DECIDE, wait.by ?? DECIDE].find((permission) => !isGranted(roles, decider, permission));
   if (missing) {
     const hint = `Give one of the user's roles the permission "${missing}" under \`roles\`.`;

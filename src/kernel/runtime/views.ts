@@ -9,6 +9,7 @@ const ACTIONS: Record<WaitState['kind'], Wait['actions']> = {
   input: ['resolve', 'deny'],
   callback: ['resolve'],
   timer: [],
+  transfer: [],
   child: [],
   approval: ['approve', 'deny'],
   review: ['approve', 'deny'],
@@ -85,6 +86,8 @@ function describeRun(run: RunState, waits: Wait[]): Run {
     waits,
     artifacts: [],
     sources: [],
+    ...(ending?.held && { held: true }),
+    ...(ending?.joinedRunId && { joinedRunId: ending.joinedRunId }),
     ...(ending?.error && { error: copyOf(ending.error) }),
     usage: { ...run.usage },
     traceId: task.traceId,
@@ -128,5 +131,7 @@ export const childOf = (wait: Wait): string | undefined => (wait as { childRunId
 /** A run that has not started: it is queued, or was cancelled in the queue. */
 export function unstartedView(task: AcceptedTask, end?: { ending: Ending; atMs: number }): Run {
   const run = newRunState(task, task.createdAtMs);
-  return describeRun(end ? { ...run, status: end.ending.status, ending: end.ending, endedAtMs: end.atMs } : run, []);
+  if (!end) return describeRun(run, []);
+  const { ending, atMs: endedAtMs } = end;
+  return describeRun({ ...run, status: ending.status, text: ending.text ?? '', ending, endedAtMs }, []);
 }

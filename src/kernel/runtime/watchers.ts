@@ -6,6 +6,8 @@ import type { LiveEvent, Run } from './run.ts';
 export class Watcher {
   /** The inbox position of the caller's own message. A pause from before it was read is not the caller's outcome. */
   position = 0;
+  /** The run that it waits for, which changes if its message joins another. */
+  runId = '';
   /** An outcome is on its way: it is being committed, or its hooks are running. */
   answered = false;
   readonly outcome = Promise.withResolvers<Run>();
@@ -28,11 +30,21 @@ export class Watchers {
 
   /** Returns a function that removes the watcher. */
   add(runId: string, watcher: Watcher): () => void {
-    const watchers = this.#byRun.get(runId) ?? new Set();
-    this.#byRun.set(runId, watchers.add(watcher));
-    return () => {
-      if (watchers.delete(watcher) && watchers.size === 0) this.#byRun.delete(runId);
-    };
+    this.#remove(watcher);
+    watcher.runId = runId;
+    this.#byRun.set(runId, (this.#byRun.get(runId) ?? new Set<Watcher>()).add(watcher));
+    return () => this.#remove(watcher);
+  }
+
+  #remove(watcher: Watcher): void {
+    const watchers = this.#byRun.get(watcher.runId);
+    if (watchers?.delete(watcher) && watchers.size === 0) this.#byRun.delete(watcher.runId);
+  }
+
+  /** Those who wait for a message's own run now wait for the one that it has joined. */
+  join(runId: string, host: { runId: string; session: string }): void {
+    this.emit(runId, { type: 'run.started', runId: host.runId, session: host.session });
+    for (const watcher of this.#byRun.get(runId) ?? []) this.add(host.runId, watcher);
   }
 
   isStreamed(runId: string): boolean {

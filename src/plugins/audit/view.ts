@@ -173,6 +173,17 @@ export class AuditView {
         return { action: 'run.delegate', object: event.child.runId, verdict: 'allowed', callId: event.callId };
       case 'artifact.stored':
         return { action: 'artifact.store', object: event.artifact.id, verdict: 'done' };
+      case 'session.held':
+      case 'session.released':
+      case 'staff.said': {
+        const action = { 'session.held': 'hold', 'session.released': 'release', 'staff.said': 'say' }[event.type];
+        return {
+          who: event.by ?? 'system',
+          action: `session.${action}`,
+          object: this.#label?.session ?? '',
+          verdict: 'done',
+        };
+      }
       case 'messages.imported':
         return { action: 'session.import', object: this.#label?.session ?? '', verdict: 'done' };
       case 'guardrail.judged': {

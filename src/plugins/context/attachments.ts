@@ -10,7 +10,7 @@ import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import { ATTACHMENT } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { TaskAttachment } from './config.ts';
-import { attachmentsOf, contextEvents } from './events.ts';
+import { contextEvents } from './events.ts';
 import { labelOf, preview } from './excerpts.ts';
 import { extractFields, type Binding } from './extract.ts';
 import type { Workspace } from './workspace.ts';
@@ -83,8 +83,8 @@ export async function readAttachments(
   workspace: Workspace,
   bindings: ReadonlyMap<string, Binding>,
   scope: RunScope,
+  given: readonly Attachment[],
 ): Promise<void> {
-  const given = attachmentsOf(scope.run.task);
   await workspace.routesOf(scope)[0]?.lookUpWindow?.();
   // Together they take at most three times what one may.
   const tokens = workspace.largestInline(scope) * Math.min(1, 3 / given.length);

@@ -91,7 +91,7 @@ export const variablesOf = ({ variables }: ContextState): Record<string, unknown
 
 export const contextEvents = defineEvents<ContextEvent, ContextState, ArtifactEvent>({
   name: 'context',
-  version: 1,
+  version: 2,
   initial: () => ({
     files: [],
     attachments: [],
@@ -131,6 +131,9 @@ export const contextEvents = defineEvents<ContextEvent, ContextState, ArtifactEv
       if (!session.run) return;
       withholdSuspects(own, session, session.run);
       takeArrivals(own, session, session.run);
+    },
+    'message.joined'(own, { task }, session) {
+      if (session.run && attachmentsOf(task).length > 0) takeArrivals(own, session, session.run);
     },
     'run.ended'(own, { runId }, { run }) {
       if (run?.task.runId === runId && run.prepared) noteSuspects(own, run);

@@ -20,10 +20,10 @@ function withOwnTools(workspace: Workspace, scope: RunScope, offered: readonly T
 
 export function contextMiddleware(workspace: Workspace, bindings: ReadonlyMap<string, Binding>): Middleware {
   return {
-    input(scope, input) {
-      if (attachmentsOf(scope.run.task).length === 0) return input;
+    input(scope, input, task) {
+      if (attachmentsOf(task).length === 0) return input;
       return import('./attachments.ts')
-        .then(({ readAttachments }) => readAttachments(workspace, bindings, scope))
+        .then(({ readAttachments }) => readAttachments(workspace, bindings, scope, attachmentsOf(task)))
         .then(() => input);
     },
     tools: (scope, offered) => withOwnTools(workspace, scope, offered),

@@ -27,7 +27,7 @@ const dropHeldAnswer = (own: GuardrailState): void => void (own.heldAnswer = und
 
 export const guardrailEvents = defineEvents<GuardrailEvent, GuardrailState>({
   name: 'guardrails',
-  version: 1,
+  version: 2,
   initial: () => ({ requests: [] }),
   reducers: {
     'guardrail.judged': recordOnly,
@@ -35,8 +35,10 @@ export const guardrailEvents = defineEvents<GuardrailEvent, GuardrailState>({
     'run.started': dropHeldAnswer,
     'model.answered': dropHeldAnswer,
     'run.prepared'(own, _event, { run }) {
-      if (run?.task.kind === 'agent' && !run.task.followUp) rememberRequest(own, toText(run.input));
+      if (run?.task.kind === 'agent' && !run.task.followUp && !run.task.afterHold)
+        rememberRequest(own, toText(run.input));
     },
+    'message.joined': (own, { task, input = task.input }) => rememberRequest(own, toText(input)),
     'messages.imported'(own, { messages }) {
       for (const { role, content } of messages) if (role === 'user') rememberRequest(own, content);
     },

@@ -26,10 +26,12 @@ export const guardrailsPlugin = definePlugin({
     const held = policies.guardsOutput ? await import('./held-answers.ts') : undefined;
 
     const middleware: Middleware = {
-      input(scope, input) {
+      input(scope, input, task) {
         const rules = policies.of(scope).input;
         if (rules.length === 0) return input;
-        return loadTexts().then(({ guardInput }) => guardInput(deployment, scope, rules, input));
+        return loadTexts().then(({ guardInput }) =>
+          guardInput(deployment, scope, rules, input, task.runId !== scope.run.task.runId),
+        );
       },
       ask(scope, question, inner) {
         const next = question.request.providerTools ? distrustingProviderTools(scope, inner) : inner;

@@ -3,7 +3,7 @@ import { isRecord, toText } from '../../base/json.ts';
 import { extractValues } from '../../kernel/agents/output.ts';
 import type { Verdict } from '../../kernel/runtime/events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
-import { Halt, type RunScope } from '../../kernel/runtime/scope.ts';
+import { AwaitsReview, Halt, type RunScope } from '../../kernel/runtime/scope.ts';
 import { type JsonSchema, NO_USAGE } from '../../models/model.ts';
 import { guardrailEvents } from './events.ts';
 import type { Guarded } from './needs.ts';
@@ -25,12 +25,15 @@ export async function guardInput(
   scope: RunScope,
   rules: readonly NamedRule[],
   input: unknown,
+  isJoining: boolean,
 ): Promise<unknown> {
   // Asked again, a judge might pass what a person has refused.
-  const verdict = scope.run.reviews.get('input');
+  const verdict = !isJoining && scope.run.reviews.get('input');
   if (verdict) return approved('input', verdict);
   const { subject, blocked, asked } = await screen(deployment, scope, rules, { stage: 'input', value: input });
   if (blocked) throw stop(`The guardrail "${blocked.guardrail}" blocked the input: ${blocked.reason}`, blocked.message);
+  // It is reviewed in a run of its own, so that the one under way need not wait.
+  if (asked.length > 0 && isJoining) throw new AwaitsReview();
   if (asked.length > 0) scope.review('input', `The input needs a review: ${explain(asked)}`, { input: subject.value });
   return subject.value;
 }

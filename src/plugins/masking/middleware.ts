@@ -55,8 +55,7 @@ export class MaskingMiddleware implements Middleware {
     this.#underWay.set(run.task.runId, new WeakRef(values));
   }
 
-  async input(scope: RunScope, input: unknown): Promise<unknown> {
-    const { parent, input: given } = scope.run.task;
+  async input(scope: RunScope, input: unknown, { parent, input: given }: AcceptedTask): Promise<unknown> {
     // What a hook has added is not the user's own.
     this.#masker.noteOwn(scope, given);
     if (parent) await this.#adopt(scope, parent.sessionId, toText(input));
@@ -115,8 +114,8 @@ export class MaskingMiddleware implements Middleware {
     return this.#adopt(scope, sessionId);
   }
 
-  show<T>({ state }: Session, value: T): T {
-    return this.#masker.forPeople(value, maskingEvents.of(state));
+  show<T>({ state }: Session, value: T, reader?: 'owner'): T {
+    return this.#masker[reader ? 'forOwner' : 'forPeople'](value, maskingEvents.of(state));
   }
 
   restore<T>({ state }: Session, value: T, refuse?: (issue: string) => void): T {

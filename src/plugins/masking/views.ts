@@ -1,6 +1,7 @@
 // What callers of the API see of sensitive values.
 import { type User, userOf } from '../../base/identity.ts';
 import { isRecord } from '../../base/json.ts';
+import type { Message } from '../../base/messages/message.ts';
 import type { KernelApi } from '../../kernel/api/harness.ts';
 import { viewThrough } from '../../kernel/api/view-through.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
@@ -109,6 +110,16 @@ export function maskedApi(
     return { ...show(rest, isOwn, state), atMs, seq } as RunEvent;
   }
 
+  /** The bytes of a file cannot be masked here, so they are left out. */
+  function forStaff(message: Message, state: MaskingState | undefined): Message {
+    const {
+      files: _files,
+      reasoning: _reasoning,
+      ...rest
+    } = message as Message & { files?: unknown; reasoning?: unknown };
+    return masker.forPeople(rest as Message, state);
+  }
+
   async function withRealArgs(waitId: string, decision: Decision): Promise<Decision> {
     if (!isRecord(decision) || decision.action !== 'approve' || decision.args === undefined) return decision;
     const row = typeof waitId === 'string' ? await host.runtime.records.findWait(waitId) : undefined;
@@ -126,10 +137,23 @@ export function maskedApi(
     decide: async (waitId, decision, options) => api.decide(waitId, await withRealArgs(waitId, decision), options),
     sessions: {
       ...base.sessions,
+      async *events(session, options = {}) {
+        const owner = options.user ?? viewer ?? userOf(options);
+        const isOwn = isOwner(viewer ?? owner, { user: owner });
+        for await (const event of base.sessions.events(session, options)) {
+          const isAsWritten = isOwn && (event.type === 'message' || (event.type === 'reply' && event.by));
+          if (!('text' in event) || isAsWritten) yield event;
+          else yield { ...event, text: show(event.text, isOwn, await valuesOf(owner, session)) };
+        }
+      },
       async messages(session, options = {}) {
         const messages = await base.sessions.messages(session, options);
-        const state = await valuesOf(viewer ?? userOf(options), session);
+        const owner = options.user ?? viewer ?? userOf(options);
+        const state = await valuesOf(owner, session);
+        if (viewer && !isOwner(viewer, { user: owner })) return messages.map((message) => forStaff(message, state));
         return messages.map((message) => {
+          // Staff have chosen what to tell the user.
+          if (message.role === 'assistant' && message.by !== undefined) return message;
           if (message.role === 'user' && !message.note)
             return { ...message, content: masker.showPlaceholders(message.content, state) };
           const content = masker.forOwner(message.content, state);

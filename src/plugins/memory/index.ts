@@ -125,9 +125,9 @@ export const memoryPlugin = definePlugin({
           task.kind === 'agent' ? byAgent.get(task.name) : undefined;
 
         const forRuns: Middleware | undefined = loaded && {
-          async input(scope, input) {
+          async input(scope, input, task) {
             const own = settingsOf(scope);
-            if (own) await started(loaded).begin(scope, input, own);
+            if (own) await started(loaded).begin(scope, input, own, task);
             return input;
           },
           tools(scope, offered) {
@@ -138,9 +138,11 @@ export const memoryPlugin = definePlugin({
           },
           fit: (scope) => started(loaded).withdrawForgotten(scope),
           observe(session, event) {
-            if (event.type !== 'run.ended') return;
-            const own = byAgent.get(session.state.run?.task.name ?? '');
-            if (own && !own.knowledgeOnly) started(loaded).learner.learnSoon(session, event.runId);
+            const task = session.state.run?.task;
+            const hasEnded = event.type === 'run.ended' && event.runId === task?.runId;
+            const runId = event.type === 'message.joined' ? event.task.runId : hasEnded && event.runId;
+            const own = runId && byAgent.get(task?.name ?? '');
+            if (own && !own.knowledgeOnly) started(loaded).learner.learnSoon(session, runId);
           },
         };
 

@@ -1,6 +1,7 @@
 // Learning from a turn once it has ended. The job is stored before the turn begins, so no crash loses it.
 import { messageOf } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
+import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import { hasEnded, type RunStatus } from '../../kernel/runtime/run.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
@@ -40,9 +41,9 @@ export class Learner {
     this.byAgent = byAgent;
   }
 
-  async expect(scope: RunScope, message: string): Promise<void> {
+  async expect(scope: RunScope, task: AcceptedTask, message: string): Promise<void> {
     const library = this.#library;
-    const { user, session, name: agent, runId, createdAtMs, memoryScope } = scope.run.task;
+    const { user, session, name: agent, runId, createdAtMs, memoryScope } = task;
     const job: Job = { user: identityOf(user), session, agent, runId, message, at: isoTime(createdAtMs), memoryScope };
     const owner = library.ownerOf(user);
     const payload = (await library.host.journal.keyring.keyById(scope.session.keyId)).seal(
@@ -70,7 +71,7 @@ export class Learner {
   learnSoon(session: Session, runId: string): void {
     const { state } = session;
     const { run } = state;
-    if (run?.task.runId !== runId || run.task.parent) return;
+    if (!run || run.task.parent) return;
     const owner = this.#library.ownerOf(run.task.user);
     const kept = Promise.withResolvers<void>();
     const all: Promise<unknown> = Promise.all([this.#keeping.get(owner), kept.promise]).then(

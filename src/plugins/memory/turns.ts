@@ -1,6 +1,7 @@
 // Memory's part in a turn: recall before it, and a job to learn from it afterwards.
 import { toText } from '../../base/json.ts';
 import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
+import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import type { Source } from '../../kernel/runtime/run.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -80,9 +81,7 @@ export class Turns {
     this.learner = new Learner(this.library, byAgent);
   }
 
-  async begin(scope: RunScope, input: unknown, settings: AgentSettings): Promise<void> {
-    const { task } = scope.run;
-    if (task.followUp) return;
+  async begin(scope: RunScope, input: unknown, settings: AgentSettings, task: AcceptedTask): Promise<void> {
     const text = toText(input);
     await this.learner.messagesKept(task.user);
     await this.withdrawForgotten(scope);
@@ -90,7 +89,7 @@ export class Turns {
     // A delegated task is a model's words, and not the user's.
     if (task.parent || isDryRun(task) || !(settings.messages || settings.extract)) return;
     const masked = this.library.host.masker?.forModel(scope, text, 'user') ?? text;
-    await this.learner.expect(scope, clipToTokens(masked, MESSAGE_TOKENS));
+    await this.learner.expect(scope, task, clipToTokens(masked, MESSAGE_TOKENS));
   }
 
   toolsFor(scope: RunScope, { tokens, knowledgeOnly }: AgentSettings): Tool[] {

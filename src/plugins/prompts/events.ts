@@ -15,7 +15,7 @@ export type PromptState = {
 
 export const promptEvents = defineEvents<PromptEvent, PromptState>({
   name: 'prompts',
-  version: 1,
+  version: 2,
   initial: () => ({ globalPrompt: '', promptVersions: new Map(), sessionPrompt: '' }),
   reducers: {
     'prompts.chosen'(own, { global, versions }) {
@@ -26,7 +26,7 @@ export const promptEvents = defineEvents<PromptEvent, PromptState>({
     'run.prepared'(own, _event, { run }) {
       const task: PromptedTask | undefined = run?.task;
       own.sessionPrompt = task?.sessionPrompt ?? own.sessionPrompt;
-      if (task && !task.followUp) own.scenario = task.scenario;
+      if (task && !task.followUp && !task.afterHold) own.scenario = task.scenario;
     },
   },
   details: {

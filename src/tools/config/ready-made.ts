@@ -74,6 +74,10 @@ export const READY_MADE = {
     sheet: field.name.optional(),
   }),
   run_code: z.strictObject({}),
+  transfer_to_person: z.strictObject({
+    /** For `transfer_to_person`: how long the user waits for a person, 15 minutes by default. */
+    within: field.durationMs.optional(),
+  }),
 };
 
 type Options = { [Use in keyof typeof READY_MADE]: z.output<(typeof READY_MADE)[Use]> };
@@ -88,6 +92,7 @@ export type ReadyMadeConfig =
       };
     }['email' | 'dingtalk' | 'slack']
   | { use: 'chart' }
+  | { use: 'transfer_to_person'; with?: z.input<typeof READY_MADE.transfer_to_person> }
   | { use: 'workbook'; with?: Options['workbook'] }
   | { use: 'run_code'; sandbox?: Exclude<SandboxConfig, false> };
 
@@ -105,6 +110,7 @@ export async function readyMade(
     slack: async () => (await import('../ready/slack.ts')).slackTool(options, context),
     chart: async () => (await import('../ready/chart.ts')).chartTool(),
     workbook: async () => (await import('../ready/workbook.ts')).workbookTool(options, context),
+    transfer_to_person: async () => (await import('../ready/transfer.ts')).transferTool(options),
     run_code: async () => (await import('../ready/run-code.ts')).runCodeTool(entry, context),
   };
   return builders[entry.use as keyof Options]() as Promise<SourcedTool>;

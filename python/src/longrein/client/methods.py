@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from ..call import Artifact
-from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EffectEntry, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, McpMetadataResult, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, VerifyAuditResult, Wait
+from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EffectEntry, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, McpMetadataResult, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, SessionSayResult, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, VerifyAuditResult, Wait
 from .routes import UNSET, Route, given, path_to, read_field, read_json, read_nothing
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class Methods(ABC):
         before: str | None = None,
         session: str | None = None,
         run_id: str | None = None,
-        kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer"] | None = None,
+        kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer", "transfer"] | None = None,
         decidable: bool | None = None,
     ) -> list[Wait]:
         """List your open waits. With `waits:decide`, those of your tenant."""
@@ -135,22 +135,29 @@ class Methods(ABC):
         )
         return self._ask(route)
 
-    def list_sessions(self, *, limit: int | None = None, before: str | None = None) -> list[ListSessionsResultItem]:
-        """List your sessions, newest first."""
+    def list_sessions(
+        self,
+        *,
+        limit: int | None = None,
+        before: str | None = None,
+        user: str | None = None,
+    ) -> list[ListSessionsResultItem]:
+        """List your sessions, newest first. With `sessions:read` or `sessions:hold`, those of your tenant."""
         route: Route[list[ListSessionsResultItem]] = Route(
             "GET",
             "/v1/sessions",
             read_json(list[ListSessionsResultItem]),
-            query=given({"limit": limit, "before": before}),
+            query=given({"limit": limit, "before": before, "user": user}),
         )
         return self._ask(route)
 
-    def session_messages(self, session: str) -> list[SessionMessagesResultItem]:
-        """A session's conversation, oldest first."""
+    def session_messages(self, session: str, *, user: str | None = None) -> list[SessionMessagesResultItem]:
+        """A session's conversation, oldest first. Another user's needs `sessions:read`."""
         route: Route[list[SessionMessagesResultItem]] = Route(
             "GET",
             path_to("/v1/sessions/{}/messages", session),
             read_json(list[SessionMessagesResultItem]),
+            query=given({"user": user}),
         )
         return self._ask(route)
 
@@ -161,6 +168,53 @@ class Methods(ABC):
             path_to("/v1/sessions/{}/messages", session),
             read_nothing,
             body=given({"messages": messages}),
+        )
+        return self._ask(route)
+
+    def session_events(
+        self,
+        session: str,
+        *,
+        user: str | None = None,
+        after: str | None = None,
+    ) -> str:
+        """A whole conversation as one stream, which stays open. Another user's needs `sessions:read`."""
+        route: Route[str] = Route(
+            "GET",
+            path_to("/v1/sessions/{}/events", session),
+            bytes.decode,
+            query=given({"user": user, "after": after}),
+            headers=given({"accept": "text/event-stream"}),
+        )
+        return self._ask(route)
+
+    def session_hold(self, session: str, user: str) -> None:
+        """Take a user's conversation over from the agent. Needs `sessions:hold`."""
+        route: Route[None] = Route(
+            "POST",
+            path_to("/v1/sessions/{}/hold", session),
+            read_nothing,
+            body=given({"user": user}),
+        )
+        return self._ask(route)
+
+    def session_say(self, session: str, user: str, text: str) -> SessionSayResult:
+        """Write to the user of a conversation that you hold."""
+        route: Route[SessionSayResult] = Route(
+            "POST",
+            path_to("/v1/sessions/{}/say", session),
+            read_json(SessionSayResult),
+            body=given({"user": user, "text": text}),
+        )
+        return self._ask(route)
+
+    def session_release(self, session: str, user: str) -> None:
+        """Hand a conversation back. Answers when the agent has answered what was left unanswered."""
+        route: Route[None] = Route(
+            "POST",
+            path_to("/v1/sessions/{}/release", session),
+            read_nothing,
+            body=given({"user": user}),
         )
         return self._ask(route)
 
@@ -863,7 +917,7 @@ class AsyncMethods(ABC):
         before: str | None = None,
         session: str | None = None,
         run_id: str | None = None,
-        kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer"] | None = None,
+        kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer", "transfer"] | None = None,
         decidable: bool | None = None,
     ) -> list[Wait]:
         """List your open waits. With `waits:decide`, those of your tenant."""
@@ -903,22 +957,29 @@ class AsyncMethods(ABC):
         )
         return await self._ask(route)
 
-    async def list_sessions(self, *, limit: int | None = None, before: str | None = None) -> list[ListSessionsResultItem]:
-        """List your sessions, newest first."""
+    async def list_sessions(
+        self,
+        *,
+        limit: int | None = None,
+        before: str | None = None,
+        user: str | None = None,
+    ) -> list[ListSessionsResultItem]:
+        """List your sessions, newest first. With `sessions:read` or `sessions:hold`, those of your tenant."""
         route: Route[list[ListSessionsResultItem]] = Route(
             "GET",
             "/v1/sessions",
             read_json(list[ListSessionsResultItem]),
-            query=given({"limit": limit, "before": before}),
+            query=given({"limit": limit, "before": before, "user": user}),
         )
         return await self._ask(route)
 
-    async def session_messages(self, session: str) -> list[SessionMessagesResultItem]:
-        """A session's conversation, oldest first."""
+    async def session_messages(self, session: str, *, user: str | None = None) -> list[SessionMessagesResultItem]:
+        """A session's conversation, oldest first. Another user's needs `sessions:read`."""
         route: Route[list[SessionMessagesResultItem]] = Route(
             "GET",
             path_to("/v1/sessions/{}/messages", session),
             read_json(list[SessionMessagesResultItem]),
+            query=given({"user": user}),
         )
         return await self._ask(route)
 
@@ -929,6 +990,53 @@ class AsyncMethods(ABC):
             path_to("/v1/sessions/{}/messages", session),
             read_nothing,
             body=given({"messages": messages}),
+        )
+        return await self._ask(route)
+
+    async def session_events(
+        self,
+        session: str,
+        *,
+        user: str | None = None,
+        after: str | None = None,
+    ) -> str:
+        """A whole conversation as one stream, which stays open. Another user's needs `sessions:read`."""
+        route: Route[str] = Route(
+            "GET",
+            path_to("/v1/sessions/{}/events", session),
+            bytes.decode,
+            query=given({"user": user, "after": after}),
+            headers=given({"accept": "text/event-stream"}),
+        )
+        return await self._ask(route)
+
+    async def session_hold(self, session: str, user: str) -> None:
+        """Take a user's conversation over from the agent. Needs `sessions:hold`."""
+        route: Route[None] = Route(
+            "POST",
+            path_to("/v1/sessions/{}/hold", session),
+            read_nothing,
+            body=given({"user": user}),
+        )
+        return await self._ask(route)
+
+    async def session_say(self, session: str, user: str, text: str) -> SessionSayResult:
+        """Write to the user of a conversation that you hold."""
+        route: Route[SessionSayResult] = Route(
+            "POST",
+            path_to("/v1/sessions/{}/say", session),
+            read_json(SessionSayResult),
+            body=given({"user": user, "text": text}),
+        )
+        return await self._ask(route)
+
+    async def session_release(self, session: str, user: str) -> None:
+        """Hand a conversation back. Answers when the agent has answered what was left unanswered."""
+        route: Route[None] = Route(
+            "POST",
+            path_to("/v1/sessions/{}/release", session),
+            read_nothing,
+            body=given({"user": user}),
         )
         return await self._ask(route)
 

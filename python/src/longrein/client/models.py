@@ -13,7 +13,7 @@ from ..call import Artifact, User
 from ..wire import Wire
 
 RunStatus = Literal["queued", "running", "waiting", "completed", "stopped", "failed", "cancelled"]
-WaitKind = Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer"]
+WaitKind = Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer", "transfer"]
 Action = Literal["approve", "deny", "retry", "resolve"]
 
 
@@ -33,7 +33,7 @@ class Task(TypedDict, total=False):
     scenario: str
     session_prompt: str
     attachments: list[Attachment]
-    when_busy: Literal["queue", "interrupt", "reject"]
+    when_busy: Literal["queue", "join", "interrupt", "reject"]
     delay: timedelta | str
     at: datetime | str
 
@@ -59,6 +59,8 @@ class Run(Wire):
     revision: str | None = None
     starts_at: datetime | None = None
     parent_run_id: str | None = None
+    joined_run_id: str | None = None
+    held: Literal[True] | None = None
     sensitive: Literal[True] | None = None
     stage: str | None = None
     progress: RunProgress | None = None
@@ -148,6 +150,10 @@ class ListSessionsResultItem(Wire):
 class SessionMessagesResultItem(Wire):
     role: Literal["user", "assistant", "tool"]
     content: str
+
+
+class SessionSayResult(Wire):
+    id: str
 
 
 class OpenaiModelsResult(Wire):

@@ -63,6 +63,10 @@ export function withinSession(server: Server, base: Harness, user: User, session
     sessions: {
       list: () => Promise.reject(outsideSession()),
       messages: (named) => base.sessions.messages(own(named)),
+      events: (named, options) => base.sessions.events(own(named), { ...options, user }),
+      hold: () => Promise.reject(outsideSession()),
+      say: () => Promise.reject(outsideSession()),
+      release: () => Promise.reject(outsideSession()),
       import: () => Promise.reject(outsideSession()),
       delete: (which: string | { session: string }) =>
         base.sessions.delete(own(typeof which === 'string' ? which : which.session)),

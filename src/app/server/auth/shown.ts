@@ -112,6 +112,9 @@ export function withShownResults(deployment: Deployment, base: Harness, user: Us
     }),
     sessions: {
       ...base.sessions,
+      async *events(session, options) {
+        if (!isDelegated(session)) yield* base.sessions.events(session, options);
+      },
       async messages(session, options) {
         if (isDelegated(session)) return [];
         return (await base.sessions.messages(session, options)).map((message) =>

@@ -1,7 +1,8 @@
 // Live events in the AG-UI protocol.
 import { toJson } from '../../../base/json.ts';
 import type { LiveEvent, Run, Wait } from '../../../kernel/runtime/run.ts';
-import { callOf } from '../../../kernel/runtime/ui-chunks.ts';
+import { noticeOf } from '../../../kernel/runtime/talk/notices.ts';
+import { callOf, noticesInChat } from '../../../kernel/runtime/ui-chunks.ts';
 
 type AgUiEvent = { type: string } & Record<string, unknown>;
 
@@ -10,7 +11,7 @@ export type Thread = { threadId: string; runId: string; messages: readonly objec
 const interruptOf = (wait: Wait, runId: string) => ({
   id: wait.id,
   reason: wait.kind === 'approval' ? 'tool_call' : wait.kind,
-  message: wait.message,
+  message: noticeOf(wait),
   ...(wait.kind === 'approval' && {
     toolCallId: callOf(wait, runId),
     responseSchema: { type: 'object', properties: { approved: { type: 'boolean' } }, required: ['approved'] },
@@ -50,7 +51,13 @@ export class AgUiRun {
       yield { type: 'TOOL_CALL_RESULT', messageId, toolCallId, content, role: 'tool' };
     }
     if (event.type === 'source') yield { type: 'CUSTOM', name: 'source', value: event.source };
-    if (event.type === 'run.finished') yield this.#ending(event.run);
+    if (event.type !== 'run.finished') return;
+    // Few clients show an interrupt that they cannot answer.
+    for (const notice of noticesInChat(event.run)) {
+      yield* this.#delta('TEXT', notice);
+      yield* this.#endMessage(true);
+    }
+    yield this.#ending(event.run);
   }
 
   #newId(): string {

@@ -3,6 +3,7 @@ import type { Log } from '../../../base/log.ts';
 import { dataFrame } from '../../../base/sse.ts';
 import { HttpError } from '../../../kernel/plugin/http-error.ts';
 import type { Run } from '../../../kernel/runtime/run.ts';
+import { noticesFor } from '../../../kernel/runtime/talk/notices.ts';
 import { describeProblem } from '../problems.ts';
 import type { Events } from '../streams/positions.ts';
 
@@ -19,17 +20,17 @@ function finishReasonOf({ id, status, error }: Run): string {
 }
 
 /** The protocol has no word for a wait or a refusal, so the reader is told in the text. */
-const noticesOf = ({ status, waits, error }: Run): string[] =>
-  status === 'waiting' ? waits.map((wait) => wait.message) : status === 'stopped' && error ? [error.message] : [];
+const noticesOf = (run: Run): string[] =>
+  run.status === 'stopped' && run.error ? [run.error.message] : noticesFor(run);
 
-const totalsOf = ({ id, session, status, waits, sources, usage }: Run) => ({
+const totalsOf = ({ id, session, status, waits, sources, usage, held }: Run) => ({
   usage: {
     prompt_tokens: usage.inputTokens,
     completion_tokens: usage.outputTokens,
     total_tokens: usage.inputTokens + usage.outputTokens,
     prompt_tokens_details: { cached_tokens: usage.cachedTokens },
   },
-  longrein: { runId: id, session, status, waits, sources },
+  longrein: { runId: id, session, status, waits, sources, held },
 });
 
 /** The protocol can cite only web pages. No provider tells us the place in the text, so each is at its end. */

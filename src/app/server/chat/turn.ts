@@ -3,7 +3,7 @@ import { isRecord } from '../../../base/json.ts';
 import type { Task } from '../../api.ts';
 import { badRequest } from '../input.ts';
 
-type Said = { input: string; attachments?: Task['attachments'] };
+type Said = { input: string; whenBusy: 'join'; attachments?: Task['attachments'] };
 type Part = Record<string, unknown>;
 
 const fieldsOf = (value: unknown): Part => (isRecord(value) ? value : {});
@@ -39,6 +39,6 @@ export function saidIn(message: { role: string } | undefined, content: unknown):
       'Tools run on the server, which takes no results from a client.',
     );
   const files = partsOf(content).filter(({ type }) => type !== 'text' && !String(type).startsWith('data-'));
-  if (files.length === 0) return { input: textIn(content) };
-  return { input: textIn(content) || 'See the attached file.', attachments: files.map(attachmentOf) };
+  if (files.length === 0) return { input: textIn(content), whenBusy: 'join' };
+  return { input: textIn(content) || 'See the attached file.', whenBusy: 'join', attachments: files.map(attachmentOf) };
 }

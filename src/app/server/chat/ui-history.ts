@@ -3,7 +3,7 @@ import { jsonOrText, toText } from '../../../base/json.ts';
 import type { EventOf, OpenedWait } from '../../../kernel/runtime/events.ts';
 import type { Run } from '../../../kernel/runtime/run.ts';
 import { isFailure } from '../../../kernel/runtime/state.ts';
-import { callOf, isAskedInChat, metadataOf, sourcePartOf } from '../../../kernel/runtime/ui-chunks.ts';
+import { callOf, isAskedInChat, metadataOf, noticesInChat, sourcePartOf } from '../../../kernel/runtime/ui-chunks.ts';
 import type { RunEvent, Harness } from '../../api.ts';
 import { liveFormsFor } from '../streams/stored.ts';
 
@@ -56,6 +56,7 @@ function partsOf(run: Run, journal: readonly RunEvent[]): Part[] {
       input: wait.args,
       approval: { id: wait.id },
     });
+  noticesInChat(run).forEach(addText);
   return parts;
 }
 
@@ -65,7 +66,9 @@ export async function uiMessagesOf(harness: Harness, run: Run): Promise<UiMessag
   const journal = await harness.runs.events(run.id);
   const parts = partsOf(run, journal);
   // The turn that a background call starts has no message of the user's.
-  const wasAsked = !journal.some((event) => event.type === 'task.accepted' && event.task.followUp);
+  const wasAsked = !journal.some(
+    (event) => event.type === 'task.accepted' && (event.task.followUp ?? event.task.afterHold),
+  );
   return [
     ...(wasAsked ? [{ id: `${run.id}_input`, role: 'user', parts: [{ type: 'text', text: toText(run.input) }] }] : []),
     ...(parts.length > 0 ? [{ id: run.id, role: 'assistant', parts, metadata: metadataOf(run) }] : []),

@@ -31,7 +31,7 @@ const task = z
     scenario: name,
     sessionPrompt: z.string(),
     attachments: z.array(attachment),
-    whenBusy: z.enum(['queue', 'interrupt', 'reject']),
+    whenBusy: z.enum(['queue', 'join', 'interrupt', 'reject']),
     delay: z.union([z.number().min(0), z.string()]),
     at: z.iso.datetime({ offset: true }),
   })

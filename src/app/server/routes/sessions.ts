@@ -1,6 +1,10 @@
 import * as z from 'zod';
+import type { User } from '../../../base/identity.ts';
 import type { Message } from '../../../base/messages/message.ts';
+import { dataFrame, EVENT_STREAM, eventStream } from '../../../base/sse.ts';
 import { identity, name, page } from '../../../kernel/plugin/schemas.ts';
+import type { SessionEvent } from '../../../kernel/runtime/talk/stream.ts';
+import { describeProblem } from '../problems.ts';
 import { route } from '../route.ts';
 
 /** An imported history can claim any tool result, and the model would believe it. */
@@ -8,33 +12,98 @@ const IMPORT_SESSIONS = 'sessions:import';
 
 const params = { session: name };
 
+const owner = name.describe('The id of the user of your tenant who owns the session.');
+
+/** A route names users by id alone, and so never leaves the caller's tenant. */
+const named = ({ tenant }: User, id: string | undefined) => (id === undefined ? {} : { user: { id, tenant } });
+
+const frameOf = (event: SessionEvent): string => `id: ${event.cursor}\nevent: ${event.type}\n${dataFrame(event)}`;
+
 export const sessionRoutes = [
   route({
     name: 'sessions.list',
     method: 'GET',
     path: '/v1/sessions',
-    summary: 'List your sessions, newest first.',
-    query: page,
+    summary: 'List your sessions, newest first. With `sessions:read` or `sessions:hold`, those of your tenant.',
+    query: { ...page, user: owner.optional() },
     response: z.array(
       z.object({ id: z.string(), session: z.string(), user: identity, createdAt: z.string(), updatedAt: z.string() }),
     ),
-    handle: ({ harness, query }) => harness.sessions.list(query),
+    handle: ({ harness, user, query: { user: id, ...rest } }) => harness.sessions.list({ ...rest, ...named(user, id) }),
   }),
   route({
     name: 'sessions.messages',
     method: 'GET',
     path: '/v1/sessions/:session/messages',
-    summary: "A session's conversation, oldest first.",
+    summary: "A session's conversation, oldest first. Another user's needs `sessions:read`.",
     params,
+    query: { user: owner.optional() },
     response: z.array(z.looseObject({ role: z.enum(['user', 'assistant', 'tool']), content: z.string() })),
     inSession: true,
-    async handle({ harness, params: { session } }): Promise<Message[]> {
-      const messages = await harness.sessions.messages(session);
+    async handle({ harness, user, query, params: { session } }): Promise<Message[]> {
+      const messages = await harness.sessions.messages(session, named(user, query.user));
       // Notes and reasoning state were made for the model, and may tell of the agent's instructions.
       return messages
         .filter((message) => !('note' in message))
         .map((message) => ({ ...message, reasoning: undefined }));
     },
+  }),
+  route({
+    name: 'sessions.events',
+    method: 'GET',
+    path: '/v1/sessions/:session/events',
+    summary: "A whole conversation as one stream, which stays open. Another user's needs `sessions:read`.",
+    params,
+    query: { user: owner.optional(), after: name.optional().describe('The `cursor` of the last event that you have.') },
+    headers: { 'Last-Event-ID': 'The same as `after`, and takes its place.' },
+    produces: [EVENT_STREAM],
+    inSession: true,
+    async handle({ harness, server, user, query, request, params: { session } }) {
+      const options = { ...named(user, query.user), signal: request.signal };
+      const after = request.headers.get('last-event-id') || query.after;
+      server.admission.checkRoom(user);
+      // What there is already is read first, so that a refusal can still be told by a status.
+      const past = await Array.fromAsync(harness.sessions.events(session, { ...options, after, follow: false }));
+      const coming = harness.sessions.events(session, { ...options, after: past.at(-1)?.cursor ?? after });
+      async function* frames(): AsyncGenerator<string> {
+        yield `retry: 1000\n\n${past.map(frameOf).join('')}`;
+        try {
+          for await (const event of server.admission.whileRead(user, coming)) yield frameOf(event);
+        } catch (error) {
+          yield `event: error\n${dataFrame({ type: 'error', ...describeProblem(error, server.log) })}`;
+        }
+      }
+      return eventStream(frames());
+    },
+  }),
+  route({
+    name: 'sessions.hold',
+    method: 'POST',
+    path: '/v1/sessions/:session/hold',
+    summary: "Take a user's conversation over from the agent. Needs `sessions:hold`.",
+    params,
+    body: z.strictObject({ user: owner }),
+    handle: ({ harness, user, body, params: { session } }) => harness.sessions.hold(session, named(user, body.user)),
+  }),
+  route({
+    name: 'sessions.say',
+    method: 'POST',
+    path: '/v1/sessions/:session/say',
+    summary: 'Write to the user of a conversation that you hold.',
+    params,
+    body: z.strictObject({ user: owner, text: z.string() }),
+    response: z.object({ id: z.string() }),
+    handle: ({ harness, user, body, params: { session } }) =>
+      harness.sessions.say(session, { ...named(user, body.user), text: body.text }),
+  }),
+  route({
+    name: 'sessions.release',
+    method: 'POST',
+    path: '/v1/sessions/:session/release',
+    summary: 'Hand a conversation back. Answers when the agent has answered what was left unanswered.',
+    params,
+    body: z.strictObject({ user: owner }),
+    handle: ({ harness, user, body, params: { session } }) => harness.sessions.release(session, named(user, body.user)),
   }),
   route({
     name: 'sessions.import',

@@ -53,8 +53,8 @@ export class Feeds {
       return { runId, events: earlier };
     }
     const begun = source.next().then(({ value: first }) => {
-      if (first?.type !== 'run.started' || this.#underWay.has(runId)) {
-        // The idempotency key has joined an earlier run, whose start this stream has missed.
+      if (first?.type !== 'run.started' || first.runId !== runId || this.#underWay.has(runId)) {
+        // The message or its idempotency key has joined an earlier run, whose start this stream has missed.
         void source.return();
         return undefined;
       }
@@ -135,7 +135,8 @@ export class Feeds {
   }
 
   #poll(caller: SignedIn, run: Run, signal: AbortSignal): Events {
-    return polledEvents(this.#host, caller, run, signal, () => this.#readHere(caller, run.id, signal));
+    const startedHere = () => this.#readHere(caller, run.id, signal);
+    return polledEvents(this.#host, caller, run, signal, startedHere, (id) => this.follow(caller, id, signal));
   }
 
   /** A feed shows its owner whole what they typed, so nobody else may read it. */

@@ -16,6 +16,7 @@ export async function* polledEvents(
   first: Run,
   signal: AbortSignal,
   startedHere: () => Events | undefined,
+  follow: (runId: string) => Promise<Events>,
 ): Events {
   const { liveText, runtime } = host;
   const { clock, closing, records, journal } = runtime.services;
@@ -32,6 +33,7 @@ export async function* polledEvents(
     if (here) return yield* here;
     if (!row || row.seq !== seenSeq) {
       if (seenSeq !== undefined || !isAtRest(run.status)) run = await harness.runs.get(run.id);
+      if (run.joinedRunId) return yield* await follow(run.joinedRunId);
       const events = await storedEvents(harness, run);
       yield* answer?.without(events.slice(sent)) ?? events.slice(sent);
       if (isAtRest(run.status)) {

@@ -6,6 +6,7 @@ import { onlyReads, passLedger, type Stamp } from '../ledger/ledger.ts';
 import type { Spared } from '../ledger/repeats.ts';
 import type { Admitted } from '../middleware.ts';
 import type { RunScope, Producer } from '../scope.ts';
+import { droppedResult } from '../talk/steering.ts';
 import { admit, readmit } from './admit.ts';
 import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
 import { takeAnswer, unread } from './parking.ts';
@@ -41,7 +42,11 @@ async function start(scope: RunScope, call: CallState, admitted: Admitted): Prom
   // It may have waited long for its turn.
   if (tool.traffic && stamp && !('result' in stamp) && !onlyReads(admitted))
     stamp = await passLedger(scope, call, admitted);
+  // A message that is stored already must be in time to stop a write.
+  if (scope.session.hasUnread && !onlyReads(admitted)) await scope.session.collect();
   if (!stamp || call.phase !== phase) return;
+  const dropped = droppedResult(state, scope.run, call, tool);
+  if (dropped) return refuse(scope, call, dropped);
   if ('result' in stamp) return refuse(scope, call, stamp);
   if (mayStart(scope, tool, call) && !isHeld(state, call, tool.effect)) await dispatch(scope, call, admitted, stamp);
 }
@@ -59,6 +64,8 @@ export async function advanceCall(
   const { phase } = call;
   const tool = producer.toolFor(call);
   if ('outcome' in tool) return refuse(scope, call, tool);
+  const dropped = droppedResult(scope.session.state, scope.run, call, tool);
+  if (dropped) return refuse(scope, call, dropped);
   if (phase === 'answered') return takeAnswer(scope, tool, call);
   if (phase === 'started') return recover(scope, tool, call);
   if (!screenOnly && scope.services.workerRegistry.mayMove(tool))

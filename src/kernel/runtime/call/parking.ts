@@ -7,6 +7,7 @@ import type { Keyring } from '../../journal/keyring.ts';
 import type { CallResult, CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
 import { UNREAD, valueOf } from '../state.ts';
+import { transfer } from '../talk/transfer.ts';
 import { retryOrFallBack } from './failure.ts';
 import { shapeResult } from './result.ts';
 
@@ -45,6 +46,7 @@ export function park(scope: RunScope, call: CallState, parking: Parking): void {
     by,
     childRunId,
   } = parking;
+  if (kind === 'transfer') return transfer(scope, call, parking);
   if (call.woken)
     return scope.append({
       type: 'tool.failed',

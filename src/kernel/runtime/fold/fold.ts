@@ -10,17 +10,19 @@ import { askToGoOn, rejectAnswer } from './lapses.ts';
 import { noteLateSuccess, passOnSettled } from './ledger.ts';
 import { rejectOutput } from './output.ts';
 import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
+import { foldTalk } from './talk.ts';
 import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
-export const FOLD_VERSION = 8;
+export const FOLD_VERSION = 9;
 
 export function foldKernel(state: SessionState, event: JournalEvent): void {
   state.ledger.nowMs = event.atMs;
   state.ledger.changes.length = 0;
   foldEvent(state, event);
   foldFlow(state, event);
+  foldTalk(state, event);
 }
 
 function foldEvent(state: SessionState, event: JournalEvent): void {
@@ -34,7 +36,10 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
 
   switch (event.type) {
     case 'task.accepted':
-      state.queue.push(event.task);
+      // The user comes before the tasks that have queued during a hold.
+      if (event.task.afterHold) state.queue.unshift(event.task);
+      else state.queue.push(event.task);
+      if (state.talk.hold && !event.task.followUp) return;
       if (run?.status === 'waiting' && waitsForPerson(state, run)) run.status = 'running';
       return;
     case 'run.started':
@@ -82,13 +87,22 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
     case 'letter.sent':
       state.outbox.delete(event.letterId);
       return;
-    // These are a record only, or are folded elsewhere: a deletion by the folder, and a delay by `foldFlow`.
+    // These are a record only, or are folded elsewhere: by the folder, `foldFlow` or `foldTalk`.
     case 'note.added':
     case 'model.failed':
     case 'model.routed':
     case 'request.changed':
     case 'session.deleted':
     case 'task.delayed':
+    case 'message.joined':
+    case 'message.deferred':
+    case 'message.held':
+    case 'held.read':
+    case 'session.held':
+    case 'staff.said':
+    case 'session.released':
+    case 'reply.queued':
+    case 'reply.delivered':
       return;
   }
 

@@ -38,7 +38,7 @@ export const newRunState = (task: AcceptedTask, atMs: number): RunState => ({
   errors: 0,
   rejections: 0,
   reviews: new Map(),
-  userIsStale: task.followUp !== undefined,
+  userIsStale: task.followUp !== undefined || task.afterHold === true,
   planIsStale: false,
   children: new Map(),
 });
@@ -70,7 +70,8 @@ export function prepareRun(state: SessionState, run: RunState, event: EventOf<'r
     return applyVerdict(state, run, followUp.wait, call, followUp.verdict);
   }
   rememberNotes(state);
-  remember(state, { role: 'user', content: toText(run.input) });
+  if (run.task.afterHold) remember(state, { role: 'user', content: `Note: ${toText(run.input)}`, note: true });
+  else remember(state, { role: 'user', content: toText(run.input) });
 }
 
 export function foldAnswer(state: SessionState, run: RunState, event: EventOf<'model.answered'>): void {

@@ -1,0 +1,101 @@
+// A whole conversation as one stream. It is read from the journal, so it is the same on every node.
+import { sleep } from '../../../base/clock.ts';
+import { LongreinError } from '../../../base/errors.ts';
+import { toText } from '../../../base/json.ts';
+import type { JournalEvent } from '../events.ts';
+import type { RunStatus, WaitKind } from '../run.ts';
+import type { Services } from '../scope.ts';
+import type { SessionState } from '../state.ts';
+import { isoTime } from '../views.ts';
+import type { Said, Staff } from './events.ts';
+import { isMessage } from './hold.ts';
+import { noticeOf } from './notices.ts';
+
+type Happening =
+  /** What the user wrote. */
+  | { type: 'message'; runId: string; text: string }
+  | ({ type: 'reply' } & Said)
+  | { type: 'run.started'; runId: string }
+  | { type: 'run.ended'; runId: string; status: RunStatus }
+  | { type: 'wait.opened'; runId: string; waitId: string; kind: WaitKind; notice: string }
+  | { type: 'wait.closed'; runId: string; waitId: string }
+  /** Without `by`, a person has been asked for. */
+  | { type: 'held'; by?: Staff }
+  | { type: 'released' };
+
+/** To go on after an event, pass its `cursor` as `after`. */
+export type SessionEvent = Happening & { cursor: string; at: string };
+
+/** With `follow: false`, the stream ends once it has caught up. */
+export type Following = { after?: string; follow?: boolean; signal?: AbortSignal };
+
+const FIRST_POLL_MS = 25;
+const SLOWEST_POLL_MS = 500;
+
+function happeningOf({ run }: SessionState, event: JournalEvent): Happening | undefined {
+  switch (event.type) {
+    case 'task.accepted': {
+      const { task } = event;
+      return isMessage(task) ? { type: 'message', runId: task.runId, text: toText(task.input) } : undefined;
+    }
+    case 'run.started':
+      return { type: 'run.started', runId: event.runId };
+    case 'run.ended':
+      return run?.task.runId === event.runId
+        ? { type: 'run.ended', runId: event.runId, status: run.status }
+        : undefined;
+    case 'wait.opened': {
+      const { runId, id: waitId, kind } = event.wait;
+      return kind === 'child' ? undefined : { type: 'wait.opened', runId, waitId, kind, notice: noticeOf(event.wait) };
+    }
+    case 'wait.closed':
+      return { type: 'wait.closed', runId: event.runId, waitId: event.waitId };
+    case 'session.held':
+      return { type: 'held', by: event.by };
+    case 'session.released':
+      return { type: 'released' };
+    default:
+      return undefined;
+  }
+}
+
+export function parseCursor(cursor = '0.0'): [seq: number, place: number] {
+  const [, seq, place] = /^(\d{1,15})\.(\d{1,9})$/.exec(cursor) ?? [];
+  if (seq) return [Number(seq), Number(place)];
+  throw new LongreinError('invalid_cursor', 'That is not the cursor of an event.', 'Pass it as it came, or none.');
+}
+
+export async function* sessionEvents(
+  { journal, folder, clock, closing }: Services,
+  sessionId: string,
+  { after, follow = true, signal }: Following,
+): AsyncGenerator<SessionEvent> {
+  const [afterSeq, afterPlace] = parseCursor(after);
+  const stop = AbortSignal.any([closing, signal ?? []].flat());
+  const state = folder.initial();
+  const found: SessionEvent[] = [];
+  let readSeq = 0;
+  function take(events: JournalEvent[], seq: number): void {
+    let place = 0;
+    for (const event of events) {
+      folder.fold(state, event);
+      const replies = state.talk.said.map((said) => ({ type: 'reply', ...said }) as const);
+      for (const happening of [...replies, happeningOf(state, event) ?? []].flat()) {
+        place++;
+        if (seq > afterSeq || (seq === afterSeq && place > afterPlace))
+          found.push({ ...happening, cursor: `${seq}.${place}`, at: isoTime(event.atMs) });
+      }
+    }
+    readSeq = seq;
+  }
+  for (let pauseMs = FIRST_POLL_MS; !stop.aborted; pauseMs = Math.min(2 * pauseMs, SLOWEST_POLL_MS)) {
+    const row = await journal.store.readSession(sessionId);
+    if (row && row.seq > readSeq) {
+      await journal.read(row, readSeq, take);
+      pauseMs = FIRST_POLL_MS;
+    }
+    yield* found.splice(0);
+    if (!follow) return;
+    await sleep(clock, pauseMs, stop);
+  }
+}
