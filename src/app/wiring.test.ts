@@ -15,7 +15,7 @@ const ORDER = {
   delegate: ['telemetry', 'evals', 'guardrails', 'memory', 'masking'],
   childEnded: ['guardrails', 'artifacts', 'masking'],
   ending: ['masking', 'gateway'],
-  beforeDelete: ['audit', 'erasures'],
+  beforeDelete: ['audit', 'erasures', 'usage'],
 };
 
 test('the middleware keeps its order at each point of a run', async () => {

@@ -11,6 +11,7 @@ import { contextPlugin } from '../plugins/context/index.ts';
 import { effectsPlugin } from '../plugins/effects/index.ts';
 import { erasuresPlugin } from '../plugins/erasures/index.ts';
 import { evalsPlugin } from '../plugins/evals/index.ts';
+import { exportPlugin } from '../plugins/export/index.ts';
 import { gatewayPlugin } from '../plugins/gateway/index.ts';
 import { guardrailsPlugin } from '../plugins/guardrails/index.ts';
 import { kafkaPlugin } from '../plugins/kafka/index.ts';
@@ -22,6 +23,7 @@ import { revocationsPlugin } from '../plugins/revocations/index.ts';
 import { schedulingPlugin } from '../plugins/scheduling/index.ts';
 import { telemetryPlugin } from '../plugins/telemetry/index.ts';
 import { toolboxPlugin } from '../plugins/toolbox/index.ts';
+import { usagePlugin } from '../plugins/usage/index.ts';
 import { atPoints, BEFORE_GUARDRAILS } from './plugins/order.ts';
 import type { Intersection } from './plugins/types.ts';
 
@@ -46,6 +48,8 @@ export const PLUGINS = {
   erasures: erasuresPlugin,
   backup: backupPlugin,
   effects: effectsPlugin,
+  usage: usagePlugin,
+  export: exportPlugin,
   revocations: revocationsPlugin,
 };
 
@@ -75,7 +79,8 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
   const erasures = await PLUGINS.erasures.configure(setup, { bucket });
   const { erasureList } = erasures.provides;
   const kafka = await PLUGINS.kafka.configure(setup, { masker });
-  const audit = await PLUGINS.audit.configure(setup, { masker, erasureList, artifactsOf });
+  const usage = await PLUGINS.usage.configure(setup);
+  const audit = await PLUGINS.audit.configure(setup, { masker, erasureList, artifactsOf, ...usage.provides });
   const backup = await PLUGINS.backup.configure(setup, { erasureList, kafka: kafka.provides.settings });
   const prompts = await PLUGINS.prompts.configure(setup);
   const context = await PLUGINS.context.configure(setup, { masker, cheapRoutes, artifactsOf });
@@ -124,6 +129,8 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     scheduling,
     evals,
     telemetry,
+    usage,
+    export: await PLUGINS.export.configure(setup, usage.provides),
     revocations: await PLUGINS.revocations.configure(setup),
     effects: await PLUGINS.effects.configure(setup),
   } satisfies Record<keyof typeof PLUGINS, unknown>;

@@ -70,6 +70,8 @@ export const OPERATIONS = {
   "artifacts.get": {"method":"GET","path":"/v1/artifacts/:id","accept":"*/*"},
   "effects.list": {"method":"GET","path":"/v1/effects","takes":["query"]},
   "effects.release": {"method":"POST","path":"/v1/effects/:id/release"},
+  "usage": {"method":"GET","path":"/v1/usage","takes":["query"]},
+  "users.export": {"method":"GET","path":"/v1/users/:id/export","accept":"*/*"},
   "agents.list": {"method":"GET","path":"/v1/agents"},
   "runs.request": {"method":"GET","path":"/v1/runs/:id/requests/:number"},
   "audit.latest": {"method":"GET","path":"/v1/audit/latest","takes":["query"]},

@@ -132,7 +132,7 @@ async function answerStep(
     // A run that is handed back asks again, so only a halted one keeps its partial text.
     const text = scope.run.halt ? shownText.toWellFormed() : '';
     if (!text && hasShown) scope.emit({ type: 'text.reset' });
-    if (text || answer) scope.append({ type: 'model.interrupted', text, usage: answer?.usage });
+    if (text || answer) scope.append({ type: 'model.interrupted', text, usage: answer?.usage, model: answer?.model });
     throw error;
   }
 }

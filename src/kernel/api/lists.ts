@@ -1,4 +1,6 @@
 // `harness.runs`, `harness.waits` and `harness.sessions`.
+import { check } from '../../base/config/check.ts';
+import { objectSource } from '../../base/config/source.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { checkUser, type User, userOf } from '../../base/identity.ts';
 import type { Message } from '../../base/messages/message.ts';
@@ -11,15 +13,24 @@ import { deleteSession, importSession } from '../runtime/session-changes.ts';
 import { type Following, type SessionEvent, sessionEvents } from '../runtime/talk/stream.ts';
 import { type HandoverApi, handoverApi } from './handover.ts';
 import { checkName } from './tasks.ts';
+import { pointInTime } from './times.ts';
 
 /** Lists are newest first. `before` is the `id` of the last item of the page before. */
 export type ListFilter = { limit?: number; before?: string; user?: User; tenant?: string };
+
+/** Each is a date, a time with its zone, or an age such as `'24h'`. `until` is left out. */
+type Period = { since?: Date | string; until?: Date | string };
 
 export interface RunsApi<Events = never> {
   /** Throws `run_not_found`. */
   get(id: string): Promise<Run>;
   list(
-    filter?: ListFilter & { session?: string; status?: RunStatus | RunStatus[]; agent?: string; workflow?: string },
+    filter?: ListFilter & {
+      session?: string;
+      status?: RunStatus | RunStatus[];
+      agent?: string;
+      workflow?: string;
+    } & Period,
   ): Promise<Run[]>;
   /** The run's part of the journal, oldest first. */
   events(id: string): Promise<RunEvent<Events>[]>;
@@ -89,6 +100,10 @@ function checkStatuses(status: RunStatus | RunStatus[] | undefined): RunStatus[]
 
 export function runsApi(runtime: Runtime, within: Scope = {}): RunsApi {
   const { records } = runtime;
+  const timeOf = (period: Period, end: keyof Period): number | undefined =>
+    period[end] === undefined
+      ? undefined
+      : check(pointInTime(runtime.services.clock), period[end], objectSource(end), 'invalid_filter');
   async function requireRun(id: string) {
     const row = await records.findRun(checkName(id, 'id'), within);
     if (!row) throw runNotFound(id);
@@ -100,7 +115,9 @@ export function runsApi(runtime: Runtime, within: Scope = {}): RunsApi {
     list: (filter = {}) =>
       runtime.operate(() =>
         records.runs({
-          ...checkFilter(runtime, filter, ['session', 'status', 'agent', 'workflow'], within),
+          ...checkFilter(runtime, filter, ['session', 'status', 'agent', 'workflow', 'since', 'until'], within),
+          sinceMs: timeOf(filter, 'since'),
+          untilMs: timeOf(filter, 'until'),
           name: filter.agent ?? filter.workflow,
           statuses: checkStatuses(filter.status),
         }),

@@ -1,5 +1,6 @@
 // The contract between the journal and a database. A store sees pseudonyms and sealed bytes, never content.
 import type { EffectFilter, EffectRow, KeyChange, StoredEffect, StoredKey } from './effects.ts';
+import type { UsageRow } from './usage.ts';
 
 export type Bytes = Uint8Array;
 
@@ -81,6 +82,7 @@ export type Append = {
   effects?: EffectRow[];
   /** In order. */
   effectKeys?: KeyChange[];
+  usage?: UsageRow[];
   snapshot?: Snapshot;
   /** The inbox has been read up to this position. */
   taken?: number;
@@ -107,7 +109,8 @@ export type InboxEntry = {
 
 export type Page = { limit: number; before?: string };
 export type Scope = { owner?: string; tenant?: string };
-export type RunFilter = Page & Scope & { id?: string; nameId?: string; name?: string; statuses?: string[] };
+export type RunFilter = Page &
+  Scope & { id?: string; nameId?: string; name?: string; statuses?: string[]; sinceMs?: number; untilMs?: number };
 export type WaitFilter = Page &
   Scope & { id?: string; runId?: string; nameId?: string; kind?: string; decidable?: boolean };
 

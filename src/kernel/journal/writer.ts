@@ -21,7 +21,7 @@ export interface WriterOwner {
   indexes(
     head: Head,
     recordBytes: number,
-  ): Pick<Append, 'newRun' | 'runs' | 'waits' | 'effects' | 'effectKeys' | 'snapshot'>;
+  ): Pick<Append, 'newRun' | 'runs' | 'waits' | 'effects' | 'effectKeys' | 'usage' | 'snapshot'>;
   inboxFilled(): void;
   /** Nothing more can be written. */
   lost(error: unknown): void;

@@ -306,7 +306,7 @@ export type NewEvent =
   /** `purpose` is there if the request was not for a step. */
   | { type: 'model.failed'; model: string; error: Problem; retryInMs?: number; purpose?: string }
   /** An answer was cancelled or refused. `text` is the part that the user has seen. */
-  | { type: 'model.interrupted'; text: string; usage?: Usage }
+  | { type: 'model.interrupted'; text: string; usage?: Usage; model?: string }
   /** A model was asked for something other than a step: a summary, a verdict, a second try at an answer. */
   | { type: 'model.consulted'; purpose: string; model: string; usage: Usage; reply?: SideReply }
   /** A model was chosen among several. `from` is the one that was left, for that `reason`. */

@@ -1,3 +1,4 @@
+import type { User } from '../../base/identity.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { Delta, ModelAnswer, ModelError, ModelRequest } from '../../models/model.ts';
 import type { Checked } from '../../tools/arguments.ts';
@@ -95,7 +96,12 @@ export interface MiddlewareOf<Scope> {
   forgetSession?(sessionId: string): Promise<void>;
   /** The user with this pseudonym has been erased from the store, and so must be from wherever else they are kept. */
   forgetUser?(owner: string): Promise<void>;
+  /** All that the plug-in keeps of this user, for `harness.export`. */
+  exportUser?(user: User): AsyncIterable<ExportedFile>;
 }
+
+/** A file in a user's export. A `path` that is a list is joined, and its parts may be any text. */
+export type ExportedFile = { path: string | readonly string[] } & ({ json: unknown } | { data: Uint8Array | string });
 
 /** For each point, the handlers that exist, so that the hot path loops over no others. */
 export type MiddlewareStack<Scope> = {
@@ -128,5 +134,6 @@ export function stack<Scope>(middleware: readonly MiddlewareOf<Scope>[]): Middle
     routes: at('routes'),
     forgetSession: at('forgetSession'),
     forgetUser: at('forgetUser'),
+    exportUser: at('exportUser'),
   };
 }

@@ -2,6 +2,7 @@ import type { Head } from '../journal/chain.ts';
 import type { Folded, Journal } from '../journal/journal.ts';
 import type { UserKey } from '../journal/keyring.ts';
 import type { SessionRow } from '../journal/store.ts';
+import type { UsageRow } from '../journal/usage.ts';
 import type { JournalWriter } from '../journal/writer.ts';
 import { labelPlace, type SessionLabel } from './addresses.ts';
 import type { JournalEvent, NewEvent, InboxMessage } from './events.ts';
@@ -23,6 +24,8 @@ export class Session {
   readonly writer: JournalWriter;
   readonly indexes: IndexChanges;
   readonly ledger: LedgerChanges;
+  /** What the next commit adds to the usage totals. */
+  readonly bookings: ((key: UserKey) => UsageRow)[] = [];
   /** Called with each event, once it is folded and before it is committed. */
   readonly observers = new Set<(event: JournalEvent) => void>();
   /** The calls that wait for a worker with a tag that this process lacks: by call id, that tag. */
@@ -142,6 +145,7 @@ export class Session {
     folded.head = head.head;
     folded.tailBytes += recordBytes;
     const snapshot = this.#journal.snapshotIfDue(this.id, this.#key, folded, this.#folder.version);
-    return { ...this.indexes.take(this.#key), ...this.ledger.take(this.#key), snapshot };
+    const usage = this.bookings.length > 0 ? this.bookings.splice(0).map((row) => row(this.#key)) : undefined;
+    return { usage, ...this.indexes.take(this.#key), ...this.ledger.take(this.#key), snapshot };
   }
 }

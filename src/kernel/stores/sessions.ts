@@ -47,3 +47,6 @@ export async function nextDueAfter(database: Database, afterMs: number): Promise
   );
   return next?.atMs ?? Infinity;
 }
+
+export const tenantsWithSessions = async (database: Database): Promise<string[]> =>
+  idsOf(await database.query(sql`SELECT DISTINCT tenant AS id FROM longrein_sessions WHERE label IS NOT NULL`));

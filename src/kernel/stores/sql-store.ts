@@ -197,14 +197,19 @@ export class SqlStore implements Store {
     const byGroup = tenant !== undefined && (id ?? owner ?? nameId) === undefined;
     // Most runs have completed, so for those any other index narrows more than that of statuses.
     const status = statuses?.includes('completed') ? sql`status || ''` : sql`status`;
+    const inPeriod = allOf(
+      filter.sinceMs !== undefined && sql`created_at >= ${filter.sinceMs}`,
+      filter.untilMs !== undefined && sql`created_at < ${filter.untilMs}`,
+    );
     const where = byGroup
-      ? sql`id IN (${newestOfGroups(this.database.dialect, { tenant, name, statuses }, olderThan(table, filter), filter.limit)})`
+      ? sql`id IN (${newestOfGroups(this.database.dialect, { tenant, name, statuses }, allOf(inPeriod, olderThan(table, filter)), filter.limit)})`
       : allOf(
           inScope(filter),
           matches(sql`id`, id),
           matches(sql`name_id`, nameId),
           matches(sql`name`, name),
           statuses && sql`${status} IN (${statuses})`,
+          inPeriod,
         );
     return this.database.query(sql`
       SELECT ${OWNED}, session, name, status, first_seq AS "firstSeq", last_seq AS "lastSeq", view

@@ -5,6 +5,7 @@ import type { Database } from './database.ts';
 import { NOBODY } from './erasure.ts';
 import { anonymizeEffects } from './ledger.ts';
 import { type Sql, sql, tableNamed } from './sql.ts';
+import { addToBacklog } from './usage.ts';
 
 /** The rows of runs and waits that a journal's records give. */
 type Indexes = {
@@ -51,6 +52,7 @@ export async function extendJournal(database: Database, row: SessionRow, records
       ? [blank(sql`${id}`), sql`DELETE FROM longrein_snapshots WHERE session = ${id}`, blankEffects(id)]
       : []),
     ...records.map((record) => insertRecord(id, record, keyId === NO_KEY || record.seq < deletedAt)),
+    ...(label && records[0] ? [addToBacklog({ session: id, afterSeq: records[0].seq - 1, lastSeq: seq })] : []),
     sql`DELETE FROM longrein_inbox WHERE session = ${id} AND position <= ${taken}`,
     sql`INSERT INTO longrein_sessions
           (id, owner, tenant, name_id, created_at, key_id, label, seq, head, epoch, updated_at, taken, posted)

@@ -58,6 +58,13 @@ export const artifactsPlugin = definePlugin({
                 artifacts.list(scope, artifact);
             },
             forgetSession: (session) => artifacts.forgetSession(session),
+            async *exportUser(user) {
+              const owner = artifacts.ownerOf(user);
+              for (const id of await artifacts.store.idsOf(owner)) {
+                const { name, data } = await artifacts.store.get(owner, id);
+                yield { path: ['files', id, name], data };
+              }
+            },
           },
           api: (viewer) => ({ artifacts: artifactsApi(host, artifacts, viewer) }),
           jobs: objects && [{ name: 'object-sweep', everyMs: SWEEP_EVERY_MS, run: () => objects.sweep() }],

@@ -117,6 +117,13 @@ export class ArtifactStore {
       .map(({ untrustedBy: _, ...artifact }) => artifact);
   }
 
+  async idsOf(owner: string): Promise<string[]> {
+    const rows = await this.#database.query<{ id: string }>(
+      sql`SELECT id FROM longrein_artifacts WHERE owner = ${owner} ORDER BY created_at`,
+    );
+    return rows.map(({ id }) => id);
+  }
+
   async forgetSession(session: string): Promise<void> {
     await this.#database.query(sql`DELETE FROM longrein_artifacts WHERE session = ${session}`);
   }

@@ -52,6 +52,10 @@ export const auditPlugin = definePlugin({
         middleware: {
           observe: (session, event) => alerts.observe(session, event),
           beforeDelete: async (id) => (await import('./records.ts')).keepRecordsOf(host, id),
+          async *exportUser(user) {
+            const { audit } = auditApi({ host, signer, retentionMs }, undefined);
+            yield { path: 'audit.json', json: await Array.fromAsync(audit.records({ user })) };
+          },
         },
         api: (viewer) => auditApi({ host, signer, retentionMs }, viewer),
         log: (entry) => alerts.sift(entry),

@@ -12,8 +12,10 @@ import { checkStoreKey } from '../../kernel/stores/open.ts';
 import { findExpired, removeExpired } from '../../kernel/stores/retention.ts';
 import { rotateMasterKey } from '../../kernel/stores/rotation.ts';
 import { journalsOf } from '../../kernel/stores/sessions.ts';
+import { forgetUsersBefore } from '../../kernel/stores/usage.ts';
 import { type HostWithList, listDestroyedKey } from '../erasures/list.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
+import type { AuditHost } from './host.ts';
 
 const MOST_ROWS = 1_000_000;
 
@@ -60,9 +62,12 @@ export async function finishErasures(host: HostWithList, owners: readonly string
   return journals;
 }
 
-export async function erase(host: HostWithList, user: User, who: Actor, force: boolean): Promise<{ journals: number }> {
+export async function erase(host: AuditHost, user: User, who: Actor, force: boolean): Promise<{ journals: number }> {
   const { addresses } = host.runtime;
   const owner = addresses.owner(user);
+  // Only the operator may learn who is in another tenant.
+  if (!force && who === 'operator') await host.refuseIfElsewhere(host, user);
+  await host.booksOf(host).catchUp({ owner });
   if (!force) {
     await refuseIfUnknown(host, owner);
     await cancelRuns(host, owner);
@@ -76,11 +81,15 @@ export async function erase(host: HostWithList, user: User, who: Actor, force: b
   return { journals: await finishErasures(host, [owner], isSelf ? { ...who, id: owner } : who) };
 }
 
-export async function prune({ runtime, database }: Host, signer: CheckpointSigner, ageMs: number, who: Actor) {
+export async function prune(host: AuditHost, signer: CheckpointSigner, ageMs: number, who: Actor) {
+  const { runtime, database } = host;
   const { clock, middleware } = runtime.services;
   const beforeMs = Math.floor(clock.nowMs() - ageMs);
   let journals = 0;
-  if (!Number.isFinite(beforeMs) || (await findExpired(database, beforeMs)).length === 0) return { journals };
+  if (!Number.isFinite(beforeMs)) return { journals };
+  await host.booksOf(host).catchUp();
+  await forgetUsersBefore(database, beforeMs);
+  if ((await findExpired(database, beforeMs)).length === 0) return { journals };
   // First, so that a crash cannot leave a removal that looks like tampering.
   await signer.checkpoints.expireBefore(beforeMs);
   for await (const ids of removeExpired(database, beforeMs)) {

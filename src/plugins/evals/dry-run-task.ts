@@ -1,3 +1,4 @@
+import { isDryRun } from '../../kernel/runtime/dry-runs.ts';
 import type { AcceptedTask, CallResult, AnyEvent } from '../../kernel/runtime/events.ts';
 
 export type DryRun = {
@@ -16,8 +17,6 @@ export type DryRun = {
 /** `rehearsal` is set on a fork and on an eval's run. */
 export type DryRunTask = AcceptedTask & { rehearsal?: DryRun };
 
-export const DRY_RUN_SESSION = 'rehearsal_';
-
 /** Whatever follows in a dry run's session, such as a background call that is approved later, may not write either. */
 export const dryRunOf = ({ rehearsal, session }: DryRunTask): DryRun | undefined =>
-  rehearsal ?? (session.startsWith(DRY_RUN_SESSION) ? {} : undefined);
+  rehearsal ?? (isDryRun({ session }) ? {} : undefined);

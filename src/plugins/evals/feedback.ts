@@ -60,6 +60,17 @@ export async function listFeedback(host: EvalsHost, run: StoredRun, onlyOf: User
   return rows.map(({ payload }) => key.unsealJson<Feedback>(placeOf(run.id), payload));
 }
 
+/** All that was said of this user's runs. */
+export async function feedbackOn({ database, journal, runtime }: EvalsHost, user: User): Promise<Feedback[]> {
+  const owner = runtime.addresses.owner(user);
+  const rows = await database.query<{ runId: string; payload: Uint8Array }>(
+    sql`SELECT run_id AS "runId", payload FROM longrein_feedback WHERE owner = ${owner} ORDER BY created_at`,
+  );
+  if (rows.length === 0) return [];
+  const key = await journal.keyring.keyOfOwner(owner);
+  return rows.map(({ runId, payload }) => key.unsealJson<Feedback>(placeOf(runId), payload));
+}
+
 /** Each run's mean score. */
 export async function scoresSince({ database }: EvalsHost, sinceMs: number): Promise<Map<string, number>> {
   const rows = await database.query<{ run_id: string; score: number }>(

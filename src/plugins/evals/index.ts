@@ -52,6 +52,9 @@ export const evalsPlugin = definePlugin({
           // A workflow has no model of its own, so the change is meant for its agents.
           task.rehearsal = { writes, results, ...(run.task.kind === 'workflow' && { instructions, model }) };
         },
+        async *exportUser(user) {
+          yield { path: 'feedback.json', json: await (await import('./feedback.ts')).feedbackOn(host, user) };
+        },
         async forgetSession(session) {
           await host.database.query(sql`DELETE FROM longrein_feedback WHERE session = ${session}`);
           await host.database.query(sql`DELETE FROM longrein_eval_cases WHERE session = ${session}`);

@@ -89,7 +89,8 @@ export async function guardAnswer(
     return guarded;
   } catch (error) {
     // It was paid for, whatever becomes of it.
-    if (scope.session.isWritable) scope.append({ type: 'model.interrupted', text: '', usage: answer.usage });
+    if (scope.session.isWritable)
+      scope.append({ type: 'model.interrupted', text: '', usage: answer.usage, model: answer.model });
     throw error;
   }
 }

@@ -157,6 +157,10 @@ export const memoryPlugin = definePlugin({
               await host.database.query(sql`DELETE FROM longrein_memory_forgotten_turns WHERE session = ${session}`);
               await sweep(host, start, 'memory.delete', sql`origin = ${session}`);
             },
+            async *exportUser(user) {
+              const { memoryApi } = await import('./api.ts');
+              yield { path: 'memories.json', json: await memoryApi(await start(), undefined).export({ user }) };
+            },
             async forgetUser(owner) {
               if (config.neo4j) await (await start()).library.mirror?.removed(owner);
             },

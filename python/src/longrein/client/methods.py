@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from ..call import Artifact
-from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EffectEntry, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, McpMetadataResult, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, SessionSayResult, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, VerifyAuditResult, Wait
+from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EffectEntry, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, McpMetadataResult, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, SessionSayResult, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, UsageTotal, VerifyAuditResult, Wait
 from .routes import UNSET, Route, given, path_to, read_field, read_json, read_nothing
 
 T = TypeVar("T")
@@ -26,6 +26,8 @@ class Methods(ABC):
         status: Literal["queued", "running", "waiting", "completed", "stopped", "failed", "cancelled"] | None = None,
         agent: str | None = None,
         workflow: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
         user: str | None = None,
     ) -> list[Run]:
         """List your runs, newest first. With `runs:read`, those of your tenant."""
@@ -33,7 +35,7 @@ class Methods(ABC):
             "GET",
             "/v1/runs",
             read_json(list[Run]),
-            query=given({"limit": limit, "before": before, "session": session, "status": status, "agent": agent, "workflow": workflow, "user": user}),
+            query=given({"limit": limit, "before": before, "session": session, "status": status, "agent": agent, "workflow": workflow, "since": since, "until": until, "user": user}),
         )
         return self._ask(route)
 
@@ -766,6 +768,27 @@ class Methods(ABC):
         )
         return self._ask(route)
 
+    def usage(
+        self,
+        *,
+        by: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> list[UsageTotal]:
+        """Your tenant's runs, tokens and cost. Needs `usage:read`."""
+        route: Route[list[UsageTotal]] = Route(
+            "GET",
+            "/v1/usage",
+            read_json(list[UsageTotal]),
+            query=given({"by": by, "since": since, "until": until}),
+        )
+        return self._ask(route)
+
+    def export_user(self, user_id: str) -> bytes:
+        """Download all the data of a user of your tenant, as a zip. Needs `users:export`."""
+        route: Route[bytes] = Route("GET", path_to("/v1/users/{}/export", user_id), bytes)
+        return self._ask(route)
+
     def list_agents(self) -> list[ListAgentsResultItem]:
         """List the agents, each with those of its tools that you may call."""
         route: Route[list[ListAgentsResultItem]] = Route("GET", "/v1/agents", read_json(list[ListAgentsResultItem]))
@@ -848,6 +871,8 @@ class AsyncMethods(ABC):
         status: Literal["queued", "running", "waiting", "completed", "stopped", "failed", "cancelled"] | None = None,
         agent: str | None = None,
         workflow: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
         user: str | None = None,
     ) -> list[Run]:
         """List your runs, newest first. With `runs:read`, those of your tenant."""
@@ -855,7 +880,7 @@ class AsyncMethods(ABC):
             "GET",
             "/v1/runs",
             read_json(list[Run]),
-            query=given({"limit": limit, "before": before, "session": session, "status": status, "agent": agent, "workflow": workflow, "user": user}),
+            query=given({"limit": limit, "before": before, "session": session, "status": status, "agent": agent, "workflow": workflow, "since": since, "until": until, "user": user}),
         )
         return await self._ask(route)
 
@@ -1586,6 +1611,27 @@ class AsyncMethods(ABC):
             read_json(EffectEntry),
             body={},
         )
+        return await self._ask(route)
+
+    async def usage(
+        self,
+        *,
+        by: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+    ) -> list[UsageTotal]:
+        """Your tenant's runs, tokens and cost. Needs `usage:read`."""
+        route: Route[list[UsageTotal]] = Route(
+            "GET",
+            "/v1/usage",
+            read_json(list[UsageTotal]),
+            query=given({"by": by, "since": since, "until": until}),
+        )
+        return await self._ask(route)
+
+    async def export_user(self, user_id: str) -> bytes:
+        """Download all the data of a user of your tenant, as a zip. Needs `users:export`."""
+        route: Route[bytes] = Route("GET", path_to("/v1/users/{}/export", user_id), bytes)
         return await self._ask(route)
 
     async def list_agents(self) -> list[ListAgentsResultItem]:

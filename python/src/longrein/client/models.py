@@ -347,6 +347,20 @@ class EffectEntry(Wire):
     released_at: str | None = None
 
 
+class UsageTotal(Wire):
+    tenant: str | None = None
+    user: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    day: str | None = None
+    month: str | None = None
+    runs: float
+    input_tokens: float
+    output_tokens: float
+    cached_tokens: float
+    cost: float
+
+
 class ListAgentsResultItem(Wire):
     name: str
     tools: list[str]

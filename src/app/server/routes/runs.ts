@@ -106,6 +106,8 @@ export const runRoutes = [
       status: z.enum(RUN_STATUSES).optional(),
       agent: name.optional(),
       workflow: name.optional(),
+      since: name.optional().describe("An ISO 8601 date or time, or an age such as '24h'."),
+      until: name.optional().describe('The same, and left out.'),
       user: name.optional().describe('The id of a user of your tenant.'),
     },
     response: z.array(run),

@@ -4,6 +4,7 @@ import { journal } from './journal.ts';
 import { ledger } from './ledger.ts';
 import type { Migration } from './migration.ts';
 import { queue } from './queue.ts';
+import { usage } from './usage.ts';
 
 export const KERNEL_MIGRATIONS: readonly Migration[] = [
   // In the order in which they run. Each has a file of its own, and a new one goes last.
@@ -12,4 +13,5 @@ export const KERNEL_MIGRATIONS: readonly Migration[] = [
   deletedRuns,
   ledger,
   queue,
+  usage,
 ];

@@ -1,5 +1,19 @@
 import { KEPT_SNAPSHOTS } from '../database.ts';
 
+/** Adds `u` to a row of its total that nobody has locked, or else to a new one. So no commit waits for another. */
+const addToTotal = (table: string, label: string, ofUser = false): string => `
+  UPDATE ${table} SET runs = runs + u.runs, model_runs = model_runs + u."modelRuns",
+    input_tokens = input_tokens + u."inputTokens", output_tokens = output_tokens + u."outputTokens",
+    cached_tokens = cached_tokens + u."cachedTokens", cost = cost + u.cost
+  WHERE (tenant, day, agent, model${ofUser ? ', owner' : ''}) = (s.tenant, u.day, u.agent, u.model${ofUser ? ', s.owner' : ''})
+    AND slot = (SELECT slot FROM ${table}
+      WHERE (tenant, day, agent, model${ofUser ? ', owner' : ''}) = (s.tenant, u.day, u.agent, u.model${ofUser ? ', s.owner' : ''})
+      LIMIT 1 FOR UPDATE SKIP LOCKED);
+  IF NOT FOUND THEN
+    INSERT INTO ${table} VALUES (s.tenant, u.day, u.agent, u.model, gen_random_uuid(), u.runs, u."modelRuns",
+      u."inputTokens", u."outputTokens", u."cachedTokens", u.cost, decode(u."${label}", 'hex')${ofUser ? ', s.owner, s.key_id' : ''});
+  END IF;`;
+
 // A function is one autocommit statement, so a client that freezes holds no lock. Every statement in these finds its
 // rows by key; without `enable_seqscan = off`, a plan made while a table was small would scan it as it grows.
 // Bytes travel as hex. The same rules for SQLite are in ../sqlite/writes.ts, and one suite tests both.
@@ -27,6 +41,19 @@ BEGIN
     deadline = excluded.deadline, family = excluded.family, turn = excluded.turn, sameness = excluded.sameness,
     wait_id = excluded.wait_id, view = excluded.view, words = excluded.words, made_in = excluded.made_in,
     made_by = excluded.made_by, key_id = excluded.key_id;
+END $$;
+
+CREATE OR REPLACE FUNCTION longrein_add_usage(s longrein_sessions, additions jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  u record;
+BEGIN
+  FOR u IN SELECT * FROM jsonb_to_recordset(additions) AS x(day integer, agent text, model text, runs float8,
+    "modelRuns" float8, "inputTokens" float8, "outputTokens" float8, "cachedTokens" float8, cost float8,
+    "tenantLabel" text, "userLabel" text)
+  LOOP
+    ${addToTotal('longrein_usage', 'tenantLabel')}
+    ${addToTotal('longrein_user_usage', 'userLabel', true)}
+  END LOOP;
 END $$;
 
 -- Keys are locked after all sessions, and in the order of their ids, so batches cannot deadlock over them.
@@ -93,6 +120,8 @@ BEGIN
       FOR j IN 0 .. coalesce(jsonb_array_length(a->'effectKeys'), 0) - 1 LOOP
         key_changes := key_changes || (a->'effectKeys'->j || jsonb_build_object('session', s.id));
       END LOOP;
+
+      IF a ? 'usage' THEN PERFORM longrein_add_usage(s, a->'usage'); END IF;
 
       IF r IS NOT NULL THEN
         s.seq := s.seq + 1;

@@ -2,6 +2,7 @@ import { sameBytes } from '../../journal/chain.ts';
 import type { Append, AppendResult, Bytes, JournalRecord, InboxEntry, RunRow } from '../../journal/store.ts';
 import { KEPT_SNAPSHOTS } from '../database.ts';
 import { type Sql, sql } from '../sql.ts';
+import { addToTotals } from '../usage.ts';
 import { ledgerChanges } from './effects.ts';
 
 // The same rules for PostgreSQL are in ../postgres/functions.ts, and one suite tests both.
@@ -79,6 +80,7 @@ export function applyAppend(execute: Execute, append: Append): AppendResult {
 
   // Before the record, so that a deletion blanks these entries too.
   for (const change of ledgerChanges(append)) execute(change);
+  for (const row of append.usage ?? []) for (const addition of addToTotals(session, row)) execute(addition);
   if (record) addRecord(execute, session, record);
   writeIndexes(execute, append, record?.seq ?? lease.seq);
   if (append.taken !== undefined) {
