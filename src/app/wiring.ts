@@ -7,6 +7,7 @@ import { auditPlugin } from '../plugins/audit/index.ts';
 import { backupPlugin } from '../plugins/backup/index.ts';
 import { budgetsPlugin } from '../plugins/budgets/index.ts';
 import { citationsPlugin } from '../plugins/citations/index.ts';
+import { codePlugin } from '../plugins/code/index.ts';
 import { contextPlugin } from '../plugins/context/index.ts';
 import { effectsPlugin } from '../plugins/effects/index.ts';
 import { erasuresPlugin } from '../plugins/erasures/index.ts';
@@ -41,6 +42,7 @@ export const PLUGINS = {
   citations: citationsPlugin,
   prompts: promptsPlugin,
   context: contextPlugin,
+  code: codePlugin,
   artifacts: artifactsPlugin,
   masking: maskingPlugin,
   gateway: gatewayPlugin,
@@ -84,6 +86,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
   const backup = await PLUGINS.backup.configure(setup, { erasureList, kafka: kafka.provides.settings });
   const prompts = await PLUGINS.prompts.configure(setup);
   const context = await PLUGINS.context.configure(setup, { masker, cheapRoutes, artifactsOf });
+  const code = await PLUGINS.code.configure(setup, { masker });
   const toolbox = await PLUGINS.toolbox.configure(setup, { masker, embedder });
   const guardrails = await PLUGINS.guardrails.configure(setup, { masker, noteResult, embedder, cheapRoutes });
   const memory = await PLUGINS.memory.configure(setup, {
@@ -122,6 +125,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     backup,
     prompts,
     context,
+    code,
     toolbox,
     guardrails,
     memory,

@@ -1,4 +1,5 @@
-import type { Effect } from '../../tools/tool.ts';
+import type { Tool } from '../../tools/tool.ts';
+import { isProgram } from '../runtime/call/program.ts';
 import { type Command, isHeld, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from '../runtime/commands.ts';
 import type { CallState } from '../runtime/events.ts';
 import { findSpentLimit } from '../runtime/limits.ts';
@@ -6,8 +7,7 @@ import type { RunState, SessionState } from '../runtime/state.ts';
 import { HELD } from '../runtime/talk/hold.ts';
 import { hasNews } from '../runtime/talk/steering.ts';
 
-/** What `next` needs to know of the plan's tools. */
-export type ToolFacts = (name: string) => { effect: Effect; approval?: object } | undefined;
+export type ToolFacts = (name: string) => Tool | undefined;
 
 /** Reads of one answer run side by side. Anything else runs alone, in the order in which the model asked. */
 function nextCall(
@@ -26,7 +26,7 @@ function nextCall(
     const tool = toolNamed(call.tool);
     // A call to no tool is only refused, which is as harmless as a read.
     const effect = call.effect ?? tool?.effect ?? 'read';
-    onlyReads &&= effect === 'read';
+    onlyReads &&= effect === 'read' && !isProgram(tool);
     const held = isHeld(state, call, effect);
     if (!held && !busy.has(call.id)) {
       if (isFirst || onlyReads) return { type: 'call', call };
@@ -51,8 +51,16 @@ function askForMore(
   return { type: 'wait', on: 'outside', open: { kind: 'limit', message } };
 }
 
-/** An agent's next command. Pure: no clock and no I/O. */
+/** A program runs alone, so at most one has started. Its open calls stand before it, and hold it back as any would. */
+function isProgramBusy(run: RunState, toolNamed: ToolFacts, busy: ReadonlySet<string>): boolean {
+  const call = run.calls.find(({ phase, parent }) => phase !== 'settled' && !parent);
+  const tool = call?.phase === 'started' && !busy.has(call.id) ? toolNamed(call.tool) : undefined;
+  return isProgram(tool) && tool.programOf(call!).isBusy(busy, toolNamed);
+}
+
+/** An agent's next command. It reads no clock and awaits nothing. */
 export function next(state: SessionState, run: RunState, toolNamed: ToolFacts, busy: ReadonlySet<string>): Command {
+  if (isProgramBusy(run, toolNamed, busy)) return WAIT_FOR_WORK;
   const command = nextCall(state, run, toolNamed, busy);
   if (command) return command;
   if (busy.size > 0) return WAIT_FOR_WORK;

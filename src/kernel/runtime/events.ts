@@ -84,6 +84,8 @@ export interface CallResult {
   files?: FilePart[];
   /** How to get the tool's value back from `content`. Absent for JSON. */
   encoding?: 'text' | 'none';
+  /** It already holds placeholders in place of sensitive values. */
+  masked?: true;
 }
 
 /**
@@ -119,6 +121,12 @@ export type LedgerEntry = {
 /** The write that a call repeats: one of this turn, of an earlier turn of the session, or with its `once` key. */
 export type Earlier = { fingerprint: string; atMs: number; rule: 'turn' | 'session' | 'once' };
 
+/** One call of a program. `write` describes it to the model, unless it only reads. */
+export type ProgramStep = { what: string; write?: string; result?: CallResult; remark?: string; atMs?: number };
+
+/** A program's calls by key, and the keys in the order in which they finished. */
+export type ProgramState = { steps: Record<string, ProgramStep>; finished: string[] };
+
 /** The call as the model or the workflow made it, and how far it has come. */
 export type CallState = ToolCall & {
   /** `name`, until a fallback takes over. */
@@ -128,6 +136,10 @@ export type CallState = ToolCall & {
   /** And among the session's. */
   number?: number;
   phase: Phase;
+  /** The program that made it, and its key there. */
+  parent?: { id: string; key: string; onlyReads?: true };
+  /** The calls that it has made, if it is a program. */
+  program?: ProgramState;
   cutOff?: true;
   screened?: true;
   approved?: 'as-asked' | 'edited';
@@ -326,6 +338,10 @@ export type NewEvent =
       what?: string;
       /** It has a compensation. */
       undoable?: true;
+      /** The call of the program that makes it. Without one, it is a workflow's step. */
+      parent?: string;
+      /** A program's call that neither writes nor delegates. */
+      onlyReads?: true;
       tool?: string;
       arguments?: string;
     }

@@ -1,5 +1,5 @@
 import type { RunLimits } from '../../tools/tool.ts';
-import type { Ending, LimitChanges } from './events.ts';
+import type { CallState, Ending, LimitChanges } from './events.ts';
 import type { RunState } from './state.ts';
 
 export const DEFAULT_LIMITS: RunLimits = {
@@ -46,6 +46,10 @@ export function findSpentLimit({ limits, steps, usage }: RunState): Ending | und
   }
   return limits.cost !== undefined && (usage.cost ?? 0) >= limits.cost ? limitReached('cost', limits.cost) : undefined;
 }
+
+/** The default limits are for a model that loops. A program reads many records on purpose, and has a limit of its own. */
+export const isCounted = ({ limits }: RunState, call: CallState, name: 'toolCalls' | 'toolCallsPerMinute'): boolean =>
+  !call.parent?.onlyReads || limits[name] !== DEFAULT_LIMITS[name];
 
 const MINUTE_MS = 60_000;
 

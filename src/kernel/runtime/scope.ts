@@ -165,6 +165,8 @@ export class RunScope {
   readonly run: RunState;
   context: RunContext;
   hasEnded = false;
+  /** Called when the driver has left. */
+  readonly onEnd: (() => void)[] = [];
   readonly #stopping = new AbortController();
   readonly #halted = new AbortController();
 
@@ -194,6 +196,7 @@ export class RunScope {
   end(withWorkInFlight: boolean): void {
     this.hasEnded = true;
     if (withWorkInFlight) this.stop('now');
+    for (const release of this.onEnd) release();
   }
 
   append(event: NewEvent): void {

@@ -4,7 +4,17 @@ import { Halt, type RunScope } from '../runtime/scope.ts';
 import { callIdOf, isFailure } from '../runtime/state.ts';
 import { misuse, type Step } from './step.ts';
 
-type Awaited = { key: string; step: Step; settle(result: CallResult): void };
+type Awaited<Asked> = { key: string; step: Asked; settle(result: CallResult): void };
+
+/** What the journal has of the code's steps. */
+export type StepLog = {
+  /** The call of the program that takes them. Without one, they are the run's own. */
+  parent?: string;
+  /** By key, what each step is. */
+  proposed: Iterable<readonly [string, string]>;
+  /** In the order in which they finished. It is the same map each time, and it only grows. */
+  results(): ReadonlyMap<string, CallResult>;
+};
 
 // The driver looks through all open calls for each command, so further steps wait for a free place.
 const MOST_OPEN_STEPS = 500;
@@ -28,14 +38,15 @@ const kindOf = (what: string): string => what.split('\n', 1)[0] ?? '';
  * Matches the steps that the code asks for with the journal's, by key. Results are handed over one at a time and in
  * the journal's order, each once the code has come to rest, so that a `Promise.race` has the same winner every time.
  */
-export class WorkflowReplay {
+export class WorkflowReplay<Asked extends Omit<Step, 'toolFor'> = Step> {
   /** Why the code may not go on. */
   fault: Ending | undefined;
   readonly #scope: RunScope;
+  readonly #log: StepLog;
   readonly #usedKeys = new Set<string>();
-  readonly #awaited = new Map<string, Awaited>();
+  readonly #awaited = new Map<string, Awaited<Asked>>();
   /** Steps that the journal does not have yet. */
-  readonly #fresh = new Set<Awaited>();
+  readonly #fresh = new Set<Awaited<Asked>>();
   /** The journal's steps that the code has not yet asked for. */
   readonly #unclaimed: Map<string, string>;
   /** Keys in the order in which their steps finished. All before `#handedOver` have reached the code. */
@@ -44,29 +55,34 @@ export class WorkflowReplay {
   readonly #finishing: Iterator<string>;
   #hasTurnPending = false;
 
-  constructor(scope: RunScope) {
+  constructor(
+    scope: RunScope,
+    log: StepLog = { proposed: scope.session.state.flow.steps, results: () => scope.run.stepResults },
+  ) {
     this.#scope = scope;
-    this.#unclaimed = new Map(scope.session.state.flow.steps);
-    this.#finishing = scope.run.stepResults.keys();
+    this.#log = log;
+    this.#unclaimed = new Map(log.proposed);
+    this.#finishing = log.results().keys();
   }
 
   /** Whether the code has had all results so far, and its new steps have been proposed. */
   get isAtRest(): boolean {
-    if (this.#finished.length < this.#scope.run.stepResults.size) this.#takeTurnSoon();
+    if (this.#finished.length < this.#log.results().size) this.#takeTurnSoon();
     return !this.#hasTurnPending;
   }
 
-  stepAt(key: string): Step | undefined {
+  stepAt(key: string): Asked | undefined {
     return this.#awaited.get(key)?.step;
   }
 
   has(key: string): boolean {
-    const { run } = this.#scope;
-    return run.stepResults.has(key) || run.calls.some((call) => call.name === key);
+    return (
+      this.#log.results().has(key) || this.#scope.run.calls.some((call) => (call.parent?.key ?? call.name) === key)
+    );
   }
 
   /** A run that pauses leaves this promise pending for good. Waiting is a state in the journal, never an exception. */
-  ask(key: string, step: Step): Promise<CallResult> {
+  ask(key: string, step: Asked): Promise<CallResult> {
     if (this.#usedKeys.has(key))
       throw misuse(key, 'is used twice', 'Give each step its own key; in a loop, add the index.');
     const was = this.#unclaimed.get(key);
@@ -126,7 +142,7 @@ export class WorkflowReplay {
 
   /** Returns the results that have come since the last turn. */
   #collectFinished(): CallResult[] {
-    const { stepResults } = this.#scope.run;
+    const stepResults = this.#log.results();
     const known = this.#finished.length;
     // The iterator is never run to its end, so it sees what is added later.
     while (this.#finished.length < stepResults.size) this.#finished.push(this.#finishing.next().value as string);
@@ -145,11 +161,13 @@ export class WorkflowReplay {
   }
 
   #handOverNext(): boolean {
-    const { stepResults } = this.#scope.run;
+    const stepResults = this.#log.results();
     for (let at = this.#handedOver; at < this.#finished.length; at++) {
       const key = this.#finished[at]!;
       const awaited = this.#awaited.get(key);
       if (at === this.#handedOver && this.#usedKeys.has(key)) this.#handedOver++;
+      // A program runs in another thread, so its request for this step may be on its way, and no later result may pass.
+      if (!awaited && this.#log.parent && !this.#usedKeys.has(key)) return false;
       if (!awaited) continue;
       this.#awaited.delete(key);
       awaited.settle(stepResults.get(key)!);
@@ -169,8 +187,17 @@ export class WorkflowReplay {
       const missing = proposal.effect === 'read' ? undefined : this.findMissingStep();
       if (missing) return this.stop(missing);
       this.#fresh.delete(awaited);
-      const callId = callIdOf(session.state.callsNumbered + 1);
-      session.append({ type: 'step.proposed', callId, key, what: step.what, undoable: step.undoable, ...proposal });
+      const { parent } = this.#log;
+      const callId = parent ? `${parent}_${key}` : callIdOf(session.state.callsNumbered + 1);
+      session.append({
+        type: 'step.proposed',
+        callId,
+        key,
+        what: step.what,
+        undoable: step.undoable,
+        parent,
+        ...proposal,
+      });
     }
   }
 }

@@ -17,7 +17,7 @@ export type Step = {
   what: string;
   undoable?: true;
   /** Asked for only when the journal does not have the step. */
-  propose(): Pick<EventOf<'step.proposed'>, 'effect' | 'tool' | 'arguments'>;
+  propose(): Pick<EventOf<'step.proposed'>, 'effect' | 'tool' | 'arguments' | 'onlyReads'>;
   toolFor(call: CallState): Tool | CallResult;
 };
 

@@ -57,7 +57,7 @@ async function storeResult(workspace: Workspace, scope: RunScope, tool: Tool, re
   return { ...result, content, encoding: 'text' };
 }
 
-/** A workflow's results go to code, and stay whole. */
+/** A workflow's results go to code, and stay whole. So do a program's. */
 export function setAsideIfLarge(
   workspace: Workspace,
   scope: RunScope,

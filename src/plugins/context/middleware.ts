@@ -41,6 +41,6 @@ export function contextMiddleware(workspace: Workspace, bindings: ReadonlyMap<st
         attachments: attachments.length > 0 ? structuredClone(attachments) : [],
       };
     },
-    result: (scope, _call, tool, result) => setAsideIfLarge(workspace, scope, tool, result),
+    result: (scope, call, tool, result) => (call.parent ? result : setAsideIfLarge(workspace, scope, tool, result)),
   };
 }

@@ -10,6 +10,7 @@ import { droppedResult } from '../talk/steering.ts';
 import { admit, readmit } from './admit.ts';
 import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
 import { takeAnswer, unread } from './parking.ts';
+import { isProgram } from './program.ts';
 import { askPerson, isOutcomeUnknown, reconcile, recover } from './unknown-outcome.ts';
 
 function refuse(scope: RunScope, call: CallState, why: CallResult | Spared): void {
@@ -67,6 +68,10 @@ export async function advanceCall(
   const dropped = droppedResult(scope.session.state, scope.run, call, tool);
   if (dropped) return refuse(scope, call, dropped);
   if (phase === 'answered') return takeAnswer(scope, tool, call);
+  if (phase === 'started' && isProgram(tool)) {
+    const result = await tool.programOf(call).result();
+    return scope.append({ type: 'tool.finished', callId: call.id, result });
+  }
   if (phase === 'started') return recover(scope, tool, call);
   if (!screenOnly && scope.services.workerRegistry.mayMove(tool))
     if ((await awaitMove(scope, tool, call)) || call.phase !== phase) return;

@@ -76,7 +76,7 @@ export async function passApproval(
     input,
     terms: termsOf(admitted),
     notBySelf: !self || undefined,
-    background: (background && mayGoOnWithout(scope)) || undefined,
+    background: (background && mayGoOnWithout(scope, call)) || undefined,
     expiresAtMs: Number.isFinite(expiresMs) ? scope.services.clock.nowMs() + expiresMs : undefined,
   });
   return undefined;

@@ -13,6 +13,7 @@ import { askUser } from './ask-user.ts';
 import { callContext } from './context.ts';
 import { causeOf, isOutrun, retryOrFallBack, TimedOut } from './failure.ts';
 import { park } from './parking.ts';
+import { isProgram } from './program.ts';
 import { shapeResult } from './result.ts';
 
 /** How long the call must still wait: for its retry, for the tool's rate, or for a written-off try's deadline. */
@@ -51,6 +52,7 @@ export async function dispatch(
   const deadlineMs = services.clock.nowMs() + tool.timeoutMs;
   // Record the intent first. After a crash, the next owner finds a start with no end and knows that it may have run.
   scope.append({ type: 'tool.started', callId: call.id, tool: name, effect, input, fingerprint, deadlineMs, ...stamp });
+  if (isProgram(tool)) return;
   const tryNumber = call.attempts;
   await session.committed();
   if (stamp.keys && (await isOutrun(scope, call))) return;

@@ -34,8 +34,9 @@ export function readCallbackToken(keyring: Keyring, token: string): CallbackAddr
   return given.length === right.length && timingSafeEqual(given, right) ? address : undefined;
 }
 
-/** Only a conversation can go on without a result. A workflow, or a run that another awaits, waits for it. */
-export const mayGoOnWithout = ({ run }: RunScope): boolean => run.task.kind === 'agent' && !run.task.parent;
+/** Only a conversation can go on without a result. A workflow, a program, or a run that another awaits, waits for it. */
+export const mayGoOnWithout = ({ run }: RunScope, call: CallState): boolean =>
+  run.task.kind === 'agent' && !run.task.parent && !call.parent;
 
 export function park(scope: RunScope, call: CallState, parking: Parking): void {
   const {
@@ -63,7 +64,7 @@ export function park(scope: RunScope, call: CallState, parking: Parking): void {
     args: kind === 'callback' ? call.input : toStorable(parking.args),
     expiresAtMs: Number.isFinite(untilMs) ? untilMs : undefined,
     by,
-    background: (parking.background && mayGoOnWithout(scope)) || undefined,
+    background: (parking.background && mayGoOnWithout(scope, call)) || undefined,
     childRunId,
   });
 }

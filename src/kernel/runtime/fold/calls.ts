@@ -1,10 +1,11 @@
 import { digestText, digestValue, parseJson } from '../../../base/json.ts';
 import type { ToolCall } from '../../../base/messages/message.ts';
 import type { CallResult, Earlier, NewEvent, CallState } from '../events.ts';
-import { limitReached } from '../limits.ts';
+import { isCounted, limitReached } from '../limits.ts';
 import { attemptKey, findCall, isFailure, type RunState, type SessionState } from '../state.ts';
 import { remember, rememberNotes } from './history.ts';
 import { hasHappened, noteEffectStart, noteOutcome, noteResult } from './ledger.ts';
+import { finishInnerCall } from './programs.ts';
 import { strandChild } from './team.ts';
 
 const REMINDER =
@@ -129,7 +130,8 @@ export function settle(
   if (earlier?.rule === 'session')
     state.ledger.notices.set(earlier.fingerprint, { atMs: earlier.atMs, afterCall: state.callsNumbered });
   rememberWrite(run, call, result);
-  countRepeat(run, call, result, earlier);
+  if (call.parent) finishInnerCall(state, run, call, result);
+  else countRepeat(run, call, result, earlier);
   closeTurn(state, run);
 }
 
@@ -173,7 +175,7 @@ export function foldCall(state: SessionState, run: RunState, event: CallEvent): 
       call.threw = call.woken = false;
       call.attempts++;
       noteEffectStart(state, run, call, event);
-      return noteStart(run, event.tool, event.atMs);
+      return isCounted(run, call, 'toolCallsPerMinute') ? noteStart(run, event.tool, event.atMs) : undefined;
     case 'tool.failed':
       call.phase = 'ready';
       call.cause = event.cause;

@@ -15,6 +15,7 @@ export function foldFlow({ flow, run }: SessionState, event: JournalEvent): void
       flow.undoable = flow.unwinding = flow.calledOff = undefined;
       return;
     case 'step.proposed':
+      if (event.parent) return;
       // Compensations are not asked for by the code.
       if (!flow.unwinding) flow.steps.set(event.key, event.what ?? '');
       if (event.undoable) (flow.undoable ??= []).push(event.key);

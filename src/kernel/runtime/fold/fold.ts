@@ -9,13 +9,14 @@ import { remember } from './history.ts';
 import { askToGoOn, rejectAnswer } from './lapses.ts';
 import { noteLateSuccess, passOnSettled } from './ledger.ts';
 import { rejectOutput } from './output.ts';
+import { proposeInnerCall } from './programs.ts';
 import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
 import { foldTalk } from './talk.ts';
 import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
-export const FOLD_VERSION = 9;
+export const FOLD_VERSION = 10;
 
 export function foldKernel(state: SessionState, event: JournalEvent): void {
   state.ledger.nowMs = event.atMs;
@@ -142,6 +143,7 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
     case 'model.interrupted':
       return foldInterruption(state, run, event);
     case 'step.proposed': {
+      if (event.parent) return proposeInnerCall(state, run, event);
       const call = propose(state, run, { id: event.callId, name: event.key, arguments: event.arguments ?? '' });
       Object.assign(call, { effect: event.effect, tool: event.tool ?? event.key });
       return;

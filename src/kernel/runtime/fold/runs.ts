@@ -6,6 +6,7 @@ import type { RunState, SessionState } from '../state.ts';
 import { closeTurn, propose } from './calls.ts';
 import { remember, rememberNotes } from './history.ts';
 import { noteDropped, noteOutcome } from './ledger.ts';
+import { finishInnerCall, reportWrites } from './programs.ts';
 import { reportToParent, strandChild } from './team.ts';
 import { applyVerdict } from './waits.ts';
 
@@ -114,6 +115,10 @@ function lastWords(state: SessionState, call: CallState, { status }: Ending, was
     return failed(
       `No result: the run was ${status} while the other agent was at work. Part of its task may have been done.`,
     );
+  if (call.program)
+    return failed(
+      [`The run was ${status} before this program ended.`, ...reportWrites(call.program, true)].join('\n\n'),
+    );
   if (call.phase === 'started' || call.awaitsCallback)
     return failed(`No result: the run was ${status} before this call returned.`);
   return failed(`Not run: the run was ${status} first.`);
@@ -149,6 +154,8 @@ export function endRun(state: SessionState, { runId, ending, atMs }: EventOf<'ru
   for (const callId of delegated) strandChild(state, run, callId);
   // A workflow's open steps stay, to go on if it is resumed.
   if (run.task.kind === 'agent') {
+    for (const call of run.calls.filter(({ parent }) => parent))
+      finishInnerCall(state, run, call, lastWords(state, call, ending, delegated.has(call.id)));
     for (const call of run.calls) call.result ??= lastWords(state, call, ending, delegated.has(call.id));
     closeTurn(state, run);
   }
