@@ -19,6 +19,7 @@ import { kafkaPlugin } from '../plugins/kafka/index.ts';
 import { maskingPlugin } from '../plugins/masking/index.ts';
 import { memoryPlugin } from '../plugins/memory/index.ts';
 import { promptsPlugin } from '../plugins/prompts/index.ts';
+import { provenancePlugin } from '../plugins/provenance/index.ts';
 import { redisPlugin } from '../plugins/redis/index.ts';
 import { revocationsPlugin } from '../plugins/revocations/index.ts';
 import { schedulingPlugin } from '../plugins/scheduling/index.ts';
@@ -37,6 +38,7 @@ export const PLUGINS = {
   audit: auditPlugin,
   kafka: kafkaPlugin,
   guardrails: guardrailsPlugin,
+  provenance: provenancePlugin,
   toolbox: toolboxPlugin,
   memory: memoryPlugin,
   citations: citationsPlugin,
@@ -89,6 +91,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
   const code = await PLUGINS.code.configure(setup, { masker });
   const toolbox = await PLUGINS.toolbox.configure(setup, { masker, embedder });
   const guardrails = await PLUGINS.guardrails.configure(setup, { masker, noteResult, embedder, cheapRoutes });
+  const provenance = await PLUGINS.provenance.configure(setup);
   const memory = await PLUGINS.memory.configure(setup, {
     masker,
     embedder,
@@ -104,7 +107,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     cheapRoutes,
     ...prompts.provides,
     replayed: {
-      checks: [...atPoints(added, BEFORE_GUARDRAILS), guardrails],
+      checks: [...atPoints(added, BEFORE_GUARDRAILS), guardrails, provenance],
       request: [prompts, ...atPoints(added, ['plan']), context, artifacts, masking],
     },
   });
@@ -128,6 +131,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     code,
     toolbox,
     guardrails,
+    provenance,
     memory,
     citations,
     scheduling,

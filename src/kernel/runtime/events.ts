@@ -34,7 +34,9 @@ export interface AcceptedTask {
   unattended?: true;
   /** Set on a run that another has delegated. */
   parent?: { sessionId: string; runId: string; callId: string; depth: number; root?: string; turn?: string };
-  /** The tool through which outside text had reached the parent. */
+  /** The input is outside text, or these fields of it are. */
+  untrusted?: true | readonly string[];
+  /** What brought that text or, for a delegated run, what had brought outside text to its parent. */
   untrustedBy?: string;
   /** The agents above a delegated run whose guardrails hold for its calls. */
   guardedBy?: string[];
@@ -329,7 +331,8 @@ export type NewEvent =
   | { type: 'answer.rejected'; lapse: Lapse; tool?: string }
   | { type: 'output.accepted'; output: unknown }
   | { type: 'output.rejected'; issues: string[] }
-  | { type: 'untrusted.entered'; tool: string }
+  /** `tool` names what brought outside text in, and `calls` have read it. */
+  | { type: 'untrusted.entered'; tool: string; calls?: string[] }
   | {
       type: 'step.proposed';
       callId: string;

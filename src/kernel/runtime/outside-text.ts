@@ -5,15 +5,23 @@ import type { SessionState } from './state.ts';
 
 export const ATTACHMENT = 'an attachment';
 
-/** Marks the session as holding outside text, if `tool` names what brought it. */
-export function distrust({ session }: RunScope, tool: string | undefined): void {
-  if (tool !== undefined && session.state.untrustedBy === undefined && session.isWritable)
-    session.append({ type: 'untrusted.entered', tool });
+const runningIn = ({ run }: SessionState): string[] =>
+  run?.calls.flatMap(({ id, phase }) => (phase === 'started' ? id : [])) ?? [];
+
+/**
+ * Marks the session as holding outside text, if `source` names what brought it. The results of `calls` are then outside
+ * text too. Where it is not known which call has read it, that goes for all that are running.
+ */
+export function distrust({ session }: RunScope, source: string | undefined, calls?: string[]): void {
+  if (source === undefined || !session.isWritable) return;
+  const readers = calls ?? runningIn(session.state);
+  if (readers.length > 0) session.append({ type: 'untrusted.entered', tool: source, calls: readers });
+  else if (session.state.untrustedBy === undefined) session.append({ type: 'untrusted.entered', tool: source });
 }
 
-/** What brought outside text into the session. Nothing is known of the tools in an imported history. */
-export const outsideTextIn = ({ untrustedBy, hasImportedResults }: SessionState): string | undefined =>
-  untrustedBy ?? (hasImportedResults && 'an imported history');
+/** What brought outside text into the session. Nothing is known of the tools in an imported history, unless it is a fork's. */
+export const outsideTextIn = ({ untrustedBy, hasImportedResults, run }: SessionState): string | undefined =>
+  untrustedBy ?? (run && 'rehearsal' in run.task ? undefined : hasImportedResults && 'an imported history');
 
 /** Marks the session before any call of the same answer is admitted. */
 export const distrustingProviderTools =

@@ -59,9 +59,9 @@ export class RunArtifacts {
   }
 
   /** Outside text stays that in whichever session it is read. */
-  async get(scope: RunScope, id: string): Promise<OpenedArtifact> {
+  async get(scope: RunScope, id: string, reader?: CallState): Promise<OpenedArtifact> {
     const { untrustedBy, ...artifact } = await this.store.get(this.ownerOf(scope.run.task.user), id);
-    distrust(scope, untrustedBy);
+    distrust(scope, untrustedBy, reader && [reader.id]);
     return artifact;
   }
 
@@ -69,7 +69,7 @@ export class RunArtifacts {
   forCall(scope: RunScope, call: CallState): Artifacts {
     const stored: Artifacts = {
       put: (artifact) => this.put(scope, 'file', artifact),
-      get: (id) => this.get(scope, id),
+      get: (id) => this.get(scope, id, call),
     };
     const masker = this.#masker;
     const tool = masker && scope.services.tools.get(call.tool);

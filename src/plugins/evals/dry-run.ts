@@ -2,6 +2,7 @@
 import { resultOf } from '../../kernel/runtime/call/result.ts';
 import type { CallResult, NewEvent, AnyEvent, CallState } from '../../kernel/runtime/events.ts';
 import type { Admitted } from '../../kernel/runtime/middleware.ts';
+import { distrust } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { DryRun } from './dry-run-task.ts';
 
@@ -15,8 +16,7 @@ export function settle(
   { result, effects = [] }: { result: CallResult; effects?: readonly AnyEvent[] },
 ): undefined {
   const deadlineMs = scope.services.clock.nowMs();
-  if (tool.untrusted && scope.session.state.untrustedBy === undefined)
-    scope.append({ type: 'untrusted.entered', tool: tool.name });
+  if (tool.untrusted) distrust(scope, tool.name, []);
   scope.append({ type: 'tool.started', callId, tool: tool.name, effect: tool.effect, input, fingerprint, deadlineMs });
   for (const effect of effects) scope.append({ ...effect, ...('callId' in effect && { callId }) } as NewEvent);
   scope.append({ type: 'tool.finished', callId, result });

@@ -1,4 +1,4 @@
-// Guardrails on a call: its rules, its topic, and what the session has read before it.
+// Guardrails on a call: its rules and its topic.
 import { messageOf } from '../../base/errors.ts';
 import { checkCall } from '../../kernel/runtime/call/admit.ts';
 import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
@@ -45,15 +45,6 @@ async function checkTopic(
   return reason === undefined ? undefined : { guardrail: 'off-topic', reason };
 }
 
-function checkTrust(scope: RunScope, call: CallState, { tool }: Admitted): Objection | undefined {
-  const { untrustedBy } = scope.session.state;
-  if (!tool.outgoing || untrustedBy === undefined) return undefined;
-  const guardrail = 'untrusted-content';
-  const reason = `it sends data out, and ${untrustedBy} has brought outside text into this session`;
-  recordVerdict(scope, { stage: 'call', guardrail, verdict: 'ask', reason, callId: call.id, tool: tool.name });
-  return { guardrail, reason };
-}
-
 /** What a person has approved is neither judged nor rewritten again. A firm limit holds all the same. */
 function rulesFor(call: CallState, rules: readonly NamedRule[]): readonly NamedRule[] {
   if (call.approved === 'edited') return rules.filter(({ action }) => action !== 'ask');
@@ -88,10 +79,9 @@ export async function guardCall(
   if (call.approved) return admitted;
 
   const offItsTopic = offTopic && (await checkTopic(deployment, scope, call, admitted, offTopic));
-  const distrust = checkTrust(scope, call, admitted);
-  const objections = [...asked, ...[offItsTopic, distrust].filter((each) => each !== undefined)];
+  const objections = offItsTopic ? [...asked, offItsTopic] : asked;
   if (objections.length === 0) return admitted;
-  const kind = distrust || tool.approval ? 'approval' : 'review';
+  const kind = tool.approval ? 'approval' : 'review';
   const message = `${tool.name} needs ${kind === 'review' ? 'a review' : kind} before it runs: ${explain(objections)}`;
   return { ...admitted, ask: { kind, message } };
 }

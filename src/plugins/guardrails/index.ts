@@ -1,6 +1,5 @@
 import { lazily } from '../../base/lazy.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
-import { distrust, distrustingProviderTools } from '../../kernel/runtime/outside-text.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
 import { withFallbacks } from '../../tools/fallbacks.ts';
 import { guardrailsSchema } from './config.ts';
@@ -33,20 +32,15 @@ export const guardrailsPlugin = definePlugin({
           guardInput(deployment, scope, rules, input, task.runId !== scope.run.task.runId),
         );
       },
-      ask(scope, question, inner) {
-        const next = question.request.providerTools ? distrustingProviderTools(scope, inner) : inner;
+      ask(scope, question, next) {
         const rules = policies.of(scope).output;
         if (rules.length === 0 || question.purpose !== 'step') return next(question);
         return loadTexts().then(({ guardAnswer }) => guardAnswer(deployment, scope, rules, question, next));
       },
       admit(scope, call, admitted) {
         const policy = policies.forCall(scope, admitted.tool);
-        if (policy.rules.length === 0 && !policy.offTopic && !admitted.tool.outgoing) return admitted;
+        if (policy.rules.length === 0 && !policy.offTopic) return admitted;
         return loadCalls().then(({ guardCall }) => guardCall(deployment, scope, call, admitted, policy));
-      },
-      // Before it runs, since its error brings outside text in as well as its result.
-      beforeStart(scope, _call, { tool }): undefined {
-        if (tool.untrusted) distrust(scope, tool.name);
       },
       async result(scope, call, tool, given) {
         // What a tool keeps back, its fallback must not show.
@@ -59,13 +53,7 @@ export const guardrailsPlugin = definePlugin({
           if (each.fieldPermissions) result = (await loadFields()).limitFields(scope, call, each, result);
         return needs.noteResult?.(scope, call, tools, result) ?? result;
       },
-      delegate(scope, task) {
-        policies.passOn(scope, task);
-        task.untrustedBy = scope.session.state.untrustedBy;
-      },
-      async childEnded(scope, { sessionId }) {
-        distrust(scope, (await scope.services.records.state(sessionId))?.untrustedBy);
-      },
+      delegate: (scope, task) => policies.passOn(scope, task),
     };
     const wrapApi = held?.hideHeldAnswers.bind(null, deployment.roles);
     const screensInput = agents.values().some(({ guardrails }) => guardrails?.input?.length);

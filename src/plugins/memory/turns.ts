@@ -2,6 +2,7 @@
 import { toText } from '../../base/json.ts';
 import { clipToTokens, estimateTokens } from '../../base/messages/tokens.ts';
 import type { AcceptedTask } from '../../kernel/runtime/events.ts';
+import { distrust } from '../../kernel/runtime/outside-text.ts';
 import type { Source } from '../../kernel/runtime/run.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -87,7 +88,8 @@ export class Turns {
     await this.withdrawForgotten(scope);
     await this.#recall(scope, text, settings);
     // A delegated task is a model's words, and not the user's.
-    if (task.parent || isDryRun(task) || !(settings.messages || settings.extract)) return;
+    // Outside text is not what the user said.
+    if (task.parent || task.untrusted || isDryRun(task) || !(settings.messages || settings.extract)) return;
     const masked = this.library.host.masker?.forModel(scope, text, 'user') ?? text;
     await this.learner.expect(scope, task, clipToTokens(masked, MESSAGE_TOKENS));
   }
@@ -149,6 +151,7 @@ export class Turns {
       .filter(isPassage)
       .map((each, at) => ({ ...sourceOf(library, each), mark: markAt(at) }));
     if (sources.length > 0) citationEvents.append(scope, { type: 'sources.given', sources });
+    distrust(scope, fitted.shown.find(({ source }) => source.untrusted)?.source.untrusted, []);
     if (fitted.shown.length > 0)
       await library.audit(
         actOf(scope),

@@ -79,7 +79,7 @@ export async function emit(
     const input = { event: type, ...(task.input !== undefined && { input: task.input }), data };
     // A viewer must not steer an event into a session of the task's own user.
     const place = session === undefined || (viewer && task.user) ? {} : { session };
-    const whole = { ...sender, ...place, ...task, input };
+    const whole = { ...sender, ...place, ...task, input, ...(data !== undefined && { untrusted: ['data'] }) };
     const withKey = (...scope: unknown[]) => ({
       ...whole,
       idempotencyKey: `event/${digestValue([...parts, ...scope])}`,

@@ -39,6 +39,7 @@ export function dingtalkTool({ webhook, secret, keyword, people = {} }: Options,
     effect: 'write',
     timeout: 20_000,
     outgoing: true,
+    fixedRecipient: true,
     async execute({ text, mention = [] }, call) {
       const whom = mentioned(people, mention);
       const atMobiles = whom.filter((person) => typeof person === 'string');

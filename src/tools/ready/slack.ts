@@ -21,6 +21,7 @@ export function slackTool(
     effect: 'write',
     timeout: 20_000,
     outgoing: true,
+    fixedRecipient: true,
     async execute({ text, mention = [] }, call) {
       const words = [...mentioned(people, mention).map((id) => `<@${id}>`), slackText(text)];
       // To show a preview Slack would fetch a link, which could carry data to whoever made the model write it.

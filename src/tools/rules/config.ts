@@ -58,13 +58,16 @@ export const rules = field.listOf(
 
 const revealedKinds = z.record(z.string(), names);
 
+export const untrusted = field.oneOf([field.flag, names], (value) => (typeof value === 'boolean' ? field.flag : names));
+
 /** A tool's keys that belong to the guards. They are copied onto the `Tool` as they are. */
 export const guardToolKeys = {
   rules: rules.optional(),
   shown: field.flag.optional(),
   tenant: field.name.optional(),
-  untrusted: field.flag.optional(),
+  untrusted: untrusted.optional(),
   outgoing: field.flag.optional(),
+  fixedRecipient: field.flag.optional(),
   masked: field.flag.optional(),
   reveal: field.oneOf([names, revealedKinds], (value) => (isRecord(value) ? revealedKinds : names)).optional(),
   sensitive: names.optional(),

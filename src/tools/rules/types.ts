@@ -49,11 +49,13 @@ export type GuardToolKeys = {
   shown?: boolean;
   /** Only this tenant's users see and call it. */
   tenant?: string;
-  /** It brings outside text in, such as a web page or a mail. */
-  untrusted?: boolean;
-  /** It sends data out. A sensitive value that `reveal` does not allow refuses the call, and after an `untrusted` tool it needs approval. */
+  /** It brings outside text in, such as a web page or a mail. A list names the only fields of the result that do. */
+  untrusted?: boolean | readonly string[];
+  /** It sends data out. A sensitive value that `reveal` does not allow refuses the call, and after outside text its recipient must be traced. */
   outgoing?: boolean;
-  /** It is refused sensitive values as an `outgoing` tool is, and needs no approval for that. */
+  /** An `outgoing` tool always sends to the same trusted place, such as your team's channel. */
+  fixedRecipient?: boolean;
+  /** It is refused sensitive values as an `outgoing` tool is, and is not otherwise treated as one. */
   masked?: boolean;
   /** The arguments in which placeholders are swapped back: a list, or a map to the only kinds that may be. */
   reveal?: readonly string[] | Readonly<Record<string, string | readonly string[]>>;
