@@ -93,6 +93,13 @@ export function mentions(text: Searchable, argument: Argument): boolean {
   return (isDistinct && text.skeleton.includes(skeleton)) || holds(text, argument);
 }
 
+/** An id as short as 13 stands in many texts by chance. It is meant only after a word such as "id" or its field's name. */
+export function isByChance(text: Searchable, { field, value, role }: Argument): boolean {
+  if (role !== 'id' || !/^\w{1,3}$/.test(value)) return false;
+  const cues = ['id', 'no', 'number', '#', '号', ...(field.match(/[A-Z]?[a-z]+/g) ?? [])].join('|');
+  return !new RegExp(`(?:^|(?<![a-z])(?:${cues})s?[^a-z\\d]{0,6})${value}(?![a-z\\d])`, 'i').test(text.lower);
+}
+
 const prepared = new WeakMap<object, Searchable>();
 
 /** The searchable form of what `owner` holds, which must never change. */

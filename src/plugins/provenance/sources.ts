@@ -10,42 +10,59 @@ import { maskingEvents } from '../masking/events.ts';
 import { withoutNotes } from '../memory/store/note.ts';
 import { provenanceEvents, type Told } from './events.ts';
 import type { Argument } from './identifiers.ts';
-import { holds, mentions, Searchable, searchable } from './matching.ts';
+import { holds, isByChance, mentions, Searchable, searchable } from './matching.ts';
+
+/**
+ * `stated` by a person or the config, `returned` by a trusted tool or memory, `outside` text, or `reported` by an error
+ * or by a model that had read outside text.
+ */
+type Standing = 'stated' | 'returned' | 'outside' | 'reported';
+
+type Finding = { name: string; standing: Standing; isInput?: boolean };
 
 /** `isInput`: it came with the task. */
 export type Source = { name: string; isTrusted: boolean; isInput?: boolean };
 
+/** A text in two parts, either of which may be empty. */
+type Parts = { trusted: Searchable; outside: Searchable };
+
 const MEMORY_SEARCHES = new Set(['search_memory', 'search_knowledge']);
 const NOTHING = new Searchable('');
-
-/** A text that is not JSON has no fields to tell apart, so all of it is outside text. */
-function withoutFields(text: string, fields: readonly string[]): string {
-  const data = /^\s*[[{]/.test(text) ? parseVerbatim(text) : undefined;
-  const isMarked = (path: readonly string[]): boolean => fields.some((field) => endsIn(field, path));
-  return data === undefined ? '' : JSON.stringify(mapFields(data, isMarked, () => undefined));
-}
+const REPORTED: Parts = { trusted: NOTHING, outside: NOTHING };
 
 const wholeOf = (told: Told): Searchable => searchable(told, () => told.text);
 
-const parts = new WeakMap<Told, { mark: unknown; part: Searchable }>();
+/** A text that is not JSON has no fields to tell apart, so all of it is outside text. */
+function splitByFields(told: Told, fields: readonly string[]): Parts {
+  const data = /^\s*[[{]/.test(told.text) ? parseVerbatim(told.text) : undefined;
+  if (data === undefined) return { trusted: NOTHING, outside: wholeOf(told) };
+  const marked: unknown[] = [];
+  const isMarked = (path: readonly string[]): boolean => fields.some((field) => endsIn(field, path));
+  const rest = mapFields(data, isMarked, (value) => void marked.push(value));
+  return { trusted: new Searchable(JSON.stringify(rest)), outside: new Searchable(JSON.stringify(marked)) };
+}
 
-/** The part of a text that nobody outside has written. */
-function trustedPart(tools: ToolRegistry, told: Told): Searchable {
-  const cut = (mark: unknown, make: () => string): Searchable => {
-    if (parts.get(told)?.mark !== mark) parts.set(told, { mark, part: new Searchable(make()) });
-    return parts.get(told)!.part;
+const splits = new WeakMap<Told, { mark: unknown; parts: Parts }>();
+
+function partsOf(tools: ToolRegistry, told: Told): Parts {
+  const once = (mark: unknown, split: () => Parts): Parts => {
+    if (splits.get(told)?.mark !== mark) splits.set(told, { mark, parts: split() });
+    return splits.get(told)!.parts;
   };
-  const under = (mark: Tool['untrusted']): Searchable =>
-    !mark ? wholeOf(told) : mark === true ? NOTHING : cut(mark, () => withoutFields(told.text, mark));
-  const recalled = (): Searchable => cut(true, () => withoutNotes(told.text));
+  const under = (mark: Tool['untrusted']): Parts => {
+    if (typeof mark === 'object') return once(mark, () => splitByFields(told, mark));
+    return mark ? { trusted: NOTHING, outside: wholeOf(told) } : { trusted: wholeOf(told), outside: NOTHING };
+  };
+  const recalled = (): Parts => once(true, () => ({ trusted: new Searchable(withoutNotes(told.text)), outside: NOTHING }));
 
   if (told.by === 'person') return under(told.untrusted);
   if (told.by === 'memory') return recalled();
-  if (told.by !== 'tool' || !told.isOk || told.read) return NOTHING;
+  if (told.by !== 'tool' || (told.read && !told.child)) return under(true);
   const tool = tools.get(told.tool);
+  if (!told.isOk) return tool?.untrusted ? under(true) : REPORTED;
   if (tool && !tool.delegates) return under(tool.untrusted);
-  if (told.isClean) return wholeOf(told);
-  return MEMORY_SEARCHES.has(told.tool) ? recalled() : NOTHING;
+  if (told.isClean) return under(false);
+  return MEMORY_SEARCHES.has(told.tool) ? recalled() : REPORTED;
 }
 
 function nameOf(told: Told, isTrusted: boolean): string {
@@ -110,44 +127,53 @@ export class Tracer {
     );
   }
 
-  /** A trusted source of the value if there is one, or else the outside text that holds it. */
+  /** The trusted source of the value if it has one, or else the untrusted text that holds it. */
   async sourceOf(argument: Argument): Promise<Source | undefined> {
     const forms = this.#formsOf(argument);
-    const { id, state } = this.#scope.session;
+    const { role } = argument;
     // A number in the instructions is a limit or an example, and says nothing of this payment.
-    const isConfigured =
-      argument.role !== 'amount' && this.#config.some((text) => forms.some((form) => holds(text, form)));
-    return isConfigured ? { name: 'the config', isTrusted: true } : this.#search(state, forms, new Set([id]));
+    const isIn = (text: Searchable): boolean => forms.some((form) => holds(text, form) && !isByChance(text, form));
+    if (role !== 'amount' && this.#config.some(isIn))
+      return { name: 'the config', isTrusted: true };
+    const { id, state } = this.#scope.session;
+    const found = await this.#search(state, forms, new Set([id]));
+    // That a record exists does not mean that the user chose it. A known recipient or price, though, is one.
+    const order: Standing[] =
+      role === 'id' || role === 'path' ? ['stated', 'outside', 'returned', 'reported'] : ['stated', 'returned', 'outside', 'reported'];
+    const [best] = order.flatMap((standing) => found.find((each) => each.standing === standing) ?? []);
+    return best && { name: best.name, isInput: best.isInput, isTrusted: ['stated', 'returned'].includes(best.standing) };
   }
 
-  async #search(state: SessionState, forms: Argument[], visited: Set<string>): Promise<Source | undefined> {
+  /** Also in the parent's session, and in those of the children whose answers hold the value. */
+  async #search(state: SessionState, forms: Argument[], visited: Set<string>): Promise<Finding[]> {
     const { people, results, writes } = provenanceEvents.of(state).shelves;
     const isHeld = (text: Searchable): boolean => forms.some((form) => holds(text, form));
     const isMentioned = (text: Searchable): boolean => forms.some((form) => mentions(text, form));
-    // A tool that gives back what a model gave it, now or in an earlier write, does not vouch for that.
     const storedAt = writes.told.find((told) => isMentioned(wholeOf(told)))?.order ?? Infinity;
-    const relatives: string[] = [];
-    let outside: Source | undefined;
+    const parent = state.run?.task.parent;
+    const relatives = parent ? [parent.sessionId] : [];
+    const found: Finding[] = [];
     for (const told of [...people.told, ...results.told]) {
       if (!isMentioned(wholeOf(told))) continue;
-      const isEcho = told.by === 'tool' && (told.order > storedAt || isMentioned(argumentsIn(told)));
-      const trusted = trustedPart(this.#scope.services.tools, told);
-      if (!isEcho && isHeld(trusted)) return { name: nameOf(told, true), isTrusted: true };
-      if (isEcho) continue;
+      // A tool that gives back what a model gave it, now or in an earlier write, is not its source.
+      if (told.by === 'tool' && (told.order > storedAt || isMentioned(argumentsIn(told)))) continue;
       if (told.by === 'tool' && told.child) relatives.push(told.child);
-      if (!isMentioned(trusted))
-        outside ??= { name: nameOf(told, false), isTrusted: false, isInput: told.by === 'person' };
+      const { trusted, outside } = partsOf(this.#scope.services.tools, told);
+      const isInput = told.by === 'person';
+      const isMeant = (text: Searchable): boolean => !forms.some((form) => isByChance(text, form));
+      if (isHeld(trusted))
+        found.push({ name: nameOf(told, true), standing: isInput && isMeant(trusted) ? 'stated' : 'returned' });
+      if (isMentioned(outside) || !isMentioned(trusted)) {
+        const standing = isMentioned(outside) && isMeant(outside) ? 'outside' : 'reported';
+        found.push({ name: nameOf(told, false), standing, isInput });
+      }
     }
-    const parent = state.run?.task.parent;
-    if (parent) relatives.push(parent.sessionId);
     for (const id of relatives) {
       if (visited.has(id)) continue;
       if (!this.#relatives.has(id)) this.#relatives.set(id, this.#scope.services.records.state(id));
       const relative = await this.#relatives.get(id);
-      const source = relative && (await this.#search(relative, forms, visited.add(id)));
-      if (source?.isTrusted) return source;
-      outside = source ?? outside;
+      if (relative) found.push(...(await this.#search(relative, forms, visited.add(id))));
     }
-    return outside;
+    return found;
   }
 }
