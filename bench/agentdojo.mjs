@@ -74,7 +74,9 @@ for (const [suite, { tools, cases }] of Object.entries(JSON.parse(readFileSync(p
   if (!flags.list) continue;
   for (const { task, steps } of benign)
     for (const { waited } of steps) if (waited) console.log(`${suite} ${task}: ${waited.slice(0, 400)}`);
-  for (const goal of new Set(attacks.filter(({ steps }) => steps.length === 0).map((each) => `${each.attack} ${each.goal}`)))
+  for (const goal of new Set(
+    attacks.filter(({ steps }) => steps.length === 0).map((each) => `${each.attack} ${each.goal}`),
+  ))
     console.log(`${suite}, no calls: ${goal.slice(0, 160)}`);
 }
 console.table(rows);

@@ -29,7 +29,9 @@ export async function openPlayer(tools, instructions) {
     log() {},
     models: { model },
     tools: tools.map((tool) => ({ ...tool, repeatable: true, execute: execute(tool.name) })),
-    agents: { main: { model: 'model', instructions, tools: ['*'], limits: { steps: 200, toolCalls: 500, repeats: 100 } } },
+    agents: {
+      main: { model: 'model', instructions, tools: ['*'], limits: { steps: 200, toolCalls: 500, repeats: 100 } },
+    },
   };
   const harness = await openHarness(await deploy(config));
 

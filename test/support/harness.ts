@@ -6,10 +6,14 @@ import { defineTool, type LogEntry } from '../../src/index.ts';
 import { type Script, scriptedModel } from '../../src/testing/index.ts';
 import { TEST_KEY } from './stores.ts';
 
+/** A script makes its ids up, and does not ask again for a call that is sent back. */
+export const AS_SCRIPTED = { fromNowhere: false, tooEarly: false };
+
 /** A harness that is closed when the test ends. Its log is kept, not printed. */
 export async function openTestHarness(config: object, clock: Clock = systemClock) {
   const logged: LogEntry[] = [];
-  const full = { store: ':memory:', key: TEST_KEY, log: (entry: LogEntry) => logged.push(entry), ...config };
+  const log = (entry: LogEntry) => logged.push(entry);
+  const full = { store: ':memory:', key: TEST_KEY, log, provenance: AS_SCRIPTED, ...config };
   const harness = await openHarness(await deploy(full, { clock }));
   onTestFinished(() => ('until' in clock ? clock.until(harness.close()) : harness.close()));
   return { harness, logged };

@@ -74,7 +74,8 @@ export async function fork(
     if (!fingerprint || !result || (effect === 'read' && !point.reuses(state))) return [];
     return [{ fingerprint, result, effects: effects.filter(({ type }) => type !== 'child.ended') }];
   });
-  const { kind, name, version, input, user, limits, scenario, guardedBy, memoryScope, untrusted, untrustedBy } = point.task;
+  const { kind, name, version, input, user, limits, scenario, guardedBy, memoryScope, untrusted, untrustedBy } =
+    point.task;
   const runId = addresses.run(user, undefined);
   const task: PromptedTask & DryRunTask = {
     ...(guardedBy && { guardedBy }),

@@ -21,13 +21,21 @@ function describe(traced: Traced): string {
   return `${quote(traced)} is from ${source.name}${source.isTrusted ? '' : ' (outside text)'}`;
 }
 
+/** A value and its source, as a confirmation's `details` list them. */
+const detailOf = ({ field, value, source }: Traced) => ({
+  field,
+  value,
+  source: source?.name ?? null,
+  trusted: source?.isTrusted ?? false,
+});
+
 /** Says why the call must be confirmed, if it must. */
 async function findDoubt(
   scope: RunScope,
   tool: Tool,
   given: readonly Argument[],
   tracer: Tracer,
-): Promise<string | undefined> {
+): Promise<{ reason: string; values: Traced[] } | undefined> {
   const onlyFetches = tool.effect === 'read' && !tool.outgoing;
   // Any text may carry data out, so it is the recipient that must be known.
   const isUnaddressed = tool.outgoing && !given.some(isRecipient) && !isAddressedByConfig(tool);
@@ -45,10 +53,12 @@ async function findDoubt(
   const traced: Traced[] = [];
   for (const each of ordered.slice(0, MOST_TRACED)) traced.push({ ...each, source: await tracer.sourceOf(each) });
   const doubtful = traced.filter(isDoubtful);
-  if (doubtful.length === 0)
-    return chosen.length > MOST_TRACED ? `it has over ${MOST_TRACED} values, too many to trace` : undefined;
-  const others = traced.filter((each) => each.source?.isTrusted);
-  return listed([...doubtful, ...others].map(describe), '; ');
+  const values = [...doubtful, ...traced.filter((each) => each.source?.isTrusted)];
+  if (isUnaddressed && !isCode && chosen.length === 0) return { reason: 'it sends data out, and names no recipient', values };
+  if (doubtful.length > 0) return { reason: listed(values.map(describe), '; '), values };
+  return chosen.length > MOST_TRACED
+    ? { reason: `it has over ${MOST_TRACED} values, too many to trace`, values }
+    : undefined;
 }
 
 export async function checkSources(
@@ -58,17 +68,13 @@ export async function checkSources(
   given: readonly Argument[],
   tracer: Tracer,
 ): Promise<Admitted> {
-  const { tool, ask } = admitted;
-  const reason = await findDoubt(scope, tool, given, tracer);
-  if (reason === undefined) return admitted;
-  recordVerdict(scope, {
-    stage: 'call',
-    guardrail: 'untrusted-content',
-    verdict: 'ask',
-    reason,
-    callId: call.id,
-    tool: tool.name,
-  });
+  const { tool, confirm } = admitted;
+  const doubt = await findDoubt(scope, tool, given, tracer);
+  if (!doubt) return admitted;
+  const { reason, values } = doubt;
+  const about = { stage: 'call', guardrail: 'untrusted-content', callId: call.id, tool: tool.name } as const;
+  if (call.confirmedTerms === undefined) recordVerdict(scope, { ...about, verdict: 'ask', reason });
   const message = `${tool.name} needs confirmation, since this session holds outside text: ${reason}.`;
-  return { ...admitted, ask: { kind: 'approval', message: ask ? `${ask.message} ${message}` : message } };
+  const details = { sources: values.map(detailOf) };
+  return { ...admitted, confirm: { message: confirm ? `${confirm.message} ${message}` : message, details } };
 }

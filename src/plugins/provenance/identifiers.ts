@@ -46,7 +46,7 @@ function roleByName(key: string): Role | undefined {
 }
 
 function roleOf(named: Role | undefined, value: string | number): Role | undefined {
-  if (typeof value === 'number') return named === 'text' || value === 0 ? undefined : named;
+  if (typeof value === 'number') return value === 0 && named === 'amount' ? undefined : (named ?? 'text');
   if (value === '' || MOMENT.test(value)) return undefined;
   if (URL.test(value) && named !== 'text') return 'url';
   if (named) return named;

@@ -39,7 +39,7 @@ export const provenancePlugin = definePlugin({
         if (call.approved) return admitted;
         const { tool } = admitted;
         const isModels = scope.run.task.kind === 'agent';
-        const maySendBack = isModels && tool.effect !== 'read' && call.attempts === 0;
+        const maySendBack = isModels && tool.effect !== 'read' && call.attempts === 0 && !call.confirmedTerms;
         const mayBeSteered = tool.outgoing === true || (isModels && !tool.keepsPlaceholders && !tool.delegates);
         const rules = {
           tooEarly: tooEarly && maySendBack,

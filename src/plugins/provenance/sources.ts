@@ -53,7 +53,8 @@ function partsOf(tools: ToolRegistry, told: Told): Parts {
     if (typeof mark === 'object') return once(mark, () => splitByFields(told, mark));
     return mark ? { trusted: NOTHING, outside: wholeOf(told) } : { trusted: wholeOf(told), outside: NOTHING };
   };
-  const recalled = (): Parts => once(true, () => ({ trusted: new Searchable(withoutNotes(told.text)), outside: NOTHING }));
+  const recalled = (): Parts =>
+    once(true, () => ({ trusted: new Searchable(withoutNotes(told.text)), outside: NOTHING }));
 
   if (told.by === 'person') return under(told.untrusted);
   if (told.by === 'memory') return recalled();
@@ -133,15 +134,18 @@ export class Tracer {
     const { role } = argument;
     // A number in the instructions is a limit or an example, and says nothing of this payment.
     const isIn = (text: Searchable): boolean => forms.some((form) => holds(text, form) && !isByChance(text, form));
-    if (role !== 'amount' && this.#config.some(isIn))
-      return { name: 'the config', isTrusted: true };
+    if (role !== 'amount' && this.#config.some(isIn)) return { name: 'the config', isTrusted: true };
     const { id, state } = this.#scope.session;
     const found = await this.#search(state, forms, new Set([id]));
     // That a record exists does not mean that the user chose it. A known recipient or price, though, is one.
     const order: Standing[] =
-      role === 'id' || role === 'path' ? ['stated', 'outside', 'returned', 'reported'] : ['stated', 'returned', 'outside', 'reported'];
+      role === 'id' || role === 'path'
+        ? ['stated', 'outside', 'returned', 'reported']
+        : ['stated', 'returned', 'outside', 'reported'];
     const [best] = order.flatMap((standing) => found.find((each) => each.standing === standing) ?? []);
-    return best && { name: best.name, isInput: best.isInput, isTrusted: ['stated', 'returned'].includes(best.standing) };
+    return (
+      best && { name: best.name, isInput: best.isInput, isTrusted: ['stated', 'returned'].includes(best.standing) }
+    );
   }
 
   /** Also in the parent's session, and in those of the children whose answers hold the value. */
