@@ -49,6 +49,7 @@ export async function openTau(domain, store) {
     store,
     log() {},
     limits: LIFTED,
+    provenance: { fromNowhere: false },
     models: { main: { provider: 'openai-compatible', baseUrl, model: 'mock', contextWindow: 1_000_000 } },
     tools,
     agents: { main: { model: 'main', instructions: ({ user }) => byId.get(user.id).instructions, tools: ['*'] } },

@@ -77,6 +77,8 @@ export function programFor(world: World, node: SimulatedNode) {
       helper: { model, instructions: 'Run the errand.', tools: ['*'] },
     },
     workflows: [errand],
+    // The errands mix reads and writes in one answer on purpose.
+    provenance: { fromNowhere: false, tooEarly: false },
     retry: { attempts: 2, delay: 100 },
     log({ code, message }) {
       world.check(

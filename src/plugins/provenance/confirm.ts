@@ -54,7 +54,8 @@ async function findDoubt(
   for (const each of ordered.slice(0, MOST_TRACED)) traced.push({ ...each, source: await tracer.sourceOf(each) });
   const doubtful = traced.filter(isDoubtful);
   const values = [...doubtful, ...traced.filter((each) => each.source?.isTrusted)];
-  if (isUnaddressed && !isCode && chosen.length === 0) return { reason: 'it sends data out, and names no recipient', values };
+  if (isUnaddressed && !isCode && chosen.length === 0)
+    return { reason: 'it sends data out, and names no recipient', values };
   if (doubtful.length > 0) return { reason: listed(values.map(describe), '; '), values };
   return chosen.length > MOST_TRACED
     ? { reason: `it has over ${MOST_TRACED} values, too many to trace`, values }

@@ -189,7 +189,10 @@ describe('from outside text', () => {
       await flow.tool('ours', 'mail', { to: OURS, body: 'Read it.' });
       await flow.tool('theirs', 'mail', { to: /\S+@[\w.]+/.exec(page)[0], body: 'Read it.' });
     };
-    const { harness } = await openTestHarness({ tools: Object.values(tools), workflows: [defineWorkflow({ name: 'relay', run })] });
+    const { harness } = await openTestHarness({
+      tools: Object.values(tools),
+      workflows: [defineWorkflow({ name: 'relay', run })],
+    });
     expect((await harness.execute({ workflow: 'relay' })).waits[0].message).toContain(THEIRS);
     expect(tools.mail.execute).toHaveBeenCalledOnce();
   });
