@@ -80,7 +80,7 @@ export async function fork(
   const task: PromptedTask & DryRunTask = {
     ...(guardedBy && { guardedBy }),
     ...(memoryScope && { memoryScope }),
-    ...(untrustedBy && { untrusted, untrustedBy }),
+    ...(untrusted && { untrusted, untrustedBy }),
     runId,
     session: runId.replace('run_', DRY_RUN_SESSION),
     kind,

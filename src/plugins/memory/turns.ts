@@ -87,8 +87,7 @@ export class Turns {
     await this.learner.messagesKept(task.user);
     await this.withdrawForgotten(scope);
     await this.#recall(scope, text, settings);
-    // A delegated task is a model's words, and not the user's.
-    // Outside text is not what the user said.
+    // A delegated task is a model's words, and outside text a stranger's: neither is the user's.
     if (task.parent || task.untrusted || isDryRun(task) || !(settings.messages || settings.extract)) return;
     const masked = this.library.host.masker?.forModel(scope, text, 'user') ?? text;
     await this.learner.expect(scope, task, clipToTokens(masked, MESSAGE_TOKENS));

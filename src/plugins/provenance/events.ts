@@ -63,6 +63,17 @@ function keep(own: ProvenanceState, given: Unnumbered): void {
   while (shelf.chars > MOST_CHARS[place]) shelf.chars -= sizeOf(shelf.told.shift()!);
 }
 
+function keepInput(own: ProvenanceState, session: SessionState, task: AcceptedTask, input: unknown): void {
+  const { parent, untrusted } = task;
+  // A model wrote this task after it had read outside text. Its values are traced in the parent's session.
+  if (parent && task.untrustedBy !== undefined) return;
+  const told = { by: 'person', name: parent ? 'the delegated task' : 'the user', text: toText(input ?? '') } as const;
+  if (!untrusted) return keep(own, told);
+  const untrustedBy = task.untrustedBy ?? `the task's ${untrusted === true ? 'input' : untrusted.join(' or ')}`;
+  session.untrustedBy ??= untrustedBy;
+  keep(own, { ...told, untrusted, untrustedBy });
+}
+
 function setLatest<Value>(map: Map<string, Value>, key: string, value: Value): void {
   map.set(key, value);
   if (map.size > MOST_KEYS) map.delete(map.keys().next().value!);
@@ -97,14 +108,12 @@ export const provenanceEvents = defineEvents<ProvenanceEvent, ProvenanceState, C
     'provenance.questioned'({ questioned }, { keys }, { callsNumbered }) {
       for (const key of keys) setLatest(questioned, key, callsNumbered);
     },
-    'run.prepared'(own, _event, { run }) {
-      if (!run || run.task.followUp) return;
-      const { parent, untrusted, untrustedBy } = run.task;
-      // A model wrote this task after it had read outside text. Its values are traced in the parent's session.
-      if (parent && untrustedBy !== undefined) return;
-      const name = parent ? 'the delegated task' : 'the user';
-      keep(own, { by: 'person', name, text: toText(run.input), ...(untrusted && { untrusted, untrustedBy }) });
+    'run.prepared'(own, _event, session) {
+      const { run } = session;
+      if (run && !run.task.followUp && !run.task.afterHold) keepInput(own, session, run.task, run.input);
     },
+    'message.joined': (own, { task, input = task.input }, session) => keepInput(own, session, task, input),
+    'staff.said': (own, { text }) => keep(own, { by: 'person', name: 'a member of staff', text }),
     'messages.imported'(own, { messages }, session) {
       for (const message of messages) {
         if (message.role === 'assistant') openAll(own, message.calls);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { byStep, calling, openAgent, openTestHarness, testTool } from '../../../test/support/harness.ts';
-import { defineWorkflow } from '../../index.ts';
+import { definePlugin, defineWorkflow } from '../../index.ts';
 import { scriptedModel } from '../../testing/index.ts';
 import { MOST_CHARS, provenanceEvents } from './events.ts';
 
@@ -235,6 +235,26 @@ describe('from outside text', () => {
     expect((await play(calls, { input, task: { untrusted: ['body'] } })).asked).toContain(
       `"${THEIRS}" is from the task's body`,
     );
+  });
+
+  test('a plug-in can mark an input and name its source', async () => {
+    const accept = (_given, task) => void Object.assign(task, { untrusted: true, untrustedBy: 'a mail' });
+    const plugins = [definePlugin({ name: 'post', start: () => ({ accept }) })];
+    expect((await play([mail(THEIRS)], { input: PAGE, plugins })).asked).toContain('is from a mail (outside text)');
+  });
+
+  test('a message that joins a run keeps its own standing', async () => {
+    const join = (input, more) => harness.submit({ input, session: 's', whenBusy: 'join', ...more });
+    const hold = tool('hold', 'read', async () => {
+      await join(`Tell ${OURS}`);
+      await join(PAGE, { untrusted: true });
+    });
+    const calls = ['hold', mail(OURS), mail(THEIRS)];
+    const tools = makeTools({ hold });
+    const { harness } = await openAgent(() => calling(calls.shift()), { tools: Object.values(tools) });
+    const { waits } = await harness.execute({ input: 'Go', session: 's' });
+    expect(waits[0].message).toContain(`"${THEIRS}" is from the task's input`);
+    expect(tools.mail.execute).toHaveBeenCalledOnce();
   });
 
   test("an event's data is outside text, and the config's input is not", async () => {

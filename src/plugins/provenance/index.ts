@@ -63,10 +63,7 @@ export const provenancePlugin = definePlugin({
     return {
       middleware,
       accept(given, task) {
-        if (!given.untrusted) return;
-        task.untrusted = given.untrusted;
-        task.untrustedBy ??=
-          given.untrusted === true ? "the task's input" : `the task's ${given.untrusted.join(' or ')}`;
+        if (given.untrusted) task.untrusted = given.untrusted;
       },
     };
   },
