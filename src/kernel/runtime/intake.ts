@@ -194,6 +194,9 @@ export class Intake {
     if (position !== undefined) return { sessionId, position };
     const earlier = await this.#earlierRun(order);
     if (earlier) return { sessionId: earlier.session };
+    // Its chat may have been deleted since the first look.
+    const justDeleted = order.given && (await this.#deletedRun(order));
+    if (justDeleted) return { sessionId, deleted: justDeleted };
     throw sessionBusy(
       task.session,
       "Send the task when that run has ended, or with `whenBusy: 'queue'`, `'join'` or `'interrupt'`.",
