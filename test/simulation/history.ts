@@ -35,13 +35,21 @@ export class History {
     world.callBack = (token, answer) => void this.callBack(token, answer);
   }
 
+  programFor(node: SimulatedNode): object {
+    return programFor(this.world, node);
+  }
+
+  expects({ code }) {
+    return EXPECTED_ERRORS.has(code) || (this.leaver.isLeaving && ERASURE_ERRORS.has(code));
+  }
+
   /** Asks one of two processes, and starts a new one in the place of one that has died. */
   async ask(request: (harness) => Promise<Run>): Promise<Run | undefined> {
     const { world } = this;
     const index = world.between(0, 1);
     if ((await this.nodes[index])?.isDead !== false) {
       const fresh = new SimulatedNode(world);
-      this.nodes[index] = fresh.start(programFor(world, fresh));
+      this.nodes[index] = fresh.start(this.programFor(fresh));
     }
     const node = await this.nodes[index];
     await Promise.race([node.running(), node.death.promise]);
@@ -51,8 +59,7 @@ export class History {
       if (run && run.user?.id !== LEAVER.id) this.told.push(run);
       return run;
     } catch (error) {
-      const isExpected = EXPECTED_ERRORS.has(error.code) || (this.leaver.isLeaving && ERASURE_ERRORS.has(error.code));
-      world.check(isExpected, `a caller got ${error.stack}`);
+      world.check(this.expects(error), `a caller got ${error.stack}`);
       return undefined;
     }
   }
@@ -142,7 +149,12 @@ export class History {
     const clients = tasks.flatMap((task) => Array.from({ length: world.between(1, 2) }, () => this.client(task)));
     if (world.has.erasure) clients.push(this.leaver.play(this.newTask(tasks.length)));
     await Promise.all([...clients, world.chance(0.3) ? this.meddle() : undefined]);
-    // Frozen owners wake and late results come in, which must change nothing that was told.
+    await this.comeToRest();
+  }
+
+  /** Frozen owners wake and late results come in, which must change nothing that was told. */
+  async comeToRest() {
+    const { world } = this;
     world.faultsLeft = 0;
     await world.clock.sleep(36_000);
     this.isOver = true;
@@ -214,10 +226,10 @@ const withoutUndefined = (state) =>
   JSON.parse(JSON.stringify(state, (_, value) => (value instanceof Map || value instanceof Set ? [...value] : value)));
 
 /** Returns what went wrong in the history of this seed, and what it covered. `sabotage` may break the store, to show that the checks bite. */
-export async function simulate(seed: number, sabotage?: (world: World) => void) {
+export async function simulate(seed: number, sabotage?: (world: World) => void, Kind = History) {
   const world = await new World(seed).open();
   sabotage?.(world);
-  const history = new History(world);
+  const history = new Kind(world);
   try {
     await world.clock.until(history.play(), LONGEST_HISTORY_MS);
   } catch (error) {

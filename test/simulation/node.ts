@@ -12,6 +12,7 @@ const WRITES = new Set(['append', 'post', 'claim']);
 const RECORDS_PER_SNAPSHOT = 3;
 
 export class SimulatedNode {
+  host;
   harness;
   readonly death = Promise.withResolvers<undefined>();
   isDead = false;
@@ -44,11 +45,12 @@ export class SimulatedNode {
           this.#callStore(name, args),
     });
     const deployment = await deploy(config, { clock: ownClock });
-    this.harness = assembleHost(
+    this.host = assembleHost(
       deployment,
       new Journal(faultyStore, keyring, ownClock, RECORDS_PER_SNAPSHOT),
       store.database,
-    ).harness();
+    );
+    this.harness = this.host.harness();
     return this;
   }
 

@@ -11,15 +11,15 @@ const CALLBACK_WITHIN_MS = 20_000;
 
 const inputSchema = z.object({ op: z.string(), card: z.string().optional() });
 
-function act(world: World, node: SimulatedNode, name: keyof typeof TOOLS) {
-  const { effect, callsBack } = TOOLS[name];
+export function act(world: World, node: SimulatedNode, { effect, callsBack }: { effect: string; callsBack?: boolean }) {
   return async (op: string, call) => {
+    if (world.isCalm) return (world.takeEffect(op, call.idempotencyKey), `did ${op}`);
     if (world.chance(0.08)) throw new ToolError('Refused.', { retryable: world.chance(0.5) });
     const arrives = world.chance(0.92);
     const land = () => {
       if (effect === 'read' || !arrives || (effect === 'idempotent' && world.keys.has(call.idempotencyKey))) return;
       world.keys.add(call.idempotencyKey);
-      world.takeEffect(op);
+      world.takeEffect(op, call.idempotencyKey);
     };
     // The request may still be on its way when its sender dies, but it lands before the deadline.
     const travelMs = world.chance(0.5) ? 0 : Math.floor((call.deadlineMs - world.clock.nowMs()) * world.clock.random());
@@ -40,7 +40,7 @@ function act(world: World, node: SimulatedNode, name: keyof typeof TOOLS) {
   };
 }
 
-function check(world: World, node: SimulatedNode) {
+export function check(world: World, node: SimulatedNode) {
   return async (op: string) => {
     const happened = world.happened(op);
     await node.mayStop();
@@ -62,12 +62,12 @@ export function programFor(world: World, node: SimulatedNode) {
       execute({ op, card }, call) {
         world.check([undefined, CARD].includes(card), `${name} was given "${card}" for a card`);
         if (card) world.saw('a masked value');
-        return act(world, node, name)(op, call);
+        return act(world, node, TOOLS[name])(op, call);
       },
       reconcile: checked ? ({ op }) => check(world, node)(op) : undefined,
     }),
   );
-  const errand = errandWorkflow(world, (name, op, call) => act(world, node, name)(op, call), check(world, node));
+  const errand = errandWorkflow(world, (name, op, call) => act(world, node, TOOLS[name])(op, call), check(world, node));
   return {
     models: modelsFor(world, node),
     hooks: modelHooks,

@@ -1,6 +1,10 @@
 import { beforeAll, beforeEach, expect, test, vi } from 'vitest';
+import { deepFreeze } from '../../src/base/json.ts';
+import * as keys from '../../src/kernel/runtime/ledger/keys.ts';
+import * as repeats from '../../src/kernel/runtime/ledger/repeats.ts';
 import { Session } from '../../src/kernel/runtime/session.ts';
-import { simulate } from './history.ts';
+import { History, simulate } from './history.ts';
+import { ShopHistory } from './shop-history.ts';
 
 // SEEDS=10000 runs more, and FIRST_SEED=n SEEDS=1 replays one that failed.
 const FIRST_SEED = Number(process.env.FIRST_SEED ?? 1);
@@ -23,9 +27,33 @@ const COVERAGE = [
   ...['approval', 'review', 'escalation', 'unknown-outcome'].map((kind) => `a wait for ${kind}`),
 ];
 
+const SHOP_COVERAGE = [
+  'a repeat in one turn',
+  'a repeat of an earlier turn',
+  'a key that was taken',
+  'a fallback tool',
+  'a completed child',
+  'a deleted chat',
+  'a restore',
+  'a restored run that went on',
+  'a repeat that only its idempotency key stopped',
+];
+
+// Whoever changes an event's payload now throws. The fold brings the task up to date. A spy would keep every session.
+beforeAll(() => {
+  const { append } = Session.prototype;
+  Session.prototype.append = function (event) {
+    append.call(this, event);
+    for (const field of Object.values({ ...event, task: undefined, ...event.task })) deepFreeze(field);
+  };
+  return () => void (Session.prototype.append = append);
+});
+
 // Simulated time races ahead of a module that is loaded on first use, so a few histories first load them all.
 beforeAll(async () => {
-  for (let seed = 1; seed <= 8; seed++) await simulate(seed).then(() => vi.dynamicImportSettled());
+  for (let seed = 1; seed <= 8; seed++)
+    for (const Kind of [History, ShopHistory])
+      await simulate(seed, undefined, Kind).then(() => vi.dynamicImportSettled());
 });
 
 // A process that was killed leaves its housekeeping timers behind, and they would keep all of it in memory.
@@ -34,16 +62,25 @@ beforeEach(() => {
   return () => vi.useRealTimers();
 });
 
-test(`${SEEDS} faulty histories repeat no write, lose nothing and stay well formed`, { timeout: 0 }, async () => {
-  const covered = new Set();
-  for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS; seed++) {
-    const { violations, seen } = await simulate(seed);
-    expect(violations, `seed ${seed}`).toEqual([]);
+async function playSeeds(Kind, coverage: string[]) {
+  const [covered, failed] = [new Set(), {}];
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + SEEDS && Object.keys(failed).length < 8; seed++) {
+    const { violations, seen } = await simulate(seed, undefined, Kind);
+    if (violations.length > 0) failed[`seed ${seed}`] = [...new Set(violations)];
     vi.clearAllTimers();
     for (const what of seen) covered.add(what);
   }
-  if (SEEDS >= 200) expect(COVERAGE.filter((what) => !covered.has(what))).toEqual([]);
-});
+  expect(failed).toEqual({});
+  if (SEEDS >= 200) expect(coverage.filter((what) => !covered.has(what))).toEqual([]);
+}
+
+test(`${SEEDS} faulty histories repeat no write, lose nothing and stay well formed`, { timeout: 0 }, () =>
+  playSeeds(History, COVERAGE),
+);
+
+test(`${SEEDS} histories of a shop whose model repeats itself do each piece of business once`, { timeout: 0 }, () =>
+  playSeeds(ShopHistory, SHOP_COVERAGE),
+);
 
 test("a workflow's code is not told of a refusal that dies with its process", async () => {
   expect((await simulate(6979)).violations).toEqual([]);
@@ -53,9 +90,11 @@ test('a process that slept through an erasure starts no child for that user', as
   expect((await simulate(500_098)).violations).toEqual([]);
 });
 
-async function firstRepeatedWrite(sabotage?) {
+async function firstRepeatedWrite(sabotage?, Kind?) {
   for (let seed = 1; seed <= 2000; seed++) {
-    const repeated = (await simulate(seed, sabotage)).violations.find((violation) => violation.includes('took effect'));
+    const repeated = (await simulate(seed, sabotage, Kind)).violations.find((violation) =>
+      violation.includes('took effect'),
+    );
     if (repeated) return repeated;
   }
   return undefined;
@@ -73,4 +112,16 @@ test('without the fence, the simulation finds a repeated write', { timeout: 0 },
       (await append(appends)).map((result) => (result.outcome === 'fenced' ? { outcome: 'held', posted: 0 } : result));
   };
   expect(await firstRepeatedWrite(withoutFence)).toMatch(/took effect \d times/);
+});
+
+test.each([
+  ['memory of writes', () => vi.spyOn(repeats, 'findRepeat').mockResolvedValue(undefined)],
+  ['once keys', () => vi.spyOn(keys, 'onceKeysOf').mockResolvedValue([])],
+  [
+    'race between children',
+    () => vi.spyOn(keys, 'allKeysOf').mockImplementation((_scope, _call, _admitted, once) => once),
+  ],
+])("without the ledger's %s, the simulation finds a repeated write", { timeout: 0 }, async (_, takeOut) => {
+  takeOut();
+  expect(await firstRepeatedWrite(undefined, ShopHistory)).toMatch(/took effect \d+ times/);
 });

@@ -26,6 +26,12 @@ export class World {
   readonly modelMemory = new Map<string, Map<string, Map<number, boolean>>>();
   /** Sends a tool's callback. */
   callBack: (token: string, answer: object) => void;
+  /** The idempotency key under which each operation last took effect. */
+  readonly lastKeys = new Map<string, string>();
+  /** The keys of effects that a restore has made the store forget. The receiver honours these. */
+  readonly lostKeys = new Set<string>();
+  /** From now on, every call simply succeeds. */
+  isCalm = false;
   readonly violations: string[] = [];
   /** Faults stop after a while, so that every history must come to an end. */
   faultsLeft: number;
@@ -64,7 +70,9 @@ export class World {
     return this.effects.has(operation);
   }
 
-  takeEffect(operation: string) {
+  takeEffect(operation: string, key: string) {
+    if (this.lostKeys.has(key)) return this.saw('a repeat that only its idempotency key stopped');
+    this.lastKeys.set(operation, key);
     this.effects.set(operation, (this.effects.get(operation) ?? 0) + 1);
   }
 
