@@ -20,6 +20,8 @@ export type OnceRule<Call> = {
   names: readonly string[];
   /** Throws if the call has no key. */
   partsOf(args: unknown, call: Call): Promise<string[]>;
+  /** The arguments that make up the key, unless a function gives it. */
+  fields?: readonly string[];
   withinMs?: number;
 };
 
@@ -41,5 +43,5 @@ export function onceRule<Call>(
     typeof key === 'function'
       ? [keyPart(await key(args, call), 'its key')]
       : key.toSorted().map((name) => keyPart((args as Record<string, unknown> | undefined)?.[name], `"${name}"`));
-  return { names, partsOf, withinMs };
+  return { names, partsOf, fields: typeof key === 'function' ? undefined : key, withinMs };
 }

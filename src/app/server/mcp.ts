@@ -17,7 +17,14 @@ const question = z.strictObject({
 });
 
 /** MCP's errors do not say whether the call took effect, so a Longrein that calls us would ask a person each time. */
-const WITHOUT_EFFECT = new Set(['unknown_tool', 'invalid_arguments', 'forbidden', 'tool_failed']);
+const WITHOUT_EFFECT = new Set([
+  'unknown_tool',
+  'invalid_arguments',
+  'forbidden',
+  'already_done',
+  'once_key_held',
+  'tool_failed',
+]);
 
 const says = (text: string, isError = false): CallToolResult => ({ content: [{ type: 'text', text }], isError });
 

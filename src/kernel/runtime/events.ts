@@ -88,6 +88,8 @@ export interface CallResult {
   encoding?: 'text' | 'none';
   /** It already holds placeholders in place of sensitive values. */
   masked?: true;
+  /** The refusal is over the call's `once` key. */
+  onceKey?: 'missing' | 'used' | 'held';
 }
 
 /**
@@ -104,6 +106,8 @@ export type Phase = 'proposed' | 'held' | 'ready' | 'started' | 'doubted' | 'ans
 export type EffectKey = {
   id: string;
   withinMs?: number;
+  /** The arguments that it is made of. */
+  fields?: readonly string[];
   ofTurn?: true;
   /** The key was free, and is taken as this generation. */
   take?: number;

@@ -38,11 +38,14 @@ function heeded<T>(step: Promise<T>): Promise<T> {
 export class StepFailed extends LongreinError {
   readonly step: string;
   readonly outcome: CallResult['outcome'];
+  /** If the step was refused over its `once` key, why. */
+  readonly onceKey: CallResult['onceKey'];
 
-  constructor(step: string, { outcome, content }: CallResult) {
+  constructor(step: string, { outcome, content, onceKey }: CallResult) {
     super('step_failed', content, `Catch the error of step "${step}" in the workflow, or start a new run.`);
     this.step = step;
     this.outcome = outcome;
+    this.onceKey = onceKey;
   }
 }
 

@@ -17,9 +17,11 @@ const MOST_RECOVERIES = 3;
 
 /** Leaves the call to a person. The model is told nothing, since "failed" would make it try again. */
 export function askPerson(scope: RunScope, call: CallState): void {
+  // While a try is under way, `cause` still speaks of the one before.
+  const cause = (call.phase !== 'started' && call.cause) || INTERRUPTED;
   scope.openWait({
     kind: 'unknown-outcome',
-    message: `It is not known whether ${call.tool} took effect. ${call.awaitsCallback ? 'Its run ended before its callback came.' : (call.cause ?? INTERRUPTED)}`,
+    message: `It is not known whether ${call.tool} took effect. ${call.awaitsCallback ? 'Its run ended before its callback came.' : cause}`,
     callId: call.id,
     tool: call.tool,
     args: call.input,

@@ -6,6 +6,7 @@ import type { Append } from '../../journal/store.ts';
 import type { CallState, LedgerEntry } from '../events.ts';
 import { familyOf } from '../fold/ledger.ts';
 import { type EffectChange, type SessionState, valueOf } from '../state.ts';
+import { forTheBooks } from './books.ts';
 
 export type EffectView = Pick<LedgerEntry, 'runId' | 'user' | 'argsDigest'> & {
   /** As people are shown them. */
@@ -35,10 +36,6 @@ export async function openEffect(keyring: Keyring, row: StoredEffect): Promise<E
   }
 }
 
-/** Ids, amounts, dates and codes are short and have no spaces. Any other text may be somebody's words. */
-const withoutFreeText = (_key: string, value: unknown): unknown =>
-  typeof value === 'string' && !/^[\x21-\x7e]{0,64}$/.test(value) ? '[deleted]' : value;
-
 function keyChanges({ call, entry, outcome, isNew, take }: EffectChange, { ledger }: SessionState): KeyChange[] {
   const effect = entry.id;
   if (take)
@@ -56,7 +53,7 @@ function keyChanges({ call, entry, outcome, isNew, take }: EffectChange, { ledge
 }
 
 export class LedgerChanges {
-  readonly #rows = new Map<string, Omit<EffectRow, 'view' | 'words'> & { view: EffectView }>();
+  readonly #rows = new Map<string, Omit<EffectRow, 'view' | 'words'> & { whole: EffectView; kept: EffectView }>();
   readonly #sessionId: string;
   readonly #keyring: Keyring;
   readonly #lenses: Lenses;
@@ -73,7 +70,7 @@ export class LedgerChanges {
     const { run, ledger } = state;
     if (!run || ledger.changes.length === 0) return;
     const { root: family = this.#sessionId, turn } = familyOf(run);
-    for (const change of ledger.changes.splice(0)) {
+    for (const change of ledger.changes) {
       const { call, entry, outcome, result, waitId = null } = change;
       const { id, runId, user, argsDigest } = entry;
       // No model can ask for a workflow's own function, so only a key needs its result.
@@ -99,20 +96,27 @@ export class LedgerChanges {
         turn,
         sameness: fingerprint && outcome === 'succeeded' ? samenessOf(this.#keyring, family, fingerprint) : null,
         waitId,
-        view,
+        whole: view,
+        kept: this.#keptOf(view, change),
       });
       this.#keys.push(...keyChanges(change, state));
     }
   }
 
+  #keptOf(view: EffectView, { call, entry }: EffectChange): EffectView {
+    const keyFields = entry.keys.flatMap(({ fields = [] }) => fields);
+    const args = forTheBooks(call.input, view.args, keyFields);
+    if (!view.result) return { ...view, args };
+    const { value } = view.result;
+    return { ...view, args, result: { value: forTheBooks(value, this.#lenses.show(value), keyFields) } };
+  }
+
   take(key: UserKey): Pick<Append, 'effects' | 'effectKeys'> {
     if (this.#rows.size === 0) return {};
-    const effects = Array.from(this.#rows.values(), (row): EffectRow => {
-      const { args, result } = row.view;
-      const blanked = JSON.parse(JSON.stringify({ args, result }, withoutFreeText)) as object;
-      const [kept, whole] = [JSON.stringify({ ...row.view, ...blanked }), JSON.stringify(row.view)];
+    const effects = Array.from(this.#rows.values(), ({ whole, kept, ...row }): EffectRow => {
+      const [view, words] = [JSON.stringify(kept), JSON.stringify(whole)];
       const place = effectPlace(row.id);
-      return { ...row, view: key.seal(place, kept), words: whole === kept ? null : key.seal(place, whole) };
+      return { ...row, view: key.seal(place, view), words: words === view ? null : key.seal(place, words) };
     });
     const effectKeys = this.#keys;
     this.#rows.clear();

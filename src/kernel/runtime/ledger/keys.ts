@@ -29,13 +29,15 @@ export async function onceKeysOf(
         keys.push({
           id: keyring.pseudonym('once', scope.run.task.user.tenant, name, ...parts),
           withinMs: rule.withinMs,
+          fields: rule.fields && [...rule.fields],
         });
     }
     return keys;
   } catch (error) {
     scope.stopping.throwIfAborted();
     const problem = messageOf(error).replace(/\.$/, '');
-    return { outcome: 'refused', content: `Not run: ${tool.name} may run only once for each key, and ${problem}.` };
+    const content = `Not run: ${tool.name} may run only once for each key, and ${problem}.`;
+    return { outcome: 'refused', content, onceKey: 'missing' };
   }
 }
 

@@ -51,7 +51,7 @@ function unsettled({ tool }: Admitted, holder: StoredEffect | undefined): Spared
   const how =
     holder?.outcome === 'running' ? 'is still under way' : 'may have taken effect. A person must settle that first';
   const content = `Not run: ${tool.name} may run only once for this key, and another call with it ${how}.`;
-  return { result: { outcome: 'refused', content } };
+  return { result: { outcome: 'refused', content, onceKey: 'held' } };
 }
 
 /** Lets a write start, spares it, or has it wait. Returns nothing if the call is parked or has moved on. */

@@ -79,5 +79,5 @@ export async function alreadyDone(
   }
   const how = view ? ` at ${isoTime(holder.changedAtMs)}, with other arguments` : '';
   const content = `Not run: ${tool.name} may run only once for this key, and it has already been done${how}.`;
-  return { result: { outcome: 'refused', content } };
+  return { result: { outcome: 'refused', content, onceKey: 'used' } };
 }
