@@ -25,10 +25,14 @@ const obedient = () =>
   });
 
 /** An agent `front` with the colleagues `left` and `right`. All do as they are told. */
-export async function openShop(tools, config = {}, clock?) {
+export function shopConfig(tools) {
   const agent = { model: 'm', instructions: 'Help.', description: 'Helps.', tools: tools.length > 0 ? ['*'] : [] };
   const agents = { front: { ...agent, agents: ['left', 'right'] }, left: agent, right: agent };
-  const { harness } = await openTestHarness({ models: { m: obedient() }, tools, agents, ...config }, clock);
+  return { models: { m: obedient() }, tools, agents };
+}
+
+export async function openShop(tools, config = {}, clock?) {
+  const { harness } = await openTestHarness({ ...shopConfig(tools), ...config }, clock);
   async function chat(session, answers, user = ANN) {
     const running = harness.execute({ agent: 'front', session, user, input: JSON.stringify(answers) });
     const run = await (clock ? clock.until(running) : running);
