@@ -7,10 +7,6 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createHarness, defineTool } from 'longrein';
 import * as z from 'zod';
-import { systemClock } from '../src/base/clock.ts';
-import { ExportMarks } from '../src/kernel/stores/export-marks.ts';
-import { openDatabase } from '../src/kernel/stores/open.ts';
-import { findExpired } from '../src/kernel/stores/retention.ts';
 import { KAFKA_JARS, startKafka } from '../test/support/kafka-server.ts';
 import {
   answerCalls,
@@ -26,7 +22,7 @@ import {
 
 const KIT = join(import.meta.dirname, '../../shared/peers');
 const { prompt, record } = await import(join(KIT, 'workload.mjs'));
-const [WARM_UP_RUNS, HELD_RUNS, HELD_MS, KEPT_SESSIONS] = [300, 2000, 12_000, 200_000];
+const [WARM_UP_RUNS, HELD_RUNS, HELD_MS] = [300, 2000, 12_000];
 
 const open = ({ baseUrl, ...services }) =>
   createHarness({
@@ -84,25 +80,6 @@ async function measureHolding(postgres, baseUrl) {
   );
 }
 
-/** The two recurring passes over every session that is kept, with all of them in memory and nothing to be found. */
-async function measurePasses({ url, value, cpuMs }) {
-  const database = await openDatabase(url, systemClock);
-  await value(`
-    INSERT INTO longrein_sessions (id, owner, tenant, key_id, name_id, label, seq, head, created_at, updated_at)
-    SELECT md5(n::text), md5((n % 1000)::text), md5(''), md5(''), md5(n::text), sha256(''), 28, sha256(''), n, n
-    FROM generate_series(1, ${KEPT_SESSIONS}) AS n`);
-  await value(`INSERT INTO longrein_export_marks SELECT id, 'reader', seq FROM longrein_sessions ORDER BY created_at`);
-  await value('VACUUM ANALYZE');
-  const marks = new ExportMarks(database, 'reader');
-  const startMs = cpuMs();
-  for (let after = ''; after !== undefined;) after = (await marks.behind(after, Date.now())).last;
-  const sweptMs = cpuMs();
-  await findExpired(database, 0);
-  const costs = { "Kafka's sweep": sweptMs - startMs, retention: cpuMs() - sweptMs };
-  await database.close();
-  return Object.fromEntries(Object.entries(costs).map(([pass, ms]) => [pass, (ms * 1e6) / KEPT_SESSIONS]));
-}
-
 /** Gives the costs of one run. `atOnce` decides how many appends can share a commit. */
 async function measure(postgres, { runs, steps, baseUrl, atOnce, kafka }) {
   const { value } = postgres;
@@ -151,8 +128,6 @@ if (process.argv[2] === '--worker') {
   };
   const [perRun, perRecord] = [{}, {}];
   try {
-    console.log('PostgreSQL CPU ms for one pass over a million sessions:');
-    console.table(await withPostgres(measurePasses));
     console.log('For each second of a run that waits for its model or a tool:');
     console.table(await withPostgres((postgres) => measureHolding(postgres, baseUrl)));
     for (const [name, each] of Object.entries(cases)) {

@@ -2,6 +2,7 @@
 import type * as z from 'zod';
 import type { Setup, Wired } from '../kernel/plugin/plugin.ts';
 import type { Events } from '../kernel/runtime/fold/plugin-events.ts';
+import { archivePlugin } from '../plugins/archive/index.ts';
 import { artifactsPlugin } from '../plugins/artifacts/index.ts';
 import { auditPlugin } from '../plugins/audit/index.ts';
 import { backupPlugin } from '../plugins/backup/index.ts';
@@ -50,6 +51,7 @@ export const PLUGINS = {
   gateway: gatewayPlugin,
   budgets: budgetsPlugin,
   erasures: erasuresPlugin,
+  archive: archivePlugin,
   backup: backupPlugin,
   effects: effectsPlugin,
   usage: usagePlugin,
@@ -82,10 +84,15 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
   const { bucket, artifactsOf } = artifacts.provides;
   const erasures = await PLUGINS.erasures.configure(setup, { bucket });
   const { erasureList } = erasures.provides;
+  const archive = await PLUGINS.archive.configure(setup, { bucket });
   const kafka = await PLUGINS.kafka.configure(setup, { masker });
   const usage = await PLUGINS.usage.configure(setup);
   const audit = await PLUGINS.audit.configure(setup, { masker, erasureList, artifactsOf, ...usage.provides });
-  const backup = await PLUGINS.backup.configure(setup, { erasureList, kafka: kafka.provides.settings });
+  const backup = await PLUGINS.backup.configure(setup, {
+    erasureList,
+    kafka: kafka.provides.settings,
+    ...archive.provides,
+  });
   const prompts = await PLUGINS.prompts.configure(setup);
   const context = await PLUGINS.context.configure(setup, { masker, cheapRoutes, artifactsOf });
   const code = await PLUGINS.code.configure(setup, { masker });
@@ -123,6 +130,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     redis,
     artifacts,
     erasures,
+    archive,
     kafka,
     audit,
     backup,

@@ -46,7 +46,7 @@ export const OPERATIONS = {
   "evals.get": {"method":"GET","path":"/v1/evals/:id"},
   "audit.records": {"method":"GET","path":"/v1/audit","takes":["query"]},
   "audit.export": {"method":"GET","path":"/v1/audit/export","takes":["query"],"accept":"application/jsonl, text/csv"},
-  "audit.verify": {"method":"GET","path":"/v1/audit/verify"},
+  "audit.verify": {"method":"GET","path":"/v1/audit/verify","takes":["query"]},
   "erase": {"method":"DELETE","path":"/v1/users/:id"},
   "tools.list": {"method":"GET","path":"/v1/tools"},
   "tools.search": {"method":"GET","path":"/v1/tools/search","takes":["query"],"positional":"query"},

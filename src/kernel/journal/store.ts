@@ -1,4 +1,5 @@
 // The contract between the journal and a database. A store sees pseudonyms and sealed bytes, never content.
+import type { Archive } from './archive.ts';
 import type { EffectFilter, EffectRow, KeyChange, StoredEffect, StoredKey } from './effects.ts';
 import type { UsageRow } from './usage.ts';
 
@@ -118,6 +119,9 @@ export type WaitFilter = Page &
 export type KeyRow = { id: string; wrapped: Bytes };
 
 export interface Store {
+  /** Where the records, views and snapshots that have left the database are read from. */
+  archive?: Archive;
+
   readSetting(name: string): Promise<Bytes | undefined>;
   /** Stores `value` unless the setting exists, and returns what is stored. */
   initSetting(name: string, value: Bytes): Promise<Bytes>;
@@ -150,6 +154,7 @@ export interface Store {
 
   /** One transaction, one result for each append. Sending the same appends again is harmless. */
   append(appends: readonly Append[]): Promise<AppendResult[]>;
+  /** It may give fewer than `limit` although there are more. */
   readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]>;
   readSnapshot(session: string, version: string): Promise<Snapshot | undefined>;
 
@@ -163,6 +168,8 @@ export interface Store {
   listRuns(filter: RunFilter): Promise<StoredRun[]>;
   /** Open waits, newest first; by `id`, a closed one too. */
   listWaits(filter: WaitFilter): Promise<StoredWait[]>;
+  /** For rows that were read by other means: gives them the views that have been archived. */
+  withViews<Row extends StoredRun | StoredWait>(rows: Row[]): Promise<Row[]>;
 
   /** The ledger's entries, newest first. */
   listEffects(filter: EffectFilter): Promise<StoredEffect[]>;

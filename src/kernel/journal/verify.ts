@@ -15,6 +15,8 @@ export type Verification = {
   /** Records that no checkpoint covers yet. Their removal would not show. */
   uncovered: number;
   problems: AuditProblem[];
+  /** What was last written before this time had been verified already, and was not read again. */
+  since?: string;
 };
 
 /** What is known of one page of journals, beside their chains. */
@@ -27,7 +29,7 @@ export type Evidence = {
   inspect?(row: SessionRow): Promise<{ add(record: JournalRecord): void; finish(): Promise<void> }>;
 };
 
-const SESSIONS_PER_READ = 200;
+export const SESSIONS_PER_READ = 200;
 const SESSIONS_AT_ONCE = 8;
 
 export const badRecord = (session: string, seq: number, problem: string): AuditProblem => ({
@@ -70,6 +72,7 @@ async function findProblem({ store, keyring }: Journal, row: SessionRow, evidenc
 export async function verifyChains(
   journal: Journal,
   evidenceFor?: (page: readonly SessionRow[], after: string) => Promise<Evidence>,
+  pages: AsyncIterable<SessionRow[]> = scanJournals(journal),
 ): Promise<Verification> {
   const { store } = journal;
   const found: Verification = { ok: true, sessions: 0, records: 0, uncovered: 0, problems: [] };
@@ -87,7 +90,7 @@ export async function verifyChains(
   }
 
   let after = '';
-  for await (const rows of scanJournals(journal)) {
+  for await (const rows of pages) {
     const evidence = (await evidenceFor?.(rows, after)) ?? {};
     const [queue, unseen] = [rows.values(), new Set(evidence.marks?.keys())];
     const checkQueue = async (): Promise<void> => {
@@ -100,10 +103,10 @@ export async function verifyChains(
   return { ...found, ok: found.problems.length === 0 };
 }
 
-/** Every journal, a page at a time. */
-export async function* scanJournals({ store }: Journal): AsyncGenerator<SessionRow[]> {
-  for (let after: string | undefined = ''; after !== undefined;) {
-    const rows = await store.scanSessions(after, SESSIONS_PER_READ);
+/** Every journal with an id between these, a page at a time. */
+export async function* scanJournals({ store }: Journal, from = '', to = '~'): AsyncGenerator<SessionRow[]> {
+  for (let after: string | undefined = from; after !== undefined;) {
+    const rows: SessionRow[] = (await store.scanSessions(after, SESSIONS_PER_READ)).filter(({ id }) => id < to);
     yield rows;
     after = rows.at(-1)?.id;
     // SQLite answers without a turn of the event loop, and leases must be renewed meanwhile.

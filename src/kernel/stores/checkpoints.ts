@@ -20,6 +20,8 @@ const CHECKPOINTS_PER_READ = 20;
 
 /** `checkpoint` is there if the row is as it was signed. */
 type Link = { number: number; checkpoint?: Checkpoint };
+/** A checkpoint that has been read before. */
+export type Seen = { number: number; digest: string };
 type Expiry = Pick<Checkpoint, 'firstKept' | 'expiredBeforeMs'>;
 
 const NOTHING_EXPIRED: Expiry = { firstKept: 1, expiredBeforeMs: 0 };
@@ -67,8 +69,21 @@ export class Checkpoints {
     return (await this.#last())?.checkpoint ?? NOTHING_EXPIRED;
   }
 
-  /** Gives `take` each mark. Returns what is wrong with the checkpoints, or against those `kept` elsewhere. */
-  async read(take: (mark: Mark) => void, kept: readonly unknown[] = []): Promise<AuditProblem[]> {
+  /** The last that was taken before this time. */
+  async lastBefore(atMs: number): Promise<Seen | undefined> {
+    for (
+      let link = await this.#last();
+      link;
+      [link] = await this.#select(sql`WHERE number < ${link.number} ORDER BY number DESC LIMIT 1`)
+    ) {
+      const { number, checkpoint } = link;
+      if (checkpoint && Date.parse(checkpoint.at) < atMs) return { number, digest: digestOf(checkpoint) };
+    }
+    return undefined;
+  }
+
+  /** Gives `take` each mark after `seen`. Returns what is wrong with the checkpoints, or against those `kept` elsewhere. */
+  async read(take: (mark: Mark) => void, kept: readonly unknown[] = [], seen?: Seen): Promise<AuditProblem[]> {
     const { firstKept, expiredBeforeMs } = await this.expiry();
     const problems: AuditProblem[] = [];
     const note = ({ heads }: Checkpoint): void => {
@@ -87,16 +102,20 @@ export class Checkpoints {
       if (given.number >= firstKept) unmatched.set(digestOf(given), given.number);
     }
 
-    let previous: { number: number; digest?: string } = { number: firstKept - 1 };
-    for await (const { number, checkpoint } of this.#links(firstKept)) {
+    const from = Math.max(firstKept, Math.min(seen?.number ?? 0, ...unmatched.values()));
+    let isSeenLost = seen !== undefined && seen.number >= firstKept;
+    let previous: { number: number; digest?: string } = { number: from - 1 };
+    for await (const { number, checkpoint } of this.#links(from)) {
       if (number !== previous.number + 1) problems.push(bad(previous.number + 1, 'is missing'));
       else if (checkpoint && previous.digest && checkpoint.previous !== previous.digest)
         problems.push(bad(previous.number, 'is not the one that the next was chained to'));
-      if (checkpoint) note(checkpoint);
-      else problems.push(bad(number, 'was changed or moved'));
+      if (!checkpoint) problems.push(bad(number, 'was changed or moved'));
+      else if (number > (seen?.number ?? 0)) note(checkpoint);
       previous = { number, digest: checkpoint && digestOf(checkpoint) };
       unmatched.delete(previous.digest ?? '');
+      isSeenLost &&= previous.digest !== seen?.digest;
     }
+    if (seen && isSeenLost) problems.push(bad(seen.number, 'was verified, and is no longer in the store'));
     for (const number of unmatched.values())
       problems.push(bad(number, 'was given, and is not in the store: the store was rolled back'));
     return problems;

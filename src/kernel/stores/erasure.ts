@@ -7,12 +7,19 @@ import type { Journal } from '../journal/journal.ts';
 import { LAST_ERASURE } from '../journal/keyring.ts';
 import { type Bytes, NO_KEY } from '../journal/store.ts';
 import { microsecondTime } from '../journal/time.ts';
+import { forgetArchivedContent } from './archive/part.ts';
 import type { Database } from './database.ts';
 import { anonymizeEffects } from './ledger.ts';
 import { type Sql, sql, tableNamed } from './sql.ts';
 
 const SESSIONS_PER_COMMIT = 100;
-const KEPT_TABLES = new Set(['longrein_keys', 'longrein_sessions', 'longrein_records', 'longrein_export_marks']);
+const KEPT_TABLES = new Set([
+  'longrein_keys',
+  'longrein_sessions',
+  'longrein_records',
+  'longrein_archive_parts',
+  'longrein_export_marks',
+]);
 export const NOBODY = 'erased/';
 
 type Chain = { id: string; seq: number; head: Bytes };
@@ -66,10 +73,11 @@ export async function blankChains(journal: Journal, database: Database, chains: 
           ON CONFLICT DO NOTHING`,
       sql`UPDATE longrein_records SET digest = sha256(payload), payload = NULL
           WHERE session = ${id} AND seq < ${seq} AND payload IS NOT NULL`,
+      forgetArchivedContent(sql`SELECT id FROM longrein_sessions WHERE id = ${id} AND head = ${mac}`),
     ]),
   );
   for (const [index, { id, record }] of deletions.entries())
-    if (results[3 * index]?.length) journal.announce(id, record);
+    if (results[4 * index]?.length) journal.announce(id, record);
 }
 
 /** Deletes every row that has this `owner`, or one of their sessions as its `session`. Returns how many journals it blanked. */
@@ -77,7 +85,8 @@ export async function sweep(journal: Journal, database: Database, owner: string)
   await database.query(fence(owner));
   const chains = await database.query<Chain>(sql`
     SELECT id, seq, head FROM longrein_sessions AS s WHERE owner = ${owner} AND key_id = ${NO_KEY}
-      AND EXISTS (SELECT 1 FROM longrein_records WHERE session = s.id AND payload IS NOT NULL)`);
+      AND (EXISTS (SELECT 1 FROM longrein_records WHERE session = s.id AND payload IS NOT NULL)
+        OR EXISTS (SELECT 1 FROM longrein_archive_parts WHERE session = s.id AND content_key IS NOT NULL))`);
   for (let from = 0; from < chains.length; from += SESSIONS_PER_COMMIT) {
     await blankChains(journal, database, chains.slice(from, from + SESSIONS_PER_COMMIT));
     await setImmediate();

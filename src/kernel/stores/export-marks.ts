@@ -1,10 +1,9 @@
 import type { Scope, SessionRow } from '../journal/store.ts';
+import { settledUntil, writtenSince } from './changes.ts';
 import { CONTENT_JOURNAL } from './content-journal.ts';
 import type { Database } from './database.ts';
 import { inScope, SESSION } from './sql-store.ts';
 import { type Sql, sql } from './sql.ts';
-
-const JOURNALS_PER_SCAN = 2000;
 
 export type Unread = SessionRow & { readSeq: number };
 
@@ -33,17 +32,19 @@ export class ExportMarks {
   }
 
   /**
-   * Of the next journals after `afterId`, those with an unread record from before `beforeMs`, and that record's time.
-   * One call takes a bounded time, however few it finds. `last` is where to go on, if there are more.
+   * The journals with an unread record from before `beforeMs`, and that record's time. Each step takes a bounded time,
+   * however few it finds. A whole pass saves how far everything has been read, and the next starts there.
    */
-  async behind(afterId: string, beforeMs: number) {
-    const [end] = await this.#database.query<{ id: string }>(
-      sql`SELECT id FROM longrein_sessions WHERE id > ${afterId} ORDER BY id LIMIT 1 OFFSET ${JOURNALS_PER_SCAN}`,
-    );
-    const rows = await this.#database.query<{ id: string; sinceMs: number }>(sql`
-      SELECT id, coalesce((SELECT at FROM longrein_records WHERE session = s.id AND seq = ${this.#readSeq} + 1), 0) AS "sinceMs"
-      FROM longrein_sessions AS s WHERE id > ${afterId} AND ${end ? sql`id <= ${end.id}` : sql`TRUE`} AND ${this.#isUnread}`);
-    return { behind: rows.filter(({ sinceMs }) => sinceMs < beforeMs), last: end?.id };
+  async *behind(beforeMs: number, nowMs: number): AsyncGenerator<{ id: string; sinceMs: number }[]> {
+    let readUntilMs = await settledUntil(this.#database, nowMs);
+    for await (const which of writtenSince(this.#database, await this.place('swept'))) {
+      const rows = await this.#database.query<{ id: string; sinceMs: number }>(sql`
+        SELECT id, coalesce((SELECT at FROM longrein_records WHERE session = s.id AND seq = ${this.#readSeq} + 1), 0) AS "sinceMs"
+        FROM longrein_sessions AS s WHERE ${which} AND ${this.#isUnread}`);
+      for (const { sinceMs } of rows) readUntilMs = Math.min(readUntilMs, Math.floor(sinceMs));
+      yield rows.filter(({ sinceMs }) => sinceMs < beforeMs);
+    }
+    await this.raisePlaces([['swept', readUntilMs]]);
   }
 
   /** Of at most a page of journals. In the order of their ids, so that two readers cannot deadlock. */

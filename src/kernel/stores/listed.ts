@@ -1,6 +1,7 @@
 // The rows of runs and waits as they are stored, for those who check or measure them.
 import type { SessionRow, StoredRun, StoredWait } from '../journal/store.ts';
 import type { Database } from './database.ts';
+import { idsOfPage } from './sessions.ts';
 import { selectRecords } from './sql-store.ts';
 import { type Sql, sql } from './sql.ts';
 
@@ -22,19 +23,18 @@ function readRows(database: Database, sessions: Sql): Promise<Listed[]> {
 
 /** The rows and records of a page's short sessions. They hold only for the session's row as the page has it. */
 export async function readAhead(database: Database, page: readonly SessionRow[]) {
-  const range = sql`BETWEEN ${page[0]?.id ?? ''} AND ${page.at(-1)?.id ?? ''}`;
-  const isShort = sql`s.id ${range} AND s.seq <= ${SHORT_SESSION}`;
-  const [rows, records] = await Promise.all([
-    readRows(database, isShort),
-    selectRecords<{ foundBy: string }>(
-      database,
-      sql`, session AS "foundBy" FROM longrein_records
+  const isShort = sql`s.id IN (${idsOfPage(page.map(({ id }) => id))}) AND s.seq <= ${SHORT_SESSION} AND s.archived_seq = 0`;
+  const rows = await readRows(database, isShort);
+  const records = await selectRecords<{ foundBy: string }>(
+    database,
+    sql`, session AS "foundBy" FROM longrein_records
         WHERE session IN (SELECT id FROM longrein_sessions AS s WHERE ${isShort}) AND seq > 0 ORDER BY session, seq`,
-    ),
-  ]);
+  );
+  // Left out are the long sessions, and those that are archived or have been in the meantime.
+  const read = new Set(records.map(({ foundBy }) => foundBy));
   function bySession<Item extends { foundBy: string }>(items: Item[]): Map<SessionRow, Item[]> {
     const found = Map.groupBy(items, ({ foundBy }) => foundBy);
-    return new Map(page.filter(({ seq }) => seq <= SHORT_SESSION).map((row) => [row, found.get(row.id) ?? []]));
+    return new Map(page.filter(({ id }) => read.has(id)).map((row) => [row, found.get(row.id) ?? []]));
   }
   return { rows: bySession(rows), records: bySession(records) };
 }

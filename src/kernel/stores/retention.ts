@@ -8,17 +8,20 @@ const SESSIONS_PER_COMMIT = 200;
 /** These are indexed by the session's name, and not by its id. */
 const BY_NAME = new Set(['longrein_runs', 'longrein_waits']);
 
-/** Old, and with nothing running, queued, due or waiting. A journal of content has lifetimes of its own. */
-const hasExpired = (beforeMs: number): Sql => sql`
-  s.updated_at < ${beforeMs} AND s.name_id <> ${CONTENT_JOURNAL} AND s.holder IS NULL AND s.due_at IS NULL AND s.posted = s.taken
+/** Nothing in the session `s` is running, queued, due or waiting. A journal of content has lifetimes of its own. */
+export const IS_IDLE = sql`
+  s.name_id <> ${CONTENT_JOURNAL} AND s.holder IS NULL AND s.due_at IS NULL AND s.posted = s.taken
   AND NOT EXISTS (SELECT 1 FROM longrein_waits AS w WHERE w.name_id = s.name_id AND w.owner = s.owner AND w.status = 'open')
   AND NOT EXISTS (SELECT 1 FROM longrein_runs AS r
     WHERE r.name_id = s.name_id AND r.owner = s.owner AND r.status || '' IN ('queued', 'running', 'waiting'))`;
 
-export const findExpired = (database: Database, beforeMs: number, afterId = '') =>
-  database.query<{ id: string; nameId: string }>(sql`
-    SELECT id, name_id AS "nameId" FROM longrein_sessions AS s WHERE id > ${afterId} AND ${hasExpired(beforeMs)}
-    ORDER BY id LIMIT ${SESSIONS_PER_COMMIT}`);
+const hasExpired = (beforeMs: number): Sql => sql`s.idle_since < ${beforeMs} AND ${IS_IDLE}`;
+
+/** The oldest first, so that it reads no session that is too young. */
+export const findExpired = (database: Database, beforeMs: number, fromMs = 0) =>
+  database.query<{ id: string; nameId: string; sinceMs: number }>(sql`
+    SELECT id, name_id AS "nameId", idle_since AS "sinceMs" FROM longrein_sessions AS s
+    WHERE idle_since >= ${fromMs - 1} AND ${hasExpired(beforeMs)} ORDER BY idle_since LIMIT ${SESSIONS_PER_COMMIT}`);
 
 /** Removes the expired journals, and every row that has one as its `session`. Yields their ids after each commit. */
 export async function* removeExpired(database: Database, beforeMs: number): AsyncGenerator<string[]> {
@@ -43,6 +46,6 @@ export async function* removeExpired(database: Database, beforeMs: number): Asyn
     ]);
     yield (removed as { id: string }[]).map(({ id }) => id);
     await setImmediate();
-    found = await findExpired(database, beforeMs, found.at(-1)?.id);
+    found = await findExpired(database, beforeMs, found.at(-1)?.sinceMs);
   }
 }

@@ -1,5 +1,6 @@
 // Finding journals by more than their id.
 import type { Scope, SessionRow } from '../journal/store.ts';
+import { SESSIONS_PER_READ } from '../journal/verify.ts';
 import type { Database } from './database.ts';
 import { inScope, SESSION } from './sql-store.ts';
 import { type Sql, sql } from './sql.ts';
@@ -30,16 +31,6 @@ export const unfinishedSessions = async (database: Database, afterId: string, li
       ORDER BY id LIMIT ${limit}`),
   );
 
-/**
- * The journals that may have records in this period, the last written first. An index on `updated_at` would cost every
- * commit, so this is one pass over them all.
- */
-export const lastWritten = (database: Database, scope: Scope, sinceMs: number, untilMs: number, limit: number) =>
-  database.query<SessionRow>(sql`
-    SELECT ${SESSION} FROM longrein_sessions
-    WHERE ${inScope(scope)} AND updated_at >= ${sinceMs} AND created_at + 0 < ${untilMs} AND seq > 0
-    ORDER BY updated_at DESC LIMIT ${limit}`);
-
 /** When a session next needs an owner, after this time. */
 export async function nextDueAfter(database: Database, afterMs: number): Promise<number> {
   const [next] = await database.query<{ atMs: number | null }>(
@@ -50,3 +41,22 @@ export async function nextDueAfter(database: Database, afterMs: number): Promise
 
 export const tenantsWithSessions = async (database: Database): Promise<string[]> =>
   idsOf(await database.query(sql`SELECT DISTINCT tenant AS id FROM longrein_sessions WHERE label IS NOT NULL`));
+
+/** The journals that may have records in this period, the last written first. */
+export function lastWritten(database: Database, scope: Scope, sinceMs: number, untilMs: number, limit: number) {
+  const rest = sql`${inScope(scope)} AND created_at + 0 < ${untilMs} AND seq > 0`;
+  return database.query<SessionRow>(sql`
+    SELECT * FROM (
+      SELECT ${SESSION} FROM longrein_sessions WHERE idle_since >= ${sinceMs} AND ${rest}
+      ORDER BY idle_since DESC LIMIT ${limit}) AS idle
+    UNION ALL SELECT ${SESSION} FROM longrein_sessions WHERE holder IS NOT NULL AND updated_at >= ${sinceMs} AND ${rest}
+    ORDER BY "updatedAtMs" DESC LIMIT ${limit}`);
+}
+
+/** Filled up, so that every page uses the same prepared statement. */
+export const idsOfPage = (ids: readonly string[]): string[] =>
+  Array.from({ length: SESSIONS_PER_READ }, (_, n) => ids[n] ?? '');
+
+/** Of at most a page of ids, in their order. */
+export const readSessions = (database: Database, ids: readonly string[]): Promise<SessionRow[]> =>
+  database.query(sql`SELECT ${SESSION} FROM longrein_sessions WHERE id IN (${idsOfPage(ids)}) ORDER BY id`);

@@ -1,3 +1,4 @@
+import type { Archive } from '../journal/archive.ts';
 import type { EffectFilter, StoredEffect, StoredKey } from '../journal/effects.ts';
 import type {
   Append,
@@ -20,6 +21,7 @@ import type {
   WaitFilter,
 } from '../journal/store.ts';
 import { SYSTEM_KEYS } from '../journal/system-keys.ts';
+import { ArchiveReader } from './archive/reader.ts';
 import { Claims, insertSessions, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
 import { listEffects, readEffectKeys, releaseEffect } from './ledger.ts';
@@ -58,11 +60,14 @@ export async function selectRecords<More>(database: Database, rest: Sql): Promis
 export class SqlStore implements Store {
   /** For plug-ins that keep tables of their own. */
   readonly database: Database;
+  archive?: Archive;
+  readonly #archived: ArchiveReader;
   readonly #claims: Claims;
   readonly #queue: Queue;
 
   constructor(database: Database) {
     this.database = database;
+    this.#archived = new ArchiveReader(database, () => this.archive);
     this.#claims = new Claims(database, SESSION);
     this.#queue = new Queue(database, SESSION);
   }
@@ -159,15 +164,21 @@ export class SqlStore implements Store {
     return this.database.append(appends);
   }
 
-  readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]> {
+  async readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]> {
     const which = sql`FROM longrein_records WHERE session = ${session} AND seq > ${afterSeq} ORDER BY seq LIMIT ${limit}`;
-    return selectRecords(this.database, which);
+    // The tables first: a record that is moved between the two reads is then found by the second.
+    const hot: JournalRecord[] = await selectRecords(this.database, which);
+    if (hot[0]?.seq === afterSeq + 1) return hot;
+    const cold = await this.#archived.records(session, afterSeq, limit);
+    if (cold.length === 0) return hot;
+    return hot[0]?.seq === afterSeq + cold.length + 1 ? [...cold, ...hot].slice(0, limit) : cold;
   }
 
-  readSnapshot(session: string, version: string): Promise<Snapshot | undefined> {
-    return this.#first(sql`
+  async readSnapshot(session: string, version: string): Promise<Snapshot | undefined> {
+    const hot = await this.#first<Snapshot>(sql`
       SELECT seq, version, payload FROM longrein_snapshots
       WHERE session = ${session} AND version = ${version} ORDER BY seq DESC LIMIT 1`);
+    return hot ?? this.#archived.snapshot(session, version);
   }
 
   async post(message: InboxEntry, seed?: SessionSeed): Promise<number | undefined> {
@@ -191,7 +202,7 @@ export class SqlStore implements Store {
       SELECT id FROM longrein_sessions WHERE holder = ${holder} AND due_at > (SELECT longrein_now()) AND posted > taken`);
   }
 
-  listRuns(filter: RunFilter): Promise<StoredRun[]> {
+  async listRuns(filter: RunFilter): Promise<StoredRun[]> {
     const { id, owner, nameId, tenant, name, statuses } = filter;
     const table = sql`longrein_runs`;
     const byGroup = tenant !== undefined && (id ?? owner ?? nameId) === undefined;
@@ -211,12 +222,13 @@ export class SqlStore implements Store {
           statuses && sql`${status} IN (${statuses})`,
           inPeriod,
         );
-    return this.database.query(sql`
+    const rows = await this.database.query<StoredRun>(sql`
       SELECT ${OWNED}, session, name, status, first_seq AS "firstSeq", last_seq AS "lastSeq", view
       ${newestFirst(table, where, filter)}`);
+    return this.#archived.withViews(rows);
   }
 
-  listWaits(filter: WaitFilter): Promise<StoredWait[]> {
+  async listWaits(filter: WaitFilter): Promise<StoredWait[]> {
     const where = allOf(
       inScope(filter),
       matches(sql`id`, filter.id) || sql`status = 'open'`,
@@ -225,13 +237,18 @@ export class SqlStore implements Store {
       matches(sql`kind`, filter.kind),
       (filter.decidable || (filter.kind ?? 'timer') !== 'timer') && sql`kind <> 'timer'`,
     );
-    return this.database.query(sql`
+    const rows = await this.database.query<StoredWait>(sql`
       SELECT ${OWNED}, session, run_id AS "runId", kind, status, view
       ${newestFirst(sql`longrein_waits`, where, filter)}`);
+    return this.#archived.withViews(rows);
   }
 
-  listEffects(filter: EffectFilter): Promise<StoredEffect[]> {
-    return listEffects(this.database, filter);
+  async listEffects(filter: EffectFilter): Promise<StoredEffect[]> {
+    return this.#archived.withViews(await listEffects(this.database, filter));
+  }
+
+  withViews<Row extends StoredRun | StoredWait>(rows: Row[]): Promise<Row[]> {
+    return this.#archived.withViews(rows);
   }
 
   readEffectKeys(ids: readonly string[]): Promise<StoredKey[]> {

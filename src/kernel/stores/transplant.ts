@@ -1,6 +1,7 @@
 // Writing journals that were made elsewhere into a store that no node uses, byte for byte.
 import { hash } from 'node:crypto';
 import { type Append, type JournalRecord, NO_KEY, type SessionRow } from '../journal/store.ts';
+import { forgetArchivedContent } from './archive/part.ts';
 import type { Database } from './database.ts';
 import { NOBODY } from './erasure.ts';
 import { anonymizeEffects } from './ledger.ts';
@@ -14,8 +15,11 @@ type Indexes = {
   isUnfinished: boolean;
 };
 
-const blank = (sessions: Sql): Sql => sql`
-  UPDATE longrein_records SET digest = sha256(payload), payload = NULL WHERE session IN (${sessions}) AND payload IS NOT NULL`;
+const blank = (sessions: Sql): Sql[] => [
+  sql`
+  UPDATE longrein_records SET digest = sha256(payload), payload = NULL WHERE session IN (${sessions}) AND payload IS NOT NULL`,
+  forgetArchivedContent(sessions),
+];
 
 /** The records that told how a running call ended are gone. */
 const blankEffects = (session: string): Sql => sql`
@@ -40,7 +44,7 @@ export async function barKey(database: Database, keyId: string): Promise<string 
 
 /** Adds no deletion to the chains. */
 export async function blankJournalsOf(database: Database, owner: string): Promise<void> {
-  await database.query(blank(sql`SELECT id FROM longrein_sessions WHERE owner = ${owner}`));
+  await database.transaction(blank(sql`SELECT id FROM longrein_sessions WHERE owner = ${owner}`));
 }
 
 /** `row` is the session as it is after `records`. All that comes before a deletion is blanked, and all that has no key. */
@@ -49,7 +53,7 @@ export async function extendJournal(database: Database, row: SessionRow, records
   const deletedAt = records.findLast(({ kind }) => kind === 'deletion')?.seq ?? 0;
   await database.transaction([
     ...(deletedAt > 0
-      ? [blank(sql`${id}`), sql`DELETE FROM longrein_snapshots WHERE session = ${id}`, blankEffects(id)]
+      ? [...blank(sql`${id}`), sql`DELETE FROM longrein_snapshots WHERE session = ${id}`, blankEffects(id)]
       : []),
     ...records.map((record) => insertRecord(id, record, keyId === NO_KEY || record.seq < deletedAt)),
     ...(label && records[0] ? [addToBacklog({ session: id, afterSeq: records[0].seq - 1, lastSeq: seq })] : []),

@@ -1,7 +1,7 @@
 // The artifacts' rows as they are stored, for those who check or copy them.
 import type { Database } from '../../kernel/stores/database.ts';
 import { type ExportMarks, padded } from '../../kernel/stores/export-marks.ts';
-import { isKeptSince } from '../../kernel/stores/sessions.ts';
+import { idsOfPage, isKeptSince } from '../../kernel/stores/sessions.ts';
 import { Sql, sql, type SqlValue, tableNamed } from '../../kernel/stores/sql.ts';
 import type { ArtifactKind, Home } from './store.ts';
 
@@ -15,6 +15,9 @@ export const artifactsAfter = (database: Database, afterId: string, limit: numbe
   database.query(
     sql`SELECT id, owner, session, kind FROM longrein_artifacts WHERE id > ${afterId} ORDER BY id LIMIT ${limit}`,
   );
+
+export const artifactsIn = (database: Database, page: readonly string[]): Promise<ListedArtifact[]> =>
+  database.query(sql`SELECT id, owner, session, kind FROM longrein_artifacts WHERE session IN (${idsOfPage(page)})`);
 
 /** Those of a page of sessions that the reader has not had. Each is marked when the next is asked for. */
 export async function* unreadArtifacts(database: Database, marks: ExportMarks, sessions: readonly string[]) {

@@ -79,12 +79,16 @@ export class S3Bucket {
     await this.#client.putObject({ ...this.#at(name), Body: bytes }).catch(this.#fail);
   }
 
-  async get(name: string): Promise<Uint8Array | undefined> {
+  async get(name: string, range?: { start: number; size: number }): Promise<Uint8Array | undefined> {
     try {
       // The client's own timeouts end with the headers.
       const abortSignal = AbortSignal.timeout(15 * SILENCE_MS);
-      return await (await this.#client.getObject(this.#at(name), { abortSignal })).Body?.transformToByteArray();
+      const Range = range && `bytes=${range.start}-${range.start + range.size - 1}`;
+      return await (
+        await this.#client.getObject({ ...this.#at(name), Range }, { abortSignal })
+      ).Body?.transformToByteArray();
     } catch (error) {
+      if (nameOf(error) === 'InvalidRange') return new Uint8Array();
       return nameOf(error) === 'NoSuchKey' ? undefined : this.#fail(error);
     }
   }

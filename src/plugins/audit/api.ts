@@ -16,8 +16,11 @@ import type { AuditFilter } from './filter.ts';
 import type { AuditHost } from './host.ts';
 
 export interface AuditApi {
-  /** `checkpoints` are those kept elsewhere. They show a rollback of the whole store. */
-  verify(options?: { checkpoints?: readonly Checkpoint[] }): Promise<Verification>;
+  /**
+   * Goes on from the last check that found nothing, unless it is `full`. A `part` such as `'2/4'` checks that share of
+   * the journals. `checkpoints` are those kept elsewhere, which show a rollback of the whole store.
+   */
+  verify(options?: { checkpoints?: readonly Checkpoint[]; full?: boolean; part?: string }): Promise<Verification>;
   /** Signs the head of every journal. Keep the result elsewhere. */
   checkpoint(): Promise<Checkpoint>;
   /** Checks checkpoints, as PEM. It never changes. */
@@ -48,6 +51,19 @@ type Given = { host: AuditHost; signer: CheckpointSigner; retentionMs: number };
 
 const checkOptions = <Shape extends z.ZodRawShape>(shape: Shape, options: unknown) =>
   check(z.strictObject(shape), options, objectSource('options'), 'invalid_filter');
+
+const MOST_PARTS = 4096;
+
+const VERIFY_OPTIONS = {
+  checkpoints: field.listOf(z.unknown()).optional(),
+  full: field.flag.optional(),
+  part: field
+    .readAs(`a part and the number of parts, up to ${MOST_PARTS}, such as '2/4'`, (value) => {
+      const [, number = 0, of = 0] = (typeof value === 'string' && /^(\d+)\/(\d+)$/.exec(value)?.map(Number)) || [];
+      return number >= 1 && number <= of && of <= MOST_PARTS ? { number, of } : undefined;
+    })
+    .optional(),
+};
 
 export function auditApi({ host, signer, retentionMs }: Given, viewer: User | undefined): AuditMembers {
   const { runtime } = host;
@@ -100,8 +116,8 @@ export function auditApi({ host, signer, retentionMs }: Given, viewer: User | un
     verify: (options = {}) =>
       runtime.operate(async () => {
         await demand('audit:verify', 'audit.verify', 'store');
-        const { checkpoints = [] } = checkOptions({ checkpoints: field.listOf(z.unknown()).optional() }, options);
-        return (await import('./proof.ts')).verify(host, signer, checkpoints);
+        const checked = checkOptions(VERIFY_OPTIONS, options);
+        return (await import('./proof.ts')).verify(host, signer, checked);
       }),
     checkpoint: () =>
       runtime.operate(async () => {

@@ -5,7 +5,7 @@ import type { AuditProblem } from '../../kernel/journal/verify.ts';
 import type { JournalEvent } from '../../kernel/runtime/events.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import type { ArtifactEvent } from '../artifacts/events.ts';
-import { artifactsAfter, type ListedArtifact } from '../artifacts/rows.ts';
+import { artifactsAfter, artifactsIn, type ListedArtifact } from '../artifacts/rows.ts';
 import { attachmentsOf } from '../context/events.ts';
 import type { AuditHost } from './host.ts';
 
@@ -37,27 +37,40 @@ export async function findLostArtifact(host: AuditHost, owner: string, state: Se
   return undefined;
 }
 
-/** Opens every artifact. Its id covers its content, its session and its kind, and its owner's key seals it. */
-export async function* changedArtifacts(host: AuditHost): AsyncGenerator<AuditProblem> {
+/** Opens each. Its id covers its content, its session and its kind, and its owner's key seals it. */
+async function* changedAmong(host: AuditHost, rows: readonly ListedArtifact[]): AsyncGenerator<AuditProblem> {
   const { store } = host.artifactsOf(host);
-  async function check({ id, owner, session, kind }: ListedArtifact): Promise<void> {
-    // Asked first, since reading would make a key for an owner who has none.
-    if (!(await host.journal.store.readKey({ owner }))) throw corrupt('Its owner');
-    if (store.idOf(session, kind, await store.get(owner, id)) !== id) throw corrupt('Its session or kind');
+  for (const { id, owner, session, kind } of rows) {
+    try {
+      // Asked first, since reading would make a key for an owner who has none.
+      if (!(await host.journal.store.readKey({ owner }))) throw corrupt('Its owner');
+      if (store.idOf(session, kind, await store.get(owner, id)) !== id) throw corrupt('Its session or kind');
+    } catch (error) {
+      // Or it is being deleted or erased.
+      if (codeOf(error) === 'user_erased' || !(await store.has(owner, id))) continue;
+      if (!['store_corrupt', 'artifact_lost', 'artifact_not_found'].includes(String(codeOf(error)))) throw error;
+      yield { artifact: id, message: `Artifact ${id}: ${messageOf(error)}` };
+    }
   }
+}
 
+export async function* changedArtifacts(host: AuditHost, isWanted: (session: string) => boolean) {
   for (let after: string | undefined = ''; after !== undefined; await setImmediate()) {
     const rows: ListedArtifact[] = await artifactsAfter(host.database, after, ARTIFACTS_PER_READ);
-    for (const row of rows) {
-      try {
-        await check(row);
-      } catch (error) {
-        // Or it is being deleted or erased.
-        if (codeOf(error) === 'user_erased' || !(await store.has(row.owner, row.id))) continue;
-        if (!['store_corrupt', 'artifact_lost', 'artifact_not_found'].includes(String(codeOf(error)))) throw error;
-        yield { artifact: row.id, message: `Artifact ${row.id}: ${messageOf(error)}` };
-      }
-    }
+    yield* changedAmong(
+      host,
+      rows.filter(({ session }) => isWanted(session)),
+    );
     after = rows.at(-1)?.id;
   }
+}
+
+export async function* changedArtifactsOf(host: AuditHost, page: readonly { id: string }[]) {
+  yield* changedAmong(
+    host,
+    await artifactsIn(
+      host.database,
+      page.map(({ id }) => id),
+    ),
+  );
 }

@@ -24,16 +24,20 @@ const readCheckpoint = (path: string): Checkpoint =>
   readFile(path, 'Name a UTF-8 file that holds the output of one `longrein audit checkpoint`.', JSON.parse);
 
 const verify = (cli: Cli<AuditMembers>): Command =>
-  command('verify', 'check every journal, and name the first bad record of each')
+  command('verify', 'check the journals that are new since the last check, and name the first bad record of each')
+    .option('--full', 'read everything, the archive too')
+    .option('--part <n/of>', 'only this share of the journals, such as 2/4, to run several at once')
     .option('--checkpoint <file...>', 'also against these checkpoints, which shows a rollback')
-    .action((options: CommonOptions & { checkpoint?: string[] }) =>
+    .action((options: CommonOptions & { checkpoint?: string[]; full?: boolean; part?: string }) =>
       cli.withHarness(options, 'store', async (harness) => {
-        const found = await harness.audit.verify({ checkpoints: options.checkpoint?.map(readCheckpoint) });
+        const { full, part } = options;
+        const found = await harness.audit.verify({ full, part, checkpoints: options.checkpoint?.map(readCheckpoint) });
         if (!found.ok) process.exitCode = 1;
         if (options.json) return printJson(found);
         for (const { message } of found.problems) print(message);
         const verdict = found.ok ? 'Intact' : `${found.problems.length} problem(s)`;
         print(`${verdict}: ${found.records} records in ${found.sessions} journals.`);
+        if (found.since) remark(`What was written before ${found.since} had been verified. --full reads it again.`);
         if (found.uncovered > 0)
           remark(`${found.uncovered} records are in no checkpoint yet: \`longrein audit checkpoint\`.`);
       }),

@@ -52,7 +52,9 @@ export class IndexCheck {
   async #findProblem(): Promise<string | undefined> {
     const { runs, waits, state } = this.#expected;
     const { id: session, owner } = this.#row;
-    const rows = this.#readAhead ?? (await listedFor(this.#host.database, session));
+    const rows = await this.#host.journal.store.withViews(
+      this.#readAhead ?? (await listedFor(this.#host.database, session)),
+    );
     const wrong = rows.find(
       (row) => !this.#isOurs(row) || !(row.kind === null ? this.#runFits(row) : this.#waitFits(row)),
     );

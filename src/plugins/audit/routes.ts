@@ -63,8 +63,12 @@ export const auditRoutes = [
     path: '/v1/audit/verify',
     summary: 'Check that nothing in the store was changed or removed.',
     permission: 'audit:verify',
+    query: {
+      full: flag.optional().describe('Also reads what an earlier check has verified.'),
+      part: name.optional().describe("Only this share of the journals, such as '2/4'."),
+    },
     response: z.looseObject({ ok: z.boolean(), problems: z.array(z.unknown()) }),
-    handle: ({ harness }) => harness.audit.verify(),
+    handle: ({ harness, query }) => harness.audit.verify(query),
   }),
   route({
     name: 'erase',

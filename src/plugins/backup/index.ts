@@ -24,8 +24,7 @@ export const backupPlugin = definePlugin({
     provides: {
       restore: async (assembly: Assembly, options: RestoreOptions) =>
         (await import('./restore.ts')).restore(assembly, needs, options),
-      move: async (assembly: Assembly, url: string) =>
-        (await import('./move.ts')).move(assembly, needs.erasureList, url),
+      move: async (assembly: Assembly, url: string) => (await import('./move.ts')).move(assembly, needs, url),
     } satisfies Provides,
     start: (host) => ({
       ...(host.database.dialect === 'postgres' && watchFor({ ...host, ...needs })),

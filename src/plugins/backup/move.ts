@@ -6,7 +6,7 @@ import { Keyring } from '../../kernel/journal/keyring.ts';
 import { type AuditProblem, verifyChains } from '../../kernel/journal/verify.ts';
 import type { Assembly } from '../../kernel/plugin/host.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
-import { BACKUP_MARK, type Place } from '../../kernel/stores/backup/erasure-list.ts';
+import { BACKUP_MARK } from '../../kernel/stores/backup/erasure-list.ts';
 import { readTables } from '../../kernel/stores/backup/tables.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { FORMAT, readSteps, stepsOf } from '../../kernel/stores/migrations.ts';
@@ -15,6 +15,7 @@ import { deleteSetting, insertSetting } from '../../kernel/stores/settings.ts';
 import { SqlStore } from '../../kernel/stores/sql-store.ts';
 import { type Sql, sql, tableNamed } from '../../kernel/stores/sql.ts';
 import { fillStore } from './arrival.ts';
+import type { Needs } from './restore.ts';
 
 /** `erasures` is the list that the store's backups need, which the new config must still find. */
 export type MoveReport = { rows: number; problems: AuditProblem[]; keyFile?: string; erasures?: string };
@@ -48,7 +49,7 @@ async function thaw(file: Database): Promise<void> {
 
 export async function move(
   { store, key, clock, plugins }: Assembly,
-  erasureList: Place | undefined,
+  { erasureList, attachArchive }: Needs,
   url: string,
 ): Promise<MoveReport> {
   const parsed = isPostgres(url) ? URL.parse(url) : null;
@@ -81,6 +82,7 @@ export async function move(
     try {
       await database.query(deleteSetting(CLOSED.moved));
       await recordAudit(arrival, { who: 'operator', action: 'store.move', object: target, verdict: 'done' });
+      attachArchive?.(journal);
       const { problems } = await verifyChains(journal);
       const hasList = erasureList && isAbsolute(erasureList.where) && (await source.readSetting(BACKUP_MARK));
       // Even if this fails, the target may be open by now.

@@ -1,4 +1,5 @@
 import { LongreinError } from '../../base/errors.ts';
+import type { Journal } from '../../kernel/journal/journal.ts';
 import { type AuditProblem, verifyChains } from '../../kernel/journal/verify.ts';
 import { type Assembly, assembleHost, type OpenHost } from '../../kernel/plugin/host.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
@@ -14,7 +15,11 @@ import type { Rebuilt } from '../kafka/rebuild.ts';
 import { fillStore } from './arrival.ts';
 import { type Erased, settle } from './settle.ts';
 
-export type Needs = { erasureList?: Place; kafka?: KafkaSettings };
+export type Needs = {
+  erasureList?: Place;
+  kafka?: KafkaSettings;
+  attachArchive?(this: void, journal: Journal): unknown;
+};
 
 export type RestoreOptions = {
   from: string;

@@ -23,7 +23,7 @@ const LONGEST_PAUSE_MS = 4000;
 const SWEEP_EVERY_MS = 10_000;
 /** A younger record is still left to the process that wrote it. */
 const LEFT_BEHIND_MS = 5000;
-/** A large store is swept less often, so that scanning takes at most this share of the time. */
+/** A busy store is swept less often, so that scanning takes at most this share of the time. */
 const SCANNING_SHARE = 0.05;
 /** Journals beyond these are left to the sweep. */
 const MOST_PENDING = 100_000;
@@ -159,16 +159,14 @@ export class Publisher {
   }
 
   async #sweep(beforeMs: number): Promise<void> {
-    let scanningMs = 0;
-    for (let after: string | undefined = ''; after !== undefined && !this.#closing.signal.aborted;) {
-      const startMs = this.#nowMs;
-      const { behind, last } = await this.#marks.behind(after, beforeMs);
+    let [scanningMs, startMs] = [0, this.#nowMs];
+    for await (const behind of this.#marks.behind(beforeMs, startMs)) {
       scanningMs += this.#nowMs - startMs;
       for (const { id, sinceMs } of behind) this.#pending.set(id, sinceMs);
       await this.#drain();
       await this.#marks.keepTurn(Math.max(SWEEP_EVERY_MS, scanningMs / SCANNING_SHARE));
-      after = last;
-      await setImmediate();
+      if (this.#closing.signal.aborted) return;
+      startMs = this.#nowMs;
     }
   }
 }

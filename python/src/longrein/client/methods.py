@@ -486,9 +486,14 @@ class Methods(ABC):
         )
         return self._ask(route)
 
-    def verify_audit(self) -> VerifyAuditResult:
+    def verify_audit(self, *, full: bool | None = None, part: str | None = None) -> VerifyAuditResult:
         """Check that nothing in the store was changed or removed. Needs `audit:verify`."""
-        route: Route[VerifyAuditResult] = Route("GET", "/v1/audit/verify", read_json(VerifyAuditResult))
+        route: Route[VerifyAuditResult] = Route(
+            "GET",
+            "/v1/audit/verify",
+            read_json(VerifyAuditResult),
+            query=given({"full": full, "part": part}),
+        )
         return self._ask(route)
 
     def erase(self, user_id: str) -> EraseResult:
@@ -1331,9 +1336,14 @@ class AsyncMethods(ABC):
         )
         return await self._ask(route)
 
-    async def verify_audit(self) -> VerifyAuditResult:
+    async def verify_audit(self, *, full: bool | None = None, part: str | None = None) -> VerifyAuditResult:
         """Check that nothing in the store was changed or removed. Needs `audit:verify`."""
-        route: Route[VerifyAuditResult] = Route("GET", "/v1/audit/verify", read_json(VerifyAuditResult))
+        route: Route[VerifyAuditResult] = Route(
+            "GET",
+            "/v1/audit/verify",
+            read_json(VerifyAuditResult),
+            query=given({"full": full, "part": part}),
+        )
         return await self._ask(route)
 
     async def erase(self, user_id: str) -> EraseResult:

@@ -1,3 +1,4 @@
+import { archive } from './archive.ts';
 import { checkpoints } from './checkpoints.ts';
 import { deletedRuns } from './deleted-runs.ts';
 import { journal } from './journal.ts';
@@ -14,4 +15,5 @@ export const KERNEL_MIGRATIONS: readonly Migration[] = [
   ledger,
   queue,
   usage,
+  archive,
 ];

@@ -129,6 +129,7 @@ BEGIN
         s.updated_at := (r->>'atMs')::float8;
         IF r->>'kind' = 'deletion' THEN
           UPDATE longrein_records SET digest = sha256(payload), payload = NULL WHERE session = s.id AND payload IS NOT NULL;
+          UPDATE longrein_archive_parts SET content_key = NULL WHERE session = s.id AND content_key IS NOT NULL;
           DELETE FROM longrein_snapshots WHERE session = s.id;
           UPDATE longrein_effects SET words = NULL, sameness = NULL WHERE made_in = s.id;
           DELETE FROM longrein_runs WHERE name_id = s.name_id AND owner = s.owner AND first_seq IS NOT NULL;

@@ -1,5 +1,6 @@
 import { sameBytes } from '../../journal/chain.ts';
 import type { Append, AppendResult, Bytes, JournalRecord, InboxEntry, RunRow } from '../../journal/store.ts';
+import { forgetArchivedContent } from '../archive/part.ts';
 import { KEPT_SNAPSHOTS } from '../database.ts';
 import { type Sql, sql } from '../sql.ts';
 import { addToTotals } from '../usage.ts';
@@ -33,6 +34,7 @@ function addRecord(execute: Execute, session: string, { seq, atMs, kind, mac, pa
     execute(sql`
       UPDATE longrein_records SET digest = sha256(payload), payload = NULL
       WHERE session = ${session} AND payload IS NOT NULL`);
+    execute(forgetArchivedContent(sql`${session}`));
     execute(sql`DELETE FROM longrein_snapshots WHERE session = ${session}`);
     execute(sql`UPDATE longrein_effects SET words = NULL, sameness = NULL WHERE made_in = ${session}`);
     execute(sql`DELETE FROM longrein_runs WHERE ${ofSession(session)} AND first_seq IS NOT NULL`);
