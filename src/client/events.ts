@@ -2,9 +2,11 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { ProblemDetails } from '../app/server/problems.ts';
 import type { LiveEvent, Run } from '../kernel/runtime/run.ts';
+import type { SessionEvent } from '../kernel/runtime/talk/stream.ts';
 import { ApiError, type Call, type Connection } from './connection.ts';
 
-type Sent = LiveEvent | ({ type: 'error' } & ProblemDetails);
+type Failure = { type: 'error' } & ProblemDetails;
+type Sent = LiveEvent | Failure;
 
 /** A server sends a heartbeat every 15 s, so one that is silent for this long is frozen or cut off. */
 const LONGEST_SILENCE_MS = 45_000;
@@ -66,5 +68,30 @@ export async function* readEvents(
     }
     if (Date.now() - openedAtMs > SETTLED_MS) failures = 0;
     await api.pause(++failures, cause, signal);
+  }
+}
+
+/** Goes on until the call's signal aborts, or the reader stops. */
+export async function* readSession(api: Connection, call: Call): AsyncGenerator<SessionEvent, void> {
+  let [cursor, failures] = ['', 0];
+  for (;;) {
+    const headers = { accept: 'text/event-stream', ...(cursor && { 'last-event-id': cursor }) };
+    const response = await api.send({ ...call, headers });
+    const openedAtMs = Date.now();
+    let cause: unknown = new Error("The stream of the session's events ended.");
+    try {
+      for await (const { data } of messagesOf(response)) {
+        const event = JSON.parse(data) as SessionEvent | Failure;
+        if (event.type === 'error') throw new ApiError(event);
+        [cursor, failures] = [event.cursor, 0];
+        yield event;
+      }
+    } catch (error) {
+      if (error instanceof ApiError && error.status !== 503) throw error;
+      cause = error;
+    }
+    if (call.signal?.aborted) return;
+    if (Date.now() - openedAtMs > SETTLED_MS) failures = 0;
+    await api.pause(++failures, cause, call.signal);
   }
 }

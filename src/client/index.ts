@@ -3,12 +3,13 @@ import type { TaskBody } from '../app/server/routes/runs.ts';
 import type { DecisionBody } from '../app/server/routes/waits.ts';
 import type { Message } from '../base/messages/message.ts';
 import type { Artifact, LiveEvent, Run, Wait } from '../kernel/runtime/run.ts';
+import type { SessionEvent } from '../kernel/runtime/talk/stream.ts';
 import { ApiError, type ClientOptions, Connection } from './connection.ts';
-import { readEvents } from './events.ts';
+import { readEvents, readSession } from './events.ts';
 import { type CallOptions, callOf, type Methods, methodsOn } from './methods.ts';
 
 export { ApiError, type CallOptions, type ClientOptions };
-export type { Artifact, DecisionBody as Decision, LiveEvent, Message, Run, TaskBody as Task, Wait };
+export type { Artifact, DecisionBody as Decision, LiveEvent, Message, Run, SessionEvent, TaskBody as Task, Wait };
 
 type Abortable = Pick<CallOptions, 'signal'>;
 
@@ -43,6 +44,9 @@ function runningOn(api: Connection) {
       events: (id: string, { signal }: Abortable = {}) => readEvents(api, { ...eventsOf(id), signal }, eventsOf),
     },
     sessions: {
+      /** The whole conversation, and then what follows. After a broken connection it goes on where it was. */
+      events: (session: string, { signal, ...query }: Abortable & { user?: string; after?: string } = {}) =>
+        readSession(api, callOf('sessions.events', session, query, { signal })),
       /** The messages are OpenAI's or the AI SDK's. */
       import: (session: string, messages: readonly unknown[]) =>
         api.json<void>(callOf('sessions.import', session, messages)),

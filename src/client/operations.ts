@@ -67,7 +67,7 @@ export const OPERATIONS = {
   "prompts.promote": {"method":"POST","path":"/v1/prompts/:name/promote"},
   "prompts.rollback": {"method":"POST","path":"/v1/prompts/:name/rollback","takes":["body"]},
   "artifacts.list": {"method":"GET","path":"/v1/artifacts","takes":["query"]},
-  "artifacts.get": {"method":"GET","path":"/v1/artifacts/:id","accept":"*/*"},
+  "artifacts.get": {"method":"GET","path":"/v1/artifacts/:id","takes":["query"],"accept":"*/*"},
   "effects.list": {"method":"GET","path":"/v1/effects","takes":["query"]},
   "effects.release": {"method":"POST","path":"/v1/effects/:id/release"},
   "usage": {"method":"GET","path":"/v1/usage","takes":["query"]},

@@ -268,3 +268,49 @@ test('an unknown outcome is told at every request, and its user cannot settle it
   expect(heard()).toEqual(Array(2).fill(expect.stringMatching(/^system: I could not confirm/)));
   await expect(harness.as(sam).decide(waits[0].id, { action: 'retry' })).rejects.toEqual(refusal('forbidden'));
 });
+
+test("staff read a customer's files and memories masked, and change nothing", async () => {
+  const { harness } = await openDesk(() => 'Noted.', { agent: { memory: true } });
+  const card = '4111 1111 1111 1111';
+  await harness.execute({ ...chat, input: 'See', attachments: [{ name: 'a.txt', data: Buffer.from(`Card ${card}`) }] });
+  await harness.memory.add({ user, text: `Pays with ${card}` });
+  const [staff, bob] = [harness.as(kim), harness.as({ id: 'bob', tenant: 't' })];
+  const [{ id }] = await staff.artifacts.list({ session: 's', user });
+  expect((await staff.artifacts.get(id, { user })).text()).toBe('Card ***1111');
+  expect((await harness.as(user).artifacts.get(id)).text()).toBe(`Card ${card}`);
+  expect(await staff.memory.list({ user })).toContainEqual(expect.objectContaining({ text: 'Pays with ***1111' }));
+  const refused = [
+    () => bob.artifacts.get(id, { user }),
+    () => bob.memory.list({ user }),
+    () => staff.memory.forget({ all: true, user }),
+    () => harness.as({ ...kim, tenant: 'other' }).memory.search('card', { user }),
+  ];
+  for (const attempt of refused) await expect(attempt()).rejects.toEqual(refusal('forbidden'));
+  const records = (await Array.fromAsync(harness.audit.records())).filter(({ who }) => who.id === 'kim');
+  expect(records.map(({ action }) => action)).toEqual(expect.arrayContaining(['artifact.read', 'memory.read']));
+});
+
+test("a message that joins brings its files, is remembered, and replays with the run's dropped write", async () => {
+  const pay = testTool('pay', 'write', undefined, { approval: true });
+  const { script, asked, answer } = slow(calling('pay'));
+  const { harness, model } = await openDesk(script, { tools: [pay], agent: { memory: true } });
+  const first = harness.execute({ ...chat, input: 'pay' });
+  await asked;
+  const attachments = [{ name: 'invoice.txt', data: Buffer.from('Total 50') }];
+  const second = harness.execute({ ...chat, input: 'use this invoice', attachments });
+  await untilQueued(harness, 1);
+  answer();
+  expect(await second).toMatchObject({ id: (await first).id, text: 'pay+use this invoice', waits: [] });
+  expect(JSON.stringify(model.requests.at(-1).messages)).toContain('Total 50');
+  await expect
+    .poll(async () => (await harness.memory.list({ user })).map(({ text }) => text))
+    .toContain('use this invoice');
+  expect(await harness.replay((await first).id)).toMatchObject({ same: true });
+
+  await harness.sessions.hold('s', bySam);
+  await harness.sessions.say('s', { ...bySam, text: 'Hello' });
+  await harness.execute({ ...chat, input: 'about that invoice' });
+  await harness.sessions.release('s', bySam);
+  expect(await harness.replay((await harness.runs.list({ limit: 1 }))[0].id)).toMatchObject({ same: true });
+  expect(await harness.audit.verify()).toMatchObject({ ok: true });
+});

@@ -34,9 +34,9 @@ export interface HandoverApi {
   release(session: string, parties: Parties): Promise<void>;
 }
 
-export const isSameUser = (a: User, b: User): boolean => a.id === b.id && a.tenant === b.tenant;
+const isSameUser = (a: User, b: User): boolean => a.id === b.id && a.tenant === b.tenant;
 
-function requireStaff({ roles }: Services, staff: User, owner: User, permission: string): void {
+export function requireStaff({ roles }: Services, staff: User, owner: User, permission: string): void {
   if (staff.tenant === owner.tenant && isGranted(roles, staff, permission)) return;
   const hint = `That takes the permission "${permission}", and holds only within one's own tenant.`;
   throw new LongreinError('forbidden', `"${staff.id}" may not do this with another user's data.`, hint);
@@ -53,8 +53,7 @@ export async function ownerToRead(
   const owner = 'user' in given ? checkUser(given.user) : viewer;
   if (isSameUser(owner, viewer)) return viewer;
   requireStaff(services, viewer, owner, READ_SESSIONS);
-  const named = `${services.addresses.owner(owner)}/${object}`;
-  await recordAudit(services, { who: viewer, action, object: named, verdict: 'allowed' }, owner);
+  await recordAudit(services, { who: viewer, action, object, verdict: 'allowed' }, owner);
   return identityOf(owner);
 }
 

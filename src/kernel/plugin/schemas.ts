@@ -13,6 +13,12 @@ export const name = z
 
 export const flag = z.stringbool({ truthy: ['true'], falsy: ['false'] });
 
+export const ownerId = name.describe('The id of the user of your tenant whose it is.');
+
+/** A route names users by id alone, and so never leaves the caller's tenant. */
+export const ownedBy = ({ tenant }: { tenant?: string }, id: string | undefined) =>
+  id === undefined ? {} : { user: { id, tenant } };
+
 export const page = {
   limit: z.coerce.number().int().min(1).max(1000).optional().describe('50 by default.'),
   before: name.optional().describe('The `id` of the last item of the page before.'),

@@ -66,7 +66,7 @@ export const artifactsPlugin = definePlugin({
               }
             },
           },
-          api: (viewer) => ({ artifacts: artifactsApi(host, artifacts, viewer) }),
+          api: (viewer) => ({ artifacts: artifactsApi(host, artifacts, masker, viewer) }),
           jobs: objects && [{ name: 'object-sweep', everyMs: SWEEP_EVERY_MS, run: () => objects.sweep() }],
           close: () => bucket?.close(),
         };

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { routeWith } from '../../kernel/plugin/route.ts';
-import { artifact, name } from '../../kernel/plugin/schemas.ts';
+import { artifact, name, ownedBy, ownerId } from '../../kernel/plugin/schemas.ts';
 import type { ArtifactsApi } from './api.ts';
 
 const route = routeWith<{ artifacts: ArtifactsApi }>();
@@ -15,21 +15,23 @@ export const artifactRoutes = [
     method: 'GET',
     path: '/v1/artifacts',
     summary: "List a session's files, newest first.",
-    query: { session: name },
+    query: { session: name, user: ownerId.optional() },
     response: z.array(artifact),
     inSession: true,
-    handle: ({ harness, query }) => harness.artifacts.list(query),
+    handle: ({ harness, user, query }) =>
+      harness.artifacts.list({ session: query.session, ...ownedBy(user, query.user) }),
   }),
   route({
     name: 'artifacts.get',
     method: 'GET',
     path: '/v1/artifacts/:id',
-    summary: 'Download one of your files.',
+    summary: "Download one of your files or, with `sessions:read`, another user's.",
     params: { id: name },
+    query: { user: ownerId.optional() },
     produces: ['*/*'],
     inSession: true,
-    async handle({ harness, params: { id } }) {
-      const file = await harness.artifacts.get(id);
+    async handle({ harness, user, query, params: { id } }) {
+      const file = await harness.artifacts.get(id, ownedBy(user, query.user));
       // A model or a user made this file, so it must never run as a page of this origin.
       return new Response(file.data as Uint8Array<ArrayBuffer>, {
         headers: {

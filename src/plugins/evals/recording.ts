@@ -34,7 +34,8 @@ export type Recording = {
 };
 
 /** The driver's and the kernel's events. Whatever else comes while a call runs is that call's doing. */
-const KERNEL_EVENT = /^(task|run|tool|wait|model|step|child|letter|plan|user|note|messages|session)\./;
+const KERNEL_EVENT =
+  /^(task|run|tool|wait|model|step|child|letter|plan|user|note|messages?|session|held|staff|reply)\./;
 
 export async function readRecording({ journal, runtime }: EvalsHost, row: StoredRun): Promise<Recording> {
   const { folder } = runtime.services;

@@ -2,7 +2,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { toStorable } from '../../base/json.ts';
 import { driveRun } from '../../kernel/runtime/driver.ts';
-import type { Ending, NewEvent, OpenedWait, RequestChange, CallState } from '../../kernel/runtime/events.ts';
+import type {
+  CallResult,
+  Ending,
+  NewEvent,
+  OpenedWait,
+  RequestChange,
+  CallState,
+} from '../../kernel/runtime/events.ts';
 import { changeLimits } from '../../kernel/runtime/limits.ts';
 import { type Answer, type Question, stack, type Admitted } from '../../kernel/runtime/middleware.ts';
 import type { Halt, RunScope, Middleware } from '../../kernel/runtime/scope.ts';
@@ -27,6 +34,9 @@ export type Replay = {
   unchecked: string[];
 };
 
+const SAID =
+  /^(task\.accepted|message\.\w+|held\.read|staff\.said|session\.(held|released)|memory\.recalled|attachments\.read)$/;
+
 const isSame = (a: unknown, b: unknown): boolean =>
   isDeepStrictEqual(a, b) || isDeepStrictEqual(toStorable(a), toStorable(b));
 const subjectOf = ({ kind, callId, reviewKey }: OpenedWait): string => `${kind}/${callId}/${reviewKey}`;
@@ -38,10 +48,43 @@ class Player extends Tape implements Middleware {
   /** A compaction replaces it. */
   #first = this.state.history[0];
   #change: RequestChange | undefined;
+  /** How many of the recorded events have been looked through for what was said. */
+  #heard = 0;
 
   input(scope: RunScope, input: unknown): unknown {
-    for (const event of this.recording.events) if (event.type.startsWith('memory.')) appendAgain(scope, event);
+    for (const event of this.recording.events.slice(this.#heard)) {
+      this.#heard++;
+      if (event.type === 'run.prepared' || event.type === 'message.joined') break;
+      if (event.type.startsWith('memory.')) appendAgain(scope, event);
+    }
     return input;
+  }
+
+  /** What overtook it came from outside. */
+  arguments(_scope: RunScope, call: CallState, _tool: unknown, text: string): string | CallResult {
+    const result = this.recording.calls.get(call.id)?.state.result;
+    return result?.outcome === 'dropped' ? result : text;
+  }
+
+  /** Between two steps, lets in what the user and staff said there. It is taken as it was screened. */
+  hear(session: Session): void {
+    const { run } = this.state;
+    if (!run?.prepared || run.ending || run.calls.length > 0) return;
+    const { events, steps } = this.recording;
+    const until = steps[run.steps]?.at ?? 0;
+    const from = Math.max(
+      this.#heard,
+      events.findIndex(({ type }) => type === 'run.prepared'),
+    );
+    const said = events.slice(from, until);
+    this.#heard = Math.max(this.#heard, until);
+    if (!said.some(({ type }) => type === 'message.joined' || type === 'held.read')) return;
+    for (const event of said) {
+      if (event.type === 'guardrail.judged' && event.stage === 'input')
+        this.unchecked.add('A message that joined the run was not judged again.');
+      const endsOther = event.type === 'run.ended' && event.runId !== run.task.runId;
+      if (endsOther || SAID.test(event.type)) appendAgain(session, event);
+    }
   }
 
   async ask(): Promise<Answer> {
@@ -162,7 +205,7 @@ class Player extends Tape implements Middleware {
   end(ending: Ending): NewEvent | undefined {
     const was = this.take('run.ended', ({ runId }) => runId === this.recording.task.runId)?.ending;
     const [recorded, replayed] = [was && outcomeOf(was), outcomeOf(ending)];
-    const isFromOutside = !was || ENDED_FROM_OUTSIDE.test(was.error?.code ?? '');
+    const isFromOutside = !was || was.held || ENDED_FROM_OUTSIDE.test(was.error?.code ?? '');
     const stepsLeft = this.recording.steps.length > this.steps;
     const resumed = this.take('run.resumed');
     if ((!isFromOutside && !isSame(recorded, replayed)) || (stepsLeft && !resumed))
@@ -202,6 +245,9 @@ export async function replay(host: EvalsHost, recording: Recording): Promise<Rep
   services.middleware = { ...middleware, tools, routes, fit, beforeStart: stack([player]).beforeStart };
   services.resolveUser &&= () => player.take('user.refreshed');
   session.observers.add((event) => player.watch(event));
+  session.observers.add(
+    ({ type }) => /^(run\.prepared|model\.answered|tool\.finished)$/.test(type) && player.hear(session),
+  );
   session.append({ type: 'run.started', runId });
   const run = state.run!;
   try {

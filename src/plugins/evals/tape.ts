@@ -40,7 +40,7 @@ export class Tape {
   /** The original went on from its last step, and got no answer that was kept. */
   get wasCutShort(): boolean {
     const { run, events, steps } = this.recording;
-    if (!run.ending || ENDED_FROM_OUTSIDE.test(run.ending.error?.code ?? '')) return true;
+    if (!run.ending || run.ending.held || ENDED_FROM_OUTSIDE.test(run.ending.error?.code ?? '')) return true;
     return events
       .slice(steps.at(-1)?.at ?? 0)
       .some(({ type }) => type === 'model.failed' || type === 'model.interrupted');

@@ -5,6 +5,7 @@ import { type User, userOf } from '../../base/identity.ts';
 import { isRecord } from '../../base/json.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { toMs } from '../../base/units.ts';
+import { READ_SESSIONS, requireStaff } from '../../kernel/api/handover.ts';
 import { recordingRefusal } from '../../kernel/api/refusals.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { forgetOwn } from './forgetting.ts';
@@ -27,7 +28,8 @@ type Place = Given<typeof requests.place>;
 export type NewMemory = Given<typeof requests.newMemory>;
 
 /**
- * `user` is whose memories are meant, `local` if left out, and under `harness.as(user)` always that user. For shared
+ * `user` is whose memories are meant, `local` if left out, and under `harness.as(user)` that user, though staff
+ * with `sessions:read` may `list` and `search` another's. For shared
  * knowledge it gives the tenant and the reader's roles.
  */
 export interface MemoryApi {
@@ -79,12 +81,22 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
   const { deployment, runtime } = host;
   const [by, who] = viewer ? (['user', viewer] as const) : (['operator', 'operator'] as const);
 
+  const isOwn = (user: User): boolean => !viewer || library.ownerOf(user) === library.ownerOf(viewer);
+
   function open<Schema extends z.ZodType>(schema: Schema, given: unknown = {}): [Act, z.output<Schema>] {
     if (!isRecord(given)) throw invalid('The options are not an object.', "Pass one such as { user: { id: 'u1' } }.");
     const { user: _named, ...rest } = given;
-    if (viewer && 'user' in given && library.ownerOf(userOf(given)) !== library.ownerOf(viewer))
+    if (viewer && 'user' in given && !isOwn(userOf(given)))
       throw forbidden(`The user "${viewer.id}" may not name another user.`, 'Leave `user` out.');
     return [{ who, user: viewer ?? userOf(given) }, read(schema, rest)];
+  }
+
+  /** Staff read with their own roles, which decide what shared knowledge they see. */
+  function openToRead<Schema extends z.ZodType>(schema: Schema, given: unknown = {}): [Act, z.output<Schema>] {
+    if (!viewer || !isRecord(given) || !('user' in given) || isOwn(userOf(given))) return open(schema, given);
+    const { user: _named, ...rest } = given;
+    requireStaff(runtime.services, viewer, userOf(given), READ_SESSIONS);
+    return [{ who, user: { ...viewer, id: userOf(given).id } }, read(schema, rest)];
   }
 
   const mayShare = !viewer || isGranted(deployment.roles, viewer, SHARE);
@@ -110,7 +122,7 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
   async function hand(act: Act, entries: readonly Entry[], action = 'read'): Promise<Memory[]> {
     const opened = await store.open(entries);
     await library.audit(act, action, [...new Set(opened.map(({ card }) => card.id))]);
-    return opened.map(({ memory }) => library.show(memory));
+    return opened.map(({ memory }) => (isOwn(act.user) ? library.show(memory) : library.showToStaff(memory)));
   }
 
   async function versionsOf(act: Act, id: string, shared = false): Promise<Opened[]> {
@@ -158,7 +170,7 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
       Array.isArray(given) ? addAll(given) : (await addAll([given]))[0]) as MemoryApi['add'],
 
     async search(query, options) {
-      const [act, given] = open(requests.filter, options);
+      const [act, given] = openToRead(requests.filter, options);
       const text = read(z.string().max(16_000), query, 'query');
       const wanted = { query: text, limit: given.limit ?? 10, allows: sightOf(act, given) };
       const found = await search(library, await shelvesOf(act), { ...wanted, patience: runtime.services.closing });
@@ -170,7 +182,7 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
     },
 
     async list(options) {
-      const [act, { after, ...given }] = open(requests.listing, options);
+      const [act, { after, ...given }] = openToRead(requests.listing, options);
       const { entries } = await shelfOf(act, isShared(given.tier ?? 'event'));
       const found = entries.filter(sightOf(act, given, mayShare)).reverse();
       const from = found.findIndex(({ card }) => card.id === after) + 1;

@@ -180,6 +180,11 @@ export class Library {
     return (masked && this.host.masker?.showPlaceholders(copy, { masked })) ?? copy;
   }
 
+  showToStaff(memory: StoredMemory): Memory {
+    const shown = this.show({ ...memory, masked: undefined });
+    return this.host.masker?.forPeople(shown, { masked: memory.masked ?? [] }) ?? shown;
+  }
+
   forOutsiders(text: string): string {
     return this.host.masker?.forPeople(text) ?? text;
   }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { routeWith } from '../../kernel/plugin/route.ts';
-import { flag } from '../../kernel/plugin/schemas.ts';
+import { flag, ownedBy, ownerId } from '../../kernel/plugin/schemas.ts';
 import type { MemoryApi } from './api.ts';
 import * as requests from './requests.ts';
 
@@ -27,10 +27,10 @@ export const memoryRoutes = [
     name: 'memory.list',
     method: 'GET',
     path: '/v1/memory',
-    summary: 'List your memories, newest first.',
-    query: requests.listing.shape,
+    summary: "List your memories or, with `sessions:read`, another user's, newest first.",
+    query: { ...requests.listing.shape, user: ownerId.optional() },
     response: z.array(memory),
-    handle: ({ harness, query }) => harness.memory.list(query),
+    handle: ({ harness, user, query: { user: id, ...rest } }) => harness.memory.list({ ...rest, ...ownedBy(user, id) }),
   }),
   route({
     name: 'memory.add',

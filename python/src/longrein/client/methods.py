@@ -551,13 +551,14 @@ class Methods(ABC):
         field: str | None = None,
         session: str | None = None,
         after: str | None = None,
+        user: str | None = None,
     ) -> list[Memory]:
-        """List your memories, newest first."""
+        """List your memories or, with `sessions:read`, another user's, newest first."""
         route: Route[list[Memory]] = Route(
             "GET",
             "/v1/memory",
             read_json(list[Memory]),
-            query=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "tier": tier, "field": field, "session": session, "after": after}),
+            query=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "tier": tier, "field": field, "session": session, "after": after, "user": user}),
         )
         return self._ask(route)
 
@@ -729,19 +730,24 @@ class Methods(ABC):
         )
         return self._ask(route)
 
-    def list_artifacts(self, session: str) -> list[Artifact]:
+    def list_artifacts(self, session: str, *, user: str | None = None) -> list[Artifact]:
         """List a session's files, newest first."""
         route: Route[list[Artifact]] = Route(
             "GET",
             "/v1/artifacts",
             read_json(list[Artifact]),
-            query=given({"session": session}),
+            query=given({"session": session, "user": user}),
         )
         return self._ask(route)
 
-    def get_artifact(self, artifact_id: str) -> bytes:
-        """Download one of your files."""
-        route: Route[bytes] = Route("GET", path_to("/v1/artifacts/{}", artifact_id), bytes)
+    def get_artifact(self, artifact_id: str, *, user: str | None = None) -> bytes:
+        """Download one of your files or, with `sessions:read`, another user's."""
+        route: Route[bytes] = Route(
+            "GET",
+            path_to("/v1/artifacts/{}", artifact_id),
+            bytes,
+            query=given({"user": user}),
+        )
         return self._ask(route)
 
     def list_effects(
@@ -1401,13 +1407,14 @@ class AsyncMethods(ABC):
         field: str | None = None,
         session: str | None = None,
         after: str | None = None,
+        user: str | None = None,
     ) -> list[Memory]:
-        """List your memories, newest first."""
+        """List your memories or, with `sessions:read`, another user's, newest first."""
         route: Route[list[Memory]] = Route(
             "GET",
             "/v1/memory",
             read_json(list[Memory]),
-            query=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "tier": tier, "field": field, "session": session, "after": after}),
+            query=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "tier": tier, "field": field, "session": session, "after": after, "user": user}),
         )
         return await self._ask(route)
 
@@ -1579,19 +1586,24 @@ class AsyncMethods(ABC):
         )
         return await self._ask(route)
 
-    async def list_artifacts(self, session: str) -> list[Artifact]:
+    async def list_artifacts(self, session: str, *, user: str | None = None) -> list[Artifact]:
         """List a session's files, newest first."""
         route: Route[list[Artifact]] = Route(
             "GET",
             "/v1/artifacts",
             read_json(list[Artifact]),
-            query=given({"session": session}),
+            query=given({"session": session, "user": user}),
         )
         return await self._ask(route)
 
-    async def get_artifact(self, artifact_id: str) -> bytes:
-        """Download one of your files."""
-        route: Route[bytes] = Route("GET", path_to("/v1/artifacts/{}", artifact_id), bytes)
+    async def get_artifact(self, artifact_id: str, *, user: str | None = None) -> bytes:
+        """Download one of your files or, with `sessions:read`, another user's."""
+        route: Route[bytes] = Route(
+            "GET",
+            path_to("/v1/artifacts/{}", artifact_id),
+            bytes,
+            query=given({"user": user}),
+        )
         return await self._ask(route)
 
     async def list_effects(

@@ -3,6 +3,8 @@ import { jsonOrText, toText } from '../../../base/json.ts';
 import type { EventOf, OpenedWait } from '../../../kernel/runtime/events.ts';
 import type { Run } from '../../../kernel/runtime/run.ts';
 import { isFailure } from '../../../kernel/runtime/state.ts';
+import { NOBODY_CAME } from '../../../kernel/runtime/talk/notices.ts';
+import type { SessionEvent } from '../../../kernel/runtime/talk/stream.ts';
 import { callOf, isAskedInChat, metadataOf, noticesInChat, sourcePartOf } from '../../../kernel/runtime/ui-chunks.ts';
 import type { RunEvent, Harness } from '../../api.ts';
 import { liveFormsFor } from '../streams/stored.ts';
@@ -62,7 +64,7 @@ function partsOf(run: Run, journal: readonly RunEvent[]): Part[] {
 
 export type UiMessage = { id: string; role: string; parts: Part[]; metadata?: object };
 
-export async function uiMessagesOf(harness: Harness, run: Run): Promise<UiMessage[]> {
+async function uiMessagesOf(harness: Harness, run: Run): Promise<UiMessage[]> {
   const journal = await harness.runs.events(run.id);
   const parts = partsOf(run, journal);
   // The turn that a background call starts has no message of the user's.
@@ -73,4 +75,30 @@ export async function uiMessagesOf(harness: Harness, run: Run): Promise<UiMessag
     ...(wasAsked ? [{ id: `${run.id}_input`, role: 'user', parts: [{ type: 'text', text: toText(run.input) }] }] : []),
     ...(parts.length > 0 ? [{ id: run.id, role: 'assistant', parts, metadata: metadataOf(run) }] : []),
   ];
+}
+
+/** What is part of no run's message: the words of staff, and the news that a transfer has expired. */
+const isBetweenRuns = (event: SessionEvent): event is SessionEvent & { type: 'reply' } =>
+  event.type === 'reply' && (event.from === 'staff' || event.text === NOBODY_CAME);
+
+/** `runs` are one page, oldest first. */
+export async function uiHistoryOf(harness: Harness, runs: readonly Run[]): Promise<UiMessage[]> {
+  if (!runs[0]) return [];
+  const following = new Map<string, UiMessage[]>();
+  let latest: UiMessage[] = [];
+  for await (const event of harness.sessions.events(runs[0].session, { follow: false })) {
+    const isNew = (event.type === 'message' || event.type === 'run.started') && !following.has(event.runId);
+    if (isNew) following.set(event.runId, (latest = []));
+    if (!isBetweenRuns(event)) continue;
+    const { id, text, from, by } = event;
+    latest.push({ id, role: 'assistant', parts: [{ type: 'text', text, state: 'done' }], metadata: { from, by } });
+  }
+  const messages: UiMessage[] = [];
+  for (const run of runs) {
+    // A message that has joined a run comes before that run's answer.
+    const answerAt = run.joinedRunId ? messages.findLastIndex(({ id }) => id === run.joinedRunId) : -1;
+    messages.splice(answerAt < 0 ? messages.length : answerAt, 0, ...(await uiMessagesOf(harness, run)));
+    messages.push(...(following.get(run.id) ?? []));
+  }
+  return messages;
 }

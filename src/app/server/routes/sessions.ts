@@ -1,8 +1,7 @@
 import * as z from 'zod';
-import type { User } from '../../../base/identity.ts';
 import type { Message } from '../../../base/messages/message.ts';
 import { dataFrame, EVENT_STREAM, eventStream } from '../../../base/sse.ts';
-import { identity, name, page } from '../../../kernel/plugin/schemas.ts';
+import { identity, name, ownedBy, ownerId, page } from '../../../kernel/plugin/schemas.ts';
 import type { SessionEvent } from '../../../kernel/runtime/talk/stream.ts';
 import { describeProblem } from '../problems.ts';
 import { route } from '../route.ts';
@@ -12,11 +11,6 @@ const IMPORT_SESSIONS = 'sessions:import';
 
 const params = { session: name };
 
-const owner = name.describe('The id of the user of your tenant who owns the session.');
-
-/** A route names users by id alone, and so never leaves the caller's tenant. */
-const named = ({ tenant }: User, id: string | undefined) => (id === undefined ? {} : { user: { id, tenant } });
-
 const frameOf = (event: SessionEvent): string => `id: ${event.cursor}\nevent: ${event.type}\n${dataFrame(event)}`;
 
 export const sessionRoutes = [
@@ -25,11 +19,12 @@ export const sessionRoutes = [
     method: 'GET',
     path: '/v1/sessions',
     summary: 'List your sessions, newest first. With `sessions:read` or `sessions:hold`, those of your tenant.',
-    query: { ...page, user: owner.optional() },
+    query: { ...page, user: ownerId.optional() },
     response: z.array(
       z.object({ id: z.string(), session: z.string(), user: identity, createdAt: z.string(), updatedAt: z.string() }),
     ),
-    handle: ({ harness, user, query: { user: id, ...rest } }) => harness.sessions.list({ ...rest, ...named(user, id) }),
+    handle: ({ harness, user, query: { user: id, ...rest } }) =>
+      harness.sessions.list({ ...rest, ...ownedBy(user, id) }),
   }),
   route({
     name: 'sessions.messages',
@@ -37,11 +32,11 @@ export const sessionRoutes = [
     path: '/v1/sessions/:session/messages',
     summary: "A session's conversation, oldest first. Another user's needs `sessions:read`.",
     params,
-    query: { user: owner.optional() },
+    query: { user: ownerId.optional() },
     response: z.array(z.looseObject({ role: z.enum(['user', 'assistant', 'tool']), content: z.string() })),
     inSession: true,
     async handle({ harness, user, query, params: { session } }): Promise<Message[]> {
-      const messages = await harness.sessions.messages(session, named(user, query.user));
+      const messages = await harness.sessions.messages(session, ownedBy(user, query.user));
       // Notes and reasoning state were made for the model, and may tell of the agent's instructions.
       return messages
         .filter((message) => !('note' in message))
@@ -54,12 +49,15 @@ export const sessionRoutes = [
     path: '/v1/sessions/:session/events',
     summary: "A whole conversation as one stream, which stays open. Another user's needs `sessions:read`.",
     params,
-    query: { user: owner.optional(), after: name.optional().describe('The `cursor` of the last event that you have.') },
+    query: {
+      user: ownerId.optional(),
+      after: name.optional().describe('The `cursor` of the last event that you have.'),
+    },
     headers: { 'Last-Event-ID': 'The same as `after`, and takes its place.' },
     produces: [EVENT_STREAM],
     inSession: true,
     async handle({ harness, server, user, query, request, params: { session } }) {
-      const options = { ...named(user, query.user), signal: request.signal };
+      const options = { ...ownedBy(user, query.user), signal: request.signal };
       const after = request.headers.get('last-event-id') || query.after;
       server.admission.checkRoom(user);
       // What there is already is read first, so that a refusal can still be told by a status.
@@ -82,8 +80,8 @@ export const sessionRoutes = [
     path: '/v1/sessions/:session/hold',
     summary: "Take a user's conversation over from the agent. Needs `sessions:hold`.",
     params,
-    body: z.strictObject({ user: owner }),
-    handle: ({ harness, user, body, params: { session } }) => harness.sessions.hold(session, named(user, body.user)),
+    body: z.strictObject({ user: ownerId }),
+    handle: ({ harness, user, body, params: { session } }) => harness.sessions.hold(session, ownedBy(user, body.user)),
   }),
   route({
     name: 'sessions.say',
@@ -91,10 +89,10 @@ export const sessionRoutes = [
     path: '/v1/sessions/:session/say',
     summary: 'Write to the user of a conversation that you hold.',
     params,
-    body: z.strictObject({ user: owner, text: z.string() }),
+    body: z.strictObject({ user: ownerId, text: z.string() }),
     response: z.object({ id: z.string() }),
     handle: ({ harness, user, body, params: { session } }) =>
-      harness.sessions.say(session, { ...named(user, body.user), text: body.text }),
+      harness.sessions.say(session, { ...ownedBy(user, body.user), text: body.text }),
   }),
   route({
     name: 'sessions.release',
@@ -102,8 +100,9 @@ export const sessionRoutes = [
     path: '/v1/sessions/:session/release',
     summary: 'Hand a conversation back. Answers when the agent has answered what was left unanswered.',
     params,
-    body: z.strictObject({ user: owner }),
-    handle: ({ harness, user, body, params: { session } }) => harness.sessions.release(session, named(user, body.user)),
+    body: z.strictObject({ user: ownerId }),
+    handle: ({ harness, user, body, params: { session } }) =>
+      harness.sessions.release(session, ownedBy(user, body.user)),
   }),
   route({
     name: 'sessions.import',

@@ -7,7 +7,7 @@ import { type Decision, isAtRest } from '../../../kernel/runtime/run.ts';
 import { type Shown, uiFrames } from '../../../kernel/runtime/ui-chunks.ts';
 import { applyAnswers, yesOrNo } from '../chat/answers.ts';
 import { saidIn } from '../chat/turn.ts';
-import { uiMessagesOf } from '../chat/ui-history.ts';
+import { uiHistoryOf } from '../chat/ui-history.ts';
 import type { SignedIn } from '../host.ts';
 import { describeProblem } from '../problems.ts';
 import { route } from '../route.ts';
@@ -85,9 +85,7 @@ export const uiRoutes = [
       const runs = await harness.runs.list({ ...runsOf(given), ...query });
       const underWay = runs.findLast(({ status }) => !isAtRest(status));
       if (underWay) await server.unfinishedChats.write(given.user, runsOf(given).session, underWay.id);
-      const messages = [];
-      for (const each of runs.toReversed()) messages.push(...(await uiMessagesOf(harness, each)));
-      return messages;
+      return uiHistoryOf(harness, runs.toReversed());
     },
   }),
   route({

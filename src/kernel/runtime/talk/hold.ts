@@ -31,7 +31,15 @@ export function releaseEvents(state: SessionState, nowMs: number, who: { id?: st
   const { session, kind, name, user, limits, traceId, memoryScope, stableKeys, unattended } = last;
   const task: AcceptedTask = {
     runId: runAfterHold(who.id ?? `${last.runId}/${state.waitsOpened}`),
-    ...{ session, kind, name, user, limits, traceId, memoryScope, stableKeys, unattended },
+    session,
+    kind,
+    name,
+    user,
+    limits,
+    traceId,
+    memoryScope,
+    stableKeys,
+    unattended,
     input:
       'The conversation is back with you. Answer what is still unanswered, and do not repeat what staff have said.',
     createdAtMs: nowMs,

@@ -1,6 +1,7 @@
 // Delivers what a session says to its user to each subscriber: at least once, and in order.
 import { messageOf } from '../../../base/errors.ts';
 import { attempt } from '../../../base/resilience/deadline.ts';
+import { isDryRun } from '../dry-runs.ts';
 import { HOOK_TIMEOUT_MS } from '../hooks.ts';
 import type { Services } from '../scope.ts';
 import type { Session } from '../session.ts';
@@ -29,6 +30,7 @@ export class ReplySender {
     const { replySubscribers } = this.#services;
     if (state.talk.said.length === 0 || replySubscribers.size === 0) return;
     const about = { ...this.#session.label(), at: isoTime(atMs) };
+    if (isDryRun(about)) return;
     for (const said of state.talk.said.splice(0))
       this.#session.append({ type: 'reply.queued', reply: { ...said, ...about }, to: [...replySubscribers.keys()] });
   }

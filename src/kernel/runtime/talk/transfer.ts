@@ -1,5 +1,6 @@
 // The agent asks for a person.
 import type { Parking } from '../../../tools/outcomes.ts';
+import { isDryRun } from '../dry-runs.ts';
 import type { CallResult, CallState } from '../events.ts';
 import type { RunScope, Services } from '../scope.ts';
 import type { Session } from '../session.ts';
@@ -34,6 +35,6 @@ export function endUntakenTransfer({ clock, log }: Services, session: Session): 
   if (!isTransferOver(state)) return;
   const runId = state.run?.task.runId;
   const message = 'A user was transferred to a person, and nobody took the session. The agent has it again.';
-  log({ level: 'error', code: 'transfer_untaken', alert: true, message, runId });
+  if (!isDryRun(session.label())) log({ level: 'error', code: 'transfer_untaken', alert: true, message, runId });
   for (const event of releaseEvents(state, clock.nowMs())) session.append(event);
 }
