@@ -272,7 +272,11 @@ test('an unknown outcome is told at every request, and its user cannot settle it
 test("staff read a customer's files and memories masked, and change nothing", async () => {
   const { harness } = await openDesk(() => 'Noted.', { agent: { memory: true } });
   const card = '4111 1111 1111 1111';
-  await harness.execute({ ...chat, input: 'See', attachments: [{ name: 'a.txt', data: Buffer.from(`Card ${card}`) }] });
+  await harness.execute({
+    ...chat,
+    input: 'See',
+    attachments: [{ name: 'a.txt', mediaType: 'text/plain', data: Buffer.from(`Card ${card}`) }],
+  });
   await harness.memory.add({ user, text: `Pays with ${card}` });
   const [staff, bob] = [harness.as(kim), harness.as({ id: 'bob', tenant: 't' })];
   const [{ id }] = await staff.artifacts.list({ session: 's', user });
@@ -296,7 +300,7 @@ test("a message that joins brings its files, is remembered, and replays with the
   const { harness, model } = await openDesk(script, { tools: [pay], agent: { memory: true } });
   const first = harness.execute({ ...chat, input: 'pay' });
   await asked;
-  const attachments = [{ name: 'invoice.txt', data: Buffer.from('Total 50') }];
+  const attachments = [{ name: 'invoice.txt', mediaType: 'text/plain', data: Buffer.from('Total 50') }];
   const second = harness.execute({ ...chat, input: 'use this invoice', attachments });
   await untilQueued(harness, 1);
   answer();
@@ -313,4 +317,17 @@ test("a message that joins brings its files, is remembered, and replays with the
   await harness.sessions.release('s', bySam);
   expect(await harness.replay((await harness.runs.list({ limit: 1 }))[0].id)).toMatchObject({ same: true });
   expect(await harness.audit.verify()).toMatchObject({ ok: true });
+});
+
+test('an answer that a hold has cut off stays unsaid, also if the release comes before it', async () => {
+  const { script, asked, answer } = slow('stale');
+  const { harness, heard } = await openDesk(script);
+  const first = harness.execute({ ...chat, input: 'a' });
+  await asked;
+  await harness.sessions.hold('s', bySam);
+  const released = harness.sessions.release('s', bySam);
+  await expect.poll(async () => (await eventsOf(harness)).at(-1).type, { timeout: 5000 }).toBe('released');
+  answer();
+  await Promise.all([first, released]);
+  expect(heard()).toEqual(['agent: a']);
 });

@@ -5,7 +5,7 @@ import type { CallState } from '../runtime/events.ts';
 import { findSpentLimit } from '../runtime/limits.ts';
 import type { RunState, SessionState } from '../runtime/state.ts';
 import { HELD } from '../runtime/talk/hold.ts';
-import { hasNews } from '../runtime/talk/steering.ts';
+import { hasNews, isSilent } from '../runtime/talk/steering.ts';
 
 export type ToolFacts = (name: string) => Tool | undefined;
 
@@ -65,7 +65,7 @@ export function next(state: SessionState, run: RunState, toolNamed: ToolFacts, b
   if (command) return command;
   if (busy.size > 0) return WAIT_FOR_WORK;
   if (run.calls.length > 0) return pauseOrMakeWay(state, run);
-  if (state.talk.hold) return { type: 'finish', ending: HELD };
+  if (isSilent(state, run)) return { type: 'finish', ending: HELD };
   if (hasNews(state, run)) return MODEL;
   const ending = run.conclusion ?? findSpentLimit(run);
   return ending ? { type: 'finish', ending } : MODEL;

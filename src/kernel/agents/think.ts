@@ -10,7 +10,7 @@ import { ask } from '../runtime/ask.ts';
 import type { Answer, Question } from '../runtime/middleware.ts';
 import { restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
-import { isOvertaken } from '../runtime/talk/steering.ts';
+import { isOvertaken, isSilent } from '../runtime/talk/steering.ts';
 import { findLapse, findUnmetChoice, type UnmetChoice } from './lapses.ts';
 import { readOutput } from './output.ts';
 import { describeChange } from './request-change.ts';
@@ -90,7 +90,7 @@ async function answerStep(
   let hasShown = false;
   let isMuted = false;
   const wasSeen = (): boolean => shownText !== '' && watchers.isStreamed(scope.run.task.runId);
-  const comesTooLate = (): boolean => isOvertaken(state, scope.run) && (state.talk.hold !== undefined || !wasSeen());
+  const comesTooLate = (): boolean => isOvertaken(state, scope.run) && (isSilent(state, scope.run) || !wasSeen());
   const onDelta: Question['onDelta'] = (delta) => {
     if (!isMuted && comesTooLate()) {
       if (hasShown) scope.emit({ type: 'text.reset' });
@@ -120,7 +120,7 @@ async function answerStep(
         output: await readOutput(answer.text, schema, (value, refuse) => restoreValues(scope, value, refuse)),
       };
     if (isGuarded) answer = await guardRendering(scope, answer);
-    if (comesTooLate() && (state.talk.hold || answer.calls.length === 0)) {
+    if (comesTooLate() && (isSilent(state, scope.run) || answer.calls.length === 0)) {
       if (hasShown) scope.emit({ type: 'text.reset' });
       scope.append({ type: 'model.interrupted', text: '', usage: answer.usage });
       return undefined;

@@ -51,6 +51,8 @@ export type RunState = {
   notices?: string[];
   /** It has waited while a person held the session. */
   pausedInHold?: true;
+  /** A hold began while it was at work, so it says no more, even if the release comes first. */
+  isSilenced?: boolean;
   /** How many of an agent's calls have had each fingerprint. */
   timesSent?: Map<string, number>;
   lastWrite?: { fingerprint: string; result: CallResult };

@@ -63,7 +63,9 @@ export async function guardAnswer(
   question: Question,
   next: (question: Question) => Promise<Answer>,
 ): Promise<Answer> {
-  const key = `output/${scope.run.steps}`;
+  // A verdict on an answer says nothing of the one that is given after a further message.
+  const { steps, joins } = scope.run;
+  const key = joins ? `output/${steps}/${joins}` : `output/${steps}`;
   const [held, verdict] = [guardrailEvents.of(scope.session.state).heldAnswer, scope.run.reviews.get(key)];
   if (held && verdict) return { ...held, text: toText(approved('output', verdict)), usage: NO_USAGE };
 

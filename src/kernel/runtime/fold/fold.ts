@@ -16,7 +16,7 @@ import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
-export const FOLD_VERSION = 10;
+export const FOLD_VERSION = 11;
 
 export function foldKernel(state: SessionState, event: JournalEvent): void {
   state.ledger.nowMs = event.atMs;

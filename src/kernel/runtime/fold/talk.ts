@@ -64,7 +64,11 @@ function readLine(state: SessionState, withheld: string | undefined): void {
       : `Note: the next message is not yours. A member of staff, ${JSON.stringify(line.by.id)}, wrote it to the user.`,
   );
   rememberNotes(state);
-  if (!('task' in line)) remember(state, messageOfLine(line));
+  if ('task' in line) return;
+  remember(state, messageOfLine(line));
+  // Many providers refuse a history that ends with the assistant's words.
+  if (state.run?.prepared && state.talk.unread.length === 0)
+    remember(state, { role: 'user', content: 'Note: the conversation is back with you. Go on.', note: true });
 }
 
 function noteApplied({ talk: { applied } }: SessionState, id: string | undefined): void {
@@ -79,8 +83,9 @@ function foldHold(state: SessionState, event: JournalEvent): void {
       if (run && !talk.hold && !event.by) sayAnswer(state, run);
       else if (run?.status === 'running' && talksToUser(run) && !talk.hold) {
         Object.assign(run, { text: '', saidStep: run.steps });
-        talk.hold = { unanswered: run.task };
+        talk.hold = { unanswered: run.task, untold: run.task.followUp && run.task };
       } else if (run?.status === 'waiting') run.pausedInHold = true;
+      if (run?.status === 'running' && talksToUser(run)) run.isSilenced = true;
       talk.hold = { ...talk.hold, by: event.by };
       return noteApplied(state, event.id);
     case 'message.held': {
@@ -122,6 +127,7 @@ export function foldTalk(state: SessionState, event: JournalEvent): void {
       return;
     case 'run.paused':
       if (!run || !talksToUser(run)) return;
+      run.isSilenced = false;
       if (talk.hold) run.pausedInHold = true;
       else sayPause(state, run);
       return;
