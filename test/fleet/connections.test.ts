@@ -168,6 +168,11 @@ describeWith('PostgreSQL', findPostgres(), 'a server that takes only TLS, with a
     expect(await refusalOf(withQuery(changed(server.url(), { hostname }), query))).toContain(outcome);
   });
 
+  test('refuses a list of hosts, and says what to give instead', async () => {
+    for (const hosts of ['127.0.0.1:1,127.0.0.1:2', 'ann:a,b@127.0.0.1,127.0.0.2'])
+      expect(await refusalOf(`postgres://${hosts}/shop`)).toContain('one address that leads to the primary');
+  });
+
   test('reads the mode from the environment, and lets the URL overrule it', async () => {
     vi.stubEnv('PGSSLMODE', 'verify-full');
     onTestFinished(() => void vi.unstubAllEnvs());

@@ -72,6 +72,10 @@ function transportsOf(query: URLSearchParams): Target['transports'] {
 
 export function readUrl(url: string): Target {
   const [address = '', ...rest] = url.split('?');
+  if (/^[^/]*\/\/(?:[^/]*@)?[^/@]*,[^/@]*(?:\/[^@]*)?$/.test(address)) {
+    const hint = 'Give one address that leads to the primary, such as that of HAProxy in front of Patroni.';
+    throw new LongreinError('invalid_config', 'The PostgreSQL URL names several hosts.', hint);
+  }
   const pairs = rest.join('?').split('&');
   const query = new URLSearchParams(pairs.join('&'));
   const connectionString = `${address}?${pairs.filter((pair) => !pair.startsWith('ssl')).join('&')}`;

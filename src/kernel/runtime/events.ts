@@ -409,7 +409,9 @@ export type InboxMessage =
   | StaffMessage
   | { type: 'resume'; runId: string; limits?: LimitChanges }
   /** A write returned after its owner had stopped waiting for it, or had lost the session. */
-  | { type: 'late-result'; runId: string; callId: string; tool: string; attempt: number; result: CallResult };
+  | { type: 'late-result'; runId: string; callId: string; tool: string; attempt: number; result: CallResult }
+  /** The owner lost the session, and knows that this try of a write did nothing. */
+  | { type: 'late-failure'; runId: string; callId: string; attempt: number; cause: string };
 
 export type Stamped<Event> = Event & { atMs: number };
 

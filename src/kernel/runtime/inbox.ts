@@ -1,4 +1,4 @@
-import type { Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
+import type { AcceptedTask, Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
 import { changeLimits } from './limits.ts';
 import { attemptKey, findCall, openRun, type SessionState, type WaitState } from './state.ts';
 import { heldMessageEvents, isMessage, staffEvents } from './talk/hold.ts';
@@ -26,6 +26,18 @@ function lateResultEvents(state: SessionState, message: Extract<InboxMessage, { 
   return state.writtenOff.has(attemptKey(callId, attempt))
     ? [{ type: 'tool.duplicated', runId, callId, tool, attempt, result }]
     : [];
+}
+
+function lateFailureEvents(state: SessionState, message: Extract<InboxMessage, { type: 'late-failure' }>): NewEvent[] {
+  const { runId, callId, attempt, cause } = message;
+  // It speaks for its own try only, and a store that went back may have forgotten a later one.
+  const isAnswered = (call: CallState | undefined, task: AcceptedTask | undefined): call is CallState =>
+    task?.runId === runId && !task.restoredFrom && call?.id === callId && call.attempts === attempt && !call.inDoubt;
+  const wait = state.waits.values().find(({ call, task }) => isAnswered(call, task));
+  if (wait) return [{ type: 'wait.closed', runId, waitId: wait.id, verdict: { action: 'retry', by: 'late-result' } }];
+  const call = findCall(state, callId);
+  const isOpen = isAnswered(call, state.run?.task) && (call.phase === 'started' || call.phase === 'doubted');
+  return isOpen ? [{ type: 'tool.failed', callId, cause, retryAtMs: 0, recovered: true }] : [];
 }
 
 /** The writes that wait for another session of the family look at the ledger again. */
@@ -139,5 +151,7 @@ export function eventsOf(state: SessionState, message: InboxMessage, nowMs: numb
     }
     case 'late-result':
       return lateResultEvents(state, message);
+    case 'late-failure':
+      return lateFailureEvents(state, message);
   }
 }

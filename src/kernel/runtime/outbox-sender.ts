@@ -1,5 +1,6 @@
 import { sleep } from '../../base/clock.ts';
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
+import { type Head, sameBytes } from '../journal/chain.ts';
 import type { UserKey } from '../journal/keyring.ts';
 import type { InboxEntry, SessionSeed } from '../journal/store.ts';
 import { AppendRefused } from '../journal/writer.ts';
@@ -71,11 +72,11 @@ export class OutboxSender {
   }
 
   /** For what must not be dropped over an outage, and has no caller to tell. */
-  async sendEventually(sessionId: string, message: InboxMessage): Promise<void> {
+  async sendEventually(sessionId: string, message: InboxMessage, ifStored?: Head): Promise<void> {
     const { clock, closing, log } = this.#services;
     for (;;) {
       try {
-        await this.send(sessionId, message);
+        if (!ifStored || (await this.#isStored(sessionId, ifStored))) await this.send(sessionId, message);
         return;
       } catch (error) {
         if (closing.aborted || codeOf(error) !== 'store_unavailable') {
@@ -90,6 +91,11 @@ export class OutboxSender {
       }
       await sleep(clock, RESEND_MS, closing);
     }
+  }
+
+  async #isStored(sessionId: string, { seq, head }: Head): Promise<boolean> {
+    const [record] = await this.#services.journal.store.readRecords(sessionId, seq - 1, 1);
+    return record !== undefined && sameBytes(record.mac, head);
   }
 
   /**

@@ -45,7 +45,8 @@ export class Runtime {
         this.#track(this.intake.execute({ task, keyId, signal, hasIdempotencyKey: true })),
       wake: (sessionId) => this.worker.wake(sessionId),
       send: (sessionId, message, keyId) => this.outboxSender.send(sessionId, message, keyId),
-      sendEventually: (sessionId, message) => void this.#track(this.outboxSender.sendEventually(sessionId, message)),
+      sendEventually: (...letter) => void this.#track(this.outboxSender.sendEventually(...letter)),
+      sinceOutageMs: () => database.sinceOutageMs?.() ?? Infinity,
     };
     this.leases = new Leases(this.services);
     this.outboxSender = new OutboxSender(this.services, this.leases, this.records);

@@ -6,6 +6,7 @@ import type { Log } from '../../base/log.ts';
 import type { Roles } from '../../base/permissions.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import { DEFAULT_APPROVAL_MS, type RunContext, type Tool } from '../../tools/tool.ts';
+import type { Head } from '../journal/chain.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { Wakeups } from '../journal/wakeups.ts';
 import type { Addresses } from './addresses.ts';
@@ -83,7 +84,9 @@ export type Services = {
   wake(sessionId: string): void;
   send(sessionId: string, message: InboxMessage, senderKeyId: string): Promise<void>;
   /** Gets a message to its session, wherever that is held, and keeps trying through an outage. */
-  sendEventually(sessionId: string, message: InboxMessage): void;
+  sendEventually(sessionId: string, message: InboxMessage, ifStored?: Head): void;
+  /** How long ago the store was last out of reach. */
+  sinceOutageMs?(): number;
 };
 
 /** Thrown inside the runtime to end the run in a named way. It never passes through users' code. */

@@ -25,6 +25,8 @@ export interface Database {
   poolUse?(): { busy: number; idle: number; waiting: number };
   /** Rises with each new connection, which may be to another server. */
   connectionsMade?(): number;
+  /** How long ago a statement last failed for want of the server. */
+  sinceOutageMs?(): number;
   /** For PostgreSQL: how a library with connections of its own reaches the same server. */
   route?(): { config: object; isBehindPooler: boolean };
   close(): Promise<void>;

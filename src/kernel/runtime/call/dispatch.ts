@@ -4,6 +4,7 @@ import { type Attempt, attempt } from '../../../base/resilience/deadline.ts';
 import { isTransient } from '../../../base/resilience/retry.ts';
 import { MissingCredential, MissingInput, Parked } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
+import type { Head } from '../../journal/chain.ts';
 import type { CallResult, CallState } from '../events.ts';
 import type { Stamp } from '../ledger/ledger.ts';
 import { nextCallSlotMs } from '../limits.ts';
@@ -15,6 +16,8 @@ import { causeOf, isOutrun, retryOrFallBack, TimedOut } from './failure.ts';
 import { park } from './parking.ts';
 import { isProgram } from './program.ts';
 import { shapeResult } from './result.ts';
+
+const UNSTARTED = 'Its process lost the session before it could start.';
 
 /** How long the call must still wait: for its retry, for the tool's rate, or for a written-off try's deadline. */
 function remainingPauseMs({ session, run, services }: RunScope, tool: Tool, call: CallState): number {
@@ -54,15 +57,48 @@ export async function dispatch(
   scope.append({ type: 'tool.started', callId: call.id, tool: name, effect, input, fingerprint, deadlineMs, ...stamp });
   if (isProgram(tool)) return;
   const tryNumber = call.attempts;
-  await session.committed();
-  if (stamp.keys && (await isOutrun(scope, call))) return;
+  const intentSeq = session.writer.head.seq + 1;
+
+  // Without a word from this owner, the next one would leave a person a write that is known to have done nothing.
+  const sendFailure = (cause: string, ifStored?: Head): void => {
+    const message = {
+      type: 'late-failure',
+      runId: scope.context.id,
+      callId: call.id,
+      attempt: tryNumber,
+      cause,
+    } as const;
+    if (effect === 'write') services.sendEventually(session.id, message, ifStored);
+  };
+  async function recordNoEffect(error: ToolError, record: () => Promise<void>): Promise<void> {
+    try {
+      await record();
+    } finally {
+      session.committed().catch(() => sendFailure(causeOf(error)));
+    }
+  }
+
+  let isIntentStored = false;
+  try {
+    await session.committed();
+    isIntentStored = true;
+    if (stamp.keys && (await isOutrun(scope, call)))
+      return void session.committed().catch(() => sendFailure(UNSTARTED));
+  } catch (error) {
+    // Only the answer may have been lost. If the intent itself was, the next owner's try has the same number.
+    if (isIntentStored) sendFailure(UNSTARTED);
+    else if (session.writer.head.seq === intentSeq) sendFailure(UNSTARTED, session.writer.head);
+    throw error;
+  }
 
   // A process that was frozen past the deadline must not act: by now another may have judged that it never did.
   const leftMs = deadlineMs - services.clock.nowMs();
   if (call.phase !== 'started') return;
   if (leftMs <= 0 || scope.halted.aborted) {
     const error = new ToolError(`${name} was not started in time.`);
-    return retryOrFallBack(scope, tool, call, { error, retryable: true, inDoubt: call.inDoubt });
+    return recordNoEffect(error, () =>
+      retryOrFallBack(scope, tool, call, { error, retryable: true, inDoubt: call.inDoubt }),
+    );
   }
 
   const outcome = await services.leaseKeeper.during(deadlineMs, () =>
@@ -88,6 +124,8 @@ export async function dispatch(
     outcome.late
       .then(async (value) => value instanceof Parked || sendLate(await shapeResult(scope, call, tool, value)))
       .catch(() => {});
+  if (outcome.ended === 'threw' && outcome.error instanceof ToolError && call.phase === 'started')
+    return recordNoEffect(outcome.error, () => recordFailure(scope, tool, call, outcome));
   if (outcome.ended !== 'returned')
     return call.phase === 'started' ? recordFailure(scope, tool, call, outcome) : undefined;
 

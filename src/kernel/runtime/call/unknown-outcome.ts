@@ -1,5 +1,5 @@
 // Calls that may or may not have taken effect.
-import { sleep } from '../../../base/clock.ts';
+import { sleep, systemClock } from '../../../base/clock.ts';
 import { isRecord } from '../../../base/json.ts';
 import { attempt } from '../../../base/resilience/deadline.ts';
 import { checkArguments } from '../../../tools/arguments.ts';
@@ -14,6 +14,9 @@ import { shapeResult } from './result.ts';
 const INTERRUPTED = 'Its process stopped before a result was recorded.';
 // A call that kills its process every time must not do so for ever.
 const MOST_RECOVERIES = 3;
+/** Longer than the old owner's try to connect may hang. */
+const OUTAGE_GRACE_MS = 15_000;
+const GRACE_POLL_MS = 100;
 
 /** Leaves the call to a person. The model is told nothing, since "failed" would make it try again. */
 export function askPerson(scope: RunScope, call: CallState): void {
@@ -78,12 +81,20 @@ async function askTool(scope: RunScope, tool: Tool, call: CallState): Promise<Re
   return undefined;
 }
 
+/** An outage ends every lease. So the call's old owner is probably alive, and about to say what came of it. */
+async function awaitOldOwner({ services, stopping }: RunScope, call: CallState): Promise<void> {
+  const untilMs = performance.now() + OUTAGE_GRACE_MS - (services.sinceOutageMs?.() ?? Infinity);
+  while (call.phase === 'doubted' && !stopping.aborted && performance.now() < untilMs)
+    await sleep(systemClock, GRACE_POLL_MS, stopping);
+}
+
 /** Asks the tool's own check, else a person. */
 export async function reconcile(scope: RunScope, tool: Tool, call: CallState): Promise<void> {
   const { clock } = scope.services;
   // Taken before the check: until its deadline the original try may still land, so an earlier "no" proves nothing.
   const stillRunsForMs = call.threw ? 0 : call.deadlineMs - clock.nowMs();
   const answer = await askTool(scope, tool, call);
+  if (!answer && call.cause === INTERRUPTED) await awaitOldOwner(scope, call);
   if (call.phase !== 'doubted') return;
   if (!answer) return askPerson(scope, call);
   if (answer.happened) {

@@ -40,6 +40,7 @@ export class PostgresDatabase implements Database {
   /** A pooler lends each transaction any of its sessions, so nothing may be left in one. */
   #isBehindPooler = false;
   #connectionsMade = 0;
+  #outageAtMs = -Infinity;
 
   static async open(url: string, steps: Wanted, log: Log): Promise<PostgresDatabase> {
     const database = new PostgresDatabase(url, log);
@@ -103,6 +104,7 @@ export class PostgresDatabase implements Database {
         // Closing the connection rolls back, also when the connection is what failed.
         client?.release(true);
         this.#isBehindPooler ||= metOtherSession(error);
+        if (tries > 1 && mayPass(error)) this.#outageAtMs = performance.now();
         if (tries > 1 || !mayPass(error) || !mayRepeat()) throw unavailable(this.#pool.where, error);
       }
     }
@@ -193,6 +195,10 @@ export class PostgresDatabase implements Database {
 
   connectionsMade(): number {
     return this.#connectionsMade;
+  }
+
+  sinceOutageMs(): number {
+    return performance.now() - this.#outageAtMs;
   }
 
   poolUse(): { busy: number; idle: number; waiting: number } {
