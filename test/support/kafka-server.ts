@@ -13,15 +13,24 @@ export const KAFKA_JARS = process.env.KAFKA_JARS;
 
 export const SMALL_JVM = ['-Xmx512m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-XX:-UsePerfData'];
 
+export const newClusterId = () => randomBytes(16).toString('base64url').replace(/^-/, 'A');
+
 /**
  * A throwaway broker on loopback, which is its own controller. `listeners` gives further ones by name, each with its
- * protocol, and `settings` further broker settings.
+ * protocol, and `settings` further broker settings. One of a cluster is given its `clusterId` and its `controller` address.
  */
-export async function startKafka({ listeners = {}, settings = {}, formatWith = [] } = {}) {
+export async function startKafka({
+  listeners = {},
+  settings = {},
+  formatWith = [],
+  clusterId = newClusterId(),
+  controller = '',
+} = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'longrein-kafka-'));
   const protocols = Object.entries({ PLAINTEXT: 'PLAINTEXT', CONTROLLER: 'PLAINTEXT', ...listeners });
   const addresses: Record<string, string> = {};
   for (const [name] of protocols) addresses[name] = `127.0.0.1:${await freePort()}`;
+  if (controller) addresses.CONTROLLER = controller;
   const urls = protocols.map(([name]) => `${name}://${addresses[name]}`).join();
   const file = join(folder, 'server.properties');
   const all = {
@@ -46,7 +55,7 @@ export async function startKafka({ listeners = {}, settings = {}, formatWith = [
     Object.entries(all).reduce((text, pair) => `${text}${pair.join('=')}\n`, ''),
   );
   const java = [...SMALL_JVM, '-cp', `${KAFKA_JARS}/*`];
-  const format = ['format', '-t', randomBytes(16).toString('base64url').replace(/^-/, 'A'), '-c', file, ...formatWith];
+  const format = ['format', '-t', clusterId, '-c', file, ...formatWith];
   await promisify(execFile)('java', [...java, 'kafka.tools.StorageTool', ...format]);
 
   let broker;

@@ -12,6 +12,7 @@ const AROUND_VALUE_BYTES = 250;
 /** A new topic refuses messages until each of its partitions has a leader. */
 const NEW_TOPIC_MS = 10_000;
 const NEW_TOPIC_PAUSE_MS = 100;
+const SAFE_REPLICAS = 3;
 
 /** Writes to one topic, which it creates if need be. It connects on first use, and anew after a failure. */
 export class TopicWriter {
@@ -95,10 +96,14 @@ export class TopicWriter {
   }
 
   async #create(): Promise<{ id: string; partitionsCount: number }> {
-    const { partitions = 12, replicas = -1 } = this.#cluster;
+    const { partitions = 12 } = this.#cluster;
     const admin = new Admin(clientOptions(this.#cluster));
     try {
-      const [created] = await admin.createTopics({ topics: [this.topic], partitions, replicas });
+      // Kafka's own default is one replica, which one lost disk takes with it.
+      const { brokers } = await admin.metadata({ topics: [] });
+      const { replicas = brokers.size >= SAFE_REPLICAS ? SAFE_REPLICAS : -1 } = this.#cluster;
+      const configs = replicas === SAFE_REPLICAS ? [{ name: 'min.insync.replicas', value: '2' }] : [];
+      const [created] = await admin.createTopics({ topics: [this.topic], partitions, replicas, configs });
       this.#isNewUntilMs ||= performance.now() + NEW_TOPIC_MS;
       return { id: created?.id ?? '', partitionsCount: partitions };
     } catch (error) {
