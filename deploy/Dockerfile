@@ -11,9 +11,9 @@ FROM node:24-bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap ca-certificates && rm -rf /var/lib/apt/lists/*
 WORKDIR /app
 # The optional packages for Redis, Kafka and S3. Add those that your config needs.
-ARG PACKAGES="ioredis rate-limiter-flexible @platformatic/kafka @aws-sdk/client-s3"
-COPY --from=build /longrein.tgz /tmp/longrein.tgz
-RUN echo '{ "type": "module" }' > package.json \
+ARG PACKAGES="ioredis @platformatic/kafka @aws-sdk/client-s3"
+RUN --mount=from=build,source=/longrein.tgz,target=/tmp/longrein.tgz \
+  echo '{ "type": "module" }' > package.json \
   && npm install --ignore-scripts --no-audit --no-fund /tmp/longrein.tgz $PACKAGES \
   && npm cache clean --force
 ENV NODE_ENV=production PATH=/app/node_modules/.bin:$PATH

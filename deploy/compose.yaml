@@ -4,8 +4,6 @@ name: longrein
 
 x-node: &node
   image: longrein:local
-  pull_policy: build
-  build: { context: .., dockerfile: deploy/Dockerfile }
   init: true
   restart: unless-stopped
   # The drain of requests, and then the deadline of a write in flight.
@@ -29,6 +27,8 @@ x-node: &node
 services:
   server:
     <<: *node
+    build: { context: .., dockerfile: deploy/Dockerfile }
+    pull_policy: build
     ports: ['127.0.0.1:7340:7340']
     healthcheck:
       test: [CMD, node, -e, "fetch('http://127.0.0.1:7340/readyz').then((it) => process.exit(it.ok ? 0 : 1))"]
@@ -36,6 +36,8 @@ services:
 
   worker:
     <<: *node
+    # It runs the image that the server builds.
+    pull_policy: never
     command: [worker]
     deploy: { replicas: 2 }
 
