@@ -13,24 +13,24 @@ processors:
 
 # Each adds /v1/traces, /v1/logs or /v1/metrics to its endpoint.
 exporters:
-  otlphttp/tempo:
-    endpoint: http://tempo:4318
-  otlphttp/loki:
-    endpoint: http://loki:3100/otlp
-  otlphttp/mimir:
-    endpoint: http://mimir:8080/otlp
+  otlp_http/tempo:
+    endpoint: ${env:TEMPO_URL:-http://tempo:4318}
+  otlp_http/loki:
+    endpoint: ${env:LOKI_URL:-http://loki:3100/otlp}
+  otlp_http/mimir:
+    endpoint: ${env:MIMIR_URL:-http://mimir:8080/otlp}
 
 service:
   pipelines:
     traces:
       receivers: [otlp]
       processors: [memory_limiter, batch]
-      exporters: [otlphttp/tempo]
+      exporters: [otlp_http/tempo]
     logs:
       receivers: [otlp]
       processors: [memory_limiter, batch]
-      exporters: [otlphttp/loki]
+      exporters: [otlp_http/loki]
     metrics:
       receivers: [otlp]
       processors: [memory_limiter, batch]
-      exporters: [otlphttp/mimir]
+      exporters: [otlp_http/mimir]

@@ -34,7 +34,7 @@ export const OPERATIONS = {
   "me": {"method":"GET","path":"/v1/me"},
   "revoke": {"method":"POST","path":"/v1/revocations","takes":["body"]},
   "openapi": {"method":"GET","path":"/openapi.json"},
-  "telemetry.metrics": {"method":"GET","path":"/metrics","accept":"text/plain"},
+  "telemetry.metrics": {"method":"GET","path":"/metrics","accept":"text/plain, application/openmetrics-text"},
   "telemetry.overview": {"method":"GET","path":"/v1/overview"},
   "feedback.give": {"method":"POST","path":"/v1/runs/:id/feedback","takes":["body"]},
   "feedback.list": {"method":"GET","path":"/v1/runs/:id/feedback"},

@@ -3,7 +3,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ModelError } from '../../src/index.ts';
-import { toPrometheusText } from '../../src/plugins/telemetry/metrics/formats.ts';
+import { toText } from '../../src/plugins/telemetry/metrics/formats.ts';
 import { Metric, MOST_SERIES } from '../../src/plugins/telemetry/metrics/metric.ts';
 import { calling, openAgent, testTool } from '../support/harness.ts';
 import { ROOT } from '../support/needs.ts';
@@ -16,7 +16,7 @@ test('series are bounded, and a label stays text', () => {
   metric.add(1, 'a"b\\c\nd');
   for (let index = 1; index < MOST_SERIES + 50; index++) metric.add(1, `${index}`);
   expect(metric.series).toHaveLength(MOST_SERIES + 1);
-  expect(toPrometheusText([metric])).toContain('longrein_things_total{name="a\\"b\\\\c\\nd"} 1\n');
+  expect(toText([metric], 'prometheus')).toContain('longrein_things_total{name="a\\"b\\\\c\\nd"} 1\n');
   expect([metric.total({ name: 'other' }), metric.total()]).toEqual([50, MOST_SERIES + 50]);
 });
 

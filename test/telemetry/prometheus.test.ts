@@ -1,15 +1,14 @@
-import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
+import { afterEach, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { ModelError } from '../../src/models/model.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { calling, never, openTestHarness, testTool } from '../support/harness.ts';
 import { describeWith, ROOT } from '../support/needs.ts';
-import { freePort } from '../support/ports.ts';
-import { newPostgres, tempFolder } from '../support/stores.ts';
+import { newPostgres } from '../support/stores.ts';
+import { startPrometheus } from './prometheus-server.ts';
 import { recordingServer } from './support.ts';
 
 const { PROMETHEUS_BIN, LONGREIN_TEST_POSTGRES } = process.env;
@@ -64,33 +63,6 @@ async function doOneOfEverything(harness, store: string, round: number) {
   await harness.telemetry.flush();
 }
 
-/** With the shipped config and rules. Only the target and the pace differ. */
-async function startPrometheus(target: string, token: string) {
-  const folder = tempFolder();
-  cpSync(join(ROOT, 'deploy/prometheus'), folder, { recursive: true });
-  const config = join(folder, 'prometheus.yaml');
-  const shipped = readFileSync(config, 'utf8');
-  writeFileSync(
-    config,
-    shipped.replace('127.0.0.1:7340', target).replace('scrape_interval: 15s', 'scrape_interval: 1s'),
-  );
-  writeFileSync(join(folder, 'longrein.token'), `${token}\n`);
-  const address = `127.0.0.1:${await freePort()}`;
-  const flags = [`--config.file=${config}`, `--storage.tsdb.path=${folder}/data`, `--web.listen-address=${address}`];
-  const child = spawn(join(PROMETHEUS_BIN, 'prometheus'), [...flags, '--scrape.discovery-reload-interval=100ms'], {
-    stdio: 'ignore',
-  });
-  const exited = once(child, 'exit');
-  onTestFinished(async () => {
-    child.kill('SIGKILL');
-    await exited;
-  });
-  return async (query: string) => {
-    const answer = await (await fetch(`http://${address}/api/v1/query?${new URLSearchParams({ query })}`)).json();
-    return answer.data.result.map(({ value }) => Number(value[1]));
-  };
-}
-
 describeWith('Prometheus and PostgreSQL', PROMETHEUS_BIN && LONGREIN_TEST_POSTGRES, 'a real Prometheus', () => {
   test('accepts the rules, scrapes the server, and has data for every query of every dashboard', async () => {
     const rules = join(ROOT, 'deploy/prometheus/alerts.yaml');
@@ -101,7 +73,11 @@ describeWith('Prometheus and PostgreSQL', PROMETHEUS_BIN && LONGREIN_TEST_POSTGR
     const { harness } = await openTestHarness(configOf(store));
     const { url } = await harness.serve({ port: 0 });
     await doOneOfEverything(harness, store, 1);
-    const ask = await startPrometheus(new URL(url).host, await harness.token({ id: 'prometheus', roles: ['monitor'] }));
+    const prometheus = await startPrometheus(
+      new URL(url).host,
+      await harness.token({ id: 'prometheus', roles: ['monitor'] }),
+    );
+    const ask = async (text: string) => (await prometheus('query', text)).result.map(({ value }) => Number(value[1]));
     await expect.poll(() => ask('up'), { timeout: 20_000 }).toEqual([1]);
     await doOneOfEverything(harness, store, 2);
 

@@ -3,14 +3,15 @@ import type { User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { READ_RUNS } from '../../kernel/api/scoped.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { TextFormat } from './metrics/formats.ts';
 import type { Overview } from './overview.ts';
 import type { Station } from './station.ts';
 
 export type TelemetryApi = {
   /** Starts counting, if telemetry is not on yet. Serving does this. */
   start(): Promise<void>;
-  /** In Prometheus's text format. */
-  metrics(): Promise<string>;
+  /** In Prometheus's text format, or in OpenMetrics, which adds exemplars. */
+  metrics(options?: { format?: TextFormat }): Promise<string>;
   /** The metrics for a reader of your own SDK: this object is an OpenTelemetry `MetricProducer`. */
   collect<Collection>(): Promise<Collection>;
   overview(): Promise<Overview>;
@@ -48,7 +49,7 @@ export function telemetryApi(host: Host, start: () => Promise<Station | undefine
     },
     flush: () => forOperator(async () => (await start())?.flush()),
     heapSnapshot: (path) => forOperator(async () => (await import('./station.ts')).writeHeapSnapshot(path)),
-    metrics: () => host.runtime.operate(async () => (await station()).text()),
+    metrics: ({ format = 'prometheus' } = {}) => host.runtime.operate(async () => (await station()).text(format)),
     collect: () => host.runtime.operate(async () => (await station()).collect() as never),
     overview: () =>
       host.runtime.operate(async () => {

@@ -207,10 +207,10 @@ export class Observer {
   }
 
   #endRun(stretch: Stretch, { ending, atMs }: EventOf<'run.ended'>): void {
-    const { name, createdAtMs } = stretch.run.task;
+    const { name, createdAtMs, traceId } = stretch.run.task;
     for (const callId of stretch.tries.keys()) this.#endTry(stretch, callId, 'interrupted', undefined, atMs);
     this.#endStep(stretch, atMs);
-    this.#metrics.runsEnded.add(1, name, ending.status);
+    this.#metrics.runsEnded.countTrace(traceId, name, ending.status);
     this.#metrics.runTime.observeMs(atMs - createdAtMs, name);
     this.#timeCommit(stretch, atMs);
     this.#tracerOf(stretch)?.runEnded(stretch, ending, atMs);

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { routeWith } from '../../kernel/plugin/route.ts';
 import type { TelemetryApi } from './api.ts';
-import { PROMETHEUS_TEXT } from './metrics/formats.ts';
+import { MEDIA_TYPES } from './metrics/formats.ts';
 
 const route = routeWith<{ telemetry: TelemetryApi }>();
 
@@ -13,9 +13,15 @@ export const metricRoutes = [
     method: 'GET',
     path: '/metrics',
     summary: "This process's metrics, for Prometheus. Needs `metrics:read`, and a user with no tenant.",
-    produces: ['text/plain'],
-    handle: async ({ harness }) =>
-      new Response(await harness.telemetry.metrics(), { headers: { 'content-type': PROMETHEUS_TEXT } }),
+    produces: ['text/plain', 'application/openmetrics-text'],
+    async handle({ harness, request }) {
+      const format = request.headers.get('accept')?.includes('application/openmetrics-text')
+        ? 'openmetrics'
+        : 'prometheus';
+      return new Response(await harness.telemetry.metrics({ format }), {
+        headers: { 'content-type': MEDIA_TYPES[format] },
+      });
+    },
   }),
   route({
     name: 'telemetry.overview',

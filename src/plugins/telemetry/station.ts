@@ -14,7 +14,7 @@ import type { TelemetrySettings } from './config.ts';
 import { ExportWatch } from './exports.ts';
 import { toJsonLine } from './logs.ts';
 import { createMetrics } from './metrics/catalog.ts';
-import { toCollection, toPrometheusText } from './metrics/formats.ts';
+import { type TextFormat, toCollection, toText } from './metrics/formats.ts';
 import { GenAiMetrics } from './metrics/gen-ai.ts';
 import type { Metric } from './metrics/metric.ts';
 import type { Needs } from './needs.ts';
@@ -133,8 +133,8 @@ export class Station {
     return entry;
   }
 
-  async text(): Promise<string> {
-    return toPrometheusText(await this.#measure());
+  async text(format: TextFormat): Promise<string> {
+    return toText(await this.#measure(), format);
   }
 
   async collect(): Promise<object> {

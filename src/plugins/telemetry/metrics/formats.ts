@@ -1,15 +1,21 @@
 // The metrics as Prometheus and OpenTelemetry take them. The names are the same in both.
 import { countOf, type Metric, type Series } from './metric.ts';
 
-export const PROMETHEUS_TEXT = 'text/plain; version=0.0.4; charset=utf-8';
+export const MEDIA_TYPES = {
+  prometheus: 'text/plain; version=0.0.4; charset=utf-8',
+  openmetrics: 'application/openmetrics-text; version=1.0.0; charset=utf-8',
+};
+
+export type TextFormat = keyof typeof MEDIA_TYPES;
 
 const quoted = (value: string): string => `"${value.replaceAll(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 
-function* linesOf({ kind, name, labelNames, bounds }: Metric, series: Series): Generator<string> {
+function* linesOf({ kind, name, labelNames, bounds }: Metric, series: Series, isOpen: boolean): Generator<string> {
   const pairs = labelNames.map((label, index) => `${label}=${quoted(series.labels[index] ?? '')}`);
   const line = (suffix: string, value: number, labels = pairs): string =>
     `${name}${suffix}${labels.length > 0 ? `{${labels.join(',')}}` : ''} ${value}`;
-  if (kind !== 'histogram') return yield line('', series.value);
+  const exemplar = isOpen && series.traceId ? ` # {trace_id=${quoted(series.traceId)}} 1` : '';
+  if (kind !== 'histogram') return yield line('', series.value) + exemplar;
   let below = 0;
   for (const [index, count] of series.counts.entries())
     yield line('_bucket', (below += count), [...pairs, `le="${bounds[index] ?? '+Inf'}"`]);
@@ -17,13 +23,17 @@ function* linesOf({ kind, name, labelNames, bounds }: Metric, series: Series): G
   yield line('_count', below);
 }
 
-export function toPrometheusText(metrics: readonly Metric[]): string {
-  const lines = metrics.flatMap((metric) => [
-    `# HELP ${metric.name} ${metric.help}`,
-    `# TYPE ${metric.name} ${metric.kind}`,
-    ...metric.series.flatMap((series) => [...linesOf(metric, series)]),
-  ]);
-  return `${lines.join('\n')}\n`;
+export function toText(metrics: readonly Metric[], format: TextFormat): string {
+  const isOpen = format === 'openmetrics';
+  const lines = metrics.flatMap((metric) => {
+    const family = isOpen ? metric.name.replace(/_total$/, '') : metric.name;
+    return [
+      `# HELP ${family} ${isOpen ? quoted(metric.help).slice(1, -1) : metric.help}`,
+      `# TYPE ${family} ${metric.kind}`,
+      ...metric.series.flatMap((series) => [...linesOf(metric, series, isOpen)]),
+    ];
+  });
+  return `${lines.join('\n')}\n${isOpen ? '# EOF\n' : ''}`;
 }
 
 export const toHrTime = (ms: number): [number, number] => [Math.floor(ms / 1000), Math.floor((ms % 1000) * 1e6)];

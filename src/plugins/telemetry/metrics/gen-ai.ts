@@ -1,6 +1,7 @@
 // The client metrics of OpenTelemetry's conventions for generative AI, with their names, units and buckets.
 import type { Usage } from '../../../models/model.ts';
 import type { Route } from '../../../models/route.ts';
+import { providerNameOf } from '../provider-name.ts';
 import { Metric } from './metric.ts';
 
 const LABELS = ['gen_ai.operation.name', 'gen_ai.provider.name', 'gen_ai.request.model'];
@@ -24,7 +25,7 @@ export class GenAiMetrics {
   readonly all = [this.#duration, this.#firstChunk, this.#tokens];
 
   record({ route, tookMs, firstTokenMs, usage, errorType = '' }: Asked): void {
-    const labels = ['chat', route?.served?.provider ?? 'unknown', route?.served?.model ?? route?.name ?? ''];
+    const labels = ['chat', providerNameOf(route), route?.served?.model ?? route?.name ?? ''];
     this.#duration.observeMs(tookMs, ...labels, errorType);
     if (firstTokenMs !== undefined) this.#firstChunk.observeMs(firstTokenMs, ...labels);
     if (!usage) return;

@@ -6,6 +6,8 @@ export type Series = {
   value: number;
   /** A histogram's, one for each bound and one for all above. They are not cumulative. */
   counts: number[];
+  /** A counter's exemplar: the trace of the last thing that it counted. */
+  traceId?: string;
 };
 
 export type MetricKind = 'counter' | 'gauge' | 'histogram';
@@ -39,6 +41,12 @@ export class Metric {
 
   add(amount: number, ...labels: string[]): void {
     this.#seriesOf(labels).value += amount;
+  }
+
+  countTrace(traceId: string, ...labels: string[]): void {
+    const series = this.#seriesOf(labels);
+    series.value++;
+    series.traceId = traceId;
   }
 
   set(value: number, ...labels: string[]): void {

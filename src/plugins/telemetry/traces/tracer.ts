@@ -9,6 +9,7 @@ import type { RunState } from '../../../kernel/runtime/state.ts';
 import type { Usage } from '../../../models/model.ts';
 import type { Route } from '../../../models/route.ts';
 import { type MaskingState, maskingEvents } from '../../masking/events.ts';
+import { providerNameOf } from '../provider-name.ts';
 import type { Stretch, Try } from '../stretch.ts';
 import { parentOfRun, runSpanId, type TracedTask } from './ids.ts';
 import { momentOf, type Observed } from './moments.ts';
@@ -87,7 +88,7 @@ export class Tracer {
     const finish = answer?.cutOff ? 'length' : answer?.calls.length ? 'tool_call' : 'stop';
     const attributes: Attributes = {
       'gen_ai.operation.name': 'chat',
-      'gen_ai.provider.name': route?.served?.provider,
+      'gen_ai.provider.name': providerNameOf(route),
       'gen_ai.request.model': model,
       'gen_ai.response.finish_reasons': answer && [finish],
       'gen_ai.response.time_to_first_chunk': firstTokenAtMs && (firstTokenAtMs - startedAtMs) / 1000,
