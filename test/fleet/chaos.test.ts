@@ -5,14 +5,11 @@ import { KAFKA_JARS, startKafka } from '../support/kafka-server.ts';
 import { describeWith } from '../support/needs.ts';
 import { findPostgres, startPostgres } from '../support/postgres-server.ts';
 import { findRedis, startRedis } from '../support/redis-server.ts';
-import { eventually, openFleet, writesOf } from './fleet.ts';
+import { allRuns, eventually, openFleet, tally, writesOf } from './fleet.ts';
 
 const RUNS = Number(process.env.RUNS ?? 500);
 const ROUNDS = Math.ceil(RUNS / 2000);
 const TAKEOVER_MS = 15_000;
-
-const tally = (words: string[]) =>
-  Object.fromEntries([...Map.groupBy(words, String)].map(([word, { length }]) => [word, length]));
 
 /** Faults that strike the busiest worker or the database, and that return when the fleet has got over them. */
 function faultsOf(fleet, workers, postgres) {
@@ -85,9 +82,7 @@ describeWith('PostgreSQL, Redis and Kafka', findPostgres() && findRedis() && KAF
     }
     await fleet.atRest();
 
-    const runs = [];
-    for (let page; (page = await harness.runs.list({ limit: 500, before: runs.at(-1)?.id })).length > 0;)
-      runs.push(...page);
+    const runs = await allRuns(harness);
     const outcomes = tally(
       runs.map(({ status, waits, error }) => [status, ...waits.map(({ kind }) => kind), error?.code].join(' ').trim()),
     );

@@ -15,6 +15,16 @@ export const eventually = (check, timeout = 120_000) => vi.waitUntil(check, { ti
 export const writesOf = (order: number) =>
   ['refund', 'notify', ...(order % 10 === 0 ? ['render'] : [])].map((tool) => `${tool}/${order}`);
 
+export const tally = (words: string[]) =>
+  Object.fromEntries([...Map.groupBy(words, String)].map(([word, { length }]) => [word, length]));
+
+export async function allRuns(harness) {
+  const runs = [];
+  for (let page; (page = await harness.runs.list({ limit: 500, before: runs.at(-1)?.id })).length > 0;)
+    runs.push(...page);
+  return runs;
+}
+
 export function openFleet(services: { store: string; redis?: string; kafka?: string }) {
   const { folder, start } = project();
   const ledger = join(folder, 'ledger');
@@ -24,9 +34,9 @@ export function openFleet(services: { store: string; redis?: string; kafka?: str
   const query = async (text, ...values) => (await pool.query(text, values)).rows;
 
   const nodes = [];
-  function startNode(...args: string[]) {
-    const FLEET = JSON.stringify({ ...services, key: TEST_KEY, ledger });
-    const node = start([...args, '--concurrency', '16', '--config', CONFIG], { FLEET });
+  function startNodeOn({ launcher = [], store = services.store }, ...args: string[]) {
+    const FLEET = JSON.stringify({ ...services, store, key: TEST_KEY, ledger });
+    const node = start([...args, '--concurrency', '16', '--config', CONFIG], { FLEET }, launcher);
     const held = () => query(`SELECT id, epoch FROM longrein_sessions WHERE holder LIKE $1`, `%:${node.child.pid}:%`);
     nodes.push({ ...node, args, held });
     return nodes.at(-1);
@@ -45,27 +55,32 @@ export function openFleet(services: { store: string; redis?: string; kafka?: str
           }),
         { timeout: 120_000, interval: 250 },
       );
+    const acknowledged = new Set<string>();
     let orders = 0;
     async function order(count: number) {
       const last = orders + count;
       const sender = async () => {
-        while (orders < last) await submit(orders++);
+        while (orders < last) acknowledged.add((await submit(orders++)).id);
       };
       await Promise.all(Array.from({ length: 8 }, sender));
     }
-    return { harness, order };
+    return { harness, order, acknowledged };
   }
 
   return {
     nodes,
     query,
-    startNode,
+    startNode: (...args: string[]) => startNodeOn({}, ...args),
+    startNodeOn,
     openClient,
     atRest: () =>
       eventually(
         async () =>
-          (await query(`SELECT FROM longrein_sessions WHERE due_at IS NOT NULL AND label IS NOT NULL LIMIT 1`))
-            .length === 0,
+          (
+            await query(`SELECT FROM longrein_sessions WHERE due_at IS NOT NULL AND label IS NOT NULL LIMIT 1`).catch(
+              () => [{}],
+            )
+          ).length === 0,
         600_000,
       ),
     /** By write, the ids of the processes that noted this of it. */

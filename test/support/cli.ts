@@ -17,15 +17,18 @@ export function project(files: Record<string, string> = {}) {
   symlinkSync(ROOT, join(folder, 'node_modules/longrein'));
   symlinkSync(join(ROOT, 'node_modules/zod'), join(folder, 'node_modules/zod'));
 
-  function startNode(args: string[], env = {}) {
-    const child = spawn(process.execPath, args, { cwd: folder, env: { PATH: process.env.PATH, ...env } });
+  /** `launcher` is a command that becomes the one after it. */
+  function startNode(args: string[], env = {}, launcher: string[] = []) {
+    const [program, ...rest] = [...launcher, process.execPath, ...args];
+    const child = spawn(program, rest, { cwd: folder, env: { PATH: process.env.PATH, ...env } });
     onTestFinished(() => void child.kill('SIGKILL'));
     const output = { stdout: '', stderr: '' };
     child.stdout.on('data', (chunk) => (output.stdout += chunk));
     child.stderr.on('data', (chunk) => (output.stderr += chunk));
     return { child, output, ended: once(child, 'close').then(([code]) => ({ code, ...output })) };
   }
-  const start = (args: string[], env = {}) => startNode([join(ROOT, 'bin/longrein.js'), ...args], env);
+  const start = (args: string[], env = {}, launcher?: string[]) =>
+    startNode([join(ROOT, 'bin/longrein.js'), ...args], env, launcher);
 
   function cli(args: string[], { env = {}, input = '' } = {}) {
     const { child, ended } = start(args, env);
