@@ -23,6 +23,9 @@ onEachStore('over HTTP', (newStore) => {
     expect(await (await monitor.send('/metrics')).text()).toMatch(
       /runs_started_total\{agent="main"\} 1[^]*waits_open\{kind="approval"\} 1/,
     );
+    const ask = async (accept) => (await monitor.send('/metrics', undefined, { headers: { accept } })).text();
+    expect(await ask('application/openmetrics-text;version=1.0.0,text/plain;q=0.5')).toMatch(/# EOF\n$/);
+    expect(await ask('text/plain, application/openmetrics-text')).not.toContain('# EOF');
     const refused = [fetch(`${url}/metrics`), ann.send('/metrics'), ofB.send('/metrics'), ann.send('/v1/overview')];
     expect((await Promise.all(refused)).map(({ status }) => status)).toEqual([401, 403, 403, 403]);
 

@@ -15,9 +15,9 @@ export const metricRoutes = [
     summary: "This process's metrics, for Prometheus. Needs `metrics:read`, and a user with no tenant.",
     produces: ['text/plain', 'application/openmetrics-text'],
     async handle({ harness, request }) {
-      const format = request.headers.get('accept')?.includes('application/openmetrics-text')
-        ? 'openmetrics'
-        : 'prometheus';
+      // Scrapers list what they prefer first.
+      const wanted = /text\/plain|openmetrics/.exec(request.headers.get('accept') ?? '')?.[0];
+      const format = wanted === 'openmetrics' ? wanted : 'prometheus';
       return new Response(await harness.telemetry.metrics({ format }), {
         headers: { 'content-type': MEDIA_TYPES[format] },
       });
