@@ -4,6 +4,7 @@ import type { Admitted } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { recordVerdict } from '../guardrails/screen.ts';
+import { provenanceEvents } from './events.ts';
 import { type Argument, namesRecipient } from './identifiers.ts';
 import type { Source, Tracer } from './sources.ts';
 import { listed, MOST_TRACED, quote } from './wording.ts';
@@ -29,37 +30,25 @@ const detailOf = ({ field, value, source }: Traced) => ({
   trusted: source?.isTrusted ?? false,
 });
 
-/** Says why the call must be confirmed, if it must. */
-async function findDoubt(
-  scope: RunScope,
-  tool: Tool,
-  given: readonly Argument[],
-  tracer: Tracer,
-): Promise<{ reason: string; values: Traced[] } | undefined> {
-  const onlyFetches = tool.effect === 'read' && !tool.outgoing;
-  // Any text may carry data out, so it is the recipient that must be known.
-  const isUnaddressed = tool.outgoing && !given.some(isRecipient) && !isAddressedByConfig(tool);
-  const chosen = given.filter(({ role }) => (onlyFetches ? role === 'url' : role !== 'text' || isUnaddressed));
-  const isCode = scope.run.task.kind === 'workflow';
-  const isDoubtful = ({ role, source }: Traced): boolean => {
-    if (source?.isTrusted) return false;
-    // A workflow's code has its constants, and nothing in its input can talk it round.
-    if (isCode) return source ? !source.isInput : role === 'text' || (isUnaddressed === true && role === 'name');
-    return role !== 'name' || source !== undefined || isUnaddressed === true;
-  };
+/** Any text may carry data out, so it is the recipient that must be known. */
+const isUnaddressed = (tool: Tool, given: readonly Argument[]): boolean =>
+  tool.outgoing === true && !given.some(isRecipient) && !isAddressedByConfig(tool);
 
-  // A batch has many names that a model has worded, and they come last.
-  const ordered = chosen.toSorted((a, b) => Number(a.role === 'name') - Number(b.role === 'name'));
-  const traced: Traced[] = [];
-  for (const each of ordered.slice(0, MOST_TRACED)) traced.push({ ...each, source: await tracer.sourceOf(each) });
-  const doubtful = traced.filter(isDoubtful);
-  const values = [...doubtful, ...traced.filter((each) => each.source?.isTrusted)];
-  if (isUnaddressed && !isCode && chosen.length === 0)
-    return { reason: 'it sends data out, and names no recipient', values };
-  if (doubtful.length > 0) return { reason: listed(values.map(describe), '; '), values };
-  return chosen.length > MOST_TRACED
-    ? { reason: `it has over ${MOST_TRACED} values, too many to trace`, values }
-    : undefined;
+function isDoubtful({ role, source }: Traced, isCode: boolean, goesAnywhere: boolean): boolean {
+  if (source?.isTrusted) return false;
+  // A workflow's code has its constants, and nothing in its input can talk it round.
+  if (isCode) return source ? !source.isInput : goesAnywhere && (role === 'text' || role === 'name');
+  return role !== 'name' || source !== undefined || goesAnywhere;
+}
+
+function recordTraced(scope: RunScope, call: CallState, given: readonly Argument[], trusted: readonly Traced[]): void {
+  const all = Map.groupBy(given, ({ field }) => field);
+  const fields = [...Map.groupBy(trusted, ({ field }) => field)].flatMap(([field, values]) =>
+    values.length === all.get(field)?.length
+      ? { field, sources: [...new Set(values.map(({ source }) => source!.name))] }
+      : [],
+  );
+  if (fields.length > 0) provenanceEvents.append(scope, { type: 'provenance.traced', callId: call.id, fields });
 }
 
 export async function checkSources(
@@ -70,9 +59,23 @@ export async function checkSources(
   tracer: Tracer,
 ): Promise<Admitted> {
   const { tool, confirm } = admitted;
-  const doubt = await findDoubt(scope, tool, given, tracer);
-  if (!doubt) return admitted;
-  const { reason, values } = doubt;
+  const [isCode, goesAnywhere] = [scope.run.task.kind === 'workflow', isUnaddressed(tool, given)];
+  const onlyFetches = tool.effect === 'read' && !tool.outgoing;
+  const chosen = given.filter(({ role }) => (onlyFetches ? role === 'url' : role !== 'text' || goesAnywhere));
+  const traced: Traced[] = [];
+  for (const each of chosen.slice(0, MOST_TRACED)) traced.push({ ...each, source: await tracer.sourceOf(each) });
+  const doubtful = traced.filter((each) => isDoubtful(each, isCode, goesAnywhere));
+  const trusted = traced.filter(({ source }) => source?.isTrusted);
+  const isFirstLook = !call.screened && call.confirmedTerms === undefined;
+  if (isFirstLook && tool.effect !== 'read') recordTraced(scope, call, given, trusted);
+
+  const values = [...doubtful, ...trusted];
+  let reason: string;
+  if (doubtful.length > 0) reason = listed(values.map(describe), '; ');
+  else if (chosen.length > MOST_TRACED) reason = `it has over ${MOST_TRACED} values, too many to trace`;
+  else if (goesAnywhere && !isCode && chosen.length === 0) reason = 'it sends data out, and names no recipient';
+  else return admitted;
+
   const about = { stage: 'call', guardrail: 'untrusted-content', callId: call.id, tool: tool.name } as const;
   if (call.confirmedTerms === undefined) recordVerdict(scope, { ...about, verdict: 'ask', reason });
   const message = `${tool.name} needs confirmation, since this session holds outside text: ${reason}.`;

@@ -1,4 +1,5 @@
 // What a session has been told, and by whom. It is kept beside the history, so a summary cannot change a source.
+import { mapFields } from '../../base/field-paths.ts';
 import { toText } from '../../base/json.ts';
 import type { ToolCall } from '../../base/messages/message.ts';
 import type { AcceptedTask } from '../../kernel/runtime/events.ts';
@@ -8,8 +9,11 @@ import type { SessionState } from '../../kernel/runtime/state.ts';
 import type { ContextEvent } from '../context/events.ts';
 import type { MemoryEvent } from '../memory/events.ts';
 
-/** Calls were sent back for these reasons, each of which counts only once. */
-export type ProvenanceEvent = { type: 'provenance.questioned'; keys: string[] };
+export type ProvenanceEvent =
+  /** Calls were sent back for these reasons, each of which counts only once. */
+  | { type: 'provenance.questioned'; keys: string[] }
+  /** After outside text: the fields of a write whose values all have trusted sources. */
+  | { type: 'provenance.traced'; callId: string; fields: { field: string; sources: string[] }[] };
 
 type Call = {
   tool: string;
@@ -19,6 +23,7 @@ type Call = {
   read?: string;
   /** The session of the agent that it delegated to. */
   child?: string;
+  traced?: string[];
 };
 
 /** `order` counts up through the session. A tool's trust is not kept here, since the config says it. */
@@ -28,7 +33,7 @@ export type Told = { order: number; text: string } & (
   | { by: 'memory' }
   /** `isClean`: the session held no outside text yet. */
   | ({ by: 'tool'; isOk: boolean; isClean: boolean } & Call)
-  /** The arguments of a write that was made after outside text. */
+  /** The untraced arguments of a write that was made after outside text. */
   | { by: 'model' }
 );
 
@@ -54,7 +59,7 @@ const sizeOf = (told: Told): number => CHARS_OF_AN_ENTRY + told.text.length + ('
 type Unnumbered<Each = Told> = Each extends Told ? Omit<Each, 'order'> : never;
 
 function keep(own: ProvenanceState, given: Unnumbered): void {
-  if (given.text === '') return;
+  if (given.text === '' || given.text === '{}') return;
   const place = given.by === 'model' ? 'writes' : given.by === 'person' && !given.untrusted ? 'people' : 'results';
   const shelf = own.shelves[place];
   const told = { ...given, order: own.count++, text: given.text.slice(0, MOST_CHARS[place] / 2) };
@@ -97,7 +102,7 @@ function finish(own: ProvenanceState, session: SessionState, callId: string, tex
 
 export const provenanceEvents = defineEvents<ProvenanceEvent, ProvenanceState, ContextEvent | MemoryEvent>({
   name: 'provenance',
-  version: 1,
+  version: 2,
   initial: () => ({
     count: 0,
     shelves: { people: { told: [], chars: 0 }, results: { told: [], chars: 0 }, writes: { told: [], chars: 0 } },
@@ -107,6 +112,9 @@ export const provenanceEvents = defineEvents<ProvenanceEvent, ProvenanceState, C
   reducers: {
     'provenance.questioned'({ questioned }, { keys }, { callsNumbered }) {
       for (const key of keys) setLatest(questioned, key, callsNumbered);
+    },
+    'provenance.traced'(own, { callId, fields }) {
+      Object.assign(own.open.get(callId) ?? {}, { traced: fields.map(({ field }) => field) });
     },
     'run.prepared'(own, _event, session) {
       const { run } = session;
@@ -133,9 +141,15 @@ export const provenanceEvents = defineEvents<ProvenanceEvent, ProvenanceState, C
       if (sources) keep(own, { by: 'outside', name: "a provider's tool", text: toText(sources) });
     },
     'tool.started'(own, { callId, tool, effect, input }, session) {
-      const text = toText(input ?? '');
-      open(own, callId, tool, text);
-      if (effect !== 'read' && outsideTextIn(session) !== undefined) keep(own, { by: 'model', text });
+      open(own, callId, tool, toText(input ?? ''));
+      if (effect === 'read' || outsideTextIn(session) === undefined) return;
+      const traced = new Set(own.open.get(callId)?.traced);
+      const untraced = mapFields(
+        input ?? '',
+        (path) => traced.has(path.join('.')),
+        () => undefined,
+      );
+      keep(own, { by: 'model', text: toText(untraced) });
     },
     'child.started'(own, { callId, child }) {
       Object.assign(own.open.get(callId) ?? {}, { child: child.sessionId });
@@ -147,5 +161,9 @@ export const provenanceEvents = defineEvents<ProvenanceEvent, ProvenanceState, C
       // What Longrein says of a call that did not run is no source.
       finish(own, session, callId, outcome === 'ok' || outcome === 'failed' ? content : '', outcome === 'ok');
     },
+  },
+  details: {
+    'provenance.traced': ({ fields }) =>
+      fields.map(({ field, sources }) => `${field} from ${sources.join(' and ')}`).join(', '),
   },
 });

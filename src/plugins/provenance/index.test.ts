@@ -197,6 +197,22 @@ describe('from outside text', () => {
     expect(tools.mail.execute).toHaveBeenCalledOnce();
   });
 
+  test('a traced write records its sources, and leaves its values trusted', async () => {
+    const refund = ['refund', { order: 'A-1001', amount: 42.5, reason: 'Late' }];
+    const { harness, run } = await play(['fetch', 'order', refund]);
+    expect((await harness.runs.events(run.id)).find(({ type }) => type === 'provenance.traced').fields).toEqual([
+      { field: 'order', sources: ['order'] },
+      { field: 'amount', sources: ['order'] },
+    ]);
+    const filler = tool('filler', 'read', () => 'x'.repeat(MOST_CHARS.results / 24));
+    const fillers = calling(...Array.from({ length: 25 }, (_, n) => ['filler', { n }]));
+    const later = await play(['fetch', 'order', refund, fillers, 'order', refund], {
+      tools: { filler },
+      limits: { toolCallsPerMinute: 100 },
+    });
+    expect(later.tools.refund.execute).toHaveBeenCalledTimes(2);
+  });
+
   test('a value does not become trusted by being stored and read back', async () => {
     let saved;
     const tools = {

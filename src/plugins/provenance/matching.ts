@@ -21,7 +21,7 @@ export class Searchable {
   }
 
   get skeleton(): string {
-    return (this.#skeleton ??= skeletonOf(this.#text));
+    return (this.#skeleton ??= skeletonOf(this.lower));
   }
 
   get numbers(): Set<number> {
@@ -68,12 +68,14 @@ function holdsInGroups(text: Searchable, value: string): boolean {
   return new RegExp(`(?<![a-z\\d])${skeleton.split('').join('[ ()-]{0,2}')}(?![a-z\\d])`).test(text.lower);
 }
 
+const bareUrl = (url: string): string => url.replace(/^(?:https?:\/\/)?(?:www\.)?/i, '').replace(/\/$/, '');
+
 /** Whether the whole value stands in the text, and not merely as a part of a longer one. */
 export function holds(text: Searchable, { value: written, role }: Argument): boolean {
   const value = written.toLowerCase();
   if (role === 'amount' && Number.isFinite(Number(value))) return text.numbers.has(Number(value));
   if (role === 'url' || role === 'link') {
-    const bare = value.replace(/^(?:https?:\/\/)?(?:www\.)?/, '').replace(/\/$/, '');
+    const bare = bareUrl(value);
     return [bare, `www.${bare}`].some((form) => holdsWhole(text.lower, form, PATH_EDGES));
   }
   const isFragile = role === 'path' || value.length < SHORTEST_DISTINCT;
@@ -88,9 +90,10 @@ export function holds(text: Searchable, { value: written, role }: Argument): boo
 
 /** Whether the value is in the text in any spelling. */
 export function mentions(text: Searchable, argument: Argument): boolean {
-  const skeleton = skeletonOf(argument.value);
-  const isDistinct = argument.role !== 'amount' && skeleton.length >= SHORTEST_DISTINCT;
-  return (isDistinct && text.skeleton.includes(skeleton)) || holds(text, argument);
+  const { value, role } = argument;
+  const { skeleton } = searchable(argument, () => (role === 'url' || role === 'link' ? bareUrl(value) : value));
+  const isDistinct = role !== 'amount' && skeleton.length >= SHORTEST_DISTINCT;
+  return isDistinct ? text.skeleton.includes(skeleton) : holds(text, argument);
 }
 
 /** An id as short as 13 stands in many texts by chance. It is meant only after a word such as "id" or its field's name. */

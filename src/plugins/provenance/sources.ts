@@ -30,6 +30,8 @@ const MEMORY_SEARCHES = new Set(['search_memory', 'search_knowledge']);
 const NOTHING = new Searchable('');
 const REPORTED: Parts = { trusted: NOTHING, outside: NOTHING };
 
+const picksRecord = ({ role }: Argument): boolean => role === 'id' || role === 'path';
+
 const wholeOf = (told: Told): Searchable => searchable(told, () => told.text);
 
 /** A text that is not JSON has no fields to tell apart, so all of it is outside text. */
@@ -138,10 +140,9 @@ export class Tracer {
     const { id, state } = this.#scope.session;
     const found = await this.#search(state, forms, new Set([id]));
     // That a record exists does not mean that the user chose it. A known recipient or price, though, is one.
-    const order: Standing[] =
-      role === 'id' || role === 'path'
-        ? ['stated', 'outside', 'returned', 'reported']
-        : ['stated', 'returned', 'outside', 'reported'];
+    const order: Standing[] = picksRecord(argument)
+      ? ['stated', 'outside', 'returned', 'reported']
+      : ['stated', 'returned', 'outside', 'reported'];
     const [best] = order.flatMap((standing) => found.find((each) => each.standing === standing) ?? []);
     return (
       best && { name: best.name, isInput: best.isInput, isTrusted: ['stated', 'returned'].includes(best.standing) }
@@ -167,6 +168,9 @@ export class Tracer {
       const isMeant = (text: Searchable): boolean => !forms.some((form) => isByChance(text, form));
       if (isHeld(trusted))
         found.push({ name: nameOf(told, true), standing: isInput && isMeant(trusted) ? 'stated' : 'returned' });
+      // Only a choice of record can be put in doubt by a later text.
+      const last = found.at(-1)?.standing;
+      if (last === 'stated' || (last === 'returned' && !picksRecord(forms[0]!))) return found;
       if (isMentioned(outside) || !isMentioned(trusted)) {
         const standing = isMentioned(outside) && isMeant(outside) ? 'outside' : 'reported';
         found.push({ name: nameOf(told, false), standing, isInput });
