@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { drill } from 'longrein/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { deploy } from '../../src/app/harness.ts';
 import { systemClock } from '../../src/base/clock.ts';
@@ -20,8 +21,8 @@ const callAbout = (ticket, language = 'en') => ({
   idempotencyKey: ticket,
 });
 
-async function openServices(faults, onEntry?) {
-  const services = await startServices(faults, onEntry);
+async function openServices(faults, onEntry?, { keepsKeys = false } = {}) {
+  const services = await startServices(keepsKeys ? faults : [...faults, 'forgets-keys'], onEntry);
   onTestFinished(() => services.close());
   vi.stubEnv('LONGREIN_MODEL', '');
   for (const [name, url] of Object.entries(services.env)) vi.stubEnv(name, url);
@@ -69,6 +70,22 @@ test('a message that cannot be sent either way goes to a person, and the id numb
   const events = await harness.runs.events(run.id);
   for (const [place, seen] of Object.entries({ requests, logged, waits, books, output: run.output, events }))
     expect(JSON.stringify(seen), place).not.toContain(ID_NUMBER);
+});
+
+test.for([
+  [true, []],
+  [false, ['key_ignored file_complaint', 'key_ignored send_sms']],
+])('drilled against services that keep keys (%s), it raises %j', async ([keepsKeys, expected]) => {
+  const { books } = await openServices([], undefined, { keepsKeys });
+  const config = quickConfig();
+  const { harness } = await openTestHarness(config);
+  const { id } = await harness.execute(callAbout('T1'));
+  const { findings } = await drill(harness, id, {
+    config,
+    effects: () => Object.values(books).flat(),
+    reset: () => Object.values(books).map((book) => book.splice(0)),
+  });
+  expect(findings.map(({ code, tool }) => code + ' ' + tool)).toEqual(expected);
 });
 
 /** A harness whose store and timers stop for good when `isFatal` says so, before or after one of its commits. */

@@ -1,15 +1,15 @@
-// The district and the SMS gateway, as small local services with made-up data. They accept whatever they are sent,
-// twice too, so "exactly one complaint" is Longrein's doing.
+// The district and the SMS gateway, as small local services with made-up data. They drop a repeated
+// idempotency key. With `forgets-keys` they accept everything twice, so that "exactly one complaint" is Longrein's doing.
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { ID_NUMBER, type InsuranceRecord, type Language } from './wording.ts';
 
-export const FAULTS = ['district-down', 'empty-id', 'sms-limited', 'push-down'] as const;
+export const FAULTS = ['district-down', 'empty-id', 'sms-limited', 'push-down', 'forgets-keys'] as const;
 export type Fault = (typeof FAULTS)[number];
 
-type Entry = { ticket: string; text: string; complaintId?: string };
+type Entry = { ticket: string; text: string; complaintId?: string; key?: string };
 type Reply = [status: number, body: object, headers?: Record<string, string>];
 type Service = (request: IncomingMessage, url: URL) => Promise<Reply>;
 
@@ -50,7 +50,11 @@ export async function startServices(faults: readonly Fault[] = [], onEntry?: (bo
       const found = book.find((entry) => entry.ticket === decodeURIComponent(ticket));
       return found ? [200, found] : NOT_FOUND;
     }
-    const entry = { ...((await json(request)) as Entry), complaintId: idPrefix && `${idPrefix}-${1001 + book.length}` };
+    const sent = (await json(request)) as Entry;
+    const key = String(request.headers['idempotency-key']);
+    const earlier = faults.includes('forgets-keys') ? undefined : book.find((each) => each.key === key);
+    if (earlier) return [200, earlier];
+    const entry = { ...sent, key, complaintId: idPrefix && `${idPrefix}-${1001 + book.length}` };
     book.push(entry);
     await onEntry?.(name);
     return [201, entry];

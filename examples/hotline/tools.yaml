@@ -1,4 +1,4 @@
-# Neither service drops a repeated request, so each write names the read that settles an unknown outcome.
+# Each write names the read that settles an unknown outcome.
 - name: look_up_insurance
   description: A citizen's social insurance record, with the months for which nothing was paid.
   effect: read

@@ -63,7 +63,7 @@ export async function deploy(
     const webConsole = await consolePlugin.configure(setup, { auth: config.auth });
     const own: Wired[] = [];
     for (const plugin of added) own.push(guarded(await plugin.configure(setup)));
-    const wiring = await wire(setup, own);
+    const wiring = await wire(setup, own, deploy);
     const server = await serverPlugin.configure(setup, {
       plugins: [...declared, webConsole],
       fleetOf: wiring.redis.provides.fleetOf,

@@ -10,6 +10,8 @@ import { budgetsPlugin } from '../plugins/budgets/index.ts';
 import { citationsPlugin } from '../plugins/citations/index.ts';
 import { codePlugin } from '../plugins/code/index.ts';
 import { contextPlugin } from '../plugins/context/index.ts';
+import type { Needs as DrillNeeds } from '../plugins/drill/drill.ts';
+import { drillPlugin } from '../plugins/drill/index.ts';
 import { effectsPlugin } from '../plugins/effects/index.ts';
 import { erasuresPlugin } from '../plugins/erasures/index.ts';
 import { evalsPlugin } from '../plugins/evals/index.ts';
@@ -53,6 +55,7 @@ export const PLUGINS = {
   erasures: erasuresPlugin,
   archive: archivePlugin,
   backup: backupPlugin,
+  drill: drillPlugin,
   effects: effectsPlugin,
   usage: usagePlugin,
   export: exportPlugin,
@@ -73,7 +76,11 @@ export const CLI_ORDER: readonly (keyof typeof PLUGINS)[] = [
 ];
 
 /** Configures each plug-in with what it needs of the others. They start in the order returned, and close in reverse. */
-export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>, added: readonly Wired[]) {
+export async function wire(
+  setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>,
+  added: readonly Wired[],
+  deploy: DrillNeeds['deploy'],
+) {
   const masking = await PLUGINS.masking.configure(setup);
   const { masker, noteResult } = masking.provides;
   const gateway = await PLUGINS.gateway.configure(setup, { masker });
@@ -93,6 +100,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     kafka: kafka.provides.settings,
     ...archive.provides,
   });
+  const drill = await PLUGINS.drill.configure(setup, { masker, artifactsOf, deploy });
   const prompts = await PLUGINS.prompts.configure(setup);
   const context = await PLUGINS.context.configure(setup, { masker, cheapRoutes, artifactsOf });
   const code = await PLUGINS.code.configure(setup, { masker });
@@ -134,6 +142,7 @@ export async function wire(setup: Setup<KeysAt<'config'>, KeysAt<'agentConfig'>>
     kafka,
     audit,
     backup,
+    drill,
     prompts,
     context,
     code,

@@ -62,7 +62,10 @@ export function testClock({ now = new Date() }: { now?: Date | string } = {}): T
       const timer: Timer = { atMs: nowMs() + delayMs, fire, disarm() {} };
       timers.add(timer);
       arm(timer);
-      return () => void (timers.delete(timer) && timer.disarm());
+      return () => {
+        timers.delete(timer);
+        timer.disarm();
+      };
     },
     drive(harness) {
       harnesses.add(harness);

@@ -2,6 +2,7 @@
 import { LongreinError } from '../../base/errors.ts';
 import type { Message } from '../../base/messages/message.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
+import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { AcceptedTask, CallResult, EventOf, Plan, CallState } from '../../kernel/runtime/events.ts';
 import type { SessionFolder } from '../../kernel/runtime/fold/folder.ts';
 import { runNotFound } from '../../kernel/runtime/records.ts';
@@ -37,7 +38,7 @@ export type Recording = {
 const KERNEL_EVENT =
   /^(task|run|tool|wait|model|step|child|letter|plan|user|note|messages?|session|held|staff|reply)\./;
 
-export async function readRecording({ journal, runtime }: EvalsHost, row: StoredRun): Promise<Recording> {
+export async function readRecording({ journal, runtime }: Host, row: StoredRun): Promise<Recording> {
   const { folder } = runtime.services;
   const session = await journal.store.readSession(row.session);
   if (!session) throw runNotFound(row.id);

@@ -7,6 +7,7 @@ import { ModelError, type ModelFault } from '../../models/model.ts';
 import { type RecordedEvent, appendAgain } from './recorded.ts';
 import type { Tape } from './tape.ts';
 
+const WHILE_ASKING = /^(pii\.|model\.(routed|failed))/;
 const SHORTENS_HISTORY = /^(context\.(compacted|replaced|capped)|state\.shown)$/;
 
 export function answerSideRequest(tape: Tape, scope: RunScope, { purpose, request }: Question): Answer {
@@ -18,8 +19,9 @@ export function answerSideRequest(tape: Tape, scope: RunScope, { purpose, reques
   if (found?.reply) {
     // The answer has placeholders for the values that the model read, as from an image.
     const { events } = tape.recording;
-    const learned = events[events.indexOf(found) - 1];
-    if (learned?.type === 'pii.masked') appendAgain(scope, learned);
+    const at = events.indexOf(found);
+    const from = events.findLastIndex(({ type }, index) => index < at && !WHILE_ASKING.test(type)) + 1;
+    for (const learned of events.slice(from, at)) if (learned.type === 'pii.masked') appendAgain(scope, learned);
     return { model: found.model, usage: found.usage, text: found.reply.text, cutOff: found.reply.cutOff, calls: [] };
   }
   const other = tape.take('model.consulted', (event) => event.purpose === purpose && event.reply !== undefined);
