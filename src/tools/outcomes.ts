@@ -3,6 +3,7 @@ import { ToolError } from '../base/errors.ts';
 import type { FilePart } from '../base/messages/message.ts';
 import { type Duration, toMs } from '../base/units.ts';
 import type { JsonSchema } from '../models/model.ts';
+import type { ApprovalPolicy } from './tool.ts';
 
 export type Parking = {
   /**
@@ -15,8 +16,8 @@ export type Parking = {
   withinMs?: number;
   /** In place of `withinMs`. */
   untilMs?: number;
-  /** For a `review`: a permission that the decider needs besides `waits:decide`. */
-  by?: string;
+  /** For a `review`. */
+  policy?: ApprovalPolicy;
   /** Shown to whoever looks at the wait. */
   args?: unknown;
   background?: boolean;

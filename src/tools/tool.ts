@@ -77,6 +77,17 @@ export type Approval<Args> = {
   self?: boolean;
   /** Asks the user themselves, who needs no permission. With `by` or `count`, staff are asked after that. */
   confirm?: boolean;
+  /** How many different people must approve. One by default. */
+  count?: number | ((args: Args) => number);
+  /** Fires `onWait` again each time that this has passed. */
+  remind?: Duration;
+  /** After this time, those with the permission `by` may decide too, and an alert is raised. */
+  escalate?: { after: Duration; by: string };
+};
+
+export type ApprovalPolicy = Pick<Approval<unknown>, 'by' | 'self' | 'confirm' | 'count'> & {
+  remindMs?: number;
+  escalate?: { afterMs: number; by: string };
 };
 
 /** An unknown object when the schema's type says nothing. */
@@ -195,7 +206,7 @@ export interface Tool
   revision?: string;
   timeoutMs: number;
   retry: RetryPolicy;
-  approval?: Omit<Approval<unknown>, 'expires'> & { expiresMs: number };
+  approval?: Pick<Approval<unknown>, 'when' | 'background'> & ApprovalPolicy & { expiresMs: number };
   rules?: readonly GuardrailRule[];
   /** A call must hold the keys of all of them. */
   once?: readonly OnceRule<CallContext>[];

@@ -103,7 +103,10 @@ test('an edit is validated and bound, and a wrong one leaves the wait open', asy
   await expect(harness.decide(waitId, { ...APPROVE, args: { orderId: 18 } })).rejects.toMatchObject({
     code: 'invalid_decision',
   });
-  await harness.decide(waitId, { ...APPROVE, args: { orderId: '18', customerId: 'u2' } });
+  await expect(harness.decide(waitId, { ...APPROVE, args: { orderId: '18', customerId: 'u2' } })).rejects.toThrow(
+    /"customerId" is bound/,
+  );
+  await harness.decide(waitId, { ...APPROVE, args: { orderId: '18', customerId: 'u1' } });
   expect([refunded(tool), resultsSeen(model)]).toEqual([
     ['u1/18'],
     [expect.stringContaining('a person changed the arguments')],
@@ -160,9 +163,9 @@ test('an approval expires after 24 hours', async () => {
   expect([refunded(tool), resultsSeen(model)]).toEqual([[], ['Not run: nobody approved this call in time.']]);
 });
 
-test('a new task replaces a run that waits for a person, and withdraws its approvals', async () => {
+test('a task that interrupts replaces a run that waits for a person, and withdraws its approvals', async () => {
   const { harness, run, waitId } = await ask({}, {}, [calling(refund()), 'As you wish.']);
-  expect((await harness.execute({ input: 'Never mind', user: customer, session: 's' })).text).toBe('As you wish.');
+  expect((await harness.execute({ input: 'Never mind', user: customer, session: 's', whenBusy: 'interrupt' })).text).toBe('As you wish.');
   expect(await harness.runs.get(run.id)).toMatchObject({ status: 'cancelled', error: { code: 'replaced' }, waits: [] });
   await expect(harness.decide(waitId, APPROVE)).rejects.toMatchObject({ code: 'wait_closed' });
 });
@@ -183,7 +186,7 @@ test('roles that were taken away during the wait no longer count', async () => {
 test('a call whose tool has changed since its approval is asked about again', async () => {
   const store = await newSqlite();
   const { waitId } = await ask({}, { store });
-  const changed = refundTool({ description: 'Refund every order.' });
+  const changed = refundTool({ effect: 'idempotent' });
   const { harness } = await openAgent([], { tools: [changed], roles, store });
   expect((await harness.decide(waitId, APPROVE)).waits).toMatchObject([
     { message: expect.stringContaining('has changed') },

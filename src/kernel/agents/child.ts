@@ -7,6 +7,7 @@ import { familyOf } from '../runtime/fold/ledger.ts';
 import { hasEnded, type Run } from '../runtime/run.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import { endsByItself, findCall } from '../runtime/state.ts';
+import { reasonOf } from '../runtime/wait-context.ts';
 import type { Agent, Colleague } from './agent.ts';
 import { ownTool, textSpec } from './own-tool.ts';
 
@@ -107,6 +108,8 @@ export async function runChild(
     createdAtMs: services.clock.nowMs(),
     stableKeys: run.task.stableKeys,
     unattended: run.task.unattended,
+    selfApproval: run.task.selfApproval,
+    reason: reasonOf(scope),
     parent: { sessionId: session.id, runId: run.task.runId, callId: call.callId, depth, ...familyOf(run) },
   };
   for (const handler of services.middleware.delegate) handler(scope, task);
@@ -143,7 +146,7 @@ export const delegating = (tool: Tool): Tool => ({
   timeoutMs: NO_DEADLINE_MS,
 });
 
-export function delegateTool(scope: RunScope, agent: Agent, { description = '', share }: Colleague): Tool {
+export function delegateTool(scope: RunScope, agent: Agent, { description = '', share }: Partial<Colleague>): Tool {
   const spec = textSpec(
     `ask_${agent.name}`,
     `Has the agent "${agent.name}" do one task, and gives its answer. ${description}`.trim(),

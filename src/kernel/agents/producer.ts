@@ -8,6 +8,7 @@ import { findBar } from '../../tools/registry.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { Command } from '../runtime/commands.ts';
 import type { CallResult, CallState } from '../runtime/events.ts';
+import { withdrawableWaits } from '../runtime/follow-ups.ts';
 import type { PlanDraft } from '../runtime/middleware.ts';
 import type { RunScope, Producer } from '../runtime/scope.ts';
 import { readNews } from '../runtime/talk/join.ts';
@@ -17,6 +18,7 @@ import { delegateTool } from './child.ts';
 import { enterFirstStage, handOverTool, stageTool } from './moves.ts';
 import { next } from './next.ts';
 import { think } from './think.ts';
+import { WITHDRAW, withdrawTool } from './withdraw.ts';
 
 const specDigests = new WeakMap<ToolSpec, string>();
 
@@ -35,6 +37,7 @@ export function revisionOf({ instructions, tools }: PlanDraft, agent: Agent, sta
 export class AgentProducer implements Producer {
   readonly #scope: RunScope;
   readonly #findAgent: FindAgent;
+  readonly #withdraw: Tool;
   #specs: readonly ToolSpec[] = [];
   #settings: ModelSettings = {};
   /** The agent and stage whose plan the model last saw, and the tools that Longrein adds for them. */
@@ -43,6 +46,7 @@ export class AgentProducer implements Producer {
   constructor(scope: RunScope, findAgent: FindAgent) {
     this.#scope = scope;
     this.#findAgent = findAgent;
+    this.#withdraw = withdrawTool(scope);
     this.#role();
   }
 
@@ -103,14 +107,15 @@ export class AgentProducer implements Producer {
   /** The plan's tools, as the middleware now offers them. */
   #offered(): readonly Tool[] {
     const { session, services } = this.#scope;
-    const planned = (session.state.plan?.tools ?? []).flatMap((name) => services.tools.get(name) ?? []);
+    const planned = (session.state.plan?.tools ?? []).flatMap((name) => services.tools.find(name) ?? []);
     return services.middleware.tools
       .reduce<readonly Tool[]>((tools, handler) => handler(this.#scope, tools), planned)
-      .concat(this.#role().ownTools);
+      .concat(this.#role().ownTools, withdrawableWaits(session.state).length > 0 ? this.#withdraw : []);
   }
 
   #find(name: string): Tool | undefined {
-    return this.#scope.services.tools.get(name) ?? this.#offered().find((tool) => tool.name === name);
+    const { tools } = this.#scope.services;
+    return tools.get(name) ?? this.#offered().find((tool) => tool.name === name) ?? tools.find(name);
   }
 
   next(busy: ReadonlySet<string>): Command {
@@ -155,7 +160,16 @@ export class AgentProducer implements Producer {
     // A fallback is the tool's own business, so the agent need not list it.
     if (tool && session.state.plan?.tools.includes(call.name)) return tool;
     const offered = this.#offered().map(({ name }) => name);
+    if (tool && offered.includes(services.tools.find(call.name)?.name ?? call.name)) return tool;
     if (tool && offered.includes(call.name)) return tool;
+    if (call.name === WITHDRAW.name) return this.#withdraw;
+    const { followUp } = run.task;
+    // A pending call was the agent's to make then, wherever the conversation has moved since.
+    if (followUp?.call.id === call.id && (session.state.handOver || session.state.stages)) {
+      const { child } = followUp;
+      if (child && !tool) return delegateTool(this.#scope, this.#findAgent(child.agent), {});
+      if (tool) return tool;
+    }
     // After a crash, a move that was made has taken its own tool away.
     if (run.lastMove?.callId === call.id) return { outcome: 'ok', content: 'Done.', encoding: 'text' };
     const bar = tool && findBar(tool, run.task.user, services.roles);

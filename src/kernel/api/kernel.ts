@@ -21,7 +21,7 @@ import { runsApi, sessionsApi, waitsApi } from './lists.ts';
 import { recordingRefusal } from './refusals.ts';
 import { checkKeys, checkName, limitsToResumeWith, orderFor } from './tasks.ts';
 
-const DECISION_KEYS = ['action', 'user', 'operator', 'note', 'drive', 'args', 'result'];
+const DECISION_KEYS = ['action', 'user', 'operator', 'note', 'drive', 'args', 'result', 'version'];
 
 const workOptions = z.strictObject({
   until: z.literal('idle').optional(),

@@ -6,7 +6,7 @@ import { checkUser, type User, userOf } from '../../base/identity.ts';
 import type { Message } from '../../base/messages/message.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { Page, Scope } from '../journal/store.ts';
-import { type RunEvent, runNotFound, type SessionInfo } from '../runtime/records.ts';
+import { type RunEvent, runNotFound, type SessionInfo, waitNotFound } from '../runtime/records.ts';
 import { type Run, RUN_STATUSES, type RunStatus, type Wait } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { deleteSession, importSession } from '../runtime/session-changes.ts';
@@ -37,9 +37,17 @@ export interface RunsApi<Events = never> {
 }
 
 export interface WaitsApi {
-  /** The open ones. `decidable` leaves out timers. */
+  /** Also one that is closed, with who closed it and what became of its call. Throws `wait_not_found`. */
+  get(id: string): Promise<Wait>;
+  /** The open ones. `decidable` leaves out timers. In either order, `before` names the end of the page before. */
   list(
-    filter?: ListFilter & { session?: string; runId?: string; kind?: Wait['kind']; decidable?: boolean },
+    filter?: ListFilter & {
+      session?: string;
+      runId?: string;
+      kind?: Wait['kind'];
+      decidable?: boolean;
+      order?: 'newest' | 'oldest';
+    },
   ): Promise<Wait[]>;
 }
 
@@ -126,11 +134,23 @@ export function runsApi(runtime: Runtime, within: Scope = {}): RunsApi {
 }
 
 export function waitsApi(runtime: Runtime, within: Scope = {}): WaitsApi {
+  function isOldestFirst(order = 'newest'): boolean {
+    if (order !== 'newest' && order !== 'oldest')
+      throw invalid(`"${order}" is not an order.`, "Use 'newest' or 'oldest'.");
+    return order === 'oldest';
+  }
   return {
+    get: (id) =>
+      runtime.operate(async () => {
+        const row = await runtime.records.findWait(checkName(id, 'id'), within);
+        if (!row) throw waitNotFound(id);
+        return runtime.records.waitWithHistory(row);
+      }),
     list: (filter = {}) =>
       runtime.operate(() =>
         runtime.records.waits({
-          ...checkFilter(runtime, filter, ['session', 'runId', 'kind', 'decidable'], within),
+          ...checkFilter(runtime, filter, ['session', 'runId', 'kind', 'decidable', 'order'], within),
+          oldestFirst: isOldestFirst(filter.order),
           runId: filter.runId,
           kind: filter.kind,
           decidable: filter.decidable,

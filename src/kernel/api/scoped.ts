@@ -71,7 +71,7 @@ export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User): Ke
         return runControl.resume(checkName(runId, 'runId'), limits, scopeFor(MANAGE_RUNS), options.onEvent);
       }),
     cancel: (runId) =>
-      recorded('run.cancel', runId, () => runControl.cancel(checkName(runId, 'runId'), scopeFor(MANAGE_RUNS))),
+      recorded('run.cancel', runId, () => runControl.cancel(checkName(runId, 'runId'), scopeFor(MANAGE_RUNS), viewer)),
     decide: async (waitId, decision, options) =>
       kernel.decide(waitId, await recorded('wait.decide', waitId, async () => asViewer(decision) as Decision), options),
     callback: (token, outcome) => kernel.callback(token, outcome),

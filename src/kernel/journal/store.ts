@@ -113,7 +113,7 @@ export type Scope = { owner?: string; tenant?: string };
 export type RunFilter = Page &
   Scope & { id?: string; nameId?: string; name?: string; statuses?: string[]; sinceMs?: number; untilMs?: number };
 export type WaitFilter = Page &
-  Scope & { id?: string; runId?: string; nameId?: string; kind?: string; decidable?: boolean };
+  Scope & { id?: string; runId?: string; nameId?: string; kind?: string; decidable?: boolean; oldestFirst?: boolean };
 
 /** `wrapped` is empty once the key has been destroyed. */
 export type KeyRow = { id: string; wrapped: Bytes };

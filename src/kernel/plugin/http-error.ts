@@ -21,7 +21,7 @@ const STATUSES: [RegExp, number][] = [
   [/^unknown_|_not_found$/, 404],
   [/^invalid_/, 400],
   [
-    /^(session_busy|session_held|session_not_held|wait_closed|run_superseded|user_erased|call_waiting|outcome_unknown|already_done|once_key_held|effect_not_held|no_canary|no_earlier_version)$/,
+    /^(session_busy|session_held|session_not_held|wait_closed|wait_changed|already_approved|run_superseded|user_erased|call_waiting|outcome_unknown|already_done|once_key_held|effect_not_held|no_canary|no_earlier_version)$/,
     409,
   ],
   [/^idempotency_conflict$/, 422],

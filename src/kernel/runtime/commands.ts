@@ -1,7 +1,6 @@
 import type { Effect } from '../../tools/tool.ts';
 import type { Ending, OpenedWait, CallState } from './events.ts';
-import { REPLACED } from './inbox.ts';
-import { type RunState, type SessionState, waitsForPerson } from './state.ts';
+import { type RunState, type SessionState, mustMakeWay } from './state.ts';
 
 export type Command =
   /** Ask the model, or run the workflow's code. */
@@ -10,6 +9,8 @@ export type Command =
   | { type: 'call'; call: CallState; screenOnly?: true }
   /** Wait for what is in flight; with `on: 'outside'`, pause the run. `open` asks for a new wait first. */
   | { type: 'wait'; on: 'work' | 'outside'; open?: Pick<OpenedWait, 'kind' | 'message'> }
+  /** End the run, and leave what it waits for to the session. */
+  | { type: 'make-way' }
   | { type: 'finish'; ending: Ending };
 
 export const MODEL: Command = { type: 'model' };
@@ -26,8 +27,6 @@ export function isHeld(state: SessionState, call: CallState, effect: Effect): bo
 export const isUnderReview = ({ waits }: SessionState): boolean =>
   waits.size > 0 && waits.values().some((wait) => wait.reviewKey !== undefined);
 
-/** The run can do nothing more for now. If its user has moved on, a person's answer is no longer awaited. */
-export function pauseOrMakeWay(state: SessionState, run: RunState): Command {
-  const isReplaced = state.queue.some((task) => !task.followUp) && waitsForPerson(state, run);
-  return isReplaced ? { type: 'finish', ending: REPLACED } : PAUSE;
-}
+/** The run can do nothing more for now. */
+export const pauseOrMakeWay = (state: SessionState, run: RunState): Command =>
+  mustMakeWay(state, run) ? { type: 'make-way' } : PAUSE;

@@ -6,6 +6,7 @@ import { type Command, isUnderReview, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } fro
 import { compensates } from './compensation.ts';
 import type { Ending, JournalEvent } from './events.ts';
 import { limitReached } from './limits.ts';
+import { makeWay } from './make-way.ts';
 import { needsPreparation, prepareRun } from './preparation.ts';
 import { parkingCommand } from './quarantine.ts';
 import { restoreCommand } from './restored.ts';
@@ -114,6 +115,8 @@ export async function driveRun(services: Services, session: Session, run: RunSta
           else if (command.on === 'outside') return session.append({ type: 'run.paused' });
           else await session.changed();
           break;
+        case 'make-way':
+          return finish(makeWay(scope));
         case 'finish':
           return compensates(session, run, command.ending) ? undefined : finish(command.ending);
       }

@@ -1,4 +1,5 @@
 // The journal's events. They are stored as JSON, so a released shape may gain optional fields but never change.
+import type { Artifact } from '../../base/artifact.ts';
 import type { Problem } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
 import type { FilePart, Message, Reasoning, ToolCall } from '../../base/messages/message.ts';
@@ -47,8 +48,17 @@ export interface AcceptedTask {
   /** Set on the run that answers what a hold has left unanswered. */
   afterHold?: true;
   /** Set on a run that takes up a background call whose wait has closed. */
-  followUp?: { call: CallState; wait: OpenedWait; verdict: Verdict };
+  followUp?: { call: CallState; wait: OpenedWait; verdict: Verdict; child?: Child };
+  /** The runs that such a call has been in. */
+  earlierRuns?: string[];
+  /** Its user may approve its calls, as in the console's test chat. */
+  selfApproval?: true;
+  /** A child's is its parent's. */
+  reason?: Reason;
 }
+
+/** Why a person is asked, as they are shown it: the last words of the user and of the agent, and the user's files. */
+export type Reason = { user: string; agent?: string; files?: Artifact[] };
 
 /** An agent's config as it holds for one user. `revision` covers the tools' definitions and the settings too. */
 export type Plan = { revision: string; instructions: string; tools: string[] };
@@ -151,6 +161,8 @@ export type CallState = ToolCall & {
   approved?: 'as-asked' | 'edited';
   approvedTerms?: string;
   approvedBy?: Verdict['by'][];
+  /** How many gave its latest approval. */
+  approvals?: number;
   confirmedTerms?: string;
   /** Set when the call began in an earlier run. */
   idempotencyKey?: string;
@@ -223,6 +235,13 @@ export type OpenedWait = {
   confirm?: 'user' | 'staff';
   /** What middleware shows with its question. */
   details?: unknown;
+  reason?: Reason;
+  /** How many different people must approve, if its policy says. */
+  count?: number;
+  remindMs?: number;
+  escalation?: { by: string; atMs: number };
+  /** A later call with one of these `once` keys replaces it. */
+  onceKeys?: string[];
   background?: true;
   /** Names a review that belongs to no call. */
   reviewKey?: string;
@@ -238,11 +257,25 @@ export type OpenedWait = {
 
 export type Verdict = {
   action: Decision['action'] | 'expire';
-  by: Pick<User, 'id' | 'tenant'> | 'operator' | 'clock' | 'late-result' | 'callback' | 'child';
+  by:
+    | Pick<User, 'id' | 'tenant'>
+    | 'operator'
+    | 'clock'
+    | 'late-result'
+    | 'callback'
+    | 'child'
+    | 'model'
+    | 'newer-call'
+    | 'run';
+  /** Those who had approved the same arguments before. */
+  with?: Verdict['by'][];
   note?: string;
   args?: unknown;
   result?: CallResult;
 };
+
+/** Arguments that an approver has changed, as the wait is to hold them. */
+export type Edit = Pick<OpenedWait, 'args' | 'input' | 'count'>;
 
 /** What a replay needs of a side request. `to` is the request's digest. */
 export type SideReply = { to: string; text: string; cutOff?: boolean };
@@ -302,7 +335,7 @@ export type NewEvent =
   | { type: 'run.handedBack' }
   | { type: 'run.resumed'; limits: RunLimits }
   /** The run is to end as soon as its calls in flight have. */
-  | { type: 'run.halted'; ending: Ending }
+  | { type: 'run.halted'; ending: Ending; by?: Verdict['by'] }
   | { type: 'run.ended'; runId: string; ending: Ending }
   | {
       type: 'model.answered';
@@ -389,6 +422,12 @@ export type NewEvent =
   | { type: 'tool.duplicated'; runId: string; callId: string; tool: string; attempt: number; result: CallResult }
   | { type: 'wait.opened'; wait: OpenedWait }
   | { type: 'wait.announced'; waitId: string }
+  /** The conversation goes on, and the call is "pending" from here on. */
+  | { type: 'wait.detached'; runId: string; waitId: string }
+  /** One of several has said yes. */
+  | { type: 'wait.approved'; runId: string; waitId: string; verdict: Verdict; edit?: Edit }
+  | { type: 'wait.reminded'; runId: string; waitId: string }
+  | { type: 'wait.escalated'; runId: string; waitId: string }
   | { type: 'wait.closed'; runId: string; waitId: string; verdict: Verdict }
   | { type: 'note.added'; runId: string; text: string; data?: unknown }
   | { type: 'messages.imported'; messages: Message[] }
@@ -401,8 +440,9 @@ export type NewEvent =
 export type InboxMessage =
   /** `cancelled` stands in for a child that may not exist yet, so that a start which comes later finds it over. */
   | { type: 'task'; task: AcceptedTask; interrupts?: boolean; cancelled?: true }
-  | { type: 'decision'; waitId: string; verdict: Verdict }
-  | { type: 'cancel'; runId: string }
+  /** `edits` is how often the arguments had been changed when the decision was checked. */
+  | { type: 'decision'; waitId: string; verdict: Verdict; edit?: Edit; edits?: number; atMs?: number }
+  | { type: 'cancel'; runId: string; by?: Verdict['by'] }
   | { type: 'callback'; runId: string; callId: string; attempt: number; result: CallResult }
   | { type: 'child-changed'; runId: string; callId: string }
   | { type: 'outcome-settled' }

@@ -1,7 +1,9 @@
 import type { AcceptedTask, Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
+import { closingEvents, stemsFrom, withdrawableWaits } from './follow-ups.ts';
 import { changeLimits } from './limits.ts';
 import { attemptKey, findCall, openRun, type SessionState, type WaitState } from './state.ts';
 import { heldMessageEvents, isMessage, staffEvents } from './talk/hold.ts';
+import { identityOf, isSameDecider } from './views.ts';
 
 export const inboxPlace = (session: string): string => `letter/${session}`;
 
@@ -50,33 +52,35 @@ function settledEvents(state: SessionState, nowMs: number): NewEvent[] {
   ];
 }
 
-/** The run in which a background call goes on. */
-export const followUpRunId = (waitId: string): string => waitId.replace('wait_', 'run_');
+/** A yes counts once for each person, and only for the arguments that it was given to. */
+function decisionEvents(
+  wait: WaitState,
+  message: Extract<InboxMessage, { type: 'decision' }>,
+  nowMs: number,
+): NewEvent[] {
+  const { verdict, edit, edits = 0 } = message;
+  if (verdict.action !== 'approve' || wait.count === undefined) return closingEvents(wait, verdict, nowMs);
+  const earlier = edit ? [] : (wait.approvals ?? []).map(({ by }) => by);
+  if (edits !== (wait.edits?.count ?? 0) || earlier.some((by) => isSameDecider(by, verdict.by))) return [];
+  if (earlier.length + 1 < (edit?.count ?? wait.count))
+    return [{ type: 'wait.approved', runId: wait.runId, waitId: wait.id, verdict, edit }];
+  return closingEvents(wait, { ...verdict, args: verdict.args ?? wait.edits?.args, with: earlier }, nowMs);
+}
 
-/** The events that close a wait. */
-export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number): NewEvent[] {
-  const { pendingCall: call, task, call: _unknown, createdAtMs: _created, announced: _announced, ...opened } = wait;
-  const closed: NewEvent = { type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict };
-  if (!call) return [closed];
-  const { session, kind, name, user, limits, traceId, restoredFrom, guardedBy, memoryScope } = task;
-  const input = `The pending call ${call.id} of ${call.name} goes on.`;
-  const followUp = {
-    runId: followUpRunId(wait.id),
-    session,
-    kind,
-    name,
-    user,
-    limits,
-    traceId,
-    restoredFrom,
-    ...(guardedBy && { guardedBy }),
-    ...(memoryScope && { memoryScope }),
-    input,
-    createdAtMs: nowMs,
-    stableKeys: task.stableKeys,
-    unattended: task.unattended,
-  };
-  return [closed, { type: 'task.accepted', task: { ...followUp, followUp: { call, wait: opened, verdict } } }];
+const withdrawing = (waits: WaitState[], by: Verdict['by']): NewEvent[] =>
+  waits.map(({ id, runId }) => ({ type: 'wait.closed', runId, waitId: id, verdict: { action: 'withdraw', by } }));
+
+/** The run, and whatever is still to come of the calls that it left pending. */
+function cancelEvents(state: SessionState, { runId, by }: Extract<InboxMessage, { type: 'cancel' }>): NewEvent[] {
+  const open = openRun(state);
+  const left = withdrawableWaits(state).filter(({ task }) => stemsFrom(task, runId));
+  const events = withdrawing(left, by ?? 'operator');
+  const delayed = state.flow.delayed.filter((task) => task.runId === runId);
+  for (const task of delayed) events.push({ type: 'task.accepted', task });
+  for (const task of [...delayed, ...state.queue.filter((each) => stemsFrom(each, runId))])
+    events.push({ type: 'run.ended', runId: task.runId, ending: CANCELLED });
+  if (open && !open.halt && stemsFrom(open.task, runId)) events.push({ type: 'run.halted', ending: CANCELLED, by });
+  return events;
 }
 
 function callbackEvents(
@@ -115,20 +119,17 @@ export function eventsOf(state: SessionState, message: InboxMessage, nowMs: numb
       const accepted: NewEvent = { type: 'task.accepted', task: message.task };
       if (message.cancelled) return [accepted, { type: 'run.ended', runId: message.task.runId, ending: CANCELLED }];
       if (state.talk.hold && isMessage(message.task)) return [accepted, ...heldMessageEvents(message.task)];
-      return message.interrupts && open ? [accepted, { type: 'run.halted', ending: REPLACED }] : [accepted];
+      if (!message.interrupts) return [accepted];
+      const by = identityOf(message.task.user);
+      const withdrawn = withdrawing(withdrawableWaits(state), by);
+      return [...withdrawn, accepted, ...(open ? [{ type: 'run.halted', ending: REPLACED, by } as const] : [])];
     }
     case 'decision': {
       const wait = state.waits.get(message.waitId);
-      return wait ? closingEvents(wait, message.verdict, nowMs) : [];
+      return wait ? decisionEvents(wait, message, nowMs) : [];
     }
-    case 'cancel': {
-      const { runId } = message;
-      if (open?.task.runId === runId) return open.halt ? [] : [{ type: 'run.halted', ending: CANCELLED }];
-      const ended: NewEvent = { type: 'run.ended', runId, ending: CANCELLED };
-      const task = state.flow.delayed.find((each) => each.runId === runId);
-      if (task) return [{ type: 'task.accepted', task }, ended];
-      return state.queue.some((each) => each.runId === runId) ? [ended] : [];
-    }
+    case 'cancel':
+      return cancelEvents(state, message);
     case 'resume': {
       const { run } = state;
       if (run?.task.runId !== message.runId || run.status === 'completed' || run.status === 'cancelled') return [];
@@ -141,10 +142,11 @@ export function eventsOf(state: SessionState, message: InboxMessage, nowMs: numb
     case 'outcome-settled':
       return settledEvents(state, nowMs);
     case 'child-changed': {
-      const call = state.run?.task.runId === message.runId ? findCall(state, message.callId) : undefined;
-      if (!call && state.strayChildren.size > 0) return settledEvents(state, nowMs);
       const wait = state.waits.values().find(({ kind, callId }) => kind === 'child' && callId === message.callId);
-      if (wait) return closingEvents(wait, { action: 'retry', by: 'child' }, nowMs);
+      if (wait && !wait.heldIn) return closingEvents(wait, { action: 'retry', by: 'child' }, nowMs);
+      const isOurs = open && [open.task.runId, ...(open.task.earlierRuns ?? [])].includes(message.runId);
+      if (!(isOurs && findCall(state, message.callId)) && state.strayChildren.size > 0)
+        return settledEvents(state, nowMs);
       return findCall(state, message.callId)?.phase === 'started'
         ? [{ type: 'tool.answered', callId: message.callId }]
         : [];

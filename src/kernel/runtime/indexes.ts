@@ -35,6 +35,7 @@ export class IndexChanges {
     const { type } = event;
     const touchesWaits = type === 'wait.opened' || type === 'wait.closed' || type === 'run.ended';
     const waitsBefore = touchesWaits ? new Set(state.waits.values()) : undefined;
+    const changed = 'waitId' in event && type !== 'wait.announced' ? event.waitId : undefined;
     const statusBefore = state.run?.status;
     const queued = type === 'run.ended' ? state.queue.find((task) => task.runId === event.runId) : undefined;
     this.#folder.fold(state, event);
@@ -50,8 +51,10 @@ export class IndexChanges {
     ) {
       this.#runs.set(run.task.runId, { task: run.task, view: this.#folder.runView(state, run) });
     }
+    const stillOpen = state.waits.get(changed ?? '');
+    if (stillOpen) this.#noteWait(state, stillOpen);
     if (!waitsBefore) return;
-    // While a wait is open, only the view of an unknown outcome changes.
+    // The view of an unknown outcome changes with its run.
     for (const wait of state.waits.values()) if (!waitsBefore.delete(wait) || wait.call) this.#noteWait(state, wait);
     for (const wait of waitsBefore) this.#noteWait(state, wait);
   }

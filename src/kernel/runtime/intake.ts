@@ -170,7 +170,7 @@ export class Intake {
         const isEarlier = session.state.run?.task.runId === task.runId;
         if (isEarlier || session.hasUnread || isBusy(session.state)) return;
         session.indexes.expectNew(task.runId);
-        session.deliver({ type: 'task', task });
+        session.deliver({ type: 'task', task, interrupts: whenBusy === 'interrupt' });
         if (signal?.aborted) session.deliver({ type: 'cancel', runId: task.runId });
         stored = session.committed();
       });

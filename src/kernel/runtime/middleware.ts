@@ -1,3 +1,4 @@
+import type { Artifact } from '../../base/artifact.ts';
 import type { User } from '../../base/identity.ts';
 import type { Route } from '../../models/gateway.ts';
 import type { Delta, ModelAnswer, ModelError, ModelRequest } from '../../models/model.ts';
@@ -80,7 +81,9 @@ export interface MiddlewareOf<Scope> {
   /** The try that `beforeStart` was asked about has ended, or never started. */
   afterTry?(scope: Scope, call: CallState): void;
   /** What people are shown of a value: a wait's message and arguments, a live event, a hook's `result`. A reply is for the session's `owner`. */
-  show?<T>(session: Session, value: T, reader?: 'owner'): T;
+  show?<T>(session: Pick<Session, 'state'>, value: T, reader?: 'owner'): T;
+  /** The files that the user has sent in the session, for an approver to open. */
+  files?(scope: Scope): Artifact[];
   /**
    * A value that a model wrote, as trusted code is to get it: with real values in place of placeholders. With `refuse`
    * it is the run's output, and `refuse` is told what keeps it from being delivered.
@@ -127,6 +130,7 @@ export function stack<Scope>(middleware: readonly MiddlewareOf<Scope>[]): Middle
     childEnded: at('childEnded'),
     afterTry: at('afterTry'),
     show: at('show'),
+    files: at('files'),
     restore: at('restore'),
     ending: at('ending'),
     observe: at('observe'),

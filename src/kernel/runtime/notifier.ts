@@ -67,6 +67,12 @@ export class Notifier {
         runId: event.runId,
       });
     }
+    if (event.type === 'wait.escalated') {
+      const message = `Nobody has decided the wait ${event.waitId} in time, so it has been escalated.`;
+      const { waitId: subject, runId } = event;
+      this.#services.log({ level: 'warn', code: 'wait_escalated', subject, alert: true, message, runId });
+    }
+    if (event.type === 'wait.reminded' || event.type === 'wait.escalated') this.#triedWaits.delete(event.waitId);
     // The callers of a run that moves to a tagged worker go on waiting for it.
     const isLeft = event.type === 'run.handedBack' && this.#services.closing.aborted;
     if (event.type === 'run.handedBack' && run && !isLeft) this.#services.watchers.onHandedBack?.(run.task.runId);
@@ -117,7 +123,7 @@ export class Notifier {
 
   /** After the commit: the hooks, and then the callers who wait for `view`. */
   #announce(run: RunState | undefined, view?: Run): void {
-    const { hooks, log, watchers } = this.#services;
+    const { hooks, log, records, watchers } = this.#services;
     const session = this.#session;
     const owed = view ? watchers.owed(view.id, session.writer.taken) : [];
     const waits = this.unannounced().filter(({ id }) => !this.#triedWaits.has(id));
@@ -137,7 +143,9 @@ export class Notifier {
         if (mayAppend) await this.replies.send();
         if (context) {
           for (const wait of waits) {
-            const taken = await this.#notify('onWait', { wait: waitView(session.state, wait) }, context);
+            const load = async (id: string) => (id === session.id ? session.state : records.state(id));
+            const shown = { ...waitView(session.state, wait), ...(await records.contextOf(session.id, wait.id, load)) };
+            const taken = await this.#notify('onWait', { wait: shown }, context);
             if (taken) session.append({ type: 'wait.announced', waitId: wait.id });
           }
           if (completes)

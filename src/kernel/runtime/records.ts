@@ -6,13 +6,16 @@ import { sameBytes } from '../journal/chain.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { Page, RunFilter, Scope, SessionRow, StoredRun, StoredWait, WaitFilter } from '../journal/store.ts';
 import { labelPlace, type SessionLabel } from './addresses.ts';
-import type { JournalEvent } from './events.ts';
+import type { InboxMessage, JournalEvent } from './events.ts';
 import type { SessionFolder } from './fold/folder.ts';
 import { messageOfLine } from './fold/talk.ts';
+import { inboxPlace } from './inbox.ts';
 import { runPlace, waitPlace } from './indexes.ts';
 import { hasEnded, type Run, type RunStatus, type Wait } from './run.ts';
 import type { SessionState } from './state.ts';
 import { childOf, isoTime } from './views.ts';
+import { contextOf, type Show, type WaitContext } from './wait-context.ts';
+import { closureOf, WaitHistory } from './wait-history.ts';
 
 export type SessionInfo = SessionLabel & { id: string; createdAt: string; updatedAt: string };
 
@@ -25,6 +28,11 @@ export const runNotFound = (id: string): LongreinError =>
     `There is no run ${id}.`,
     'List the runs with `harness.runs.list()` or `longrein runs`.',
   );
+
+export const LIST_WAITS = 'List the open waits with `harness.waits.list()` or `longrein waits`.';
+
+export const waitNotFound = (id: string): LongreinError =>
+  new LongreinError('wait_not_found', `There is no wait ${id}.`, LIST_WAITS);
 
 function runIdOf(event: JournalEvent): string | undefined {
   if (event.type === 'task.accepted') return event.task.runId;
@@ -48,7 +56,10 @@ export class Records {
   /** A page of one session's runs needs its state for each of them, in order to mask them. */
   readonly #loads = new LRUCache<string, Load>({ max: 16, ttl: 2000, ttlAutopurge: true });
 
-  constructor(journal: Journal, folder: SessionFolder) {
+  readonly #show: Show;
+
+  constructor(journal: Journal, folder: SessionFolder, show: Show) {
+    this.#show = show;
     this.#folder = folder;
     this.#journal = journal;
     journal.keyring.onErasure(() => this.#loads.clear());
@@ -96,7 +107,41 @@ export class Records {
   }
 
   async openWait(row: StoredWait): Promise<Wait> {
-    return (await this.#journal.keyring.keyById(row.keyId)).unsealJson<Wait>(waitPlace(row.id), row.view);
+    const wait = (await this.#journal.keyring.keyById(row.keyId)).unsealJson<Wait>(waitPlace(row.id), row.view);
+    const hasContext = row.status === 'open' && (wait.kind === 'approval' || wait.kind === 'review');
+    return hasContext ? { ...wait, ...(await this.contextOf(row.session, row.id)) } : wait;
+  }
+
+  contextOf(sessionId: string, waitId: string, load = (id: string) => this.state(id)): Promise<WaitContext> {
+    return contextOf(sessionId, waitId, load, this.#show);
+  }
+
+  /** The decisions on a wait that are stored, and that its session has yet to read. */
+  async unreadDecisions({ id, session, keyId }: StoredWait): Promise<Extract<InboxMessage, { type: 'decision' }>[]> {
+    const { store, keyring } = this.#journal;
+    const row = await store.readSession(session);
+    if (!row || row.posted === row.taken) return [];
+    const key = await keyring.keyById(keyId);
+    return (await store.readInbox(session, row.taken)).flatMap(({ payload }) => {
+      const message = key.unsealJson<InboxMessage>(inboxPlace(session), payload);
+      return message.type === 'decision' && message.waitId === id ? [message] : [];
+    });
+  }
+
+  /** An open wait, or a closed one with how it ended. */
+  async waitWithHistory(row: StoredWait): Promise<Wait> {
+    const wait = await this.openWait(row);
+    if (row.status === 'open') return wait;
+    // Read first, so that a decision which is taken up meanwhile is found in one place or the other.
+    const unread = (await this.unreadDecisions(row)).at(-1);
+    const [session, run] = await Promise.all([this.#journal.store.readSession(row.session), this.findRun(row.runId)]);
+    const history = new WaitHistory(wait);
+    const take = (events: JournalEvent[]): void => {
+      for (const event of events) history.take(event);
+    };
+    if (session) await this.#journal.read(session, (run?.firstSeq ?? 1) - 1, take);
+    const closed = history.closed ?? (unread?.atMs === undefined ? undefined : closureOf(unread.verdict, unread.atMs));
+    return { ...wait, actions: [], ...(closed && { closed }), ...(history.outcome && { outcome: history.outcome }) };
   }
 
   /** A running run's row is not rewritten at every step, so its progress comes from the journal. */

@@ -1,22 +1,43 @@
 // Acting on a run from outside: deciding its waits, calling it back, cancelling it, resuming it.
 import { LongreinError } from '../../base/errors.ts';
-import type { Scope, StoredRun } from '../journal/store.ts';
+import type { User } from '../../base/identity.ts';
+import { isGranted } from '../../base/permissions.ts';
+import type { Scope, StoredRun, StoredWait } from '../journal/store.ts';
 import { readCallbackToken } from './call/parking.ts';
-import type { CallResult, LimitChanges, InboxMessage } from './events.ts';
-import { eventsOf, followUpRunId } from './inbox.ts';
+import type { CallResult, LimitChanges, InboxMessage, Verdict } from './events.ts';
+import { childFollowUpId, followUpRunId, stemsFrom } from './follow-ups.ts';
+import { eventsOf } from './inbox.ts';
 import type { OutboxSender } from './outbox-sender.ts';
-import { type Records, runNotFound } from './records.ts';
-import { type Decision, hasEnded, type LiveEvent, type Run, type RunStatus } from './run.ts';
+import { LIST_WAITS, type Records, runNotFound, waitNotFound } from './records.ts';
+import { type Decision, hasEnded, type LiveEvent, type Run, type RunStatus, type Wait } from './run.ts';
 import type { Services } from './scope.ts';
 import { openRun, type SessionState, type WaitState } from './state.ts';
-import { checkRight, deciderOf, verdictOf } from './verdicts.ts';
-import { waitView } from './views.ts';
+import { alreadyApproved, checkRight, DECIDE, deciderOf, verdictOf, waitChanged } from './verdicts.ts';
+import { identityOf, isSameDecider } from './views.ts';
 import { Watcher } from './watchers.ts';
 
-const LIST_WAITS = 'List the open waits with `harness.waits.list()` or `longrein waits`.';
+const HOW_CLOSED = {
+  approve: 'approved',
+  deny: 'denied',
+  retry: 'retried',
+  resolve: 'resolved',
+  withdraw: 'withdrawn',
+};
+const CLOSERS: Record<string, string> = {
+  'late-result': 'a late result',
+  'newer-call': 'a newer call with the same key',
+  run: 'the end of its run',
+};
 
-const waitClosed = (id: string): LongreinError =>
-  new LongreinError('wait_closed', `The wait ${id} has been decided, withdrawn or has expired.`, LIST_WAITS);
+function waitClosed(id: string, closed?: Wait['closed']): LongreinError {
+  const say = (what: string) => new LongreinError('wait_closed', `The wait ${id} ${what}.`, LIST_WAITS);
+  if (!closed) return say('has been decided, withdrawn or has expired');
+  const { action, by, at } = closed;
+  if (action === 'expire') return say(`expired at ${at}`);
+  return say(
+    `was ${HOW_CLOSED[action]} by ${typeof by === 'object' ? `"${by.id}"` : (CLOSERS[by] ?? `the ${by}`)} at ${at}`,
+  );
+}
 
 /** The run that goes on when the wait closes. An unknown outcome that has outlived its run may hold a later one. */
 function runBehind(state: SessionState, wait: WaitState): string {
@@ -67,10 +88,17 @@ export class RunControl {
     }
   }
 
-  async cancel(runId: string, scope?: Scope): Promise<Run> {
+  async cancel(runId: string, scope?: Scope, user?: User): Promise<Run> {
     const row = await this.#requireRun(runId, scope);
-    if (hasEnded(row.status as RunStatus)) return this.#records.openRun(row);
-    return this.#sendAndFollow(row.session, runId, async () => (await this.#post(row, { type: 'cancel', runId })) ?? 0);
+    const message = { type: 'cancel', runId, by: user ? identityOf(user) : 'operator' } as const;
+    const state = await this.#records.state(row.session);
+    const isOver = hasEnded(row.status as RunStatus);
+    if (isOver && (!state || eventsOf(state, message, 0).length === 0)) return this.#records.openRun(row);
+    const run = await this.#sendAndFollow(row.session, runId, async () => (await this.#post(row, message)) ?? 0);
+    // The session tells its suspended children too, but their approvals must be gone when this returns.
+    for (const { child, task } of state?.waits.values() ?? [])
+      if (child && stemsFrom(task, runId)) await this.cancel(child.runId, undefined, user);
+    return run;
   }
 
   async resume(runId: string, limits: LimitChanges | undefined, scope?: Scope, onEvent?: Listener): Promise<Run> {
@@ -90,32 +118,92 @@ export class RunControl {
     return this.#sendAndFollow(row.session, runId, send, onEvent);
   }
 
+  /** Who closed it is told only to those who may read the wait. */
+  async #closedError(row: StoredWait, decider: User | undefined): Promise<LongreinError> {
+    const { closed, user, ...wait } = await this.#records.waitWithHistory(
+      (await this.#records.findWait(row.id)) ?? row,
+    );
+    if (decider && decider.id !== user.id && !isGranted(this.#services.roles, decider, DECIDE))
+      return waitClosed(row.id);
+    const expiresAt = 'expiresAt' in wait ? wait.expiresAt : undefined;
+    const hasExpired = expiresAt !== undefined && Date.parse(expiresAt) <= this.#services.clock.nowMs();
+    return waitClosed(row.id, closed ?? (hasExpired ? { action: 'expire', by: 'clock', at: expiresAt } : undefined));
+  }
+
+  /** Checks a decision against the wait as it stands, and gives the message that carries it. */
+  async #check(row: StoredWait, decision: Decision, decider: User | undefined) {
+    const services = this.#services;
+    const unread = await this.#records.unreadDecisions(row);
+    const state = await this.#records.state(row.session);
+    const wait = state?.waits.get(row.id);
+    if (wait && decider) checkRight(services, decider, wait, decision.action);
+    const atMs = services.clock.nowMs();
+    if (!state || !wait || row.status !== 'open' || (wait.expiresAtMs ?? Infinity) <= atMs)
+      throw await this.#closedError(row, decider);
+    const { verdict, edit } = await verdictOf(services, state, wait, decision, decider);
+    if (decision.version !== undefined) {
+      const { version = 1 } = await this.#records.contextOf(row.session, row.id);
+      if (version !== decision.version) throw waitChanged(row.id);
+    }
+    if (verdict.action === 'approve' && unread.some((each) => each.edit)) throw waitChanged(row.id);
+    const approvers = [...(wait.approvals ?? []), ...unread.map((each) => each.verdict)];
+    if (verdict.action === 'approve' && !edit && approvers.some(({ by }) => isSameDecider(by, verdict.by)))
+      throw alreadyApproved(wait);
+    return {
+      state,
+      wait,
+      message: { type: 'decision', waitId: row.id, verdict, edit, edits: wait.edits?.count, atMs } as const,
+    };
+  }
+
+  /** The session has the last word: a withdrawal or an edit may have reached it first. */
+  async #requireCounted(row: StoredWait, { action, by }: Verdict, decider: User | undefined): Promise<void> {
+    const now = await this.#records.findWait(row.id);
+    if (!now) return;
+    const { closed, approvals = [] } = await this.#records.waitWithHistory(now);
+    if (closed?.action === action && isSameDecider(closed.by, by)) return;
+    if (action === 'approve' && approvals.some((each) => isSameDecider(each.by, by))) return;
+    if (closed) throw await this.#closedError(now, decider);
+    if ((await this.#records.unreadDecisions(now)).length === 0 && now.status === 'open') throw waitChanged(row.id);
+  }
+
   async decide(waitId: string, decision: Decision, onEvent?: Listener): Promise<Run> {
     const services = this.#services;
     const decider = deciderOf(decision);
     // Another tenant's wait is no different from one that does not exist.
     const row = await this.#records.findWait(waitId, { tenant: decider && services.addresses.tenant(decider.tenant) });
-    if (!row) throw new LongreinError('wait_not_found', `There is no wait ${waitId}.`, LIST_WAITS);
-    const state = await this.#records.state(row.session);
-    const wait = state?.waits.get(waitId);
-    if (wait && decider) checkRight(services, decider, wait, decision.action);
-    if (!state || !wait || row.status !== 'open' || (wait.expiresAtMs ?? Infinity) <= services.clock.nowMs())
-      throw waitClosed(waitId);
-    const verdict = await verdictOf(services, wait, waitView(state, wait), decision, decider);
+    if (!row) throw waitNotFound(waitId);
+    const { state, wait, message } = await this.#check(row, decision, decider);
+    const { action } = message.verdict;
 
+    // Where approvals are counted, only the session can tell which of them is the last.
+    const surelyCloses = action !== 'approve' || wait.count === undefined;
     const send = async (): Promise<number> => {
-      const position = await this.#post(row, { type: 'decision', waitId, verdict }, waitId);
-      if (position === undefined) throw waitClosed(waitId);
+      const position = await this.#post(row, message, surelyCloses ? waitId : undefined);
+      if (position === undefined) throw await this.#closedError(row, decider);
       return position;
     };
-    if (decision.drive !== false)
-      return this.#retryOrFallBack(
-        await this.#sendAndFollow(row.session, runBehind(state, wait), send, onEvent),
-        onEvent,
-      );
-    await send();
-    services.wake(row.session);
-    return this.#records.openRun(await this.#requireRun(wait.background ? wait.runId : runBehind(state, wait)));
+    if (decision.drive === false) {
+      await send();
+      services.wake(row.session);
+      return this.#records.openRun(await this.#requireRun(wait.background ? wait.runId : runBehind(state, wait)));
+    }
+
+    // The conversation may go on at any moment, and the call with it in a run of its own.
+    const followUpId = followUpRunId(waitId);
+    const runId = wait.background ? wait.runId : runBehind(state, wait);
+    const followUp = new Watcher(onEvent);
+    followUp.position = Infinity;
+    const unwatch = services.watchers.add(followUpId, followUp);
+    try {
+      let run = await this.#sendAndFollow(row.session, runId, async () => (followUp.position = await send()), onEvent);
+      if (wait.kind === 'approval' || wait.kind === 'review') await this.#requireCounted(row, message.verdict, decider);
+      if (await this.#records.findRun(followUpId))
+        run = await this.#outboxSender.follow(row.session, followUpId, followUp);
+      return await this.#retryOrFallBack(run, onEvent);
+    } finally {
+      unwatch();
+    }
   }
 
   /** Settles a parked call. Returns nothing when the call has been settled before. */
@@ -152,13 +240,18 @@ export class RunControl {
   /** A child's outcome matters through its parent, so that is what is driven on and returned. */
   async #retryOrFallBack(run: Run, onEvent?: Listener): Promise<Run> {
     const row = run.parentRunId === undefined ? undefined : await this.#records.findRun(run.parentRunId);
-    if (!row || hasEnded(row.status as RunStatus)) return run;
-    const children = (await this.#records.state(row.session))?.run?.children ?? [];
-    const [callId] = [...children].find(([, child]) => child.runId === run.id) ?? [];
+    if (!row) return run;
+    const own = await this.#records.findRun(run.id);
+    const parent = own && (await this.#records.state(own.session))?.run?.task.parent;
+    const isDone = hasEnded(run.status) && run.waits.length === 0;
     // The child's session sends this message too. Ours has a position, which tells when it has been read.
-    const isDone = callId !== undefined && hasEnded(run.status) && run.waits.length === 0;
-    const send = async () =>
-      (isDone ? await this.#post(row, { type: 'child-changed', runId: row.id, callId }) : 0) ?? 0;
-    return this.#retryOrFallBack(await this.#sendAndFollow(row.session, row.id, send, onEvent), onEvent);
+    const changed = parent && isDone && ({ type: 'child-changed', runId: row.id, callId: parent.callId } as const);
+    const send = async () => (changed ? await this.#post(row, changed) : 0) ?? 0;
+    const wasOver = hasEnded(row.status as RunStatus);
+    const above = await this.#sendAndFollow(row.session, row.id, send, onEvent);
+    const followUpId = childFollowUpId(run.id);
+    if (await this.#records.findRun(followUpId))
+      return this.#sendAndFollow(row.session, followUpId, async () => 0, onEvent);
+    return wasOver ? run : this.#retryOrFallBack(above, onEvent);
   }
 }

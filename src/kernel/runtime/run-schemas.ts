@@ -10,6 +10,14 @@ export const identity = z.object({ id: z.string(), tenant: z.string().optional()
 
 const [tool, args, expiresAt, by] = [z.string(), z.unknown(), time.optional(), z.string().optional()];
 
+/** It asks for a confirmation: from the session's user, or from staff in an unattended run. */
+const confirm = z.enum(['user', 'staff']).optional();
+
+const decider = z.union([
+  identity,
+  z.enum(['operator', 'clock', 'late-result', 'callback', 'child', 'model', 'newer-call', 'run']),
+]);
+
 /** The kinds of wait, each with its own fields. */
 export const WAIT_KINDS = {
   approval: {
@@ -17,14 +25,13 @@ export const WAIT_KINDS = {
     args,
     expiresAt,
     by,
-    /** It asks for a confirmation: from the session's user, or from staff in an unattended run. */
-    confirm: z.enum(['user', 'staff']).optional(),
+    confirm,
     /** What to show with a confirmation, such as where each value came from. */
     details: z.unknown().optional(),
   },
   'unknown-outcome': { tool, args, idempotencyKey: z.string() },
   limit: {},
-  review: { tool: tool.optional(), args: args.optional(), expiresAt, by },
+  review: { tool: tool.optional(), args: args.optional(), expiresAt, by, confirm },
   escalation: { tool, args: args.optional() },
   authorization: { tool, credential: z.string() },
   input: { tool, schema: z.record(z.string(), z.unknown()).optional(), url: z.string().optional(), expiresAt },
@@ -48,6 +55,36 @@ export const anyWait = z.object({
   callId: z.string().optional(),
   /** The conversation has gone on, and the outcome will start a new turn. */
   background: z.literal(true).optional(),
+  /** Why it was asked: the last words of the user and of the agent, and the user's files. */
+  reason: z
+    .object({ user: z.string(), agent: z.string().optional(), files: z.array(artifactSchema).optional() })
+    .optional(),
+  /** The last 20 messages that the user has written since. */
+  since: z.array(z.object({ text: z.string(), at: time })).optional(),
+  /** The session's other open calls of the same tool. */
+  related: z.array(z.object({ id: z.string(), args })).optional(),
+  /** Rises when the arguments are edited or the user writes. A decision may name it. */
+  version: z.int().optional(),
+  /** How many different people must approve, and those who have. */
+  count: z.int().optional(),
+  approvals: z.array(z.object({ by: decider, at: time, note: z.string().optional() })).optional(),
+  /** How many reminders there have been. */
+  reminders: z.int().optional(),
+  /** Once it is escalated, the permission that now also lets a person decide. */
+  escalatedTo: z.string().optional(),
+  /** From `waits.get`: how it ended. */
+  closed: z
+    .object({
+      action: z.enum(['approve', 'deny', 'retry', 'resolve', 'withdraw', 'expire']),
+      by: decider,
+      at: time,
+      note: z.string().optional(),
+    })
+    .optional(),
+  /** From `waits.get`, once it is closed: what became of its call, and in which run. */
+  outcome: z
+    .object({ status: z.enum(['pending', 'succeeded', 'failed', 'not-run', 'unknown']), runId: z.string() })
+    .optional(),
   createdAt: time,
 });
 

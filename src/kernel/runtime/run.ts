@@ -62,9 +62,12 @@ export type Decision = ({ user: User } | { operator: true } | { user?: never; op
   note?: string;
   /** Stores the decision and leaves the run to a worker. */
   drive?: false;
+  /** The wait's `version` as the person saw it. If it has changed since, the decision is refused. */
+  version?: number;
 } & (
     | { action: 'approve'; args?: unknown }
     | { action: 'deny' }
+    | { action: 'withdraw' }
     | { action: 'retry' }
     | { action: 'resolve'; result: unknown }
   );

@@ -33,7 +33,9 @@ export class Runtime {
     database: Database,
   ) {
     this.addresses = new Addresses(given.journal.keyring);
-    this.records = new Records(given.journal, given.folder);
+    this.records = new Records(given.journal, given.folder, (state, value) =>
+      given.middleware.show.reduce((shown, show) => show({ state }, shown), value),
+    );
     this.taskKeys = new TaskKeys(given.journal, database, this.records);
     this.services = {
       ...given,

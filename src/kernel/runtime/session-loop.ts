@@ -1,5 +1,6 @@
+import { escalationAtMs, reminderAtMs } from './approval-policy.ts';
 import { driveRun } from './driver.ts';
-import { closingEvents } from './inbox.ts';
+import { closingEvents } from './follow-ups.ts';
 import type { Notifier } from './notifier.ts';
 import type { Services } from './scope.ts';
 import type { Session } from './session.ts';
@@ -11,7 +12,7 @@ const ANNOUNCE_AGAIN_MS = 60_000;
 /** How a session was left: when it next needs an owner, and the tag that the owner should have. */
 export type Rest = { dueInMs: number | null; tag: string | undefined };
 
-/** Closes the waits, and queues the delayed tasks, whose time has come. */
+/** Closes, escalates or recalls the waits, and queues the delayed tasks, whose time has come. */
 export function catchUpWithClock({ clock }: Services, session: Session): void {
   const { waits, flow } = session.state;
   if (!session.isWritable || waits.size + flow.delayed.length === 0) return;
@@ -19,13 +20,18 @@ export function catchUpWithClock({ clock }: Services, session: Session): void {
   for (const wait of [...waits.values()].filter(({ expiresAtMs = Infinity }) => expiresAtMs <= nowMs)) {
     for (const event of closingEvents(wait, { action: 'expire', by: 'clock' }, nowMs)) session.append(event);
   }
+  for (const wait of waits.values()) {
+    const { runId, id: waitId } = wait;
+    if (escalationAtMs(wait) <= nowMs) session.append({ type: 'wait.escalated', runId, waitId });
+    if (reminderAtMs(wait) <= nowMs) session.append({ type: 'wait.reminded', runId, waitId });
+  }
   for (const task of flow.delayed.filter(({ startAtMs = 0 }) => startAtMs <= nowMs))
     session.append({ type: 'task.accepted', task });
 }
 
 function nextExpiryInMs({ clock }: Services, { state }: Session): number {
   const times = [
-    ...state.waits.values().map((wait) => wait.expiresAtMs),
+    ...state.waits.values().flatMap((wait) => [wait.expiresAtMs, escalationAtMs(wait), reminderAtMs(wait)]),
     ...state.flow.delayed.map((task) => task.startAtMs),
   ];
   return times.reduce<number>((soonest, atMs) => Math.min(soonest, atMs ?? Infinity), Infinity) - clock.nowMs();

@@ -95,6 +95,18 @@ export type WaitState = OpenedWait & {
   call?: CallState;
   /** Set for a background wait, which outlives its run too. */
   pendingCall?: CallState;
+  /** The child that such a call has left suspended. */
+  child?: Child;
+  /** Those who have approved its arguments as they now are. */
+  approvals?: { by: Verdict['by']; atMs: number; note?: string }[];
+  /** How often they were changed, and what the last approver to do so gave. */
+  edits?: { count: number; args: unknown };
+  /** The latest that the user has written since it opened, and how many messages there were in all. */
+  heard?: { text: string; atMs: number }[];
+  timesHeard?: number;
+  remindedAtMs?: number;
+  reminders?: number;
+  escalated?: true;
   task: AcceptedTask;
 };
 
@@ -208,9 +220,30 @@ export const openRun = ({ run }: SessionState): RunState | undefined =>
 export const endsByItself = ({ kind, args }: Pick<OpenedWait, 'kind' | 'args'>): boolean =>
   kind === 'timer' || kind === 'callback' || (kind === 'child' && isRecord(args) && args.endsByItself === true);
 
-/** Whether the run is an agent's that is held up by a person. A new task replaces such a run. */
+/** Whether the run is an agent's that is held up by a person. Such a run makes way for a new task. */
 export function waitsForPerson({ waits }: SessionState, run: RunState): boolean {
   return run.task.kind === 'agent' && waits.values().some((wait) => !wait.background && !endsByItself(wait));
+}
+
+export const LONGEST_QUOTE = 2000;
+
+/** Whether it lets a call through, as a tool's approval, a rule's review and a confirmation do. */
+export const isApproval = ({ terms }: Pick<OpenedWait, 'terms'>): boolean => terms !== undefined;
+
+/** Whether its call can be told "pending" and go on in a later run. */
+export const mayOutliveTurn = ({ kind, callId, heldIn }: OpenedWait): boolean =>
+  callId !== undefined && kind !== 'unknown-outcome' && !heldIn;
+
+export const hasMessageQueued = ({ queue, talk }: SessionState): boolean => !talk.hold && queue.some((task) => !task.followUp);
+
+/** Whether a run that can do nothing more for now is to end, for a new message or for a call that has its yes. */
+export function mustMakeWay(state: SessionState, run: RunState): boolean {
+  // A restore's review holds a decided call, which would be lost with its run.
+  if (run.task.followUp && !run.prepared) return false;
+  if (hasMessageQueued(state) && waitsForPerson(state, run)) return true;
+  const isUrgent = state.queue.some(({ followUp }) => followUp?.verdict.action === 'approve' || followUp?.child);
+  const letsGo = (wait: WaitState): boolean => wait.background || wait.kind === 'limit' || mayOutliveTurn(wait);
+  return isUrgent && run.task.kind === 'agent' && state.waits.values().every(letsGo);
 }
 
 /** Whether a new task would have to wait. */

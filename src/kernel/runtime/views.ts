@@ -1,8 +1,8 @@
 import type { User } from '../../base/identity.ts';
-import type { AcceptedTask, Ending } from './events.ts';
+import type { AcceptedTask, Ending, Verdict } from './events.ts';
 import { newRunState } from './fold/runs.ts';
 import type { Progress, Run, Wait } from './run.ts';
-import { findCall, type RunState, type SessionState, type WaitState } from './state.ts';
+import { findCall, isApproval, type RunState, type SessionState, type WaitState } from './state.ts';
 
 const ACTIONS: Record<WaitState['kind'], Wait['actions']> = {
   authorization: ['retry', 'deny'],
@@ -26,6 +26,26 @@ const copyOf = <T>(value: T): T => (typeof value === 'object' ? structuredClone(
 export const isoTime = (atMs: number): string => new Date(atMs).toISOString();
 
 export const identityOf = ({ id, tenant }: User): Run['user'] => (tenant === undefined ? { id } : { id, tenant });
+
+export const isSameDecider = (a: Verdict['by'], b: Verdict['by']): boolean =>
+  typeof a === 'object' && typeof b === 'object' ? a.id === b.id && a.tenant === b.tenant : a === b;
+
+/** It rises with each edit, and with each message that the user writes to the session at the `top`. */
+export const versionOf = (wait: WaitState, top = wait): number => 1 + (wait.edits?.count ?? 0) + (top.timesHeard ?? 0);
+
+function policyView(wait: WaitState): Partial<Wait> {
+  const { reason, count, approvals = [], reminders, escalation, escalated } = wait;
+  return {
+    ...((reason || isApproval(wait)) && { version: versionOf(wait) }),
+    ...(reason && { reason: structuredClone(reason) }),
+    ...(count !== undefined && {
+      count,
+      approvals: approvals.map(({ by, atMs, note }) => ({ by: copyOf(by), at: isoTime(atMs), ...(note && { note }) })),
+    }),
+    ...(reminders && { reminders }),
+    ...(escalated && { escalatedTo: escalation?.by }),
+  };
+}
 
 export function waitView(state: SessionState, wait: WaitState): Wait {
   const {
@@ -66,6 +86,7 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     ...(wait.details !== undefined && { details: copyOf(wait.details) }),
     ...(credential !== undefined && { credential: copyOf(credential) }),
     ...structuredClone(wait.question),
+    ...policyView(wait),
     ...(childRunId !== undefined && { childRunId }),
     createdAt: isoTime(wait.createdAtMs),
   } as Wait;

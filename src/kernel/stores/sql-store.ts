@@ -46,6 +46,12 @@ const olderThan = (table: Sql, { before }: Page): Sql =>
 const newestFirst = (table: Sql, where: Sql, page: Page): Sql =>
   sql`FROM ${table} WHERE ${where} AND ${olderThan(table, page)} ORDER BY created_at DESC, id DESC LIMIT ${page.limit}`;
 
+function oldestFirst(table: Sql, where: Sql, { before, limit }: Page): Sql {
+  const later =
+    before !== undefined && sql`(created_at, id) > (SELECT created_at, id FROM ${table} WHERE id = ${before})`;
+  return sql`FROM ${table} WHERE ${allOf(where, later)} ORDER BY created_at, id LIMIT ${limit}`;
+}
+
 /** `rest` is what follows a record's own columns: any further ones, and `FROM`. */
 export async function selectRecords<More>(database: Database, rest: Sql): Promise<(JournalRecord & More)[]> {
   // The chain covers the time, and a server with `extra_float_digits = 0` would send a float without its last digit.
@@ -239,7 +245,7 @@ export class SqlStore implements Store {
     );
     const rows = await this.database.query<StoredWait>(sql`
       SELECT ${OWNED}, session, run_id AS "runId", kind, status, view
-      ${newestFirst(sql`longrein_waits`, where, filter)}`);
+      ${(filter.oldestFirst ? oldestFirst : newestFirst)(sql`longrein_waits`, where, filter)}`);
     return this.#archived.withViews(rows);
   }
 

@@ -6,6 +6,7 @@ import { importModule, isModule } from '../../base/config/files.ts';
 import { configError, objectSource, type Path, type Source } from '../../base/config/source.ts';
 import { isRecord } from '../../base/json.ts';
 import { suggest } from '../../base/spelling.ts';
+import { approvalPolicy } from '../../tools/config/approval.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import { DIRECT_CALL } from './direct-call.ts';
 import { runSequence, type Sequence, type SequenceAction } from './sequence.ts';
@@ -45,7 +46,7 @@ const step = byKey({
   ask: z.strictObject({
     key: field.name,
     ask: field.name,
-    by: field.name.optional(),
+    ...approvalPolicy,
     expires: field.timeoutMs.optional(),
   }),
   sleep: z.strictObject({ key: field.name, sleep: field.timeoutMs }),

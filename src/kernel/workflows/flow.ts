@@ -19,7 +19,7 @@ const KEYS_BY_KIND = {
   run: ['run', 'effect', 'once', 'timeout', 'reconcile', ...RECOVERY],
   tool: ['tool', 'args', 'once', 'timeout', 'reconcile', ...RECOVERY],
   agent: ['agent', 'input', ...RECOVERY],
-  ask: ['ask', 'by', 'expires'],
+  ask: ['ask', 'by', 'expires', 'self', 'confirm', 'count', 'remind', 'escalate'],
   sleep: ['sleep'],
 };
 const KINDS = Object.keys(KEYS_BY_KIND) as (keyof typeof KEYS_BY_KIND)[];
@@ -161,7 +161,8 @@ export class Steps {
     for (let place = 0; ; place++) {
       const isLast = place === chain.length - 1;
       const ownKey = place === 0 ? key : `${key}/fallback-${place}`;
-      const spec: StepSpec & Recovery = { escalate, ...chain[place]!, ...(!isLast && { escalate: false }) };
+      // A question's `escalate` is its own.
+      const spec = { escalate, ...chain[place]!, ...(!isLast && { escalate: false }) } as StepSpec & Recovery;
       const [inherited, { stated, ofTool }] = [[...once], onceOfStep(this.#scope, ownKey, spec)];
       once.push(...stated, ...ofTool);
       const result = await this.#attempt(ownKey, spec, isUndo, [...stated, ...inherited]);

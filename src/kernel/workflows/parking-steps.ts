@@ -1,8 +1,10 @@
 // Steps that go on outside the process: a sleep, a question to a person, and a child agent.
+import * as z from 'zod';
 import { messageOf, ToolError } from '../../base/errors.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { Duration } from '../../base/units.ts';
+import { approvalPolicy, policyOf } from '../../tools/config/approval.ts';
 import { Parked, type Parking } from '../../tools/outcomes.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { Agent } from '../agents/agent.ts';
@@ -43,12 +45,20 @@ export function sleepStep({ services }: RunScope, key: string, duration: Duratio
 }
 
 export function askStep(scope: RunScope, key: string, message: string, options: AskOptions, retry: RetryPolicy): Step {
-  const { by, expires } = options;
+  const { expires } = options;
+  const written = z.object(approvalPolicy).safeParse(options);
+  if (!written.success) {
+    const [issue] = written.error.issues;
+    throw misuse(key, `has a wrong \`${issue?.path.join('.')}\``, `${issue?.message}`);
+  }
+  const policy = policyOf(written.data);
+  if (policy.confirm && (policy.by ?? policy.count) !== undefined)
+    throw misuse(key, 'asks both its user and staff', 'Ask two questions: one with `confirm`, and one without.');
   if (typeof message !== 'string' || message === '')
     throw misuse(key, 'has no question', "Write flow.ask('check', 'May this be paid?').");
   const until = () =>
     expires === undefined ? undefined : scope.services.clock.nowMs() + durationOf(key, 'time limit', expires);
-  return parkedStep(key, 'a question', until, { kind: 'review', message: message.toWellFormed(), by }, retry);
+  return parkedStep(key, 'a question', until, { kind: 'review', message: message.toWellFormed(), policy }, retry);
 }
 
 export function agentStep(

@@ -86,7 +86,7 @@ export class WorkflowReplay<Asked extends Omit<Step, 'toolFor'> = Step> {
     if (this.#usedKeys.has(key))
       throw misuse(key, 'is used twice', 'Give each step its own key; in a loop, add the index.');
     const was = this.#unclaimed.get(key);
-    if (was !== undefined && was !== step.what) {
+    if (was !== undefined && was !== step.what && !step.alsoKnownAs?.includes(was)) {
       const [before, now] = [kindOf(was), kindOf(step.what)];
       const change = before === now ? 'now has other arguments' : `was ${before}, and is now ${now}`;
       throw changed(`the step "${key}" ${change}`);

@@ -15,6 +15,8 @@ import type { StepOptions, ToolOptions, Work } from './workflow.ts';
 export type Step = {
   /** What the step is, then a line with a digest of what must not change. */
   what: string;
+  /** What it was under its tool's other names. */
+  alsoKnownAs?: readonly string[];
   undoable?: true;
   /** Asked for only when the journal does not have the step. */
   propose(): Pick<EventOf<'step.proposed'>, 'effect' | 'tool' | 'arguments' | 'onlyReads'>;
@@ -114,15 +116,18 @@ export function storable(key: string, value: unknown): unknown {
 export function toolStep(key: string, name: string, given: unknown, options: ToolOptions, tools: ToolRegistry): Step {
   const args = storable(key, given ?? {});
   const withOptions = applyOptions(key, options);
+  const [named, digest] = [tools.find(name), digestValue(args)];
+  const whatOf = (each: string): string => `the tool ${each}\n${digest}`;
   return {
-    what: `the tool ${name}\n${digestValue(args)}`,
+    what: whatOf(name),
+    alsoKnownAs: [named?.name ?? name, ...(named?.aliases ?? [])].map(whatOf),
     propose() {
       const tool = tools.find(name);
       if (!tool) throw misuse(key, `calls "${name}", which is not a tool`, suggest(`${name}`, tools.names()));
       return { effect: tool.effect, tool: tool.name, arguments: toJson(args) };
     },
     toolFor(call) {
-      const tool = tools.get(call.tool);
+      const tool = tools.find(call.tool);
       return tool ? withOptions(tool) : { outcome: 'invalid', content: `Not run: ${call.tool} is no longer a tool.` };
     },
   };

@@ -1,6 +1,6 @@
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import type { Duration } from '../../base/units.ts';
-import type { CallContext, Effect, Known, Reconciliation, Retry, RunContext } from '../../tools/tool.ts';
+import type { Approval, CallContext, Effect, Known, Reconciliation, Retry, RunContext } from '../../tools/tool.ts';
 import type { Agent } from '../agents/agent.ts';
 
 /** A value as it comes back from the journal, which holds JSON. */
@@ -44,9 +44,9 @@ export type StepOptions<Result = unknown> = ToolOptions<Result> & {
   effect?: Effect;
 };
 
-export type AskOptions = {
-  /** A permission that the person needs besides `waits:decide`. */
-  by?: string;
+export type AskOptions = Pick<Approval<never>, 'by' | 'self' | 'confirm' | 'remind' | 'escalate'> & {
+  /** How many different people must approve. One by default. */
+  count?: number;
   /** Without it, the question stays open. */
   expires?: Duration;
 };

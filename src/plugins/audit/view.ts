@@ -21,6 +21,7 @@ const DECIDED: Record<Verdict['action'], string> = {
   retry: 'retried',
   resolve: 'resolved',
   expire: 'expired',
+  withdraw: 'withdrawn',
 };
 
 const GUARDED = { block: 'blocked', rewrite: 'rewritten', warn: 'warned', ask: 'pending' } as const;
@@ -151,10 +152,18 @@ export class AuditView {
           reason: about,
         };
       }
+      case 'wait.detached': {
+        const call = this.#calls.get(this.#waits.get(event.waitId)?.callId ?? '');
+        if (call) call.outlivesRun = true;
+        return undefined;
+      }
+      case 'wait.escalated':
+        return { who: 'system', action: 'wait.escalate', object: event.waitId, verdict: 'done', runId: event.runId };
+      case 'wait.approved':
       case 'wait.closed': {
         const { waitId, runId, verdict } = event;
         const { callId, about } = this.#waits.get(waitId) ?? {};
-        this.#waits.delete(waitId);
+        if (event.type === 'wait.closed') this.#waits.delete(waitId);
         if (verdict.action !== 'approve' && verdict.action !== 'retry') this.#calls.delete(callId ?? '');
         return {
           who: typeof verdict.by === 'object' || verdict.by === 'operator' ? verdict.by : 'system',

@@ -26,6 +26,11 @@ export function contextMiddleware(workspace: Workspace, bindings: ReadonlyMap<st
         .then(({ readAttachments }) => readAttachments(workspace, bindings, scope, attachmentsOf(task)))
         .then(() => input);
     },
+    files: ({ session }) =>
+      contextEvents
+        .of(session.state)
+        .attachments.slice(-10)
+        .map(({ id, name, mediaType, bytes }) => ({ id, name, mediaType, bytes })),
     tools: (scope, offered) => withOwnTools(workspace, scope, offered),
     fit: (scope, step, refusal) => fit(workspace, scope, step, refusal),
     ask(scope, question, next) {

@@ -114,7 +114,7 @@ export class MaskingMiddleware implements Middleware {
     return this.#adopt(scope, sessionId);
   }
 
-  show<T>({ state }: Session, value: T, reader?: 'owner'): T {
+  show<T>({ state }: Pick<Session, 'state'>, value: T, reader?: 'owner'): T {
     return this.#masker[reader ? 'forOwner' : 'forPeople'](value, maskingEvents.of(state));
   }
 

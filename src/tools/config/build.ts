@@ -12,6 +12,7 @@ import { onceRule } from '../once.ts';
 import { Parked, WithFiles } from '../outcomes.ts';
 import { type CompiledSchema, compileSchema, isStandard, type Schema } from '../schema.ts';
 import { DEFAULT_APPROVAL_MS, DEFAULT_TIMEOUT_MS, type Tool } from '../tool.ts';
+import { policyOf } from './approval.ts';
 import type { Definition } from './schema.ts';
 
 export interface BuildContext extends KindContext {
@@ -110,11 +111,16 @@ export async function buildTool(
     kind: origin.kind,
     spec: { name, description, inputSchema: hideBound({ type: 'object', ...input.json }, bound) },
     validate: input.validate,
-    revision: digestValue([origin.config && [origin.config, rest], config.bind, rule.by, rule.self]),
+    revision: digestValue([
+      origin.config && [origin.config, { ...rest, aliases: undefined }],
+      config.bind,
+      rule.by,
+      rule.self,
+    ]),
     timeoutMs: timeout ?? DEFAULT_TIMEOUT_MS,
     retry: retryPolicy(context.retry, config.retry),
     once: compileOnce(config, properties, context),
-    approval: approval ? { ...rule, expiresMs: expires } : undefined,
+    approval: approval ? { ...policyOf(rule), expiresMs: expires } : undefined,
   };
 
   if (outputSchema) {

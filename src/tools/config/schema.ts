@@ -10,6 +10,7 @@ import type { OnceKey } from '../once.ts';
 import { guardToolKeys } from '../rules/config.ts';
 import type { Schema } from '../schema.ts';
 import {
+  type ApprovalPolicy,
   type Binding,
   type CallContext,
   EFFECTS,
@@ -17,6 +18,7 @@ import {
   type Tool,
   type ToolDefinition,
 } from '../tool.ts';
+import { approvalPolicy } from './approval.ts';
 import { declarationKeys, keysOfKinds, KINDS, type Kinds, SOURCES } from './kinds.ts';
 import { READY_MADE } from './ready-made.ts';
 
@@ -63,11 +65,16 @@ const policyKeys = {
   approval: flagOr(
     z.strictObject({
       when: field.fn<NonNullable<Tool['approval']>['when']>().optional(),
-      by: field.name.optional(),
       expires: field.durationMs.optional(),
       background: field.flag.optional(),
-      self: field.flag.optional(),
-      confirm: field.flag.optional(),
+      ...approvalPolicy,
+      count: field
+        .readAs<NonNullable<ApprovalPolicy['count']>, NonNullable<ApprovalPolicy['count']>>(
+          'a whole number from 1, or a function that gives one',
+          (value) =>
+            typeof value === 'function' ? (value as () => number) : approvalPolicy.count.safeParse(value).data,
+        )
+        .optional(),
     }),
   ).optional(),
   tags: names.optional(),

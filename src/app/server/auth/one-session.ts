@@ -1,11 +1,12 @@
 // Narrows `harness.as(user)` for a caller who is confined to one session, such as the visitor of a chat widget.
 import { artifactNotFound } from '../../../base/artifact.ts';
-import { LongreinError } from '../../../base/errors.ts';
+import { codeOf, LongreinError } from '../../../base/errors.ts';
 import type { User } from '../../../base/identity.ts';
 import { digestValue } from '../../../base/json.ts';
-import { runNotFound } from '../../../kernel/runtime/records.ts';
+import { runNotFound, waitNotFound } from '../../../kernel/runtime/records.ts';
 import type { Run } from '../../../kernel/runtime/run.ts';
 import type { Harness, Task } from '../../api.ts';
+import type { Wait } from '../../../kernel/runtime/run.ts';
 import type { Server } from '../server.ts';
 
 export const outsideSession = (): LongreinError =>
@@ -40,6 +41,19 @@ export function withinSession(server: Server, base: Harness, user: User, session
     return server.refuse(user, 'run.read', id, runNotFound(id));
   }
 
+  /** A delegated run's wait belongs to the session of the run at the top. */
+  async function ownWait(id: string, action = 'wait.read'): Promise<Wait> {
+    const wait = await base.waits.get(id).catch((error: unknown) => {
+      if (codeOf(error) !== 'wait_not_found') throw error;
+    });
+    if (wait?.user.id === user.id) {
+      let run = await base.runs.get(wait.runId);
+      while (run.parentRunId !== undefined) run = await base.runs.get(run.parentRunId);
+      if (run.session === session) return wait;
+    }
+    return server.refuse(user, action, id, waitNotFound(id));
+  }
+
   const confined: Partial<Harness> = {
     execute: (task) => base.execute(ownTask(task)) as Promise<never>,
     stream: (task) => base.stream(ownTask(task)) as never,
@@ -47,19 +61,14 @@ export function withinSession(server: Server, base: Harness, user: User, session
     cancel: async (id) => base.cancel((await ownRun(id)).id),
     resume: async (id, options) => base.resume((await ownRun(id)).id, options),
     async decide(waitId, decision, options) {
-      // A delegated run's waits show only on its parent.
-      const waiting = await base.runs.list({ session, user, status: 'waiting' });
-      const waits = [...(await base.waits.list({ session, user })), ...waiting.flatMap((run) => run.waits)];
-      if (waits.some(({ id }) => id === waitId)) return base.decide(waitId, decision, options);
-      const error = new LongreinError('wait_not_found', `There is no open wait ${waitId}.`, 'List the open waits.');
-      return server.refuse(user, 'wait.decide', waitId, error);
+      return base.decide((await ownWait(waitId, 'wait.decide')).id, decision, options);
     },
     runs: {
       get: ownRun,
       events: async (id) => base.runs.events((await ownRun(id)).id),
       list: (filter) => base.runs.list(ownFilter(filter)),
     },
-    waits: { list: (filter) => base.waits.list(ownFilter(filter)) },
+    waits: { get: ownWait, list: (filter) => base.waits.list(ownFilter(filter)) },
     sessions: {
       list: () => Promise.reject(outsideSession()),
       messages: (named) => base.sessions.messages(own(named)),

@@ -8,12 +8,13 @@ import { openRoute, route } from '../route.ts';
 import { PREFER, prefersAsync } from './runs.ts';
 
 const note = z.string().max(10_000).optional();
+const version = z.int().optional().describe("The wait's `version` as the person saw it. A stale one is refused.");
 
 export const decision = z
   .discriminatedUnion('action', [
-    z.strictObject({ action: z.literal('approve'), args: z.unknown().optional(), note }),
-    z.strictObject({ action: z.enum(['deny', 'retry']), note }),
-    z.strictObject({ action: z.literal('resolve'), result: z.unknown(), note }),
+    z.strictObject({ action: z.literal('approve'), args: z.unknown().optional(), note, version }),
+    z.strictObject({ action: z.enum(['deny', 'retry', 'withdraw']), note, version }),
+    z.strictObject({ action: z.literal('resolve'), result: z.unknown(), note, version }),
   ])
   .meta({ id: 'Decision' });
 
@@ -31,10 +32,21 @@ export const waitRoutes = [
       runId: name.optional(),
       kind: waitKind.optional(),
       decidable: flag.optional().describe('Leaves out timers.'),
+      order: z.enum(['newest', 'oldest']).optional(),
     },
     response: z.array(wait),
     inSession: true,
     handle: ({ harness, query }) => harness.waits.list(query),
+  }),
+  route({
+    name: 'waits.get',
+    method: 'GET',
+    path: '/v1/waits/:id',
+    summary: 'Read a wait. A closed one says who closed it, and what became of its call.',
+    params: { id: name },
+    response: wait,
+    inSession: true,
+    handle: ({ harness, params: { id } }) => harness.waits.get(id),
   }),
   route({
     name: 'decide',

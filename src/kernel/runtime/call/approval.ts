@@ -1,11 +1,15 @@
 import { messageOf } from '../../../base/errors.ts';
-import { digestValue, toStorable } from '../../../base/json.ts';
+import { digestValue, isRecord, toStorable } from '../../../base/json.ts';
 import { unlessAborted } from '../../../base/resilience/deadline.ts';
 import { DEFAULT_APPROVAL_MS } from '../../../tools/tool.ts';
-import type { CallResult, CallState } from '../events.ts';
+import { askStaff, askToConfirm, countFor } from '../approval-policy.ts';
+import type { CallResult, CallState, OpenedWait } from '../events.ts';
+import { familyOf } from '../fold/ledger.ts';
 import { pendingResult } from '../fold/waits.ts';
+import { onceKeysOf } from '../ledger/keys.ts';
 import type { Admitted } from '../middleware.ts';
 import type { RunScope } from '../scope.ts';
+import { approvalsUnder, reasonOf } from '../wait-context.ts';
 import { callContext } from './context.ts';
 import { mayGoOnWithout } from './parking.ts';
 
@@ -23,7 +27,28 @@ async function needsApproval(scope: RunScope, call: CallState, { tool, args }: A
   }
 }
 
-const termsOf = ({ tool, input }: Admitted): string => digestValue([tool.spec, tool.effect, tool.revision, input]);
+function withoutWording(schema: unknown): unknown {
+  if (Array.isArray(schema)) return schema.map(withoutWording);
+  if (!isRecord(schema)) return schema;
+  const isWording = (key: string): boolean =>
+    (key === 'description' || key === 'title') && typeof schema[key] === 'string';
+  return Object.entries(schema)
+    .filter(([key]) => !isWording(key))
+    .toSorted(([a], [b]) => (a < b ? -1 : 1))
+    .map(([key, value]) => [key, withoutWording(value)]);
+}
+
+const termsOf = ({ tool, input }: Admitted, name = tool.name): string =>
+  digestValue([name, withoutWording(tool.spec.inputSchema), tool.effect, tool.revision, input]);
+
+/** Terms hold under a tool's earlier names. Those of format 1 cover its wording too. */
+function fitsTerms(admitted: Admitted, terms: string | undefined): boolean {
+  const { tool, input } = admitted;
+  const fits = (name: string): boolean =>
+    terms === termsOf(admitted, name) ||
+    terms === digestValue([{ ...tool.spec, name }, tool.effect, tool.revision, input]);
+  return terms !== undefined && [tool.name, ...(tool.aliases ?? [])].some(fits);
+}
 
 /** A model that asks again for what is pending must not get a second chance at a yes. */
 function findPending({ session: { state } }: RunScope, admitted: Admitted): CallResult | undefined {
@@ -33,9 +58,43 @@ function findPending({ session: { state } }: RunScope, admitted: Admitted): Call
   );
   const pending = [...waiting, ...state.queue.flatMap((task) => task.followUp ?? [])];
   const same = pending.find(
-    ({ wait, call }) => call.fingerprint === admitted.fingerprint || wait.terms === termsOf(admitted),
+    ({ wait, call }) => call.fingerprint === admitted.fingerprint || fitsTerms(admitted, wait.terms),
   );
-  return same && !admitted.tool.repeatable ? pendingResult(same.wait) : undefined;
+  return same && !admitted.tool.repeatable ? pendingResult(same.wait, same.call) : undefined;
+}
+
+/** Withdraws the family's open approvals for the same `once` key, so that "make it 50" leaves no 100 to approve. */
+async function replaceEarlier(scope: RunScope, onceKeys: readonly string[]): Promise<void> {
+  const { session, services, run } = scope;
+  const load = async (id: string) => (id === session.id ? session.state : services.records.state(id));
+  const verdict = { action: 'withdraw', by: 'newer-call' } as const;
+  for (const { sessionId, wait } of await approvalsUnder(familyOf(run).root ?? session.id, load)) {
+    if (!wait.onceKeys?.some((key) => onceKeys.includes(key))) continue;
+    scope.stopping.throwIfAborted();
+    const message = { type: 'decision', waitId: wait.id, verdict } as const;
+    if (sessionId === session.id) session.deliver(message);
+    else await services.send(sessionId, message, session.keyId);
+  }
+}
+
+/** What must be asked next, if anything: a confirmation comes first. */
+function nextQuestion(
+  scope: RunScope,
+  call: CallState,
+  admitted: Admitted,
+  { isDue, isOutdated, count }: { isDue: boolean; isOutdated: boolean; count: number | undefined },
+): Omit<OpenedWait, 'id' | 'runId'> | undefined {
+  const { tool, ask, confirm } = admitted;
+  const policy = tool.approval ?? {};
+  const { confirm: asksUser, by } = tool.approval ?? {};
+  if ((confirm || (isDue && asksUser)) && !fitsTerms(admitted, call.confirmedTerms)) {
+    const message = confirm?.message ?? `${tool.name} needs confirmation before it runs.`;
+    return { kind: 'approval', message, details: toStorable(confirm?.details), ...askToConfirm(scope, policy) };
+  }
+  if (!(isOutdated || ask || (isDue && (!asksUser || by || count)))) return undefined;
+  const again = isOutdated ? ' It has changed since it was last approved.' : '';
+  const message = (ask?.message ?? `${tool.name} needs approval before it runs.`) + again;
+  return { kind: ask?.kind ?? 'approval', message, ...askStaff(scope, policy, count) };
 }
 
 /** Lets the call through if it needs no yes or has one for these very terms. Returns nothing when it now waits. */
@@ -44,30 +103,34 @@ export async function passApproval(
   call: CallState,
   admitted: Admitted,
 ): Promise<Admitted | CallResult | undefined> {
-  const { tool, input, args, ask } = admitted;
-  const isOutdated = call.approvedTerms !== undefined && call.approvedTerms !== termsOf(admitted);
+  const { tool, input, args } = admitted;
+  let count: number | undefined;
+  try {
+    count = tool.approval && countFor(tool.approval, args);
+  } catch (error) {
+    const message = `It is not known how many must approve ${tool.name}: ${messageOf(error)}`;
+    scope.services.log({ level: 'error', code: 'hook_failed', message, runId: scope.context.id, error });
+    return { outcome: 'refused', content: 'Not run: it is not known who must approve this call.' };
+  }
+  const isOutdated =
+    (call.approvedTerms !== undefined && !fitsTerms(admitted, call.approvedTerms)) ||
+    (call.approved !== undefined && (count ?? 1) > (call.approvals ?? 1));
   if (call.approved && !isOutdated) return admitted;
   const pending = findPending(scope, admitted);
   if (pending) return pending;
-  const { by, self, confirm, background, expiresMs = DEFAULT_APPROVAL_MS } = tool.approval ?? {};
-  const isDue = tool.approval !== undefined && (await needsApproval(scope, call, admitted));
-  const mustConfirm = (admitted.confirm || (isDue && confirm)) && call.confirmedTerms !== termsOf(admitted);
-  if (!(mustConfirm || isOutdated || ask || (isDue && (!confirm || by)))) return admitted;
 
+  // A workflow's code that asks twice means it.
+  const keys = tool.once && scope.run.task.kind === 'agent' ? await onceKeysOf(scope, call, admitted) : [];
+  if ('outcome' in keys) return keys;
+  const onceKeys = keys.length > 0 ? keys.map(({ id }) => id) : undefined;
+  const isFirstAsked = !call.approved && call.confirmedTerms === undefined;
+  if (onceKeys && isFirstAsked && !call.screened) await replaceEarlier(scope, onceKeys);
+
+  const isDue = tool.approval !== undefined && (await needsApproval(scope, call, admitted));
+  const question = nextQuestion(scope, call, admitted, { isDue, isOutdated, count });
+  if (!question) return admitted;
   scope.stopping.throwIfAborted();
-  const again = isOutdated ? ' It has changed since it was last approved.' : '';
-  const question = mustConfirm
-    ? ({
-        kind: 'approval',
-        message: admitted.confirm?.message ?? `${tool.name} needs confirmation before it runs.`,
-        details: toStorable(admitted.confirm?.details),
-        confirm: scope.run.task.unattended ? 'staff' : 'user',
-      } as const)
-    : {
-        kind: ask?.kind ?? 'approval',
-        message: (ask?.message ?? `${tool.name} needs approval before it runs.`) + again,
-        by,
-      };
+  const { background, expiresMs = DEFAULT_APPROVAL_MS } = tool.approval ?? {};
   scope.openWait({
     ...question,
     callId: call.id,
@@ -75,7 +138,8 @@ export async function passApproval(
     args: toStorable(args),
     input,
     terms: termsOf(admitted),
-    notBySelf: !self || undefined,
+    onceKeys,
+    reason: reasonOf(scope),
     background: (background && mayGoOnWithout(scope, call)) || undefined,
     expiresAtMs: Number.isFinite(expiresMs) ? scope.services.clock.nowMs() + expiresMs : undefined,
   });

@@ -4,10 +4,12 @@ import { toStorable } from '../../../base/json.ts';
 import type { Parking } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { Keyring } from '../../journal/keyring.ts';
+import { askStaff, askToConfirm, countFor } from '../approval-policy.ts';
 import type { CallResult, CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
 import { UNREAD, valueOf } from '../state.ts';
 import { transfer } from '../talk/transfer.ts';
+import { reasonOf } from '../wait-context.ts';
 import { retryOrFallBack } from './failure.ts';
 import { shapeResult } from './result.ts';
 
@@ -44,7 +46,7 @@ export function park(scope: RunScope, call: CallState, parking: Parking): void {
     message,
     withinMs = Infinity,
     untilMs = scope.services.clock.nowMs() + withinMs,
-    by,
+    policy,
     childRunId,
   } = parking;
   if (kind === 'transfer') return transfer(scope, call, parking);
@@ -63,7 +65,10 @@ export function park(scope: RunScope, call: CallState, parking: Parking): void {
     tool: call.tool,
     args: kind === 'callback' ? call.input : toStorable(parking.args),
     expiresAtMs: Number.isFinite(untilMs) ? untilMs : undefined,
-    by,
+    ...(policy && {
+      ...(policy.confirm ? askToConfirm(scope, policy) : askStaff(scope, policy, countFor(policy, undefined))),
+      reason: reasonOf(scope),
+    }),
     background: (parking.background && mayGoOnWithout(scope, call)) || undefined,
     childRunId,
   });

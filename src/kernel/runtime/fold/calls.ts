@@ -85,6 +85,8 @@ export function closeTurn(state: SessionState, run: RunState): void {
         ...(result.files && { files: result.files }),
         ...(isFailure(result) && { isError: true }),
       });
+    } else if (result.outcome === 'pending') {
+      state.notes.push(`Note on the call ${callId} of ${name}. ${content}`);
     } else {
       // A background call has had "pending" as its one result.
       const how = isFailure(result) ? 'has ended without success' : 'has finished';

@@ -2,7 +2,7 @@ import { addUsage } from '../../../models/model.ts';
 import type { JournalEvent } from '../events.ts';
 import { markAccepted, markRestored } from '../restored.ts';
 import { hasEnded } from '../run.ts';
-import { attemptKey, type SessionState, waitsForPerson } from '../state.ts';
+import { attemptKey, mustMakeWay, type SessionState, waitsForPerson } from '../state.ts';
 import { foldCall, propose } from './calls.ts';
 import { foldFlow } from './flow.ts';
 import { remember } from './history.ts';
@@ -13,7 +13,7 @@ import { proposeInnerCall } from './programs.ts';
 import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
 import { foldTalk } from './talk.ts';
 import { cancelChild, foldTeam, reportToParent } from './team.ts';
-import { closeWait, openWait } from './waits.ts';
+import { closeWait, foldOpenWait, hearTask, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
 export const FOLD_VERSION = 11;
@@ -40,8 +40,9 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
       // The user comes before the tasks that have queued during a hold.
       if (event.task.afterHold) state.queue.unshift(event.task);
       else state.queue.push(event.task);
+      hearTask(state, event.task);
       if (state.talk.hold && !event.task.followUp) return;
-      if (run?.status === 'waiting' && waitsForPerson(state, run)) run.status = 'running';
+      if (run?.status === 'waiting' && (waitsForPerson(state, run) || mustMakeWay(state, run))) run.status = 'running';
       return;
     case 'run.started':
       return startRun(state, event);
@@ -80,11 +81,12 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
         `Note: an earlier try of call ${event.callId} (${event.tool}) took effect after all. Do not repeat it, and tell the user. Result: ${event.result.content}`,
       );
       return;
-    case 'wait.announced': {
-      const wait = state.waits.get(event.waitId);
-      if (wait) wait.announced = true;
-      return;
-    }
+    case 'wait.announced':
+    case 'wait.detached':
+    case 'wait.approved':
+    case 'wait.reminded':
+    case 'wait.escalated':
+      return foldOpenWait(state, event);
     case 'letter.sent':
       state.outbox.delete(event.letterId);
       return;

@@ -63,7 +63,8 @@ export function noteEffectStart(
       const times = (run.timesSent ??= new Map());
       times.set(fingerprint, (times.get(fingerprint) ?? 0) + 1);
     }
-    call.sent = { tool, key: idempotencyKey };
+    // The call keeps the name that its tool had when it was made.
+    call.sent = { tool: call.tool, key: idempotencyKey };
   }
   call.firstFingerprint ??= fingerprint;
   call.askedTool ??= tool;
@@ -83,6 +84,8 @@ export function noteLateSuccess(state: SessionState, { callId, attempt, result }
 
 /** A background call's wait has closed, and the run that was to take it up has ended before it did. */
 export function noteDropped(state: SessionState, { followUp }: AcceptedTask): void {
+  if (followUp?.verdict.action === 'approve')
+    state.notes.push(`Note: the pending call ${followUp.call.id} of ${followUp.call.name} did not run, and will not.`);
   if (followUp?.wait.kind !== 'callback') return;
   const { call, verdict } = followUp;
   if (!verdict.result) noteOutcome(state, call, 'unknown');
@@ -98,6 +101,7 @@ export function announceSettled(state: SessionState, run: RunState): void {
 
 export function passOnSettled(state: SessionState, run: RunState): void {
   state.ledger.settlements++;
-  for (const { sessionId } of run.children.values())
+  const suspended = state.waits.values().flatMap(({ child }) => (child ? [child] : []));
+  for (const { sessionId } of [...run.children.values(), ...suspended])
     state.outbox.set(`settled/${sessionId}`, { sessionId, message: { type: 'outcome-settled' } });
 }

@@ -68,6 +68,7 @@ export function prepareRun(state: SessionState, run: RunState, event: EventOf<'r
   if (followUp) {
     const call = { ...followUp.call, ordinal: ++run.callsMade };
     run.calls.push(call);
+    if (followUp.child) run.children.set(call.id, followUp.child);
     return applyVerdict(state, run, followUp.wait, call, followUp.verdict);
   }
   rememberNotes(state);
@@ -121,6 +122,8 @@ function lastWords(state: SessionState, call: CallState, { status }: Ending, was
     );
   if (call.phase === 'started' || call.awaitsCallback)
     return failed(`No result: the run was ${status} before this call returned.`);
+  if (status === 'completed')
+    return failed('Not run: the conversation went on before its turn came. Make it again if it is still needed.');
   return failed(`Not run: the run was ${status} first.`);
 }
 

@@ -1,22 +1,98 @@
-import type { CallResult, EventOf, OpenedWait, Verdict, CallState } from '../events.ts';
+import { toText } from '../../../base/json.ts';
+import type { AcceptedTask, CallResult, EventOf, OpenedWait, Verdict, CallState } from '../events.ts';
 import { limitReached } from '../limits.ts';
 import { hasEnded } from '../run.ts';
-import { findCall, type RunState, type SessionState, type WaitState, UNREAD, valueOf } from '../state.ts';
+import {
+  findCall,
+  LONGEST_QUOTE,
+  type RunState,
+  type SessionState,
+  type WaitState,
+  UNREAD,
+  valueOf,
+} from '../state.ts';
+import { isMessage } from '../talk/hold.ts';
 import { noteCallback, rememberWrite, settle, writeOff } from './calls.ts';
 import { announceSettled, hasHappened, noteOutcome, noteResult } from './ledger.ts';
+import { cancelChild } from './team.ts';
+
+const MOST_HEARD = 20;
+
+function pendingReason({ kind, message, heldIn }: OpenedWait): string {
+  if (kind === 'callback') return message;
+  if (kind === 'child') return 'this task is not finished, and is waiting.';
+  if (heldIn) return 'this call has been approved, and has not run yet.';
+  return `this call has not run yet, and waits for ${kind === 'approval' || kind === 'review' ? 'approval' : 'the user'}.`;
+}
 
 /** What the model is told in place of a result that will come in a later turn. */
-export const pendingResult = ({ kind, message }: Pick<OpenedWait, 'kind' | 'message'>): CallResult => ({
+export const pendingResult = (wait: OpenedWait, { id }: CallState): CallResult => ({
   outcome: 'pending',
   encoding: 'text',
-  content: `Pending: ${kind === 'callback' ? message : 'this call has not run yet, and waits for approval.'} Do not repeat it. You will be told the outcome.`,
+  content: `Pending: ${pendingReason(wait)} Do not repeat it. You will be told the outcome. Its id is ${id}.`,
 });
+
+/** The user has written, which those who are asked to approve should know. */
+export function hear(waits: Iterable<WaitState>, input: unknown, atMs: number): void {
+  for (const wait of waits) {
+    wait.heard = [...(wait.heard ?? []), { text: toText(input).slice(0, 2 * LONGEST_QUOTE), atMs }].slice(-MOST_HEARD);
+    wait.timesHeard = (wait.timesHeard ?? 0) + 1;
+  }
+}
+
+export function hearTask(
+  state: SessionState,
+  task: AcceptedTask,
+  waits: Iterable<WaitState> = state.waits.values(),
+): void {
+  if (isMessage(task))
+    hear(waits, task.input, task.createdAtMs);
+}
+
+/** From here on the wait belongs to the session, and its call's one result in this turn is "pending". */
+function detach(state: SessionState, run: RunState, wait: WaitState, call: CallState): void {
+  wait.background = true;
+  wait.pendingCall = { ...call, idempotencyKey: call.idempotencyKey ?? `${run.task.runId}-${call.id}` };
+  const child = run.children.get(call.id);
+  if (child) wait.child = child;
+  run.children.delete(call.id);
+  settle(state, run, call, pendingResult(wait, call));
+}
+
+type Change = EventOf<'wait.announced' | 'wait.detached' | 'wait.approved' | 'wait.reminded' | 'wait.escalated'>;
+
+export function foldOpenWait(state: SessionState, event: Change): void {
+  const wait = state.waits.get(event.waitId);
+  if (!wait) return;
+  const { atMs } = event;
+  switch (event.type) {
+    case 'wait.announced':
+      return void (wait.announced = true);
+    case 'wait.detached': {
+      const call = findCall(state, wait.callId);
+      return state.run && call && detach(state, state.run, wait, call);
+    }
+    case 'wait.approved': {
+      const { by, note, args } = event.verdict;
+      const edits = { count: (wait.edits?.count ?? 0) + 1, args };
+      if (event.edit) Object.assign(wait, event.edit, { approvals: [], edits });
+      wait.approvals = [...(wait.approvals ?? []), { by, atMs, note }];
+      return;
+    }
+    case 'wait.reminded':
+      return void Object.assign(wait, { announced: false, remindedAtMs: atMs, reminders: (wait.reminders ?? 0) + 1 });
+    case 'wait.escalated':
+      return void Object.assign(wait, { announced: false, escalated: true });
+  }
+}
 
 export function openWait(state: SessionState, run: RunState, { wait, atMs }: EventOf<'wait.opened'>): void {
   const call = findCall(state, wait.callId);
   const opened: WaitState = { ...wait, createdAtMs: atMs, announced: false, task: run.task };
   state.waits.set(wait.id, opened);
   state.waitsOpened++;
+  // What was written while the run worked is news to the approver too.
+  for (const task of state.queue) hearTask(state, task, [opened]);
   if (!call) return;
   // An escalation follows a sure "it did not happen".
   if (call.phase === 'doubted' && call.effect === 'write' && wait.kind === 'escalation') writeOff(state, call);
@@ -29,16 +105,19 @@ export function openWait(state: SessionState, run: RunState, { wait, atMs }: Eve
     // Nothing has happened, and a call that merely waits blocks nobody.
     noteOutcome(state, call, 'failed');
   }
-  if (!wait.background) return;
-  opened.pendingCall = { ...call, idempotencyKey: call.idempotencyKey ?? `${run.task.runId}-${call.id}` };
-  settle(state, run, call, pendingResult(wait));
+  if (wait.background) detach(state, run, opened, call);
 }
 
 const isByPerson = ({ by }: Verdict): boolean => by === 'operator' || typeof by === 'object';
 
 const withNote = (text: string, { note }: Verdict): string => (note ? `${text} Their note: ${note}` : text);
 
+const withdrawal = ({ by }: Verdict): string =>
+  by === 'newer-call' ? 'a newer call with the same key replaced it. Do not repeat it.' : 'it was withdrawn.';
+
 function denial({ kind, message, confirm }: OpenedWait, verdict: Verdict): CallResult {
+  if (verdict.action === 'withdraw')
+    return { outcome: 'refused', content: withNote(`Not run: ${withdrawal(verdict)}`, verdict) };
   if (confirm === 'user')
     return { outcome: 'refused', content: withNote('Not run: the user did not confirm this call.', verdict) };
   if (kind === 'input')
@@ -100,7 +179,9 @@ export function applyVerdict(
   if (wait.confirm) return void Object.assign(call, { confirmedTerms: wait.terms, input: wait.input });
   const isEdited = verdict.args !== undefined;
   call.approved = isEdited ? 'edited' : 'as-asked';
-  call.approvedBy = [...(call.approvedBy ?? []), verdict.by];
+  call.approvedBy = [...(call.approvedBy ?? []), ...(verdict.with ?? []), verdict.by];
+  if (verdict.with) call.approvals = verdict.with.length + 1;
+  else delete call.approvals;
   call.approvedTerms = isEdited ? undefined : wait.terms;
   call.input = verdict.args ?? wait.input;
   if (isEdited)
@@ -123,9 +204,20 @@ function settleOutlived(state: SessionState, run: RunState, call: CallState, ver
   noteResult(state, call, result);
 }
 
+function noteWithdrawn(state: SessionState, run: RunState, { callId, tool, child }: WaitState, verdict: Verdict): void {
+  if (child) {
+    state.strayChildren.set(child.runId, child);
+    cancelChild(state, run, child);
+  }
+  if (verdict.by === 'model') return;
+  const what = child ? 'was cancelled. Part of its task may have been done.' : `will not run: ${withdrawal(verdict)}`;
+  state.notes.push(`Note: the pending call ${callId} of ${tool} ${what}`);
+}
+
 export function closeWait(state: SessionState, run: RunState, { waitId, verdict }: EventOf<'wait.closed'>): void {
   const wait = state.waits.get(waitId);
   state.waits.delete(waitId);
+  if (wait?.background && verdict.action === 'withdraw') noteWithdrawn(state, run, wait, verdict);
   // A background call goes on in a run of its own.
   if (!wait || wait.background) return;
   if (run.status === 'waiting') run.status = 'running';

@@ -1,0 +1,49 @@
+// A waiting run ends so that the session can go on. What it waited for stays open, and belongs to the session.
+import { digestText } from '../../base/json.ts';
+import { mayGoOnWithout } from './call/parking.ts';
+import type { CallState, Ending, OpenedWait } from './events.ts';
+import { pendingResult } from './fold/waits.ts';
+import { followUpTask } from './follow-ups.ts';
+import { REPLACED } from './inbox.ts';
+import type { RunScope } from './scope.ts';
+import { findCall, hasMessageQueued, mayOutliveTurn, type WaitState } from './state.ts';
+import { reasonOf } from './wait-context.ts';
+
+/** A call that has its yes, and was held up by an earlier call or an unknown outcome, goes on in a run of its own. */
+function carryOver(scope: RunScope, call: CallState): boolean {
+  const { run, session, services } = scope;
+  const phase = session.state.waits.values().find(({ callId }) => callId === call.id)?.heldIn ?? call.phase;
+  const hasYes = call.approved !== undefined || call.confirmedTerms !== undefined;
+  if (!hasYes || call.inDoubt || (phase !== 'proposed' && phase !== 'ready')) return false;
+  const { runId } = run.task;
+  const wait: OpenedWait = {
+    id: `wait_${digestText(`${runId}/${call.id}`)}`,
+    runId,
+    kind: 'approval',
+    message: '',
+    terms: call.approvedTerms ?? call.confirmedTerms ?? '',
+    reason: reasonOf(scope),
+    heldIn: phase,
+  };
+  const carried = structuredClone({ ...call, idempotencyKey: call.idempotencyKey ?? `${runId}-${call.id}` });
+  const followUp = { call: carried, wait, verdict: { action: 'approve', by: 'run' } } as const;
+  scope.append({ type: 'task.accepted', task: followUpTask(run.task, followUp, services.clock.nowMs()) });
+  scope.append({ type: 'tool.finished', callId: call.id, result: pendingResult(wait, call) });
+  return true;
+}
+
+export function makeWay(scope: RunScope): Ending {
+  if (!mayGoOnWithout(scope)) return REPLACED;
+  const { state } = scope.session;
+  // A user who writes instead of answering a prompt has passed it over.
+  const isPassedOver = (wait: WaitState): boolean =>
+    hasMessageQueued(state) &&
+    (wait.kind === 'authorization' || wait.kind === 'input') &&
+    !findCall(state, wait.callId)?.approved;
+  const kept = [...state.waits.values()].filter(
+    (wait) => !wait.background && mayOutliveTurn(wait) && !isPassedOver(wait),
+  );
+  for (const wait of kept) scope.append({ type: 'wait.detached', runId: wait.runId, waitId: wait.id });
+  const carried = scope.run.calls.slice().filter((call) => carryOver(scope, call));
+  return kept.length + carried.length > 0 ? { status: 'completed' } : REPLACED;
+}

@@ -1,0 +1,80 @@
+// What an approver needs besides the call: why it was asked, and what has happened around it since.
+import { toText } from '../../base/json.ts';
+import type { Reason } from './events.ts';
+import type { Wait } from './run.ts';
+import type { RunScope } from './scope.ts';
+import { isApproval, LONGEST_QUOTE, type SessionState, type WaitState } from './state.ts';
+import { isoTime, versionOf } from './views.ts';
+
+type Load = (sessionId: string) => Promise<SessionState | undefined>;
+export type Show = <T>(state: SessionState, value: T) => T;
+type Placed = { sessionId: string; wait: WaitState };
+
+/** Masking comes before the last cut, since half a value may go unrecognised. */
+const quote = (text: string, show: (text: string) => string): string =>
+  show(text.slice(0, 2 * LONGEST_QUOTE))
+    .slice(0, LONGEST_QUOTE)
+    .toWellFormed();
+
+/** A child asks for its parent's reason, and a follow-up run for that of the wait before it. */
+export function reasonOf(scope: RunScope): Reason {
+  const { run, session, services } = scope;
+  const inherited = run.task.reason ?? run.task.followUp?.wait.reason;
+  if (inherited) return inherited;
+  const show = (text: string): string => services.middleware.show.reduce((so, each) => each(session, so), text);
+  const isAgent = run.task.kind === 'agent';
+  const said = isAgent ? session.state.history.findLast((each) => each.role === 'user' && !each.note) : undefined;
+  const files = services.middleware.files.flatMap((handler) => handler(scope));
+  return {
+    user: quote(said?.content ?? toText(run.input), show),
+    ...(isAgent && run.text && { agent: quote(run.text, show) }),
+    ...(files.length > 0 && { files: files.map((file) => ({ ...file, name: show(file.name) })) }),
+  };
+}
+
+/** The open approvals of a session and of the children that it waits for. */
+export async function approvalsUnder(sessionId: string, load: Load): Promise<Placed[]> {
+  const state = await load(sessionId);
+  const found: Placed[] = [];
+  for (const wait of [...(state?.waits.values() ?? [])]) {
+    if (isApproval(wait)) found.push({ sessionId, wait });
+    const child = wait.child ?? state?.run?.children.get(wait.callId ?? '');
+    if (child) found.push(...(await approvalsUnder(child.sessionId, load)));
+  }
+  return found;
+}
+
+/** The customer writes to the session at the top, where a wait stands for that of a child. */
+async function findAtTop(state: SessionState, wait: WaitState, load: Load) {
+  let top = { state, wait };
+  for (let { parent } = wait.task; parent; parent = top.wait.task.parent) {
+    const { callId } = parent;
+    const above = await load(parent.sessionId);
+    const standIn = above?.waits.values().find((each) => each.callId === callId);
+    if (!above || !standIn) break;
+    top = { state: above, wait: standIn };
+  }
+  return top;
+}
+
+export type WaitContext = Pick<Wait, 'version' | 'since' | 'related'>;
+
+export async function contextOf(sessionId: string, waitId: string, load: Load, show: Show): Promise<WaitContext> {
+  const state = await load(sessionId);
+  const wait = state?.waits.get(waitId);
+  if (!state || (!wait?.reason && !(wait && isApproval(wait)))) return {};
+  const top = await findAtTop(state, wait, load);
+  const since = (top.wait.heard ?? []).map(({ text, atMs }) => ({
+    text: quote(text, (each) => show(top.state, each)),
+    at: isoTime(atMs),
+  }));
+  const { parent } = wait.task;
+  const related = (isApproval(wait) ? await approvalsUnder(parent?.root ?? parent?.sessionId ?? sessionId, load) : [])
+    .filter((other) => other.wait.id !== waitId && other.wait.tool === wait.tool)
+    .map((other) => ({ id: other.wait.id, args: structuredClone(other.wait.args) }));
+  return {
+    version: versionOf(wait, top.wait),
+    ...(since.length > 0 && { since }),
+    ...(related.length > 0 && { related }),
+  };
+}
