@@ -165,7 +165,9 @@ test('an approval expires after 24 hours', async () => {
 
 test('a task that interrupts replaces a run that waits for a person, and withdraws its approvals', async () => {
   const { harness, run, waitId } = await ask({}, {}, [calling(refund()), 'As you wish.']);
-  expect((await harness.execute({ input: 'Never mind', user: customer, session: 's', whenBusy: 'interrupt' })).text).toBe('As you wish.');
+  expect(
+    (await harness.execute({ input: 'Never mind', user: customer, session: 's', whenBusy: 'interrupt' })).text,
+  ).toBe('As you wish.');
   expect(await harness.runs.get(run.id)).toMatchObject({ status: 'cancelled', error: { code: 'replaced' }, waits: [] });
   await expect(harness.decide(waitId, APPROVE)).rejects.toMatchObject({ code: 'wait_closed' });
 });

@@ -55,7 +55,9 @@ export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number):
 
 /** A call whose callback is awaited has begun, and cannot be taken back. */
 export const withdrawableWaits = ({ waits }: SessionState): WaitState[] =>
-  [...waits.values()].filter((wait) => wait.background && wait.pendingCall && wait.kind !== 'callback' && wait.kind !== 'transfer');
+  [...waits.values()].filter(
+    (wait) => wait.background && wait.pendingCall && wait.kind !== 'callback' && wait.kind !== 'transfer',
+  );
 
 /** Whether the task is that run, or takes up a call of that run which had yet to begin. */
 export const stemsFrom = ({ runId: own, earlierRuns, followUp }: AcceptedTask, runId: string): boolean =>

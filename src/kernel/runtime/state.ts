@@ -234,7 +234,8 @@ export const isApproval = ({ terms }: Pick<OpenedWait, 'terms'>): boolean => ter
 export const mayOutliveTurn = ({ kind, callId, heldIn }: OpenedWait): boolean =>
   callId !== undefined && kind !== 'unknown-outcome' && !heldIn;
 
-export const hasMessageQueued = ({ queue, talk }: SessionState): boolean => !talk.hold && queue.some((task) => !task.followUp);
+export const hasMessageQueued = ({ queue, talk }: SessionState): boolean =>
+  !talk.hold && queue.some((task) => !task.followUp);
 
 /** Whether a run that can do nothing more for now is to end, for a new message or for a call that has its yes. */
 export function mustMakeWay(state: SessionState, run: RunState): boolean {

@@ -36,7 +36,7 @@ export function reasonOf(scope: RunScope): Reason {
 export async function approvalsUnder(sessionId: string, load: Load): Promise<Placed[]> {
   const state = await load(sessionId);
   const found: Placed[] = [];
-  for (const wait of [...(state?.waits.values() ?? [])]) {
+  for (const wait of state?.waits.values() ?? []) {
     if (isApproval(wait)) found.push({ sessionId, wait });
     const child = wait.child ?? state?.run?.children.get(wait.callId ?? '');
     if (child) found.push(...(await approvalsUnder(child.sessionId, load)));

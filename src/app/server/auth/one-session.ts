@@ -4,9 +4,8 @@ import { codeOf, LongreinError } from '../../../base/errors.ts';
 import type { User } from '../../../base/identity.ts';
 import { digestValue } from '../../../base/json.ts';
 import { runNotFound, waitNotFound } from '../../../kernel/runtime/records.ts';
-import type { Run } from '../../../kernel/runtime/run.ts';
+import type { Run, Wait } from '../../../kernel/runtime/run.ts';
 import type { Harness, Task } from '../../api.ts';
-import type { Wait } from '../../../kernel/runtime/run.ts';
 import type { Server } from '../server.ts';
 
 export const outsideSession = (): LongreinError =>

@@ -45,8 +45,7 @@ export function hearTask(
   task: AcceptedTask,
   waits: Iterable<WaitState> = state.waits.values(),
 ): void {
-  if (isMessage(task))
-    hear(waits, task.input, task.createdAtMs);
+  if (isMessage(task)) hear(waits, task.input, task.createdAtMs);
 }
 
 /** From here on the wait belongs to the session, and its call's one result in this turn is "pending". */
