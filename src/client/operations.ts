@@ -9,6 +9,7 @@ export const OPERATIONS = {
   "resume": {"method":"POST","path":"/v1/runs/:id/resume"},
   "emit": {"method":"POST","path":"/v1/events","takes":["body"]},
   "waits.list": {"method":"GET","path":"/v1/waits","takes":["query"]},
+  "waits.get": {"method":"GET","path":"/v1/waits/:id"},
   "decide": {"method":"POST","path":"/v1/waits/:id","takes":["body"]},
   "callback": {"method":"POST","path":"/v1/callbacks/:token","takes":["body"]},
   "sessions.list": {"method":"GET","path":"/v1/sessions","takes":["query"]},

@@ -272,3 +272,16 @@ test.each([false, true])(
     expect([(await harness.decide(id, YES)).status, paid()]).toEqual(['completed', [100]]);
   },
 );
+
+test('a program stays suspended, and goes on as each of its calls is approved', async () => {
+  const { harness, say, paid } = await desk({}, { agent: { code: true } });
+  const code = 'await Promise.all([1, 2].map((amount) => tools.pay({ amount }))); return "both paid";';
+  const { waits } = await say([['run_program', { code }]]);
+  expect([waits.length, (await say('Thanks!')).text]).toEqual([2, 'Re: Thanks!']);
+  await harness.decide(waits[0].id, YES);
+  expect([paid(), (await say('And?')).text]).toEqual([[1], 'Re: And?']);
+  expect([(await harness.decide(waits[1].id, YES)).text, paid()]).toEqual([
+    expect.stringContaining('both paid'),
+    [1, 2],
+  ]);
+});

@@ -14,12 +14,14 @@ export const WITHDRAW = textSpec(
 export const withdrawTool = (scope: RunScope): Tool =>
   ownTool<'call'>(WITHDRAW, ({ call }) => {
     const open = withdrawableWaits(scope.session.state);
-    const wait = open.find(({ callId }) => callId === call);
-    if (!wait) {
+    const waits = open.filter(({ callId, pendingCall }) => callId === call || pendingCall?.parent?.id === call);
+    if (waits.length === 0) {
       const others = open.map(({ callId, tool }) => `${callId} (${tool})`).join(', ') || 'none';
       throw new ToolError(`Nothing was withdrawn: that call is not open, and may have been decided. Open: ${others}.`);
     }
     const verdict = { action: 'withdraw', by: 'model' } as const;
-    scope.append({ type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict });
-    return wait.child ? 'The task is being cancelled. Part of it may have been done.' : 'Withdrawn. It will not run.';
+    for (const { id, runId } of waits) scope.append({ type: 'wait.closed', runId, waitId: id, verdict });
+    return waits.some(({ child }) => child)
+      ? 'The task is being cancelled. Part of it may have been done.'
+      : 'Withdrawn. It will not run.';
   });

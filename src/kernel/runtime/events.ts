@@ -424,6 +424,8 @@ export type NewEvent =
   | { type: 'wait.announced'; waitId: string }
   /** The conversation goes on, and the call is "pending" from here on. */
   | { type: 'wait.detached'; runId: string; waitId: string }
+  /** So does the program that such a call belongs to. */
+  | { type: 'tool.suspended'; callId: string }
   /** One of several has said yes. */
   | { type: 'wait.approved'; runId: string; waitId: string; verdict: Verdict; edit?: Edit }
   | { type: 'wait.reminded'; runId: string; waitId: string }

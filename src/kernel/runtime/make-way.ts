@@ -1,6 +1,5 @@
 // A waiting run ends so that the session can go on. What it waited for stays open, and belongs to the session.
 import { digestText } from '../../base/json.ts';
-import { mayGoOnWithout } from './call/parking.ts';
 import type { CallState, Ending, OpenedWait } from './events.ts';
 import { pendingResult } from './fold/waits.ts';
 import { followUpTask } from './follow-ups.ts';
@@ -28,12 +27,12 @@ function carryOver(scope: RunScope, call: CallState): boolean {
   const carried = structuredClone({ ...call, idempotencyKey: call.idempotencyKey ?? `${runId}-${call.id}` });
   const followUp = { call: carried, wait, verdict: { action: 'approve', by: 'run' } } as const;
   scope.append({ type: 'task.accepted', task: followUpTask(run.task, followUp, services.clock.nowMs()) });
-  scope.append({ type: 'tool.finished', callId: call.id, result: pendingResult(wait, call) });
+  if (!call.parent) scope.append({ type: 'tool.finished', callId: call.id, result: pendingResult(wait, call) });
   return true;
 }
 
 export function makeWay(scope: RunScope): Ending {
-  if (!mayGoOnWithout(scope)) return REPLACED;
+  if (scope.run.task.parent) return REPLACED;
   const { state } = scope.session;
   // A user who writes instead of answering a prompt has passed it over.
   const isPassedOver = (wait: WaitState): boolean =>
@@ -45,5 +44,13 @@ export function makeWay(scope: RunScope): Ending {
   );
   for (const wait of kept) scope.append({ type: 'wait.detached', runId: wait.runId, waitId: wait.id });
   const carried = scope.run.calls.slice().filter((call) => carryOver(scope, call));
-  return kept.length + carried.length > 0 ? { status: 'completed' } : REPLACED;
+  const waiting = [
+    ...state.waits.values().map((wait) => wait.pendingCall),
+    ...state.queue.map((task) => task.followUp?.call),
+  ];
+  const program = scope.run.calls.find(
+    ({ id, phase }) => phase !== 'settled' && waiting.some((call) => call?.parent?.id === id),
+  );
+  if (program) scope.append({ type: 'tool.suspended', callId: program.id });
+  return program || kept.length + carried.length > 0 ? { status: 'completed' } : REPLACED;
 }

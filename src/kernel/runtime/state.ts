@@ -171,6 +171,8 @@ export type SessionState = {
   /** Children whose calls ended before they did. Until they are cleared, one of their writes may be unknown. */
   strayChildren: Map<string, Child>;
   childSessions: string[];
+  /** By its call's id, each suspended program: its open calls, and then itself. */
+  programs?: Map<string, CallState[]>;
   /** Messages that this session owes to others. It keeps its lease until they are sent. */
   outbox: Map<string, { sessionId: string; message: InboxMessage }>;
   /** Corrects our count of a request's tokens. */
@@ -242,6 +244,9 @@ export function mustMakeWay(state: SessionState, run: RunState): boolean {
   // A restore's review holds a decided call, which would be lost with its run.
   if (run.task.followUp && !run.prepared) return false;
   if (hasMessageQueued(state) && waitsForPerson(state, run)) return true;
+  // A program that was taken up has come as far as its other calls, which wait in the background.
+  const isSuspended = run.calls.some(({ parent, phase }) => parent && phase === 'held');
+  if (isSuspended && state.waits.values().every(({ background }) => background)) return true;
   const isUrgent = state.queue.some(({ followUp }) => followUp?.verdict.action === 'approve' || followUp?.child);
   const letsGo = (wait: WaitState): boolean => wait.background || wait.kind === 'limit' || mayOutliveTurn(wait);
   return isUrgent && run.task.kind === 'agent' && state.waits.values().every(letsGo);

@@ -99,23 +99,30 @@ class Methods(ABC):
         run_id: str | None = None,
         kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer", "transfer"] | None = None,
         decidable: bool | None = None,
+        order: Literal["newest", "oldest"] | None = None,
     ) -> list[Wait]:
         """List your open waits. With `waits:decide`, those of your tenant."""
         route: Route[list[Wait]] = Route(
             "GET",
             "/v1/waits",
             read_json(list[Wait]),
-            query=given({"limit": limit, "before": before, "session": session, "runId": run_id, "kind": kind, "decidable": decidable}),
+            query=given({"limit": limit, "before": before, "session": session, "runId": run_id, "kind": kind, "decidable": decidable, "order": order}),
         )
+        return self._ask(route)
+
+    def get_wait(self, wait_id: str) -> Wait:
+        """Read a wait. A closed one says who closed it, and what became of its call."""
+        route: Route[Wait] = Route("GET", path_to("/v1/waits/{}", wait_id), read_json(Wait))
         return self._ask(route)
 
     def decide(
         self,
         wait_id: str,
-        action: Literal["approve", "deny", "retry", "resolve"],
+        action: Literal["approve", "deny", "retry", "withdraw", "resolve"],
         *,
         args: object = None,
         note: str | None = None,
+        version: int | None = None,
         result: object = UNSET,
     ) -> Run:
         """Decide a wait. Answers when its run ends or waits again."""
@@ -123,7 +130,7 @@ class Methods(ABC):
             "POST",
             path_to("/v1/waits/{}", wait_id),
             read_json(Run),
-            body=given({"action": action, "args": args, "note": note, "result": result}),
+            body=given({"action": action, "args": args, "note": note, "version": version, "result": result}),
         )
         return self._ask(route)
 
@@ -955,23 +962,30 @@ class AsyncMethods(ABC):
         run_id: str | None = None,
         kind: Literal["approval", "unknown-outcome", "limit", "review", "escalation", "authorization", "input", "callback", "timer", "transfer"] | None = None,
         decidable: bool | None = None,
+        order: Literal["newest", "oldest"] | None = None,
     ) -> list[Wait]:
         """List your open waits. With `waits:decide`, those of your tenant."""
         route: Route[list[Wait]] = Route(
             "GET",
             "/v1/waits",
             read_json(list[Wait]),
-            query=given({"limit": limit, "before": before, "session": session, "runId": run_id, "kind": kind, "decidable": decidable}),
+            query=given({"limit": limit, "before": before, "session": session, "runId": run_id, "kind": kind, "decidable": decidable, "order": order}),
         )
+        return await self._ask(route)
+
+    async def get_wait(self, wait_id: str) -> Wait:
+        """Read a wait. A closed one says who closed it, and what became of its call."""
+        route: Route[Wait] = Route("GET", path_to("/v1/waits/{}", wait_id), read_json(Wait))
         return await self._ask(route)
 
     async def decide(
         self,
         wait_id: str,
-        action: Literal["approve", "deny", "retry", "resolve"],
+        action: Literal["approve", "deny", "retry", "withdraw", "resolve"],
         *,
         args: object = None,
         note: str | None = None,
+        version: int | None = None,
         result: object = UNSET,
     ) -> Run:
         """Decide a wait. Answers when its run ends or waits again."""
@@ -979,7 +993,7 @@ class AsyncMethods(ABC):
             "POST",
             path_to("/v1/waits/{}", wait_id),
             read_json(Run),
-            body=given({"action": action, "args": args, "note": note, "result": result}),
+            body=given({"action": action, "args": args, "note": note, "version": version, "result": result}),
         )
         return await self._ask(route)
 

@@ -78,6 +78,16 @@ class Wait(Wire):
     actions: list[Action]
     call_id: str | None = None
     background: Literal[True] | None = None
+    reason: WaitReason | None = None
+    since: list[WaitSinceItem] | None = None
+    related: list[WaitRelatedItem] | None = None
+    version: int | None = None
+    count: int | None = None
+    approvals: list[WaitApprovalsItem] | None = None
+    reminders: int | None = None
+    escalated_to: str | None = None
+    closed: WaitClosed | None = None
+    outcome: WaitOutcome | None = None
     created_at: datetime
     tool: str | None = None
     args: Any = None
@@ -89,6 +99,40 @@ class Wait(Wire):
     credential: str | None = None
     schema_: dict[str, Any] | None = Field(default=None, alias="schema")
     url: str | None = None
+
+
+class WaitReason(Wire):
+    user: str
+    agent: str | None = None
+    files: list[Artifact] | None = None
+
+
+class WaitSinceItem(Wire):
+    text: str
+    at: datetime
+
+
+class WaitRelatedItem(Wire):
+    id: str
+    args: Any = None
+
+
+class WaitApprovalsItem(Wire):
+    by: User | Literal["operator", "clock", "late-result", "callback", "child", "model", "newer-call", "run"]
+    at: datetime
+    note: str | None = None
+
+
+class WaitClosed(Wire):
+    action: Literal["approve", "deny", "retry", "resolve", "withdraw", "expire"]
+    by: User | Literal["operator", "clock", "late-result", "callback", "child", "model", "newer-call", "run"]
+    at: datetime
+    note: str | None = None
+
+
+class WaitOutcome(Wire):
+    status: Literal["pending", "succeeded", "failed", "not-run", "unknown"]
+    run_id: str
 
 
 class Source(Wire):

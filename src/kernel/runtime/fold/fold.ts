@@ -11,6 +11,7 @@ import { noteLateSuccess, passOnSettled } from './ledger.ts';
 import { rejectOutput } from './output.ts';
 import { proposeInnerCall } from './programs.ts';
 import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
+import { suspendProgram } from './suspended.ts';
 import { foldTalk } from './talk.ts';
 import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, foldOpenWait, hearTask, openWait } from './waits.ts';
@@ -153,6 +154,8 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
     case 'workflow.unwinding':
       if (event.cancelled) for (const child of run.children.values()) cancelChild(state, run, child);
       return;
+    case 'tool.suspended':
+      return suspendProgram(state, run, event.callId);
     case 'wait.opened':
       return openWait(state, run, event);
     case 'wait.closed':

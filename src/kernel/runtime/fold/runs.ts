@@ -7,6 +7,7 @@ import { closeTurn, propose } from './calls.ts';
 import { remember, rememberNotes } from './history.ts';
 import { noteDropped, noteOutcome } from './ledger.ts';
 import { finishInnerCall, reportWrites } from './programs.ts';
+import { takeUp } from './suspended.ts';
 import { reportToParent, strandChild } from './team.ts';
 import { applyVerdict } from './waits.ts';
 
@@ -66,10 +67,7 @@ export function prepareRun(state: SessionState, run: RunState, event: EventOf<'r
   if (run.task.kind !== 'agent') return;
   const { followUp } = run.task;
   if (followUp) {
-    const call = { ...followUp.call, ordinal: ++run.callsMade };
-    run.calls.push(call);
-    if (followUp.child) run.children.set(call.id, followUp.child);
-    return applyVerdict(state, run, followUp.wait, call, followUp.verdict);
+    return applyVerdict(state, run, followUp.wait, takeUp(state, run, followUp), followUp.verdict);
   }
   rememberNotes(state);
   if (run.task.afterHold) remember(state, { role: 'user', content: `Note: ${toText(run.input)}`, note: true });

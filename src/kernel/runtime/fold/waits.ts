@@ -14,6 +14,7 @@ import {
 import { isMessage } from '../talk/hold.ts';
 import { noteCallback, rememberWrite, settle, writeOff } from './calls.ts';
 import { announceSettled, hasHappened, noteOutcome, noteResult } from './ledger.ts';
+import { endProgramOf } from './suspended.ts';
 import { cancelChild } from './team.ts';
 
 const MOST_HEARD = 20;
@@ -55,7 +56,7 @@ function detach(state: SessionState, run: RunState, wait: WaitState, call: CallS
   const child = run.children.get(call.id);
   if (child) wait.child = child;
   run.children.delete(call.id);
-  settle(state, run, call, pendingResult(wait, call));
+  if (!call.parent) settle(state, run, call, pendingResult(wait, call));
 }
 
 type Change = EventOf<'wait.announced' | 'wait.detached' | 'wait.approved' | 'wait.reminded' | 'wait.escalated'>;
@@ -216,7 +217,12 @@ function noteWithdrawn(state: SessionState, run: RunState, { callId, tool, child
 export function closeWait(state: SessionState, run: RunState, { waitId, verdict }: EventOf<'wait.closed'>): void {
   const wait = state.waits.get(waitId);
   state.waits.delete(waitId);
-  if (wait?.background && verdict.action === 'withdraw') noteWithdrawn(state, run, wait, verdict);
+  if (wait?.pendingCall && verdict.action === 'withdraw') {
+    noteWithdrawn(state, run, wait, verdict);
+    endProgramOf(state, wait.pendingCall);
+    // The run that has taken its program up may be waiting.
+    if (run.status === 'waiting' && findCall(state, wait.callId)) run.status = 'running';
+  }
   // A background call goes on in a run of its own.
   if (!wait || wait.background) return;
   if (run.status === 'waiting') run.status = 'running';
