@@ -38,7 +38,7 @@ async function desk(more = {}, { tools = [], ...config } = {}) {
 
 onEachStore('an approval', (newStore) => {
   test('outlives a message, shows it to the approver, and can be read when it is closed', async () => {
-    const { harness, say, paid, model } = await desk({}, { store: await newStore(), pii: true });
+    const { harness, say, paid, model } = await desk({}, { store: await newStore() });
     const first = await say([pay()]);
     const [{ id, version }] = first.waits;
     expect((await say('Thanks! My card is 4111 1111 1111 1111')).status).toBe('completed');
@@ -177,21 +177,6 @@ test('an approved call waits for an unknown outcome, whatever is written meanwhi
   await harness.decide(unknown.id, { action: 'resolve', result: 'sent', ...OPERATOR });
   await harness.work({ until: 'idle' });
   expect(paid()).toEqual([100]);
-});
-
-test.skip('an approved call does not wait for a workflow that sleeps in its session', async () => {
-  const workflows = [defineWorkflow({ name: 'nap', run: (flow) => flow.ask('sure', 'Sure?').then(() => 'over') })];
-  const { harness, say, paid } = await desk({}, { workflows });
-  const [approval] = (await say([pay()], { agent: 'main' })).waits;
-  const [question] = (await harness.execute({ workflow: 'nap', input: {}, user: ann, session: 's' })).waits;
-  await harness.decide(approval.id, YES);
-  expect(paid()).toEqual([100]);
-  expect((await harness.decide(question.id, YES)).output).toBe('over');
-  await harness.work({ until: 'idle' });
-  expect([paid(), (await harness.sessions.messages('s', { user: ann })).at(-1).content]).toEqual([
-    [100],
-    expect.stringContaining('has finished'),
-  ]);
 });
 
 async function team(more = {}) {

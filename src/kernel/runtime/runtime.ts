@@ -34,7 +34,7 @@ export class Runtime {
   ) {
     this.addresses = new Addresses(given.journal.keyring);
     this.records = new Records(given.journal, given.folder, (state, value) =>
-      given.middleware.show.reduce((shown, show) => show({ state }, shown), value),
+      this.services.middleware.show.reduce((shown, show) => show({ state }, shown), value),
     );
     this.taskKeys = new TaskKeys(given.journal, database, this.records);
     this.services = {
