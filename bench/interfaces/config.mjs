@@ -44,7 +44,7 @@ export const configFor = (tools) => ({
     ...times(tools, (n) => tool(`find_${n}`, `Finds out whether this is so: ${sentence(n)}`)),
   ],
   agents: { clerk: agent(), friend: agent({ memory: true }), expert: agent({ tools: ['*'] }) },
-  workflows: [{ name: 'sum', run: sum }],
+  workflows: [{ name: 'sum', permissions: [], run: sum }],
   roles: { staff: ['*'] },
   limits: { steps: Infinity, toolCalls: Infinity, toolCallsPerMinute: Infinity },
   server: { rateLimit: '1000000/s' },

@@ -7,6 +7,7 @@ export const OPERATIONS = {
   "runs.journal": {"method":"GET","path":"/v1/runs/:id/journal"},
   "cancel": {"method":"POST","path":"/v1/runs/:id/cancel"},
   "resume": {"method":"POST","path":"/v1/runs/:id/resume"},
+  "signal": {"method":"POST","path":"/v1/runs/:id/signals","takes":["body"]},
   "emit": {"method":"POST","path":"/v1/events","takes":["body"]},
   "waits.list": {"method":"GET","path":"/v1/waits","takes":["query"]},
   "waits.get": {"method":"GET","path":"/v1/waits/:id"},

@@ -14,6 +14,8 @@ export type Parking = {
   message: string;
   /** From now. */
   withinMs?: number;
+  /** Ends a `timer` early, with its data as the result. */
+  signal?: string;
   /** In place of `withinMs`. */
   untilMs?: number;
   /** For a `review`. */

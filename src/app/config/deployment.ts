@@ -60,9 +60,13 @@ export async function buildDeployment(
     code,
   }).finally(showProject);
   try {
+    const known = { source, tools, limits, agents: Object.keys(config.agents ?? {}) };
+    const workflows = await buildWorkflows(config.workflows ?? [], known);
     const agents: Agent[] = [];
     for (const [name, agent] of Object.entries(config.agents ?? {}))
-      agents.push(await buildAgent(name, agent, { source, routes, tools, limits, agents: config.agents ?? {} }));
+      agents.push(
+        await buildAgent(name, agent, { source, routes, tools, limits, workflows, agents: config.agents ?? {} }),
+      );
 
     return {
       store,
@@ -73,11 +77,7 @@ export async function buildDeployment(
       routes,
       tools,
       agents: new Map(agents.map((agent) => [agent.name, agent])),
-      workflows: await buildWorkflows(config.workflows ?? [], {
-        source,
-        tools,
-        agents: agents.map(({ name }) => name),
-      }),
+      workflows,
       roles: new Map(Object.entries(config.roles ?? {})),
       hooks: config.hooks ?? [],
       limits,

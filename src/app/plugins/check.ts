@@ -34,6 +34,7 @@ const KERNEL_PREFIXES = Object.keys({
   request: true,
   run: true,
   session: true,
+  signal: true,
   stage: true,
   step: true,
   task: true,

@@ -3,6 +3,7 @@ import type { Route } from '../../models/gateway.ts';
 import type { ModelSettings, ProviderTool } from '../../models/model.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';
 import type { RunLimits } from '../../tools/tool.ts';
+import type { Workflow } from '../workflows/workflow.ts';
 
 export type ForUser<T> = T | ((context: { user: User }) => T | Promise<T>);
 
@@ -10,6 +11,7 @@ export type ForUser<T> = T | ((context: { user: User }) => T | Promise<T>);
 export type Stage = {
   instructions?: ForUser<string>;
   tools?: ForUser<readonly string[]>;
+  workflows?: readonly Workflow[];
   routes?: readonly Route[];
   focus?: string;
   next: readonly string[];
@@ -34,6 +36,10 @@ export interface Agent {
   instructions: ForUser<string>;
   /** Names or globs. */
   tools: ForUser<readonly string[]>;
+  /** Those that it has as tools. */
+  workflows?: readonly Workflow[];
+  /** What a user needs in order to talk to it. */
+  permissions?: readonly string[];
   providerTools?: readonly ProviderTool[];
   settings: ModelSettings;
   /** The final answer must fit it. */

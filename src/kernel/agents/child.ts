@@ -1,6 +1,7 @@
 // Delegation. A child is a run in a session of its own, for the same user, and the call that started it parks while it waits.
 import { ToolError } from '../../base/errors.ts';
 import { Parked } from '../../tools/outcomes.ts';
+import type { Validation } from '../../tools/schema.ts';
 import type { CallContext, RunLimits, Tool } from '../../tools/tool.ts';
 import type { AcceptedTask, Child } from '../runtime/events.ts';
 import { familyOf } from '../runtime/fold/ledger.ts';
@@ -8,6 +9,8 @@ import { hasEnded, type Run } from '../runtime/run.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import { endsByItself, findCall } from '../runtime/state.ts';
 import { reasonOf } from '../runtime/wait-context.ts';
+import { missingPermission } from '../workflows/guards.ts';
+import type { Workflow } from '../workflows/workflow.ts';
 import type { Agent, Colleague } from './agent.ts';
 import { ownTool, textSpec } from './own-tool.ts';
 
@@ -75,19 +78,19 @@ function refuseTwin({ run, session }: RunScope, { callId }: CallContext): void {
   if (twin) throw new ToolError(`Not run: ${twin.id} has given the same task to this agent. Use its result.`);
 }
 
-function resultOfChild(name: string, run: Run): unknown {
-  if (run.status === 'completed') return run.output ?? run.text;
+function resultOfChild({ kind, name }: AcceptedTask, run: Run): unknown {
+  if (run.status === 'completed') return kind === 'workflow' ? run.output : (run.output ?? run.text);
   const said = run.text?.trim() ? ` Its last words: ${JSON.stringify(run.text)}` : '';
   throw new ToolError(
-    `The agent "${name}" did not finish (${run.status}): ${run.error?.message} Part of its task may have been done.${said}`,
+    `The ${kind} "${name}" did not finish (${run.status}): ${run.error?.message} Part of its task may have been done.${said}`,
   );
 }
 
-/** The body of a tool that has `agent` do `input`. Such a tool is a `read` that `delegates`; see `delegating`. */
+/** The body of a tool that has `target` do `input`. Such a tool is a `read` that `delegates`; see `delegating`. */
 export async function runChild(
   scope: RunScope,
   call: CallContext,
-  agent: Agent,
+  target: Agent | Workflow,
   input: unknown,
   share = DEFAULT_SHARE,
 ): Promise<unknown> {
@@ -95,15 +98,21 @@ export async function runChild(
   const depth = (run.task.parent?.depth ?? 0) + 1;
   if (depth > DEEPEST_CHILD)
     throw new ToolError(`Delegation goes ${DEEPEST_CHILD} levels deep at most. Do this yourself.`);
-  const child = run.children.get(call.callId) ?? startChild(scope, call, agent.name, share);
+  const isWorkflow = 'versions' in target;
+  const kind = isWorkflow ? 'workflow' : 'agent';
+  const missing = run.children.has(call.callId) ? undefined : missingPermission(services.roles, run.task.user, target);
+  if (missing)
+    throw new ToolError(`Not run: the user lacks the permission "${missing}" for the ${kind} "${target.name}".`);
+  const child = run.children.get(call.callId) ?? startChild(scope, call, target.name, share);
   const task: AcceptedTask = {
     runId: child.runId,
     session: child.session,
-    kind: 'agent',
-    name: agent.name,
+    kind,
+    name: target.name,
+    version: isWorkflow ? target.version : undefined,
     input,
     user: run.task.user,
-    limits: childLimits(scope, agent.limits, child),
+    limits: childLimits(scope, target.limits, child),
     traceId: run.task.traceId,
     createdAtMs: services.clock.nowMs(),
     stableKeys: run.task.stableKeys,
@@ -128,14 +137,14 @@ export async function runChild(
   });
   call.signal.throwIfAborted();
   if (!hasEnded(outcome.status) || outcome.waits.length > 0) {
-    const message = `The agent "${agent.name}" is waiting.`;
+    const message = `The ${kind} "${target.name}" is waiting.`;
     const args = { endsByItself: outcome.waits.length > 0 && outcome.waits.every(endsByItself) };
     return new Parked({ kind: 'child', message, args, childRunId: child.runId });
   }
   for (const handler of services.middleware.childEnded) await handler(scope, child);
   const wrote = (run.task.kind === 'agent' && (await mayHaveWritten(scope, child))) || undefined;
   scope.append({ type: 'child.ended', callId: call.callId, usage: outcome.usage, wrote });
-  return resultOfChild(agent.name, outcome);
+  return resultOfChild(task, outcome);
 }
 
 /** Makes a tool whose `execute` calls `runChild` fit for that. */
@@ -160,4 +169,27 @@ export function delegateTool(scope: RunScope, agent: Agent, { description = '', 
       return runChild(scope, call, agent, task, share);
     }),
   );
+}
+
+export const workflowToolName = (workflow: string): string => workflow.replaceAll(/[^\w-]/g, '_').slice(0, 64);
+
+/** The workflow gets real values, like any tool, and reads its input with its own schema. */
+export function workflowTool(scope: RunScope, workflow: Workflow): Tool {
+  const { description = '', input = { json: {}, validate: (value: unknown) => ({ value }) } } = workflow;
+  const name = workflowToolName(workflow.name);
+  return delegating({
+    name,
+    spec: { name, description, inputSchema: input.json },
+    effect: 'read',
+    timeoutMs: NO_DEADLINE_MS,
+    retry: { attempts: 0, delayMs: 0 },
+    async validate(value) {
+      const { issues } = (await input.validate(structuredClone(value))) as Validation;
+      return issues ? { issues } : { value };
+    },
+    execute(args, call) {
+      refuseTwin(scope, call);
+      return runChild(scope, call, workflow, args);
+    },
+  });
 }

@@ -11,8 +11,9 @@ import { compileAt, schemaField } from '../../tools/config/schema-field.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { RunLimits, ToolDefinition } from '../../tools/tool.ts';
 import { changeLimits } from '../runtime/limits.ts';
+import type { Workflow } from '../workflows/workflow.ts';
 import type { Agent, Colleague, ForUser, Stage } from './agent.ts';
-import { DEFAULT_SHARE } from './child.ts';
+import { DEFAULT_SHARE, workflowToolName } from './child.ts';
 
 export type KernelAgentConfig = z.input<typeof agentSchema>;
 
@@ -25,8 +26,9 @@ function forUser<Fixed extends z.ZodType, T>(fixed: Fixed, computed: z.ZodType<T
 type Computed<T> = Exclude<ForUser<T>, T>;
 
 const instructionsField = forUser(field.text, field.fn<Computed<string>>());
-const listedTool = field.readAs('a name or a `defineTool` result', (value) =>
-  isRecord(value) && 'execute' in value ? (value as unknown as ToolDefinition) : field.name.safeParse(value).data,
+const nameOrWorkflow = z.union([field.name, z.strictObject({ workflow: field.name })]);
+const listedTool = field.readAs('a name, a `defineTool` result or { workflow }', (value) =>
+  isRecord(value) && 'execute' in value ? (value as unknown as ToolDefinition) : nameOrWorkflow.safeParse(value).data,
 );
 const toolsField = forUser(field.listOf(listedTool), field.fn<Computed<readonly string[]>>());
 const toolMode = z.enum(['auto', 'none', 'required']);
@@ -37,7 +39,7 @@ const stageSchema = z.strictObject({
   model: field.listOf(field.name).optional(),
   /** Text, or a function of `{ user }`. */
   instructions: instructionsField.optional(),
-  /** Names, globs or tools, or a function of `{ user }` that gives names. An agent has no other tool, and a user sees none that they may not call. */
+  /** Names, globs, tools or `{ workflow: NAME }`, or a function of `{ user }` that gives names. An agent has no other tool, and a user sees none that they may not call. */
   tools: toolsField.optional(),
   /** What summaries of the history should keep while the task is in this stage. */
   focus: field.text.optional(),
@@ -77,6 +79,8 @@ const providerTool = field.oneOf([providerToolRule, providerToolName, sdkTool], 
 export const agentSchema = z.strictObject({
   /** What this agent is good for, as the agents that may delegate to it are told. */
   description: field.text.optional(),
+  /** What a user needs in order to talk to it, directly or through another agent. Without them it is open to all. */
+  permissions: field.listOf(field.name).optional(),
   /** A task starts in the first, and the model moves it along `next`. A stage with no `next` is a last one. */
   stages: z.record(z.string(), stageSchema).optional(),
   /** Agents that this one may delegate to or, with `handOver`, pass the session to. */
@@ -87,7 +91,7 @@ export const agentSchema = z.strictObject({
   model: field.listOf(field.name),
   /** Text, or a function of `{ user }`. */
   instructions: instructionsField.optional(),
-  /** Names, globs or tools, or a function of `{ user }` that gives names. An agent has no other tool, and a user sees none that they may not call. */
+  /** Names, globs, tools or `{ workflow: NAME }`, or a function of `{ user }` that gives names. An agent has no other tool, and a user sees none that they may not call. */
   tools: toolsField.optional(),
   /** Tools that the provider runs, by name: an id such as `openai.web_search`, or an AI SDK provider's tool. Their results count as outside text. */
   providerTools: z.record(z.string(), providerTool).optional(),
@@ -136,6 +140,7 @@ type AgentContext = {
   routes: ReadonlyMap<string, Route>;
   tools: ToolRegistry;
   limits: RunLimits;
+  workflows: ReadonlyMap<string, Workflow>;
   agents: Readonly<Record<string, Checked>>;
 };
 
@@ -160,16 +165,18 @@ export function ownToolsOf(name: string, agent: Checked): { tool: ToolDefinition
   const stages = Object.entries(agent.stages ?? {}).map(([stage, { tools }]) => ({ tools, place: ['stages', stage] }));
   return [{ tools: agent.tools, place: [] }, ...stages].flatMap(({ tools, place }) =>
     (Array.isArray(tools) ? tools : []).flatMap((tool, index) =>
-      typeof tool === 'string' ? [] : [{ tool, path: ['agents', name, ...place, 'tools', index] }],
+      typeof tool === 'string' || 'workflow' in tool
+        ? []
+        : [{ tool, path: ['agents', name, ...place, 'tools', index] }],
     ),
   );
 }
 
 function findTools(context: AgentContext, place: Place, tools: NonNullable<Checked['tools']>): Agent['tools'] {
   if (typeof tools === 'function') return tools;
-  const patterns = tools.map((tool) => (typeof tool === 'string' ? tool : tool.name));
+  const patterns = tools.map((tool) => (typeof tool === 'string' ? tool : 'workflow' in tool ? undefined : tool.name));
   for (const [index, pattern] of patterns.entries()) {
-    if (context.tools.select([pattern]).length > 0) continue;
+    if (pattern === undefined || context.tools.select([pattern]).length > 0) continue;
     throw wrongAt(
       context,
       [...place, 'tools', index],
@@ -177,7 +184,25 @@ function findTools(context: AgentContext, place: Place, tools: NonNullable<Check
       suggest(pattern, context.tools.names()),
     );
   }
-  return patterns;
+  return patterns.filter((pattern) => pattern !== undefined);
+}
+
+function findWorkflows(context: AgentContext, place: Place, tools: Checked['tools']): Workflow[] {
+  return (Array.isArray(tools) ? tools : []).flatMap((tool, index) => {
+    if (typeof tool === 'string' || !('workflow' in tool)) return [];
+    const workflow = context.workflows.get(tool.workflow);
+    const wrong = (why: string, hint: string) =>
+      wrongAt(context, [...place, 'tools', index], `lists the workflow "${tool.workflow}", ${why}`, hint);
+    if (!workflow) throw wrong('which is not under `workflows`', suggest(tool.workflow, context.workflows.keys()));
+    if (workflow.input?.json.type !== 'object' || !workflow.description)
+      throw wrong(
+        'which does not tell a model how to call it',
+        'Give it a `description`, and an `inputSchema` of an object.',
+      );
+    if (context.tools.get(workflowToolName(workflow.name)))
+      throw wrong('and a tool has that name too', 'Rename one of them.');
+    return workflow;
+  });
 }
 
 function buildStages(context: AgentContext, agent: string, stages: NonNullable<Checked['stages']>): Map<string, Stage> {
@@ -194,7 +219,8 @@ function buildStages(context: AgentContext, agent: string, stages: NonNullable<C
           suggest(stray, names),
         );
       const tools = stage.tools && findTools(context, place, stage.tools);
-      return [name, { ...stage, tools, next, routes: model && findRoutes(context, place, model) }];
+      const workflows = stage.tools && findWorkflows(context, place, stage.tools);
+      return [name, { ...stage, tools, workflows, next, routes: model && findRoutes(context, place, model) }];
     }),
   );
 }
@@ -234,6 +260,8 @@ export async function buildAgent(name: string, config: Checked, context: AgentCo
     routes: findRoutes(context, [name], config.model),
     instructions,
     tools,
+    workflows: findWorkflows(context, [name], config.tools),
+    permissions: config.permissions,
     settings,
     output:
       config.outputSchema && (await compileAt(config.outputSchema, context.source, ['agents', name, 'outputSchema'])),

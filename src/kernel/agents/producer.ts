@@ -13,8 +13,10 @@ import type { PlanDraft } from '../runtime/middleware.ts';
 import type { RunScope, Producer } from '../runtime/scope.ts';
 import { readNews } from '../runtime/talk/join.ts';
 import { hasNews } from '../runtime/talk/steering.ts';
+import { missingPermission } from '../workflows/guards.ts';
+import type { Workflow } from '../workflows/workflow.ts';
 import type { Agent, FindAgent, ForUser, Stage } from './agent.ts';
-import { delegateTool } from './child.ts';
+import { delegateTool, workflowTool } from './child.ts';
 import { enterFirstStage, handOverTool, stageTool } from './moves.ts';
 import { next } from './next.ts';
 import { think } from './think.ts';
@@ -55,11 +57,16 @@ export class AgentProducer implements Producer {
     const scope = this.#scope;
     const agent = this.#findAgent(scope.run.task.name);
     const { stage } = scope.run;
-    const ownTools = agent.colleagues.map((colleague) =>
-      colleague.handOver
-        ? handOverTool(scope, colleague)
-        : delegateTool(scope, this.#findAgent(colleague.name), colleague),
-    );
+    const isOpen = (target: Agent | Workflow) => !missingPermission(scope.services.roles, scope.run.task.user, target);
+    const ownTools = agent.colleagues
+      .filter(({ name }) => isOpen(this.#findAgent(name)))
+      .map((colleague) =>
+        colleague.handOver
+          ? handOverTool(scope, colleague)
+          : delegateTool(scope, this.#findAgent(colleague.name), colleague),
+      );
+    const workflows = agent.stages?.get(stage ?? '')?.workflows ?? agent.workflows ?? [];
+    ownTools.push(...workflows.filter(isOpen).map((workflow) => workflowTool(scope, workflow)));
     const move = stage === undefined ? undefined : stageTool(scope, agent, stage);
     this.#settings = agent.settings;
     return (this.#current = {

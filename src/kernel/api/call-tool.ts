@@ -7,7 +7,7 @@ import type { Runtime } from '../runtime/runtime.ts';
 import { DIRECT_CALL } from '../workflows/direct-call.ts';
 import { orderFor } from './tasks.ts';
 
-const ONLY_DIRECT_CALL = new Map([[DIRECT_CALL.name, { ...DIRECT_CALL, versions: [DIRECT_CALL] }]]);
+const ONLY_DIRECT_CALL = new Map([[DIRECT_CALL.name, { ...DIRECT_CALL, limits: {}, versions: [DIRECT_CALL] }]]);
 
 /** Calls one tool as a run of one step. Gives its value, or throws. */
 export function callTool(

@@ -68,6 +68,8 @@ export interface KernelApi<
     token: string,
     outcome: ({ result: unknown } | { error: string }) & { drive?: false },
   ): Promise<{ accepted: boolean; run?: Run }>;
+  /** Sends a workflow's run what its `flow.receive` waits for. A second signal with the same `id` is dropped. */
+  signal(runId: string, signal: string, data?: unknown, options?: { id?: string }): Promise<Run>;
   /** Resolves when the run has ended. A write in flight is given until its deadline. */
   cancel(runId: string): Promise<Run>;
   /** Drives queued and orphaned runs, and timers. */

@@ -16,10 +16,11 @@ import type { Runtime } from '../runtime/runtime.ts';
 import { RunStream } from '../runtime/stream.ts';
 import { deciderOf } from '../runtime/verdicts.ts';
 import type { WorkOptions } from '../runtime/worker.ts';
+import { readInput } from '../workflows/guards.ts';
 import type { KernelApi } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
 import { recordingRefusal } from './refusals.ts';
-import { checkKeys, checkName, limitsToResumeWith, orderFor } from './tasks.ts';
+import { checkKeys, checkName, findWorkflow, limitsToResumeWith, orderFor, signalOf } from './tasks.ts';
 
 const DECISION_KEYS = ['action', 'user', 'operator', 'note', 'drive', 'args', 'result', 'version'];
 
@@ -59,6 +60,8 @@ export function kernelApi({ deployment, runtime, jobs, declared, started }: Give
     const given =
       own.length > 0 ? check(pluginFields, Object.fromEntries(own), objectSource('task'), 'invalid_task') : {};
     async function accept(): Promise<Order> {
+      const { kind, name, input } = checked.task;
+      if (kind === 'workflow') await readInput(findWorkflow(deployment, name), input);
       for (const plugin of started) if (plugin.accept) await plugin.accept(given, checked.task);
       return checked;
     }
@@ -116,6 +119,7 @@ export function kernelApi({ deployment, runtime, jobs, declared, started }: Give
         const run = await recordingRefusal(runtime.services, 'operator', 'call.callback', 'a token', settle);
         return run ? { accepted: true, run } : { accepted: false };
       }),
+    signal: (...given) => runtime.operate(() => runControl.signal(signalOf(...given))),
     cancel: (runId) => runtime.operate(() => runControl.cancel(checkName(runId, 'runId'))),
     work: (options = {}) => runtime.operate(() => work(options)),
     runs: runsApi(runtime),

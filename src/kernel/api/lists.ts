@@ -64,7 +64,7 @@ export interface SessionsApi extends HandoverApi {
   delete(which: { session: string; user?: User }): Promise<void>;
 }
 
-const DEFAULT_PAGE = 50;
+export const DEFAULT_PAGE = 50;
 const LARGEST_PAGE = 10_000;
 
 const invalid = (problem: string, hint: string): LongreinError => new LongreinError('invalid_filter', problem, hint);

@@ -2,23 +2,27 @@
 import { LongreinError } from '../../base/errors.ts';
 import { checkUser, type User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
+import type { Deployment } from '../deployment.ts';
 import type { Scope } from '../journal/store.ts';
+import { DRY_RUN_SESSION, isDryRun } from '../runtime/dry-runs.ts';
 import type { Decision, Run, Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { DECIDE } from '../runtime/verdicts.ts';
+import { checkMayStart } from '../workflows/guards.ts';
 import { handoverApi, HOLD_SESSIONS, ownerToRead, READ_SESSIONS } from './handover.ts';
 import type { KernelApi } from './harness.ts';
 import { runsApi, sessionsApi, waitsApi } from './lists.ts';
 import { recordingRefusal } from './refusals.ts';
-import { limitsToResumeWith, checkName } from './tasks.ts';
+import { checkName, findAgent, findWorkflow, limitsToResumeWith, signalOf, targetOf } from './tasks.ts';
 
 /** What a user sees and controls is their own. These widen that to their tenant, and never beyond. */
 export const READ_RUNS = 'runs:read';
 const MANAGE_RUNS = 'runs:manage';
+export const SIGNAL_RUNS = 'runs:signal';
 
 const forbidden = (problem: string, hint: string): LongreinError => new LongreinError('forbidden', problem, hint);
 
-export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User): KernelApi {
+export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User, deployment: Deployment): KernelApi {
   const { addresses, services, runControl } = runtime;
   const may = (permission: string): boolean => isGranted(services.roles, viewer, permission);
   const scopeFor = (...permissions: string[]): Scope => ({
@@ -44,6 +48,19 @@ export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User): Ke
     );
   }
 
+  function allowed(given: Task): Task {
+    const task = asViewer(ownLimits(given));
+    const { kind, name } = targetOf(deployment, task);
+    checkMayStart(services.roles, viewer, kind, (kind === 'agent' ? findAgent : findWorkflow)(deployment, name));
+    // It would stay out of the lists and the usage totals.
+    if (typeof task.session === 'string' && isDryRun({ session: task.session }))
+      throw forbidden(
+        `Sessions whose names start with "${DRY_RUN_SESSION}" are for evals and forks.`,
+        'Choose another name.',
+      );
+    return task;
+  }
+
   const unavailable = (what: string) => (): Promise<never> =>
     Promise.reject(forbidden(`\`${what}\` is not for users.`, 'Call it on the harness itself.'));
   const [runs, sessions] = [
@@ -55,7 +72,7 @@ export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User): Ke
   const ownerOf = (session: string, options: { user?: User }): Promise<User> =>
     recorded('session.read', session, () => ownerToRead(services, viewer, options, 'session.read', session));
   const ownTask = (task: Task): Promise<Task> =>
-    recorded('run.start', task.agent ?? task.workflow ?? 'a task', async () => asViewer(ownLimits(task)));
+    recorded('run.start', task.agent ?? task.workflow ?? 'a task', async () => allowed(task));
 
   return {
     execute: async (task) => kernel.execute(await ownTask(task)) as Promise<never>,
@@ -63,7 +80,7 @@ export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User): Ke
     stream(task) {
       // A stream refuses at once, so its record follows the refusal.
       ownTask(task).catch(() => {});
-      return kernel.stream(asViewer(ownLimits(task))) as never;
+      return kernel.stream(allowed(task)) as never;
     },
     resume: (runId, options = {}) =>
       recorded('run.resume', runId, (): Promise<Run> => {
@@ -74,6 +91,13 @@ export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User): Ke
       recorded('run.cancel', runId, () => runControl.cancel(checkName(runId, 'runId'), scopeFor(MANAGE_RUNS), viewer)),
     decide: async (waitId, decision, options) =>
       kernel.decide(waitId, await recorded('wait.decide', waitId, async () => asViewer(decision) as Decision), options),
+    signal: (runId, ...rest) =>
+      recorded('run.signal', runId, () => {
+        // Not even to their own run: a signal may say that they have paid.
+        if (!may(SIGNAL_RUNS))
+          throw forbidden(`"${viewer.id}" may not send signals.`, `That takes the permission "${SIGNAL_RUNS}".`);
+        return runControl.signal(signalOf(runId, ...rest), scopeFor(SIGNAL_RUNS));
+      }),
     callback: (token, outcome) => kernel.callback(token, outcome),
     runs: {
       get: (id) => recorded('run.read', id, () => runs.get(id)),

@@ -17,6 +17,7 @@ import { changeLimits } from '../runtime/limits.ts';
 import type { Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { WORK_FIELDS } from '../runtime/task-keys.ts';
+import { signalContent } from '../workflows/signals.ts';
 
 export const TASK_KEYS = [
   'agent',
@@ -72,7 +73,13 @@ export function findWorkflow({ workflows }: Deployment, name: string) {
   );
 }
 
-function targetOf(deployment: Deployment, { agent, workflow }: Task): Pick<AcceptedTask, 'kind' | 'name'> {
+export function signalOf(runId: string, name: string, data: unknown, options: { id?: string } = {}) {
+  checkKeys(options, ['id'], 'The last argument of `signal`', 'invalid_options');
+  const id = options.id === undefined ? undefined : checkName(options.id, 'id');
+  return { runId: checkName(runId, 'runId'), name: checkName(name, 'signal'), id, content: signalContent(data) };
+}
+
+export function targetOf(deployment: Deployment, { agent, workflow }: Task): Pick<AcceptedTask, 'kind' | 'name'> {
   const { agents, workflows } = deployment;
   if (agent !== undefined && workflow !== undefined)
     throw invalid('The task names an agent and a workflow.', 'Keep one of them.');

@@ -174,7 +174,7 @@ function prepareHost<Api>(assembly: Assembly, journal: Journal, database: Databa
       ...kernelApi({ deployment: assembly, runtime, jobs, declared: assembly.plugins, started }),
       as(user) {
         const viewer = checkUser(user);
-        return withPlugins(scopedApi(kernel, runtime, viewer), viewer);
+        return withPlugins(scopedApi(kernel, runtime, viewer, assembly), viewer);
       },
       close,
       [Symbol.asyncDispose]: close,

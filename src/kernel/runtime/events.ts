@@ -249,6 +249,8 @@ export type OpenedWait = {
   /** What an `input` wait asks. Its `input` goes back to the call with the answer. */
   question?: { schema?: Record<string, unknown>; url?: string };
   childRunId?: string;
+  /** A timer that ends when this signal comes. */
+  signal?: string;
   /** A write waits for an unknown outcome in another session of its family, and then goes on in this phase. */
   heldIn?: Phase;
   /** That outcome's wait. */
@@ -294,7 +296,13 @@ export type RequestChange = {
   };
 };
 
+/** `content` is its data, as JSON. */
+export type Signal = { runId: string; name: string; id?: string; content: string; sentAtMs: number };
+
 export type FlowEvent =
+  | ({ type: 'signal.received' } & Signal)
+  /** A step gets the oldest unread signal of this name. */
+  | { type: 'signal.taken'; runId: string; name: string }
   /** The task joins the queue at its `startAtMs`. */
   | { type: 'task.delayed'; task: AcceptedTask }
   /** The workflow has thrown or been cancelled, and its finished steps are being undone. There is no way back. */
@@ -448,6 +456,7 @@ export type InboxMessage =
   | { type: 'callback'; runId: string; callId: string; attempt: number; result: CallResult }
   | { type: 'child-changed'; runId: string; callId: string }
   | { type: 'outcome-settled' }
+  | { type: 'signal'; signal: Signal }
   | StaffMessage
   | { type: 'resume'; runId: string; limits?: LimitChanges }
   /** A write returned after its owner had stopped waiting for it, or had lost the session. */

@@ -5,6 +5,7 @@ import type { Message } from '../../base/messages/message.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import type { ModelSettings, Usage } from '../../models/model.ts';
 import type { Effect, RunContext } from '../../tools/tool.ts';
+import { isDryRun } from './dry-runs.ts';
 import type { Run, Wait } from './run.ts';
 import type { Reply } from './talk/events.ts';
 
@@ -128,6 +129,7 @@ export class HookRunner {
 
   /** Returns whether every hook returned. One that throws is logged, and the others still run. */
   async notify<Name extends Watching>(name: Name, subject: Subjects[Name], run: RunContext): Promise<boolean> {
+    if (isDryRun(run)) return true;
     let allReturned = true;
     for (const set of this.#sets) {
       try {

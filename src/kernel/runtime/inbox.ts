@@ -1,3 +1,4 @@
+import { signalEvents } from '../workflows/signals.ts';
 import type { AcceptedTask, Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
 import { closingEvents, stemsFrom, withdrawableWaits } from './follow-ups.ts';
 import { changeLimits } from './limits.ts';
@@ -139,6 +140,8 @@ export function eventsOf(state: SessionState, message: InboxMessage, nowMs: numb
       return callbackEvents(state, message, nowMs);
     case 'staff':
       return staffEvents(state, message, nowMs);
+    case 'signal':
+      return signalEvents(state, message.signal, nowMs);
     case 'outcome-settled':
       return settledEvents(state, nowMs);
     case 'child-changed': {

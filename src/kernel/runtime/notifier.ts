@@ -1,5 +1,6 @@
 import { toStorable } from '../../base/json.ts';
 import { attempt } from '../../base/resilience/deadline.ts';
+import { isDryRun } from './dry-runs.ts';
 import type { JournalEvent } from './events.ts';
 import { HOOK_TIMEOUT_MS, type HookRunner } from './hooks.ts';
 import type { LiveEvent, Run } from './run.ts';
@@ -138,7 +139,13 @@ export class Notifier {
         await session.committed();
         if (view?.status === 'failed') {
           const message = [view.error?.message, view.error?.hint].join('\nHint: ');
-          log({ level: 'error', code: 'run_failed', alert: true, message, runId: view.id });
+          log({
+            level: 'error',
+            code: 'run_failed',
+            alert: isDryRun(view) ? undefined : true,
+            message,
+            runId: view.id,
+          });
         }
         if (mayAppend) await this.replies.send();
         if (context) {

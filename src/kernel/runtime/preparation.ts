@@ -25,7 +25,8 @@ export async function prepareRun(scope: RunScope, producer: Producer): Promise<v
   if (run.userIsStale && services.resolveUser) await refreshUser(scope);
   if (run.prepared) return;
   if (run.task.kind === 'agent') await readHeld(scope);
-  const input = await screenInput(scope, run.task);
+  const screened = await screenInput(scope, run.task);
+  const input = producer.readInput ? await producer.readInput(screened) : screened;
   await producer.prepare();
   scope.stopping.throwIfAborted();
   scope.append({ type: 'run.prepared', ...(input !== run.input && { input }) });

@@ -3,8 +3,9 @@ import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import type { Scope, StoredRun, StoredWait } from '../journal/store.ts';
+import { isRepeated, MOST_UNREAD_SIGNALS, waitFor } from '../workflows/signals.ts';
 import { readCallbackToken } from './call/parking.ts';
-import type { CallResult, LimitChanges, InboxMessage, Verdict } from './events.ts';
+import type { CallResult, LimitChanges, InboxMessage, Signal, Verdict } from './events.ts';
 import { childFollowUpId, followUpRunId, stemsFrom } from './follow-ups.ts';
 import { eventsOf } from './inbox.ts';
 import type { OutboxSender } from './outbox-sender.ts';
@@ -204,6 +205,34 @@ export class RunControl {
     } finally {
       unwatch();
     }
+  }
+
+  /** Drives the run on if it rests and waits for this signal. A running step may send one, and must not wait for its own run. */
+  async signal(given: Omit<Signal, 'sentAtMs'>, scope?: Scope): Promise<Run> {
+    const { journal, clock } = this.#services;
+    const [{ runId }, signal] = [given, { ...given, sentAtMs: clock.nowMs() }];
+    const row = await this.#requireRun(runId, scope);
+    const [run, state] = [await this.#records.openRun(row), await this.#records.state(row.session)];
+    if (run.workflow === undefined)
+      throw new LongreinError('invalid_signal', `Run ${runId} is an agent's.`, 'Send an agent a task instead.');
+    if (hasEnded(run.status)) {
+      const problem = `Run ${runId} has ended (${run.status}), so it takes no signal.`;
+      throw new LongreinError('run_ended', problem, 'Start a new run, or resume one that failed first.');
+    }
+    if (state && isRepeated(state, signal)) return run;
+    const isAwaited = state !== undefined && waitFor(state, signal) !== undefined;
+    const { posted = 0, taken = 0 } = (await journal.store.readSession(row.session)) ?? {};
+    const unread = (state?.flow.signals?.get(runId)?.unread.length ?? 0) + posted - taken;
+    if (!isAwaited && unread >= MOST_UNREAD_SIGNALS) {
+      const problem = `Run ${runId} has ${MOST_UNREAD_SIGNALS} signals that it has not read.`;
+      throw new LongreinError('too_many_signals', problem, 'Send it again when the workflow has received some.');
+    }
+    const send = async () => (await this.#post(row, { type: 'signal', signal })) ?? 0;
+    if (isAwaited && run.status === 'waiting')
+      return this.#retryOrFallBack(await this.#sendAndFollow(row.session, runId, send));
+    await send();
+    this.#services.wake(row.session);
+    return run;
   }
 
   /** Settles a parked call. Returns nothing when the call has been settled before. */

@@ -36,7 +36,12 @@ export const WAIT_KINDS = {
   authorization: { tool, credential: z.string() },
   input: { tool, schema: z.record(z.string(), z.unknown()).optional(), url: z.string().optional(), expiresAt },
   callback: { tool, args, expiresAt },
-  timer: { tool, expiresAt: time },
+  timer: {
+    tool,
+    expiresAt,
+    /** It ends when this signal comes. */
+    signal: z.string().optional(),
+  },
   transfer: { tool, expiresAt: time },
 };
 

@@ -40,6 +40,8 @@ export type Middleware = MiddlewareOf<RunScope>;
 export interface Producer {
   /** Runs once for each run, after `onTaskStart`. */
   prepare(): Promise<void>;
+  /** Checks the run's input once. What it gives is journaled. */
+  readInput?(input: unknown): Promise<unknown>;
   /** `busy` holds the ids of the calls in flight. */
   next(busy: ReadonlySet<string>): Command;
   /** Carries out a `model` command. */

@@ -14,6 +14,7 @@ import type {
   Measurement,
   OpenedWait,
   Plan,
+  Signal,
   Verdict,
   CallState,
   InboxMessage,
@@ -119,6 +120,8 @@ export type FlowState = {
   unwinding?: Problem;
   /** Once the run is cancelled, the keys of the steps that were open then. */
   calledOff?: Set<string>;
+  /** By run, the signals that no step has taken yet, and the ids of all that came. */
+  signals?: Map<string, { unread: Signal[]; ids: Set<string> }>;
 };
 
 export type EffectChange = {

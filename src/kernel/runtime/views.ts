@@ -80,6 +80,7 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     ...(by !== undefined && { by: copyOf(by) }),
     ...(idempotencyKey !== undefined && { idempotencyKey }),
     ...(expiresAtMs !== undefined && { expiresAt: isoTime(expiresAtMs) }),
+    ...(wait.signal !== undefined && { signal: wait.signal }),
     ...(wait.callId !== undefined && { callId: wait.callId }),
     ...(background && { background }),
     ...(wait.confirm && { confirm: wait.confirm }),

@@ -7,11 +7,13 @@ import { configError, objectSource, type Path, type Source } from '../../base/co
 import { isRecord } from '../../base/json.ts';
 import { suggest } from '../../base/spelling.ts';
 import { approvalPolicy } from '../../tools/config/approval.ts';
+import { compileAt, schemaField } from '../../tools/config/schema-field.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
+import type { RunLimits } from '../../tools/tool.ts';
 import { DIRECT_CALL } from './direct-call.ts';
 import { runSequence, type Sequence, type SequenceAction } from './sequence.ts';
 import { referencesIn } from './template.ts';
-import { isSameVersion, type Version, type Workflow, type WorkflowDefinition } from './workflow.ts';
+import { type Guards, isSameVersion, type Version, type Workflow, type WorkflowDefinition } from './workflow.ts';
 
 const given = field.readAs('a value', (value) => value);
 const args = z.record(z.string(), z.unknown()).optional();
@@ -32,6 +34,7 @@ function callSchemas(own: z.ZodRawShape) {
       ...failure,
     }),
     agent: z.strictObject({ agent: field.name, input: given, ...failure }),
+    workflow: z.strictObject({ workflow: field.name, input: given.optional(), ...failure }),
   };
 }
 
@@ -50,13 +53,21 @@ const step = byKey({
     expires: field.timeoutMs.optional(),
   }),
   sleep: z.strictObject({ key: field.name, sleep: field.timeoutMs }),
+  receive: z.strictObject({ key: field.name, receive: field.name, within: field.timeoutMs.optional() }),
 });
+const guards = {
+  description: field.text.optional(),
+  inputSchema: schemaField.optional(),
+  permissions: field.listOf(field.name).optional(),
+};
 const coded = z.strictObject({
+  ...guards,
   name: field.name,
   version: z.union([z.string(), z.number()]).optional(),
   run: field.fn<WorkflowDefinition['run']>(),
 });
 const sequence = z.strictObject({
+  ...guards,
   name: field.name,
   // YAML reads 1.10 as 1.1, which is below 1.9.
   version: field
@@ -76,7 +87,7 @@ export const workflowSchema = field.oneOf([coded, sequence, modulePath], (value)
   isRecord(value) ? ('run' in value ? coded : sequence) : modulePath,
 );
 
-type Known = { source: Source; tools: ToolRegistry; agents: readonly string[] };
+type Known = { source: Source; tools: ToolRegistry; agents: readonly string[]; limits: RunLimits };
 
 const hasBareReference = (template: unknown): boolean =>
   typeof template === 'object' &&
@@ -114,7 +125,7 @@ function checkAction(action: SequenceAction, earlier: string[], path: Path, know
     throw configError(source, [...path, 'agent'], `"${action.agent}" is not an agent.`, suggest(action.agent, agents));
   for (const [name, template] of Object.entries(action))
     if (['args', 'input', 'ask'].includes(name)) checkReferences(template, roots, earlier, [...path, name], source);
-  if ('sleep' in action || 'ask' in action) return;
+  if ('sleep' in action || 'ask' in action || 'receive' in action) return;
   for (const [index, fallback] of (action.fallback ?? []).entries())
     checkAction(fallback, earlier, [...path, 'fallback', index], known);
   if (action.compensate) checkAction(action.compensate, earlier, [...path, 'compensate'], known, [...ROOTS, 'result']);
@@ -130,7 +141,8 @@ function buildSequence(entry: z.output<typeof sequence>, path: Path, known: Know
     keys.push(action.key);
   }
   checkReferences(entry.output, ROOTS, keys, [...path, 'output'], known.source);
-  return { name: entry.name, version: entry.version, run: runSequence(entry) };
+  const { steps: _steps, output: _output, ...described } = entry;
+  return { ...described, run: runSequence(entry) };
 }
 
 async function importWorkflows(file: string, path: Path, source: Source): Promise<WorkflowDefinition[]> {
@@ -154,8 +166,12 @@ export async function buildWorkflows(
       typeof entry === 'string'
         ? await importWorkflows(entry, path, known.source)
         : ['run' in entry ? entry : buildSequence(entry, path, known)];
-    for (const definition of definitions) {
-      const { name, version } = definition;
+    for (const written of definitions) {
+      const { name, version, inputSchema } = written;
+      const definition = {
+        ...written,
+        input: inputSchema && (await compileAt(inputSchema, known.source, [...path, 'inputSchema'])),
+      };
       const other = workflows.get(name);
       if (name === DIRECT_CALL.name) throw configError(known.source, path, `"${name}" is reserved.`, 'Rename it.');
       if (other?.versions.some((each) => isSameVersion(each.version, version))) {
@@ -163,15 +179,34 @@ export async function buildWorkflows(
         throw configError(known.source, path, `two workflows are named "${name}".`, hint);
       }
       const highest = other && isHigher(other, definition) ? other : definition;
-      workflows.set(name, { ...highest, versions: [...(other?.versions ?? []), definition] });
+      workflows.set(name, { ...highest, limits: known.limits, versions: [...(other?.versions ?? []), definition] });
     }
   }
+  checkChildren(entries, workflows, known.source);
   return workflows;
+}
+
+/** Last, since a sequence may start a workflow that is listed after it. */
+function checkChildren(
+  entries: z.output<typeof workflowSchema>[],
+  workflows: Map<string, Workflow>,
+  source: Source,
+): void {
+  for (const [index, entry] of entries.entries()) {
+    if (typeof entry === 'string' || 'run' in entry) continue;
+    for (const [at, first] of entry.steps.entries()) {
+      for (const action of [first, ...(('fallback' in first && first.fallback) || [])]) {
+        if (!('workflow' in action) || workflows.has(action.workflow)) continue;
+        const hint = suggest(action.workflow, workflows.keys());
+        throw configError(source, ['workflows', index, 'steps', at], `"${action.workflow}" is not a workflow.`, hint);
+      }
+    }
+  }
 }
 
 /** Each is code, a straight sequence, or the path of a module that exports workflows. */
 export type Workflows<Tools extends string = string> = readonly (
   | WorkflowDefinition<string, never, unknown, Tools>
-  | (Sequence & { name: string; version?: Version })
+  | (Sequence & Guards & { name: string; version?: Version })
   | string
 )[];

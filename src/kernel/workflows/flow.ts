@@ -8,7 +8,7 @@ import type { CallResult } from '../runtime/events.ts';
 import { Halt, type RunScope } from '../runtime/scope.ts';
 import { isFailure, valueOf } from '../runtime/state.ts';
 import { onceOfStep, withOnce } from './once.ts';
-import { agentStep, askStep, sleepStep } from './parking-steps.ts';
+import { askStep, childStep, receiveStep, sleepStep } from './parking-steps.ts';
 import type { WorkflowReplay } from './replay.ts';
 import { codeStep, misuse, type Step, toolStep } from './step.ts';
 import type { Action, Compensation, Deployed, Flow, Recovery, Reply, StepSpec, Work } from './workflow.ts';
@@ -21,6 +21,8 @@ const KEYS_BY_KIND = {
   agent: ['agent', 'input', ...RECOVERY],
   ask: ['ask', 'by', 'expires', 'self', 'confirm', 'count', 'remind', 'escalate'],
   sleep: ['sleep'],
+  workflow: ['workflow', 'input', ...RECOVERY],
+  receive: ['receive', 'within'],
 };
 const KINDS = Object.keys(KEYS_BY_KIND) as (keyof typeof KEYS_BY_KIND)[];
 
@@ -65,7 +67,11 @@ function specOf(key: string, action: Action | StepSpec): StepSpec {
 function chainOf(key: string, action: Action | StepSpec): StepSpec[] {
   const spec = specOf(key, action);
   const fallbacks = [(spec as Recovery).fallback ?? []].flat();
-  if (fallbacks.some((fallback) => isRecord(fallback) && ('ask' in fallback || 'sleep' in fallback)))
+  if (
+    fallbacks.some(
+      (fallback) => isRecord(fallback) && ('ask' in fallback || 'sleep' in fallback || 'receive' in fallback),
+    )
+  )
     throw misuse(key, 'falls back to a wait', 'Leave it out: a person is asked when the last fallback has failed.');
   return [spec, ...fallbacks.flatMap((fallback) => chainOf(key, fallback))];
 }
@@ -105,6 +111,8 @@ export class Steps {
       step: (key, run, options) => take(key, { ...options, run }),
       tool: (key, tool, args, options) => take(key, { ...options, tool, args }),
       agent: (key, agent, input, options) => take(key, { ...options, agent, input }),
+      workflow: (key, workflow, input, options) => take(key, { ...options, workflow, input }),
+      receive: (key: string, receive: string, options?: object) => take(key, { ...options, receive }),
       sleep: (key, sleep) => take(key, { sleep }),
       ask: (key, ask, options) => heeded(take(key, { ...options, ask }).then(replyOf)),
     };
@@ -200,7 +208,8 @@ export class Steps {
   #stepFor(key: string, spec: StepSpec): Step {
     const [scope, { retry }] = [this.#scope, this.#deployed];
     if ('tool' in spec) return toolStep(key, spec.tool, spec.args, spec, scope.services.tools);
-    if ('agent' in spec) return agentStep(scope, key, spec, this.#deployed);
+    if ('agent' in spec || 'workflow' in spec) return childStep(scope, key, spec, this.#deployed);
+    if ('receive' in spec) return receiveStep(scope, key, spec.receive, spec, retry);
     if ('ask' in spec) return askStep(scope, key, spec.ask, spec, retry);
     if ('sleep' in spec) return sleepStep(scope, key, spec.sleep, retry);
     const work: Work = (call) => insideStep.run({ steps: this, key }, spec.run, call);

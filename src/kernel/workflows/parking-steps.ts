@@ -1,4 +1,4 @@
-// Steps that go on outside the process: a sleep, a question to a person, and a child agent.
+// Steps that go on outside the process: a sleep, a signal, a question to a person, and a child.
 import * as z from 'zod';
 import { messageOf, ToolError } from '../../base/errors.ts';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
@@ -12,7 +12,7 @@ import { delegating, mayHaveWritten, runChild } from '../agents/child.ts';
 import type { Child } from '../runtime/events.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import { durationOf, misuse, applyOptions, type Step, stepTool, storable } from './step.ts';
-import type { AskOptions, Recovery } from './workflow.ts';
+import type { AskOptions, Deployed, ReceiveOptions, Recovery, Workflow } from './workflow.ts';
 
 const LATEST_TIME_MS = Date.UTC(9999, 0);
 
@@ -61,16 +61,33 @@ export function askStep(scope: RunScope, key: string, message: string, options: 
   return parkedStep(key, 'a question', until, { kind: 'review', message: message.toWellFormed(), policy }, retry);
 }
 
-export function agentStep(
+export function receiveStep(
   scope: RunScope,
   key: string,
-  spec: { agent: string; input: unknown } & Recovery,
-  { agents, retry }: { agents: ReadonlyMap<string, Agent>; retry: RetryPolicy },
+  signal: string,
+  { within }: ReceiveOptions,
+  retry: RetryPolicy,
 ): Step {
-  const [agent, input] = [agents.get(spec.agent), storable(key, spec.input)];
+  if (typeof signal !== 'string' || signal === '')
+    throw misuse(key, 'names no signal', "Write flow.receive('payment', 'paid').");
+  const until = () =>
+    within === undefined ? undefined : scope.services.clock.nowMs() + durationOf(key, 'time limit', within);
+  const message = `Step "${key}" waits for the signal "${signal}".`;
+  return parkedStep(key, `the signal ${signal}`, until, { kind: 'timer', message, signal }, retry);
+}
+
+export function childStep(
+  scope: RunScope,
+  key: string,
+  spec: ({ agent: string } | { workflow: string }) & { input?: unknown } & Recovery,
+  { agents, workflows, retry }: Deployed,
+): Step {
+  const [kind, name, known] = 'agent' in spec ? ['agent', spec.agent, agents] : ['workflow', spec.workflow, workflows];
+  const [target, input] = [known.get(name), storable(key, spec.input)];
+  const one = kind === 'agent' ? 'an agent' : 'a workflow';
   const withOptions = applyOptions(key, spec);
 
-  function toolFor(found: Agent): Tool {
+  function toolFor(found: Agent | Workflow): Tool {
     let child: Child | undefined;
     const inner = withOptions(
       delegating(
@@ -98,13 +115,13 @@ export function agentStep(
   }
 
   return {
-    what: `the agent ${spec.agent}`,
+    what: `the ${kind} ${name}`,
     propose() {
-      if (!agent)
-        throw misuse(key, `runs "${spec.agent}", which is not an agent`, suggest(`${spec.agent}`, agents.keys()));
-      if ((input ?? '') === '') throw misuse(key, 'gives its agent no input', 'Say what it is to do.');
+      if (!target) throw misuse(key, `runs "${name}", which is not ${one}`, suggest(`${name}`, known.keys()));
+      if (kind === 'agent' && (input ?? '') === '')
+        throw misuse(key, 'gives its agent no input', 'Say what it is to do.');
       return { effect: 'read' };
     },
-    toolFor: () => (agent ? toolFor(agent) : { outcome: 'invalid', content: `${spec.agent} is no longer an agent.` }),
+    toolFor: () => (target ? toolFor(target) : { outcome: 'invalid', content: `${name} is no longer ${one}.` }),
   };
 }

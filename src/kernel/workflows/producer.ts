@@ -8,8 +8,9 @@ import type { AcceptedTask, CallResult, Ending, CallState } from '../runtime/eve
 import { Halt, type RunScope, unlessRefused, type Producer } from '../runtime/scope.ts';
 import { DIRECT_CALL } from './direct-call.ts';
 import { Steps } from './flow.ts';
+import { readInput } from './guards.ts';
 import { WorkflowReplay } from './replay.ts';
-import { type Deployed, isSameVersion, type WorkflowDefinition } from './workflow.ts';
+import { type Deployed, isSameVersion, type WorkflowVersion } from './workflow.ts';
 
 /** Waits behind which nothing has happened yet. */
 const WITHDRAWABLE = new Set(['approval', 'review', 'escalation', 'timer', 'authorization', 'input']);
@@ -22,7 +23,7 @@ const finish = (ending: Ending): Command => ({ type: 'finish', ending });
 const effectOf = (tool: Tool | CallResult): Effect =>
   'outcome' in tool ? 'read' : tool.delegates ? 'write' : tool.effect;
 
-function definitionFor({ name, version }: AcceptedTask, { workflows }: Deployed): WorkflowDefinition {
+function definitionFor({ name, version }: AcceptedTask, { workflows }: Deployed): WorkflowVersion {
   if (name === DIRECT_CALL.name) return DIRECT_CALL;
   const definition = workflows.get(name)?.versions.find((each) => isSameVersion(each.version, version));
   if (definition) return definition;
@@ -46,7 +47,7 @@ function problemOf(error: unknown): Problem {
 /** Turns a workflow's code into commands. The code runs from the top, and finished steps answer from the journal. */
 export class WorkflowProducer implements Producer {
   readonly #scope: RunScope;
-  readonly #workflow: WorkflowDefinition;
+  readonly #workflow: WorkflowVersion;
   readonly #replay: WorkflowReplay;
   readonly #steps: Steps;
   #started = false;
@@ -62,6 +63,10 @@ export class WorkflowProducer implements Producer {
   }
 
   async prepare(): Promise<void> {}
+
+  readInput(input: unknown): Promise<unknown> {
+    return readInput(this.#workflow, input);
+  }
 
   next(busy: ReadonlySet<string>): Command {
     const { session, run } = this.#scope;

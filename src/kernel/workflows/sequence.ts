@@ -40,6 +40,12 @@ type Call = Failure &
         /** The agent's task, with placeholders. */
         input: unknown;
       }
+    | {
+        /** Runs this workflow as a child. */
+        workflow: string;
+        /** Its input, with placeholders. */
+        input?: unknown;
+      }
   );
 
 export type SequenceAction =
@@ -51,6 +57,12 @@ export type SequenceAction =
   | {
       /** Pauses, and holds no process meanwhile. */
       sleep: Duration;
+    }
+  | {
+      /** Waits for this signal. Its data is the step's result. */
+      receive: string;
+      /** The run fails if the signal has not come by then. */
+      within?: Duration;
     };
 
 export type Sequence = {
@@ -93,8 +105,14 @@ function specOf(call: Call, values: Values): Exclude<Action, Work | { run: Work 
 
 async function take(flow: Flow, key: string, action: SequenceAction, values: Values): Promise<unknown> {
   if ('sleep' in action) return flow.sleep(key, action.sleep);
+  if ('receive' in action) {
+    const data = await flow.receive(key, action.receive, { within: action.within });
+    if (data !== undefined) return data;
+    throw new LongreinError('step_failed', `The signal "${action.receive}" did not come in time.`, 'Start a new run.');
+  }
   if (!('ask' in action)) {
     const spec = specOf(action, values);
+    if ('workflow' in spec) return flow.workflow(key, spec.workflow, spec.input, spec);
     return 'tool' in spec ? flow.tool(key, spec.tool, spec.args, spec) : flow.agent(key, spec.agent, spec.input, spec);
   }
   const reply = await flow.ask(key, toText(fill(action.ask, values)), action);

@@ -1,6 +1,17 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { RetryPolicy } from '../../base/resilience/retry.ts';
 import type { Duration } from '../../base/units.ts';
-import type { Approval, CallContext, Effect, Known, Reconciliation, Retry, RunContext } from '../../tools/tool.ts';
+import type { CompiledSchema, Infer, Schema } from '../../tools/schema.ts';
+import type {
+  Approval,
+  CallContext,
+  Effect,
+  Known,
+  Reconciliation,
+  Retry,
+  RunContext,
+  RunLimits,
+} from '../../tools/tool.ts';
 import type { Agent } from '../agents/agent.ts';
 
 /** A value as it comes back from the journal, which holds JSON. */
@@ -65,9 +76,19 @@ export type Action =
   | Work
   | ({ run: Work } & StepOptions)
   | ({ tool: string; args?: unknown } & ToolOptions)
-  | ({ agent: string; input: unknown } & Recovery);
+  | ({ agent: string; input: unknown } & Recovery)
+  | ({ workflow: string; input?: unknown } & Recovery);
 
-export type StepSpec = Exclude<Action, Work> | ({ ask: string } & AskOptions) | { sleep: Duration | Date };
+export type StepSpec =
+  | Exclude<Action, Work>
+  | ({ ask: string } & AskOptions)
+  | { sleep: Duration | Date }
+  | ({ receive: string } & ReceiveOptions);
+
+export type ReceiveOptions = {
+  /** After this long without the signal, the step gives `undefined`. */
+  within?: Duration;
+};
 
 export type Compensation<Result = unknown> =
   | ((result: Result, call: CallContext) => unknown)
@@ -91,6 +112,11 @@ export interface Flow<Tools extends string = string> {
   ): Promise<Result>;
   /** Runs an agent as a child. Gives its `output` if it has an output schema, else its text. */
   agent<Result = string>(key: string, name: string, input: unknown, options?: Recovery<Result>): Promise<Result>;
+  /** Runs a workflow as a child, and gives its output. */
+  workflow<Result = unknown>(key: string, name: string, input?: unknown, options?: Recovery<Result>): Promise<Result>;
+  /** Waits for `harness.signal`, and gives its data. A signal that came earlier has been kept. */
+  receive<Data = unknown>(key: string, signal: string): Promise<Data>;
+  receive<Data = unknown>(key: string, signal: string, options: ReceiveOptions): Promise<Data | undefined>;
   /** Waits for a duration or until a time, and holds no process meanwhile. */
   sleep(key: string, duration: Duration | Date): Promise<void>;
   /** Waits for a person to decide a `review`. */
@@ -99,12 +125,21 @@ export interface Flow<Tools extends string = string> {
 
 export type Version = string | number;
 
+export type Guards = {
+  /** What it is for, as an agent that has it as a tool is told. */
+  description?: string;
+  /** A task whose input does not fit is refused. */
+  inputSchema?: Schema;
+  /** What a user needs in order to start it. Without the key no user can, and `[]` opens it to all. */
+  permissions?: readonly string[];
+};
+
 export type WorkflowDefinition<
   Name extends string = string,
   Input = never,
   Output = unknown,
   Tools extends string = string,
-> = {
+> = Guards & {
   /** What a task gives as its `workflow`. */
   name: Name;
   /** New runs take the highest. A run keeps its own, so leave that in the config until its runs have ended. */
@@ -113,8 +148,10 @@ export type WorkflowDefinition<
   run(flow: Flow<Tools>, input: Input): Output | Promise<Output>;
 };
 
+export type WorkflowVersion = WorkflowDefinition & { input?: CompiledSchema };
+
 /** A workflow's highest version, and all that are deployed. */
-export type Workflow = WorkflowDefinition & { versions: readonly WorkflowDefinition[] };
+export type Workflow = WorkflowVersion & { versions: readonly WorkflowVersion[]; limits: RunLimits };
 
 /** What a workflow needs of the config. */
 export type Deployed = {
@@ -127,9 +164,18 @@ export const isSameVersion = (a: Version | undefined, b: Version | undefined): b
 
 export function defineWorkflow<
   const Name extends string,
+  const S extends Schema,
+  Output = unknown,
+  Tools extends string = string,
+>(
+  definition: WorkflowDefinition<Name, Stored<Infer<NoInfer<S>>>, Output, Tools> & { inputSchema: S },
+): WorkflowDefinition<Name, S extends StandardSchemaV1 ? StandardSchemaV1.InferInput<S> : Infer<S>, Output>;
+export function defineWorkflow<
+  const Name extends string,
   Input = unknown,
   Output = unknown,
   Tools extends string = string,
->(definition: WorkflowDefinition<Name, Input, Output, Tools>): WorkflowDefinition<Name, Input, Output> {
+>(definition: WorkflowDefinition<Name, Input, Output, Tools>): WorkflowDefinition<Name, Input, Output>;
+export function defineWorkflow(definition: WorkflowDefinition): WorkflowDefinition {
   return definition;
 }

@@ -147,7 +147,9 @@ export async function runTrial(given: Assembly, script: Script, count: () => Pro
       const run = await harness.runs.get(id);
       if (hasEnded(run.status) || decisions === MOST_DECISIONS) return run;
       const wait = run.waits.find(({ kind }) => kind !== 'timer') ?? run.waits[0];
-      if (wait?.kind === 'timer') skipTo(Date.parse(wait.expiresAt));
+      // Nobody sends a signal here.
+      if (wait?.kind === 'timer' && !wait.expiresAt) return run;
+      if (wait?.kind === 'timer') skipTo(Date.parse(wait.expiresAt!));
       // A call that was cut off may still land until its deadline, and is not tried again before.
       else if (wait?.kind === 'unknown-outcome') skipTo(probe.latestDeadlineMs);
       await (wait && wait.kind !== 'timer' ? decide(host, wait) : harness.work({ until: 'idle' }));

@@ -1,6 +1,6 @@
 // Reads cases from YAML, JSON, JSON Lines, CSV or a module.
 import { readFileSync } from 'node:fs';
-import { extname, resolve } from 'node:path';
+import { dirname, extname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { check } from '../../base/config/check.ts';
 import type { Source } from '../../base/config/source.ts';
@@ -10,7 +10,7 @@ import { LongreinError, messageOf } from '../../base/errors.ts';
 import { isRecord } from '../../base/json.ts';
 import { squeeze } from '../../base/spelling.ts';
 import { decodeText } from '../../base/text-file.ts';
-import { casesSchema, type EvalCase, expectSchema } from './cases.ts';
+import { casesSchema, type CheckedCase, type EvalCase, expectSchema } from './cases.ts';
 
 type Read = { value: unknown; source: Source };
 
@@ -19,7 +19,7 @@ const KEYS = new Map(
   Object.keys({ ...casesSchema.element.shape, ...expectSchema.shape }).map((key) => [squeeze(key), key]),
 );
 const LIST_COLUMNS = new Set(['contains', 'notcontains', 'calls', 'notcalls']);
-const JSON_COLUMNS = new Set(['results', 'messages', 'output', 'user']);
+const JSON_COLUMNS = new Set(['results', 'messages', 'output', 'user', 'turns', 'attachments']);
 
 const atLines = (file: string, rows: { line: number }[]): Source => ({
   folder: '.',
@@ -77,13 +77,22 @@ async function read(file: string): Promise<Read> {
     : parseYaml(text.replaceAll(/\$(?=\{[A-Za-z_]\w*(:-[^}]*)?\})/g, '$$$$'), file, file);
 }
 
+/** An attachment's path starts at the file that names it. */
+function withPathsFrom(folder: string, given: CheckedCase): CheckedCase {
+  for (const turn of [given, ...(given.turns ?? [])])
+    for (const file of ('attachments' in turn && turn.attachments) || [])
+      if ('path' in file) file.path = resolve(folder, file.path);
+  return given;
+}
+
 export async function readCases(file: string): Promise<EvalCase[]> {
   const { value, source } = await read(file).catch((cause: unknown) => {
     if (cause instanceof LongreinError) throw cause;
     const hint = 'Name a YAML, JSON Lines or CSV file that is saved as UTF-8.';
     throw new LongreinError('invalid_config', `${file} cannot be read: ${messageOf(cause)}.`, hint, { cause });
   });
-  if (Array.isArray(value) && value.length > 0) return check(casesSchema, value, source);
+  if (Array.isArray(value) && value.length > 0)
+    return check(casesSchema, value, source).map((each) => withPathsFrom(dirname(file), each));
   const problem = isRecord(value) ? 'holds a map, not a list of cases' : 'holds no cases';
   throw new LongreinError('invalid_config', `${file} ${problem}.`, 'Write a list in which each case has an `input`.');
 }

@@ -2,8 +2,9 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
 import type { User } from '../../base/identity.ts';
-import { jsonOrText } from '../../base/json.ts';
+import { isRecord, jsonOrText } from '../../base/json.ts';
 import { type Run, RUN_STATUSES } from '../../kernel/runtime/run.ts';
+import { type TaskAttachment, taskKeys } from '../context/config.ts';
 import type { EvalsHost } from './host.ts';
 import { masked, type Recording } from './recording.ts';
 
@@ -16,7 +17,17 @@ export type CheckFunction = (seen: {
   calls: MadeCall[];
 }) => boolean | string | void | Promise<boolean | string | void>;
 
+const DECISIONS = ['approve', 'deny', 'withdraw', 'retry', 'resolve'] as const;
+
 type OneOrMore<T> = T | readonly T[];
+
+/** Text is a message. A decision is on the oldest open wait, and by default the operator's. */
+export type EvalTurn =
+  | string
+  | ((
+      | { input: unknown; attachments?: readonly TaskAttachment[] }
+      | { decide: (typeof DECISIONS)[number]; user?: User; args?: unknown; result?: unknown; note?: string }
+    ) & { expect?: Omit<NonNullable<EvalCase['expect']>, 'judge'> });
 
 export type EvalCase = {
   name?: string;
@@ -29,7 +40,11 @@ export type EvalCase = {
   user?: User;
   /** The conversation so far, as OpenAI or AI SDK messages. */
   messages?: readonly unknown[];
-  input: unknown;
+  /** The first message. It may be left out if `turns` starts with one. */
+  input?: unknown;
+  attachments?: readonly TaskAttachment[];
+  /** Further messages, and decisions on what the conversation waits for. */
+  turns?: readonly EvalTurn[];
   /** By tool, what it returns in this case. */
   results?: Record<string, unknown>;
   expect?: {
@@ -81,19 +96,48 @@ export const expectSchema = z.strictObject({
   judge: field.name.optional(),
 });
 
+const input = field.readAs("the task's input", (value) => value ?? undefined);
+const turnExpect = expectSchema.omit({ judge: true }).optional();
+const message = z.strictObject({ input, attachments: taskKeys.attachments, expect: turnExpect });
+const decision = z.strictObject({
+  decide: z.enum(DECISIONS),
+  user: z.custom<User>().optional(),
+  args: z.unknown().optional(),
+  result: z.unknown().optional(),
+  note: words.optional(),
+  expect: turnExpect,
+});
+const said = words.transform((text): z.output<typeof message> => ({ input: text }));
+const turn = field.oneOf([message, decision, said], (value) =>
+  isRecord(value) ? ('decide' in value ? decision : message) : said,
+);
+
+export type CheckedTurn = z.output<typeof turn>;
+
 export const casesSchema = z.array(
-  z.strictObject({
-    name: words.optional(),
-    from: field.name.optional(),
-    notes: words.optional(),
-    agent: field.name.optional(),
-    workflow: field.name.optional(),
-    user: z.custom<User>().optional(),
-    messages: z.array(z.unknown()).optional(),
-    input: field.readAs("the task's input", (value) => value ?? undefined),
-    results: z.record(z.string(), z.unknown()).optional(),
-    expect: expectSchema.optional(),
-  }),
+  z
+    .strictObject({
+      name: words.optional(),
+      from: field.name.optional(),
+      notes: words.optional(),
+      agent: field.name.optional(),
+      workflow: field.name.optional(),
+      user: z.custom<User>().optional(),
+      messages: z.array(z.unknown()).optional(),
+      input: input.optional(),
+      attachments: taskKeys.attachments,
+      turns: z.array(turn).optional(),
+      results: z.record(z.string(), z.unknown()).optional(),
+      expect: expectSchema.optional(),
+    })
+    .refine(
+      ({ input: first, attachments, turns: [opening] = [] }) =>
+        first !== undefined || (!attachments && opening && 'input' in opening),
+      {
+        path: ['input'],
+        error: "expected the task's input, or `turns` that start with a message",
+      },
+    ),
 );
 
 export type CheckedCase = z.output<typeof casesSchema>[number];

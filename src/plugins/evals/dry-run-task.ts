@@ -17,6 +17,9 @@ export type DryRun = {
 /** `rehearsal` is set on a fork and on an eval's run. */
 export type DryRunTask = AcceptedTask & { rehearsal?: DryRun };
 
+/** By session, the cases that this process plays. Each of their turns gets the case's results. */
+export const casesInPlay = new Map<string, DryRun>();
+
 /** Whatever follows in a dry run's session, such as a background call that is approved later, may not write either. */
 export const dryRunOf = ({ rehearsal, session }: DryRunTask): DryRun | undefined =>
-  rehearsal ?? (isDryRun({ session }) ? {} : undefined);
+  rehearsal ?? (isDryRun({ session }) ? (casesInPlay.get(session) ?? {}) : undefined);

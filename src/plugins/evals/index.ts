@@ -4,7 +4,8 @@ import { definePlugin, type Host } from '../../kernel/plugin/plugin.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import type { EvalsMembers } from './api.ts';
-import { dryRunOf, type DryRunTask } from './dry-run-task.ts';
+import { casesInPlay, dryRunOf, type DryRunTask } from './dry-run-task.ts';
+import { hideDryRuns } from './hidden.ts';
 import type { Needs } from './host.ts';
 import { tables } from './tables.ts';
 
@@ -62,6 +63,11 @@ export const evalsPlugin = definePlugin({
       };
       return {
         middleware,
+        accept(_, task: DryRunTask) {
+          const dryRun = casesInPlay.get(task.session);
+          if (dryRun) task.rehearsal = dryRun;
+        },
+        wrapApi: hideDryRuns,
         api(viewer): EvalsMembers {
           const load = async () => (await import('./api.ts')).evalsApi(host, viewer);
           return {

@@ -4,20 +4,16 @@ import { check } from '../../base/config/check.ts';
 import * as field from '../../base/config/fields.ts';
 import { objectSource } from '../../base/config/source.ts';
 import { LongreinError, messageOf } from '../../base/errors.ts';
-import { digestText, jsonOrText, toJson } from '../../base/json.ts';
+import { digestText, toJson } from '../../base/json.ts';
 import { squeeze, suggest } from '../../base/spelling.ts';
 import { orderFor } from '../../kernel/api/tasks.ts';
 import type { Deployment } from '../../kernel/deployment.ts';
-import { randomHex } from '../../kernel/runtime/addresses.ts';
-import { DRY_RUN_SESSION } from '../../kernel/runtime/dry-runs.ts';
-import type { Run } from '../../kernel/runtime/run.ts';
 import { identityOf } from '../../kernel/runtime/views.ts';
 import { askModels, type Route } from '../../models/gateway.ts';
-import { casesSchema, type CheckedCase, type EvalCase, type MadeCall } from './cases.ts';
+import { casesSchema, type CheckedCase, type EvalCase } from './cases.ts';
 import { findFaults, judgeInstructions, readGrade } from './checks.ts';
-import type { DryRunTask } from './dry-run-task.ts';
+import { playCase, taskOf, turnsOf } from './conversation.ts';
 import type { EvalsHost } from './host.ts';
-import { readRecording } from './recording.ts';
 import { type EvalReport, reportOf, type Trial } from './report.ts';
 
 export type EvalOptions = {
@@ -35,10 +31,6 @@ export type EvalOptions = {
 
 const PASSING_SCORE = 0.5;
 
-function taskOf({ agent, workflow, input, user }: CheckedCase) {
-  return { agent, workflow, input, ...(user && { user }), session: DRY_RUN_SESSION + randomHex(12) };
-}
-
 /** A misspelt name would pass `notCalls` whatever happens. Any other may be of a tool that Longrein adds. */
 function checkToolNames(
   { tools }: Deployment,
@@ -54,27 +46,20 @@ function checkToolNames(
   }
 }
 
-async function dryRunCase(host: EvalsHost, given: CheckedCase) {
-  const { runtime, harness, deployment } = host;
-  const order = orderFor(taskOf(given), deployment, runtime, []);
-  const { session, user, runId } = order.task;
-  const task: DryRunTask = order.task;
-  task.rehearsal = { results: given.results };
-  if (given.messages) await harness().sessions.import({ session, user, messages: given.messages });
-  await runtime.intake.execute(order);
-  const row = await runtime.records.findRun(runId);
-  const calls = [...(row ? (await readRecording(host, row)).calls.values() : [])].map(({ state }): MadeCall => ({
-    tool: state.tool,
-    args: state.input ?? jsonOrText(state.arguments),
-    ran: state.attempts > 0,
-  }));
-  return { run: await harness().runs.get(runId), calls };
-}
-
-async function grade(host: EvalsHost, routes: readonly Route[], criterion: string, run: Run, calls: MadeCall[]) {
+async function grade(
+  host: EvalsHost,
+  routes: readonly Route[],
+  criterion: string,
+  { run, calls, earlier }: Awaited<ReturnType<typeof playCase>>,
+) {
   const mask = (text: string): string => host.masker?.forPeople(text) ?? text;
   const { clock, closing } = host.runtime.services;
-  const messages = [{ role: 'user' as const, content: mask(toJson({ input: run.input, calls, answer: run.text })) }];
+  const messages = [
+    {
+      role: 'user' as const,
+      content: mask(toJson({ ...(earlier.length > 0 && { earlier }), input: run.input, calls, answer: run.text })),
+    },
+  ];
   const { text, model } = await askModels(
     routes,
     { instructions: judgeInstructions(criterion), messages, tools: [], settings: {} },
@@ -102,11 +87,12 @@ function judgesOf({ deployment: { routes }, cheapRoutes }: EvalsHost, name: stri
 async function runTrial(host: EvalsHost, given: CheckedCase, key: string, judges: readonly Route[]): Promise<Trial> {
   const { expect = {} } = given;
   const startedAtMs = host.journal.clock.nowMs();
-  const { run, calls } = await dryRunCase(host, given);
+  const played = await playCase(host, given);
+  const { run, calls } = played;
   const tookMs = host.journal.clock.nowMs() - startedAtMs;
-  const faults = await findFaults(expect, run, calls);
+  const faults = [...played.faults, ...(await findFaults(expect, run, calls))];
   const judged = expect.judge
-    ? await grade(host, judges, expect.judge, run, calls).catch(
+    ? await grade(host, judges, expect.judge, played).catch(
         (error: unknown) => void faults.push(`The judge failed: ${messageOf(error)}`),
       )
     : undefined;
@@ -135,7 +121,10 @@ export async function runEval(
   const judges = judgesOf(host, options.judge);
   // A wrong case is refused before any has cost money.
   for (const [index, each] of cases.entries()) {
-    orderFor(taskOf(each), host.deployment, host.runtime, []);
+    for (const turn of turnsOf(each)) {
+      if ('input' in turn) orderFor({ ...taskOf(each), input: turn.input }, host.deployment, host.runtime, []);
+      if (turn.expect) checkToolNames(host.deployment, { ...each, expect: turn.expect }, index);
+    }
     checkToolNames(host.deployment, each, index);
   }
 

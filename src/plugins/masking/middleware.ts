@@ -107,7 +107,8 @@ export class MaskingMiddleware implements Middleware {
 
   /** A child's task is stored with placeholders, whose values it takes from its parent. */
   delegate(scope: RunScope, task: AcceptedTask): void {
-    task.input = this.#masker.forModel(scope, task.input);
+    // A workflow is code, and works with real values.
+    if (task.kind === 'agent') task.input = this.#masker.forModel(scope, task.input);
   }
 
   childEnded(scope: RunScope, { sessionId }: Child): Promise<void> {

@@ -11,6 +11,7 @@ import { suggest } from '../../base/spelling.ts';
 import { fitsWildcard } from '../../base/wildcard.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { Run, Task } from '../../kernel/runtime/run.ts';
+import { type TaskAttachment, taskKeys } from '../context/config.ts';
 import type { StandingTask } from './standing-task.ts';
 import { runWithKey, submitOnce, UNATTENDED } from './submit-once.ts';
 
@@ -22,6 +23,8 @@ export type SystemEvent = {
   /** Whom it is about, for a task that names no user of its own. */
   user?: User;
   session?: string;
+  /** Each task that the event starts gets them. */
+  attachments?: readonly TaskAttachment[];
 };
 
 export type Subscriptions = Record<string, readonly StandingTask[]>;
@@ -34,6 +37,7 @@ const eventSchema = z.strictObject({
   data: z.unknown().optional(),
   user: z.unknown().optional(),
   session: field.name.optional(),
+  attachments: taskKeys.attachments,
 });
 
 /** A viewer's event is about the viewer: naming another user would be acting as them. */
@@ -62,7 +66,7 @@ export async function emit(
   event: SystemEvent,
   viewer?: User,
 ): Promise<Run[]> {
-  const { type, id, data, session } = check(eventSchema, event, objectSource('event'), 'invalid_event');
+  const { type, id, data, session, attachments } = check(eventSchema, event, objectSource('event'), 'invalid_event');
   const sender = senderOf(host, event, viewer);
   const tasks = Object.entries(subscriptions).flatMap(([pattern, each]) => (fitsWildcard(pattern, type) ? each : []));
   if (tasks.length === 0) {
@@ -79,7 +83,14 @@ export async function emit(
     const input = { event: type, ...(task.input !== undefined && { input: task.input }), data };
     // A viewer must not steer an event into a session of the task's own user.
     const place = session === undefined || (viewer && task.user) ? {} : { session };
-    const whole = { ...sender, ...place, ...task, input, ...(data !== undefined && { untrusted: ['data'] }) };
+    const whole = {
+      ...sender,
+      ...place,
+      ...task,
+      input,
+      attachments,
+      ...(data !== undefined && { untrusted: ['data'] }),
+    };
     const withKey = (...scope: unknown[]) => ({
       ...whole,
       idempotencyKey: `event/${digestValue([...parts, ...scope])}`,

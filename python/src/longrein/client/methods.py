@@ -73,6 +73,23 @@ class Methods(ABC):
         )
         return self._ask(route)
 
+    def signal(
+        self,
+        run_id: str,
+        signal: str,
+        *,
+        data: object = None,
+        signal_id: str | None = None,
+    ) -> Run:
+        """Send a signal to a workflow's run. If the run waits for it, answers when it ends or waits again. Needs `runs:signal`."""
+        route: Route[Run] = Route(
+            "POST",
+            path_to("/v1/runs/{}/signals", run_id),
+            read_json(Run),
+            body=given({"signal": signal, "data": data, "signalId": signal_id}),
+        )
+        return self._ask(route)
+
     def emit(
         self,
         type: str,
@@ -80,13 +97,14 @@ class Methods(ABC):
         id: str | None = None,
         data: object = None,
         session: str | None = None,
+        attachments: Sequence[Mapping[str, object]] | None = None,
     ) -> list[Run]:
         """Queue the tasks that the config lists for an event. Needs `events:emit`."""
         route: Route[list[Run]] = Route(
             "POST",
             "/v1/events",
             read_json(list[Run]),
-            body=given({"type": type, "id": id, "data": data, "session": session}),
+            body=given({"type": type, "id": id, "data": data, "session": session, "attachments": attachments}),
         )
         return self._ask(route)
 
@@ -936,6 +954,23 @@ class AsyncMethods(ABC):
         )
         return await self._ask(route)
 
+    async def signal(
+        self,
+        run_id: str,
+        signal: str,
+        *,
+        data: object = None,
+        signal_id: str | None = None,
+    ) -> Run:
+        """Send a signal to a workflow's run. If the run waits for it, answers when it ends or waits again. Needs `runs:signal`."""
+        route: Route[Run] = Route(
+            "POST",
+            path_to("/v1/runs/{}/signals", run_id),
+            read_json(Run),
+            body=given({"signal": signal, "data": data, "signalId": signal_id}),
+        )
+        return await self._ask(route)
+
     async def emit(
         self,
         type: str,
@@ -943,13 +978,14 @@ class AsyncMethods(ABC):
         id: str | None = None,
         data: object = None,
         session: str | None = None,
+        attachments: Sequence[Mapping[str, object]] | None = None,
     ) -> list[Run]:
         """Queue the tasks that the config lists for an event. Needs `events:emit`."""
         route: Route[list[Run]] = Route(
             "POST",
             "/v1/events",
             read_json(list[Run]),
-            body=given({"type": type, "id": id, "data": data, "session": session}),
+            body=given({"type": type, "id": id, "data": data, "session": session, "attachments": attachments}),
         )
         return await self._ask(route)
 

@@ -99,6 +99,7 @@ class Wait(Wire):
     credential: str | None = None
     schema_: dict[str, Any] | None = Field(default=None, alias="schema")
     url: str | None = None
+    signal: str | None = None
 
 
 class WaitReason(Wire):

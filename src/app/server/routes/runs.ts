@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Log } from '../../../base/log.ts';
 import { dataFrame, EVENT_STREAM, eventStream, wantsEvents } from '../../../base/sse.ts';
-import { READ_RUNS } from '../../../kernel/api/scoped.ts';
+import { READ_RUNS, SIGNAL_RUNS } from '../../../kernel/api/scoped.ts';
 import { json } from '../../../kernel/plugin/route.ts';
 import { name, page, run } from '../../../kernel/plugin/schemas.ts';
 import { RUN_STATUSES, type Task } from '../../../kernel/runtime/run.ts';
@@ -175,12 +175,31 @@ export const runRoutes = [
     handle: ({ harness, params: { id } }) => harness.resume(id),
   }),
   route({
+    name: 'signal',
+    method: 'POST',
+    path: '/v1/runs/:id/signals',
+    summary: "Send a signal to a workflow's run. If the run waits for it, answers when it ends or waits again.",
+    params,
+    permission: SIGNAL_RUNS,
+    keepsDigits: true,
+    body: z.strictObject({ signal: name, data: z.unknown().optional(), signalId: name.optional() }),
+    response: run,
+    startsRuns: true,
+    handle: ({ harness, params: { id }, body }) => harness.signal(id, body.signal, body.data, { id: body.signalId }),
+  }),
+  route({
     name: 'emit',
     method: 'POST',
     path: '/v1/events',
     summary: 'Queue the tasks that the config lists for an event. Needs `events:emit`.',
     keepsDigits: true,
-    body: z.strictObject({ type: name, id: name.optional(), data: z.unknown().optional(), session: name.optional() }),
+    body: z.strictObject({
+      type: name,
+      id: name.optional(),
+      data: z.unknown().optional(),
+      session: name.optional(),
+      attachments: z.array(attachment).optional(),
+    }),
     response: z.array(run),
     startsRuns: true,
     async handle({ harness, user, body, server }) {

@@ -4,6 +4,7 @@ import { toStorable } from '../../../base/json.ts';
 import type { Parking } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { Keyring } from '../../journal/keyring.ts';
+import { takeEarlySignal } from '../../workflows/signals.ts';
 import { askStaff, askToConfirm, countFor } from '../approval-policy.ts';
 import type { CallResult, CallState } from '../events.ts';
 import type { RunScope } from '../scope.ts';
@@ -71,7 +72,10 @@ export function park(scope: RunScope, call: CallState, parking: Parking): void {
     }),
     background: (parking.background && mayGoOnWithout(scope, call)) || undefined,
     childRunId,
+    signal: parking.signal,
   });
+  if (parking.signal === undefined) return;
+  for (const event of takeEarlySignal(scope.session.state, scope.run.task.runId, parking.signal)) scope.append(event);
 }
 
 /** A callback's or a person's result passes the middleware like any other. "Nothing happened" is retried as usual. */

@@ -26,7 +26,25 @@ export function foldFlow({ flow, run }: SessionState, event: JournalEvent): void
       flow.calledOff ??= new Set(run.calls.map(({ name }) => name).filter((key) => flow.steps.has(key)));
       run.halt = undefined;
       return;
+    case 'signal.received': {
+      const { runId, name, id, content, sentAtMs } = event;
+      const signals = (flow.signals ??= new Map());
+      if (!signals.has(runId)) signals.set(runId, { unread: [], ids: new Set() });
+      const { unread, ids } = flow.signals.get(runId)!;
+      unread.push({ runId, name, content, sentAtMs });
+      if (id !== undefined) ids.add(id);
+      return;
+    }
+    case 'signal.taken': {
+      const unread = flow.signals?.get(event.runId)?.unread ?? [];
+      unread.splice(
+        unread.findIndex(({ name }) => name === event.name),
+        1,
+      );
+      return;
+    }
     case 'run.ended':
+      if (event.ending.status === 'completed' || event.ending.status === 'cancelled') flow.signals?.delete(event.runId);
       if (run?.status === 'completed' || run?.status === 'cancelled') flow.steps.clear();
       return;
   }

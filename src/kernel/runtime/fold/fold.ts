@@ -97,6 +97,8 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
     case 'model.routed':
     case 'request.changed':
     case 'session.deleted':
+    case 'signal.received':
+    case 'signal.taken':
     case 'task.delayed':
     case 'message.joined':
     case 'message.deferred':

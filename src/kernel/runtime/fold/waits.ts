@@ -142,7 +142,7 @@ function settleParked(
 ): void {
   const { action, note, by, args, result } = verdict;
   call.awaitsCallback = false;
-  if (kind === 'timer') return settle(state, run, call, { outcome: 'ok', content: 'null', encoding: 'none' });
+  if (kind === 'timer') return settle(state, run, call, result ?? { outcome: 'ok', content: 'null', encoding: 'none' });
   if (kind === 'review') {
     const answer = { action, note, by, args, result: result && valueOf(result) };
     return settle(state, run, call, { outcome: 'ok', content: JSON.stringify(answer) });

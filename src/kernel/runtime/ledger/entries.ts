@@ -3,6 +3,7 @@ import { isRecord } from '../../../base/json.ts';
 import type { EffectRow, KeyChange, StoredEffect } from '../../journal/effects.ts';
 import type { Keyring, UserKey } from '../../journal/keyring.ts';
 import type { Append } from '../../journal/store.ts';
+import { isDryRun } from '../dry-runs.ts';
 import type { CallState, LedgerEntry } from '../events.ts';
 import { familyOf } from '../fold/ledger.ts';
 import { type EffectChange, type SessionState, valueOf } from '../state.ts';
@@ -72,6 +73,8 @@ export class LedgerChanges {
     const { root: family = this.#sessionId, turn } = familyOf(run);
     for (const change of ledger.changes) {
       const { call, entry, outcome, result, waitId = null } = change;
+      // A dry run's call has no key unless it was really sent.
+      if (isDryRun(run.task) && !call.sent) continue;
       const { id, runId, user, argsDigest } = entry;
       // No model can ask for a workflow's own function, so only a key needs its result.
       const isFunction = run.task.kind === 'workflow' && call.arguments === '';

@@ -29,6 +29,7 @@ export class ReplySender {
     const { state } = this.#session;
     const { replySubscribers } = this.#services;
     if (state.talk.said.length === 0 || replySubscribers.size === 0) return;
+    if (state.run && isDryRun(state.run.task)) return;
     const about = { ...this.#session.label(), at: isoTime(atMs) };
     if (isDryRun(about)) return;
     for (const said of state.talk.said.splice(0))
