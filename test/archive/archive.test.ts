@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import { unzipSync } from 'fflate';
 import { expect, onTestFinished, test } from 'vitest';
 import { deploy } from '../../src/app/harness.ts';
 import { openHost } from '../../src/kernel/plugin/host.ts';
@@ -54,8 +55,11 @@ onEachStore('the archive', (newStore) => {
   });
 
   test('a session goes on, keeps its task keys, and only its new records are archived next', async () => {
-    const { harness, model, runs, count } = await openArchived(await newStore());
-    await archiveAll(harness);
+    const store = await newStore();
+    const { harness: first, runs, count, config } = await openArchived(store);
+    await archiveAll(first);
+    // The first still has the session in memory.
+    const { harness, model } = await openDesk(store, config);
     const again = await harness.execute({ input: 'I am ana.', user: ANA, session: 'chat', idempotencyKey: 'first' });
     expect(again).toMatchObject({ id: runs[0].id, text: 'Done.' });
 
@@ -69,11 +73,44 @@ onEachStore('the archive', (newStore) => {
     expect((await harness.as(ANA).runs.list()).map(({ input }) => input)).toEqual(['Third.', 'Second.', 'I am ana.']);
   });
 
-  test('a long session goes in parts with its snapshot, and one that waits for a person stays', async () => {
+  test('an archived run replays, and is in its user’s export', async () => {
+    const { harness, runs } = await openArchived(await newStore());
+    const exported = async () => {
+      const files = unzipSync(await harness.export(ANA));
+      return Object.values(files).filter((file) => Buffer.from(file).includes('I am ana.')).length;
+    };
+    const before = await exported();
+    await archiveAll(harness);
+    expect(await harness.replay(runs[0].id)).toMatchObject({ same: true });
+    expect(await exported()).toBe(before);
+    expect(before).toBeGreaterThan(0);
+  });
+
+  test('an outage of the archive fails only what needs it, and only while it lasts', async () => {
+    const store = await newStore();
+    const { harness: first, config, folder, count } = await openArchived(store);
+    await archiveAll(first);
+    const { harness } = await openDesk(store, config);
+    const place = join(folder, 'archive');
+    renameSync(place, `${place}.away`);
+    writeFileSync(place, '');
+    const turn = (session) => harness.execute({ input: 'More.', user: ANA, session });
+    await expect(turn('chat')).rejects.toMatchObject({ code: 'store_unavailable' });
+    expect((await turn('other')).status).toBe('completed');
+    await expect(archiveAll(harness)).rejects.toThrow();
+    expect(await count('archive_parts')).toBe(2);
+
+    rmSync(place);
+    renameSync(`${place}.away`, place);
+    expect((await turn('chat')).status).toBe('completed');
+  });
+
+  test('a long session goes with its snapshot, and one that waits for a person stays', async () => {
     const store = await newStore();
     const tools = [testTool('pay', 'write', undefined, { approval: true })];
     const script = ({ messages }) => (JSON.stringify(messages.at(-1)).includes('Pay.') ? calling('pay') : 'Fine.');
-    const { harness } = await openAgent(script, { store, tools, archive: { after: '1ms', folder: tempFolder() } });
+    const config = { store, tools, archive: { after: '1ms', folder: tempFolder() } };
+    const { harness } = await openAgent(script, config);
     for (let turn = 0; turn < 270; turn++) await harness.execute({ input: `Turn ${turn}.`, session: 'long' });
     const waiting = await harness.execute({ input: 'Pay.', session: 'open' });
     await archiveAll(harness);
@@ -84,7 +121,9 @@ onEachStore('the archive', (newStore) => {
     ]);
     expect(await sql('SELECT seq FROM longrein_snapshots')).toEqual([]);
     expect(waiting.status).toBe('waiting');
-    expect((await harness.execute({ input: 'More.', session: 'long' })).text).toBe('Fine.');
+    const { harness: other, model } = await openAgent(script, config);
+    expect((await other.execute({ input: 'More.', session: 'long' })).text).toBe('Fine.');
+    expect(JSON.stringify(model.requests[0].messages)).toContain('Turn 269.');
     expect((await harness.audit.verify()).problems).toEqual([]);
   });
 

@@ -61,6 +61,46 @@ export function rebuilding(broker) {
   const ask = (harness, user, session, input = 'pay', more = {}) => harness.execute({ input, user, session, ...more });
 
   onEachStore('rebuilding', (newStore) => {
+    test('the topic carries memories, prompts and what no worker has taken', async () => {
+      const { kafka, store, backup, pay, open, live, rebuild } = await site(newStore);
+      const { waits } = await live(async (harness) => {
+        for (const id of ['old', 'gone']) await harness.memory.add({ user: ANA, id, text: `An ${id} note.` });
+        await harness.memory.add({ user: BOB, id: 'erased', text: 'A note of an erased user.' });
+        await harness.store.backup(backup);
+        for (const user of [ANA, CAI]) await harness.memory.add({ user, id: 'new', text: 'A new note.' });
+        await harness.memory.forget('gone', { user: ANA });
+        await harness.erase(BOB);
+        for (const text of ['Be brief.', 'Be kind.']) await harness.prompts.publish('tone', text);
+        await harness.submit({ input: 'pay', user: ANA, session: 'taken' });
+        await harness.work({ until: 'idle' });
+        return ask(harness, ANA, 'open', 'refund');
+      });
+      const submitter = await open(store, { kafka });
+      const task = { input: 'pay', user: DEE, session: 'unread', idempotencyKey: 'unread' };
+      const { id } = await submitter.submit(task);
+      await submitter.submit({ input: 'pay', user: ANA, session: 'open' });
+      const prompts = await submitter.prompts.list();
+      await submitter.close();
+
+      const { target, report, harness } = await rebuild();
+      expect(report).toMatchObject({ problems: [], rebuilt: { incomplete: [] } });
+      const notes = async (user) => (await harness.memory.list({ user })).map((memory) => memory.id).toSorted();
+      expect(await Promise.all([ANA, BOB, CAI].map(notes))).toEqual([['new', 'old'], [], ['new']]);
+      const blanked = `SELECT session, seq FROM longrein_records WHERE payload IS NULL ORDER BY 1, 2`;
+      expect(await rowsOf(target, blanked)).toEqual(await rowsOf(store, blanked));
+      expect(await harness.prompts.list()).toEqual(prompts);
+      expect(prompts).toHaveLength(1);
+      expect((await harness.waits.list({ user: ANA })).map((wait) => wait.id)).toContain(waits[0].id);
+      expect(await harness.runs.list({ user: ANA })).toHaveLength(3);
+
+      // It may have run after all, so it is held like any other unfinished run.
+      pay.mockClear();
+      await harness.work({ until: 'idle' });
+      expect(await harness.submit(task)).toMatchObject({ id, status: 'waiting' });
+      expect(pay).not.toHaveBeenCalled();
+      expect((await harness.audit.verify()).problems).toEqual([]);
+    });
+
     test('the topic carries a backup forward to the same records, with erasures and deletions', async () => {
       const { kafka, store, backup, pay, live, rebuild } = await site(newStore);
       const { waits, file, paid, checkpoint } = await live(async (harness) => {

@@ -40,6 +40,8 @@ export class Journal {
   readonly trails = new Trails(this);
   /** Each hears of every record that this process has committed. */
   readonly listeners = new Set<RecordListener>();
+  /** Each hears of every session to whose inbox this process has posted. */
+  readonly postListeners = new Set<(session: string) => void>();
   readonly announce: RecordListener = (session, record) => {
     for (const listener of this.listeners) listener(session, record);
   };

@@ -46,6 +46,7 @@ export class OutboxSender {
       { session: sessionId, id: randomHex(12), payload, ...terms },
       seed,
     );
+    for (const listener of this.#services.journal.postListeners) listener(sessionId);
     void this.#leases.find(sessionId)?.collect();
     return position;
   }

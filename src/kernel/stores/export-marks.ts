@@ -3,8 +3,9 @@ import { settledUntil, writtenSince } from './changes.ts';
 import { CONTENT_JOURNAL } from './content-journal.ts';
 import type { Database } from './database.ts';
 import { inScope, SESSION } from './sql-store.ts';
-import { type Sql, sql } from './sql.ts';
+import { allOf, type Sql, sql } from './sql.ts';
 
+export type UnreadMessage = { session: string; position: number; id: string; payload: Uint8Array };
 export type Unread = SessionRow & { readSeq: number };
 
 /** Filled up, so that every page uses the same prepared statement. */
@@ -16,8 +17,11 @@ export class ExportMarks {
   static readonly PAGE = 100;
   readonly #database: Database;
   readonly #reader: string;
+  readonly #readsAll: boolean;
 
-  constructor(database: Database, reader: string) {
+  /** A reader of audit entries finds none in journals of content or in inboxes. One that `readsAll` gets those too. */
+  constructor(database: Database, reader: string, { readsAll = false } = {}) {
+    this.#readsAll = readsAll;
     this.#database = database;
     this.#reader = reader;
   }
@@ -44,6 +48,12 @@ export class ExportMarks {
       for (const { sinceMs } of rows) readUntilMs = Math.min(readUntilMs, Math.floor(sinceMs));
       yield rows.filter(({ sinceMs }) => sinceMs < beforeMs);
     }
+    if (this.#readsAll) {
+      const waiting = await this.#database.query<{ id: string }>(
+        sql`SELECT DISTINCT session AS id FROM longrein_inbox AS i WHERE ${this.#isUnreadMessage}`,
+      );
+      yield waiting.map(({ id }) => ({ id, sinceMs: nowMs }));
+    }
     await this.raisePlaces([['swept', readUntilMs]]);
   }
 
@@ -58,6 +68,23 @@ export class ExportMarks {
       SELECT s.id, ${this.#reader}, v.column2 FROM (VALUES ${values}) AS v JOIN longrein_sessions AS s ON s.id = v.column1
       WHERE TRUE ORDER BY s.id
       ON CONFLICT (session, reader) DO UPDATE SET seq = excluded.seq WHERE m.seq < excluded.seq`);
+  }
+
+  /** What lies in the inboxes of at most a page of sessions, a session at a time. Each is marked when the next is asked for. */
+  async *unreadMessages(ids: readonly string[]): AsyncGenerator<UnreadMessage[]> {
+    const from = sql`FROM longrein_inbox AS i WHERE ${this.#isUnreadMessage}`;
+    const sessions = await this.#database.query<{ id: string }>(
+      sql`SELECT DISTINCT session AS id ${from} AND session IN (${padded(ids, '')})`,
+    );
+    for (const { id } of sessions) {
+      const messages = await this.#database.query<UnreadMessage>(
+        sql`SELECT session, position, id, payload ${from} AND session = ${id} ORDER BY position`,
+      );
+      const last = messages.at(-1);
+      if (!last) continue;
+      yield messages;
+      await new ExportMarks(this.#database, `${this.#reader}/inbox`).advance([{ id, seq: last.position }]);
+    }
   }
 
   /** A condition. What is stored apart from the record that names it has a mark of its own, by a `name`. */
@@ -79,6 +106,11 @@ export class ExportMarks {
       SELECT id FROM longrein_keys AS k WHERE length(wrapped) = 0
         AND NOT EXISTS (SELECT 1 FROM longrein_export_places WHERE reader = ${this.#reader} AND name = k.id)`);
     return keys.map(({ id }) => id);
+  }
+
+  /** The value of the place whose name that expression gives. */
+  placeOf(name: Sql): Sql {
+    return sql`coalesce((SELECT value FROM longrein_export_places AS p WHERE reader = ${this.#reader} AND p.name = ${name}), 0)`;
   }
 
   async place(name: string): Promise<number> {
@@ -123,9 +155,13 @@ export class ExportMarks {
       (SELECT m.seq FROM longrein_export_marks AS m WHERE m.session = s.id AND m.reader = ${this.#reader}), 0)`;
   }
 
-  /** A journal of content holds no audit entry. */
+  get #isUnreadMessage(): Sql {
+    return sql`position > coalesce(
+      (SELECT m.seq FROM longrein_export_marks AS m WHERE m.session = i.session AND m.reader = ${`${this.#reader}/inbox`}), 0)`;
+  }
+
   get #isUnread(): Sql {
-    return sql`name_id <> ${CONTENT_JOURNAL} AND seq > ${this.#readSeq}`;
+    return allOf(!this.#readsAll && sql`name_id <> ${CONTENT_JOURNAL}`, sql`seq > ${this.#readSeq}`);
   }
 
   #unread(which: Sql): Promise<Unread[]> {

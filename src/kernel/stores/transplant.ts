@@ -1,9 +1,11 @@
 // Writing journals that were made elsewhere into a store that no node uses, byte for byte.
 import { hash } from 'node:crypto';
-import { type Append, type JournalRecord, NO_KEY, type SessionRow } from '../journal/store.ts';
+import { type Append, type JournalRecord, NO_KEY, type RunRow, type SessionRow } from '../journal/store.ts';
 import { forgetArchivedContent } from './archive/part.ts';
+import { CONTENT_JOURNAL } from './content-journal.ts';
 import type { Database } from './database.ts';
 import { NOBODY } from './erasure.ts';
+import type { UnreadMessage } from './export-marks.ts';
 import { anonymizeEffects } from './ledger.ts';
 import { type Sql, sql, tableNamed } from './sql.ts';
 import { addToBacklog } from './usage.ts';
@@ -50,7 +52,8 @@ export async function blankJournalsOf(database: Database, owner: string): Promis
 /** `row` is the session as it is after `records`. All that comes before a deletion is blanked, and all that has no key. */
 export async function extendJournal(database: Database, row: SessionRow, records: readonly JournalRecord[]) {
   const { id, owner, tenant, nameId, createdAtMs, keyId, label, seq, head, epoch, updatedAtMs, taken, posted } = row;
-  const deletedAt = records.findLast(({ kind }) => kind === 'deletion')?.seq ?? 0;
+  // In a journal of content, a deletion concerns only the records that it names.
+  const deletedAt = nameId === CONTENT_JOURNAL ? 0 : (records.findLast(({ kind }) => kind === 'deletion')?.seq ?? 0);
   await database.transaction([
     ...(deletedAt > 0
       ? [...blank(sql`${id}`), sql`DELETE FROM longrein_snapshots WHERE session = ${id}`, blankEffects(id)]
@@ -64,6 +67,29 @@ export async function extendJournal(database: Database, row: SessionRow, records
           ${[seq, head, epoch, updatedAtMs, taken, posted]})
         ON CONFLICT (id) DO UPDATE SET (key_id, label, seq, head, epoch, updated_at, taken, posted) = (excluded.key_id,
           excluded.label, excluded.seq, excluded.head, excluded.epoch, excluded.updated_at, excluded.taken, excluded.posted)`,
+  ]);
+}
+
+/** `row` is the session as it was when the messages lay in its inbox, and `runs` are those of the tasks among them. */
+export async function extendInbox(database: Database, row: SessionRow, messages: UnreadMessage[], runs: RunRow[]) {
+  const { id, owner, tenant, nameId, createdAtMs, keyId, label, head, updatedAtMs } = row;
+  const posted = messages.at(-1)?.position ?? 0;
+  await database.transaction([
+    sql`INSERT INTO longrein_sessions AS s (id, owner, tenant, name_id, created_at, key_id, label, head, updated_at, posted)
+        VALUES (${[id, owner, tenant, nameId, createdAtMs, keyId, label, head, updatedAtMs, posted]})
+        ON CONFLICT (id) DO UPDATE SET key_id = excluded.key_id, label = coalesce(s.label, excluded.label),
+          posted = CASE WHEN s.posted > excluded.posted THEN s.posted ELSE excluded.posted END`,
+    ...messages.map(
+      (message) => sql`
+        INSERT INTO longrein_inbox (session, position, id, payload)
+        VALUES (${[id, message.position, message.id, message.payload]}) ON CONFLICT DO NOTHING`,
+    ),
+    ...runs.map(
+      (run) => sql`
+        INSERT INTO longrein_runs (id, session, owner, tenant, key_id, name_id, name, status, created_at, view)
+        VALUES (${[run.id, id, owner, tenant, keyId, nameId, run.name, run.status, run.createdAtMs, run.view]})
+        ON CONFLICT DO NOTHING`,
+    ),
   ]);
 }
 

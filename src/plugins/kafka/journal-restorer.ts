@@ -4,11 +4,16 @@ import { LongreinError } from '../../base/errors.ts';
 import { EMPTY_HEAD, macOf, sameBytes } from '../../kernel/journal/chain.ts';
 import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import { keyPlace } from '../../kernel/journal/keyring.ts';
-import { NO_KEY, type SessionRow } from '../../kernel/journal/store.ts';
+import { type Bytes, NO_KEY, type SessionRow } from '../../kernel/journal/store.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { InboxMessage } from '../../kernel/runtime/events.ts';
+import { inboxPlace } from '../../kernel/runtime/inbox.ts';
+import { runRow } from '../../kernel/runtime/indexes.ts';
 import { replayLedger } from '../../kernel/runtime/ledger/rebuild.ts';
 import { Reindexer } from '../../kernel/runtime/reindexer.ts';
+import { unstartedView } from '../../kernel/runtime/views.ts';
 import { Checkpoints } from '../../kernel/stores/checkpoints.ts';
+import { CONTENT_JOURNAL } from '../../kernel/stores/content-journal.ts';
 import { blankChains, destroyKey, sweep } from '../../kernel/stores/erasure.ts';
 import { rebuildEffects } from '../../kernel/stores/ledger.ts';
 import { checkStoreKey } from '../../kernel/stores/open.ts';
@@ -16,10 +21,13 @@ import { journalsOf } from '../../kernel/stores/sessions.ts';
 import {
   barKey,
   blankJournalsOf,
+  extendInbox,
   extendJournal,
   removeJournal,
   replaceIndexes,
 } from '../../kernel/stores/transplant.ts';
+import { rebuildCopied } from '../memory/store/rebuild.ts';
+import { promptsOwner, restorePrompt } from '../prompts/rows.ts';
 import type { Entries } from './sealed.ts';
 
 export class JournalRestorer {
@@ -28,6 +36,7 @@ export class JournalRestorer {
   readonly #changed = new Set<string>();
   /** By journal, the last record that the topic has, where the store could not get to it. */
   readonly #wanted = new Map<string, number>();
+  readonly #erasedJournals: string[] = [];
   #erasures = 0;
 
   constructor(host: Host) {
@@ -49,12 +58,16 @@ export class JournalRestorer {
     const { database, journal } = this.#host;
     for (const id of await journalsOf(database, owner)) {
       this.#changed.add(id);
-      await this.#forget(id);
+      this.#erasedJournals.push(id);
     }
     await destroyKey(database, owner);
     // Blanked here, so that the sweep ends no chain: the records that ended them at the time are still to come.
     await blankJournalsOf(database, owner);
     await sweep(journal, database, owner);
+  }
+
+  async forgetErased(): Promise<void> {
+    for (const id of this.#erasedJournals) await this.#forget(id);
   }
 
   /** What the store has already is passed over, so an entry may come any number of times. */
@@ -71,15 +84,37 @@ export class JournalRestorer {
     const records = entry.records.filter((record) => record.seq > storedSeq);
     if (!records[0]) return;
     const follows = sameBytes(macOf(journal.keyring.chainKey, id, head, records[0]), records[0].mac);
-    const keyId = follows ? await this.#keepKey(entry) : undefined;
+    const keyId = follows ? await this.#keepKey(entry.row, entry.wrappedKey) : undefined;
     if (keyId === undefined) return void this.#wanted.set(id, Math.max(seq, this.#wanted.get(id) ?? 0));
 
-    if (records.some(({ kind }) => kind === 'deletion')) await this.#forget(id);
+    if (entry.row.nameId !== CONTENT_JOURNAL && records.some(({ kind }) => kind === 'deletion')) await this.#forget(id);
     const posted = Math.max(entry.row.taken, stored?.posted ?? 0);
     await extendJournal(database, { ...entry.row, keyId, posted }, records);
     this.records += records.length;
     this.#changed.add(id);
     if (seq >= (this.#wanted.get(id) ?? 0)) this.#wanted.delete(id);
+  }
+
+  /** After the journals, which say what has been taken. */
+  async refillInbox({ row, wrappedKey, messages }: Entries['inbox']): Promise<void> {
+    const { database, journal } = this.#host;
+    const stored = await journal.store.readSession(row.id);
+    const unread = messages.filter(({ position }) => position > (stored?.taken ?? 0));
+    if (unread.length === 0 || (stored && Math.abs(row.createdAtMs - stored.createdAtMs) > 1)) return;
+    if ((await this.#keepKey(row, wrappedKey)) !== row.keyId || row.keyId === NO_KEY) return;
+    const key = await journal.keyring.keyById(row.keyId);
+    const runs = unread.flatMap(({ payload }) => {
+      const message = key.unsealJson<InboxMessage>(inboxPlace(row.id), payload);
+      return message.type === 'task' ? runRow(key, message.task, unstartedView(message.task)) : [];
+    });
+    if (row.seq > (stored?.seq ?? 0)) this.#wanted.set(row.id, Math.max(row.seq, this.#wanted.get(row.id) ?? 0));
+    else await extendInbox(database, row, unread, runs).then(() => this.#changed.add(row.id));
+  }
+
+  async restorePrompt({ keyId, wrappedKey, prompt }: Entries['prompt']): Promise<void> {
+    const { database, journal } = this.#host;
+    const owner = promptsOwner(journal.keyring);
+    if ((await this.#keepKey({ keyId, owner }, wrappedKey)) === keyId) await database.query(restorePrompt(prompt));
   }
 
   async finish() {
@@ -91,7 +126,8 @@ export class JournalRestorer {
       // The store was lost in the middle of an erasure.
       if (row.keyId === NO_KEY && last && (last.kind !== 'deletion' || last.digest))
         await blankChains(journal, database, [row]);
-      if (row.keyId !== NO_KEY) await this.#reindex(row);
+      if (row.keyId === NO_KEY) continue;
+      await (row.nameId === CONTENT_JOURNAL ? rebuildCopied(this.#host, row) : this.#reindex(row));
     }
     const { records, incomplete } = this;
     return { journals: this.#changed.size, records, erasures: this.#erasures, incomplete };
@@ -110,7 +146,10 @@ export class JournalRestorer {
   }
 
   /** Returns the id of the key that the journal is to have, or nothing if its owner has another. */
-  async #keepKey({ row: { keyId, owner }, wrappedKey }: Entries['journal']): Promise<string | undefined> {
+  async #keepKey(
+    { keyId, owner }: Pick<SessionRow, 'keyId' | 'owner'>,
+    wrappedKey?: Bytes,
+  ): Promise<string | undefined> {
     const { journal, deployment } = this.#host;
     const known = await journal.store.readKey({ id: keyId });
     if (known) return known.wrapped.length > 0 ? keyId : NO_KEY;

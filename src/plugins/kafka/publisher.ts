@@ -16,7 +16,12 @@ export type Outlet = Pick<TopicWriter, 'offsets'> & {
 };
 
 /** What goes to a topic. Its function sends what is new in some journals, and then moves their marks. */
-export type Feed = (outlet: Outlet) => (rows: Unread[]) => Promise<void>;
+export type Feed = {
+  /** Also the journals of content and the inboxes. */
+  readsAll?: boolean;
+  /** `rows` are those of the journals `ids` that have new records. */
+  (outlet: Outlet): (rows: Unread[], ids: string[]) => Promise<void>;
+};
 
 const PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 4000;
@@ -32,8 +37,11 @@ const DISCONNECT_AFTER_MS = 10_000;
 const WARN_AFTER_FAILURES = 3;
 const LONGEST_CLOSE_MS = 5000;
 
-export const marksOf = ({ database, journal }: Pick<KafkaHost, 'database' | 'journal'>, topic: string): ExportMarks =>
-  new ExportMarks(database, journal.keyring.pseudonym('kafka', topic));
+export const marksOf = (
+  { database, journal }: Pick<KafkaHost, 'database' | 'journal'>,
+  topic: string,
+  readsAll?: boolean,
+): ExportMarks => new ExportMarks(database, journal.keyring.pseudonym('kafka', topic), { readsAll });
 
 export class Publisher {
   readonly topic: string;
@@ -56,7 +64,7 @@ export class Publisher {
     this.topic = writer.topic;
     this.#host = host;
     this.#writer = writer;
-    this.#marks = marksOf(host, writer.topic);
+    this.#marks = marksOf(host, writer.topic, feed.readsAll);
     this.#publish = feed({
       host,
       marks: this.#marks,
@@ -140,7 +148,8 @@ export class Publisher {
       this.#sending = new Map(this.#pending.entries().take(ExportMarks.PAGE));
       for (const id of this.#sending.keys()) this.#pending.delete(id);
       try {
-        await this.#publish(await this.#marks.unreadOf([...this.#sending.keys()]));
+        const ids = [...this.#sending.keys()];
+        await this.#publish(await this.#marks.unreadOf(ids), ids);
       } catch (error) {
         for (const [id, atMs] of this.#sending) this.#pending.set(id, atMs);
         throw error;

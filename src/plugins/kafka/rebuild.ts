@@ -1,6 +1,7 @@
 // Carries a restored backup forward through the sealed topic. No node may be using the store.
 import { LongreinError } from '../../base/errors.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { CONTENT_JOURNAL } from '../../kernel/stores/content-journal.ts';
 import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { restoreArtifact } from '../artifacts/rows.ts';
 import { type Partition, TopicReader } from './client/reader.ts';
@@ -34,11 +35,20 @@ async function replayAll(host: Host, reader: TopicReader, partitions: Partition[
   // First, so that nothing of an erased user is ever written.
   for (const owner of await unfinishedErasures(host.database)) await replay.sweep(owner);
   for await (const { keyId } of all('erasure')) await replay.erase(keyId);
-  // If partitions were added, a journal may go on in one that has been read already.
-  for (let before = -1; before < replay.records && (before < 0 || replay.incomplete.length > 0);) {
-    before = replay.records;
-    for await (const entry of all('journal')) await replay.extend(entry);
+  async function extendAll(ofContent: boolean): Promise<void> {
+    // If partitions were added, a journal may go on in one that has been read already.
+    for (let before = -1; before < replay.records && (before < 0 || replay.incomplete.length > 0);) {
+      before = replay.records;
+      for await (const entry of all('journal'))
+        if ((entry.row.nameId === CONTENT_JOURNAL) === ofContent) await replay.extend(entry);
+    }
   }
+  // Forgetting a session adds to the journals of memories, so those must have reached their ends by then.
+  await extendAll(true);
+  await replay.forgetErased();
+  await extendAll(false);
+  for await (const entry of all('inbox')) await replay.refillInbox(entry);
+  for await (const entry of all('prompt')) await replay.restorePrompt(entry);
   for await (const { keyId, columns } of all('artifact'))
     await host.database.transaction(restoreArtifact(keyId, columns));
   return replay.finish();

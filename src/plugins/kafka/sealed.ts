@@ -5,7 +5,9 @@ import { deserialize, serialize } from 'node:v8';
 import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import type { Keyring } from '../../kernel/journal/keyring.ts';
 import type { Bytes, JournalRecord, SessionRow } from '../../kernel/journal/store.ts';
+import type { UnreadMessage } from '../../kernel/stores/export-marks.ts';
 import type { ArtifactRow } from '../artifacts/rows.ts';
+import type { PromptRow } from '../prompts/rows.ts';
 import type { Message } from './client/parts.ts';
 
 export type Entries = {
@@ -13,6 +15,9 @@ export type Entries = {
   /** All that a journal had gained, up to the row's head. An erased one has no key. */
   journal: { row: SessionRow; wrappedKey?: Bytes; records: JournalRecord[] };
   artifact: { keyId: string; columns: ArtifactRow };
+  /** Tasks and decisions that no worker had taken yet. */
+  inbox: { row: SessionRow; wrappedKey?: Bytes; messages: UnreadMessage[] };
+  prompt: { keyId: string; wrappedKey: Bytes; prompt: PromptRow };
 };
 
 export class SealedEntries {

@@ -9,8 +9,11 @@ import { sealedFeed } from './sealed-feed.ts';
 export function startPublishers(host: KafkaHost, settings: KafkaSettings): Publisher[] {
   const { journal } = host;
   const publishers = [new Publisher(host, new TopicWriter(settings, settings.topic), auditFeed(settings))];
-  if (settings.sealedTopic)
-    publishers.push(new Publisher(host, new TopicWriter(settings, settings.sealedTopic), sealedFeed));
+  if (settings.sealedTopic) {
+    const sealed = new Publisher(host, new TopicWriter(settings, settings.sealedTopic), sealedFeed);
+    publishers.push(sealed);
+    journal.postListeners.add((session) => sealed.note(session, journal.clock.nowMs()));
+  }
   journal.listeners.add((session, record) => {
     for (const publisher of publishers) publisher.note(session, record.atMs);
   });

@@ -4,6 +4,7 @@ import { corrupt, type Keyring, type UserKey } from '../../kernel/journal/keyrin
 import type { Database } from '../../kernel/stores/database.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import type { Release } from './release.ts';
+import { promptsOwner } from './rows.ts';
 
 type Row = { revision: number; payload: Uint8Array };
 
@@ -22,7 +23,7 @@ export class PromptStore {
   }
 
   #key(): Promise<UserKey> {
-    return this.#keyring.keyOfOwner(this.#keyring.pseudonym('prompts'));
+    return this.#keyring.keyOfOwner(promptsOwner(this.#keyring));
   }
 
   async names(): Promise<string[]> {

@@ -2,6 +2,7 @@
 import { corrupt } from '../../../kernel/journal/keyring.ts';
 import { NO_KEY, type SessionRow } from '../../../kernel/journal/store.ts';
 import { hasMoved, scanJournals } from '../../../kernel/journal/verify.ts';
+import { inBatches } from '../../../kernel/stores/batches.ts';
 import { CONTENT_JOURNAL } from '../../../kernel/stores/content-journal.ts';
 import { sql } from '../../../kernel/stores/sql.ts';
 import { type LogEvent, MemoryLog, type Storage, type Version } from './log.ts';
@@ -34,6 +35,17 @@ async function rebuildOne(storage: Storage, row: SessionRow): Promise<number | u
     sql`DELETE FROM longrein_memories WHERE owner = ${owner} AND id = ''`,
   ]);
   return held?.length ? versions.length : undefined;
+}
+
+/** For a journal whose records were copied in as they came: blanks those that later ones forget, and lists the rest. */
+export async function rebuildCopied(storage: Storage, row: SessionRow): Promise<void> {
+  const { chain } = new MemoryLog(storage, row.owner);
+  const forgotten: number[] = [];
+  await storage.journal.read<LogEvent>(row, 0, ([event]) => {
+    if (event?.type === 'memory.forgotten') for (const seq of event.seqs) forgotten.push(seq);
+  });
+  for (const some of inBatches(forgotten)) await storage.database.query(chain.blank(some, sql`TRUE`));
+  await rebuildOne(storage, row);
 }
 
 /** Yields each owner with the number of their versions. */
