@@ -331,3 +331,18 @@ test('an answer that a hold has cut off stays unsaid, also if the release comes 
   await Promise.all([first, released]);
   expect(heard()).toEqual(['agent: a']);
 });
+
+test('an approval outlives a message and a hold, and its outcome is told once, after the release', async () => {
+  const pay = testTool('pay', 'write', undefined, { approval: true });
+  const script = ({ messages }) =>
+    messages.length === 1 ? calling('pay') : pay.execute.mock.calls.length ? 'Paid.' : 'Soon.';
+  const { harness, heard } = await openDesk(script, { tools: [pay] });
+  const { waits } = await harness.execute({ ...chat, input: 'pay' });
+  await harness.execute({ ...chat, input: 'Thanks!' });
+  await harness.sessions.hold('s', bySam);
+  await harness.decide(waits[0].id, { action: 'approve', ...OPERATOR });
+  expect(pay.execute).toHaveBeenCalledOnce();
+  expect(heard().slice(1)).toEqual(['agent: Soon.']);
+  await harness.sessions.release('s', bySam);
+  expect(heard().slice(1)).toEqual(['agent: Soon.', 'agent: Paid.']);
+});
