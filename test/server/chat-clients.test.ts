@@ -75,7 +75,7 @@ describe("the AI SDK's chat", () => {
   });
 
   test("approves a delegated run's call", async () => {
-    const refund = testTool('refund', 'write', undefined, { approval: true });
+    const refund = testTool('refund', 'write', undefined, { approval: { self: true } });
     const delegating = byStep(calling(['ask_billing', { task: 'Refund' }]), 'Settled.');
     const script = (request) =>
       (request.instructions.includes('Bill.') ? byStep(calling('refund'), 'Paid.') : delegating)(request);
