@@ -45,7 +45,7 @@ function Conversation({ agent, session }: { agent: string; session: string }) {
     );
     let turn: Turn = { input, text: '', tools: [] };
     try {
-      for await (const event of client.stream({ agent, session, input, attachments })) {
+      for await (const event of client.stream({ agent, session, input, attachments, selfApproval: true })) {
         // What was typed is kept until the server has it.
         if (turn.runId === undefined) form.reset();
         setLive((turn = advance({ runId: '', ...turn }, event)));

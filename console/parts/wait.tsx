@@ -32,6 +32,7 @@ export function WaitCard({ wait, onDecided }: { wait: Wait; onDecided: (run: Run
   async function decide(action: Choice): Promise<void> {
     const decision = {
       action,
+      version: wait.version,
       ...(note && { note }),
       ...(action === 'approve' && args !== shownArgs && { args: JSON.parse(args) as unknown }),
       ...(action === 'resolve' && { result: jsonOrText(result) }),
@@ -49,6 +50,19 @@ export function WaitCard({ wait, onDecided }: { wait: Wait; onDecided: (run: Run
         <Link href={at`/runs/${wait.runId}`}>{t('Open the run', '查看运行')}</Link>
       </header>
       <p>{wait.message}</p>
+      {[wait.reason?.user, ...(wait.since ?? []).map(({ text }) => text)].map(
+        (text, index) =>
+          text && (
+            <p key={index} className="quiet">
+              {t('The user wrote:', '用户消息：')} {text}
+            </p>
+          ),
+      )}
+      {wait.count !== undefined && (
+        <p className="quiet">
+          {t('Approvals', '已批准')} {wait.approvals?.length}/{wait.count}
+        </p>
+      )}
       {isOutcomeUnknown && (
         <p className="quiet">
           {t('Look for this key in the other system:', '请在对方系统中查找此幂等键：')}{' '}

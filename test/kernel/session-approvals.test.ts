@@ -270,3 +270,43 @@ test('a program stays suspended, and goes on as each of its calls is approved', 
     [1, 2],
   ]);
 });
+
+test('only those who may change tools may approve their own calls in a test chat', async () => {
+  const { harness } = await desk({}, { roles: { ...roles, boss: ['*'] } });
+  const outcomes = [];
+  for (const view of [harness.as(sam), harness.as(bob)]) {
+    const [{ id }] = (await view.execute({ input: JSON.stringify([pay()]), selfApproval: true })).waits;
+    outcomes.push(
+      await view.decide(id, { action: 'approve' }).then(
+        ({ status }) => status,
+        ({ code }) => code,
+      ),
+    );
+  }
+  expect(outcomes).toEqual(['forbidden', 'completed']);
+});
+
+const front = { model: 'scripted', instructions: 'Talk.', tools: ['*'] };
+const handingOver = { ...front, agents: [{ name: 'billing', handOver: true }] };
+const HAND_OVER = [['hand_over_to_billing', { reason: 'An invoice.' }]];
+
+test('a session whose agent is gone goes on with the one that was addressed, and so does its approval', async () => {
+  const store = await newSqlite();
+  const before = await desk({}, { store, agents: { front: handingOver, billing: front } });
+  await before.say(HAND_OVER, { agent: 'front' });
+  const [{ id }] = (await before.say([pay()], { agent: 'front' })).waits;
+  await before.harness.close();
+  const { harness, say, paid } = await desk({}, { store, agents: { front, invoices: front } });
+  expect(await say('Hello?', { agent: 'front' })).toMatchObject({ agent: 'front', text: 'Re: Hello?' });
+  expect([(await harness.decide(id, YES)).agent, paid()]).toEqual(['front', [100]]);
+});
+
+test('an agent that takes over has its own guardrails and recall in that turn', async () => {
+  const billing = { ...front, memory: true, guardrails: { input: [{ check: (text) => !text.includes('secret') }] } };
+  const { harness, say, model } = await desk({}, { agents: { front: handingOver, billing } });
+  await harness.memory.add({ user: ann, text: 'Her invoice goes to Oslo.' });
+  await say(HAND_OVER, { agent: 'front' });
+  expect(JSON.stringify(model.requests.at(-1).messages)).toContain('Oslo');
+  const blocked = await say([['hand_over_to_billing', { reason: 'A secret.' }]], { agent: 'front', session: 't' });
+  expect(blocked.error?.code).toBe('guardrail_blocked');
+});

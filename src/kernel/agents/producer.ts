@@ -19,6 +19,7 @@ import type { Agent, FindAgent, ForUser, Stage } from './agent.ts';
 import { delegateTool, workflowTool } from './child.ts';
 import { enterFirstStage, handOverTool, stageTool } from './moves.ts';
 import { next } from './next.ts';
+import { briefNewAgent } from './successor.ts';
 import { think } from './think.ts';
 import { WITHDRAW, withdrawTool } from './withdraw.ts';
 
@@ -132,6 +133,7 @@ export class AgentProducer implements Producer {
   async think(): Promise<void> {
     const { services, session, run } = this.#scope;
     if (hasNews(session.state, run)) return readNews(this.#scope);
+    if (run.hasNewAgent) await briefNewAgent(this.#scope);
     if (run.planIsStale) await this.prepare();
     const { agent, stage } = this.#role();
     // Adapters know an unchanged list by its array.

@@ -71,8 +71,11 @@ export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User, dep
     runtime.operate(() => recordingRefusal(services, viewer, action, object, attempt));
   const ownerOf = (session: string, options: { user?: User }): Promise<User> =>
     recorded('session.read', session, () => ownerToRead(services, viewer, options, 'session.read', session));
+  /** Whoever may change a tool could remove its approval too. For anybody else the wish counts for nothing. */
+  const checkTask = (task: Task): Task =>
+    allowed(task.selfApproval && !may('tools:write') ? { ...task, selfApproval: false } : task);
   const ownTask = (task: Task): Promise<Task> =>
-    recorded('run.start', task.agent ?? task.workflow ?? 'a task', async () => allowed(task));
+    recorded('run.start', task.agent ?? task.workflow ?? 'a task', async () => checkTask(task));
 
   return {
     execute: async (task) => kernel.execute(await ownTask(task)) as Promise<never>,
@@ -80,7 +83,7 @@ export function scopedApi(kernel: KernelApi, runtime: Runtime, viewer: User, dep
     stream(task) {
       // A stream refuses at once, so its record follows the refusal.
       ownTask(task).catch(() => {});
-      return kernel.stream(allowed(task)) as never;
+      return kernel.stream(checkTask(task)) as never;
     },
     resume: (runId, options = {}) =>
       recorded('run.resume', runId, (): Promise<Run> => {

@@ -29,6 +29,7 @@ export const TASK_KEYS = [
   'limits',
   'signal',
   'whenBusy',
+  'selfApproval',
 ];
 const WHEN_BUSY: unknown[] = [undefined, 'queue', 'join', 'interrupt', 'reject'];
 const LONGEST_NAME = 512;
@@ -156,6 +157,7 @@ export function orderFor(
       limits,
       traceId: randomHex(16),
       stableKeys: true,
+      ...(task.selfApproval === true && { selfApproval: true }),
       createdAtMs,
       ...(task.whenBusy === 'join' && kind === 'agent' && { joins: true }),
     },

@@ -2,6 +2,7 @@
 import { checkUser, type User } from '../../base/identity.ts';
 import { type LogEntry, logToStandardError } from '../../base/log.ts';
 import { AgentProducer } from '../agents/producer.ts';
+import { replaceMissingAgent } from '../agents/successor.ts';
 import { withClosingEvents } from '../api/closing-events.ts';
 import type { KernelApi } from '../api/harness.ts';
 import { kernelApi } from '../api/kernel.ts';
@@ -79,6 +80,7 @@ function makeRuntime(
       ),
       middleware: stack([]),
       producerFor(scope) {
+        if (scope.run.task.kind === 'agent') replaceMissingAgent(scope, assembly.agents);
         if (scope.run.task.kind === 'agent') return new AgentProducer(scope, (agent) => findAgent(assembly, agent));
         return new WorkflowProducer(scope, assembly);
       },

@@ -329,7 +329,7 @@ export type NewEvent =
       reachable: string[];
       goesOn?: true;
     }
-  | { type: 'agent.handedOver'; to: string; reason: string; callId: string }
+  | { type: 'agent.handedOver'; to: string; reason: string; callId?: string }
   | { type: 'child.started'; callId: string; child: Child }
   | { type: 'child.ended'; wrote?: true; callId: string; usage: Usage }
   /** A child that outlived its call has ended, and left no wait. */

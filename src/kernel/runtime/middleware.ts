@@ -50,6 +50,8 @@ export type PlanDraft = {
 export interface MiddlewareOf<Scope> {
   /** After `onTaskStart`. Returns the input, changed or not. `task` is the run's own, or one whose message joins it. */
   input?(scope: Scope, input: unknown, task: AcceptedTask): Awaitable<unknown>;
+  /** Another agent has taken the run over, and is about to answer `message`, the user's last. Returns it, changed or not. */
+  handedOver?(scope: Scope, message: string): Awaitable<string>;
   /** Once for each run of an agent. The result is journaled as its plan. */
   plan?(scope: Scope, draft: PlanDraft): Awaitable<PlanDraft>;
   /** The tools to offer now. It must follow from the state alone; a tool that is left out can still be called. */
@@ -117,6 +119,7 @@ export function stack<Scope>(middleware: readonly MiddlewareOf<Scope>[]): Middle
     middleware.flatMap((each) => each[point]?.bind(each) ?? []) as NonNullable<Middleware[Point]>[];
   return {
     input: at('input'),
+    handedOver: at('handedOver'),
     plan: at('plan'),
     tools: at('tools'),
     fit: at('fit'),

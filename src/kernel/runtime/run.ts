@@ -27,6 +27,8 @@ export interface Task<Agent extends string = string, Workflow extends string = s
   limits?: Limits;
   /** Aborting it cancels the run. */
   signal?: AbortSignal;
+  /** Lets its user approve its calls, as in a test chat. Under `harness.as`, that takes the permission `tools:write`. */
+  selfApproval?: boolean;
   whenBusy?: 'queue' | 'join' | 'interrupt' | 'reject';
 }
 

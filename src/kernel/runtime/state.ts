@@ -73,6 +73,8 @@ export type RunState = {
   planIsStale: boolean;
   stage?: string;
   stageFocus?: string;
+  /** Its agent has taken over, and has yet to look at the user's message. */
+  hasNewAgent?: true;
   /** The call that last changed the stage or the agent, and in which step. */
   lastMove?: { callId: string; step: number };
   /** By call id, the children that have not ended. */
@@ -169,6 +171,8 @@ export type SessionState = {
   writesHeldUntilMs: number;
   /** How far the session has come through an agent's stages. */
   stages?: { agent: string; moves: StageMove[]; reachable: string[] };
+  /** The agent that the latest task was sent to. */
+  addressed?: string;
   /** Tasks for the first agent go to the second. */
   handOver?: { from: string; to: string };
   /** Children whose calls ended before they did. Until they are cleared, one of their writes may be unknown. */

@@ -1,3 +1,4 @@
+import { toText } from '../../base/json.ts';
 import { lazily } from '../../base/lazy.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
@@ -31,6 +32,12 @@ export const guardrailsPlugin = definePlugin({
         return loadTexts().then(({ guardInput }) =>
           guardInput(deployment, scope, rules, input, task.runId !== scope.run.task.runId),
         );
+      },
+      async handedOver(scope, message) {
+        const rules = policies.ownInputRules(scope);
+        if (rules.length === 0) return message;
+        const { guardInput } = await loadTexts();
+        return toText(await guardInput(deployment, scope, rules, message, false, `input/${scope.run.task.name}`));
       },
       ask(scope, question, next) {
         const rules = policies.of(scope).output;

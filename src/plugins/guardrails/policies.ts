@@ -55,6 +55,11 @@ export class Policies {
     return this.#byAgent.values().some(({ output }) => output.length > 0);
   }
 
+  /** Those of the run's agent alone. */
+  ownInputRules({ run }: RunScope): Policy['input'] {
+    return (this.#byAgent.get(run.task.name) ?? NONE).input;
+  }
+
   /** A hand-over adds the second agent's guardrails, and sheds none of the first's. */
   of({ run: { task }, session }: RunScope): Omit<Policy, 'calls'> {
     const second = (task.kind === 'agent' && this.#byAgent.get(task.name)) || NONE;

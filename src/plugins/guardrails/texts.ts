@@ -26,15 +26,17 @@ export async function guardInput(
   rules: readonly NamedRule[],
   input: unknown,
   isJoining: boolean,
+  reviewKey = 'input',
 ): Promise<unknown> {
   // Asked again, a judge might pass what a person has refused.
-  const verdict = !isJoining && scope.run.reviews.get('input');
+  const verdict = !isJoining && scope.run.reviews.get(reviewKey);
   if (verdict) return approved('input', verdict);
   const { subject, blocked, asked } = await screen(deployment, scope, rules, { stage: 'input', value: input });
   if (blocked) throw stop(`The guardrail "${blocked.guardrail}" blocked the input: ${blocked.reason}`, blocked.message);
   // It is reviewed in a run of its own, so that the one under way need not wait.
   if (asked.length > 0 && isJoining) throw new AwaitsReview();
-  if (asked.length > 0) scope.review('input', `The input needs a review: ${explain(asked)}`, { input: subject.value });
+  if (asked.length > 0)
+    scope.review(reviewKey, `The input needs a review: ${explain(asked)}`, { input: subject.value });
   return subject.value;
 }
 

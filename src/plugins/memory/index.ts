@@ -130,6 +130,11 @@ export const memoryPlugin = definePlugin({
             if (own) await started(loaded).begin(scope, input, own, task);
             return input;
           },
+          async handedOver(scope, message) {
+            const own = settingsOf(scope);
+            if (own) await started(loaded).recall(scope, message, own);
+            return message;
+          },
           tools(scope, offered) {
             const own = settingsOf(scope);
             // The model of an agent without tools may take none.

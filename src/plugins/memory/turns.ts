@@ -86,7 +86,7 @@ export class Turns {
     const text = toText(input);
     await this.learner.messagesKept(task.user);
     await this.withdrawForgotten(scope);
-    await this.#recall(scope, text, settings);
+    await this.recall(scope, text, settings);
     // A delegated task is a model's words, and outside text a stranger's: neither is the user's.
     if (task.parent || task.untrusted || isDryRun(task) || !(settings.messages || settings.extract)) return;
     const masked = this.library.host.masker?.forModel(scope, text, 'user') ?? text;
@@ -160,7 +160,7 @@ export class Turns {
     return fitted;
   }
 
-  async #recall(scope: RunScope, text: string, { tokens, knowledgeOnly }: AgentSettings): Promise<void> {
+  async recall(scope: RunScope, text: string, { tokens, knowledgeOnly }: AgentSettings): Promise<void> {
     const { task } = scope.run;
     const [state, context] = [memoryEvents.of(scope.session.state), contextEvents.of(scope.session.state)];
     const shelves = await (knowledgeOnly ? this.library.configuredShelves() : this.library.shelvesOf(task.user));

@@ -34,6 +34,7 @@ class Task(TypedDict, total=False):
     session_prompt: str
     attachments: list[Attachment]
     when_busy: Literal["queue", "join", "interrupt", "reject"]
+    self_approval: bool
     delay: timedelta | str
     at: datetime | str
 

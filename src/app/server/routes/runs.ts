@@ -32,6 +32,7 @@ const task = z
     sessionPrompt: z.string(),
     attachments: z.array(attachment),
     whenBusy: z.enum(['queue', 'join', 'interrupt', 'reject']),
+    selfApproval: z.boolean().describe('Lets you approve its calls. It counts only with the permission `tools:write`.'),
     delay: z.union([z.number().min(0), z.string()]),
     at: z.iso.datetime({ offset: true }),
   })

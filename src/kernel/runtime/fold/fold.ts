@@ -5,7 +5,7 @@ import { hasEnded } from '../run.ts';
 import { attemptKey, mustMakeWay, type SessionState, waitsForPerson } from '../state.ts';
 import { foldCall, propose } from './calls.ts';
 import { foldFlow } from './flow.ts';
-import { remember } from './history.ts';
+import { remember, rememberNotes } from './history.ts';
 import { askToGoOn, rejectAnswer } from './lapses.ts';
 import { noteLateSuccess, passOnSettled } from './ledger.ts';
 import { rejectOutput } from './output.ts';
@@ -17,7 +17,7 @@ import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, foldOpenWait, hearTask, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
-export const FOLD_VERSION = 12;
+export const FOLD_VERSION = 13;
 
 export function foldKernel(state: SessionState, event: JournalEvent): void {
   state.ledger.nowMs = event.atMs;
@@ -42,6 +42,7 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
       if (event.task.afterHold) state.queue.unshift(event.task);
       else state.queue.push(event.task);
       hearTask(state, event.task);
+      if (event.task.kind === 'agent' && !event.task.followUp) state.addressed = event.task.name;
       if (state.talk.hold && !event.task.followUp) return;
       if (run?.status === 'waiting' && (waitsForPerson(state, run) || mustMakeWay(state, run))) run.status = 'running';
       return;
@@ -52,6 +53,9 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
     case 'plan.set':
       state.plan = event.plan;
       if (run) run.planIsStale = false;
+      // What the new agent has recalled comes before its first request.
+      if (run?.hasNewAgent) rememberNotes(state);
+      delete run?.hasNewAgent;
       return;
     case 'context.replaced':
       state.history = [];

@@ -28,6 +28,8 @@ export function foldTeam(state: SessionState, run: RunState, event: TeamEvent): 
         to: event.to,
       };
       run.task = { ...run.task, name: event.to };
+      run.planIsStale = true;
+      if (run.prepared) run.hasNewAgent = true;
       run.stage = run.stageFocus = undefined;
       return;
     case 'child.started': {
