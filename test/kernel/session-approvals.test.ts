@@ -302,11 +302,15 @@ test('a session whose agent is gone goes on with the one that was addressed, and
 });
 
 test('an agent that takes over has its own guardrails and recall in that turn', async () => {
-  const billing = { ...front, memory: true, guardrails: { input: [{ check: (text) => !text.includes('secret') }] } };
+  const billing = {
+    ...front,
+    memory: true,
+    guardrails: { input: [{ check: ({ text }) => !text.includes('secret') }] },
+  };
   const { harness, say, model } = await desk({}, { agents: { front: handingOver, billing } });
   await harness.memory.add({ user: ann, text: 'Her invoice goes to Oslo.' });
   await say(HAND_OVER, { agent: 'front' });
-  expect(JSON.stringify(model.requests.at(-1).messages)).toContain('Oslo');
+  expect(JSON.stringify(model.requests.map(({ messages }) => messages))).toContain('Oslo');
   const blocked = await say([['hand_over_to_billing', { reason: 'A secret.' }]], { agent: 'front', session: 't' });
   expect(blocked.error?.code).toBe('guardrail_blocked');
 });

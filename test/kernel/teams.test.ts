@@ -173,7 +173,7 @@ describe('a child', () => {
     ]);
   });
 
-  test("with an unknown outcome holds its parent's session, also after a cancel", async () => {
+  test('with an unknown outcome stays suspended, and is not started again by a later turn', async () => {
     const clock = new TestClock();
     const pay = testTool('pay', 'write', () => Promise.reject(new Error('reset')));
     const { harness, models } = await openTeam(
@@ -182,8 +182,9 @@ describe('a child', () => {
     );
     const send = () => clock.until(harness.execute({ agent: 'boss', input: 'Go', session: 's' }));
     expect((await send()).waits).toMatchObject([{ kind: 'unknown-outcome' }]);
-    expect(await send()).toMatchObject({ status: 'waiting', waits: [{ kind: 'unknown-outcome' }] });
-    expect(resultsSeen(models.boss)).toEqual([expect.stringMatching(/may have been done/)]);
+    await send();
+    expect(await harness.waits.list()).toMatchObject([{ kind: 'unknown-outcome' }]);
+    expect(resultsSeen(models.boss)).toEqual(Array(2).fill(expect.stringMatching(/^Pending/)));
     expect(pay.execute).toHaveBeenCalledOnce();
   });
 });
