@@ -18,7 +18,7 @@ const MOST_BYTES = 2 ** 31;
 
 /** Users name their sessions and files, and no name may lead out of the folder that the zip is unpacked into. */
 const safeName = (name: string): string =>
-  [...name.replaceAll(/[^\p{L}\p{M}\p{N} ._@+-]/gu, '_')]
+  Array.from(name.replaceAll(/[^\p{L}\p{M}\p{N} ._@+-]/gu, '_'))
     .slice(-60)
     .join('')
     .replace(/^\.+|[. ]+$|^$/g, '_');
@@ -36,7 +36,7 @@ async function* filesOf(host: Host, user: User): AsyncGenerator<ExportedFile> {
   const { clock, middleware } = host.runtime.services;
   yield { path: 'user.json', json: { ...identityOf(user), exportedAt: isoTime(clock.nowMs()) } };
   yield* kernelFiles(host, user);
-  for (const exportUser of middleware.exportUser) yield* exportUser(user);
+  for (const filesFor of middleware.exportUser) yield* filesFor(user);
 }
 
 export async function exportUser(host: Host & Pick<UsageProvides, 'refuseIfElsewhere'>, given: User, viewer?: User) {
