@@ -31,10 +31,10 @@ function script({ messages }) {
   return { calls: [{ name: step < WRITES ? 'save' : 'lookup', args: { key: `${from}-${step}` } }] };
 }
 
-async function timed(work) {
-  const startMs = performance.now();
+async function timed(work, nowMs = () => performance.now()) {
+  const startMs = nowMs();
   await work();
-  return performance.now() - startMs;
+  return nowMs() - startMs;
 }
 
 const median = (list) => list.toSorted((a, b) => a - b)[list.length >> 1];
@@ -73,17 +73,17 @@ async function measure({ url, value, cpuMs }, folder) {
     offsetMs += DAY_MS / 2;
     const beforeMs = ownMs();
     days.push({ ms: await timed(verify), cpuMs: ownMs() - beforeMs });
-    archivingMs += await timed(() => harness.work({ until: 'idle' }));
+    archivingMs += await timed(() => harness.work({ until: 'idle' }), ownMs);
     // A day passes in seconds, so autovacuum would not come round.
     await value('VACUUM ANALYZE');
     offsetMs += DAY_MS / 2;
   }
   offsetMs += DAY_MS;
-  archivingMs += await timed(() => harness.work({ until: 'idle' }));
+  archivingMs += await timed(() => harness.work({ until: 'idle' }), ownMs);
   await value('VACUUM ANALYZE');
   const grown = Object.entries(await sizes()).map(([table, size]) => [table, Math.round((size - empty[table]) / runs)]);
   const objects = readdirSync(join(folder, 'archive')).map((name) => statSync(join(folder, 'archive', name)).size);
-  const fullMs = await timed(() => verify({ full: true }));
+  const fullMs = await timed(() => verify({ full: true }), ownMs);
   await harness.close();
   // The first still has sessions in memory.
   const other = await openHarness(await deploy(config, { clock }));
@@ -100,12 +100,12 @@ async function measure({ url, value, cpuMs }, folder) {
   const figures = {
     'PostgreSQL, bytes for each run': sum(grown.map(([, bytes]) => bytes)),
     'archive, bytes for each run': sum(objects) / runs,
-    'archiving, ms for each run': archivingMs / runs,
+    'archiving, CPU ms for each run': archivingMs / runs,
     'verifying day 2, ms': days[1].ms,
     'verifying day 30, ms': days.at(-1).ms,
     'verifying, median CPU ms of days 2 to 6': median(days.slice(1, 6).map((day) => day.cpuMs)),
     'verifying, median CPU ms of days 26 to 30': median(days.slice(-5).map((day) => day.cpuMs)),
-    'verifying with --full, ms for each run': fullMs / runs,
+    'verifying with --full, CPU ms for each run': fullMs / runs,
     'a new turn in an archived session, median ms': median(resumes),
     'a new turn in an archived session, slowest ms': Math.max(...resumes),
   };
