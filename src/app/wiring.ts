@@ -123,7 +123,7 @@ export async function wire(
     ...prompts.provides,
     replayed: {
       checks: [...atPoints(added, BEFORE_GUARDRAILS), guardrails, provenance],
-      request: [prompts, ...atPoints(added, ['plan']), context, artifacts, masking],
+      request: [prompts, ...atPoints(added, ['plan']), context, ...atPoints([code], ['arguments']), artifacts, masking],
     },
   });
   const telemetry = await PLUGINS.telemetry.configure(setup, {

@@ -52,6 +52,7 @@ export function shop(folder: string) {
       support: {
         model: 'model',
         instructions: 'Help.',
+        code: true,
         tools: ['cancel_order', 'refund', 'save_note', 'statement', 'export_customers'],
       },
     },

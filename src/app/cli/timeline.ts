@@ -52,7 +52,7 @@ function detailOf(event: RunEvent, folder: SessionFolder): string {
     case 'child.started':
       return event.child.runId;
     case 'step.proposed':
-      return event.key;
+      return event.parent ? `${event.tool}, by the program ${event.parent}` : event.key;
     case 'workflow.unwinding':
       return event.error.message;
     case 'untrusted.entered':

@@ -276,6 +276,11 @@ export const findCall = ({ run }: SessionState, callId: string | undefined): Cal
 
 export const callIdOf = (number: number): string => `call_${number}`;
 
+/** The id of a program's call is the program's own and then its key, as in `call_3_1`. */
+export const innerCallIdOf = (program: string, key: string): string => `${program}_${key}`;
+
+export const programOfCall = (callId: string): string | undefined => /^(call_\d+)_\d+$/.exec(callId)?.[1];
+
 export const attemptKey = (callId: string, attempt: number): string => `${callId}/${attempt}`;
 
 export const isFailure = ({ outcome }: CallResult): boolean =>

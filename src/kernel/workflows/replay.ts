@@ -1,7 +1,7 @@
 import { problemOf } from '../../base/errors.ts';
 import type { CallResult, Ending } from '../runtime/events.ts';
 import { Halt, type RunScope } from '../runtime/scope.ts';
-import { callIdOf, isFailure } from '../runtime/state.ts';
+import { callIdOf, innerCallIdOf, isFailure } from '../runtime/state.ts';
 import { misuse, type Step } from './step.ts';
 
 type Awaited<Asked> = { key: string; step: Asked; settle(result: CallResult): void };
@@ -188,7 +188,7 @@ export class WorkflowReplay<Asked extends Omit<Step, 'toolFor'> = Step> {
       if (missing) return this.stop(missing);
       this.#fresh.delete(awaited);
       const { parent } = this.#log;
-      const callId = parent ? `${parent}_${key}` : callIdOf(session.state.callsNumbered + 1);
+      const callId = parent ? innerCallIdOf(parent, key) : callIdOf(session.state.callsNumbered + 1);
       session.append({
         type: 'step.proposed',
         callId,

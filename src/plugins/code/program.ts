@@ -5,7 +5,7 @@ import type { Program } from '../../kernel/runtime/call/program.ts';
 import { shapeResult } from '../../kernel/runtime/call/result.ts';
 import { isOutcomeUnknown } from '../../kernel/runtime/call/unknown-outcome.ts';
 import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
-import { reportWrites } from '../../kernel/runtime/fold/programs.ts';
+import { CALLED_OFF, reportWrites } from '../../kernel/runtime/fold/programs.ts';
 import { Halt, type RunScope } from '../../kernel/runtime/scope.ts';
 import { WorkflowReplay } from '../../kernel/workflows/replay.ts';
 import type { Step } from '../../kernel/workflows/step.ts';
@@ -17,7 +17,6 @@ import { connect, type Connection } from './threads.ts';
 /** Waits behind which nothing has happened yet. */
 const WITHDRAWABLE = new Set(['approval', 'review', 'authorization', 'input']);
 
-const CALLED_OFF: CallResult = { outcome: 'refused', content: 'Not run: the program had failed first.' };
 const DIVERGED = 'After a pause it made other calls than before. Write a new program for what is left.';
 
 /** One pass through the code, from the top. */
@@ -105,7 +104,7 @@ export class ProgramRun implements Program {
       },
     });
     const pass: Pass = { replay, connection, log: '', callsMade: 0, unanswered: 1 };
-    const seed = hash('sha256', `${this.#scope.run.task.runId}/${call.id}`);
+    const seed = hash('sha256', `${this.#scope.session.id}/${call.id}`);
     if (this.#code.length > LIMITS.code) this.#fail(pass, { message: `It is over ${LIMITS.code} characters long.` });
     else connection.send({ code: this.#code, seed, nowMs: call.deadlineMs - this.#tool.timeoutMs });
     return pass;
@@ -142,8 +141,8 @@ export class ProgramRun implements Program {
   #answer(pass: Pass, key: number, name: string, result: CallResult): void {
     const { write, atMs = 0 } = this.call.program?.steps[key] ?? {};
     const { outcome, content, encoding = 'json' } = this.#mask(result);
-    // It has happened, so it must not be thrown where a `catch` could try again.
-    if (outcome === 'unrecordable' && write) return this.#fail(pass, { message: `tools.${name}: ${content}` });
+    // Such a write must not be thrown where a `catch` could try it again.
+    if ((outcome === 'unrecordable' && write) || outcome === 'dropped') return this.#fail(pass, { message: `tools.${name}: ${content}` });
     const hasValue = outcome === 'ok' || (outcome === 'duplicate' && !content.startsWith('Not run'));
     pass.unanswered++;
     pass.connection.send({ key, content, encoding: hasValue ? encoding : 'error', nowMs: atMs });

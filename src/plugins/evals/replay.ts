@@ -1,6 +1,7 @@
 // Drives a recorded run again, with the journal in the place of models, tools and people.
 import { isDeepStrictEqual } from 'node:util';
 import { toStorable } from '../../base/json.ts';
+import { isProgram } from '../../kernel/runtime/call/program.ts';
 import { driveRun } from '../../kernel/runtime/driver.ts';
 import type {
   CallResult,
@@ -17,6 +18,7 @@ import type { Session } from '../../kernel/runtime/session.ts';
 import { routeCalls } from '../toolbox/routing.ts';
 import { settle } from './dry-run.ts';
 import type { EvalsHost } from './host.ts';
+import { withRecordedPrograms } from './recorded-program.ts';
 import { type RecordedEvent, appendAgain } from './recorded.ts';
 import { masked, type Recording } from './recording.ts';
 import { answerSideRequest, fitting } from './side-requests.ts';
@@ -153,6 +155,7 @@ class Player extends Tape implements Middleware {
     if (was.attempts === 0 && result && (result.outcome === 'refused' || result.outcome === 'invalid'))
       throw differs('now runs, and did not before.', result.content);
     if (was.attempts > 0 && !isSame(was.input, admitted.input)) throw differs('gets other arguments.', was.input);
+    if (isProgram(admitted.tool)) return undefined;
     if (!result) throw this.stop();
     return settle(scope, call, admitted, { result, effects });
   }
@@ -241,7 +244,8 @@ export async function replay(host: EvalsHost, recording: Recording): Promise<Rep
   ]);
   const fit = middleware.fit.map((real) => fitting(player, real));
   // Which tools and models are offered follows from the state alone.
-  const { tools, routes } = services.middleware;
+  const { routes } = services.middleware;
+  const tools = [...services.middleware.tools, withRecordedPrograms(player)];
   services.middleware = { ...middleware, tools, routes, fit, beforeStart: stack([player]).beforeStart };
   services.resolveUser &&= () => player.take('user.refreshed');
   session.observers.add((event) => player.watch(event));

@@ -3,6 +3,7 @@ import { digestValue, jsonOrText } from '../../base/json.ts';
 import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
 import type { Admitted } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
+import { findCall } from '../../kernel/runtime/state.ts';
 import { recordVerdict } from '../guardrails/screen.ts';
 import { provenanceEvents } from './events.ts';
 import { type Argument, isReference } from './identifiers.ts';
@@ -11,7 +12,7 @@ import type { Tracer } from './sources.ts';
 import { listed, MOST_TRACED, quote } from './wording.ts';
 
 /** Longrein's own tools that bring no facts, such as `pin`, are reads only because they are safe to repeat. */
-const OWN_READS = /^(?:ask|read|search)_/;
+const OWN_READS = /^(?:ask|read|search)_|^run_program$/;
 
 /** Whether the model had been given this reason when it made the call. */
 function insists({ session }: RunScope, call: CallState, key: string): boolean {
@@ -35,7 +36,8 @@ export function checkOrder(scope: RunScope, call: CallState): CallResult | undef
   const { run, services } = scope;
   const keyOf = (read: CallState): string => digestValue([run.task.runId, read.name, jsonOrText(read.arguments)]);
   const reads = run.calls.filter((each) => {
-    if (each.ordinal >= call.ordinal) return false;
+    // A program awaits the results that it needs.
+    if (each.ordinal >= call.ordinal || each.parent || each.id === call.parent?.id) return false;
     const tool = services.tools.get(each.name);
     return (tool ? tool.effect === 'read' : OWN_READS.test(each.name)) && !insists(scope, call, keyOf(each));
   });
@@ -59,8 +61,10 @@ export function checkReferences(
   tracer: Tracer,
 ): CallResult | undefined {
   const keyOf = ({ value }: Argument): string => digestValue([tool.name, skeletonOf(value)]);
+  // Of a program's values, the model has written only those that stand in its code.
+  const code = call.parent && findCall(scope.session.state, call.parent.id)?.arguments;
   const invented = given
-    .filter(isReference)
+    .filter((each) => isReference(each) && (code?.includes(each.value) ?? true))
     .slice(0, MOST_TRACED)
     .filter((each) => !insists(scope, call, keyOf(each)) && !tracer.hasSeen(each));
   if (invented.length === 0) return undefined;

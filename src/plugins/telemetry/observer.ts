@@ -6,11 +6,12 @@ import type { EventOf } from '../../kernel/runtime/events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
 import { AwaitsReview, Halt, type RunScope } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
-import { findCall, type RunState } from '../../kernel/runtime/state.ts';
+import { findCall, programOfCall, type RunState } from '../../kernel/runtime/state.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { openingOfWait } from '../../kernel/stores/listed.ts';
 import type { Usage } from '../../models/model.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
+import { DEFAULT_TIMEOUT_MS } from '../../tools/tool.ts';
 import type { Metrics } from './metrics/catalog.ts';
 import type { GenAiMetrics } from './metrics/gen-ai.ts';
 import { OTHER } from './metrics/metric.ts';
@@ -124,6 +125,9 @@ export class Observer {
     const toolsAsked = new Map(run.calls.map(({ id, tool }) => [id, tool]));
     const stretch: Stretch = { session, run, spanId, previousAtMs, toolsAsked, tries: new Map() };
     this.#stretches.set(session, stretch);
+    // A program's one try goes on across pauses and processes.
+    for (const { id, tool, program, deadlineMs, input } of run.calls)
+      if (program) this.#beginTry(stretch, id, tool, deadlineMs - DEFAULT_TIMEOUT_MS, input);
     this.traces.set(run.task.runId, { traceId: run.task.traceId, spanId });
     return stretch;
   }
@@ -224,8 +228,8 @@ export class Observer {
 
   /** The process that started them is gone, and other services' spans may name theirs as a parent. */
   #endOrphanedTries(stretch: Stretch, atMs: number): void {
-    for (const { id, tool, phase, deadlineMs, input } of stretch.run.calls) {
-      if (phase !== 'started') continue;
+    for (const { id, tool, phase, deadlineMs, input, program } of stretch.run.calls) {
+      if (phase !== 'started' || program) continue;
       const startedAtMs = deadlineMs - (this.#given.tools.get(tool)?.timeoutMs ?? -Infinity);
       this.#beginTry(stretch, id, tool, Math.min(startedAtMs, atMs), input);
       this.#endTry(stretch, id, 'interrupted', undefined, atMs);
@@ -251,6 +255,8 @@ export class Observer {
 
   #record(stretch: Stretch, ended: Try, outcome: string, said: string | undefined, atMs: number): void {
     const label = this.toolLabel(ended.tool);
+    const program = programOfCall(ended.callId);
+    if (program) ended.parentId = stretch.tries.get(program)?.spanId;
     this.#metrics.toolCalls.add(1, label, outcome);
     // A step's key, or the name in a call that never started, may hold anything. An agent's own tools are in no registry.
     if (stretch.run.task.kind === 'workflow' || !ended.spanId) ended.tool = label;

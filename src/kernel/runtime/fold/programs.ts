@@ -7,6 +7,8 @@ const MOST_LISTED = 100;
 const LONGEST_ARGUMENTS = 200;
 const LONGEST_PROBLEM = 300;
 
+export const CALLED_OFF: CallResult = { outcome: 'refused', content: 'Not run: the program had failed first.' };
+
 export function proposeInnerCall(state: SessionState, run: RunState, event: EventOf<'step.proposed'>): void {
   const parent = findCall(state, event.parent);
   if (!parent) return;

@@ -127,6 +127,7 @@ export class Tracer {
     this.under(stretch, {
       name: `execute_tool ${tool}`,
       id: ended.spanId,
+      parentId: ended.parentId,
       startMs: ended.startedAtMs,
       endMs,
       attributes,
@@ -143,8 +144,8 @@ export class Tracer {
     this.under(stretch, { name, startMs: stretch.previousAtMs, endMs: event.atMs, attributes, error: problem });
   }
 
-  under({ run, spanId }: Stretch, span: Omit<Span, 'traceId' | 'parentId'>): void {
-    this.#sink.write(Object.assign(span, { traceId: run.task.traceId, parentId: spanId }));
+  under({ run, spanId }: Stretch, span: Omit<Span, 'traceId' | 'parentId'> & { parentId?: string }): void {
+    this.#sink.write(Object.assign(span, { traceId: run.task.traceId, parentId: span.parentId ?? spanId }));
   }
 
   #problem(stretch: Stretch, { code, message }: Problem): Span['error'] {
