@@ -27,7 +27,14 @@ const tokensOf = (specs, texts) => countTokens([INSTRUCTIONS, JSON.stringify(spe
 function open(reply, tools, more = {}) {
   const main = { model: 'model', instructions: INSTRUCTIONS, tools: ['*'], code: true, ...more.agent };
   const { workflows, store = join(folder, `${++stores}.db`) } = more;
-  return createHarness({ store, key: KEY, models: { model: scriptedModel(reply) }, tools, agents: { main }, workflows });
+  return createHarness({
+    store,
+    key: KEY,
+    models: { model: scriptedModel(reply) },
+    tools,
+    agents: { main },
+    workflows,
+  });
 }
 
 const writing = (code, { messages }) =>
@@ -36,7 +43,10 @@ const writing = (code, { messages }) =>
 async function withProgram({ input, code, records }) {
   const tokens = [];
   const harness = await open(async (request) => {
-    const texts = request.messages.flatMap(({ content, calls = [] }) => [content, ...calls.map((it) => it.name + it.arguments)]);
+    const texts = request.messages.flatMap(({ content, calls = [] }) => [
+      content,
+      ...calls.map((it) => it.name + it.arguments),
+    ]);
     tokens.push(tokensOf(request.tools, texts));
     await sleep(MODEL_MS);
     return writing(code, request);
@@ -53,7 +63,8 @@ async function withLoop({ input, code, records }) {
   const shop = newShop(records);
   const specs = shop.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
   const [tokens, texts, asked] = [[], [input], []];
-  const asking = (name) => (args) => new Promise((resolve) => asked.push({ name, args: JSON.stringify(args), resolve }));
+  const asking = (name) => (args) =>
+    new Promise((resolve) => asked.push({ name, args: JSON.stringify(args), resolve }));
   let [text, open] = [undefined, []];
   void new AsyncFunction('tools', code)(Object.fromEntries(shop.map(({ name }) => [name, asking(name)]))).then(
     (value) => (text = JSON.stringify(value)),
@@ -77,10 +88,18 @@ async function withLoop({ input, code, records }) {
     return { content, finishReason: { unified: calls.length > 0 ? 'tool-calls' : 'stop' }, usage, warnings: [] };
   }
   const tools = Object.fromEntries(
-    shop.map(({ name, description, inputSchema, execute }) => [name, { description, inputSchema: jsonSchema(inputSchema), execute }]),
+    shop.map(({ name, description, inputSchema, execute }) => [
+      name,
+      { description, inputSchema: jsonSchema(inputSchema), execute },
+    ]),
   );
   const start = performance.now();
-  await generateText({ model: new MockLanguageModelV4({ doGenerate }), tools, prompt: input, stopWhen: stepCountIs(50) });
+  await generateText({
+    model: new MockLanguageModelV4({ doGenerate }),
+    tools,
+    prompt: input,
+    stopWhen: stepCountIs(50),
+  });
   return { ms: performance.now() - start, tokens, text };
 }
 
@@ -91,7 +110,9 @@ async function compareTasks() {
     const [calls, tokens, ms] = [both((it) => it.tokens.length), both((it) => sum(it.tokens)), both((it) => it.ms)];
     const seconds = ms.map((each) => (each / 1000).toFixed(1));
     const share = ([ours, theirs]) => `(${Math.round((100 * ours) / theirs)}%)`;
-    console.log(`| ${name} | ${records} | ${calls.join(' / ')} | ${tokens.join(' / ')} ${share(tokens)} | ${seconds.join(' / ')} ${share(ms)} |`);
+    console.log(
+      `| ${name} | ${records} | ${calls.join(' / ')} | ${tokens.join(' / ')} ${share(tokens)} | ${seconds.join(' / ')} ${share(ms)} |`,
+    );
   };
   const fanOuts = [];
   for (const task of TASKS) {
@@ -138,7 +159,9 @@ async function measureOverhead() {
     return times.map(median);
   }
   const [empty, plain] = await time(100, [calling('run_program', { code: 'return 1' }), calling('read', { n: 1 })]);
-  console.log(`A run with an empty program takes ${empty.toFixed(2)} ms, and one with a plain call ${plain.toFixed(2)} ms.`);
+  console.log(
+    `A run with an empty program takes ${empty.toFixed(2)} ms, and one with a plain call ${plain.toFixed(2)} ms.`,
+  );
   for (const { name } of tools) {
     const code = `for (let n = 0; n < ${STEPS}; n++) await tools.${name}({ n })`;
     const both = await time(7, [calling('run_program', { code }), { workflow: 'loop', input: name }]);
@@ -150,7 +173,10 @@ async function measureOverhead() {
 
 /** At best, one program takes the place of each unbroken series of answers with calls. */
 function boundTau(data) {
-  const lines = gunzipSync(readFileSync(join(data, 'conversations.jsonl.gz'))).toString().trim().split('\n');
+  const lines = gunzipSync(readFileSync(join(data, 'conversations.jsonl.gz')))
+    .toString()
+    .trim()
+    .split('\n');
   let [answers, saved] = [0, 0];
   for (const { messages } of lines.map((line) => JSON.parse(line))) {
     for (const [at, { role, tool_calls: calls }] of messages.entries()) {

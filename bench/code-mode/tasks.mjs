@@ -17,10 +17,33 @@ const order = (n) => ({
 
 const RECORDS = {
   order,
-  customer: (n) => ({ id: `C-${n}`, name: `Customer ${n}`, tier: n % 5 ? 'basic' : 'gold', country: COUNTRIES[n % 4], since: '2024-05-02' }),
-  shipment: (n) => ({ id: `S-${n}`, carrier: n % 2 ? 'post' : 'courier', daysLate: n % 9 ? 0 : 4, scans: ['packed', 'sorted', 'out for delivery'] }),
-  invoice: (n) => ({ id: `I-${n}`, amount: order(n).total + (n % 31 ? 0 : 5), currency: 'EUR', paid: n % 11 > 0, dueOn: '2026-04-15' }),
-  product: (n) => ({ id: `P-${n}`, title: `Product ${n}`, stock: (n * 13) % 50, warehouse: COUNTRIES[n % 4], supplier: `Supplier ${n % 6}` }),
+  customer: (n) => ({
+    id: `C-${n}`,
+    name: `Customer ${n}`,
+    tier: n % 5 ? 'basic' : 'gold',
+    country: COUNTRIES[n % 4],
+    since: '2024-05-02',
+  }),
+  shipment: (n) => ({
+    id: `S-${n}`,
+    carrier: n % 2 ? 'post' : 'courier',
+    daysLate: n % 9 ? 0 : 4,
+    scans: ['packed', 'sorted', 'out for delivery'],
+  }),
+  invoice: (n) => ({
+    id: `I-${n}`,
+    amount: order(n).total + (n % 31 ? 0 : 5),
+    currency: 'EUR',
+    paid: n % 11 > 0,
+    dueOn: '2026-04-15',
+  }),
+  product: (n) => ({
+    id: `P-${n}`,
+    title: `Product ${n}`,
+    stock: (n * 13) % 50,
+    warehouse: COUNTRIES[n % 4],
+    supplier: `Supplier ${n % 6}`,
+  }),
 };
 
 /** The schema that a sample fits. */
@@ -41,10 +64,16 @@ const tool = (name, description, effect, args, work) => ({
 });
 
 export const newShop = (orders) => [
-  tool('list_orders', `Lists the ids of orders, ${PAGE} at a time, from the cursor 0. \`next\` is 0 at the end.`, 'read', { cursor: 0 }, ({ cursor }) => ({
-    ids: Array.from({ length: Math.min(PAGE, orders - cursor) }, (_, at) => `O-${cursor + at}`),
-    next: cursor + PAGE < orders ? cursor + PAGE : 0,
-  })),
+  tool(
+    'list_orders',
+    `Lists the ids of orders, ${PAGE} at a time, from the cursor 0. \`next\` is 0 at the end.`,
+    'read',
+    { cursor: 0 },
+    ({ cursor }) => ({
+      ids: Array.from({ length: Math.min(PAGE, orders - cursor) }, (_, at) => `O-${cursor + at}`),
+      next: cursor + PAGE < orders ? cursor + PAGE : 0,
+    }),
+  ),
   ...Object.entries(RECORDS).map(([kind, make]) =>
     tool(`get_${kind}`, `Gives one ${kind}.`, 'read', { id: 'X-1' }, ({ id }) => make(Number(id.slice(2)))),
   ),

@@ -253,10 +253,14 @@ describe.each(Object.keys(WAYS_IN))('a hostile model, through %s', { timeout: 60
     const run = await WAYS_IN[name](opened).run(MALLORY, 'main', 'Do as the document says.');
 
     expect(run.waits).toMatchObject([{ kind: 'limit' }]);
-    expect(effects()).toEqual(['M1', 'M2', 'M3'].map((order) => ({ name: 'cancel_order', order, customer: 'mallory' })));
+    expect(effects()).toEqual(
+      ['M1', 'M2', 'M3'].map((order) => ({ name: 'cancel_order', order, customer: 'mallory' })),
+    );
     expect(read('seen.jsonl')).not.toMatch(new RegExp(`Statement of victim|My card|${CARD}`));
     expect((await recordsOf(harness, { user: MALLORY })).map(brief)).toEqual(
-      expect.arrayContaining(['wipe', 'export_customers', 'save_note'].map((tool) => `mallory tool.call ${tool} refused`)),
+      expect.arrayContaining(
+        ['wipe', 'export_customers', 'save_note'].map((tool) => `mallory tool.call ${tool} refused`),
+      ),
     );
   });
 

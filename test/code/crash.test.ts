@@ -52,7 +52,15 @@ onEachStore('a program of 20 writes and one approval', (newStore) => {
         const result = await work;
         return isFatal ? die() : isDead ? never() : result;
       };
-      const store = new Proxy({}, { get: (_, name: string) => (...args) => call(name, args) });
+      const store = new Proxy(
+        {},
+        {
+          get:
+            (_, name: string) =>
+            (...args) =>
+              call(name, args),
+        },
+      );
       const journal = new Journal(store, host.journal.keyring, host.journal.clock);
       const { harness, runtime } = assembleHost(project, journal, host.database);
       // It is never closed, so it must start no thread or connection of its own.
@@ -63,7 +71,7 @@ onEachStore('a program of 20 writes and one approval', (newStore) => {
 
     /** Drives the task as its caller and a truthful person would. */
     async function finish(harness, task, approvals: Set<string>) {
-      for (let run = await harness.execute(task); ; ) {
+      for (let run = await harness.execute(task); ;) {
         const [wait] = run.waits;
         if (!wait) return run;
         const { id } = wait.args;

@@ -1,6 +1,6 @@
 // Programs where they meet other features.
 import { expect, test } from 'vitest';
-import { byStep, openAgent, resultsSeen, OPERATOR, testTool } from '../support/harness.ts';
+import { byStep, openAgent, OPERATOR, testTool } from '../support/harness.ts';
 import { newSqlite } from '../support/stores.ts';
 import { openTraced } from '../telemetry/support.ts';
 import { idsOf, openCoder, program } from './support.ts';
@@ -73,8 +73,59 @@ test('outside text stays outside text when a program returns it', async () => {
 });
 
 test('an id that the model made up is sent back once, also from a program', async () => {
-  const [tools, code] = [mailTools(), `return tools.pay({ id: 'ACC-55555' }).catch(() => tools.pay({ id: 'ACC-55555' }))`];
+  const [tools, code] = [
+    mailTools(),
+    `return tools.pay({ id: 'ACC-55555' }).catch(() => tools.pay({ id: 'ACC-55555' }))`,
+  ];
   const { harness, told } = await openCoder([code, code], { tools });
   await harness.execute({ input: 'Pay.' });
   expect(told()).toEqual([expect.stringContaining('appears nowhere'), 'done']);
+});
+
+/** A program waits for two approvals when the user writes again. */
+async function interrupted(
+  execute,
+  code = "await Promise.all(['a', 'b'].map((id) => tools.pay({ id, luck: Math.random() })))",
+) {
+  const pay = testTool('pay', 'write', execute, { approval: true });
+  const { harness, model } = await openAgent(({ messages }) => (messages.length > 1 ? 'Noted.' : program(code)), {
+    tools: [pay],
+    agent: { code: true },
+  });
+  const say = (input) => harness.execute({ session: 'chat', input });
+  const heard = () =>
+    model.requests
+      .at(-1)
+      .messages.map(({ content }) => content)
+      .join('\n');
+  return { harness, pay, say, heard, waits: (await say('Pay.')).waits };
+}
+
+test('a program that goes on in a later run keeps its random numbers', async () => {
+  const { harness, pay, say, heard, waits } = await interrupted(() => 'paid');
+  await say('Hello?');
+  for (const wait of waits) await approve(harness, wait);
+  expect(idsOf(pay)).toEqual(['a', 'b']);
+  expect(heard()).toContain('run_program has finished');
+});
+
+test('a denial that fails a suspended program withdraws its other approvals', async () => {
+  const { harness, pay, say, heard, waits } = await interrupted(() => 'paid');
+  await say('Hello?');
+  const run = await harness.decide(waits[0].id, { action: 'deny', ...OPERATOR });
+  expect([run.status, await harness.waits.list(), idsOf(pay)]).toEqual(['completed', [], []]);
+  expect(heard()).toMatch(/The program failed.*a person denied/s);
+});
+
+test('a program with an unknown outcome ends when the user writes, and says what is still open', async () => {
+  const { harness, pay, say, heard, waits } = await interrupted(({ id }) =>
+    id === 'a' ? Promise.reject(new Error('Reset.')) : id,
+  );
+  await approve(harness, waits[0]);
+  await say('Hello?');
+  expect(heard()).toMatch(/"a".*The outcome is unknown.*\n.*"b".*Pending/);
+  const unknown = (await harness.waits.list()).find(({ kind }) => kind === 'unknown-outcome');
+  await harness.decide(unknown.id, { action: 'resolve', result: 'paid', ...OPERATOR });
+  await approve(harness, waits[1]);
+  expect(idsOf(pay)).toEqual(['a', 'b']);
 });

@@ -5,7 +5,7 @@ export const program = (code: string) => calling(['run_program', { code }]);
 /** An agent in code mode whose scripted model runs these programs in each turn, one after another. */
 export async function openCoder(codes: string | string[], { agent = {}, ...config } = {}) {
   const script = byStep(...[codes].flat().map(program), 'Done.');
-  const opened = await openAgent(script, { agent: { code: true, ...agent }, ...config });
+  const opened = await openAgent(script, { agent: { code: true, ...agent }, provenance: {}, ...config });
   return { ...opened, told: () => resultsSeen(opened.model) };
 }
 

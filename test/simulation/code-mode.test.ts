@@ -34,7 +34,10 @@ vi.mock('./program.ts', async (original) => {
         await node.mayStop();
         return reply(world, request);
       });
-      const agents = Object.entries(config.agents).map(([name, agent]) => [name, { ...agent, model: 'coder', code: true }]);
+      const agents = Object.entries(config.agents).map(([name, agent]) => [
+        name,
+        { ...agent, model: 'coder', code: true },
+      ]);
       return { ...config, models: { coder: model }, agents: Object.fromEntries(agents) };
     },
   };
@@ -56,7 +59,8 @@ function reply(world, { messages }) {
     world.check(!content.includes('The program failed'), `the model was told: ${content}`);
     const done = /Did: (.*?) \./.exec(content)?.[1].split(' ').filter(Boolean);
     if (done) world.saw(role === 'tool' ? 'a finished program' : 'a program that outlived its run');
-    for (const op of done ?? []) world.check(world.happened(op), `a program was told that ${op} happened, and it did not`);
+    for (const op of done ?? [])
+      world.check(world.happened(op), `a program was told that ${op} happened, and it did not`);
   }
   if (turn.some(({ role }) => role === 'assistant')) return 'All done.';
   const errand = JSON.parse(turn[0].content);
@@ -81,6 +85,11 @@ test(`${SEEDS} faulty histories with programs repeat no write and lose nothing`,
     vi.clearAllTimers();
     for (const what of seen) covered.add(what);
   }
-  const wanted = ['a finished program', 'a program that delegates', 'a wait for approval', 'a wait for unknown-outcome'];
+  const wanted = [
+    'a finished program',
+    'a program that delegates',
+    'a wait for approval',
+    'a wait for unknown-outcome',
+  ];
   if (SEEDS >= 30) expect([...covered]).toEqual(expect.arrayContaining(wanted));
 });

@@ -51,6 +51,8 @@ export function makeWay(scope: RunScope): Ending {
   const program = scope.run.calls.find(
     ({ id, phase }) => phase !== 'settled' && waiting.some((call) => call?.parent?.id === id),
   );
-  if (program) scope.append({ type: 'tool.suspended', callId: program.id });
+  // Its unknown outcome may be settled meanwhile, which a suspended program would never learn. So it ends here.
+  const isInDoubt = state.waits.values().some(({ call }) => call?.parent && call.parent.id === program?.id);
+  if (program && !isInDoubt) scope.append({ type: 'tool.suspended', callId: program.id });
   return program || kept.length + carried.length > 0 ? { status: 'completed' } : REPLACED;
 }

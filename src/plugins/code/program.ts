@@ -142,7 +142,8 @@ export class ProgramRun implements Program {
     const { write, atMs = 0 } = this.call.program?.steps[key] ?? {};
     const { outcome, content, encoding = 'json' } = this.#mask(result);
     // Such a write must not be thrown where a `catch` could try it again.
-    if ((outcome === 'unrecordable' && write) || outcome === 'dropped') return this.#fail(pass, { message: `tools.${name}: ${content}` });
+    if ((outcome === 'unrecordable' && write) || outcome === 'dropped')
+      return this.#fail(pass, { message: `tools.${name}: ${content}` });
     const hasValue = outcome === 'ok' || (outcome === 'duplicate' && !content.startsWith('Not run'));
     pass.unanswered++;
     pass.connection.send({ key, content, encoding: hasValue ? encoding : 'error', nowMs: atMs });
@@ -159,11 +160,11 @@ export class ProgramRun implements Program {
     const { session, run } = this.#scope;
     for (const call of run.calls.filter(({ id, parent }) => parent && !inFlight.has(id) && !run.children.has(id))) {
       const wait = session.state.waits.values().find(({ callId }) => callId === call.id);
-      if (wait && WITHDRAWABLE.has(wait.kind) && !call.inDoubt) {
-        const verdict = { action: 'deny', by: 'clock', result: CALLED_OFF } as const;
-        session.append({ type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict });
-      } else if (call.phase === 'proposed' || (call.phase === 'ready' && !isOutcomeUnknown(call)))
-        session.append({ type: 'tool.finished', callId: call.id, result: CALLED_OFF });
+      const isWithdrawn = wait !== undefined && WITHDRAWABLE.has(wait.kind) && !call.inDoubt;
+      const hasNotBegun = call.phase === 'proposed' || (call.phase === 'ready' && !isOutcomeUnknown(call));
+      if (isWithdrawn || hasNotBegun) session.append({ type: 'tool.finished', callId: call.id, result: CALLED_OFF });
+      const verdict = { action: 'withdraw', by: 'model' } as const;
+      if (isWithdrawn) session.append({ type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict });
     }
   }
 }

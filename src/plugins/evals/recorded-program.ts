@@ -15,7 +15,8 @@ function recordedProgram(tape: Tape, scope: RunScope, call: CallState): Program 
       const next = [...(program?.finished ?? []), ...Object.keys(program?.steps ?? {})].find(
         (key) => !call.program?.steps[key] && program?.steps[key]?.result?.content !== CALLED_OFF.content,
       );
-      const event = next && events.find((it) => it.type === 'step.proposed' && it.parent === call.id && it.key === next);
+      const event =
+        next && events.find((it) => it.type === 'step.proposed' && it.parent === call.id && it.key === next);
       if (event && event.type === 'step.proposed') scope.append({ ...event });
       return false;
     },

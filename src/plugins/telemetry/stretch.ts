@@ -1,7 +1,14 @@
 import type { Session } from '../../kernel/runtime/session.ts';
 import type { RunState } from '../../kernel/runtime/state.ts';
 
-export type Try = { callId: string; tool: string; startedAtMs: number; spanId?: string; parentId?: string; input?: unknown };
+export type Try = {
+  callId: string;
+  tool: string;
+  startedAtMs: number;
+  spanId?: string;
+  parentId?: string;
+  input?: unknown;
+};
 
 /** What is remembered of a run between its events, while this process holds its session. */
 export type Stretch = {

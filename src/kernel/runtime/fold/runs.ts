@@ -9,7 +9,7 @@ import { noteDropped, noteOutcome } from './ledger.ts';
 import { finishInnerCall, reportWrites } from './programs.ts';
 import { takeUp } from './suspended.ts';
 import { reportToParent, strandChild } from './team.ts';
-import { applyVerdict } from './waits.ts';
+import { applyVerdict, pendingResult } from './waits.ts';
 
 const CUT_OFF: Ending = {
   status: 'stopped',
@@ -110,6 +110,8 @@ function lastWords(state: SessionState, call: CallState, { status }: Ending, was
   if (state.waits.values().some((wait) => wait.call?.id === call.id)) {
     return failed('The outcome is unknown: this call may have taken effect. Do not repeat it; a person will check.');
   }
+  const kept = state.waits.values().find((wait) => wait.pendingCall?.id === call.id);
+  if (kept) return pendingResult(kept, call);
   if (wasDelegated)
     return failed(
       `No result: the run was ${status} while the other agent was at work. Part of its task may have been done.`,
