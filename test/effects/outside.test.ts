@@ -27,6 +27,7 @@ test("a deleted chat's entries keep numbers, booleans and ids", async () => {
     order: 'A-17',
     amount: 5.5,
     urgent: true,
+    note: null,
     paymentId: 'pi_3N',
     lines: [{ item_ids: ['x1'], count: 2 }],
   };

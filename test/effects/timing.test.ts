@@ -1,5 +1,5 @@
 // Conditions of the call pipeline and the ledger that only an unlucky order of events reaches.
-import { later, ToolError } from 'longrein';
+import { defineWorkflow, later, ToolError } from 'longrein';
 import { expect, test } from 'vitest';
 import { never, testTool } from '../support/harness.ts';
 import { openFleet } from './fleet.ts';
@@ -152,3 +152,32 @@ test.each([
     expect(await outcomes()).toEqual([outcome]);
   },
 );
+
+test("a child's write takes its once key, for every session", async () => {
+  const tool = refundTool({ once: ['order'] });
+  const { chat } = await openFleet([tool]);
+  await chat([[delegate('left', [refund()])]]);
+  await chat([[refund()]], 'other');
+  expect(keysOf(tool)).toHaveLength(1);
+});
+
+test('a workflow that takes the same step under two keys means both', async () => {
+  const tool = refundTool();
+  const run = async (flow) => [
+    await flow.tool('a', 'refund', { order: 1 }),
+    await flow.tool('b', 'refund', { order: 1 }),
+  ];
+  const { use } = await openFleet([tool], { workflows: [defineWorkflow({ name: 'w', run })] });
+  await use((harness) => harness.execute({ workflow: 'w', input: {} }));
+  expect(new Set(keysOf(tool)).size).toBe(2);
+});
+
+test('a write that is approved for two children runs once, and nobody is asked about it again', async () => {
+  const tool = refundTool({ approval: true });
+  const { chat, decide, use } = await openFleet([tool]);
+  const both = [delegate('left', [refund()]), delegate('right', [refund()])];
+  const { id, waits } = await chat([both, [refund()]]);
+  for (const wait of waits) await decide(wait, { action: 'approve' });
+  const { status } = await use((harness) => harness.resume(id));
+  expect([waits.length, status, keysOf(tool).length]).toEqual([2, 'completed', 1]);
+});
