@@ -1,6 +1,6 @@
 // A history in which customers race for the same business, chats are deleted, and the store goes back to a backup.
 import { isoTime } from '../../src/kernel/runtime/views.ts';
-import { sql, tableNamed } from '../../src/kernel/stores/sql.ts';
+import { Sql, sql, tableNamed } from '../../src/kernel/stores/sql.ts';
 import { settle } from '../../src/plugins/backup/settle.ts';
 import { History } from './history.ts';
 import { SimulatedNode } from './node.ts';
@@ -90,7 +90,7 @@ export class ShopHistory extends History {
       new Set(world.effects.keys()),
       new Set(this.#accepted),
     ];
-    await this.#forEachTable((table, copy) => [sql`CREATE TABLE ${copy} AS SELECT * FROM ${table}`]);
+    await this.#forEachTable((table, copy, columns) => [sql`CREATE TABLE ${copy} AS SELECT ${columns} FROM ${table}`]);
     await world.clock.sleep(world.between(0, 9000));
 
     const up = Promise.withResolvers<void>();
@@ -111,10 +111,14 @@ export class ShopHistory extends History {
 
   async #forEachTable(statements) {
     const { database } = this.world.store;
+    // `table_info` leaves generated columns out.
     const tables = await database.query(sql`
-      SELECT name FROM sqlite_schema WHERE type = 'table' AND name LIKE 'longrein%' AND name NOT LIKE '%index%'`);
+      SELECT name, (SELECT group_concat('"' || c.name || '"') FROM pragma_table_info(t.name) AS c) AS columns
+      FROM sqlite_schema AS t WHERE type = 'table' AND name LIKE 'longrein%' AND name NOT LIKE '%index%'`);
     await database.transaction(
-      tables.flatMap(({ name }) => statements(tableNamed(name), tableNamed(`copy_of_${name}`))),
+      tables.flatMap(({ name, columns }) =>
+        statements(tableNamed(name), tableNamed(`copy_of_${name}`), new Sql(columns)),
+      ),
     );
   }
 
