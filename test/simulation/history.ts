@@ -156,7 +156,14 @@ export class History {
   async comeToRest() {
     const { world } = this;
     world.faultsLeft = 0;
-    await world.clock.sleep(36_000);
+    // A pending call goes on in a run that no client follows, so staff work through their inbox.
+    for (let round = 0, waits = [{}]; round < 50 && waits.length > 0; round++) {
+      await world.clock.sleep(round === 0 ? 36_000 : 6000);
+      await this.work();
+      await this.ask(async (harness) => void (waits = await harness.waits.list()));
+      for (const wait of waits.filter(({ kind }) => kind && kind !== 'timer' && kind !== 'callback'))
+        await this.decide(wait);
+    }
     this.isOver = true;
     await this.work();
     await this.work();
@@ -194,7 +201,7 @@ export class History {
     const { ok, problems } = await verifyChains(journal);
     if (!ok) return world.check(false, `the chain does not verify: ${problems[0].message}`);
 
-    const records = new Records(journal, folder);
+    const records = new Records(journal, folder, (_state, value) => value);
     for (const run of this.told) {
       const row = await records.findRun(run.id);
       const stored = row && (await records.openRun(row));

@@ -29,6 +29,10 @@ function reply(world: World, { messages }, runId: string) {
   const turn = messages.slice(messages.findLastIndex((message) => message.role === 'user' && !message.note));
   const digest = messages.find(({ content }) => content.startsWith('<earlier_conversation>'))?.content ?? '';
   if (digest) world.saw('a compaction');
+  // A run that takes up a pending call has no errand of its own.
+  const news = turn.slice(turn.findLastIndex(({ note }) => !note) + 1);
+  if (!world.modelMemory.has(runId) && news.some(({ content }) => content.includes('the pending call')))
+    return 'Noted.';
   if (!world.modelMemory.has(runId)) world.modelMemory.set(runId, new Map());
   const memory = world.modelMemory.get(runId);
   const triesOf = recall(memory, turn, digest !== '');

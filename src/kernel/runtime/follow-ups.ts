@@ -32,7 +32,7 @@ export function followUpTask(
     unattended: task.unattended,
     selfApproval: task.selfApproval,
     earlierRuns: [...(task.earlierRuns ?? []), task.runId],
-    followUp,
+    followUp: structuredClone(followUp),
   };
 }
 

@@ -24,7 +24,7 @@ function carryOver(scope: RunScope, call: CallState): boolean {
     reason: reasonOf(scope),
     heldIn: phase,
   };
-  const carried = structuredClone({ ...call, idempotencyKey: call.idempotencyKey ?? `${runId}-${call.id}` });
+  const carried = { ...call, idempotencyKey: call.idempotencyKey ?? `${runId}-${call.id}` };
   const followUp = { call: carried, wait, verdict: { action: 'approve', by: 'run' } } as const;
   scope.append({ type: 'task.accepted', task: followUpTask(run.task, followUp, services.clock.nowMs()) });
   if (!call.parent) scope.append({ type: 'tool.finished', callId: call.id, result: pendingResult(wait, call) });

@@ -22,7 +22,7 @@ export function suspendProgram(state: SessionState, run: RunState, callId: strin
 
 /** Puts a follow-up's call into its run, with its program. If that has ended, the call goes on alone. */
 export function takeUp(state: SessionState, run: RunState, followUp: NonNullable<AcceptedTask['followUp']>): CallState {
-  const { parent, ...alone } = followUp.call;
+  const { parent, ...alone } = structuredClone(followUp.call);
   const calls = parent && state.programs?.get(parent.id);
   const inner = calls?.find(({ id }) => id === alone.id);
   if (parent && inner) state.programs?.delete(parent.id);
