@@ -19,7 +19,11 @@ const AsyncFunction = (async () => {}).constructor;
 const folder = mkdtempSync(join(tmpdir(), 'code-mode-'));
 let stores = 0;
 
-const median = (list) => list.toSorted((a, b) => a - b)[list.length >> 1];
+/** The quickest says more than the median when the machine is busy. */
+const summary = (list, per = 1) => {
+  const sorted = list.map((ms) => ms / per).toSorted((a, b) => a - b);
+  return `${sorted[list.length >> 1].toFixed(2)} ms (quickest ${sorted[0].toFixed(2)})`;
+};
 const sum = (list) => list.reduce((so, each) => so + each, 0);
 /** Both sides are counted alike: the texts of a request, with no provider's framing. */
 const tokensOf = (specs, texts) => countTokens([INSTRUCTIONS, JSON.stringify(specs), ...texts].join('\n'));
@@ -125,7 +129,7 @@ async function compareTasks() {
 }
 
 async function measureOverhead() {
-  const STEPS = 500;
+  const STEPS = 20;
   const tools = ['read', 'write'].map((effect) => ({
     name: effect,
     description: effect,
@@ -143,7 +147,7 @@ async function measureOverhead() {
   const limits = { toolCalls: Infinity, toolCallsPerMinute: Infinity };
   const harness = await open(reply, tools, { workflows: [loop], agent: { limits }, store: process.env.STORE });
   const calling = (name, args) => ({ agent: 'main', input: JSON.stringify({ name, args }) });
-  /** The tasks take turns. Each one's median, in ms. */
+  /** The tasks take turns. Gives each one's times. */
   async function time(rounds, tasks) {
     const times = tasks.map(() => []);
     for (let round = 0; round < rounds; round++) {
@@ -156,17 +160,15 @@ async function measureOverhead() {
         times[at].push(performance.now() - start);
       }
     }
-    return times.map(median);
+    return times;
   }
-  const [empty, plain] = await time(100, [calling('run_program', { code: 'return 1' }), calling('read', { n: 1 })]);
-  console.log(
-    `A run with an empty program takes ${empty.toFixed(2)} ms, and one with a plain call ${plain.toFixed(2)} ms.`,
-  );
+  const [empty, plain] = await time(50, [calling('run_program', { code: 'return 1' }), calling('read', { n: 1 })]);
+  console.log(`A run with an empty program takes ${summary(empty)}, and one with a plain call ${summary(plain)}.`);
   for (const { name } of tools) {
     const code = `for (let n = 0; n < ${STEPS}; n++) await tools.${name}({ n })`;
-    const both = await time(7, [calling('run_program', { code }), { workflow: 'loop', input: name }]);
-    const [inner, step] = both.map((ms) => (ms / STEPS).toFixed(3));
-    console.log(`A ${name} takes ${inner} ms in a program, and ${step} ms as a workflow's step.`);
+    const both = await time(20, [calling('run_program', { code }), { workflow: 'loop', input: name }]);
+    const [inner, step] = both.map((times) => summary(times, STEPS));
+    console.log(`A ${name} takes ${inner} in a program, and ${step} as a workflow's step.`);
   }
   await harness.close();
 }

@@ -129,3 +129,44 @@ test('a program with an unknown outcome ends when the user writes, and says what
   await approve(harness, waits[1]);
   expect(idsOf(pay)).toEqual(['a', 'b']);
 });
+
+test('a program calls a workflow, whose question and child workflow suspend it', async () => {
+  const pay = testTool('pay', 'write', ({ id }) => `paid ${id}`);
+  const workflows = [
+    { name: 'payout', run: (flow, { id }) => flow.tool('pay', 'pay', { id }) },
+    {
+      name: 'claim',
+      description: 'Settles a claim.',
+      permissions: [],
+      inputSchema: { type: 'object', properties: { id: { type: 'string' } } },
+      async run(flow, input) {
+        await flow.ask('check', 'Is the claim sound?');
+        return flow.workflow('payout', 'payout', input);
+      },
+    },
+  ];
+  const code = `return [await tools.claim({ id: 'a' }), await tools.claim({ id: 'b' })]`;
+  const { harness, told } = await openCoder(code, {
+    tools: [pay],
+    workflows,
+    agent: { tools: [{ workflow: 'claim' }] },
+  });
+  const { id } = await harness.execute({ input: 'Settle both.' });
+  for (const _ of [1, 2]) {
+    await approve(harness, (await harness.waits.list())[0]);
+    await harness.work({ until: 'idle' });
+  }
+  expect([(await harness.runs.get(id)).status, told(), idsOf(pay)]).toEqual([
+    'completed',
+    ['["paid a","paid b"]'],
+    ['a', 'b'],
+  ]);
+});
+
+test('if code mode is turned off under a suspended program, the model still learns of its writes', async () => {
+  const [store, tools] = [await newSqlite(), shop({ approval: { when: ({ id }) => id === 'b' } })];
+  const { waits } = await (await openCoder(CODE, { store, tools })).harness.execute({ input: 'Go.' });
+  const { harness, told } = await openCoder(CODE, { store, tools, agent: { code: false } });
+  await approve(harness, waits[0]);
+  expect(told()[0]).toMatch(/cannot go on.*were done.*"a".*"b"/s);
+});

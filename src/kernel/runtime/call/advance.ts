@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { Tool } from '../../../tools/tool.ts';
 import { isHeld } from '../commands.ts';
 import type { CallResult, CallState } from '../events.ts';
+import { reportWrites } from '../fold/programs.ts';
 import { onlyReads, passLedger, type Stamp } from '../ledger/ledger.ts';
 import type { Spared } from '../ledger/repeats.ts';
 import type { Admitted } from '../middleware.ts';
@@ -64,6 +65,13 @@ export async function advanceCall(
 ): Promise<void> {
   const { phase } = call;
   const tool = producer.toolFor(call);
+  if ('outcome' in tool && call.program) {
+    const told = [
+      'The program cannot go on, since this agent runs no programs now.',
+      ...reportWrites(call.program, true),
+    ];
+    return refuse(scope, call, { outcome: 'refused', content: told.join('\n\n') });
+  }
   if ('outcome' in tool) return refuse(scope, call, tool);
   const dropped = droppedResult(scope.session.state, scope.run, call, tool);
   if (dropped) return refuse(scope, call, dropped);
