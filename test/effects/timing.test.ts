@@ -3,7 +3,7 @@ import { defineWorkflow, later, ToolError } from 'longrein';
 import { expect, test } from 'vitest';
 import { never, testTool } from '../support/harness.ts';
 import { openFleet } from './fleet.ts';
-import { BOB, delegate, keysOf, refund, refundTool } from './support.ts';
+import { ANN, BOB, delegate, keysOf, refund, refundTool } from './support.ts';
 
 const reset = () => Promise.reject(new Error('Connection reset.'));
 const cancelRunning = async (harness) => {
@@ -180,4 +180,12 @@ test('a write that is approved for two children runs once, and nobody is asked a
   for (const wait of waits) await decide(wait, { action: 'approve' });
   const { status } = await use((harness) => harness.resume(id));
   expect([waits.length, status, keysOf(tool).length]).toEqual([2, 'completed', 1]);
+});
+
+test("a direct call waits for its own approval, and does not pass a model's pending one off as its result", async () => {
+  const tool = refundTool({ approval: { background: true } });
+  const { chat, use } = await openFleet([tool]);
+  await chat([[refund()]]);
+  const call = (harness) => harness.tools.call('refund', { order: '17' }, { user: ANN, session: 's' });
+  await expect(use(call)).rejects.toMatchObject({ code: 'call_waiting' });
 });

@@ -116,7 +116,8 @@ export async function passApproval(
     (call.approvedTerms !== undefined && !fitsTerms(admitted, call.approvedTerms)) ||
     (call.approved !== undefined && (count ?? 1) > (call.approvals ?? 1));
   if (call.approved && !isOutdated) return admitted;
-  const pending = findPending(scope, admitted);
+  // A workflow's code would take "pending" for the step's result, so it asks for itself.
+  const pending = scope.run.task.kind === 'agent' ? findPending(scope, admitted) : undefined;
   if (pending) return pending;
 
   // A workflow's code that asks twice means it.
