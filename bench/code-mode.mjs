@@ -28,7 +28,7 @@ const sum = (list) => list.reduce((so, each) => so + each, 0);
 /** Both sides are counted alike: the texts of a request, with no provider's framing. */
 const tokensOf = (specs, texts) => countTokens([INSTRUCTIONS, JSON.stringify(specs), ...texts].join('\n'));
 
-function open(reply, tools, more = {}) {
+function openAgent(reply, tools, more = {}) {
   const main = { model: 'model', instructions: INSTRUCTIONS, tools: ['*'], code: true, ...more.agent };
   const { workflows, store = join(folder, `${++stores}.db`) } = more;
   return createHarness({
@@ -46,7 +46,7 @@ const writing = (code, { messages }) =>
 
 async function withProgram({ input, code, records }) {
   const tokens = [];
-  const harness = await open(async (request) => {
+  const harness = await openAgent(async (request) => {
     const texts = request.messages.flatMap(({ content, calls = [] }) => [
       content,
       ...calls.map((it) => it.name + it.arguments),
@@ -145,7 +145,7 @@ async function measureOverhead() {
   };
   const reply = ({ messages: [{ content }, answered] }) => (answered ? 'Done.' : { calls: [JSON.parse(content)] });
   const limits = { toolCalls: Infinity, toolCallsPerMinute: Infinity };
-  const harness = await open(reply, tools, { workflows: [loop], agent: { limits }, store: process.env.STORE });
+  const harness = await openAgent(reply, tools, { workflows: [loop], agent: { limits }, store: process.env.STORE });
   const calling = (name, args) => ({ agent: 'main', input: JSON.stringify({ name, args }) });
   /** The tasks take turns. Gives each one's times. */
   async function time(rounds, tasks) {
