@@ -196,7 +196,8 @@ export class ShopHistory extends History {
 
   checkEffects() {
     for (const [op, count] of this.world.effects)
-      this.world.check(count <= (this.#excused.has(op) ? 2 : 1), `${op} took effect ${count} times`);
+      if (!op.startsWith('task') || !this.world.noticed.has(op))
+        this.world.check(count <= (this.#excused.has(op) ? 2 : 1), `${op} took effect ${count} times`);
   }
 }
 

@@ -52,8 +52,9 @@ function stubbornModel(world: World, node: SimulatedNode) {
     const calls = turn.flatMap((message) => message.calls ?? []);
     for (const { callId, content, isError } of turn.filter(({ role }) => role === 'tool')) {
       const { op } = JSON.parse(calls.find(({ id }) => id === callId).arguments);
-      const isSaidDone = op && (!isError || content.includes('already been done'));
+      const isSaidDone = op && !content.startsWith('Pending') && (!isError || content.includes('already been done'));
       world.check(!isSaidDone || world.happened(op), `the model was told that ${op} happened, and it did not`);
+      if (SPARED['a repeat of an earlier turn'].test(content)) world.noticed.add(op);
       for (const [what, pattern] of Object.entries(SPARED)) if (pattern.test(content)) world.saw(what);
     }
     const next = JSON.parse(turn[0].content)[turn.filter(({ role }) => role === 'assistant').length];

@@ -30,6 +30,8 @@ export class World {
   readonly lastKeys = new Map<string, string>();
   /** The keys of effects that a restore has made the store forget. The receiver honours these. */
   readonly lostKeys = new Set<string>();
+  /** Operations that a model was told an earlier turn had done. If it then asks again, they rightly run again. */
+  readonly noticed = new Set<string>();
   /** From now on, every call simply succeeds. */
   isCalm = false;
   readonly violations: string[] = [];

@@ -9,6 +9,9 @@ import { familyOf } from '../fold/ledger.ts';
 import type { Admitted } from '../middleware.ts';
 import type { RunScope } from '../scope.ts';
 
+export const hasFamily = ({ run, session }: RunScope): boolean =>
+  run.task.parent !== undefined || session.state.childSessions.length > 0;
+
 /** Only a model repeats itself by mistake: a workflow's code that writes twice means it. */
 export const mayNotRepeat = ({ run }: RunScope, tool: Tool): boolean =>
   run.task.kind === 'agent' && tool.effect === 'write' && !tool.repeatable;
@@ -44,10 +47,13 @@ export async function onceKeysOf(
 /** With those of its earlier tries, since a fallback acts for the tool that was asked for. */
 export function allKeysOf(scope: RunScope, call: CallState, admitted: Admitted, once: EffectKey[]): EffectKey[] {
   const keys = [...once, ...(call.entry?.keys ?? [])];
-  const { root, turn } = familyOf(scope.run);
-  // Children run side by side, so only the store can tell which of them comes first.
-  if (root && keys.length === 0 && mayNotRepeat(scope, admitted.tool))
-    return [{ id: scope.services.journal.keyring.pseudonym('turn', root, turn, admitted.fingerprint), ofTurn: true }];
+  const { root = scope.session.id } = familyOf(scope.run);
+  // Children run side by side, also across turns, so only the store can tell who comes first. A success frees the key,
+  // since its entry then stops the repeats.
+  if (hasFamily(scope) && keys.length === 0 && mayNotRepeat(scope, admitted.tool)) {
+    const id = scope.services.journal.keyring.pseudonym('turn', root, admitted.fingerprint);
+    return [{ id, ofTurn: true, withinMs: 0 }];
+  }
   return keys.filter((key, index) => keys.findIndex(({ id }) => id === key.id) === index).map((key) => ({ ...key }));
 }
 

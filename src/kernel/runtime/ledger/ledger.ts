@@ -7,8 +7,8 @@ import { effectIdOf } from '../fold/ledger.ts';
 import type { Admitted } from '../middleware.ts';
 import type { RunScope } from '../scope.ts';
 import { holdForFamily } from './holds.ts';
-import { allKeysOf, onceKeysOf, stableKeyOf } from './keys.ts';
-import { alreadyDone, findRepeat, hasFamily, type Spared } from './repeats.ts';
+import { allKeysOf, hasFamily, onceKeysOf, stableKeyOf } from './keys.ts';
+import { alreadyDone, findRepeat, type Spared } from './repeats.ts';
 
 /** The ledger's part of a `tool.started`. */
 export type Stamp = Pick<EventOf<'tool.started'>, 'keys' | 'argsDigest' | 'idempotencyKey'>;
@@ -74,10 +74,11 @@ export async function passLedger(
     const hold = isNewWrite && hasFamily(scope) ? await holdForFamily(scope, call) : undefined;
     if (hold === 'parked') return undefined;
     if (!hold) {
-      const repeat = isNewWrite ? await findRepeat(scope, call, admitted) : undefined;
-      if (repeat) return repeat;
       const keys = tool.effect === 'read' ? [] : allKeysOf(scope, call, admitted, once);
       const { generations, isTaken, holder, ofTurn } = await lookUp(scope, call, keys);
+      // After the keys, so that a success that has just freed one is seen.
+      const repeat = isNewWrite ? await findRepeat(scope, call, admitted) : undefined;
+      if (repeat) return repeat;
       if (!isTaken) {
         const first = once[0] && { id: once[0].id, generation: generations[0] ?? 0 };
         const idempotencyKey = stableKeyOf(scope, call, admitted, first);

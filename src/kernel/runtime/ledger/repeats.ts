@@ -8,15 +8,12 @@ import type { Admitted } from '../middleware.ts';
 import type { RunScope } from '../scope.ts';
 import { isoTime } from '../views.ts';
 import { openEffect, samenessOf } from './entries.ts';
-import { mayNotRepeat } from './keys.ts';
+import { hasFamily, mayNotRepeat } from './keys.ts';
 
 /** Why a call does not run. */
 export type Spared = { result: CallResult; earlier?: Earlier };
 
 const NO_RESULT: CallResult = { outcome: 'duplicate', content: 'Done. Its result was not recorded.', encoding: 'none' };
-
-export const hasFamily = ({ run, session }: RunScope): boolean =>
-  run.task.parent !== undefined || session.state.childSessions.length > 0;
 
 /** The result passes the middleware again, since it was shaped for another session. */
 async function resultOf(scope: RunScope, call: CallState, { tool }: Admitted, kept?: { value?: unknown }) {
