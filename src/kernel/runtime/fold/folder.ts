@@ -36,8 +36,11 @@ export class SessionFolder implements Folder<SessionState, JournalEvent> {
    * It changes `state` in place, since a copy would make every step cost as much as the whole session.
    */
   fold(state: SessionState, event: AnyEvent): void {
-    if (event.type === 'session.deleted') Object.assign(state, this.initial());
-    else foldKernel(state, event as JournalEvent);
+    if (event.type === 'session.deleted') {
+      // The optional fields go too.
+      for (const field of Object.keys(state)) Reflect.deleteProperty(state, field);
+      Object.assign(state, this.initial());
+    } else foldKernel(state, event as JournalEvent);
     const reducers = this.#reducers.get(event.type);
     if (!reducers) return;
     for (const { name, reduce } of reducers) {
