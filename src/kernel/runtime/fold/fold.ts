@@ -17,7 +17,7 @@ import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, foldOpenWait, hearTask, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
-export const FOLD_VERSION = 14;
+export const FOLD_VERSION = 15;
 
 export function foldKernel(state: SessionState, event: JournalEvent): void {
   state.ledger.nowMs = event.atMs;
