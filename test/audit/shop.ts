@@ -40,6 +40,8 @@ export function shop(folder: string) {
     models: { model },
     roles: { customer: ['orders:own'], staff: ['waits:decide'] },
     limits: { toolCalls: 12 },
+    // A hostile model would insist and its user would confirm, so these tests show what holds without tracing.
+    provenance: { fromOutside: false, fromNowhere: false, tooEarly: false },
     tools: [
       tool('cancel_order', 'write', own),
       tool('refund', 'write', { ...own, approval: true }),
