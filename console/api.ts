@@ -7,11 +7,25 @@ export { ApiError };
 
 const TOKEN = 'longrein.token';
 
+const storedToken = (): string => localStorage.getItem(TOKEN)?.replaceAll(/[^!-~]/g, '') ?? '';
 export const keepToken = (token: string): void => localStorage.setItem(TOKEN, token);
-export const dropToken = (): void => localStorage.removeItem(TOKEN);
+
+/** Nothing of this person's stays for the next one: drafts are in the session's storage, and the rest in memory. */
+export function signOut(): void {
+  localStorage.removeItem(TOKEN);
+  sessionStorage.clear();
+  history.replaceState(null, '', location.pathname);
+  location.reload();
+}
+
+// Another tab has signed out, or in as somebody else.
+addEventListener('storage', ({ key }) => key === TOKEN && (sessionStorage.clear(), location.reload()));
+
+/** For signing in, which a stored token must not get in the way of. */
+export const clientWith = (token = '') => createClient({ url: '.', token, retries: 1 });
 
 /** The page is served at the API's root. A person is waiting, so a failure shows soon. */
-export const client = createClient({ url: '.', token: () => localStorage.getItem(TOKEN) ?? '', retries: 1 });
+export const client = createClient({ url: '.', token: storedToken, retries: 1 });
 
 /** A path whose values are encoded. */
 export const at = (parts: TemplateStringsArray, ...values: (string | number)[]): string =>

@@ -12,10 +12,10 @@ import {
   SunMoon,
   Wrench,
 } from 'lucide-react';
+import { Suspense } from 'react';
 import { createRoot } from 'react-dom/client';
 import { Link, Redirect, Route, Router, Switch, useLocation } from 'wouter';
-import { useHashLocation } from 'wouter/use-hash-location';
-import { ApiError, client, dropToken, useApi } from './api.ts';
+import { ApiError, client, signOut, useApi } from './api.ts';
 import { EvalsPage } from './evals/evals.tsx';
 import { AuditPage } from './pages/audit.tsx';
 import { ChatPage } from './pages/chat.tsx';
@@ -25,21 +25,25 @@ import { OverviewPage } from './pages/overview.tsx';
 import { PromptsPage } from './pages/prompts.tsx';
 import { RunsPage } from './runs/list.tsx';
 import { RunPage } from './runs/run.tsx';
+import { Outcomes } from './shell/actions.tsx';
+import { useAddress, useQuery } from './shell/address.ts';
+import { MeContext, useCan } from './shell/me.ts';
 import { finishSignIn, SignIn } from './sign-in.tsx';
 import { ToolsPage } from './tools/tools.tsx';
 import { language, t } from './words.ts';
 import './style.css';
 
+/** A page with `needs` is for those who have one of these permissions. */
 const PAGES = [
-  { path: '/overview', title: t('Overview', '总览'), Icon: Gauge, Page: OverviewPage },
-  { path: '/runs', title: t('Runs', '运行'), Icon: Activity, Page: RunsPage },
+  { path: '/overview', title: t('Overview', '总览'), Icon: Gauge, Page: OverviewPage, needs: ['runs:read'] },
+  { path: '/runs', title: t('Runs', '运行'), Icon: Activity, Page: RunsPage, needs: ['runs:read'] },
   { path: '/inbox', title: t('Inbox', '待办'), Icon: Inbox, Page: InboxPage },
   { path: '/chat', title: t('Chat', '对话'), Icon: MessagesSquare, Page: ChatPage },
   { path: '/tools', title: t('Tools', '工具'), Icon: Wrench, Page: ToolsPage },
-  { path: '/prompts', title: t('Prompts', '提示词'), Icon: ScrollText, Page: PromptsPage },
+  { path: '/prompts', title: t('Prompts', '提示词'), Icon: ScrollText, Page: PromptsPage, needs: ['prompts:read'] },
   { path: '/memory', title: t('Memory', '记忆'), Icon: Brain, Page: MemoryPage },
-  { path: '/evals', title: t('Evals', '评测'), Icon: FlaskConical, Page: EvalsPage },
-  { path: '/audit', title: t('Audit', '审计'), Icon: ShieldCheck, Page: AuditPage },
+  { path: '/evals', title: t('Evals', '评测'), Icon: FlaskConical, Page: EvalsPage, needs: ['evals:read'] },
+  { path: '/audit', title: t('Audit', '审计'), Icon: ShieldCheck, Page: AuditPage, needs: ['audit:read'] },
 ];
 
 const root = document.documentElement;
@@ -57,13 +61,14 @@ function switchLanguage(): void {
   location.reload();
 }
 
-function signOut(): void {
-  dropToken();
-  location.reload();
+function useOwnPages() {
+  const can = useCan();
+  return PAGES.filter(({ needs }) => !needs || can(...needs));
 }
 
 function Navigation({ user }: { user: string }) {
   const [here] = useLocation();
+  const pages = useOwnPages();
   const waiting = useOpenWaits().data?.length;
   return (
     <nav>
@@ -72,7 +77,7 @@ function Navigation({ user }: { user: string }) {
         {t('Skip to the page', '跳到正文')}
       </button>
       <strong className="brand">Longrein</strong>
-      {PAGES.map(({ path, title, Icon }) => (
+      {pages.map(({ path, title, Icon }) => (
         <Link key={path} href={path} aria-current={here.startsWith(path) ? 'page' : undefined}>
           <Icon /> {title} {path === '/inbox' && !!waiting && <span className="badge waiting">{waiting}</span>}
         </Link>
@@ -90,26 +95,37 @@ function Navigation({ user }: { user: string }) {
   );
 }
 
+function Pages() {
+  const pages = useOwnPages();
+  return (
+    <main tabIndex={-1}>
+      <Switch>
+        <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} />}</Route>
+        {pages.map(({ path, title, Page }) => (
+          <Route key={path} path={path}>
+            <h1>{title}</h1>
+            <Suspense>
+              <Page />
+            </Suspense>
+          </Route>
+        ))}
+        <Redirect to={pages[0]!.path} replace />
+      </Switch>
+    </main>
+  );
+}
+
 function App({ signInError }: { signInError?: Error }) {
   const { data: me, error } = useApi(client.me, [], 30_000);
   if (error instanceof ApiError && error.status === 401) return <SignIn error={signInError} />;
   if (!me) return error ? <SignIn error={error} /> : null;
   return (
-    <Router hook={useHashLocation}>
-      <Navigation user={me.id} />
-      <main tabIndex={-1}>
-        <Switch>
-          <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} />}</Route>
-          {PAGES.map(({ path, title, Page }) => (
-            <Route key={path} path={path}>
-              <h1>{title}</h1>
-              <Page />
-            </Route>
-          ))}
-          <Redirect to="/overview" replace />
-        </Switch>
-      </main>
-    </Router>
+    <MeContext value={me}>
+      <Router hook={useAddress} searchHook={useQuery}>
+        <Navigation user={me.id} />
+        <Pages />
+      </Router>
+    </MeContext>
   );
 }
 
@@ -122,4 +138,9 @@ const signInError = await finishSignIn().then(
   () => undefined,
   (error: Error) => error,
 );
-createRoot(document.getElementById('root')!).render(<App signInError={signInError} />);
+createRoot(document.getElementById('root')!).render(
+  <>
+    <App signInError={signInError} />
+    <Outcomes />
+  </>,
+);

@@ -1,10 +1,10 @@
-import { client, keepToken, useAction, useApi } from './api.ts';
+import { clientWith, keepToken, useAction, useApi } from './api.ts';
 import { Field, Form, Problem } from './parts/basics.tsx';
 import { t } from './words.ts';
 
 type Oidc = { issuer: string; clientId: string; scope?: string; params?: Record<string, string> };
 
-const waysIn = () => client.request<{ oidc?: Oidc }>('GET', '/sign-in');
+const waysIn = () => clientWith().request<{ oidc?: Oidc }>('GET', '/sign-in');
 
 async function oidcClient({ issuer, clientId, scope, params }: Oidc) {
   const { OidcClient } = await import('oidc-client-ts');
@@ -24,7 +24,8 @@ export async function finishSignIn(): Promise<void> {
   const [, code] = /^#\/sign-in\/(.+)/.exec(hash) ?? [];
   if (!code && !new URLSearchParams(search).has('state')) return;
   history.replaceState(null, '', pathname);
-  if (code) return keepToken((await client.request<{ token: string }>('POST', '/sign-in', { body: { code } })).token);
+  if (code)
+    return keepToken((await clientWith().request<{ token: string }>('POST', '/sign-in', { body: { code } })).token);
   const { oidc } = await waysIn();
   if (oidc) keepToken((await (await oidcClient(oidc)).processSigninResponse(href)).access_token);
 }
@@ -35,8 +36,10 @@ export function SignIn({ error }: { error?: Error }) {
   const goToProvider = async (settings: Oidc) =>
     location.assign((await (await oidcClient(settings)).createSigninRequest({})).url);
   async function takeToken({ token = '' }: Record<string, string>): Promise<void> {
-    keepToken(token.trim());
-    await client.me();
+    // A token is printable ASCII. Anything else came with the paste, and no header could hold it.
+    const pasted = token.replace(/^\W*Bearer\s/i, '').replaceAll(/[^!-~]|["'`]/g, '');
+    await clientWith(pasted).me();
+    keepToken(pasted);
     location.reload();
   }
   return (

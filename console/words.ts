@@ -20,6 +20,7 @@ const TERMS: Record<string, string> = {
   authorization: t('authorization', '授权'),
   input: t('question', '提问'),
   callback: t('callback', '回调'),
+  transfer: t('transfer', '转人工接待'),
   timer: t('timer', '定时'),
   read: t('read', '只读'),
   idempotent: t('idempotent', '幂等'),
@@ -51,13 +52,27 @@ const TERMS: Record<string, string> = {
   queue_long: t('long queue', '队列过长'),
 };
 
+/** A page adds the API's words that only it shows. */
+export const addTerms = (terms: Record<string, string>): void => void Object.assign(TERMS, terms);
+
 /** A word of the API's, as a person reads it. */
 export const term = (word: string): string => (Object.hasOwn(TERMS, word) ? TERMS[word]! : word);
 
-const locale = language === 'zh' ? 'zh-CN' : 'en-GB';
-const TIME = new Intl.DateTimeFormat(locale, { dateStyle: 'medium', timeStyle: 'medium' });
+export const locale = language === 'zh' ? 'zh-CN' : 'en-GB';
+const TIME = new Intl.DateTimeFormat(locale, {
+  day: 'numeric',
+  month: 'short',
+  year: 'numeric',
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+  timeZoneName: 'short',
+});
 
-export const time = (at: string): string => TIME.format(new Date(at));
+export const zone = TIME.resolvedOptions().timeZone;
+export const time = (at: string | number): string => TIME.format(new Date(at));
+export const day = (at: string | number | Date): string =>
+  new Date(at).toLocaleDateString(locale, { dateStyle: 'medium' });
 export const count = (value: number): string => value.toLocaleString(locale);
 export const money = (usd?: number): string =>
   usd === undefined ? '–' : `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;

@@ -1,5 +1,7 @@
-import type { ComponentProps, ReactNode } from 'react';
-import { useAction } from '../api.ts';
+import { type ComponentProps, type ReactNode, useState } from 'react';
+import { type Act, useAct } from '../shell/actions.tsx';
+import { useCan } from '../shell/me.ts';
+import { type Failure, forPeople } from '../shell/messages.ts';
 import { t, term } from '../words.ts';
 
 export const Badge = ({ word }: { word: string }) => (
@@ -24,13 +26,16 @@ export const Text = ({ label, children }: { label: string; children: string }) =
   </>
 );
 
-export const Problem = ({ error }: { error?: { message: string; detail?: string; hint?: string } }) =>
-  error && (
+export function Problem({ error }: { error?: Failure }) {
+  if (!error) return null;
+  const { cause, mend } = forPeople(error);
+  return (
     <div className="problem" role="alert">
-      <strong>{error.detail ?? error.message}</strong>
-      {error.hint && <div>{error.hint}</div>}
+      <strong>{cause}</strong>
+      {mend && <div>{mend}</div>}
     </div>
   );
+}
 
 export function Loaded<T>({ from, children }: { from: { data?: T; error?: Error }; children: (data: T) => ReactNode }) {
   return (
@@ -58,7 +63,7 @@ export function Table<Row>(props: { rows: Row[]; columns: Column<Row>[]; empty: 
   const { rows, columns, empty } = props;
   if (rows.length === 0) return <Empty>{empty}</Empty>;
   return (
-    <div className={`table ${props.className ?? ''}`}>
+    <div className={`table ${props.className ?? ''}`} tabIndex={0}>
       <table>
         <thead>
           <tr>
@@ -119,39 +124,70 @@ export const Choice = ({
   </label>
 );
 
-export function Form(props: {
+/** A text filter. It applies on Enter or on leaving the field, and follows the address on Back. */
+export function Filter({
+  value,
+  onChange,
+  ...field
+}: Labelled<{ value: string; onChange: (value: string) => void; placeholder?: string }>) {
+  const [typed, setTyped] = useState<string>();
+  function apply(): void {
+    if (typed !== undefined && typed.trim() !== value) onChange(typed.trim());
+    setTyped(undefined);
+  }
+  return (
+    <Field
+      {...field}
+      value={typed ?? value}
+      onChange={(event) => setTyped(event.target.value)}
+      onBlur={apply}
+      onKeyDown={({ key }) => key === 'Enter' && apply()}
+    />
+  );
+}
+
+type FormProps = Omit<Act, 'work'> & {
   submit: string;
   onSubmit: (values: Record<string, string>) => unknown;
   children: ReactNode;
-}) {
-  const action = useAction();
+};
+
+export function Form({ submit, onSubmit, children, ...rest }: FormProps) {
+  const { act, isBusy } = useAct();
   return (
     <form
       className="row"
       onSubmit={(event) => {
         event.preventDefault();
         const values = Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>;
-        action.run(async () => props.onSubmit(values));
+        void act({ ...rest, work: async () => onSubmit(values) });
       }}
     >
-      {props.children}
-      <button className="primary" disabled={action.isBusy}>
-        {props.submit}
+      {children}
+      <button className="primary" aria-disabled={isBusy}>
+        {submit}
       </button>
-      <Problem error={action.error} />
     </form>
   );
 }
 
-/** A button that waits for its work, and shows why it failed. */
-export function Action({ work, children }: { work: () => Promise<unknown>; children: ReactNode }) {
-  const action = useAction();
+type ActionProps<T> = Act<T> & { needs?: string; primary?: boolean; disabled?: boolean; children: ReactNode };
+
+/** A button for an act. It is absent for those who lack the permission that it `needs`. */
+export function Action<T>({ needs, primary, disabled, children, ...rest }: ActionProps<T>) {
+  const { act, isBusy } = useAct();
+  const can = useCan();
+  if (needs && !can(needs)) return null;
   return (
-    <>
-      <button type="button" disabled={action.isBusy} onClick={() => action.run(work)}>
-        {children}
-      </button>
-      <Problem error={action.error} />
-    </>
+    <button
+      type="button"
+      className={primary ? 'primary' : undefined}
+      disabled={disabled}
+      aria-disabled={isBusy}
+      // By the second half of a double click, the button may stand for something else.
+      onClick={({ detail }) => detail < 2 && void act(rest)}
+    >
+      {children}
+    </button>
   );
 }

@@ -63,7 +63,7 @@ export function spansOf(events: readonly RunEvent[]): Span[] {
     const mark = markOf(event);
     if (mark) spans.push({ kind: 'mark', name: mark, startMs: atMs, endMs: atMs, events: [event] });
     if (type === 'model.answered' || type === 'model.failed' || type === 'model.interrupted') {
-      const name = 'model' in event ? event.model : t('Interrupted', '已中断');
+      const name = ('model' in event && event.model) || t('Interrupted', '已中断');
       const isBad = type !== 'model.answered';
       const request = 'purpose' in event ? undefined : ++requests;
       const step = isBad ? request && steps + 1 : ++steps;
