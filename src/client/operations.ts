@@ -6,7 +6,7 @@ export const OPERATIONS = {
   "runs.events": {"method":"GET","path":"/v1/runs/:id/events","accept":"text/event-stream"},
   "runs.journal": {"method":"GET","path":"/v1/runs/:id/journal"},
   "cancel": {"method":"POST","path":"/v1/runs/:id/cancel"},
-  "resume": {"method":"POST","path":"/v1/runs/:id/resume"},
+  "resume": {"method":"POST","path":"/v1/runs/:id/resume","takes":["body"]},
   "signal": {"method":"POST","path":"/v1/runs/:id/signals","takes":["body"]},
   "emit": {"method":"POST","path":"/v1/events","takes":["body"]},
   "waits.list": {"method":"GET","path":"/v1/waits","takes":["query"]},

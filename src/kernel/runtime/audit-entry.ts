@@ -15,6 +15,10 @@ export type AuditEntry = {
   reason?: string;
   /** The kinds of sensitive data that were touched. */
   sensitive?: string[];
+  /** The tiers of the memories that were read. */
+  tiers?: string[];
+  /** Whose data it was, if not that of `who`. */
+  subject?: Pick<User, 'id' | 'tenant'>;
   runId?: string;
 };
 

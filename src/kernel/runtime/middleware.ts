@@ -40,6 +40,8 @@ export type PlanDraft = {
   tools: readonly Tool[];
   /** The parts of the instructions that are the same for every user. */
   staticTexts?: readonly string[];
+  /** The instructions stand in for the agent's versioned prompt too. */
+  replacesPrompt?: true;
 };
 
 /**

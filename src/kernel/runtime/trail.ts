@@ -24,9 +24,17 @@ export function recordAudit(
     keptWith === 'system'
       ? { owner: journal.keyring.pseudonym('system'), tenant: addresses.tenant(user?.tenant) }
       : { owner: addresses.owner(keptWith), tenant: addresses.tenant(keptWith.tenant) };
+  const isOwn = keptWith === 'system' || (keptWith.id === user?.id && keptWith.tenant === user.tenant);
+  const subject = isOwn ? undefined : identityOf(keptWith);
   return journal.trails.append(place, {
     type: 'audit.entered',
     atMs: journal.clock.nowMs(),
-    entry: { ...entry, who: user ?? entry.who, object: clip(entry.object), reason: entry.reason && clip(entry.reason) },
+    entry: {
+      ...entry,
+      who: user ?? entry.who,
+      subject,
+      object: clip(entry.object),
+      reason: entry.reason && clip(entry.reason),
+    },
   } satisfies TrailEvent);
 }

@@ -24,6 +24,7 @@ const feedbackSchema = z.strictObject({
 
 const placeOf = (runId: string): string => `feedback/${runId}`;
 
+/** A later rating replaces its author's earlier one. It keeps that one's comment, unless it has a comment or `''`. */
 export async function giveFeedback(
   host: EvalsHost,
   run: StoredRun,
@@ -35,10 +36,14 @@ export async function giveFeedback(
   const author = by ? addresses.owner(by) : 'operator';
   const nowMs = host.journal.clock.nowMs();
   const guards = comment ? valuesIn(await records.state(run.session)) : undefined;
+  const kept =
+    comment === undefined
+      ? (await readFeedback(host, run, author))[0]?.comment
+      : (host.masker?.forPeople(comment, guards) ?? comment);
   const feedback: Feedback = {
     runId: run.id,
     score,
-    ...(comment && { comment: host.masker?.forPeople(comment, guards) ?? comment }),
+    ...(kept && { comment: kept }),
     from: author === run.owner ? 'user' : 'staff',
     createdAt: isoTime(nowMs),
   };
@@ -51,8 +56,11 @@ export async function giveFeedback(
   return feedback;
 }
 
-export async function listFeedback(host: EvalsHost, run: StoredRun, onlyOf: User | undefined): Promise<Feedback[]> {
-  const where = allOf(sql`run_id = ${run.id}`, matches(sql`author`, onlyOf && host.runtime.addresses.owner(onlyOf)));
+export const listFeedback = (host: EvalsHost, run: StoredRun, onlyOf: User | undefined): Promise<Feedback[]> =>
+  readFeedback(host, run, onlyOf && host.runtime.addresses.owner(onlyOf));
+
+async function readFeedback(host: EvalsHost, run: StoredRun, author: string | undefined): Promise<Feedback[]> {
+  const where = allOf(sql`run_id = ${run.id}`, matches(sql`author`, author));
   const rows = await host.database.query<{ payload: Uint8Array }>(
     sql`SELECT payload FROM longrein_feedback WHERE ${where} ORDER BY created_at`,
   );

@@ -19,7 +19,7 @@ import type { Recording } from './recording.ts';
 export type ForkOptions = {
   /** The first step that is taken again: 1 by default. A workflow's may be a key, and is by default the one after the first changed result. */
   at?: number | string;
-  /** In place of the agent's `instructions`, or those of a workflow's agents. */
+  /** In place of the agent's `instructions` and `prompt`, or those of a workflow's agents. */
   instructions?: string;
   /** The name of a model in the config. */
   model?: string;

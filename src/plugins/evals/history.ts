@@ -1,5 +1,6 @@
 // What the latest runs did, without their content.
 import { LRUCache } from 'lru-cache';
+import { codeOf } from '../../base/errors.ts';
 import type { StoredRun } from '../../kernel/journal/store.ts';
 import { dryRunOf } from './dry-run-task.ts';
 import type { EvalsHost } from './host.ts';
@@ -104,7 +105,13 @@ async function readFacts(
     return wanted.size > 0;
   }
   const session = await journal.store.readSession(sessionId);
-  if (session) await journal.read<RecordedEvent>(session, 0, (batch) => batch.every(take));
+  try {
+    if (session) await journal.read<RecordedEvent>(session, 0, (batch) => batch.every(take));
+  } catch (error) {
+    // The audit reports the damage. The figures of all other sessions still hold.
+    if (codeOf(error) === 'store_corrupt') return found;
+    throw error;
+  }
   finishRun();
   return found;
 }

@@ -34,8 +34,8 @@ export const evalsPlugin = definePlugin({
       const host = { ...base, ...needs };
       const middleware: Middleware = {
         plan({ run }, draft) {
-          const { instructions = draft.instructions } = dryRunOf(run.task) ?? {};
-          return { ...draft, instructions };
+          const { instructions } = dryRunOf(run.task) ?? {};
+          return instructions === undefined ? draft : { ...draft, instructions, replacesPrompt: true };
         },
         ask(scope, question, next) {
           const model = question.purpose === 'step' && dryRunOf(scope.run.task)?.model;

@@ -3,17 +3,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { toStorable } from '../../base/json.ts';
 import { isProgram } from '../../kernel/runtime/call/program.ts';
 import { driveRun } from '../../kernel/runtime/driver.ts';
-import type {
-  CallResult,
-  Ending,
-  NewEvent,
-  OpenedWait,
-  RequestChange,
-  CallState,
-} from '../../kernel/runtime/events.ts';
+import type { CallResult, Ending, OpenedWait, RequestChange, CallState } from '../../kernel/runtime/events.ts';
 import { changeLimits } from '../../kernel/runtime/limits.ts';
 import { type Answer, type Question, stack, type Admitted } from '../../kernel/runtime/middleware.ts';
-import type { Halt, RunScope, Middleware } from '../../kernel/runtime/scope.ts';
+import { Halt, type RunScope, type Middleware } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import { routeCalls } from '../toolbox/routing.ts';
 import { settle } from './dry-run.ts';
@@ -92,10 +85,17 @@ class Player extends Tape implements Middleware {
   async ask(): Promise<Answer> {
     if (this.isOver) throw this.stop();
     const step = this.steps + 1;
+    const events = this.eventsOfNextStep();
+    // The original ended here and was resumed, which may have changed its limits and its history.
+    const setback = this.setbackIn(events);
+    if (setback) {
+      if (setback.status === 'stopped' && !ENDED_FROM_OUTSIDE.test(setback.error?.code ?? ''))
+        this.unchecked.add(`What stopped the run before step ${step} could not be judged again.`);
+      throw new Halt(setback);
+    }
     const recorded = this.recording.steps[step - 1];
     if (!recorded && !this.wasCutShort)
       throw this.stop({ kind: 'request', message: 'The model is asked again, where the recorded run ended.' }, step);
-    const events = this.eventsOfNextStep();
     if (recorded || events.some(({ type }) => /^model\.(failed|interrupted)$/.test(type))) this.#compare(step, events);
     // A reviewer may have edited or refused it, so a guardrail gets the answer as it held it.
     const answer = events.findLast((event) => event.type === 'guardrail.held')?.answer ?? recorded?.answer;
@@ -205,12 +205,16 @@ class Player extends Tape implements Middleware {
   }
 
   /** Compares the ending. Returns the event with which the original was resumed, if it was. */
-  end(ending: Ending): NewEvent | undefined {
-    const was = this.take('run.ended', ({ runId }) => runId === this.recording.task.runId)?.ending;
+  end(ending: Ending): RecordedEvent | undefined {
+    const next = () => this.take('run.ended', ({ runId }) => runId === this.recording.task.runId);
+    let ended = next();
+    // A failure that has been mended since, or that came from outside, need not happen again.
+    while (ended && this.resumeAfter(ended) && !isSame(outcomeOf(ended.ending), outcomeOf(ending))) ended = next();
+    const was = ended?.ending;
     const [recorded, replayed] = [was && outcomeOf(was), outcomeOf(ending)];
     const isFromOutside = !was || was.held || ENDED_FROM_OUTSIDE.test(was.error?.code ?? '');
     const stepsLeft = this.recording.steps.length > this.steps;
-    const resumed = this.take('run.resumed');
+    const resumed = ended && this.resumeAfter(ended);
     if ((!isFromOutside && !isSame(recorded, replayed)) || (stepsLeft && !resumed))
       this.stop(
         {
@@ -221,7 +225,7 @@ class Player extends Tape implements Middleware {
         },
         this.steps + Number(stepsLeft),
       );
-    return resumed && { ...resumed };
+    return resumed;
   }
 }
 
@@ -260,7 +264,7 @@ export async function replay(host: EvalsHost, recording: Recording): Promise<Rep
       run.limits = changeLimits(run.limits, { toolCallsPerMinute: Infinity });
       await driveRun(services, session, run);
       const resumed = run.ending && player.end(run.ending);
-      if (resumed) session.append(resumed);
+      if (resumed) appendAgain(session, resumed);
       else if (run.ending || !player.answerWaits(session)) break;
     }
     services.closing.throwIfAborted();

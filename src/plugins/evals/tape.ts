@@ -1,4 +1,5 @@
 // A recording while it is being replayed: what has been taken from it, and how the replay has ended.
+import type { Ending } from '../../kernel/runtime/events.ts';
 import { Halt } from '../../kernel/runtime/scope.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import type { RecordedEvent } from './recorded.ts';
@@ -60,6 +61,21 @@ export class Tape {
     const events = (this.#untaken.get(type) ?? []) as Extract<RecordedEvent, { type: Type }>[];
     const at = events.findIndex(fits);
     return at < 0 ? undefined : events.splice(at, 1)[0];
+  }
+
+  /** The event with which the run went on after this ending, if it did. */
+  resumeAfter(ended: RecordedEvent): RecordedEvent | undefined {
+    const { events } = this.recording;
+    return events.slice(events.indexOf(ended)).find(({ type }) => type === 'run.resumed');
+  }
+
+  /** An ending among these events that the original was resumed from, and that the replay has not come to. */
+  setbackIn(events: readonly RecordedEvent[]): Ending | undefined {
+    const untaken = this.#untaken.get('run.ended') ?? [];
+    for (const event of events)
+      if (event.type === 'run.ended' && event.runId === this.recording.task.runId)
+        if (untaken.includes(event) && this.resumeAfter(event)) return event.ending;
+    return undefined;
   }
 
   /** Ends the replay: at a difference, or where the recording ends. */

@@ -121,7 +121,11 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
 
   async function hand(act: Act, entries: readonly Entry[], action = 'read'): Promise<Memory[]> {
     const opened = await store.open(entries);
-    await library.audit(act, action, [...new Set(opened.map(({ card }) => card.id))]);
+    await library.auditRead(
+      act,
+      opened.map(({ memory }) => memory),
+      action,
+    );
     return opened.map(({ memory }) => (isOwn(act.user) ? library.show(memory) : library.showToStaff(memory)));
   }
 

@@ -94,7 +94,7 @@ export async function extractFrom(
         scope.field === summaryField && scope.tier === 'session' && scope.session === bindingOf(job),
     ),
   );
-  if (summary) await library.audit({ who: 'system', user: job.user, runId: job.runId }, 'read', [summary.card.id]);
+  if (summary) await library.auditRead({ who: 'system', user: job.user, runId: job.runId }, [summary.memory]);
   const found = readExtraction(
     await askAbout(library, { ...job, guards }, EXTRACTION, {
       date: job.at.slice(0, 10),

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { messageOf } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
-import type { Actor } from '../../kernel/runtime/audit-entry.ts';
+import type { Actor, AuditEntry } from '../../kernel/runtime/audit-entry.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { Erasure } from '../../kernel/stores/backup/erasure-list.ts';
 import { inBatches } from '../../kernel/stores/batches.ts';
@@ -89,11 +89,28 @@ export class Library {
     return (await Promise.all([this.shelfOf(user), this.shelfOf(user, true), this.configuredShelves()])).flat();
   }
 
+  /** Records that these were handed out, with their tiers and the kinds of sensitive data in them. */
+  auditRead(act: Act, memories: readonly StoredMemory[], action = 'read'): Promise<void> {
+    const ids = [...new Set(memories.map(({ id }) => id))];
+    const tiers = [...new Set(memories.map(({ tier }) => tier))];
+    const sensitive = [...new Set(memories.flatMap(({ masked = [] }) => masked.map(({ kind }) => kind)))];
+    return this.audit(act, action, ids, false, {
+      ...(tiers.length > 0 && { tiers }),
+      ...(sensitive.length > 0 && { sensitive }),
+    });
+  }
+
   /** Entries about a user's memories are kept, and erased, with that user. */
-  async audit({ who, user, runId }: Act, action: string, ids: readonly string[], shared = false): Promise<void> {
+  async audit(
+    { who, user, runId }: Act,
+    action: string,
+    ids: readonly string[],
+    shared = false,
+    about?: Pick<AuditEntry, 'tiers' | 'sensitive'>,
+  ): Promise<void> {
     const objects = [''];
     for (const id of ids) objects.push(objects.at(-1)!.length > LONGEST_ID_LIST ? id : `${objects.pop()} ${id}`.trim());
-    const entry = { who, action: `memory.${action}`, verdict: 'allowed', runId };
+    const entry = { who, action: `memory.${action}`, verdict: 'allowed', runId, ...about };
     await Promise.all(
       objects.map((object) => recordAudit(this.host, { ...entry, object: object || 'none' }, shared ? 'system' : user)),
     );

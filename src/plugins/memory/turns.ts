@@ -151,12 +151,7 @@ export class Turns {
       .map((each, at) => ({ ...sourceOf(library, each), mark: markAt(at) }));
     if (sources.length > 0) citationEvents.append(scope, { type: 'sources.given', sources });
     distrust(scope, fitted.shown.find(({ source }) => source.untrusted)?.source.untrusted, []);
-    if (fitted.shown.length > 0)
-      await library.audit(
-        actOf(scope),
-        'read',
-        fitted.shown.map(({ id }) => id),
-      );
+    if (fitted.shown.length > 0) await library.auditRead(actOf(scope), fitted.shown);
     return fitted;
   }
 

@@ -4,7 +4,7 @@ import type { User } from '../../base/identity.ts';
 import { isGranted } from '../../base/permissions.ts';
 import { suggest } from '../../base/spelling.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
-import { NAME_HINT, recordChange } from './compose.ts';
+import { type ChangeKind, NAME_HINT, recordChange } from './compose.ts';
 import { checkPromptText } from './file.ts';
 import { GLOBAL, isPromptName, type PromptLibrary } from './library.ts';
 import { CANARY, promote, publish, readShare, type Release, requireVersion, rollBack } from './release.ts';
@@ -96,18 +96,22 @@ export function promptsApi(
   async function change(
     name: string,
     edit: (release: Release | undefined) => Release | undefined,
+    kind?: ChangeKind,
   ): Promise<PromptInfo> {
     const first = suffix ? await current(name) : undefined;
     const release =
       (await library().store.change(name + suffix, (stored) => edit(stored ?? first))) ?? (await existing(name));
     library().expire(name + suffix);
-    await recordChange(host, viewer ?? 'operator', name, release);
+    await recordChange(host, viewer ?? 'operator', name, release, kind);
     return infoOf(name, release);
   }
 
   // Each change reads the prompt's file first, or a later first look at it would undo the change.
-  const changeExisting = (name: string, edit: (release: Release) => Release): Promise<PromptInfo> =>
-    needing('prompts:write', async () => (await existing(name), change(name, (release) => release && edit(release))));
+  const changeExisting = (kind: ChangeKind, name: string, edit: (release: Release) => Release): Promise<PromptInfo> =>
+    needing(
+      'prompts:write',
+      async () => (await existing(name), change(name, (release) => release && edit(release), kind)),
+    );
 
   return {
     list: () =>
@@ -131,7 +135,7 @@ export function promptsApi(
         const version = await library().newVersion(checkPromptText(`The text for "${name}"`, text), 'api');
         return change(name, (release) => publish(release, version, share));
       }),
-    promote: (name) => changeExisting(name, (release) => promote(name, release)),
-    rollback: (name, { to } = {}) => changeExisting(name, (release) => rollBack(name, release, to)),
+    promote: (name) => changeExisting('promote', name, (release) => promote(name, release)),
+    rollback: (name, { to } = {}) => changeExisting('rollback', name, (release) => rollBack(name, release, to)),
   };
 }

@@ -51,9 +51,17 @@ export async function readSources(config: PromptsConfig, source: Source): Promis
   return { folder, inline, global: file ? { file, text: await readGlobalFile(file) } : undefined };
 }
 
-export function recordChange(host: Host, who: Actor, name: string, { stable, canary }: Release): Promise<void> {
+export type ChangeKind = 'change' | 'promote' | 'rollback';
+
+export function recordChange(
+  host: Host,
+  who: Actor,
+  name: string,
+  { stable, canary }: Release,
+  kind: ChangeKind = 'change',
+): Promise<void> {
   const reason = canary && `version ${canary.version} is a canary for a share of ${canary.share}`;
-  const entry = { who, action: 'prompt.change', object: `${name}@${stable}`, verdict: 'done', reason };
+  const entry = { who, action: `prompt.${kind}`, object: `${name}@${stable}`, verdict: 'done', reason };
   return recordAudit(host.runtime.services, entry, 'system');
 }
 

@@ -59,7 +59,8 @@ export const promptsPlugin = definePlugin({
         middleware: {
           async plan(scope, draft) {
             const { name } = scope.run.task;
-            const own = { ...draft, prompt: agents.get(name)?.prompt, output: deployment.agents.get(name)?.output };
+            const prompt = draft.replacesPrompt ? undefined : agents.get(name)?.prompt;
+            const own = { ...draft, prompt, output: deployment.agents.get(name)?.output };
             const { instructions, layers } = await composePrompt(libraryOf(host), scope, own);
             return { ...draft, instructions, staticTexts: [...(draft.staticTexts ?? []), ...layers] };
           },

@@ -63,13 +63,13 @@ class Methods(ABC):
         )
         return self._ask(route)
 
-    def resume(self, run_id: str) -> Run:
+    def resume(self, run_id: str, *, limits: Mapping[str, object] | None = None) -> Run:
         """Let a failed or stopped run go on. Answers when it ends or waits."""
         route: Route[Run] = Route(
             "POST",
             path_to("/v1/runs/{}/resume", run_id),
             read_json(Run),
-            body={},
+            body=given({"limits": limits}),
         )
         return self._ask(route)
 
@@ -944,13 +944,13 @@ class AsyncMethods(ABC):
         )
         return await self._ask(route)
 
-    async def resume(self, run_id: str) -> Run:
+    async def resume(self, run_id: str, *, limits: Mapping[str, object] | None = None) -> Run:
         """Let a failed or stopped run go on. Answers when it ends or waits."""
         route: Route[Run] = Route(
             "POST",
             path_to("/v1/runs/{}/resume", run_id),
             read_json(Run),
-            body={},
+            body=given({"limits": limits}),
         )
         return await self._ask(route)
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import * as field from '../../../base/config/fields.ts';
 import type { Log } from '../../../base/log.ts';
 import { dataFrame, EVENT_STREAM, eventStream, wantsEvents } from '../../../base/sse.ts';
 import { READ_RUNS, SIGNAL_RUNS } from '../../../kernel/api/scoped.ts';
@@ -170,10 +171,16 @@ export const runRoutes = [
     path: '/v1/runs/:id/resume',
     summary: 'Let a failed or stopped run go on. Answers when it ends or waits.',
     params,
+    body: z.strictObject({
+      limits: z
+        .partialRecord(field.limits.keyof(), z.number())
+        .optional()
+        .describe('New limits, such as `{ "steps": 30 }`, with `time` in milliseconds. Needs `runs:manage`.'),
+    }),
     response: run,
     inSession: true,
     startsRuns: true,
-    handle: ({ harness, params: { id } }) => harness.resume(id),
+    handle: ({ harness, params: { id }, body }) => harness.resume(id, body),
   }),
   route({
     name: 'signal',
