@@ -8,3 +8,10 @@ export type Roles = ReadonlyMap<string, readonly string[]>;
 export function isGranted(roles: Roles, user: User, permission: string): boolean {
   return (user.roles ?? []).some((role) => roles.get(role)?.some((grant) => fitsWildcard(grant, permission)));
 }
+
+/** The first of the target's permissions that the user lacks. */
+export const missingPermission = (
+  roles: Roles,
+  user: User,
+  { permissions = [] }: { permissions?: readonly string[] },
+): string | undefined => permissions.find((permission) => !isGranted(roles, user, permission));

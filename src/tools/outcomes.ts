@@ -3,7 +3,7 @@ import { ToolError } from '../base/errors.ts';
 import type { FilePart } from '../base/messages/message.ts';
 import { type Duration, toMs } from '../base/units.ts';
 import type { JsonSchema } from '../models/model.ts';
-import type { ApprovalPolicy } from './tool.ts';
+import type { ApprovalPolicy } from './approval.ts';
 
 export type Parking = {
   /**

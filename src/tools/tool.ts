@@ -3,6 +3,7 @@ import type { User } from '../base/identity.ts';
 import type { Retry, RetryPolicy } from '../base/resilience/retry.ts';
 import type { Duration } from '../base/units.ts';
 import type { JsonSchema, ToolSpec } from '../models/model.ts';
+import type { ApprovalPolicy } from './approval.ts';
 import type { OnceOption, OnceRule } from './once.ts';
 import type { Guardrail, GuardrailRule, GuardToolKeys } from './rules/types.ts';
 import type { RunContext, RunLimits } from './run-context.ts';
@@ -82,12 +83,12 @@ export type Approval<Args> = {
   /** Fires `onWait` again each time that this has passed. */
   remind?: Duration;
   /** After this time, those with the permission `by` may decide too, and an alert is raised. */
-  escalate?: { after: Duration; by: string };
-};
-
-export type ApprovalPolicy = Pick<Approval<unknown>, 'by' | 'self' | 'confirm' | 'count'> & {
-  remindMs?: number;
-  escalate?: { afterMs: number; by: string };
+  escalate?: {
+    /** How long the first approvers have. */
+    after: Duration;
+    /** The permission that is then enough. */
+    by: string;
+  };
 };
 
 /** An unknown object when the schema's type says nothing. */

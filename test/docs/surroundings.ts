@@ -17,6 +17,8 @@ declare global {
   const wait: Longrein.Wait;
   const refundV1: Longrein.WorkflowDefinition, refundV2: Longrein.WorkflowDefinition;
   const otherFields: { description: string; effect: 'write'; execute(): string };
+  const approver: Longrein.User, signal: AbortSignal;
+  let cursor: string | undefined;
   const session: string, token: string, csv: string;
 
   type Context = import('hono').Context;
@@ -31,7 +33,7 @@ declare global {
   const vertex: (id: string) => import('@ai-sdk/provider').LanguageModelV4;
 
   // oxlint-disable-next-line typescript/no-explicit-any -- the reader's, of any shape
-  const ocr: any, slidesAsText: any;
+  const bank: any, ocr: any, slidesAsText: any;
   // oxlint-disable-next-line typescript/no-explicit-any -- as above
   const app: any, shop: any, jobs: any, vault: any, blocked: any, complaint: any, auth: any, show: any, useChat: any;
 }

@@ -16,6 +16,8 @@ const THINK = {
   parameters: { type: 'object', properties: { thought: { type: 'string' } } },
 };
 const READS = /^(get|find|list|search|calculate|think)/;
+// Longrein steps in where the recorded model books the same flight twice, and where it writes a call as text.
+const DEPARTS = { airline: ['airline-gpt-4o-0-3'], retail: ['retail-grok-3-55-0'], telecom: [] };
 const END = 'End of the recording.';
 
 /** Ids are left out, since Longrein numbers calls itself, and so is its advice after a failed call. */
@@ -91,7 +93,7 @@ describeWithData('tau', 'recorded support conversations', () => {
           faults.push({ id: session, reached: longestRequest, of: messages.length });
       }
       expect(conversations.length).toBeGreaterThan(0);
-      expect(faults.slice(0, 3)).toEqual([]);
+      expect([...new Set(faults.map(({ id }) => id))], JSON.stringify(faults[0])).toEqual(DEPARTS[domain]);
     },
   );
 });

@@ -4,7 +4,7 @@ import { readUIMessageStream } from 'ai';
 import { expect, test, vi } from 'vitest';
 import { AgUiRun } from '../../src/app/server/chat/ag-ui-events.ts';
 import { completionOf } from '../../src/app/server/chat/completions.ts';
-import { uiMessagesOf } from '../../src/app/server/chat/ui-history.ts';
+import { uiHistoryOf } from '../../src/app/server/chat/ui-history.ts';
 import { definePlugin } from '../../src/index.ts';
 import { pdfOf } from '../documents/files.ts';
 import { byStep, calling, openAgent, openTestHarness, testTool } from '../support/harness.ts';
@@ -143,7 +143,7 @@ test("sources reach every chat protocol, with those of a provider's tools", asyn
     { type: 'source-url', ...page },
   ];
   expect((await Array.fromAsync(readUIMessageStream({ stream }))).at(-1).parts.slice(-2)).toMatchObject(parts);
-  expect((await uiMessagesOf(harness, run)).at(-1).parts.slice(-2)).toMatchObject(parts);
+  expect((await uiHistoryOf(harness, [run])).at(-1).parts.slice(-2)).toMatchObject(parts);
 
   const agUi = new AgUiRun({ threadId: 't', runId: 'r', messages: [] }, []);
   expect(events.flatMap((event) => [...agUi.eventsOf(event, run.id)])).toContainEqual({

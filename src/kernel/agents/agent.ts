@@ -3,7 +3,6 @@ import type { Route } from '../../models/gateway.ts';
 import type { ModelSettings, ProviderTool } from '../../models/model.ts';
 import type { CompiledSchema } from '../../tools/schema.ts';
 import type { RunLimits } from '../../tools/tool.ts';
-import type { Workflow } from '../workflows/workflow.ts';
 
 export type ForUser<T> = T | ((context: { user: User }) => T | Promise<T>);
 
@@ -11,7 +10,7 @@ export type ForUser<T> = T | ((context: { user: User }) => T | Promise<T>);
 export type Stage = {
   instructions?: ForUser<string>;
   tools?: ForUser<readonly string[]>;
-  workflows?: readonly Workflow[];
+  workflows?: readonly CallableWorkflow[];
   routes?: readonly Route[];
   focus?: string;
   next: readonly string[];
@@ -26,6 +25,17 @@ export type Colleague = {
   share: number;
 };
 
+/** What an agent needs to know of a workflow that is one of its tools. */
+export type CallableWorkflow = {
+  name: string;
+  description?: string;
+  permissions?: readonly string[];
+  version?: string | number;
+  versions: readonly unknown[];
+  input?: CompiledSchema;
+  limits: RunLimits;
+};
+
 export type FindAgent = (name: string) => Agent;
 
 /** An agent's config, checked and with its names looked up. */
@@ -37,7 +47,7 @@ export interface Agent {
   /** Names or globs. */
   tools: ForUser<readonly string[]>;
   /** Those that it has as tools. */
-  workflows?: readonly Workflow[];
+  workflows?: readonly CallableWorkflow[];
   /** What a user needs in order to talk to it. */
   permissions?: readonly string[];
   providerTools?: readonly ProviderTool[];

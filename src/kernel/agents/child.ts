@@ -1,17 +1,16 @@
 // Delegation. A child is a run in a session of its own, for the same user, and the call that started it parks while it waits.
 import { ToolError } from '../../base/errors.ts';
+import { missingPermission } from '../../base/permissions.ts';
 import { Parked } from '../../tools/outcomes.ts';
 import type { Validation } from '../../tools/schema.ts';
 import type { CallContext, RunLimits, Tool } from '../../tools/tool.ts';
 import type { AcceptedTask, Child } from '../runtime/events.ts';
 import { familyOf } from '../runtime/fold/ledger.ts';
+import { reasonOf } from '../runtime/reason.ts';
 import { hasEnded, type Run } from '../runtime/run.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import { endsByItself, findCall } from '../runtime/state.ts';
-import { reasonOf } from '../runtime/wait-context.ts';
-import { missingPermission } from '../workflows/guards.ts';
-import type { Workflow } from '../workflows/workflow.ts';
-import type { Agent, Colleague } from './agent.ts';
+import type { Agent, Colleague, CallableWorkflow } from './agent.ts';
 import { ownTool, textSpec } from './own-tool.ts';
 
 export const DEEPEST_CHILD = 3;
@@ -90,7 +89,7 @@ function resultOfChild({ kind, name }: AcceptedTask, run: Run): unknown {
 export async function runChild(
   scope: RunScope,
   call: CallContext,
-  target: Agent | Workflow,
+  target: Agent | CallableWorkflow,
   input: unknown,
   share = DEFAULT_SHARE,
 ): Promise<unknown> {
@@ -174,7 +173,7 @@ export function delegateTool(scope: RunScope, agent: Agent, { description = '', 
 export const workflowToolName = (workflow: string): string => workflow.replaceAll(/[^\w-]/g, '_').slice(0, 64);
 
 /** The workflow gets real values, like any tool, and reads its input with its own schema. */
-export function workflowTool(scope: RunScope, workflow: Workflow): Tool {
+export function workflowTool(scope: RunScope, workflow: CallableWorkflow): Tool {
   const { description = '', input = { json: {}, validate: (value: unknown) => ({ value }) } } = workflow;
   const name = workflowToolName(workflow.name);
   return delegating({

@@ -11,8 +11,7 @@ import { compileAt, schemaField } from '../../tools/config/schema-field.ts';
 import type { ToolRegistry } from '../../tools/registry.ts';
 import type { RunLimits, ToolDefinition } from '../../tools/tool.ts';
 import { changeLimits } from '../runtime/limits.ts';
-import type { Workflow } from '../workflows/workflow.ts';
-import type { Agent, Colleague, ForUser, Stage } from './agent.ts';
+import type { Agent, Colleague, ForUser, Stage, CallableWorkflow } from './agent.ts';
 import { DEFAULT_SHARE, workflowToolName } from './child.ts';
 
 export type KernelAgentConfig = z.input<typeof agentSchema>;
@@ -140,7 +139,7 @@ type AgentContext = {
   routes: ReadonlyMap<string, Route>;
   tools: ToolRegistry;
   limits: RunLimits;
-  workflows: ReadonlyMap<string, Workflow>;
+  workflows: ReadonlyMap<string, CallableWorkflow>;
   agents: Readonly<Record<string, Checked>>;
 };
 
@@ -187,7 +186,7 @@ function findTools(context: AgentContext, place: Place, tools: NonNullable<Check
   return patterns.filter((pattern) => pattern !== undefined);
 }
 
-function findWorkflows(context: AgentContext, place: Place, tools: Checked['tools']): Workflow[] {
+function findWorkflows(context: AgentContext, place: Place, tools: Checked['tools']): CallableWorkflow[] {
   return (Array.isArray(tools) ? tools : []).flatMap((tool, index) => {
     if (typeof tool === 'string' || !('workflow' in tool)) return [];
     const workflow = context.workflows.get(tool.workflow);

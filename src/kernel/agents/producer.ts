@@ -1,5 +1,6 @@
 import { LongreinError } from '../../base/errors.ts';
 import { digestText } from '../../base/json.ts';
+import { missingPermission } from '../../base/permissions.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { nearest, suggest } from '../../base/spelling.ts';
 import type { ModelSettings, ToolSpec } from '../../models/model.ts';
@@ -13,9 +14,7 @@ import type { PlanDraft } from '../runtime/middleware.ts';
 import type { RunScope, Producer } from '../runtime/scope.ts';
 import { readNews } from '../runtime/talk/join.ts';
 import { hasNews } from '../runtime/talk/steering.ts';
-import { missingPermission } from '../workflows/guards.ts';
-import type { Workflow } from '../workflows/workflow.ts';
-import type { Agent, FindAgent, ForUser, Stage } from './agent.ts';
+import type { Agent, FindAgent, ForUser, Stage, CallableWorkflow } from './agent.ts';
 import { delegateTool, workflowTool } from './child.ts';
 import { enterFirstStage, handOverTool, stageTool } from './moves.ts';
 import { next } from './next.ts';
@@ -58,7 +57,8 @@ export class AgentProducer implements Producer {
     const scope = this.#scope;
     const agent = this.#findAgent(scope.run.task.name);
     const { stage } = scope.run;
-    const isOpen = (target: Agent | Workflow) => !missingPermission(scope.services.roles, scope.run.task.user, target);
+    const isOpen = (target: Agent | CallableWorkflow) =>
+      !missingPermission(scope.services.roles, scope.run.task.user, target);
     const ownTools = agent.colleagues
       .filter(({ name }) => isOpen(this.#findAgent(name)))
       .map((colleague) =>

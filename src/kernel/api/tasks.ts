@@ -16,8 +16,8 @@ import type { Order } from '../runtime/intake.ts';
 import { changeLimits } from '../runtime/limits.ts';
 import type { Task } from '../runtime/run.ts';
 import type { Runtime } from '../runtime/runtime.ts';
+import { signalContent } from '../runtime/signals.ts';
 import { WORK_FIELDS } from '../runtime/task-keys.ts';
-import { signalContent } from '../workflows/signals.ts';
 
 export const TASK_KEYS = [
   'agent',

@@ -9,11 +9,12 @@ import type { CommandsModule } from '../cli/cli.ts';
 import type { Finding } from '../cli/finding.ts';
 import type { Deployment } from '../deployment.ts';
 import type { Journal } from '../journal/journal.ts';
+import type { SessionRow } from '../journal/store.ts';
 import type { AcceptedTask } from '../runtime/events.ts';
 import type { PluginEvents } from '../runtime/fold/plugin-events.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Middleware } from '../runtime/scope.ts';
-import type { ReplySubscriber } from '../runtime/talk/replies.ts';
+import type { ReplySubscriber } from '../runtime/talk/subscriber.ts';
 import type { Erasure } from '../stores/backup/erasure-list.ts';
 import type { Database } from '../stores/database.ts';
 import type { Migration } from '../stores/migrations/migration.ts';
@@ -57,6 +58,8 @@ export type Started<TaskKeys extends Shape = Shape, Api = object> = {
   jobs?: readonly Job[];
   /** The store has been restored, and no node has used it yet. `erasures` are those since its backup. */
   restored?(erasures: () => AsyncIterable<Erasure>): Promise<void>;
+  /** A restore has copied records into a journal of stored content, whose tables must now follow. */
+  reindexContent?(journal: SessionRow): Promise<void>;
   /** Only Longrein's own: awaited when the store is opened, and before any session is driven. */
   checkStore?(started: readonly Started[]): Promise<void>;
   /** After the runs have been handed back, and before the store is closed. */

@@ -1,5 +1,5 @@
 // Who must say yes to a wait, and how they are chased. Tools and `flow.ask` share it.
-import type { ApprovalPolicy } from '../../tools/tool.ts';
+import type { ApprovalPolicy } from '../../tools/approval.ts';
 import type { OpenedWait } from './events.ts';
 import type { RunScope } from './scope.ts';
 import type { WaitState } from './state.ts';

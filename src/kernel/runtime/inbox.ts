@@ -1,7 +1,7 @@
-import { signalEvents } from '../workflows/signals.ts';
 import type { AcceptedTask, Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
 import { closingEvents, stemsFrom, withdrawableWaits } from './follow-ups.ts';
 import { changeLimits } from './limits.ts';
+import { signalEvents } from './signals.ts';
 import { attemptKey, findCall, openRun, type SessionState, type WaitState } from './state.ts';
 import { heldMessageEvents, isMessage, staffEvents } from './talk/hold.ts';
 import { identityOf, isSameDecider } from './views.ts';

@@ -4,9 +4,9 @@ import type { CallState, Ending, OpenedWait } from './events.ts';
 import { pendingResult } from './fold/waits.ts';
 import { followUpTask } from './follow-ups.ts';
 import { REPLACED } from './inbox.ts';
+import { reasonOf } from './reason.ts';
 import type { RunScope } from './scope.ts';
 import { findCall, hasMessageQueued, mayOutliveTurn, type WaitState } from './state.ts';
-import { reasonOf } from './wait-context.ts';
 
 /** A call that has its yes, and was held up by an earlier call or an unknown outcome, goes on in a run of its own. */
 function carryOver(scope: RunScope, call: CallState): boolean {

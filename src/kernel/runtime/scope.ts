@@ -29,7 +29,7 @@ import type { Records } from './records.ts';
 import type { LiveEvent, Run } from './run.ts';
 import type { Session } from './session.ts';
 import type { RunState } from './state.ts';
-import type { ReplySubscriber } from './talk/replies.ts';
+import type { ReplySubscriber } from './talk/subscriber.ts';
 import type { Watchers } from './watchers.ts';
 import type { WorkerRegistry } from './worker-registry.ts';
 

@@ -1,8 +1,5 @@
 // What an approver needs besides the call: why it was asked, and what has happened around it since.
-import { toText } from '../../base/json.ts';
-import type { Reason } from './events.ts';
 import type { Wait } from './run.ts';
-import type { RunScope } from './scope.ts';
 import { isApproval, LONGEST_QUOTE, type SessionState, type WaitState } from './state.ts';
 import { isoTime, versionOf } from './views.ts';
 
@@ -11,26 +8,10 @@ export type Show = <T>(state: SessionState, value: T) => T;
 type Placed = { sessionId: string; wait: WaitState };
 
 /** Masking comes before the last cut, since half a value may go unrecognised. */
-const quote = (text: string, show: (text: string) => string): string =>
+export const quote = (text: string, show: (text: string) => string): string =>
   show(text.slice(0, 2 * LONGEST_QUOTE))
     .slice(0, LONGEST_QUOTE)
     .toWellFormed();
-
-/** A child asks for its parent's reason, and a follow-up run for that of the wait before it. */
-export function reasonOf(scope: RunScope): Reason {
-  const { run, session, services } = scope;
-  const inherited = run.task.reason ?? run.task.followUp?.wait.reason;
-  if (inherited) return inherited;
-  const show = (text: string): string => services.middleware.show.reduce((so, each) => each(session, so), text);
-  const isAgent = run.task.kind === 'agent';
-  const said = isAgent ? session.state.history.findLast((each) => each.role === 'user' && !each.note) : undefined;
-  const files = services.middleware.files.flatMap((handler) => handler(scope));
-  return {
-    user: quote(said?.content ?? toText(run.input), show),
-    ...(isAgent && run.text && { agent: quote(run.text, show) }),
-    ...(files.length > 0 && { files: files.map((file) => ({ ...file, name: show(file.name) })) }),
-  };
-}
 
 /** The open approvals of a session and of the children that it waits for. */
 export async function approvalsUnder(sessionId: string, load: Load): Promise<Placed[]> {

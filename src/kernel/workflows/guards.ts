@@ -2,13 +2,10 @@
 import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
 import { toStorable } from '../../base/json.ts';
-import { isGranted, type Roles } from '../../base/permissions.ts';
+import { missingPermission, type Roles } from '../../base/permissions.ts';
 import type { WorkflowVersion } from './workflow.ts';
 
 type Guarded = { name: string; permissions?: readonly string[] };
-
-export const missingPermission = (roles: Roles, user: User, { permissions = [] }: Guarded): string | undefined =>
-  permissions.find((permission) => !isGranted(roles, user, permission));
 
 /** For a user's own task. An agent is open unless it names permissions, and a workflow is closed. */
 export function checkMayStart(roles: Roles, user: User, kind: 'agent' | 'workflow', target: Guarded): void {

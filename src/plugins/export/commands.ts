@@ -4,7 +4,7 @@ import { LongreinError, messageOf } from '../../base/errors.ts';
 import type { Cli } from '../../kernel/cli/cli.ts';
 import { command, type CommonOptions } from '../../kernel/cli/command.ts';
 import { print, printJson } from '../../kernel/cli/terminal.ts';
-import type { ExportMembers } from './index.ts';
+import type { ExportMembers } from './members.ts';
 
 export const commands = (cli: Cli<ExportMembers>): Command[] => [
   command('export <user>', "write all of a user's data to a zip")

@@ -1,12 +1,7 @@
 // One user's data as a zip. Each plug-in adds its own files, through `exportUser`.
-import type { User } from '../../base/identity.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { UsageProvides } from '../usage/index.ts';
-
-export interface ExportMembers {
-  /** A zip of all that `erase` would remove. */
-  export(user: User): Promise<Uint8Array>;
-}
+import type { ExportMembers } from './members.ts';
 
 export const exportPlugin = definePlugin({
   name: 'export',

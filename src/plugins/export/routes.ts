@@ -1,6 +1,6 @@
 import { routeWith } from '../../kernel/plugin/route.ts';
 import { name } from '../../kernel/plugin/schemas.ts';
-import type { ExportMembers } from './index.ts';
+import type { ExportMembers } from './members.ts';
 
 export const exportRoutes = [
   routeWith<ExportMembers>()({

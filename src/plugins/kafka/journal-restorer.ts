@@ -5,7 +5,7 @@ import { EMPTY_HEAD, macOf, sameBytes } from '../../kernel/journal/chain.ts';
 import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import { keyPlace } from '../../kernel/journal/keyring.ts';
 import { type Bytes, NO_KEY, type SessionRow } from '../../kernel/journal/store.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { OpenHost } from '../../kernel/plugin/host.ts';
 import type { InboxMessage } from '../../kernel/runtime/events.ts';
 import { inboxPlace } from '../../kernel/runtime/inbox.ts';
 import { runRow } from '../../kernel/runtime/indexes.ts';
@@ -26,20 +26,19 @@ import {
   removeJournal,
   replaceIndexes,
 } from '../../kernel/stores/transplant.ts';
-import { rebuildCopied } from '../memory/store/rebuild.ts';
 import { promptsOwner, restorePrompt } from '../prompts/rows.ts';
 import type { Entries } from './sealed.ts';
 
 export class JournalRestorer {
   records = 0;
-  readonly #host: Host;
+  readonly #host: OpenHost;
   readonly #changed = new Set<string>();
   /** By journal, the last record that the topic has, where the store could not get to it. */
   readonly #wanted = new Map<string, number>();
   readonly #erasedJournals: string[] = [];
   #erasures = 0;
 
-  constructor(host: Host) {
+  constructor(host: OpenHost) {
     this.#host = host;
   }
 
@@ -127,7 +126,8 @@ export class JournalRestorer {
       if (row.keyId === NO_KEY && last && (last.kind !== 'deletion' || last.digest))
         await blankChains(journal, database, [row]);
       if (row.keyId === NO_KEY) continue;
-      await (row.nameId === CONTENT_JOURNAL ? rebuildCopied(this.#host, row) : this.#reindex(row));
+      if (row.nameId !== CONTENT_JOURNAL) await this.#reindex(row);
+      else for (const plugin of this.#host.started) await plugin.reindexContent?.(row);
     }
     const { records, incomplete } = this;
     return { journals: this.#changed.size, records, erasures: this.#erasures, incomplete };

@@ -1,6 +1,6 @@
 // Carries a restored backup forward through the sealed topic. No node may be using the store.
 import { LongreinError } from '../../base/errors.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
+import type { OpenHost } from '../../kernel/plugin/host.ts';
 import { CONTENT_JOURNAL } from '../../kernel/stores/content-journal.ts';
 import { unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { restoreArtifact } from '../artifacts/rows.ts';
@@ -20,7 +20,7 @@ export type Rebuilt = {
   incomplete: string[];
 };
 
-async function replayAll(host: Host, reader: TopicReader, partitions: Partition[]) {
+async function replayAll(host: OpenHost, reader: TopicReader, partitions: Partition[]) {
   const entries = new SealedEntries(host.journal.keyring);
   async function* all<Kind extends keyof Entries>(kind: Kind): AsyncGenerator<Entries[Kind]> {
     for (const partition of partitions) {
@@ -54,7 +54,7 @@ async function replayAll(host: Host, reader: TopicReader, partitions: Partition[
   return replay.finish();
 }
 
-export async function rollForward(host: Host, settings: KafkaSettings, topic: string): Promise<Rebuilt> {
+export async function rollForward(host: OpenHost, settings: KafkaSettings, topic: string): Promise<Rebuilt> {
   const reader = new TopicReader(settings, topic);
   try {
     const partitions = await reader.partitions();

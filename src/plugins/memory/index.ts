@@ -183,6 +183,7 @@ export const memoryPlugin = definePlugin({
             return { memory: Object.fromEntries(methods) as MemoryApi };
           },
           jobs: [memoryJob(host, start), ...(folders.length > 0 ? [knowledgeJob(start)] : [])],
+          reindexContent: async (row) => (await import('./store/rebuild.ts')).rebuildCopied(host, row),
           async restored(erasures) {
             const { removeMemories } = await import('./store/removal.ts');
             for await (const [kind, owner, id = '', beforeMs] of erasures())

@@ -7,7 +7,6 @@ import { defineEvents } from '../../kernel/runtime/fold/plugin-events.ts';
 import { ATTACHMENT, outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import type { ContextEvent } from '../context/events.ts';
-import type { MemoryEvent } from '../memory/events.ts';
 
 export type ProvenanceEvent =
   /** Calls were sent back for these reasons, each of which counts only once. */
@@ -100,7 +99,10 @@ function finish(own: ProvenanceState, session: SessionState, callId: string, tex
   if (call) keep(own, { by: 'tool', ...call, text, isOk, isClean: outsideTextIn(session) === undefined });
 }
 
-export const provenanceEvents = defineEvents<ProvenanceEvent, ProvenanceState, ContextEvent | MemoryEvent>({
+/** The memory plug-in's event, if that is there. */
+type Recalled = { type: 'memory.recalled'; note: string };
+
+export const provenanceEvents = defineEvents<ProvenanceEvent, ProvenanceState, ContextEvent | Recalled>({
   name: 'provenance',
   version: 2,
   initial: () => ({

@@ -7,7 +7,6 @@ import type { ToolRegistry } from '../../tools/registry.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { contextEvents } from '../context/events.ts';
 import { maskingEvents } from '../masking/events.ts';
-import { withoutNotes } from '../memory/store/note.ts';
 import { provenanceEvents, type Told } from './events.ts';
 import type { Argument } from './identifiers.ts';
 import { holds, isByChance, mentions, Searchable, searchable } from './matching.ts';
@@ -25,6 +24,10 @@ export type Source = { name: string; isTrusted: boolean; isInput?: boolean };
 
 /** A text in two parts, either of which may be empty. */
 type Parts = { trusted: Searchable; outside: Searchable };
+
+/** Recalled memories, as the journal holds them, without the lines that a model may have written after it had read outside text. */
+const withoutNotes = (note: string): string =>
+  note.replaceAll(/^- (?:[\w./#:-]+|"(?:[^"\\]|\\.)*") \([\d-]+, (?:note|from outside text)\b.*$/gm, '');
 
 const MEMORY_SEARCHES = new Set(['search_memory', 'search_knowledge']);
 const NOTHING = new Searchable('');

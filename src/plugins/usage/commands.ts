@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Cli } from '../../kernel/cli/cli.ts';
 import { command, type CommonOptions } from '../../kernel/cli/command.ts';
 import { oneLine, printList } from '../../kernel/cli/terminal.ts';
-import type { UsageMembers } from './index.ts';
+import type { UsageMembers } from './members.ts';
 import type { UsageKey, UsageTotal } from './report.ts';
 
 type Options = CommonOptions & { by: string; since?: string; until?: string; tenant?: string };

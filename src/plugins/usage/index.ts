@@ -3,14 +3,9 @@ import type { User } from '../../base/identity.ts';
 import { definePlugin, type Host, perHost } from '../../kernel/plugin/plugin.ts';
 import { Books } from './books.ts';
 import { usageEvents } from './events.ts';
-import type { UsageFilter, UsageTotal } from './report.ts';
+import type { UsageMembers } from './members.ts';
 
 const CATCH_UP_EVERY_MS = 3_600_000;
-
-export interface UsageMembers {
-  /** Runs, tokens and cost, with one row for each mix of the keys in `by`. */
-  usage(filter?: UsageFilter): Promise<UsageTotal[]>;
-}
 
 export type UsageProvides = {
   booksOf(this: void, host: Host): Books;

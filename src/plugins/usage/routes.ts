@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { routeWith } from '../../kernel/plugin/route.ts';
 import { name } from '../../kernel/plugin/schemas.ts';
-import type { UsageMembers } from './index.ts';
+import type { UsageMembers } from './members.ts';
 import { USAGE_KEYS, type UsageKey } from './report.ts';
 
 const route = routeWith<UsageMembers>();

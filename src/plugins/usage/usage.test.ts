@@ -125,7 +125,7 @@ test("an export holds every plug-in's data of one user, with real values and saf
   const tools = [testTool('refund', 'write')];
   const { harness } = await openAgent(byStep(calling(['refund', { id: 'o-17' }]), 'Done.'), { tools });
   const attachments = [{ data: Buffer.from('Total: 12'), mediaType: 'text/plain', name: 'bill.txt' }];
-  const input = 'My card is 4111 1111 1111 1111.';
+  const input = 'Refund o-17. My card is 4111 1111 1111 1111.';
   const run = await harness.execute({ input, user: ANA, session: '../../up', attachments });
   await harness.execute({ input: 'Only Bob says this.', user: BOB });
   await harness.memory.add({ user: ANA, text: 'Likes tea.' });

@@ -1,7 +1,7 @@
 // The keys that a tool's `approval` and a workflow's question share.
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
-import type { ApprovalPolicy } from '../tool.ts';
+import type { ApprovalPolicy } from '../approval.ts';
 
 export const approvalPolicy = {
   by: field.name.optional(),

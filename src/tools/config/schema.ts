@@ -6,11 +6,11 @@ import { isRecord } from '../../base/json.ts';
 import { squeeze } from '../../base/spelling.ts';
 import type { Duration } from '../../base/units.ts';
 import { rate } from '../../models/config.ts';
+import type { ApprovalPolicy } from '../approval.ts';
 import type { OnceKey } from '../once.ts';
 import { guardToolKeys } from '../rules/config.ts';
 import type { Schema } from '../schema.ts';
 import {
-  type ApprovalPolicy,
   type Binding,
   type CallContext,
   EFFECTS,

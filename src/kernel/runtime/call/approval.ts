@@ -8,8 +8,9 @@ import { familyOf } from '../fold/ledger.ts';
 import { pendingResult } from '../fold/waits.ts';
 import { onceKeysOf } from '../ledger/keys.ts';
 import type { Admitted } from '../middleware.ts';
+import { reasonOf } from '../reason.ts';
 import type { RunScope } from '../scope.ts';
-import { approvalsUnder, reasonOf } from '../wait-context.ts';
+import { approvalsUnder } from '../wait-context.ts';
 import { callContext } from './context.ts';
 import { mayGoOnWithout } from './parking.ts';
 

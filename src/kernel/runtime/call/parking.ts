@@ -4,13 +4,13 @@ import { toStorable } from '../../../base/json.ts';
 import type { Parking } from '../../../tools/outcomes.ts';
 import type { Tool } from '../../../tools/tool.ts';
 import type { Keyring } from '../../journal/keyring.ts';
-import { takeEarlySignal } from '../../workflows/signals.ts';
 import { askStaff, askToConfirm, countFor } from '../approval-policy.ts';
 import type { CallResult, CallState } from '../events.ts';
+import { reasonOf } from '../reason.ts';
 import type { RunScope } from '../scope.ts';
+import { takeEarlySignal } from '../signals.ts';
 import { UNREAD, valueOf } from '../state.ts';
 import { transfer } from '../talk/transfer.ts';
-import { reasonOf } from '../wait-context.ts';
 import { retryOrFallBack } from './failure.ts';
 import { shapeResult } from './result.ts';
 

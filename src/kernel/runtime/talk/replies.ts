@@ -5,12 +5,8 @@ import { isDryRun } from '../dry-runs.ts';
 import { HOOK_TIMEOUT_MS } from '../hooks.ts';
 import type { Services } from '../scope.ts';
 import type { Session } from '../session.ts';
-import type { SessionState } from '../state.ts';
 import { isoTime } from '../views.ts';
 import type { Reply } from './events.ts';
-
-/** If it throws, it gets the reply again later, and none that follow until then. */
-export type ReplySubscriber = (reply: Reply, session: SessionState) => unknown;
 
 export class ReplySender {
   isSending = false;

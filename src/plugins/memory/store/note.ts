@@ -30,10 +30,6 @@ export function readLine(line: string): { id: string; text: string } | undefined
   return { id: id.startsWith('"') ? String(jsonOrText(id)) : id, text: String(jsonOrText(text)) };
 }
 
-/** A note without the lines that a model may have written after it had read outside text. */
-export const withoutNotes = (note: string): string =>
-  note.replaceAll(/^- (?:[\w./#:-]+|"(?:[^"\\]|\\.)*") \([\d-]+, (?:note|from outside text)\b.*$/gm, '');
-
 const CITING = 'After each statement that rests on knowledge, put its mark in square brackets.';
 
 /**

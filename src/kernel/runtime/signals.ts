@@ -2,8 +2,8 @@
 import { LongreinError } from '../../base/errors.ts';
 import { toJson } from '../../base/json.ts';
 import { findExcess } from '../../base/size.ts';
-import type { NewEvent, Signal } from '../runtime/events.ts';
-import { openRun, type SessionState, type WaitState } from '../runtime/state.ts';
+import type { NewEvent, Signal } from './events.ts';
+import { openRun, type SessionState, type WaitState } from './state.ts';
 
 export const MOST_UNREAD_SIGNALS = 100;
 const LONGEST_SIGNAL = 1_000_000;
