@@ -127,3 +127,13 @@ test('a run that sleeps, and one that queues behind it, say what they need', asy
   expect(await nap()).toMatchObject({ code: 3, stderr: expect.stringMatching(/goes on at \d.*longrein worker/) });
   expect((await nap()).stderr).toMatch(/is queued.*longrein worker/);
 });
+
+test('a signal drives its run on, and runs are listed by their time', async () => {
+  const { cli } = project({ 'longrein.yaml': 'workflows: [{ name: bill, steps: [{ key: paid, receive: paid }] }]' });
+  const { id } = JSON.parse((await cli(['run', '--workflow', 'bill', '--json', '{}'])).stdout);
+  const { stdout } = await cli(['signal', id, 'paid', '{"amount":12}', '--id', 'e-1', '--json']);
+  expect(JSON.parse(stdout)).toMatchObject({ status: 'completed', output: { amount: 12 } });
+  expect(await cli(['signal', id, 'paid'])).toMatchObject({ code: 1, stderr: expect.stringContaining('ended') });
+  expect((await cli(['runs', '--since', '1h'])).stdout).toContain(id);
+  expect((await cli(['runs', '--until', '1h'])).stdout).toBe('No runs.\n');
+});

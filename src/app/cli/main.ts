@@ -11,7 +11,7 @@ import { checkCommand } from './commands/check.ts';
 import { doctorCommand } from './commands/doctor.ts';
 import { initCommand } from './commands/init.ts';
 import { runCommand } from './commands/run.ts';
-import { runsCommand } from './commands/runs.ts';
+import { runsCommand, signalCommand } from './commands/runs.ts';
 import { serveCommand } from './commands/serve.ts';
 import { revokeCommand, tokenCommand } from './commands/token.ts';
 import { waitsCommand } from './commands/waits.ts';
@@ -31,6 +31,7 @@ export const builtInCommands = async (): Promise<Command[]> => [
   doctorCommand,
   runsCommand,
   waitsCommand,
+  signalCommand,
   ...(await commandsOf(BUILT_IN)),
   tokenCommand,
   revokeCommand,

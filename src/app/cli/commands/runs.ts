@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from 'commander';
-import { toText } from '../../../base/json.ts';
+import { jsonOrText, toText } from '../../../base/json.ts';
 import {
   command,
   type CommonOptions,
@@ -15,26 +15,40 @@ import { withHarness } from '../project.ts';
 import { printTimeline } from '../timeline.ts';
 
 type ListOptions = CommonOptions &
-  UserOptions & { session?: string; status?: RunStatus; limit: number; before?: string };
+  UserOptions & {
+    session?: string;
+    status?: RunStatus;
+    since?: string;
+    until?: string;
+    limit: number;
+    before?: string;
+  };
 
 const list = command('list', 'list runs, newest first')
   .option('--session <name>', 'only of this session')
   .option('--status <status>', 'only with this status')
   .option('--user <id>', 'only of this user')
   .option('--tenant <tenant>', 'only of this tenant')
+  .option('--since <time>', 'only those created since a date, or an age such as 24h')
+  .option('--until <time>', 'the same, and left out')
   .option('--limit <count>', 'how many', parseCount, 20)
   .option('--before <run>', 'only older than this run')
   .action((options: ListOptions) =>
     withHarness(options, 'store', async (harness) => {
-      const { session, status, limit, before, tenant } = options;
+      const { session, status, since, until, limit, before, tenant } = options;
       const owner = options.user === undefined ? { tenant } : userFrom(options);
-      printList(await harness.runs.list({ session, status, limit, before, ...owner }), options, 'No runs.', {
-        RUN: (run) => run.id,
-        STATUS: (run) => run.status,
-        CREATED: (run) => run.createdAt,
-        USER: (run) => oneLine(run.user.id, 24),
-        INPUT: (run) => oneLine(toText(run.input), 60),
-      });
+      printList(
+        await harness.runs.list({ session, status, since, until, limit, before, ...owner }),
+        options,
+        'No runs.',
+        {
+          RUN: (run) => run.id,
+          STATUS: (run) => run.status,
+          CREATED: (run) => run.createdAt,
+          USER: (run) => oneLine(run.user.id, 24),
+          INPUT: (run) => oneLine(toText(run.input), 60),
+        },
+      );
     }),
   );
 
@@ -70,5 +84,18 @@ const cancel = command('cancel <run>', 'cancel a run, in whichever process it is
       else print(`Run ${run.id} is ${run.status}.`);
     }),
 );
+
+export const signalCommand = command(
+  'signal <run> <name> [data]',
+  "send a signal to a workflow's run; data is JSON or text",
+)
+  .option('--id <id>', 'a second signal with the same id is dropped')
+  .action((id: string, name: string, data: string | undefined, options: CommonOptions & { id?: string }) =>
+    withHarness(options, 'models', async (harness) => {
+      const sending = () => harness.signal(id, name, data && jsonOrText(data), { id: options.id });
+      // Closing, and not cancelling: the signal stands, and a worker can go on with the run.
+      new LiveView(options).exit(await cancellable(() => harness.close(), sending));
+    }),
+  );
 
 export const runsCommand = group('runs', 'list, show, resume and cancel runs', [list, show, resume, cancel]);
