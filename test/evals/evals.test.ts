@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { strFromU8, unzipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { findWorse } from '../../src/plugins/evals/canary.ts';
 import { readCases } from '../../src/plugins/evals/case-files.ts';
@@ -67,6 +68,10 @@ onEachStore('a saved report', (newStore) => {
     const report = await harness.evals.run(cases);
     await harness.evals.save(report);
     expect(await harness.evals.get(report.id)).toEqual(report);
+
+    const exported = async (id) => JSON.parse(strFromU8(unzipSync(await harness.export({ id }))['eval-cases.json']));
+    expect(await exported('ann')).toMatchObject([{ report: report.id, trials: [{ text: 'I am ann.' }] }]);
+    expect(await exported('eve')).toMatchObject([{ trials: [{ text: 'I am eve.' }] }]);
 
     await Promise.all([harness.erase({ id: 'ann' }), harness.erase({ id: 'eve' })]);
     await harness.sessions.delete('s', { user: { id: 'bob' } });

@@ -55,6 +55,7 @@ export const evalsPlugin = definePlugin({
         },
         async *exportUser(user) {
           yield { path: 'feedback.json', json: await (await import('./feedback.ts')).feedbackOn(host, user) };
+          yield { path: 'eval-cases.json', json: await (await import('./saved-reports.ts')).casesOf(host, user) };
         },
         async forgetSession(session) {
           await host.database.query(sql`DELETE FROM longrein_feedback WHERE session = ${session}`);

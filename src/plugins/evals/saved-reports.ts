@@ -1,7 +1,7 @@
 // Reports in the store. The figures belong to nobody. What a case said is sealed for its users, and goes with them.
 import { codeOf } from '../../base/errors.ts';
-import { userOf } from '../../base/identity.ts';
-import { allOf, matches, sql } from '../../kernel/stores/sql.ts';
+import { type User, userOf } from '../../base/identity.ts';
+import { allOf, matches, type Sql, sql } from '../../kernel/stores/sql.ts';
 import type { EvalsHost } from './host.ts';
 import { type CaseResult, type EvalReport, reportOf } from './report.ts';
 
@@ -54,25 +54,38 @@ export async function readFigures(host: EvalsHost, id?: string): Promise<EvalRep
   return rows.map((row) => key.unsealJson<EvalReport>(`eval/${row.id}`, row.payload));
 }
 
-export async function readReport(host: EvalsHost, id: string): Promise<EvalReport | undefined> {
-  const [report] = await readFigures(host, id);
-  if (!report) return undefined;
-  const rows = await host.database.query<{ position: number; key_ids: string; payload: Uint8Array }>(
-    sql`SELECT position, key_ids, payload FROM longrein_eval_cases WHERE report = ${id}`,
+/** The saved cases that fit, without those of a user who has been erased. */
+async function readCases({ database, journal }: EvalsHost, where: Sql) {
+  const rows = await database.query<{ report: string; position: number; key_ids: string; payload: Uint8Array }>(
+    sql`SELECT report, position, key_ids, payload FROM longrein_eval_cases WHERE ${where} ORDER BY report, position`,
   );
-  for (const { position, key_ids: ids, payload } of rows) {
+  const cases: { report: string; position: number; result: CaseResult }[] = [];
+  for (const { report, position, key_ids: ids, payload } of rows) {
     try {
-      const keys = await Promise.all(ids.split(',').map((each) => host.journal.keyring.keyById(each)));
+      const keys = await Promise.all(ids.split(',').map((each) => journal.keyring.keyById(each)));
       const plain = keys.reduceRight<Buffer>(
-        (so, key) => key.unseal(`eval/${id}/${position}`, so),
+        (so, key) => key.unseal(`eval/${report}/${position}`, so),
         Buffer.from(payload),
       );
-      report.cases[position] = JSON.parse(plain.toString());
+      cases.push({ report, position, result: JSON.parse(plain.toString()) });
     } catch (error) {
       if (codeOf(error) !== 'user_erased') throw error;
     }
   }
+  return cases;
+}
+
+export async function readReport(host: EvalsHost, id: string): Promise<EvalReport | undefined> {
+  const [report] = await readFigures(host, id);
+  if (!report) return undefined;
+  for (const { position, result } of await readCases(host, sql`report = ${id}`)) report.cases[position] = result;
   return report;
+}
+
+/** The cases that were made from this user's runs, and those without a run that ran as this user. */
+export async function casesOf(host: EvalsHost, user: User) {
+  const cases = await readCases(host, sql`owner = ${host.runtime.addresses.owner(user)}`);
+  return cases.map(({ report, result }) => ({ report, ...result }));
 }
 
 /** The cases that ran as this tenant's users, with figures of their own. Nothing if there are none. */
