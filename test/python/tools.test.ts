@@ -67,6 +67,21 @@ def refund(customer: str, cents: int, call: Call) -> list:
     expect((await call('refund', { cents: 5 }, { user: { id: 'bob' } })).error).toBeDefined();
   });
 
+  test('ask for a confirmation, and then for several approvers', async () => {
+    const code = `
+@tool(approval=Approval(confirm=True, count=2, remind=3600, escalate=Escalation(after=7200, by="lead")))
+def pay(cents: int) -> str:
+    "Pays."
+    return "Paid."`;
+    const { call, harness } = await open(code);
+    const user = { id: 'ann' };
+    const { run } = await call('pay', { cents: 5 }, { user });
+    expect(run.waits).toMatchObject([{ confirm: 'user' }]);
+    expect((await harness.decide(run.waits[0].id, { action: 'approve', user })).waits).toMatchObject([{ count: 2 }]);
+    const { wait } = (await harness.runs.events(run.id)).findLast(({ type }) => type === 'wait.opened');
+    expect(wait).toMatchObject({ remindMs: 3_600_000, escalation: { by: 'lead' } });
+  });
+
   test('take the options of any other tool', async () => {
     const code = `
 @tool(once={"key": ["order"], "within": 60}, shown=True, aliases=["repay"], output_schema=str, retry={"attempts": 0},

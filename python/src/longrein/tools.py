@@ -32,6 +32,14 @@ class Reconciliation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Escalation:
+    """After this time, approvers with the permission `by` may decide too."""
+
+    after: float | timedelta
+    by: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Approval:
     when: Callable[..., bool | Awaitable[bool]] | None = None
     """Asks only when this is true, or raises. It takes any of the tool's parameters, and a `Call`."""
@@ -39,6 +47,31 @@ class Approval:
     expires: float | timedelta | None = None
     background: bool | None = None
     self_approval: bool | None = None
+    count: int | None = None
+    """How many different people must approve."""
+    confirm: bool | None = None
+    """Asks the user themselves. With `by` or `count`, staff are asked after that."""
+    remind: float | timedelta | None = None
+    escalate: Escalation | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.count, int | None):
+            raise TypeError("`count` is a whole number, such as 2.")
+        if not isinstance(self.escalate, Escalation | None):
+            raise TypeError("`escalate` is an Escalation(after=..., by=...).")
+
+    def describe(self) -> dict[str, Any]:
+        """The rule in the words of the harness's config."""
+        return _given(
+            by=self.by,
+            expires=milliseconds(self.expires),
+            background=self.background,
+            self=self.self_approval,
+            count=self.count,
+            confirm=self.confirm,
+            remind=milliseconds(self.remind),
+            escalate=self.escalate and {"after": milliseconds(self.escalate.after), "by": self.escalate.by},
+        )
 
 
 Reconcile = Callable[..., Reconciliation | Awaitable[Reconciliation]]
@@ -86,7 +119,6 @@ class Tool(Generic[P, R]):
         for role, check in self._checks.items():
             if strays := inspect.signature(check).parameters.keys() - known:
                 raise TypeError(f"`{role}` of {self.name} takes `{min(strays)}`. It may take: {sorted(known)}.")
-        rule = self.approval
         return _given(
             name=self.name,
             description=self.description,
@@ -95,10 +127,7 @@ class Tool(Generic[P, R]):
             permissions=self.permissions,
             bind=dict(self.bind),
             timeout=self.timeout_ms,
-            approval=rule
-            and _given(
-                by=rule.by, expires=milliseconds(rule.expires), background=rule.background, self=rule.self_approval
-            ),
+            approval=self.approval and self.approval.describe(),
             checks=list(self._checks),
             **describe_options(self.options),
         )
