@@ -19,7 +19,7 @@ export const usage: Migration = {
       ) ${keyed};
       CREATE TABLE longrein_user_usage (
         ${total}, label ${bytes} NOT NULL, owner ${id} NOT NULL, key_id ${id} NOT NULL,
-        PRIMARY KEY (tenant, day, agent, model, owner, slot)
+        PRIMARY KEY (tenant, owner, day, agent, model, slot)
       ) ${keyed};
       CREATE INDEX longrein_user_usage_owner ON longrein_user_usage (owner);
 
