@@ -1,9 +1,10 @@
 import { definePlugin } from 'longrein';
+import { scriptedModel } from 'longrein/testing';
 import { expect, test } from 'vitest';
 import { findPairingFault } from '../../src/base/messages/message.ts';
 import { MOST_JOINS } from '../../src/kernel/runtime/talk/steering.ts';
 import { TestClock } from '../support/clock.ts';
-import { calling, openAgent, OPERATOR, testTool } from '../support/harness.ts';
+import { byStep, calling, openAgent, OPERATOR, testTool } from '../support/harness.ts';
 import { newSqlite, onEachStore } from '../support/stores.ts';
 
 const user = { id: 'ana', tenant: 't' };
@@ -101,6 +102,35 @@ test('"no, wait" stops a write that has not started, and the model is told why',
   expect(events.at(-1).run).toMatchObject({ id: (await first).id, text: 'Done.' });
   expect(paid).toEqual([{ id: '18' }]);
   expect((await harness.sessions.messages('s', { user }))[2].content).toMatch(/^Not run: more was said/);
+});
+
+test.each([
+  ['a message', 1, /^Not run: more was said/],
+  ['a message', 2, /^Not run: more was said/],
+  ['a takeover', 2, /^Not run: a person took/],
+])('%s stops the write of a delegated agent at depth %i', async (cause, depth, told) => {
+  const refund = testTool('refund', 'write');
+  const { script, asked, answer } = slow(calling(['refund', { id: '17' }]), () => 'Nothing was done.');
+  const delegatingTo = (name) => scriptedModel(byStep(calling([`ask_${name}`, { task: 'Refund 17' }]), 'Over.'));
+  const first = depth === 1 ? 'clerk' : 'lead';
+  const models = { front: delegatingTo(first), lead: delegatingTo('clerk'), clerk: scriptedModel(script) };
+  const agents = {
+    front: { model: 'front', instructions: 'Help.', agents: [first] },
+    lead: { model: 'lead', instructions: 'Lead.', agents: ['clerk'] },
+    clerk: { model: 'clerk', instructions: 'Refund.', tools: ['refund'] },
+  };
+  const { harness } = await openDesk([], { tools: [refund], models, agents });
+  const running = [harness.execute({ ...chat, agent: 'front', input: 'Refund 17' })];
+  await asked;
+  if (cause === 'a takeover') await harness.sessions.hold('s', bySam);
+  else {
+    running.push(harness.execute({ ...chat, agent: 'front', input: 'No, wait' }));
+    await untilQueued(harness, 1);
+  }
+  answer();
+  await Promise.all(running);
+  expect(refund.execute).not.toHaveBeenCalled();
+  expect(models.clerk.requests[1].messages.at(-1).content).toMatch(told);
 });
 
 test('a message that joins passes the input guardrails, and one that they block ends alone', async () => {

@@ -28,7 +28,7 @@ export class Runtime {
   constructor(
     given: Omit<
       Services,
-      'watchers' | 'closing' | 'addresses' | 'records' | 'runChild' | 'wake' | 'send' | 'sendEventually'
+      'watchers' | 'closing' | 'addresses' | 'records' | 'runChild' | 'heldSession' | 'wake' | 'send' | 'sendEventually'
     >,
     database: Database,
   ) {
@@ -45,6 +45,7 @@ export class Runtime {
       records: this.records,
       runChild: (task, keyId, signal) =>
         this.#track(this.intake.execute({ task, keyId, signal, hasIdempotencyKey: true })),
+      heldSession: (sessionId) => this.leases.find(sessionId),
       wake: (sessionId) => this.worker.wake(sessionId),
       send: (sessionId, message, keyId) => this.outboxSender.send(sessionId, message, keyId),
       sendEventually: (...letter) => void this.#track(this.outboxSender.sendEventually(...letter)),

@@ -82,6 +82,8 @@ export type Services = {
   records: Records;
   /** Drives a delegated run here, until it ends or waits. */
   runChild(task: AcceptedTask, parentKeyId: string, signal: AbortSignal): Promise<Run>;
+  /** The session, if this process holds its lease. */
+  heldSession(sessionId: string): Session | undefined;
   /** The session has been sent a message, and the sender will not drive it. */
   wake(sessionId: string): void;
   send(sessionId: string, message: InboxMessage, senderKeyId: string): Promise<void>;

@@ -7,7 +7,7 @@ import { onlyReads, passLedger, type Stamp } from '../ledger/ledger.ts';
 import type { Spared } from '../ledger/repeats.ts';
 import type { Admitted } from '../middleware.ts';
 import type { RunScope, Producer } from '../scope.ts';
-import { droppedResult } from '../talk/steering.ts';
+import { droppedAbove, droppedResult } from '../talk/steering.ts';
 import { admit, readmit } from './admit.ts';
 import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
 import { takeAnswer, unread } from './parking.ts';
@@ -46,8 +46,9 @@ async function start(scope: RunScope, call: CallState, admitted: Admitted): Prom
     stamp = await passLedger(scope, call, admitted);
   // A message that is stored already must be in time to stop a write.
   if (scope.session.hasUnread && !onlyReads(admitted)) await scope.session.collect();
+  const above = scope.run.task.parent && (await droppedAbove(scope, call, tool));
   if (!stamp || call.phase !== phase) return;
-  const dropped = droppedResult(state, scope.run, call, tool);
+  const dropped = above ?? droppedResult(state, scope.run, call, tool);
   if (dropped) return refuse(scope, call, dropped);
   if ('result' in stamp) return refuse(scope, call, stamp);
   if (mayStart(scope, tool, call) && !isHeld(state, call, tool.effect)) await dispatch(scope, call, admitted, stamp);
@@ -73,7 +74,9 @@ export async function advanceCall(
     return refuse(scope, call, { outcome: 'refused', content: told.join('\n\n') });
   }
   if ('outcome' in tool) return refuse(scope, call, tool);
-  const dropped = droppedResult(scope.session.state, scope.run, call, tool);
+  const above = scope.run.task.parent && (await droppedAbove(scope, call, tool));
+  if (call.phase !== phase) return;
+  const dropped = above ?? droppedResult(scope.session.state, scope.run, call, tool);
   if (dropped) return refuse(scope, call, dropped);
   if (phase === 'answered') return takeAnswer(scope, tool, call);
   if (phase === 'started' && isProgram(tool)) {

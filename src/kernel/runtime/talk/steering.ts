@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Tool } from '../../../tools/tool.ts';
 import type { AcceptedTask, CallResult, CallState } from '../events.ts';
 import { findSpentLimit } from '../limits.ts';
+import type { RunScope } from '../scope.ts';
 import type { RunState, SessionState } from '../state.ts';
 
 /** Further messages wait for the next run, so that no stream of them can keep a run from answering. */
@@ -34,12 +35,44 @@ export const hasNews = (state: SessionState, run: RunState): boolean =>
 /** Whether the answer in progress comes too late. */
 export const isOvertaken = (state: SessionState, run: RunState): boolean => isSilent(state, run) || hasNews(state, run);
 
+const isDroppable = (run: RunState, call: CallState, tool: Tool): boolean =>
+  run.task.kind === 'agent' &&
+  call.phase === 'proposed' &&
+  call.attempts === 0 &&
+  !call.approved &&
+  (tool.effect !== 'read' || tool.delegates === true);
+
+function dropped(isHeld: boolean, advice: string): CallResult {
+  const cause = isHeld ? 'a person took the conversation over' : 'more was said in the conversation';
+  return { outcome: 'dropped', content: `Not run: ${cause} before this call started. ${advice}` };
+}
+
 /** The result of a write that was overtaken before it started or waited for anyone. */
 export function droppedResult(state: SessionState, run: RunState, call: CallState, tool: Tool): CallResult | undefined {
-  const isFresh = call.phase === 'proposed' && call.attempts === 0 && !call.approved;
-  const mayWrite = tool.effect !== 'read' || tool.delegates;
-  if (!isFresh || !mayWrite || run.task.kind !== 'agent' || !isOvertaken(state, run)) return undefined;
-  const cause = isSilent(state, run) ? 'a person took the conversation over' : 'more was said in the conversation';
-  const content = `Not run: ${cause} before this call started. Read on, and make it again only if it is still wanted.`;
-  return { outcome: 'dropped', content };
+  if (!isDroppable(run, call, tool) || !isOvertaken(state, run)) return undefined;
+  return dropped(isSilent(state, run), 'Read on, and make it again only if it is still wanted.');
+}
+
+async function currentState({ services }: RunScope, sessionId: string): Promise<SessionState | undefined> {
+  const session = services.heldSession(sessionId);
+  if (session?.hasUnread) await session.collect();
+  return session?.state ?? services.records.state(sessionId);
+}
+
+/** The same for a delegated agent, whose conversation goes on in another session. A workflow on the way is finished whole. */
+export async function droppedAbove(scope: RunScope, call: CallState, tool: Tool): Promise<CallResult | undefined> {
+  if (!isDroppable(scope.run, call, tool)) return undefined;
+  const advice = 'Make no further call. Answer now with what you have done, and with what you have not.';
+  for (let { task } = scope.run; task.parent;) {
+    const state = await currentState(scope, task.parent.sessionId);
+    const run = state?.run;
+    // A child that stays suspended on an approval outlives the run that started it.
+    const isAwaited = run?.children.values().some(({ runId }) => runId === task.runId);
+    if (!state || (isAwaited && run?.task.kind !== 'agent')) return undefined;
+    if (state.talk.hold) return dropped(true, advice);
+    if (!run || !isAwaited) return undefined;
+    if (isOvertaken(state, run)) return dropped(isSilent(state, run), advice);
+    ({ task } = run);
+  }
+  return undefined;
 }
