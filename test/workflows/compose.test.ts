@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import * as z from 'zod';
 import { defineWorkflow } from '../../src/index.ts';
 import { testClock } from '../../src/testing/index.ts';
-import { byStep, calling, openAgent, openTestHarness, OPERATOR, resultsSeen } from '../support/harness.ts';
+import { byStep, calling, openAgent, openTestHarness, OPERATOR, resultsSeen, testTool } from '../support/harness.ts';
 import { onEachStore } from '../support/stores.ts';
 
 const roles = { clerk: ['claims:pay'], bank: ['runs:signal'] };
@@ -120,4 +120,50 @@ test('an event hands its attachments to the task', async () => {
   const [{ id }] = await harness.emit({ type: 'mail', id: 'm1', attachments });
   await harness.resume(id);
   expect(JSON.stringify(model.requests[0].messages)).toContain('Total: 12 euros');
+});
+
+const IBAN = 'DE89 3704 0044 0532 0130 00';
+
+/** An agent that passes the amount of each message, and the session's IBAN, to a workflow with a step to approve. */
+async function openPayingDesk() {
+  const inputSchema = z.object({ claim: z.string(), amount: z.number(), iban: z.string() });
+  const pay = testTool('pay', 'write', undefined, { inputSchema, once: ['claim'], approval: true });
+  const workflow = payout([], { inputSchema, permissions: [], run: (flow, input) => flow.tool('pay', 'pay', input) });
+  function script({ messages }) {
+    const [iban] = /\[IBAN_\w+#\w+\]/.exec(JSON.stringify(messages));
+    const [, amount] = /^Pay (\d+)/.exec(messages.findLast(({ note }) => !note).content) ?? [];
+    return amount ? calling(['payout', { claim: 'c', amount: Number(amount), iban }]) : 'Noted.';
+  }
+  const replies = [];
+  const { harness } = await openAgent(script, {
+    tools: [pay],
+    workflows: [workflow],
+    agent: { tools: [{ workflow: 'payout' }] },
+    hooks: { onReply: ({ text }) => void replies.push(text) },
+  });
+  const write = (input, more = {}) => harness.execute({ input, session: 's', user: ANA, whenBusy: 'join', ...more });
+  return { harness, write, replies, paid: () => pay.execute.mock.calls.map(([args]) => args) };
+}
+
+test('a workflow as a tool gets the real value from an upload, once the user has confirmed it', async () => {
+  const { harness, write, replies, paid } = await openPayingDesk();
+  const attachments = [{ data: Buffer.from(`Transfer to ${IBAN}`), mediaType: 'text/plain' }];
+  const { waits } = await write('Pay 70', { attachments });
+  expect(waits).toMatchObject([{ tool: 'payout', confirm: 'user' }]);
+  const confirmed = await harness.decide(waits[0].id, { action: 'approve', user: ANA });
+  expect(confirmed.waits).toMatchObject([{ tool: 'pay', args: { iban: '***3000' } }]);
+  await expect
+    .poll(() => replies)
+    .toEqual([expect.stringContaining('confirm'), expect.stringContaining('needs approval')]);
+  await harness.decide(confirmed.waits[0].id, { action: 'approve', ...OPERATOR });
+  expect(paid()).toEqual([{ claim: 'c', amount: 70, iban: IBAN }]);
+});
+
+test('a new amount replaces the approval that an earlier turn left open in a workflow', async () => {
+  const { harness, write, paid } = await openPayingDesk();
+  await write(`Pay 100 to ${IBAN}`);
+  await write('Pay 50 instead');
+  await expect.poll(() => harness.waits.list()).toMatchObject([{ args: { amount: 50 } }]);
+  await harness.decide((await harness.waits.list())[0].id, { action: 'approve', ...OPERATOR });
+  expect(paid()).toMatchObject([{ amount: 50 }]);
 });

@@ -10,6 +10,7 @@ import { reasonOf } from '../runtime/reason.ts';
 import { hasEnded, type Run } from '../runtime/run.ts';
 import type { RunScope } from '../runtime/scope.ts';
 import { endsByItself, findCall } from '../runtime/state.ts';
+import { noticesOf } from '../runtime/talk/notices.ts';
 import type { Agent, Colleague, CallableWorkflow } from './agent.ts';
 import { ownTool, textSpec } from './own-tool.ts';
 
@@ -137,7 +138,10 @@ export async function runChild(
   call.signal.throwIfAborted();
   if (!hasEnded(outcome.status) || outcome.waits.length > 0) {
     const message = `The ${kind} "${target.name}" is waiting.`;
-    const args = { endsByItself: outcome.waits.length > 0 && outcome.waits.every(endsByItself) };
+    const args = {
+      endsByItself: outcome.waits.length > 0 && outcome.waits.every(endsByItself),
+      notice: noticesOf(outcome.waits).join(' '),
+    };
     return new Parked({ kind: 'child', message, args, childRunId: child.runId });
   }
   for (const handler of services.middleware.childEnded) await handler(scope, child);

@@ -55,10 +55,15 @@ export class MaskingMiddleware implements Middleware {
     this.#underWay.set(run.task.runId, new WeakRef(values));
   }
 
-  async input(scope: RunScope, input: unknown, { parent, input: given }: AcceptedTask): Promise<unknown> {
+  async input(scope: RunScope, input: unknown, { kind, parent, input: given }: AcceptedTask): Promise<unknown> {
     // What a hook has added is not the user's own.
     this.#masker.noteOwn(scope, given);
-    if (parent) await this.#adopt(scope, parent.sessionId, toText(input));
+    if (!parent) return input;
+    const text = toText(input);
+    const named = new Set(this.#masker.scanner.placeholdersIn(text));
+    // A workflow is given real values, and a marked one has no form by which to find it again.
+    if (kind === 'workflow') await this.#adopt(scope, parent.sessionId, ({ value }) => text.includes(value));
+    else if (named.size > 0) await this.#adopt(scope, parent.sessionId, ({ placeholder }) => named.has(placeholder));
     return input;
   }
 
@@ -83,7 +88,7 @@ export class MaskingMiddleware implements Middleware {
 
   arguments(scope: RunScope, call: CallState, tool: Tool, text: string): string | Promise<string | CallResult> {
     const mayHoldPlaceholder = vaultOf(scope) || text.includes('#') || text.includes('\\u0023');
-    const keepsThem = tool.keepsPlaceholders || tool.delegates || (runsModelCode(tool) && !isGuarded(tool));
+    const keepsThem = tool.keepsPlaceholders || (runsModelCode(tool) && !isGuarded(tool));
     if (!mayHoldPlaceholder || keepsThem || scope.run.task.kind === 'workflow') return text;
     return loadReveal().then(({ revealArguments }) => revealArguments(this.#masker, scope, call, tool, text));
   }
@@ -163,10 +168,8 @@ export class MaskingMiddleware implements Middleware {
   }
 
   /** Takes over another session's values: those that `text` names, or else all. */
-  async #adopt(scope: RunScope, sessionId: string, text?: string): Promise<void> {
-    const named = text === undefined ? undefined : this.#masker.scanner.placeholdersIn(text);
-    if (named?.length === 0) return;
+  async #adopt(scope: RunScope, sessionId: string, isWanted = (_: MaskedValue) => true): Promise<void> {
     const theirs = Vault.of(valuesIn(await scope.services.records.state(sessionId)))?.byPlaceholder;
-    if (theirs) keep(scope, named ? [...new Set(named)].flatMap((each) => theirs.get(each) ?? []) : theirs.values());
+    if (theirs) keep(scope, theirs.values().filter(isWanted));
   }
 }

@@ -1,5 +1,6 @@
 // After outside text, a call whose values no trusted source gave waits for a person.
 import type { CallState } from '../../kernel/runtime/events.ts';
+import { onlyReads } from '../../kernel/runtime/ledger/ledger.ts';
 import type { Admitted } from '../../kernel/runtime/middleware.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
@@ -60,14 +61,15 @@ export async function checkSources(
 ): Promise<Admitted> {
   const { tool, confirm } = admitted;
   const [isCode, goesAnywhere] = [scope.run.task.kind === 'workflow', isUnaddressed(tool, given)];
-  const onlyFetches = tool.effect === 'read' && !tool.outgoing;
+  // A workflow trusts its input, so the call that starts it is traced as a write.
+  const onlyFetches = onlyReads(admitted) && !tool.outgoing;
   const chosen = given.filter(({ role }) => (onlyFetches ? role === 'url' : role !== 'text' || goesAnywhere));
   const traced: Traced[] = [];
   for (const each of chosen.slice(0, MOST_TRACED)) traced.push({ ...each, source: await tracer.sourceOf(each) });
   const doubtful = traced.filter((each) => isDoubtful(each, isCode, goesAnywhere));
   const trusted = traced.filter(({ source }) => source?.isTrusted);
   const isFirstLook = !call.screened && call.confirmedTerms === undefined;
-  if (isFirstLook && tool.effect !== 'read') recordTraced(scope, call, given, trusted);
+  if (isFirstLook && !onlyReads(admitted)) recordTraced(scope, call, given, trusted);
 
   const values = [...doubtful, ...trusted];
   let reason: string;

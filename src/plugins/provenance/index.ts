@@ -40,7 +40,7 @@ export const provenancePlugin = definePlugin({
         const { tool } = admitted;
         const isModels = scope.run.task.kind === 'agent';
         const maySendBack = isModels && tool.effect !== 'read' && call.attempts === 0 && !call.confirmedTerms;
-        const mayBeSteered = tool.outgoing === true || (isModels && !tool.keepsPlaceholders && !tool.delegates);
+        const mayBeSteered = tool.outgoing === true || (isModels && !tool.keepsPlaceholders);
         const rules = {
           tooEarly: tooEarly && maySendBack,
           fromNowhere: fromNowhere && maySendBack,

@@ -71,6 +71,8 @@ async function replaceEarlier(scope: RunScope, onceKeys: readonly string[]): Pro
   const verdict = { action: 'withdraw', by: 'newer-call' } as const;
   for (const { sessionId, wait } of await approvalsUnder(familyOf(run).root ?? session.id, load)) {
     if (!wait.onceKeys?.some((key) => onceKeys.includes(key))) continue;
+    // A workflow's code that asks twice means it, so only what an earlier turn asked for is replaced.
+    if (run.task.kind === 'workflow' && wait.task.parent?.turn === run.task.parent?.turn) continue;
     scope.stopping.throwIfAborted();
     const message = { type: 'decision', waitId: wait.id, verdict } as const;
     if (sessionId === session.id) session.deliver(message);
@@ -121,8 +123,8 @@ export async function passApproval(
   const pending = scope.run.task.kind === 'agent' ? findPending(scope, admitted) : undefined;
   if (pending) return pending;
 
-  // A workflow's code that asks twice means it.
-  const keys = tool.once && scope.run.task.kind === 'agent' ? await onceKeysOf(scope, call, admitted) : [];
+  const { kind, parent } = scope.run.task;
+  const keys = tool.once && (kind === 'agent' || parent) ? await onceKeysOf(scope, call, admitted) : [];
   if ('outcome' in keys) return keys;
   const onceKeys = keys.length > 0 ? keys.map(({ id }) => id) : undefined;
   const isFirstAsked = !call.approved && call.confirmedTerms === undefined;

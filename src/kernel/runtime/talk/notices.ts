@@ -1,7 +1,13 @@
 // What the session's user is told in place of an answer. A wait's own `message` is written for staff.
 import type { Run, WaitKind } from '../run.ts';
 
-type Waiting = { kind: WaitKind | 'child'; message: string; credential?: string; confirm?: 'user' | 'staff' };
+type Waiting = {
+  kind: WaitKind | 'child';
+  message: string;
+  args?: unknown;
+  credential?: string;
+  confirm?: 'user' | 'staff';
+};
 
 const AT_WORK = 'I am still working on this, and will get back to you here.';
 const CHECKED = 'A colleague has to check this before I can go on. You will hear from us here.';
@@ -21,7 +27,8 @@ const NOTICES: Record<Waiting['kind'], string | ((wait: Waiting) => string)> = {
   transfer: 'I am passing you to a colleague, who will answer you here.',
   callback: AT_WORK,
   timer: AT_WORK,
-  child: AT_WORK,
+  // What the child waits for may be the user's own confirmation.
+  child: ({ args }) => (args as { notice?: string } | undefined)?.notice || AT_WORK,
 };
 
 export const NOBODY_CAME = 'I am sorry, none of my colleagues is free right now. I can go on helping you here.';
