@@ -52,7 +52,7 @@ export type WaitKind = keyof Kinds;
 type Subject<Fields extends z.ZodRawShape> = ([keyof Fields] extends [never]
   ? unknown
   : z.output<z.ZodObject<Fields>>) & {
-  [Lacking in Exclude<'tool' | 'args', keyof Fields>]?: undefined;
+  [Lacking in Exclude<'tool' | 'args' | 'confirm', keyof Fields>]?: undefined;
 };
 
 export type Wait = {
