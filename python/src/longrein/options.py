@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     shown: bool
     untrusted: bool | Sequence[str]
     outgoing: bool
+    fixed_recipient: bool
     masked: bool
     reveal: Sequence[str] | Mapping[str, str | Sequence[str]]
     sensitive: Sequence[str]
