@@ -73,7 +73,7 @@ export async function deploy(
       sentRequest: wiring.evals.provides.sentRequest,
     });
     return Object.assign(deployment, {
-      revision: [config.revision, digest].filter(Boolean).join('+') || undefined,
+      revision: [config.revision, digest, wiring.skills.provides?.digest].filter(Boolean).join('+') || undefined,
       isSuperseded: deployment.reloadMs === undefined ? undefined : isSuperseded,
       wiring,
       console: webConsole.provides,

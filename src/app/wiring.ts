@@ -26,6 +26,7 @@ import { provenancePlugin } from '../plugins/provenance/index.ts';
 import { redisPlugin } from '../plugins/redis/index.ts';
 import { revocationsPlugin } from '../plugins/revocations/index.ts';
 import { schedulingPlugin } from '../plugins/scheduling/index.ts';
+import { skillsPlugin } from '../plugins/skills/index.ts';
 import { telemetryPlugin } from '../plugins/telemetry/index.ts';
 import { toolboxPlugin } from '../plugins/toolbox/index.ts';
 import { usagePlugin } from '../plugins/usage/index.ts';
@@ -46,6 +47,7 @@ export const PLUGINS = {
   memory: memoryPlugin,
   citations: citationsPlugin,
   prompts: promptsPlugin,
+  skills: skillsPlugin,
   context: contextPlugin,
   code: codePlugin,
   artifacts: artifactsPlugin,
@@ -102,6 +104,7 @@ export async function wire(
   });
   const drill = await PLUGINS.drill.configure(setup, { masker, artifactsOf, deploy });
   const prompts = await PLUGINS.prompts.configure(setup);
+  const skills = await PLUGINS.skills.configure(setup, { masker, artifactsOf });
   const context = await PLUGINS.context.configure(setup, { masker, cheapRoutes, artifactsOf });
   const code = await PLUGINS.code.configure(setup, { masker });
   const toolbox = await PLUGINS.toolbox.configure(setup, { masker, embedder });
@@ -123,7 +126,15 @@ export async function wire(
     ...prompts.provides,
     replayed: {
       checks: [...atPoints(added, BEFORE_GUARDRAILS), guardrails, provenance],
-      request: [prompts, ...atPoints(added, ['plan']), context, ...atPoints([code], ['arguments']), artifacts, masking],
+      request: [
+        prompts,
+        ...atPoints([skills], ['plan']),
+        ...atPoints(added, ['plan']),
+        context,
+        ...atPoints([code], ['arguments']),
+        artifacts,
+        masking,
+      ],
     },
   });
   const telemetry = await PLUGINS.telemetry.configure(setup, {
@@ -144,6 +155,7 @@ export async function wire(
     backup,
     drill,
     prompts,
+    skills,
     context,
     code,
     toolbox,

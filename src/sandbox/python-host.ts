@@ -46,7 +46,7 @@ const hopsOf = (path: string): string[] =>
     ? [path, ...hopsOf(resolve(realpathSync(dirname(path)), readlinkSync(path)))]
     : [path];
 
-function needsOfPython({ executable, baseExecutable, prefix, basePrefix, paths, home }: Python): Needs[] {
+export function needsOfPython({ executable, baseExecutable, prefix, basePrefix, paths, home }: Python): Needs[] {
   const installed = paths.filter((path) => holds(prefix, path) || holds(basePrefix, path));
   // Editable installs are somebody's checkout, with its `.env` and `.git`.
   const codeFolders = [...paths, home ?? []].flat().filter((it) => !installed.includes(it) && !isTooWide(it));

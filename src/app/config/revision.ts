@@ -8,7 +8,8 @@ import { stampFiles } from '../../tools/config/files.ts';
 const MOST_ENTRIES = 5000;
 const STALE_LOCK_MS = 60_000;
 // Prompts are not among them: they have versions of their own.
-const CONFIG_FILES = /\.(ya?ml|[cm]?[jt]s|py|sql|json)$/i;
+const CONFIG_FILES = /(\.(ya?ml|[cm]?[jt]s|py|sql|json)|[\\/]skill\.md)$/i;
+const SKILL_FILE = /\.md$/i;
 
 /** `stamp` changes whenever the files may have. */
 export type Look = { folder: string; files: string[]; stamp: string };
@@ -24,7 +25,12 @@ async function withoutData(config: string, files: string[]): Promise<string[]> {
 export async function lookAt(config: string): Promise<Look> {
   const folder = dirname(config);
   const stamps = await stampFiles(folder, CONFIG_FILES, MOST_ENTRIES);
-  const files = await withoutData(config, [...stamps.keys()]);
+  const named = await withoutData(config, [...stamps.keys()]);
+  // Every file of a skill counts.
+  const skills = named.filter((file) => SKILL_FILE.test(file)).map((file) => dirname(file));
+  const ofSkills = await Promise.all(skills.filter((it) => it !== folder).map((it) => stampFiles(it, /./)));
+  for (const [file, stamp] of ofSkills.flatMap((each) => [...each])) stamps.set(file, stamp);
+  const files = [...new Set([...named, ...ofSkills.flatMap((each) => [...each.keys()])])];
   return { folder, files, stamp: JSON.stringify([await realpath(folder), files.map((it) => [it, stamps.get(it)])]) };
 }
 

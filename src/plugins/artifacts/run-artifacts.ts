@@ -6,6 +6,7 @@ import type { CallState } from '../../kernel/runtime/events.ts';
 import { distrust } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Readers } from '../../readers/document.ts';
+import type { Tool } from '../../tools/tool.ts';
 import type { Masker } from '../masking/masker.ts';
 import { artifactEvents } from './events.ts';
 import type { ArtifactObjects } from './objects.ts';
@@ -65,14 +66,14 @@ export class RunArtifacts {
     return artifact;
   }
 
-  /** `call.artifacts`. */
-  forCall(scope: RunScope, call: CallState): Artifacts {
+  /** `call.artifacts`. `own` is the call's tool, if that is not in the registry. */
+  forCall(scope: RunScope, call: CallState, own?: Tool): Artifacts {
     const stored: Artifacts = {
       put: (artifact) => this.put(scope, 'file', artifact),
       get: (id) => this.get(scope, id, call),
     };
     const masker = this.#masker;
-    const tool = masker && scope.services.tools.get(call.tool);
+    const tool = masker && (own ?? scope.services.tools.get(call.tool));
     if (!tool) return stored;
     let files: Promise<Artifacts> | undefined;
     const open = () =>

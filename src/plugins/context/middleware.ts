@@ -14,7 +14,8 @@ function withOwnTools(workspace: Workspace, scope: RunScope, offered: readonly T
   const { files, digest, needsReader } = contextEvents.of(scope.session.state);
   const own = workspace.settingsOf(scope).pinning ? [pinTool(scope, roomForPins(workspace.windowOf(scope)))] : [];
   const hasTools = offered.length + own.length > 0;
-  if (needsReader || (hasTools && (files.length > 0 || digest))) own.push(readerTool(workspace, scope));
+  if (needsReader || offered.some((tool) => tool.needsReader) || (hasTools && (files.length > 0 || digest)))
+    own.push(readerTool(workspace, scope));
   return own.length === 0 ? offered : [...offered, ...own.filter(({ name }) => !scope.services.tools.get(name))];
 }
 

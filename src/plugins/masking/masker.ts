@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { digestText, mapTexts } from '../../base/json.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { hideByField } from './by-field.ts';
@@ -15,6 +16,9 @@ export type Author = 'user' | 'model' | 'other';
 
 /** Gives the placeholder of a value. */
 export type Issue = (kind: string, value: string) => string;
+
+/** What a business tells its customers. A card, an id or a secret in the instructions is never meant for them. */
+const PUBLIC_KINDS = new Set(['iban', 'email', 'phone']);
 
 export const vaultOf = ({ session }: RunScope): Vault | undefined => Vault.of(maskingEvents.of(session.state));
 
@@ -64,6 +68,9 @@ export class Masker {
   /** A digest of the options. What was found clean under others is scanned again. */
   readonly rules: string;
 
+  /** The public values of each static text, which is the same for many sessions. */
+  readonly #public = new LRUCache<string, [kind: string, value: string][]>({ max: 100 });
+
   constructor(options: PiiOptions) {
     this.rules = digestText(
       JSON.stringify(options, (_, value: unknown) => (value instanceof RegExp ? String(value) : value)),
@@ -85,6 +92,19 @@ export class Masker {
   noteOwn(scope: RunScope, data: unknown): void {
     // A child's task is written by a model.
     if (!scope.run.task.parent) this.forModel(scope, data, 'user', true);
+  }
+
+  /** Lets the user see the contact details in a text that the business wrote for every user. */
+  notePublic(scope: RunScope, text: string): void {
+    const values =
+      this.#public.get(text) ??
+      this.scanner
+        .find(text)
+        .flatMap(({ kind, start, end }): [string, string][] =>
+          PUBLIC_KINDS.has(kind) ? [[kind, text.slice(start, end)]] : [],
+        );
+    this.#public.set(text, values);
+    issuing(scope, (issue) => values.map(([kind, value]) => issue(kind, value)), true);
   }
 
   /** With `***1234` for values and placeholders alike. Without the session's state, only what can be detected is. */

@@ -9,7 +9,7 @@ import type { Session } from '../../kernel/runtime/session.ts';
 import type { Tool } from '../../tools/tool.ts';
 import { noteArguments, noteResult } from './calls.ts';
 import { type MaskedValue, type MaskingState, type MaskingEvent, maskingEvents, valuesIn } from './events.ts';
-import { issuing, keep, type Masker, vaultOf } from './masker.ts';
+import { keep, type Masker, vaultOf } from './masker.ts';
 import { isGuarded, NOT_THE_USERS, runsModelCode } from './policy.ts';
 import { RequestMasking } from './requests.ts';
 import { isShortForm, SHORT_FORM, swapBack } from './swap-back.ts';
@@ -17,9 +17,6 @@ import { Vault } from './vault.ts';
 
 const MOST_RUNS_UNDER_WAY = 10_000;
 const DEEPEST_CAUSE = 4;
-
-/** What a business tells its customers. A card, an id or a secret in the instructions is never meant for them. */
-const PUBLIC_KINDS = new Set(['iban', 'email', 'phone']);
 
 const loadReveal = lazily(() => import('./reveal.ts'));
 
@@ -31,9 +28,6 @@ export class MaskingMiddleware implements Middleware {
     maxSize: MOST_RUNS_UNDER_WAY,
     sizeCalculation: () => 1,
   });
-
-  /** The public values of each static text, which is the same for many sessions. */
-  readonly #public = new LRUCache<string, [kind: string, value: string][]>({ max: 100 });
 
   constructor(masker: Masker) {
     this.#masker = masker;
@@ -68,17 +62,7 @@ export class MaskingMiddleware implements Middleware {
   }
 
   plan(scope: RunScope, draft: PlanDraft): PlanDraft {
-    for (const text of draft.staticTexts ?? []) {
-      const values =
-        this.#public.get(text) ??
-        this.#masker.scanner
-          .find(text)
-          .flatMap(({ kind, start, end }): [string, string][] =>
-            PUBLIC_KINDS.has(kind) ? [[kind, text.slice(start, end)]] : [],
-          );
-      this.#public.set(text, values);
-      issuing(scope, (issue) => values.map(([kind, value]) => issue(kind, value)), true);
-    }
+    for (const text of draft.staticTexts ?? []) this.#masker.notePublic(scope, text);
     return draft;
   }
 

@@ -1,26 +1,23 @@
 // The module behind `run_code`. It runs once, in a worker that is then thrown away.
-import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { basename, join, relative } from 'node:path';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Artifacts } from '../../base/artifact.ts';
+import { Printed, WorkFolder } from './work-folder.ts';
 
-const MOST_OUTPUT_CHARS = 100_000;
 const POLL_MS = 2;
 
-function captureOutput(): () => string {
-  let [kept, dropped] = ['', 0];
+function captureOutput(): Printed {
+  const printed = new Printed();
   const write = (chunk: string | Uint8Array, ...rest: unknown[]): boolean => {
-    const text = Buffer.from(chunk).toString();
-    const room = MOST_OUTPUT_CHARS - kept.length;
-    kept += text.slice(0, room);
-    dropped += Math.max(text.length - room, 0);
+    printed.add(Buffer.from(chunk).toString());
     (rest.find((each) => typeof each === 'function') as (() => void) | undefined)?.();
     return true;
   };
   for (const stream of [process.stdout, process.stderr]) stream.write = write;
-  return () => (dropped > 0 ? `${kept}\n[${dropped} more characters were cut]` : kept);
+  return printed;
 }
 
 class Exit extends Error {}
@@ -48,36 +45,32 @@ function describe(error: unknown): string {
   return error instanceof Exit ? error.message : `${String(error)}${line ? ` (line ${line})` : ''}`;
 }
 
+/** `kept` has the names and ids of the files that earlier calls left, where the folder is kept. */
 export default async function runCode(
-  { code, files = [] }: { code: string; files?: string[] },
+  { code, files = [], kept }: { code: string; files?: string[]; kept?: [string, string][] },
   { artifacts }: { artifacts: Artifacts },
 ): Promise<object> {
-  const [script, folder] = [
-    join(mkdtempSync(join(tmpdir(), 'code-')), 'main.mjs'),
-    mkdtempSync(join(tmpdir(), 'work-')),
-  ];
+  const script = join(mkdtempSync(join(tmpdir(), 'code-')), 'main.mjs');
   writeFileSync(script, code);
-  process.chdir(folder);
-  const given = new Map<string, Uint8Array>();
-  for (const id of new Set(files)) {
-    const { name, data } = await artifacts.get(id);
-    if (given.has(basename(name))) throw new Error(`Two of the files are named ${name}. Pass one of them.`);
-    given.set(basename(name), data);
-    writeFileSync(basename(name), data);
+  const folder = new WorkFolder(artifacts);
+  process.chdir(folder.path);
+  await folder.fetch(files);
+  const printed = captureOutput();
+  // A file that cannot be opened must not fail every later call, and stays kept.
+  const missed: [string, string][] = [];
+  for (const [name, id] of kept?.filter(([each]) => !folder.has(each)) ?? []) {
+    try {
+      folder.write(name, (await artifacts.get(id)).data, id);
+    } catch (error) {
+      missed.push([name, id]);
+      printed.add(`[${name} is not in the folder. ${(error as Error).message}]\n`);
+    }
   }
 
   Object.assign(globalThis, { require: createRequire(script) });
-  const printed = captureOutput();
   await runToEnd(script).catch((error: unknown) => {
-    throw new Error(`${describe(error)}${printed() && `\nIt had printed:\n${printed().slice(-2000)}`}`);
+    throw printed.failure(describe(error));
   });
-
-  const made = [];
-  for (const entry of readdirSync(folder, { recursive: true, withFileTypes: true }).filter((it) => it.isFile())) {
-    const path = join(entry.parentPath, entry.name);
-    const [name, data] = [relative(folder, path), readFileSync(path)];
-    const before = given.get(name);
-    if (!before || !data.equals(before)) made.push(await artifacts.put({ name, data }));
-  }
-  return { output: printed(), files: made };
+  const { made, ids } = await folder.store();
+  return { output: printed.text, files: made, kept: kept && [...missed, ...ids] };
 }

@@ -73,7 +73,10 @@ export const READY_MADE = {
     /** The sheet to write. */
     sheet: field.name.optional(),
   }),
-  run_code: z.strictObject({}),
+  run_code: z.strictObject({
+    /** For `run_code`: keeps its working folder for the session, as artifacts. */
+    keep: field.flag.optional(),
+  }),
   transfer_to_person: z.strictObject({
     /** For `transfer_to_person`: how long the user waits for a person, 15 minutes by default. */
     within: field.durationMs.optional(),
@@ -94,7 +97,7 @@ export type ReadyMadeConfig =
   | { use: 'chart' }
   | { use: 'transfer_to_person'; with?: z.input<typeof READY_MADE.transfer_to_person> }
   | { use: 'workbook'; with?: Options['workbook'] }
-  | { use: 'run_code'; sandbox?: Exclude<SandboxConfig, false> };
+  | { use: 'run_code'; with?: Options['run_code']; sandbox?: Exclude<SandboxConfig, false> };
 
 type Entry = { use: string; with?: unknown; name?: string; sandbox?: Settings | boolean; timeout?: number };
 
@@ -111,7 +114,7 @@ export async function readyMade(
     chart: async () => (await import('../ready/chart.ts')).chartTool(),
     workbook: async () => (await import('../ready/workbook.ts')).workbookTool(options, context),
     transfer_to_person: async () => (await import('../ready/transfer.ts')).transferTool(options),
-    run_code: async () => (await import('../ready/run-code.ts')).runCodeTool(entry, context),
+    run_code: async () => (await import('../ready/run-code.ts')).runCodeTool(entry, options, context),
   };
   return builders[entry.use as keyof Options]() as Promise<SourcedTool>;
 }

@@ -6,6 +6,7 @@ import type { KindContext } from '../kinds/kind.ts';
 import { implementModule } from '../kinds/module.ts';
 import type { ConfinedTool } from '../kinds/process/supervise.ts';
 import { defineTool } from '../tool.ts';
+import { keepingFolder } from './kept-folder.ts';
 
 const inputSchema = z.strictObject({
   code: z
@@ -18,6 +19,7 @@ const inputSchema = z.strictObject({
 
 export async function runCodeTool(
   { name = 'run_code', sandbox = true, timeout }: Partial<ConfinedTool>,
+  { keep }: { keep?: boolean },
   context: KindContext,
 ) {
   if (sandbox === false)
@@ -29,18 +31,22 @@ export async function runCodeTool(
   const hosts = [...new Set(policy.network.map(({ host }) => host))];
   const tool = { name, inputSchema: {}, effect: isSealed(policy) ? 'read' : 'write', sandbox, timeout } as const;
   const implementation = await implementModule({ path: guestScript('run-code'), once: true }, tool, context);
+  const execute: typeof implementation.execute = (args, call) => implementation.execute(args, call);
   const definition = defineTool({
     name,
     description:
       'Runs JavaScript in a fresh sandbox, for sums and for work on data. You get back what it prints, and the files ' +
-      `that it writes into its working folder. It can reach ${hosts.join(', ') || 'no network'}.`,
+      `that it writes into its working folder. It can reach ${hosts.join(', ') || 'no network'}.` +
+      (keep ? ' The working folder is kept for later calls in this conversation.' : '') +
+      (policy.read.length > 0 ? ` It can read ${JSON.stringify(policy.read)}.` : '') +
+      (policy.write.length > 0 ? ` It can read and change ${JSON.stringify(policy.write)}.` : ''),
     inputSchema,
     effect: implementation.effect,
     timeout: implementation.timeoutMs,
     // The code is what fails, and its failures must not shut the tool for other users.
     breaker: false,
     ...(hosts.length > 0 && { outgoing: true, untrusted: true }),
-    execute: (args, call) => implementation.execute(args, call),
+    execute: keep ? keepingFolder(name, execute) : execute,
   });
   return { ...definition, close: async () => implementation.close?.() };
 }
