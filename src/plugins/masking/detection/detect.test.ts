@@ -30,6 +30,8 @@ const FOUND = [
   ['card', '{"cardNumber":«501800000009»}'],
   ['card', '{"note":"line\\n«4111111111111111»\\nend"}'],
   ['card', 'https://shop.test/pay?n=«4111%201111%201111%201111»&x=1'],
+  ['card', '| Name | Card |\n| --- | --- |\n| Ann | «5555555555554440» |'],
+  ['card', '姓名,卡号\n王芳,«6222021234567890000»'],
   ['iban', 'to «DE89 3704 0044 0532 0130 00» by Friday'],
   ['iban', 'AB12 «BE68 5390 0754 7034» and more'],
   ['iban', '«gb82west12345698765432»'],
@@ -52,6 +54,8 @@ const FOUND = [
   ['secret', 'postgres://app:«s3cr3t-pw»@db.test/shop'],
   ['secret', '{"password":"«correct horse»","user":"a"}'],
   ['secret', `access_token=«${key('', 30).repeat(20)}»&a=b`],
+  ['secret', '密码：«Dragon42x»'],
+  ['secret', '/reset-password?password=«Dragon42x»&lang=en'],
   ['secret', 'my password is «hunter2!x».'],
   ['email', "write to <«o'neil+shop@mail.example.co.uk»>."],
   ['email', '邮箱«li＠example.cn»谢谢'],
@@ -61,6 +65,11 @@ const FOUND = [
 ];
 
 const NOT_FOUND = [
+  'Name,Total\nAnn,5555555555554440',
+  '修改密码：https://shop.example/help/123',
+  '重置密码：www.shop.example/help2',
+  'Open https://shop.example/reset-password?lang=en now',
+  '/account/change_password?step=2&from=mail',
   '4111 1111 1111 1112',
   'Tracking number: 4111111111111111',
   '{"order_id": "4111111111111111"}',

@@ -149,8 +149,16 @@ function isBrokenCard(number: Candidate): boolean {
   return isUsual && number.isEvenlyParted && number.around.suggests('card');
 }
 
+/** A spreadsheet keeps 15 digits of a number. The checksum then fails, and also gives the lost digit back. */
+function isRoundedCard(number: Candidate): boolean {
+  const { digits } = number;
+  if (!/^\d{15}0{1,4}$/.test(digits) || !ISSUED.test(digits) || number.isInDecimal || number.isInId) return false;
+  return number.startsRun && !number.around.namesSomethingElse && number.around.suggests('card');
+}
+
 function isCard(number: Candidate): boolean {
   if (number.isBroken) return isBrokenCard(number);
+  if (isRoundedCard(number)) return true;
   const { digits } = number;
   if (digits.length < 12 || /^0+$|x/i.test(digits)) return false;
   const isUsual = CARD_GROUPING.test(number.grouping);

@@ -28,6 +28,8 @@ const LINKS = [
 type Link = 'direct' | 'indirect' | 'none';
 
 const VALUE = /["'`“‘「]([^"'`”’」\n\0]{4,128})["'`”’」]|(?:["'`“‘「]|\*\*(?=\w))?([!#-&(-[\]-_a-~]{4,4096})/y;
+/** The label ends a URL's path, as in `reset-password?lang=en`. */
+const QUERY = /\?[a-z_][\w-]{0,40}=[^=\s]/iy;
 const AFTER_VALUE = /(?:[,;}]|&[\w-]+=|<\/|\*\*$).*|[.?:]{1,3}$/;
 
 /** Code, a template or a mask stands where a secret would. */
@@ -93,6 +95,8 @@ const lookBack = ({ input, index }: RegExpExecArray): string => input.slice(Math
 
 function valueAfter(label: RegExpExecArray): PiiSpan | undefined {
   const { input: text } = label;
+  QUERY.lastIndex = label.index + label[0].length;
+  if (QUERY.test(text)) return undefined;
   for (const [link, pattern] of LINKS) {
     pattern.lastIndex = label.index + label[0].length;
     if (!pattern.test(text)) continue;
@@ -100,7 +104,8 @@ function valueAfter(label: RegExpExecArray): PiiSpan | undefined {
     if (link === 'none' && pattern.lastIndex === label.index + label[0].length && /[a-z]$/i.test(label[0])) continue;
     VALUE.lastIndex = pattern.lastIndex;
     const { 0: whole, 1: quoted, 2: bare = '' } = VALUE.exec(text) ?? [];
-    if (!whole) continue;
+    // What follows a colon has been judged as the value already.
+    if (!whole || (link === 'none' && bare.startsWith(':'))) continue;
     let value = quoted ?? bare.replace(AFTER_VALUE, '');
     if (!quoted && !value.includes('(')) value = value.replace(/\)$/, '');
     const start = VALUE.lastIndex - (quoted ? quoted.length + 1 : bare.length);
