@@ -45,6 +45,11 @@ test.each([
     { paid: GONE, valid: GONE },
   ],
   [{ order: 'ann@example.com' }, { order: GONE }],
+  [{ order: '4111111111111111' }, { order: GONE }],
+  [
+    { orderId: 4111111111111111, ticketId: '536-22-1234', invoiceId: '4111111111111112' },
+    { orderId: GONE, ticketId: GONE, invoiceId: '4111111111111112' },
+  ],
   [
     { sourceId: '4111-1111-1111-1111', from: 4111111111111111 },
     { sourceId: GONE, from: GONE },

@@ -108,10 +108,9 @@ export class LedgerChanges {
 
   #keptOf(view: EffectView, { call, entry }: EffectChange): EffectView {
     const keyFields = entry.keys.flatMap(({ fields = [] }) => fields);
-    const args = forTheBooks(call.input, view.args, keyFields);
-    if (!view.result) return { ...view, args };
-    const { value } = view.result;
-    return { ...view, args, result: { value: forTheBooks(value, this.#lenses.show(value), keyFields) } };
+    const keep = (whole: unknown): unknown => forTheBooks(whole, (value) => this.#lenses.show(value), keyFields);
+    const args = keep(call.input);
+    return view.result ? { ...view, args, result: { value: keep(view.result.value) } } : { ...view, args };
   }
 
   take(key: UserKey): Pick<Append, 'effects' | 'effectKeys'> {
