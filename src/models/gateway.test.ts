@@ -295,3 +295,15 @@ describe('Ollama', () => {
     expect((await stopped.harness.execute({ input: 'Go' })).error.hint).toContain('ollama serve');
   });
 });
+
+test.for([
+  [{ inputTokens: 7, outputTokens: 2.5 }, [7, 3, 0]],
+  [{ inputTokens: 7, outputTokens: null, cachedTokens: NaN, cost: NaN }, [7, 0, 0]],
+  [undefined, [0, 0, 0]],
+] as const)('a model of your own may give the usage %j', async ([usage, [inputTokens, outputTokens, cachedTokens]]) => {
+  const main = { generate: async () => ({ text: 'Hi', calls: [], usage }) };
+  const agents = { main: { model: 'main', instructions: 'Help.' } };
+  const { harness } = await openTestHarness({ models: { main }, agents });
+  const run = await harness.execute({ input: 'Go' });
+  expect([run.status, run.usage]).toEqual(['completed', { inputTokens, outputTokens, cachedTokens }]);
+});

@@ -2,7 +2,7 @@ import { type Clock, sleep } from '../base/clock.ts';
 import { unlessAborted } from '../base/resilience/deadline.ts';
 import { pauseBeforeRetry } from '../base/resilience/retry.ts';
 import type { FittedHistory, Mask } from './fit/history.ts';
-import { type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from './model.ts';
+import { type ModelAnswer, type ModelCall, ModelError, type ModelRequest, wholeUsage } from './model.ts';
 import type { Route } from './route.ts';
 import { chooseRoute, type Decision } from './routing.ts';
 import { LONGEST_RETRY_AFTER_MS } from './traffic.ts';
@@ -81,7 +81,8 @@ async function tryRoute(
     const startedAtMs = clock.nowMs();
     const answer = await model.generate(sent, listener);
     traffic.answered(clock.nowMs() - startedAtMs);
-    const usage = price ? { ...answer.usage, cost: price(answer.usage, answer.cacheWriteTokens) } : answer.usage;
+    const usage = wholeUsage(answer.usage);
+    if (price) usage.cost = price(usage, answer.cacheWriteTokens);
     return { ...answer, reasoning: history.bind(answer), usage, model: route.name };
   }
 

@@ -124,6 +124,19 @@ export class ModelError extends LongreinError {
 
 export const NO_USAGE: Usage = Object.freeze({ inputTokens: 0, outputTokens: 0, cachedTokens: 0 });
 
+const isAmount = (value: unknown): value is number => Number.isFinite(value) && (value as number) >= 0;
+
+/** A model of the user's own may leave out what its provider does not count. */
+export function wholeUsage(given: Partial<Usage> | undefined): Usage {
+  const usage = { ...NO_USAGE };
+  for (const key of ['inputTokens', 'outputTokens', 'cachedTokens'] as const) {
+    const count = Number(given?.[key]);
+    if (isAmount(count)) usage[key] = Math.ceil(count);
+  }
+  if (isAmount(given?.cost)) usage.cost = given.cost;
+  return usage;
+}
+
 export function addUsage(total: Usage, more: Usage): Usage {
   const sum: Usage = {
     inputTokens: total.inputTokens + more.inputTokens,
