@@ -123,6 +123,7 @@ export async function wire(
   const evals = await PLUGINS.evals.configure(setup, {
     masker,
     cheapRoutes,
+    anyAgentRemembers: memory.provides.anyAgentRemembers,
     ...prompts.provides,
     replayed: {
       checks: [...atPoints(added, BEFORE_GUARDRAILS), guardrails, provenance],

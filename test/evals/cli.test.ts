@@ -25,3 +25,16 @@ test('the commands replay, fork, evaluate and tune', { timeout: 60_000 }, async 
   expect((await cli(['eval', 'cases.yaml', '-c', 'other.config.ts'])).code).toBe(1);
   expect((await cli(['tune'])).stdout).toContain('Nothing to propose from 1 run');
 });
+
+test("an eval sees the config's knowledge, and says that it has none of the store's", { timeout: 60_000 }, async () => {
+  const config = (more) => `import { scriptedModel } from 'longrein/testing';
+    export default { ${more} models: { m: scriptedModel(({ messages }) => messages[0].content) }, agents: { a: { model: 'm', instructions: 'Help.', memory: true } } };`;
+  const { cli } = project({
+    'longrein.config.ts': config(''),
+    'known.config.ts': config("knowledge: './handbook',"),
+    'handbook/water.md': 'The excess for burst pipes is 250 euros.',
+    'cases.yaml': '- { name: excess, input: What is the excess for burst pipes?, expect: { contains: 250 euros } }',
+  });
+  expect(await cli(['eval', 'cases.yaml'])).toMatchObject({ code: 1, stdout: expect.stringContaining('empty store') });
+  expect((await cli(['eval', 'cases.yaml', '-c', 'known.config.ts'])).code).toBe(0);
+});

@@ -6,6 +6,7 @@ import type { PromptsApi } from '../prompts/api.ts';
 export type Needs = {
   masker?: Masker;
   cheapRoutes?: readonly Route[];
+  anyAgentRemembers: boolean;
   promptsOf(this: void, host: Host, tenant?: string): PromptsApi;
   promptTenantsOf(this: void, host: Host): Promise<string[]>;
   /** The plug-ins that a replay starts anew: the guardrails, and those that make a request, in their order. */

@@ -27,6 +27,7 @@ export const evalsPlugin = definePlugin({
   commands: () => import('./commands/index.ts'),
   configure: ({ config }, needs: Needs) => ({
     provides: {
+      anyAgentRemembers: needs.anyAgentRemembers,
       sentRequest: async (host: Host, runId: string, number: number) =>
         (await import('./request.ts')).sentRequest({ ...host, ...needs }, runId, number),
     },

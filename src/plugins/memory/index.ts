@@ -108,6 +108,7 @@ export const memoryPlugin = definePlugin({
     const { neo4j } = config;
     const provides = {
       isOnFor: (agent: string) => byAgent.has(agent),
+      anyAgentRemembers: byAgent.values().some(({ knowledgeOnly }) => !knowledgeOnly),
       isInView: (session: SessionState) => memoryEvents.of(session).shown.size > 0,
     };
     return {

@@ -20,7 +20,11 @@ type Options = CommonOptions & {
   save?: boolean;
 };
 
+export type EvalsCli = Cli<EvalsMembers, { anyAgentRemembers: boolean }>;
+
 const BAR_WIDTH = 24;
+const EMPTY_STORE =
+  'The cases ran on an empty store, without its memories and what `memory load` has read. To test with a folder, name it as `knowledge` in the config.';
 
 const percent = (share: number): string => `${Math.round(share * 1000) / 10}%`;
 
@@ -37,13 +41,7 @@ function drawProgress(done: number, total: number): void {
 }
 
 /** On a store in memory, so that a prompt under test is not published and no run joins the real history. */
-async function evaluate(
-  cli: Cli<EvalsMembers>,
-  file: string,
-  cases: EvalCase[],
-  config: string | undefined,
-  options: Options,
-) {
+async function evaluate(cli: EvalsCli, file: string, cases: EvalCase[], config: string | undefined, options: Options) {
   const deployment = await cli.loadProject({ config }, 'models');
   const progress = join(deployment.source.folder, '.longrein', `eval-${digestValue([resolve(file), config])}.jsonl`);
   const lines = options.resume && existsSync(progress) ? readFileSync(progress, 'utf8').split('\n') : [];
@@ -64,7 +62,7 @@ async function evaluate(
         drawProgress(++count, cases.length * options.repeats);
       },
     });
-    return { report, progress };
+    return { report, progress, mayLackMemory: report.passRate < 1 && cli.provided(deployment).anyAgentRemembers };
   } finally {
     await harness.close();
   }
@@ -89,7 +87,7 @@ function show(reports: EvalReport[]): void {
       print(`✗ ${oneLine(name, 50)}: ${oneLine(fault, 300)}`);
 }
 
-const run = (cli: Cli<EvalsMembers>): Command =>
+const run = (cli: EvalsCli): Command =>
   command('run <file>', 'run the cases in a YAML, JSON Lines or CSV file, or a module')
     .option('--repeats <count>', 'trials of each case', parseCount, 1)
     .option('--concurrency <count>', 'trials at once', parseCount)
@@ -106,6 +104,7 @@ const run = (cli: Cli<EvalsMembers>): Command =>
       const reports = results.map(({ report }) => report);
       if (options.json) printJson(options.against ? reports : reports[0]);
       else show(reports);
+      if (!options.json && results.some(({ mayLackMemory }) => mayLackMemory)) print(EMPTY_STORE);
       if (options.junit) {
         mkdirSync(dirname(options.junit), { recursive: true });
         writeFileSync(options.junit, toJUnit(reports));
@@ -118,7 +117,7 @@ const run = (cli: Cli<EvalsMembers>): Command =>
       if (reports[0]!.passRate < options.minPass - 1e-9) process.exitCode = 1;
     });
 
-const from = (cli: Cli<EvalsMembers>): Command =>
+const from = (cli: EvalsCli): Command =>
   command('from <runs...>', 'print cases made from runs, with sensitive values masked').action(
     (ids: string[], options: CommonOptions) =>
       cli.withHarness(options, 'store', async (harness) => {
@@ -128,7 +127,7 @@ const from = (cli: Cli<EvalsMembers>): Command =>
       }),
   );
 
-const canary = (cli: Cli<EvalsMembers>): Command =>
+const canary = (cli: EvalsCli): Command =>
   command('canary <prompt>', "compare a prompt's canary with its stable version").action(
     (prompt: string, options: CommonOptions) =>
       cli.withHarness(options, 'store', async (harness) => {
@@ -150,5 +149,5 @@ const canary = (cli: Cli<EvalsMembers>): Command =>
       }),
   );
 
-export const evalCommand = (cli: Cli<EvalsMembers>): Command =>
+export const evalCommand = (cli: EvalsCli): Command =>
   group('eval', 'run test cases, make them from runs, and judge a canary', [run(cli), from(cli), canary(cli)]);
