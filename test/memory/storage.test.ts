@@ -5,6 +5,7 @@ import { systemClock } from '../../src/base/clock.ts';
 import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { Sql } from '../../src/kernel/stores/sql.ts';
 import { cosine } from '../../src/models/embedders/vectors.ts';
+import { oldExpiries } from '../../src/plugins/memory/old-expiries.ts';
 import { MemoryLog } from '../../src/plugins/memory/store/log.ts';
 import { move, openTestHarness } from '../support/harness.ts';
 import { describeWith } from '../support/needs.ts';
@@ -183,5 +184,31 @@ describeWith('Redis', findRedis(), 'with Redis', () => {
     await server.stop();
     await memory.add({ user, session: 's', text: 'A wombat' });
     expect(await listed()).toEqual(['A wombat', 'An event']);
+  });
+});
+
+onEachStore('a verified fact that was stored with the usual year', (newStore) => {
+  test.for([
+    [{}, ['Ann Lee']],
+    [{ lifetimes: { profile: '365d' } }, []],
+  ])('is kept after the upgrade, unless the config has a lifetime: %j', async ([memory, left]) => {
+    const [store, clock] = [await newStore(), skippingClock()];
+    const before = await open({ store, memory: { lifetimes: { profile: '365d' } } }, clock);
+    await before.memory.add([
+      { user, field: 'name', text: 'Ann Lee', verified: true },
+      { user, field: 'desk', text: 'Desk 4', verified: true, lifetime: '30d' },
+      { user, field: 'tea', text: 'Green' },
+    ]);
+    await before.close();
+    const { query, count } = await behind(store);
+    await query('DROP TABLE longrein_memory_old_expiries');
+    for (const statement of oldExpiries.script({ id: 'text' } as never).split(/;(?!$)/)) await query(statement);
+
+    const harness = await open({ store, memory }, clock);
+    await harness.work({ until: 'idle' });
+    expect(await count('longrein_memory_old_expiries')).toBe(0);
+    clock.skip(366 * 86_400_000);
+    await harness.work({ until: 'idle' });
+    expect(texts(await harness.memory.list({ user }))).toEqual(left);
   });
 });

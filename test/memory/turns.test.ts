@@ -229,3 +229,31 @@ test('extraction is not made when the budget cannot pay for it', async () => {
   expect(logged.map(({ code }) => code)).toContain('budget_exceeded');
   expect(models.cheap.model.requests).toEqual([]);
 });
+
+test.for(['recalled', 'searched', 'said'])('forgetting reaches the summary of a memory that was %s', async (how) => {
+  const filler = 'Tell me more about the weather in the hills. '.repeat(60);
+  let isSummarised = false;
+  const model = scriptedModel(({ tools, messages }) => {
+    if (tools?.length)
+      return messages.at(-1).content === 'Look' ? calling(['search_memory', { query: 'dog' }]) : 'Fine.';
+    isSummarised = true;
+    return 'The user has a dog that is called Rex. They like the hills.';
+  });
+  const main = { model: 'model', instructions: 'Help.', memory: true, context: { window: 6000 } };
+  const { harness } = await openTestHarness({ models: { model }, agents: { main } });
+  const say = (input) => harness.execute({ user, session: 's', input });
+  if (how !== 'said') await harness.memory.add({ user, text: 'My dog is called Rex.' });
+  await say({ recalled: 'How is my dog?', searched: 'Look', said: 'Hello there. My dog is called Rex.' }[how]);
+  for (let turn = 0; turn < 20 && !isSummarised; turn++) await say(`${turn}: ${filler}`);
+  await say('Go on');
+  expect(model.requests.at(-1).messages[0].content).toMatch(/source: artifact[^]*Rex/);
+
+  const [{ id }] = await harness.memory.search('Rex', { user });
+  await harness.memory.forget({ user, id });
+  await say('And now?');
+  const { messages } = model.requests.at(-1);
+  expect(JSON.stringify(messages)).not.toMatch(/Rex|source: artifact|turns-1/);
+  expect(messages[0].content).toContain('[forgotten] They like the hills.');
+  const later = await harness.runs.events((await say('And later?')).id);
+  expect(later.map(({ type }) => type)).not.toContain('context.redacted');
+});

@@ -5,16 +5,9 @@ import { estimateMessage } from '../../kernel/agents/request-size.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { ModelError } from '../../models/model.ts';
 import { type Cut, findCut, isRequest } from './compaction/cut.ts';
-import {
-  addWrites,
-  type Digest,
-  findWrites,
-  NO_DIGEST,
-  showDigest,
-  showSummary,
-  type Summary,
-} from './compaction/digest.ts';
+import { addWrites, type Digest, findWrites, NO_DIGEST, showSummary, type Summary } from './compaction/digest.ts';
 import { showMessage } from './compaction/strategies.ts';
+import { digestNote } from './digest-note.ts';
 import { contextEvents } from './events.ts';
 import { showState } from './state.ts';
 import { type Job, summarize } from './summarize.ts';
@@ -129,14 +122,9 @@ async function makeDigest(workspace: Workspace, scope: RunScope, compaction: Com
 /** Appends nothing unless every summary is there, so a failure leaves the history as it was. */
 export async function compact(workspace: Workspace, scope: RunScope, compaction: Compaction): Promise<void> {
   const digest = await makeDigest(workspace, scope, compaction);
-  const { waits } = scope.session.state;
-  const context = contextEvents.of(scope.session.state);
-  const open = Array.from(waits.values(), ({ kind, message, args }) => {
-    const line = `${kind}: ${message}${args === undefined ? '' : ` Arguments: ${JSON.stringify(args)}`}`;
-    return clipToTokens(workspace.mask(scope, line), 100);
-  });
-  const standing = { waits: open, files: context.files, fileTokens: Math.max(80, compaction.share / 4) };
-  const note = [showDigest(digest, standing), showState(context)].filter(Boolean).join('\n');
+  const { state } = scope.session;
+  const mask = (text: string): string => workspace.mask(scope, text);
+  const note = digestNote(state, digest, contextEvents.of(state).files, mask, compaction.share / 4);
   scope.stopping.throwIfAborted();
   contextEvents.append(scope, { type: 'context.compacted', cut: compaction.cut, digest, note });
 }

@@ -21,6 +21,8 @@ export type ContextEvent =
   /** A provider has refused a request that its stated window should hold. */
   | { type: 'context.capped'; window: number }
   | { type: 'context.compacted'; cut: Cut; digest: Digest; note: string }
+  /** Something forgotten has been taken out of the summaries. The artifacts in `dropped` hold it too. */
+  | { type: 'context.redacted'; digest: Digest; note: string; dropped: string[] }
   /** A tool has set a variable to this JSON or, with none, deleted it. */
   | { type: 'state.set'; key: string; json?: string }
   | { type: 'state.pinned'; key: string; text?: string }
@@ -91,7 +93,7 @@ export const variablesOf = ({ variables }: ContextState): Record<string, unknown
 
 export const contextEvents = defineEvents<ContextEvent, ContextState, ArtifactEvent>({
   name: 'context',
-  version: 2,
+  version: 3,
   initial: () => ({
     files: [],
     attachments: [],
@@ -112,6 +114,11 @@ export const contextEvents = defineEvents<ContextEvent, ContextState, ArtifactEv
       const kept = session.history.filter((_, index) => index === cut.request || index >= cut.from);
       session.history = [Object.freeze(noteOf(note)), ...kept];
       own.digest = digest;
+    },
+    'context.redacted'(own, { digest, note, dropped }, session) {
+      session.history = [Object.freeze(noteOf(note)), ...session.history.slice(1)];
+      own.digest = digest;
+      own.files = own.files.filter(({ id }) => !dropped.includes(id));
     },
     'state.set'({ unshown, variables }, { key, json }) {
       unshown.add(key);
@@ -139,7 +146,7 @@ export const contextEvents = defineEvents<ContextEvent, ContextState, ArtifactEv
       if (run?.task.runId === runId && run.prepared) noteSuspects(own, run);
     },
   },
-  modelOnly: ['context.compacted', 'state.shown'],
+  modelOnly: ['context.compacted', 'context.redacted', 'state.shown'],
   view(own, run) {
     if (run.progress) run.progress.variables = variablesOf(own);
   },

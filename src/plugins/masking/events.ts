@@ -29,9 +29,13 @@ export type MaskingState = {
 
 const forgetScan = (own: MaskingState): void => void (own.scanned = undefined);
 
-export const maskingEvents = defineEvents<MaskingEvent, MaskingState, { type: 'context.compacted' }>({
+export const maskingEvents = defineEvents<
+  MaskingEvent,
+  MaskingState,
+  { type: 'context.compacted' } | { type: 'context.redacted' }
+>({
   name: 'masking',
-  version: 2,
+  version: 3,
   initial: () => ({ masked: [] }),
   reducers: {
     'pii.masked'({ masked }, { values }) {
@@ -45,6 +49,7 @@ export const maskingEvents = defineEvents<MaskingEvent, MaskingState, { type: 'c
           : undefined;
     },
     'context.compacted': forgetScan,
+    'context.redacted': forgetScan,
     'context.replaced': forgetScan,
     'pii.touched': recordOnly,
     'guardrail.judged': recordOnly,

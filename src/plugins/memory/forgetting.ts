@@ -4,16 +4,22 @@ import type { Message } from '../../base/messages/message.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import { sql } from '../../kernel/stores/sql.ts';
+import { redactDigest } from '../context/digest-note.ts';
+import { contextEvents } from '../context/events.ts';
 import { memoryEvents } from './events.ts';
 import type { Learner } from './learner.ts';
 import type { Act, Library } from './library.ts';
-import { readLine } from './store/note.ts';
+import { personalLines, readLine } from './store/note.ts';
 import type { Opened, Shelf } from './store/shelf.ts';
 import { memoryTerms } from './store/terms.ts';
 
 const FORGOTTEN = '[forgotten]';
 /** A sentence with this share of a forgotten text's words repeats it. */
 const REPEATING_SHARE = 0.5;
+const SENTENCE = /[^\s<](?:[^.!?。！？\n]|[.!?](?=\S))*[.!?。！？]?/g;
+
+/** An answer says "Rex", and not "dog: Rex". */
+const withoutField = (text: string): string => text.replace(/^[^:\n]{1,100}: /, '');
 
 /** Forgets a user's memories, with the stored messages that they came from and those sessions' summaries. `alsoTurn` is the request to forget. */
 export async function forgetOwn(
@@ -68,26 +74,49 @@ function goneFrom(shelves: readonly Shelf[], shown: ReadonlySet<string>): (id: s
 }
 
 function withoutRepeats(text: string, forgotten: readonly Set<string>[]): string {
-  return text.replaceAll(/[^\s<](?:[^.!?。！？\n]|[.!?](?=\S))*[.!?。！？]?/g, (sentence) => {
+  return text.replaceAll(SENTENCE, (sentence) => {
     const terms = new Set(memoryTerms(sentence));
     const repeats = forgotten.some((own) => own.size > 0 && own.intersection(terms).size >= REPEATING_SHARE * own.size);
     return repeats ? FORGOTTEN : sentence;
   });
 }
 
-/** What the user wrote in the session's forgotten turns, as the history has it. */
-async function forgottenMessages({ host }: Library, { session, run }: RunScope): Promise<Set<string>> {
+/** What the user wrote in the session's forgotten turns, as the history has it, by run. */
+async function forgottenMessages({ host }: Library, { session, run }: RunScope): Promise<Map<string, string[]>> {
   const rows = await host.database.query<{ id: string }>(
     sql`SELECT run_id AS id FROM longrein_memory_forgotten_turns WHERE session = ${session.id} AND run_id <> ${run.task.runId}`,
   );
-  const inputs = new Set<string>();
+  const byRun = new Map<string, string[]>();
   for (const { id } of rows) {
+    const inputs: string[] = [];
+    byRun.set(id, inputs);
     for (const event of await host.harness().runs.events(id)) {
-      if (event.type === 'task.accepted') inputs.add(toText(event.task.input));
-      if (event.type === 'run.prepared' && 'input' in event) inputs.add(toText(event.input));
+      if (event.type === 'task.accepted') inputs.push(toText(event.task.input));
+      if (event.type === 'run.prepared' && 'input' in event) inputs.push(toText(event.input));
     }
   }
-  return inputs;
+  return byRun;
+}
+
+/** The texts of these memories as the model was given them. Only the session's journal still has them. */
+async function givenTexts({ host }: Library, state: SessionState, ids: readonly string[]): Promise<string[]> {
+  const { given } = memoryEvents.of(state);
+  const notes: string[] = [];
+  for (const runId of new Set(ids.flatMap((id) => given.get(id)?.runs ?? []))) {
+    for (const event of await host.harness().runs.events(runId)) {
+      if (event.type === 'tool.finished') notes.push(event.result.content);
+      else if ('note' in event && typeof event.note === 'string') notes.push(event.note);
+    }
+  }
+  return notes.flatMap(personalLines).flatMap(({ id, text }) => (ids.includes(id) ? [withoutField(text)] : []));
+}
+
+/** A summary is shorter than what it retells, so each sentence of a forgotten text is looked for by itself. */
+function redactSummaries({ host }: Library, scope: RunScope, texts: readonly string[]): void {
+  const sentences = texts.flatMap((text) => text.match(SENTENCE) ?? []);
+  const forgotten = sentences.map((sentence) => new Set(memoryTerms(sentence)));
+  const mask = (text: string): string => host.masker?.forModel(scope, text) ?? text;
+  redactDigest(scope, (text) => withoutRepeats(text, forgotten), mask);
 }
 
 /** The messages that must change, by their place. What tools were asked and answered stays, since it has happened. */
@@ -103,8 +132,7 @@ function editsOf({ history, run }: SessionState, isGone: (id: string) => boolean
     const memory = readLine(line);
     if (!memory || !isGone(memory.id)) return true;
     ids.add(memory.id);
-    // An answer says "Rex", and not "dog: Rex".
-    forgotten.push(new Set(memoryTerms(memory.text.replace(/^[^:\n]{1,100}: /, ''))));
+    forgotten.push(new Set(memoryTerms(withoutField(memory.text))));
     return false;
   }
 
@@ -141,13 +169,25 @@ const checked = new WeakMap<SessionState, string>();
 /** Before each recall and each step. Every deletion raises its shelf's epoch, so there is mostly nothing to look at. */
 export async function withdrawForgotten(library: Library, scope: RunScope): Promise<void> {
   const { state } = scope.session;
-  if (state.history.length < 2) return;
+  if (state.history.length < 2 && !contextEvents.of(state).digest) return;
   const shelves = await library.shelvesOf(scope.run.task.user);
   const epochs = shelves.map(({ head }) => head.epoch);
   const stamp = [scope.run.task.runId, ...epochs].join();
   if (!epochs.some(Boolean) || checked.get(state) === stamp) return;
   const inputs = await forgottenMessages(library, scope);
-  const { edits, ids } = editsOf(state, goneFrom(shelves, memoryEvents.of(state).shown), inputs);
-  if (edits.length > 0) memoryEvents.append(scope, { type: 'memory.withdrawn', ids, edits });
+  const { shown, given, withdrawnTurns } = memoryEvents.of(state);
+  const isGone = goneFrom(
+    shelves,
+    new Set([...shown, ...given.values().flatMap(({ version }) => (version ? [version] : []))]),
+  );
+  const gone = [...given.keys()].filter(isGone);
+  const turns = [...inputs.keys()].filter((runId) => !withdrawnTurns.has(runId));
+  if (contextEvents.of(state).digest && gone.length + turns.length > 0) {
+    const texts = [...(await givenTexts(library, state, gone)), ...turns.flatMap((runId) => inputs.get(runId) ?? [])];
+    redactSummaries(library, scope, texts);
+  }
+  const { edits, ids } = editsOf(state, isGone, new Set([...inputs.values()].flat()));
+  if (edits.length + gone.length + turns.length > 0)
+    memoryEvents.append(scope, { type: 'memory.withdrawn', ids: [...new Set([...ids, ...gone])], turns, edits });
   checked.set(state, stamp);
 }

@@ -4,6 +4,7 @@ import type { Job } from '../../kernel/plugin/supervisor.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
 import type { MemoryHost } from './host.ts';
+import { liftOldExpiries } from './old-expiries.ts';
 import type { Turns } from './turns.ts';
 
 const EVERY_MS = 60_000;
@@ -27,6 +28,8 @@ export const memoryJob = (host: MemoryHost, start: () => Promise<Turns>): Job =>
   name: 'memory-catch-up',
   everyMs: EVERY_MS,
   async run({ signal }) {
+    const [old] = await host.database.query(sql`SELECT 1 FROM longrein_memory_old_expiries LIMIT 1`);
+    if (old) await liftOldExpiries((await start()).library, signal);
     await sweep(host, start, 'memory.expire', sql`expires_at <= ${host.journal.clock.nowMs()}`);
     const [job] = await host.database.query(sql`SELECT 1 FROM longrein_memory_jobs LIMIT 1`);
     if (job) await (await start()).learner.catchUp(signal);

@@ -1,5 +1,6 @@
 import type { Migration } from '../../kernel/stores/migrations/migration.ts';
 import { forgottenTurns } from './forgotten-turns.ts';
+import { oldExpiries } from './old-expiries.ts';
 
 /**
  * The versions themselves are records in their owner's journal. `memories` has a row for each, with its sealed vector:
@@ -30,4 +31,4 @@ const firstTables: Migration = {
     CREATE INDEX longrein_memory_jobs_due ON longrein_memory_jobs (due_at);`,
 };
 
-export const tables = [firstTables, forgottenTurns];
+export const tables = [firstTables, forgottenTurns, oldExpiries];

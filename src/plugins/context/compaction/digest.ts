@@ -5,8 +5,8 @@ import { clipToTokens, estimateTokens } from '../../../base/messages/tokens.ts';
 import { section } from '../../../base/sections.ts';
 import { labelOf } from '../excerpts.ts';
 
-/** `source` is the id of the artifact that holds what it was made from. */
-export type Summary = { text: string; firstTurn: number; lastTurn: number; source: string };
+/** `source` is the id of the artifact that holds what it was made from, unless that holds something forgotten. */
+export type Summary = { text: string; firstTurn: number; lastTurn: number; source?: string };
 
 export type Write = { tool: string; line: string };
 
@@ -62,7 +62,7 @@ export function addWrites(digest: Digest, more: Write[], tokens: number): Pick<D
 }
 
 export const showSummary = (title: string, { text, firstTurn, lastTurn, source }: Summary): string =>
-  `${title} of turns ${firstTurn} to ${lastTurn} (source: artifact ${source}):\n${text}`;
+  `${title} of turns ${firstTurn} to ${lastTurn}${source ? ` (source: artifact ${source})` : ''}:\n${text}`;
 
 const list = (title: string, lines: readonly string[]): string[] =>
   lines.length > 0 ? [`${title}:\n${lines.map((line) => `- ${line}`).join('\n')}`] : [];

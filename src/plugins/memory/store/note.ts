@@ -30,6 +30,14 @@ export function readLine(line: string): { id: string; text: string } | undefined
   return { id: id.startsWith('"') ? String(jsonOrText(id)) : id, text: String(jsonOrText(text)) };
 }
 
+const SHARED_LINE = /^- \S+ \([\d-]+, (?:knowledge|lesson)\b/;
+
+/** The user's own memories in a text, if that is a note. */
+export const personalLines = (text: string): { id: string; text: string }[] =>
+  text.startsWith('<memories>')
+    ? text.split('\n').flatMap((line) => (!SHARED_LINE.test(line) && readLine(line)) || [])
+    : [];
+
 const CITING = 'After each statement that rests on knowledge, put its mark in square brackets.';
 
 /**
