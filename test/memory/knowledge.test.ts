@@ -6,6 +6,7 @@ import { AgUiRun } from '../../src/app/server/chat/ag-ui-events.ts';
 import { completionOf } from '../../src/app/server/chat/completions.ts';
 import { uiHistoryOf } from '../../src/app/server/chat/ui-history.ts';
 import { definePlugin } from '../../src/index.ts';
+import { scriptedModel } from '../../src/testing/index.ts';
 import { pdfOf } from '../documents/files.ts';
 import { byStep, calling, openAgent, openTestHarness, testTool } from '../support/harness.ts';
 import { onEachStore, tempFolder } from '../support/stores.ts';
@@ -155,4 +156,26 @@ test("sources reach every chat protocol, with those of a provider's tools", asyn
     longrein: { sources: [cited, page] },
     choices: [{ message: { annotations: [{ type: 'url_citation', url_citation: page }] } }],
   });
+});
+
+test("an answer that passes on its delegates' marks has their sources", async () => {
+  const knowledge = handbook({ ...TERMS, 'pets.md': 'Dogs are insured up to 900 euros.' });
+  const citing = scriptedModel(({ messages }) => `See ${/cite as (\[\w+\])/.exec(messages[0].content)![1]}.`);
+  const front = scriptedModel([
+    calling(['ask_expert', { task: input }], ['ask_expert', { task: 'Are dogs insured?' }]),
+    ({ messages }) => `${messages.at(-2).content} ${messages.at(-1).content} Also [D1S2] and [S1].`,
+  ]);
+  const { harness } = await openTestHarness({
+    knowledge,
+    models: { citing, front },
+    agents: {
+      main: { model: 'front', instructions: 'Help.', agents: ['expert'], memory: false },
+      expert: { model: 'citing', instructions: 'Know.' },
+    },
+  });
+  const { sources } = await harness.execute({ agent: 'main', input: 'Ask' });
+  expect(sources).toEqual([
+    { ...cited, mark: 'D1S1' },
+    expect.objectContaining({ mark: 'D2S1', file: 'handbook/pets.md' }),
+  ]);
 });

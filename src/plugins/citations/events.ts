@@ -15,12 +15,12 @@ export type CitationState = {
 /** Models also write `[S1, S2]`, and in Chinese `【S1】`. */
 const marksIn = (text: string): string[] =>
   (text.match(/[[【［][^[\]【】［］\n]{1,100}[\]】］]/g) ?? []).flatMap(
-    (inside) => inside.match(/\b[A-Z]\d+\b/g) ?? [],
+    (inside) => inside.match(/\b(?:[A-Z]\d+)+\b/g) ?? [],
   );
 
 export const citationEvents = defineEvents<CitationEvent, CitationState>({
   name: 'citations',
-  version: 1,
+  version: 2,
   initial: () => ({ given: new Map(), cited: [] }),
   reducers: {
     'sources.given'({ given }, { sources }) {

@@ -7,6 +7,7 @@ import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { RunScope, Middleware } from '../../kernel/runtime/scope.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import { sql } from '../../kernel/stores/sql.ts';
+import { adoptSources, setMarksApart } from '../citations/delegation.ts';
 import type { MemoryApi } from './api.ts';
 import { agentMemorySchema, knowledgeSchema, memorySchema, neo4jSchema } from './config.ts';
 import { memoryEvents } from './events.ts';
@@ -142,6 +143,7 @@ export const memoryPlugin = definePlugin({
             if (own?.knowledgeOnly && offered.length === 0) return offered;
             return own?.tools ? [...offered, ...started(loaded).toolsFor(scope, own)] : offered;
           },
+          childEnded: adoptSources,
           fit: (scope) => started(loaded).withdrawForgotten(scope),
           observe(session, event) {
             const task = session.state.run?.task;
@@ -155,7 +157,9 @@ export const memoryPlugin = definePlugin({
         return {
           middleware: {
             ...forRuns,
-            delegate({ run: { task } }, child) {
+            delegate(scope, child) {
+              const { task } = scope.run;
+              if (loaded) setMarksApart(scope, child);
               if (task.memoryScope) child.memoryScope = task.memoryScope;
             },
             async forgetSession(session) {

@@ -6,6 +6,7 @@ import { distrust } from '../../kernel/runtime/outside-text.ts';
 import type { Source } from '../../kernel/runtime/run.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import type { Tool } from '../../tools/tool.ts';
+import { nextMark } from '../citations/delegation.ts';
 import { citationEvents } from '../citations/events.ts';
 import { contextEvents } from '../context/events.ts';
 import { keep } from '../masking/masker.ts';
@@ -133,9 +134,7 @@ export class Turns {
   async present(scope: RunScope, memories: StoredMemory[], tokens: number) {
     const { library } = this;
     const isPassage = ({ tier }: StoredMemory): boolean => tier === 'knowledge';
-    const { size } = citationEvents.of(scope.session.state).given;
-    // A delegate's marks, which its answer brings along, must not pass for its parent's.
-    const markAt = (place: number): string => `${scope.run.task.parent ? 'D' : 'S'}${size + place + 1}`;
+    const markAt = (place: number): string => nextMark(scope, place);
     const fitted = fitNote(
       memories,
       tokens,
