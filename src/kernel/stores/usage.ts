@@ -88,11 +88,17 @@ export async function readTenantLabel(database: Database, tenant: string): Promi
     ?.label;
 }
 
-export async function readUserLabel(database: Database, owner: string) {
-  const [row] = await database.query<{ label: Bytes; keyId: string }>(
-    sql`SELECT label, key_id AS "keyId" FROM longrein_user_usage WHERE owner = ${owner} LIMIT 1`,
-  );
-  return row;
+const OWNERS_AT_ONCE = 250;
+
+export async function* readUserLabels(database: Database, owners: readonly string[]) {
+  const first = sql`FROM longrein_user_usage WHERE owner = asked.column1 LIMIT 1`;
+  for (let at = 0; at < owners.length; at += OWNERS_AT_ONCE) {
+    const some = owners.slice(at, at + OWNERS_AT_ONCE);
+    // Both are null for a user who has been erased meanwhile.
+    yield* await database.query<{ owner: string; label: Bytes | null; keyId: string | null }>(sql`
+      SELECT column1 AS owner, (SELECT label ${first}) AS label, (SELECT key_id ${first}) AS "keyId"
+      FROM (VALUES ${new Sql(some.map(() => '(?)').join(), some)}) AS asked`);
+  }
 }
 
 /** Retention leaves the tenants' totals, and forgets which user made them. */

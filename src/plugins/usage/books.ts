@@ -11,7 +11,7 @@ import {
   DAY_MS,
   readBacklog,
   readTenantLabel,
-  readUserLabel,
+  readUserLabels,
   type Stretch,
 } from '../../kernel/stores/usage.ts';
 import { dueAfter } from './events.ts';
@@ -48,15 +48,18 @@ export class Books {
     return (label && this.#tenantKey.unsealJson<string | null>(TENANT_PLACE, label)) ?? undefined;
   }
 
-  /** Nothing once their erasure has begun. */
-  async userId(owner: string): Promise<string | undefined> {
-    const row = await readUserLabel(this.#host.database, owner);
-    try {
-      return row && (await this.#host.journal.keyring.keyById(row.keyId)).unsealJson<string>(USER_PLACE, row.label);
-    } catch (error) {
-      if (codeOf(error) === 'user_erased') return undefined;
-      throw error;
+  /** By owner. A user is left out once their erasure has begun. */
+  async userIds(owners: readonly string[]): Promise<Map<string | undefined, string>> {
+    const { database, journal } = this.#host;
+    const ids = new Map<string | undefined, string>();
+    for await (const { owner, label, keyId } of readUserLabels(database, owners)) {
+      try {
+        if (label && keyId) ids.set(owner, (await journal.keyring.keyById(keyId)).unsealJson(USER_PLACE, label));
+      } catch (error) {
+        if (codeOf(error) !== 'user_erased') throw error;
+      }
     }
+    return ids;
   }
 
   /** Books the journals of format 1, and those that came from Kafka. Call it before reading totals or removing a journal. */

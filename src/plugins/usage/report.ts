@@ -52,11 +52,9 @@ async function totalsOfUsers({ database }: Host, groups: Grouping[], filter: Tot
   return [...ofUsers, ...rest.values().filter(isLeft)];
 }
 
-async function namesOf(ids: (string | undefined)[], nameOf: (id: string) => Promise<string | undefined>) {
-  const names = new Map<string | undefined, string | undefined>();
-  for (const id of new Set(ids)) if (id) names.set(id, await nameOf(id));
-  return names;
-}
+const distinct = (totals: Total[], key: 'tenant' | 'owner'): string[] => [
+  ...new Set(totals.flatMap((total) => total[key] || [])),
+];
 
 export async function totalsBy(host: Host, books: Books, asked: readonly UsageKey[], filter: TotalsFilter) {
   // One id in two tenants is two users.
@@ -66,14 +64,9 @@ export async function totalsBy(host: Host, books: Books, asked: readonly UsageKe
   const totals = await (by.includes('user')
     ? totalsOfUsers(host, groups, filter)
     : readTotals(host.database, groups, filter));
-  const tenants = await namesOf(
-    totals.map(({ tenant }) => tenant),
-    (id) => books.tenantName(id),
-  );
-  const users = await namesOf(
-    totals.map(({ owner }) => owner),
-    (id) => books.userId(id),
-  );
+  const tenants = new Map<string | undefined, string | undefined>();
+  for (const tenant of distinct(totals, 'tenant')) tenants.set(tenant, await books.tenantName(tenant));
+  const users = await books.userIds(distinct(totals, 'owner'));
 
   const rows = new Map<string, { names: (string | undefined)[]; figures: Figures }>();
   for (const total of totals) {
