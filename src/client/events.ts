@@ -71,8 +71,8 @@ export async function* readEvents(
   }
 }
 
-/** Goes on until the call's signal aborts, or the reader stops. */
-export async function* readSession(api: Connection, call: Call): AsyncGenerator<SessionEvent, void> {
+/** If it follows, it goes on until the call's signal aborts, or the reader stops. */
+export async function* readSession(api: Connection, call: Call, follow = true): AsyncGenerator<SessionEvent, void> {
   let [cursor, failures] = ['', 0];
   for (;;) {
     const headers = { accept: 'text/event-stream', ...(cursor && { 'last-event-id': cursor }) };
@@ -86,6 +86,7 @@ export async function* readSession(api: Connection, call: Call): AsyncGenerator<
         [cursor, failures] = [event.cursor, 0];
         yield event;
       }
+      if (!follow) return;
     } catch (error) {
       if (error instanceof ApiError && error.status !== 503) throw error;
       cause = error;

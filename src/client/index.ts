@@ -45,8 +45,10 @@ function runningOn(api: Connection) {
     },
     sessions: {
       /** The whole conversation, and then what follows. After a broken connection it goes on where it was. */
-      events: (session: string, { signal, ...query }: Abortable & { user?: string; after?: string } = {}) =>
-        readSession(api, callOf('sessions.events', session, query, { signal })),
+      events: (
+        session: string,
+        { signal, ...query }: Abortable & { user?: string; after?: string; follow?: boolean } = {},
+      ) => readSession(api, callOf('sessions.events', session, query, { signal }), query.follow),
       /** The messages are OpenAI's or the AI SDK's. */
       import: (session: string, messages: readonly unknown[]) =>
         api.json<void>(callOf('sessions.import', session, messages)),

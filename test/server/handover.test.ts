@@ -72,6 +72,8 @@ test('staff find, read and take over a chat, which its customer follows as one s
     expect(event).toEqual(said[3]);
     break;
   }
+  const past = await Array.fromAsync(staff.sessions.events('s', { user: 'ann', follow: false }));
+  expect(past.filter((event) => 'text' in event)).toEqual(said);
   const history = ['user: a', 'assistant: a', 'assistant: Sam here', 'user: b', 'assistant: a+b'];
   expect(outline(await ann.json('/v1/ui/main/s'))).toEqual(history);
 });

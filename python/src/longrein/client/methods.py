@@ -204,13 +204,14 @@ class Methods(ABC):
         *,
         user: str | None = None,
         after: str | None = None,
+        follow: bool | None = None,
     ) -> str:
         """A whole conversation as one stream, which stays open. Another user's needs `sessions:read`."""
         route: Route[str] = Route(
             "GET",
             path_to("/v1/sessions/{}/events", session),
             bytes.decode,
-            query=given({"user": user, "after": after}),
+            query=given({"user": user, "after": after, "follow": follow}),
             headers=given({"accept": "text/event-stream"}),
         )
         return self._ask(route)
@@ -1085,13 +1086,14 @@ class AsyncMethods(ABC):
         *,
         user: str | None = None,
         after: str | None = None,
+        follow: bool | None = None,
     ) -> str:
         """A whole conversation as one stream, which stays open. Another user's needs `sessions:read`."""
         route: Route[str] = Route(
             "GET",
             path_to("/v1/sessions/{}/events", session),
             bytes.decode,
-            query=given({"user": user, "after": after}),
+            query=given({"user": user, "after": after, "follow": follow}),
             headers=given({"accept": "text/event-stream"}),
         )
         return await self._ask(route)

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Message } from '../../../base/messages/message.ts';
 import { dataFrame, EVENT_STREAM, eventStream } from '../../../base/sse.ts';
-import { identity, name, ownedBy, ownerId, page } from '../../../kernel/plugin/schemas.ts';
+import { flag, identity, name, ownedBy, ownerId, page } from '../../../kernel/plugin/schemas.ts';
 import type { SessionEvent } from '../../../kernel/runtime/talk/stream.ts';
 import { describeProblem } from '../problems.ts';
 import { route } from '../route.ts';
@@ -52,6 +52,7 @@ export const sessionRoutes = [
     query: {
       user: ownerId.optional(),
       after: name.optional().describe('The `cursor` of the last event that you have.'),
+      follow: flag.optional().describe('With `false`, the stream ends once it has caught up.'),
     },
     headers: { 'Last-Event-ID': 'The same as `after`, and takes its place.' },
     produces: [EVENT_STREAM],
@@ -65,6 +66,7 @@ export const sessionRoutes = [
       const coming = harness.sessions.events(session, { ...options, after: past.at(-1)?.cursor ?? after });
       async function* frames(): AsyncGenerator<string> {
         yield `retry: 1000\n\n${past.map(frameOf).join('')}`;
+        if (query.follow === false) return;
         try {
           for await (const event of server.admission.whileRead(user, coming)) yield frameOf(event);
         } catch (error) {
