@@ -1,5 +1,7 @@
-import Form from '@rjsf/core';
-import type { IconButtonProps, RJSFSchema, ValidatorType } from '@rjsf/utils';
+// The package's index also imports Ajv, for its own tests.
+import Form from '@rjsf/core/lib/components/Form.js';
+import getDefaultRegistry from '@rjsf/core/lib/getDefaultRegistry.js';
+import type { IconButtonProps, RJSFSchema, ValidatorType, WidgetProps } from '@rjsf/utils';
 import { useId } from 'react';
 import { fromJSONSchema } from 'zod';
 import { t } from '../words.ts';
@@ -33,6 +35,32 @@ const templates = {
   },
 };
 
+const PlainInput = getDefaultRegistry().widgets.TextWidget!;
+
+/** A one-line input would hide most of a long text from the person who approves it. */
+function TextWidget(props: WidgetProps) {
+  if (props.schema.type !== 'string') return <PlainInput {...props} />;
+  return (
+    <textarea
+      id={props.id}
+      className="message"
+      value={String(props.value ?? '')}
+      required={props.required}
+      readOnly={props.readonly}
+      onChange={({ target }) => props.onChange(target.value || undefined)}
+    />
+  );
+}
+
+// A browser's own date and address fields show nothing of a value that is masked or has another zone.
+const widgets = {
+  TextWidget,
+  EmailWidget: TextWidget,
+  URLWidget: TextWidget,
+  DateTimeWidget: TextWidget,
+  DateWidget: TextWidget,
+};
+
 export default function SchemaFields({ schema, value, onChange, onSubmit, readOnly, children }: SchemaFormProps) {
   return (
     <Form
@@ -42,6 +70,7 @@ export default function SchemaFields({ schema, value, onChange, onSubmit, readOn
       formData={value}
       validator={validator}
       templates={templates}
+      widgets={widgets}
       readonly={readOnly}
       // The form adds nothing to a value that a person did not type.
       experimental_defaultFormStateBehavior={{
