@@ -101,22 +101,4 @@ onEachStore("the console's lists", (newStore) => {
           expect(paged).toEqual(all.filter(fits));
         }
   });
-
-  test("the audit's latest records are the newest of the tenant's", async () => {
-    const shop = await serveShop({ store: await newStore(), roles: { auditor: ['audit:read'] } });
-    const auditor = await shop.signIn({ id: 'auditor', roles: ['auditor'] });
-    const calls = Array.from({ length: 260 }, () => shop.harness.execute({ input: 'Quote this' }));
-    await Promise.all([...calls, shop.harness.execute({ input: 'Quote this', user: { id: 'u', tenant: 'other' } })]);
-    await shop.harness.execute({ input: 'Refund my order', user: { id: 'last' } });
-    const all = await auditor.json('/v1/audit?limit=10000');
-    const { records, isWhole } = await auditor.json('/v1/audit/latest?until=2999-01-01');
-    const times = (some) => some.filter(({ action }) => !action.startsWith('audit.')).map(({ at }) => at);
-    expect([records.length, isWhole]).toEqual([500, false]);
-    expect(times(records)).toEqual(times(all).toSorted().toReversed().slice(0, times(records).length));
-    expect(await auditor.json('/v1/audit/latest?words=check_policy&user=last')).toMatchObject({
-      records: all.filter(({ object }) => object === 'check_policy').toReversed(),
-      isWhole: true,
-    });
-    expect((await (await shop.signIn({ id: 'u1' })).send('/v1/audit/latest')).status).toBe(403);
-  });
 });

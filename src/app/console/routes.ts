@@ -89,24 +89,6 @@ export const consoleRoutes = [
     },
   }),
   route({
-    name: 'audit.latest',
-    method: 'GET',
-    path: '/v1/audit/latest',
-    summary: "Up to 500 of your tenant's audit records, newest first. `words` is text in an action, object or verdict.",
-    permission: 'audit:read',
-    query: { user: name.optional(), since: name.optional(), until: name.optional(), words: name.optional() },
-    response: z.object({ records: z.array(z.looseObject({ id: z.string(), at: z.string() })), isWhole: z.boolean() }),
-    handle: ({ server: { host }, user: viewer, query: { user, words, ...times } }) =>
-      host.runtime.operate(async () => {
-        const { readingFor } = await import('../../plugins/audit/filter.ts');
-        const filter = { ...times, ...(user && { user: { id: user, tenant: viewer.tenant } }) };
-        const reading = readingFor(host.runtime, filter, viewer);
-        await recordAudit(host, { who: viewer, action: 'audit.read', object: 'audit', verdict: 'allowed' });
-        await host.journal.trails.idle();
-        return (await import('./latest-audit.ts')).latestAudit(host, reading, words);
-      }),
-  }),
-  route({
     name: 'declarations.list',
     method: 'GET',
     path: '/v1/declarations',

@@ -1,6 +1,6 @@
 // Reading runs, waits and sessions. It takes no lease and changes nothing.
 import { LRUCache } from 'lru-cache';
-import { LongreinError } from '../../base/errors.ts';
+import { codeOf, LongreinError } from '../../base/errors.ts';
 import type { Message } from '../../base/messages/message.ts';
 import { sameBytes } from '../journal/chain.ts';
 import type { Journal } from '../journal/journal.ts';
@@ -109,7 +109,13 @@ export class Records {
   async openWait(row: StoredWait): Promise<Wait> {
     const wait = (await this.#journal.keyring.keyById(row.keyId)).unsealJson<Wait>(waitPlace(row.id), row.view);
     const hasContext = row.status === 'open' && (wait.kind === 'approval' || wait.kind === 'review');
-    return hasContext ? { ...wait, ...(await this.contextOf(row.session, row.id)) } : wait;
+    try {
+      return hasContext ? { ...wait, ...(await this.contextOf(row.session, row.id)) } : wait;
+    } catch (error) {
+      // One damaged journal must not take a whole list with it. Deciding its wait still fails.
+      if (codeOf(error) === 'store_corrupt') return wait;
+      throw error;
+    }
   }
 
   contextOf(sessionId: string, waitId: string, load = (id: string) => this.state(id)): Promise<WaitContext> {

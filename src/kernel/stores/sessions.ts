@@ -1,6 +1,8 @@
 // Finding journals by more than their id.
 import type { Scope, SessionRow } from '../journal/store.ts';
+import { TRAIL } from '../journal/trails.ts';
 import { SESSIONS_PER_READ } from '../journal/verify.ts';
+import { CONTENT_JOURNAL } from './content-journal.ts';
 import type { Database } from './database.ts';
 import { inScope, SESSION } from './sql-store.ts';
 import { type Sql, sql } from './sql.ts';
@@ -42,15 +44,21 @@ export async function nextDueAfter(database: Database, afterMs: number): Promise
 export const tenantsWithSessions = async (database: Database): Promise<string[]> =>
   idsOf(await database.query(sql`SELECT DISTINCT tenant AS id FROM longrein_sessions WHERE label IS NOT NULL`));
 
-/** The journals that may have records in this period, the last written first. */
-export function lastWritten(database: Database, scope: Scope, sinceMs: number, untilMs: number, limit: number) {
-  const rest = sql`${inScope(scope)} AND created_at + 0 < ${untilMs} AND seq > 0`;
+type Period = { scope: Scope; sinceMs: number; untilMs: number; limit: number; after?: SessionRow };
+
+/** The journals that may have records in this period, the last written first. A trail keeps deleted sessions' older ones. */
+export function lastWritten(database: Database, { scope, sinceMs, untilMs, limit, after }: Period) {
+  const rest = sql`${inScope(scope)} AND (created_at + 0 < ${untilMs} OR name_id = ${TRAIL})
+    AND seq > 0 AND name_id <> ${CONTENT_JOURNAL}`;
+  const { updatedAtMs = Number.MAX_SAFE_INTEGER, id = '' } = after ?? {};
+  const within = (time: Sql): Sql =>
+    sql`${time} >= ${sinceMs} AND ${time} <= ${updatedAtMs} AND (${time} < ${updatedAtMs} OR id < ${id}) AND ${rest}`;
   return database.query<SessionRow>(sql`
     SELECT * FROM (
-      SELECT ${SESSION} FROM longrein_sessions WHERE idle_since >= ${sinceMs} AND ${rest}
-      ORDER BY idle_since DESC LIMIT ${limit}) AS idle
-    UNION ALL SELECT ${SESSION} FROM longrein_sessions WHERE holder IS NOT NULL AND updated_at >= ${sinceMs} AND ${rest}
-    ORDER BY "updatedAtMs" DESC LIMIT ${limit}`);
+      SELECT ${SESSION} FROM longrein_sessions WHERE ${within(sql`idle_since`)}
+      ORDER BY idle_since DESC, id DESC LIMIT ${limit}) AS idle
+    UNION ALL SELECT ${SESSION} FROM longrein_sessions WHERE holder IS NOT NULL AND ${within(sql`updated_at`)}
+    ORDER BY "updatedAtMs" DESC, id DESC LIMIT ${limit}`);
 }
 
 /** Filled up, so that every page uses the same prepared statement. */

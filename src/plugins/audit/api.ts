@@ -14,6 +14,7 @@ import { recordAudit } from '../../kernel/runtime/trail.ts';
 import type { CheckpointSigner } from './checkpoint-signer.ts';
 import type { AuditFilter } from './filter.ts';
 import type { AuditHost } from './host.ts';
+import type { AuditPage } from './timeline.ts';
 
 export interface AuditApi {
   /**
@@ -27,7 +28,9 @@ export interface AuditApi {
   publicKey(): Promise<string>;
   /** Oldest first within each session. */
   records(filter?: AuditFilter): AsyncIterable<AuditRecord>;
-  /** The same as text, a line at a time. */
+  /** One page of the same, newest first. A page may be short, or even empty, and still have a `next`. */
+  latest(options?: AuditFilter & { limit?: number; before?: string }): Promise<AuditPage>;
+  /** The records as text, a line at a time. */
   export(options?: AuditFilter & { format?: 'jsonl' | 'csv' }): AsyncIterable<string>;
 }
 
@@ -52,6 +55,7 @@ type Given = { host: AuditHost; signer: CheckpointSigner; retentionMs: number };
 const checkOptions = <Shape extends z.ZodRawShape>(shape: Shape, options: unknown) =>
   check(z.strictObject(shape), options, objectSource('options'), 'invalid_filter');
 
+const PAGE = 100;
 const MOST_PARTS = 4096;
 
 const VERIFY_OPTIONS = {
@@ -86,9 +90,9 @@ export function auditApi({ host, signer, retentionMs }: Given, viewer: User | un
   const asOperator = <T>(action: string, work: () => Promise<T>): Promise<T> =>
     runtime.operate(() => (viewer ? refuse(viewer, action, 'store', 'Call it on the harness itself.') : work()));
 
-  async function* records(filter: AuditFilter = {}): AsyncGenerator<AuditRecord> {
-    const [{ readAudit }, { readingFor }] = await Promise.all([import('./records.ts'), import('./filter.ts')]);
-    const reading = readingFor(runtime, filter, viewer);
+  /** Checks the filter and the viewer, and puts the reading on record. */
+  async function begin(filter: AuditFilter) {
+    const reading = (await import('./filter.ts')).readingFor(runtime, filter, viewer);
     await runtime.operate(async () => {
       const tenants = [...(filter.user ? [filter.user.tenant] : []), ...(filter.tenant ? [filter.tenant] : [])];
       await demand('audit:read', 'audit.read', 'audit', tenants);
@@ -96,11 +100,21 @@ export function auditApi({ host, signer, retentionMs }: Given, viewer: User | un
         await recordAudit(services, { who: viewer, action: 'audit.read', object: 'audit', verdict: 'allowed' });
       await services.journal.trails.idle();
     });
-    yield* readAudit(host, reading);
+    return reading;
+  }
+
+  async function* records(filter: AuditFilter = {}): AsyncGenerator<AuditRecord> {
+    const reading = await begin(filter);
+    if (reading.order === 'time') yield* (await import('./timeline.ts')).newestFirst(host, reading);
+    else yield* (await import('./records.ts')).readAudit(host, reading);
   }
 
   const audit: AuditApi = {
     records,
+    async latest({ limit = PAGE, before, ...filter } = {}) {
+      checkOptions({ limit: field.count, before: field.name.optional() }, { limit, before });
+      return (await import('./timeline.ts')).pageOf(host, await begin({ ...filter, order: 'time' }), limit, before);
+    },
     async *export({ format = 'jsonl', ...filter } = {}) {
       const { FORMATS } = await import('./formats.ts');
       checkOptions({ format: z.enum(['jsonl', 'csv']) }, { format });
@@ -117,7 +131,10 @@ export function auditApi({ host, signer, retentionMs }: Given, viewer: User | un
       runtime.operate(async () => {
         await demand('audit:verify', 'audit.verify', 'store');
         const checked = checkOptions(VERIFY_OPTIONS, options);
-        return (await import('./proof.ts')).verify(host, signer, checked);
+        const found = await (await import('./proof.ts')).verify(host, signer, checked);
+        const verdict = found.ok ? 'intact' : 'damaged';
+        if (viewer) await recordAudit(services, { who: viewer, action: 'audit.verify', object: 'store', verdict });
+        return found;
       }),
     checkpoint: () =>
       runtime.operate(async () => {

@@ -10,7 +10,9 @@ import type { AuditMembers } from './api.ts';
 import { eraseCommand } from './erase-command.ts';
 import type { AuditFilter } from './filter.ts';
 
-type ExportOptions = CommonOptions & UserOptions & Omit<AuditFilter, 'user'> & { format: 'jsonl' | 'csv' };
+type ExportOptions = CommonOptions &
+  UserOptions &
+  Omit<AuditFilter, 'user' | 'actor'> & { actor?: string; format: 'jsonl' | 'csv' };
 
 function readFile<T>(path: string, hint: string, parse: (text: string) => T): T {
   try {
@@ -83,17 +85,21 @@ const exporting = (cli: Cli<AuditMembers>): Command =>
     .addOption(new Option('--format <format>', 'JSON Lines or CSV').choices(['jsonl', 'csv']).default('jsonl'))
     .option('--user <id>', 'only of this user')
     .option('--tenant <tenant>', 'only of this tenant')
+    .option('--actor <id>', "only what this user did, to anybody's data")
+    .option('--words <text>', 'only with this text in the action, object or verdict')
+    .addOption(new Option('--order <order>', 'journal by journal, or newest first').choices(['journal', 'time']))
     .option('--since <time>', 'a date, a time with its zone, or an age such as 24h')
     .option('--until <time>', 'likewise')
     .option('--cursor <name>', 'go on where the last export of this name stopped')
     .option('--follow', 'keep writing new records')
     .option('--arguments', "add each call's arguments, masked")
-    .action(({ config, json, user, tenant, ...rest }: ExportOptions) =>
+    .action(({ config, json, user, tenant, actor, ...rest }: ExportOptions) =>
       cli.withHarness({ config, json }, 'store', async (harness) => {
         const stop = new AbortController();
         const owner = user === undefined ? { tenant } : userFrom({ user, tenant });
+        const filter = { ...rest, ...owner, ...(actor !== undefined && { actor: { id: actor, tenant } }) };
         async function writeAll(): Promise<void> {
-          for await (const line of harness.audit.export({ ...rest, ...owner, signal: stop.signal })) await write(line);
+          for await (const line of harness.audit.export({ ...filter, signal: stop.signal })) await write(line);
         }
         await (rest.follow ? cancellable(async () => stop.abort(), writeAll) : writeAll()).catch((error: unknown) => {
           if (codeOf(error) !== 'EPIPE') throw error;

@@ -26,6 +26,8 @@ const COLUMNS: Record<string, (record: AuditRecord) => string | undefined> = {
   call: ({ callId }) => callId,
   arguments: (record) => record.arguments,
   id: ({ id }) => id,
+  subject: ({ subject }) => subject?.id,
+  tiers: ({ tiers }) => tiers?.join(' '),
 };
 
 const toCell = (text = ''): string =>

@@ -4,10 +4,11 @@ import { setImmediate } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import { sleep } from '../../base/clock.ts';
 import { codeOf, messageOf } from '../../base/errors.ts';
+import type { User } from '../../base/identity.ts';
 import { jsonOrText, nestsDeeperThan, toText } from '../../base/json.ts';
 import { DEEPEST_NESTING } from '../../base/size.ts';
 import { NO_KEY, type Scope, type SessionRow } from '../../kernel/journal/store.ts';
-import { isoMicroseconds, microsecondTime } from '../../kernel/journal/time.ts';
+import { isoMicroseconds } from '../../kernel/journal/time.ts';
 import { hasMoved } from '../../kernel/journal/verify.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { labelPlace, type SessionLabel } from '../../kernel/runtime/addresses.ts';
@@ -24,6 +25,10 @@ export type Reading = {
   scope: Scope;
   sinceMs?: number;
   untilMs?: number;
+  actor?: User;
+  /** In lower case. */
+  words?: string;
+  order?: 'journal' | 'time';
   /** The pseudonym under which the marks are kept. */
   reader?: string;
   follow?: boolean;
@@ -31,9 +36,20 @@ export type Reading = {
   signal?: AbortSignal;
 };
 
+type ReaderOptions = Pick<Reading, 'follow' | 'arguments' | 'untilMs'>;
+
 const POLL_MS = 1000;
 const FOLLOWED_VIEWS = 1000;
 const LONGEST_TEXT = 2000;
+
+/** Damage always fits, since what it hides might have. */
+export function fits({ sinceMs = 0, untilMs = Infinity, actor, words = '' }: Reading, record: AuditRecord): boolean {
+  const { at, who, action, object, verdict } = record;
+  if (action === 'journal.read') return true;
+  if (actor && (typeof who === 'string' || who.id !== actor.id || who.tenant !== actor.tenant)) return false;
+  const atMs = Date.parse(at);
+  return atMs >= sinceMs && atMs < untilMs && `${action} ${object} ${verdict}`.toLowerCase().includes(words);
+}
 
 export async function labelOf(
   { runtime }: MaskedHost,
@@ -43,24 +59,23 @@ export async function labelOf(
   return (await runtime.services.journal.keyring.keyById(keyId)).unsealJson<SessionLabel>(labelPlace(id), label);
 }
 
-async function readOn(host: MaskedHost, row: SessionRow, view: AuditView, afterSeq: number, withArguments = false) {
-  const found: AuditRecord[][] = [];
+/** Adds to `found` as it goes, so that the records before a damaged one are not lost with it. */
+async function readOn(host: MaskedHost, row: SessionRow, view: AuditView, afterSeq: number, found: AuditRecord[]) {
   await host.runtime.services.journal.read<JournalEvent | TrailEvent>(row, view.seq, (events, seq, record) => {
     const records = view.add(events, record);
-    if (seq > afterSeq) found.push(records);
+    if (seq > afterSeq) for (const each of records) found.push(each);
   });
-  return found.flat().map((record) => present(host, view, record, withArguments));
 }
 
 /** Masked, bounded, and without empty fields. */
 function present(
   { masker }: MaskedHost,
-  { guards }: AuditView,
+  view: AuditView | undefined,
   record: AuditRecord,
-  withArguments: boolean,
+  withArguments = false,
 ): AuditRecord {
   const mask = (value: unknown): string =>
-    toText(masker?.forPeople(value, guards) ?? value)
+    toText(masker?.forPeople(value, view?.guards) ?? value)
       .slice(0, LONGEST_TEXT)
       .toWellFormed();
   const { object, reason, session, arguments: given } = record;
@@ -78,11 +93,11 @@ function present(
 /** Gives a journal's records after its mark. With `follow`, it keeps its place in the journals that it read last. */
 export class AuditReader {
   readonly #host: MaskedHost;
-  readonly #options: Pick<Reading, 'follow' | 'arguments'>;
+  readonly #options: ReaderOptions;
   readonly #views = new LRUCache<string, AuditView>({ max: FOLLOWED_VIEWS });
   readonly #reported = new Set<string>();
 
-  constructor(host: MaskedHost, options: Pick<Reading, 'follow' | 'arguments'>) {
+  constructor(host: MaskedHost, options: ReaderOptions) {
     this.#host = host;
     this.#options = options;
   }
@@ -102,28 +117,31 @@ export class AuditReader {
     const known = this.#views.get(row.id);
     this.#views.delete(row.id);
     if (row.keyId === NO_KEY) return { records: [], isRead: true };
+    const found: AuditRecord[] = [];
+    let view = known?.seq === row.readSeq ? known : undefined;
+    const shown = () => found.map((record) => present(host, view, record, this.#options.arguments));
     try {
-      const view =
-        known?.seq === row.readSeq ? known : new AuditView(row.id, await labelOf(host, row), host.deployment.tools);
-      const records = await readOn(host, row, view, row.readSeq, this.#options.arguments);
+      view ??= new AuditView(row.id, await labelOf(host, row), host.deployment.tools);
+      await readOn(host, row, view, row.readSeq, found);
       if (this.#options.follow && row.label) this.#views.set(row.id, view);
-      return { records, isRead: true };
+      return { records: shown(), isRead: true };
     } catch (error) {
       if (codeOf(error) === 'user_erased') return { records: [], isRead: false };
       if (codeOf(error) !== 'store_corrupt') throw error;
       const now = await host.journal.store.readSession(row.id);
-      if (!hasMoved(row, now)) return { records: this.#damage(row.id, error), isRead: false };
-      return now ? this.read({ ...now, readSeq: row.readSeq }) : { records: [], isRead: false };
+      if (hasMoved(row, now)) return now ? this.read({ ...now, readSeq: row.readSeq }) : { records: [], isRead: false };
+      if (this.#reported.has(row.id)) return { records: [], isRead: false };
+      this.#reported.add(row.id);
+      found.push(this.#damage(row, view?.label, error));
+      return { records: shown(), isRead: false };
     }
   }
 
   /** One damaged journal must not blind the reader to the others. Its mark stays, for when it has been restored. */
-  #damage(journal: string, error: unknown): AuditRecord[] {
-    if (this.#reported.has(journal)) return [];
-    this.#reported.add(journal);
-    const [id, at] = [`${journal}/damaged`, isoMicroseconds(microsecondTime(this.#host.journal.clock))];
-    const damage = { action: 'journal.read', object: journal, verdict: 'damaged', reason: messageOf(error) };
-    return [{ id, at, who: 'system', ...damage }];
+  #damage({ id, updatedAtMs }: SessionRow, label: SessionLabel | undefined, error: unknown): AuditRecord {
+    const at = isoMicroseconds(Math.min(updatedAtMs, (this.#options.untilMs ?? Infinity) - 1));
+    const damage = { action: 'journal.read', object: id, verdict: 'damaged', reason: messageOf(error) };
+    return { id: `${id}/damaged`, at, who: 'system', ...damage, subject: label?.user, session: label?.session };
   }
 }
 
@@ -131,7 +149,7 @@ export class AuditReader {
 export async function* readAudit(host: MaskedHost, reading: Reading): AsyncGenerator<AuditRecord> {
   const { runtime, database } = host;
   const { clock, closing } = runtime.services;
-  const { scope, reader, follow, sinceMs = 0, untilMs = Infinity } = reading;
+  const { scope, reader, follow, sinceMs = 0 } = reading;
   const stopped = reading.signal ? AbortSignal.any([reading.signal, closing]) : closing;
   const marks = new ExportMarks(database, reader ?? randomUUID());
   const journals = new AuditReader(host, reading);
@@ -143,10 +161,7 @@ export async function* readAudit(host: MaskedHost, reading: Reading): AsyncGener
       const read: Unread[] = [];
       for (const row of rows) {
         const { records, isRead } = await runtime.operate(() => journals.read(row));
-        for (const record of records) {
-          const atMs = Date.parse(record.at);
-          if (!isRead || (atMs >= sinceMs && atMs < untilMs)) yield record;
-        }
+        for (const record of records) if (fits(reading, record)) yield record;
         if (isRead) read.push(row);
       }
       if (reader || follow) await runtime.operate(() => marks.advance(read));
@@ -185,8 +200,10 @@ export async function keepRecordsOf(host: MaskedHost, sessionId: string): Promis
   const row = await services.journal.store.readSession(sessionId);
   const label = row && (await labelOf(host, row));
   if (!row || !label) return;
-  const records = await readOn(host, row, new AuditView(row.id, label, host.deployment.tools), 0);
-  const kept = records.map(({ reason, ...record }) => record);
+  const view = new AuditView(row.id, label, host.deployment.tools);
+  const records: AuditRecord[] = [];
+  await readOn(host, row, view, 0, records);
+  const kept = records.map((record) => present(host, view, { ...record, reason: undefined }));
   const deletion = { who: label.user, action: 'session.delete', object: label.session, verdict: 'accepted' };
   await Promise.all([...kept, deletion].map((entry) => recordAudit(services, entry, label.user)));
 }

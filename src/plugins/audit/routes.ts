@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { User } from '../../base/identity.ts';
 import { textStream } from '../../base/sse.ts';
 import { routeWith } from '../../kernel/plugin/route.ts';
 import { flag, name } from '../../kernel/plugin/schemas.ts';
@@ -8,11 +9,31 @@ const route = routeWith<AuditMembers>();
 
 const time = name.optional().describe("An ISO 8601 date or time, or an age such as '24h'.");
 const filter = {
-  user: name.optional().describe('The id of a user of your tenant.'),
+  user: name.optional().describe('Whose data it was: the id of a user of your tenant.'),
+  actor: name.optional().describe('Who acted: the id of a user of your tenant.'),
+  words: name.optional().describe('Text in the action, object or verdict.'),
   since: time,
   until: time,
   arguments: flag.optional().describe("Adds each call's arguments, masked."),
 };
+
+const record = z.looseObject({
+  id: z.string(),
+  at: z.string(),
+  action: z.string(),
+  object: z.string(),
+  verdict: z.string(),
+});
+
+/** A query names users by their ids alone. */
+const inTenant = <Query extends { user?: string; actor?: string }>(
+  { user, actor, ...rest }: Query,
+  { tenant }: User,
+) => ({
+  ...rest,
+  ...(user && { user: { id: user, tenant } }),
+  ...(actor && { actor: { id: actor, tenant } }),
+});
 
 const EXPORT_TYPES = { jsonl: 'application/jsonl', csv: 'text/csv' };
 
@@ -24,15 +45,30 @@ export const auditRoutes = [
     summary: "Your tenant's audit records, oldest first within each session, up to `limit`.",
     permission: 'audit:read',
     query: { ...filter, limit: z.coerce.number().int().min(1).max(10_000).optional().describe('1,000 by default.') },
-    response: z.array(
-      z.looseObject({ id: z.string(), at: z.string(), action: z.string(), object: z.string(), verdict: z.string() }),
-    ),
-    async handle({ harness, user: { tenant }, query: { user, limit = 1000, ...rest } }) {
-      const records = harness.audit.records({ ...rest, ...(user && { user: { id: user, tenant } }) });
+    response: z.array(record),
+    async handle({ harness, user, query: { limit = 1000, ...rest } }) {
+      const records = harness.audit.records(inTenant(rest, user));
       const found = [];
       for await (const record of records) if (found.push(record) === limit) break;
       return found;
     },
+  }),
+  route({
+    name: 'audit.latest',
+    method: 'GET',
+    path: '/v1/audit/latest',
+    summary: "A page of your tenant's audit records, newest first.",
+    permission: 'audit:read',
+    query: {
+      ...filter,
+      limit: z.coerce.number().int().min(1).max(1000).optional().describe('100 by default.'),
+      before: name.optional().describe('The `next` of the page before.'),
+    },
+    response: z.object({
+      records: z.array(record),
+      next: z.string().optional().describe('Absent at the end. Even an empty page may have one.'),
+    }),
+    handle: ({ harness, user, query }) => harness.audit.latest(inTenant(query, user)),
   }),
   route({
     name: 'audit.export',
@@ -40,10 +76,14 @@ export const auditRoutes = [
     path: '/v1/audit/export',
     summary: "All of your tenant's audit records, as JSON Lines or CSV.",
     permission: 'audit:read',
-    query: { ...filter, format: z.enum(['jsonl', 'csv']).optional() },
+    query: {
+      ...filter,
+      format: z.enum(['jsonl', 'csv']).optional(),
+      order: z.enum(['journal', 'time']).optional().describe('With `time`, newest first, as in `/v1/audit/latest`.'),
+    },
     produces: Object.values(EXPORT_TYPES),
-    async handle({ harness, user: { tenant }, query: { user, format = 'jsonl', ...rest } }) {
-      const lines = harness.audit.export({ ...rest, format, ...(user && { user: { id: user, tenant } }) });
+    async handle({ harness, user, query: { format = 'jsonl', ...rest } }) {
+      const lines = harness.audit.export({ ...inTenant(rest, user), format });
       const source = lines[Symbol.asyncIterator]();
       // A wrong filter shows at the first line, while a status can still tell it.
       const first = await source.next();

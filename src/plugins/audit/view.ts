@@ -32,9 +32,9 @@ export class AuditView {
   seq = 0;
   /** The values that the session has masked, some of which no detector would find. */
   readonly guards = maskingEvents.initial();
+  readonly label: SessionLabel | undefined;
   readonly #tools: ToolRegistry;
   readonly #journalId: string;
-  readonly #label: SessionLabel | undefined;
   /** By run, its agent or workflow. */
   readonly #names = new Map<string, string>();
   readonly #calls = new Map<string, Call>();
@@ -44,7 +44,7 @@ export class AuditView {
   constructor(journalId: string, label: SessionLabel | undefined, tools: ToolRegistry) {
     this.#tools = tools;
     this.#journalId = journalId;
-    this.#label = label;
+    this.label = label;
   }
 
   add(events: (Audited | TrailEvent)[], { seq, atMs }: JournalRecord): AuditRecord[] {
@@ -55,9 +55,10 @@ export class AuditView {
       if (event.type === 'audit.entered') return { id, at, ...event.entry };
       return [this.#linesOf(event) ?? []].flat().map((line, index) => {
         const runId = line.runId ?? this.#runId;
-        const { user: who = 'system', session } = this.#label ?? {};
+        const { user: who = 'system', session } = this.label ?? {};
         const via = this.#names.get(runId ?? '');
-        return { id: index > 0 ? `${id}.${index}` : id, at, who, ...line, via, session, runId };
+        const subject = line.who && !isDeepStrictEqual(line.who, who) ? this.label?.user : undefined;
+        return { id: index > 0 ? `${id}.${index}` : id, at, who, ...line, subject, via, session, runId };
       });
     });
   }
@@ -189,12 +190,12 @@ export class AuditView {
         return {
           who: event.by ?? 'system',
           action: `session.${action}`,
-          object: this.#label?.session ?? '',
+          object: this.label?.session ?? '',
           verdict: 'done',
         };
       }
       case 'messages.imported':
-        return { action: 'session.import', object: this.#label?.session ?? '', verdict: 'done' };
+        return { action: 'session.import', object: this.label?.session ?? '', verdict: 'done' };
       case 'guardrail.judged': {
         const { stage, guardrail, verdict, reason, callId } = event;
         if (verdict === 'pass') return undefined;

@@ -1,7 +1,10 @@
 import * as z from 'zod';
 import * as field from '../../base/config/fields.ts';
+import { messageOf } from '../../base/errors.ts';
 import { definePlugin, type Host } from '../../kernel/plugin/plugin.ts';
+import { isDryRun } from '../../kernel/runtime/dry-runs.ts';
 import type { Middleware } from '../../kernel/runtime/scope.ts';
+import { markDryRun } from '../../kernel/stores/counts.ts';
 import { sql } from '../../kernel/stores/sql.ts';
 import type { EvalsMembers } from './api.ts';
 import { casesInPlay, dryRunOf, type DryRunTask } from './dry-run-task.ts';
@@ -34,6 +37,14 @@ export const evalsPlugin = definePlugin({
     start(base) {
       const host = { ...base, ...needs };
       const middleware: Middleware = {
+        observe({ id, state: { run } }, { type }) {
+          if (type !== 'run.started' || !run || !isDryRun(run.task)) return;
+          const { runId, user, createdAtMs } = run.task;
+          markDryRun(host.database, runId, host.runtime.addresses.owner(user), id, createdAtMs).catch(
+            (error: unknown) =>
+              host.runtime.services.log({ level: 'warn', code: 'dry_run_counted', message: messageOf(error), runId }),
+          );
+        },
         plan({ run }, draft) {
           const { instructions } = dryRunOf(run.task) ?? {};
           return instructions === undefined ? draft : { ...draft, instructions, replacesPrompt: true };

@@ -2,13 +2,24 @@
 import type { Scope } from '../../kernel/journal/store.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { openWaits, runsOfTheDay } from '../../kernel/stores/counts.ts';
+import type { Trouble } from '../../models/traffic.ts';
 import { readAlerts } from './alerts.ts';
+import type { Metrics } from './metrics/catalog.ts';
 import type { Station } from './station.ts';
 import { memoryUse } from './vitals.ts';
 
 export type Overview = Awaited<ReturnType<typeof overviewOf>>;
 
+const FAILING_SHARE = 0.25;
 const FAILURES = ['failed', 'retried', 'unknown', 'unrecordable'];
+
+/** Counts every try. The gateway's own rate leaves out the requests that a provider refuses, as no fault of the model. */
+function recordOf({ modelRequests }: Metrics, model: string, trouble: Trouble | undefined) {
+  const tries = modelRequests.total({ model }) - modelRequests.total({ model, outcome: 'cached' });
+  const failures = tries - modelRequests.total({ model, outcome: 'ok' });
+  const health = trouble ?? (tries === 0 ? 'unused' : failures > tries * FAILING_SHARE ? 'failing' : 'ok');
+  return { health, tries, failures, successRate: tries > 0 ? 1 - failures / tries : undefined };
+}
 
 function processFigures({ deployment }: Host, { metrics, observer, sinceMs }: Station) {
   const { toolTime, toolCalls, memoryRecalls } = metrics;
@@ -18,8 +29,7 @@ function processFigures({ deployment }: Host, { metrics, observer, sinceMs }: St
     activeRuns: observer.active().length,
     models: [...deployment.routes].map(([model, { traffic }]) => ({
       name: model,
-      health: traffic.trouble ?? ('ok' as const),
-      successRate: traffic.successRate,
+      ...recordOf(metrics, model, traffic.trouble),
       latencyMs: traffic.latencyMs,
       queued: traffic.limiter.queued,
       inputTokens: metrics.inputTokens.total({ model }),

@@ -27,7 +27,7 @@ export const metricRoutes = [
     name: 'telemetry.overview',
     method: 'GET',
     path: '/v1/overview',
-    summary: "Your tenant's runs of the last 24 hours, and its open waits. Needs `runs:read`.",
+    summary: "Your tenant's runs of the last 24 hours, and its open waits, without evals and forks. Needs `runs:read`.",
     response: z.object({
       runs: z.object({
         byStatus: counts,

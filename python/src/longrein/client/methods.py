@@ -397,7 +397,7 @@ class Methods(ABC):
         return self._ask(route)
 
     def telemetry_overview(self) -> TelemetryOverviewResult:
-        """Your tenant's runs of the last 24 hours, and its open waits. Needs `runs:read`."""
+        """Your tenant's runs of the last 24 hours, and its open waits, without evals and forks. Needs `runs:read`."""
         route: Route[TelemetryOverviewResult] = Route("GET", "/v1/overview", read_json(TelemetryOverviewResult))
         return self._ask(route)
 
@@ -480,6 +480,8 @@ class Methods(ABC):
         self,
         *,
         user: str | None = None,
+        actor: str | None = None,
+        words: str | None = None,
         since: str | None = None,
         until: str | None = None,
         arguments: bool | None = None,
@@ -490,7 +492,28 @@ class Methods(ABC):
             "GET",
             "/v1/audit",
             read_json(list[AuditRecordsResultItem]),
-            query=given({"user": user, "since": since, "until": until, "arguments": arguments, "limit": limit}),
+            query=given({"user": user, "actor": actor, "words": words, "since": since, "until": until, "arguments": arguments, "limit": limit}),
+        )
+        return self._ask(route)
+
+    def audit_latest(
+        self,
+        *,
+        user: str | None = None,
+        actor: str | None = None,
+        words: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        arguments: bool | None = None,
+        limit: int | None = None,
+        before: str | None = None,
+    ) -> AuditLatestResult:
+        """A page of your tenant's audit records, newest first. Needs `audit:read`."""
+        route: Route[AuditLatestResult] = Route(
+            "GET",
+            "/v1/audit/latest",
+            read_json(AuditLatestResult),
+            query=given({"user": user, "actor": actor, "words": words, "since": since, "until": until, "arguments": arguments, "limit": limit, "before": before}),
         )
         return self._ask(route)
 
@@ -498,17 +521,20 @@ class Methods(ABC):
         self,
         *,
         user: str | None = None,
+        actor: str | None = None,
+        words: str | None = None,
         since: str | None = None,
         until: str | None = None,
         arguments: bool | None = None,
         format: Literal["jsonl", "csv"] | None = None,
+        order: Literal["journal", "time"] | None = None,
     ) -> str:
         """All of your tenant's audit records, as JSON Lines or CSV. Needs `audit:read`."""
         route: Route[str] = Route(
             "GET",
             "/v1/audit/export",
             bytes.decode,
-            query=given({"user": user, "since": since, "until": until, "arguments": arguments, "format": format}),
+            query=given({"user": user, "actor": actor, "words": words, "since": since, "until": until, "arguments": arguments, "format": format, "order": order}),
         )
         return self._ask(route)
 
@@ -837,23 +863,6 @@ class Methods(ABC):
             "GET",
             path_to("/v1/runs/{}/requests/{}", run_id, number),
             read_json(RunRequestResult),
-        )
-        return self._ask(route)
-
-    def audit_latest(
-        self,
-        *,
-        user: str | None = None,
-        since: str | None = None,
-        until: str | None = None,
-        words: str | None = None,
-    ) -> AuditLatestResult:
-        """Up to 500 of your tenant's audit records, newest first. `words` is text in an action, object or verdict. Needs `audit:read`."""
-        route: Route[AuditLatestResult] = Route(
-            "GET",
-            "/v1/audit/latest",
-            read_json(AuditLatestResult),
-            query=given({"user": user, "since": since, "until": until, "words": words}),
         )
         return self._ask(route)
 
@@ -1279,7 +1288,7 @@ class AsyncMethods(ABC):
         return await self._ask(route)
 
     async def telemetry_overview(self) -> TelemetryOverviewResult:
-        """Your tenant's runs of the last 24 hours, and its open waits. Needs `runs:read`."""
+        """Your tenant's runs of the last 24 hours, and its open waits, without evals and forks. Needs `runs:read`."""
         route: Route[TelemetryOverviewResult] = Route("GET", "/v1/overview", read_json(TelemetryOverviewResult))
         return await self._ask(route)
 
@@ -1362,6 +1371,8 @@ class AsyncMethods(ABC):
         self,
         *,
         user: str | None = None,
+        actor: str | None = None,
+        words: str | None = None,
         since: str | None = None,
         until: str | None = None,
         arguments: bool | None = None,
@@ -1372,7 +1383,28 @@ class AsyncMethods(ABC):
             "GET",
             "/v1/audit",
             read_json(list[AuditRecordsResultItem]),
-            query=given({"user": user, "since": since, "until": until, "arguments": arguments, "limit": limit}),
+            query=given({"user": user, "actor": actor, "words": words, "since": since, "until": until, "arguments": arguments, "limit": limit}),
+        )
+        return await self._ask(route)
+
+    async def audit_latest(
+        self,
+        *,
+        user: str | None = None,
+        actor: str | None = None,
+        words: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        arguments: bool | None = None,
+        limit: int | None = None,
+        before: str | None = None,
+    ) -> AuditLatestResult:
+        """A page of your tenant's audit records, newest first. Needs `audit:read`."""
+        route: Route[AuditLatestResult] = Route(
+            "GET",
+            "/v1/audit/latest",
+            read_json(AuditLatestResult),
+            query=given({"user": user, "actor": actor, "words": words, "since": since, "until": until, "arguments": arguments, "limit": limit, "before": before}),
         )
         return await self._ask(route)
 
@@ -1380,17 +1412,20 @@ class AsyncMethods(ABC):
         self,
         *,
         user: str | None = None,
+        actor: str | None = None,
+        words: str | None = None,
         since: str | None = None,
         until: str | None = None,
         arguments: bool | None = None,
         format: Literal["jsonl", "csv"] | None = None,
+        order: Literal["journal", "time"] | None = None,
     ) -> str:
         """All of your tenant's audit records, as JSON Lines or CSV. Needs `audit:read`."""
         route: Route[str] = Route(
             "GET",
             "/v1/audit/export",
             bytes.decode,
-            query=given({"user": user, "since": since, "until": until, "arguments": arguments, "format": format}),
+            query=given({"user": user, "actor": actor, "words": words, "since": since, "until": until, "arguments": arguments, "format": format, "order": order}),
         )
         return await self._ask(route)
 
@@ -1719,23 +1754,6 @@ class AsyncMethods(ABC):
             "GET",
             path_to("/v1/runs/{}/requests/{}", run_id, number),
             read_json(RunRequestResult),
-        )
-        return await self._ask(route)
-
-    async def audit_latest(
-        self,
-        *,
-        user: str | None = None,
-        since: str | None = None,
-        until: str | None = None,
-        words: str | None = None,
-    ) -> AuditLatestResult:
-        """Up to 500 of your tenant's audit records, newest first. `words` is text in an action, object or verdict. Needs `audit:read`."""
-        route: Route[AuditLatestResult] = Route(
-            "GET",
-            "/v1/audit/latest",
-            read_json(AuditLatestResult),
-            query=given({"user": user, "since": since, "until": until, "words": words}),
         )
         return await self._ask(route)
 

@@ -307,6 +307,11 @@ class AuditRecordsResultItem(Wire):
     verdict: str
 
 
+class AuditLatestResult(Wire):
+    records: list[AuditRecordsResultItem]
+    next: str | None = None
+
+
 class VerifyAuditResult(Wire):
     ok: bool
     problems: list[Any]
@@ -427,16 +432,6 @@ class RunRequestResultToolsItem(Wire):
 
 class RunRequestResultMessagesItem(Wire):
     role: str
-
-
-class AuditLatestResult(Wire):
-    records: list[AuditLatestResultRecordsItem]
-    is_whole: bool
-
-
-class AuditLatestResultRecordsItem(Wire):
-    id: str
-    at: str
 
 
 class ListDeclarationsResult(Wire):

@@ -1,6 +1,7 @@
 import { archive } from './archive.ts';
 import { checkpoints } from './checkpoints.ts';
 import { deletedRuns } from './deleted-runs.ts';
+import { dryRuns } from './dry-runs.ts';
 import { journal } from './journal.ts';
 import { ledger } from './ledger.ts';
 import type { Migration } from './migration.ts';
@@ -16,4 +17,5 @@ export const KERNEL_MIGRATIONS: readonly Migration[] = [
   queue,
   usage,
   archive,
+  dryRuns,
 ];
