@@ -1,6 +1,7 @@
 import {
   Activity,
   Brain,
+  Coins,
   FlaskConical,
   Gauge,
   Inbox,
@@ -16,15 +17,17 @@ import { Suspense } from 'react';
 import { createRoot } from 'react-dom/client';
 import { Link, Redirect, Route, Router, Switch, useLocation } from 'wouter';
 import { ApiError, client, signOut, useApi } from './api.ts';
+import { AuditPage } from './audit/audit.tsx';
+import { CostsPage } from './costs/costs.tsx';
 import { EvalsPage } from './evals/evals.tsx';
-import { AuditPage } from './pages/audit.tsx';
+import { OverviewPage } from './overview/overview.tsx';
 import { ChatPage } from './pages/chat.tsx';
 import { InboxPage, useOpenWaits } from './pages/inbox.tsx';
 import { MemoryPage } from './pages/memory.tsx';
-import { OverviewPage } from './pages/overview.tsx';
 import { PromptsPage } from './pages/prompts.tsx';
 import { RunsPage } from './runs/list.tsx';
 import { RunPage } from './runs/run.tsx';
+import { SessionRuns } from './runs/session.tsx';
 import { Outcomes } from './shell/actions.tsx';
 import { useAddress, useQuery } from './shell/address.ts';
 import { MeContext, useCan } from './shell/me.ts';
@@ -37,6 +40,7 @@ import './style.css';
 const PAGES = [
   { path: '/overview', title: t('Overview', '总览'), Icon: Gauge, Page: OverviewPage, needs: ['runs:read'] },
   { path: '/runs', title: t('Runs', '运行'), Icon: Activity, Page: RunsPage, needs: ['runs:read'] },
+  { path: '/costs', title: t('Costs', '费用'), Icon: Coins, Page: CostsPage, needs: ['usage:read'] },
   { path: '/inbox', title: t('Inbox', '待办'), Icon: Inbox, Page: InboxPage },
   { path: '/chat', title: t('Chat', '对话'), Icon: MessagesSquare, Page: ChatPage },
   { path: '/tools', title: t('Tools', '工具'), Icon: Wrench, Page: ToolsPage },
@@ -100,6 +104,7 @@ function Pages() {
   return (
     <main tabIndex={-1}>
       <Switch>
+        <Route path="/runs/session" component={SessionRuns} />
         <Route path="/runs/:id">{({ id }) => <RunPage key={id} id={id} />}</Route>
         {pages.map(({ path, title, Page }) => (
           <Route key={path} path={path}>

@@ -1,6 +1,6 @@
 import { CalendarDays } from 'lucide-react';
 import { lazy, Suspense, useState } from 'react';
-import { day, t, zone } from '../words.ts';
+import { day, t, zone as ownZone } from '../words.ts';
 import { Dialog } from './dialog.tsx';
 
 const Calendar = lazy(() => import('./calendar.tsx'));
@@ -20,8 +20,8 @@ export function instantsOf({ from, to }: Days): { since?: string; until?: string
   return { since: startOf(from)?.toISOString(), until: end?.toISOString() };
 }
 
-export function DateRange(props: { value: Days; onChange: (days: Days) => void; none?: string }) {
-  const { value, onChange, none = t('Any day', '不限日期') } = props;
+export function DateRange(props: { value: Days; onChange: (days: Days) => void; none?: string; zone?: string }) {
+  const { value, onChange, none = t('Any day', '不限日期'), zone = ownZone } = props;
   const [chosen, choose] = useState<Days>();
   const [from, to] = [value.from, value.to].map(startOf).map((date) => date && day(date));
   const apply = (days: Days) => (choose(undefined), onChange(days));

@@ -3,6 +3,7 @@ import type { Run } from '../../src/kernel/runtime/run.ts';
 import type { Replay } from '../../src/plugins/evals/replay.ts';
 import { client, useApi } from '../api.ts';
 import { Action, Card, Field, Problem, Text } from '../parts/basics.tsx';
+import { useDraft } from '../shell/drafts.ts';
 import { asText, percent, t } from '../words.ts';
 
 function Replayed({ same, difference, unchecked }: Replay) {
@@ -28,11 +29,11 @@ function Replayed({ same, difference, unchecked }: Replay) {
 /** Rating and replaying a run that has ended. */
 export function Review({ run }: { run: Run }) {
   const feedback = useApi(client.feedback.list, [run.id]);
-  const [comment, setComment] = useState('');
+  const [comment, setComment] = useDraft(`comment/${run.id}`, '');
   const [replay, setReplay] = useState<Replay>();
   const rate = (score: number) => async () => {
-    await client.feedback.give(run.id, { score, comment });
-    setComment('');
+    await client.feedback.give(run.id, { score, comment: comment.trim() || undefined });
+    setComment(undefined);
     await feedback.mutate();
   };
   return (
@@ -41,7 +42,9 @@ export function Review({ run }: { run: Run }) {
         <Field label={t('Comment', '评语')} value={comment} onChange={(event) => setComment(event.target.value)} />
         <Action work={rate(1)}>{t('Good', '好评')}</Action>
         <Action work={rate(0)}>{t('Bad', '差评')}</Action>
-        <Action work={async () => setReplay(await client.replay(run.id))}>{t('Replay', '重放')}</Action>
+        <Action needs="evals:run" work={async () => setReplay(await client.replay(run.id))}>
+          {t('Replay', '重放')}
+        </Action>
       </div>
       {feedback.data?.map(({ score, from, comment: said }, index) => (
         <p key={index}>

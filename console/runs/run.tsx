@@ -1,17 +1,22 @@
-import { useEffect, useMemo, useState } from 'react';
+import { useEffect, useMemo } from 'react';
 import { Link } from 'wouter';
+import { isDryRun } from '../../src/kernel/runtime/dry-runs.ts';
 import { hasEnded, type Run } from '../../src/kernel/runtime/run.ts';
 import { at, client, useApi } from '../api.ts';
 import { Artifacts } from '../parts/artifacts.tsx';
 import { Action, Badge, Card, Empty, Figures, Loaded, Problem } from '../parts/basics.tsx';
 import { Prose } from '../parts/prose.tsx';
 import { WaitCard } from '../parts/wait.tsx';
-import { asText, count, money, t, time } from '../words.ts';
-import { TokenCurve, Waterfall } from './charts.tsx';
-import { timeTaken } from './list.tsx';
+import { useFilters } from '../shell/address.ts';
+import { useCan, useMe } from '../shell/me.ts';
+import { asText, count, money, t, term, time } from '../words.ts';
+import { sessionOf, timeTaken, titleOf } from './list.tsx';
+import { Resume } from './resume.tsx';
 import { Review } from './review.tsx';
 import { spansOf } from './spans.ts';
 import { Step } from './step.tsx';
+import { Tokens } from './tokens.tsx';
+import { Waterfall } from './waterfall.tsx';
 
 const LIVE_MS = 1000;
 
@@ -20,7 +25,9 @@ function Steps({ run }: { run: Run }) {
   // The last events may have come after the last look.
   useEffect(() => void mutate(), [mutate, run.status]);
   const spans = useMemo(() => spansOf(data ?? []), [data]);
-  const [picked, pick] = useState<number>();
+  const [{ row }, setFilters] = useFilters({ row: '' });
+  const picked = row && spans[Number(row)] ? Number(row) : undefined;
+  const pick = (index: number) => setFilters({ row: String(index) }, { replace: true });
   const chosen =
     picked ??
     (run.error
@@ -41,7 +48,7 @@ function Steps({ run }: { run: Run }) {
                 <Empty>{t('No steps.', '暂无步骤。')}</Empty>
               )}
             </Card>
-            <TokenCurve events={events} />
+            <Tokens events={events} />
             {(run.text || run.output !== undefined || run.artifacts.length > 0) && (
               <Card title={t('Result', '结果')}>
                 {run.output === undefined ? <Prose text={run.text} /> : <pre>{asText(run.output)}</pre>}
@@ -59,26 +66,53 @@ function Steps({ run }: { run: Run }) {
 
 export function RunPage({ id }: { id: string }) {
   const found = useApi(client.runs.get, [id], LIVE_MS);
-  const control = (how: 'cancel' | 'resume') => () => client[how](id).then(() => found.mutate());
+  const [me, can] = [useMe(), useCan()];
+  const mayControl = found.data?.user.id === me.id || can('runs:manage');
   return (
     <Loaded from={found}>
       {(run) => (
         <>
           <header className="row">
-            <h1 className="clip">{asText(run.input).slice(0, 200) || run.id}</h1>
+            <h1 className="clip">{titleOf(run)}</h1>
             <span className="grow">
               <Badge word={run.status} />
             </span>
-            {!hasEnded(run.status) && <Action work={control('cancel')}>{t('Cancel the run', '取消运行')}</Action>}
-            {(run.status === 'failed' || run.status === 'stopped') && (
-              <Action work={control('resume')}>{t('Resume', '恢复')}</Action>
+            {mayControl && !hasEnded(run.status) && (
+              <Action
+                about={titleOf(run)}
+                confirm={{
+                  title: t('Cancel this run for good?', '确定取消此运行？'),
+                  detail: <p>{titleOf(run)}</p>,
+                  yes: t('Cancel the run', '取消运行'),
+                }}
+                work={() => client.cancel(id).finally(() => found.mutate())}
+                done={({ status }) =>
+                  t(`The run has ended. Its status: ${term(status)}.`, `运行已结束，状态：${term(status)}。`)
+                }
+              >
+                {t('Cancel the run', '取消运行')}
+              </Action>
             )}
           </header>
           <p className="quiet">
-            {time(run.createdAt)} · <code>{run.id}</code> · {t('trace', '链路')} <code>{run.traceId}</code>{' '}
-            {run.parentRunId && <Link href={at`/runs/${run.parentRunId}`}>{t('Parent run', '父运行')}</Link>}
+            {time(run.createdAt)} · <code>{run.id}</code> · {t('trace', '链路')} <code>{run.traceId}</code>
           </p>
+          <div className="row">
+            <Link href={sessionOf(run)}>{t('All runs of this session', '此会话的全部运行')}</Link>
+            {run.parentRunId && <Link href={at`/runs/${run.parentRunId}`}>{t('Parent run', '父运行')}</Link>}
+          </div>
+          {isDryRun(run) && (
+            <p className="good waiting">
+              {t(
+                'This is a fork or an eval. It is left out of the lists and the totals.',
+                '这是分叉或评测，不计入列表和统计。',
+              )}
+            </p>
+          )}
           <Problem error={run.error} />
+          {mayControl && (run.status === 'failed' || run.status === 'stopped') && (
+            <Resume run={run} onChange={() => found.mutate()} />
+          )}
           <Figures
             of={[
               [

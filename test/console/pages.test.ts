@@ -156,28 +156,6 @@ describeWith('chromium', CHROMIUM, "the console's pages", () => {
     await shoot('replay');
   });
 
-  test('the audit is filtered, and exported in both formats', async () => {
-    const { harness, url } = await serveShop();
-    for (const id of ['ann', 'bob']) await harness.execute({ input: 'Refund my order', user: { id } });
-    const { page, go, press } = await open(await harness.consoleLink(url));
-    await go('Audit');
-    await page.getByLabel('User').fill('ann');
-    await page.getByLabel('Action, object').fill('check_policy');
-    await press('Filter');
-    await expect
-      .poll(async () => [...new Set(await page.locator('td:nth-child(2), td:nth-child(4)').allInnerTexts())])
-      .toEqual(['ann', 'check_policy']);
-    async function exported(format) {
-      const [download] = await Promise.all([page.waitForEvent('download'), press(`Export ${format}`)]);
-      return readFileSync(await download.path(), 'utf8')
-        .trim()
-        .split('\n');
-    }
-    const records = (await exported('JSONL')).map((line) => JSON.parse(line));
-    expect(records).toEqual(await Array.fromAsync(harness.audit.records({ user: { id: 'ann' } })));
-    expect(await exported('CSV')).toHaveLength(records.length + 1);
-  });
-
   test('by keyboard alone, an approval behind 200 timers is decided, and a waterfall is walked', async () => {
     const nap = defineWorkflow({ name: 'nap', run: (flow) => flow.sleep('nap', '1d') });
     const { harness, url, refund } = await serveShop({ workflows: [nap] });

@@ -49,9 +49,13 @@ export async function* walkChain(
     const endSeq = seq < pauseSeq ? Math.min(pauseSeq, to.seq) : to.seq;
     const records = await store.readRecords(session, seq, Math.min(RECORDS_PER_READ, endSeq - seq));
     if (records.length === 0) throw new BrokenChain(seq + 1, 'is missing');
-    for (const record of records) {
-      if (record.seq !== ++seq) throw new BrokenChain(seq, 'is missing');
-      if (!sameBytes(macOf(key, session, head, record), record.mac)) throw new BrokenChain(seq, 'was changed or moved');
+    for (const [index, record] of records.entries()) {
+      const isNext = record.seq === ++seq;
+      if (!isNext || !sameBytes(macOf(key, session, head, record), record.mac)) {
+        // What comes before the break is genuine, and the audit still shows it.
+        if (index > 0) yield records.slice(0, index);
+        throw new BrokenChain(seq, isNext ? 'was changed or moved' : 'is missing');
+      }
       head = record.mac;
       if (record.kind === 'deletion') unexplainedBlank = undefined;
       else if (!record.payload) unexplainedBlank ??= seq;

@@ -93,7 +93,11 @@ export class Library {
   auditRead(act: Act, memories: readonly StoredMemory[], action = 'read'): Promise<void> {
     const ids = [...new Set(memories.map(({ id }) => id))];
     const tiers = [...new Set(memories.map(({ tier }) => tier))];
-    const sensitive = [...new Set(memories.flatMap(({ masked = [] }) => masked.map(({ kind }) => kind)))];
+    const kinds = new Set(memories.flatMap(({ masked = [] }) => masked.map(({ kind }) => kind)));
+    // What was added through the API has not been masked.
+    for (const { text } of memories)
+      this.host.masker?.scanner.swap(text, { value: (kind) => void kinds.add(kind), placeholder: () => undefined });
+    const sensitive = [...kinds];
     return this.audit(act, action, ids, false, {
       ...(tiers.length > 0 && { tiers }),
       ...(sensitive.length > 0 && { sensitive }),

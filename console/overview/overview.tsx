@@ -1,8 +1,14 @@
 import { Link } from 'wouter';
 import type { RaisedAlert } from '../../src/plugins/telemetry/alerts.ts';
 import { at, client, useApi } from '../api.ts';
+import { Bars } from '../parts/bars.tsx';
 import { Badge, Card, type Column, Figures, Loaded, Table } from '../parts/basics.tsx';
-import { count, duration, money, percent, t, time } from '../words.ts';
+import { Whose } from '../parts/whose.tsx';
+import { useCan } from '../shell/me.ts';
+import { forPeople } from '../shell/messages.ts';
+import { addTerms, count, duration, locale, money, percent, t, time, zone } from '../words.ts';
+
+addTerms({ failing: t('failing', '频繁失败'), unused: t('not asked yet', '尚未调用') });
 
 type Overview = Awaited<ReturnType<typeof client.telemetry.overview>>;
 type Process = NonNullable<Overview['process']>;
@@ -11,29 +17,21 @@ type Hour = Overview['runs']['byHour'][number];
 
 const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
-function Hours({ hours }: { hours: Hour[] }) {
-  const most = Math.max(1, ...hours.map((hour) => hour.total));
-  return (
-    <>
-      <div className="bars">
-        {hours.map(({ at: from, total, failed }) => (
-          <div
-            key={from}
-            className={total ? undefined : 'idle'}
-            title={`${time(from)}: ${total} / ${failed}`}
-            style={{ height: percent(total / most) }}
-          >
-            <div style={{ height: percent(failed / (total || 1)) }} />
-          </div>
-        ))}
-      </div>
-      <small className="row quiet">
-        <span className="grow">{t('24 hours ago', '24 小时前')}</span>
-        {t('now', '现在')}
-      </small>
-    </>
-  );
-}
+const HOUR = new Intl.DateTimeFormat(locale, { hour: '2-digit', minute: '2-digit' });
+
+const Hours = ({ hours }: { hours: Hour[] }) => (
+  <Bars
+    title={t(`Runs by hour, in ${zone}`, `每小时运行数（${zone}）`)}
+    bars={hours.map(({ at: from, total, failed }) => ({
+      label: HOUR.format(new Date(from)),
+      values: [failed, total - failed],
+    }))}
+    series={[
+      [t('Failed', '失败'), 'var(--bad)'],
+      [t('All others', '其他'), 'var(--accent)'],
+    ]}
+  />
+);
 
 function HeatMap({ boundsMs, tools }: Process['toolLatency']) {
   const labels = [...boundsMs.map((ms) => `≤ ${duration(ms)}`), t('more', '更长')];
@@ -63,9 +61,18 @@ function HeatMap({ boundsMs, tools }: Process['toolLatency']) {
   );
 }
 
-function ProcessCards({ models, toolLatency, alerts }: Process & { alerts: RaisedAlert[] }) {
+function ProcessCards({ process, alerts }: { process: Process; alerts: RaisedAlert[] }) {
+  const { models, toolLatency, since } = process;
   return (
     <>
+      <h2>{t('This server process', '当前服务进程')}</h2>
+      <p className="quiet">
+        {t(
+          `For all tenants, with evals and forks, since ${time(since)}. Alerts are from all processes.`,
+          `统计自 ${time(since)} 起的所有租户，含评测和分叉。告警来自所有进程。`,
+        )}
+      </p>
+      <Figures of={processFigures(process)} />
       <div className="columns">
         <Card title={t('Models', '模型')}>
           <Table
@@ -74,7 +81,12 @@ function ProcessCards({ models, toolLatency, alerts }: Process & { alerts: Raise
             columns={[
               [t('Model', '模型'), (model) => model.name],
               [t('Health', '状态'), (model) => <Badge word={model.health} />],
-              [t('Success', '成功率'), (model) => percent(model.successRate), 'number'],
+              [t('Requests', '请求数'), (model) => count(model.tries), 'number'],
+              [
+                t('Success', '成功率'),
+                ({ successRate }) => (successRate === undefined ? '–' : percent(successRate)),
+                'number',
+              ],
               [
                 t('Latency', '延迟'),
                 (model) => (model.latencyMs === undefined ? '–' : duration(model.latencyMs)),
@@ -92,7 +104,10 @@ function ProcessCards({ models, toolLatency, alerts }: Process & { alerts: Raise
             columns={[
               [
                 t('Alert', '告警'),
-                ({ runId, message }) => (runId ? <Link href={at`/runs/${runId}`}>{message}</Link> : message),
+                ({ runId, message }) => {
+                  const { cause } = forPeople({ message });
+                  return runId ? <Link href={at`/runs/${runId}`}>{cause}</Link> : cause;
+                },
                 'wraps',
               ],
               [t('Time', '时间'), (alert) => time(alert.at)],
@@ -102,6 +117,12 @@ function ProcessCards({ models, toolLatency, alerts }: Process & { alerts: Raise
       </div>
       <Card title={t('Tool latency', '工具延迟')}>
         <HeatMap {...toolLatency} />
+        <small className="quiet">
+          {t(
+            "Calls by how long they took. The stronger the colour, the larger the share of the tool's calls.",
+            '按耗时统计的调用次数。颜色越深，占该工具调用的比例越大。',
+          )}
+        </small>
       </Card>
     </>
   );
@@ -117,23 +138,26 @@ function processFigures({ cost, memory: { heapUsedBytes, recalls } }: Process): 
 }
 
 export function OverviewPage() {
-  const failures = useApi(client.runs.list, [{ status: 'failed', limit: 4 }], 10_000);
+  const failures = useApi(client.runs.list, [{ status: 'failed', limit: 4 }]);
+  const since = new Date().toISOString().slice(0, 10);
+  const today = useApi(client.usage, useCan()('usage:read') ? [{ since }] : null, 10_000).data;
   return (
     <Loaded from={useApi(client.telemetry.overview, [], 10_000)}>
       {({ runs: { byHour }, openWaits, alerts = [], process }) => (
         <>
+          <Whose />
           <Figures
             of={[
               [t('Runs in 24 h', '24 小时运行数'), count(sum(byHour.map((hour) => hour.total)))],
               [t('Failed in 24 h', '24 小时失败数'), count(sum(byHour.map((hour) => hour.failed)))],
               [t('Open waits', '待办'), count(sum(Object.values({ ...openWaits, timer: 0 })))],
-              ...(process ? processFigures(process) : []),
+              ...(today
+                ? [[t('Cost today, in UTC', '今日费用（UTC）'), money(today[0]?.cost ?? 0)] satisfies [string, string]]
+                : []),
             ]}
           />
           <div className="columns">
-            <Card title={t('Runs by hour', '每小时运行数')}>
-              <Hours hours={byHour} />
-            </Card>
+            <Hours hours={byHour} />
             <Card title={t('Latest failures', '最近的失败')}>
               <Loaded from={failures}>
                 {(runs) => (
@@ -143,7 +167,7 @@ export function OverviewPage() {
                     columns={[
                       [
                         t('Cause', '原因'),
-                        (run) => <Link href={at`/runs/${run.id}`}>{run.error?.message}</Link>,
+                        (run) => <Link href={at`/runs/${run.id}`}>{run.error && forPeople(run.error).cause}</Link>,
                         'wraps',
                       ],
                       [t('Time', '时间'), (run) => time(run.createdAt)],
@@ -153,7 +177,7 @@ export function OverviewPage() {
               </Loaded>
             </Card>
           </div>
-          {process && <ProcessCards {...process} alerts={alerts} />}
+          {process && <ProcessCards process={process} alerts={alerts} />}
         </>
       )}
     </Loaded>
