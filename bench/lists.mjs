@@ -125,8 +125,11 @@ const REQUESTS = [
   ['/v1/waits?limit=200&decidable=true', 'small'],
   ['/v1/waits?kind=unknown-outcome'],
   ['/v1/sessions'],
-  ['/v1/audit/latest?since=24h'],
-  ['/v1/audit/latest?since=24h&user=real'],
+  ['/v1/runs?since=20d&until=19d'],
+  ['/v1/usage?by=day&since=30d'],
+  ['/v1/audit/latest'],
+  ['/v1/audit/latest?actor=nobody'],
+  ['/v1/audit/latest?user=real'],
 ];
 
 async function medianMs([path, tenant]) {

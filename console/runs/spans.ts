@@ -98,7 +98,7 @@ export function spansOf(events: readonly RunEvent[]): Span[] {
       const isBad = type !== 'model.answered';
       const request = 'purpose' in event ? undefined : ++requests;
       const step = isBad ? request && steps + 1 : ++steps;
-      const model = 'model' in event ? event.model : t('Interrupted', '已中断');
+      const model = ('model' in event && event.model) || t('Interrupted', '已中断');
       const name = step ? `${model} · ${t(`step ${step}`, `第 ${step} 步`)}` : model;
       add({ kind: 'model', name, startMs: readyMs, endMs: atMs, isBad, request, step, events: [event] });
       if (type === 'model.answered')

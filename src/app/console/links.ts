@@ -17,6 +17,7 @@ const OPERATOR_PERMISSIONS = [
   'evals:*',
   'audit:*',
   'metrics:*',
+  'usage:read',
 ];
 
 /** For each code, when it expires. */
