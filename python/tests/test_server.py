@@ -56,6 +56,9 @@ def test_sessions_feedback_prompts_tools_and_the_audit() -> None:
         assert [each.score for each in client.list_feedback(run.id)] == [1]
         assert "tour" in [each.session for each in client.list_sessions()]
         assert client.session_messages("tour")[0].role == "user"
+        replies = [event for event in client.session_events("tour", follow=False) if event.type == "reply"]
+        assert (replies[-1].from_, replies[-1].text) == ("agent", "Paid.")
+        assert next(client.session_events("tour", after=replies[-1].cursor)).type == "run.ended"
         assert client.run_journal(run.id)[-1].type == "run.ended"
         assert client.replay(run.id).same
         assert "refund" in [tool.name for tool in client.list_tools()]

@@ -2,7 +2,7 @@
 import { HEADER, identifier, importsFor, Models, optional, pascal, snake } from './python-models.js';
 
 /** These follow a stream across connections, and are written by hand. */
-const BY_HAND = new Set(['execute', 'runs.events']);
+const BY_HAND = new Set(['execute', 'runs.events', 'sessions.events']);
 const NAMES = { 'memory.delete': 'forget_memory', 'memory.forget': 'forget_memories' };
 /** The one field of the answer that the method returns. */
 const PICKED = { 'memory.delete': 'forgotten' };

@@ -167,3 +167,21 @@ test('a new amount replaces the approval that an earlier turn left open in a wor
   await harness.decide((await harness.waits.list())[0].id, { action: 'approve', ...OPERATOR });
   expect(paid()).toMatchObject([{ amount: 50 }]);
 });
+
+test('a marked value reaches a workflow whole, and stays hidden from its approver', async () => {
+  const find = testTool('find', 'read', () => ({ passport: 'XK4471902B' }), { sensitive: ['passport'] });
+  const book = testTool('book', 'write', undefined, { approval: true });
+  const inputSchema = z.object({ id: z.string() });
+  const workflow = payout([], { inputSchema, permissions: [], run: (flow, input) => flow.tool('book', 'book', input) });
+  const passOn = ({ messages }) => calling(['payout', { id: /\[[^\]]+#\w+\]/.exec(messages.at(-1).content)[0] }]);
+  const { harness } = await openAgent([calling('find'), passOn, 'Booked.'], {
+    tools: [find, book],
+    workflows: [workflow],
+    agent: { tools: ['find', { workflow: 'payout' }] },
+  });
+  await harness.execute({ input: 'Book it.' });
+  const [wait] = await harness.waits.list();
+  expect(wait.args).toEqual({ id: '***' });
+  await harness.decide(wait.id, { action: 'approve', ...OPERATOR });
+  expect(book.execute.mock.calls[0][0]).toEqual({ id: 'XK4471902B' });
+});

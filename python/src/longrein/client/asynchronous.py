@@ -67,6 +67,8 @@ class AsyncClient(AsyncMethods):
                             return
                 except (httpx.TransportError, ApiError) as error:
                     cause = error
+            if reader.has_caught_up(cause):
+                return
             await asyncio.sleep(reader.pause(self._connection, cause))
 
     async def execute(self, input: object = None, **task: Unpack[Task]) -> Run:
@@ -80,6 +82,12 @@ class AsyncClient(AsyncMethods):
 
     def events(self, run_id: str) -> AsyncIterator[Event]:
         return self._follow(routes.events(run_id))
+
+    def session_events(
+        self, session: str, *, user: str | None = None, after: str | None = None, follow: bool = True
+    ) -> AsyncIterator[Event]:
+        """The whole conversation and then, unless `follow` is false, what follows."""
+        return self._follow(routes.session_events(session, user, after, follow))
 
     async def submit(self, input: object = None, **task: Unpack[Task]) -> Run:
         return await self._ask(routes.submit(input, task))

@@ -198,24 +198,6 @@ class Methods(ABC):
         )
         return self._ask(route)
 
-    def session_events(
-        self,
-        session: str,
-        *,
-        user: str | None = None,
-        after: str | None = None,
-        follow: bool | None = None,
-    ) -> str:
-        """A whole conversation as one stream, which stays open. Another user's needs `sessions:read`."""
-        route: Route[str] = Route(
-            "GET",
-            path_to("/v1/sessions/{}/events", session),
-            bytes.decode,
-            query=given({"user": user, "after": after, "follow": follow}),
-            headers=given({"accept": "text/event-stream"}),
-        )
-        return self._ask(route)
-
     def session_hold(self, session: str, user: str) -> None:
         """Take a user's conversation over from the agent. Needs `sessions:hold`."""
         route: Route[None] = Route(
@@ -1086,24 +1068,6 @@ class AsyncMethods(ABC):
             path_to("/v1/sessions/{}/messages", session),
             read_nothing,
             body=given({"messages": messages}),
-        )
-        return await self._ask(route)
-
-    async def session_events(
-        self,
-        session: str,
-        *,
-        user: str | None = None,
-        after: str | None = None,
-        follow: bool | None = None,
-    ) -> str:
-        """A whole conversation as one stream, which stays open. Another user's needs `sessions:read`."""
-        route: Route[str] = Route(
-            "GET",
-            path_to("/v1/sessions/{}/events", session),
-            bytes.decode,
-            query=given({"user": user, "after": after, "follow": follow}),
-            headers=given({"accept": "text/event-stream"}),
         )
         return await self._ask(route)
 

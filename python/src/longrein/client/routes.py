@@ -89,6 +89,11 @@ def events(run_id: str) -> Route[bytes]:
     return Route("GET", path_to("/v1/runs/{}/events", run_id), bytes)
 
 
+def session_events(session: str, user: str | None, after: str | None, follow: bool) -> Route[bytes]:
+    query = given({"user": user, "after": after, "follow": follow})
+    return Route("GET", path_to("/v1/sessions/{}/events", session), bytes, query)
+
+
 def other(
     method: str, path: str, query: Mapping[str, object] | None, body: Mapping[str, object] | None
 ) -> Route[object]:

@@ -1,4 +1,4 @@
-"""A run's events, read over any number of connections."""
+"""A run's or a session's events, read over any number of connections."""
 
 import json
 from collections.abc import Iterator
@@ -23,6 +23,10 @@ class Reader:
         self._unread, self._fields = bytearray(), {}
         place = {"last-event-id": self._last_id} if self._last_id else {}
         return replace(self._route, headers={"accept": "text/event-stream", **place})
+
+    def has_caught_up(self, error: Exception | None) -> bool:
+        """Whether the connection ended as it was asked to."""
+        return error is None and self._route.query.get("follow") is False
 
     def pause(self, connection: Connection, error: Exception | None) -> float:
         if isinstance(error, ApiError) and error.status != 503:
@@ -55,7 +59,7 @@ class Reader:
         if event.type == "run.finished" and event.run and event.run.status in ("queued", "running"):
             return None
         self._last_id, self._failures = fields.get(b"id", b"").decode() or self._last_id, 0
-        if event.type == "run.started" and event.run_id:
+        if event.type == "run.started" and event.run_id and not event.cursor:
             self._route = routes.events(event.run_id)
         # Sources and waits have no place of their own in a stream, and so come again after a reconnection.
         key = event.wait.id if event.wait else event.source and event.source.model_dump_json()

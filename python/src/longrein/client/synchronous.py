@@ -64,6 +64,8 @@ class Client(Methods):
                             return
                 except (httpx.TransportError, ApiError) as error:
                     cause = error
+            if reader.has_caught_up(cause):
+                return
             time.sleep(reader.pause(self._connection, cause))
 
     def execute(self, input: object = None, **task: Unpack[Task]) -> Run:
@@ -77,6 +79,12 @@ class Client(Methods):
 
     def events(self, run_id: str) -> Iterator[Event]:
         return self._follow(routes.events(run_id))
+
+    def session_events(
+        self, session: str, *, user: str | None = None, after: str | None = None, follow: bool = True
+    ) -> Iterator[Event]:
+        """The whole conversation and then, unless `follow` is false, what follows."""
+        return self._follow(routes.session_events(session, user, after, follow))
 
     def submit(self, input: object = None, **task: Unpack[Task]) -> Run:
         return self._ask(routes.submit(input, task))
