@@ -37,7 +37,7 @@ describeWithPython('The Python package', () => {
   test('passes pytest', async () => {
     const execute = async (_args, call) => (await call.artifacts.put({ name: 'receipt.txt', data: 'Paid: 5 €' })).id;
     const { url, harness } = await serveAgent(byStep(calling('refund'), 'Paid.'), {
-      tools: [testTool('refund', 'write', execute, { approval: true })],
+      tools: [testTool('refund', 'write', execute, { approval: { self: true } })],
       roles: { admin: ['*'] },
     });
     const token = await harness.token({ id: 'sam', roles: ['admin'] });
