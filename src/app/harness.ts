@@ -59,7 +59,7 @@ export async function deploy(
   });
   try {
     const setup = { config, agents: new Map(Object.entries(config.agents ?? {})), deployment };
-    // First, since it adds tools that the others check.
+    // First, since it gives agents tools that the others check.
     const webConsole = await consolePlugin.configure(setup, { auth: config.auth });
     const own: Wired[] = [];
     for (const plugin of added) own.push(guarded(await plugin.configure(setup)));
@@ -69,6 +69,7 @@ export async function deploy(
       fleetOf: wiring.redis.provides.fleetOf,
       screensInput: wiring.guardrails.provides.screensInput,
       console: webConsole.provides,
+      masker: wiring.masking.provides.masker,
       ...wiring.revocations.provides,
       sentRequest: wiring.evals.provides.sentRequest,
     });

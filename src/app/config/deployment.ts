@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '../../base/clock.ts';
 import { check } from '../../base/config/check.ts';
@@ -17,6 +18,7 @@ import { hideProject } from '../../sandbox/secrets.ts';
 import type { Kinds } from '../../tools/config/kinds.ts';
 import { definition } from '../../tools/config/schema.ts';
 import { buildTools } from '../../tools/config/tools.ts';
+import { takeUpAddedTools } from '../console/added-tools.ts';
 import type { CheckedConfig } from './config.ts';
 
 const RELOAD_MS = 1000;
@@ -60,6 +62,7 @@ export async function buildDeployment(
     code,
   }).finally(showProject);
   try {
+    if (config.console?.tools) await takeUpAddedTools(resolve(source.folder, config.console.tools.folder), tools);
     const known = { source, tools, limits, agents: Object.keys(config.agents ?? {}) };
     const workflows = await buildWorkflows(config.workflows ?? [], known);
     const agents: Agent[] = [];

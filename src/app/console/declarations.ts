@@ -2,15 +2,27 @@
 import { hash } from 'node:crypto';
 import { readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parse, stringify } from 'yaml';
-import { LongreinError, messageOf } from '../../base/errors.ts';
-import { isRecord } from '../../base/json.ts';
+import { stringify } from 'yaml';
+import { LongreinError } from '../../base/errors.ts';
+import type { User } from '../../base/identity.ts';
+import type { Tool } from '../../tools/tool.ts';
 import type { ServerHost } from '../server/host.ts';
 import { agentTag } from './config.ts';
-import { type Allowance, type Entry, refuse, vetDocument, vetEntry } from './vetting.ts';
+import {
+  draftOf,
+  entriesOf,
+  exportOf,
+  isAgentTag,
+  type NewDeclaration,
+  outline,
+  ownTag,
+  readPlain,
+  tagsOf,
+} from './drafts.ts';
+import { type Trial, tryTool, withTools } from './trial.ts';
+import { type Allowance, type Entry, refuse } from './vetting.ts';
 
-export type Declaration = { name: string; yaml: string; agents: string[]; tools: string[] };
-export type NewDeclaration = { text: string; baseUrl?: string; secret?: string };
+export type Declaration = { name: string; version: string; yaml: string; agents: string[]; tools: string[] };
 
 /** By file name. A file without content is to be removed. */
 type Files = Map<string, string | undefined>;
@@ -18,20 +30,7 @@ type Files = Map<string, string | undefined>;
 /** The change that was begun last. All tenants take turns, since they share the registry. */
 const turns = new WeakMap<ServerHost, Promise<unknown>>();
 
-const ownTag = (name: string): string => `console:${name}`;
-const tagsOf = (entry: Entry): string[] => [entry.tags ?? []].flat() as string[];
-
-/** By way of JSON, so that what is checked and written has no aliases, merges or types of YAML's own. */
-function readPlain(text: string): unknown {
-  try {
-    return JSON.parse(JSON.stringify(parse(text, { merge: true, logLevel: 'error' })));
-  } catch (error) {
-    return refuse(`The file is not YAML or JSON: ${messageOf(error)}`, 'Mend it, and add it again.');
-  }
-}
-
-const entriesOf = (value: unknown): unknown[] =>
-  [isRecord(value) && !('name' in value) && value.tools ? value.tools : value].flat();
+const withTags = (entry: Entry, tags: string[]): Entry => ({ ...entry, tags: [...new Set(tags)] });
 
 /** One tenant's, or those of no tenant, which hold for all. */
 export class Declarations {
@@ -56,42 +55,61 @@ export class Declarations {
     return Promise.all(names.toSorted().map((name) => this.#describe(name)));
   }
 
-  async put(name: string, { text, baseUrl, secret }: NewDeclaration): Promise<Declaration> {
-    const value = readPlain(text);
-    const isOpenApi = isRecord(value) && 'info' in value && ('openapi' in value || 'swagger' in value);
-    const auth = secret && { bearer: `\${${secret}}` };
-    const given = isOpenApi
-      ? [{ openapi: this.#documentOf(name), base_url: baseUrl, ...(auth && { auth }) }]
-      : entriesOf(value);
-    if (isOpenApi && !baseUrl) refuse('An OpenAPI document needs a base URL.', "Give the service's address.");
-    if (given.length === 0) refuse('The file declares no tool.', 'Write one, or a list of them.');
-    const entries = given
-      .map((entry) => vetEntry(entry, this.allowance, isOpenApi))
-      .map((entry) => ({
-        ...entry,
-        tenant: this.allowance.tenant,
-        tags: [...new Set([...tagsOf(entry), ownTag(name)])],
-      }));
-    const files: Files = new Map([[this.#documentOf(name), isOpenApi ? vetDocument(value) : undefined]]);
-    await this.#change(name, async () => files.set(this.#fileOf(name), stringify(entries)));
+  /** A declaration that is replaced stays with its agents. */
+  async put(name: string, given: NewDeclaration, version?: string): Promise<Declaration> {
+    const { entries, document } = draftOf(name, given, this.allowance, this.#documentOf(name));
+    await this.#change(name, version, async () => {
+      const agents = (await this.#entries(name)).flatMap(tagsOf).filter(isAgentTag);
+      const kept = entries.map((entry) => withTags(entry, [...tagsOf(entry), ...agents]));
+      return new Map([
+        [this.#documentOf(name), document],
+        [this.#fileOf(name), stringify(kept)],
+      ]);
+    });
     return this.#describe(name);
   }
 
-  async giveTo(name: string, agents: string[]): Promise<Declaration> {
+  /** What `put` would add. A document has no tools until it has a base URL and an operation. */
+  async preview(name: string, given: NewDeclaration) {
+    const { operations, choices } = outline(given);
+    const isWhole = !choices || (choices.baseUrl && choices.operations?.length);
+    const describe = (tools: Tool[]) =>
+      tools.map(({ spec, effect, permissions = [] }) => ({ ...spec, effect, permissions: [...permissions] }));
+    return { operations, choices, tools: isWhole ? await this.#withDraft(name, given, describe) : [] };
+  }
+
+  try(name: string, given: NewDeclaration, trial: Trial, user: User): Promise<unknown> {
+    return this.#withDraft(name, given, (tools) => tryTool(tools, trial, user));
+  }
+
+  #withDraft<T>(name: string, given: NewDeclaration, use: (tools: Tool[]) => T | Promise<T>): Promise<T> {
+    const { entries, document } = draftOf(name, given, this.allowance, this.#documentOf(name));
+    return withTools(
+      this.#host.deployment.tools,
+      [
+        [this.#fileOf(name), stringify(entries)],
+        [this.#documentOf(name), document],
+      ],
+      use,
+    );
+  }
+
+  async giveTo(name: string, agents: string[], version?: string): Promise<Declaration> {
     const known = [...this.#host.deployment.agents.keys()];
     const stray = agents.find((agent) => !known.includes(agent));
     if (stray) throw new LongreinError('unknown_agent', `There is no agent "${stray}".`, `Use ${known.join(', ')}.`);
-    await this.#change(name, async () => {
-      const entries = entriesOf(readPlain(await this.#require(name))) as Entry[];
-      const others = (entry: Entry) => tagsOf(entry).filter((tag) => !tag.startsWith(agentTag('')));
-      const tagged = entries.map((entry) => ({ ...entry, tags: [...others(entry), ...agents.map(agentTag)] }));
+    await this.#change(name, version, async () => {
+      await this.#require(name);
+      const tagged = (await this.#entries(name)).map((entry) =>
+        withTags(entry, [...tagsOf(entry).filter((tag) => !isAgentTag(tag)), ...agents.map(agentTag)]),
+      );
       return new Map([[this.#fileOf(name), stringify(tagged)]]);
     });
     return this.#describe(name);
   }
 
-  remove(name: string): Promise<void> {
-    return this.#change(name, async () => {
+  remove(name: string, version?: string): Promise<void> {
+    return this.#change(name, version, async () => {
       await this.#require(name);
       return new Map([this.#fileOf(name), this.#documentOf(name)].map((file) => [file, undefined]));
     });
@@ -99,6 +117,16 @@ export class Declarations {
 
   #read(file: string): Promise<string | undefined> {
     return readFile(join(this.allowance.folder, file), 'utf8').catch(() => undefined);
+  }
+
+  async #entries(name: string): Promise<Entry[]> {
+    return entriesOf(readPlain((await this.#read(this.#fileOf(name))) ?? '[]')) as Entry[];
+  }
+
+  /** Empty if there is no such declaration. */
+  async #versionOf(name: string): Promise<string> {
+    const [text, document] = [await this.#read(this.#fileOf(name)), await this.#read(this.#documentOf(name))];
+    return text === undefined ? '' : hash('sha256', text + (document ?? '')).slice(0, 16);
   }
 
   async #require(name: string): Promise<string> {
@@ -112,7 +140,8 @@ export class Declarations {
     const tools = registry.select([`tag:${ownTag(name)}`]).filter((tool) => tool.tenant === this.allowance.tenant);
     return {
       name,
-      yaml: await this.#require(name),
+      version: await this.#versionOf(name),
+      yaml: exportOf({ entries: await this.#entries(name), document: await this.#read(this.#documentOf(name)) }),
       agents: [...agents.keys()].filter((agent) => tools.some((tool) => tool.tags?.includes(agentTag(agent)))),
       tools: tools.map((tool) => tool.name),
     };
@@ -130,9 +159,13 @@ export class Declarations {
   }
 
   /** One at a time. What the registry refuses is taken back, since it would keep the next start from succeeding. */
-  #change(name: string, make: () => Promise<Files>): Promise<void> {
+  #change(name: string, version: string | undefined, make: () => Promise<Files>): Promise<void> {
     const { tools } = this.#host.harness();
     const changing = (turns.get(this.#host) ?? Promise.resolve()).then(async () => {
+      if (version !== undefined && version !== (await this.#versionOf(name))) {
+        const problem = `The declaration "${name}" has changed since you looked, so nothing was done.`;
+        throw new LongreinError('declaration_changed', problem, 'Look at it again.');
+      }
       const files = await make();
       const before: Files = new Map();
       for (const file of files.keys()) before.set(file, await this.#read(file));

@@ -10,11 +10,17 @@ import { route } from '../server/route.ts';
 import type { Server } from '../server/server.ts';
 import type { Declarations } from './declarations.ts';
 import { consolePageRoutes } from './files.ts';
+import { choices } from './schemas.ts';
 
 const WRITE_TOOLS = 'tools:write';
 const params = { name: z.string().regex(/^[\w-]{1,64}$/, 'expected up to 64 letters, digits, _ and -') };
 const names = z.array(z.string());
-const declaration = z.object({ name: z.string(), yaml: z.string(), agents: names, tools: names });
+const draft = choices.extend({ text: z.string() });
+const version = z
+  .string()
+  .optional()
+  .describe('The `version` that the person saw, or empty for none. A stale one is refused.');
+const declaration = z.object({ name: z.string(), version: z.string(), yaml: z.string(), agents: names, tools: names });
 
 async function declarationsOf(server: Server, { tenant }: User): Promise<Declarations> {
   const settings = server.host.console.tools;
@@ -107,9 +113,50 @@ export const consoleRoutes = [
     summary: 'Add or replace HTTP tools. `text` is their YAML or, with `baseUrl`, an OpenAPI document.',
     permission: WRITE_TOOLS,
     params,
-    body: z.strictObject({ text: z.string(), baseUrl: name.optional(), secret: name.optional() }),
+    body: draft.extend({ version }),
     response: declaration,
-    handle: (given) => recorded(given, 'tool.declare', (all) => all.put(given.params.name, given.body)),
+    handle: ({ body: { version: seen, ...body }, ...given }) =>
+      recorded(given, 'tool.declare', (all) => all.put(given.params.name, body, seen)),
+  }),
+  route({
+    name: 'declarations.preview',
+    method: 'POST',
+    path: '/v1/declarations/:name/preview',
+    summary: "The tools that a declaration would add, and an OpenAPI document's operations. Nothing is changed.",
+    permission: WRITE_TOOLS,
+    params,
+    body: draft,
+    response: z.object({
+      operations: z
+        .array(z.object({ name: z.string(), method: z.string(), path: z.string(), isWrite: z.boolean() }))
+        .optional(),
+      choices: choices.optional(),
+      tools: z.array(
+        z.object({
+          name: z.string(),
+          description: z.string(),
+          inputSchema: z.looseObject({}),
+          effect: z.enum(['read', 'idempotent', 'write']),
+          permissions: names,
+        }),
+      ),
+    }),
+    handle: (given) => recorded(given, 'tool.preview', (all) => all.preview(given.params.name, given.body)),
+  }),
+  route({
+    name: 'declarations.trial',
+    method: 'POST',
+    path: '/v1/declarations/:name/trial',
+    summary: 'Call a tool of a declaration that has not been added. A write needs `writes`, and really runs.',
+    permission: WRITE_TOOLS,
+    params,
+    body: draft.extend({ tool: name, args: z.looseObject({}), writes: z.boolean().optional() }),
+    response: z.object({ result: z.unknown().optional() }),
+    async handle({ body: { tool, args, writes, ...body }, ...given }) {
+      const trial = { tool, args, writes };
+      const result = await recorded(given, 'tool.try', (all) => all.try(given.params.name, body, trial, given.user));
+      return { result: given.server.host.masker?.forPeople(result) ?? result };
+    },
   }),
   route({
     name: 'declarations.assign',
@@ -118,9 +165,10 @@ export const consoleRoutes = [
     summary: "Set the agents that get a declaration's tools.",
     permission: WRITE_TOOLS,
     params,
-    body: z.strictObject({ agents: z.array(name) }),
+    body: z.strictObject({ agents: z.array(name), version }),
     response: declaration,
-    handle: (given) => recorded(given, 'tool.assign', (all) => all.giveTo(given.params.name, given.body.agents)),
+    handle: (given) =>
+      recorded(given, 'tool.assign', (all) => all.giveTo(given.params.name, given.body.agents, given.body.version)),
   }),
   route({
     name: 'declarations.delete',
@@ -129,6 +177,7 @@ export const consoleRoutes = [
     summary: 'Remove a declaration, and its tools.',
     permission: WRITE_TOOLS,
     params,
-    handle: (given) => recorded(given, 'tool.remove', (all) => all.remove(given.params.name)),
+    query: { version },
+    handle: (given) => recorded(given, 'tool.remove', (all) => all.remove(given.params.name, given.query.version)),
   }),
 ];

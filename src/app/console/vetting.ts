@@ -15,7 +15,7 @@ export type Entry = Record<string, unknown>;
 const POLICY_KEYS =
   'timeout retry rateLimit concurrency breaker cache permissions authRequired bind approval tags shown';
 const HTTP_KEYS = `name description inputSchema outputSchema effect examples http ${POLICY_KEYS}`;
-const OPENAPI_KEYS = `openapi baseUrl auth headers filter prefix ${POLICY_KEYS}`;
+const OPENAPI_KEYS = `openapi baseUrl auth headers filter prefix overrides ${POLICY_KEYS}`;
 /** Anywhere else, as in a description, a secret could be read back. */
 const SECRET_PLACE = /^(http\/)?(headers\/|auth\/(bearer|basic|apikey(\/value)?$|oauth2\/client(id|secret)))/;
 

@@ -1,6 +1,7 @@
 import type { Declaration, Host } from '../../kernel/plugin/plugin.ts';
 import type { SignedIn as SignedInTo } from '../../kernel/plugin/route.ts';
 import type { SentRequest } from '../../plugins/evals/request.ts';
+import type { Masker } from '../../plugins/masking/masker.ts';
 import type { Fleet } from '../../plugins/redis/shared.ts';
 import type { Revocations } from '../../plugins/revocations/revocations.ts';
 import type { Harness } from '../api.ts';
@@ -16,6 +17,7 @@ export type Needs = {
   screensInput: boolean;
   revocationsOf(host: Host): Revocations;
   console: ConsoleSettings;
+  masker?: Masker;
   sentRequest(host: Host, runId: string, number: number): Promise<SentRequest>;
 };
 

@@ -18,7 +18,7 @@ import { readRecording, stateAt, type StepState } from './recording.ts';
 import { type Replay, replay } from './replay.ts';
 import type { EvalReport } from './report.ts';
 import { type EvalOptions, runEval } from './run.ts';
-import { readFigures, readReport, readTenantsPart, saveReport } from './saved-reports.ts';
+import { readFigures, readReport, readTenantsPart, REPORTS_IN_A_PAGE, saveReport } from './saved-reports.ts';
 import { tune, type Tuning } from './tune.ts';
 
 export interface EvalsMembers {
@@ -42,8 +42,8 @@ export interface EvalsMembers {
     /** A case that expects what the run did, with sensitive values masked. */
     caseFrom(runId: string): Promise<EvalCase>;
     save(report: EvalReport): Promise<void>;
-    /** The latest 50 reports, newest first. */
-    list(): Promise<Omit<EvalReport, 'cases'>[]>;
+    /** 50 reports, newest first. `before` is the `id` of the last one of the page before. */
+    list(options?: { before?: string }): Promise<Omit<EvalReport, 'cases'>[]>;
     get(id: string): Promise<EvalReport>;
   };
 }
@@ -106,12 +106,19 @@ export function evalsApi(host: EvalsHost, viewer: User | undefined): EvalsMember
       caseFrom: (id) =>
         onRun('run.read', id, [READ_RUNS, READ], async (row) => caseFrom(host, await readRecording(host, row))),
       save: (report) => act('evals.save', report.id, () => (operatorOnly('Saving a report'), saveReport(host, report))),
-      list: () =>
+      list: ({ before } = {}) =>
         act('evals.read', 'reports', async () => {
           demand(READ);
-          const all = await readFigures(host);
-          const reports = viewer?.tenant === undefined ? all : await Promise.all(all.map(({ id }) => read(id)));
-          return reports.filter((report) => report !== undefined).map(({ cases: _cases, ...summary }) => summary);
+          const reports: EvalReport[] = [];
+          // A tenant may have no part in a whole page of them.
+          for (let after = before; reports.length < REPORTS_IN_A_PAGE;) {
+            const page = await readFigures(host, { before: after });
+            const own = viewer?.tenant === undefined ? page : await Promise.all(page.map(({ id }) => read(id)));
+            reports.push(...own.filter((report) => report !== undefined));
+            if (page.length < REPORTS_IN_A_PAGE) break;
+            after = page.at(-1)!.id;
+          }
+          return reports.slice(0, REPORTS_IN_A_PAGE).map(({ cases: _cases, ...summary }) => summary);
         }),
       get: (id) =>
         act('evals.read', id, async () => {

@@ -1,5 +1,6 @@
 // A prompt's canary beside its stable version.
 import { codeOf, LongreinError, messageOf } from '../../base/errors.ts';
+import { trialStart } from '../prompts/history.ts';
 import { INHERITED, OF_TENANT } from '../prompts/tenants.ts';
 import { scoresSince } from './feedback.ts';
 import { readHistory, type RunFacts } from './history.ts';
@@ -55,7 +56,8 @@ export async function compareArms(host: EvalsHost, prompt: string, tenant?: stri
   if (!version)
     throw new LongreinError('no_canary', `The prompt "${prompt}" has no canary.`, 'Publish one with `canary`.');
   // Both arms over the same time, so that an outage before the canary counts against neither.
-  const sinceMs = Date.parse(version.createdAt);
+  const history = await host.promptsOf(host, release === own ? tenant : undefined).history(prompt);
+  const sinceMs = Date.parse(trialStart(history, version.version) ?? version.createdAt);
   const [runs, scores] = [await readHistory(host, { sinceMs, tenant }), await scoresSince(host, sinceMs)];
   const arm = (number: number): Arm =>
     armOf(
@@ -72,9 +74,14 @@ async function rollBackFor(host: EvalsHost, tenant?: string): Promise<void> {
   const { log } = host.runtime.services;
   for (const { name } of (await prompts.list()).filter((prompt) => prompt.canary)) {
     const { worseOn, canary, stable } = await compareArms(host, name, tenant);
-    if (worseOn.length === 0 || (await prompts.get(name)).canary?.version !== canary.version) continue;
-    // Naming the version makes a second worker's rollback a repeat, and not a step further back.
-    await prompts.rollback(name, { to: stable.version });
+    if (worseOn.length === 0) continue;
+    try {
+      await prompts.rollback(name, { seen: { stable: stable.version, canary: canary.version } });
+    } catch (error) {
+      // A person or another worker came first.
+      if (codeOf(error) === 'prompt_changed') continue;
+      throw error;
+    }
     const figures = worseOn.map(
       (sign) =>
         `${sign} in ${canary[sign].bad} of ${canary[sign].of} sessions, against ${stable[sign].bad} of ${stable[sign].of}`,

@@ -97,7 +97,7 @@ export const evalsPlugin = definePlugin({
               run: async (...given) => (await load()).evals.run(...given),
               caseFrom: async (...given) => (await load()).evals.caseFrom(...given),
               save: async (...given) => (await load()).evals.save(...given),
-              list: async () => (await load()).evals.list(),
+              list: async (...given) => (await load()).evals.list(...given),
               get: async (...given) => (await load()).evals.get(...given),
             },
           };

@@ -2,6 +2,7 @@
 import type { User } from '../../base/identity.ts';
 import { randomHex } from '../../kernel/runtime/addresses.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
+import type { MadeCall } from './cases.ts';
 import { allPass, interval, mean, sum } from './statistics.ts';
 
 export type Trial = {
@@ -10,6 +11,7 @@ export type Trial = {
   passed: boolean;
   faults: string[];
   text: string;
+  calls?: MadeCall[];
   steps: number;
   cost?: number;
   tookMs: number;
@@ -18,6 +20,8 @@ export type Trial = {
 
 export type CaseResult = {
   name: string;
+  /** What was sent in each of its turns, masked. */
+  inputs?: unknown[];
   /** Whom it ran as, and the run that it was made from. A saved case is erased with either. */
   user?: Pick<User, 'id' | 'tenant'>;
   from?: string;

@@ -99,10 +99,11 @@ export const evalRoutes = [
     name: 'evals.list',
     method: 'GET',
     path: '/v1/evals',
-    summary: 'List the latest saved eval reports.',
+    summary: 'List the saved eval reports, newest first and 50 at a time.',
     permission: READ,
+    query: { before: name.optional() },
     response: z.array(report),
-    handle: ({ harness }) => harness.evals.list(),
+    handle: ({ harness, query }) => harness.evals.list(query),
   }),
   route({
     name: 'evals.get',

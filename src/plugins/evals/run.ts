@@ -98,7 +98,7 @@ async function runTrial(host: EvalsHost, given: CheckedCase, key: string, judges
     : undefined;
   if (judged && judged.score < PASSING_SCORE)
     faults.push(`The judge gave ${judged.score} (model-labelled): ${judged.reason}`);
-  const shown = { faults, text: run.text, judged };
+  const shown = { faults, text: run.text, calls, judged };
   return {
     key,
     passed: faults.length === 0,
@@ -145,8 +145,13 @@ export async function runEval(
     }
   }
   await Promise.all(Array.from({ length: Math.min(concurrency, open.length) }, work));
+  const inputsOf = (given: CheckedCase): unknown[] => {
+    const inputs = turnsOf(given).flatMap((turn) => ('input' in turn ? [turn.input] : []));
+    return host.masker?.forPeople(inputs) ?? inputs;
+  };
   const results = cases.map(({ name, user, from }, index) => ({
     name: name ?? `case ${index + 1}`,
+    inputs: inputsOf(cases[index]!),
     ...(user && { user: identityOf(user) }),
     ...(from && { from }),
     trials: keysOf[index]!.map((key) => trials.get(key)!),

@@ -46,10 +46,18 @@ export async function saveReport(host: EvalsHost, report: EvalReport): Promise<v
   ]);
 }
 
-export async function readFigures(host: EvalsHost, id?: string): Promise<EvalReport[]> {
-  const rows = await host.database.query<{ id: string; payload: Uint8Array }>(
-    sql`SELECT id, payload FROM longrein_evals WHERE ${allOf(matches(sql`id`, id))} ORDER BY created_at DESC LIMIT 50`,
-  );
+export const REPORTS_IN_A_PAGE = 50;
+
+/** One report's, or a page of them, newest first. */
+export async function readFigures(
+  host: EvalsHost,
+  { id, before }: { id?: string; before?: string },
+): Promise<EvalReport[]> {
+  const older =
+    before !== undefined && sql`(created_at, id) < (SELECT created_at, id FROM longrein_evals WHERE id = ${before})`;
+  const rows = await host.database.query<{ id: string; payload: Uint8Array }>(sql`
+    SELECT id, payload FROM longrein_evals WHERE ${allOf(matches(sql`id`, id), older)}
+    ORDER BY created_at DESC, id DESC LIMIT ${REPORTS_IN_A_PAGE}`);
   const key = await keyOfFigures(host);
   return rows.map((row) => key.unsealJson<EvalReport>(`eval/${row.id}`, row.payload));
 }
@@ -76,7 +84,7 @@ async function readCases({ database, journal }: EvalsHost, where: Sql) {
 }
 
 export async function readReport(host: EvalsHost, id: string): Promise<EvalReport | undefined> {
-  const [report] = await readFigures(host, id);
+  const [report] = await readFigures(host, { id });
   if (!report) return undefined;
   for (const { position, result } of await readCases(host, sql`report = ${id}`)) report.cases[position] = result;
   return report;

@@ -29,7 +29,7 @@ export type NewMemory = Given<typeof requests.newMemory>;
 
 /**
  * `user` is whose memories are meant, `local` if left out, and under `harness.as(user)` that user, though staff
- * with `sessions:read` may `list` and `search` another's. For shared
+ * with `sessions:read` may `list`, `search` and `graph` another's. For shared
  * knowledge it gives the tenant and the reader's roles.
  */
 export interface MemoryApi {
@@ -41,6 +41,7 @@ export interface MemoryApi {
   list: (options?: Given<typeof requests.listing>) => Promise<Memory[]>;
   /** Oldest first. */
   history: (id: string, options?: Place) => Promise<Memory[]>;
+  /** It keeps its relations, unless others are given. */
   correct: (id: string, change: Given<typeof requests.correction>) => Promise<Memory>;
   /** Deletes every version. Says how many memories that were. */
   forget: (which: string | Given<typeof requests.forgetting>, options?: Place) => Promise<{ forgotten: number }>;
@@ -138,6 +139,16 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
     throw new LongreinError('memory_not_found', `There is no memory ${id}.`, 'See `memory.list` or `longrein memory`.');
   }
 
+  async function latestAsSeen(act: Act, id: string, shared: boolean | undefined, version: number | undefined) {
+    const { memory } = (await versionsOf(act, id, shared)).at(-1)!;
+    if (version === undefined || version === memory.version) return memory;
+    throw new LongreinError(
+      'memory_changed',
+      'This memory has changed since you looked, so nothing was done.',
+      'Read it again.',
+    );
+  }
+
   async function save(act: Act, drafts: Draft[]): Promise<Memory[]> {
     const shared = drafts.some(({ tier }) => isShared(tier));
     if (shared) requireSharer();
@@ -200,19 +211,22 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
     },
 
     async correct(id, change) {
-      const [act, { text, shared }] = open(requests.correction, change);
-      const { tier, field, session, agent, roles, at, until, origin } = (await versionsOf(act, id, shared)).at(
-        -1,
-      )!.memory;
+      const [act, { text, shared, version, ...given }] = open(requests.correction, change);
+      const latest = await latestAsSeen(act, id, shared, version);
+      const { tier, field, session, agent, roles, at, until, origin } = latest;
+      const { relations = latest.relations } = given;
       const kept = tier === 'event' ? { at, until } : tier === 'lesson' ? { origin } : {};
-      return (await save(act, [{ id, text, tier, field, session, agent, roles, ...kept, source: { by } }]))[0]!;
+      return (
+        await save(act, [{ id, text, tier, field, session, agent, roles, relations, ...kept, source: { by } }])
+      )[0]!;
     },
 
     async forget(which, options) {
       const named = typeof which === 'string' ? { id: which } : which;
-      const [act, { id, field, all, shared }] = open(requests.forgetting, { ...options, ...named });
+      const [act, { id, field, all, shared, version }] = open(requests.forgetting, { ...options, ...named });
       if ([id, field, all].filter(Boolean).length !== 1)
         throw invalid('It is not clear what to forget.', 'Give one of `id`, `field` and `all: true`.');
+      if (id && version) await latestAsSeen(act, id, shared, version);
       if (shared) requireSharer();
       else if (all) await learner.dropAllOf(act.user);
       const meant = [...(await shelfOf(act, shared)).latest.values()].filter(
@@ -234,7 +248,7 @@ export function memoryApi(turns: Turns, viewer: User | undefined): MemoryApi {
     },
 
     async graph(options) {
-      const [act, { from, hops = 2, limit = 1000, types, ...range }] = open(requests.way, options);
+      const [act, { from, hops = 2, limit = 1000, types, ...range }] = openToRead(requests.way, options);
       const way = { from: [from], hops, limit, types, sinceMs: msOf(range.since), untilMs: msOf(range.until) };
       const found = await walk(await shelvesOf(act), way, sightOf(act, range), library.around);
       await store.open(found.map(({ entry }) => entry));

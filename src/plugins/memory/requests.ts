@@ -31,6 +31,12 @@ const time = z
 const count = (most: number) => z.coerce.number<number>().int().min(1).max(most);
 const tier = z.enum(['session', 'profile', 'event', 'knowledge', 'lesson']);
 const roles = z.array(name).min(1).max(100);
+const relations = z
+  .array(z.strictObject({ from: name, type: name, to: name }))
+  .max(100)
+  .optional();
+/** The one that the person saw. If the memory has another by now, nothing is done. */
+const version = count(Number.MAX_SAFE_INTEGER).optional();
 
 export const newMemory = z.strictObject({
   text: statement,
@@ -40,10 +46,7 @@ export const newMemory = z.strictObject({
   verified: z.boolean().optional(),
   session: name.optional(),
   roles: roles.optional(),
-  relations: z
-    .array(z.strictObject({ from: name, type: name, to: name }))
-    .max(100)
-    .optional(),
+  relations,
   at: time.optional(),
   until: time.optional(),
   lifetime: z
@@ -70,8 +73,9 @@ export const forgetting = place.extend({
   id: name.optional(),
   field: name.optional(),
   all: z.literal(true).optional(),
+  version,
 });
-export const correction = place.extend({ text: statement });
+export const correction = place.extend({ text: statement, relations, version });
 export const way = z.strictObject({ ...range, from: name, hops: count(6).optional(), types: z.array(name).optional() });
 /** `done` of `total` files have been read, or passages stored. */
 export type LoadProgress = { stage: 'reading' | 'storing'; done: number; total: number };

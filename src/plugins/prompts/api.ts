@@ -6,6 +6,7 @@ import { suggest } from '../../base/spelling.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { type ChangeKind, NAME_HINT, recordChange } from './compose.ts';
 import { checkPromptText } from './file.ts';
+import { historyOf, type PromptChange, requireSeen, type Seen, withChange } from './history.ts';
 import { GLOBAL, isPromptName, type PromptLibrary } from './library.ts';
 import { CANARY, promote, publish, readShare, type Release, requireVersion, rollBack } from './release.ts';
 import { INHERITED, inheriting, suffixOf } from './tenants.ts';
@@ -21,6 +22,9 @@ export type PromptInfo = {
   versions: { version: number; origin: 'config' | 'api'; createdAt: string }[];
 };
 
+/** With `seen`, a change is refused with `prompt_changed` unless these are still the stable version and the canary. */
+type AsSeen = { seen?: Seen };
+
 /**
  * Under `harness.as(user)`, reading needs `prompts:read` and changing needs `prompts:write`. A tenant's member reads
  * and changes that tenant's own versions, of which the first stands for the shared prompt.
@@ -29,12 +33,18 @@ export interface PromptsApi {
   list(): Promise<PromptInfo[]>;
   /** The stable version's text, unless another is named. */
   get(name: string, options?: { version?: number }): Promise<PromptInfo & { version: number; text: string }>;
+  /** Every change, oldest first. */
+  history(name: string): Promise<PromptChange[]>;
   /** Gives the text to all sessions or, with `canary`, to a share of them: 5% for `true`. */
-  publish(name: string, text: string, options?: { canary?: boolean | number | `${number}%` }): Promise<PromptInfo>;
+  publish(
+    name: string,
+    text: string,
+    options?: AsSeen & { canary?: boolean | number | `${number}%` },
+  ): Promise<PromptInfo>;
   /** Gives the canary to all sessions. */
-  promote(name: string): Promise<PromptInfo>;
+  promote(name: string, options?: AsSeen): Promise<PromptInfo>;
   /** Withdraws the canary or, if there is none, goes back to the stable version before. */
-  rollback(name: string, options?: { to?: number }): Promise<PromptInfo>;
+  rollback(name: string, options?: AsSeen & { to?: number }): Promise<PromptInfo>;
 }
 
 const infoOf = (name: string, { stable, canary, versions, inherits }: Release): PromptInfo => ({
@@ -96,21 +106,32 @@ export function promptsApi(
   async function change(
     name: string,
     edit: (release: Release | undefined) => Release | undefined,
-    kind?: ChangeKind,
+    seen: Seen | undefined,
+    kind: ChangeKind = 'change',
   ): Promise<PromptInfo> {
     const first = suffix ? await current(name) : undefined;
-    const release =
-      (await library().store.change(name + suffix, (stored) => edit(stored ?? first))) ?? (await existing(name));
+    const at = new Date(host.runtime.services.clock.nowMs()).toISOString();
+    const changed = await library().store.change(name + suffix, (stored = first) => {
+      requireSeen(name, stored, seen);
+      const next = edit(stored);
+      return next && withChange(next, { action: kind === 'change' ? 'publish' : kind, at, by: viewer?.id });
+    });
+    const release = changed ?? (await existing(name));
     library().expire(name + suffix);
     await recordChange(host, viewer ?? 'operator', name, release, kind);
     return infoOf(name, release);
   }
 
   // Each change reads the prompt's file first, or a later first look at it would undo the change.
-  const changeExisting = (kind: ChangeKind, name: string, edit: (release: Release) => Release): Promise<PromptInfo> =>
+  const changeExisting = (
+    kind: ChangeKind,
+    name: string,
+    seen: Seen | undefined,
+    edit: (release: Release) => Release,
+  ): Promise<PromptInfo> =>
     needing(
       'prompts:write',
-      async () => (await existing(name), change(name, (release) => release && edit(release), kind)),
+      async () => (await existing(name), change(name, (release) => release && edit(release), seen, kind)),
     );
 
   return {
@@ -126,16 +147,18 @@ export function promptsApi(
         const { version = release.stable } = options;
         return { ...infoOf(name, release), version, text: await textOf(name, release, version) };
       }),
-    publish: (name, text, { canary = false } = {}) =>
+    history: (name) => needing('prompts:read', async () => historyOf(await existing(name))),
+    publish: (name, text, { canary = false, seen } = {}) =>
       needing('prompts:write', async () => {
         await current(name);
         const share = readShare(canary);
         if (share === undefined)
           throw new LongreinError('invalid_prompt', '`canary` is wrong.', `It must be ${CANARY}.`);
         const version = await library().newVersion(checkPromptText(`The text for "${name}"`, text), 'api');
-        return change(name, (release) => publish(release, version, share));
+        return change(name, (release) => publish(release, version, share), seen);
       }),
-    promote: (name) => changeExisting('promote', name, (release) => promote(name, release)),
-    rollback: (name, { to } = {}) => changeExisting('rollback', name, (release) => rollBack(name, release, to)),
+    promote: (name, { seen } = {}) => changeExisting('promote', name, seen, (release) => promote(name, release)),
+    rollback: (name, { to, seen } = {}) =>
+      changeExisting('rollback', name, seen, (release) => rollBack(name, release, to)),
   };
 }

@@ -7,6 +7,7 @@ import { LongreinError, messageOf } from '../../base/errors.ts';
 import { digestValue } from '../../base/json.ts';
 import type { Log } from '../../base/log.ts';
 import { readPromptFile, type WrittenPrompt } from './file.ts';
+import { withChange } from './history.ts';
 import { publish, type PromptVersion, type Release, requireVersion, versionFor } from './release.ts';
 import type { PromptStore } from './store.ts';
 import { INHERITED } from './tenants.ts';
@@ -102,7 +103,12 @@ export class PromptLibrary {
     if ((await this.#given.isSuperseded?.()) && (await this.store.read(name)).release) return;
     const version = await this.newVersion(written.text, 'config');
     const changed = await this.store.change(name, (release) =>
-      release?.fileDigest === fileDigest ? undefined : { ...publish(release, version, written.share), fileDigest },
+      release?.fileDigest === fileDigest
+        ? undefined
+        : withChange(
+            { ...publish(release, version, written.share), fileDigest },
+            { action: 'file', at: version.createdAt },
+          ),
     );
     this.#digests.set(name, fileDigest);
     if (changed) await this.#given.changed(name, changed);

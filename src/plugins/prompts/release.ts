@@ -1,6 +1,7 @@
 // A prompt's versions, and which sessions get which. Pure.
 import { hash } from 'node:crypto';
 import { LongreinError } from '../../base/errors.ts';
+import type { PromptChange } from './history.ts';
 
 export type PromptVersion = { version: number; textId: string; origin: 'config' | 'api'; createdAt: string };
 
@@ -11,6 +12,8 @@ export type Release = {
   canary?: { version: number; share: number };
   /** The versions that were stable before, to go back to. */
   earlier: number[];
+  /** Oldest first. */
+  changes?: PromptChange[];
   /** What the config's file said when it was last read. Only a change of it counts, so a rollback holds. */
   fileDigest?: string;
   /** It is a tenant's, and its first version stands for the shared prompt. */

@@ -8,11 +8,17 @@ const route = routeWith<{ prompts: PromptsApi }>();
 const version = z.coerce.number().int().min(1);
 const params = { name };
 
+const canary = z.object({ version: z.int(), share: z.number() }).optional();
+const seen = z
+  .strictObject({ stable: z.int(), canary: z.int().optional() })
+  .optional()
+  .describe('The versions that the person saw. If they have changed, nothing is done.');
+
 const prompt = z
   .looseObject({
     name: z.string(),
     stable: z.int(),
-    canary: z.object({ version: z.int(), share: z.number() }).optional(),
+    canary,
     versions: z.array(z.object({ version: z.int(), origin: z.enum(['config', 'api']), createdAt: z.string() })),
   })
   .meta({ id: 'Prompt' });
@@ -41,6 +47,24 @@ export const promptRoutes = [
     handle: (given) => given.harness.prompts.get(given.params.name, given.query),
   }),
   route({
+    name: 'prompts.history',
+    method: 'GET',
+    path: '/v1/prompts/:name/history',
+    summary: "A prompt's changes, oldest first, each with its author and the versions that it left in use.",
+    permission: READ,
+    params,
+    response: z.array(
+      z.object({
+        action: z.enum(['file', 'publish', 'promote', 'rollback']),
+        at: z.string(),
+        by: z.string().optional(),
+        stable: z.int(),
+        canary,
+      }),
+    ),
+    handle: (given) => given.harness.prompts.history(given.params.name),
+  }),
+  route({
     name: 'prompts.publish',
     method: 'POST',
     path: '/v1/prompts/:name',
@@ -51,10 +75,11 @@ export const promptRoutes = [
     body: z.strictObject({
       text: z.string(),
       canary: z.union([z.boolean(), z.number(), z.templateLiteral([z.number(), '%'])]).optional(),
+      seen,
     }),
     response: prompt,
-    handle: ({ body: { text, canary }, ...given }) =>
-      given.harness.prompts.publish(given.params.name, text, { canary }),
+    handle: ({ body: { text, ...options }, ...given }) =>
+      given.harness.prompts.publish(given.params.name, text, options),
   }),
   route({
     name: 'prompts.promote',
@@ -63,8 +88,9 @@ export const promptRoutes = [
     summary: 'Give the canary to all sessions.',
     permission: WRITE,
     params,
+    body: z.strictObject({ seen }),
     response: prompt,
-    handle: (given) => given.harness.prompts.promote(given.params.name),
+    handle: (given) => given.harness.prompts.promote(given.params.name, given.body),
   }),
   route({
     name: 'prompts.rollback',
@@ -73,7 +99,7 @@ export const promptRoutes = [
     summary: 'Withdraw the canary or, if there is none, go back to an earlier version.',
     permission: WRITE,
     params,
-    body: z.strictObject({ to: z.int().min(1).optional() }),
+    body: z.strictObject({ to: z.int().min(1).optional(), seen }),
     response: prompt,
     handle: (given) => given.harness.prompts.rollback(given.params.name, given.body),
   }),

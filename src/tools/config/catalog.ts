@@ -61,7 +61,7 @@ export class ToolCatalog extends ToolRegistry {
   async addFiles(path: string, stamps: Stamps): Promise<void> {
     this.#watched.push({ path, loaded: stamps, seen: stamps });
     for (const file of stamps.keys())
-      if (!this.#shelves.has(file)) this.#shelves.set(file, await this.#read(file, path));
+      if (!this.#shelves.has(file)) this.#shelves.set(file, await this.read(file, path));
   }
 
   /** Something else looks after the files in this folder. An explicit `reload` still takes them. */
@@ -94,7 +94,8 @@ export class ToolCatalog extends ToolRegistry {
     await Promise.all(shelves.map((toolSet) => toolSet.close()));
   }
 
-  async #read(file: string, under: string): Promise<ToolSet> {
+  /** Opens a file's tools without taking them in. */
+  async read(file: string, under: string): Promise<ToolSet> {
     return openToolSet(await readDeclarations(file, file !== under, this.#surroundings.kinds), this.#surroundings);
   }
 
@@ -129,7 +130,7 @@ export class ToolCatalog extends ToolRegistry {
     for (const file of new Set([...watched.loaded.keys(), ...stamps.keys()])) {
       if (watched.loaded.get(file) === stamps.get(file)) continue;
       try {
-        changes.set(file, stamps.has(file) ? await this.#read(file, watched.path) : undefined);
+        changes.set(file, stamps.has(file) ? await this.read(file, watched.path) : undefined);
       } catch (error) {
         errors.push(messageOf(error));
       }

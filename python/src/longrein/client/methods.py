@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from ..call import Artifact
-from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, EffectEntry, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, McpMetadataResult, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, SessionSayResult, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, UsageTotal, VerifyAuditResult, Wait
+from .models import AuditLatestResult, AuditRecordsResultItem, CallbackResult, CompareResult, DeclarationPreviewResult, DeclarationTrialResult, EffectEntry, EraseResult, EvalReport, Feedback, ForgetMemoriesResult, FoundMemory, GetPromptResult, HealthResult, ListAgentsResultItem, ListDeclarationsResult, ListDeclarationsResultDeclarationsItem, ListSessionsResultItem, ListToolsResultItem, McpMetadataResult, Memory, MemoryGraphResultItem, MeResult, OpenaiModelsResult, OpenaiModelsResultDataItem, Prompt, PromptHistoryResultItem, ReplayResult, Run, RunJournalResultItem, RunRequestResult, SearchToolsResultItem, SessionMessagesResultItem, SessionSayResult, StateAtResult, TelemetryOverviewResult, UiHistoryResultItem, UsageTotal, VerifyAuditResult, Wait
 from .routes import UNSET, Route, given, path_to, read_field, read_json, read_nothing
 
 T = TypeVar("T")
@@ -448,9 +448,14 @@ class Methods(ABC):
         )
         return self._ask(route)
 
-    def list_evals(self) -> list[EvalReport]:
-        """List the latest saved eval reports. Needs `evals:read`."""
-        route: Route[list[EvalReport]] = Route("GET", "/v1/evals", read_json(list[EvalReport]))
+    def list_evals(self, *, before: str | None = None) -> list[EvalReport]:
+        """List the saved eval reports, newest first and 50 at a time. Needs `evals:read`."""
+        route: Route[list[EvalReport]] = Route(
+            "GET",
+            "/v1/evals",
+            read_json(list[EvalReport]),
+            query=given({"before": before}),
+        )
         return self._ask(route)
 
     def get_eval(self, eval_id: str) -> EvalReport:
@@ -631,13 +636,14 @@ class Methods(ABC):
         tier: Literal["session", "profile", "event", "knowledge", "lesson"] | None = None,
         field: str | None = None,
         session: str | None = None,
+        user: str | None = None,
     ) -> list[FoundMemory]:
-        """Search your memories and the knowledge that your roles may read."""
+        """Search your memories and the knowledge that your roles may read. Another user's need `sessions:read`."""
         route: Route[list[FoundMemory]] = Route(
             "POST",
             "/v1/memory/search",
             read_json(list[FoundMemory]),
-            body=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "tier": tier, "field": field, "session": session, "query": query}),
+            body=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "tier": tier, "field": field, "session": session, "query": query, "user": user}),
         )
         return self._ask(route)
 
@@ -651,13 +657,14 @@ class Methods(ABC):
         limit: int | None = None,
         hops: int | None = None,
         types: Sequence[str] | None = None,
+        user: str | None = None,
     ) -> list[MemoryGraphResultItem]:
         """Follow the dated relations of an entity."""
         route: Route[list[MemoryGraphResultItem]] = Route(
             "POST",
             "/v1/memory/graph",
             read_json(list[MemoryGraphResultItem]),
-            body=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "from": from_, "hops": hops, "types": types}),
+            body=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "from": from_, "hops": hops, "types": types, "user": user}),
         )
         return self._ask(route)
 
@@ -668,13 +675,14 @@ class Methods(ABC):
         id: str | None = None,
         field: str | None = None,
         all: Literal[True] | None = None,
+        version: int | None = None,
     ) -> ForgetMemoriesResult:
         """Delete one of your memories, a field of your profile, or all."""
         route: Route[ForgetMemoriesResult] = Route(
             "POST",
             "/v1/memory/forget",
             read_json(ForgetMemoriesResult),
-            body=given({"shared": shared, "id": id, "field": field, "all": all}),
+            body=given({"shared": shared, "id": id, "field": field, "all": all, "version": version}),
         )
         return self._ask(route)
 
@@ -693,23 +701,37 @@ class Methods(ABC):
         )
         return self._ask(route)
 
-    def correct_memory(self, memory_id: str, text: str, *, shared: bool | None = None) -> Memory:
+    def correct_memory(
+        self,
+        memory_id: str,
+        text: str,
+        *,
+        shared: bool | None = None,
+        relations: Sequence[Mapping[str, object]] | None = None,
+        version: int | None = None,
+    ) -> Memory:
         """Correct a memory."""
         route: Route[Memory] = Route(
             "PATCH",
             path_to("/v1/memory/{}", memory_id),
             read_json(Memory),
-            body=given({"shared": shared, "text": text}),
+            body=given({"shared": shared, "text": text, "relations": relations, "version": version}),
         )
         return self._ask(route)
 
-    def forget_memory(self, memory_id: str, *, shared: bool | None = None) -> int:
+    def forget_memory(
+        self,
+        memory_id: str,
+        *,
+        shared: bool | None = None,
+        version: int | None = None,
+    ) -> int:
         """Delete a memory with all its versions."""
         route: Route[int] = Route(
             "DELETE",
             path_to("/v1/memory/{}", memory_id),
             read_field("forgotten"),
-            query=given({"shared": shared}),
+            query=given({"shared": shared, "version": version}),
         )
         return self._ask(route)
 
@@ -734,33 +756,49 @@ class Methods(ABC):
         text: str,
         *,
         canary: bool | float | str | None = None,
+        seen: Mapping[str, object] | None = None,
     ) -> Prompt:
         """Publish a version to all sessions or, with `canary`, to a share of them. Needs `prompts:write`."""
         route: Route[Prompt] = Route(
             "POST",
             path_to("/v1/prompts/{}", name),
             read_json(Prompt),
-            body=given({"text": text, "canary": canary}),
+            body=given({"text": text, "canary": canary, "seen": seen}),
         )
         return self._ask(route)
 
-    def promote_prompt(self, name: str) -> Prompt:
+    def prompt_history(self, name: str) -> list[PromptHistoryResultItem]:
+        """A prompt's changes, oldest first, each with its author and the versions that it left in use. Needs `prompts:read`."""
+        route: Route[list[PromptHistoryResultItem]] = Route(
+            "GET",
+            path_to("/v1/prompts/{}/history", name),
+            read_json(list[PromptHistoryResultItem]),
+        )
+        return self._ask(route)
+
+    def promote_prompt(self, name: str, *, seen: Mapping[str, object] | None = None) -> Prompt:
         """Give the canary to all sessions. Needs `prompts:write`."""
         route: Route[Prompt] = Route(
             "POST",
             path_to("/v1/prompts/{}/promote", name),
             read_json(Prompt),
-            body={},
+            body=given({"seen": seen}),
         )
         return self._ask(route)
 
-    def rollback_prompt(self, name: str, *, to: int | None = None) -> Prompt:
+    def rollback_prompt(
+        self,
+        name: str,
+        *,
+        to: int | None = None,
+        seen: Mapping[str, object] | None = None,
+    ) -> Prompt:
         """Withdraw the canary or, if there is none, go back to an earlier version. Needs `prompts:write`."""
         route: Route[Prompt] = Route(
             "POST",
             path_to("/v1/prompts/{}/rollback", name),
             read_json(Prompt),
-            body=given({"to": to}),
+            body=given({"to": to, "seen": seen}),
         )
         return self._ask(route)
 
@@ -860,29 +898,84 @@ class Methods(ABC):
         *,
         base_url: str | None = None,
         secret: str | None = None,
+        operations: Sequence[str] | None = None,
+        prefix: str | None = None,
+        permissions: Sequence[str] | None = None,
+        write_permissions: Sequence[str] | None = None,
+        version: str | None = None,
     ) -> ListDeclarationsResultDeclarationsItem:
         """Add or replace HTTP tools. `text` is their YAML or, with `baseUrl`, an OpenAPI document. Needs `tools:write`."""
         route: Route[ListDeclarationsResultDeclarationsItem] = Route(
             "PUT",
             path_to("/v1/declarations/{}", name),
             read_json(ListDeclarationsResultDeclarationsItem),
-            body=given({"text": text, "baseUrl": base_url, "secret": secret}),
+            body=given({"baseUrl": base_url, "secret": secret, "operations": operations, "prefix": prefix, "permissions": permissions, "writePermissions": write_permissions, "text": text, "version": version}),
         )
         return self._ask(route)
 
-    def assign_declaration(self, name: str, agents: Sequence[str]) -> ListDeclarationsResultDeclarationsItem:
+    def assign_declaration(self, name: str, agents: Sequence[str], *, version: str | None = None) -> ListDeclarationsResultDeclarationsItem:
         """Set the agents that get a declaration's tools. Needs `tools:write`."""
         route: Route[ListDeclarationsResultDeclarationsItem] = Route(
             "PATCH",
             path_to("/v1/declarations/{}", name),
             read_json(ListDeclarationsResultDeclarationsItem),
-            body=given({"agents": agents}),
+            body=given({"agents": agents, "version": version}),
         )
         return self._ask(route)
 
-    def delete_declaration(self, name: str) -> None:
+    def delete_declaration(self, name: str, *, version: str | None = None) -> None:
         """Remove a declaration, and its tools. Needs `tools:write`."""
-        route: Route[None] = Route("DELETE", path_to("/v1/declarations/{}", name), read_nothing)
+        route: Route[None] = Route(
+            "DELETE",
+            path_to("/v1/declarations/{}", name),
+            read_nothing,
+            query=given({"version": version}),
+        )
+        return self._ask(route)
+
+    def declaration_preview(
+        self,
+        name: str,
+        text: str,
+        *,
+        base_url: str | None = None,
+        secret: str | None = None,
+        operations: Sequence[str] | None = None,
+        prefix: str | None = None,
+        permissions: Sequence[str] | None = None,
+        write_permissions: Sequence[str] | None = None,
+    ) -> DeclarationPreviewResult:
+        """The tools that a declaration would add, and an OpenAPI document's operations. Nothing is changed. Needs `tools:write`."""
+        route: Route[DeclarationPreviewResult] = Route(
+            "POST",
+            path_to("/v1/declarations/{}/preview", name),
+            read_json(DeclarationPreviewResult),
+            body=given({"baseUrl": base_url, "secret": secret, "operations": operations, "prefix": prefix, "permissions": permissions, "writePermissions": write_permissions, "text": text}),
+        )
+        return self._ask(route)
+
+    def declaration_trial(
+        self,
+        name: str,
+        text: str,
+        tool: str,
+        args: Mapping[str, object],
+        *,
+        base_url: str | None = None,
+        secret: str | None = None,
+        operations: Sequence[str] | None = None,
+        prefix: str | None = None,
+        permissions: Sequence[str] | None = None,
+        write_permissions: Sequence[str] | None = None,
+        writes: bool | None = None,
+    ) -> DeclarationTrialResult:
+        """Call a tool of a declaration that has not been added. A write needs `writes`, and really runs. Needs `tools:write`."""
+        route: Route[DeclarationTrialResult] = Route(
+            "POST",
+            path_to("/v1/declarations/{}/trial", name),
+            read_json(DeclarationTrialResult),
+            body=given({"baseUrl": base_url, "secret": secret, "operations": operations, "prefix": prefix, "permissions": permissions, "writePermissions": write_permissions, "text": text, "tool": tool, "args": args, "writes": writes}),
+        )
         return self._ask(route)
 
 
@@ -1321,9 +1414,14 @@ class AsyncMethods(ABC):
         )
         return await self._ask(route)
 
-    async def list_evals(self) -> list[EvalReport]:
-        """List the latest saved eval reports. Needs `evals:read`."""
-        route: Route[list[EvalReport]] = Route("GET", "/v1/evals", read_json(list[EvalReport]))
+    async def list_evals(self, *, before: str | None = None) -> list[EvalReport]:
+        """List the saved eval reports, newest first and 50 at a time. Needs `evals:read`."""
+        route: Route[list[EvalReport]] = Route(
+            "GET",
+            "/v1/evals",
+            read_json(list[EvalReport]),
+            query=given({"before": before}),
+        )
         return await self._ask(route)
 
     async def get_eval(self, eval_id: str) -> EvalReport:
@@ -1504,13 +1602,14 @@ class AsyncMethods(ABC):
         tier: Literal["session", "profile", "event", "knowledge", "lesson"] | None = None,
         field: str | None = None,
         session: str | None = None,
+        user: str | None = None,
     ) -> list[FoundMemory]:
-        """Search your memories and the knowledge that your roles may read."""
+        """Search your memories and the knowledge that your roles may read. Another user's need `sessions:read`."""
         route: Route[list[FoundMemory]] = Route(
             "POST",
             "/v1/memory/search",
             read_json(list[FoundMemory]),
-            body=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "tier": tier, "field": field, "session": session, "query": query}),
+            body=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "tier": tier, "field": field, "session": session, "query": query, "user": user}),
         )
         return await self._ask(route)
 
@@ -1524,13 +1623,14 @@ class AsyncMethods(ABC):
         limit: int | None = None,
         hops: int | None = None,
         types: Sequence[str] | None = None,
+        user: str | None = None,
     ) -> list[MemoryGraphResultItem]:
         """Follow the dated relations of an entity."""
         route: Route[list[MemoryGraphResultItem]] = Route(
             "POST",
             "/v1/memory/graph",
             read_json(list[MemoryGraphResultItem]),
-            body=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "from": from_, "hops": hops, "types": types}),
+            body=given({"since": since, "until": until, "asOf": as_of, "limit": limit, "from": from_, "hops": hops, "types": types, "user": user}),
         )
         return await self._ask(route)
 
@@ -1541,13 +1641,14 @@ class AsyncMethods(ABC):
         id: str | None = None,
         field: str | None = None,
         all: Literal[True] | None = None,
+        version: int | None = None,
     ) -> ForgetMemoriesResult:
         """Delete one of your memories, a field of your profile, or all."""
         route: Route[ForgetMemoriesResult] = Route(
             "POST",
             "/v1/memory/forget",
             read_json(ForgetMemoriesResult),
-            body=given({"shared": shared, "id": id, "field": field, "all": all}),
+            body=given({"shared": shared, "id": id, "field": field, "all": all, "version": version}),
         )
         return await self._ask(route)
 
@@ -1566,23 +1667,37 @@ class AsyncMethods(ABC):
         )
         return await self._ask(route)
 
-    async def correct_memory(self, memory_id: str, text: str, *, shared: bool | None = None) -> Memory:
+    async def correct_memory(
+        self,
+        memory_id: str,
+        text: str,
+        *,
+        shared: bool | None = None,
+        relations: Sequence[Mapping[str, object]] | None = None,
+        version: int | None = None,
+    ) -> Memory:
         """Correct a memory."""
         route: Route[Memory] = Route(
             "PATCH",
             path_to("/v1/memory/{}", memory_id),
             read_json(Memory),
-            body=given({"shared": shared, "text": text}),
+            body=given({"shared": shared, "text": text, "relations": relations, "version": version}),
         )
         return await self._ask(route)
 
-    async def forget_memory(self, memory_id: str, *, shared: bool | None = None) -> int:
+    async def forget_memory(
+        self,
+        memory_id: str,
+        *,
+        shared: bool | None = None,
+        version: int | None = None,
+    ) -> int:
         """Delete a memory with all its versions."""
         route: Route[int] = Route(
             "DELETE",
             path_to("/v1/memory/{}", memory_id),
             read_field("forgotten"),
-            query=given({"shared": shared}),
+            query=given({"shared": shared, "version": version}),
         )
         return await self._ask(route)
 
@@ -1607,33 +1722,49 @@ class AsyncMethods(ABC):
         text: str,
         *,
         canary: bool | float | str | None = None,
+        seen: Mapping[str, object] | None = None,
     ) -> Prompt:
         """Publish a version to all sessions or, with `canary`, to a share of them. Needs `prompts:write`."""
         route: Route[Prompt] = Route(
             "POST",
             path_to("/v1/prompts/{}", name),
             read_json(Prompt),
-            body=given({"text": text, "canary": canary}),
+            body=given({"text": text, "canary": canary, "seen": seen}),
         )
         return await self._ask(route)
 
-    async def promote_prompt(self, name: str) -> Prompt:
+    async def prompt_history(self, name: str) -> list[PromptHistoryResultItem]:
+        """A prompt's changes, oldest first, each with its author and the versions that it left in use. Needs `prompts:read`."""
+        route: Route[list[PromptHistoryResultItem]] = Route(
+            "GET",
+            path_to("/v1/prompts/{}/history", name),
+            read_json(list[PromptHistoryResultItem]),
+        )
+        return await self._ask(route)
+
+    async def promote_prompt(self, name: str, *, seen: Mapping[str, object] | None = None) -> Prompt:
         """Give the canary to all sessions. Needs `prompts:write`."""
         route: Route[Prompt] = Route(
             "POST",
             path_to("/v1/prompts/{}/promote", name),
             read_json(Prompt),
-            body={},
+            body=given({"seen": seen}),
         )
         return await self._ask(route)
 
-    async def rollback_prompt(self, name: str, *, to: int | None = None) -> Prompt:
+    async def rollback_prompt(
+        self,
+        name: str,
+        *,
+        to: int | None = None,
+        seen: Mapping[str, object] | None = None,
+    ) -> Prompt:
         """Withdraw the canary or, if there is none, go back to an earlier version. Needs `prompts:write`."""
         route: Route[Prompt] = Route(
             "POST",
             path_to("/v1/prompts/{}/rollback", name),
             read_json(Prompt),
-            body=given({"to": to}),
+            body=given({"to": to, "seen": seen}),
         )
         return await self._ask(route)
 
@@ -1733,27 +1864,82 @@ class AsyncMethods(ABC):
         *,
         base_url: str | None = None,
         secret: str | None = None,
+        operations: Sequence[str] | None = None,
+        prefix: str | None = None,
+        permissions: Sequence[str] | None = None,
+        write_permissions: Sequence[str] | None = None,
+        version: str | None = None,
     ) -> ListDeclarationsResultDeclarationsItem:
         """Add or replace HTTP tools. `text` is their YAML or, with `baseUrl`, an OpenAPI document. Needs `tools:write`."""
         route: Route[ListDeclarationsResultDeclarationsItem] = Route(
             "PUT",
             path_to("/v1/declarations/{}", name),
             read_json(ListDeclarationsResultDeclarationsItem),
-            body=given({"text": text, "baseUrl": base_url, "secret": secret}),
+            body=given({"baseUrl": base_url, "secret": secret, "operations": operations, "prefix": prefix, "permissions": permissions, "writePermissions": write_permissions, "text": text, "version": version}),
         )
         return await self._ask(route)
 
-    async def assign_declaration(self, name: str, agents: Sequence[str]) -> ListDeclarationsResultDeclarationsItem:
+    async def assign_declaration(self, name: str, agents: Sequence[str], *, version: str | None = None) -> ListDeclarationsResultDeclarationsItem:
         """Set the agents that get a declaration's tools. Needs `tools:write`."""
         route: Route[ListDeclarationsResultDeclarationsItem] = Route(
             "PATCH",
             path_to("/v1/declarations/{}", name),
             read_json(ListDeclarationsResultDeclarationsItem),
-            body=given({"agents": agents}),
+            body=given({"agents": agents, "version": version}),
         )
         return await self._ask(route)
 
-    async def delete_declaration(self, name: str) -> None:
+    async def delete_declaration(self, name: str, *, version: str | None = None) -> None:
         """Remove a declaration, and its tools. Needs `tools:write`."""
-        route: Route[None] = Route("DELETE", path_to("/v1/declarations/{}", name), read_nothing)
+        route: Route[None] = Route(
+            "DELETE",
+            path_to("/v1/declarations/{}", name),
+            read_nothing,
+            query=given({"version": version}),
+        )
+        return await self._ask(route)
+
+    async def declaration_preview(
+        self,
+        name: str,
+        text: str,
+        *,
+        base_url: str | None = None,
+        secret: str | None = None,
+        operations: Sequence[str] | None = None,
+        prefix: str | None = None,
+        permissions: Sequence[str] | None = None,
+        write_permissions: Sequence[str] | None = None,
+    ) -> DeclarationPreviewResult:
+        """The tools that a declaration would add, and an OpenAPI document's operations. Nothing is changed. Needs `tools:write`."""
+        route: Route[DeclarationPreviewResult] = Route(
+            "POST",
+            path_to("/v1/declarations/{}/preview", name),
+            read_json(DeclarationPreviewResult),
+            body=given({"baseUrl": base_url, "secret": secret, "operations": operations, "prefix": prefix, "permissions": permissions, "writePermissions": write_permissions, "text": text}),
+        )
+        return await self._ask(route)
+
+    async def declaration_trial(
+        self,
+        name: str,
+        text: str,
+        tool: str,
+        args: Mapping[str, object],
+        *,
+        base_url: str | None = None,
+        secret: str | None = None,
+        operations: Sequence[str] | None = None,
+        prefix: str | None = None,
+        permissions: Sequence[str] | None = None,
+        write_permissions: Sequence[str] | None = None,
+        writes: bool | None = None,
+    ) -> DeclarationTrialResult:
+        """Call a tool of a declaration that has not been added. A write needs `writes`, and really runs. Needs `tools:write`."""
+        route: Route[DeclarationTrialResult] = Route(
+            "POST",
+            path_to("/v1/declarations/{}/trial", name),
+            read_json(DeclarationTrialResult),
+            body=given({"baseUrl": base_url, "secret": secret, "operations": operations, "prefix": prefix, "permissions": permissions, "writePermissions": write_permissions, "text": text, "tool": tool, "args": args, "writes": writes}),
+        )
         return await self._ask(route)

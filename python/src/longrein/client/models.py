@@ -386,6 +386,14 @@ class GetPromptResult(Wire):
     text: str
 
 
+class PromptHistoryResultItem(Wire):
+    action: Literal["file", "publish", "promote", "rollback"]
+    at: str
+    by: str | None = None
+    stable: int
+    canary: PromptCanary | None = None
+
+
 class EffectEntry(Wire):
     id: str
     tool: str
@@ -442,6 +450,41 @@ class ListDeclarationsResult(Wire):
 
 class ListDeclarationsResultDeclarationsItem(Wire):
     name: str
+    version: str
     yaml: str
     agents: list[str]
     tools: list[str]
+
+
+class DeclarationPreviewResult(Wire):
+    operations: list[DeclarationPreviewResultOperationsItem] | None = None
+    choices: DeclarationPreviewResultChoices | None = None
+    tools: list[DeclarationPreviewResultToolsItem]
+
+
+class DeclarationPreviewResultOperationsItem(Wire):
+    name: str
+    method: str
+    path: str
+    is_write: bool
+
+
+class DeclarationPreviewResultChoices(Wire):
+    base_url: str | None = None
+    secret: str | None = None
+    operations: list[str] | None = None
+    prefix: str | None = None
+    permissions: list[str] | None = None
+    write_permissions: list[str] | None = None
+
+
+class DeclarationPreviewResultToolsItem(Wire):
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    effect: Literal["read", "idempotent", "write"]
+    permissions: list[str]
+
+
+class DeclarationTrialResult(Wire):
+    result: Any = None

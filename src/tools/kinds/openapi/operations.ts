@@ -4,7 +4,7 @@ import { freeName, listIn, mapIn } from './schemas.ts';
 import { upgradeOperation } from './swagger.ts';
 
 /** `read` is apart, so that one broken operation can be left out by name. */
-export type Listed = { name: string; id: string; tags: string[]; read(): Operation };
+export type Listed = { name: string; id: string; tags: string[]; method: string; path: string; read(): Operation };
 
 const METHODS = /^(get|put|post|delete|options|head|patch)$/;
 
@@ -49,7 +49,14 @@ export function listOperations(document: OpenApiDocument): Listed[] {
       const id = typeof operation.operationId === 'string' ? operation.operationId : `${method} ${path}`;
       const name = freeName(id, listed);
       const tags = listIn(operation.tags).map(String);
-      listed.set(name, { name, id, tags, read: () => readOperation(document, item, method, path) });
+      listed.set(name, {
+        name,
+        id,
+        tags,
+        method: method.toUpperCase(),
+        path,
+        read: () => readOperation(document, item, method, path),
+      });
     }
   }
   return [...listed.values()];
