@@ -132,7 +132,7 @@ export async function wire(
         ...atPoints([skills], ['plan']),
         ...atPoints(added, ['plan']),
         context,
-        ...atPoints([code], ['arguments']),
+        ...atPoints([code], ['arguments', 'result']),
         artifacts,
         masking,
       ],

@@ -170,3 +170,31 @@ test('if code mode is turned off under a suspended program, the model still lear
   await approve(harness, waits[0]);
   expect(told()[0]).toMatch(/cannot go on.*were done.*"a".*"b"/s);
 });
+
+test('colleagues and workflows are declared, and hand-overs are not', async () => {
+  const helper = { model: 'scripted', instructions: 'Help.' };
+  const main = {
+    ...helper,
+    code: true,
+    tools: [{ workflow: 'audit' }],
+    agents: ['clerk', { name: 'desk', handOver: true }],
+  };
+  const inputSchema = { type: 'object', properties: { id: { type: 'string' } }, required: ['id'] };
+  const workflows = [{ name: 'audit', description: 'Audits.', permissions: [], inputSchema, run: () => 1 }];
+  const { harness, model } = await openAgent(['Done.'], { agents: { main, clerk: helper, desk: helper }, workflows });
+  await harness.execute({ agent: 'main', input: 'Go.' });
+  const { description } = model.requests[0].tools.find(({ name }) => name === 'run_program');
+  expect(description.match(/\w+\(args:.*\)/g)).toEqual([
+    'ask_clerk(args: { task: string })',
+    'audit(args: { id: string })',
+  ]);
+});
+
+test('a program whose write was done once before replays alike', async () => {
+  const tools = shop({ once: ['id'] });
+  const { harness } = await openCoder(CODE, { tools });
+  await harness.execute({ input: 'Go.' });
+  const { id } = await harness.execute({ input: 'Go.' });
+  expect(idsOf(tools[1])).toEqual(['a', 'b']);
+  expect(await harness.replay(id)).toMatchObject({ same: true });
+});

@@ -117,7 +117,7 @@ export class AgentProducer implements Producer {
     const { session, services } = this.#scope;
     const planned = (session.state.plan?.tools ?? []).flatMap((name) => services.tools.find(name) ?? []);
     return services.middleware.tools
-      .reduce<readonly Tool[]>((tools, handler) => handler(this.#scope, tools), planned)
+      .reduce<readonly Tool[]>((tools, handler) => handler(this.#scope, tools, this.#role().ownTools), planned)
       .concat(this.#role().ownTools, withdrawableWaits(session.state).length > 0 ? this.#withdraw : []);
   }
 

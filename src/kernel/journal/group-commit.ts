@@ -46,6 +46,11 @@ export class GroupCommit {
     this.#busy = true;
   }
 
+  /** Takes it out of the next group until it enlists again. Returns whether it was in it. */
+  postpone(committer: Committer): boolean {
+    return this.#waiting.delete(committer);
+  }
+
   withdraw(committer: Committer): void {
     this.#waiting.delete(committer);
     this.#aside.delete(committer);

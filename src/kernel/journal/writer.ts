@@ -28,7 +28,9 @@ export interface WriterOwner {
 }
 
 type Terms = Pick<Append, 'taken' | 'renewMs' | 'release'>;
-type Commit = PromiseWithResolvers<void> & { events: string[]; kind: RecordKind; terms: Terms };
+type Commit = PromiseWithResolvers<void> & { events: string[]; kind: RecordKind; terms: Terms; isAwaited?: true };
+
+const LINGER_MS = 2;
 
 /** Writes one session's journal under one lease. The events of one commit are sealed as one record. */
 export class JournalWriter implements Committer {
@@ -43,6 +45,7 @@ export class JournalWriter implements Committer {
   readonly #shared: { commits: GroupCommit; chainKey: KeyObject; clock: Clock };
   #next: Commit | undefined;
   #inFlight: Commit | undefined;
+  #lingering: NodeJS.Timeout | undefined;
 
   constructor(
     row: SessionRow,
@@ -75,6 +78,19 @@ export class JournalWriter implements Committer {
     this.#shared.commits.overlap();
   }
 
+  /** More events are about to come. What is unwritten waits a moment to share their commit, unless somebody awaits it. */
+  linger(): void {
+    if (this.#next && !this.#next.isAwaited && this.#shared.commits.postpone(this))
+      this.#lingering = setTimeout(this.#stopLingering, LINGER_MS);
+  }
+
+  readonly #stopLingering = (): void => {
+    if (!this.#lingering) return;
+    clearTimeout(this.#lingering);
+    this.#lingering = undefined;
+    if (!this.failure) this.#shared.commits.enlist(this);
+  };
+
   renew(leaseMs: number): void {
     this.#open().terms.renewMs = leaseMs;
   }
@@ -88,6 +104,8 @@ export class JournalWriter implements Committer {
 
   committed(): Promise<void> {
     if (this.failure) return Promise.reject(this.failure.error);
+    if (this.#next) this.#next.isAwaited = true;
+    this.#stopLingering();
     return (this.#next ?? this.#inFlight)?.promise ?? Promise.resolve();
   }
 

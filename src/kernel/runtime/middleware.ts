@@ -56,8 +56,11 @@ export interface MiddlewareOf<Scope> {
   handedOver?(scope: Scope, message: string): Awaitable<string>;
   /** Once for each run of an agent. The result is journaled as its plan. */
   plan?(scope: Scope, draft: PlanDraft): Awaitable<PlanDraft>;
-  /** The tools to offer now. It must follow from the state alone; a tool that is left out can still be called. */
-  tools?(scope: Scope, offered: readonly Tool[]): readonly Tool[];
+  /**
+   * The tools to offer now. It must follow from the state alone; a tool that is left out can still be called. The
+   * agent's `own`, for its colleagues, workflows and moves, are added afterwards.
+   */
+  tools?(scope: Scope, offered: readonly Tool[], own: readonly Tool[]): readonly Tool[];
   /** The models for the agent's next step. */
   routes?(scope: Scope, routes: readonly Route[]): readonly Route[];
   /** Before each step's request is made from the history, and again with the `refusal` if a model finds it too long. It may shorten the history. */

@@ -10,7 +10,7 @@ const DEEPEST_TYPE = 6;
 const MOST_PARTS = 300;
 
 const GUIDE = `Runs a JavaScript program that calls your tools. Use it for many calls, or calls that depend on each other.
-Write the body of an async function: \`await tools.NAME(args)\` calls any tool that you have, and throws if it fails. Use Promise.all for calls side by side.
+Write the body of an async function, with no types: \`await tools.NAME(args)\` calls any tool that you have, and throws if it fails. Use Promise.all for calls side by side.
 You see only what you \`return\` and \`console.log\`, so return just what you need.
 It has no network, files, imports or timers, and may make ${LIMITS.calls} calls. Pass placeholders on unchanged.`;
 

@@ -25,6 +25,8 @@ export type Output = {
   error?: { message: string; line?: number };
 };
 
+type Memory = { buffer: ArrayBuffer };
+
 const PAGES_IN_MB = 16;
 const LEAST_MEMORY_MB = 16;
 const STACK_BYTES = 256 * 1024;
@@ -90,6 +92,7 @@ function computedMs(): number {
 
 export class Machine {
   readonly #vm: QuickJSContext;
+  readonly #memory: Memory;
   readonly #start: QuickJSHandle;
   readonly #settle: QuickJSHandle;
   #output: Output = { calls: [], log: '' };
@@ -105,10 +108,11 @@ export class Machine {
     });
     // The package's types describe its CommonJS build.
     const variant = newVariant(release as unknown as QuickJSSyncVariant, { wasmModule, wasmMemory });
-    return new Machine((await newQuickJSWASMModuleFromVariant(variant)).newContext());
+    return new Machine((await newQuickJSWASMModuleFromVariant(variant)).newContext(), wasmMemory);
   }
 
-  private constructor(vm: QuickJSContext) {
+  private constructor(vm: QuickJSContext, memory: Memory) {
+    this.#memory = memory;
     this.#vm = vm;
     vm.runtime.setMaxStackSize(STACK_BYTES);
     vm.runtime.setInterruptHandler(() => {
@@ -192,10 +196,11 @@ export class Machine {
 
   #fail(text: string, stack = ''): void {
     const line = LINE.exec(stack)?.[1];
-    // With no memory left for an error, the engine throws null.
-    const isFull = text === 'null' || text === 'InternalError: out of memory';
+    // With no memory left for an error, the engine throws null. Its memory grows in steps of a twentieth or more.
+    const isAtLimit = this.#memory.buffer.byteLength > 0.9 * LIMITS.memoryMb * 2 ** 20;
+    const isFull = (text === 'null' && isAtLimit) || text === 'InternalError: out of memory';
     this.#output.error ??= {
-      message: isFull ? TOO_LARGE : text.slice(0, LIMITS.error),
+      message: isFull ? TOO_LARGE : /^(null|undefined)$/.test(text) ? `It threw ${text}.` : text.slice(0, LIMITS.error),
       line: line ? Number(line) : undefined,
     };
   }

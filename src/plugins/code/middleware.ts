@@ -7,6 +7,7 @@ import type { Middleware, RunScope } from '../../kernel/runtime/scope.ts';
 import type { ToolSpec } from '../../models/model.ts';
 import type { Tool } from '../../tools/tool.ts';
 import type { Masker } from '../masking/masker.ts';
+import { LOAD_SKILL, RUN_SCRIPT } from '../skills/specs.ts';
 import { programSpec } from './declarations.ts';
 import { ProgramRun } from './program.ts';
 import { warmUp } from './threads.ts';
@@ -14,10 +15,14 @@ import { warmUp } from './threads.ts';
 /** They would change the agent's tools under a running program. */
 const MOVES = /^(?:move_to_stage$|hand_over_to_)/;
 
+const SKILL_TOOLS = new Set([LOAD_SKILL, RUN_SCRIPT]);
+
 const specNumbers = new WeakMap<ToolSpec, number>();
 let specsNumbered = 0;
 
-function numberOf({ spec }: Tool): number {
+/** The specs of colleagues and workflows are made anew for each run. */
+function keyOf({ spec, delegates }: Tool): number | string {
+  if (delegates) return JSON.stringify([spec.name, spec.inputSchema]);
   if (!specNumbers.has(spec)) specNumbers.set(spec, ++specsNumbered);
   return specNumbers.get(spec)!;
 }
@@ -37,8 +42,10 @@ export function codeMiddleware(agents: ReadonlySet<string>, masker: Masker | und
   }
 
   function programTool(scope: RunScope, offered: readonly Tool[]): ProgramTool {
-    const declared = offered.filter((tool) => scope.services.tools.get(tool.name));
-    const key = declared.map(numberOf).join();
+    const declared = offered.filter(
+      (tool) => scope.services.tools.get(tool.name) ?? (tool.delegates || SKILL_TOOLS.has(tool.name)),
+    );
+    const key = declared.map(keyOf).join();
     const spec = specs.get(key) ?? programSpec(declared);
     specs.set(key, spec);
     const programOf = (call: CallState): ProgramRun => {
@@ -56,7 +63,8 @@ export function codeMiddleware(agents: ReadonlySet<string>, masker: Masker | und
       if (agents.has(scope.run.task.name)) warmUp();
       return draft;
     },
-    tools: (scope, offered) => (agents.has(scope.run.task.name) ? [...offered, programTool(scope, offered)] : offered),
+    tools: (scope, offered, own) =>
+      agents.has(scope.run.task.name) ? [...offered, programTool(scope, [...offered, ...own])] : offered,
     arguments(scope, call, tool, text) {
       const isBarred = isProgram(tool) || (MOVES.test(tool.name) && !scope.services.tools.get(tool.name));
       if (!call.parent || !isBarred) return text;

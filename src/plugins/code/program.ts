@@ -19,6 +19,10 @@ const WITHDRAWABLE = new Set(['approval', 'review', 'authorization', 'input']);
 
 const DIVERGED = 'After a pause it made other calls than before. Write a new program for what is left.';
 
+const NO_VALUE = 'The program ended and returned nothing. To get a value, `return` it at the top level.';
+/** A Markdown fence around the whole code. */
+const FENCED = /^(\s*)```[a-z]*(?=\r?\n)(.*)```\s*$/is;
+
 /** One pass through the code, from the top. */
 type Pass = Pick<Output, 'log' | 'returned' | 'error'> & {
   replay: WorkflowReplay<Omit<Step, 'toolFor'>>;
@@ -66,7 +70,7 @@ export class ProgramRun implements Program {
       const problem = `The program failed${this.#quote(error.line)}\n${error.message.toWellFormed()}`;
       return { outcome: 'failed', content: [problem, ...notes].join('\n\n') };
     }
-    const value: unknown = returned ? JSON.parse(returned) : 'The program ended and returned nothing.';
+    const value: unknown = returned ? JSON.parse(returned) : NO_VALUE;
     const result = await shapeResult(this.#scope, this.call, this.#tool, value);
     if (notes.length === 0) return result;
     return { ...result, content: [result.content, ...notes].join('\n\n'), encoding: 'text' };
@@ -106,7 +110,12 @@ export class ProgramRun implements Program {
     const pass: Pass = { replay, connection, log: '', callsMade: 0, unanswered: 1 };
     const seed = hash('sha256', `${this.#scope.session.id}/${call.id}`);
     if (this.#code.length > LIMITS.code) this.#fail(pass, { message: `It is over ${LIMITS.code} characters long.` });
-    else connection.send({ code: this.#code, seed, nowMs: call.deadlineMs - this.#tool.timeoutMs });
+    else
+      connection.send({
+        code: this.#code.replace(FENCED, '$1$2'),
+        seed,
+        nowMs: call.deadlineMs - this.#tool.timeoutMs,
+      });
     return pass;
   }
 
@@ -147,6 +156,8 @@ export class ProgramRun implements Program {
     const hasValue = outcome === 'ok' || (outcome === 'duplicate' && !content.startsWith('Not run'));
     pass.unanswered++;
     pass.connection.send({ key, content, encoding: hasValue ? encoding : 'error', nowMs: atMs });
+    // The thread's answer usually starts the next call, and one commit then serves both.
+    this.#scope.session.writer.linger();
   }
 
   #fail(pass: Pass, error: NonNullable<Output['error']>): void {

@@ -14,7 +14,7 @@ import type { Masker } from '../masking/masker.ts';
 import type { Access } from './access.ts';
 import type { SkillSettings } from './config.ts';
 import type { Skill } from './library.ts';
-import { catalogOf, instructionsOf, isScript, LOAD_SPEC, SCRIPT_SPEC } from './specs.ts';
+import { catalogOf, instructionsOf, isScript, LOAD_SPEC, SCRIPT_RESULT, SCRIPT_SPEC } from './specs.ts';
 
 // Models give null for an argument that they leave out, and numbers among a command's words.
 const optional = <T extends z.ZodType>(schema: T) => schema.nullish().transform((value) => value ?? undefined);
@@ -91,6 +91,7 @@ export function skillsMiddleware(
       // The model steers the script and reads what it prints, so it is masked as the model's own code is.
       kind: 'run_code',
       timeoutMs,
+      outputJsonSchema: SCRIPT_RESULT,
       validate: validatorOf(scriptCall),
     };
     return tool;

@@ -39,6 +39,15 @@ export const SCRIPT_SPEC: ToolSpec = {
   },
 };
 
+export const SCRIPT_RESULT = {
+  type: 'object',
+  properties: {
+    output: { type: 'string' },
+    files: { type: 'array', items: { properties: { id: { type: 'string' }, name: { type: 'string' } } } },
+  },
+  required: ['output', 'files'],
+};
+
 /** Each description is one line in quotes, so that it cannot pass for more of the instructions. */
 export const catalogOf = (skills: readonly Skill[]): string =>
   [
