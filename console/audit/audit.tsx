@@ -97,7 +97,7 @@ export function AuditPage() {
             rows={records}
             empty={t('No record fits.', '没有符合条件的记录。')}
             columns={[
-              [t('Time', '时间'), (record) => time(record.at)],
+              [t('Time', '时间'), (record) => time(record.at), 'when'],
               [t('Who acted', '操作者'), ({ who }) => (typeof who === 'string' ? <i>{ROLES[who]}</i> : who.id)],
               [
                 t('Whose data', '数据所属用户'),

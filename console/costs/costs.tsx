@@ -100,7 +100,7 @@ export function CostsPage() {
               title={t('Cost by day', '每日费用')}
               bars={barsOf(rows, fromMs, lastMs)}
               series={[[t('Cost in USD', '费用（美元）'), 'var(--accent)']]}
-              format={money}
+              format={(usd) => `$${usd.toLocaleString(locale, { maximumSignificantDigits: 4 })}`}
             />
             <Breakdown key={by} by={by} period={period} whole={cost} />
           </>

@@ -39,7 +39,7 @@ function Steps({ run }: { run: Run }) {
   return (
     <Loaded from={{ data, error }}>
       {(events) => (
-        <div className="columns">
+        <div className="columns steps">
           <div>
             <Card title={t('Waterfall', '瀑布图')}>
               {spans.length > 0 ? (

@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { defineWorkflow, ModelError } from '../../src/index.ts';
-import { serveAgent } from '../server/support.ts';
 import { openSql } from '../audit/support.ts';
+import { serveAgent } from '../server/support.ts';
 import { onEachStore, tempFolder } from '../support/stores.ts';
 import { serveShop } from './shop.ts';
 
@@ -50,6 +50,14 @@ test('staff resume a run with a higher limit, and its user may not', async () =>
     steps: 3,
   });
   expect(await staff.json(`/v1/runs/${id}/replay`, {})).toMatchObject({ same: true });
+});
+
+test('a run whose limit was raised while it waited replays the same', async () => {
+  const { harness } = await serveShop();
+  const { id, waits } = await harness.execute({ input: 'Refund it', limits: { steps: 3 } });
+  await harness.resume(id, { limits: { steps: 9 } });
+  await harness.decide(waits[0].id, { operator: true, action: 'approve' });
+  expect(await harness.replay(id)).toMatchObject({ same: true, steps: 4 });
 });
 
 test("a fork's instructions replace the agent's versioned prompt", async () => {

@@ -17,7 +17,7 @@ const filter = {
   arguments: flag.optional().describe("Adds each call's arguments, masked."),
 };
 
-const record = z.looseObject({
+const auditRecord = z.looseObject({
   id: z.string(),
   at: z.string(),
   action: z.string(),
@@ -45,7 +45,7 @@ export const auditRoutes = [
     summary: "Your tenant's audit records, oldest first within each session, up to `limit`.",
     permission: 'audit:read',
     query: { ...filter, limit: z.coerce.number().int().min(1).max(10_000).optional().describe('1,000 by default.') },
-    response: z.array(record),
+    response: z.array(auditRecord),
     async handle({ harness, user, query: { limit = 1000, ...rest } }) {
       const records = harness.audit.records(inTenant(rest, user));
       const found = [];
@@ -65,7 +65,7 @@ export const auditRoutes = [
       before: name.optional().describe('The `next` of the page before.'),
     },
     response: z.object({
-      records: z.array(record),
+      records: z.array(auditRecord),
       next: z.string().optional().describe('Absent at the end. Even an empty page may have one.'),
     }),
     handle: ({ harness, user, query }) => harness.audit.latest(inTenant(query, user)),

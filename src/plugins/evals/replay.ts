@@ -188,6 +188,11 @@ class Player extends Tape implements Middleware {
       const opened = this.take('wait.opened', (event) => subjectOf(event.wait) === subjectOf(wait));
       const closed = opened && this.take('wait.closed', ({ waitId }) => waitId === opened.wait.id);
       if (!opened) this.stop({ kind: 'wait', callId: wait.callId, message: `The run now waits: ${wait.message}` });
+      // Its limits may have been raised while it waited.
+      const { events } = this.recording;
+      const meanwhile = opened && closed ? events.slice(events.indexOf(opened), events.indexOf(closed)) : [];
+      const raised = meanwhile.findLast((event) => event.type === 'run.resumed');
+      if (raised && this.state.run) this.state.run.limits = raised.limits;
       if (closed) session.append({ ...closed, waitId: wait.id });
       goesOn ||= closed !== undefined;
     }
