@@ -164,7 +164,7 @@ describeWith('chromium', CHROMIUM, "the console's pages", () => {
     const { page, see } = await open(await harness.consoleLink(url));
     async function tabTo(name, key = 'Enter') {
       await see(name);
-      const focused = () => page.evaluate(() => document.querySelector(':focus')?.innerText.trim() ?? '');
+      const focused = () => page.evaluate(() => document.querySelector(':focus')?.innerText?.trim() ?? '');
       for (let presses = 0; !(await focused()).startsWith(name); presses++) {
         expect(presses, `Tab reaches "${name}"`).toBeLessThan(40);
         await page.keyboard.press('Tab');
