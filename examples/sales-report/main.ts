@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { createHarness, type LiveEvent, LongreinError, ToolError } from 'longrein';
 import { writeDatabase } from './database.ts';
-import { findRobot } from './dingtalk.ts';
+import { findDingTalk } from './dingtalk.ts';
 import { readSales } from './sales.ts';
 import { standIn } from './stand-in.ts';
 import { salesTools } from './tools.ts';
@@ -36,21 +36,25 @@ async function writeReport(): Promise<boolean> {
       ? `Model: ${model}`
       : 'LONGREIN_MODEL is not set, so a scripted stand-in plays the model. The tools are real.',
   );
+  const { robot, app } = await findDingTalk();
   const harness = await createHarness({
     store: join(outFolder, '.longrein/longrein.db'),
     models: { main: model || standIn },
-    tools: salesTools(database, outFolder, await findRobot()),
+    tools: salesTools(database, outFolder, robot),
+    channels: app && { dingtalk: { adapter: app.adapter } },
     agents: { analyst: { model: 'main', instructions: INSTRUCTIONS, tools: ['*'] } },
   });
   try {
     // A run on the same data that was killed goes on from its last step.
     const unfinished = await harness.runs.list({ status: ['running', 'queued'] });
-    const orphan = unfinished.find(({ session }) => session.endsWith(` ${dataFolder}`));
+    const orphan = unfinished.find((each) => each.session.endsWith(` ${dataFolder}`));
     console.log(orphan ? `Resuming ${orphan.id}.\n` : `Task: ${TASK}\n`);
-    const { id } =
+    const { id, session } =
       orphan ?? (await harness.submit({ input: TASK, session: `${new Date().toISOString()} ${dataFolder}` }));
+    if (app) await harness.channels.link('dingtalk', { thread: `group:${app.group}`, session });
     const run = await harness.resume(id, { onEvent: show });
     console.log(run.status === 'stopped' ? `\n${run.error?.message}` : '');
+    await harness.channels.flush();
     for (const wait of run.waits) console.log(`The run waits for a person: ${wait.message}`);
     const messages = await harness.sessions.messages(run.session);
     const done = messages.flatMap((message) => (message.role === 'tool' && !message.isError ? [message.name] : []));

@@ -63,6 +63,9 @@ describeWithData('sales', 'on the Northwind data', () => {
     const [sheet] = (await new excel.Workbook().xlsx.load(read('sales.xlsx'))).worksheets;
     expect(sheet.getRow(4).values.slice(1)).toEqual(['Condiments', 472, 2607.53, -2135.53]);
     expect(stdout).toMatch(/The stand-in for DingTalk got: .*Only two categories fell.*"atMobiles":\["10000000000"\]/);
+    for (const name of ['chart.png', 'sales.xlsx'])
+      expect(stdout).toContain(`got a file of ${read(name).length} bytes`);
+    expect(stdout.match(/(?<="msgKey":")\w+/g)).toEqual(['sampleText', 'sampleImageMsg', 'sampleFile']);
   });
 });
 

@@ -7,6 +7,7 @@ import { artifactsPlugin } from '../plugins/artifacts/index.ts';
 import { auditPlugin } from '../plugins/audit/index.ts';
 import { backupPlugin } from '../plugins/backup/index.ts';
 import { budgetsPlugin } from '../plugins/budgets/index.ts';
+import { channelsPlugin } from '../plugins/channels/index.ts';
 import { citationsPlugin } from '../plugins/citations/index.ts';
 import { codePlugin } from '../plugins/code/index.ts';
 import { contextPlugin } from '../plugins/context/index.ts';
@@ -62,6 +63,7 @@ export const PLUGINS = {
   usage: usagePlugin,
   export: exportPlugin,
   revocations: revocationsPlugin,
+  channels: channelsPlugin,
 };
 
 /** The order of their commands in `--help`, and of their lines in `doctor`. Those not named come last. */
@@ -171,6 +173,7 @@ export async function wire(
     export: await PLUGINS.export.configure(setup, usage.provides),
     revocations: await PLUGINS.revocations.configure(setup),
     effects: await PLUGINS.effects.configure(setup),
+    channels: await PLUGINS.channels.configure(setup),
   } satisfies Record<keyof typeof PLUGINS, unknown>;
 }
 

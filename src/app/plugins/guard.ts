@@ -17,6 +17,7 @@ const MEMBERS = [
   'api',
   'wrapApi',
   'onReply',
+  'onWait',
   'log',
   'toolTags',
   'restored',

@@ -52,7 +52,7 @@ function endpoint<Context>(server: Server, options: HandlerOptions<Context>, bas
   });
 
   async function handle(hono: HonoContext<Env<Context>>): Promise<unknown> {
-    if (route.open) return route.handle(await inputOf(hono));
+    if (route.open) return route.handle(Object.assign(await inputOf(hono), { harness: server.host.harness() }));
     const caller = await identify(server, options, hono.req.raw, hono.env.context);
     const given = { ...(await authorize(server, caller, route)), ...(await inputOf(hono)) };
     if (!route.startsRuns) return route.handle(given);

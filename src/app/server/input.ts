@@ -4,6 +4,7 @@ import { showPath } from '../../base/config/source.ts';
 import { messageOf } from '../../base/errors.ts';
 import { findRounded, nestsDeeperThan, parseExactly } from '../../base/json.ts';
 import { DEEPEST_NESTING } from '../../base/size.ts';
+import { readBytes } from '../../kernel/plugin/body.ts';
 import { HttpError } from '../../kernel/plugin/http-error.ts';
 
 const SHOWN_ISSUES = 5;
@@ -12,24 +13,6 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 export const badRequest = (problem: string, hint: string): HttpError =>
   new HttpError(400, 'invalid_request', problem.slice(0, LONGEST_DETAIL).toWellFormed(), hint);
-
-function tooLarge(limitBytes: number): HttpError {
-  const hint = 'Send less, or raise `server.bodyBytes` in the config.';
-  return new HttpError(413, 'body_too_large', `The body is over ${limitBytes} bytes.`, hint);
-}
-
-async function readBytes(request: Request, limitBytes: number): Promise<ArrayBuffer | Uint8Array> {
-  const length = request.headers.get('content-length');
-  if (Number(length) > limitBytes) throw tooLarge(limitBytes);
-  if (length !== null) return request.arrayBuffer();
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of (request.body?.values({ preventCancel: true }) ?? []) as AsyncIterable<Uint8Array>) {
-    if ((bytes += chunk.length) > limitBytes) throw tooLarge(limitBytes);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
 
 /** An empty body counts as `{}`. A number that would be rounded is refused or, with `keepsDigits`, read as a string. */
 export async function readJson(request: Request, limitBytes: number, keepsDigits = false): Promise<unknown> {

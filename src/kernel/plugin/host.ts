@@ -161,6 +161,7 @@ function prepareHost<Api>(assembly: Assembly, journal: Journal, database: Databa
       const begun = plugin.start(host);
       byName.set(plugin.name, begun);
       if (begun.onReply) runtime.services.replySubscribers.set(plugin.name, begun.onReply.bind(begun));
+      if (begun.onWait) runtime.services.hooks.add({ onWait: begun.onWait.bind(begun) });
       journal.copies ??= begun.copies;
     }
     started = inOrder(assembly.middlewareOrder);

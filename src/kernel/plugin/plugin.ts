@@ -12,6 +12,7 @@ import type { Journal } from '../journal/journal.ts';
 import type { SessionRow } from '../journal/store.ts';
 import type { AcceptedTask } from '../runtime/events.ts';
 import type { PluginEvents } from '../runtime/fold/plugin-events.ts';
+import type { Hooks } from '../runtime/hooks.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import type { Middleware } from '../runtime/scope.ts';
 import type { ReplySubscriber } from '../runtime/talk/subscriber.ts';
@@ -48,6 +49,8 @@ export type Started<TaskKeys extends Shape = Shape, Api = object> = {
   wrapApi?(viewer: User | undefined, base: KernelApi): Partial<KernelApi>;
   /** Gets each message to a session's user: at least once and in order, also across restarts. */
   onReply?: ReplySubscriber;
+  /** Gets each wait once it is committed, at least once, as the hook of that name does. */
+  onWait?: Hooks['onWait'];
   /** Sees every log entry before it is written, and may change it. */
   log?(entry: LogEntry): LogEntry;
   /** A cache that all nodes share, for sealed copies of sessions and prompts. The first one counts. */

@@ -148,6 +148,9 @@ export const route = routeWith();
 /** A route that needs no sign-in. */
 export const openRoute: RouteMaker<unknown> = (declared) => ({ ...declared, open: true }) as never;
 
+/** `openRoute`, for a handler that checks its caller itself, such as a webhook's. It gets the whole harness. */
+export const openRouteWith = <Members>() => openRoute as RouteMaker<{ harness: Members & KernelApi }>;
+
 /** For an answer with a status or headers of its own. */
 export const json = <Value>(value: Value, init: { status?: number; headers?: Record<string, string> } = {}) =>
   new Response(JSON.stringify(value), {

@@ -87,14 +87,18 @@ export class Refusal {
 
 /** Runs the configured hooks in order, each on what the one before made of the subject. */
 export class HookRunner {
-  readonly #sets: readonly Hooks[];
-  readonly #present: ReadonlySet<HookName>;
+  readonly #sets: Hooks[] = [];
+  readonly #present = new Set<HookName>();
   readonly #log: Log;
 
   constructor(sets: readonly Hooks[], log: Log) {
-    this.#sets = sets;
-    this.#present = new Set(HOOK_NAMES.filter((name) => sets.some((set) => set[name])));
+    for (const set of sets) this.add(set);
     this.#log = log;
+  }
+
+  add(set: Hooks): void {
+    this.#sets.push(set);
+    for (const name of HOOK_NAMES) if (set[name]) this.#present.add(name);
   }
 
   has(name: HookName): boolean {

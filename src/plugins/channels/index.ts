@@ -1,0 +1,130 @@
+import { configError } from '../../base/config/source.ts';
+import { LongreinError } from '../../base/errors.ts';
+import { userOf } from '../../base/identity.ts';
+import { suggest } from '../../base/spelling.ts';
+import { checkName } from '../../kernel/api/tasks.ts';
+import { examine } from '../../kernel/cli/finding.ts';
+import { definePlugin, type Started } from '../../kernel/plugin/plugin.ts';
+import type { ChannelsApi } from './api.ts';
+import { asksItsUser } from './cards.ts';
+import type { ChannelHost } from './channel.ts';
+import { configKeys } from './config.ts';
+import type { RunningChannel } from './running.ts';
+import { ChannelStore } from './store.ts';
+import { tables } from './tables.ts';
+
+const POLL_MS = 500;
+const RECONNECT_MS = 5000;
+
+function notForUsers(): never {
+  throw new LongreinError('forbidden', 'Channels are not for users to operate.', 'Use the harness itself.');
+}
+
+async function flush(channels: readonly RunningChannel[]): Promise<void> {
+  for (const channel of channels) channel.wake();
+  await Promise.all(channels.map((channel) => channel.settled()));
+}
+
+function runChannels(
+  channels: ReadonlyMap<string, RunningChannel>,
+  store: ChannelStore,
+): Pick<Started, 'onReply' | 'onWait' | 'jobs' | 'close'> {
+  const all = [...channels.values()];
+  return {
+    async onReply(reply) {
+      const place = await store.placeOf(reply);
+      if (place) await channels.get(place.channel)?.reply(place.thread, reply);
+    },
+    async onWait({ wait }) {
+      if (asksItsUser(wait)) {
+        const place = await store.placeOf(wait);
+        if (place) await channels.get(place.channel)?.postCard(place.thread, wait);
+      } else if (wait.actions.length > 0 || wait.kind === 'transfer')
+        for (const channel of all) {
+          const { waits } = channel.settings;
+          if (waits && waits.tenant === wait.user.tenant) await channel.postCard(waits.thread, wait);
+        }
+    },
+    jobs: [
+      ...all
+        .filter(({ transport, settings }) => transport.listen && (settings.agent ?? settings.waits))
+        .map(({ name, transport }) => ({
+          name: `channel ${name}`,
+          everyMs: RECONNECT_MS,
+          run: ({ signal, until }: { signal: AbortSignal; until?: 'idle' }) => until ?? transport.listen?.(signal),
+        })),
+      {
+        name: 'channels',
+        everyMs: POLL_MS,
+        run: ({ until }) => (until ? flush(all) : all.forEach((channel) => channel.wake())),
+      },
+      { name: 'old channel messages', everyMs: 3_600_000, run: () => store.prune() },
+    ],
+    close: () => Promise.all(all.map((channel) => channel.settled())),
+  };
+}
+
+export const channelsPlugin = definePlugin({
+  name: 'channels',
+  config: configKeys,
+  tables,
+  routes: async () => (await import('./routes.ts')).routes,
+  async configure({ config, deployment: { agents, source } }) {
+    const written = Object.entries(config.channels ?? {});
+    for (const [name, { agent }] of written)
+      if (agent !== undefined && !agents.has(agent))
+        throw configError(
+          source,
+          ['channels', name, 'agent'],
+          `"${agent}" is not an agent.`,
+          suggest(agent, agents.keys()),
+        );
+    const running = written.length > 0 ? await import('./running.ts') : undefined;
+
+    return {
+      checks: {
+        async doctor() {
+          const { checkChannel } = await import('./transports/index.ts');
+          return (await Promise.all(written.map(([name, it]) => examine(`channel ${name}`, checkChannel(it))))).flat();
+        },
+      },
+      start(host) {
+        const store = new ChannelStore(host);
+        const channels = new Map(
+          running &&
+            written.map(([name, it]) => [name, new running.RunningChannel(name, it, host as ChannelHost, store)]),
+        );
+        function find(name: string): RunningChannel {
+          const channel = channels.get(name);
+          if (channel) return channel;
+          throw new LongreinError('unknown_channel', 'There is no such channel.', 'Name one under `channels`.');
+        }
+        const api: ChannelsApi = {
+          webhook: async (name, request) => find(name).webhook(request),
+          flush: () => flush([...channels.values()]),
+          link: (name, options) =>
+            host.runtime.operate(async () =>
+              store.link(
+                { user: userOf(options), session: checkName(options.session, 'session') },
+                { channel: find(name).name, thread: checkName(options.thread, 'thread') },
+              ),
+            ),
+        };
+        return {
+          ...(running && runChannels(channels, store)),
+          api: (viewer): { channels: ChannelsApi } => ({
+            channels: viewer ? { webhook: notForUsers, link: notForUsers, flush: notForUsers } : api,
+          }),
+          restored: () => store.doubtAll(),
+          middleware: {
+            forgetSession: (session) => store.forget(session),
+            async *exportUser(user) {
+              const json = await store.allOf(user);
+              if (json.length > 0) yield { path: 'channels.json', json };
+            },
+          },
+        };
+      },
+    };
+  },
+});

@@ -1,0 +1,101 @@
+// Posts go out once, in order. One whose fate is unknown is looked up, and is never simply sent again.
+import { codeOf, messageOf } from '../../base/errors.ts';
+import type { Reply } from '../../kernel/runtime/talk/events.ts';
+import { cardFor } from './cards.ts';
+import { alert, type Channel, inTime } from './channel.ts';
+import type { Claim, Home } from './store.ts';
+import { NotSent, type Post } from './transport.ts';
+
+/** The platform's clock may be behind ours. */
+const CLOCK_SKEW_MS = 300_000;
+
+type Outgoing = Claim<'text' | 'file' | 'card'>;
+type Target = Home & { thread: string };
+
+/** Cuts at a line's end or a space where there is one, and never inside a character. */
+export function split(text: string, longest: number): string[] {
+  const parts: string[] = [];
+  let rest = text.trim();
+  while (rest.length > longest) {
+    const head = rest.slice(0, longest).replace(/[\ud800-\udbff]$/, '');
+    const end = [head.lastIndexOf('\n'), head.lastIndexOf(' ')].find((at) => at > longest / 2) ?? head.length;
+    parts.push(rest.slice(0, end));
+    rest = rest.slice(end).trimStart();
+  }
+  return rest ? [...parts, rest] : parts;
+}
+
+export async function say(channel: Channel, { user, session, thread }: Target, key: string, whole: string) {
+  for (const [index, text] of split(whole, channel.transport.longestText).entries())
+    await channel.store.add(`${key} ${index}`, { user, session, thread, channel: channel.name, kind: 'text', text });
+  channel.wake();
+}
+
+export async function queueReply(channel: Channel, thread: string, reply: Reply): Promise<void> {
+  const { user, session, runId } = reply;
+  const target = { user, session, thread };
+  await say(channel, target, `reply ${reply.id}`, reply.text);
+  if (reply.from !== 'agent' || !runId) return;
+  const { artifacts } = await channel.host.harness().runs.get(runId);
+  for (const { id, name } of artifacts) {
+    // A chart comes in both forms, and chat apps show only the picture.
+    if (name.endsWith('.svg') && artifacts.some((other) => other.name === name.replace(/svg$/, 'png'))) continue;
+    await channel.store.add(`file ${runId} ${id}`, { ...target, channel: channel.name, kind: 'file', artifactId: id });
+  }
+  channel.wake();
+}
+
+async function postFor(channel: Channel, { item }: Outgoing): Promise<Post> {
+  if (item.kind === 'text') return { text: item.text };
+  if (item.kind === 'card') return cardFor(channel, await channel.host.harness().waits.get(item.waitId));
+  return { file: await channel.host.harness().artifacts.get(item.artifactId, { user: item.user }) };
+}
+
+/** Platforms change spacing and markup. */
+const gist = (text: string): string => text.replaceAll(/[^\p{L}\p{N}]/gu, '');
+
+/** The post's id if it arrived. Any other post of the bot's that we cannot account for may be it. */
+async function lookUp(channel: Channel, claim: Outgoing, post: Post): Promise<{ id: string } | 'absent' | 'unknown'> {
+  const { transport, store } = channel;
+  if ('file' in post) return 'unknown';
+  const sinceMs = claim.createdAtMs - CLOCK_SKEW_MS;
+  const posted = await inTime(channel, async () => transport.posted?.(claim.item.thread, sinceMs)).catch((error) => {
+    if (error instanceof NotSent && error.why !== 'refused') throw error;
+  });
+  if (!posted) return 'unknown';
+  const others = await store.unaccounted(claim, posted);
+  return others.find(({ text }) => gist(text) === gist(post.text)) ?? (others.length === 0 ? 'absent' : 'unknown');
+}
+
+/** Gives the platform's id for the post, or nothing if it has been given up. If it throws, it is tried again. */
+export async function deliver(channel: Channel, claim: Outgoing): Promise<string | undefined> {
+  const { transport, host, settings, store } = channel;
+  const { id, item } = claim;
+  function giveUp(code: string, problem: string): undefined {
+    alert(channel, code, `a ${item.kind} for the session ${item.session} ${problem}`, id);
+  }
+  try {
+    const post = await postFor(channel, claim);
+    let found = claim.isUnsure ? await lookUp(channel, claim, post) : 'absent';
+    if (found === 'unknown') return giveUp('channel_reply_unknown', 'may not have arrived, and is not sent again.');
+    if (found === 'absent') {
+      claim.isUnsure = false;
+      if (host.journal.clock.nowMs() + settings.timeout > claim.heldUntilMs) throw new Error('Its turn ran out.');
+      claim.isUnsure = true;
+      const sending = inTime(channel, () => transport.send(item.thread, post, id));
+      found = {
+        id: await sending.catch((error: unknown) => {
+          if (error instanceof NotSent) claim.isUnsure = false;
+          throw error;
+        }),
+      };
+    }
+    if (item.kind === 'card' && transport.edit)
+      await store.add(`watch ${id}`, { ...item, kind: 'watch', messageId: found.id, shown: JSON.stringify(post) });
+    return found.id;
+  } catch (error) {
+    const isFinal = error instanceof NotSent ? error.why === 'refused' : String(codeOf(error)).endsWith('_not_found');
+    if (!isFinal) throw error;
+    return giveUp('channel_reply_refused', `cannot be delivered: ${messageOf(error)}`);
+  }
+}
