@@ -135,12 +135,12 @@ test.each([
   expect((await ask({ approval: { when } })).run.status).toBe(status);
 });
 
-test("an answer's approvals open together, and its writes still run in order", async () => {
+test("an answer's approvals open together, and each runs when it has its yes", async () => {
   const { harness, tool, run } = await ask({}, {}, byStep(calling(refund('1'), refund('2')), 'Done.'));
   expect((await harness.decide(run.waits[1].id, APPROVE)).waits).toEqual([run.waits[0]]);
-  expect(refunded(tool)).toEqual([]);
+  expect(refunded(tool)).toEqual(['u1/2']);
   await harness.decide(run.waits[0].id, APPROVE);
-  expect(refunded(tool)).toEqual(['u1/1', 'u1/2']);
+  expect(refunded(tool)).toEqual(['u1/2', 'u1/1']);
 });
 
 test('a write before an approval in one answer is not run again', async () => {

@@ -1,15 +1,21 @@
-import type { Tool } from '../../tools/tool.ts';
+import type { Effect, Tool } from '../../tools/tool.ts';
 import { isProgram } from '../runtime/call/program.ts';
 import { type Command, isHeld, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from '../runtime/commands.ts';
 import type { CallState } from '../runtime/events.ts';
 import { findSpentLimit } from '../runtime/limits.ts';
-import type { RunState, SessionState } from '../runtime/state.ts';
+import { hasYes, type RunState, type SessionState } from '../runtime/state.ts';
 import { HELD } from '../runtime/talk/hold.ts';
 import { hasNews, isSilent } from '../runtime/talk/steering.ts';
 
 export type ToolFacts = (name: string) => Tool | undefined;
 
-/** Reads of one answer run side by side. Anything else runs alone, in the order in which the model asked. */
+/** A call to no tool is only refused, which is as harmless as a read. */
+const effectOf = (call: CallState, tool: Tool | undefined): Effect => call.effect ?? tool?.effect ?? 'read';
+
+/**
+ * Reads of one answer run side by side. Anything else runs alone, in the order in which the model asked, except that a
+ * call with a person's yes goes ahead of those that wait.
+ */
 function nextCall(
   state: SessionState,
   run: RunState,
@@ -17,6 +23,13 @@ function nextCall(
   busy: ReadonlySet<string>,
 ): Command | undefined {
   const allowed = (run.limits.toolCalls ?? Infinity) * (run.extensions + 1);
+  // One that has gone ahead still runs alone, and is seen to first after a crash.
+  const ahead = run.calls.find((call) => {
+    if (!hasYes(call) || !(busy.has(call.id) || call.phase === 'started' || call.phase === 'doubted')) return false;
+    const tool = toolNamed(call.tool);
+    return effectOf(call, tool) !== 'read' && !isProgram(tool);
+  });
+  if (ahead) return busy.size > 0 ? undefined : { type: 'call', call: ahead };
   let isFirst = true;
   let onlyReads = true;
   let heldBefore = false;
@@ -24,12 +37,11 @@ function nextCall(
     if (call.phase === 'settled') continue;
     if (call.ordinal > allowed && call.attempts === 0) return askForMore(state, run, call, busy);
     const tool = toolNamed(call.tool);
-    // A call to no tool is only refused, which is as harmless as a read.
-    const effect = call.effect ?? tool?.effect ?? 'read';
+    const effect = effectOf(call, tool);
     onlyReads &&= effect === 'read' && !isProgram(tool);
     const held = isHeld(state, call, effect);
     if (!held && !busy.has(call.id)) {
-      if (isFirst || onlyReads) return { type: 'call', call };
+      if (isFirst || onlyReads || (busy.size === 0 && hasYes(call) && !isProgram(tool))) return { type: 'call', call };
       // So that a person sees all of an answer's approvals at once.
       const awaitsApproval = tool?.approval && call.phase === 'proposed' && !call.approved && !call.screened;
       if (heldBefore && awaitsApproval) return { type: 'call', call, screenOnly: true };

@@ -25,7 +25,7 @@ export function isHeld(state: SessionState, call: CallState, effect: Effect): bo
 }
 
 export const isUnderReview = ({ waits }: SessionState): boolean =>
-  waits.size > 0 && waits.values().some((wait) => wait.reviewKey !== undefined);
+  waits.size > 0 && waits.values().some((wait) => wait.reviewKey !== undefined && !wait.background);
 
 /** The run can do nothing more for now. */
 export const pauseOrMakeWay = (state: SessionState, run: RunState): Command =>

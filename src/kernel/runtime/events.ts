@@ -47,6 +47,8 @@ export interface AcceptedTask {
   joins?: boolean;
   /** Set on the run that answers what a hold has left unanswered. */
   afterHold?: true;
+  /** Its input was an earlier run's, and had to wait for a review. These are the verdicts on it so far. */
+  reviews?: [key: string, verdict: Verdict & { subject: unknown }][];
   /** Set on a run that takes up a background call whose wait has closed. */
   followUp?: { call: CallState; wait: OpenedWait; verdict: Verdict; child?: Child };
   /** The runs that such a call has been in. */

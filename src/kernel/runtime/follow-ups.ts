@@ -1,7 +1,7 @@
 // A wait that has outlived its turn: how it closes, and the run in which its call then goes on.
 import { digestText } from '../../base/json.ts';
 import type { AcceptedTask, NewEvent, Verdict } from './events.ts';
-import { isApproval, type SessionState, type WaitState } from './state.ts';
+import { isApproval, reviewsText, type SessionState, type WaitState } from './state.ts';
 
 export const followUpRunId = (waitId: string): string => waitId.replace('wait_', 'run_');
 
@@ -36,6 +36,16 @@ export function followUpTask(
   };
 }
 
+/** The run of its own that an input gets when its review cannot hold the run that it came to. */
+export const reviewedTask = (task: AcceptedTask, runId: string, nowMs: number): AcceptedTask => ({
+  ...structuredClone(task),
+  runId,
+  createdAtMs: nowMs,
+  joins: undefined,
+  earlierRuns: [...(task.earlierRuns ?? []), task.runId],
+  reviews: structuredClone(task.reviews ?? []),
+});
+
 /** The events that close a wait. A withdrawal needs no turn of its own: the model reads of it in a note. */
 export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number): NewEvent[] {
   const {
@@ -49,7 +59,13 @@ export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number):
     ...opened
   } = wait;
   const closed: NewEvent = { type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict };
-  if (!call || verdict.action === 'withdraw') return [closed];
+  if (verdict.action === 'withdraw') return [closed];
+  if (wait.background && wait.reviewKey !== undefined) {
+    const reviewed = reviewedTask(task, followUpRunId(wait.id), nowMs);
+    reviewed.reviews?.push([wait.reviewKey, { ...verdict, subject: verdict.args ?? wait.input }]);
+    return [closed, { type: 'task.accepted', task: reviewed }];
+  }
+  if (!call) return [closed];
   return [closed, { type: 'task.accepted', task: followUpTask(task, { call, wait: opened, verdict, child }, nowMs) }];
 }
 
@@ -59,7 +75,14 @@ export const withdrawableWaits = ({ waits }: SessionState): WaitState[] =>
     (wait) => wait.background && wait.pendingCall && wait.kind !== 'callback' && wait.kind !== 'transfer',
   );
 
-/** Whether the task is that run, or takes up a call of that run which had yet to begin. */
-export const stemsFrom = ({ runId: own, earlierRuns, followUp }: AcceptedTask, runId: string): boolean =>
+/** What a cancel or an interruption takes back: those calls, and the inputs that wait for a review. */
+export const revocableWaits = (state: SessionState): WaitState[] => [
+  ...withdrawableWaits(state),
+  ...state.waits.values().filter((wait) => wait.background && reviewsText(wait)),
+];
+
+/** Whether the task is that run, or takes up its input, or a call of it which had yet to begin. */
+export const stemsFrom = ({ runId: own, earlierRuns, followUp, reviews }: AcceptedTask, runId: string): boolean =>
   own === runId ||
+  (reviews !== undefined && earlierRuns?.includes(runId) === true) ||
   (followUp !== undefined && isApproval(followUp.wait) && (earlierRuns ?? [followUp.wait.runId]).includes(runId));

@@ -1,5 +1,5 @@
 import type { AcceptedTask, Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
-import { closingEvents, stemsFrom, withdrawableWaits } from './follow-ups.ts';
+import { closingEvents, stemsFrom, revocableWaits } from './follow-ups.ts';
 import { changeLimits } from './limits.ts';
 import { signalEvents } from './signals.ts';
 import { attemptKey, findCall, openRun, type SessionState, type WaitState } from './state.ts';
@@ -74,7 +74,7 @@ const withdrawing = (waits: WaitState[], by: Verdict['by']): NewEvent[] =>
 /** The run, and whatever is still to come of the calls that it left pending. */
 function cancelEvents(state: SessionState, { runId, by }: Extract<InboxMessage, { type: 'cancel' }>): NewEvent[] {
   const open = openRun(state);
-  const left = withdrawableWaits(state).filter(({ task }) => stemsFrom(task, runId));
+  const left = revocableWaits(state).filter(({ task }) => stemsFrom(task, runId));
   const events = withdrawing(left, by ?? 'operator');
   const delayed = state.flow.delayed.filter((task) => task.runId === runId);
   for (const task of delayed) events.push({ type: 'task.accepted', task });
@@ -122,7 +122,7 @@ export function eventsOf(state: SessionState, message: InboxMessage, nowMs: numb
       if (state.talk.hold && isMessage(message.task)) return [accepted, ...heldMessageEvents(message.task)];
       if (!message.interrupts) return [accepted];
       const by = identityOf(message.task.user);
-      const withdrawn = withdrawing(withdrawableWaits(state), by);
+      const withdrawn = withdrawing(revocableWaits(state), by);
       return [...withdrawn, accepted, ...(open ? [{ type: 'run.halted', ending: REPLACED, by } as const] : [])];
     }
     case 'decision': {

@@ -6,14 +6,13 @@ import { followUpTask } from './follow-ups.ts';
 import { REPLACED } from './inbox.ts';
 import { reasonOf } from './reason.ts';
 import type { RunScope } from './scope.ts';
-import { findCall, hasMessageQueued, mayOutliveTurn, type WaitState } from './state.ts';
+import { findCall, hasMessageQueued, hasYes, mayOutliveTurn, type WaitState } from './state.ts';
 
 /** A call that has its yes, and was held up by an earlier call or an unknown outcome, goes on in a run of its own. */
 function carryOver(scope: RunScope, call: CallState): boolean {
   const { run, session, services } = scope;
   const phase = session.state.waits.values().find(({ callId }) => callId === call.id)?.heldIn ?? call.phase;
-  const hasYes = call.approved !== undefined || call.confirmedTerms !== undefined;
-  if (!hasYes || call.inDoubt || (phase !== 'proposed' && phase !== 'ready')) return false;
+  if (!hasYes(call) || call.inDoubt || (phase !== 'proposed' && phase !== 'ready')) return false;
   const { runId } = run.task;
   const wait: OpenedWait = {
     id: `wait_${digestText(`${runId}/${call.id}`)}`,
@@ -40,7 +39,7 @@ export function makeWay(scope: RunScope): Ending {
     (wait.kind === 'authorization' || wait.kind === 'input') &&
     !findCall(state, wait.callId)?.approved;
   const kept = [...state.waits.values()].filter(
-    (wait) => !wait.background && mayOutliveTurn(wait) && !isPassedOver(wait),
+    (wait) => !wait.background && mayOutliveTurn(scope.run, wait) && !isPassedOver(wait),
   );
   for (const wait of kept) scope.append({ type: 'wait.detached', runId: wait.runId, waitId: wait.id });
   const carried = scope.run.calls.slice().filter((call) => carryOver(scope, call));

@@ -239,9 +239,17 @@ export const LONGEST_QUOTE = 2000;
 /** Whether it lets a call through, as a tool's approval, a rule's review and a confirmation do. */
 export const isApproval = ({ terms }: Pick<OpenedWait, 'terms'>): boolean => terms !== undefined;
 
-/** Whether its call can be told "pending" and go on in a later run. */
-export const mayOutliveTurn = ({ kind, callId, heldIn }: OpenedWait): boolean =>
-  callId !== undefined && kind !== 'unknown-outcome' && !heldIn;
+/** Whether a person has approved or confirmed the call. */
+export const hasYes = ({ approved, confirmedTerms }: CallState): boolean =>
+  approved !== undefined || confirmedTerms !== undefined;
+
+/** Whether a person is to judge an input or an answer, as against whether a restored or crashing run may go on. */
+export const reviewsText = ({ reviewKey, input }: OpenedWait): boolean =>
+  reviewKey !== undefined && input !== undefined;
+
+/** Whether what it holds can go on in a later run: a call that is told "pending", or an input that no model has read. */
+export const mayOutliveTurn = (run: RunState, wait: OpenedWait): boolean =>
+  reviewsText(wait) ? !run.prepared : wait.callId !== undefined && wait.kind !== 'unknown-outcome' && !wait.heldIn;
 
 export const hasMessageQueued = ({ queue, talk }: SessionState): boolean =>
   !talk.hold && queue.some((task) => !task.followUp);
@@ -255,7 +263,9 @@ export function mustMakeWay(state: SessionState, run: RunState): boolean {
   const isSuspended = run.calls.some(({ parent, phase }) => parent && phase === 'held');
   if (isSuspended && state.waits.values().every(({ background }) => background)) return true;
   const isUrgent = state.queue.some(({ followUp }) => followUp?.verdict.action === 'approve' || followUp?.child);
-  const letsGo = (wait: WaitState): boolean => wait.background || wait.kind === 'limit' || mayOutliveTurn(wait);
+  // An answer under review is given anew after the call. A new agent's input is in the history, and must pass first.
+  const isAskedAgain = (wait: WaitState): boolean => wait.kind === 'limit' || (reviewsText(wait) && !run.hasNewAgent);
+  const letsGo = (wait: WaitState): boolean => wait.background || isAskedAgain(wait) || mayOutliveTurn(run, wait);
   return isUrgent && run.task.kind === 'agent' && state.waits.values().every(letsGo);
 }
 

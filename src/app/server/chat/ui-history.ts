@@ -69,7 +69,7 @@ async function uiMessagesOf(harness: Harness, run: Run): Promise<UiMessage[]> {
   const parts = partsOf(run, journal);
   // The turn that a background call starts has no message of the user's.
   const wasAsked = !journal.some(
-    (event) => event.type === 'task.accepted' && (event.task.followUp ?? event.task.afterHold),
+    (event) => event.type === 'task.accepted' && (event.task.followUp ?? event.task.afterHold ?? event.task.reviews),
   );
   return [
     ...(wasAsked ? [{ id: `${run.id}_input`, role: 'user', parts: [{ type: 'text', text: toText(run.input) }] }] : []),

@@ -20,6 +20,9 @@ const CUT_OFF: Ending = {
   },
 };
 
+const CAME_LATE =
+  'Note: the next message was written earlier, and had to wait for a review. What was said meanwhile may outdate it.';
+
 export const newRunState = (task: AcceptedTask, atMs: number): RunState => ({
   task,
   status: 'queued',
@@ -39,8 +42,8 @@ export const newRunState = (task: AcceptedTask, atMs: number): RunState => ({
   stepResults: new Map(),
   errors: 0,
   rejections: 0,
-  reviews: new Map(),
-  userIsStale: task.followUp !== undefined || task.afterHold === true,
+  reviews: new Map(task.reviews),
+  userIsStale: task.followUp !== undefined || task.afterHold === true || task.reviews !== undefined,
   planIsStale: false,
   children: new Map(),
 });
@@ -69,6 +72,7 @@ export function prepareRun(state: SessionState, run: RunState, event: EventOf<'r
   if (followUp) {
     return applyVerdict(state, run, followUp.wait, takeUp(state, run, followUp), followUp.verdict);
   }
+  if (run.task.reviews) state.notes.push(CAME_LATE);
   rememberNotes(state);
   if (run.task.afterHold) remember(state, { role: 'user', content: `Note: ${toText(run.input)}`, note: true });
   else remember(state, { role: 'user', content: toText(run.input) });

@@ -5,6 +5,7 @@ import { hasEnded } from '../run.ts';
 import {
   findCall,
   LONGEST_QUOTE,
+  reviewsText,
   type RunState,
   type SessionState,
   type WaitState,
@@ -59,6 +60,12 @@ function detach(state: SessionState, run: RunState, wait: WaitState, call: CallS
   if (!call.parent) settle(state, run, call, pendingResult(wait, call));
 }
 
+/** The input waits for its review outside any run, with the verdicts that it has had. */
+function detachInput({ reviews }: RunState, wait: WaitState): void {
+  wait.background = true;
+  wait.task = { ...wait.task, reviews: [...reviews].filter(([, { subject }]) => subject !== undefined) };
+}
+
 type Change = EventOf<'wait.announced' | 'wait.detached' | 'wait.approved' | 'wait.reminded' | 'wait.escalated'>;
 
 export function foldOpenWait(state: SessionState, event: Change): void {
@@ -69,8 +76,9 @@ export function foldOpenWait(state: SessionState, event: Change): void {
     case 'wait.announced':
       return void (wait.announced = true);
     case 'wait.detached': {
-      const call = findCall(state, wait.callId);
-      return state.run && call && detach(state, state.run, wait, call);
+      const [{ run }, call] = [state, findCall(state, wait.callId)];
+      if (run && reviewsText(wait)) return detachInput(run, wait);
+      return run && call && detach(state, run, wait, call);
     }
     case 'wait.approved': {
       const { by, note, args } = event.verdict;

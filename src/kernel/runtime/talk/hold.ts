@@ -8,7 +8,8 @@ export const HELD: Ending = { status: 'completed', held: true };
 
 /** What the user wrote, as against an event's data, a timer's task or a workflow. */
 export const isMessage = (task: AcceptedTask): boolean =>
-  task.kind === 'agent' && !(task.parent ?? task.followUp ?? task.afterHold ?? task.unattended ?? task.startAtMs);
+  task.kind === 'agent' &&
+  !(task.parent ?? task.followUp ?? task.afterHold ?? task.reviews ?? task.unattended ?? task.startAtMs);
 
 export const heldMessageEvents = ({ runId }: AcceptedTask): NewEvent[] => [
   { type: 'message.held', runId },

@@ -1,7 +1,9 @@
 // Lets a message into a run, through the same checks as the one that started it.
 import { toStorable } from '../../../base/json.ts';
 import type { AcceptedTask } from '../events.ts';
-import { Halt, type RunScope, unlessRefused } from '../scope.ts';
+import { reviewedTask } from '../follow-ups.ts';
+import { AwaitsReview, Halt, type RunScope, unlessRefused } from '../scope.ts';
+import { runAfterHold } from './hold.ts';
 import { nextToJoin } from './steering.ts';
 
 /** `onTaskStart`, and then the middleware. A task that Longrein made has no words of the user's for that. */
@@ -29,6 +31,16 @@ async function screen(scope: RunScope, task: AcceptedTask): Promise<{ input?: un
 const isRefusal = (error: unknown): error is Halt =>
   error instanceof Halt && ['refused', 'guardrail_blocked'].includes(error.ending.error?.code ?? '');
 
+/** A message that needs a review gets a run of its own for that, unless staff have answered it. */
+function withhold(scope: RunScope, task: AcceptedTask, error: unknown): void {
+  const isAnswered = scope.session.state.talk.unread.some((line) => 'by' in line);
+  if (!(error instanceof AwaitsReview) || isAnswered)
+    return scope.append({ type: 'held.read', withheld: isRefusal(error) ? 'was refused' : 'could not be checked' });
+  scope.append({ type: 'held.read', withheld: 'a person has yet to review' });
+  const runId = runAfterHold(`review/${task.runId}`);
+  scope.append({ type: 'task.accepted', task: reviewedTask(task, runId, scope.services.clock.nowMs()) });
+}
+
 /** Puts what was said during a hold into the history, in its order. */
 export async function readHeld(scope: RunScope): Promise<void> {
   const { talk } = scope.session.state;
@@ -39,8 +51,7 @@ export async function readHeld(scope: RunScope): Promise<void> {
     }
     const screened = await screen(scope, line.task);
     if (!('error' in screened)) scope.append({ type: 'message.joined', task: line.task, ...screened });
-    else
-      scope.append({ type: 'held.read', withheld: isRefusal(screened.error) ? 'was refused' : 'could not be checked' });
+    else withhold(scope, line.task, screened.error);
   }
 }
 
