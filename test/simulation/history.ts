@@ -5,9 +5,11 @@ import { findPairingFault } from '../../src/base/messages/message.ts';
 import { Journal } from '../../src/kernel/journal/journal.ts';
 import { Keyring } from '../../src/kernel/journal/keyring.ts';
 import { verifyChains } from '../../src/kernel/journal/verify.ts';
+import type { JournalEvent } from '../../src/kernel/runtime/events.ts';
 import { SessionFolder } from '../../src/kernel/runtime/fold/folder.ts';
 import { Records } from '../../src/kernel/runtime/records.ts';
 import { hasEnded, type Run } from '../../src/kernel/runtime/run.ts';
+import type { SessionState } from '../../src/kernel/runtime/state.ts';
 import { type Errand, itemsOf, newErrand } from './errand.ts';
 import { ERASURE_ERRORS, Leaver, LEAVER } from './leaver.ts';
 import { MASTER_KEY, SimulatedNode } from './node.ts';
@@ -64,6 +66,13 @@ export class History {
     }
   }
 
+  /** Asks until a process has answered. */
+  async read(request) {
+    let answer;
+    while (!answer) await this.ask(async (harness) => void (answer = await request(harness)));
+    return answer;
+  }
+
   /** The other system sends a callback until it is acknowledged, and now and then once more. */
   async callBack(token: string, answer: object) {
     const { world } = this;
@@ -83,6 +92,12 @@ export class History {
   /** Timers and deadlines are left to a worker, which finds them only if their wake-up was stored. */
   work() {
     return this.ask((harness) => harness.work({ until: 'idle' }));
+  }
+
+  /** The open waits. The store breaks ties by ids, which are random, so a seed would not replay in its order. */
+  async inbox(harness) {
+    const placeOf = ({ createdAt, session, kind, callId }) => `${createdAt} ${session} ${kind} ${callId}`;
+    return (await harness.waits.list()).toSorted((a, b) => placeOf(b).localeCompare(placeOf(a)));
   }
 
   /** A person who looks at the other system once the call's deadline has passed. */
@@ -160,7 +175,7 @@ export class History {
     for (let round = 0, waits = [{}]; round < 50 && waits.length > 0; round++) {
       await world.clock.sleep(round === 0 ? 36_000 : 6000);
       await this.work();
-      await this.ask(async (harness) => void (waits = await harness.waits.list()));
+      await this.ask(async (harness) => void (waits = await this.inbox(harness)));
       for (const wait of waits.filter(({ kind }) => kind && kind !== 'timer' && kind !== 'callback'))
         await this.decide(wait);
     }
@@ -193,6 +208,9 @@ export class History {
     }
   }
 
+  /** Sees each stored event, with its session as it stood before. */
+  checkEvent(_state: SessionState, _event: JournalEvent) {}
+
   async check() {
     const { world } = this;
     const journal = new Journal(world.store, await Keyring.open(world.store, MASTER_KEY), world.clock, 1);
@@ -217,7 +235,12 @@ export class History {
     for (const row of await world.store.scanSessions('', 1000)) {
       if (row.owner === this.leaver.owner) continue;
       const whole = folder.initial();
-      await journal.read(row, 0, (events) => events.forEach((event) => folder.fold(whole, event)));
+      await journal.read(row, 0, (events) => {
+        for (const event of events) {
+          this.checkEvent(whole, event);
+          folder.fold(whole, event);
+        }
+      });
       const { state } = await journal.load(row, folder);
       world.check(
         isDeepStrictEqual(withoutUndefined(state), withoutUndefined(whole)),

@@ -161,17 +161,11 @@ export class ShopHistory extends History {
   /** A cancelled child's waits are on no client's run. */
   async #settleAll() {
     for (;;) {
-      const [wait] = await this.#read((harness) => harness.waits.list());
+      const [wait] = await this.read((harness) => harness.waits.list());
       if (!wait) return;
       await this.nudge({ id: wait.runId, waits: [wait] });
       await this.work();
     }
-  }
-
-  async #read(request) {
-    let answer;
-    while (!answer) await this.ask(async (harness) => void (answer = await request(harness)));
-    return answer;
   }
 
   /** No key is left taken by a call that did nothing, and the ledger agrees with the receiver. */
@@ -184,7 +178,7 @@ export class ShopHistory extends History {
       for (const { id } of run?.waits ?? [])
         await this.ask((harness) => harness.decide(id, { action: 'approve', operator: true }));
     }
-    const entries = await this.#read((harness) => harness.effects.list({ limit: 200 }));
+    const entries = await this.read((harness) => harness.effects.list({ limit: 200 }));
     for (const { tool, outcome } of entries)
       world.check(/succeeded|failed/.test(outcome), `${tool} was left ${outcome}`);
     for (const { op } of orders.map(({ args }) => args)) {

@@ -1,8 +1,11 @@
 import { beforeAll, beforeEach, expect, test, vi } from 'vitest';
 import { deepFreeze } from '../../src/base/json.ts';
+import * as followUps from '../../src/kernel/runtime/follow-ups.ts';
 import * as keys from '../../src/kernel/runtime/ledger/keys.ts';
 import * as repeats from '../../src/kernel/runtime/ledger/repeats.ts';
 import { Session } from '../../src/kernel/runtime/session.ts';
+import * as steering from '../../src/kernel/runtime/talk/steering.ts';
+import { DeskHistory } from './desk-history.ts';
 import { History, simulate } from './history.ts';
 import { ShopHistory } from './shop-history.ts';
 
@@ -39,6 +42,20 @@ const SHOP_COVERAGE = [
   'a repeat that only its idempotency key stopped',
 ];
 
+const DESK_COVERAGE = [
+  'a message that joined a run',
+  'a message during a hold',
+  'a write that was overtaken',
+  "a customer's withdrawal",
+  "the model's withdrawal",
+  'a cancelled approval',
+  'an approved call in its own run',
+  'an approved call in a later run',
+  'a hold',
+  'a transfer',
+  ...['approval', 'review', 'unknown-outcome'].map((kind) => `a wait for ${kind}`),
+];
+
 // Whoever changes an event's payload now throws. The fold brings the task up to date. A spy would keep every session.
 beforeAll(() => {
   const { append } = Session.prototype;
@@ -52,7 +69,7 @@ beforeAll(() => {
 // Simulated time races ahead of a module that is loaded on first use, so a few histories first load them all.
 beforeAll(async () => {
   for (let seed = 1; seed <= 8; seed++)
-    for (const Kind of [History, ShopHistory])
+    for (const Kind of [History, ShopHistory, DeskHistory])
       await simulate(seed, undefined, Kind).then(() => vi.dynamicImportSettled());
 });
 
@@ -82,6 +99,10 @@ test(`${SEEDS} histories of a shop whose model repeats itself do each piece of b
   playSeeds(ShopHistory, SHOP_COVERAGE),
 );
 
+test(`${SEEDS} histories of a desk lose no message, and run what was approved and nothing else`, { timeout: 0 }, () =>
+  playSeeds(DeskHistory, DESK_COVERAGE),
+);
+
 test("a workflow's code is not told of a refusal that dies with its process", async () => {
   expect((await simulate(6979)).violations).toEqual([]);
 });
@@ -90,15 +111,16 @@ test('a process that slept through an erasure starts no child for that user', as
   expect((await simulate(500_098)).violations).toEqual([]);
 });
 
-async function firstRepeatedWrite(sabotage?, Kind?) {
+async function firstViolation(words: string, sabotage?, Kind?) {
   for (let seed = 1; seed <= 2000; seed++) {
-    const repeated = (await simulate(seed, sabotage, Kind)).violations.find((violation) =>
-      violation.includes('took effect'),
-    );
-    if (repeated) return repeated;
+    const found = (await simulate(seed, sabotage, Kind)).violations.find((violation) => violation.includes(words));
+    vi.clearAllTimers();
+    if (found) return found;
   }
   return undefined;
 }
+
+const firstRepeatedWrite = (sabotage?, Kind?) => firstViolation('took effect', sabotage, Kind);
 
 test('without the wait for the commit, the simulation finds a repeated write', { timeout: 0 }, async () => {
   vi.spyOn(Session.prototype, 'committed').mockResolvedValue();
@@ -124,4 +146,13 @@ test.each([
 ])("without the ledger's %s, the simulation finds a repeated write", { timeout: 0 }, async (_, takeOut) => {
   takeOut();
   expect(await firstRepeatedWrite(undefined, ShopHistory)).toMatch(/took effect \d+ times/);
+});
+
+test.each([
+  ['answered in a held session', () => vi.spyOn(steering, 'isOvertaken').mockReturnValue(false)],
+  ['began a write in a held session', () => vi.spyOn(steering, 'droppedResult').mockReturnValue(undefined)],
+  ['outlived a cancel', () => vi.spyOn(followUps, 'revocableWaits').mockReturnValue([])],
+])('without its guard, the desk finds something that %s', { timeout: 0 }, async (words, takeOut) => {
+  takeOut();
+  expect(await firstViolation(words, undefined, DeskHistory)).toContain(words);
 });
