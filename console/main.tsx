@@ -11,6 +11,7 @@ import {
   ScrollText,
   ShieldCheck,
   SunMoon,
+  Users,
   Wrench,
 } from 'lucide-react';
 import { Suspense } from 'react';
@@ -19,10 +20,11 @@ import { Link, Redirect, Route, Router, Switch, useLocation } from 'wouter';
 import { ApiError, client, signOut, useApi } from './api.ts';
 import { AuditPage } from './audit/audit.tsx';
 import { CostsPage } from './costs/costs.tsx';
+import { InboxPage, useWaitingCount } from './desk/inbox.tsx';
+import { SessionsPage } from './desk/sessions.tsx';
 import { EvalsPage } from './evals/evals.tsx';
 import { OverviewPage } from './overview/overview.tsx';
 import { ChatPage } from './pages/chat.tsx';
-import { InboxPage, useOpenWaits } from './pages/inbox.tsx';
 import { MemoryPage } from './pages/memory.tsx';
 import { PromptsPage } from './pages/prompts.tsx';
 import { RunsPage } from './runs/list.tsx';
@@ -42,6 +44,13 @@ const PAGES = [
   { path: '/runs', title: t('Runs', '运行'), Icon: Activity, Page: RunsPage, needs: ['runs:read'] },
   { path: '/costs', title: t('Costs', '费用'), Icon: Coins, Page: CostsPage, needs: ['usage:read'] },
   { path: '/inbox', title: t('Inbox', '待办'), Icon: Inbox, Page: InboxPage },
+  {
+    path: '/sessions',
+    title: t('Sessions', '会话'),
+    Icon: Users,
+    Page: SessionsPage,
+    needs: ['sessions:read', 'sessions:hold'],
+  },
   { path: '/chat', title: t('Chat', '对话'), Icon: MessagesSquare, Page: ChatPage },
   { path: '/tools', title: t('Tools', '工具'), Icon: Wrench, Page: ToolsPage },
   { path: '/prompts', title: t('Prompts', '提示词'), Icon: ScrollText, Page: PromptsPage, needs: ['prompts:read'] },
@@ -73,7 +82,7 @@ function useOwnPages() {
 function Navigation({ user }: { user: string }) {
   const [here] = useLocation();
   const pages = useOwnPages();
-  const waiting = useOpenWaits().data?.length;
+  const waiting = useWaitingCount();
   return (
     <nav>
       <title>{[PAGES.find(({ path }) => here.startsWith(path))?.title, 'Longrein'].filter(Boolean).join(' · ')}</title>
@@ -83,7 +92,7 @@ function Navigation({ user }: { user: string }) {
       <strong className="brand">Longrein</strong>
       {pages.map(({ path, title, Icon }) => (
         <Link key={path} href={path} aria-current={here.startsWith(path) ? 'page' : undefined}>
-          <Icon /> {title} {path === '/inbox' && !!waiting && <span className="badge waiting">{waiting}</span>}
+          <Icon /> {title} {path === '/inbox' && waiting && <span className="badge waiting">{waiting}</span>}
         </Link>
       ))}
       <button className="apart" onClick={switchTheme}>

@@ -1,6 +1,7 @@
 import { lazy, type ReactNode, Suspense } from 'react';
 
-const Fields = lazy(() => import('./schema-fields.tsx'));
+/** The same without a `Suspense` of its own, for a caller whose buttons must not move when the form has loaded. */
+export const SchemaFields = lazy(() => import('./schema-fields.tsx'));
 
 export type SchemaFormProps = {
   /** A JSON Schema. The browser checks what it can, and the server checks the rest. */
@@ -17,6 +18,6 @@ export type SchemaFormProps = {
 /** A form made from a schema. */
 export const SchemaForm = (props: SchemaFormProps) => (
   <Suspense>
-    <Fields {...props} />
+    <SchemaFields {...props} />
   </Suspense>
 );

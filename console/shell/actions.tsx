@@ -100,6 +100,7 @@ export function Outcomes() {
             </button>
           </div>
         ))}
+        {outcomes.length > 1 && <button onClick={() => change({ outcomes: [] })}>{t('Clear all', '全部清除')}</button>}
       </aside>
     </>
   );

@@ -8,6 +8,12 @@ const BY_CODE: Record<string, string> = {
   server_unreachable: t('The server cannot be reached. Try again in a moment.', '无法连接服务器，请稍后重试。'),
   unexpected_answer: t('The server is not answering properly. Try again in a moment.', '服务器响应异常，请稍后重试。'),
   invalid_link: t('This link has been used, or has expired.', '此链接已被使用或已过期。'),
+  wait_changed: t(
+    'The request changed while you were reading it, so nothing was decided.',
+    '请求在你查看期间已变更，因此未作出决定。',
+  ),
+  wait_not_found: t('There is no such request, or you may not see it.', '该请求不存在，或你无权查看。'),
+  already_approved: t('You have approved this already. It needs a colleague too.', '你已批准过，还需其他同事批准。'),
   session_held: t('A colleague has taken over this conversation.', '此对话已由同事接管。'),
   session_not_held: t('You do not hold this conversation.', '你未接管此对话。'),
 };

@@ -63,7 +63,7 @@ function runningOn(api: Connection) {
       },
     },
     /** A route of your own plug-in. */
-    request: <T = unknown>(method: string, path: string, parts?: { query?: object; body?: object }) =>
+    request: <T = unknown>(method: string, path: string, parts?: { query?: object; body?: object } & Abortable) =>
       api.json<T>({ method, path, ...parts, isRepeatable: method === 'GET' }),
   };
 }

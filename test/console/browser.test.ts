@@ -50,6 +50,7 @@ describeWith('chromium', CHROMIUM, 'the console in a browser', () => {
     await shoot('chat');
     expect(refund.execute).not.toHaveBeenCalled();
     await press('Approve');
+    await press('Confirm');
     await see('I have refunded');
     expect(refund.execute).toHaveBeenCalledOnce();
     await page.getByRole('link', { name: 'See the steps' }).last().click();
@@ -63,11 +64,13 @@ describeWith('chromium', CHROMIUM, 'the console in a browser', () => {
 
     const unknown = await harness.execute({ input: 'Send me a voucher', user: { id: 'u1' } });
     await go('Inbox');
+    await page.getByRole('button', { name: 'send_voucher' }).click();
     await see(unknown.waits[0].idempotencyKey);
     await page.getByLabel('Result').fill('{"sent":true}');
     await shoot('inbox');
     await press('It happened');
-    await see('Nothing is waiting');
+    await press('Confirm');
+    await see('Settled by operator');
     await expect.poll(async () => (await harness.runs.get(unknown.id)).status).toBe('completed');
     expect(voucher.execute).toHaveBeenCalledOnce();
 

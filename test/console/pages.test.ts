@@ -172,8 +172,10 @@ describeWith('chromium', CHROMIUM, "the console's pages", () => {
       await page.keyboard.press(key);
     }
     await tabTo('Inbox');
+    await tabTo('local');
     await tabTo('Open the run');
     await tabTo('Approve', 'Space');
+    await tabTo('Confirm');
     await see('I have refunded');
     expect([refund.execute.mock.calls.length, page.url().endsWith(run.id)]).toEqual([1, true]);
     await tabTo('scripted', 'ArrowDown');

@@ -108,7 +108,9 @@ export function useBrowser() {
           colorScheme: 'dark',
           storageState,
         });
-        await chinese.goto(page.url(), { waitUntil: 'networkidle' });
+        // A live page's network is never idle.
+        await chinese.goto(page.url());
+        await sleep(1500);
         await take(chinese, '-zh');
         await chinese.close();
       },

@@ -7,7 +7,10 @@ import { type ConsoleApi, consoleKeys, type ConsoleSettings } from './config.ts'
 
 export const consolePlugin = definePlugin({
   name: 'console',
-  routes: async () => (await import('./routes.ts')).consoleRoutes,
+  routes: async () => [
+    ...(await import('./routes.ts')).consoleRoutes,
+    ...(await import('./desk/routes.ts')).deskRoutes,
+  ],
   config: consoleKeys,
   async configure({ config, agents, deployment }, { auth }: { auth?: AuthSettings }) {
     const given = config.console?.tools;

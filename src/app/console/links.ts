@@ -11,6 +11,9 @@ const OPERATOR_ROLE = 'longrein:operator';
 const OPERATOR_PERMISSIONS = [
   'runs:*',
   'waits:*',
+  'sessions:read',
+  'sessions:hold',
+  'effects:read',
   'tools:write',
   'prompts:*',
   'memory:*',

@@ -1,0 +1,104 @@
+// What the desk shows of one wait or one conversation, besides the transcript.
+import { LongreinError } from '../../../base/errors.ts';
+import type { User } from '../../../base/identity.ts';
+import { isGranted } from '../../../base/permissions.ts';
+import { HOLD_SESSIONS, READ_SESSIONS, requireStaff } from '../../../kernel/api/handover.ts';
+import type { StoredWait } from '../../../kernel/journal/store.ts';
+import { labelPlace, type SessionLabel } from '../../../kernel/runtime/addresses.ts';
+import { isDryRun } from '../../../kernel/runtime/dry-runs.ts';
+import { waitNotFound } from '../../../kernel/runtime/records.ts';
+import type { Wait } from '../../../kernel/runtime/run.ts';
+import type { Runtime } from '../../../kernel/runtime/runtime.ts';
+import type { SessionState } from '../../../kernel/runtime/state.ts';
+import { checkRight } from '../../../kernel/runtime/verdicts.ts';
+import { waitsOf } from './queue.ts';
+
+export type CaseName = { wait: string } | { user: string; session: string };
+
+export type Request = {
+  wait: Wait;
+  /** Those of the wait's actions that the viewer may take. */
+  allowed: Wait['actions'];
+  /** The tool's input schema. An approver may lack the right to call the tool, and so to list it. */
+  schema?: object;
+  /** What the call answered, if it failed after the decision. */
+  failure?: string;
+};
+
+export type Case = SessionLabel & {
+  isFork: boolean;
+  /** Without `by`, the agent has asked for a person. */
+  hold?: { by?: string };
+  request?: Request;
+  /** The conversation's other open waits that the viewer may see. */
+  others: Pick<Wait, 'id' | 'kind' | 'tool'>[];
+};
+
+/** `sessionId` is the conversation's, which for a sub-agent's wait is not the wait's own. */
+export type Place = { sessionId: string; row?: StoredWait };
+
+/** Throws unless the viewer may see the case. */
+export async function locate(runtime: Runtime, viewer: User, name: CaseName): Promise<Place> {
+  const { records, addresses, services } = runtime;
+  if ('wait' in name) {
+    const row = await records.findWait(name.wait, waitsOf(runtime, viewer));
+    if (!row) throw waitNotFound(name.wait);
+    const state = await records.state(row.session);
+    const parent = (state?.waits.get(row.id) ?? state?.run)?.task.parent;
+    return { sessionId: parent?.root ?? parent?.sessionId ?? row.session, row };
+  }
+  const owner = { id: name.user, tenant: viewer.tenant };
+  if (owner.id !== viewer.id && !isGranted(services.roles, viewer, HOLD_SESSIONS))
+    requireStaff(services, viewer, owner, READ_SESSIONS);
+  return { sessionId: addresses.session(owner, name.session) };
+}
+
+async function failureOf({ records, services }: Runtime, state: SessionState, { outcome, callId }: Wait) {
+  const run = outcome?.status === 'failed' && (await records.findRun(outcome.runId));
+  const events = run ? await records.events(run) : [];
+  const last = events.findLast((event) => event.type === 'tool.finished' && event.callId === callId);
+  if (last?.type !== 'tool.finished') return undefined;
+  return services.middleware.show.reduce((text, show) => show({ state }, text), last.result.content);
+}
+
+async function requestOf(runtime: Runtime, viewer: User, row: StoredWait): Promise<Request> {
+  const { records, services } = runtime;
+  const [wait, state] = await Promise.all([records.waitWithHistory(row), records.state(row.session)]);
+  const open = state?.waits.get(row.id);
+  function mayTake(action: string): boolean {
+    try {
+      if (open) checkRight(services, viewer, open, action);
+      return open !== undefined;
+    } catch (error) {
+      if (error instanceof LongreinError) return false;
+      throw error;
+    }
+  }
+  return {
+    wait,
+    allowed: wait.actions.filter(mayTake),
+    schema: wait.kind === 'approval' ? services.tools.find(wait.tool)?.spec.inputSchema : undefined,
+    failure: state && (await failureOf(runtime, state, wait)),
+  };
+}
+
+export async function caseOf(runtime: Runtime, viewer: User, name: CaseName): Promise<Case> {
+  const { store, keyring } = runtime.services.journal;
+  const { sessionId, row } = await locate(runtime, viewer, name);
+  const [session, state] = await Promise.all([store.readSession(sessionId), runtime.records.state(sessionId)]);
+  if (!session?.label || !state)
+    throw new LongreinError('session_not_found', 'There is no such conversation.', 'It may have been deleted.');
+  const label = (await keyring.keyById(session.keyId)).unsealJson<SessionLabel>(labelPlace(sessionId), session.label);
+  const { owner = session.owner } = waitsOf(runtime, viewer);
+  const others = owner === session.owner ? [...state.waits.values()] : [];
+  const { hold } = state.talk;
+  return {
+    ...label,
+    isFork: isDryRun(label),
+    hold: hold && { by: hold.by?.id },
+    request: row && (await requestOf(runtime, viewer, row)),
+    others: others.flatMap(({ id, kind, tool }) =>
+      id === row?.id || kind === 'child' || kind === 'timer' ? [] : { id, kind, tool },
+    ),
+  };
+}
