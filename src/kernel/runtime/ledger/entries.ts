@@ -106,11 +106,12 @@ export class LedgerChanges {
     }
   }
 
-  #keptOf(view: EffectView, { call, entry }: EffectChange): EffectView {
+  /** Once the chat is gone, only a later call with the same key reads the result. */
+  #keptOf({ result, ...view }: EffectView, { call, entry }: EffectChange): EffectView {
     const keyFields = entry.keys.flatMap(({ fields = [] }) => fields);
     const keep = (whole: unknown): unknown => forTheBooks(whole, (value) => this.#lenses.show(value), keyFields);
     const args = keep(call.input);
-    return view.result ? { ...view, args, result: { value: keep(view.result.value) } } : { ...view, args };
+    return { ...view, args, ...(result && entry.keys.length > 0 && { result: { value: keep(result.value) } }) };
   }
 
   take(key: UserKey): Pick<Append, 'effects' | 'effectKeys'> {
