@@ -103,9 +103,14 @@ export class JournalWriter implements Committer {
   }
 
   committed(): Promise<void> {
-    if (this.failure) return Promise.reject(this.failure.error);
     if (this.#next) this.#next.isAwaited = true;
     this.#stopLingering();
+    return this.outcome();
+  }
+
+  /** As `committed`, for those who only watch: it does not hurry a commit that lingers. */
+  outcome(): Promise<void> {
+    if (this.failure) return Promise.reject(this.failure.error);
     return (this.#next ?? this.#inFlight)?.promise ?? Promise.resolve();
   }
 

@@ -17,7 +17,7 @@ const done = async (): Promise<void> => {};
 /** The caller replaces `services.middleware`. `middlewareOf` starts plug-ins anew, so that what they write is not kept. */
 export async function setStage(host: Host, sessionId: string, state: SessionState) {
   const { store, keyring, clock } = host.journal;
-  const writer = { add: nothing, overlap: nothing, committed: done };
+  const writer = { add: nothing, overlap: nothing, committed: done, outcome: done };
   const journal = { store, keyring, clock, trails: { append: done }, writer: () => writer } as unknown as Journal;
   const database = overlayOf(host.database, clock);
   const { addresses, records, services: real } = host.runtime;

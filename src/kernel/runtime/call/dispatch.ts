@@ -136,7 +136,7 @@ export async function dispatch(
   if (call.phase === 'started') scope.append({ type: 'tool.finished', callId: call.id, result });
   // The result's commit overlaps the next model call. If it fails, the result is all that can settle the call.
   if (scope.run.task.kind === 'agent' && scope.run.calls.length === 0) session.writer.overlap();
-  if (effect !== 'read') session.committed().catch(() => sendLate(result));
+  if (effect !== 'read') session.writer.outcome().catch(() => sendLate(result));
 }
 
 /** The effect table: what a throw or a timeout means for each effect. */
