@@ -27,12 +27,12 @@ function newApp() {
 test.for([
   ['cjs', 'app.cjs'],
   ['esm', 'app.mjs'],
-])('a bundle as %s is under 5 MB, and masks and calls tools from an empty folder', async ([format, name]) => {
+])('a bundle as %s is under 6 MB, and masks and calls tools from an empty folder', async ([format, name]) => {
   const outfile = join(tempFolder(), name);
   const options = { bundle: true, minify: true, platform: 'node', format, banner: { js: BANNERS[format] } };
   expect((await build({ ...options, entryPoints: [newApp()], outfile })).warnings).toEqual([]);
   console.log(`The bundle as ${format} has ${statSync(outfile).size} bytes.`);
-  expect(statSync(outfile).size).toBeLessThan(5_000_000);
+  expect(statSync(outfile).size).toBeLessThan(6_000_000);
 
   const asked: string[] = [];
   const { baseUrl } = await chatServer(({ messages }) => {

@@ -6,9 +6,18 @@ import { suggest } from '../../base/spelling.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import { type ChangeKind, NAME_HINT, recordChange } from './compose.ts';
 import { checkPromptText } from './file.ts';
-import { historyOf, type PromptChange, requireSeen, type Seen, withChange } from './history.ts';
+import { historyOf, requireSeen, type Seen, withChange } from './history.ts';
 import { GLOBAL, isPromptName, type PromptLibrary } from './library.ts';
-import { CANARY, promote, publish, readShare, type Release, requireVersion, rollBack } from './release.ts';
+import {
+  CANARY,
+  promote,
+  type PromptChange,
+  publish,
+  readShare,
+  type Release,
+  requireVersion,
+  rollBack,
+} from './release.ts';
 import { INHERITED, inheriting, suffixOf } from './tenants.ts';
 
 export type PromptInfo = {

@@ -1,13 +1,6 @@
 // Who changed a prompt's release, and when. Pure.
 import { LongreinError } from '../../base/errors.ts';
-import type { Release } from './release.ts';
-
-/** The release as a change left it. `by` is a user's id, and is absent for a file, the harness and the command line. */
-export type PromptChange = Pick<Release, 'stable' | 'canary'> & {
-  action: 'file' | 'publish' | 'promote' | 'rollback';
-  at: string;
-  by?: string;
-};
+import type { PromptChange, Release } from './release.ts';
 
 /** The versions that a person had before them. */
 export type Seen = { stable: number; canary?: number };

@@ -1,9 +1,15 @@
 // A prompt's versions, and which sessions get which. Pure.
 import { hash } from 'node:crypto';
 import { LongreinError } from '../../base/errors.ts';
-import type { PromptChange } from './history.ts';
 
 export type PromptVersion = { version: number; textId: string; origin: 'config' | 'api'; createdAt: string };
+
+/** The release as a change left it. `by` is a user's id, and is absent for a file, the harness and the command line. */
+export type PromptChange = Pick<Release, 'stable' | 'canary'> & {
+  action: 'file' | 'publish' | 'promote' | 'rollback';
+  at: string;
+  by?: string;
+};
 
 export type Release = {
   /** Oldest first, numbered from 1. */
