@@ -17,7 +17,7 @@ const memoryBytes = field.readAs(`a size such as '512MB' or '2GB', of at least $
 });
 
 export const sandboxSettings = z.strictObject({
-  /** For the whole process tree. 512 MB by default. */
+  /** Such as `'2GB'`. 512 MB by default. */
   memory: memoryBytes.optional(),
   /** In cores. 1 by default. */
   cpu: field.number('a number of cores, such as 0.2 or 2', (value) => value >= 0.01 && value <= 1024).optional(),
