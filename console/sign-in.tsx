@@ -27,14 +27,18 @@ export async function finishSignIn(): Promise<void> {
   if (code)
     return keepToken((await clientWith().request<{ token: string }>('POST', '/sign-in', { body: { code } })).token);
   const { oidc } = await waysIn();
-  if (oidc) keepToken((await (await oidcClient(oidc)).processSigninResponse(href)).access_token);
+  if (!oidc) return;
+  const answer = await (await oidcClient(oidc)).processSigninResponse(href);
+  keepToken(answer.access_token);
+  // A link to a case still leads there.
+  history.replaceState(null, '', pathname + String(answer.userState));
 }
 
 export function SignIn({ error }: { error?: Error }) {
   const oidc = useApi(waysIn, []).data?.oidc;
   const action = useAction();
   const goToProvider = async (settings: Oidc) =>
-    location.assign((await (await oidcClient(settings)).createSigninRequest({})).url);
+    location.assign((await (await oidcClient(settings)).createSigninRequest({ state: location.hash || '#/' })).url);
   async function takeToken({ token = '' }: Record<string, string>): Promise<void> {
     // A token is printable ASCII. Anything else came with the paste, and no header could hold it.
     const pasted = token.replace(/^\W*Bearer\s/i, '').replaceAll(/[^!-~]|["'`]/g, '');

@@ -98,7 +98,7 @@ export function CasePanel({ name, stamp, viewers }: { name: CaseName; stamp?: st
                 {others.map(({ id, kind, tool }) => (
                   <p key={id}>
                     <Link href={at`/inbox?wait=${id}`}>
-                      {term(kind)} {tool}
+                      {kind === 'transfer' || !tool ? term(kind) : `${term(kind)} · ${tool}`}
                     </Link>
                   </p>
                 ))}

@@ -81,7 +81,7 @@ export function Facts({ wait }: { wait: Wait }) {
 }
 
 /** It stands below the buttons, so it moves none when it changes. */
-export function Standing({ request: { wait, failure } }: { request: Request }) {
+export function Standing({ request: { wait, editedTo, failure } }: { request: Request }) {
   const { closed, outcome, approvals = [], count = 1 } = wait;
   const isBad = outcome?.status === 'failed' || outcome?.status === 'unknown';
   return (
@@ -90,6 +90,11 @@ export function Standing({ request: { wait, failure } }: { request: Request }) {
         <div className={isBad ? 'problem' : 'good'}>
           <strong>{verdictOf(wait)}</strong> · {time(closed.at)}
           {closed.note && <div>{closed.note}</div>}
+          {editedTo !== undefined && (
+            <div>
+              {t('Changed to:', '已修改为：')} {briefly(editedTo)}
+            </div>
+          )}
           {outcome && <div>{OUTCOMES[outcome.status]}</div>}
           {failure && <div>{failure}</div>}
         </div>

@@ -46,7 +46,8 @@ function SeenRequest({ request, isFork, hasKeys = false, onDecided }: Props) {
   const isStale = !isClosed && request.wait.version !== wait.version;
   const isEditable = wait.kind === 'approval' && !wait.confirm && allowed.includes('approve');
   const original = JSON.stringify(wait.args);
-  const args = draft.edit && draft.edit.of === original ? draft.edit.args : wait.args;
+  const typed = draft.edit && draft.edit.of === original ? draft.edit.args : wait.args;
+  const args = isClosed ? (request.editedTo ?? request.wait.args) : typed;
   const isEdited = JSON.stringify(args) !== original;
   const hasApproved = request.wait.approvals?.some(({ by }) => nameOf(by) === me.id) && !isEdited;
   const question = wait.kind === 'input' ? wait.schema : undefined;

@@ -181,18 +181,25 @@ describeWith('chromium', CHROMIUM, 'the console in a browser', () => {
       const verifier = new URLSearchParams(await readText(request)).get('code_verifier');
       if (createHash('sha256').update(verifier).digest('base64url') !== challenge)
         return answer({ error: 'invalid_grant' });
-      const token = new SignJWT({ sub: 'member-1', iss: issuer, aud: 'agents' }).setProtectedHeader({ alg: 'ES256' });
+      const token = new SignJWT({ sub: 'member-1', roles: ['desk'], iss: issuer, aud: 'agents' }).setProtectedHeader({
+        alg: 'ES256',
+      });
       const signed = await token.setExpirationTime('1h').sign(privateKey);
       return answer({ access_token: signed, id_token: signed, token_type: 'Bearer' });
     });
     const issuer = `http://${host}`;
-    const { harness, url } = await serveShop({
+    const { harness, url, refund } = await serveShop({
+      roles: { desk: ['waits:decide'] },
       auth: { issuer, audience: 'agents' },
       console: { oidc: { clientId: 'console' } },
     });
     expect(await harness.consoleLink(url)).toBeUndefined();
-    const { press, see } = await open(url);
+    const { waits } = await harness.execute({ input: 'Refund my order' });
+    const { press, see } = await open(`${url}/#/inbox?wait=${waits[0].id}`);
     await press('Sign in with your organisation');
-    await see('member-1');
+    await press('Approve');
+    await press('Confirm');
+    await see('Approved by member-1. The call succeeded.');
+    expect(refund.execute).toHaveBeenCalledOnce();
   });
 });

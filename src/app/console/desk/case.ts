@@ -21,6 +21,8 @@ export type Request = {
   allowed: Wait['actions'];
   /** The tool's input schema. An approver may lack the right to call the tool, and so to list it. */
   schema?: object;
+  /** The arguments that were approved, if the approver changed them. */
+  editedTo?: unknown;
   /** What the call answered, if it failed after the decision. */
   failure?: string;
 };
@@ -53,12 +55,20 @@ export async function locate(runtime: Runtime, viewer: User, name: CaseName): Pr
   return { sessionId: addresses.session(owner, name.session) };
 }
 
-async function failureOf({ records, services }: Runtime, state: SessionState, { outcome, callId }: Wait) {
-  const run = outcome?.status === 'failed' && (await records.findRun(outcome.runId));
-  const events = run ? await records.events(run) : [];
-  const last = events.findLast((event) => event.type === 'tool.finished' && event.callId === callId);
-  if (last?.type !== 'tool.finished') return undefined;
-  return services.middleware.show.reduce((text, show) => show({ state }, text), last.result.content);
+/** What the journal adds to a closed wait, masked. */
+async function aftermathOf({ records, services }: Runtime, state: SessionState, wait: Wait) {
+  const masked = <T>(value: T): T => services.middleware.show.reduce((so, show) => show({ state }, so), value);
+  const runs = await Promise.all(
+    [...new Set([wait.runId, wait.outcome?.runId ?? wait.runId])].map((id) => records.findRun(id)),
+  );
+  const events = (await Promise.all(runs.flatMap((run) => (run ? records.events(run) : [])))).flat();
+  const found: Pick<Request, 'editedTo' | 'failure'> = {};
+  for (const event of events) {
+    if (event.type === 'wait.closed' && event.waitId === wait.id) found.editedTo = masked(event.verdict.args);
+    if (event.type === 'tool.finished' && event.callId === wait.callId && wait.outcome?.status === 'failed')
+      found.failure = masked(event.result.content);
+  }
+  return found;
 }
 
 async function requestOf(runtime: Runtime, viewer: User, row: StoredWait): Promise<Request> {
@@ -78,7 +88,7 @@ async function requestOf(runtime: Runtime, viewer: User, row: StoredWait): Promi
     wait,
     allowed: wait.actions.filter(mayTake),
     schema: wait.kind === 'approval' ? services.tools.find(wait.tool)?.spec.inputSchema : undefined,
-    failure: state && (await failureOf(runtime, state, wait)),
+    ...(state && wait.closed && (await aftermathOf(runtime, state, wait))),
   };
 }
 
