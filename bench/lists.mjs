@@ -60,6 +60,7 @@ async function copyOf(number) {
   const wait = {
     id: `wait_${id}`,
     runId: id,
+    session,
     kind: number % 1000 === 1 ? 'approval' : 'timer',
     message: 'May I?',
     actions: ['approve', 'deny'],
@@ -128,7 +129,6 @@ const REQUESTS = [
   ['/v1/runs?since=20d&until=19d'],
   ['/v1/usage?by=day&since=30d'],
   ['/v1/audit/latest'],
-  ['/v1/audit/latest?actor=nobody'],
   ['/v1/audit/latest?user=real'],
 ];
 

@@ -46,7 +46,8 @@ async function* merged(host: Host, reading: Reading, before = '~') {
   }
   for await (const row of journalsOf(host, reading, untilMs)) {
     const floor = `${new Date(Math.floor(row.updatedAtMs) + 1).toISOString().slice(0, -1)}000Z`;
-    if (floor < reached) yield { records: takeFrom(floor), reached: (reached = floor) };
+    if (floor < reached) reached = floor;
+    if (reached < before) yield { records: takeFrom(reached), reached };
     if (reading.signal?.aborted) return;
     const { records } = await host.runtime.operate(() => reader.read({ ...row, readSeq: 0 }));
     for (const record of records)
