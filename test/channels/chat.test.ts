@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import * as z from 'zod';
 import { defineTool } from '../../src/index.ts';
-import { split } from '../../src/plugins/channels/outbox.ts';
+import { split } from '../../src/plugins/channels/split.ts';
 import { ChannelStore } from '../../src/plugins/channels/store.ts';
 import { onEachStore } from '../support/stores.ts';
 import { click, event, type Fault, signed, slackAdapter, slackStandIn } from './stand-ins/slack.ts';
@@ -180,6 +180,22 @@ test('a customer confirms a call with a button in their own thread', async () =>
   await post('wa', inbound('4915', press));
   await eventually(whatsApp.texts).toContain('It is refunded.');
   expect(paid).toEqual(['A-17']);
+});
+
+test("a sub-agent's confirmation reaches the customer's thread", async () => {
+  const [whatsApp, paid] = [await whatsAppStandIn(), []];
+  const { tools, script } = refund({ confirm: true }, paid);
+  const { post } = await open({
+    tools,
+    script: [{ calls: [{ name: 'ask_billing', args: { task: 'Refund A-17' } }] }, ...script],
+    agents: {
+      support: { model: 'main', instructions: 'Help.', agents: ['billing'] },
+      billing: { model: 'main', description: 'Refunds.', instructions: 'Refund.', tools: ['refund'] },
+    },
+    channels: { wa: { adapter: whatsApp.adapter, agent: 'support' } },
+  });
+  await post('wa', inbound('4915', text('Refund A-17')));
+  await eventually(() => whatsApp.posts.map(({ type }) => type)).toContain('interactive');
 });
 
 test("another tenant's wait is not posted, and a user cannot link a session to a thread", async () => {

@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { checkChannel } from '../../src/plugins/channels/transports/index.ts';
 import { dingTalkStandIn } from './stand-ins/dingtalk.ts';
 import { eventually, open } from './support.ts';
 
@@ -14,10 +13,4 @@ test('a robot answers a person and a group once each, and reads a file', async (
   await eventually(() => posts[1]?.openConversationId).toBe('c1');
   expect(JSON.stringify(model.requests[1].messages)).toContain('A-17,30');
   expect(acknowledged).toEqual(['m1', 'm1', 'm2']);
-});
-
-test('the check names a wrong secret', async () => {
-  const { adapter } = await dingTalkStandIn();
-  await expect(checkChannel({ adapter, timeout: 5000 })).resolves.toContain('takes');
-  await expect(checkChannel({ adapter: { ...adapter, clientSecret: 'wrong' }, timeout: 5000 })).rejects.toThrow('400');
 });

@@ -8,7 +8,7 @@ import type { Sender } from './transport.ts';
 export type ChatAdapter = { readonly name: string; handleWebhook(request: Request): Promise<Response> };
 
 const chatAdapter = field.readAs<ChatAdapter>(
-  "an adapter of the `chat` package, { use: 'dingtalk', … } or { use: 'mail', … }",
+  'an adapter of the `chat` package, or settings whose `use` is dingtalk, feishu or mail',
   (value) => (typeof (value as ChatAdapter | null)?.handleWebhook === 'function' ? (value as ChatAdapter) : undefined),
 );
 
@@ -17,6 +17,14 @@ const dingtalk = z.strictObject({
   clientId: field.name,
   clientSecret: field.name,
   /** Stands in for both of DingTalk's API hosts. */
+  apiUrl: z.url().optional(),
+});
+
+const feishu = z.strictObject({
+  use: z.literal('feishu'),
+  appId: field.name,
+  appSecret: field.name,
+  /** `https://open.larksuite.com` for Lark. */
   apiUrl: z.url().optional(),
 });
 
@@ -40,9 +48,10 @@ const mail = z.strictObject({
 });
 
 const channel = z.strictObject({
-  adapter: field.oneOf([chatAdapter, dingtalk, mail], (value) => {
+  adapter: field.oneOf([chatAdapter, dingtalk, feishu, mail], (value) => {
     const use = isRecord(value) && value.use;
     if (use === 'dingtalk') return dingtalk;
+    if (use === 'feishu') return feishu;
     return use === 'mail' ? mail : chatAdapter;
   }),
   /** Answers the messages. A channel that is only for staff has none. */
@@ -62,4 +71,5 @@ export const configKeys = {
 
 export type ChannelSettings = z.output<typeof channel>;
 export type DingTalkSettings = z.output<typeof dingtalk>;
+export type FeishuSettings = z.output<typeof feishu>;
 export type MailSettings = z.output<typeof mail>;

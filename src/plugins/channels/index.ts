@@ -4,7 +4,8 @@ import { userOf } from '../../base/identity.ts';
 import { suggest } from '../../base/spelling.ts';
 import { checkName } from '../../kernel/api/tasks.ts';
 import { examine } from '../../kernel/cli/finding.ts';
-import { definePlugin, type Started } from '../../kernel/plugin/plugin.ts';
+import { definePlugin, type Host, type Started } from '../../kernel/plugin/plugin.ts';
+import type { Run } from '../../kernel/runtime/run.ts';
 import type { ChannelsApi } from './api.ts';
 import { asksItsUser } from './cards.ts';
 import type { ChannelHost } from './channel.ts';
@@ -21,11 +22,18 @@ function notForUsers(): never {
 }
 
 async function flush(channels: readonly RunningChannel[]): Promise<void> {
-  for (const channel of channels) channel.wake();
+  for (const channel of channels) channel.work();
   await Promise.all(channels.map((channel) => channel.settled()));
 }
 
+/** A delegated run has a session of its own, which no thread shows. */
+async function topRun(host: Host, runId: string): Promise<Run> {
+  const run = await host.harness().runs.get(runId);
+  return run.parentRunId ? topRun(host, run.parentRunId) : run;
+}
+
 function runChannels(
+  host: Host,
   channels: ReadonlyMap<string, RunningChannel>,
   store: ChannelStore,
 ): Pick<Started, 'onReply' | 'onWait' | 'jobs' | 'close'> {
@@ -37,7 +45,7 @@ function runChannels(
     },
     async onWait({ wait }) {
       if (asksItsUser(wait)) {
-        const place = await store.placeOf(wait);
+        const place = await store.placeOf(await topRun(host, wait.runId));
         if (place) await channels.get(place.channel)?.postCard(place.thread, wait);
       } else if (wait.actions.length > 0 || wait.kind === 'transfer')
         for (const channel of all) {
@@ -56,7 +64,7 @@ function runChannels(
       {
         name: 'channels',
         everyMs: POLL_MS,
-        run: ({ until }) => (until ? flush(all) : all.forEach((channel) => channel.wake())),
+        run: ({ until }) => (until ? flush(all) : all.forEach((channel) => channel.work())),
       },
       { name: 'old channel messages', everyMs: 3_600_000, run: () => store.prune() },
     ],
@@ -111,7 +119,7 @@ export const channelsPlugin = definePlugin({
             ),
         };
         return {
-          ...(running && runChannels(channels, store)),
+          ...(running && runChannels(host, channels, store)),
           api: (viewer): { channels: ChannelsApi } => ({
             channels: viewer ? { webhook: notForUsers, link: notForUsers, flush: notForUsers } : api,
           }),

@@ -3,6 +3,7 @@ import { codeOf, messageOf } from '../../base/errors.ts';
 import type { Reply } from '../../kernel/runtime/talk/events.ts';
 import { cardFor } from './cards.ts';
 import { alert, type Channel, inTime } from './channel.ts';
+import { split } from './split.ts';
 import type { Claim, Home } from './store.ts';
 import { NotSent, type Post } from './transport.ts';
 
@@ -11,19 +12,6 @@ const CLOCK_SKEW_MS = 300_000;
 
 type Outgoing = Claim<'text' | 'file' | 'card'>;
 type Target = Home & { thread: string };
-
-/** Cuts at a line's end or a space where there is one, and never inside a character. */
-export function split(text: string, longest: number): string[] {
-  const parts: string[] = [];
-  let rest = text.trim();
-  while (rest.length > longest) {
-    const head = rest.slice(0, longest).replace(/[\ud800-\udbff]$/, '');
-    const end = [head.lastIndexOf('\n'), head.lastIndexOf(' ')].find((at) => at > longest / 2) ?? head.length;
-    parts.push(rest.slice(0, end));
-    rest = rest.slice(end).trimStart();
-  }
-  return rest ? [...parts, rest] : parts;
-}
 
 export async function say(channel: Channel, { user, session, thread }: Target, key: string, whole: string) {
   for (const [index, text] of split(whole, channel.transport.longestText).entries())
@@ -76,16 +64,18 @@ export async function deliver(channel: Channel, claim: Outgoing): Promise<string
   }
   try {
     const post = await postFor(channel, claim);
-    let found = claim.isUnsure ? await lookUp(channel, claim, post) : 'absent';
+    const isKeyed = claim.heldUntilMs < claim.createdAtMs + (transport.keyHoldsMs ?? 0);
+    let found = claim.isUnsure && !isKeyed ? await lookUp(channel, claim, post) : 'absent';
     if (found === 'unknown') return giveUp('channel_reply_unknown', 'may not have arrived, and is not sent again.');
     if (found === 'absent') {
-      claim.isUnsure = false;
+      // A key makes another try safe, and tells nothing of the last one.
+      const staysUnsure = (claim.isUnsure &&= isKeyed);
       if (host.journal.clock.nowMs() + settings.timeout > claim.heldUntilMs) throw new Error('Its turn ran out.');
       claim.isUnsure = true;
       const sending = inTime(channel, () => transport.send(item.thread, post, id));
       found = {
         id: await sending.catch((error: unknown) => {
-          if (error instanceof NotSent) claim.isUnsure = false;
+          if (error instanceof NotSent) claim.isUnsure = staysUnsure;
           throw error;
         }),
       };

@@ -33,6 +33,7 @@ export class RunningChannel implements Channel, Sink {
   readonly #working = new Map<string, Promise<void>>();
   readonly #auditedAtMs = new Map<string, number>();
   #filling: Promise<void> | undefined;
+  #isWorker = false;
   #isWoken = false;
   #pausedUntilMs = 0;
 
@@ -49,7 +50,12 @@ export class RunningChannel implements Channel, Sink {
   }
 
   async receive(message: Incoming): Promise<void> {
-    const reason = await this.host.runtime.operate(() => receive(this, message));
+    const reason = await this.host.runtime
+      .operate(() => receive(this, message))
+      .catch((error: unknown) => {
+        alert(this, 'channel_down', `a message was not stored, so the platform must repeat it: ${messageOf(error)}`);
+        throw error;
+      });
     if (reason) await this.refuse(reason);
   }
 
@@ -76,7 +82,7 @@ export class RunningChannel implements Channel, Sink {
       if (response?.ok === false) await this.refuse([401, 403].includes(response.status) ? 'not_signed' : 'malformed');
       return response ?? new Response(null, { status: 404 });
     } catch (error) {
-      alert(this, 'channel_down', `a message was not stored, so the platform must repeat it: ${messageOf(error)}`);
+      if (error instanceof NotSent) alert(this, 'channel_down', `it cannot take messages: ${error.message}`);
       return new Response(null, { status: 503 });
     }
   }
@@ -91,7 +97,14 @@ export class RunningChannel implements Channel, Sink {
     this.wake();
   }
 
+  /** Until this is called the host only adds to the queue, so that the trial of a restore sends nothing. */
+  work(): void {
+    this.#isWorker = true;
+    this.wake();
+  }
+
   wake(): void {
+    if (!this.#isWorker) return;
     this.#isWoken = true;
     this.#filling ??= this.#fill()
       .catch((error: unknown) => this.#report(error))
@@ -118,7 +131,7 @@ export class RunningChannel implements Channel, Sink {
       if (this.#working.has(row.id)) continue;
       const working = this.store
         .claim(row, TIMEOUTS_PER_CLAIM * this.settings.timeout)
-        .then((claim) => claim && this.#work(claim))
+        .then((claim) => claim && this.#process(claim))
         .then(
           () => this.#working.delete(row.id) && this.wake(),
           (error: unknown) => this.#working.delete(row.id) && this.#report(error),
@@ -127,7 +140,7 @@ export class RunningChannel implements Channel, Sink {
     }
   }
 
-  async #work(claim: Claim): Promise<void> {
+  async #process(claim: Claim): Promise<void> {
     const { store } = this;
     const { item } = claim;
     if (item.kind !== 'message' && this.#pausedUntilMs > this.#nowMs)

@@ -40,6 +40,8 @@ export type Transport = {
   /** In characters, for one message and for one with buttons. */
   longestText: number;
   longestCard?: number;
+  /** For this long, the platform drops a post whose key it has had. */
+  keyHoldsMs?: number;
   /** Its messages may hold others' words, and their sender is not there to confirm a call. */
   isMail?: true;
   webhook?(request: Request): Promise<Response>;

@@ -58,7 +58,9 @@ function checkBaseline({ run, calls }: Outcome): void {
 export async function drill(host: Host, needs: Needs, runId: string, given: DrillSetup): Promise<DrillReport> {
   const { config, effects, reset, accept = [] } = check(setupSchema, given, objectSource('setup'), 'invalid_options');
   const script = await readScript(host, needs, runId);
-  const assembly = await needs.deploy(config, { deferKeys: true });
+  const deployed = await needs.deploy(config, { deferKeys: true });
+  // A trial must neither take customers' messages nor post cards to staff.
+  const assembly = { ...deployed, plugins: deployed.plugins.filter(({ name }) => name !== 'channels') };
 
   async function count(): Promise<number> {
     const counted = await effects();

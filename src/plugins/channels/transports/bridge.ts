@@ -10,6 +10,7 @@ import type {
 } from 'chat';
 import { LRUCache } from 'lru-cache';
 import type { ChatAdapter } from '../config.ts';
+import { split } from '../split.ts';
 import { type Incoming, NotSent, type Post, type Sink, type Transport } from '../transport.ts';
 import { type Platform, platformOf } from './platforms.ts';
 
@@ -63,10 +64,8 @@ function hostFor(adapter: Adapter, sink: Sink): ChatInstance {
   }
   async function click({ actionId, value, user, threadId, messageId, triggerId }: ActionEvent): Promise<void> {
     if (!actionId.startsWith('longrein-') || !value) return;
-    const [id, sender] = [
-      `${triggerId ?? messageId} ${user.userId} ${value}`,
-      { id: user.userId, name: user.fullName },
-    ];
+    const id = `${triggerId ?? messageId} ${user.userId} ${value}`;
+    const sender = { id: user.userId, name: user.fullName, email: (await adapter.getUser?.(user.userId))?.email };
     await sink.receive({ id, thread: threadId, sender, sentAtMs: Date.now(), text: value, files: [] });
   }
   return withDefaults({
@@ -84,13 +83,15 @@ function toPostable(platform: Platform, post: Post, asCard = false): AdapterPost
     const { name: filename, mediaType: mimeType, data } = post.file;
     return { raw: '', files: [{ filename, mimeType, data: Buffer.from(data) }] };
   }
-  const content = platform.escape(post.text);
-  if (!post.buttons && !asCard) return { raw: content };
+  if (!post.buttons && !asCard) return { raw: platform.escape(post.text) };
+  const texts = split(post.text, platform.longestBlock ?? Infinity).map(
+    (part) => ({ type: 'text', content: platform.escape(part) }) as const,
+  );
   const buttons = post.buttons?.map(
     ({ label, command }, index) => ({ type: 'button', id: `longrein-${index}`, label, value: command }) as const,
   );
   const actions = buttons ? [{ type: 'actions', children: buttons } as const] : [];
-  return { type: 'card', children: [{ type: 'text', content }, ...actions] };
+  return { type: 'card', children: [...texts, ...actions] };
 }
 
 export function bridge(given: ChatAdapter, sink: Sink, timeoutMs: number): Transport {

@@ -6,6 +6,7 @@ import { classify, NotSent } from '../transport.ts';
 export type Platform = {
   longestText: number;
   longestCard?: number;
+  longestBlock?: number;
   canEdit?: true;
   /** Makes text that mentions nobody and hides no link. */
   escape(text: string): string;
@@ -23,9 +24,11 @@ export const unfit = (adapter: Adapter, problem: string, hint: string): Longrein
 /** A zero-width space keeps an adapter from making a mention of `@name`. */
 const unmention = (text: string): string => text.replaceAll(/(?<!\w)@/g, '@\u200B');
 
+export const defuse = (text: string): string => unmention(text).replaceAll('<', '<\u200B').replaceAll('](', ']\u200B(');
+
 const other: Platform = {
   longestText: 2000,
-  escape: (text) => unmention(text).replaceAll('<', '<\u200B').replaceAll('](', ']\u200B('),
+  escape: defuse,
   classify(error) {
     const { code, status, retryAfter } = error as { code?: string; status?: number; retryAfter?: number };
     return code === 'RATE_LIMITED'
@@ -42,8 +45,9 @@ type SlackError = { code?: string; statusCode?: number; retryAfter?: number; dat
 
 const slack: Platform = {
   longestText: 3500,
-  // A block takes 3,000 characters, and escaping lengthens the text.
-  longestCard: 2000,
+  longestCard: 3500,
+  // A block takes 3,000 characters, and escaping makes up to five of one.
+  longestBlock: 600,
   canEdit: true,
   escape: (text) => unmention(text).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;'),
   prepare(adapter, timeoutMs) {
@@ -91,7 +95,7 @@ const whatsapp: Platform = {
 const lark: Platform = {
   ...other,
   prepare(adapter) {
-    throw unfit(adapter, 'acknowledges a message before it is stored', 'Use an adapter that takes webhooks.');
+    throw unfit(adapter, 'acknowledges a message before it is stored', "Use { use: 'feishu', appId, appSecret }.");
   },
 };
 
