@@ -13,41 +13,55 @@ const chatAdapter = field.readAs<ChatAdapter>(
 );
 
 const dingtalk = z.strictObject({
+  /** The platform. */
   use: z.literal('dingtalk'),
+  /** The DingTalk app's client id. */
   clientId: field.name,
+  /** The DingTalk app's client secret. */
   clientSecret: field.name,
-  /** Stands in for both of DingTalk's API hosts. */
+  /** Replaces the platform's API hosts, as `https://open.larksuite.com` does for Lark. */
   apiUrl: z.url().optional(),
 });
 
 const feishu = z.strictObject({
+  /** The platform. */
   use: z.literal('feishu'),
+  /** The Feishu app's id. */
   appId: field.name,
+  /** The Feishu app's secret. */
   appSecret: field.name,
   /** `https://open.larksuite.com` for Lark. */
   apiUrl: z.url().optional(),
 });
 
 const mailServer = z.strictObject({
+  /** The server's name or address. */
   host: field.name,
+  /** 993 for IMAP and 465 for SMTP by default. */
   port: field.count.optional(),
+  /** The name to sign in with. */
   user: field.name.optional(),
+  /** That user's password. */
   password: field.name.optional(),
   /** `implicit` on the ports 993 and 465, and otherwise `starttls`. */
   tls: z.enum(['implicit', 'starttls', 'none']).optional(),
 });
 
 const mail = z.strictObject({
+  /** The platform. */
   use: z.literal('mail'),
   /** The mailbox's own address. */
   address: z.email(),
+  /** The server from which mail is read. */
   imap: mailServer.required({ user: true, password: true }),
+  /** The server through which replies are sent. */
   smtp: mailServer,
   /** The name with which your mail server starts its Authentication-Results header. */
   verifiedBy: field.name.optional(),
 });
 
 const channel = z.strictObject({
+  /** How the platform is reached. */
   adapter: field.oneOf([chatAdapter, dingtalk, feishu, mail], (value) => {
     const use = isRecord(value) && value.use;
     if (use === 'dingtalk') return dingtalk;
@@ -59,7 +73,14 @@ const channel = z.strictObject({
   /** Whom a sender acts as. Without an answer, that is a user of their own with no roles. */
   user: field.fn<(sender: Sender) => User | undefined | Promise<User | undefined>>().optional(),
   /** Posts waits to this thread as cards: those of `tenant`, or else those of users without one. */
-  waits: z.strictObject({ thread: field.name, tenant: field.name.optional() }).optional(),
+  waits: z
+    .strictObject({
+      /** The platform's id for it, such as `slack:C0123456789:`. */
+      thread: field.name,
+      /** Whose waits are posted. */
+      tenant: field.name.optional(),
+    })
+    .optional(),
   /** For one call to the platform. 15 seconds by default. */
   timeout: field.timeoutMs.default(15_000),
 });
