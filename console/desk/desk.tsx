@@ -38,7 +38,9 @@ export function Desk({ title, filters, footer, empty, entries, chosen, onChoose,
   useHotkeys('j', () => step(1), OUTSIDE_DIALOGS);
   useHotkeys('k', () => step(-1), OUTSIDE_DIALOGS);
   const chosenKey = keyOf(chosen);
-  useEffect(() => void scrollTo(0, 0), [chosenKey]);
+  useEffect(() => {
+    scrollTo(0, 0);
+  }, [chosenKey]);
 
   function viewersOf(name: CaseName, sessionId?: string): string[] {
     const there = pulse?.viewers.filter(

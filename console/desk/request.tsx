@@ -178,12 +178,7 @@ function SeenRequest({ request, isFork, hasKeys = false, onDecided }: Props) {
       )}
       {isStale && (
         <div className="problem" role="alert">
-          <p>
-            {t(
-              'The customer has written, or a colleague has edited the request.',
-              '客户发来了新消息，或同事修改了请求。',
-            )}
-          </p>
+          <p>{t('The customer has written, or the request was edited.', '客户发来了新消息，或请求已被修改。')}</p>
           <button onClick={() => setSeen(request)}>{t('Show the change', '查看变更')}</button>
         </div>
       )}
