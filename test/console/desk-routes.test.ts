@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { byStep, calling } from '../support/harness.ts';
 import { refundTool, serveDesk, staff } from './staff.ts';
 
 test("the desk's routes keep to the caller's tenant, and to their own waits unless they are staff", async () => {
@@ -49,3 +50,26 @@ test('a server stops without waiting for a watch', async () => {
   await json('/desk/queue');
   await expect(Promise.all([serving.close(), watching])).resolves.toHaveLength(2);
 }, 15_000);
+
+test("a sub-agent's approval is shown with the customer's own conversation", async () => {
+  const agents = {
+    main: { model: 'scripted', instructions: 'Lead.', agents: ['clerk'] },
+    clerk: { model: 'scripted', instructions: 'Pay.', description: 'Pays.', tools: ['refund'] },
+  };
+  const script = (request) =>
+    byStep(
+      request.instructions.includes('Lead.')
+        ? calling(['ask_clerk', { task: 'Refund A-1.' }])
+        : calling(['refund', { order: 'A-1', amount: 5, reason: 'late' }]),
+      'Done.',
+    )(request);
+  const { ask, signIn } = await serveDesk({ agents }, script);
+  await ask('ana', 'Refund order A-1', { agent: 'main' });
+  const { json } = await signIn(staff('sam'));
+  const { rows } = await json('/desk/queue');
+  expect(rows).toMatchObject([{ tool: 'refund' }]);
+  const sessionOf = async () => (await json('/desk/case', { wait: rows[0].id })).session;
+  expect(await sessionOf()).toBe('web-chat');
+  await json(`/v1/waits/${rows[0].id}`, { action: 'approve' });
+  expect(await sessionOf()).toBe('web-chat');
+});
