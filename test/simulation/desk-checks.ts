@@ -30,8 +30,21 @@ export async function checkApprovals(history: DeskHistory, chat: Chat, fault: st
   }
 }
 
+/** The messages that a reviewer has refused, or that their customer called off during the review. */
+async function refusedIn(history: DeskHistory, chat: Chat, events) {
+  const refused = new Set<string>();
+  for (const { waitId } of events.filter(({ type, kind }) => type === 'wait.opened' && kind === 'review')) {
+    const { args, closed, background } = await history.read((harness) => harness.waits.get(waitId));
+    if (!args?.input) continue;
+    if (background) history.world.saw('a review that outlived its turn');
+    const isCalledOff = closed.by !== 'run' && (chat.hasInterrupted || chat.cancelled.size > 0);
+    if (closed.action === 'deny' || isCalledOff) refused.add(JSON.parse(args.input).id);
+  }
+  return refused;
+}
+
 /** A message is answered by an agent that has read it, or by staff who held it, or the customer is told why not. */
-async function checkAnswered(history: DeskHistory, chat: Chat, events) {
+async function checkAnswered(history: DeskHistory, chat: Chat, events, refused: Set<string>) {
   const { world } = history;
   for (const [runId, { id }] of chat.letters) {
     const places = events.flatMap((event, place) => (event.type === 'message' && event.runId === runId ? [place] : []));
@@ -42,7 +55,7 @@ async function checkAnswered(history: DeskHistory, chat: Chat, events) {
     const answers = ({ type, from, text }) =>
       type === 'reply' && (from === 'system' || from === 'staff' || text.includes(`<${id}>`));
     const after = events.slice(places[0]);
-    if (after.some(answers)) continue;
+    if (refused.has(id) || after.some(answers)) continue;
     const ended = after.filter(({ type }) => type === 'run.ended').map((event) => event.runId);
     const calledOff = await Promise.all([runId, ...ended].map((each) => wasCalledOff(history, chat, each)));
     world.check(calledOff.includes(true), `the message ${id} was never answered`);
@@ -50,18 +63,10 @@ async function checkAnswered(history: DeskHistory, chat: Chat, events) {
 }
 
 /** Each message is in the transcript once, unless it was called off, or was for a person to judge and one has. */
-async function checkKept(history: DeskHistory, chat: Chat, events) {
+async function checkKept(history: DeskHistory, chat: Chat, events, refused: Set<string>) {
   const { world } = history;
   const { session, user } = chat;
   const transcript = JSON.stringify(await history.read((harness) => harness.sessions.messages(session, { user })));
-  const refused = new Set<string>();
-  for (const { waitId } of events.filter(({ type, kind }) => type === 'wait.opened' && kind === 'review')) {
-    const { args, closed, background } = await history.read((harness) => harness.waits.get(waitId));
-    if (!args?.input) continue;
-    if (background) world.saw('a review that outlived its turn');
-    const isCalledOff = closed.by !== 'run' && (chat.hasInterrupted || chat.cancelled.size > 0);
-    if (closed.action === 'deny' || isCalledOff) refused.add(JSON.parse(args.input).id);
-  }
   for (const [runId, { id, risky }] of chat.letters) {
     const times = transcript.split(`\\"id\\":\\"${id}\\"`).length - 1;
     world.check(times <= 1, `the message ${id} is in the transcript ${times} times`);
@@ -86,6 +91,7 @@ export async function checkConversation(history: DeskHistory, chat: Chat) {
   const delivered = [...log.replies].flatMap(([id, { session }]) => (session === chat.session ? [id] : []));
   world.check(`${replies}` === `${delivered}`, `onReply got ${delivered.length} of ${replies.length} replies in order`);
   for (const id of chat.said) world.check(replies.includes(id), 'what staff said was lost');
-  await checkAnswered(history, chat, events);
-  await checkKept(history, chat, events);
+  const refused = await refusedIn(history, chat, events);
+  await checkAnswered(history, chat, events, refused);
+  await checkKept(history, chat, events, refused);
 }
