@@ -2,7 +2,9 @@ import type { ReactNode } from 'react';
 import type { CaseResult, EvalReport, Trial } from '../../src/plugins/evals/report.ts';
 import { mean } from '../../src/plugins/evals/statistics.ts';
 import { Badge, Card, type Column, Figures, Table } from '../parts/basics.tsx';
+import { useFilters } from '../shell/address.ts';
 import { duration, money, percent, t, time } from '../words.ts';
+import { Case } from './case.tsx';
 import { type Measure, SideBySide } from './side-by-side.tsx';
 
 type Row = { own?: CaseResult; other?: CaseResult };
@@ -44,51 +46,68 @@ function rowsOf(report: EvalReport, against?: EvalReport): Row[] {
   return [...sorted, ...[...others.values()].flat().map((other) => ({ other }))];
 }
 
-function Findings({ erased, trials }: CaseResult) {
-  if (erased) return <span className="quiet">{t('Erased with its user or session.', '已随用户或会话删除。')}</span>;
-  const faults = [...new Set(trials.flatMap((trial) => trial.faults))].join(' ');
-  return (
-    <details className="plain">
-      <summary className={faults ? undefined : 'quiet'}>{faults || t('Answers', '回答')}</summary>
-      {[...new Set(trials.map((trial) => trial.text))].map((text) => (
-        <pre key={text}>{text}</pre>
-      ))}
-    </details>
-  );
-}
+const faultsOf = ({ erased, trials }: CaseResult): string =>
+  erased
+    ? t('Erased with its user or session.', '已随用户或会话删除。')
+    : [...new Set(trials.flatMap((trial) => trial.faults))].join(' ');
 
 const COMPARED: Column<Row>[] = [
   [t('Against', '对比'), ({ other }) => tally(other), 'number'],
   [t('Change', '变化'), (row) => gainOf(row) !== 0 && <Badge word={gainOf(row) > 0 ? 'better' : 'worse'} />],
 ];
 
-export const Report = ({ report, against }: { report: EvalReport; against?: EvalReport }) => (
-  <>
-    {against ? (
-      <Card title={t('Figures', '指标')}>
-        <SideBySide
-          measures={MEASURES}
-          sides={[report, against].map((each) => [`${each.name} · ${time(each.createdAt)}`, each])}
+const titleOf = ({ name, createdAt }: EvalReport): string => `${name} · ${time(createdAt)}`;
+
+export function Report({ report, against }: { report: EvalReport; against?: EvalReport }) {
+  const [filters, setFilters] = useFilters({ case: '' });
+  const rows = rowsOf(report, against);
+  // By its place in its report, since two cases may share a name.
+  const idOf = ({ own, other }: Row) =>
+    own ? `${report.cases.indexOf(own) + 1}` : `-${against!.cases.indexOf(other!) + 1}`;
+  const open = rows.find((row) => idOf(row) === filters.case) ?? rows[0];
+  const choice = (row: Row) => (
+    <button aria-pressed={row === open} onClick={() => setFilters({ case: idOf(row) })}>
+      {(row.own ?? row.other)?.name}
+    </button>
+  );
+  return (
+    <>
+      {against ? (
+        <Card title={t('Figures', '指标')}>
+          <SideBySide measures={MEASURES} sides={[report, against].map((each) => [titleOf(each), each])} />
+        </Card>
+      ) : (
+        <Figures
+          of={MEASURES.map(([title, of]): [string, ReactNode] => [title, of(report)]).filter(
+            ([, value]) => value !== '–',
+          )}
+        />
+      )}
+      <Card title={t('Cases', '用例')}>
+        <Table
+          rows={rows}
+          className="short"
+          empty=""
+          columns={[
+            [t('Case', '用例'), choice, 'wraps'],
+            [t('Passed', '通过'), ({ own }) => tally(own), 'number'],
+            ...(against ? COMPARED : []),
+            [t('Faults', '问题'), ({ own }) => own && faultsOf(own), 'wraps half'],
+          ]}
         />
       </Card>
-    ) : (
-      <Figures
-        of={MEASURES.map(([title, of]): [string, ReactNode] => [title, of(report)]).filter(
-          ([, value]) => value !== '–',
-        )}
-      />
-    )}
-    <Card title={t('Cases', '用例')}>
-      <Table
-        rows={rowsOf(report, against)}
-        empty=""
-        columns={[
-          [t('Case', '用例'), ({ own, other }) => (own ?? other)?.name, 'wraps'],
-          [t('Passed', '通过'), ({ own }) => tally(own), 'number'],
-          ...(against ? COMPARED : []),
-          [t('Faults', '问题'), ({ own }) => own && <Findings {...own} />, 'wraps half'],
-        ]}
-      />
-    </Card>
-  </>
-);
+      {open && (
+        <Case
+          sides={
+            against
+              ? [
+                  [titleOf(report), open.own],
+                  [titleOf(against), open.other],
+                ]
+              : [[titleOf(report), open.own]]
+          }
+        />
+      )}
+    </>
+  );
+}

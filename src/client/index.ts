@@ -8,6 +8,8 @@ import { ApiError, type ClientOptions, Connection } from './connection.ts';
 import { readEvents, readSession } from './events.ts';
 import { type CallOptions, callOf, type Methods, methodsOn } from './methods.ts';
 
+export { type Chat, type ChatState, followChat } from './chat.ts';
+export type { ChatItem } from './chat-items.ts';
 export { ApiError, type CallOptions, type ClientOptions };
 export type { Artifact, DecisionBody as Decision, LiveEvent, Message, Run, SessionEvent, TaskBody as Task, Wait };
 
@@ -23,6 +25,7 @@ function keyed<Body extends { idempotencyKey?: string }>(body: Body): Body & { i
 /** What the routes alone do not say: which calls are streams, and which are made safe to repeat. */
 function runningOn(api: Connection) {
   const start = (task: TaskBody) => ({ ...callOf('execute', keyed(task)), isRepeatable: true });
+  const submit = (task: TaskBody) => api.json<Run>({ ...start(task), headers: { prefer: 'respond-async' } });
   const eventsOf = (id: string) => callOf('runs.events', id);
   const stream = (task: TaskBody, { signal }: Abortable = {}) => readEvents(api, { ...start(task), signal }, eventsOf);
 
@@ -38,7 +41,15 @@ function runningOn(api: Connection) {
     },
     /** Live events. After a broken connection it goes on where it was. */
     stream,
-    submit: (task: TaskBody) => api.json<Run>({ ...start(task), headers: { prefer: 'respond-async' } }),
+    submit,
+    /** Like `submit`, but this server starts the run at once, so that those who follow it get its text as it is written. */
+    async send(given: TaskBody): Promise<Run> {
+      const task = keyed(given);
+      const { body } = await api.send({ ...start(task), headers: { accept: 'text/event-stream' } });
+      await body?.cancel();
+      // A stream may open before its task is stored. By its key, this is the same run.
+      return submit(task);
+    },
     runs: {
       /** From the run's start until it ends or waits. */
       events: (id: string, { signal }: Abortable = {}) => readEvents(api, { ...eventsOf(id), signal }, eventsOf),

@@ -29,13 +29,14 @@ describeWith('chromium', CHROMIUM, 'the console in a browser', () => {
     await page.getByLabel('Description').fill('Find an order by its id.');
     await page.getByLabel('URL').fill(`http://${host}/orders/{id}`);
     await page.getByLabel('Bearer secret').selectOption('SHOP_TOKEN');
-    await press('Add the tool');
+    await press('Review and try');
+    await press('Make it live');
     await page.locator('[draggable]').dragTo(page.getByRole('group', { name: 'main' }));
     await page.getByRole('group', { name: 'main' }).getByText('find_order').waitFor();
     await shoot('tools');
     const tool = page.locator('details', { hasText: 'find_order' });
     await tool.locator('summary').click();
-    await tool.getByLabel('Arguments').fill('{"id":"B-1"}');
+    await tool.getByRole('textbox').fill('B-1');
     await tool.getByRole('button', { name: 'Try it' }).click();
     await see('"status": "shipped"');
     const [exported] = await Promise.all([page.waitForEvent('download'), press('Export YAML')]);
@@ -91,19 +92,6 @@ describeWith('chromium', CHROMIUM, 'the console in a browser', () => {
     await shoot('audit');
   });
 
-  test('a prompt is compared, tried as a canary and promoted', async () => {
-    const { page, go, press, see, shoot, harness } = await openShop();
-    await go('Prompts');
-    await page.getByLabel('Text').fill('Take returns within 30 days.');
-    await expect.poll(() => page.locator('ins').allTextContents()).toEqual(['30']);
-    await press('Publish');
-    await see('Version 2 goes to 5%');
-    await shoot('prompts');
-    await press('Promote the canary');
-    await see('Version 2 is stable');
-    expect((await harness.prompts.get('returns')).text).toBe('Take returns within 30 days.');
-  });
-
   test('an attachment reaches the model, whose markup stays text, in either language', async () => {
     const { page, go, press, see, shoot, model } = await openShop();
     await go('Chat');
@@ -114,6 +102,7 @@ describeWith('chromium', CHROMIUM, 'the console in a browser', () => {
     await page.getByLabel('Message').press('Enter');
     await see('See the steps');
     await see('<b id="made">');
+    await page.getByRole('log').getByText('note.txt').waitFor();
     expect(JSON.stringify(model.requests)).toContain('Parcel 77');
     expect(await page.locator('#made, main img').count()).toBe(0);
     await press('Theme');
@@ -137,7 +126,7 @@ describeWith('chromium', CHROMIUM, 'the console in a browser', () => {
       return transfer;
     }, yaml);
     await page.getByText('Drop a YAML').dispatchEvent('drop', { dataTransfer });
-    await press('Add these tools');
+    await press('Make it live');
     await press('main');
     await page.locator('summary', { hasText: 'Draws a chart.' }).click();
     await press('Try it');

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { defineWorkflow } from 'longrein';
 import { expect, test } from 'vitest';
 import { describeWith } from '../support/needs.ts';
@@ -34,22 +33,22 @@ describeWith('chromium', CHROMIUM, "the console's pages", () => {
     ]);
     await go('Memory');
     await page.getByLabel('Entity').fill('York');
-    await press('Follow');
+    await page.keyboard.press('Enter');
     await see('No relations');
     await page.getByLabel('Entity').fill('Leeds');
-    await press('Follow');
+    await page.keyboard.press('Enter');
     await page.locator('.graph .entity', { hasText: 'Post' }).waitFor();
     await shoot('memory');
-    await page.getByRole('searchbox').fill('email');
-    await press('Search');
+    await page.getByLabel('Search').fill('email');
+    await page.keyboard.press('Enter');
     await expect.poll(() => page.getByRole('article').count()).toBe(1);
     await press('Correct');
     await page.getByLabel('Text').fill('Prefers email, in German.');
     await press('Save');
     await page.locator('p', { hasText: 'in German' }).waitFor();
-    page.once('dialog', (dialog) => dialog.accept());
     await press('Forget');
-    await see('No memory fits');
+    await press('Forget it');
+    await see('The memory is forgotten.');
     expect(await harness.memory.list({ user })).toHaveLength(1);
   });
 

@@ -11,7 +11,7 @@ export const choices = z.strictObject({
     .regex(/^[\w-]{0,32}$/, 'expected up to 32 letters, digits, _ and -')
     .optional(),
   permissions: z.array(name).optional().describe('What every operation needs.'),
-  writePermissions: z.array(name).optional().describe('What a write needs besides. By default `call:NAME`.'),
+  writePermissions: z.array(name).min(1).optional().describe('What a write needs besides. By default `call:NAME`.'),
 });
 
 export type Choices = z.output<typeof choices>;

@@ -145,8 +145,8 @@ export async function runEval(
     }
   }
   await Promise.all(Array.from({ length: Math.min(concurrency, open.length) }, work));
-  const inputsOf = (given: CheckedCase): unknown[] => {
-    const inputs = turnsOf(given).flatMap((turn) => ('input' in turn ? [turn.input] : []));
+  const inputsOf = (each: CheckedCase): unknown[] => {
+    const inputs = turnsOf(each).flatMap((turn) => ('input' in turn ? [turn.input] : []));
     return host.masker?.forPeople(inputs) ?? inputs;
   };
   const results = cases.map(({ name, user, from }, index) => ({

@@ -12,8 +12,8 @@ import { isMessage } from './hold.ts';
 import { noticeOf } from './notices.ts';
 
 type Happening =
-  /** What the user wrote. */
-  | { type: 'message'; runId: string; text: string }
+  /** What the user wrote, and the ids of the files that came with it. */
+  | { type: 'message'; runId: string; text: string; attachments?: string[] }
   | ({ type: 'reply' } & Said)
   | { type: 'run.started'; runId: string }
   | { type: 'run.ended'; runId: string; status: RunStatus }
@@ -36,7 +36,9 @@ function happeningOf({ run }: SessionState, event: JournalEvent): Happening | un
   switch (event.type) {
     case 'task.accepted': {
       const { task } = event;
-      return isMessage(task) ? { type: 'message', runId: task.runId, text: toText(task.input) } : undefined;
+      if (!isMessage(task)) return undefined;
+      const attachments = (task as { attachments?: { id: string }[] }).attachments?.map(({ id }) => id);
+      return { type: 'message', runId: task.runId, text: toText(task.input), ...(attachments && { attachments }) };
     }
     case 'run.started':
       return { type: 'run.started', runId: event.runId };
