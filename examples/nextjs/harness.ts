@@ -7,14 +7,13 @@ const refund = defineTool({
   description: 'Refund one order of the signed-in customer.',
   inputSchema: z.object({ orderId: z.string() }),
   effect: 'write',
-  approval: true,
+  approval: { confirm: true },
   execute: ({ orderId }) => ({ refunded: orderId }),
 });
 
 async function open() {
   const harness = await createHarness({
     models: { main: process.env.MODEL ?? standIn },
-    roles: { customer: ['waits:decide'] },
     tools: [refund],
     agents: { support: { model: 'main', instructions: 'Help with orders.', tools: ['refund_order'] } },
   });

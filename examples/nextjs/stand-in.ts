@@ -14,7 +14,8 @@ export const standIn: Model = {
     const orderId = last?.role === 'user' && /refund\D*(\d+)/i.exec(last.content)?.[1];
     if (orderId) return { text: '', calls: [{ name: 'refund_order', arguments: JSON.stringify({ orderId }) }], usage };
 
-    const text = last?.role !== 'tool' ? HELP : last.isError ? 'Nothing was refunded.' : 'The refund is on its way.';
+    const text =
+      last?.role !== 'tool' ? HELP : last.isError ? 'Nothing was refunded.' : 'The refund is **on its way**.';
     for (const word of text.split(/(?<= )/)) {
       onDelta({ type: 'text.delta', text: word });
       await sleep(WORD_MS, undefined, { signal });

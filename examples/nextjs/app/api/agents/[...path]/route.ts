@@ -3,8 +3,7 @@ import { getHarness } from '../../../../harness';
 
 async function authenticate() {
   const id = (await cookies()).get('visitor')?.value;
-  // `waits:decide` holds in a whole tenant. With one each, visitors confirm their own refunds and nobody else's.
-  return id ? { id: 'visitor', tenant: id, roles: ['customer'] } : null;
+  return id ? { id } : null;
 }
 
 let handler: ((request: Request) => Promise<Response>) | undefined;
