@@ -97,11 +97,16 @@ export function followChat(client: Client, session: string): Chat {
   /** Reads each run and wait in sight again if the session has told of it since. */
   function readDetails(): void {
     const latest = new Map<string, { cursor: string; read: typeof readRun }>();
+    const open = new Set<string>();
     for (const event of events.slice(from)) {
       const { cursor, type } = event;
+      if (type === 'wait.opened') open.add(event.waitId);
+      if (type === 'wait.closed') open.delete(event.waitId);
+      // A wait gets a new version when the user writes, and a decision must name that.
+      for (const id of open) latest.set(id, { cursor, read: readWait });
       if (type === 'run.started' || type === 'run.ended' || type === 'wait.closed')
         latest.set(event.runId, { cursor, read: readRun });
-      if (type === 'wait.opened' || type === 'wait.closed') latest.set(event.waitId, { cursor, read: readWait });
+      if (type === 'wait.closed') latest.set(event.waitId, { cursor, read: readWait });
     }
     for (const [id, { cursor, read }] of latest) {
       if (readings.get(id)?.cursor === cursor) continue;

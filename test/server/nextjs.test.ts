@@ -78,7 +78,7 @@ describeWith('Chromium, and Next.js in $NEXTJS_PACKAGES', packages && existsSync
     const card = page.getByRole('region', { name: 'Refund order' });
     await card.getByText('Order id').waitFor();
     await say('Are you there?');
-    await log.getByText('Are you there?').waitFor();
+    await shows(2, 'That is all I know.');
     await button('Approve').click();
     await card.getByText('Approved').waitFor();
     await log.locator('strong', { hasText: 'on its way' }).waitFor();
