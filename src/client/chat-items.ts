@@ -32,7 +32,8 @@ function unreplied(runId: string, view: RunView | undefined, replies: Set<string
     const isReplied = replies.has(text) || (!isWhole && [...replies].at(-1)?.startsWith(text));
     return !text || isReplied ? [] : [fromAgent(id, part.text)];
   });
-  const last = items.at(-1)?.kind === 'reply' ? items.splice(-1) : [];
+  const lastId = `${runId}/${parts.findLastIndex((part) => 'tool' in part || part.text.trim())}`;
+  const last = items.at(-1)?.kind === 'reply' && items.at(-1)?.id === lastId ? items.splice(-1) : [];
   return { steps: items, last };
 }
 
