@@ -20,6 +20,8 @@ import { TIMEOUT_MS, World } from './world.ts';
 const folder = new SessionFolder(Object.values(PLUGINS).flatMap(({ events }) => events ?? []));
 
 const LONGEST_HISTORY_MS = 1_800_000;
+/** Many sabotaged histories never end, and what they did wrong shows early. */
+const LONGEST_SABOTAGED_MS = 120_000;
 const EXPECTED_ERRORS = new Set(['store_unavailable', 'wait_closed', 'invalid_decision', 'harness_closed']);
 const IMPOSSIBLE_ENDINGS = new Set(['unexpected_error', 'workflow_changed', 'invalid_step']);
 
@@ -261,7 +263,7 @@ export async function simulate(seed: number, sabotage?: (world: World) => void, 
   sabotage?.(world);
   const history = new Kind(world);
   try {
-    await world.clock.until(history.play(), LONGEST_HISTORY_MS);
+    await world.clock.until(history.play(), sabotage ? LONGEST_SABOTAGED_MS : LONGEST_HISTORY_MS);
   } catch (error) {
     world.check(false, `the history did not end: ${error.message}`);
   }
