@@ -27,7 +27,7 @@ const config = ({ customer = ['refund'], store = '', more = '' } = {}) => `
   });
   export default {
     store: ${store ? JSON.stringify(store) : "process.cwd() + '/store.db'"}, key: '${TEST_KEY}', reload: '100ms',
-    models: { model }, tools: [tool('refund', { approval: true }), tool('pay'), 'tools'],
+    models: { model }, tools: [tool('refund', { approval: { self: true } }), tool('pay'), 'tools'],
     roles: { customer: ${JSON.stringify(customer)}, staff: ['waits:*', 'runs:*', 'tools:*'] },
     agents: { main: { model: 'model', instructions: 'Help.', tools: ['*'] } }, ${more}
   };`;
