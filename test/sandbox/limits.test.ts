@@ -89,6 +89,9 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
       return new Promise((resolve) => answers.set(id, resolve));
     }
 
+    // A note on placeholders may follow the result.
+    const envOf = async (name: string) => JSON.parse((await call(name, { act: 'env' })).split('\n')[0]);
+
     beforeAll(async () => {
       base = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), 'longrein-limits-')));
       project = join(base, 'project');
@@ -192,7 +195,7 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
       if (!home.includes('ENOENT'))
         for (const name of JSON.parse(home)) expect(`${ROOT} ${process.execPath}`).toContain(`/${name}`);
       expect(
-        Object.keys(JSON.parse(await call('module', { act: 'env' })))
+        Object.keys(await envOf('module'))
           .filter((name) => !/^(SHLVL|_)$/.test(name))
           .toSorted(),
       ).toEqual(['HOME', 'LANG', 'PATH', 'PWD', 'TMPDIR']);
@@ -203,7 +206,7 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
       expect(await call('wide', { act: 'write', path: 'out/b' })).toBe('written');
       expect(fs.readFileSync(join(project, 'out/b'), 'utf8')).toBe('written');
       expect(await call('wide', { act: 'read', path: '../lent/note' })).toBe('a note');
-      expect(JSON.parse(await call('wide', { act: 'env' }))).toSatisfy(({ LENT, KEPT }) => LENT === 'lent' && !KEPT);
+      expect(await envOf('wide')).toSatisfy(({ LENT, KEPT }) => LENT === 'lent' && !KEPT);
       expect(await call('wide', { act: 'exec' })).toBe('ran');
       expect(await call('wide', { act: 'fork', count: 70 })).toBe('forked 70');
     });

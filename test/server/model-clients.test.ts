@@ -90,7 +90,8 @@ describe('the openai package', () => {
       tools: [testTool('refund', 'write', undefined, { approval: true })],
     });
     const { choices, longrein } = await openai.chat.completions.stream(HI).finalChatCompletion();
-    expect(choices[0].message.content).toBe(longrein.waits[0].message);
+    expect(longrein.waits).toMatchObject([{ kind: 'approval' }]);
+    expect(choices[0].message.content).toBe('This needs approval before I can go on. You will hear from us here.');
   });
 
   test('an answer that starts again is never sent twice', async () => {
