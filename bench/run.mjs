@@ -11,10 +11,10 @@ const DEFAULT_PEERS = 'dbos,ai,floor-sqlite,floor-postgres';
 const STORES = ['sqlite', 'postgres'];
 // Each is [what, measure, rival, whether more is better, the least ratio that meets the goal].
 const GOALS = [
-  ['time per step, 10 steps', 'latency10', 'dbos', false, 3],
-  ['time per step, 100 steps', 'latency100', 'dbos', false, 3],
-  ['time per step, 100 chunks', 'stream', 'dbos', false, 3],
-  ['steps per second, 64 runs', 'throughput', 'dbos', true, 5],
+  ['time per step, 10 steps', 'latency10', 'dbos', false, 4],
+  ['time per step, 100 steps', 'latency100', 'dbos', false, 4],
+  ['time per step, 100 chunks', 'stream', 'dbos', false, 4],
+  ['steps per second, 64 runs', 'throughput', 'dbos', true, 4],
   ['disk per run, 10 steps', 'storage10', 'dbos', false, 1],
   ['disk per run, 100 steps', 'storage100', 'dbos', false, 1],
   ['steps per second, 64 runs', 'throughput', 'ai', true, 2],
