@@ -198,7 +198,7 @@ describeWith('bubblewrap', findProgram('bwrap'), 'the limits of the sandbox', ()
         Object.keys(await envOf('module'))
           .filter((name) => !/^(SHLVL|_)$/.test(name))
           .toSorted(),
-      ).toEqual(['HOME', 'LANG', 'PATH', 'PWD', 'TMPDIR']);
+      ).toEqual(['HOME', 'LANG', 'PATH', 'PWD', 'TMPDIR', 'TZ']);
       expect(await call('module', { act: 'isFile', fd: STRAY_FD })).toBe('false');
     });
 

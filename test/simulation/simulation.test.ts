@@ -111,6 +111,10 @@ test('a process that slept through an erasure starts no child for that user', as
   expect((await simulate(500_098)).violations).toEqual([]);
 });
 
+test("a suspended child's write goes on once its sibling's unknown outcome is settled", async () => {
+  expect((await simulate(800_129, undefined, ShopHistory)).violations).toEqual([]);
+});
+
 async function firstViolation(words: string, sabotage?, Kind?) {
   for (let seed = 1; seed <= 2000; seed++) {
     const found = (await simulate(seed, sabotage, Kind)).violations.find((violation) => violation.includes(words));

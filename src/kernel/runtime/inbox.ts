@@ -45,7 +45,8 @@ function lateFailureEvents(state: SessionState, message: Extract<InboxMessage, {
 
 /** The writes that wait for another session of the family look at the ledger again. */
 function settledEvents(state: SessionState, nowMs: number): NewEvent[] {
-  if (!openRun(state)) return [];
+  // A child that was left suspended may be waiting for this news between runs.
+  if (!openRun(state) && !state.waits.values().some(({ child }) => child)) return [];
   const held = [...state.waits.values()].filter(({ heldIn }) => heldIn);
   return [
     { type: 'outcome.settled' },
