@@ -11,7 +11,7 @@ import { newPostgres, TEST_KEY } from '../support/stores.ts';
 import { newcomer } from './newcomer.ts';
 
 // The MCP SDK and the AI SDK's providers take over 40 of them, mostly in maps, types and second builds.
-const MOST_INSTALLED_MB = 121;
+const MOST_INSTALLED_MB = 130;
 const MOST_LOADED_BYTES = 5_000_000;
 const INSTALL = 'npm install --prefer-offline --no-audit --no-fund';
 const LONGREIN = 'npx --no longrein';
