@@ -1,4 +1,5 @@
-import { existsSync, globSync } from 'node:fs';
+// Node 20 has no `globSync` to import by name, and must get as far as being told that it is too old.
+import fs, { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Checks } from '../../kernel/plugin/plugin.ts';
 import { readPromptFile } from './file.ts';
@@ -14,6 +15,7 @@ export const promptChecks = (agents: ReadonlyMap<string, { prompt?: string }>, f
   // A node reads a prompt only when a run asks for it, which is too late for a gate.
   async files() {
     if (!folder) return;
-    for (const file of globSync(['*.md', 'scenarios/*.md'], { cwd: folder })) await readPromptFile(join(folder, file));
+    for (const file of fs.globSync(['*.md', 'scenarios/*.md'], { cwd: folder }))
+      await readPromptFile(join(folder, file));
   },
 });
