@@ -37,9 +37,12 @@ export async function feishuStandIn() {
     return fault ? void response.destroy() : { code: 0, data: { message_id: `om_${args.uuid}` } };
   });
   const sockets = new WebSocketServer({ server });
+  // The SDK misses a frame that comes with the handshake. By its first ping it listens.
+  const listening = new Set();
   sockets.on('connection', (socket) =>
     socket.on('message', (data: Buffer) => {
       const { method, payload } = Frame.toObject(Frame.decode(data));
+      listening.add(socket);
       if (method === 1) answers.push(JSON.parse(Buffer.from(payload).toString()).code);
     }),
   );
@@ -74,7 +77,7 @@ export async function feishuStandIn() {
     answers,
     faults,
     push,
-    sockets: sockets.clients,
+    sockets: listening,
     texts: () => posts.map(({ text }) => text),
   };
 }
