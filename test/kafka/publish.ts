@@ -127,11 +127,14 @@ export function publishing(broker) {
     const { harness: writer } = await openDesk(store);
     for (const user of [ANA, BOB]) await writer.execute({ input: 'Hi', user });
     const [{ id }] = await writer.sessions.list({ user: ANA });
+    // What comes before the break is genuine.
+    const intact = (await recordsOf(writer, { user: ANA })).filter((record) => record.id.startsWith(`${id}/1/`));
     await (
       await openSql(store)
     )('DELETE FROM longrein_records WHERE session = ? AND seq = 2', id);
     const { harness } = await openDesk(store, { kafka });
-    const expected = [`${id}/damaged`, ...(await recordsOf(harness, { user: BOB })).map((record) => record.id)];
+    const others = await recordsOf(harness, { user: BOB });
+    const expected = [`${id}/damaged`, ...[...intact, ...others].map((record) => record.id)];
     await eventually(async () => {
       await harness.work({ until: 'idle' });
       expect(new Set((await broker.records(kafka.topic)).map((record) => record.id))).toEqual(new Set(expected));

@@ -1,3 +1,4 @@
+import type { User } from '../../base/identity.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
 import type { AuditRecord } from '../../kernel/runtime/audit-entry.ts';
 import { AuditReader } from '../audit/records.ts';
@@ -10,20 +11,34 @@ const HAS_OWN_OBJECT = /^(run|model|tool|wait|guardrail|data|artifact|user|store
 /** Their reason is in Longrein's own words. That of a refused call or of a guardrail may quote what was said. */
 const HAS_OWN_REASON = /^(run|model|wait|store|journal)\./;
 
-/** No erasure reaches a topic, so it gets nothing that a user has chosen or that names one. */
+/**
+ * No erasure reaches a topic, so it gets nothing that a user has chosen or that names one. Every field is named here, so
+ * that a new one does not compile until somebody has thought of that.
+ */
 function pseudonymous({ runtime, journal }: Host, record: AuditRecord): AuditRecord {
-  const { who, action, object, verdict, reason, via } = record;
+  const { id, at, who, action, object, verdict, reason, subject, sensitive, tiers, via, runId, callId } = record;
   // What is refused outside a run is whatever the caller sent.
   const isOwn = HAS_OWN_OBJECT.test(action) && (verdict !== 'refused' || via !== undefined);
   // Who has erased themselves is under their pseudonym already.
-  const isNamed = typeof who === 'object' && !(action === 'user.erase' && who.id === object);
+  const hide = (user: Pick<User, 'id' | 'tenant'>) =>
+    action === 'user.erase' && user.id === object ? user : { id: runtime.addresses.owner(user), tenant: user.tenant };
   return {
-    ...record,
-    who: isNamed ? { ...who, id: runtime.addresses.owner(who) } : who,
+    id,
+    at,
+    who: typeof who === 'object' ? hide(who) : who,
+    action,
     object: isOwn ? object : journal.keyring.pseudonym('object', object),
+    verdict,
     reason: HAS_OWN_REASON.test(action) ? reason : undefined,
+    subject: subject && hide(subject),
     session: undefined,
-  };
+    sensitive,
+    tiers,
+    via,
+    runId,
+    callId,
+    arguments: record.arguments,
+  } satisfies Record<keyof AuditRecord, unknown>;
 }
 
 /** Keyed by the journal in its id, so that the copies kept of a deleted session's records go where the others went. */
