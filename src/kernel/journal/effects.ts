@@ -22,6 +22,9 @@ export type EffectRow = {
   words: Uint8Array | null;
 };
 
+/** How a call ended, if that is all that has changed since its row was written. */
+export type EffectEnd = Pick<EffectRow, 'id' | 'outcome' | 'changedAtMs'>;
+
 /** Erasure and retention leave no `keyId`, and nothing sealed. */
 export type StoredEffect = Omit<EffectRow, 'family' | 'turn' | 'sameness' | 'view'> & {
   session: string | null;
@@ -52,8 +55,8 @@ export type EffectFilter = {
   tool?: string;
   sinceMs?: number;
   untilMs?: number;
-  /** Only those that succeeded, the last to do so first. */
-  sameness?: string;
+  /** Only the successes of this write, the last first: those of the family's children, and with `root` that session's. */
+  same?: { sameness: string; root?: string };
   /** Only those of this family for which a person is being asked. */
   unknownIn?: string;
 };

@@ -1,6 +1,6 @@
 // The contract between the journal and a database. A store sees pseudonyms and sealed bytes, never content.
 import type { Archive } from './archive.ts';
-import type { EffectFilter, EffectRow, KeyChange, StoredEffect, StoredKey } from './effects.ts';
+import type { EffectEnd, EffectFilter, EffectRow, KeyChange, StoredEffect, StoredKey } from './effects.ts';
 import type { UsageRow } from './usage.ts';
 
 export type Bytes = Uint8Array;
@@ -80,7 +80,7 @@ export type Append = {
   /** Changed, or else created. */
   runs?: RunRow[];
   waits?: WaitRow[];
-  effects?: EffectRow[];
+  effects?: (EffectRow | EffectEnd)[];
   /** In order. */
   effectKeys?: KeyChange[];
   usage?: UsageRow[];

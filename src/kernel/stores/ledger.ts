@@ -1,5 +1,5 @@
 // The effect ledger, in the SQL that both stores share.
-import type { EffectFilter, EffectRow, RebuiltKey, StoredEffect, StoredKey } from '../journal/effects.ts';
+import type { EffectEnd, EffectFilter, EffectRow, RebuiltKey, StoredEffect, StoredKey } from '../journal/effects.ts';
 import type { Database } from './database.ts';
 import { allOf, matches, type Sql, sql } from './sql.ts';
 
@@ -14,8 +14,15 @@ export const putEffect = (session: string, row: EffectRow): Sql => sql`
         wait_id = excluded.wait_id, view = excluded.view, words = excluded.words, made_in = excluded.made_in,
         made_by = excluded.made_by, key_id = excluded.key_id`;
 
+export const endEffect = ({ id, outcome, changedAtMs }: EffectEnd): Sql =>
+  sql`UPDATE longrein_effects SET outcome = ${outcome}, changed_at = ${changedAtMs} WHERE id = ${id}`;
+
+const sameWrites = ({ sameness, root }: NonNullable<EffectFilter['same']>): Sql => sql`
+  SELECT id FROM longrein_effects WHERE sameness = ${sameness} AND made_in <> family
+  UNION ALL SELECT id FROM longrein_effects WHERE made_in = ${root ?? null} AND sameness = ${sameness}`;
+
 export function listEffects(database: Database, filter: EffectFilter): Promise<StoredEffect[]> {
-  const { id, before, sinceMs, untilMs, sameness, unknownIn } = filter;
+  const { id, before, sinceMs, untilMs, same, unknownIn } = filter;
   const where = allOf(
     matches(sql`id`, id) || sql`outcome <> 'skipped'`,
     matches(sql`made_by`, filter.owner),
@@ -24,10 +31,10 @@ export function listEffects(database: Database, filter: EffectFilter): Promise<S
     sinceMs !== undefined && sql`created_at >= ${sinceMs}`,
     untilMs !== undefined && sql`created_at < ${untilMs}`,
     before !== undefined && sql`(created_at, id) < (SELECT created_at, id FROM longrein_effects WHERE id = ${before})`,
-    sameness !== undefined && sql`sameness = ${sameness} AND outcome = 'succeeded'`,
+    same && sql`id IN (${sameWrites(same)}) AND outcome = 'succeeded'`,
     unknownIn !== undefined && sql`family = ${unknownIn} AND wait_id IS NOT NULL`,
   );
-  const order = (sameness ?? unknownIn) === undefined ? sql`created_at` : sql`changed_at`;
+  const order = (same ?? unknownIn) === undefined ? sql`created_at` : sql`changed_at`;
   return database.query(sql`
     SELECT id, tool, outcome, created_at AS "createdAtMs", changed_at AS "changedAtMs", deadline AS "deadlineMs",
       released_at AS "releasedAtMs", made_in AS session, made_by AS owner, key_id AS "keyId", turn, wait_id AS "waitId",

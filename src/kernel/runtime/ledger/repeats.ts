@@ -9,6 +9,7 @@ import type { RunScope } from '../scope.ts';
 import { isoTime } from '../views.ts';
 import { openEffect, samenessOf } from './entries.ts';
 import { hasFamily, mayNotRepeat } from './keys.ts';
+import { journaledResult } from './rebuild.ts';
 
 /** Why a call does not run. */
 export type Spared = { result: CallResult; earlier?: Earlier };
@@ -33,17 +34,17 @@ export async function findRepeat(scope: RunScope, call: CallState, admitted: Adm
   if (!mayNotRepeat(scope, tool)) return findEcho(scope, admitted);
   const { ledger } = scope.session.state;
   const { store, keyring } = scope.services.journal;
-  const { root = scope.session.id, turn } = familyOf(scope.run);
-  const [last] = hasFamily(scope)
-    ? await store.listEffects({ sameness: samenessOf(keyring, root, fingerprint), limit: 1 })
-    : [];
+  const { root, turn } = familyOf(scope.run);
+  const same = hasFamily(scope) && { sameness: samenessOf(keyring, root ?? scope.session.id, fingerprint), root };
+  const [last] = same ? await store.listEffects({ same, limit: 1 }) : [];
   const ownAtMs = ledger.doneAtMs.get(fingerprint);
   const own = ledger.results.get(fingerprint);
   if (own && ownAtMs !== undefined)
     return { result: { ...own, outcome: 'duplicate' }, earlier: { fingerprint, atMs: ownAtMs, rule: 'turn' } };
   const other = last?.session === scope.session.id ? undefined : last;
   if (other?.turn === turn) {
-    const result = await resultOf(scope, call, admitted, (await openEffect(keyring, other))?.result);
+    const kept = (await openEffect(keyring, other))?.result ?? (await journaledResult(scope.services, other));
+    const result = await resultOf(scope, call, admitted, kept);
     return { result, earlier: { fingerprint, atMs: other.changedAtMs, rule: 'turn' } };
   }
 

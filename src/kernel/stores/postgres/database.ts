@@ -25,11 +25,12 @@ function encode(value: unknown): unknown {
   return copy;
 }
 
-/** An append of one record and nothing else needs no JSON, which spares the server a quarter of its work. */
-function asExtension({ session, epoch, seq, record, ...rest }: Append): Sql | undefined {
+/** A lone record needs no JSON, which spares the server a quarter of its work. */
+function asExtension({ session, epoch, seq, record, effects, ...rest }: Append): Sql | undefined {
   if (record?.kind !== 'events' || Object.values(rest).some((field) => field !== undefined)) return undefined;
   const { atMs, mac, payload } = record;
-  return sql`SELECT longrein_extend(${session}, ${epoch}, ${seq}, ${atMs}, ${mac}, ${payload}) AS posted`;
+  const rows = effects ? JSON.stringify(encode(effects)) : null;
+  return sql`SELECT longrein_extend(${session}, ${epoch}, ${seq}, ${atMs}, ${mac}, ${payload}, ${rows}) AS posted`;
 }
 
 export class PostgresDatabase implements Database {

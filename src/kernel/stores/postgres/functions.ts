@@ -14,6 +14,26 @@ const addToTotal = (table: string, label: string, ofUser = false): string => `
       u."inputTokens", u."outputTokens", u."cachedTokens", u.cost, decode(u."${label}", 'hex')${ofUser ? ', s.owner, s.key_id' : ''});
   END IF;`;
 
+/** Writes the ledger's rows of session `s`. It stands in line, since a call would copy the session's row each time. */
+const putEffects = (effects: string): string => `
+  FOR n IN 0 .. coalesce(jsonb_array_length(${effects}), 0) - 1 LOOP
+    item := ${effects}->n;
+    IF item ? 'view' THEN
+      INSERT INTO longrein_effects (id, tool, outcome, created_at, changed_at, deadline, family, turn, sameness, wait_id,
+        view, words, tenant, made_in, made_by, key_id)
+      VALUES (item->>'id', item->>'tool', item->>'outcome', (item->'createdAtMs')::float8, (item->'changedAtMs')::float8,
+        (item->>'deadlineMs')::float8, item->>'family', item->>'turn', item->>'sameness', item->>'waitId',
+        decode(item->>'view', 'hex'), decode(item->>'words', 'hex'), s.tenant, s.id, s.owner, s.key_id)
+      ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, changed_at = excluded.changed_at,
+        deadline = excluded.deadline, family = excluded.family, turn = excluded.turn, sameness = excluded.sameness,
+        wait_id = excluded.wait_id, view = excluded.view, words = excluded.words, made_in = excluded.made_in,
+        made_by = excluded.made_by, key_id = excluded.key_id;
+    ELSE
+      UPDATE longrein_effects SET outcome = item->>'outcome', changed_at = (item->'changedAtMs')::float8
+      WHERE id = item->>'id';
+    END IF;
+  END LOOP;`;
+
 // A function is one autocommit statement, so a client that freezes holds no lock. Every statement in these finds its
 // rows by key; without `enable_seqscan = off`, a plan made while a table was small would scan it as it grows.
 // Bytes travel as hex. The same rules for SQLite are in ../sqlite/writes.ts, and one suite tests both.
@@ -28,19 +48,6 @@ BEGIN
     at_seq, at_seq, (run->>'createdAtMs')::float8, decode(run->>'view', 'hex')
   ) ON CONFLICT DO NOTHING;
   RETURN FOUND;
-END $$;
-
-CREATE OR REPLACE FUNCTION longrein_put_effect(s longrein_sessions, e jsonb) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-  INSERT INTO longrein_effects (id, tool, outcome, created_at, changed_at, deadline, family, turn, sameness, wait_id,
-    view, words, tenant, made_in, made_by, key_id)
-  VALUES (e->>'id', e->>'tool', e->>'outcome', (e->>'createdAtMs')::float8, (e->>'changedAtMs')::float8,
-    (e->>'deadlineMs')::float8, e->>'family', e->>'turn', e->>'sameness', e->>'waitId',
-    decode(e->>'view', 'hex'), decode(e->>'words', 'hex'), s.tenant, s.id, s.owner, s.key_id)
-  ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, changed_at = excluded.changed_at,
-    deadline = excluded.deadline, family = excluded.family, turn = excluded.turn, sameness = excluded.sameness,
-    wait_id = excluded.wait_id, view = excluded.view, words = excluded.words, made_in = excluded.made_in,
-    made_by = excluded.made_by, key_id = excluded.key_id;
 END $$;
 
 CREATE OR REPLACE FUNCTION longrein_add_usage(s longrein_sessions, additions jsonb) RETURNS void LANGUAGE plpgsql AS $$
@@ -74,16 +81,20 @@ BEGIN
   END LOOP;
 END $$;
 
--- Most appends are one record and nothing else, which takes two statements and no read. Null if it was not taken.
-CREATE OR REPLACE FUNCTION longrein_extend(session_id text, held_epoch integer, after_seq integer, at_ms double precision, mac bytea, payload bytea)
+-- Most appends are one record and perhaps its effects, which need no read. Null if it was not taken.
+CREATE OR REPLACE FUNCTION longrein_extend(session_id text, held_epoch integer, after_seq integer, at_ms double precision,
+  mac bytea, payload bytea, effects jsonb)
 RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
-  letters integer;
+  s record; item jsonb;
 BEGIN
   UPDATE longrein_sessions SET seq = seq + 1, head = mac, updated_at = at_ms
-  WHERE id = session_id AND epoch = held_epoch AND seq = after_seq AND holder IS NOT NULL RETURNING posted INTO letters;
-  IF FOUND THEN INSERT INTO longrein_records VALUES (session_id, after_seq + 1, at_ms, 'events', mac, NULL, payload); END IF;
-  RETURN letters;
+  WHERE id = session_id AND epoch = held_epoch AND seq = after_seq AND holder IS NOT NULL
+  RETURNING id, tenant, owner, key_id, posted INTO s;
+  IF NOT FOUND THEN RETURN NULL; END IF;
+  INSERT INTO longrein_records VALUES (session_id, after_seq + 1, at_ms, 'events', mac, NULL, payload);
+  ${putEffects('effects')}
+  RETURN s.posted;
 END $$;
 
 CREATE OR REPLACE FUNCTION longrein_append(appends jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
@@ -95,9 +106,9 @@ BEGIN
     a := appends->i;
     r := a->'record';
 
-    IF a - '{session,epoch,seq,record}'::text[] = '{}' AND r->>'kind' = 'events' THEN
+    IF a - '{session,epoch,seq,record,effects}'::text[] = '{}' AND r->>'kind' = 'events' THEN
       letters := longrein_extend(a->>'session', (a->>'epoch')::int, (a->>'seq')::int, (r->>'atMs')::float8,
-        decode(r->>'mac', 'hex'), decode(r->>'payload', 'hex'));
+        decode(r->>'mac', 'hex'), decode(r->>'payload', 'hex'), a->'effects');
       IF letters IS NOT NULL THEN
         results := results || jsonb_build_object('outcome', 'held', 'posted', letters);
         CONTINUE;
@@ -114,9 +125,7 @@ BEGIN
       outcome := 'duplicate-run';
     ELSE
       -- Before the record, so that a deletion blanks these entries too.
-      FOR j IN 0 .. coalesce(jsonb_array_length(a->'effects'), 0) - 1 LOOP
-        PERFORM longrein_put_effect(s, a->'effects'->j);
-      END LOOP;
+      ${putEffects("a->'effects'")}
       FOR j IN 0 .. coalesce(jsonb_array_length(a->'effectKeys'), 0) - 1 LOOP
         key_changes := key_changes || (a->'effectKeys'->j || jsonb_build_object('session', s.id));
       END LOOP;

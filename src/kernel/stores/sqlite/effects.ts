@@ -1,10 +1,10 @@
 import type { Append } from '../../journal/store.ts';
-import { putEffect } from '../ledger.ts';
+import { endEffect, putEffect } from '../ledger.ts';
 import { type Sql, sql } from '../sql.ts';
 
 /** An append's changes to the effect ledger. The same rules for PostgreSQL are in ../postgres/functions.ts. */
 export function* ledgerChanges({ session, effects = [], effectKeys = [] }: Append): Generator<Sql> {
-  for (const row of effects) yield putEffect(session, row);
+  for (const row of effects) yield 'view' in row ? putEffect(session, row) : endEffect(row);
   for (const change of effectKeys) {
     const { id, effect } = change;
     yield 'generation' in change
