@@ -1,5 +1,6 @@
 // Runs the benchmark kit in ../shared/peers with Longrein on both stores, then prints the ratios that the goals name.
 // Arguments go to the kit's run.mjs, as in: npm run bench -- --quick --peers dbos,ai
+// With --realistic, it runs realistic/run.mjs instead.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -20,6 +21,11 @@ const GOALS = [
   ['steps per second, 64 runs', 'throughput', 'ai', true, 2],
   ['cold start (a goal on SQLite)', 'cold', 'ai', false, 1],
 ];
+
+if (process.argv.includes('--realistic')) {
+  await import('./realistic/run.mjs');
+  process.exit();
+}
 
 const source = join(import.meta.dirname, '../../shared/peers');
 if (!existsSync(source)) {
