@@ -65,6 +65,8 @@ const FOUND = [
 ];
 
 const NOT_FOUND = [
+  '{"key":"24100775-3566-4697-be90-267465793295"}',
+  '8031cc13-3e0b-4596-8677-0fd3b3675189\n18079647-5ce2-445d-b76d-04a9d2c7e09c',
   'Name,Total\nAnn,5555555555554440',
   '修改密码：https://shop.example/help/123',
   '重置密码：www.shop.example/help2',

@@ -21,6 +21,9 @@ export type PiiOptions = {
 };
 
 const MOST_CLEAN_CHARS = 2 ** 18;
+/** Its groups can line up as a card or an IBAN, checksum and all. Matching from its first hyphen lets V8 skip ahead. */
+const UUID_TAIL = /-(?<=\b[\da-f]{8}-)(?:[\da-f]{4}-){3}[\da-f]{12}\b/gi;
+const BLANK_UUID_TAIL = '-ffff-ffff-ffff-ffffffffffff';
 
 /** The same for every way of writing one value. */
 export function compactForm(kind: string, value: string): string {
@@ -72,9 +75,10 @@ export class Detector {
         ),
       );
     }
-    if (this.kinds.has('iban')) findIbans(text, found);
+    const withoutUuids = text.replace(UUID_TAIL, BLANK_UUID_TAIL);
+    if (this.kinds.has('iban')) findIbans(withoutUuids, found);
     const tables = new Tables(text);
-    findNumbers(text, this.kinds, tables, found);
+    findNumbers(withoutUuids, this.kinds, tables, found);
     if (this.kinds.has('secret')) {
       findSecrets(text, found);
       findPasswords(text, tables, found);
