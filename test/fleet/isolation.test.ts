@@ -18,7 +18,7 @@ test('a small append neither waits for a large one nor fails with a bad one', as
     if (names.includes('bad')) throw new Error('No.');
     return names.map(() => ({ outcome: 'held', posted: 0 }));
   };
-  const commits = new GroupCommit({ append }, () => {});
+  const commits = new GroupCommit({ append, parallelAppends: 1 }, () => {});
   const outcomes = {};
   for (const [session, bytes] of Object.entries({ large: 2 ** 20, bad: 1, small: 1 }))
     commits.enlist({

@@ -11,6 +11,8 @@ export type RecordListener = (session: string, record: JournalRecord) => void;
 
 // Keeps one transaction, and so the wait of those behind it, short.
 const MOST_APPENDS = 256;
+/** A smaller group is not split to share it out between transactions, and starts none beside another. */
+const [LEAST_SHARE, LEAST_BESIDE] = [32, 8];
 const MOST_BYTES = 2 * 2 ** 20;
 /** Larger appends are written one at a time beside the groups, so that no small one waits for them. */
 const LARGE_BYTES = 256 * 2 ** 10;
@@ -27,10 +29,11 @@ export class GroupCommit {
   readonly #store: Store;
   readonly #waiting = new Set<Committer>();
   readonly #onRecord: RecordListener;
-  /** Those with a large append under way, and whether each has more to write after it. */
-  readonly #aside = new Map<Committer, boolean>();
+  /** Those with an append under way, and whether each has more to write after it. */
+  readonly #writing = new Map<Committer, boolean>();
   #lastLarge = Promise.resolve();
-  #busy = false;
+  #groups = 0;
+  #isFlushDue = false;
   #scheduled: NodeJS.Immediate | undefined;
   #lastGroupSize = 0;
 
@@ -40,20 +43,21 @@ export class GroupCommit {
   }
 
   enlist(committer: Committer): void {
-    if (this.#aside.has(committer)) return void this.#aside.set(committer, true);
+    if (this.#writing.has(committer)) return void this.#writing.set(committer, true);
     this.#waiting.add(committer);
-    if (!this.#busy) this.#schedule();
-    this.#busy = true;
+    this.#flushSoon();
   }
 
   /** Takes it out of the next group until it enlists again. Returns whether it was in it. */
   postpone(committer: Committer): boolean {
-    return this.#waiting.delete(committer);
+    if (!this.#writing.get(committer)) return this.#waiting.delete(committer);
+    this.#writing.set(committer, false);
+    return true;
   }
 
   withdraw(committer: Committer): void {
     this.#waiting.delete(committer);
-    this.#aside.delete(committer);
+    this.#writing.delete(committer);
   }
 
   /**
@@ -67,48 +71,50 @@ export class GroupCommit {
     process.nextTick(this.#schedule);
   }
 
+  #flushSoon(): void {
+    const least = this.#groups === 0 ? 1 : LEAST_BESIDE;
+    if (this.#isFlushDue || this.#groups >= this.#store.parallelAppends || this.#waiting.size < least) return;
+    this.#isFlushDue = true;
+    this.#schedule();
+  }
+
   readonly #schedule = (): void => {
     this.#scheduled = setImmediate(this.#flush);
   };
 
   readonly #flush = (): void => {
     this.#scheduled = undefined;
+    this.#isFlushDue = false;
     const group = this.#takeGroup();
     this.#lastGroupSize = group.length;
+    this.#groups++;
     void this.#commit(group).then(() => {
-      this.#busy = this.#waiting.size > 0;
-      if (this.#busy) this.#schedule();
+      this.#groups--;
+      this.#flushSoon();
     });
+    this.#flushSoon();
   };
 
   #takeGroup(): Taken[] {
     const group: Taken[] = [];
+    const share = Math.ceil(this.#waiting.size / this.#store.parallelAppends);
+    const most = Math.min(MOST_APPENDS, Math.max(LEAST_SHARE, share));
     let sealedBytes = 0;
     for (const committer of this.#waiting) {
-      if (group.length >= MOST_APPENDS || sealedBytes >= MOST_BYTES) break;
+      if (group.length >= most || sealedBytes >= MOST_BYTES) break;
       this.#waiting.delete(committer);
       try {
-        const append = committer.takeAppend();
-        const bytes = bytesOf(append);
+        const taken = { committer, append: committer.takeAppend() };
+        const bytes = bytesOf(taken.append);
         sealedBytes += bytes;
-        if (bytes > LARGE_BYTES) this.#commitAside({ committer, append });
-        else group.push({ committer, append });
+        this.#writing.set(committer, false);
+        if (bytes > LARGE_BYTES) this.#lastLarge = this.#lastLarge.then(() => this.#commit([taken]));
+        else group.push(taken);
       } catch (error) {
         committer.failed(error);
       }
     }
     return group;
-  }
-
-  #commitAside(taken: Taken): void {
-    const { committer } = taken;
-    this.#aside.set(committer, false);
-    this.#lastLarge = this.#lastLarge.then(async () => {
-      await this.#commit([taken]);
-      const hasMore = this.#aside.get(committer);
-      this.#aside.delete(committer);
-      if (hasMore) this.enlist(committer);
-    });
   }
 
   async #commit(group: Taken[]): Promise<void> {
@@ -124,6 +130,9 @@ export class GroupCommit {
     }
     for (const [index, { committer, append }] of group.entries()) {
       const result = results[index] ?? { outcome: 'fenced' };
+      const hasMore = this.#writing.get(committer);
+      this.#writing.delete(committer);
+      if (hasMore) this.enlist(committer);
       try {
         if (append.record && 'posted' in result) this.#onRecord(append.session, append.record);
         committer.appended(result);

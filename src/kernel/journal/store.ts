@@ -154,6 +154,8 @@ export interface Store {
 
   /** One transaction, one result for each append. Sending the same appends again is harmless. */
   append(appends: readonly Append[]): Promise<AppendResult[]>;
+  /** How many calls of `append` are worth having under way at once. */
+  readonly parallelAppends: number;
   /** It may give fewer than `limit` although there are more. */
   readRecords(session: string, afterSeq: number, limit: number): Promise<JournalRecord[]>;
   readSnapshot(session: string, version: string): Promise<Snapshot | undefined>;

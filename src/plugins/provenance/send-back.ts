@@ -66,7 +66,7 @@ export function checkReferences(
   const invented = given
     .filter((each) => isReference(each) && (code?.includes(each.value) ?? true))
     .slice(0, MOST_TRACED)
-    .filter((each) => !insists(scope, call, keyOf(each)) && !tracer.hasSeen(each));
+    .filter((each) => !tracer.hasSeen(each) && !insists(scope, call, keyOf(each)));
   if (invented.length === 0) return undefined;
   const reason = `${listed(invented.map(quote))} ${invented.length > 1 ? 'appear' : 'appears'} nowhere in this conversation`;
   const mend =

@@ -17,11 +17,11 @@ const BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
 
 /** A copy with bytes as hex, ready for JSON. */
 function encode(value: unknown): unknown {
+  if (typeof value !== 'object' || value === null) return value;
   if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length).toString('hex');
   if (Array.isArray(value)) return value.map(encode);
-  if (typeof value !== 'object' || value === null) return value;
   const copy: Record<string, unknown> = {};
-  for (const [key, field] of Object.entries(value)) copy[key] = encode(field);
+  for (const key in value) copy[key] = encode((value as typeof copy)[key]);
   return copy;
 }
 
