@@ -5,12 +5,14 @@ import { clientOperations, openApiDocument } from './reference/api.js';
 import { configPage } from './reference/config.js';
 import { errorsPage } from './reference/errors.js';
 import { metricsPage } from './reference/metrics.js';
+import { permissionsPage } from './reference/permissions.js';
 import { pythonClient } from './reference/python.js';
 
 const files = {
   'docs/reference/config.md': configPage(),
   'docs/reference/errors.md': errorsPage(),
   'docs/reference/metrics.md': metricsPage(),
+  'docs/reference/permissions.md': permissionsPage(),
   'docs/reference/openapi.json': openApiDocument(),
   'src/client/operations.ts': clientOperations(),
 };

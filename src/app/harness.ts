@@ -12,7 +12,7 @@ import type { ToolName } from '../tools/tool.ts';
 import type { Harness, HarnessWith } from './api.ts';
 import { type Agents, type ConfigWith, type Tools, configSchemaWith, kindsOf } from './config/config.ts';
 import { buildDeployment } from './config/deployment.ts';
-import { loadConfig } from './config/load.ts';
+import { loadConfig, type LoadedConfig } from './config/load.ts';
 import type { CheckedAgents, OwnToolName } from './config/names.ts';
 import type { ConsoleSettings } from './console/config.ts';
 import { consolePlugin } from './console/index.ts';
@@ -35,11 +35,13 @@ type DeployOptions = Pick<Assembly, 'isSuperseded'> & {
 };
 
 /** Checks a config, or the file at a path. Nothing is opened or contacted. */
-export async function deploy(
-  given: unknown,
+export const deploy = async (given: unknown, options?: DeployOptions): Promise<Project> =>
+  deployLoaded(await loadConfig(given), options);
+
+export async function deployLoaded(
+  { value, source }: LoadedConfig,
   { digest, isSuperseded, ...options }: DeployOptions = {},
 ): Promise<Project> {
-  const { value, source } = await loadConfig(given);
   if (!isRecord(value)) {
     const hint = 'Start from the one that `longrein init` writes.';
     throw configError(source, [], 'the config is empty, or not a map of keys and values.', hint);

@@ -1,7 +1,9 @@
+import { resolve } from 'node:path';
 import type { LanguageModelV4 } from '@ai-sdk/provider';
 import * as z from 'zod';
 import type { Clock } from '../base/clock.ts';
 import * as field from '../base/config/fields.ts';
+import { importModule, isModule } from '../base/config/files.ts';
 import { configError, type Source } from '../base/config/source.ts';
 import { isRecord } from '../base/json.ts';
 import type { Log } from '../base/log.ts';
@@ -78,8 +80,15 @@ const readyModel = z.custom() as z.ZodType<ReadyModel, Model | SdkModel>;
 const ready = readyModel.transform((model): Options & { model: ReadyModel } => ({ model }));
 const wrapped = z.strictObject({ model: readyModel, ...optionKeys });
 
-export const modelSchema = field.oneOf([described, shorthand, ready, wrapped], (value) => {
-  if (!isRecord(value)) return shorthand;
+const isPath = (value: unknown): value is string =>
+  typeof value === 'string' && /^\.{0,2}\//.test(value) && isModule(value);
+const inModule = field.readAs<Options & { module: string }, string>(
+  "the path of a module that exports a model by default, such as './model.ts'",
+  (value) => (isPath(value) ? { module: value } : undefined),
+);
+
+export const modelSchema = field.oneOf([described, shorthand, inModule, ready, wrapped], (value) => {
+  if (!isRecord(value)) return isPath(value) ? inModule : shorthand;
   return isModel(value) ? ready : isModel(value.model) ? wrapped : described;
 });
 
@@ -100,6 +109,13 @@ export type ModelContext = {
 type Connection = { model: Model; endpoint?: Endpoint; listedAs?: string; reads?: readonly FileKind[] };
 
 const SDK_READS = ['image', 'pdf'] as const;
+
+async function importModel(name: string, path: string, { source }: ModelContext): Promise<ReadyModel> {
+  const { default: model } = await importModule(resolve(source.folder, path));
+  if (isModel(model)) return model as ReadyModel;
+  const hint = 'End it with `export default` and an AI SDK model, a `scriptedModel` or an object with `generate`.';
+  throw configError(source, ['models', name], `${path} exports no model.`, hint);
+}
 
 async function connectReady(
   name: string,
@@ -160,7 +176,14 @@ export async function buildRoute(
     endpoint,
     listedAs,
     reads = [],
-  } = await ('provider' in config ? connect(name, config, context) : connectReady(name, config.model, config, context));
+  } = await ('provider' in config
+    ? connect(name, config, context)
+    : connectReady(
+        name,
+        'module' in config ? await importModel(name, config.module, context) : config.model,
+        config,
+        context,
+      ));
   const listing =
     endpoint && listedAs && !(price && contextWindow) ? await findListing(listedAs, endpoint.model, clock) : {};
   const knownWindow = contextWindow ?? listing.contextWindow;

@@ -88,7 +88,10 @@ test('the TypeScript passes the strict check against the built types', { timeout
   expect(status, String(stdout)).toBe(0);
 });
 
-const programs = examplesIn('ts').filter(({ code }) => /^import \{ createHarness\b/m.test(code));
+/** One that opens a config file needs its project, and is run in tutorial.test.ts. */
+const programs = examplesIn('ts').filter(
+  ({ code }) => /^import \{ createHarness\b/m.test(code) && !code.includes("createHarness('longrein.yaml')"),
+);
 
 /** A comment after `console.log(…);` says what it prints. */
 function printedBy(code: string) {

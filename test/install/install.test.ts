@@ -6,6 +6,7 @@ import pg from 'pg';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { chatServer, streamOf, wireCall } from '../support/chat-server.ts';
 import { dataPath, describeWith, describeWithData, ROOT } from '../support/needs.ts';
+import { freePort } from '../support/ports.ts';
 import { responsesServer, providerStream } from '../support/provider-streams.ts';
 import { newPostgres, TEST_KEY } from '../support/stores.ts';
 import { newcomer } from './newcomer.ts';
@@ -24,7 +25,9 @@ async function withModel(user, args = {}) {
     const { role, content } = messages.at(-1);
     if (role === 'tool') return streamOf({ content });
     return streamOf(
-      tools ? { tool_calls: [wireCall(args.tool ?? tools[0].function.name, args.given)] } : { content: 'Hi.' },
+      tools && content !== 'Hello'
+        ? { tool_calls: [wireCall(args.tool ?? tools[0].function.name, args.given)] }
+        : { content: 'Hi.' },
     );
   });
   return user.with({ OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: 'none' });
@@ -75,6 +78,24 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
   test.for(['tarball', 'git'])(`from %s takes under ${MOST_INSTALLED_MB} MB`, async (from) => {
     console.log(`From ${from}: ${(await installed(from)).toFixed(1)} MB`);
     expect(await installed(from)).toBeLessThan(MOST_INSTALLED_MB);
+  });
+
+  test.for([
+    ['tarball', 24],
+    ['git', 22],
+  ])('from %s on Node %i, init, its test and a run work with no key', async ([from, node]) => {
+    await installed(from);
+    const user = at(from, node).with({ OLLAMA_HOST: `127.0.0.1:${await freePort()}` });
+    expect(await user.types(`${LONGREIN} init`)).toContain('A scripted model stands in');
+    // The folders of the other tests lie below this one.
+    expect(await user.types('npm test -- support.test.mts')).toContain('pass 1');
+    expect(await user.types(`${LONGREIN} run "Where is order 17?"`)).toMatch(/^\[scripted model].*teapot/);
+  });
+
+  test('`npm ci` in a checkout warns of no engine on Node 20', async () => {
+    const npmCi = 'npm ci --dry-run --ignore-scripts --no-audit --no-fund';
+    expect(await at('source', 20).types(`${npmCi} --loglevel warn 2>&1`)).toContain('EBADENGINE');
+    expect(await at('source', 20).types(`${npmCi} 2>&1`)).not.toContain('EBADENGINE');
   });
 
   test.for([
@@ -134,8 +155,8 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
     await user.types(
       `${INSTALL} --prefix . typescript@${version} @types/node@22 && ${LONGREIN} init --ts --model openai/gpt-5-mini`,
     );
-    const options = '--noEmit --strict --module nodenext --target es2022 --types node';
-    expect(await user.types(`npx --no -- tsc ${options} program.mts longrein.config.mts`)).toBe('');
+    const options = '--noEmit --strict --module nodenext --target es2022 --types node --allowImportingTsExtensions';
+    expect(await user.types(`npx --no -- tsc ${options} *.mts`)).toBe('');
   });
 
   test('on Node 20 is told how to get a newer one, and that works', async () => {

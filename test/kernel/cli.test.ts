@@ -1,10 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { chatServer, delta, sse, streamOf, wireCall } from '../support/chat-server.ts';
 import { project } from '../support/cli.ts';
 import { ROOT } from '../support/needs.ts';
-import { freePort } from '../support/ports.ts';
 
 const TOOLS = `import { defineTool } from 'longrein';
 export const pay = defineTool({ name: 'pay', description: 'Pay.', inputSchema: { type: 'object' }, effect: 'write', approval: true, execute: () => 'paid' });`;
@@ -92,27 +91,47 @@ test('chat holds a conversation and asks for approvals in line', async () => {
   expect([code, stdout]).toEqual([0, '1 [2Jmessages\nThe tool said: paid\n7 [2Jmessages\n']);
 });
 
-test.each([[[]], [['--ts']]])('init %s finds a key, writes a valid config, and overwrites nothing', async (flags) => {
-  const { cli } = project();
-  const env = { DEEPSEEK_API_KEY: 'sk-test' };
-  expect((await cli(['init', ...flags], { env })).stdout).toMatch(/Found DEEPSEEK_API_KEY.*deepseek\//);
-  expect(await cli(['check'], { env })).toMatchObject({
+test('runs and waits are read while the config is broken, and nothing is decided', async () => {
+  const { cli, folder } = await shop();
+  const file = join(folder, 'longrein.yaml');
+  const good = `${readFileSync(file, 'utf8')}store:\n  ./data/shop.db\n`;
+  writeFileSync(file, good);
+  const { id, waits } = JSON.parse((await cli(['run', '--json', 'pay'])).stdout);
+
+  writeFileSync(file, good.replace('tools: [pay]', 'tools: [pya]'));
+  expect(await cli(['runs', 'show', id])).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining('agents: assistant'),
+    stdout: expect.stringContaining(waits[0].id),
+    stderr: expect.stringMatching(/"pya"[^]*only reads .*shop\.db/),
   });
-  expect((await cli(['check'])).stderr).toContain('Set DEEPSEEK_API_KEY');
-  expect(await cli(['runs'])).toMatchObject({ code: 0, stdout: 'No runs.\n' });
-  expect((await cli(['init'], { env })).stderr).toContain('exists already');
+  expect((await cli(['waits', 'approve', waits[0].id])).code).toBe(2);
+  writeFileSync(file, good.replace('tools: [pay]', 'tools: [pay'));
+  expect((await cli(['waits'])).stdout).toContain(waits[0].id);
+  // The store's own line is broken, so no other store may answer in its place.
+  writeFileSync(file, good.replace('store:', 'stroe:'));
+  expect(await cli(['runs'])).toMatchObject({ code: 2, stdout: '' });
 });
 
-test('init finds a local Ollama, and says what to set when it finds nothing', async () => {
-  const { baseUrl } = await chatServer((_, response) =>
-    response.end('{"data":[{"id":"nomic-embed-text"},{"id":"llama3.2:latest"}]}'),
-  );
-  const found = await project().cli(['init', '--json'], { env: { OLLAMA_HOST: new URL(baseUrl).host } });
-  expect(JSON.parse(found.stdout).model).toBe('ollama/llama3.2:latest');
-  const nothing = await project().cli(['init'], { env: { OLLAMA_HOST: `127.0.0.1:${await freePort()}` } });
-  expect(nothing.stdout).toContain('export OPENAI_API_KEY');
+test('a config module that does not load leaves the default store readable, unless it names another', async () => {
+  const config = "export default { workflows: [{ name: 'nap', steps: [{ key: 'nap', sleep: '1h' }] }] };";
+  const { cli, folder } = project({ 'longrein.config.ts': config });
+  const { id } = JSON.parse((await cli(['run', '--workflow', 'nap', '--json', '{}'])).stdout);
+  writeFileSync(join(folder, 'longrein.config.ts'), config.slice(0, -2));
+  expect((await cli(['runs'])).stdout).toContain(id);
+  writeFileSync(join(folder, 'longrein.config.ts'), 'export default { store: process.env.STORE');
+  expect(await cli(['runs'])).toMatchObject({ code: 2, stderr: expect.stringContaining('only its `store`') });
+});
+
+test('a run whose process was killed is queued, and no longer running', async () => {
+  const { cli, start } = await shop();
+  const listed = async (status) => JSON.parse((await cli(['runs', '--json', '--status', status])).stdout);
+  const { child, output, ended } = start(['run', 'hang']);
+  await expect.poll(() => output.stdout).toContain('Once upon');
+  const [{ id }] = await listed('running');
+  child.kill('SIGKILL');
+  await ended;
+  expect([await listed('running'), await listed('queued')]).toMatchObject([[], [{ id, status: 'queued' }]]);
+  expect((await cli(['runs', 'show', id])).stdout).toMatch(/^run_\w+ +queued[^]*No process has it now/);
 });
 
 test('on too old a Node the command says how to get a newer one', async () => {

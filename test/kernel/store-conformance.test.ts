@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
+import { listWithOrphans } from '../../src/kernel/runtime/orphans.ts';
 import { FORMAT, stepsOf } from '../../src/kernel/stores/migrations.ts';
 import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
@@ -78,6 +79,17 @@ onEachRoute('a store', (newStore, kind) => {
     expect(await store.holders()).toEqual(['a']);
     await store.expire('a');
     expect((await store.claim('s', 'b', 1)).holder).toBe('b');
+  });
+
+  test('lists a running run as queued once its lease has run out, and fills pages past the others', async () => {
+    const store = await open();
+    for (const [index, id] of ['gone', 'live', 'later'].entries()) {
+      const { append } = await claimed(store, id, id === 'gone' ? 0 : 60_000);
+      await append(0, { record: record(1), newRun: run(id, index, 'running') });
+    }
+    const listed = async (status, limit) =>
+      (await listWithOrphans(store, { statuses: [status], limit })).map(({ id }) => id);
+    expect([await listed('queued', 1), await listed('running', 5)]).toEqual([['gone'], ['later', 'live']]);
   });
 
   test("one session's conflict fails only that session", async () => {

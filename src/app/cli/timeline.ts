@@ -81,5 +81,7 @@ export function printTimeline(run: Run, events: readonly RunEvent[], folder: Ses
   }
   if (run.error) print(`\nCause: ${run.error.message}${run.error.hint ? `\nNext: ${run.error.hint}` : ''}`);
   if (run.status === 'failed') print(`Once that is mended: longrein runs resume ${run.id}`);
+  if (run.status === 'queued' && !run.startsAt)
+    print(`\nNo process has it now. It goes on in \`longrein worker\`, or with: longrein runs resume ${run.id}`);
   for (const wait of run.waits) print(`\nWaiting: ${wait.message}\n${nextStepFor(wait)}`);
 }

@@ -13,7 +13,9 @@ export const findConfig = (folder: string): string | undefined =>
   CONFIG_NAMES.map((name) => join(folder, name)).find((path) => existsSync(path));
 
 /** The config as it was written, not yet checked. */
-export async function loadConfig(config: unknown): Promise<{ value: unknown; source: Source }> {
+export type LoadedConfig = { value: unknown; source: Source };
+
+export async function loadConfig(config: unknown): Promise<LoadedConfig> {
   if (typeof config !== 'string') return { value: config, source: objectSource('config') };
   const file = resolve(config);
   if (!isModule(file)) return readYaml(file);

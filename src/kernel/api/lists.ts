@@ -122,7 +122,7 @@ export function runsApi(runtime: Runtime, within: Scope = {}): RunsApi {
     events: (id) => runtime.operate(async () => records.events(await requireRun(id))),
     list: (filter = {}) =>
       runtime.operate(() =>
-        records.runs({
+        records.listedRuns({
           ...checkFilter(runtime, filter, ['session', 'status', 'agent', 'workflow', 'since', 'until'], within),
           sinceMs: timeOf(filter, 'since'),
           untilMs: timeOf(filter, 'until'),

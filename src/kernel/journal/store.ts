@@ -64,6 +64,7 @@ export type WaitRow = { id: string; runId: string; kind: string; open: boolean; 
 type Placed = Ownership & { session: string };
 /** `firstSeq` and `lastSeq` are the records between which the run's row changed. */
 export type StoredRun = RunRow & Placed & { firstSeq: number | null; lastSeq: number | null };
+export type RunHolder = { id: string; holder: string | null };
 export type StoredWait = Omit<WaitRow, 'open'> & Placed & { status: 'open' | 'closed' };
 
 export type Snapshot = { seq: number; version: string; payload: Bytes };
@@ -138,6 +139,8 @@ export interface Store {
   claim(session: string | SessionSeed, holder: string, leaseMs: number): Promise<SessionRow | undefined>;
   /** Ends the leases of a holder that is known to be gone. */
   expire(holder: string): Promise<void>;
+  /** Of these runs, those that are stored as running, each with the holder of its lease unless that has run out. */
+  holdersOfRuns(ids: readonly string[]): Promise<RunHolder[]>;
   /** Those whose name starts with `prefix`. */
   holders(prefix?: string): Promise<string[]>;
   /** Has no effect once the row's lease is lost. */

@@ -11,6 +11,7 @@ import type { SessionFolder } from './fold/folder.ts';
 import { messageOfLine } from './fold/talk.ts';
 import { inboxPlace } from './inbox.ts';
 import { runPlace, waitPlace } from './indexes.ts';
+import { findOrphans, listWithOrphans } from './orphans.ts';
 import { hasEnded, type Run, type RunStatus, type Wait } from './run.ts';
 import type { SessionState } from './state.ts';
 import { childOf, isoTime } from './views.ts';
@@ -153,9 +154,16 @@ export class Records {
   /** A running run's row is not rewritten at every step, so its progress comes from the journal. */
   async currentRun(row: StoredRun): Promise<Run> {
     const state = row.status === 'running' ? await this.state(row.session) : undefined;
-    return state?.run?.task.runId === row.id
-      ? this.withCurrentWaits(this.#folder.runView(state, state.run))
-      : this.openRun(row);
+    if (state?.run?.task.runId !== row.id) return this.openRun(row);
+    const run = await this.withCurrentWaits(this.#folder.runView(state, state.run));
+    return run.status === 'running' && (await findOrphans(this.#journal.store, [row])).size > 0
+      ? { ...run, status: 'queued' }
+      : run;
+  }
+
+  /** As users see them: a run whose process is gone is queued. */
+  async listedRuns(filter: RunFilter): Promise<Run[]> {
+    return Promise.all((await listWithOrphans(this.#journal.store, filter)).map((row) => this.openRun(row)));
   }
 
   async runs(filter: RunFilter): Promise<Run[]> {

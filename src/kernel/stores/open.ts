@@ -30,6 +30,12 @@ export function resolveStore(location: string, folder: string): string {
   );
 }
 
+/** Without a URL's password and options. */
+export function showStore(location: string): string {
+  const url = isPostgres(location) && URL.parse(location);
+  return url ? `${url.protocol}//${url.host}${url.pathname}` : isPostgres(location) ? 'the PostgreSQL store' : location;
+}
+
 function prepareFile(path: string): void {
   if (existsSync(path)) return;
   const folder = dirname(path);

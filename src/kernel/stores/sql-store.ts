@@ -11,6 +11,7 @@ import type {
   QueuedRow,
   QueueTerms,
   RunFilter,
+  RunHolder,
   Scope,
   SessionRow,
   SessionSeed,
@@ -28,6 +29,7 @@ import { listEffects, readEffectKeys, releaseEffect } from './ledger.ts';
 import { IS_TIMED } from './migrations/queue.ts';
 import { cameDue, IS_TIMER, Queue } from './queue.ts';
 import { newestOfGroups } from './run-groups.ts';
+import { holdersOfRuns } from './run-holders.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
 
 const OWNED = sql`id, owner, tenant, key_id AS "keyId", created_at AS "createdAtMs"`;
@@ -130,6 +132,10 @@ export class SqlStore implements Store {
 
   async expire(holder: string): Promise<void> {
     await this.database.query(sql`UPDATE longrein_sessions SET due_at = 0 WHERE holder = ${holder} AND due_at > 0`);
+  }
+
+  holdersOfRuns(ids: readonly string[]): Promise<RunHolder[]> {
+    return holdersOfRuns(this.database, ids);
   }
 
   holders(prefix = ''): Promise<string[]> {

@@ -4,7 +4,7 @@ import { codeOf } from '../../../base/errors.ts';
 import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
 import { failed, type Finding, ok } from '../../../kernel/cli/finding.ts';
 import { print, printJson } from '../../../kernel/cli/terminal.ts';
-import { checkStoreKey, openStore } from '../../../kernel/stores/open.ts';
+import { checkStoreKey, openStore, showStore } from '../../../kernel/stores/open.ts';
 import { findConfig } from '../../config/load.ts';
 import type { Project } from '../../harness.ts';
 import { concernsOfConfig } from '../concerns.ts';
@@ -30,8 +30,7 @@ function describeKey({ store, key }: Project): Finding {
 /** A file that is not there yet is not made. */
 async function examineStore(deployment: Project): Promise<Finding[]> {
   const { store, key, clock } = deployment;
-  const url = isAbsolute(store) ? null : URL.parse(store);
-  const shown = url ? `${url.protocol}//${url.host}${url.pathname}` : store;
+  const shown = showStore(store);
   try {
     checkStoreKey(store, key);
     if (store === ':memory:') {

@@ -11,6 +11,7 @@ import {
 import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
 import { oneLine, print, printJson, printList } from '../../../kernel/cli/terminal.ts';
 import type { RunStatus } from '../../../kernel/runtime/run.ts';
+import { withReader } from '../broken-config.ts';
 import { withHarness } from '../project.ts';
 import { printTimeline } from '../timeline.ts';
 
@@ -34,7 +35,7 @@ const list = command('list', 'list runs, newest first')
   .option('--limit <count>', 'how many', parseCount, 20)
   .option('--before <run>', 'only older than this run')
   .action((options: ListOptions) =>
-    withHarness(options, 'store', async (harness) => {
+    withReader(options, async (harness) => {
       const { session, status, since, until, limit, before, tenant } = options;
       const owner = options.user === undefined ? { tenant } : userFrom(options);
       printList(
@@ -53,7 +54,7 @@ const list = command('list', 'list runs, newest first')
   );
 
 const show = command('show <run>', "show a run's timeline").action((id: string, options: CommonOptions) =>
-  withHarness(options, 'store', async (harness, { folder }) => {
+  withReader(options, async (harness, { folder }) => {
     const [run, events] = [await harness.runs.get(id), await harness.runs.events(id)];
     if (options.json) printJson({ ...run, events });
     else printTimeline(run, events, folder);

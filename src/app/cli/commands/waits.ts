@@ -12,6 +12,7 @@ import {
 import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
 import { oneLine, printJson, printList } from '../../../kernel/cli/terminal.ts';
 import type { Decision } from '../../../kernel/runtime/run.ts';
+import { withReader } from '../broken-config.ts';
 import { withHarness } from '../project.ts';
 
 type DecideOptions = CommonOptions & UserOptions & { note?: string; args?: unknown; result?: unknown; seen?: number };
@@ -22,7 +23,7 @@ const list = command('list', 'list the open waits, newest first')
   .option('--before <wait>', 'only those that follow this wait in the list')
   .option('--oldest', 'oldest first')
   .action((options: CommonOptions & { run?: string; limit: number; before?: string; oldest?: boolean }) =>
-    withHarness(options, 'store', async (harness) => {
+    withReader(options, async (harness) => {
       const { run: runId, limit, before, oldest } = options;
       const order = oldest ? 'oldest' : 'newest';
       printList(await harness.waits.list({ runId, limit, before, order }), options, 'Nothing is waiting.', {
@@ -39,7 +40,7 @@ const list = command('list', 'list the open waits, newest first')
 
 const show = command('show <wait>', 'print a wait as JSON; a closed one says how it ended').action(
   (id: string, options: CommonOptions) =>
-    withHarness(options, 'store', async (harness) => printJson(await harness.waits.get(id))),
+    withReader(options, async (harness) => printJson(await harness.waits.get(id))),
 );
 
 const deciding = (action: Decision['action'], description: string): Command =>
