@@ -55,8 +55,8 @@ async function measure({ url, value, cpuMs }, folder) {
     agents: { main: { model: 'model', instructions: 'Help.', tools: ['*'] } },
   };
   const harness = await openHarness(await deploy(config, { clock }));
-  const TABLES = `pg_class WHERE relkind = 'r' AND relname LIKE 'longrein%'`;
-  const sizes = () => value(`SELECT json_object_agg(relname, pg_total_relation_size(oid)) FROM ${TABLES}`);
+  const RELATIONS = `pg_class WHERE relkind IN ('r', 'i') AND relname LIKE 'longrein%'`;
+  const sizes = () => value(`SELECT json_object_agg(relname, pg_table_size(oid)) FROM ${RELATIONS}`);
   async function verify(options) {
     const found = await harness.audit.verify(options);
     if (!found.ok) throw new Error(found.problems[0].message);
@@ -76,12 +76,13 @@ async function measure({ url, value, cpuMs }, folder) {
     archivingMs += await timed(() => harness.work({ until: 'idle' }), ownMs);
     // A day passes in seconds, so autovacuum would not come round.
     await value('VACUUM ANALYZE');
+    days.at(-1).sizes = await sizes();
     offsetMs += DAY_MS / 2;
   }
   offsetMs += DAY_MS;
   archivingMs += await timed(() => harness.work({ until: 'idle' }), ownMs);
   await value('VACUUM ANALYZE');
-  const grown = Object.entries(await sizes()).map(([table, size]) => [table, Math.round((size - empty[table]) / runs)]);
+  const kept = await sizes();
   const objects = readdirSync(join(folder, 'archive')).map((name) => statSync(join(folder, 'archive', name)).size);
   const fullMs = await timed(() => verify({ full: true }), ownMs);
   await harness.close();
@@ -94,11 +95,21 @@ async function measure({ url, value, cpuMs }, folder) {
     resumes.push(await timed(() => other.execute({ ...task, input: 'Thanks.' })));
   }
   await other.close();
+  await value('VACUUM FULL');
+  const packed = await sizes();
+  // The total includes the room that a day's records take and leave. The slope is what each further run adds.
+  const grown = Object.keys(kept).map((name) => ({
+    name,
+    total: Math.round((kept[name] - empty[name]) / runs),
+    slope: Math.round(((days.at(-1).sizes[name] - days[9].sizes[name]) * DAYS) / (DAYS - 10) / runs),
+    packed: Math.round((packed[name] - empty[name]) / runs),
+  }));
 
   console.log(`${runs} runs of ${CALLS} calls, ${WRITES} of them writes, ${RUNS_PER_SESSION} in each session.`);
-  console.log('Bytes in PostgreSQL for each archived run:', Object.fromEntries(grown.filter(([, bytes]) => bytes > 9)));
+  console.table(grown.filter(({ total }) => total > 9));
   const figures = {
-    'PostgreSQL, bytes for each run': sum(grown.map(([, bytes]) => bytes)),
+    'PostgreSQL, bytes for each run': sum(grown.map(({ total }) => total)),
+    'PostgreSQL, bytes for each further run, days 11 to 30': sum(grown.map(({ slope }) => slope)),
     'archive, bytes for each run': sum(objects) / runs,
     'archiving, CPU ms for each run': archivingMs / runs,
     'verifying day 2, ms': days[1].ms,
