@@ -26,6 +26,16 @@ export function toJson(value: unknown): string {
 /** A copy that is the same before and after a trip through the journal. */
 export const toStorable = (value: unknown): unknown => (value === undefined ? undefined : JSON.parse(toJson(value)));
 
+/** A deep copy of what `JSON.parse` could give. It shares the strings, and is many times quicker than `structuredClone`. */
+export function copyData<T>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(copyData) as T;
+  if (Object.getPrototypeOf(value) !== Object.prototype) return structuredClone(value);
+  const copy = { ...value };
+  for (const key in copy) if (typeof copy[key] === 'object') copy[key] = copyData(copy[key]);
+  return copy;
+}
+
 /** What a model reads: a string as it is, anything else as JSON. */
 export const toText = (value: unknown): string => (typeof value === 'string' ? value.toWellFormed() : toJson(value));
 

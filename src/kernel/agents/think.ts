@@ -1,4 +1,5 @@
 // An agent's `model` command: one request, through the hooks and the gateway, into the journal.
+import { giveWay } from '../../base/give-way.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { toStorable } from '../../base/json.ts';
 import { isSameHistory, type Message, requirePaired } from '../../base/messages/message.ts';
@@ -191,6 +192,7 @@ export async function think(
     for (const handler of middleware.fit) {
       const fitting = handler(scope, step, refusal);
       if (fitting) await fitting;
+      if (scope.session.isLarge) await giveWay();
     }
     let request: ModelRequest = { ...front, messages: state.history, outputSchema: schema?.json };
     if (hooks.has('beforeModelInvoke')) request = await guardRequest(scope, request);

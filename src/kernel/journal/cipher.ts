@@ -11,8 +11,8 @@ const DEFLATED = Buffer.of(1);
 const BROTLI = Buffer.of(2);
 const LARGEST_CHUNK_BYTES = 2 ** 16;
 const WORTH_COMPRESSING_BYTES = 768;
-const SAMPLED_FROM_BYTES = 2 ** 20;
-const SAMPLE_BYTES = 2 ** 15;
+/** Compressing more would hold up every other run. */
+const MOST_COMPRESSED_BYTES = 4 * 2 ** 20;
 
 // One call for randomness costs as much as encrypting a record, so nonces are drawn in bulk.
 const nonces = Buffer.alloc(NONCE_BYTES * 256);
@@ -33,12 +33,8 @@ const compress = (plain: Bytes): Buffer =>
     params: { [constants.BROTLI_PARAM_QUALITY]: 1 },
   });
 
-/** A large file in base64 shrinks by a quarter at best, and compressing it would hold up every other run. */
-function isWorthCompressing(plain: Bytes): boolean {
-  if (plain.length < SAMPLED_FROM_BYTES) return plain.length >= WORTH_COMPRESSING_BYTES;
-  const samples = [1, 2, 3].map((quarter) => plain.subarray((quarter * plain.length) >>> 2).subarray(0, SAMPLE_BYTES));
-  return samples.some((sample) => compress(sample).length < 0.7 * sample.length);
-}
+const isWorthCompressing = ({ length }: Bytes): boolean =>
+  length >= WORTH_COMPRESSING_BYTES && length <= MOST_COMPRESSED_BYTES;
 
 /** AES-256-GCM. `place` is authenticated, so that sealed bytes cannot be moved elsewhere. */
 export function seal(key: KeyObject, place: string, content: Bytes | string): Buffer {

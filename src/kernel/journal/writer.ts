@@ -61,11 +61,13 @@ export class JournalWriter implements Committer {
     this.#shared = shared;
   }
 
-  /** Starts the write at once; `committed` waits for it. */
-  add(event: object, kind: RecordKind = 'events'): void {
+  /** Starts the write at once; `committed` waits for it. Returns the event's length. */
+  add(event: object, kind: RecordKind = 'events'): number {
     const commit = this.#open();
-    commit.events.push(JSON.stringify(event));
+    const text = JSON.stringify(event);
+    commit.events.push(text);
     if (kind !== 'events') commit.kind = kind;
+    return text.length;
   }
 
   /** Call in the same turn as the `add`s that the messages caused, so that both commit together. */

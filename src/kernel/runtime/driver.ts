@@ -1,4 +1,5 @@
 import { problemOf } from '../../base/errors.ts';
+import { giveWay } from '../../base/give-way.ts';
 import { advanceCall } from './call/advance.ts';
 import { unread } from './call/parking.ts';
 import { askPerson, isOutcomeUnknown } from './call/unknown-outcome.ts';
@@ -91,6 +92,7 @@ export async function driveRun(services: Services, session: Session, run: RunSta
     if (revision && revision !== run.task.revision) session.append({ type: 'run.revised', revision });
     watchTimeLimit();
     for (;;) {
+      if (session.isLarge) await giveWay();
       if (session.writer.failure) throw session.writer.failure.error;
       // A run moves to a tagged worker only when nothing else is in flight, so that two tags cannot toss it about.
       const mustMove = session.awaitedTags.size > 0 && session.awaitedTags.size >= busy.size;

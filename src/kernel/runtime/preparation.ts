@@ -1,4 +1,5 @@
 // What comes before a run's first command, and before its first one after a wait.
+import { giveWay } from '../../base/give-way.ts';
 import { checkUser } from '../../base/identity.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { runContext, type RunScope, type Producer } from './scope.ts';
@@ -28,6 +29,7 @@ export async function prepareRun(scope: RunScope, producer: Producer): Promise<v
   const screened = await screenInput(scope, run.task);
   const input = producer.readInput ? await producer.readInput(screened) : screened;
   await producer.prepare();
+  if (scope.session.isLarge) await giveWay();
   scope.stopping.throwIfAborted();
   scope.append({ type: 'run.prepared', ...(input !== run.input && { input }) });
 }

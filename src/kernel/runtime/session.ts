@@ -1,3 +1,4 @@
+import { giveWay, LARGE_VALUE } from '../../base/give-way.ts';
 import type { Head } from '../journal/chain.ts';
 import type { Folded, Journal } from '../journal/journal.ts';
 import type { UserKey } from '../journal/keyring.ts';
@@ -34,6 +35,8 @@ export class Session {
   releasing = false;
   /** Its run has ended too many workers, and goes on only if a person says so. */
   mustPark = false;
+  /** It has been given a very large value, so it must `giveWay` between its steps. */
+  isLarge = false;
   /** The inbox is known to hold messages that are not yet in the journal. */
   hasUnread: boolean;
   readonly #journal: Journal;
@@ -80,7 +83,8 @@ export class Session {
     if (this.releasing) throw new Error(`A ${newEvent.type} event came after its session was released.`);
     const event = newEvent as JournalEvent;
     event.atMs = this.#journal.clock.nowMs();
-    this.writer.add(event, event.type === 'session.deleted' ? 'deletion' : 'events');
+    const length = this.writer.add(event, event.type === 'session.deleted' ? 'deletion' : 'events');
+    this.isLarge ||= length >= LARGE_VALUE;
     this.indexes.track(this.state, event);
     this.ledger.track(this.state);
     for (const observer of this.observers) observer(event);
@@ -117,9 +121,15 @@ export class Session {
       while (this.#collectAgain) {
         this.#collectAgain = false;
         const messages = await this.#journal.store.readInbox(this.id, this.writer.taken);
-        // Messages that come during a release make it fail, and are collected then.
-        for (const { position, payload } of this.isWritable ? messages : []) {
-          this.deliver(this.#key.unsealJson<InboxMessage>(inboxPlace(this.id), payload));
+        for (const { position, payload } of messages) {
+          const text = this.#key.unseal(inboxPlace(this.id), payload);
+          const isLarge = text.length >= LARGE_VALUE;
+          if (isLarge) await giveWay();
+          const message = JSON.parse(text.toString()) as InboxMessage;
+          if (isLarge) await giveWay();
+          // Messages that come during a release make it fail, and are collected then.
+          if (!this.isWritable) break;
+          this.deliver(message);
           this.writer.markTaken(position);
         }
       }

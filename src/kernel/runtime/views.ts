@@ -1,4 +1,6 @@
+// A view shares nothing with the state, which its reader could otherwise change.
 import type { User } from '../../base/identity.ts';
+import { copyData } from '../../base/json.ts';
 import type { AcceptedTask, Ending, Verdict } from './events.ts';
 import { newRunState } from './fold/runs.ts';
 import type { Progress, Run, Wait } from './run.ts';
@@ -20,9 +22,6 @@ const ACTIONS: Record<WaitState['kind'], Wait['actions']> = {
 
 const QUESTION_ACTIONS: Wait['actions'] = ['approve', 'deny', 'resolve'];
 
-/** A view shares nothing with the state, which its reader could otherwise change. */
-const copyOf = <T>(value: T): T => (typeof value === 'object' ? structuredClone(value) : value);
-
 export const isoTime = (atMs: number): string => new Date(atMs).toISOString();
 
 export const identityOf = ({ id, tenant }: User): Run['user'] => (tenant === undefined ? { id } : { id, tenant });
@@ -37,10 +36,10 @@ function policyView(wait: WaitState): Partial<Wait> {
   const { reason, count, approvals = [], reminders, escalation, escalated } = wait;
   return {
     ...((reason || isApproval(wait)) && { version: versionOf(wait) }),
-    ...(reason && { reason: structuredClone(reason) }),
+    ...(reason && { reason: copyData(reason) }),
     ...(count !== undefined && {
       count,
-      approvals: approvals.map(({ by, atMs, note }) => ({ by: copyOf(by), at: isoTime(atMs), ...(note && { note }) })),
+      approvals: approvals.map(({ by, atMs, note }) => ({ by: copyData(by), at: isoTime(atMs), ...(note && { note }) })),
     }),
     ...(reminders && { reminders }),
     ...(escalated && { escalatedTo: escalation?.by }),
@@ -76,17 +75,17 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     message,
     actions: (isQuestion ? QUESTION_ACTIONS : ACTIONS[kind]).filter((action) => !outlived || action !== 'retry'),
     ...(tool !== undefined && { tool }),
-    ...(args !== undefined && { args: structuredClone(args) }),
-    ...(by !== undefined && { by: copyOf(by) }),
+    ...(args !== undefined && { args: copyData(args) }),
+    ...(by !== undefined && { by: copyData(by) }),
     ...(idempotencyKey !== undefined && { idempotencyKey }),
     ...(expiresAtMs !== undefined && { expiresAt: isoTime(expiresAtMs) }),
     ...(wait.signal !== undefined && { signal: wait.signal }),
     ...(wait.callId !== undefined && { callId: wait.callId }),
     ...(background && { background }),
     ...(wait.confirm && { confirm: wait.confirm }),
-    ...(wait.details !== undefined && { details: copyOf(wait.details) }),
-    ...(credential !== undefined && { credential: copyOf(credential) }),
-    ...structuredClone(wait.question),
+    ...(wait.details !== undefined && { details: copyData(wait.details) }),
+    ...(credential !== undefined && { credential: copyData(credential) }),
+    ...copyData(wait.question),
     ...policyView(wait),
     ...(childRunId !== undefined && { childRunId }),
     createdAt: isoTime(wait.createdAtMs),
@@ -100,9 +99,9 @@ function describeRun(run: RunState, waits: Wait[]): Run {
     session: task.session,
     [task.kind]: task.name,
     user: identityOf(task.user),
-    input: copyOf(task.input),
+    input: copyData(task.input),
     text: run.text,
-    ...(ending?.output !== undefined && { output: copyOf(ending.output) }),
+    ...(ending?.output !== undefined && { output: copyData(ending.output) }),
     status: run.status,
     steps: run.steps,
     waits,
@@ -110,7 +109,7 @@ function describeRun(run: RunState, waits: Wait[]): Run {
     sources: [],
     ...(ending?.held && { held: true }),
     ...(ending?.joinedRunId && { joinedRunId: ending.joinedRunId }),
-    ...(ending?.error && { error: copyOf(ending.error) }),
+    ...(ending?.error && { error: copyData(ending.error) }),
     usage: { ...run.usage },
     traceId: task.traceId,
     ...(task.revision !== undefined && { revision: task.revision }),
@@ -132,7 +131,7 @@ function progressOf(state: SessionState, run: RunState): Progress {
     variables: {},
     errors: run.errors,
     ...(Number.isFinite(leftMs) && { deadline: isoTime(run.lastEventAtMs + leftMs) }),
-    moves: structuredClone(moves),
+    moves: copyData(moves),
   };
 }
 

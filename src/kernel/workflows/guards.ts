@@ -1,7 +1,7 @@
 // Who may start a workflow or an agent, and with what input.
 import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
-import { toStorable } from '../../base/json.ts';
+import { copyData, toStorable } from '../../base/json.ts';
 import { missingPermission, type Roles } from '../../base/permissions.ts';
 import type { WorkflowVersion } from './workflow.ts';
 
@@ -20,7 +20,7 @@ export function checkMayStart(roles: Roles, user: User, kind: 'agent' | 'workflo
 /** The input as the schema reads it, with its defaults. */
 export async function readInput({ name, input: schema }: WorkflowVersion, input: unknown): Promise<unknown> {
   if (!schema) return input;
-  const read = await schema.validate(structuredClone(input));
+  const read = await schema.validate(copyData(input));
   if (!read.issues) return toStorable(read.value);
   const problem = `The input of the workflow "${name}" is wrong: ${read.issues.join('; ')}.`;
   throw new LongreinError('invalid_task', problem, "Make it fit the workflow's `inputSchema`.");

@@ -1,5 +1,5 @@
 import { LongreinError, messageOf, type Problem } from '../../base/errors.ts';
-import { toStorable } from '../../base/json.ts';
+import { copyData, toStorable } from '../../base/json.ts';
 import { findExcess } from '../../base/size.ts';
 import type { Effect, Tool } from '../../tools/tool.ts';
 import { isOutcomeUnknown } from '../runtime/call/unknown-outcome.ts';
@@ -155,7 +155,7 @@ export class WorkflowProducer implements Producer {
     const { run, session } = this.#scope;
     let value: unknown;
     try {
-      value = await this.#workflow.run(this.#steps.flow, structuredClone(run.input) as never);
+      value = await this.#workflow.run(this.#steps.flow, copyData(run.input) as never);
     } catch (error) {
       this.#thrown = problemOf(error);
       this.#replay.dropFresh();

@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { giveWay } from '../../base/give-way.ts';
 import { digestText, mapTexts } from '../../base/json.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { hideByField } from './by-field.ts';
@@ -19,6 +20,8 @@ export type Issue = (kind: string, value: string) => string;
 
 /** What a business tells its customers. A card, an id or a secret in the instructions is never meant for them. */
 const PUBLIC_KINDS = new Set(['iban', 'email', 'phone']);
+
+const TEXTS_PER_PART = 2000;
 
 export const vaultOf = ({ session }: RunScope): Vault | undefined => Vault.of(maskingEvents.of(session.state));
 
@@ -92,6 +95,21 @@ export class Masker {
   noteOwn(scope: RunScope, data: unknown): void {
     // A child's task is written by a model.
     if (!scope.run.task.parent) this.forModel(scope, data, 'user', true);
+  }
+
+  /** The same for a very large input, which gives way to other runs meanwhile. */
+  async noteOwnInParts(scope: RunScope, data: unknown): Promise<void> {
+    if (scope.run.task.parent) return;
+    const texts: [text: string, path: string[]][] = [];
+    mapTexts(data, (text, path) => (texts.push([text, path]), text));
+    for (let from = 0; from < texts.length && !scope.stopping.aborted; from += TEXTS_PER_PART) {
+      await giveWay();
+      const note = (value: Issue): void => {
+        for (const [text, path] of texts.slice(from, from + TEXTS_PER_PART))
+          this.scanner.swap(text, { value, placeholder: () => undefined }, vaultOf(scope)?.known, path);
+      };
+      issuing(scope, note, true);
+    }
   }
 
   /** Lets the user see the contact details in a text that the business wrote for every user. */

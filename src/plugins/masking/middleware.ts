@@ -51,7 +51,8 @@ export class MaskingMiddleware implements Middleware {
 
   async input(scope: RunScope, input: unknown, { kind, parent, input: given }: AcceptedTask): Promise<unknown> {
     // What a hook has added is not the user's own.
-    this.#masker.noteOwn(scope, given);
+    if (scope.session.isLarge) await this.#masker.noteOwnInParts(scope, given);
+    else this.#masker.noteOwn(scope, given);
     if (!parent) return input;
     const text = toText(input);
     const named = new Set(this.#masker.scanner.placeholdersIn(text));
