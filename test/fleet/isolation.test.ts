@@ -3,12 +3,13 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
+import { giveWay } from '../../src/base/give-way.ts';
 import { GroupCommit } from '../../src/kernel/journal/group-commit.ts';
 import { LeaseKeeper } from '../../src/kernel/runtime/lease-keeper.ts';
 import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { SqlStore } from '../../src/kernel/stores/sql-store.ts';
 import { sql } from '../../src/kernel/stores/sql.ts';
-import { OPERATOR, openTestHarness } from '../support/harness.ts';
+import { OPERATOR, openAgent, openTestHarness, testTool } from '../support/harness.ts';
 import { onEachStore } from '../support/stores.ts';
 
 test('a small append neither waits for a large one nor fails with a bad one', async () => {
@@ -27,6 +28,26 @@ test('a small append neither waits for a large one nor fails with a bad one', as
       failed: () => (outcomes[session] = 'failed'),
     });
   await expect.poll(() => outcomes).toEqual({ bad: 'failed', small: 'written' });
+});
+
+test('after a long stretch of large work, others get a turn before any more of it', async () => {
+  const order = [];
+  async function work(name) {
+    await giveWay();
+    order.push(name);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+    setImmediate(() => order.push('turn'));
+  }
+  await work('first');
+  await Promise.all([work('next'), work('next')]);
+  expect(order).toEqual(['first', 'turn', 'next', 'turn', 'next']);
+});
+
+test('an agent is not given an input with more sensitive values than a request can be masked for', async () => {
+  const { harness, model } = await openAgent(['Read.']);
+  const run = await harness.execute({ input: 'My card is 4111 1111 1111 1111\n'.repeat(50_001) });
+  expect(run).toMatchObject({ status: 'failed', error: { code: 'invalid_task' } });
+  expect(model.requests).toEqual([]);
 });
 
 onEachStore('isolation', (newStore) => {
@@ -91,6 +112,26 @@ onEachStore('isolation', (newStore) => {
     await submit('t', 'small');
     const rows = await new SqlStore(database).claimQueued(10, 'worker', 1000, { bytes: 1 });
     expect(rows.map(({ inboxBytes }) => inboxBytes > 100_000).toSorted()).toEqual([false, true]);
+  });
+
+  test('a large input, call and wait are stored whole, and the values in them are known', async () => {
+    const file = randomBytes(900_000).toString('base64url').replaceAll(/\d/g, '.');
+    const notes = [...Array.from({ length: 5000 }, () => 'Fine.'), 'Card 4111 1111 1111 1111.'];
+    const saved = [];
+    const tools = [testTool('save', 'write', (args) => saved.push(args), { approval: true })];
+    const workflows = [{ name: 'keep', run: (flow, input) => flow.tool('save', 'save', { id: input.file }) }];
+    const { harness } = await openTestHarness({ store: await newStore(), tools, workflows });
+    const { id } = await harness.submit({ workflow: 'keep', input: { file, notes } });
+    await harness.work({ until: 'idle' });
+    const [wait] = await harness.waits.list();
+    expect(await harness.decide(wait.id, { action: 'approve', ...OPERATOR })).toMatchObject({ status: 'completed' });
+
+    expect(saved).toEqual([{ id: file }]);
+    expect((await harness.runs.get(id)).input.file).toBe(file);
+    expect((await harness.effects.list())[0].args).toEqual({ id: file });
+    const noted = (await harness.runs.events(id)).filter(({ type }) => type === 'pii.masked');
+    expect(noted).toMatchObject([{ values: [{ kind: 'card', typed: true }] }]);
+    expect((await harness.audit.verify()).problems).toEqual([]);
   });
 
   const orphan = (database, takeovers) =>

@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache';
-import { giveWay } from '../../base/give-way.ts';
 import { digestText, mapTexts } from '../../base/json.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { hideByField } from './by-field.ts';
 import type { PiiOptions } from './detection/detect.ts';
 import { escapeLookalike, placeholderFor, shortForm, shortFormOfPlaceholder } from './detection/placeholders.ts';
 import { Scanner, type Swaps } from './detection/scanner.ts';
+import { MaskedStream } from './detection/stream.ts';
 import { type MaskingState, type MaskedValue, maskingEvents } from './events.ts';
 import { identify, Vault } from './vault.ts';
 
@@ -21,7 +21,7 @@ export type Issue = (kind: string, value: string) => string;
 /** What a business tells its customers. A card, an id or a secret in the instructions is never meant for them. */
 const PUBLIC_KINDS = new Set(['iban', 'email', 'phone']);
 
-const TEXTS_PER_PART = 2000;
+const CHARS_PER_PART = 2 ** 16;
 
 export const vaultOf = ({ session }: RunScope): Vault | undefined => Vault.of(maskingEvents.of(session.state));
 
@@ -97,19 +97,31 @@ export class Masker {
     if (!scope.run.task.parent) this.forModel(scope, data, 'user', true);
   }
 
-  /** The same for a very large input, which gives way to other runs meanwhile. */
-  async noteOwnInParts(scope: RunScope, data: unknown): Promise<void> {
+  /** The same for a very large input, a part at a time. After each part it yields how many values it has met so far. */
+  *noteOwnInParts(scope: RunScope, data: unknown): Generator<number> {
     if (scope.run.task.parent) return;
+    const found: [kind: string, value: string][] = [];
+    const swaps: Swaps = { value: (kind, value) => void found.push([kind, value]), placeholder: () => undefined };
+    let [count, chars] = [0, 0];
+    function endPart(): number {
+      [count, chars] = [count + found.length, 0];
+      issuing(scope, (issue) => found.splice(0).map(([kind, value]) => issue(kind, value)), true);
+      return count;
+    }
     const texts: [text: string, path: string[]][] = [];
     mapTexts(data, (text, path) => (texts.push([text, path]), text));
-    for (let from = 0; from < texts.length && !scope.stopping.aborted; from += TEXTS_PER_PART) {
-      await giveWay();
-      const note = (value: Issue): void => {
-        for (const [text, path] of texts.slice(from, from + TEXTS_PER_PART))
-          this.scanner.swap(text, { value, placeholder: () => undefined }, vaultOf(scope)?.known, path);
-      };
-      issuing(scope, note, true);
+    const known = vaultOf(scope)?.known;
+    for (const [text, path] of texts) {
+      const stream = text.length > CHARS_PER_PART && new MaskedStream(this.scanner, swaps, known);
+      for (let from = 0; stream && from < text.length; from += CHARS_PER_PART) {
+        stream.push(text.slice(from, from + CHARS_PER_PART));
+        yield endPart();
+      }
+      if (stream) stream.end();
+      else this.scanner.swap(text, swaps, known, path);
+      if ((chars += text.length + 1) >= CHARS_PER_PART) yield endPart();
     }
+    yield endPart();
   }
 
   /** Lets the user see the contact details in a text that the business wrote for every user. */

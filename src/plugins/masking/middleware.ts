@@ -1,4 +1,6 @@
 import { LRUCache } from 'lru-cache';
+import { LongreinError } from '../../base/errors.ts';
+import { giveWay } from '../../base/give-way.ts';
 import { mapTexts, toText } from '../../base/json.ts';
 import { lazily } from '../../base/lazy.ts';
 import type { LogEntry } from '../../base/log.ts';
@@ -16,6 +18,8 @@ import { isShortForm, SHORT_FORM, swapBack } from './swap-back.ts';
 import { Vault } from './vault.ts';
 
 const MOST_RUNS_UNDER_WAY = 10_000;
+/** Their placeholders alone would fill most models' windows, and a request is masked in one go. */
+const MOST_VALUES_FOR_MODEL = 50_000;
 const DEEPEST_CAUSE = 4;
 
 const loadReveal = lazily(() => import('./reveal.ts'));
@@ -51,7 +55,7 @@ export class MaskingMiddleware implements Middleware {
 
   async input(scope: RunScope, input: unknown, { kind, parent, input: given }: AcceptedTask): Promise<unknown> {
     // What a hook has added is not the user's own.
-    if (scope.session.isLarge) await this.#masker.noteOwnInParts(scope, given);
+    if (scope.session.isLarge) await this.#noteLarge(scope, given, kind === 'agent' && input === given);
     else this.#masker.noteOwn(scope, given);
     if (!parent) return input;
     const text = toText(input);
@@ -60,6 +64,17 @@ export class MaskingMiddleware implements Middleware {
     if (kind === 'workflow') await this.#adopt(scope, parent.sessionId, ({ value }) => text.includes(value));
     else if (named.size > 0) await this.#adopt(scope, parent.sessionId, ({ placeholder }) => named.has(placeholder));
     return input;
+  }
+
+  async #noteLarge(scope: RunScope, input: unknown, isForModel: boolean): Promise<void> {
+    for (const count of this.#masker.noteOwnInParts(scope, input)) {
+      if (isForModel && count > MOST_VALUES_FOR_MODEL) {
+        const problem = `The input holds over ${MOST_VALUES_FOR_MODEL.toLocaleString('en')} sensitive values.`;
+        throw new LongreinError('invalid_task', problem, 'Give the data to a workflow, or let a tool read it in parts.');
+      }
+      await giveWay();
+      scope.stopping.throwIfAborted();
+    }
   }
 
   plan(scope: RunScope, draft: PlanDraft): PlanDraft {

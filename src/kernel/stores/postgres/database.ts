@@ -15,22 +15,39 @@ const VACUUM_TIMEOUT_MS = 3_600_000;
 // A node that freezes inside a transaction loses it, and so its locks.
 const BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
 
-/** A copy with bytes as hex, ready for JSON. */
-function encode(value: unknown): unknown {
-  if (typeof value !== 'object' || value === null) return value;
-  if (value instanceof Uint8Array) return Buffer.from(value.buffer, value.byteOffset, value.length).toString('hex');
-  if (Array.isArray(value)) return value.map(encode);
-  const copy: Record<string, unknown> = {};
-  for (const key in value) copy[key] = encode((value as typeof copy)[key]);
-  return copy;
+/** As hex in JSON, more than this would cost both sides several times what it does as it is. */
+const MOST_HEX_BYTES = 2 ** 16;
+
+/** The two parameters of a journal function: JSON with bytes as hex, and the fields that are too large for that. */
+function encode(given: unknown): [json: string, large: Buffer | null] {
+  const large: Uint8Array[] = [];
+  let nextAt = 1;
+  function copyOf(value: unknown): unknown {
+    if (typeof value !== 'object' || value === null) return value;
+    if (Array.isArray(value)) return value.map(copyOf);
+    const copy: Record<string, unknown> = {};
+    for (const key in value) {
+      const field = (value as typeof copy)[key];
+      if (!(field instanceof Uint8Array)) copy[key] = copyOf(field);
+      else if (field.length <= MOST_HEX_BYTES)
+        copy[key] = Buffer.from(field.buffer, field.byteOffset, field.length).toString('hex');
+      else {
+        Object.assign(copy, { [key]: null, [`${key}At`]: nextAt, [`${key}Size`]: field.length });
+        nextAt += field.length;
+        large.push(field);
+      }
+    }
+    return copy;
+  }
+  return [JSON.stringify(copyOf(given)), large.length > 0 ? Buffer.concat(large) : null];
 }
 
 /** A lone record needs no JSON, which spares the server a quarter of its work. */
 function asExtension({ session, epoch, seq, record, effects, ...rest }: Append): Sql | undefined {
   if (record?.kind !== 'events' || Object.values(rest).some((field) => field !== undefined)) return undefined;
   const { atMs, mac, payload } = record;
-  const rows = effects ? JSON.stringify(encode(effects)) : null;
-  return sql`SELECT longrein_extend(${session}, ${epoch}, ${seq}, ${atMs}, ${mac}, ${payload}, ${rows}) AS posted`;
+  const [rows, large] = effects ? encode(effects) : [null, null];
+  return sql`SELECT longrein_extend(${session}, ${epoch}, ${seq}, ${atMs}, ${mac}, ${payload}, ${rows}, ${large}) AS posted`;
 }
 
 export class PostgresDatabase implements Database {
@@ -165,16 +182,18 @@ export class PostgresDatabase implements Database {
 
     // Every node locks sessions in the same order, so batches cannot deadlock.
     const sorted = appends.toSorted((a, b) => (a.session < b.session ? -1 : 1));
+    const [json, large] = encode(sorted);
     const [row] = await this.query<{ results: AppendResult[] }>(
-      sql`SELECT longrein_append(${JSON.stringify(encode(sorted))}) AS results`,
+      sql`SELECT longrein_append(${json}, ${large}) AS results`,
     );
     const results = new Map(sorted.map((append, index) => [append, row?.results[index]]));
     return appends.map((append) => results.get(append) ?? { outcome: 'fenced' });
   }
 
   async post(message: InboxEntry): Promise<number | undefined> {
+    const [json, large] = encode(message);
     const [row] = await this.query<{ position: number | null }>(
-      sql`SELECT longrein_post(${JSON.stringify(encode(message))}) AS position`,
+      sql`SELECT longrein_post(${json}, ${large}) AS position`,
     );
     return row?.position ?? undefined;
   }

@@ -1,5 +1,9 @@
 import { KEPT_SNAPSHOTS } from '../database.ts';
 
+/** Bytes travel as hex. Many bytes lie in the parameter `large` instead, and the field says where. */
+const bytes = (item: string, field: string): string =>
+  `coalesce(decode(${item}->>'${field}', 'hex'), substr(large, (${item}->'${field}At')::int, (${item}->'${field}Size')::int))`;
+
 /** Adds `u` to a row of its total that nobody has locked, or else to a new one. So no commit waits for another. */
 const addToTotal = (table: string, label: string, ofUser = false): string => `
   UPDATE ${table} SET runs = runs + u.runs, model_runs = model_runs + u."modelRuns",
@@ -23,7 +27,7 @@ const putEffects = (effects: string): string => `
         view, words, tenant, made_in, made_by, key_id)
       VALUES (item->>'id', item->>'tool', item->>'outcome', (item->'createdAtMs')::float8, (item->'changedAtMs')::float8,
         (item->>'deadlineMs')::float8, item->>'family', item->>'turn', item->>'sameness', item->>'waitId',
-        decode(item->>'view', 'hex'), decode(item->>'words', 'hex'), s.tenant, s.id, s.owner, s.key_id)
+        ${bytes('item', 'view')}, ${bytes('item', 'words')}, s.tenant, s.id, s.owner, s.key_id)
       ON CONFLICT (id) DO UPDATE SET outcome = excluded.outcome, changed_at = excluded.changed_at,
         deadline = excluded.deadline, family = excluded.family, turn = excluded.turn, sameness = excluded.sameness,
         wait_id = excluded.wait_id, view = excluded.view, words = excluded.words, made_in = excluded.made_in,
@@ -36,16 +40,17 @@ const putEffects = (effects: string): string => `
 
 // A function is one autocommit statement, so a client that freezes holds no lock. Every statement in these finds its
 // rows by key; without `enable_seqscan = off`, a plan made while a table was small would scan it as it grows.
-// Bytes travel as hex. The same rules for SQLite are in ../sqlite/writes.ts, and one suite tests both.
+// The same rules for SQLite are in ../sqlite/writes.ts, and one suite tests both.
 export const JOURNAL_FUNCTIONS = `
 CREATE OR REPLACE FUNCTION longrein_now() RETURNS double precision LANGUAGE sql VOLATILE
 RETURN date_part('epoch', clock_timestamp()) * 1000;
 
-CREATE OR REPLACE FUNCTION longrein_add_run(s longrein_sessions, run jsonb, at_seq integer) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION longrein_add_run(s longrein_sessions, run jsonb, at_seq integer, large bytea)
+RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   INSERT INTO longrein_runs VALUES (
     run->>'id', s.id, s.owner, s.tenant, s.key_id, s.name_id, run->>'name', run->>'status',
-    at_seq, at_seq, (run->>'createdAtMs')::float8, decode(run->>'view', 'hex')
+    at_seq, at_seq, (run->>'createdAtMs')::float8, ${bytes('run', 'view')}
   ) ON CONFLICT DO NOTHING;
   RETURN FOUND;
 END $$;
@@ -83,7 +88,7 @@ END $$;
 
 -- Most appends are one record and perhaps its effects, which need no read. Null if it was not taken.
 CREATE OR REPLACE FUNCTION longrein_extend(session_id text, held_epoch integer, after_seq integer, at_ms double precision,
-  mac bytea, payload bytea, effects jsonb)
+  mac bytea, payload bytea, effects jsonb, large bytea)
 RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   s record; item jsonb;
@@ -97,7 +102,8 @@ BEGIN
   RETURN s.posted;
 END $$;
 
-CREATE OR REPLACE FUNCTION longrein_append(appends jsonb) RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE OR REPLACE FUNCTION longrein_append(appends jsonb, large bytea)
+RETURNS jsonb LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   a jsonb; r jsonb; item jsonb; s longrein_sessions; letters integer; outcome text; results jsonb := '[]';
   key_changes jsonb := '[]';
@@ -108,7 +114,7 @@ BEGIN
 
     IF a - '{session,epoch,seq,record,effects}'::text[] = '{}' AND r->>'kind' = 'events' THEN
       letters := longrein_extend(a->>'session', (a->>'epoch')::int, (a->>'seq')::int, (r->>'atMs')::float8,
-        decode(r->>'mac', 'hex'), decode(r->>'payload', 'hex'), a->'effects');
+        decode(r->>'mac', 'hex'), ${bytes('r', 'payload')}, a->'effects', large);
       IF letters IS NOT NULL THEN
         results := results || jsonb_build_object('outcome', 'held', 'posted', letters);
         CONTINUE;
@@ -121,7 +127,7 @@ BEGIN
       outcome := CASE
         WHEN s.epoch = (a->>'epoch')::int AND (s.head = decode(r->>'mac', 'hex') OR r IS NULL AND s.holder IS NULL)
         THEN CASE WHEN s.holder IS NULL THEN 'released' ELSE 'held' END ELSE 'fenced' END;
-    ELSIF a ? 'newRun' AND NOT longrein_add_run(s, a->'newRun', s.seq + 1) THEN
+    ELSIF a ? 'newRun' AND NOT longrein_add_run(s, a->'newRun', s.seq + 1, large) THEN
       outcome := 'duplicate-run';
     ELSE
       -- Before the record, so that a deletion blanks these entries too.
@@ -145,27 +151,27 @@ BEGIN
           DELETE FROM longrein_waits WHERE name_id = s.name_id AND owner = s.owner;
           IF s.posted = s.taken THEN s.label := NULL; END IF;
         END IF;
-        INSERT INTO longrein_records VALUES (s.id, s.seq, s.updated_at, r->>'kind', s.head, NULL, decode(r->>'payload', 'hex'));
+        INSERT INTO longrein_records VALUES (s.id, s.seq, s.updated_at, r->>'kind', s.head, NULL, ${bytes('r', 'payload')});
       END IF;
 
       FOR j IN 0 .. coalesce(jsonb_array_length(a->'runs'), 0) - 1 LOOP
         item := a->'runs'->j;
-        UPDATE longrein_runs SET status = item->>'status', view = decode(item->>'view', 'hex'),
+        UPDATE longrein_runs SET status = item->>'status', view = ${bytes('item', 'view')},
           first_seq = coalesce(first_seq, s.seq), last_seq = s.seq
         WHERE id = item->>'id';
-        IF NOT FOUND THEN PERFORM longrein_add_run(s, item, s.seq); END IF;
+        IF NOT FOUND THEN PERFORM longrein_add_run(s, item, s.seq, large); END IF;
       END LOOP;
       FOR j IN 0 .. coalesce(jsonb_array_length(a->'waits'), 0) - 1 LOOP
         item := a->'waits'->j;
         INSERT INTO longrein_waits AS w VALUES (
           item->>'id', item->>'runId', s.id, s.owner, s.tenant, s.key_id, s.name_id, item->>'kind',
           CASE WHEN (item->'open')::boolean THEN 'open' ELSE 'closed' END, NULL,
-          (item->>'createdAtMs')::float8, decode(item->>'view', 'hex')
+          (item->>'createdAtMs')::float8, ${bytes('item', 'view')}
         ) ON CONFLICT (id) DO UPDATE SET view = excluded.view, status = excluded.status WHERE w.status = 'open';
       END LOOP;
       IF a ? 'snapshot' THEN
         item := a->'snapshot';
-        INSERT INTO longrein_snapshots VALUES (s.id, s.seq, item->>'version', decode(item->>'payload', 'hex'));
+        INSERT INTO longrein_snapshots VALUES (s.id, s.seq, item->>'version', ${bytes('item', 'payload')});
         DELETE FROM longrein_snapshots WHERE session = s.id AND (version <> item->>'version' OR seq NOT IN (
           SELECT seq FROM longrein_snapshots WHERE session = s.id ORDER BY seq DESC LIMIT ${KEPT_SNAPSHOTS}));
       END IF;
@@ -194,7 +200,8 @@ BEGIN
   RETURN results;
 END $$;
 
-CREATE OR REPLACE FUNCTION longrein_post(letter jsonb) RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE OR REPLACE FUNCTION longrein_post(letter jsonb, large bytea)
+RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   s longrein_sessions; earlier integer;
 BEGIN
@@ -202,7 +209,7 @@ BEGIN
   IF NOT FOUND THEN RETURN NULL; END IF;
   SELECT position INTO earlier FROM longrein_inbox WHERE session = s.id AND id = letter->>'id';
   IF FOUND THEN RETURN earlier; END IF;
-  IF letter ? 'newRun' AND NOT longrein_add_run(s, letter->'newRun', NULL) THEN RETURN NULL; END IF;
+  IF letter ? 'newRun' AND NOT longrein_add_run(s, letter->'newRun', NULL, large) THEN RETURN NULL; END IF;
   IF letter ? 'closesWait' THEN
     UPDATE longrein_waits SET status = 'closed', closed_by = letter->>'id' WHERE id = letter->>'closesWait' AND status = 'open';
     IF NOT FOUND THEN
@@ -210,7 +217,7 @@ BEGIN
     END IF;
     UPDATE longrein_runs SET status = 'queued' WHERE name_id = s.name_id AND owner = s.owner AND status = 'waiting';
   END IF;
-  INSERT INTO longrein_inbox VALUES (s.id, s.posted + 1, letter->>'id', decode(letter->>'payload', 'hex'));
+  INSERT INTO longrein_inbox VALUES (s.id, s.posted + 1, letter->>'id', ${bytes('letter', 'payload')});
   UPDATE longrein_sessions SET posted = posted + 1,
     due_at = CASE WHEN holder IS NULL THEN least(due_at, longrein_now()) ELSE due_at END
   WHERE id = s.id;
