@@ -29,9 +29,15 @@ const agents = { noisy: { model: 'main', instructions: 'Read.' } };
 const open = (store) => createHarness({ store, key: KEY, workflows, models, agents });
 
 function prose() {
-  const words = Array.from({ length: 5000 }, (_, n) => randomBytes(2 + (n % 5)).toString('base64url').toLowerCase());
+  const words = Array.from({ length: 5000 }, (_, n) =>
+    randomBytes(2 + (n % 5))
+      .toString('base64url')
+      .toLowerCase(),
+  );
   const word = () => words[Math.floor(Math.random() ** 3 * words.length)];
-  return Array.from({ length: INPUT_CHARS / 5 }, word).join(' ').slice(0, INPUT_CHARS);
+  return Array.from({ length: INPUT_CHARS / 5 }, word)
+    .join(' ')
+    .slice(0, INPUT_CHARS);
 }
 
 const TASKS = {
@@ -39,7 +45,9 @@ const TASKS = {
   prose: () => ({ workflow: 'noisy', input: { data: prose() } }),
   rows: () => ({
     workflow: 'noisy',
-    input: { data: Array.from({ length: INPUT_CHARS / 40 }, (_, id) => ({ id, note: randomBytes(14).toString('hex') })) },
+    input: {
+      data: Array.from({ length: INPUT_CHARS / 40 }, (_, id) => ({ id, note: randomBytes(14).toString('hex') })),
+    },
   }),
   chat: () => ({ agent: 'noisy', input: prose() }),
 };

@@ -1,6 +1,6 @@
 // An agent's `model` command: one request, through the hooks and the gateway, into the journal.
-import { giveWay } from '../../base/give-way.ts';
 import { LongreinError } from '../../base/errors.ts';
+import { giveWay } from '../../base/give-way.ts';
 import { toStorable } from '../../base/json.ts';
 import { isSameHistory, type Message, requirePaired } from '../../base/messages/message.ts';
 import { findExcess, MOST_CALLS_IN_ANSWER } from '../../base/size.ts';

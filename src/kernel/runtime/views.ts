@@ -39,7 +39,11 @@ function policyView(wait: WaitState): Partial<Wait> {
     ...(reason && { reason: copyData(reason) }),
     ...(count !== undefined && {
       count,
-      approvals: approvals.map(({ by, atMs, note }) => ({ by: copyData(by), at: isoTime(atMs), ...(note && { note }) })),
+      approvals: approvals.map(({ by, atMs, note }) => ({
+        by: copyData(by),
+        at: isoTime(atMs),
+        ...(note && { note }),
+      })),
     }),
     ...(reminders && { reminders }),
     ...(escalated && { escalatedTo: escalation?.by }),

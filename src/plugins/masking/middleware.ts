@@ -70,7 +70,11 @@ export class MaskingMiddleware implements Middleware {
     for (const count of this.#masker.noteOwnInParts(scope, input)) {
       if (isForModel && count > MOST_VALUES_FOR_MODEL) {
         const problem = `The input holds over ${MOST_VALUES_FOR_MODEL.toLocaleString('en')} sensitive values.`;
-        throw new LongreinError('invalid_task', problem, 'Give the data to a workflow, or let a tool read it in parts.');
+        throw new LongreinError(
+          'invalid_task',
+          problem,
+          'Give the data to a workflow, or let a tool read it in parts.',
+        );
       }
       await giveWay();
       scope.stopping.throwIfAborted();
