@@ -2,6 +2,7 @@ import { defineConfig } from 'longrein';
 import { getOrder, refundOrder } from './tools.mts';
 
 export default defineConfig({
+  configVersion: 2,
   // A real model is named as vendor/model, such as openai/gpt-6-luna. Its API key goes in .env.
   models: { main: './scripted-model.mts' },
   tools: [getOrder, refundOrder],

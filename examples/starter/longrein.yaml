@@ -1,3 +1,5 @@
+config_version: 2
+
 models:
   # A real model is named as vendor/model, such as openai/gpt-6-luna. Its API key goes in .env.
   main: ./scripted-model.mts

@@ -10,7 +10,7 @@ import { docCommentOf, files, nodes } from './syntax.js';
 
 /** The pages that explain top-level keys, besides one that has the key's own name. */
 const PAGES = {
-  configuration: ['store', 'key'],
+  configuration: ['store', 'key', 'configVersion'],
   models: ['tiers', 'budgets', 'embedder'],
   tools: ['reloadTools', 'retry', 'roles'],
   'tool-kinds': ['tools', 'credentials'],

@@ -10,7 +10,7 @@ import type { Workflows } from '../kernel/workflows/config.ts';
 import type { RevisionCode } from '../sandbox/revision-code.ts';
 import type { ToolName } from '../tools/tool.ts';
 import type { Harness, HarnessWith } from './api.ts';
-import { type Agents, type ConfigWith, type Tools, configSchemaWith, kindsOf } from './config/config.ts';
+import { type Agents, type CheckedConfig, type ConfigWith, type Tools, configSchemaWith, kindsOf } from './config/config.ts';
 import { buildDeployment } from './config/deployment.ts';
 import { loadConfig, type LoadedConfig } from './config/load.ts';
 import type { CheckedAgents, OwnToolName } from './config/names.ts';
@@ -24,7 +24,7 @@ import { serverPlugin } from './server/index.ts';
 import { PLUGINS, wire, type Wiring } from './wiring.ts';
 
 /** A checked config with its plug-ins, ready to be opened. */
-export type Project = Assembly & { wiring: Wiring; console: ConsoleSettings };
+export type Project = Assembly & { wiring: Wiring; console: ConsoleSettings; config: CheckedConfig };
 
 type DeployOptions = Pick<Assembly, 'isSuperseded'> & {
   clock?: Clock;
@@ -78,6 +78,7 @@ export async function deployLoaded(
     return Object.assign(deployment, {
       revision: [config.revision, digest, wiring.skills.provides?.digest].filter(Boolean).join('+') || undefined,
       isSuperseded: deployment.reloadMs === undefined ? undefined : isSuperseded,
+      config,
       wiring,
       console: webConsole.provides,
       plugins: [...Object.values(wiring), server, webConsole, ...own],

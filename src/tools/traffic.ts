@@ -80,6 +80,10 @@ export class Traffic<Call extends Caller> {
     }
   }
 
+  get concurrency(): number | undefined {
+    return this.#concurrency;
+  }
+
   get bucket(): TokenBucket | undefined {
     return this.#limiter?.bucket;
   }

@@ -77,7 +77,11 @@ const hooksSchema = z.strictObject(
 
 const never = z.literal(false);
 
+export const CONFIG_VERSION = 2;
+
 const configSchema = z.strictObject({
+  /** With `2`, `longrein check` no longer lists the breaking changes since 0.1.0. It changes nothing else. */
+  configVersion: field.number('1 or 2', (value) => value === 1 || value === CONFIG_VERSION).optional(),
   /** A file path, `':memory:'` or `postgres://…`. By default `.longrein/longrein.db`, in a folder that git ignores. */
   store: field
     .readAs(

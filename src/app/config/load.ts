@@ -15,10 +15,11 @@ export const findConfig = (folder: string): string | undefined =>
 /** The config as it was written, not yet checked. */
 export type LoadedConfig = { value: unknown; source: Source };
 
-export async function loadConfig(config: unknown): Promise<LoadedConfig> {
+/** The variables under the keys `leftOut` of a YAML file need not be set. */
+export async function loadConfig(config: unknown, leftOut?: readonly string[]): Promise<LoadedConfig> {
   if (typeof config !== 'string') return { value: config, source: objectSource('config') };
   const file = resolve(config);
-  if (!isModule(file)) return readYaml(file);
+  if (!isModule(file)) return readYaml(file, leftOut);
   const { default: value } = await importModule(file);
   if (value === undefined) {
     throw new LongreinError(

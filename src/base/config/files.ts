@@ -33,8 +33,8 @@ export async function importModule(file: string): Promise<Record<string, unknown
   }
 }
 
-export async function readYaml(file: string): Promise<{ value: unknown; source: Source }> {
+export async function readYaml(file: string, leftOut?: readonly string[]): Promise<{ value: unknown; source: Source }> {
   requireFile(file, 'Check the path, or create a config with `longrein init`.');
   const { parseYaml } = await import('./yaml.ts');
-  return parseYaml(decodeText(readFileSync(file), shown(file), 'invalid_config'), file, shown(file));
+  return parseYaml(decodeText(readFileSync(file), shown(file), 'invalid_config'), file, shown(file), leftOut);
 }

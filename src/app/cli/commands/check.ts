@@ -3,6 +3,7 @@ import { print, printJson } from '../../../kernel/cli/terminal.ts';
 import { checkStoreKey } from '../../../kernel/stores/open.ts';
 import { concernsOfConfig } from '../concerns.ts';
 import { loadProject } from '../project.ts';
+import { describeUpgrades, upgradesOf } from '../upgrades.ts';
 
 export const checkCommand = command('check', 'check the config, without opening the store or calling anything')
   .option('--no-keys', "don't ask for the master key and the models' API keys, as in CI")
@@ -19,9 +20,11 @@ export const checkCommand = command('check', 'check the config, without opening 
       workflows: [...workflows.keys()],
     };
     const warnings = concernsOfConfig(deployment);
-    if (options.json) return printJson({ ok: true, revision, ...names, warnings });
+    const upgrades = upgradesOf(deployment);
+    if (options.json) return printJson({ ok: true, revision, ...names, warnings, upgrades });
     print('The config is valid.');
     if (revision) print(`  revision: ${revision}`);
     for (const [kind, list] of Object.entries(names)) if (list.length > 0) print(`  ${kind}: ${list.join(', ')}`);
     for (const warning of warnings) print(`Warning: ${warning}`);
+    for (const line of describeUpgrades(upgrades, deployment)) print(line);
   });

@@ -7,6 +7,7 @@ import { print, printJson } from '../../../kernel/cli/terminal.ts';
 import { checkStoreKey, openStore, showStore } from '../../../kernel/stores/open.ts';
 import { findConfig } from '../../config/load.ts';
 import type { Project } from '../../harness.ts';
+import { runChecklist } from '../checklist.ts';
 import { concernsOfConfig } from '../concerns.ts';
 import { inCliOrder } from '../plugins.ts';
 import { loadProject } from '../project.ts';
@@ -72,7 +73,9 @@ async function examineModels({ routes }: Project, { callModels }: Options): Prom
   );
 }
 
-async function examineProject(options: Options): Promise<{ findings: Finding[]; needsSandbox: boolean }> {
+type Examined = { findings: Finding[]; needsSandbox: boolean; production?: Finding[] };
+
+async function examineProject(options: Options): Promise<Examined> {
   if (options.config === undefined && !findConfig('.')) {
     const [message, hint] = [
       'This folder has none, so only the machine is checked.',
@@ -99,7 +102,8 @@ async function examineProject(options: Options): Promise<{ findings: Finding[]; 
       ...(models ? [models] : await examineModels(deployment, options)),
       ok('tools', kinds.map(([kind, { length }]) => `${kind}: ${length}`).join(', ') || 'none'),
     ];
-    return { findings, needsSandbox };
+    // A store's URL that cannot be read has been reported above.
+    return { findings, needsSandbox, production: await runChecklist(deployment).catch(() => undefined) };
   } catch (error) {
     return { findings: [failed('config', error)], needsSandbox: false };
   }
@@ -119,7 +123,15 @@ async function examineSandbox(isNeeded: boolean): Promise<Finding[]> {
   }
 }
 
-export const doctorCommand = command('doctor', 'check the store, the key, the models, the tools and the sandbox')
+function printFindings(findings: readonly Finding[]): void {
+  const width = Math.max(...findings.map(({ check }) => check.length));
+  for (const [index, { check, status, message, hint }] of findings.entries()) {
+    print(`${status.padEnd(4)}  ${check.padEnd(width)}  ${message}`);
+    if (hint && hint !== findings[index + 1]?.hint) print(`${' '.repeat(width + 8)}${hint}`);
+  }
+}
+
+export const doctorCommand = command('doctor', 'check the store, the models, the services and the sandbox, and run the checklist for production')
   .option('--call-models', 'send each model one short request, which costs a few tokens')
   .action(async (options: Options) => {
     const project = await examineProject(options);
@@ -130,10 +142,10 @@ export const doctorCommand = command('doctor', 'check the store, the key, the mo
     ];
     const isWell = findings.every(({ status }) => status !== 'fail');
     process.exitCode = isWell ? 0 : 1;
-    if (options.json) return printJson({ ok: isWell, findings });
-    const width = Math.max(...findings.map(({ check }) => check.length));
-    for (const [index, { check, status, message, hint }] of findings.entries()) {
-      print(`${status.padEnd(4)}  ${check.padEnd(width)}  ${message}`);
-      if (hint && hint !== findings[index + 1]?.hint) print(`${' '.repeat(width + 8)}${hint}`);
-    }
+    const { production = [] } = project;
+    if (options.json) return printJson({ ok: isWell, findings, production });
+    printFindings(findings);
+    if (production.length === 0) return;
+    print('\nBefore production (docs/production.md also has the steps that cannot be checked here):');
+    printFindings(production);
   });
