@@ -10,7 +10,14 @@ import type { Workflows } from '../kernel/workflows/config.ts';
 import type { RevisionCode } from '../sandbox/revision-code.ts';
 import type { ToolName } from '../tools/tool.ts';
 import type { Harness, HarnessWith } from './api.ts';
-import { type Agents, type CheckedConfig, type ConfigWith, type Tools, configSchemaWith, kindsOf } from './config/config.ts';
+import {
+  type Agents,
+  type CheckedConfig,
+  type ConfigWith,
+  type Tools,
+  configSchemaWith,
+  kindsOf,
+} from './config/config.ts';
 import { buildDeployment } from './config/deployment.ts';
 import { loadConfig, type LoadedConfig } from './config/load.ts';
 import type { CheckedAgents, OwnToolName } from './config/names.ts';

@@ -75,7 +75,8 @@ export const CHECKLIST: readonly Item[] = [
   {
     name: 'permissions',
     goal: 'Each tool that changes something needs a permission or an approval.',
-    todo: (project) => naming(advised(project, 'open_write'), (names) => `Give ${names} \`permissions\` or \`approval\`.`),
+    todo: (project) =>
+      naming(advised(project, 'open_write'), (names) => `Give ${names} \`permissions\` or \`approval\`.`),
   },
   {
     name: 'identity',
@@ -86,13 +87,17 @@ export const CHECKLIST: readonly Item[] = [
   {
     name: 'once',
     goal: 'No write can be made again from another chat.',
-    todo: (project) => naming(advised(project, 'no_once'), (names) => `Give ${names} \`once\`, or \`repeatable: true\`.`),
+    todo: (project) =>
+      naming(advised(project, 'no_once'), (names) => `Give ${names} \`once\`, or \`repeatable: true\`.`),
   },
   {
     name: 'reconcile',
     goal: 'Each write can find out whether it happened.',
     todo: (project) =>
-      naming(advised(project, 'no_reconcile'), (names) => `Give ${names} \`reconcile\`, or a person must settle each crash.`),
+      naming(
+        advised(project, 'no_reconcile'),
+        (names) => `Give ${names} \`reconcile\`, or a person must settle each crash.`,
+      ),
   },
   {
     name: 'approvers',
@@ -120,7 +125,8 @@ export const CHECKLIST: readonly Item[] = [
   {
     name: 'spending',
     goal: 'Spending has a limit.',
-    todo: ({ agents, config }) => agents.size > 0 && !config.budgets?.length && 'Set `budgets` for each user or tenant.',
+    todo: ({ agents, config }) =>
+      agents.size > 0 && !config.budgets?.length && 'Set `budgets` for each user or tenant.',
   },
   {
     name: 'masking',

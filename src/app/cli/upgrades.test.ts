@@ -3,7 +3,12 @@ import { expect, test } from 'vitest';
 import { deploy } from '../harness.ts';
 import { CHANGES, upgradesOf } from './upgrades.ts';
 
-const tool = (name: string, more: object) => ({ name, description: 'A tool.', inputSchema: { type: 'object' }, ...more });
+const tool = (name: string, more: object) => ({
+  name,
+  description: 'A tool.',
+  inputSchema: { type: 'object' },
+  ...more,
+});
 const own = (name: string, more: object) => tool(name, { effect: 'write', execute: () => '', shown: true, ...more });
 
 async function upgradesFor(config: object) {
@@ -32,7 +37,12 @@ const old = {
     { name: 'open', permissions: [], run: () => '' },
   ],
   agents: {
-    desk: { model: 'main', instructions: 'Help.', tools: ['pay'], guardrails: { calls: [{ field: 'amount', max: 5 }] } },
+    desk: {
+      model: 'main',
+      instructions: 'Help.',
+      tools: ['pay'],
+      guardrails: { calls: [{ field: 'amount', max: 5 }] },
+    },
   },
 };
 

@@ -48,7 +48,8 @@ export const CHANGES: readonly Change[] = [
     entry: '`openai` speaks the Responses API wherever `baseUrl` points',
     affects: ({ config }) =>
       Object.entries(config.models ?? {}).flatMap(([name, model]) => {
-        const url = 'provider' in model && model.provider === 'openai' && (model.baseUrl ?? process.env.OPENAI_BASE_URL);
+        const url =
+          'provider' in model && model.provider === 'openai' && (model.baseUrl ?? process.env.OPENAI_BASE_URL);
         return url && URL.parse(url)?.hostname !== 'api.openai.com' ? name : [];
       }),
     advice: '`openai` now speaks the Responses API. If this server has only Chat Completions, use `openai-compatible`.',
@@ -94,7 +95,8 @@ export const CHANGES: readonly Change[] = [
   {
     entry: 'an `outgoing` or `masked` tool used to get `***1234`',
     affects: whenMasking(toolsThat(({ outgoing, masked }) => outgoing || masked)),
-    advice: 'A call with a sensitive value is now refused, and not starred out. List the fields that may carry one under `reveal`.',
+    advice:
+      'A call with a sensitive value is now refused, and not starred out. List the fields that may carry one under `reveal`.',
   },
   {
     entry: 'tool gets a real value only in a field that is marked',
@@ -107,17 +109,20 @@ export const CHANGES: readonly Change[] = [
       ...toolsThat((tool) => isKind(tool, 'workbook'))(project),
       ...agentsThat(({ outputSchema }) => outputSchema)(project),
     ]),
-    advice: "A sensitive value from a tool's result is now refused in it. Add `reveal`, or ask for the last four characters.",
+    advice:
+      "A sensitive value from a tool's result is now refused in it. Add `reveal`, or ask for the last four characters.",
   },
   {
     entry: 'A response with paging headers has them under `paging`',
     affects: toolsThat((tool) => isKind(tool, 'http', 'openapi') && tool.effect === 'read'),
-    advice: 'A list or text that comes with paging headers is now under `body`. Read it there, in code and in `outputSchema`.',
+    advice:
+      'A list or text that comes with paging headers is now under `body`. Read it there, in code and in `outputSchema`.',
   },
   {
     entry: 'an MCP tool without `openWorldHint: false` is `untrusted`',
     affects: toolsThat((tool) => isKind(tool, 'mcp') && tool.untrusted),
-    advice: 'Its results now count as outside text. If it reaches only your own systems, set `untrusted` and `outgoing` to false.',
+    advice:
+      'Its results now count as outside text. If it reaches only your own systems, set `untrusted` and `outgoing` to false.',
   },
   {
     entry: "read such a tool's fields from `structured`",
@@ -127,12 +132,14 @@ export const CHANGES: readonly Change[] = [
   {
     entry: "an imported AI SDK tool's `toModelOutput`",
     affects: toolsThat((tool) => isKind(tool, 'aiSdk')),
-    advice: "Its `toModelOutput` and another framework's approval flag now hold. Wrap it in `defineTool` to avoid that.",
+    advice:
+      "Its `toModelOutput` and another framework's approval flag now hold. Wrap it in `defineTool` to avoid that.",
   },
   {
     entry: 'the sandbox hides dot files and credentials at any depth',
     affects: toolsThat((tool) => isKind(tool, 'process', 'module', 'python', 'run_code')),
-    advice: "The sandbox now hides dot files, and the other files in the project's root. List what it needs under `sandbox.read`.",
+    advice:
+      "The sandbox now hides dot files, and the other files in the project's root. List what it needs under `sandbox.read`.",
   },
   {
     entry: 'call `reset_index(drop=True)` on a filtered frame',
@@ -147,7 +154,8 @@ export const CHANGES: readonly Change[] = [
   {
     entry: "a worker lifts the year's expiry from verified facts",
     affects: agentsThat(({ memory }, { config }) => memory && config.memory?.lifetimes?.profile === undefined),
-    advice: 'Verified facts no longer expire. To keep the year, set `memory.lifetimes.profile: 365d` before a worker starts.',
+    advice:
+      'Verified facts no longer expire. To keep the year, set `memory.lifetimes.profile: 365d` before a worker starts.',
   },
   {
     entry: "list a tenant's secrets under `console.tools.tenants`",

@@ -9,7 +9,12 @@ import type { Path, Source } from './source.ts';
 const VARIABLE = /\$(\$)?\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
 
 /** Parses a YAML file and fills in `${ENV}`. That happens after parsing, so a variable's value stays text. */
-export function parseYaml(text: string, file: string, shownAs: string, leftOut: readonly string[] = []): { value: unknown; source: Source } {
+export function parseYaml(
+  text: string,
+  file: string,
+  shownAs: string,
+  leftOut: readonly string[] = [],
+): { value: unknown; source: Source } {
   const { document, at, toValue } = readYamlDocument(text, shownAs);
   if (isMap(document.contents)) for (const key of leftOut) document.delete(key);
 

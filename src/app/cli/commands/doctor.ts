@@ -131,7 +131,10 @@ function printFindings(findings: readonly Finding[]): void {
   }
 }
 
-export const doctorCommand = command('doctor', 'check the store, the models, the services and the sandbox, and run the checklist for production')
+export const doctorCommand = command(
+  'doctor',
+  'check the store, the models, the services and the sandbox, and run the checklist for production',
+)
   .option('--call-models', 'send each model one short request, which costs a few tokens')
   .action(async (options: Options) => {
     const project = await examineProject(options);
