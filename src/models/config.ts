@@ -161,7 +161,9 @@ async function connect(name: string, config: EndpointConfig & Options, context: 
   // A missing package must show now, and not on the day that this fallback is needed.
   if ((sdk === 'azure' || sdk === 'bedrock') && !context.deferKeys) await loadProvider(sdk, endpoint);
   const source = async (send: typeof fetch) => (await loadProvider(sdk, endpoint, send)).languageModel(endpoint.model);
-  return { ...known, model: withPreset(aiSdkModel(endpoint, source, context), endpoint, context) };
+  const { overOwnWire } = await import('./wire/adapter.ts');
+  const model = overOwnWire(sdk, endpoint, aiSdkModel(endpoint, source, context), context.clock);
+  return { ...known, model: withPreset(model, endpoint, context) };
 }
 
 export async function buildRoute(

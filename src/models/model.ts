@@ -80,7 +80,10 @@ export type ModelAnswer = {
 
 export type Delta = { type: 'text.delta' | 'reasoning.delta'; text: string };
 
-export type ModelCall = { signal: AbortSignal; onDelta(delta: Delta): void };
+/** Hears of an answer while it is written. */
+export type Listener = { onDelta(delta: Delta): void };
+
+export type ModelCall = Listener & { signal: AbortSignal };
 
 /** One try at one answer. Retries belong to the gateway. */
 export interface Model {

@@ -1,13 +1,12 @@
-import type { LanguageModelV4, LanguageModelV4StreamPart, SharedV4Warning } from '@ai-sdk/provider';
+import type { LanguageModelV4, SharedV4Warning } from '@ai-sdk/provider';
 import type { Clock } from '../../base/clock.ts';
 import type { Log } from '../../base/log.ts';
 import { unlessAborted } from '../../base/resilience/deadline.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
-import { realName } from '../fit/calls.ts';
 import { modelFetch } from '../http.ts';
 import { IdleWatch } from '../idle.ts';
-import type { Model, ModelRequest } from '../model.ts';
-import { SdkAnswerAssembler } from './answer.ts';
+import type { ModelAnswer, ModelCall, ModelRequest } from '../model.ts';
+import { isContent, SdkAnswerAssembler } from './answer.ts';
 import { sdkFault } from './faults.ts';
 import { markNumbers } from './numbers.ts';
 import { callOptions } from './prompt.ts';
@@ -16,17 +15,18 @@ import { warningLog } from './warnings.ts';
 /** Gives the SDK's model. One that we make ourselves sends its requests through `send`. */
 export type SdkModelSource = (send: typeof fetch) => LanguageModelV4 | Promise<LanguageModelV4>;
 
+/** `send` stands in for the network. It is of no use with a user's own model, which has its own `fetch`. */
+export type SdkAdapter = {
+  generate(request: ModelRequest, call: ModelCall, send?: typeof fetch): Promise<ModelAnswer>;
+};
+
 type Reading = {
+  send: typeof fetch;
   assembler: SdkAnswerAssembler;
   signal: AbortSignal;
   heard(isContent: boolean): void;
   warn(warning: SharedV4Warning): void;
 };
-
-const WHOLE_CONTENT = new Set(['tool-input-start', 'tool-call', 'tool-result', 'reasoning-end', 'source']);
-
-const isContent = (part: LanguageModelV4StreamPart): boolean =>
-  'delta' in part ? part.delta !== '' : WHOLE_CONTENT.has(part.type);
 
 /** Packages hold back keep-alives, so signs of life are taken from the bytes. */
 function watched(response: Response, onBytes: () => void): Response {
@@ -40,7 +40,7 @@ async function read(source: SdkModelSource, request: ModelRequest, origin: strin
   let plainReply: Response | undefined;
   const model = await source(async (url, init) => {
     if (plainReply) return plainReply;
-    const response = markNumbers(watched(await modelFetch(url, init), () => reading.heard(false)));
+    const response = markNumbers(watched(await reading.send(url, init), () => reading.heard(false)));
     if (!response.ok || !response.headers.get('content-type')?.includes('application/json')) return response;
     plainReply = response;
     throw new Error('The reply is not a stream.');
@@ -74,25 +74,28 @@ export function aiSdkModel(
   endpoint: Endpoint,
   source: SdkModelSource,
   { clock, log }: { clock: Clock; log: Log },
-): Model {
+): SdkAdapter {
   const warn = warningLog(originOf(endpoint), log);
   return {
-    async generate(request, call) {
-      const assembler = new SdkAnswerAssembler(endpoint, (delta) => call.onDelta(delta));
+    async generate(request, call, send = modelFetch) {
+      const assembler = new SdkAnswerAssembler(endpoint, request, call);
       const ending = new AbortController();
       const signal = AbortSignal.any([call.signal, ending.signal]);
       let idle: IdleWatch | undefined;
       const heard = (isNews: boolean) => idle?.heard(isNews);
       // The wait starts once the provider's package is loaded.
-      const timedSource: SdkModelSource = async (send) => {
-        const model = await source(send);
+      const timedSource: SdkModelSource = async (watchedSend) => {
+        const model = await source(watchedSend);
         signal.throwIfAborted();
         idle = new IdleWatch(endpoint, (error) => ending.abort(error));
         return model;
       };
 
       try {
-        await unlessAborted(read(timedSource, request, originOf(endpoint), { assembler, signal, heard, warn }), signal);
+        await unlessAborted(
+          read(timedSource, request, originOf(endpoint), { send, assembler, signal, heard, warn }),
+          signal,
+        );
       } catch (error) {
         signal.throwIfAborted();
         ending.abort();
@@ -100,8 +103,7 @@ export function aiSdkModel(
       } finally {
         idle?.stop();
       }
-      const answer = assembler.answer();
-      return { ...answer, calls: answer.calls.map((each) => ({ ...each, name: realName(each.name, request) })) };
+      return assembler.answer();
     },
   };
 }

@@ -6,7 +6,8 @@ import type {
 import { LONGEST_VALUE } from '../../base/size.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault } from '../faults.ts';
-import type { Delta, ModelAnswer } from '../model.ts';
+import { realName } from '../fit/calls.ts';
+import type { Listener, ModelAnswer, ModelRequest } from '../model.ts';
 import { unmarkNumbers } from './numbers.ts';
 import { type ProviderBlock, ProviderCalls } from './provider-calls.ts';
 
@@ -28,19 +29,26 @@ type Open = {
 };
 type Finish = Pick<LanguageModelV4GenerateResult, 'usage' | 'finishReason'>;
 
+const WHOLE_CONTENT = new Set(['tool-input-start', 'tool-call', 'tool-result', 'reasoning-end', 'source']);
+
+export const isContent = (part: LanguageModelV4StreamPart): boolean =>
+  'delta' in part ? part.delta !== '' : WHOLE_CONTENT.has(part.type);
+
 /** Puts one answer together from an AI SDK stream, or from a whole result. */
 export class SdkAnswerAssembler {
   readonly #endpoint: Endpoint;
-  readonly #onDelta: (delta: Delta) => void;
+  readonly #request: ModelRequest;
+  readonly #listener: Listener;
   readonly #blocks: Open[] = [];
   readonly #open = new Map<string, Open>();
   readonly #providerCalls = new ProviderCalls();
   #finish: Finish | undefined;
   #length = 0;
 
-  constructor(endpoint: Endpoint, onDelta: (delta: Delta) => void) {
+  constructor(endpoint: Endpoint, request: ModelRequest, listener: Listener) {
     this.#endpoint = endpoint;
-    this.#onDelta = onDelta;
+    this.#request = request;
+    this.#listener = listener;
   }
 
   add(part: LanguageModelV4StreamPart): void {
@@ -59,7 +67,7 @@ export class SdkAnswerAssembler {
         // Anthropic's own compaction sends its summary as text, which is no part of the answer.
         if ('delta' in part && part.delta && block.metadata?.anthropic?.type !== 'compaction') {
           block.text += part.delta;
-          this.#onDelta({ type: `${type}.delta`, text: part.delta });
+          this.#listener.onDelta({ type: `${type}.delta`, text: part.delta });
         }
         if (part.type.endsWith('end')) this.#open.delete(`${type}/${part.id}`);
         return;
@@ -162,7 +170,7 @@ export class SdkAnswerAssembler {
       text: ofType('text')
         .map((block) => block.text)
         .join(''),
-      calls: ofType('call').map(({ name, text }) => ({ name, arguments: text })),
+      calls: ofType('call').map(({ name, text }) => ({ name: realName(name, this.#request), arguments: text })),
       ...this.#providerCalls.fields,
       ...(finishReason.raw === 'pause_turn' && { paused: true }),
       reasoning: hasState ? { origin: originOf(this.#endpoint), state } : undefined,

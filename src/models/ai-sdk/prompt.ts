@@ -21,7 +21,7 @@ type AssistantPart = Extract<LanguageModelV4Message, { role: 'assistant' }>['con
 export type Target = { origin: string; provider: string; modelId: string; specificationVersion: string };
 
 // Anthropic and Bedrock refuse a blank text.
-const orEmpty = (text: string): string => (text.trim() ? text : '(empty)');
+export const orEmpty = (text: string): string => (text.trim() ? text : '(empty)');
 
 function filePart({ mediaType, data, name }: FilePart, target: Target): LanguageModelV4FilePart {
   // Version 3 of the interface takes the data bare.
@@ -30,9 +30,9 @@ function filePart({ mediaType, data, name }: FilePart, target: Target): Language
 }
 
 /** Text and calls are the message's own, which a hook may have changed. Their order and signatures are the state's. */
-function answerParts(
+export function answerParts(
   { content, calls = [], providerCalls, reasoning }: AssistantMessage,
-  { origin }: Target,
+  origin: string,
 ): AssistantPart[] {
   // A session that was stored over Chat Completions has that protocol's state under the same origin.
   const blocks = Array.isArray(reasoning?.state) ? (reasoning.state as Block[]) : [];
@@ -67,7 +67,7 @@ function answerParts(
 }
 
 function sdkMessage(message: Message, target: Target): LanguageModelV4Message {
-  if (message.role === 'assistant') return { role: 'assistant', content: answerParts(message, target) };
+  if (message.role === 'assistant') return { role: 'assistant', content: answerParts(message, target.origin) };
   const text = orEmpty(message.content);
   if (message.role === 'user') {
     return {

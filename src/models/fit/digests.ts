@@ -23,10 +23,19 @@ export const digestMessage = (message: Message): string =>
         ],
   );
 
+type Front = Pick<ModelRequest, 'instructions' | 'providerTools'> & { digest: string };
+
+const fronts = new WeakMap<readonly ToolSpec[], Front>();
+
 /** Of all that comes before the conversation. */
-export const digestFront = ({ instructions, tools, providerTools }: ModelRequest): string =>
-  digestText(
+export function digestFront({ instructions, tools, providerTools }: ModelRequest): string {
+  const last = fronts.get(tools);
+  if (last?.instructions === instructions && last.providerTools === providerTools) return last.digest;
+  const digest = digestText(
     tools.map((tool) => digestOnce(tool, () => [tool.name, tool.description, tool.inputSchema])).join() +
       (providerTools ? JSON.stringify(providerTools) : '') +
       instructions,
   );
+  fronts.set(tools, { instructions, providerTools, digest });
+  return digest;
+}

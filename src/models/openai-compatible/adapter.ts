@@ -2,7 +2,8 @@ import type { Clock } from '../../base/clock.ts';
 import { headersOf, type HttpEndpoint, urlOf } from '../endpoint.ts';
 import { newDispatcher } from '../http.ts';
 import type { Model } from '../model.ts';
-import { ReplyReader } from './reply.ts';
+import { ReplyReader } from '../wire/reply.ts';
+import { chatReading } from './reading.ts';
 import { RequestWriter } from './request.ts';
 
 /** A streaming Chat Completions client. */
@@ -16,7 +17,7 @@ export async function openAiCompatible(endpoint: HttpEndpoint, clock: Clock): Pr
   return {
     generate(request, call) {
       const body = requests.write(request);
-      const reader = new ReplyReader(endpoint, clock, request, call);
+      const reader = new ReplyReader(endpoint, call, (listener) => chatReading(endpoint, clock, request, listener));
       http.dispatch({ origin, path, method: 'POST', headers, body }, reader);
       return reader.answer;
     },

@@ -1,5 +1,5 @@
 import { MOST_CALLS_IN_ANSWER } from '../../base/size.ts';
-import { type Delta, type ModelAnswer, type Usage } from '../model.ts';
+import type { Delta, Listener, ModelAnswer, Usage } from '../model.ts';
 import { ThinkTags } from './think-tags.ts';
 
 /** Fields to send back as they came: on the assistant's message, and on each of its calls. */
@@ -54,7 +54,8 @@ function readUsage(usage: WireUsage): Usage {
 /** Puts one answer together, from chunks or from a plain reply. Tolerant of shape; the meaning is checked later. */
 export class AnswerAssembler {
   finishReason: string | undefined;
-  readonly #onDelta: (delta: Delta) => void;
+  readonly #listener: Listener;
+  readonly #realName: (written: string) => string;
   readonly #calls: OpenCall[] = [];
   readonly #thoughts: { reasoning?: string; reasoning_content?: string } = {};
   readonly #details: WireDetail[] = [];
@@ -62,8 +63,9 @@ export class AnswerAssembler {
   #text = '';
   #usage: WireUsage = {};
 
-  constructor(onDelta: (delta: Delta) => void) {
-    this.#onDelta = onDelta;
+  constructor(listener: Listener, realName: (written: string) => string) {
+    this.#listener = listener;
+    this.#realName = realName;
   }
 
   add(chunk: WireChunk): void {
@@ -89,7 +91,7 @@ export class AnswerAssembler {
   #say(type: Delta['type'], text: string | null | undefined): void {
     if (!text) return;
     if (type === 'text.delta') this.#text += text;
-    this.#onDelta({ type, text });
+    this.#listener.onDelta({ type, text });
   }
 
   #addParts(parts: WirePart[], type: Delta['type']): void {
@@ -123,14 +125,14 @@ export class AnswerAssembler {
     call.extra ??= extra;
   }
 
-  answer(origin: string, realName: (written: string) => string): ModelAnswer {
+  answer(origin: string): ModelAnswer {
     this.#thinkTags.end();
     const message = this.#details.length > 0 ? { reasoning_details: this.#details } : this.#thoughts;
     const state: ReasoningState = { message };
     if (this.#calls.some((call) => call.extra)) state.calls = this.#calls.map((call) => call.extra ?? null);
     return {
       text: this.#text,
-      calls: this.#calls.map((call) => ({ name: realName(call.name), arguments: call.arguments })),
+      calls: this.#calls.map((call) => ({ name: this.#realName(call.name), arguments: call.arguments })),
       reasoning: state.calls || Object.keys(message).length > 0 ? { origin, state } : undefined,
       cutOff: this.finishReason === 'length',
       usage: readUsage(this.#usage),

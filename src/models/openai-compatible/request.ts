@@ -3,19 +3,9 @@ import { type Endpoint, originOf } from '../endpoint.ts';
 import { fitArguments, fitCallId, fitName } from '../fit/calls.ts';
 import { fitSchema, isStrict } from '../fit/schemas.ts';
 import type { ModelRequest, ToolSpec } from '../model.ts';
+import { Bodies } from '../wire/body.ts';
 import type { ReasoningState } from './answer.ts';
 import { optionFields, settingFields } from './dialects.ts';
-
-const END = ']}';
-
-/** A request's bytes so far, with room to grow. */
-type Body = { front: Buffer; bytes: Buffer; length: number; messages: number; last: Message | undefined };
-
-function extend(body: Body, text: string): number {
-  const needed = body.length + Buffer.byteLength(text);
-  if (needed > body.bytes.length) body.bytes = Buffer.concat([body.bytes.subarray(0, body.length)], 2 * needed);
-  return body.length + body.bytes.write(text, body.length);
-}
 
 function wireFile({ mediaType, data, name }: FilePart): object {
   const url = `data:${mediaType};base64,${data}`;
@@ -23,14 +13,11 @@ function wireFile({ mediaType, data, name }: FilePart): object {
   return { type: 'file', file: { filename: name ?? 'document.pdf', file_data: url } };
 }
 
-/**
- * Builds Chat Completions bodies. A history only grows at its end, so its body does too: a step serialises and copies
- * only what it adds. A fresh buffer for each request would bring on a full garbage collection every 150 steps.
- */
+/** Builds Chat Completions bodies. */
 export class RequestWriter {
   readonly #endpoint: Endpoint;
   readonly #origin: string;
-  readonly #bodies = new WeakMap<ModelRequest['messages'], Body>();
+  readonly #bodies = new Bodies();
   readonly #tools = new WeakMap<ToolSpec, string>();
   readonly #fronts = new WeakMap<ModelRequest['tools'], Omit<ModelRequest, 'messages'> & { bytes: Buffer }>();
 
@@ -39,23 +26,10 @@ export class RequestWriter {
     this.#origin = originOf(endpoint);
   }
 
-  /** The bytes are good until the next request with the same `messages` array. */
-  write(request: ModelRequest): Buffer {
-    const { messages } = request;
-    const front = this.#front(request);
-    let body = this.#bodies.get(messages);
-    if (!body || body.last !== messages[body.messages - 1] || (body.front !== front && !body.front.equals(front))) {
-      body = { front, bytes: front, length: front.length, messages: 0, last: undefined };
-      this.#bodies.set(messages, body);
-    }
-    body.front = front;
-    for (const message of messages.slice(body.messages)) {
-      const comma = body.messages++ > 0 || request.instructions ? ',' : '';
-      body.length = extend(body, comma + JSON.stringify(this.#wireMessage(message)));
-      body.last = message;
-    }
-    const end = extend(body, END);
-    return body.bytes.subarray(0, end);
+  write(request: ModelRequest): Buffer | undefined {
+    const writeMessage = (message: Message, previous: Message | undefined): string =>
+      (previous || request.instructions ? ',' : '') + JSON.stringify(this.#wireMessage(message));
+    return this.#bodies.write(this.#front(request), request.messages, writeMessage, ']}');
   }
 
   /** All that comes before the conversation. */

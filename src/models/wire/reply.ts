@@ -2,33 +2,36 @@ import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceParser } from 'eventsource-parser';
 import type { Dispatcher } from 'undici';
 import type { Clock } from '../../base/clock.ts';
-import { findRounded, isRecord, parseJson, parseVerbatim } from '../../base/json.ts';
 import { retryAfterMsOf } from '../../base/resilience/retry.ts';
-import { type Endpoint, originOf } from '../endpoint.ts';
+import type { Endpoint } from '../endpoint.ts';
 import { fault, replyFault, unreachable } from '../faults.ts';
-import { realName } from '../fit/calls.ts';
 import { IdleWatch } from '../idle.ts';
-import { type Delta, type ModelAnswer, type ModelCall, ModelError, type ModelRequest } from '../model.ts';
-import { AnswerAssembler, type WireChunk } from './answer.ts';
+import { type Delta, type Listener, type ModelAnswer, type ModelCall, ModelError } from '../model.ts';
 
 const LARGEST_REPLY_BYTES = 128 * 2 ** 20;
 
-const CONTENT_FIELDS = ['content', 'tool_calls', 'reasoning', 'reasoning_content', 'reasoning_details', 'refusal'];
+/** A reply that has ended. */
+export type WholeReply = { status: number; headers: Record<string, unknown>; body: string; isStream: boolean };
 
-function hasContent({ choices }: WireChunk): boolean {
-  const delta = choices?.[0]?.delta as Record<string, { length?: number } | null> | undefined;
-  return CONTENT_FIELDS.some((field) => delta?.[field]?.length);
+/** What a protocol makes of one reply. */
+export interface Reading {
+  /** The rest of the stream is not to be waited for. */
+  isOver?: boolean;
+  /** Takes one event of a stream, and returns whether it added to the answer. */
+  read(data: string, name: string | undefined): boolean;
+  finish(reply: WholeReply): ModelAnswer | Promise<ModelAnswer>;
 }
+
+export const statusFault = (endpoint: Endpoint, { status, headers, body }: WholeReply, clock: Clock): ModelError =>
+  replyFault(endpoint, status, body, retryAfterMsOf(headers, clock.nowMs()));
 
 /** Reads one HTTP reply, streamed or plain, straight from undici's callbacks. */
 export class ReplyReader implements Dispatcher.DispatchHandler {
   readonly #endpoint: Endpoint;
-  readonly #clock: Clock;
-  readonly #request: ModelRequest;
   readonly #signal: AbortSignal;
   readonly #call: ModelCall;
   readonly #outcome = Promise.withResolvers<ModelAnswer>();
-  readonly #assembler: AnswerAssembler;
+  readonly #reading: Reading;
   readonly #idle: IdleWatch;
   readonly #decoder = new StringDecoder();
   #controller: Dispatcher.DispatchController | undefined;
@@ -37,17 +40,14 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   #status = 0;
   #bytes = 0;
   #body = '';
-  #sawDone = false;
   #failure: Error | undefined;
   #unsent: Delta | undefined;
 
-  constructor(endpoint: Endpoint, clock: Clock, request: ModelRequest, call: ModelCall) {
-    this.#request = request;
+  constructor(endpoint: Endpoint, call: ModelCall, begin: (listener: Listener) => Reading) {
     this.#endpoint = endpoint;
-    this.#clock = clock;
     this.#signal = call.signal;
     this.#call = call;
-    this.#assembler = new AnswerAssembler((delta) => this.#gather(delta));
+    this.#reading = begin({ onDelta: (delta) => this.#gather(delta) });
     this.#idle = new IdleWatch(endpoint, (error) => this.#fail(error));
     call.signal.addEventListener('abort', this.#onAbort);
   }
@@ -97,7 +97,9 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
     this.#status = status;
     this.#headers = headers;
     if (status === 200 && String(headers['content-type']).includes('event-stream')) {
-      this.#events = createParser({ onEvent: ({ data }) => this.#read(data) });
+      this.#events = createParser({
+        onEvent: ({ data, event }) => this.#reading.read(data, event) && this.#idle.heard(true),
+      });
     }
   }
 
@@ -107,8 +109,11 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
       this.#bytes += chunk.length;
       if (this.#bytes > LARGEST_REPLY_BYTES) throw fault('bad_model_request', this.#endpoint, 'sent over 128 MB');
       const text = this.#decoder.write(chunk);
-      if (this.#events) this.#events.feed(text);
-      else this.#body += text;
+      this.#body += text;
+      this.#events?.feed(text);
+      if (!this.#reading.isOver) return;
+      this.onResponseEnd();
+      controller.abort(new Error('The reply has been read.'));
     } catch (error) {
       controller.abort(error as Error);
     }
@@ -117,7 +122,10 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
   onResponseEnd(): void {
     this.#idle.stop();
     try {
-      const answer = this.#finish();
+      // Some servers end their last event with no blank line.
+      this.#events?.feed('\n\n');
+      const isStream = this.#events !== undefined;
+      const answer = this.#reading.finish({ status: this.#status, headers: this.#headers, body: this.#body, isStream });
       this.#send();
       this.#outcome.resolve(answer);
       this.#signal.removeEventListener('abort', this.#onAbort);
@@ -130,42 +138,5 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
     this.#idle.stop();
     this.#signal.removeEventListener('abort', this.#onAbort);
     this.#outcome.reject(error instanceof ModelError ? error : unreachable(this.#endpoint, error));
-  }
-
-  #read(data: string): void {
-    if (data === '[DONE]') this.#sawDone = true;
-    if (this.#sawDone || data === '') return;
-    // Some servers send a call's arguments as an object, which must be printed again with the same numbers.
-    const parsed = /"arguments"\s*:\s*\{/.test(data) && findRounded(data) ? parseVerbatim(data) : parseJson(data);
-    if (!isRecord(parsed)) {
-      throw fault(
-        this.#events ? 'model_unreachable' : 'bad_model_request',
-        this.#endpoint,
-        'sent a reply that is not JSON',
-      );
-    }
-    const chunk: WireChunk = parsed;
-    const error = chunk.error ?? chunk.choices?.[0]?.error;
-    if (error) throw replyFault(this.#endpoint, 200, JSON.stringify({ error }));
-    if (!this.#events && !chunk.choices?.length) throw fault('model_overloaded', this.#endpoint, 'sent no answer');
-    if (hasContent(chunk)) this.#idle.heard(true);
-    this.#assembler.add(chunk);
-  }
-
-  #finish(): ModelAnswer {
-    const endpoint = this.#endpoint;
-    if (this.#status !== 200) {
-      throw replyFault(endpoint, this.#status, this.#body, retryAfterMsOf(this.#headers, this.#clock.nowMs()));
-    }
-    // Some servers end their last event with no blank line.
-    if (this.#events) this.#events.feed('\n\n');
-    else this.#read(this.#body || 'null');
-    const reason = this.#assembler.finishReason;
-    if (this.#events && !reason && !this.#sawDone) throw fault('model_unreachable', endpoint, 'broke off its answer');
-    if (reason === 'content_filter') throw fault('content_refused', endpoint, "was stopped by the provider's filter");
-    if (reason === 'error' || reason === 'insufficient_system_resource') {
-      throw fault('model_overloaded', endpoint, `ended its answer with "${reason}"`);
-    }
-    return this.#assembler.answer(originOf(endpoint), (name) => realName(name, this.#request));
   }
 }
