@@ -1,6 +1,7 @@
 // A scripted model on loopback, in a process of its own. Each answer depends on the request alone: for every
 // reservation that the last request names, it looks it up and, if asked to, cancels it. Then it says so.
 import { createServer } from 'node:http';
+import { anthropicMessages, openAiResponses } from './protocols.mjs';
 
 const WORDS = 'I have gone through each of the reservations that you named, and all is as you asked.'.split(/(?<= )/);
 
@@ -27,13 +28,19 @@ function* chatCompletions(call, usage) {
 }
 
 /** By path, what gives the events of a streamed answer. */
-const PROTOCOLS = { '/v1/chat/completions': chatCompletions };
+const PROTOCOLS = {
+  '/v1/chat/completions': chatCompletions,
+  '/v1/messages': anthropicMessages,
+  '/v1/responses': openAiResponses,
+};
 
 const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
   const body = Buffer.concat(await Array.fromAsync(request)).toString('latin1');
   response.writeHead(200, { 'content-type': 'text/event-stream' });
-  for (const event of PROTOCOLS[request.url](nextCall(body), { input: body.length >> 2, output: 20 }))
-    response.write(`data: ${typeof event === 'string' ? event : JSON.stringify(event)}\n\n`);
+  for (const event of PROTOCOLS[request.url](nextCall(body), { input: body.length >> 2, output: 20 }, WORDS, body)) {
+    const name = event.type ? `event: ${event.type}\n` : '';
+    response.write(`${name}data: ${typeof event === 'string' ? event : JSON.stringify(event)}\n\n`);
+  }
   response.end();
 });
 server.listen(0, '127.0.0.1', () => process.send(`http://127.0.0.1:${server.address().port}/v1`));

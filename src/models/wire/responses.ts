@@ -37,6 +37,8 @@ const SKIPPED = [
   'content_part.done',
   'output_text.done',
   'function_call_arguments.done',
+  'reasoning_text.delta',
+  'reasoning_text.done',
   'reasoning_summary_text.done',
   'reasoning_summary_part.done',
 ];

@@ -29,7 +29,9 @@ async function open(provider, reply) {
 async function ask(model, request) {
   const streamed = { 'text.delta': '', 'reasoning.delta': '' };
   const onDelta = ({ type, text }) => void (streamed[type] += text);
-  const answer = await model.generate(request, { signal: new AbortController().signal, onDelta }).catch((error) => error);
+  const answer = await model
+    .generate(request, { signal: new AbortController().signal, onDelta })
+    .catch((error) => error);
   return answer instanceof Error ? { error: [answer.code, answer.message] } : { ...answer, streamed };
 }
 
@@ -62,7 +64,11 @@ describe.for(Object.keys(MODELS))('%s', (provider) => {
     const failed = { role: 'tool', callId: 'a.b', name: 'orders.find', content: 'No "such".', isError: true };
     const more = [
       { role: 'assistant', content: 'Hello.' },
-      { role: 'assistant', content: '', calls: [{ id: 'a.b', name: 'orders.find', arguments: '{"id":12345678901234567890' }] },
+      {
+        role: 'assistant',
+        content: '',
+        calls: [{ id: 'a.b', name: 'orders.find', arguments: '{"id":12345678901234567890' }],
+      },
       failed,
     ];
     for (let step = 0; step < 3; step++) {
