@@ -7,7 +7,8 @@ import { scriptedModel } from 'longrein/testing';
 
 const pay = { name: 'pay', description: 'Pays.', inputSchema: { type: 'object' }, effect: 'write', approval: true };
 
-for (const count of (process.env.COUNTS ?? '50,125,500').split(',').map(Number)) {
+// The first round warms the process up.
+for (const count of (process.env.COUNTS ?? '125,50,125,500').split(',').map(Number)) {
   const folder = mkdtempSync(join(tmpdir(), 'approvals-'));
   const calls = Array.from({ length: count }, (_, n) => ({ name: 'pay', args: { n } }));
   const harness = await createHarness({

@@ -82,6 +82,12 @@ export class Leases {
     return session?.isWritable ? session : undefined;
   }
 
+  /** The state at the row's head, if this process has kept it. It changes once the session is held again. */
+  resting(row: SessionRow): Folded<SessionState> | undefined {
+    const resting = this.#resting.peek(row.id);
+    return resting?.seq === row.seq && sameBytes(resting.head, row.head) ? resting : undefined;
+  }
+
   /**
    * This process's lease on the session, claimed now if need be; nothing if another holds it, or while closing.
    * `act` is called once the session is writable and, after a fresh claim, before its driver starts.
@@ -171,11 +177,10 @@ export class Leases {
 
   async #load(row: SessionRow, copy: ComingCopy | undefined): Promise<Session> {
     const { journal } = this.#services;
-    const resting = this.#resting.get(row.id);
+    const resting = this.resting(row);
     this.#resting.delete(row.id);
-    const isCurrent = resting?.seq === row.seq && sameBytes(resting.head, row.head);
     const key = await journal.keyring.keyById(row.keyId);
-    const folded = isCurrent ? resting : await journal.load(row, this.#services.folder, copy);
+    const folded = resting ?? (await journal.load(row, this.#services.folder, copy));
     const session = new Session(this.#services, row, key, folded);
     for (const observe of this.#services.middleware.observe) session.observers.add((event) => observe(session, event));
     const status = openRun(session.state)?.status;

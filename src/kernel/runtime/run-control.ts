@@ -1,12 +1,14 @@
 // Acting on a run from outside: deciding its waits, calling it back, cancelling it, resuming it.
 import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
+import { copyData } from '../../base/json.ts';
 import { isGranted } from '../../base/permissions.ts';
 import type { Scope, StoredRun, StoredWait } from '../journal/store.ts';
 import { readCallbackToken } from './call/parking.ts';
-import type { CallResult, LimitChanges, InboxMessage, Signal, Verdict } from './events.ts';
+import type { CallResult, LimitChanges, InboxMessage, JournalEvent, Signal, Verdict } from './events.ts';
 import { childFollowUpId, followUpRunId, stemsFrom } from './follow-ups.ts';
 import { eventsOf } from './inbox.ts';
+import type { Leases } from './leases.ts';
 import type { OutboxSender } from './outbox-sender.ts';
 import { LIST_WAITS, type Records, runNotFound, waitNotFound } from './records.ts';
 import { type Decision, hasEnded, type LiveEvent, type Run, type RunStatus, type Wait } from './run.ts';
@@ -51,11 +53,13 @@ export type Listener = (event: LiveEvent) => void;
 
 export class RunControl {
   readonly #services: Services;
+  readonly #leases: Leases;
   readonly #outboxSender: OutboxSender;
   readonly #records: Records;
 
-  constructor(services: Services, outboxSender: OutboxSender, records: Records) {
+  constructor(services: Services, leases: Leases, outboxSender: OutboxSender, records: Records) {
     this.#services = services;
+    this.#leases = leases;
     this.#outboxSender = outboxSender;
     this.#records = records;
   }
@@ -135,8 +139,10 @@ export class RunControl {
   async #check(row: StoredWait, decision: Decision, decider: User | undefined) {
     const services = this.#services;
     const unread = await this.#records.unreadDecisions(row);
-    const state = await this.#records.state(row.session);
-    const wait = state?.waits.get(row.id);
+    const session = await services.journal.store.readSession(row.session);
+    // One answer may have hundreds of waits, and loading the session for each would cost their square.
+    const state = (session && this.#leases.resting(session)?.state) ?? (await this.#records.state(row.session));
+    const wait = copyData(state?.waits.get(row.id));
     if (wait && decider) checkRight(services, decider, wait, decision.action);
     const atMs = services.clock.nowMs();
     if (!state || !wait || row.status !== 'open' || (wait.expiresAtMs ?? Infinity) <= atMs)
@@ -153,8 +159,23 @@ export class RunControl {
     return {
       state,
       wait,
+      seq: session?.seq ?? 0,
       message: { type: 'decision', waitId: row.id, verdict, edit, edits: wait.edits?.count, atMs } as const,
     };
+  }
+
+  /** Whether the records after `seq` close the wait with this verdict. */
+  async #hasClosed({ id, session }: StoredWait, seq: number, { action, by }: Verdict): Promise<boolean> {
+    const { journal } = this.#services;
+    const isOurs = (event: JournalEvent): boolean =>
+      event.type === 'wait.closed' &&
+      event.waitId === id &&
+      event.verdict.action === action &&
+      isSameDecider(event.verdict.by, by);
+    const row = await journal.store.readSession(session);
+    let isFound = false;
+    if (row) await journal.read<JournalEvent>(row, seq, (events) => !(isFound = events.some(isOurs)));
+    return isFound;
   }
 
   /** The session has the last word: a withdrawal or an edit may have reached it first. */
@@ -174,7 +195,7 @@ export class RunControl {
     // Another tenant's wait is no different from one that does not exist.
     const row = await this.#records.findWait(waitId, { tenant: decider && services.addresses.tenant(decider.tenant) });
     if (!row) throw waitNotFound(waitId);
-    const { state, wait, message } = await this.#check(row, decision, decider);
+    const { state, wait, seq, message } = await this.#check(row, decision, decider);
     const { action } = message.verdict;
 
     // Where approvals are counted, only the session can tell which of them is the last.
@@ -198,7 +219,9 @@ export class RunControl {
     const unwatch = services.watchers.add(followUpId, followUp);
     try {
       let run = await this.#sendAndFollow(row.session, runId, async () => (followUp.position = await send()), onEvent);
-      if (wait.kind === 'approval' || wait.kind === 'review') await this.#requireCounted(row, message.verdict, decider);
+      const isJudged = wait.kind === 'approval' || wait.kind === 'review';
+      if (isJudged && !(await this.#hasClosed(row, seq, message.verdict)))
+        await this.#requireCounted(row, message.verdict, decider);
       if (await this.#records.findRun(followUpId))
         run = await this.#outboxSender.follow(row.session, followUpId, followUp);
       return await this.#retryOrFallBack(run, onEvent);

@@ -54,7 +54,7 @@ export class Runtime {
     this.leases = new Leases(this.services);
     this.outboxSender = new OutboxSender(this.services, this.leases, this.records);
     this.intake = new Intake(this);
-    this.runControl = new RunControl(this.services, this.outboxSender, this.records);
+    this.runControl = new RunControl(this.services, this.leases, this.outboxSender, this.records);
     this.worker = new Worker(this.services, this.leases);
   }
 
