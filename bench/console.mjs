@@ -1,59 +1,111 @@
-// How long the console takes to show a run of 1,000 steps, and its last request, beside a run of 10. Needs Chromium.
+// How long each page of the console takes to be usable with a million runs and 10,000 open approvals. Needs Chromium.
+// node bench/console.mjs STORE [--runs N] [--waits N] [--tries N] [--only TEXT]
+// STORE is a SQLite file or the URL of an empty PostgreSQL database. The first call fills it, and later ones reuse it.
+// A page is loaded anew, with its scripts in the browser's cache, and timed until its last part is there.
 import { execFileSync } from 'node:child_process';
+import { parseArgs } from 'node:util';
 import { chromium } from 'playwright-core';
-import * as z from 'zod';
-import { createHarness, defineTool } from '../dist/index.js';
-import { scriptedModel } from '../dist/testing/index.js';
+import { fill, openHarness } from './console/store.mjs';
 
-const model = scriptedModel(({ messages }) =>
-  messages.length < Number(messages[0].content) * 2 - 1
-    ? { calls: [{ name: 'look', args: { at: messages.length } }] }
-    : 'Done.',
-);
-const look = defineTool({
-  name: 'look',
-  description: 'Looks.',
-  inputSchema: z.object({ at: z.number() }),
-  effect: 'read',
-  execute: ({ at }) => at,
-});
-const harness = await createHarness({
-  store: ':memory:',
-  models: { model },
-  tools: [look],
-  agents: { main: { model: 'model', instructions: 'Look.', tools: ['look'] } },
-  limits: { steps: 2000, toolCalls: 2000, toolCallsPerMinute: 2000 },
-});
+const text = (value) => ({ type: 'string', default: value });
+const options = { runs: text('1000000'), waits: text('10000'), tries: text('3'), only: text('') };
+const { values, positionals } = parseArgs({ options, allowPositionals: true });
+const [store] = positionals;
+if (!store) throw new Error('Name the store: node bench/console.mjs /tmp/console.db');
+
+await using harness = await openHarness(store);
+await fill(harness, store, { runs: Number(values.runs), waits: Number(values.waits) });
+const [[long], [wait]] = [
+  await harness.runs.list({ session: 'long' }),
+  await harness.waits.list({ kind: 'approval', limit: 1 }),
+];
+const [copied] = await harness.runs.list({ session: 'session-100' });
+const day = new Date(Date.parse(copied.createdAt) + 10 * 86_400_000).toISOString().slice(0, 10);
+
+const [ROW, ENTRY, CHART, NONE] = ['td', '.entries li', '.recharts-legend-item', '.empty'];
+/** The address, what must be there, and the tenant of the person. */
+const PAGES = [
+  ['/overview', CHART],
+  ['/overview', CHART, 'small'],
+  ['/runs', ROW],
+  ['/runs', ROW, 'small'],
+  ['/runs?status=failed', ROW],
+  ['/runs?status=cancelled', NONE],
+  ['/runs?agent=rare&status=completed', ROW],
+  ['/runs?user=user-77', ROW],
+  ['/runs?session=session-77', ROW],
+  [`/runs?from=${day}&to=${day}`, ROW],
+  [`/runs/${wait.runId}`, '.wait textarea'],
+  [`/runs/${long.id}`, '.waterfall button:nth-child(1999)'],
+  ['/runs/session?user=staff&session=chat', 'article'],
+  ['/costs', `main:has(${CHART}) td`],
+  ['/costs?by=user', ROW],
+  ['/inbox', ENTRY],
+  ['/inbox', NONE, 'small'],
+  ['/inbox?kind=unknown-outcome', NONE],
+  ['/inbox?user=user-777', ENTRY],
+  ['/inbox?show=mine', NONE],
+  ['/inbox?show=forks', '.entries .empty'],
+  [`/inbox?wait=${wait.id}`, `.desk:has(${ENTRY}):has(.line) .schema-form textarea`],
+  ['/sessions', ENTRY],
+  ['/sessions', ENTRY, 'small'],
+  ['/sessions?customer=user-77', ENTRY],
+  ['/chat?session=chat', 'main:has(.conversations small) .said'],
+  ['/tools', 'summary'],
+  ['/prompts', NONE],
+  ['/memory', NONE],
+  ['/evals', NONE],
+  ['/audit', ROW],
+  ['/audit', `${ROW}, ${NONE}`, 'small'],
+  ['/audit?user=user-77', ROW],
+].filter(([path]) => path.includes(values.only));
+
 const { url } = await harness.serve({ port: 0 });
 const browser = await chromium.launch({
   executablePath: execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim(),
-  args: ['--disable-gpu', '--disable-quic'],
+  args: ['--disable-gpu', '--disable-quic', '--disable-background-networking'],
 });
 const page = await browser.newPage({ locale: 'en' });
-await page.goto(await harness.consoleLink(url));
-await page.locator('nav').waitFor();
+await page.goto(url);
 
-const shown = (selector, text = '') =>
-  page.waitForFunction(
-    ([all, part]) => [...document.querySelectorAll(all)].some((it) => it.textContent.includes(part)),
-    [selector, text],
+/** In the page. The times are from the start of its navigation. */
+function timesWhenShown(selector) {
+  const isLoading = [...document.querySelectorAll('.empty')].some((it) => it.textContent === 'Loading…');
+  if (isLoading || !document.querySelector(selector)) return false;
+  const slowest = Math.max(
+    ...performance
+      .getEntriesByType('resource')
+      .filter((it) => it.initiatorType === 'fetch')
+      .map((it) => it.duration),
   );
+  return { usableMs: performance.now(), slowestRequestMs: slowest };
+}
+
+async function load(path, selector) {
+  await page.goto('about:blank');
+  const before = process.cpuUsage();
+  await page.goto(`${url}/#${path}`, { waitUntil: 'commit' });
+  const times = await (await page.waitForFunction(timesWhenShown, selector, { timeout: 60_000 })).jsonValue();
+  const { user, system } = process.cpuUsage(before);
+  return { ...times, nodeCpuMs: (user + system) / 1000 };
+}
 
 const results = {};
-for (const steps of [10, 1000]) {
-  const run = await harness.execute({ input: String(steps) });
-  if (run.steps !== steps) throw new Error(`The run took ${run.steps} steps. ${run.error?.message}`);
-  const startMs = performance.now();
-  await page.goto(`${url}/#/runs/${run.id}`);
-  await shown(`.waterfall button:nth-child(${steps * 2 - 1})`);
-  const openedMs = performance.now();
-  await page.evaluate(() => document.querySelector('.waterfall button:last-child').click());
-  await shown('h3', 'tool · look');
-  results[`${steps} steps`] = {
-    openMs: Math.round(openedMs - startMs),
-    lastRequestMs: Math.round(performance.now() - openedMs),
-  };
+try {
+  for (const [path, selector, tenant] of PAGES) {
+    const token = await harness.token({ id: 'staff', tenant, roles: ['staff'] });
+    await page.evaluate((value) => localStorage.setItem('longrein.token', value), token);
+    const tries = [];
+    while (tries.length < values.tries) tries.push(await load(path, selector));
+    const median = (name) => Math.round(tries.map((each) => each[name]).toSorted((a, b) => a - b)[tries.length >> 1]);
+    const named =
+      path.replace(long.id, '1000_STEPS').replace(/(run|wait)_\w+/, 'ID') + (tenant ? ', small tenant' : '');
+    results[named] = {
+      firstMs: Math.round(tries[0].usableMs),
+      ...Object.fromEntries(Object.keys(tries[0]).map((name) => [name, median(name)])),
+    };
+  }
+} finally {
+  console.table(results);
+  await browser.close();
 }
-console.table(results);
-await browser.close();
-await harness.close();

@@ -1,6 +1,6 @@
 // The public HTTP API, through `longrein/client`.
 import { useState } from 'react';
-import useSWR from 'swr';
+import useSWR, { type SWRConfiguration } from 'swr';
 import { ApiError, createClient } from '../src/client/index.ts';
 
 export { ApiError };
@@ -35,6 +35,14 @@ export const at = (parts: TemplateStringsArray, ...values: (string | number)[]):
 export const filled = (values: Record<string, string | undefined>): object =>
   Object.fromEntries(Object.entries(values).filter(([, value]) => value));
 
+/** What failed because the server was away is asked again until it is back. A refusal stays. */
+export const RETRYING: SWRConfiguration = {
+  onErrorRetry(error, _key, _config, again) {
+    const isRefusal = error instanceof ApiError && error.status >= 400 && error.status < 500 && error.status !== 429;
+    if (!isRefusal) setTimeout(() => void again({ dedupe: true }), 3000);
+  },
+};
+
 /** What a method of the client gives for these arguments. With `null`, nothing is asked. */
 export const useApi = <Args extends unknown[], T>(
   method: (...args: Args) => Promise<T>,
@@ -44,7 +52,7 @@ export const useApi = <Args extends unknown[], T>(
   useSWR<T, Error>(args && [method, ...args], () => method(...args!), {
     refreshInterval,
     revalidateOnFocus: refreshInterval > 0,
-    shouldRetryOnError: refreshInterval > 0,
+    ...RETRYING,
     dedupingInterval: 200,
   });
 

@@ -94,10 +94,11 @@ export function AuditPage() {
       <Loaded from={{ ...pages, data: isSearching ? undefined : pages.data }}>
         {(records) => (
           <Table
+            className="stacks"
             rows={records}
             empty={t('No record fits.', '没有符合条件的记录。')}
             columns={[
-              [t('Time', '时间'), (record) => time(record.at), 'when'],
+              [t('Time', '时间'), (record) => time(record.at)],
               [t('Who acted', '操作者'), ({ who }) => (typeof who === 'string' ? <i>{ROLES[who]}</i> : who.id)],
               [
                 t('Whose data', '数据所属用户'),

@@ -3,10 +3,10 @@ import useSWR from 'swr';
 import { followChat } from '../../src/client/index.ts';
 import { client, toDataUrl } from '../api.ts';
 import { Action, Empty, Problem } from '../parts/basics.tsx';
+import { useFollowing } from '../parts/following.ts';
 import { useAct } from '../shell/actions.tsx';
 import { useDraft } from '../shell/drafts.ts';
 import { t } from '../words.ts';
-import { useFollowing } from './following.ts';
 import { Item } from './items.tsx';
 
 type Props = { agent: string; session: string; onSent: () => unknown };

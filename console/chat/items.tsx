@@ -6,6 +6,7 @@ import { Artifacts } from '../parts/artifacts.tsx';
 import { Action, Badge, Figures, Problem } from '../parts/basics.tsx';
 import { Prose } from '../parts/prose.tsx';
 import { useCan } from '../shell/me.ts';
+import { waitWords } from '../shell/wait-words.ts';
 import { asText, t, time } from '../words.ts';
 
 const CLOSED = {
@@ -78,7 +79,7 @@ export function Item({ item, files }: { item: ChatItem; files: Artifact[] }) {
       return (
         <p className={item.from === 'staff' ? 'card from-staff' : 'quiet'}>
           {item.by && <strong>{item.by}: </strong>}
-          {item.text}
+          {item.from === 'system' ? waitWords(item.text) : item.text}
         </p>
       );
     case 'call':
@@ -91,7 +92,7 @@ export function Item({ item, files }: { item: ChatItem; files: Artifact[] }) {
       if (item.wait?.kind === 'approval') return <Approval wait={item.wait} />;
       return (
         <p className="quiet">
-          {item.notice}{' '}
+          {waitWords(item.notice)}{' '}
           {item.wait?.closed
             ? `(${CLOSED[item.wait.closed.action]})`
             : !!item.wait?.actions.length && <Link href="/inbox">{t('Open the inbox', '打开待办')}</Link>}

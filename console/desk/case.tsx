@@ -8,7 +8,7 @@ import { Badge, Card, Loaded } from '../parts/basics.tsx';
 import { More, usePages } from '../parts/pages.tsx';
 import { useCan, useMe } from '../shell/me.ts';
 import { t, term, time } from '../words.ts';
-import { Handover, Transcript } from './conversation.tsx';
+import { Conversation } from './conversation.tsx';
 import { readCase } from './live.ts';
 import { RequestForm } from './request.tsx';
 import { briefly } from './words.ts';
@@ -73,7 +73,6 @@ export function CasePanel({ name, stamp, viewers }: { name: CaseName; stamp?: st
   function show(shown: Case) {
     const { user, session, request, isFork, others } = shown;
     const mayRead = can('sessions:read') || user.id === me.id;
-    const mayHold = can('sessions:hold') && !isFork;
     return (
       <>
         <header className="row">
@@ -86,12 +85,7 @@ export function CasePanel({ name, stamp, viewers }: { name: CaseName; stamp?: st
         </header>
         <div className="panes">
           {request && <RequestForm request={request} isFork={isFork} hasKeys onDecided={reread} />}
-          {(mayRead || mayHold) && (
-            <section className="card talk" aria-label={t('Conversation', '对话')}>
-              {mayRead && <Transcript user={user.id} session={session} />}
-              {mayHold && <Handover of={shown} onChanged={reread} />}
-            </section>
-          )}
+          <Conversation of={shown} mayRead={mayRead} onChanged={reread} />
           <div className="background">
             {others.length > 0 && (
               <Card title={t('Waiting in this conversation', '此对话中的待办')}>

@@ -1,12 +1,13 @@
-import { useLayoutEffect, useRef } from 'react';
+import { Paperclip } from 'lucide-react';
 import type { Case } from '../../src/app/console/desk/case.ts';
 import type { SessionEvent } from '../../src/client/index.ts';
 import { client } from '../api.ts';
 import { Action, Problem } from '../parts/basics.tsx';
+import { useFollowing } from '../parts/following.ts';
 import { Prose } from '../parts/prose.tsx';
 import { useAct } from '../shell/actions.tsx';
 import { useDraft } from '../shell/drafts.ts';
-import { useMe } from '../shell/me.ts';
+import { useCan, useMe } from '../shell/me.ts';
 import { t, time } from '../words.ts';
 import { useTranscript } from './live.ts';
 
@@ -20,8 +21,9 @@ function Line({ event, customer }: { event: SessionEvent; customer: string }) {
           : t('The agent asked for a person', '智能体请求人工接待')}
       </p>
     );
-  if (event.type !== 'message' && event.type !== 'reply') return null;
-  const from = event.type === 'message' ? 'customer' : event.from;
+  if (!('text' in event)) return null;
+  const from = event.type === 'message' || event.from === 'user' ? 'customer' : event.from;
+  const files = event.type === 'message' ? (event.attachments?.length ?? 0) : 0;
   const names = {
     customer,
     agent: t('Agent', '智能体'),
@@ -31,47 +33,22 @@ function Line({ event, customer }: { event: SessionEvent; customer: string }) {
   return (
     <div className="line" data-from={from}>
       <small className="quiet">
-        {names[from]} · {time(event.at)}
+        {names[from]} · {event.type === 'imported' ? t('imported', '导入的记录') : time(event.at)}
       </small>
       {from === 'agent' ? <Prose text={event.text} /> : <p>{event.text}</p>}
+      {files > 0 && (
+        <small className="quiet">
+          <Paperclip /> {t(files === 1 ? '1 file' : `${files} files`, `${files} 个文件`)}
+        </small>
+      )}
     </div>
   );
 }
 
-export function Transcript({ user, session }: { user: string; session: string }) {
-  const { events, error } = useTranscript(user, session);
-  const log = useRef<HTMLDivElement>(null);
-  const isAtEnd = useRef(true);
-  useLayoutEffect(() => {
-    if (isAtEnd.current) log.current?.scrollTo({ top: log.current.scrollHeight });
-  }, [events.length]);
-  return (
-    <div
-      ref={log}
-      className="transcript"
-      role="log"
-      aria-label={t('Messages', '消息记录')}
-      tabIndex={0}
-      onScroll={({ currentTarget: box }) =>
-        (isAtEnd.current = box.scrollHeight - box.scrollTop - box.clientHeight < 40)
-      }
-    >
-      {events.map((event) => (
-        <Line key={event.cursor} event={event} customer={user} />
-      ))}
-      <Problem error={error} />
-    </div>
-  );
-}
+type Props = { of: Case; onChanged: () => Promise<unknown> };
 
 /** Taking over, replying and handing back. Each has its own place, whoever holds the conversation. */
-export function Handover({
-  of: { user: customer, session, hold },
-  onChanged,
-}: {
-  of: Case;
-  onChanged: () => Promise<unknown>;
-}) {
+function Handover({ of: { user: customer, session, hold }, seen, onChanged }: Props & { seen: string }) {
   const user = customer.id;
   const [text, setText] = useDraft(`reply ${JSON.stringify([user, session])}`, '');
   const { act, isBusy } = useAct();
@@ -129,11 +106,37 @@ export function Handover({
                   yes: t('Confirm', '确认'),
                 }
           }
-          work={() => client.sessions.release(session, { user }).finally(onChanged)}
+          work={() => client.sessions.release(session, { user, seen }).finally(onChanged)}
         >
           {t('Hand back', '交还')}
         </Action>
       </div>
     </div>
+  );
+}
+
+function Transcript({ customer, of }: { customer: string; of: ReturnType<typeof useTranscript> }) {
+  return (
+    <div className="transcript" role="log" aria-label={t('Messages', '消息记录')} tabIndex={0} {...useFollowing()}>
+      {of.hasOlder && <Action work={of.showOlder}>{t('Show older messages', '显示更早的消息')}</Action>}
+      {of.events.map((event) => (
+        <Line key={event.cursor} event={event} customer={customer} />
+      ))}
+      <Problem error={of.error} />
+    </div>
+  );
+}
+
+export function Conversation({ of, mayRead, onChanged }: Props & { mayRead: boolean }) {
+  const transcript = useTranscript(of.user.id, of.session, mayRead);
+  const mayHold = useCan()('sessions:hold') && !of.isFork;
+  const seen = mayRead ? (transcript.events.at(-1)?.cursor ?? '0.0') : of.cursor;
+  return (
+    (mayRead || mayHold) && (
+      <section className="card talk" aria-label={t('Conversation', '对话')}>
+        {mayRead && <Transcript customer={of.user.id} of={transcript} />}
+        {mayHold && <Handover of={of} seen={seen} onChanged={onChanged} />}
+      </section>
+    )
   );
 }

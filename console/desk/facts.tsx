@@ -2,6 +2,7 @@
 import type { Request } from '../../src/app/console/desk/case.ts';
 import type { Wait } from '../../src/client/index.ts';
 import { Table } from '../parts/basics.tsx';
+import { waitWords } from '../shell/wait-words.ts';
 import { asText, t, time } from '../words.ts';
 import { briefly, nameOf, OUTCOMES, verdictOf } from './words.ts';
 
@@ -22,9 +23,20 @@ export function Values({ of }: { of: unknown }) {
   );
 }
 
+function sourcesIn(details: unknown): Sourced[] | undefined {
+  const sources = (details as { sources?: unknown } | undefined)?.sources;
+  return Array.isArray(sources) ? sources : undefined;
+}
+
+/** The message goes on to list the values and their sources, which the table beneath it has. */
+const gistOf = (wait: Wait): string =>
+  wait.kind === 'approval' && sourcesIn(wait.details)?.some(({ trusted }) => !trusted)
+    ? waitWords(wait.message.replace(/(?<=holds outside text: ).*/s, ''))
+    : waitWords(wait.message);
+
 function Details({ of }: { of: unknown }) {
-  const sources = (of as { sources?: Sourced[] } | undefined)?.sources;
-  if (!Array.isArray(sources)) return <Values of={of} />;
+  const sources = sourcesIn(of);
+  if (!sources) return <Values of={of} />;
   const origin = ({ source, trusted }: Sourced) =>
     trusted ? (
       source
@@ -50,7 +62,8 @@ export function Facts({ wait }: { wait: Wait }) {
   const written = [wait.reason?.user ?? [], (wait.since ?? []).map(({ text }) => text)].flat();
   return (
     <>
-      <p>{wait.message}</p>
+      <p>{gistOf(wait)}</p>
+      {wait.kind === 'approval' && <Details of={wait.details} />}
       {written.map((text, index) => (
         <blockquote key={index}>
           <small className="quiet">
@@ -59,7 +72,6 @@ export function Facts({ wait }: { wait: Wait }) {
           {text}
         </blockquote>
       ))}
-      {wait.kind === 'approval' && <Details of={wait.details} />}
       {wait.kind === 'unknown-outcome' && (
         <p>
           {t('Look for this key in the other system:', '请在对方系统中查找此幂等键：')}{' '}

@@ -1,13 +1,16 @@
-import { useState } from 'react';
+import type { ReactNode } from 'react';
 import type { QueueFilter, QueueRow } from '../../src/app/console/desk/queue.ts';
 import { client, useApi } from '../api.ts';
 import { Badge, Choice, Filter } from '../parts/basics.tsx';
 import { More, type Page, usePages } from '../parts/pages.tsx';
 import { useFilters } from '../shell/address.ts';
 import { useCan } from '../shell/me.ts';
+import { useSteadyRows } from '../shell/steady.ts';
+import { waitWords } from '../shell/wait-words.ts';
 import { t, time } from '../words.ts';
 import { useRefresh } from './case.tsx';
 import { Desk } from './desk.tsx';
+import { Held, useUnansweredCount } from './held.tsx';
 import { usePulse } from './live.ts';
 import { briefly, verdictOf } from './words.ts';
 
@@ -33,21 +36,6 @@ export function useWaitingCount(): string | undefined {
   return rows.length > 0 ? `${rows.length}${next ? '+' : ''}` : undefined;
 }
 
-/** Every row that has been shown keeps its place until the person clears the decided ones. New ones go to the end. */
-function useSteadyRows(list: string, open: QueueRow[] | undefined) {
-  const [kept, keep] = useState({ list, rows: [] as QueueRow[] });
-  const before = kept.list === list ? kept.rows : [];
-  const known = new Set(before.map(({ id }) => id));
-  const current = new Map(open?.map((row) => [row.id, row]));
-  const rows = [
-    ...before.map((row) => current.get(row.id) ?? row),
-    ...current.values().filter(({ id }) => !known.has(id)),
-  ];
-  if (kept.list !== list || rows.length > before.length) keep({ list, rows });
-  const isGone = ({ id }: QueueRow): boolean => open !== undefined && !current.has(id);
-  return { rows: open && rows, isGone, clear: () => keep({ list, rows: [] }) };
-}
-
 function Verdict({ id }: { id: string }) {
   const { data } = useApi(client.waits.get, [id]);
   return <strong className="clip">{data && verdictOf(data)}</strong>;
@@ -58,19 +46,26 @@ const Row = ({ row, isGone, isFork }: { row: QueueRow; isGone: boolean; isFork: 
     <span className="first">
       <strong className="clip grow">{row.user.id}</strong>
       {isFork && <Badge word="fork" />}
-      <Badge word={isGone ? 'done' : row.kind} />
+      {!isGone && (row.count ?? 1) > 1 && <small className="quiet">{`${row.approvals}/${row.count}`}</small>}
+      <Badge word={isGone ? 'done' : row.confirm ? 'confirmation' : row.kind} />
     </span>
-    <span className="clip">{row.args ? `${row.tool ?? ''} ${briefly(row.args)}` : row.message}</span>
+    <span className="gist">
+      {row.args ? [row.tool, briefly(row.args)].filter(Boolean).join(': ') : waitWords(row.message)}
+    </span>
     <small className="quiet clip">{isGone ? <Verdict id={row.id} /> : time(row.createdAt)}</small>
   </>
 );
 
-export function InboxPage() {
-  const [{ kind, user, forks, wait }, setFilters] = useFilters({ kind: '', user: '', forks: '', wait: '' });
-  const can = useCan();
-  const filter = { kind: kind || undefined, user: user || undefined, forks: forks !== '' };
+function Waiting({
+  filter,
+  filters,
+}: {
+  filter: Required<Pick<QueueFilter, 'forks'>> & QueueFilter;
+  filters: ReactNode;
+}) {
+  const [{ wait }, setFilters] = useFilters({ wait: '' });
   const pages = usePages(['queue', filter], (before?: string) => readQueue({ ...filter, before }), 15_000);
-  const { rows, isGone, clear } = useSteadyRows(JSON.stringify(filter), pages.data);
+  const { rows, isGone, clear } = useSteadyRows(JSON.stringify(filter), pages.data, ({ id }) => id);
   const chosen = wait ? { wait } : undefined;
   const live = usePulse({ queue: { ...filter, shown: pages.data?.length ?? 0 }, case: chosen });
   useRefresh(live.pulse?.queue, pages);
@@ -90,24 +85,7 @@ export function InboxPage() {
           content: <Row row={row} isGone={isGone(row)} isFork={filter.forks} />,
         })),
       }}
-      filters={
-        <>
-          <Choice
-            label={t('Kind', '类型')}
-            options={KINDS}
-            value={kind}
-            onChange={(event) => setFilters({ kind: event.target.value })}
-          />
-          {can('waits:decide') && (
-            <Filter label={t('Customer', '客户')} value={user} onChange={(value) => setFilters({ user: value })} />
-          )}
-          {can('evals:run') && (
-            <button aria-pressed={filter.forks} onClick={() => setFilters({ forks: forks ? '' : 'only', wait: '' })}>
-              {t('Forks', '分叉')}
-            </button>
-          )}
-        </>
-      }
+      filters={filters}
       footer={
         <>
           <button disabled={!rows?.some(isGone)} onClick={clear}>
@@ -117,5 +95,63 @@ export function InboxPage() {
         </>
       }
     />
+  );
+}
+
+/** Each list, and the permission that it needs. */
+const LISTS = [
+  ['', t('Waiting', '待处理'), undefined],
+  ['mine', t('Held by me', '我接管的'), 'sessions:hold'],
+  ['held', t('All held', '全部接管'), 'sessions:hold'],
+  ['forks', t('Forks', '分叉'), 'evals:run'],
+] as const;
+
+export function InboxPage() {
+  const [{ show, kind, user }, setFilters] = useFilters({
+    show: '',
+    kind: '',
+    user: '',
+    wait: '',
+    of: '',
+    session: '',
+  });
+  const can = useCan();
+  const unanswered = useUnansweredCount();
+  const lists = LISTS.filter(([, , needs]) => !needs || can(needs));
+  const isHeld = show === 'mine' || show === 'held';
+  const filters = (
+    <>
+      {lists.length > 1 && (
+        <div className="tabs">
+          {lists.map(([name, title]) => (
+            <button
+              key={name}
+              aria-pressed={name === show}
+              onClick={() => setFilters({ show: name, wait: '', of: '', session: '' })}
+            >
+              {title}
+              {name === 'mine' && unanswered > 0 && (
+                <span className="dot" role="img" aria-label={t(`${unanswered} unanswered`, `${unanswered} 条未回复`)} />
+              )}
+            </button>
+          ))}
+        </div>
+      )}
+      <Choice
+        label={t('Kind', '类型')}
+        options={KINDS}
+        value={isHeld ? '' : kind}
+        disabled={isHeld}
+        onChange={(event) => setFilters({ kind: event.target.value })}
+      />
+      {can('waits:decide', 'sessions:hold') && (
+        <Filter label={t('Customer', '客户')} value={user} onChange={(value) => setFilters({ user: value })} />
+      )}
+    </>
+  );
+  return isHeld ? (
+    <Held by={show === 'mine' ? 'me' : 'anyone'} user={user || undefined} filters={filters} />
+  ) : (
+    <Waiting filter={{ kind: kind || undefined, user: user || undefined, forks: show === 'forks' }} filters={filters} />
   );
 }

@@ -2,7 +2,8 @@
 import { useEffect, useEffectEvent, useState, useSyncExternalStore } from 'react';
 import type { Case, CaseName } from '../../src/app/console/desk/case.ts';
 import type { Pulse, Watch } from '../../src/app/console/desk/watch.ts';
-import type { SessionEvent } from '../../src/client/index.ts';
+import { readHistory } from '../../src/client/history.ts';
+import type { Following, SessionEvent } from '../../src/kernel/runtime/talk/stream.ts';
 import { ApiError, client } from '../api.ts';
 
 const RETRY_MS = 2000;
@@ -20,7 +21,7 @@ function onVisibility(changed: () => void) {
 const isRefusal = (error: unknown): boolean => error instanceof ApiError && [400, 403, 404].includes(error.status);
 
 /** Repeats `step` while the tab is visible, and starts again when `key` changes. Returns its last failure. */
-function useRepeated(key: string, step: (signal: AbortSignal) => Promise<void>): Error | undefined {
+function useRepeated(key: string | false, step: (signal: AbortSignal) => Promise<void>): Error | undefined {
   const isVisible = useSyncExternalStore(onVisibility, () => !document.hidden);
   const [error, setError] = useState<Error>();
   const takeStep = useEffectEvent(step);
@@ -41,13 +42,13 @@ function useRepeated(key: string, step: (signal: AbortSignal) => Promise<void>):
         }
       }
     }
-    if (isVisible) void repeat();
+    if (isVisible && key !== false) void repeat();
     return () => stop.abort();
   }, [key, isVisible]);
   return error;
 }
 
-export function usePulse(watch: Pick<Watch, 'queue' | 'case'>): { pulse?: Pulse; isCutOff: boolean } {
+export function usePulse(watch: Pick<Watch, 'queue' | 'held' | 'case'>): { pulse?: Pulse; isCutOff: boolean } {
   const key = JSON.stringify(watch);
   const [last, setLast] = useState<{ key: string; pulse: Pulse }>();
   const error = useRepeated(key, async (signal) => {
@@ -57,12 +58,20 @@ export function usePulse(watch: Pick<Watch, 'queue' | 'case'>): { pulse?: Pulse;
   return { pulse: last?.pulse, isCutOff: error !== undefined && !isRefusal(error) };
 }
 
-/** The caller is keyed by the conversation. */
-export function useTranscript(user: string, session: string) {
-  const [events, setEvents] = useState<SessionEvent[]>([]);
-  const error = useRepeated('', async (signal) => {
-    for await (const event of client.sessions.events(session, { user, after: events.at(-1)?.cursor, signal }))
-      if (!signal.aborted) setEvents((before) => [...before, event]);
-  });
-  return { events, error };
+/** The caller is keyed by the conversation. Without `mayRead` it stays empty. */
+export function useTranscript(user: string, session: string, mayRead: boolean) {
+  const [{ events, hasOlder }, setShown] = useState({ events: [] as SessionEvent[], hasOlder: false });
+  const read = (options: Following) => client.sessions.events(session, { ...options, user });
+  async function follow(signal: AbortSignal): Promise<void> {
+    const known = events.length > 0 ? { events, hasOlder } : await readHistory(read, { signal });
+    if (signal.aborted) return;
+    if (events.length === 0) setShown(known);
+    for await (const event of read({ after: known.events.at(-1)?.cursor, signal }))
+      if (!signal.aborted) setShown((shown) => ({ ...shown, events: [...shown.events, event] }));
+  }
+  async function showOlder(): Promise<void> {
+    const page = await readHistory(read, { before: events[0]?.cursor });
+    setShown((shown) => ({ ...page, events: [...page.events, ...shown.events] }));
+  }
+  return { events, hasOlder, showOlder, error: useRepeated(mayRead && session, follow) };
 }

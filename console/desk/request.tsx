@@ -1,6 +1,6 @@
 import { Suspense, useState } from 'react';
 import { useHotkeys } from 'react-hotkeys-hook';
-import { Link } from 'wouter';
+import { Link, useLocation } from 'wouter';
 import type { Request } from '../../src/app/console/desk/case.ts';
 import type { Decision, Run } from '../../src/client/index.ts';
 import { ApiError, at, client } from '../api.ts';
@@ -42,6 +42,7 @@ function SeenRequest({ request, isFork, hasKeys = false, onDecided }: Props) {
   const { act, isBusy } = useAct();
   const [can, me] = [useCan(), useMe()];
 
+  const [[here], runPage] = [useLocation(), at`/runs/${wait.runId}`];
   const isClosed = request.wait.actions.length === 0;
   const isStale = !isClosed && request.wait.version !== wait.version;
   const isEditable = wait.kind === 'approval' && !wait.confirm && allowed.includes('approve');
@@ -112,7 +113,7 @@ function SeenRequest({ request, isFork, hasKeys = false, onDecided }: Props) {
         <Badge word={'confirm' in wait && wait.confirm ? 'confirmation' : wait.kind} />
         {isFork && <Badge word="fork" />}
         <strong className="grow">{wait.tool}</strong>
-        {can('runs:read') && <Link href={at`/runs/${wait.runId}`}>{t('Open the run', '查看运行')}</Link>}
+        {can('runs:read') && here !== runPage && <Link href={runPage}>{t('Open the run', '查看运行')}</Link>}
       </header>
       <small className="quiet">
         {wait.user.id} · {time(wait.createdAt)}
@@ -173,7 +174,12 @@ function SeenRequest({ request, isFork, hasKeys = false, onDecided }: Props) {
         <p className="quiet">
           {'confirm' in wait && wait.confirm === 'user'
             ? t('Only the customer can confirm this.', '只有客户本人可以确认。')
-            : t('This is for a colleague to decide.', '此事项须由其他同事决定。')}
+            : 'by' in wait && wait.by && !can(wait.by)
+              ? t(
+                  `This is for a colleague with the permission “${wait.by}”.`,
+                  `此事项须由具有“${wait.by}”权限的同事决定。`,
+                )
+              : t('This is for a colleague to decide.', '此事项须由其他同事决定。')}
         </p>
       )}
       {isStale && (

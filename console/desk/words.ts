@@ -4,7 +4,12 @@ import { addTerms, t, term } from '../words.ts';
 export type Verb = Wait['actions'][number];
 type Closure = NonNullable<Wait['closed']>;
 
-addTerms({ succeeded: t('succeeded', '成功'), fork: t('fork', '分叉'), confirmation: t('confirmation', '确认') });
+addTerms({
+  succeeded: t('succeeded', '成功'),
+  unanswered: t('unanswered', '未回复'),
+  fork: t('fork', '分叉'),
+  confirmation: t('confirmation', '确认'),
+});
 
 const LABELS: Record<Verb, string> = {
   approve: t('Approve', '批准'),

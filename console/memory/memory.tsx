@@ -7,6 +7,7 @@ import { More, type Page, usePages } from '../parts/pages.tsx';
 import { useFilters } from '../shell/address.ts';
 import { useDraft } from '../shell/drafts.ts';
 import { useCan, useMe } from '../shell/me.ts';
+import { neverShrinks, useSteadyRows } from '../shell/steady.ts';
 import { t, term, time } from '../words.ts';
 import { Graph } from './graph.tsx';
 
@@ -28,14 +29,24 @@ async function find(
   return { rows: found.slice(limit - PAGE), next: found.length === limit ? String(limit) : undefined };
 }
 
-function MemoryCard({ memory, isOwn, refresh }: { memory: Memory; isOwn: boolean; refresh: () => unknown }) {
+function MemoryCard({
+  memory,
+  isOwn,
+  isGone,
+  refresh,
+}: {
+  memory: Memory;
+  isOwn: boolean;
+  isGone: boolean;
+  refresh: () => unknown;
+}) {
   const { id, version, text, source } = memory;
   const [draft, setDraft] = useDraft<string | null>(`memory/${id}`, null);
   const [corrected, setCorrected] = useState<Memory>();
-  const [isForgotten, setForgotten] = useState(false);
+  const [hasForgotten, setForgotten] = useState(false);
+  const isForgotten = hasForgotten || isGone;
   const can = useCan();
   const shared = isShared(memory.tier);
-  // The list is read again only after a refusal, so that no card moves.
   const shown = corrected && corrected.version > version ? corrected : memory;
   const seen = { shared, version: shown.version };
   const refused = (error: unknown) => (refresh(), Promise.reject(error));
@@ -46,7 +57,7 @@ function MemoryCard({ memory, isOwn, refresh }: { memory: Memory; isOwn: boolean
   const forget = () => client.memory.delete(id, seen).then(() => (setForgotten(true), setDraft(undefined)), refused);
 
   return (
-    <article className="card">
+    <article className="card" ref={neverShrinks}>
       <header className="row">
         <Badge word={memory.tier} />
         <small className="quiet grow">
@@ -83,7 +94,13 @@ function MemoryCard({ memory, isOwn, refresh }: { memory: Memory; isOwn: boolean
       {draft === null ? (
         <p>
           {memory.field && <strong>{memory.field}: </strong>}
-          {isForgotten ? <em className="quiet">{t('Forgotten.', '已删除。')}</em> : shown.text}
+          {isForgotten ? (
+            <em className="quiet">
+              {hasForgotten ? t('Forgotten.', '已删除。') : t('No longer in this list.', '已不在此列表中。')}
+            </em>
+          ) : (
+            shown.text
+          )}
         </p>
       ) : (
         <Form submit={t('Save', '保存')} done={t('The memory is corrected.', '记忆已更正。')} onSubmit={correct}>
@@ -99,6 +116,7 @@ export function MemoryPage() {
   const { user } = filters;
   const [me, can] = [useMe(), useCan()];
   const memories = usePages<Memory>(['memory', filters], (cursor) => find(filters, cursor));
+  const { rows, isGone } = useSteadyRows(JSON.stringify(filters), memories.data, ({ id }) => id);
   const walked = useApi(
     client.memory.graph,
     entity ? [{ from: entity, limit: MOST_RELATIONS, ...filled({ user }) }] : null,
@@ -106,7 +124,7 @@ export function MemoryPage() {
   const listed = memories.data?.flatMap((memory) => memory.relations ?? []).slice(0, MOST_RELATIONS);
   return (
     <>
-      <div className="row">
+      <div className="row filters">
         {can('sessions:read') && (
           <Filter
             label={t('Customer', '客户')}
@@ -125,7 +143,7 @@ export function MemoryPage() {
       </div>
       <div className="columns">
         <div>
-          <Loaded from={memories}>
+          <Loaded from={{ data: rows, error: memories.error }}>
             {(found) =>
               found.length === 0 ? (
                 <Empty>{t('No memory fits.', '没有符合条件的记忆。')}</Empty>
@@ -135,6 +153,7 @@ export function MemoryPage() {
                     key={`${user}/${memory.id}`}
                     memory={memory}
                     isOwn={!user || user === me.id}
+                    isGone={isGone(memory)}
                     refresh={memories.mutate}
                   />
                 ))

@@ -77,8 +77,8 @@ export function Table<Row>(props: { rows: Row[]; columns: Column<Row>[]; empty: 
         <tbody>
           {rows.map((row, index) => (
             <tr key={index}>
-              {columns.map(([, cell, className], at) => (
-                <td key={at} className={className}>
+              {columns.map(([title, cell, className], at) => (
+                <td key={at} className={className} data-title={title}>
                   {cell(row)}
                 </td>
               ))}

@@ -1,5 +1,6 @@
 // A list that pages to its end.
 import useSWRInfinite from 'swr/infinite';
+import { RETRYING } from '../api.ts';
 import { t } from '../words.ts';
 
 /** `next` is whatever asks for the following page: a cursor, an id or an offset. The last page has none. */
@@ -15,7 +16,13 @@ export function usePages<Row, Cursor = string>(
     (_, before: Page<Row, Cursor> | null) =>
       !key || (before && before.next === undefined) ? null : [key, before?.next],
     ([, cursor]: [unknown, Cursor | undefined]) => fetchPage(cursor),
-    { refreshInterval, revalidateAll: refreshInterval > 0, revalidateOnFocus: false, dedupingInterval: 200 },
+    {
+      ...RETRYING,
+      refreshInterval,
+      revalidateAll: refreshInterval > 0,
+      revalidateOnFocus: false,
+      dedupingInterval: 200,
+    },
   );
   return {
     data: data?.flatMap(({ rows }) => rows),

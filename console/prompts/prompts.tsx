@@ -1,6 +1,5 @@
 import { diffWordsWithSpace } from 'diff';
 import { useDeferredValue } from 'react';
-import type { PromptInfo } from '../../src/plugins/prompts/api.ts';
 import { client, useApi } from '../api.ts';
 import { Canary } from '../evals/canary.tsx';
 import { Action, Area, Card, Choice, Empty, Field, Form, Loaded } from '../parts/basics.tsx';
@@ -8,11 +7,11 @@ import { useFilters } from '../shell/address.ts';
 import { useDraft } from '../shell/drafts.ts';
 import { useCan } from '../shell/me.ts';
 import { t } from '../words.ts';
-import { History, type Props, Release, seenOf, WRITE } from './release.tsx';
+import { History, type Props, Release, Restore, seenOf, WRITE } from './release.tsx';
 
 const useVersion = (name: string, version: number) => useApi(client.prompts.get, [name, { version }]);
 
-function Changes({ prompt, draft }: { prompt: PromptInfo; draft: string }) {
+function Changes({ prompt, refresh, draft }: Props & { draft: string }) {
   const [{ against }, setFilters] = useFilters({ against: '' });
   const version = Number(against) || prompt.stable;
   const settled = useDeferredValue(draft);
@@ -25,6 +24,7 @@ function Changes({ prompt, draft }: { prompt: PromptInfo; draft: string }) {
           options={prompt.versions.map((each) => String(each.version))}
           onChange={(event) => setFilters({ against: event.target.value })}
         />
+        <Restore prompt={prompt} refresh={refresh} to={version} />
       </div>
       <Loaded from={useVersion(prompt.name, version)}>
         {({ text }) => (
@@ -104,7 +104,7 @@ function Editor({ prompt, text, version, refresh }: Props & { text: string; vers
           <pre tabIndex={0}>{text}</pre>
         )}
       </Card>
-      <Changes prompt={prompt} draft={draft.text} />
+      <Changes prompt={prompt} refresh={refresh} draft={draft.text} />
     </div>
   );
 }
@@ -120,7 +120,7 @@ function Prompt(props: Props) {
         {({ text }) => <Editor {...props} text={text} version={version} />}
       </Loaded>
       {canary && can('evals:read') && <Canary key={canary.version} prompt={name} />}
-      <History {...props} />
+      <History prompt={props.prompt} />
     </>
   );
 }

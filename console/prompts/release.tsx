@@ -1,11 +1,13 @@
 // Which versions are in use, how they came to be, and the buttons that change that.
-import useSWR from 'swr';
 import type { PromptInfo } from '../../src/plugins/prompts/api.ts';
 import { client } from '../api.ts';
 import { Action, Card, Loaded, Table } from '../parts/basics.tsx';
+import { More, usePages } from '../parts/pages.tsx';
 import { percent, t, time } from '../words.ts';
 
 export type Props = { prompt: PromptInfo; refresh: () => Promise<unknown> };
+
+const PAGE = 20;
 
 export const WRITE = 'prompts:write';
 export const seenOf = ({ stable, canary }: PromptInfo) => ({ stable, canary: canary?.version });
@@ -60,10 +62,10 @@ export function Release({ prompt, refresh }: Props) {
   );
 }
 
-export function History({ prompt, refresh }: Props) {
+/** It stands beside the changes against that version, and not in the history, whose rows move with each change. */
+export function Restore({ prompt, refresh, to }: Props & { to: number }) {
   const { name } = prompt;
-  const history = useSWR(['prompt history', prompt], () => client.prompts.history(name), { revalidateOnFocus: false });
-  const restore = (to: number) => (
+  return (
     <Action
       needs={WRITE}
       about={name}
@@ -79,12 +81,20 @@ export function History({ prompt, refresh }: Props) {
       {t(`Restore version ${to}`, `恢复版本 ${to}`)}
     </Action>
   );
+}
+
+export function History({ prompt }: { prompt: PromptInfo }) {
+  const history = usePages(['prompt history', prompt], async (before?: number) => {
+    const changes = await client.prompts.history(prompt.name, { before, limit: PAGE });
+    const first = changes[0]?.number ?? 1;
+    return { rows: changes.toReversed(), next: first > 1 ? first : undefined };
+  });
   return (
     <Card title={t('History', '历史')}>
       <Loaded from={history}>
         {(changes) => (
           <Table
-            rows={changes.toReversed()}
+            rows={changes}
             empty={t('This prompt follows the shared one.', '此提示词沿用共享版本。')}
             columns={[
               [t('Time', '时间'), ({ at }) => time(at)],
@@ -95,11 +105,11 @@ export function History({ prompt, refresh }: Props) {
                 t('Canary', '灰度版本'),
                 ({ canary }) => (canary ? `${canary.version} (${percent(canary.share)})` : '–'),
               ],
-              [t('Actions', '操作'), ({ stable, canary }) => restore(canary?.version ?? stable), 'number'],
             ]}
           />
         )}
       </Loaded>
+      <More of={history} />
     </Card>
   );
 }

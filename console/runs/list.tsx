@@ -52,6 +52,7 @@ export function RunsPage() {
       <Loaded from={runs}>
         {(rows) => (
           <Table
+            className="stacks"
             rows={rows}
             empty={t('No run fits.', '没有符合条件的运行。')}
             columns={[

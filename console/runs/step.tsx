@@ -1,17 +1,17 @@
 import { Link } from 'wouter';
 import type { RunEvent } from '../../src/app/api.ts';
-import { isRecord } from '../../src/base/json.ts';
 import type { Run } from '../../src/kernel/runtime/run.ts';
 import { at } from '../api.ts';
 import { Card, Problem, Text } from '../parts/basics.tsx';
 import { useCan } from '../shell/me.ts';
+import { waitWords } from '../shell/wait-words.ts';
 import { asText, count, jsonOrText, t, term, time } from '../words.ts';
 import { ForkFromHere } from './fork.tsx';
 import { Request, withCalls } from './request.tsx';
 import { DECIDED, type Span } from './spans.ts';
 
 const Arguments = ({ of, tool }: { of: unknown; tool: string }) =>
-  tool === 'run_program' && isRecord(of) && typeof of.code === 'string' ? (
+  tool === 'run_program' && of instanceof Object && 'code' in of && typeof of.code === 'string' ? (
     <Text label={t('Program', '程序')}>{of.code}</Text>
   ) : (
     <Text label={t('Arguments', '参数')}>{asText(of)}</Text>
@@ -37,7 +37,7 @@ function EventView({ event }: { event: RunEvent }) {
     case 'tool.doubted':
       return <Problem error={{ message: event.cause }} />;
     case 'wait.opened':
-      return <Text label={t('Asked', '请求')}>{event.wait.message}</Text>;
+      return <Text label={t('Asked', '请求')}>{waitWords(event.wait.message)}</Text>;
     case 'wait.closed': {
       const { action, by, note, args } = event.verdict;
       const decided = [term(DECIDED[action] ?? action), typeof by === 'object' ? by.id : by, time(event.atMs)].join(

@@ -70,6 +70,9 @@ export function useAct() {
 /** The open question and the outcomes. Both lie over the page, so they move nothing in it. */
 export function Outcomes() {
   const { outcomes, asked } = useSyncExternalStore(subscribe, () => state);
+  const [showsAll, setShowsAll] = useState(false);
+  // A day's successes would cover the buttons of the next case, so the earlier ones are folded away.
+  const shown = outcomes.filter(({ isFailure }, place) => showsAll || isFailure || place === 0);
   return (
     <>
       {asked && (
@@ -85,7 +88,7 @@ export function Outcomes() {
         </Dialog>
       )}
       <aside className="outcomes" aria-label={t('Outcomes', '操作结果')} aria-live="polite">
-        {outcomes.map(({ id, isFailure, about, cause, mend }) => (
+        {shown.map(({ id, isFailure, about, cause, mend }) => (
           <div key={id} className={isFailure ? 'problem' : 'good'} role={isFailure ? 'alert' : 'status'}>
             <div className="grow">
               {about && <div>{about}</div>}
@@ -100,7 +103,16 @@ export function Outcomes() {
             </button>
           </div>
         ))}
-        {outcomes.length > 1 && <button onClick={() => change({ outcomes: [] })}>{t('Clear all', '全部清除')}</button>}
+        {outcomes.length > 1 && (
+          <footer>
+            {shown.length < outcomes.length && (
+              <button onClick={() => setShowsAll(true)}>
+                {t(`${outcomes.length - shown.length} earlier`, `更早的 ${outcomes.length - shown.length} 条`)}
+              </button>
+            )}
+            <button onClick={() => (setShowsAll(false), change({ outcomes: [] }))}>{t('Clear all', '全部清除')}</button>
+          </footer>
+        )}
       </aside>
     </>
   );

@@ -13,8 +13,13 @@ const BY_CODE: Record<string, string> = {
     '请求在你查看期间已变更，因此未作出决定。',
   ),
   wait_not_found: t('There is no such request, or you may not see it.', '该请求不存在，或你无权查看。'),
+  memory_not_found: t('This memory is no longer there.', '此记忆已不存在。'),
   already_approved: t('You have approved this already. It needs a colleague too.', '你已批准过，还需其他同事批准。'),
   session_held: t('A colleague has taken over this conversation.', '此对话已由同事接管。'),
+  session_changed: t(
+    'The conversation has gone on since you looked, so it was not handed back.',
+    '对话在你查看后已有新内容，因此未交还。',
+  ),
   session_not_held: t('You do not hold this conversation.', '你未接管此对话。'),
 };
 const BY_STATUS: Record<number, string> = {

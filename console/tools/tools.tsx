@@ -1,11 +1,14 @@
 import { GripVertical } from 'lucide-react';
 import type { Declaration } from '../../src/app/console/declarations.ts';
+import type { ToolInfo } from '../../src/plugins/toolbox/api.ts';
 import { ApiError, client, save, useApi } from '../api.ts';
 import { Action, Card, Empty, Filter, Loaded, Problem } from '../parts/basics.tsx';
+import { More, usePages } from '../parts/pages.tsx';
 import { useAct } from '../shell/actions.tsx';
 import { useFilters } from '../shell/address.ts';
 import { useDraft } from '../shell/drafts.ts';
 import { useCan } from '../shell/me.ts';
+import { useSteadyRows } from '../shell/steady.ts';
 import { t } from '../words.ts';
 import { AddTools } from './add.tsx';
 import { type Draft, Review } from './review.tsx';
@@ -14,30 +17,50 @@ import './tools.css';
 
 const DRAGGED = 'application/x-longrein-declaration';
 
-function Callable({ tools }: { tools: Awaited<ReturnType<typeof client.tools.list>> }) {
+const PAGE = 50;
+
+async function findTools(search: string, after?: string) {
+  const rows = await client.tools.list({ search, after, limit: PAGE });
+  return { rows, next: rows[PAGE - 1]?.name };
+}
+
+function Callable({ tools }: { tools: ReturnType<typeof usePages<ToolInfo>> }) {
   const [{ search }, setFilters] = useFilters({ search: '' });
-  const found = tools.filter((tool) => `${tool.name} ${tool.description}`.toLowerCase().includes(search.toLowerCase()));
+  const steady = useSteadyRows(search, tools.data, ({ name }) => name);
+  // An added tool pushes another onto the next page.
+  const isGone = (tool: ToolInfo) => steady.isGone(tool) && !(tools.hasMore && tool.name > tools.data!.at(-1)!.name);
   return (
     <Card title={t('Tools that you may call', '你可调用的工具')}>
       <div className="row">
         <Filter label={t('Search', '搜索')} value={search} onChange={(words) => setFilters({ search: words })} />
       </div>
-      {found.length === 0 && <Empty>{t('No tools.', '没有工具。')}</Empty>}
-      {found.map((tool) => (
-        <TryTool key={tool.name} tool={tool} call={(args) => client.tools.call(tool.name, args)} />
-      ))}
+      <Loaded from={{ data: steady.rows, error: tools.error }}>
+        {(found) =>
+          found.length === 0 ? (
+            <Empty>{t('No tools.', '没有工具。')}</Empty>
+          ) : (
+            found.map((tool) => (
+              <div key={tool.name} className={isGone(tool) ? 'gone' : undefined} inert={isGone(tool)}>
+                <TryTool tool={tool} call={(args) => client.tools.call(tool.name, args)} />
+              </div>
+            ))
+          )
+        }
+      </Loaded>
+      <More of={tools} />
     </Card>
   );
 }
 
 export function ToolsPage() {
-  const tools = useApi(client.tools.list, []);
+  const [{ search }] = useFilters({ search: '' });
+  const tools = usePages(['tools', search], (after?: string) => findTools(search, after));
   const agents = useApi(client.agents.list, []);
   const added = useApi(client.declarations.list, useCan()('tools:write') ? [] : null);
   const [draft, setDraft] = useDraft<Draft | null>('tool/declaration', null);
   const { act, isBusy } = useAct();
-  const declarations = added.data?.declarations ?? [];
-  const named = (name: string) => declarations.find((each) => each.name === name);
+  const { rows: declarations = [], isGone } = useSteadyRows('', added.data?.declarations, ({ name }) => name);
+  const named = (name: string) => added.data?.declarations.find((each) => each.name === name);
   const refresh = () => Promise.all([tools.mutate(), agents.mutate(), added.mutate()]);
   const begin = (name: string, text: string) => setDraft({ name, text, version: named(name)?.version ?? '' });
 
@@ -56,7 +79,13 @@ export function ToolsPage() {
   function row(declaration: Declaration) {
     const { name, version, yaml, agents: having } = declaration;
     return (
-      <div key={name} className="declaration" role="group" aria-label={name}>
+      <div
+        key={name}
+        className={isGone(declaration) ? 'declaration gone' : 'declaration'}
+        role="group"
+        aria-label={name}
+        inert={isGone(declaration)}
+      >
         <strong className="handle" draggable onDragStart={(event) => event.dataTransfer.setData(DRAGGED, name)}>
           <GripVertical /> {name}
         </strong>
@@ -115,7 +144,7 @@ export function ToolsPage() {
               {declarations.map(row)}
             </Card>
           )}
-          <Loaded from={tools}>{(all) => <Callable tools={all} />}</Loaded>
+          <Callable tools={tools} />
         </div>
         <Card title={t('Agents', '智能体')}>
           {agents.data?.map((agent) => (
@@ -133,9 +162,10 @@ export function ToolsPage() {
             >
               <strong>{agent.name}</strong>
               <div className="row">
-                {agent.tools.map((tool) => (
+                {agent.tools.slice(0, PAGE).map((tool) => (
                   <code key={tool}>{tool}</code>
                 ))}
+                {agent.tools.length > PAGE && t(`and ${agent.tools.length - PAGE} more`, `等 ${agent.tools.length} 个`)}
               </div>
             </div>
           ))}

@@ -55,6 +55,10 @@ export function itemsOf(events: SessionEvent[], runs: Map<string, RunView>, wait
     const id = event.cursor;
     if (event.type === 'message')
       items.push({ id, kind: 'message', text: event.text, attachments: event.attachments ?? [] });
+    else if (event.type === 'imported')
+      items.push(
+        event.from === 'agent' ? fromAgent(id, event.text) : { id, kind: 'message', text: event.text, attachments: [] },
+      );
     else if (event.type === 'held' || event.type === 'released') items.push({ id, kind: event.type });
     else if (event.type === 'run.started') items.push(...restOf((current = event.runId)).steps);
     else if (event.type === 'wait.opened') {

@@ -3,6 +3,7 @@ import type { LiveEvent, Run, Wait } from '../kernel/runtime/run.ts';
 import type { Following, SessionEvent } from '../kernel/runtime/talk/stream.ts';
 import { type ChatItem, itemsOf, type RunView } from './chat-items.ts';
 import { ApiError } from './connection.ts';
+import { readHistory } from './history.ts';
 import type { Methods } from './methods.ts';
 
 type Client = Pick<Methods, 'waits'> & {
@@ -28,7 +29,6 @@ export type Chat = {
   showOlder: () => void;
 };
 
-const MESSAGES_IN_A_PAGE = 20;
 const RETRY_MS = 1000;
 
 function advance({ parts, text }: RunView, event: LiveEvent): RunView {
@@ -43,18 +43,18 @@ const lengthOf = ({ parts, text }: RunView): number =>
   parts.reduce((sum, part) => sum + ('text' in part ? part.text.length : 1), text.length);
 
 export function followChat(client: Client, session: string): Chat {
-  const events: SessionEvent[] = [];
+  let events: SessionEvent[] = [];
   const [runs, waits] = [new Map<string, RunView>(), new Map<string, Wait>()];
   /** For each run and wait, the reading under way, and the cursor of the event that set it off. */
   const readings = new Map<string, { cursor: string; stop: AbortController }>();
   const listeners = new Set<() => void>();
   let state: ChatState = { items: [], hasOlder: false, status: 'loading' };
   let connection: AbortController;
-  /** The first event that is shown. */
-  let from = 0;
+  let isReadingOlder = false;
+  const read = (options: Following) => client.sessions.events(session, options);
 
   function show(changes: Partial<ChatState> = {}): void {
-    state = { ...state, ...itemsOf(events.slice(from), runs, waits), hasOlder: from > 0, ...changes };
+    state = { ...state, ...itemsOf(events, runs, waits), ...changes };
     for (const changed of listeners) changed();
   }
 
@@ -98,7 +98,7 @@ export function followChat(client: Client, session: string): Chat {
   function readDetails(): void {
     const latest = new Map<string, { cursor: string; read: typeof readRun }>();
     const open = new Set<string>();
-    for (const event of events.slice(from)) {
+    for (const event of events) {
       const { cursor, type } = event;
       if (type === 'wait.opened') open.add(event.waitId);
       if (type === 'wait.closed') open.delete(event.waitId);
@@ -108,36 +108,39 @@ export function followChat(client: Client, session: string): Chat {
         latest.set(event.runId, { cursor, read: readRun });
       if (type === 'wait.closed') latest.set(event.waitId, { cursor, read: readWait });
     }
-    for (const [id, { cursor, read }] of latest) {
+    for (const [id, { cursor, read: readOne }] of latest) {
       if (readings.get(id)?.cursor === cursor) continue;
       readings.get(id)?.stop.abort();
       const stop = new AbortController();
       readings.set(id, { cursor, stop });
-      void keepTrying(stop.signal, () => read(id, stop.signal));
+      void keepTrying(stop.signal, () => readOne(id, stop.signal));
     }
+  }
+
+  async function readOlder(signal: AbortSignal): Promise<void> {
+    const page = await readHistory(read, { before: events[0]?.cursor, signal });
+    if (signal.aborted) return;
+    events = [...page.events, ...events];
+    readDetails();
+    show({ hasOlder: page.hasOlder, status: 'live' });
   }
 
   function showOlder(): void {
-    const starts = events.slice(0, from).flatMap(({ type }, index) => (type === 'message' ? index : []));
-    from = starts.length > MESSAGES_IN_A_PAGE ? starts.at(-MESSAGES_IN_A_PAGE)! : 0;
-    readDetails();
-    show();
+    if (isReadingOlder || !state.hasOlder) return;
+    isReadingOlder = true;
+    const { signal } = connection;
+    void keepTrying(signal, () => readOlder(signal)).finally(() => (isReadingOlder = false));
   }
 
   async function follow(signal: AbortSignal): Promise<void> {
-    const stream = (isOpen: boolean) =>
-      client.sessions.events(session, { after: events.at(-1)?.cursor, follow: isOpen, signal });
-    const isFirst = events.length === 0;
-    const past: SessionEvent[] = [];
-    for await (const event of stream(false)) past.push(event);
-    if (signal.aborted) return;
-    for (const event of past) events.push(event);
-    if (isFirst) {
-      from = events.length;
-      showOlder();
+    const stream = (isOpen: boolean) => read({ after: events.at(-1)?.cursor, follow: isOpen, signal });
+    if (events.length === 0) await readOlder(signal);
+    else {
+      for await (const event of stream(false)) if (!signal.aborted) events.push(event);
+      if (signal.aborted) return;
+      readDetails();
+      show({ status: 'live' });
     }
-    readDetails();
-    show({ status: 'live' });
     for await (const event of stream(true)) {
       if (signal.aborted) return;
       events.push(event);

@@ -3,7 +3,7 @@ import type { TaskBody } from '../app/server/routes/runs.ts';
 import type { DecisionBody } from '../app/server/routes/waits.ts';
 import type { Message } from '../base/messages/message.ts';
 import type { Artifact, LiveEvent, Run, Wait } from '../kernel/runtime/run.ts';
-import type { SessionEvent } from '../kernel/runtime/talk/stream.ts';
+import type { Following, SessionEvent } from '../kernel/runtime/talk/stream.ts';
 import { ApiError, type ClientOptions, Connection } from './connection.ts';
 import { readEvents, readSession } from './events.ts';
 import { type CallOptions, callOf, type Methods, methodsOn } from './methods.ts';
@@ -56,10 +56,8 @@ function runningOn(api: Connection) {
     },
     sessions: {
       /** The whole conversation, and then what follows. After a broken connection it goes on where it was. */
-      events: (
-        session: string,
-        { signal, ...query }: Abortable & { user?: string; after?: string; follow?: boolean } = {},
-      ) => readSession(api, callOf('sessions.events', session, query, { signal }), query.follow),
+      events: (session: string, { signal, ...query }: Following & { user?: string } = {}) =>
+        readSession(api, callOf('sessions.events', session, query, { signal }), query.before ? false : query.follow),
       /** The messages are OpenAI's or the AI SDK's. */
       import: (session: string, messages: readonly unknown[]) =>
         api.json<void>(callOf('sessions.import', session, messages)),

@@ -238,6 +238,71 @@ describeWith('chromium', CHROMIUM, 'the desk', () => {
     expect(await page.getByLabel('Customer', { exact: true }).inputValue()).toBe('ana');
   });
 
+  test('a held conversation is found again, and is not handed back over a message that was not seen', async () => {
+    const shop = await serveDesk();
+    const messages = Array.from({ length: 25 }, (_, n) => ({ role: 'user', content: `Earlier ${n}.` }));
+    await shop.harness.sessions.import({ session: 'web-chat', user: { id: 'ana' }, messages });
+    await shop.harness.sessions.hold('web-chat', { user: { id: 'ana' }, by: staff('kim') });
+    await shop.ask('bob', 'Hello');
+    await shop.harness.sessions.hold('web-chat', { user: { id: 'bob' }, by: staff('sam') });
+    const { page, rows, press, choose, see, told, decide } = await sitDown(open, shop, staff('sam'));
+    await press('Held by me');
+    await shop.ask('bob', 'Are you there?');
+    await rows.getByText('unanswered').waitFor();
+    expect(await rows.allInnerTexts()).toEqual([expect.stringContaining('bob')]);
+    await press('All held');
+    await choose('ana');
+    await see('Earlier 24.');
+    expect(await page.locator('.line').count()).toBe(20);
+    await press('Show older messages');
+    await see('Earlier 0.');
+    await press('Hand back');
+    await shop.ask('ana', 'One more thing.');
+    await press('Confirm');
+    await told('it was not handed back');
+    await see('One more thing.');
+    await decide('Hand back');
+    await rows.first().getByText('Handed back').waitFor();
+    await expectAccessible(page);
+  });
+
+  test('a case recovers by itself when the server is back', async () => {
+    const shop = await serveDesk();
+    await shop.ask('ana', 'Refund order A-1');
+    const { page, choose, inCase } = await sitDown(open, shop, staff('sam'));
+    await page.route('**/v1/artifacts*', (route) => route.abort());
+    await choose('ana');
+    await inCase.getByText('cannot be reached').waitFor();
+    await page.unrouteAll();
+    await inCase.getByRole('region', { name: 'Files' }).getByText('None.').waitFor();
+    expect(await inCase.getByRole('alert').count()).toBe(0);
+  });
+
+  test('what Longrein says of a wait is in Chinese too', async () => {
+    const tools = [
+      testTool('approved', 'write', undefined, { approval: true }),
+      testTool('confirmed', 'write', undefined, { approval: { confirm: true } }),
+      testTool('cut', 'write', () => Promise.reject(new Error('断线'))),
+      testTool('asking', 'read', () => Promise.reject(new MissingInput({ message: '哪家店？', state: 1 }))),
+    ];
+    const shop = await serveDesk({ tools }, ({ messages }) => calling(messages[0].content));
+    for (const { name } of tools) await shop.ask(name, name);
+    const { page, press, rows } = await sitDown(open, shop, staff('sam'));
+    await press('中文');
+    await page.getByText('清除已处理').waitFor();
+    const said = [];
+    for (const [at, { name }] of tools.entries()) {
+      await rows.nth(at).click();
+      said.push(await page.getByRole('article', { name }).locator('p').first().innerText());
+    }
+    expect(said).toEqual([
+      'approved 须经批准才能执行。',
+      'confirmed 须经确认才能执行。',
+      expect.stringMatching(/^cut 是否生效尚不确定。.*断线/),
+      'asking 提问：哪家店？',
+    ]);
+  });
+
   test("a fork's wait is marked and kept apart", async () => {
     const shop = await serveDesk();
     const run = await shop.ask('ana', 'Refund order A-1');

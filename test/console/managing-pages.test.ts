@@ -1,10 +1,19 @@
 // The pages for prompts, tools, memory, evals and chat, in a browser.
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { createClient } from 'longrein/client';
+import { scriptedModel } from 'longrein/testing';
 import { expect, test } from 'vitest';
+import { testTool } from '../support/harness.ts';
 import { describeWith } from '../support/needs.ts';
+import { tempFolder } from '../support/stores.ts';
 import { PETS } from './pets.ts';
 import { CHROMIUM, serveShop, useBrowser } from './shop.ts';
 import { expectAccessible } from './staff.ts';
+
+/** In the page, wherever that is scrolled to. */
+const placeOf = (control) =>
+  control.evaluate((it) => [it.getBoundingClientRect().x, it.getBoundingClientRect().y + scrollY]);
 
 const roles = { desk: ['sessions:*', 'prompts:read'] };
 
@@ -62,12 +71,21 @@ describeWith('chromium', CHROMIUM, 'managing in a browser', () => {
     await press('Withdraw the canary');
     await see('has changed since you looked');
     await see('Version 3 is stable');
-    await page
-      .getByRole('row', { name: /Published operator 1 2/ })
-      .getByRole('button')
-      .click();
+    await page.getByRole('row', { name: /Published operator 1 2/ }).waitFor();
+    await page.getByLabel('Against version').selectOption('2');
+    const restore = page.getByRole('button', { name: 'Restore version 2' });
+    const place = await placeOf(restore);
+    await restore.click();
     await press('Restore');
     await see('Version 2 is stable');
+    expect(await placeOf(restore)).toEqual(place);
+
+    for (let n = 0; n < 18; n++) await prompts.publish('returns', `Take returns within ${n} weeks.`);
+    await page.reload();
+    const changes = page.getByRole('region', { name: 'History' }).locator('tbody tr');
+    await expect.poll(() => changes.count()).toBe(20);
+    await press('Show more');
+    await changes.nth(22).getByText('File changed').waitFor();
     await expectUsable(page, 'prompts');
   });
 
@@ -91,6 +109,53 @@ describeWith('chromium', CHROMIUM, 'managing in a browser', () => {
     await press('Edit');
     await see('Needs call:pets.');
     await expectUsable(page, 'tools');
+  });
+
+  test('tools page to their end, no button covers a name, and none moves when a tool is removed', async () => {
+    const tools = Array.from({ length: 50 }, (_, n) => testTool(`tool_${n}`, 'read'));
+    const { page, press, see, harness, url, host } = await openAt('Tools', {
+      tools,
+      agent: {},
+      roles: { admin: ['*'] },
+    });
+    const api = createClient({ url, token: await harness.token({ id: 'ada', roles: ['admin'] }) });
+    for (const name of ['a_declaration_whose_name_is_much_longer_than_a_phone_is_wide', 'b'])
+      await api.declarations.put(name, {
+        text: JSON.stringify({ name, description: 'Reads.', http: { url: `http://${host}/` } }),
+      });
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.reload();
+    await expect.poll(() => page.locator('summary').count()).toBe(50);
+    await press('Show more');
+    await expect.poll(() => page.locator('summary').count()).toBe(52);
+    const first = page.locator('.declaration').first();
+    const [name, buttons] = [await first.locator('.handle').boundingBox(), await first.locator('.row').boundingBox()];
+    expect([name.y + name.height <= buttons.y, name.x + name.width <= 390]).toEqual([true, true]);
+    const places = () =>
+      Promise.all([page.locator('.declaration button').last(), page.locator('summary').last()].map(placeOf));
+    const before = await places();
+    await first.getByRole('button', { name: 'Remove' }).click();
+    await press('Remove it');
+    await see('is removed');
+    expect([await places(), await page.locator('.gone').count()]).toEqual([before, 2]);
+  });
+
+  test('no memory moves when another is forgotten, here or elsewhere', async () => {
+    const { page, press, see, harness } = await openAt('Memory');
+    const user = { id: 'operator' };
+    await harness.memory.add([1, 2, 3].map((n) => ({ user, text: `Parcel ${n} came late. `.repeat(20) })));
+    const [, second] = await harness.memory.list({ user });
+    await page.reload();
+    const forget = page.getByRole('button', { name: 'Forget', exact: true });
+    const place = await placeOf(forget.nth(2));
+    await forget.first().click();
+    await press('Forget it');
+    await see('The memory is forgotten.');
+    await harness.memory.forget(second.id, { user });
+    await forget.nth(1).click();
+    await press('Forget it');
+    await expect.poll(() => page.getByRole('article').getByText('came late').count()).toBe(1);
+    expect(await placeOf(forget.nth(2))).toEqual(place);
   });
 
   test("the form's arguments have types, and may be optional", async () => {
@@ -128,9 +193,15 @@ describeWith('chromium', CHROMIUM, 'managing in a browser', () => {
       if (shown < 103) await press('Show more');
     }
     expect(await page.getByRole('button', { name: /Correct|Show more/ }).count()).toBe(0);
-    await enter('Search', 'lamp');
-    await page.locator('article').nth(50).waitFor({ state: 'detached' });
-    await page.getByText('Lamp 7 came.').waitFor();
+    await enter('Search', 'parcel 78');
+    await expect.poll(() => page.locator('article p').first().innerText()).toBe('Parcel 78 came.');
+    for (const [query, found] of [
+      ['77', 'Parcel 77 came.'],
+      ['lamp 12', 'Lamp 7 came.'],
+    ]) {
+      await enter('Search', query);
+      await expect.poll(() => page.locator('article p').allInnerTexts()).toEqual([found]);
+    }
     await expectUsable(page, 'memory');
   });
 
@@ -194,6 +265,18 @@ describeWith('chromium', CHROMIUM, 'managing in a browser', () => {
       .poll(async () => (await log.innerText()).match(/Let me check|It is refundable|I will refund it|It is refunded/g))
       .toEqual(['Let me check', 'It is refundable', 'I will refund it', 'It is refunded']);
     await expectUsable(page, 'chat');
+  });
+
+  test("an answer's sources stand beneath it, also after a reload", async () => {
+    const knowledge = tempFolder();
+    writeFileSync(join(knowledge, 'terms.md'), '# Returns\n\nThe return period is 14 days.');
+    const models = { scripted: scriptedModel(() => 'It is 14 days [S1].') };
+    const { page, enter, see } = await openAt('Chat', { knowledge, models });
+    await enter('Message', 'How long is the return period?');
+    await see('[S1] · Returns');
+    await page.reload();
+    await page.locator('summary', { hasText: 'terms.md' }).click();
+    expect(await page.locator('blockquote').innerText()).toContain('The return period is 14 days.');
   });
 
   test('older messages are fetched, the log follows only at its end, and the next user sees none of it', async () => {

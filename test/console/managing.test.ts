@@ -130,6 +130,20 @@ test('a config may name an added tool, which then cannot be removed', async () =
   expect(await next.api.agents.list()).toEqual([{ name: 'main', tools: ['order'] }]);
 });
 
+test.each([
+  ['a step', { steps: [{ key: 'look', tool: 'order' }] }],
+  ['a compensation', { steps: [{ key: 'look', tool: 'check_policy', compensate: { tool: 'order' } }] }],
+  ['code', { run: (flow) => flow.call('look', 'order', {}) }],
+])('a tool that only %s of a workflow names cannot be removed', async (_, workflow) => {
+  const { api, order, folder, host } = await asAdmin();
+  await api.declarations.put('order', order());
+  const next = await asAdmin({
+    console: { tools: { folder, hosts: host } },
+    workflows: [{ name: 'track', ...workflow }],
+  });
+  await expect(next.api.declarations.delete('order')).rejects.toThrow('gives "order" to the workflow "track"');
+});
+
 test("staff search a customer's memory, and a correction keeps its relations and names its version", async () => {
   const { api, clientOf } = await asAdmin();
   const ann = await clientOf({ id: 'ann' });

@@ -19,6 +19,16 @@ describeWith('chromium', CHROMIUM, "the console's pages", () => {
     await shoot('overview');
   });
 
+  test("the overview's runs and cost are both the tenant's, and it says so", async () => {
+    const usage = { inputTokens: 1, outputTokens: 1, cachedTokens: 0, cost: 1 };
+    const models = { scripted: { generate: async () => ({ text: 'Hi.', calls: [], usage }) } };
+    const { harness, url } = await serveShop({ models, console: { operator: { tenant: 'north' } } });
+    for (const tenant of ['north', 'south', 'south']) await harness.execute({ input: 'Hi', user: { id: 'u', tenant } });
+    const { page, see } = await open(await harness.consoleLink(url));
+    await see('For the tenant north');
+    await expect.poll(() => page.locator('.figures dd').allInnerTexts()).toEqual(['1', '0', '0', '$1.00']);
+  });
+
   test('a memory is found, followed in the graph, corrected and forgotten', async () => {
     const { harness, url } = await serveShop();
     const { page, go, press, see, shoot } = await open(await harness.consoleLink(url));

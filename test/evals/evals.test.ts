@@ -141,6 +141,11 @@ test('a worker withdraws a canary that is clearly worse', async () => {
   const { stable, canary } = await harness.prompts.get('support');
   expect([stable, canary]).toEqual([1, undefined]);
   expect(logged.map(({ code }) => code)).toContain('canary_rolled_back');
+
+  // Published again, it is not withdrawn for the runs of its first trial.
+  await harness.prompts.publish('support', 'Bad.', { canary: 0.4 });
+  await harness.work({ until: 'idle' });
+  expect((await harness.prompts.get('support')).canary).toMatchObject({ share: 0.4 });
 });
 
 test('tune lowers limits and timeouts, finds repeated reads, and leaves writes alone', async () => {

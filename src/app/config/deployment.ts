@@ -18,7 +18,7 @@ import { hideProject } from '../../sandbox/secrets.ts';
 import type { Kinds } from '../../tools/config/kinds.ts';
 import { definition } from '../../tools/config/schema.ts';
 import { buildTools } from '../../tools/config/tools.ts';
-import { takeUpAddedTools } from '../console/added-tools.ts';
+import { keepListedTools, takeUpAddedTools } from '../console/added-tools.ts';
 import type { CheckedConfig } from './config.ts';
 
 const RELOAD_MS = 1000;
@@ -65,6 +65,7 @@ export async function buildDeployment(
     if (config.console?.tools) await takeUpAddedTools(resolve(source.folder, config.console.tools.folder), tools);
     const known = { source, tools, limits, agents: Object.keys(config.agents ?? {}) };
     const workflows = await buildWorkflows(config.workflows ?? [], known);
+    if (config.console?.tools) keepListedTools({ tools, workflows }, config);
     const agents: Agent[] = [];
     for (const [name, agent] of Object.entries(config.agents ?? {}))
       agents.push(

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { LongreinError } from '../../base/errors.ts';
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { AuthSettings } from '../server/config.ts';
-import { keepListedTools, offerByTag } from './added-tools.ts';
+import { offerByTag } from './added-tools.ts';
 import { type ConsoleApi, consoleKeys, type ConsoleSettings } from './config.ts';
 
 export const consolePlugin = definePlugin({
@@ -12,15 +12,12 @@ export const consolePlugin = definePlugin({
     ...(await import('./desk/routes.ts')).deskRoutes,
   ],
   config: consoleKeys,
-  async configure({ config, agents, deployment }, { auth }: { auth?: AuthSettings }) {
+  async configure({ config, deployment }, { auth }: { auth?: AuthSettings }) {
     const given = config.console?.tools;
     const tools = given && { ...given, folder: resolve(deployment.source.folder, given.folder) };
     const takesLinks = auth?.localTokens ?? auth?.issuer === undefined;
     const settings: ConsoleSettings = { ...config.console, tools, issuer: auth?.issuer, takesLinks };
-    if (tools) {
-      keepListedTools(deployment, agents);
-      offerByTag(deployment);
-    }
+    if (tools) offerByTag(deployment);
     return {
       provides: settings,
       start: (host) => ({

@@ -9,10 +9,12 @@ import type { Runtime } from '../runtime/runtime.ts';
 import type { Services } from '../runtime/scope.ts';
 import type { SessionState } from '../runtime/state.ts';
 import type { StaffMessage } from '../runtime/talk/events.ts';
-import { runAfterHold, staffEvents } from '../runtime/talk/hold.ts';
+import { holdVersion, runAfterHold, staffEvents } from '../runtime/talk/hold.ts';
+import { sessionEvents } from '../runtime/talk/stream.ts';
 import { recordAudit } from '../runtime/trail.ts';
 import { identityOf } from '../runtime/views.ts';
 import { Watcher } from '../runtime/watchers.ts';
+import { forgetHold, noteHold } from '../stores/holds.ts';
 import { recordingRefusal } from './refusals.ts';
 import { checkKeys, checkName } from './tasks.ts';
 
@@ -21,6 +23,7 @@ export const HOLD_SESSIONS = 'sessions:hold';
 
 const LONGEST_TEXT = 20_000;
 const POLL_MS = 25;
+const OWN_KEYS = { hold: [], say: ['text'], release: ['seen'] };
 
 /** `user` owns the session, and `by` is the member of staff. Under `harness.as(staff)`, leave `by` out. */
 type Parties = { user?: User; by?: User };
@@ -30,8 +33,11 @@ export interface HandoverApi {
   hold(session: string, parties: Parties): Promise<void>;
   /** Writes to the user, in a session that `by` holds. `id` is the reply's. */
   say(session: string, message: Parties & { text: string }): Promise<{ id: string }>;
-  /** Hands the session back, and resolves when the agent has answered what was left unanswered. */
-  release(session: string, parties: Parties): Promise<void>;
+  /**
+   * Hands the session back, and resolves when the agent has answered what was left unanswered. `seen` is the `cursor` of
+   * the last event that the person saw. If the user or a colleague has acted since, it throws `session_changed`.
+   */
+  release(session: string, parties: Parties & { seen?: string }): Promise<void>;
 }
 
 const isSameUser = (a: User, b: User): boolean => a.id === b.id && a.tenant === b.tenant;
@@ -57,7 +63,15 @@ export async function ownerToRead(
   return identityOf(owner);
 }
 
+const changed = (session: string) =>
+  new LongreinError(
+    'session_changed',
+    `The session "${session}" has gone on since you looked, so it was not released.`,
+    'Read what is new, and release it again.',
+  );
+
 function refusal({ talk: { hold } }: SessionState, { action, session, by }: StaffMessage): LongreinError {
+  if (action === 'release' && hold) return changed(session);
   const holder = hold?.by ? `"${hold.by.id}"` : 'Nobody';
   if (action === 'hold')
     return new LongreinError('session_held', `${holder} holds the session "${session}".`, 'Release it first.');
@@ -65,16 +79,29 @@ function refusal({ talk: { hold } }: SessionState, { action, session, by }: Staf
   return new LongreinError('session_not_held', problem, `Call \`sessions.hold\` as "${by.id}" first.`);
 }
 
+async function requireSeen(services: Services, sessionId: string, { by, session }: StaffMessage, after: string) {
+  for await (const event of sessionEvents(services, sessionId, { after, follow: false })) {
+    const isColleague = 'by' in event && event.by !== undefined && event.by.id !== by.id;
+    if (isColleague || event.type === 'message' || event.type === 'released') throw changed(session);
+  }
+}
+
 /** Resolves when the session has read the message, in whichever process, and throws if it was refused there. */
-async function deliver({ services, records, leases, outboxSender }: Runtime, message: StaffMessage): Promise<void> {
+async function deliver(runtime: Runtime, given: StaffMessage, seen?: string): Promise<void> {
+  const { services, records, leases, outboxSender, database } = runtime;
   const { journal, clock, closing, addresses } = services;
-  const sessionId = addresses.session(message.user, message.session);
+  const sessionId = addresses.session(given.user, given.session);
   const [row, before] = [await journal.store.readSession(sessionId), await records.state(sessionId)];
   if (!row?.label || !before) {
-    const problem = `"${message.user.id}" has no session "${message.session}".`;
+    const problem = `"${given.user.id}" has no session "${given.session}".`;
     throw new LongreinError('session_not_found', problem, 'Pass its owner as `user`. `sessions.list` shows them.');
   }
-  if (staffEvents(before, message, clock.nowMs()).length === 0) throw refusal(before, message);
+  const nowMs = clock.nowMs();
+  if (staffEvents(before, given, nowMs).length === 0) throw refusal(before, given);
+  // The version covers what happens between this look and the session's own.
+  if (seen !== undefined) await requireSeen(services, sessionId, given, seen);
+  const message = seen === undefined ? given : { ...given, version: holdVersion(before) };
+  if (message.action === 'hold') await noteHold(database, sessionId, addresses.owner(message.by), nowMs);
   const position = (await outboxSender.post(sessionId, await journal.keyring.keyById(row.keyId), message)) ?? 0;
   for (;;) {
     const lease = await leases.hold(sessionId);
@@ -88,6 +115,8 @@ async function deliver({ services, records, leases, outboxSender }: Runtime, mes
   }
   const after = (await records.state(sessionId)) ?? before;
   if (!after.talk.applied.includes(message.id)) throw refusal(after, message);
+  const holder = before.talk.hold?.by;
+  if (message.action === 'release' && holder) await forgetHold(database, sessionId, addresses.owner(holder), nowMs);
   const runId = runAfterHold(message.id);
   if (message.action !== 'release' || !(await records.findRun(runId))) return;
   const watcher = new Watcher();
@@ -107,13 +136,17 @@ function checkText(text: unknown): string {
 
 export function handoverApi(runtime: Runtime, viewer?: User): HandoverApi {
   const { services } = runtime;
-  const act = (action: StaffMessage['action'], name: string, given: Parties & { text?: string }): Promise<string> =>
+  const act = (
+    action: StaffMessage['action'],
+    name: string,
+    given: Parties & { text?: string; seen?: string },
+  ): Promise<string> =>
     runtime.operate(async () => {
       if (!isRecord(given) || !(viewer ?? given.by)) {
         const problem = `\`sessions.${action}\` does not say which member of staff acts.`;
         throw new LongreinError('invalid_options', problem, 'Pass { user, by }, where `user` owns the session.');
       }
-      checkKeys(given, ['user', 'by', ...(action === 'say' ? ['text'] : [])], 'The argument', 'invalid_options');
+      checkKeys(given, ['user', 'by', ...OWN_KEYS[action]], 'The argument', 'invalid_options');
       const [session, owner, named] = [checkName(name, 'session'), userOf(given), checkUser(given.by ?? viewer)];
       const staff = viewer ?? named;
       await recordingRefusal(services, staff, `session.${action}`, session, async () => {
@@ -123,7 +156,11 @@ export function handoverApi(runtime: Runtime, viewer?: User): HandoverApi {
       });
       const what = action === 'say' ? { action, text: checkText(given.text) } : { action };
       const id = randomHex(12);
-      await deliver(runtime, { type: 'staff', id, by: identityOf(staff), user: identityOf(owner), session, ...what });
+      await deliver(
+        runtime,
+        { type: 'staff', id, by: identityOf(staff), user: identityOf(owner), session, ...what },
+        given.seen,
+      );
       return id;
     });
   return {

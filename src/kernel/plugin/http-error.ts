@@ -24,7 +24,7 @@ const STATUSES: [RegExp, number][] = [
     /^(session_busy|session_held|session_not_held|wait_closed|wait_changed|already_approved|run_superseded|user_erased|call_waiting|outcome_unknown|already_done|once_key_held|effect_not_held|no_canary|no_earlier_version)$/,
     409,
   ],
-  [/^(run_ended|too_many_signals|prompt_changed|memory_changed|declaration_changed)$/, 409],
+  [/^(run_ended|too_many_signals|session_changed|prompt_changed|memory_changed|declaration_changed)$/, 409],
   [/^idempotency_conflict$/, 422],
   [/^(store_unavailable|clock_skewed|harness_closed)$/, 503],
 ];

@@ -15,6 +15,7 @@ import { Worker } from './worker.ts';
 export class Runtime {
   readonly services: Services;
   readonly addresses: Addresses;
+  readonly database: Database;
   readonly records: Records;
   readonly taskKeys: TaskKeys;
   readonly leases: Leases;
@@ -36,6 +37,7 @@ export class Runtime {
     this.records = new Records(given.journal, given.folder, (state, value) =>
       this.services.middleware.show.reduce((shown, show) => show({ state }, shown), value),
     );
+    this.database = database;
     this.taskKeys = new TaskKeys(given.journal, database, this.records);
     this.services = {
       ...given,

@@ -53,8 +53,13 @@ export const promptRoutes = [
     summary: "A prompt's changes, oldest first, each with its author and the versions that it left in use.",
     permission: READ,
     params,
+    query: {
+      limit: version.optional().describe('Only so many of the last.'),
+      before: version.optional().describe('Only those before the change with this `number`.'),
+    },
     response: z.array(
       z.object({
+        number: z.int(),
         action: z.enum(['file', 'publish', 'promote', 'rollback']),
         at: z.string(),
         by: z.string().optional(),
@@ -62,7 +67,13 @@ export const promptRoutes = [
         canary,
       }),
     ),
-    handle: (given) => given.harness.prompts.history(given.params.name),
+    async handle({ harness, query: { limit = Infinity, before = Infinity }, ...given }) {
+      const changes = await harness.prompts.history(given.params.name);
+      return changes
+        .map((change, at) => ({ ...change, number: at + 1 }))
+        .slice(0, before - 1)
+        .slice(-limit);
+    },
   }),
   route({
     name: 'prompts.publish',

@@ -11,7 +11,12 @@ export const toolRoutes = [
     name: 'tools.list',
     method: 'GET',
     path: '/v1/tools',
-    summary: 'List the tools that you may call.',
+    summary: 'List the tools that you may call. With `limit` or `after`, a page of them by name.',
+    query: {
+      search: z.string().optional().describe('Only those whose name or description has this text.'),
+      after: z.string().optional().describe('The last name of the page before.'),
+      limit: z.coerce.number().int().min(1).optional(),
+    },
     response: z.array(
       z.looseObject({
         name: z.string(),
@@ -20,7 +25,17 @@ export const toolRoutes = [
         effect: z.enum(['read', 'idempotent', 'write']),
       }),
     ),
-    handle: ({ harness }) => harness.tools.list(),
+    async handle({ harness, query: { search = '', after, limit } }) {
+      const wanted = search.toLowerCase();
+      const found = (await harness.tools.list()).filter((tool) =>
+        `${tool.name} ${tool.description}`.toLowerCase().includes(wanted),
+      );
+      if (after === undefined && limit === undefined) return found;
+      return found
+        .filter((tool) => tool.name > (after ?? ''))
+        .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+        .slice(0, limit);
+    },
   }),
   route({
     name: 'tools.search',

@@ -218,13 +218,13 @@ class Methods(ABC):
         )
         return self._ask(route)
 
-    def session_release(self, session: str, user: str) -> None:
+    def session_release(self, session: str, user: str, *, seen: str | None = None) -> None:
         """Hand a conversation back. Answers when the agent has answered what was left unanswered."""
         route: Route[None] = Route(
             "POST",
             path_to("/v1/sessions/{}/release", session),
             read_nothing,
-            body=given({"user": user}),
+            body=given({"user": user, "seen": seen}),
         )
         return self._ask(route)
 
@@ -540,9 +540,20 @@ class Methods(ABC):
         route: Route[EraseResult] = Route("DELETE", path_to("/v1/users/{}", user_id), read_json(EraseResult))
         return self._ask(route)
 
-    def list_tools(self) -> list[ListToolsResultItem]:
-        """List the tools that you may call."""
-        route: Route[list[ListToolsResultItem]] = Route("GET", "/v1/tools", read_json(list[ListToolsResultItem]))
+    def list_tools(
+        self,
+        *,
+        search: str | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> list[ListToolsResultItem]:
+        """List the tools that you may call. With `limit` or `after`, a page of them by name."""
+        route: Route[list[ListToolsResultItem]] = Route(
+            "GET",
+            "/v1/tools",
+            read_json(list[ListToolsResultItem]),
+            query=given({"search": search, "after": after, "limit": limit}),
+        )
         return self._ask(route)
 
     def search_tools(self, query: str, *, limit: int | None = None) -> list[SearchToolsResultItem]:
@@ -767,12 +778,19 @@ class Methods(ABC):
         )
         return self._ask(route)
 
-    def prompt_history(self, name: str) -> list[PromptHistoryResultItem]:
+    def prompt_history(
+        self,
+        name: str,
+        *,
+        limit: int | None = None,
+        before: int | None = None,
+    ) -> list[PromptHistoryResultItem]:
         """A prompt's changes, oldest first, each with its author and the versions that it left in use. Needs `prompts:read`."""
         route: Route[list[PromptHistoryResultItem]] = Route(
             "GET",
             path_to("/v1/prompts/{}/history", name),
             read_json(list[PromptHistoryResultItem]),
+            query=given({"limit": limit, "before": before}),
         )
         return self._ask(route)
 
@@ -1184,13 +1202,13 @@ class AsyncMethods(ABC):
         )
         return await self._ask(route)
 
-    async def session_release(self, session: str, user: str) -> None:
+    async def session_release(self, session: str, user: str, *, seen: str | None = None) -> None:
         """Hand a conversation back. Answers when the agent has answered what was left unanswered."""
         route: Route[None] = Route(
             "POST",
             path_to("/v1/sessions/{}/release", session),
             read_nothing,
-            body=given({"user": user}),
+            body=given({"user": user, "seen": seen}),
         )
         return await self._ask(route)
 
@@ -1506,9 +1524,20 @@ class AsyncMethods(ABC):
         route: Route[EraseResult] = Route("DELETE", path_to("/v1/users/{}", user_id), read_json(EraseResult))
         return await self._ask(route)
 
-    async def list_tools(self) -> list[ListToolsResultItem]:
-        """List the tools that you may call."""
-        route: Route[list[ListToolsResultItem]] = Route("GET", "/v1/tools", read_json(list[ListToolsResultItem]))
+    async def list_tools(
+        self,
+        *,
+        search: str | None = None,
+        after: str | None = None,
+        limit: int | None = None,
+    ) -> list[ListToolsResultItem]:
+        """List the tools that you may call. With `limit` or `after`, a page of them by name."""
+        route: Route[list[ListToolsResultItem]] = Route(
+            "GET",
+            "/v1/tools",
+            read_json(list[ListToolsResultItem]),
+            query=given({"search": search, "after": after, "limit": limit}),
+        )
         return await self._ask(route)
 
     async def search_tools(self, query: str, *, limit: int | None = None) -> list[SearchToolsResultItem]:
@@ -1733,12 +1762,19 @@ class AsyncMethods(ABC):
         )
         return await self._ask(route)
 
-    async def prompt_history(self, name: str) -> list[PromptHistoryResultItem]:
+    async def prompt_history(
+        self,
+        name: str,
+        *,
+        limit: int | None = None,
+        before: int | None = None,
+    ) -> list[PromptHistoryResultItem]:
         """A prompt's changes, oldest first, each with its author and the versions that it left in use. Needs `prompts:read`."""
         route: Route[list[PromptHistoryResultItem]] = Route(
             "GET",
             path_to("/v1/prompts/{}/history", name),
             read_json(list[PromptHistoryResultItem]),
+            query=given({"limit": limit, "before": before}),
         )
         return await self._ask(route)
 

@@ -387,6 +387,7 @@ class GetPromptResult(Wire):
 
 
 class PromptHistoryResultItem(Wire):
+    number: int
     action: Literal["file", "publish", "promote", "rollback"]
     at: str
     by: str | None = None

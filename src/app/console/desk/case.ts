@@ -29,6 +29,8 @@ export type Request = {
 
 export type Case = SessionLabel & {
   isFork: boolean;
+  /** Where the session's stream stands. */
+  cursor: string;
   /** Without `by`, the agent has asked for a person. */
   hold?: { by?: string };
   request?: Request;
@@ -92,19 +94,28 @@ async function requestOf(runtime: Runtime, viewer: User, row: StoredWait): Promi
   };
 }
 
+export async function conversationOf({ services, records }: Runtime, id: string) {
+  const { store, keyring } = services.journal;
+  // The row first, so that the state is never older than it.
+  const [session, state] = [await store.readSession(id), await records.state(id)];
+  if (!session?.label || !state) return undefined;
+  const label = (await keyring.keyById(session.keyId)).unsealJson<SessionLabel>(labelPlace(id), session.label);
+  return { session, state, label };
+}
+
 export async function caseOf(runtime: Runtime, viewer: User, name: CaseName): Promise<Case> {
-  const { store, keyring } = runtime.services.journal;
   const { sessionId, row } = await locate(runtime, viewer, name);
-  const [session, state] = await Promise.all([store.readSession(sessionId), runtime.records.state(sessionId)]);
-  if (!session?.label || !state)
+  const found = await conversationOf(runtime, sessionId);
+  if (!found)
     throw new LongreinError('session_not_found', 'There is no such conversation.', 'It may have been deleted.');
-  const label = (await keyring.keyById(session.keyId)).unsealJson<SessionLabel>(labelPlace(sessionId), session.label);
+  const { session, state, label } = found;
   const { owner = session.owner } = waitsOf(runtime, viewer);
   const others = owner === session.owner ? [...state.waits.values()] : [];
   const { hold } = state.talk;
   return {
     ...label,
     isFork: isDryRun(label),
+    cursor: `${session.seq + 1}.0`,
     hold: hold && { by: hold.by?.id },
     request: row && (await requestOf(runtime, viewer, row)),
     others: others.flatMap(({ id, kind, tool }) =>

@@ -16,8 +16,12 @@ const MOST_SCANNED = 2000;
 
 /** With `forks`, the waits of forks and evals, which are otherwise left out. */
 export type QueueFilter = { kind?: string; user?: string; forks?: boolean };
-export type QueueRow = Pick<Wait, 'id' | 'kind' | 'user' | 'tool' | 'args' | 'message' | 'createdAt'> & {
+export type QueueRow = Pick<
+  Wait,
+  'id' | 'kind' | 'user' | 'tool' | 'args' | 'message' | 'createdAt' | 'confirm' | 'count'
+> & {
   sessionId: string;
+  approvals: number;
 };
 
 export const waitsOf = ({ addresses, services }: Runtime, viewer: User): Scope => ({
@@ -49,8 +53,20 @@ export async function queuePage(
       const wait = (await keyring.keyById(row.keyId)).unsealJson<Wait>(waitPlace(row.id), row.view);
       if (isDryRun(wait) === (filter.forks ?? false)) {
         if (rows.length === PAGE) return { rows, next };
-        const { id, kind, user, tool, args, message, createdAt } = wait;
-        rows.push({ id, kind, user, tool, args, message, createdAt, sessionId: row.session });
+        const { id, kind, user, tool, args, message, createdAt, confirm, count, approvals = [] } = wait;
+        rows.push({
+          id,
+          kind,
+          user,
+          tool,
+          args,
+          message,
+          createdAt,
+          confirm,
+          count,
+          approvals: approvals.length,
+          sessionId: row.session,
+        });
       }
       next = row.id;
       scanned++;

@@ -3,10 +3,12 @@ import * as z from 'zod';
 import { flag, name, waitKind } from '../../../kernel/plugin/schemas.ts';
 import { route } from '../../server/route.ts';
 import { caseOf } from './case.ts';
+import { heldPage } from './holds.ts';
 import { queuePage } from './queue.ts';
 import { nextPulse } from './watch.ts';
 
 const filter = { kind: waitKind.optional(), user: name.optional() };
+const held = { by: z.enum(['me', 'anyone']), user: name.optional(), limit: z.coerce.number().int().min(1).max(10_000) };
 const caseName = z.union([z.strictObject({ wait: name }), z.strictObject({ user: name, session: name })]);
 
 export const deskRoutes = [
@@ -18,6 +20,15 @@ export const deskRoutes = [
     query: { ...filter, forks: flag.optional(), before: name.optional() },
     response: z.looseObject({}),
     handle: ({ server: { host }, user, query }) => host.runtime.operate(() => queuePage(host.runtime, user, query)),
+  }),
+  route({
+    method: 'GET',
+    path: '/desk/held',
+    summary: 'The conversations that staff have taken over, oldest first.',
+    unlisted: true,
+    query: held,
+    response: z.looseObject({}),
+    handle: ({ server: { host }, user, query }) => host.runtime.operate(() => heldPage(host.runtime, user, query)),
   }),
   route({
     method: 'POST',
@@ -36,6 +47,7 @@ export const deskRoutes = [
     body: z.strictObject({
       tab: z.string().max(40),
       queue: z.strictObject({ ...filter, forks: z.boolean().optional(), shown: z.int().min(0) }).optional(),
+      held: z.strictObject(held).optional(),
       case: caseName.optional(),
       seen: name.optional(),
     }),

@@ -7,6 +7,7 @@ import { HOLD_SESSIONS, READ_SESSIONS } from '../../../kernel/api/handover.ts';
 import { DECIDE } from '../../../kernel/runtime/verdicts.ts';
 import type { Server } from '../../server/server.ts';
 import { type CaseName, locate } from './case.ts';
+import { type HeldFilter, holdRows } from './holds.ts';
 import { look, type Viewer } from './presence.ts';
 import { openWaits, PAGE, type QueueFilter } from './queue.ts';
 
@@ -16,7 +17,13 @@ const LONGEST_MS = 20_000;
 const MOST_WATCHED = 300;
 
 /** `seen` is the `stamp` of the last answer. */
-export type Watch = { tab: string; queue?: QueueFilter & { shown: number }; case?: CaseName; seen?: string };
+export type Watch = {
+  tab: string;
+  queue?: QueueFilter & { shown: number };
+  held?: HeldFilter;
+  case?: CaseName;
+  seen?: string;
+};
 
 /** `queue` and `case` change when those should be read again. */
 export type Pulse = { stamp: string; queue: string; case: string; viewers: Viewer[] };
@@ -31,13 +38,14 @@ export async function nextPulse(server: Server, viewer: User, watch: Watch, sign
   const limit = Math.min((watch.queue?.shown ?? 0) + PAGE, MOST_WATCHED);
 
   async function read(): Promise<Pulse> {
-    const [waits, sessions, viewers] = await Promise.all([
+    const [waits, holds, sessions, viewers] = await Promise.all([
       watch.queue ? openWaits(runtime, viewer, watch.queue, { limit }) : [],
+      watch.held ? holdRows(runtime, viewer, watch.held) : [],
       Promise.all(sessionIds.map((id) => journal.store.readSession(id))),
       isStaff ? look(server, viewer, watch.tab, place && { sessionId: place.sessionId, wait: place.row?.id }) : [],
     ]);
     const pulse = {
-      queue: digestValue(waits.map(({ id }) => id)),
+      queue: digestValue([waits.map(({ id, view }) => `${id} ${view.length}`), holds]),
       case: sessions.map((row) => `${row?.seq}.${row?.posted}`).join(' '),
       viewers,
     };

@@ -52,6 +52,13 @@ export const sessionRoutes = [
     query: {
       user: ownerId.optional(),
       after: name.optional().describe('The `cursor` of the last event that you have.'),
+      last: z.coerce
+        .number()
+        .int()
+        .min(1)
+        .optional()
+        .describe("Without `after`, starts at the user's message that is this far from the end."),
+      before: name.optional().describe('Ends before this cursor. With `last`, that is a page of older history.'),
       follow: flag.optional().describe('With `false`, the stream ends once it has caught up.'),
     },
     headers: { 'Last-Event-ID': 'The same as `after`, and takes its place.' },
@@ -62,11 +69,14 @@ export const sessionRoutes = [
       const after = request.headers.get('last-event-id') || query.after;
       server.admission.checkRoom(user);
       // What there is already is read first, so that a refusal can still be told by a status.
-      const past = await Array.fromAsync(harness.sessions.events(session, { ...options, after, follow: false }));
+      const { last, before } = query;
+      const past = await Array.fromAsync(
+        harness.sessions.events(session, { ...options, after, last, before, follow: false }),
+      );
       const coming = harness.sessions.events(session, { ...options, after: past.at(-1)?.cursor ?? after });
       async function* frames(): AsyncGenerator<string> {
         yield `retry: 1000\n\n${past.map(frameOf).join('')}`;
-        if (query.follow === false) return;
+        if (query.follow === false || before) return;
         try {
           for await (const event of server.admission.whileRead(user, coming)) yield frameOf(event);
         } catch (error) {
@@ -102,9 +112,12 @@ export const sessionRoutes = [
     path: '/v1/sessions/:session/release',
     summary: 'Hand a conversation back. Answers when the agent has answered what was left unanswered.',
     params,
-    body: z.strictObject({ user: ownerId }),
+    body: z.strictObject({
+      user: ownerId,
+      seen: name.optional().describe('The `cursor` of the last event that the person saw. A stale one is refused.'),
+    }),
     handle: ({ harness, user, body, params: { session } }) =>
-      harness.sessions.release(session, ownedBy(user, body.user)),
+      harness.sessions.release(session, { ...ownedBy(user, body.user), seen: body.seen }),
   }),
   route({
     name: 'sessions.import',

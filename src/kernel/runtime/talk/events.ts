@@ -18,7 +18,9 @@ export type Reply = Said & { session: string; user: Staff; at: string };
 
 /** `id` tells the sender whether its message took effect. */
 export type StaffMessage = { type: 'staff'; id: string; by: Staff; user: Staff; session: string } & (
-  | { action: 'hold' | 'release' }
+  | { action: 'hold' }
+  /** With a `version`, only if the hold still has that one. */
+  | { action: 'release'; version?: string }
   | { action: 'say'; text: string }
 );
 

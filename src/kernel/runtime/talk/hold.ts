@@ -55,6 +55,10 @@ const transfersOf = ({ waits }: SessionState) => [...waits.values()].filter(({ k
 export const isTransferOver = (state: SessionState): boolean =>
   state.talk.hold !== undefined && !state.talk.hold.by && transfersOf(state).length === 0;
 
+/** Changes whenever staff act, the agent asks for a person, or the user writes during a hold. */
+export const holdVersion = ({ talk: { applied, hold }, waitsOpened }: SessionState): string =>
+  [applied.at(-1), hold?.unanswered?.runId, !hold?.by && waitsOpened].join('/');
+
 /** Nothing, if the message is not allowed as the session now stands. */
 export function staffEvents(state: SessionState, message: StaffMessage, nowMs: number): NewEvent[] {
   const { id, by } = message;
@@ -72,6 +76,7 @@ export function staffEvents(state: SessionState, message: StaffMessage, nowMs: n
     case 'say':
       return hold?.by?.id === by.id ? [{ type: 'staff.said', id, by, text: message.text }] : [];
     case 'release':
+      if (message.version !== undefined && message.version !== holdVersion(state)) return [];
       return hold ? [...closing('deny'), ...releaseEvents(state, nowMs, { id, by })] : [];
   }
 }

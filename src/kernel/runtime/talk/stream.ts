@@ -10,11 +10,14 @@ import { isoTime } from '../views.ts';
 import type { Said, Staff } from './events.ts';
 import { isMessage } from './hold.ts';
 import { noticeOf } from './notices.ts';
+import { startsOfTurns } from './turns.ts';
 
 type Happening =
   /** What the user wrote, and the ids of the files that came with it. */
   | { type: 'message'; runId: string; text: string; attachments?: string[] }
   | ({ type: 'reply' } & Said)
+  /** What was said in a history that `sessions.import` brought. */
+  | { type: 'imported'; from: 'user' | 'agent'; text: string }
   | { type: 'run.started'; runId: string }
   | { type: 'run.ended'; runId: string; status: RunStatus }
   | { type: 'wait.opened'; runId: string; waitId: string; kind: WaitKind; notice: string }
@@ -26,14 +29,26 @@ type Happening =
 /** To go on after an event, pass its `cursor` as `after`. */
 export type SessionEvent = Happening & { cursor: string; at: string };
 
-/** With `follow: false`, the stream ends once it has caught up. */
-export type Following = { after?: string; follow?: boolean; signal?: AbortSignal };
+export type Following = {
+  after?: string;
+  /** Without `after`, the stream starts at the user's message that is this far from the end. */
+  last?: number;
+  /** The stream ends before this cursor. With `last`, that is a page of older history. */
+  before?: string;
+  /** With `false`, the stream ends once it has caught up. */
+  follow?: boolean;
+  signal?: AbortSignal;
+};
 
 const FIRST_POLL_MS = 25;
 const SLOWEST_POLL_MS = 500;
 
-function happeningOf({ run }: SessionState, event: JournalEvent): Happening | undefined {
+function happeningOf({ run }: SessionState, event: JournalEvent): Happening | Happening[] | undefined {
   switch (event.type) {
+    case 'messages.imported':
+      return event.messages
+        .filter((message) => message.role !== 'tool' && !('note' in message) && message.content !== '')
+        .map(({ role, content }) => ({ type: 'imported', from: role === 'user' ? 'user' : 'agent', text: content }));
     case 'task.accepted': {
       const { task } = event;
       if (!isMessage(task)) return undefined;
@@ -61,7 +76,11 @@ function happeningOf({ run }: SessionState, event: JournalEvent): Happening | un
   }
 }
 
-export function parseCursor(cursor = '0.0'): [seq: number, place: number] {
+type Place = [seq: number, place: number];
+
+const precedes = (a: Place, b: Place): boolean => a[0] < b[0] || (a[0] === b[0] && a[1] < b[1]);
+
+export function parseCursor(cursor = '0.0'): Place {
   const [, seq, place] = /^(\d{1,15})\.(\d{1,9})$/.exec(cursor) ?? [];
   if (seq) return [Number(seq), Number(place)];
   throw new LongreinError('invalid_cursor', 'That is not the cursor of an event.', 'Pass it as it came, or none.');
@@ -70,9 +89,12 @@ export function parseCursor(cursor = '0.0'): [seq: number, place: number] {
 export async function* sessionEvents(
   { journal, folder, clock, closing }: Services,
   sessionId: string,
-  { after, follow = true, signal }: Following,
+  { after, last, before, follow = true, signal }: Following,
 ): AsyncGenerator<SessionEvent> {
-  const [afterSeq, afterPlace] = parseCursor(after);
+  const [from, until] = [parseCursor(after), before === undefined ? undefined : parseCursor(before)];
+  if (last !== undefined && !(Number.isInteger(last) && last > 0))
+    throw new LongreinError('invalid_options', '`last` is not a whole number above 0.', 'Pass a number of messages.');
+  let kept = after === undefined ? last : undefined;
   const stop = AbortSignal.any([closing, signal ?? []].flat());
   const state = folder.initial();
   const found: SessionEvent[] = [];
@@ -84,7 +106,7 @@ export async function* sessionEvents(
       const replies = state.talk.said.map((said) => ({ type: 'reply', ...said }) as const);
       for (const happening of [...replies, happeningOf(state, event) ?? []].flat()) {
         place++;
-        if (seq > afterSeq || (seq === afterSeq && place > afterPlace))
+        if (precedes(from, [seq, place]) && (!until || precedes([seq, place], until)))
           found.push({ ...happening, cursor: `${seq}.${place}`, at: isoTime(event.atMs) });
       }
     }
@@ -96,8 +118,10 @@ export async function* sessionEvents(
       await journal.read(row, readSeq, take);
       pauseMs = FIRST_POLL_MS;
     }
+    if (kept) found.splice(0, startsOfTurns(found).at(-kept) ?? 0);
+    kept = undefined;
     yield* found.splice(0);
-    if (!follow) return;
+    if (!follow || until) return;
     await sleep(clock, pauseMs, stop);
   }
 }

@@ -2,6 +2,7 @@ import { archive } from './archive.ts';
 import { checkpoints } from './checkpoints.ts';
 import { deletedRuns } from './deleted-runs.ts';
 import { dryRuns } from './dry-runs.ts';
+import { holds } from './holds.ts';
 import { journal } from './journal.ts';
 import { ledger } from './ledger.ts';
 import type { Migration } from './migration.ts';
@@ -18,4 +19,5 @@ export const KERNEL_MIGRATIONS: readonly Migration[] = [
   usage,
   archive,
   dryRuns,
+  holds,
 ];

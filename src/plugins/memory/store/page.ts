@@ -2,12 +2,12 @@
 import type { Version } from './log.ts';
 import { type Memory, type Relation, wordingOf } from './memory.ts';
 import { tellsWhen } from './periods.ts';
-import { lettersInWords, memoryTerms } from './terms.ts';
+import { lettersInWords, memoryTerms, shortNumbers } from './terms.ts';
 import type { Codes } from './vectors.ts';
 
 export const PAGE_RECORDS = 1000;
 /** Change it with `Card`, `Words`, `Codes` or `memoryTerms`, and the stored pages are made anew. */
-export const PAGE_FORMAT = 2;
+export const PAGE_FORMAT = 3;
 
 export const pageNumberOf = (seq: number): number => Math.floor((seq - 1) / PAGE_RECORDS);
 
@@ -65,7 +65,7 @@ export class Page {
     const postings = this.#postings as Map<string, number[]>;
     const terms = memoryTerms(wordingOf(memory));
     const slot = seq - this.number * PAGE_RECORDS;
-    for (const term of [...terms, ...lettersInWords(wordingOf(memory), terms)])
+    for (const term of [...terms, ...lettersInWords(wordingOf(memory), terms), ...shortNumbers(wordingOf(memory))])
       if (!postings.get(term)?.push(slot)) postings.set(term, [slot]);
     const scope = {
       tier,

@@ -3,7 +3,7 @@ import { cosine } from '../../../models/embedders/vectors.ts';
 import { asksWhen, DAY_MS, periodIn } from './periods.ts';
 import type { Entry, Shelf } from './shelf.ts';
 import type { Allows } from './sight.ts';
-import { memoryTerms } from './terms.ts';
+import { memoryTerms, shortNumbers } from './terms.ts';
 
 // Chosen on the tuning conversations of bench/memory-recall.mjs.
 const WEIGHTS = {
@@ -51,7 +51,7 @@ function shareOf(from: Entry, to: Entry): number {
 }
 
 /** BM25, in which a memory that lacks a word gets some credit from a neighbour that has it. The best score is 1. */
-function scoreWords(shelves: readonly Shelf[], terms: ReadonlySet<string>, allows: Allows) {
+function scoreWords(shelves: readonly Shelf[], terms: ReadonlySet<string>, numbers: readonly string[], allows: Allows) {
   const size = shelves.reduce((sum, { entries }) => sum + entries.length, 0);
   const usualLength = shelves.reduce((sum, { totalLength }) => sum + totalLength, 0) / size;
   // A common word is in tens of thousands of passages, so the sums are in arrays, with the shelves end to end.
@@ -61,7 +61,9 @@ function scoreWords(shelves: readonly Shelf[], terms: ReadonlySet<string>, allow
   const [scores, credits, isMatched] = [new Float64Array(slots), new Float64Array(slots), new Uint8Array(slots)];
   const matched: Entry[] = [];
   let best = 0;
-  for (const term of terms) {
+  for (const term of new Set([...terms, ...numbers])) {
+    // Beside words, a short number only ranks what they have found.
+    const finds = terms.size === 0 || terms.has(term);
     const credited: number[] = [];
     const give = (slot: number, credit: number): void => {
       if (credits[slot] === 0) credited.push(slot);
@@ -73,6 +75,7 @@ function scoreWords(shelves: readonly Shelf[], terms: ReadonlySet<string>, allow
       const { card, episode } = entry;
       const slot = slotOf(entry);
       holders++;
+      if (!finds && !isMatched[slot]) return;
       if (!isMatched[slot]) matched.push(entry);
       isMatched[slot] = 1;
       const damping = WEIGHTS.saturation * (1 + WEIGHTS.lengthEffect * (card.length / usualLength - 1));
@@ -99,7 +102,7 @@ const bestFirst = (a: Ranked, b: Ranked): number =>
  */
 export function rank(shelves: readonly Shelf[], { text, nowMs, count, near, linked }: Query, allows: Allows): Ranked[] {
   const terms = new Set(memoryTerms(text));
-  const { matched, scoreOf } = scoreWords(shelves, terms, allows);
+  const { matched, scoreOf } = scoreWords(shelves, terms, shortNumbers(text), allows);
   const period = periodIn(text, nowMs, Math.max(...shelves.map(({ latestAtMs }) => latestAtMs)));
   const wantsTime = asksWhen(text);
   const timeliness = (atMs: number): number =>

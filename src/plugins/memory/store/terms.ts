@@ -1,4 +1,4 @@
-import { termsOf } from '../../../tools/search/terms.ts';
+import { termsOf, wordsOf } from '../../../tools/search/terms.ts';
 
 const HAN = /\p{sc=Han}+/gu;
 // Characters of grammar and politeness. Nearly every Chinese sentence has some, so they would make all memories match.
@@ -74,6 +74,9 @@ export function memoryTerms(text: string): string[] {
   const letters = new Set(loneLetters(text)).difference(new Set(words));
   return [...words, ...letters, ...hanRuns(text).flatMap(pairsOf)].filter((term) => !HAN_FILLERS.has(term));
 }
+
+/** Mostly amounts and dates, so they are no terms. They still tell parcel 77 from parcel 12. */
+export const shortNumbers = (text: string): string[] => wordsOf(text).filter((word) => /^\d\d?$/.test(word));
 
 /** Indexed besides `terms`, so that a word of one character, such as 猫, also finds 小猫. */
 export const lettersInWords = (text: string, terms: readonly string[]): Set<string> =>
