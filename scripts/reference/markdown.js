@@ -4,3 +4,5 @@ export const table = (heads, rows) => [heads, heads.map(() => '---'), ...rows].m
 
 export const page = (title, ...parts) =>
   `${[`# ${title}`, '<!-- Written by `npm run reference`. Change the source, and not this page. -->', ...parts].join('\n\n')}\n`;
+
+export const code = (text) => (text.includes('`') ? `\`\` ${text} \`\`` : `\`${text}\``);
