@@ -29,7 +29,10 @@ export type HarnessWith<A extends Agents, W extends Workflows, P extends Plugins
 // Tools lie below the plug-ins, so only here is it known what a harness has.
 declare module '../tools/tool.ts' {
   interface CallContext {
-    /** The harness as `harness.as(call.user)` gives it. */
+    /**
+     * The harness as `harness.as(call.user)` gives it. A session runs one task at a time, so use `submit` for a task in
+     * the call's own session.
+     */
     readonly harness: Harness;
   }
 }

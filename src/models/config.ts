@@ -38,9 +38,12 @@ export const rate = field.readAs<NonNullable<ReturnType<typeof parseRate>>, stri
 );
 
 const optionKeys = {
-  /** In tokens. By default from the price list, or from the server for Ollama, vLLM and llama.cpp. */
+  /**
+   * In tokens. By default from the price list, or from the server for Ollama, vLLM and llama.cpp. For those three it
+   * can only lower what the server says.
+   */
   contextWindow: field.count.optional(),
-  /** How long the provider may stay silent. 5 minutes by default. */
+  /** How long the provider may stay silent. 5 minutes by default. Ollama may always take that long to load a model. */
   idleTimeout: field.durationMs.optional(),
   /** By default from the price list. */
   price: field
@@ -59,7 +62,10 @@ const optionKeys = {
   rateLimit: rate.optional(),
   /** How many requests each process may have under way. Unlimited by default. */
   concurrency: field.count.optional(),
-  /** How many requests may wait for the rate or a free place. 1,000 by default. */
+  /**
+   * How many requests may wait for the rate or a free place. 1,000 by default. Users take turns, and a full queue turns
+   * away the user with the most in it.
+   */
   queue: field.number('a whole number, 0 or more', (value) => Number.isInteger(value) && value >= 0).optional(),
   /** The files that it reads itself. Of any other PDF it gets the text. */
   reads: field.listOf(z.enum(['image', 'pdf'])).optional(),

@@ -11,7 +11,7 @@ export type ToolSpec = { readonly name: string; readonly description: string; re
 export type ProviderTool = { name: string; id: `${string}.${string}`; args: Record<string, unknown> };
 
 export type ModelSettings = {
-  /** Lower gives more alike answers. By default the provider's. */
+  /** Lower gives more alike answers. By default the provider's. Kimi fixes it and `topP`, so neither is sent there. */
   temperature?: number;
   /** Samples only from the likeliest tokens that add up to this share. By default the provider's. */
   topP?: number;
@@ -19,11 +19,17 @@ export type ModelSettings = {
   stop?: readonly string[];
   /** Asks for the same answer to the same request, which no provider promises. */
   seed?: number;
-  /** The longest answer. A call that it cuts off never runs. */
+  /**
+   * The longest answer. A call that it cuts off never runs. Under a cost limit, a request that cannot pay for it does
+   * not start, and Claude's thinking comes on top.
+   */
   maxOutputTokens?: number;
   /** How much the model should think first. */
   reasoning?: 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max';
-  /** `'required'` and `{ name }` hold for a run's first step only, or the run could never answer. */
+  /**
+   * `'required'` and `{ name }` hold for a run's first step only, or the run could never answer. With DeepSeek they
+   * turn thinking off for that step, unless `reasoning` is set.
+   */
   toolChoice?:
     | 'auto'
     | 'none'

@@ -1,7 +1,10 @@
 // Business keys: what makes two calls the same piece of business, whoever makes them.
 import type { Duration } from '../base/units.ts';
 
-/** The names of the arguments that make up the key, or a function that gives it. */
+/**
+ * The names of the arguments that make up the key, or a function that gives it. A call whose key is missing or blank is
+ * refused.
+ */
 export type OnceKey<Args, Call> =
   | readonly string[]
   | { key(args: Args, call: Call): string | number | Promise<string | number> }['key'];
@@ -9,7 +12,10 @@ export type OnceKey<Args, Call> =
 export type OnceOption<Args, Call> =
   | OnceKey<Args, Call>
   | {
-      /** The names of the arguments that make up the key, or a function that gives it. */
+      /**
+       * The names of the arguments that make up the key, or a function that gives it. A call whose key is missing or
+       * blank is refused.
+       */
       key: OnceKey<Args, Call>;
       /** How long after a success the key is free again. Never, by default. */
       within?: Duration;

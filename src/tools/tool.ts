@@ -49,7 +49,9 @@ export interface CallContext {
   credential(name: string): Promise<string>;
   /** The user's answer to the question that this call last asked, as an MCP tool may, and what was kept with it. */
   readonly reply?: { answer: unknown; state: unknown };
+  /** Stores files, and reads those of this user. */
   readonly artifacts: Artifacts;
+  /** The session's variables, which are never summarised. */
   readonly state: SessionVariables;
   /** The session's latest 100 attachments, oldest first. */
   readonly attachments: readonly Attachment[];
@@ -99,40 +101,62 @@ export interface ToolDefinition<
   Name extends string = string,
   Alias extends string = string,
 > extends GuardToolKeys {
-  /** What agents list and the model calls. */
+  /** What agents list and the model calls. It may be any text: a provider that refuses it gets a legal form. */
   name: Name;
   /** Tells the model what it does and when to use it. */
   description: string;
-  /** Its arguments, as an object. A call that does not fit is not run. */
+  /**
+   * Its arguments, as an object. A call that does not fit is not run. JSON Schema is 2020-12, or draft 7 by `$schema`.
+   * A `null` for an optional field counts as leaving it out. A date in a Zod, Valibot or ArkType schema is offered as
+   * ISO 8601 text and arrives as a `Date`.
+   */
   inputSchema: Schema;
   /** Whether a call is safe to repeat. After a crash, a `write` is never repeated blindly. */
   effect: Effect;
-  /** A string result reaches the model as it is, anything else as JSON. */
+  /** A string result reaches the model as it is, anything else as JSON. Dates become ISO 8601, and bigints text. */
   execute(args: Args, call: CallContext): unknown;
-  /** Finds out whether a call with an unknown outcome took effect. If it throws, a person is asked. */
+  /**
+   * Finds out whether a call with an unknown outcome took effect. If it throws, a person is asked. "It did not" counts
+   * only once the try has thrown or its deadline has passed.
+   */
   reconcile?(args: Args, call: CallContext): Reconciliation | Promise<Reconciliation>;
-  /** A result that does not fit is kept from the model. What the schema makes of it is the result. */
+  /**
+   * A result that does not fit is kept from the model. What the schema makes of it is the result. A read that misses it
+   * has failed, and any other call counts as done.
+   */
   outputSchema?: Schema;
-  /** A duration or a preset. 30 seconds by default. */
+  /**
+   * For each try: a duration, or `query` (15 s), `compute` (30 s), `side-effect` (20 s) or `integration` (45 s). 30 s
+   * by default, and 8 s in the sandbox.
+   */
   timeout?: Duration | keyof typeof TIMEOUT_PRESETS_MS;
-  /** Such as `'10/minute'`, for all users of this process together. */
+  /**
+   * Such as `'10/minute'`, for all users together, in each process or with `redis` in the fleet. Users take turns, and
+   * a call that would wait over a minute fails without its fallback.
+   */
   rateLimit?: string;
-  /** How many calls this process runs at once. */
+  /** How many calls this process runs at once. Up to 1,000 more may wait. */
   concurrency?: number;
   /** After `failures` in a row (5), calls go straight to the fallback until a try after `rest` (1 s, doubling) works. */
   breaker?:
     | boolean
     | {
-        /** How many timeouts or transient faults in a row open it. 5 by default. */
+        /**
+         * How many timeouts or transient faults in a row open it. 5 by default. Refusals do not count, so one user's
+         * wrong calls cannot open it.
+         */
         failures?: number;
         /** The first pause before a try is let through. 1 s by default. */
         rest?: Duration;
       };
-  /** How long a read's result answers the same call of the same user. `true` is a minute. */
+  /**
+   * How long a read's result answers the same call of the same user. `true` is a minute. That user's next write drops
+   * it. Do not cache a tool whose result depends on the session.
+   */
   cache?: boolean | Duration;
   /** Laid over the config's. A write is tried again only if nothing happened. */
   retry?: Retry;
-  /** The tool that gets the same arguments when this one has surely failed. */
+  /** The tool that gets the same arguments when this one has surely failed. The agent need not list it. */
   fallback?: string;
   /** A business key: at most one call with it succeeds in a tenant, across all users, sessions and workers. */
   once?: OnceOption<Args, CallContext>;
@@ -142,7 +166,10 @@ export interface ToolDefinition<
   permissions?: readonly string[];
   /** Shuts out the user `local`. */
   authRequired?: boolean;
-  /** Arguments that are hidden from the model and filled from the caller's identity. */
+  /**
+   * Arguments that are hidden from the model and filled from the caller's identity. A call is refused if one has no
+   * value.
+   */
   bind?: Readonly<Record<string, Binding>>;
   /** Has a person approve each call before it runs. */
   approval?: boolean | Approval<Args>;

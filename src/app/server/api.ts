@@ -40,6 +40,9 @@ export interface ServerApi {
   serve(options?: ServeOptions): Promise<Serving>;
   /** A bearer token for this store's servers. It lasts 12 hours by default. */
   token(user: Caller, options?: { expires?: Duration }): Promise<string>;
-  /** Refuses one token from now on, or all that a user has by now. It holds on every server within a second. */
+  /**
+   * Refuses one token from now on, or all that a user has by now. It holds on every server within a second. An issuer's
+   * tokens need an `iat` to be told from later ones.
+   */
   revoke(which: { token?: string; user?: User }): Promise<void>;
 }

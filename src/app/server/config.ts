@@ -27,7 +27,7 @@ export const authSchema = z.strictObject({
   issuer: field.name.optional(),
   /** What a token's `aud` must hold. Required with `issuer`. */
   audience: field.listOf(field.name).optional(),
-  /** The issuer's keys. Discovered by default. */
+  /** The issuer's keys. Discovered by default. They are fetched every ten minutes, and when a token names a new one. */
   jwksUrl: field.readAs('an https:// URL', (value) => (isSafeKeyUrl(value) ? value : undefined)).optional(),
   /** By default every asymmetric one. */
   algorithms: field
@@ -61,7 +61,10 @@ export const serverSchema = z.strictObject({
   rateLimit: field.oneOf([off, rate], (value) => (value === false ? off : rate)).optional(),
   /** The largest request body. 4 MB by default. */
   bodyBytes: field.count.optional(),
-  /** Runs and streams that one server has in progress. 10,000 by default. */
+  /**
+   * Runs and streams that one server has in progress. 10,000 by default. One user can take nine tenths of it, and of
+   * `queue`.
+   */
   concurrency: field.count.optional(),
   /** Queued runs in the store. 10,000 by default. */
   queue: field.count.optional(),

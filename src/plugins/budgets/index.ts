@@ -10,7 +10,10 @@ export const budgetsPlugin = definePlugin({
   name: 'budgets',
   tables,
   config: {
-    /** Limits on spending across runs, which all processes share. */
+    /**
+     * Limits on spending across runs, which all processes share. They cost two more commits a request. A request that a
+     * crash cuts off stays counted at its worst case.
+     */
     budgets: budgetsSchema.optional(),
   },
   configure({ config: { budgets = [] }, deployment }) {

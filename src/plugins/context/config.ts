@@ -47,7 +47,10 @@ const context = z.strictObject({
 export type ContextSettings = z.input<typeof context>;
 
 export const configKeys = {
-  /** Your own readers for knowledge, attachments and downloads, by media type or by a name's ending such as `.pptx`. */
+  /**
+   * Your own readers for knowledge, attachments and downloads, by media type or by a name's ending such as `.pptx`.
+   * They run on the main thread, without the built-in readers' limits.
+   */
   readers: z.record(z.string(), field.fn<Reader>()).optional(),
   /** How a history is kept within the model's window. */
   context: context.optional(),

@@ -43,7 +43,10 @@ export type EffectFilter = ListFilter & {
 export interface EffectsApi {
   /** Newest first. */
   list(filter?: EffectFilter): Promise<EffectEntry[]>;
-  /** Frees the entry's `once` key, on record. Under `harness.as(user)`, leave `by` out. */
+  /**
+   * Frees the entry's `once` key, on record. Under `harness.as(user)`, leave `by` out. A call that is running or waits
+   * for a person cannot be released.
+   */
   release(id: string, by?: { user: User } | { operator: true }): Promise<EffectEntry>;
 }
 

@@ -11,7 +11,11 @@ const DEFAULT_TTL_MS = 3_600_000;
 const cacheRule = z.strictObject({
   /** How long an answer is kept. An hour by default. */
   ttl: field.timeoutMs.optional(),
-  /** How near in meaning an opening question must be to get another's answer. */
+  /**
+   * How near in meaning an opening question must be to get another's answer. It holds for questions of up to 500
+   * characters that needed no tool, with the same numbers, capitalised names, dates and negations. Number words and
+   * negations are known in English; in Chinese, all but a few particles must match.
+   */
   similarity: field.number('a number above 0, up to 1', (value) => value > 0 && value <= 1).optional(),
 });
 

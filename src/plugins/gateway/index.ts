@@ -13,7 +13,10 @@ export const gatewayPlugin = definePlugin({
   name: 'gateway',
   tables,
   config: {
-    /** Turns text into vectors, for searching by meaning. */
+    /**
+     * Turns text into vectors, for searching by meaning. Your own is `{ id, embed(texts) }`, which gives a unit
+     * `Float32Array` for each text. For `local`, `HF_ENDPOINT` names a mirror.
+     */
     embedder: embedderSchema.optional(),
     /** Which models serve which steps. */
     tiers: tiersSchema.optional(),

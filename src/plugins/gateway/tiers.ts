@@ -27,7 +27,7 @@ export const tiersSchema = z.strictObject({
         agent: names.optional(),
         /** Holds in these stages. */
         stage: names.optional(),
-        /** Holds if this returns true. It must not be async. */
+        /** Holds if this returns true. It must not be async. It gets `{ agent, stage, user, input, step }`. */
         when: (field.fn() as z.ZodType<(facts: TierFacts) => unknown, (facts: TierFacts) => boolean>).optional(),
         /** The models to use if all of the rule's conditions hold. */
         model: names,

@@ -12,7 +12,7 @@ export const piiSchema = field.flagOr(
     email: field.flag.optional(),
     /** Also masks phone numbers. Off by default. */
     phone: field.flag.optional(),
-    /** Further kinds, by name. */
+    /** Further kinds, by name. A stream then holds back its last 64 characters. */
     patterns: z
       .record(z.string(), field.expression)
       .refine(

@@ -33,22 +33,34 @@ export type NewMemory = Given<typeof requests.newMemory>;
  * knowledge it gives the tenant and the reader's roles.
  */
 export interface MemoryApi {
-  /** A list is for one user, and is stored all or nothing. */
+  /**
+   * A list is for one user, and is stored all or nothing. Without `tier`, `roles` make it knowledge, `session` a note
+   * and `field` part of the profile. A signed-in user's `lifetime` can only shorten the usual one.
+   */
   add: { (memory: NewMemory): Promise<Memory>; (memories: readonly NewMemory[]): Promise<Memory[]> };
-  /** Best first, from the user's own and the shared knowledge that they may read. */
+  /**
+   * Best first, from the user's own and the shared knowledge that they may read. `since` and `until` go by when a thing
+   * happened, in UTC unless a zone is given.
+   */
   search: (query: string, options?: Given<typeof requests.filter>) => Promise<(Memory & { score: number })[]>;
   /** Newest first. Shared memories are listed when `tier` names them. */
   list: (options?: Given<typeof requests.listing>) => Promise<Memory[]>;
   /** Oldest first. */
   history: (id: string, options?: Place) => Promise<Memory[]>;
-  /** It keeps its relations, unless others are given. */
+  /**
+   * It keeps its relations, unless others are given. With `version`, it throws `memory_changed` if there is a newer
+   * one.
+   */
   correct: (id: string, change: Given<typeof requests.correction>) => Promise<Memory>;
   /** Deletes every version. Says how many memories that were. */
   forget: (which: string | Given<typeof requests.forgetting>, options?: Place) => Promise<{ forgotten: number }>;
   export: (options?: { user?: User }) => Promise<MemoryExport>;
   /** In order of time. */
   graph: (way: Given<typeof requests.way>) => Promise<(Relation & { hops: number; memory: Memory })[]>;
-  /** Makes the shared knowledge of this `name`, by default the folder's, what the folder now holds. */
+  /**
+   * Makes the shared knowledge of this `name`, by default the folder's, what the folder now holds. A file that can no
+   * longer be read keeps its passages. What was loaded for `roles` cannot be loaded again without any.
+   */
   load: (folder: string, options?: Given<typeof requests.loading>) => Promise<Loaded>;
   /** A good run of an agent with `lessons` leaves one, and a bad rating takes it away again. */
   rate: (runId: string, rating: 'good' | 'bad') => Promise<Memory | undefined>;

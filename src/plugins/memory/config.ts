@@ -40,15 +40,26 @@ export const memorySchema = z.strictObject({
     .strictObject({
       /** Of notes and summaries. 24 hours by default. */
       session: lifetime,
-      /** Of profile fields. By default 365 days, and a verified one is kept. */
+      /**
+       * Of profile fields. By default 365 days, and a verified one is kept. Unless this is set, a worker lifts the
+       * expiry of verified facts in a store from format 1.
+       */
       profile: lifetime,
       /** Of events, which are kept by default. */
       event: lifetime,
     })
     .optional(),
-  /** A memory that shares no word with the query is recalled only if its vector is this near. */
+  /**
+   * A memory that shares no word with the query is recalled only if its vector is this near. For `embedder: 'local'` it
+   * is 0.4, below which 19 in 20 requests on other subjects stayed against a long conversation. For others it is 0.65,
+   * a cautious guess.
+   */
   minSimilarity: field.number('a number from 0 to 1', (value) => value >= 0 && value <= 1).optional(),
-  /** Scores the best 30 memories anew: a function, or a cross-encoder that runs in this process. */
+  /**
+   * Scores the best 30 memories anew: a function, or a cross-encoder that runs in this process. `'local'` is the
+   * English `cross-encoder/ms-marco-MiniLM-L6-v2`, and needs `@huggingface/transformers`. A function gets `(query,
+   * texts, signal)`.
+   */
   rerank: rerank.optional(),
   /** `false` keeps all vectors sealed, also where PostgreSQL has the extension. */
   pgvector: flag,

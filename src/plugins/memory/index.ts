@@ -72,7 +72,10 @@ export const memoryPlugin = definePlugin({
     memory: memorySchema.optional(),
     /** Folders of documents that agents answer from and cite, in every tenant. */
     knowledge: knowledgeSchema.optional(),
-    /** Where memory's graph is walked. By default that is the store. */
+    /**
+     * Where memory's graph is walked. By default that is the store. It also takes `{ url, user, password, database,
+     * timeout }`. Neo4j sees the graph's shape and dates, and was tested at 5.26 Community.
+     */
     neo4j: neo4jSchema.optional(),
   },
   agentConfig: {

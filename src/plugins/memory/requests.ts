@@ -98,6 +98,6 @@ export function read<Schema extends z.ZodType>(schema: Schema, given: unknown, w
   const problems = error.issues.slice(0, 3).map(({ path, message }) => `${path.join('.') || what}: ${message}`);
   throw invalid(
     `Memory cannot take this. ${problems.join('; ')}.`,
-    'See docs/memory.md for the fields and their limits.',
+    'docs/reference/types.md has the fields, and docs/limits.md their limits.',
   );
 }

@@ -20,7 +20,11 @@ export const provenancePlugin = definePlugin({
         fromNowhere: field.flag.optional(),
         /** Sends a write back if it follows a read in the same answer. */
         tooEarly: field.flag.optional(),
-        /** After outside text, has a person confirm the values that no trusted source gave. */
+        /**
+         * After outside text, has a person confirm the values that no trusted source gave. It knows the user's latest
+         * 64,000 characters and 192,000 of results. An older value counts as untraced, and a call with over 200 values
+         * always waits.
+         */
         fromOutside: field.flag.optional(),
       })
       .optional(),

@@ -28,7 +28,11 @@ export interface ToolsApi {
   list(options?: AsUser): Promise<ToolInfo[]>;
   /** Best first, with scores from 0 to 1. `limit` is 5 by default. */
   search(query: string, options?: AsUser & { limit?: number }): Promise<{ name: string; score: number }[]>;
-  /** Takes the way of every call, as a run of one step. Gives the result, or throws. */
+  /**
+   * Makes a checked and recorded call, as a run of one step. Gives the result, or throws `unknown_tool`,
+   * `invalid_arguments`, `forbidden`, `already_done`, `once_key_held`, `tool_failed`, `result_unrecordable` or
+   * `call_waiting`.
+   */
   call(
     name: string,
     args?: unknown,
@@ -38,7 +42,10 @@ export interface ToolsApi {
   openapi(options?: AsUser): Promise<Record<string, unknown>>;
   /** Takes up changed declaration files now. */
   reload(): Promise<ReloadReport>;
-  /** Measures a read by calling it, and stores the result. */
+  /**
+   * Measures a read by calling it, and stores the result. It is `cpu-heavy` from 20 ms of CPU a call, if that is a
+   * twentieth of its latency, else `low-latency` if 95% of calls take under 50 ms, else `io-bound`.
+   */
   probe(name: string, options?: Partial<ProbePlan>): Promise<Probe>;
   /** The latest probe of each tool. */
   probes(): Promise<Probe[]>;

@@ -19,7 +19,10 @@ import { takingTurns } from './turns.ts';
 const searchRule = z.strictObject({
   /** With more tools than this, the model searches for them. 40 by default. */
   above: field.count.optional(),
-  /** How many one search finds. 8 by default. */
+  /**
+   * How many one search finds. 8 by default. Up to 40 stay on offer, and each new one costs a miss of the provider's
+   * prefix cache.
+   */
   limit: field.number('a whole number from 1 to 40', (it) => Number.isInteger(it) && it >= 1 && it <= 40).optional(),
   /** Tools that are offered without a search. */
   always: field.listOf(field.name).optional(),
@@ -30,7 +33,10 @@ export const toolboxPlugin = definePlugin({
   routes: async () => (await import('./routes.ts')).toolRoutes,
   tables,
   config: {
-    /** `false` leaves changed declaration files alone until `harness.tools.reload()`. */
+    /**
+     * `false` leaves changed declaration files alone until `harness.tools.reload()`. Modules and OpenAPI documents are
+     * not watched.
+     */
     reloadTools: field.flag.optional(),
   },
   agentConfig: {

@@ -33,7 +33,10 @@ type Runs =
 type Check = Runs & {
   /** What it is given: `idempotencyKey`, the default, and any of the call's arguments. */
   arguments?: readonly string[];
-  /** Where its answer says true or false. `happened` by default. */
+  /**
+   * Where its answer says true or false. `happened` by default. The call's result is the answer's `result`, or all of
+   * it.
+   */
   happened?: string;
   /** The HTTP status which says that the call did not happen. Without `happened`, success then says that it did. */
   absent?: number;
@@ -55,7 +58,10 @@ export type DeclarationOf<What> = Declarable & {
 } & (
     | What
     | {
-        /** Several places that do the same job. Each try goes to a healthy one. */
+        /**
+         * Several places that do the same job. Each try goes to a healthy one. One that fails is passed over for 10 s,
+         * doubling to a minute. Those of an idempotent tool must share their record of keys.
+         */
         endpoints: readonly (What & {
           /** The endpoint with most of the tool's tags is preferred. */
           tags?: readonly string[];

@@ -19,7 +19,11 @@ export type AiSdkTool = {
 };
 
 export type AiSdkConfig = {
-  /** Tools of the AI SDK, by name. Each is a write unless it has an `effect`. */
+  /**
+   * Tools of the AI SDK, by name. Each is a write unless it has an `effect`. If `execute` yields, its last value
+   * counts. `toModelOutput` is used without its media, and the `onInput` callbacks are not called. A `contextSchema`
+   * with required fields is refused.
+   */
   aiSdk: Readonly<Record<string, AiSdkTool>>;
 };
 

@@ -7,7 +7,10 @@ export const FORMATS = ['json', 'email', 'url', 'uuid', 'date'] as const;
 
 /** The declarative tests of a guardrail. What it looks at must pass all that are given. */
 export type Tests = {
-  /** A dotted path into the arguments or the JSON. Lists are entered by themselves, and `*` is any key. */
+  /**
+   * A dotted path into the arguments or the JSON. Lists are entered by themselves, and `*` is any key. An absent field
+   * fails `min` and `max`, and passes the other tests.
+   */
   field?: string;
   /** The e-mail addresses that are allowed, such as `*@example.com`. */
   recipients?: readonly string[];
@@ -15,7 +18,10 @@ export type Tests = {
   hosts?: readonly string[];
   /** The values that are allowed, with `*` as a wildcard. */
   allow?: readonly string[];
-  /** Words or phrases, in any case. */
+  /**
+   * Words or phrases, in any case. Latin, Greek and Cyrillic ones count only as whole words. Misspellings and
+   * look-alike letters are not found.
+   */
   forbid?: readonly string[];
   /** The least number that passes. */
   min?: number;

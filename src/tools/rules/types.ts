@@ -22,7 +22,10 @@ export type GuardrailReply =
 
 export type GuardrailCheck<Args = unknown> = {
   // A method, so that a tool's definition fits a list of tools with other arguments.
-  /** Your own test. Nothing or `true` passes. */
+  /**
+   * Your own test. Nothing or `true` passes. It gets `{ stage, text, tool, args, run }`, may return `{ block }`, `{
+   * warn }`, `{ ask }` or `{ rewrite }`, and may run again after a crash.
+   */
   check(subject: GuardrailSubject<Args>): GuardrailReply | Promise<GuardrailReply>;
 }['check'];
 
@@ -36,7 +39,10 @@ export type GuardrailRule<Args = unknown> = Tests & {
   /** Under an agent's `calls`: the names or globs of the tools that it is for. */
   tools?: readonly string[];
   check?: GuardrailCheck<Args>;
-  /** A policy in plain words, which a model applies. */
+  /**
+   * A policy in plain words, which a model applies. It also reads the start of the user's last five messages, and its
+   * cost counts against the run.
+   */
   judge?: string;
   /** The judge's model. By default the cheap tier, else the agent's own. */
   model?: string;
@@ -59,8 +65,14 @@ export type GuardToolKeys = {
   masked?: boolean;
   /** The arguments in which placeholders are swapped back: a list, or a map to the only kinds that may be. */
   reveal?: readonly string[] | Readonly<Record<string, string | readonly string[]>>;
-  /** Fields of the arguments and the result that are masked whatever they hold. */
+  /**
+   * Fields of the arguments and the result that are masked whatever they hold. A name matches at any depth. In a
+   * schema, `sensitive: true`, `x-sensitive: true` or `format: password` does the same.
+   */
   sensitive?: readonly string[];
-  /** Fields of the result, each with the permission without which it is left out. */
+  /**
+   * Fields of the result, each with the permission without which it is left out. A text result that is not JSON is then
+   * withheld whole.
+   */
   fieldPermissions?: Readonly<Record<string, string>>;
 };

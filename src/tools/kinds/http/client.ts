@@ -15,7 +15,10 @@ export type ClientConfig = {
   auth?: Auth;
   /** Sent with every request. */
   headers?: Readonly<Record<string, string>>;
-  /** Where a redirect may lead besides the request's own origin. They get neither `auth` nor `headers`. */
+  /**
+   * Where a redirect may lead besides the request's own origin. They get neither `auth` nor `headers`. Five are
+   * followed at most.
+   */
   redirectOrigins?: string | readonly string[];
   /** The 5xx statuses with which this service promises that it did nothing. */
   nothingHappenedOn?: number | readonly number[];

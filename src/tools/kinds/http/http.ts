@@ -19,11 +19,17 @@ type Encoding = keyof typeof MEDIA_TYPES;
 export type HttpConfig = ClientConfig & {
   /** `GET` by default. */
   method?: 'GET' | 'HEAD' | 'OPTIONS' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
-  /** `{name}` stands for an argument here, and in `query`, `headers` and `body`. */
+  /**
+   * `{name}` stands for an argument here, and in `query`, `headers` and `body`. `\{` is a brace. A value that is one
+   * placeholder keeps its type, and is left out with its argument.
+   */
   url: string;
-  /** Added to the URL. Values may hold placeholders. */
+  /** Added to the URL. Values may hold placeholders. A list repeats its name, and an object uses brackets. */
   query?: Readonly<Record<string, string>>;
-  /** Without it, the arguments that are used nowhere else make the body or, where there is none, the query. */
+  /**
+   * Without it, the arguments that are used nowhere else make the body or, where there is none, the query. Write JSON
+   * as a map: as text it is refused, since an argument could break out of it.
+   */
   body?: unknown;
   /** Of the body. By default from the `content-type` header, else JSON, or text for a text body. */
   encoding?: Encoding;

@@ -27,7 +27,10 @@ import { RESOURCE_TOOLS } from './resources.ts';
 import type { LocalServer, McpAuth, RemoteServer } from './servers.ts';
 
 export type McpConfig = {
-  /** An MCP server, whose tools are imported. */
+  /**
+   * An MCP server, whose tools are imported. A changed list is taken up while running. A result is the structured
+   * content, else the text, and media become artifacts. A stdio server is started twice, to learn its protocol.
+   */
   mcp: LocalServer | RemoteServer;
   auth?: McpAuth;
   /** With `auth.credential`: how the tools are listed while no user is calling. Without it, anonymously. */
@@ -36,7 +39,10 @@ export type McpConfig = {
   resources?: boolean;
   /** Believes the server's hints that a tool is read-only or idempotent. Otherwise every tool is a write. */
   trusted?: boolean;
-  /** What an error result says of a write: `unknown`, the default, asks a person, and `failed` tells the model. */
+  /**
+   * What an error result says of a write: `unknown`, the default, asks a person, and `failed` tells the model. Even
+   * then, one that speaks of a timeout, a lost connection or a 5xx is unknown.
+   */
   onError?: 'failed' | 'unknown';
   /** 30 seconds by default. */
   connectTimeout?: Duration;

@@ -26,9 +26,16 @@ import { requestOf } from './request.ts';
 type Patterns = string | readonly string[];
 
 export type OpenApiConfig = ClientConfig & {
-  /** A path or a URL. */
+  /**
+   * An OpenAPI document's path or URL. A body that is not a plain object is the argument `body`, a clash of names gets
+   * a suffix (`id_body`), and `readOnly` fields are hidden. A file is given as an artifact's id, a `data:` URL or text.
+   * `oneOf` is checked as `anyOf`, and XML is one text argument.
+   */
   openapi: string;
-  /** Replaces the document's servers, with their paths. */
+  /**
+   * Replaces the document's servers, with their paths. It is needed if a remote document would send credentials to
+   * another origin.
+   */
   baseUrl?: string;
   /** Keeps the operations that have one of `tags` or are among `operations`, less `exclude`. `*` is a wildcard. */
   filter?: {

@@ -13,9 +13,13 @@ import {
 } from './statement.ts';
 
 export type SqlConfig = {
-  /** The path of an SQLite file, or `postgres://…`. */
+  /** The path of an SQLite file, or `postgres://…`. Its tools share up to 10 connections, or 4 SQLite processes. */
   database: string;
-  /** `:name` stands for an argument. Several statements run in one transaction, and the last gives the rows. */
+  /**
+   * `:name` stands for an argument. Several statements run in one transaction, and the last gives the rows. An absent
+   * argument is NULL. For a list, write `= ANY(:ids)`, or on SQLite `IN (SELECT value FROM json_each(:ids))`. A commit
+   * with no answer is an unknown outcome.
+   */
   statement: string | readonly string[];
   /** 200 by default. */
   maxRows?: number;
