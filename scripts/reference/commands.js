@@ -11,7 +11,9 @@ function sectionsOf(command, above = 'longrein') {
     return each.required ? `<${term}>` : `[${term}]`;
   });
   const rows = [
-    ...command.registeredArguments.filter(({ description }) => description).map((each) => [each.name(), each.description]),
+    ...command.registeredArguments
+      .filter(({ description }) => description)
+      .map((each) => [each.name(), each.description]),
     ...help
       .visibleOptions(command)
       .filter(({ long }) => ![...COMMON, '--help'].includes(long))
@@ -20,7 +22,14 @@ function sectionsOf(command, above = 'longrein') {
   return [
     `${above === 'longrein' ? '##' : '###'} ${name.replace('longrein ', '')}`,
     `${code([name, ...terms].join(' '))}: ${command.description()}`,
-    ...(rows.length > 0 ? [table(['Option', 'Meaning'], rows.map(([term, meaning]) => [code(term), meaning]))] : []),
+    ...(rows.length > 0
+      ? [
+          table(
+            ['Option', 'Meaning'],
+            rows.map(([term, meaning]) => [code(term), meaning]),
+          ),
+        ]
+      : []),
     ...command.commands.flatMap((each) => sectionsOf(each, name)),
   ];
 }

@@ -48,7 +48,9 @@ function declared(entry) {
 
 /** The options of `harness.memory` are inferred from schemas, so their keys are spelt out. */
 function keysOf(_, request) {
-  const keys = Object.entries(memoryRequests[request].shape).map(([key, field]) => key + (field.isOptional() ? '?' : ''));
+  const keys = Object.entries(memoryRequests[request].shape).map(
+    ([key, field]) => key + (field.isOptional() ? '?' : ''),
+  );
   return `{ user?, ${keys.join(', ')} }`;
 }
 
@@ -78,6 +80,9 @@ export const typesPage = () =>
     "The harness's methods, and the objects that tools, hooks and plug-ins get. Your editor shows the same comments.",
     ...Object.entries(SECTIONS).flatMap(([title, types]) => [
       `## ${title}`,
-      table(['Member', 'Meaning'], types.flatMap(declared).flatMap((member) => rowsOf(member))),
+      table(
+        ['Member', 'Meaning'],
+        types.flatMap(declared).flatMap((member) => rowsOf(member)),
+      ),
     ]),
   );

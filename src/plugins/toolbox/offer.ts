@@ -9,10 +9,7 @@ import { toolboxEvents } from './events.ts';
 export type SearchPolicy = {
   /** With more tools than this, the model searches for them. 40 by default. */
   above: number;
-  /**
-   * How many one search finds. 8 by default. Up to 40 stay on offer, and each new one costs a miss of the provider's
-   * prefix cache.
-   */
+  /** How many one search finds. 8 by default. */
   limit: number;
   /** Tools that are offered without a search. */
   always: readonly string[];

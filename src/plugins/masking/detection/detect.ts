@@ -14,7 +14,7 @@ import { Tables } from './tables.ts';
 export type PiiOptions = {
   /** By default all but `email` and `phone`. */
   kinds?: readonly PiiKind[];
-  /** Further kinds, by name. A stream then holds back its last 64 characters. */
+  /** Further kinds, by name. */
   patterns?: Readonly<Record<string, RegExp | string>>;
   /** Values that are public, such as your own IBAN. */
   allow?: readonly string[];
