@@ -48,7 +48,7 @@ function declared(entry) {
 
 /** The options of `harness.memory` are inferred from schemas, so their keys are spelt out. */
 function keysOf(_, request) {
-  const keys = Object.entries(memoryRequests[request].shape).map(
+  const keys = Object.entries(Reflect.get(memoryRequests, request).shape).map(
     ([key, field]) => key + (field.isOptional() ? '?' : ''),
   );
   return `{ user?, ${keys.join(', ')} }`;
