@@ -25,7 +25,10 @@ export interface Cli<Api = object, Provides = unknown, Project extends Deploymen
   withProject(options: CommonOptions, work: (project: Project) => void | Promise<void>): Promise<void>;
   /** The caller closes it. */
   openHarness(project: Project): Promise<Harness & Api>;
-  /** Opens the project's harness, and closes it after `work`. */
+  /**
+   * Opens the project's harness, and closes it after `work`. `use` is `'store'`, or `'models'` if the command calls
+   * one.
+   */
   withHarness(
     options: CommonOptions & UserOptions,
     use: Use,

@@ -104,7 +104,10 @@ export type Declaration<
   Routes extends HttpRoute = HttpRoute,
 > = {
   name: string;
-  /** Its keys at the top of the config, on each agent, and on a task. */
+  /**
+   * Its keys at the top of the config, on each agent, and on a task. Each is a Zod schema. Those in `field` also read
+   * the text that `${ENV}` gives.
+   */
   config?: ConfigKeys;
   agentConfig?: AgentKeys;
   taskKeys?: TaskKeys;

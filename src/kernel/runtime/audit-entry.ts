@@ -12,6 +12,7 @@ export type AuditEntry = {
   object: string;
   /** Such as `allowed`, `done` or `failed`. `refused` counts towards alerts. */
   verdict: string;
+  /** Why it was refused or failed, masked. On an allowed call, the bound arguments that the model tried to set. */
   reason?: string;
   /** The kinds of sensitive data that were touched. */
   sensitive?: string[];
@@ -24,7 +25,10 @@ export type AuditEntry = {
 
 /** An entry as it is exported. */
 export type AuditRecord = AuditEntry & {
-  /** `JOURNAL/SEQ/N`. The same in every export, so a receiver can drop repeats. */
+  /**
+   * `JOURNAL/SEQ/N`. The same in every export, so a receiver can drop repeats. After retention or a restore it can be
+   * given out again, with another `at`.
+   */
   id: string;
   /** UTC, to the microsecond. */
   at: string;

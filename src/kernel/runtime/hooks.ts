@@ -25,7 +25,10 @@ type Subjects = {
   onToolCall: { tool: string; effect: Effect; callId: string; args: unknown };
   /** When a call has surely failed, after its retries and its fallback. `message` is what the model is told. */
   onToolError: { tool: string; callId: string; args: unknown; error: unknown; message: string };
-  /** When the request does not fit the model's window. Changed `messages` replace the model's history. */
+  /**
+   * When the request does not fit the model's window. Changed `messages` replace the model's history. `error.code` is
+   * `context_filling` at the threshold, and `context_too_long` after a provider's refusal.
+   */
   onContextOverflow: { messages: readonly Message[]; error: Problem };
   /** Before a pause that a rate limit asks for. `delayMs` can be lengthened. */
   onRateLimit: { model?: string; tool?: string; delayMs: number };

@@ -29,7 +29,7 @@ const fullWebhook = z.strictObject({
   headers: z.record(z.string(), field.text).optional(),
   /** The service that the message is written for. By default it follows from the URL's host, and is else `json`. */
   format: z.enum(FORMATS).optional(),
-  /** The signing secret of a DingTalk or Feishu robot. */
+  /** The signing secret of a DingTalk or Feishu robot. A robot that checks a keyword can use "Longrein". */
   secret: field.name.optional(),
 });
 

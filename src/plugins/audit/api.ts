@@ -19,7 +19,9 @@ import type { AuditPage } from './timeline.ts';
 export interface AuditApi {
   /**
    * Goes on from the last check that found nothing, unless it is `full`. A `part` such as `'2/4'` checks that share of
-   * the journals. `checkpoints` are those kept elsewhere, which show a rollback of the whole store.
+   * the journals. `checkpoints` are those kept elsewhere, which show a rollback of the whole store. It does not find a
+   * changed time of creation, or the removal of a summary's transcript or a fork's artifact. `uncovered` counts the
+   * records that no checkpoint covers yet.
    */
   verify(options?: { checkpoints?: readonly Checkpoint[]; full?: boolean; part?: string }): Promise<Verification>;
   /** Signs the head of every journal. Keep the result elsewhere. */

@@ -37,9 +37,12 @@ const context = z.strictObject({
   compactAt: field.number('a share of the window from 0.2 to 1', (value) => value >= 0.2 && value <= 1).optional(),
   /** How many of the last turns stay whole. 3 by default. */
   keepTurns: field.count.optional(),
-  /** `'general'` by default. */
+  /** `'general'` by default. A function gets `{ text, kind, maxTokens }` and returns the summary. */
   strategy: field.oneOf([focus, namedStrategy], (value) => (isRecord(value) ? focus : namedStrategy)).optional(),
-  /** Offers the model the tool `pin`, for facts and constraints that must outlast compaction. */
+  /**
+   * Offers the model the tool `pin`, for facts and constraints that must outlast compaction. Pins take at most a tenth
+   * of the window, and tools read them with `state.pinned()`.
+   */
   pinning: field.flag.optional(),
 });
 

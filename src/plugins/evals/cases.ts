@@ -43,25 +43,35 @@ export type EvalCase = {
   /** The first message. It may be left out if `turns` starts with one. */
   input?: unknown;
   attachments?: readonly TaskAttachment[];
-  /** Further messages, and decisions on what the conversation waits for. */
+  /**
+   * Further messages, and decisions on what the conversation waits for. `decide` is `approve`, `deny`, `withdraw`,
+   * `retry` or `resolve`, with any `args`, `result` and `note`. The operator decides unless the turn names a `user`,
+   * and the case's own user confirms and withdraws.
+   */
   turns?: readonly EvalTurn[];
   /** By tool, what it returns in this case. */
   results?: Record<string, unknown>;
   expect?: {
     /** `completed` by default. */
     status?: Run['status'];
+    /** Texts that the answer must hold, in any case of letters. */
     contains?: OneOrMore<string>;
+    /** Texts that it must not hold. */
     notContains?: OneOrMore<string>;
+    /** A regular expression that the answer must match. */
     matches?: string;
     /** Fields that the output must have. */
     output?: unknown;
     /** In this order, with any others between. */
     calls?: OneOrMore<string | { tool: string; args?: unknown }>;
+    /** Tools that the model must not ask for. */
     notCalls?: OneOrMore<string>;
     maxSteps?: number;
+    /** In USD, over all turns. */
     maxCost?: number;
+    /** Gets `{ run, calls }`, and passes with `true` or nothing. Text says what is wrong. */
     check?: CheckFunction;
-    /** What a model is to find true of the answer. */
+    /** What a model is to find true of the answer. A score of 0.5 passes. Such scores are model-labelled. */
     judge?: string;
   };
 };

@@ -42,7 +42,10 @@ export interface PromptsApi {
   list(): Promise<PromptInfo[]>;
   /** The stable version's text, unless another is named. */
   get(name: string, options?: { version?: number }): Promise<PromptInfo & { version: number; text: string }>;
-  /** Every change, oldest first. */
+  /**
+   * Every change, oldest first. `publish`, `promote` and `rollback` take `seen: { stable, canary }`, and throw
+   * `prompt_changed` if other versions are in use by then.
+   */
   history(name: string): Promise<PromptChange[]>;
   /** Gives the text to all sessions or, with `canary`, to a share of them: 5% for `true`. */
   publish(

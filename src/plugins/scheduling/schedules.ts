@@ -29,15 +29,24 @@ function readTimeZone(value: unknown): string | undefined {
 }
 
 export const scheduleSchema = z.strictObject({
-  /** Five fields, or six with seconds first. */
+  /**
+   * Five fields, or six with seconds first. Names such as `@daily` work too. A fixed time that a change of clocks skips
+   * fires at the jump, and one that comes twice fires the first time.
+   */
   cron: field.name,
   /** An IANA name such as `'Asia/Shanghai'`. UTC by default, whatever the worker's own zone. */
   timezone: field.readAs("a time zone such as 'Asia/Shanghai' or 'UTC'", readTimeZone).optional(),
   /** What each firing starts. */
   task: standingTask,
-  /** What a firing does while the run of the one before has not ended. `'skip'` by default. */
+  /**
+   * What a firing does while the run of the one before has not ended: it is dropped (`skip`, the default), starts when
+   * that run ends (`queue`, the default with `missed: all`), cancels it (`interrupt`), or runs beside it (`allow`).
+   */
   overlap: choice(OVERLAPS).optional(),
-  /** What becomes of firings that no worker was there for. `'once'` by default. */
+  /**
+   * Which firings run after no worker was there: the latest (`once`, the default), none that is over a minute late
+   * (`skip`), or the last 100 (`all`).
+   */
   missed: choice(MISSES).optional(),
 });
 

@@ -17,7 +17,10 @@ const settingsSchema = z.strictObject({
   memoryPressure: field.number('a share above 0, up to 1', (share) => share > 0 && share <= 1).optional(),
   /** The folder for heap profiles. `.longrein/profiles` by default. */
   profiles: field.name.optional(),
-  /** Your own SDK's `SpanProcessor` and `LogRecordProcessor`. */
+  /**
+   * Your own SDK's `SpanProcessor` and `LogRecordProcessor`. Longrein takes no provider, since it must choose its
+   * spans' ids, so the sampler and the resource come from the `OTEL_*` variables.
+   */
   spanProcessor: processor('SpanProcessor', 'onEnd').optional(),
   /** Gets each log entry. */
   logProcessor: processor('LogRecordProcessor', 'onEmit').optional(),

@@ -19,9 +19,9 @@ const memoryBytes = field.readAs(`a size such as '512MB' or '2GB', of at least $
 export const sandboxSettings = z.strictObject({
   /** Such as `'2GB'`. 512 MB by default. */
   memory: memoryBytes.optional(),
-  /** In cores. 1 by default. */
+  /** In cores. 1 by default. Without cgroups, it is a cap on CPU time of `cpu` times the timeout. */
   cpu: field.number('a number of cores, such as 0.2 or 2', (value) => value >= 0.01 && value <= 1024).optional(),
-  /** Processes and threads together. 64 by default. */
+  /** Processes and threads together. 64 by default. Node starts about ten. */
   processes: field.count.optional(),
   /** Further files and folders that it may read. */
   read: field.listOf(field.name).optional(),
@@ -77,9 +77,9 @@ export type SandboxConfig =
   | {
       /** Such as `'2GB'`. 512 MB by default. */
       memory?: string | number;
-      /** In cores. 1 by default. */
+      /** In cores. 1 by default. Without cgroups, it is a cap on CPU time of `cpu` times the timeout. */
       cpu?: number;
-      /** Processes and threads together. 64 by default. */
+      /** Processes and threads together. 64 by default. Node starts about ten. */
       processes?: number;
       /** Further files and folders that it may read. */
       read?: OneOrMany<string>;
@@ -96,11 +96,14 @@ export type SandboxConfig =
 export type ProcessConfig = {
   /** The program to start. */
   command: string;
-  /** `{name}` stands for an argument. No shell reads them. */
+  /**
+   * `{name}` stands for an argument. No shell reads them. A word that is only a placeholder is left out with its
+   * argument, and becomes several for a list. A value may start with `-` only if it is a number or follows `--`.
+   */
   args?: readonly (string | number)[];
   /** By default, the arguments as JSON. */
   stdin?: string;
-  /** How standard output becomes the result. As text by default. */
+  /** How standard output becomes the result. As text by default. It may have 16 MB. */
   output?: 'text' | 'json';
   /** Exit codes which say that nothing happened. */
   noEffectCodes?: OneOrMany<number>;
