@@ -5,6 +5,7 @@ import { clientOperations, openApiDocument } from './reference/api.js';
 import { commandsPage } from './reference/commands.js';
 import { configPage } from './reference/config.js';
 import { errorsPage } from './reference/errors.js';
+import { llmsText } from './reference/llms.js';
 import { metricsPage } from './reference/metrics.js';
 import { permissionsPage } from './reference/permissions.js';
 import { providersPage } from './reference/providers.js';
@@ -22,6 +23,7 @@ const files = {
   'docs/reference/providers.md': providersPage(),
   'docs/reference/routes.md': routesPage(),
   'docs/reference/types.md': typesPage(),
+  'llms.txt': llmsText(),
   'src/client/operations.ts': clientOperations(),
 };
 Object.assign(files, pythonClient(JSON.parse(files['docs/reference/openapi.json'])));

@@ -36,6 +36,23 @@ test('every page of the manual is linked from another', () => {
   );
 });
 
+test('the index, and so llms.txt, lists every page', () => {
+  const listed = linksOf(pages.find(({ path }) => path === 'docs/README.md')).map(({ target }) => target);
+  const english = pages.map(({ path }) => path).filter((path) => /^docs\/(?!zh-CN|README)/.test(path));
+  expect(english.filter((path) => !listed.includes(path))).toEqual([]);
+});
+
+test.for(['README.zh-CN.md', ...['quickstart', 'tutorial', 'concepts'].map((name) => `docs/zh-CN/${name}.md`)])(
+  '%s has the code and the sections of its English page',
+  (chinese) => {
+    const [ours, theirs] = [chinese, chinese.replace(/[./]zh-CN/, '')].map((wanted) => {
+      const { blocks, prose } = pages.find(({ path }) => path === wanted);
+      return { blocks, outline: prose.match(/^(#+|\||-|\d\.)(?= )/gm) };
+    });
+    expect(ours).toEqual(theirs);
+  },
+);
+
 const COMMANDS = await builtInCommands();
 
 function isRightCall(words, commands = COMMANDS) {

@@ -8,11 +8,12 @@ export const pages = globSync(['*.md', 'docs/**/*.md', '{examples,deploy}/*/READ
   .toSorted()
   .map((path) => {
     const text = readFileSync(join(ROOT, path), 'utf8');
-    return { path, text, prose: text.replaceAll(FENCE, '') };
+    return { path, text, blocks: text.match(FENCE) ?? [], prose: text.replaceAll(FENCE, '') };
   });
 
+/** The Chinese pages have the same code as the English ones. */
 export const examplesIn = (language: string) =>
-  pages.flatMap(({ path, text }) =>
+  pages.filter(({ path }) => !path.includes('zh-CN')).flatMap(({ path, text }) =>
     [...text.matchAll(FENCE)]
       .filter((found) => found[1] === language)
       .map((found) => ({ place: `${path}:${text.slice(0, found.index).split('\n').length}`, code: found[2] })),

@@ -36,7 +36,7 @@ async function started() {
 
 const matching = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern));
 
-test('the quickstart refunds once, and the program of the concepts runs in its folder', async () => {
+test('the quickstart refunds once, and the programs of other pages run in its folder', async () => {
   const { typeAll, startNode, folder } = await started();
   expect(await typeAll(blocksOf('quickstart', 'sh').slice(1, -1).join(''))).toEqual(
     matching(
@@ -48,6 +48,8 @@ test('the quickstart refunds once, and the program of the concepts runs in its f
       /pass 1/,
     ),
   );
+  writeFileSync(join(folder, 'deny.test.mjs'), blocksOf('testing', 'js')[0]);
+  expect((await startNode(['--test']).ended).stdout).toContain('pass 2');
   writeFileSync(join(folder, 'main.mts'), blocksOf('concepts', 'ts')[0]);
   expect((await startNode(['main.mts']).ended).stdout).toMatch(/^completed .*"orderId":"18","refunded":65/);
 }, 240_000);

@@ -87,6 +87,7 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
     await installed(from);
     const user = at(from, node).with({ OLLAMA_HOST: `127.0.0.1:${await freePort()}` });
     expect(await user.types(`${LONGREIN} init`)).toContain('A scripted model stands in');
+    expect(await user.types('cat node_modules/longrein/llms.txt')).toContain('(docs/concepts.md)');
     // The folders of the other tests lie below this one.
     expect(await user.types('npm test -- support.test.mts')).toContain('pass 1');
     expect(await user.types(`${LONGREIN} run "Where is order 17?"`)).toMatch(/^\[scripted model].*teapot/);
