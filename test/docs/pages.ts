@@ -13,8 +13,10 @@ export const pages = globSync(['*.md', 'docs/**/*.md', '{examples,deploy}/*/READ
 
 /** The Chinese pages have the same code as the English ones. */
 export const examplesIn = (language: string) =>
-  pages.filter(({ path }) => !path.includes('zh-CN')).flatMap(({ path, text }) =>
-    [...text.matchAll(FENCE)]
-      .filter((found) => found[1] === language)
-      .map((found) => ({ place: `${path}:${text.slice(0, found.index).split('\n').length}`, code: found[2] })),
-  );
+  pages
+    .filter(({ path }) => !path.includes('zh-CN'))
+    .flatMap(({ path, text }) =>
+      [...text.matchAll(FENCE)]
+        .filter((found) => found[1] === language)
+        .map((found) => ({ place: `${path}:${text.slice(0, found.index).split('\n').length}`, code: found[2] })),
+    );
