@@ -242,6 +242,30 @@ onEachStore('the archive', (newStore) => {
     expect(await restored.as(ANA).sessions.messages('chat')).toEqual(before.messages);
     expect(await restored.runs.list()).toEqual(before.runs.filter(({ id }) => id === runs[0].id));
   });
+
+  test('a restored store deletes only the objects that it wrote, until it is adopted', async () => {
+    const { harness, runs, config, objects, folder } = await openArchived(await newStore());
+    await archiveAll(harness);
+    const [from, store, live] = [join(tempFolder(), 'backup'), await newStore(), objects()];
+    await harness.store.backup(from);
+    await restore(await deploy({ ...config, store, key: TEST_KEY }), { from });
+    const { harness: copy } = await openDesk(store, config);
+    await copy.execute({ input: 'Practice.', user: ANA, session: 'other' });
+    await archiveAll(copy);
+    expect(objects()).toHaveLength(2);
+
+    await copy.store.prune({ olderThan: '1ms' });
+    const mover = new ArchiveMover((await openSql(store)).database, { objects: folderObjects(folder) });
+    const check = (n) => mover.deleteUnused(n * 1e13, (n + 1) * 1e13);
+    for (const n of [1, 2, 3]) await check(n);
+    expect(objects()).toEqual(live);
+    expect(await harness.runs.get(runs[0].id)).toMatchObject({ text: 'Done.' });
+
+    await expect(copy.as(ANA).store.adopt()).rejects.toMatchObject({ code: 'forbidden' });
+    expect([await harness.store.adopt(), await copy.store.adopt()]).toEqual([{ wasCopy: false }, { wasCopy: true }]);
+    for (const n of [4, 5]) await check(n);
+    expect(objects()).toEqual([]);
+  });
 });
 
 describeWithPostgres('a move to PostgreSQL', () => {

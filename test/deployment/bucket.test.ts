@@ -123,6 +123,23 @@ describeWithS3('artifacts in a bucket', () => {
     await expect(restored.as(ANN).artifacts.get(hers)).rejects.toMatchObject({ code: 'artifact_not_found' });
   });
 
+  test('a restored store leaves the objects of the live one alone, until it is adopted', async () => {
+    const { harness, saved, artifacts, objects } = await open(await newSqlite());
+    const id = await saved(ANN, 'one');
+    const [from, store] = [join(tempFolder(), 'one.backup'), await newSqlite()];
+    await harness.store.backup(from);
+    await restore(await deploy({ store, key: KEY, artifacts }), { from });
+    const { harness: copy, time } = await open(store, artifacts);
+    await copy.as(ANN).sessions.delete('one');
+    time.aheadMs = 2 * 3_600_000;
+    await copy.work({ until: 'idle' });
+    expect((await harness.as(ANN).artifacts.get(id)).text()).toBe(LARGE);
+
+    await copy.store.adopt();
+    await copy.work({ until: 'idle' });
+    expect(await objects()).toEqual([]);
+  });
+
   test('a list longer than a page is read whole, from where it is asked', async () => {
     const bucket = await S3Bucket.open({ ...s3.settings, prefix: randomUUID() });
     const names = Array.from({ length: 1020 }, (_, n) => String(1000 + n));

@@ -49,6 +49,25 @@ describeWithPostgres('a copied database', () => {
 });
 
 describeWith('PostgreSQL programs', findPostgres(), 'a server that is replaced', () => {
+  test('does not take an erasure in a copy of its database for a sign that it has gone back', async () => {
+    const server = await startPostgres();
+    onTestFinished(() => server.remove());
+    const { pay, open } = shop({ erasures: tempFolder() });
+    const first = await open(server.url);
+    await first.order(ann);
+    await first.harness.close();
+    await administer('CREATE DATABASE copy TEMPLATE postgres', server.url.replace(/postgres$/, 'template1'));
+    const copy = await open(server.url.replace(/postgres$/, 'copy'));
+    await copy.harness.erase(ann);
+    await copy.harness.close();
+
+    server.crash();
+    server.start();
+    const live = await open(server.url);
+    await live.work();
+    expect([pay.mock.calls.length, live.alerts()]).toEqual([1, []]);
+  }, 120_000);
+
   /** A store with one queued task, and a base backup of it. */
   async function withSnapshot() {
     const server = await startPostgres();

@@ -5,6 +5,7 @@ import type { Clock } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
 import { seal, unseal } from '../../kernel/journal/cipher.ts';
 import { corrupt } from '../../kernel/journal/keyring.ts';
+import { copiedAtMs } from '../../kernel/stores/backup/copied.ts';
 import type { Database } from '../../kernel/stores/database.ts';
 import { type Sql, sql } from '../../kernel/stores/sql.ts';
 import type { S3Bucket } from './s3.ts';
@@ -64,9 +65,10 @@ export class ArtifactObjects {
   }
 
   async #removeUnused(where: Sql): Promise<void> {
+    const isOwn = sql`created_at > ${await copiedAtMs(this.#database)}`;
     for (let after: string | undefined = ''; after !== undefined;) {
       const rows: { name: string }[] = await this.#database.query(sql`
-        SELECT name FROM longrein_objects AS o WHERE ${where} AND name > ${after} AND ${IS_UNUSED}
+        SELECT name FROM longrein_objects AS o WHERE ${where} AND ${isOwn} AND name > ${after} AND ${IS_UNUSED}
         ORDER BY name LIMIT ${DELETED_AT_ONCE}`);
       await Promise.all(rows.map(({ name }) => this.remove(name)));
       after = rows.at(-1)?.name;

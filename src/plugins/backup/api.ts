@@ -8,6 +8,8 @@ export interface BackupApi {
   backup(file: string): Promise<BackupReport>;
   /** States that a store which looks restored has lost nothing, and so releases its held runs. */
   accept(): Promise<{ released: number }>;
+  /** States that a restored or copied store has replaced the original, so that it may delete the objects of both. */
+  adopt(): Promise<{ wasCopy: boolean }>;
 }
 
 /** These open the stores themselves, so they are no members of a harness. */

@@ -7,6 +7,7 @@ import { command, type CommonOptions } from '../../kernel/cli/command.ts';
 import { print, printJson, remark } from '../../kernel/cli/terminal.ts';
 import type { AuditProblem } from '../../kernel/journal/verify.ts';
 import type { Assembly } from '../../kernel/plugin/host.ts';
+import { ADOPT_HINT } from '../../kernel/stores/backup/copied.ts';
 import type { StoreApi } from '../audit/api.ts';
 import type { Rebuilt } from '../kafka/rebuild.ts';
 import type { BackupApi, Provides } from './api.ts';
@@ -99,6 +100,7 @@ const restore = (cli: StoreCli): Command =>
           remark('Whoever was erased after the last message in Kafka is back. Erase them again now.', 'yellow');
         else remark('Whoever was erased after the backup is back. Erase them again now.', 'yellow');
         remark('Idempotency keys and `once` keys that came after the restored state are lost.', 'yellow');
+        remark(`This store deletes no archive object or large artifact of the store that it came from. ${ADOPT_HINT}`);
         if (held > 0) print(`${held} unfinished run(s) wait for a review. List them with \`longrein waits\`.`);
       }),
     );
@@ -110,6 +112,17 @@ const accept = (cli: StoreCli): Command =>
         const accepted = await harness.store.accept();
         if (options.json) printJson(accepted);
         else print(`Released ${accepted.released} run(s). A worker goes on with them.`);
+      }),
+  );
+
+const adopt = (cli: StoreCli): Command =>
+  command('adopt', 'state that a restored store has replaced the original, so that it may delete its objects').action(
+    (options: CommonOptions) =>
+      cli.withHarness(options, 'store', async (harness) => {
+        const adopted = await harness.store.adopt();
+        if (options.json) printJson(adopted);
+        else if (adopted.wasCopy) print('Adopted. Workers now delete the objects that this store no longer uses.');
+        else print('This store is no copy, or has been adopted already.');
       }),
   );
 
@@ -135,6 +148,7 @@ export const commands = (cli: StoreCli): Command[] => [
     .addCommand(backup(cli))
     .addCommand(restore(cli))
     .addCommand(accept(cli))
+    .addCommand(adopt(cli))
     .addCommand(move(cli))
     .addCommand(rotateKey(cli))
     .addCommand(prune(cli)),

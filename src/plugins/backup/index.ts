@@ -33,8 +33,10 @@ export const backupPlugin = definePlugin({
           host.runtime.operate(async () => (await import('./backup.ts')).backUp({ ...host, ...needs }, file, viewer));
         const accept: BackupApi['accept'] = () =>
           host.runtime.operate(async () => (await import('./rewind.ts')).accept(host, viewer));
+        const adopt: BackupApi['adopt'] = () =>
+          host.runtime.operate(async () => (await import('./rewind.ts')).adopt(host, viewer));
         // Other plug-ins have members there too.
-        return { store: { ...('store' in base && (base.store as object)), backup, accept } };
+        return { store: { ...('store' in base && (base.store as object)), backup, accept, adopt } };
       },
     }),
   }),

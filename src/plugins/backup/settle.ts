@@ -1,6 +1,7 @@
 // What a store needs once it has gone back in time, by whatever means.
 import type { OpenHost } from '../../kernel/plugin/host.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { markAsCopy } from '../../kernel/stores/backup/copied.ts';
 import type { Erasure } from '../../kernel/stores/backup/erasure-list.ts';
 import { destroyKey, ownerOfLiveKey, unfinishedErasures } from '../../kernel/stores/erasure.ts';
 import { finishErasures } from '../audit/retention.ts';
@@ -28,6 +29,8 @@ export async function settle(
   backupAt: string,
   erasures: (() => AsyncIterable<Erasure>) | undefined,
 ): Promise<{ erased?: Erased; held: number }> {
+  // The backup may come from a machine whose clock is ahead.
+  await markAsCopy(host.database, Math.max(host.journal.clock.nowMs(), Date.parse(backupAt)));
   const erased = erasures && (await eraseAgain(host, erasures()));
   for (const plugin of host.started) await plugin.restored?.(erasures ?? async function* () {});
   // What is erased from now on concerns the backups that were made after this one, too.

@@ -23,7 +23,7 @@ export async function listErasures(host: HostWithList, ...erasures: Erasure[]): 
   const { erasureList, journal, database } = host;
   // PostgreSQL has backups of its own, of which we hear nothing.
   if (erasureList && database.dialect === 'postgres' && !(await currentMark(journal))) await markErasures(host);
-  await addErasures(erasureList, journal, erasures);
+  await addErasures(erasureList, journal, database, erasures);
 }
 
 export async function markErasures({ erasureList, journal, database }: HostWithList): Promise<string | undefined> {

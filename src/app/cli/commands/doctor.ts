@@ -4,6 +4,7 @@ import { codeOf } from '../../../base/errors.ts';
 import { command, type CommonOptions } from '../../../kernel/cli/command.ts';
 import { failed, type Finding, ok } from '../../../kernel/cli/finding.ts';
 import { print, printJson } from '../../../kernel/cli/terminal.ts';
+import { ADOPT_HINT, copiedAtMs } from '../../../kernel/stores/backup/copied.ts';
 import { checkStoreKey, openStore, showStore } from '../../../kernel/stores/open.ts';
 import { findConfig } from '../../config/load.ts';
 import type { Project } from '../../harness.ts';
@@ -17,6 +18,12 @@ type Options = CommonOptions & { callModels?: boolean };
 const CONFINED_KINDS = new Set<unknown>(['process', 'module', 'run_code']);
 const OTHERS_MAY_USE = 0o077;
 const MODEL_TIMEOUT_MS = 60_000;
+const IS_COPY: Finding = {
+  check: 'store',
+  status: 'warn',
+  message: 'It was restored or copied, and deletes no archive object or large artifact of the store that it came from.',
+  hint: ADOPT_HINT,
+};
 
 function describeKey({ store, key }: Project): Finding {
   if (key !== undefined) return ok('key', 'from the config');
@@ -44,8 +51,9 @@ async function examineStore(deployment: Project): Promise<Finding[]> {
       accessSync(`${folder}/`, constants.W_OK);
       return [ok('store', `${shown} will be made at the first run`), describeKey(deployment)];
     }
-    await (await openStore(store, key, clock)).store.close();
-    return [ok('store', `${shown} opens with its key`), describeKey(deployment)];
+    const { store: opened } = await openStore(store, key, clock);
+    const isCopy = (await copiedAtMs(opened.database).finally(() => opened.close())) > 0;
+    return [ok('store', `${shown} opens with its key`), ...(isCopy ? [IS_COPY] : []), describeKey(deployment)];
   } catch (error) {
     return [failed(String(codeOf(error)).endsWith('_key') ? 'key' : 'store', error)];
   }

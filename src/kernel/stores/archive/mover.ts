@@ -5,6 +5,7 @@ import { LongreinError } from '../../../base/errors.ts';
 import type { Archive } from '../../journal/archive.ts';
 import { sameBytes } from '../../journal/chain.ts';
 import type { Bytes } from '../../journal/store.ts';
+import { copiedAtMs } from '../backup/copied.ts';
 import { tablesOf } from '../batches.ts';
 import type { Database } from '../database.ts';
 import { IS_IDLE } from '../retention.ts';
@@ -61,9 +62,10 @@ export class ArchiveMover {
 
   /** Deletes the objects that were unused at their last check too. The others are next checked at `checkAtMs`. */
   async deleteUnused(nowMs: number, checkAtMs: number): Promise<void> {
+    const isKept = sql`created_at <= ${await copiedAtMs(this.#database)} OR ${IS_USED}`;
     for (;;) {
       const rows = await this.#database.query<{ name: string; isDead: number }>(sql`
-        SELECT name, CASE WHEN ${IS_USED} THEN 0 ELSE is_unused END AS "isDead" FROM longrein_archive_objects AS o
+        SELECT name, CASE WHEN ${isKept} THEN 0 ELSE is_unused END AS "isDead" FROM longrein_archive_objects AS o
         WHERE check_at <= ${nowMs} ORDER BY check_at LIMIT ${OBJECTS_PER_CHECK}`);
       if (rows.length === 0) return;
       for (const { name, isDead } of rows) {
@@ -72,7 +74,7 @@ export class ArchiveMover {
           isDead
             ? sql`DELETE FROM longrein_archive_objects WHERE name = ${name}`
             : sql`UPDATE longrein_archive_objects AS o SET check_at = ${checkAtMs},
-                is_unused = CASE WHEN ${IS_USED} THEN 0 ELSE 1 END WHERE name = ${name}`,
+                is_unused = CASE WHEN ${isKept} THEN 0 ELSE 1 END WHERE name = ${name}`,
         );
       }
     }
@@ -123,7 +125,7 @@ export class ArchiveMover {
   async #store(parts: readonly Packed[], checkAtMs: number): Promise<number> {
     const { objects } = this.#archive;
     const [name, object] = [randomBytes(10).toString('hex'), Buffer.concat(parts.map(({ packed }) => packed))];
-    await this.#database.query(sql`INSERT INTO longrein_archive_objects VALUES (${name}, ${checkAtMs}, 0)`);
+    await this.#database.query(sql`INSERT INTO longrein_archive_objects VALUES (${name}, ${checkAtMs}, 0, longrein_now())`);
     await objects.put(objectPath(name), object);
     const stored = await objects.get(objectPath(name));
     if (!stored || !sameBytes(stored, object)) {

@@ -1,5 +1,6 @@
 // What has been erased since each backup, kept outside the store so that it outlives it. An entry is only a name, made of
 // pseudonyms: STORE/MARK.KIND.ID. A backup starts a new mark, and a restore applies every entry from its backup's mark on.
+// A copy of the store writes MARK_TIME, with the time at which it was made.
 import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { codeOf, LongreinError, messageOf } from '../../../base/errors.ts';
@@ -7,6 +8,7 @@ import type { Journal } from '../../journal/journal.ts';
 import type { Database } from '../database.ts';
 import { flushFolderOf } from '../folders.ts';
 import { sql } from '../sql.ts';
+import { copiedAtMs } from './copied.ts';
 
 export const BACKUP_MARK = 'backup-mark';
 
@@ -53,9 +55,12 @@ export async function hasMark(place: Place | undefined, mark: string | undefined
   return false;
 }
 
-export async function* erasuresSince(place: Place, mark: string): AsyncGenerator<Erasure> {
+/** With `onlyCopy`, it leaves out what any other copy has erased. */
+export async function* erasuresSince(place: Place, mark: string, onlyCopy?: number): AsyncGenerator<Erasure> {
   for await (const name of place.namesFrom(mark)) {
-    const [, ...erasure] = name.split('.');
+    const [filedUnder = '', ...erasure] = name.split('.');
+    const [, copy] = filedUnder.split('_');
+    if (copy && onlyCopy !== undefined && Number(copy) !== onlyCopy) continue;
     if (erasure.length > 1) yield erasure as Erasure;
   }
 }
@@ -83,7 +88,7 @@ export async function startMark(place: Place, journal: Journal, database: Databa
  * Call it before erasing, so that no crash loses the entry, and again after, in case a backup began in between.
  * It does nothing for a store that has no mark.
  */
-export async function addErasures(place: Place | undefined, journal: Journal, erasures: Erasure[]): Promise<void> {
+export async function addErasures(place: Place | undefined, journal: Journal, database: Database, erasures: Erasure[]): Promise<void> {
   const mark = await currentMark(journal);
   if (!mark) return;
   if (!place || !(await hasMark(place, mark))) {
@@ -93,5 +98,6 @@ export async function addErasures(place: Place | undefined, journal: Journal, er
       'Give every node the same `erasures` or `artifacts`. If the list has moved or is lost, take a new backup.',
     );
   }
-  for (const erasure of erasures) await place.add([mark, ...erasure].join('.'));
+  const copy = await copiedAtMs(database);
+  for (const erasure of erasures) await place.add([copy ? `${mark}_${copy}` : mark, ...erasure].join('.'));
 }

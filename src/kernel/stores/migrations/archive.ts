@@ -32,7 +32,7 @@ export const archive: Migration = {
     ) ${keyed};
     CREATE INDEX longrein_archive_parts_object ON longrein_archive_parts (object);
     CREATE TABLE longrein_archive_objects (
-      name ${id} PRIMARY KEY, check_at ${time} NOT NULL, is_unused integer NOT NULL
+      name ${id} PRIMARY KEY, check_at ${time} NOT NULL, is_unused integer NOT NULL, created_at ${time} NOT NULL
     ) ${keyed};
     CREATE INDEX longrein_archive_objects_check ON longrein_archive_objects (check_at);${dialect === 'postgres' ? vacuumEarly.join('') : ''}`;
   },
