@@ -125,7 +125,9 @@ export class ArchiveMover {
   async #store(parts: readonly Packed[], checkAtMs: number): Promise<number> {
     const { objects } = this.#archive;
     const [name, object] = [randomBytes(10).toString('hex'), Buffer.concat(parts.map(({ packed }) => packed))];
-    await this.#database.query(sql`INSERT INTO longrein_archive_objects VALUES (${name}, ${checkAtMs}, 0, longrein_now())`);
+    await this.#database.query(
+      sql`INSERT INTO longrein_archive_objects VALUES (${name}, ${checkAtMs}, 0, longrein_now())`,
+    );
     await objects.put(objectPath(name), object);
     const stored = await objects.get(objectPath(name));
     if (!stored || !sameBytes(stored, object)) {

@@ -88,7 +88,12 @@ export async function startMark(place: Place, journal: Journal, database: Databa
  * Call it before erasing, so that no crash loses the entry, and again after, in case a backup began in between.
  * It does nothing for a store that has no mark.
  */
-export async function addErasures(place: Place | undefined, journal: Journal, database: Database, erasures: Erasure[]): Promise<void> {
+export async function addErasures(
+  place: Place | undefined,
+  journal: Journal,
+  database: Database,
+  erasures: Erasure[],
+): Promise<void> {
   const mark = await currentMark(journal);
   if (!mark) return;
   if (!place || !(await hasMark(place, mark))) {
