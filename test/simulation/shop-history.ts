@@ -184,9 +184,7 @@ export class ShopHistory extends History {
     for (const { op } of orders.map(({ args }) => args)) {
       const booked = entries.filter(({ args, outcome }) => args?.op === op && outcome === 'succeeded').length;
       world.check(world.happened(op), `${op} was lost`);
-      // After a restore, two calls that raced for a key are both in doubt, and a person may call each of them done.
-      const most = this.#upset === 'restore' && world.seen.has('a wait for unknown-outcome') ? 2 : 1;
-      world.check(booked >= 1 && booked <= most, `${op} is in the ledger ${booked} times`);
+      world.check(booked === 1, `${op} is in the ledger ${booked} times`);
     }
   }
 

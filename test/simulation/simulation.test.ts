@@ -115,6 +115,16 @@ test("a suspended child's write goes on once its sibling's unknown outcome is se
   expect((await simulate(800_129, undefined, ShopHistory)).violations).toEqual([]);
 });
 
+test.each([
+  ['a task that was checked just before its chat was deleted does not run again', 23_624],
+  ["a workflow's repeat of a write whose result was not recorded goes on", 22_786],
+  ['of two rivals for a key in a backup, only the one that got it is booked', 20_726],
+  ['a suspended child is joined again after a restore', 23_267],
+  ['a deletion that loses its lease says that the session is busy', 20_254],
+])('%s', async (_, seed) => {
+  expect((await simulate(seed, undefined, ShopHistory)).violations).toEqual([]);
+});
+
 async function firstViolation(words: string, sabotage?, Kind?) {
   for (let seed = 1; seed <= 2000; seed++) {
     const found = (await simulate(seed, sabotage, Kind)).violations.find((violation) => violation.includes(words));

@@ -195,7 +195,7 @@ export class Intake {
     const earlier = await this.#earlierRun(order);
     if (earlier) return { sessionId: earlier.session };
     // Its chat may have been deleted since the first look.
-    const justDeleted = order.given && (await this.#deletedRun(order));
+    const justDeleted = hasIdempotencyKey && (await this.#deletedRun(order));
     if (justDeleted) return { sessionId, deleted: justDeleted };
     throw sessionBusy(
       task.session,

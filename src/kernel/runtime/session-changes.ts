@@ -2,6 +2,7 @@
 import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
 import { importMessages } from '../../base/messages/import.ts';
+import { AppendRefused } from '../journal/writer.ts';
 import type { Addresses } from './addresses.ts';
 import { sessionBusy } from './intake.ts';
 import type { Leases } from './leases.ts';
@@ -29,7 +30,9 @@ async function changeIdleSession(
     changed = true;
   });
   if (!changed) throw sessionBusy(name, 'Let that run end, or cancel it, and try again.');
-  await lease?.session.committed();
+  await lease?.session.committed().catch((error: unknown) => {
+    throw error instanceof AppendRefused ? sessionBusy(name, 'Another process took it over. Try again.') : error;
+  });
 }
 
 export async function importSession(

@@ -76,7 +76,7 @@ export async function restore(deployment: Assembly, needs: Needs, options: Resto
       await database.query(deleteSetting(BACKUP_MARK));
       await markErasures(host);
     }
-    const settled = await settle(host, backupAt, erasures);
+    const settled = await settle(host, backupAt, erasures, rebuilt !== undefined);
     const reason = erasures ? undefined : 'without the list of later erasures';
     await recordAudit(host, { who: 'operator', action: 'store.restore', object: backupAt, verdict: 'done', reason });
     const { problems } = await verifyChains(journal);

@@ -3,6 +3,7 @@ import { sleep } from '../../base/clock.ts';
 import { codeOf } from '../../base/errors.ts';
 import { NO_KEY } from '../../kernel/journal/store.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { INTERRUPTED } from '../../kernel/runtime/call/unknown-outcome.ts';
 import { rejoinChildren } from '../../kernel/runtime/compensation.ts';
 import { heldRunIds, restoreReview, reviewWaits } from '../../kernel/runtime/restored.ts';
 import { RunScope } from '../../kernel/runtime/scope.ts';
@@ -57,6 +58,12 @@ export async function deleteAgain(host: Host, id: string, seq: number, createdAt
   return true;
 }
 
+/** A ledger that was worked out from journals cannot tell which of two rivals got a key, so either may have run. */
+function doubtRivals(session: Session): void {
+  for (const { id: callId, phase, entry } of openRun(session.state)?.calls ?? [])
+    if (phase === 'started' && entry?.keys.length) session.append({ type: 'tool.doubted', callId, cause: INTERRUPTED });
+}
+
 /** Opens the wait of the session's first run. Those behind it get theirs when their turn comes. */
 function hold({ runtime }: Host, session: Session, backupAt: string): boolean {
   const { state } = session;
@@ -67,7 +74,7 @@ function hold({ runtime }: Host, session: Session, backupAt: string): boolean {
   // One that is being cancelled starts nothing more.
   if (!run || run.halt) return false;
   // A child's report may have been lost with the store, so the run looks at its children again when it goes on.
-  rejoinChildren(session);
+  rejoinChildren(session, runtime.services.clock.nowMs());
   const review = restoreReview(state, run);
   if (review) new RunScope(runtime.services, session, run).openWait(review);
   if (run.status !== 'waiting') session.append({ type: 'run.paused' });
@@ -88,12 +95,15 @@ async function forEachUnfinished({ database }: Host, visit: (id: string) => Prom
 }
 
 /** Returns how many runs now wait for a review. Failed and stopped ones are marked too, and wait if they are resumed. */
-export async function holdUnfinished(host: Host, backupAt: string): Promise<number> {
+export async function holdUnfinished(host: Host, backupAt: string, isLedgerRebuilt: boolean): Promise<number> {
   let held = 0;
-  // Due at once, so that a worker announces the wait and sets the session's timers.
-  await forEachUnfinished(host, (id) =>
-    changeSession(host, id, (session) => ((held += Number(hold(host, session, backupAt))), true)),
-  );
+  function change(session: Session): boolean {
+    if (isLedgerRebuilt) doubtRivals(session);
+    held += Number(hold(host, session, backupAt));
+    // Due at once, so that a worker announces the wait and sets the session's timers.
+    return true;
+  }
+  await forEachUnfinished(host, (id) => changeSession(host, id, change));
   return held;
 }
 

@@ -28,6 +28,7 @@ export async function settle(
   host: HostWithList & Pick<OpenHost, 'started'>,
   backupAt: string,
   erasures: (() => AsyncIterable<Erasure>) | undefined,
+  isLedgerRebuilt = false,
 ): Promise<{ erased?: Erased; held: number }> {
   // The backup may come from a machine whose clock is ahead.
   await markAsCopy(host.database, Math.max(host.journal.clock.nowMs(), Date.parse(backupAt)));
@@ -36,5 +37,5 @@ export async function settle(
   // What is erased from now on concerns the backups that were made after this one, too.
   if (erasures) await markErasures(host);
   await finishErasures(host, await unfinishedErasures(host.database), 'system');
-  return { erased, held: await holdUnfinished(host, backupAt) };
+  return { erased, held: await holdUnfinished(host, backupAt, isLedgerRebuilt) };
 }

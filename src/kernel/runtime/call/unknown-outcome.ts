@@ -11,7 +11,7 @@ import { callContext, callerOf } from './context.ts';
 import { causeOf, isOutrun, retryOrFallBack } from './failure.ts';
 import { shapeResult } from './result.ts';
 
-const INTERRUPTED = 'Its process stopped before a result was recorded.';
+export const INTERRUPTED = 'Its process stopped before a result was recorded.';
 // A call that kills its process every time must not do so for ever.
 const MOST_RECOVERIES = 3;
 /** Longer than the old owner's try to connect may hang. */
@@ -46,9 +46,7 @@ export function isOutcomeUnknown({ effect, phase, inDoubt, awaitsCallback }: Cal
 /** Takes up a call that an earlier owner started and never finished. */
 export async function recover(scope: RunScope, tool: Tool, call: CallState): Promise<void> {
   const callId = call.id;
-  // After a restore, the store may have forgotten that the call had its keys.
-  const wasRaced = call.entry?.keys.length && !scope.run.task.restoredFrom;
-  if (wasRaced && ((await isOutrun(scope, call)) || call.phase !== 'started')) return;
+  if (call.entry?.keys.length && ((await isOutrun(scope, call)) || call.phase !== 'started')) return;
   // The stricter of the journal's word and today's config holds.
   if (call.effect === 'write' || tool.effect === 'write')
     return scope.append({ type: 'tool.doubted', callId, cause: INTERRUPTED });

@@ -16,16 +16,19 @@ export type Spared = { result: CallResult; earlier?: Earlier };
 
 const NO_RESULT: CallResult = { outcome: 'duplicate', content: 'Done. Its result was not recorded.', encoding: 'none' };
 
+const repeatOf = (result: CallResult): CallResult =>
+  result.outcome === 'unrecordable' ? NO_RESULT : { ...result, outcome: 'duplicate' };
+
 /** The result passes the middleware again, since it was shaped for another session. */
 async function resultOf(scope: RunScope, call: CallState, { tool }: Admitted, kept?: { value?: unknown }) {
   const result = kept && (await shapeResult(scope, call, { ...tool, checkOutput: undefined }, kept.value));
-  return result?.outcome === 'ok' ? ({ ...result, outcome: 'duplicate' } as const) : NO_RESULT;
+  return result?.outcome === 'ok' ? repeatOf(result) : NO_RESULT;
 }
 
 /** An idempotent call or a delegation is a repeat only straight after itself, since A, B and A again is fine. */
 function findEcho({ run }: RunScope, { tool, fingerprint }: Admitted): Spared | undefined {
   if (tool.repeatable || run.lastWrite?.fingerprint !== fingerprint) return undefined;
-  return { result: { ...run.lastWrite.result, outcome: 'duplicate' } };
+  return { result: repeatOf(run.lastWrite.result) };
 }
 
 /** The same write by a model of this session or its children. */
@@ -40,7 +43,7 @@ export async function findRepeat(scope: RunScope, call: CallState, admitted: Adm
   const ownAtMs = ledger.doneAtMs.get(fingerprint);
   const own = ledger.results.get(fingerprint);
   if (own && ownAtMs !== undefined)
-    return { result: { ...own, outcome: 'duplicate' }, earlier: { fingerprint, atMs: ownAtMs, rule: 'turn' } };
+    return { result: repeatOf(own), earlier: { fingerprint, atMs: ownAtMs, rule: 'turn' } };
   const other = last?.session === scope.session.id ? undefined : last;
   if (other?.turn === turn) {
     const kept = (await openEffect(keyring, other))?.result ?? (await journaledResult(scope.services, other));

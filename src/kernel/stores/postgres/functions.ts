@@ -48,10 +48,11 @@ RETURN date_part('epoch', clock_timestamp()) * 1000;
 CREATE OR REPLACE FUNCTION longrein_add_run(s longrein_sessions, run jsonb, at_seq integer, large bytea)
 RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO longrein_runs VALUES (
+  INSERT INTO longrein_runs SELECT
     run->>'id', s.id, s.owner, s.tenant, s.key_id, s.name_id, run->>'name', run->>'status',
     at_seq, at_seq, (run->>'createdAtMs')::float8, ${bytes('run', 'view')}
-  ) ON CONFLICT DO NOTHING;
+  WHERE NOT EXISTS (SELECT FROM longrein_deleted_runs WHERE id = run->>'id')
+  ON CONFLICT DO NOTHING;
   RETURN FOUND;
 END $$;
 

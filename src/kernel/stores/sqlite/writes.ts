@@ -20,11 +20,12 @@ const readLease = (execute: Execute, session: string): Lease | undefined =>
 const ofSession = (session: string): Sql =>
   sql`(name_id, owner) = (SELECT name_id, owner FROM longrein_sessions WHERE id = ${session})`;
 
+/** A deleted chat's runs keep their ids, or a task that was checked just before the deletion would run again. */
 function addRun(execute: Execute, session: string, run: RunRow, seq: number | null): boolean {
   const added = execute(sql`
     INSERT INTO longrein_runs (id, session, owner, tenant, key_id, name_id, name, status, first_seq, last_seq, created_at, view)
     SELECT ${run.id}, id, owner, tenant, key_id, name_id, ${[run.name, run.status, seq, seq, run.createdAtMs, run.view]}
-    FROM longrein_sessions WHERE id = ${session}
+    FROM longrein_sessions WHERE id = ${session} AND NOT EXISTS (SELECT 1 FROM longrein_deleted_runs WHERE id = ${run.id})
     ON CONFLICT DO NOTHING RETURNING id`);
   return added.length > 0;
 }
