@@ -171,6 +171,31 @@ test("a workflow's fork keeps earlier steps, follows a changed result, and repea
   await expect(harness.fork(id, { results: { dew: 1 } })).rejects.toThrow('no step "dew"');
 });
 
+test.each([
+  ['kept', { at: 'stock' }],
+  ['replayed', { at: 1 }],
+  ['given', { results: { charge: 'C-2' } }],
+])("a fork that writes and fails undoes its own step, and not the original's that it has %s", async (_, options) => {
+  const did = [];
+  let inStock = true;
+  const undo = (name) => ({ compensate: () => void did.push(`undo ${name}`) });
+  const order = defineWorkflow({
+    name: 'order',
+    async run(flow) {
+      await flow.tool('charge', 'refund', { id: '7' }, undo('charge'));
+      if (await flow.step('stock', () => inStock, { effect: 'read' })) return 'shipped';
+      await flow.step('reorder', () => void did.push('reorder'), undo('reorder'));
+      throw new Error('Out of stock.');
+    },
+  });
+  const { harness, refund } = await open(':memory:', { workflows: [order] });
+  const run = await harness.execute({ workflow: 'order', input: {} });
+  inStock = false;
+  const fork = await harness.fork(run.id, { ...options, writes: true });
+  expect([run.output, fork.status, did]).toEqual(['shipped', 'failed', ['reorder', 'undo reorder']]);
+  expect(refund.execute).toHaveBeenCalledOnce();
+});
+
 test('a new write in a fork runs only when that is asked for, even if a person approves it', async () => {
   const store = await newSqlite();
   const run = await (await open(store)).harness.execute({ input: 'Refund 7.' });

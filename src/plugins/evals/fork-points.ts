@@ -4,7 +4,7 @@ import { toText } from '../../base/json.ts';
 import type { Message } from '../../base/messages/message.ts';
 import { suggest } from '../../base/spelling.ts';
 import { resultOf } from '../../kernel/runtime/call/result.ts';
-import type { CallState } from '../../kernel/runtime/events.ts';
+import type { CallResult, CallState } from '../../kernel/runtime/events.ts';
 import { callIdOf } from '../../kernel/runtime/state.ts';
 import { promptEvents, type PromptedTask } from '../prompts/events.ts';
 import type { DryRun } from './dry-run-task.ts';
@@ -19,6 +19,8 @@ export type ForkPoint = {
   task: PromptedTask;
   /** Whether a read's recorded result still holds for the fork. */
   reuses(read: CallState): boolean;
+  /** What the fork gets for a call of the original's that it does not make itself. */
+  borrow?(callId: string, result: CallResult): CallResult;
   steps?: DryRun['steps'];
   opening(task: PromptedTask): NewRecordedEvent[];
 };
@@ -78,6 +80,7 @@ export function workflowPoint(
   { before, events, run, calls, stepResults }: Recording,
   results: Results,
   given?: At,
+  writes = false,
 ): ForkPoint {
   const undoneFrom = events.findIndex(({ type }) => type === 'workflow.unwinding');
   const forward = undoneFrom < 0 ? events : events.slice(0, undoneFrom);
@@ -98,19 +101,25 @@ export function workflowPoint(
     throw new LongreinError('invalid_task', `The run has no step ${at}.`, `Choose one from 1 to ${keys.length + 1}.`);
   const kept = keys.slice(0, Math.min(at - 1, changedAt < 0 ? Infinity : changedAt + 1));
 
-  const steps = Object.fromEntries(Object.entries(results).map(([key, value]) => [key, resultOf(value)]));
+  // A duplicate is not compensated, and a fork must not really undo what it did not do.
+  const borrow = (callId: string, result: CallResult): CallResult =>
+    writes && result.outcome === 'ok' && proposals.get(callId)?.undoable ? { ...result, outcome: 'duplicate' } : result;
+  const steps = Object.fromEntries(
+    Object.entries(results).map(([key, value]) => [key, borrow(byKey.get(key)!.callId, resultOf(value))]),
+  );
   // Nobody wants to wait three days for a try.
   for (const { key, what } of proposals.values()) if (what === 'a sleep') steps[key] ??= resultOf(undefined);
   const replayed = kept.flatMap((key, index): NewRecordedEvent[] => {
     const [proposal, callId] = [byKey.get(key)!, callIdOf(index + 1)];
     const effects = calls.get(proposal.callId)?.effects ?? [];
-    const result = Object.hasOwn(results, key) ? steps[key]! : stepResults.get(key)!;
+    const result = Object.hasOwn(results, key) ? steps[key]! : borrow(proposal.callId, stepResults.get(key)!);
     return [{ ...proposal, callId }, ...carried(effects), { type: 'tool.finished', callId, result }];
   });
   return {
     task: run.task,
     // Only a tool's arguments are on record. A function, an agent or a question may now be given something else.
     reuses: ({ id }) => proposals.get(id)?.tool !== undefined,
+    borrow,
     steps,
     opening: (task) => [
       { type: 'task.accepted', task },

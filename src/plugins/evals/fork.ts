@@ -66,13 +66,17 @@ export async function fork(
       'This run only takes up a background call.',
       'Fork the run that made the call.',
     );
-  const point = (recording.task.kind === 'agent' ? agentPoint : workflowPoint)(recording, results, at);
+  const point =
+    recording.task.kind === 'agent'
+      ? agentPoint(recording, results, at)
+      : workflowPoint(recording, results, at, changes.writes);
 
   // A write of the original's must not happen twice.
   const recorded = [...recording.calls.values()].flatMap(({ state, effects }) => {
     const { fingerprint, effect, result = effect === 'read' ? undefined : UNSETTLED } = state;
     if (!fingerprint || !result || (effect === 'read' && !point.reuses(state))) return [];
-    return [{ fingerprint, result, effects: effects.filter(({ type }) => type !== 'child.ended') }];
+    const own = effects.filter(({ type }) => type !== 'child.ended');
+    return [{ fingerprint, result: point.borrow?.(state.id, result) ?? result, effects: own }];
   });
   const { kind, name, version, input, user, limits, scenario, guardedBy, memoryScope, untrusted, untrustedBy } =
     point.task;
