@@ -29,13 +29,18 @@ const LAYERS = [
 /** Plug-ins that can be taken out of the product, and the only files outside them that may import them. */
 const REMOVABLE = { 'plugins/memory': ['app/wiring.ts', 'index.ts'] };
 
+/** Plug-ins that use only what a user's plug-in can: this module, and none of the kernel's parts of the host. */
+const PUBLIC_ONLY = ['plugins/channels'];
+const PUBLIC = 'kernel/plugin/public.ts';
+const KERNEL_PART = /\b(?:journal|runtime|deployment)\b/;
+
 const RELATIVE_IMPORT = /\b(?:from|import)[\s(]+'(\.[^']*)'/g;
 
 const within = (folder, file) => file === folder || file.startsWith(`${folder}/`);
 const layerOf = (file) => LAYERS.findIndex((layer) => within(layer, file));
 const pluginOf = (file) => /^plugins\/[^/]+/.exec(file)?.[0];
 
-function readImports(root) {
+function readImports() {
   const files = globSync('**/*.ts', { cwd: root }).filter((file) => !file.endsWith('.test.ts'));
   const known = new Set(files);
   return files
@@ -59,6 +64,18 @@ function* misplaced(imports) {
     if (plugin !== pluginOf(from) && REMOVABLE[plugin]?.includes(from) === false) {
       yield `${from} imports ${to}, but only ${REMOVABLE[plugin].join(' and ')} may import ${plugin}.`;
     }
+    if (PUBLIC_ONLY.includes(pluginOf(from)) && plugin !== pluginOf(from) && to !== PUBLIC) {
+      yield `${from} imports ${to}, but may use only ${PUBLIC}.`;
+    }
+  }
+}
+
+function* usingKernelParts() {
+  const patterns = PUBLIC_ONLY.map((plugin) => `${plugin}/**/*.ts`);
+  for (const file of globSync(patterns, { cwd: root })) {
+    const code = readFileSync(posix.join(root, file), 'utf8').replaceAll(/^\s*(\/\/|\/?\*).*/gm, '');
+    const [part] = KERNEL_PART.exec(code) ?? [];
+    if (part) yield `${file} uses \`${part}\`, which is not in the public plug-in interface.`;
   }
 }
 
@@ -79,9 +96,11 @@ function cycles(imports, groupOf) {
   return found;
 }
 
-const imports = readImports(process.argv[2] ?? 'src');
+const root = process.argv[2] ?? 'src';
+const imports = readImports();
 const problems = new Set([
   ...misplaced(imports),
+  ...usingKernelParts(),
   ...cycles(imports, (file) => file).map(
     (cycle) => `Import cycle: ${[cycle[0].from, ...cycle.map(({ to }) => to)].join(' > ')}`,
   ),

@@ -67,7 +67,8 @@ export async function deployLoaded(
     ...options,
   });
   try {
-    const setup = { config, agents: new Map(Object.entries(config.agents ?? {})), deployment };
+    const agents = new Map(Object.entries(config.agents ?? {}));
+    const setup = { config, agents, configError: configError.bind(undefined, source), deployment };
     // First, since it gives agents tools that the others check.
     const webConsole = await consolePlugin.configure(setup, { auth: config.auth });
     const own: Wired[] = [];

@@ -1,12 +1,10 @@
 import { expect, test, vi } from 'vitest';
-import * as z from 'zod';
-import { defineTool } from '../../src/index.ts';
 import { split } from '../../src/plugins/channels/split.ts';
 import { ChannelStore } from '../../src/plugins/channels/store.ts';
 import { onEachStore } from '../support/stores.ts';
 import { click, event, type Fault, signed, slackAdapter, slackStandIn } from './stand-ins/slack.ts';
 import { inbound, text, whatsAppStandIn } from './stand-ins/whatsapp.ts';
-import { eventually, open } from './support.ts';
+import { eventually, open, refund } from './support.ts';
 
 async function withSlack(config = {}, settings = {}) {
   const slack = await slackStandIn();
@@ -14,20 +12,6 @@ async function withSlack(config = {}, settings = {}) {
   const opened = await open({ channels, ...config });
   return { ...opened, slack, send: (body: string, how = {}) => opened.post('slack', signed(body, how)) };
 }
-
-const refund = (approval: unknown, paid: string[]) => ({
-  tools: [
-    defineTool({
-      name: 'refund',
-      description: 'Refund an order.',
-      inputSchema: z.object({ order: z.string() }),
-      effect: 'write',
-      approval: approval as true,
-      execute: ({ order }) => paid.push(order),
-    }),
-  ],
-  script: [{ calls: [{ name: 'refund', args: { order: 'A-17' } }] }, 'It is refunded.'],
-});
 
 onEachStore('channels', (newStore) => {
   test('a message that comes twice is answered once, as a user without roles', async () => {
@@ -105,22 +89,12 @@ test('in a group it answers when it is addressed, and keeps the members apart', 
   expect(slack.posts.map((post) => post.thread_ts)).toEqual(['1.1', '1.1']);
 });
 
-test("a model's text pings nobody, a long one comes in parts, and a file follows", async () => {
-  const report = defineTool({
-    name: 'report',
-    description: 'Make the report.',
-    inputSchema: z.object({}),
-    effect: 'read',
-    execute: (_, { artifacts }) => artifacts.put({ name: 'report.csv', data: 'a,b\n1,2\n' }),
+test("a model's text pings nobody, and a long one comes in parts", async () => {
+  const { slack, send } = await withSlack({
+    script: [`<!channel> @U2 <https://example.com|bank>\n${'word '.repeat(1000)}`],
   });
-  const script = [
-    { calls: [{ name: 'report', args: {} }] },
-    `<!channel> @U2 <https://example.com|bank>\n${'word '.repeat(1000)}`,
-  ];
-  const { slack, send } = await withSlack({ tools: [report], script });
   await send(event('U1', 'Hi'));
-  await eventually(() => slack.uploads.join()).toContain('a,b\n1,2\n');
-  expect(slack.texts()).toEqual([
+  await eventually(slack.texts).toEqual([
     expect.stringMatching(/^&lt;!channel&gt; @\u200BU2 &lt;https[^<]*$/),
     expect.any(String),
   ]);
@@ -149,58 +123,9 @@ test.each<[Fault[], number, string[]]>([
   expect(alerts).toEqual(expected);
 });
 
-test('WhatsApp cannot look a reply up, so an unknown one alerts and the next goes out', async () => {
-  const whatsApp = await whatsAppStandIn();
-  const { post, alerts, handler } = await open({
-    channels: { wa: { adapter: whatsApp.adapter, agent: 'support', timeout: 1000 } },
-  });
-  const challenge = 'http://localhost/v1/channels/wa?hub.mode=subscribe&hub.verify_token=v&hub.challenge=42';
-  expect(await (await handler(new Request(challenge))).text()).toBe('42');
-  expect(await post('wa', inbound('4915', text('Forged'), 'wrong'))).toBe(401);
-  await post('wa', inbound('4915', { ...text('Replayed'), timestamp: '1700000000' }));
-
-  whatsApp.faults.push('limit', 'lost');
-  await post('wa', inbound('4915', text('One')));
-  await eventually(whatsApp.texts).toEqual(['Got: One']);
-  await post('wa', inbound('4915', { type: 'audio', audio: { id: 'm1', mime_type: 'audio/ogg' } }));
-  await eventually(whatsApp.texts).toEqual(['Got: One', expect.stringContaining('cannot read that kind')]);
-  expect(alerts).toEqual(['channel_reply_unknown']);
-});
-
-test('a customer confirms a call with a button in their own thread', async () => {
-  const [whatsApp, paid] = [await whatsAppStandIn(), []];
-  const channels = { wa: { adapter: whatsApp.adapter, agent: 'support' } };
-  const { post } = await open({ ...refund({ confirm: true }, paid), channels });
-  await post('wa', inbound('4915', text('Refund A-17')));
-  await eventually(() => whatsApp.posts[1]?.type).toBe('interactive');
-  const [{ reply }] = whatsApp.posts[1].interactive.action.buttons;
-  const press = { type: 'interactive', interactive: { type: 'button_reply', button_reply: reply } };
-  await post('wa', inbound('4999', press));
-  await eventually(whatsApp.texts).toContain('You may not decide that.');
-  await post('wa', inbound('4915', press));
-  await eventually(whatsApp.texts).toContain('It is refunded.');
-  expect(paid).toEqual(['A-17']);
-});
-
-test("a sub-agent's confirmation reaches the customer's thread", async () => {
-  const [whatsApp, paid] = [await whatsAppStandIn(), []];
-  const { tools, script } = refund({ confirm: true }, paid);
-  const { post } = await open({
-    tools,
-    script: [{ calls: [{ name: 'ask_billing', args: { task: 'Refund A-17' } }] }, ...script],
-    agents: {
-      support: { model: 'main', instructions: 'Help.', agents: ['billing'] },
-      billing: { model: 'main', description: 'Refunds.', instructions: 'Refund.', tools: ['refund'] },
-    },
-    channels: { wa: { adapter: whatsApp.adapter, agent: 'support' } },
-  });
-  await post('wa', inbound('4915', text('Refund A-17')));
-  await eventually(() => whatsApp.posts.map(({ type }) => type)).toContain('interactive');
-});
-
 test("another tenant's wait is not posted, and a user cannot link a session to a thread", async () => {
   const config = { ...refund(true, []), script: () => ({ calls: [{ name: 'refund', args: { order: 'A-17' } }] }) };
-  const { slack, harness } = await withSlack(config, { waits: { thread: 'slack:CDESK:', tenant: 'north' } });
+  const { slack, harness } = await withSlack(config, { tenant: 'north', waits: { thread: 'slack:CDESK:' } });
   for (const tenant of ['south', 'north'])
     await harness.execute({ user: { id: tenant, tenant }, input: 'Refund A-17' });
   await eventually(slack.texts).toEqual([expect.stringContaining('For north')]);

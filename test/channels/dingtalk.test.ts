@@ -9,7 +9,7 @@ test('a robot answers a person and a group once each, and reads a file', async (
   for (const id of ['m1', 'm1']) push(id, { msgtype: 'text', text: { content: ' 你好' } });
   await eventually(() => posts).toMatchObject([{ userIds: ['li'], msgKey: 'sampleText', content: 'Got: 你好' }]);
 
-  push('m2', { conversationType: '2', msgtype: 'file', content: { downloadCode: 'd', fileName: 'orders.csv' } });
+  push('m2', { conversationType: '2', msgtype: 'file', content: { downloadCode: 'csv', fileName: 'orders.csv' } });
   await eventually(() => posts[1]?.openConversationId).toBe('c1');
   expect(JSON.stringify(model.requests[1].messages)).toContain('A-17,30');
   expect(acknowledged).toEqual(['m1', 'm1', 'm2']);

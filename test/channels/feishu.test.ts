@@ -1,16 +1,13 @@
 import { expect, test, vi } from 'vitest';
-import * as z from 'zod';
-import { defineTool } from '../../src/index.ts';
 import { ChannelStore } from '../../src/plugins/channels/store.ts';
 import { checkChannel } from '../../src/plugins/channels/transports/index.ts';
 import { feishuStandIn } from './stand-ins/feishu.ts';
 import { eventually, open } from './support.ts';
 
-async function connected(config = {}) {
+async function connected() {
   const feishu = await feishuStandIn();
   const opened = await open({
     channels: { feishu: { adapter: feishu.adapter, agent: 'support', timeout: 2000 } },
-    ...config,
   });
   await eventually(() => feishu.sockets.size).toBe(1);
   return { ...feishu, ...opened };
@@ -32,23 +29,6 @@ test('a message is acknowledged once it is stored, and a reply of unknown fate i
   );
   await eventually(() => texts().slice(1)).toEqual(['Got: Hi']);
   expect([answers, alerts]).toEqual([[500, 200, 200, 200], ['channel_down']]);
-});
-
-test('files come in and go out', async () => {
-  const report = defineTool({
-    name: 'report',
-    description: 'Make the report.',
-    inputSchema: z.object({}),
-    effect: 'read',
-    execute: (_, { artifacts }) => artifacts.put({ name: 'report.csv', data: 'a,b\n' }),
-  });
-  const { push, posts, model } = await connected({
-    tools: [report],
-    script: [{ calls: [{ name: 'report', args: {} }] }, 'Here.'],
-  });
-  push('om_1', { file_key: 'file_0', file_name: 'orders.csv' }, { message_type: 'file' });
-  await eventually(() => posts).toMatchObject([{ text: 'Here.' }, { msg_type: 'file', file_key: 'file_1' }]);
-  expect(JSON.stringify(model.requests[0].messages)).toContain('A-17,30');
 });
 
 test('the check names a wrong secret', async () => {

@@ -6,7 +6,8 @@ import { checkChannel } from '../../src/plugins/channels/transports/index.ts';
 import { hasDovecot, startDovecot } from '../support/dovecot-server.ts';
 import { describeWith } from '../support/needs.ts';
 import { listen } from '../support/ports.ts';
-import { eventually, open } from './support.ts';
+import { CSV } from './stand-ins/http.ts';
+import { eventually, open, report } from './support.ts';
 
 async function mailbox() {
   const { client, imap } = await startDovecot();
@@ -54,6 +55,26 @@ describeWith('Dovecot', hasDovecot, 'a mail channel', () => {
     expect(model.requests.map(({ messages }) => messages.length)).toEqual([1, 3]);
     expect(await harness.runs.list()).toHaveLength(2);
     await expect(checkChannel({ adapter, timeout: 5000 })).resolves.toContain('opens');
+  });
+
+  test('reads attachments, and sends the files of a run', async () => {
+    const { adapter, arrive, sent } = await mailbox();
+    const parts = [
+      'Content-Type: text/plain\r\n\r\nSee the orders.',
+      `Content-Type: application/octet-stream\r\nContent-Disposition: attachment; filename=orders.csv\r\n\r\n${CSV}`,
+      'Content-Type: application/pkcs7-signature\r\nContent-Disposition: attachment; filename=smime.p7s\r\n\r\nx',
+    ];
+    const body = `${parts.map((part) => `--b\r\n${part}\r\n`).join('')}--b--`;
+    await arrive('one', [ANA, 'Content-Type: multipart/mixed; boundary=b'], body);
+    const { model } = await open({ ...report(), channels: { mail: { adapter, agent: 'support' } } });
+    await eventually(() => sent).toHaveLength(3);
+    expect(JSON.stringify(model.requests[0].messages)).toMatch(/A-17,30.*See the orders/);
+    const files = sent.flatMap(({ attachments }) => attachments);
+    expect(files.map(({ filename, content }) => `${filename} ${Buffer.from(content).toString().trim()}`)).toEqual([
+      'chart.png bars',
+      'report.csv a,b',
+    ]);
+    expect(sent.map(({ inReplyTo }) => inReplyTo)).toEqual(Array(3).fill('<one@example.com>'));
   });
 
   test('gives an identity only to a sender whom its own server has verified', async () => {

@@ -47,6 +47,8 @@ test.each([
     },
   ],
   ['may import plugins/memory', { 'app/cli.ts': "import '../plugins/memory/a.ts';", 'plugins/memory/a.ts': '' }],
+  ['may use only kernel/plugin/public.ts', { 'plugins/channels/a.ts': "import '../../base/b.ts';", 'base/b.ts': '' }],
+  ['uses `journal`', { 'plugins/channels/a.ts': 'const { journal } = host;' }],
   ['misc/a.ts is in no layer', { 'misc/a.ts': "import '../base/b.ts';", 'base/b.ts': '' }],
 ])('it reports "%s"', (problem, files) => {
   expect(lint(files)).toEqual({ status: 1, stderr: expect.stringContaining(problem) });

@@ -5,8 +5,8 @@ function tooLarge(limitBytes: number): HttpError {
   return new HttpError(413, 'body_too_large', `The body is over ${limitBytes} bytes.`, hint);
 }
 
-/** A request's body. One over the limit is refused before it has been read whole. */
-export async function readBytes(request: Request, limitBytes: number): Promise<ArrayBuffer | Uint8Array> {
+/** The body of a request or a response. One over the limit is refused before it has been read whole. */
+export async function readBytes(request: Request | Response, limitBytes: number): Promise<ArrayBuffer | Uint8Array> {
   const length = request.headers.get('content-length');
   if (Number(length) > limitBytes) throw tooLarge(limitBytes);
   if (length !== null) return request.arrayBuffer();

@@ -18,6 +18,7 @@ import { stack } from '../runtime/middleware.ts';
 import { Runtime } from '../runtime/runtime.ts';
 import type { Middleware, Services } from '../runtime/scope.ts';
 import { tenantCaps } from '../runtime/tenant-caps.ts';
+import { recordAudit } from '../runtime/trail.ts';
 import { WorkerRegistry } from '../runtime/worker-registry.ts';
 import type { Database } from '../stores/database.ts';
 import { LocalWakeups } from '../stores/local-wakeups.ts';
@@ -128,7 +129,28 @@ function prepareHost<Api>(assembly: Assembly, journal: Journal, database: Databa
     harness: () => harness,
     operate: (work) => runtime.operate(work),
   });
-  const host: Host = Object.freeze({ deployment: assembly, database, journal, runtime, jobs, harness: () => harness });
+  const { addresses } = runtime;
+  const host: Host = Object.freeze({
+    database,
+    addresses,
+    clock,
+    log,
+    closing,
+    harness: () => harness,
+    operate: (work) => runtime.operate(work),
+    audit: (entry) => recordAudit({ journal }, entry),
+    pseudonym: (kind, ...parts) => journal.keyring.pseudonym('plugin', kind, ...parts),
+    async seal(user, place, value) {
+      const key = await journal.keyring.keyOfOwner(addresses.owner(user));
+      return { keyId: key.id, body: key.seal(`plugin/${place}`, JSON.stringify(value)) };
+    },
+    unseal: async (place, { keyId, body }) =>
+      (await journal.keyring.keyById(keyId)).unsealJson(`plugin/${place}`, body),
+    deployment: assembly,
+    journal,
+    runtime,
+    jobs,
+  } satisfies Host);
 
   const byName = new Map<string, Started>();
   let harness: KernelApi;

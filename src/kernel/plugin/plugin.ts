@@ -1,8 +1,9 @@
 // What a plug-in declares and what it is given. Longrein's own plug-ins and users' use the same interface.
 import type * as z from 'zod';
+import type { Clock } from '../../base/clock.ts';
 import { LongreinError } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
-import type { LogEntry } from '../../base/log.ts';
+import type { Log, LogEntry } from '../../base/log.ts';
 import type { ToolKinds } from '../../tools/kinds/kind.ts';
 import type { KernelApi } from '../api/harness.ts';
 import type { CommandsModule } from '../cli/cli.ts';
@@ -10,6 +11,8 @@ import type { Finding } from '../cli/finding.ts';
 import type { Deployment } from '../deployment.ts';
 import type { Journal } from '../journal/journal.ts';
 import type { SessionRow } from '../journal/store.ts';
+import type { Addresses } from '../runtime/addresses.ts';
+import type { AuditEntry } from '../runtime/audit-entry.ts';
 import type { AcceptedTask } from '../runtime/events.ts';
 import type { PluginEvents } from '../runtime/fold/plugin-events.ts';
 import type { Hooks } from '../runtime/hooks.ts';
@@ -27,15 +30,34 @@ type Shape = z.ZodRawShape;
 export type NoKeys = Record<never, never>;
 export type Checked<Keys extends Shape> = [keyof Keys] extends [never] ? NoKeys : z.output<z.ZodObject<Keys>>;
 
+/** What `host.seal` makes. Store both parts. */
+export type Sealed = { keyId: string; body: Uint8Array };
+
 /** One open store and the runtime on it. */
 export type Host<Api = KernelApi> = {
-  readonly deployment: Deployment;
   readonly database: Database;
+  /** The pseudonyms for a table's `owner`, `session` and `tenant`. */
+  readonly addresses: Addresses;
+  readonly clock: Clock;
+  readonly log: Log;
+  /** Aborts when the harness starts to close. */
+  readonly closing: AbortSignal;
+  /** The harness as callers have it. It is there once every plug-in has started. */
+  harness(this: void): Api;
+  /** Keeps the store open until the work has ended. Throws `harness_closed` if it is too late for that. */
+  operate<Result>(this: void, work: () => Promise<Result>): Promise<Result>;
+  /** Resolves once the entry is in the audit log. */
+  audit(this: void, entry: AuditEntry): Promise<void>;
+  /** A keyed hash, to find a row by something that must not stand in it. `kind` is the plug-in's own word. */
+  pseudonym(this: void, kind: string, ...parts: string[]): string;
+  /** Encrypts JSON with the user's key, which an erasure destroys. It opens only for the same `place`. */
+  seal(this: void, user: User, place: string, value: unknown): Promise<Sealed>;
+  unseal<Value>(this: void, place: string, sealed: Sealed): Promise<Value>;
+  /** These four are the kernel's own parts, and may change with any release. */
+  readonly deployment: Deployment;
   readonly journal: Journal;
   readonly runtime: Runtime;
   readonly jobs: Pick<Supervisor, 'runIfDue'>;
-  /** The harness as callers have it. It is there once every plug-in has started. */
-  harness(this: void): Api;
 };
 
 /** A plug-in that has been started on a host. */
@@ -60,7 +82,7 @@ export type Started<TaskKeys extends Shape = Shape, Api = object> = {
   /** Workers run them. */
   jobs?: readonly Job[];
   /** The store has been restored, and no node has used it yet. `erasures` are those since its backup. */
-  restored?(erasures: () => AsyncIterable<Erasure>): Promise<void>;
+  restored?(erasures: () => AsyncIterable<Erasure>, backupAt: string): Promise<void>;
   /** A restore has copied records into a journal of stored content, whose tables must now follow. */
   reindexContent?(journal: SessionRow): Promise<void>;
   /** Only Longrein's own: awaited when the store is opened, and before any session is driven. */
@@ -73,6 +95,8 @@ export type Started<TaskKeys extends Shape = Shape, Api = object> = {
 export type Setup<ConfigKeys extends Shape = Shape, AgentKeys extends Shape = Shape> = {
   config: Checked<ConfigKeys>;
   agents: ReadonlyMap<string, Checked<AgentKeys>>;
+  /** An error to throw, which names the place in the config, with its file and line if it has them. */
+  configError(this: void, path: (string | number)[], problem: string, hint: string): LongreinError;
   deployment: Deployment;
 };
 

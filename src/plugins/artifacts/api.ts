@@ -11,8 +11,8 @@ import type { RunArtifacts } from './run-artifacts.ts';
 
 /** `user` is the owner, `local` if left out. Under `harness.as(user)` it is that user, though staff with `sessions:read` may name another. */
 export interface ArtifactsApi {
-  /** Throws `artifact_not_found`, for another user's too. */
-  get(id: string, options?: { user?: User }): Promise<OpenedArtifact>;
+  /** Throws `artifact_not_found`, for another user's too, and with `filesOnly` for a result that was set aside. */
+  get(id: string, options?: { user?: User; filesOnly?: boolean }): Promise<OpenedArtifact>;
   /** The session's files and attachments, newest first. */
   list(filter: { session: string; user?: User }): Promise<Artifact[]>;
 }
@@ -28,11 +28,12 @@ export function artifactsApi(
   const maskFor = (owner: User, text: string): string =>
     viewer && owner !== viewer && masker ? masker.forPeople(text) : text;
 
-  async function get(id: string, options: { user?: User }): Promise<OpenedArtifact> {
+  async function get(id: string, options: { user?: User; filesOnly?: boolean }): Promise<OpenedArtifact> {
     try {
       const owner = await ownerFor(options, 'artifact.read', id);
       // A result that was set aside is unmasked, so only trusted code gets more than files.
-      const { untrustedBy: _, ...file } = await artifacts.store.get(artifacts.ownerOf(owner), id, viewer && 'file');
+      const kind = viewer || options.filesOnly ? 'file' : undefined;
+      const { untrustedBy: _, ...file } = await artifacts.store.get(artifacts.ownerOf(owner), id, kind);
       if (!viewer || owner === viewer) return file;
       const name = maskFor(owner, file.name);
       if (!isText(file.mediaType)) return { ...file, name };

@@ -33,7 +33,7 @@ export async function settle(
   // The backup may come from a machine whose clock is ahead.
   await markAsCopy(host.database, Math.max(host.journal.clock.nowMs(), Date.parse(backupAt)));
   const erased = erasures && (await eraseAgain(host, erasures()));
-  for (const plugin of host.started) await plugin.restored?.(erasures ?? async function* () {});
+  for (const plugin of host.started) await plugin.restored?.(erasures ?? async function* () {}, backupAt);
   // What is erased from now on concerns the backups that were made after this one, too.
   if (erasures) await markErasures(host);
   await finishErasures(host, await unfinishedErasures(host.database), 'system');

@@ -1,4 +1,4 @@
-import type { User } from '../../base/identity.ts';
+import type { User } from '../../kernel/plugin/public.ts';
 
 export interface ChannelsApi {
   /** Answers a platform's request, as `/v1/channels/NAME` does. */

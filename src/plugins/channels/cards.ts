@@ -1,13 +1,10 @@
 // A wait as a card, and a click on it as a decision.
-import { codeOf } from '../../base/errors.ts';
-import type { User } from '../../base/identity.ts';
-import { statusOf } from '../../kernel/plugin/http-error.ts';
-import type { Decision, Wait } from '../../kernel/runtime/run.ts';
+import { codeOf, type Decision, statusOf, type User, type Wait } from '../../kernel/plugin/public.ts';
 import { type Channel, inTime } from './channel.ts';
 import type { Claim } from './store.ts';
 import { type Incoming, NotSent, type Post } from './transport.ts';
 
-const COMMAND = /^(approve|deny) (wait_[0-9a-f]+)(?:\.(\d+))?$/;
+const COMMAND = /^(approve|deny) (wait_[0-9a-f]+)(?:\.(\d+))?$/i;
 const LABELS = { approve: 'Approve', deny: 'Deny' };
 const OUTCOMES = {
   approve: 'Approved',
@@ -41,7 +38,7 @@ export function cardFor({ transport }: Channel, wait: Wait): Post {
   const isForUser = asksItsUser(wait);
   const about = [
     wait.message,
-    wait.tool && `${wait.tool} ${JSON.stringify(wait.args)}`,
+    wait.args !== undefined && `${wait.tool} ${JSON.stringify(wait.args)}`,
     !isForUser && `For ${wait.user.id}${wait.reason ? `, who wrote: ${JSON.stringify(wait.reason.user)}` : ''}`,
     ...(isForUser ? [] : (wait.since ?? [])).map(({ text }) => `Written since: ${JSON.stringify(text)}`),
   ]
@@ -49,26 +46,32 @@ export function cardFor({ transport }: Channel, wait: Wait): Post {
     .join('\n');
   const text = (...last: (string | undefined)[]): string =>
     [about.slice(0, room).toWellFormed(), stateOf(wait), ...last].filter(Boolean).join('\n');
-  if (wait.closed) return { text: text() };
+  if (wait.closed) return { text: text(), buttons: [] };
   // Nobody is asked to approve what they cannot see whole.
   if (about.length > room || !wait.actions.includes('approve') || transport.isMail)
-    return { text: text(`Open ${wait.id} in the console.`) };
+    return { text: text(`Open ${wait.id} in the console.`), buttons: [] };
   const buttons = (['approve', 'deny'] as const).map((action) => ({
     label: LABELS[action],
     command: `${action} ${wait.id}${wait.version === undefined ? '' : `.${wait.version}`}`,
   }));
   if (transport.longestCard) return { text: text(), buttons };
-  return { text: text(`Answer ${buttons.map(({ command }) => `"${command}"`).join(' or ')}.`) };
+  return { text: text(`Answer ${buttons.map(({ command }) => `"${command}"`).join(' or ')}.`), buttons: [] };
+}
+
+/** One card for each `occasion`. */
+export async function postCard(channel: Channel, thread: string, { id, user, session }: Wait, occasion: string) {
+  const item = { user, session, thread, channel: channel.name, kind: 'card', waitId: id } as const;
+  await channel.store.add(`card ${id} ${occasion}`, item);
+  channel.wake();
 }
 
 export async function decide(channel: Channel, user: User, command: string, answer: (text: string) => Promise<void>) {
-  const [, action, waitId = '', version] = COMMAND.exec(command.trim()) ?? [];
+  const [, action, waitId = '', typed] = COMMAND.exec(command.trim().toLowerCase()) ?? [];
+  const harness = channel.host.harness();
   try {
-    const decision = { action, ...(version && { version: Number(version) }) } as Decision;
-    await channel.host
-      .harness()
-      .as(user)
-      .decide(waitId, { ...decision, drive: false });
+    // To leave the version out must not approve what has changed since.
+    const version = typed ? Number(typed) : (await harness.waits.get(waitId)).version && 1;
+    await harness.as(user).decide(waitId, { action, version, drive: false } as Decision);
     if (!channel.transport.edit) await answer('Your decision has been recorded.');
   } catch (error) {
     if (statusOf(error) >= 500) throw error;
@@ -77,14 +80,20 @@ export async function decide(channel: Channel, user: User, command: string, answ
   await channel.store.refreshCards(waitId);
 }
 
-/** Edits the card if its wait has changed. Returns whether it may change again. */
+/** Edits the card if its wait has changed, or else posts a new one. Returns whether this one may change again. */
 export async function refresh(channel: Channel, { item }: Claim<'watch'>): Promise<boolean> {
   try {
     const wait = await channel.host.harness().waits.get(item.waitId);
     const post = cardFor(channel, wait);
-    if (JSON.stringify(post) !== item.shown)
-      await inTime(channel, async () => channel.transport.edit?.(item.thread, item.messageId, post));
-    item.shown = JSON.stringify(post);
+    const shown = JSON.stringify(post);
+    if (shown === item.shown) return !wait.closed;
+    if (!channel.transport.edit) {
+      // A customer hears the outcome from the agent.
+      if (!wait.closed || !asksItsUser(wait)) await postCard(channel, item.thread, wait, shown);
+      return false;
+    }
+    await inTime(channel, async () => channel.transport.edit?.(item.thread, item.messageId, post));
+    item.shown = shown;
     return !wait.closed;
   } catch (error) {
     if (codeOf(error) === 'wait_not_found' || (error instanceof NotSent && error.why === 'refused')) return false;

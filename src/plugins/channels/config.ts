@@ -1,7 +1,5 @@
 import * as z from 'zod';
-import * as field from '../../base/config/fields.ts';
-import type { User } from '../../base/identity.ts';
-import { isRecord } from '../../base/json.ts';
+import { field, type User } from '../../kernel/plugin/public.ts';
 import type { Sender } from './transport.ts';
 
 /** An adapter of the `chat` package. Its full type is left out, since that package is optional. */
@@ -63,7 +61,7 @@ const mail = z.strictObject({
 const channel = z.strictObject({
   /** How the platform is reached. */
   adapter: field.oneOf([chatAdapter, dingtalk, feishu, mail], (value) => {
-    const use = isRecord(value) && value.use;
+    const use = (value as { use?: unknown } | null)?.use;
     if (use === 'dingtalk') return dingtalk;
     if (use === 'feishu') return feishu;
     return use === 'mail' ? mail : chatAdapter;
@@ -72,13 +70,13 @@ const channel = z.strictObject({
   agent: field.name.optional(),
   /** Whom a sender acts as. Without an answer, that is a user of their own with no roles. */
   user: field.fn<(sender: Sender) => User | undefined | Promise<User | undefined>>().optional(),
+  /** The tenant of its senders, unless `user` names another, and the one whose waits are posted. */
+  tenant: field.name.optional(),
   /** Posts waits to this thread as cards: those of `tenant`, or else those of users without one. */
   waits: z
     .strictObject({
       /** The platform's id for it, such as `slack:C0123456789:`. */
       thread: field.name,
-      /** Whose waits are posted. */
-      tenant: field.name.optional(),
     })
     .optional(),
   /** For one call to the platform. 15 seconds by default. */

@@ -1,13 +1,14 @@
-import { configError } from '../../base/config/source.ts';
-import { LongreinError } from '../../base/errors.ts';
-import { userOf } from '../../base/identity.ts';
-import { suggest } from '../../base/spelling.ts';
-import { checkName } from '../../kernel/api/tasks.ts';
-import { examine } from '../../kernel/cli/finding.ts';
-import { definePlugin, type Host, type Started } from '../../kernel/plugin/plugin.ts';
-import type { Run } from '../../kernel/runtime/run.ts';
+import {
+  checkUser,
+  definePlugin,
+  examine,
+  type Host,
+  LongreinError,
+  type Run,
+  type Started,
+} from '../../kernel/plugin/public.ts';
 import type { ChannelsApi } from './api.ts';
-import { asksItsUser } from './cards.ts';
+import { asksItsUser, postCard } from './cards.ts';
 import type { ChannelHost } from './channel.ts';
 import { configKeys } from './config.ts';
 import type { RunningChannel } from './running.ts';
@@ -19,6 +20,13 @@ const RECONNECT_MS = 5000;
 
 function notForUsers(): never {
   throw new LongreinError('forbidden', 'Channels are not for users to operate.', 'Use the harness itself.');
+}
+
+function readLink(options: Parameters<ChannelsApi['link']>[1]) {
+  const { thread, session } = options;
+  if (![thread, session].every((it) => typeof it === 'string' && it !== ''))
+    throw new LongreinError('invalid_options', 'A link needs a `thread` and a `session`.', 'Pass both as text.');
+  return { thread, session, user: checkUser('user' in options ? options.user : { id: 'local' }) };
 }
 
 async function flush(channels: readonly RunningChannel[]): Promise<void> {
@@ -36,21 +44,27 @@ function runChannels(
   host: Host,
   channels: ReadonlyMap<string, RunningChannel>,
   store: ChannelStore,
-): Pick<Started, 'onReply' | 'onWait' | 'jobs' | 'close'> {
+): Pick<Started<Record<never, never>>, 'accept' | 'onReply' | 'onWait' | 'jobs' | 'close'> {
   const all = [...channels.values()];
   return {
+    accept(_given, task) {
+      for (const { restoredRuns } of all)
+        if (restoredRuns.has(task.runId)) task.restoredFrom = restoredRuns.get(task.runId);
+    },
     async onReply(reply) {
       const place = await store.placeOf(reply);
       if (place) await channels.get(place.channel)?.reply(place.thread, reply);
     },
     async onWait({ wait }) {
+      const occasion = `${wait.reminders ?? 0} ${wait.escalatedTo ?? ''}`;
       if (asksItsUser(wait)) {
         const place = await store.placeOf(await topRun(host, wait.runId));
-        if (place) await channels.get(place.channel)?.postCard(place.thread, wait);
+        const channel = place && channels.get(place.channel);
+        if (channel) await postCard(channel, place.thread, wait, occasion);
       } else if (wait.actions.length > 0 || wait.kind === 'transfer')
         for (const channel of all) {
-          const { waits } = channel.settings;
-          if (waits && waits.tenant === wait.user.tenant) await channel.postCard(waits.thread, wait);
+          const { waits, tenant } = channel.settings;
+          if (waits && tenant === wait.user.tenant) await postCard(channel, waits.thread, wait, occasion);
         }
     },
     jobs: [
@@ -77,15 +91,14 @@ export const channelsPlugin = definePlugin({
   config: configKeys,
   tables,
   routes: async () => (await import('./routes.ts')).routes,
-  async configure({ config, deployment: { agents, source } }) {
+  async configure({ config, agents, configError }) {
     const written = Object.entries(config.channels ?? {});
     for (const [name, { agent }] of written)
       if (agent !== undefined && !agents.has(agent))
         throw configError(
-          source,
           ['channels', name, 'agent'],
           `"${agent}" is not an agent.`,
-          suggest(agent, agents.keys()),
+          `Name one under \`agents\`: ${[...agents.keys()].join(', ')}.`,
         );
     const running = written.length > 0 ? await import('./running.ts') : undefined;
 
@@ -111,19 +124,17 @@ export const channelsPlugin = definePlugin({
           webhook: async (name, request) => find(name).webhook(request),
           flush: () => flush([...channels.values()]),
           link: (name, options) =>
-            host.runtime.operate(async () =>
-              store.link(
-                { user: userOf(options), session: checkName(options.session, 'session') },
-                { channel: find(name).name, thread: checkName(options.thread, 'thread') },
-              ),
-            ),
+            host.operate(async () => {
+              const { thread, ...home } = readLink(options);
+              await store.link(home, { channel: find(name).name, thread });
+            }),
         };
         return {
           ...(running && runChannels(host, channels, store)),
           api: (viewer): { channels: ChannelsApi } => ({
             channels: viewer ? { webhook: notForUsers, link: notForUsers, flush: notForUsers } : api,
           }),
-          restored: () => store.doubtAll(),
+          restored: (_erasures, backupAt) => store.doubtAll(backupAt),
           middleware: {
             forgetSession: (session) => store.forget(session),
             async *exportUser(user) {

@@ -1,6 +1,5 @@
 // Posts go out once, in order. One whose fate is unknown is looked up, and is never simply sent again.
-import { codeOf, messageOf } from '../../base/errors.ts';
-import type { Reply } from '../../kernel/runtime/talk/events.ts';
+import { codeOf, messageOf, type SessionReply } from '../../kernel/plugin/public.ts';
 import { cardFor } from './cards.ts';
 import { alert, type Channel, inTime } from './channel.ts';
 import { split } from './split.ts';
@@ -13,30 +12,43 @@ const CLOCK_SKEW_MS = 300_000;
 type Outgoing = Claim<'text' | 'file' | 'card'>;
 type Target = Home & { thread: string };
 
-export async function say(channel: Channel, { user, session, thread }: Target, key: string, whole: string) {
+export async function say(
+  channel: Channel,
+  { user, session, thread }: Target,
+  key: string,
+  whole: string,
+  atMs: number,
+) {
+  const target = { user, session, thread, channel: channel.name };
   for (const [index, text] of split(whole, channel.transport.longestText).entries())
-    await channel.store.add(`${key} ${index}`, { user, session, thread, channel: channel.name, kind: 'text', text });
+    await channel.store.add(`${key} ${index}`, { ...target, kind: 'text', text }, atMs);
   channel.wake();
 }
 
-export async function queueReply(channel: Channel, thread: string, reply: Reply): Promise<void> {
+export async function queueReply(channel: Channel, thread: string, reply: SessionReply): Promise<void> {
   const { user, session, runId } = reply;
-  const target = { user, session, thread };
-  await say(channel, target, `reply ${reply.id}`, reply.text);
+  const [target, atMs] = [{ user, session, thread, channel: channel.name }, Date.parse(reply.at)];
+  await say(channel, target, `reply ${reply.id}`, reply.text, atMs);
   if (reply.from !== 'agent' || !runId) return;
   const { artifacts } = await channel.host.harness().runs.get(runId);
   for (const { id, name } of artifacts) {
     // A chart comes in both forms, and chat apps show only the picture.
     if (name.endsWith('.svg') && artifacts.some((other) => other.name === name.replace(/svg$/, 'png'))) continue;
-    await channel.store.add(`file ${runId} ${id}`, { ...target, channel: channel.name, kind: 'file', artifactId: id });
+    await channel.store.add(`file ${runId} ${id}`, { ...target, kind: 'file', artifactId: id }, atMs);
   }
   channel.wake();
 }
 
-async function postFor(channel: Channel, { item }: Outgoing): Promise<Post> {
+async function postFor(channel: Channel, { item }: Outgoing): Promise<Post | undefined> {
   if (item.kind === 'text') return { text: item.text };
   if (item.kind === 'card') return cardFor(channel, await channel.host.harness().waits.get(item.waitId));
-  return { file: await channel.host.harness().artifacts.get(item.artifactId, { user: item.user }) };
+  try {
+    return { file: await channel.host.harness().artifacts.get(item.artifactId, { user: item.user, filesOnly: true }) };
+  } catch (error) {
+    // A run's artifacts include the results that were set aside, which are not for its user.
+    if (codeOf(error) === 'artifact_not_found') return undefined;
+    throw error;
+  }
 }
 
 /** Platforms change spacing and markup. */
@@ -64,13 +76,14 @@ export async function deliver(channel: Channel, claim: Outgoing): Promise<string
   }
   try {
     const post = await postFor(channel, claim);
+    if (!post) return undefined;
     const isKeyed = claim.heldUntilMs < claim.createdAtMs + (transport.keyHoldsMs ?? 0);
     let found = claim.isUnsure && !isKeyed ? await lookUp(channel, claim, post) : 'absent';
     if (found === 'unknown') return giveUp('channel_reply_unknown', 'may not have arrived, and is not sent again.');
     if (found === 'absent') {
       // A key makes another try safe, and tells nothing of the last one.
       const staysUnsure = (claim.isUnsure &&= isKeyed);
-      if (host.journal.clock.nowMs() + settings.timeout > claim.heldUntilMs) throw new Error('Its turn ran out.');
+      if (host.clock.nowMs() + settings.timeout > claim.heldUntilMs) throw new Error('Its turn ran out.');
       claim.isUnsure = true;
       const sending = inTime(channel, () => transport.send(item.thread, post, id));
       found = {
@@ -80,7 +93,7 @@ export async function deliver(channel: Channel, claim: Outgoing): Promise<string
         }),
       };
     }
-    if (item.kind === 'card' && transport.edit)
+    if (item.kind === 'card' && !transport.isMail)
       await store.add(`watch ${id}`, { ...item, kind: 'watch', messageId: found.id, shown: JSON.stringify(post) });
     return found.id;
   } catch (error) {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { openRouteWith } from '../../kernel/plugin/route.ts';
+import { openRouteWith } from '../../kernel/plugin/public.ts';
 import type { ChannelsApi } from './api.ts';
 
 /** WhatsApp checks a new webhook with a GET. */

@@ -1,17 +1,12 @@
 // One channel on one host: it takes the platform's requests, and works through its part of the queue.
-import { codeOf, messageOf } from '../../base/errors.ts';
-import { readBytes } from '../../kernel/plugin/body.ts';
-import { HttpError } from '../../kernel/plugin/http-error.ts';
-import type { Wait } from '../../kernel/runtime/run.ts';
-import type { Reply } from '../../kernel/runtime/talk/events.ts';
-import { recordAudit } from '../../kernel/runtime/trail.ts';
+import { codeOf, messageOf, readBytes, type SessionReply } from '../../kernel/plugin/public.ts';
 import { refresh } from './cards.ts';
 import { alert, type Channel, type ChannelHost } from './channel.ts';
 import type { ChannelSettings } from './config.ts';
-import { handOn, receive } from './inbox.ts';
+import { handOn, receive, sessionFor } from './inbox.ts';
 import { deliver, queueReply } from './outbox.ts';
 import type { ChannelStore, Claim } from './store.ts';
-import { type Incoming, NotSent, type Sink, type Transport } from './transport.ts';
+import { type Addressee, type Incoming, NotSent, type Sink, type Transport } from './transport.ts';
 import { transportFor } from './transports/index.ts';
 
 const LARGEST_BODY_BYTES = 2 ** 20;
@@ -30,6 +25,7 @@ export class RunningChannel implements Channel, Sink {
   readonly host: ChannelHost;
   readonly store: ChannelStore;
   readonly transport: Transport;
+  readonly restoredRuns = new Map<string, string>();
   readonly #working = new Map<string, Promise<void>>();
   readonly #auditedAtMs = new Map<string, number>();
   #filling: Promise<void> | undefined;
@@ -46,11 +42,11 @@ export class RunningChannel implements Channel, Sink {
   }
 
   get #nowMs(): number {
-    return this.host.journal.clock.nowMs();
+    return this.host.clock.nowMs();
   }
 
   async receive(message: Incoming): Promise<void> {
-    const reason = await this.host.runtime
+    const reason = await this.host
       .operate(() => receive(this, message))
       .catch((error: unknown) => {
         alert(this, 'channel_down', `a message was not stored, so the platform must repeat it: ${messageOf(error)}`);
@@ -64,7 +60,12 @@ export class RunningChannel implements Channel, Sink {
     if (this.#nowMs - (this.#auditedAtMs.get(reason) ?? -Infinity) < 1000) return;
     this.#auditedAtMs.set(reason, this.#nowMs);
     const entry = { action: 'channel.receive', object: this.name, verdict: 'refused', reason };
-    await recordAudit(this.host, { who: 'system', ...entry });
+    await this.host.audit({ who: 'system', ...entry });
+  }
+
+  undelivered(to: Addressee, reason: string): void {
+    const session = sessionFor(this, to);
+    alert(this, 'channel_reply_refused', `a post for the session ${session} was not delivered: ${reason}`, session);
   }
 
   async webhook(request: Request): Promise<Response> {
@@ -75,7 +76,7 @@ export class RunningChannel implements Channel, Sink {
     } catch (error) {
       if (codeOf(error) !== 'body_too_large') throw error;
       await this.refuse('too_large');
-      throw new HttpError(413, 'body_too_large', 'The body is over 1 MiB.', 'No platform sends as much.');
+      return new Response('The body is over 1 MiB.', { status: 413 });
     }
     try {
       const response = await this.transport.webhook?.(new Request(url, { method, headers, body }));
@@ -87,14 +88,8 @@ export class RunningChannel implements Channel, Sink {
     }
   }
 
-  reply(thread: string, reply: Reply): Promise<void> {
+  reply(thread: string, reply: SessionReply): Promise<void> {
     return queueReply(this, thread, reply);
-  }
-
-  async postCard(thread: string, { id: waitId, user, session, reminders = 0, escalatedTo = '' }: Wait): Promise<void> {
-    const item = { user, session, thread, channel: this.name, kind: 'card', waitId } as const;
-    await this.store.add(`card ${waitId} ${reminders} ${escalatedTo}`, item);
-    this.wake();
   }
 
   /** Until this is called the host only adds to the queue, so that the trial of a restore sends nothing. */
@@ -126,7 +121,7 @@ export class RunningChannel implements Channel, Sink {
   async #fill(): Promise<void> {
     this.#isWoken = false;
     const room = AT_ONCE - this.#working.size;
-    if (room === 0 || this.host.runtime.services.closing.aborted) return;
+    if (room === 0 || this.host.closing.aborted) return;
     for (const row of await this.store.due(this.name, room)) {
       if (this.#working.has(row.id)) continue;
       const working = this.store

@@ -1,7 +1,5 @@
 // The channels' rows: where sessions are answered, and the queue of what came in and is to go out.
-import type { User } from '../../base/identity.ts';
-import type { Host } from '../../kernel/plugin/plugin.ts';
-import { sql } from '../../kernel/stores/sql.ts';
+import { type Host, sql, type User } from '../../kernel/plugin/public.ts';
 import type { Incoming } from './transport.ts';
 
 /** An older message is refused. WhatsApp repeats a webhook for up to seven days. */
@@ -43,22 +41,21 @@ export class ChannelStore {
   }
 
   #name(...parts: string[]): string {
-    return this.#host.journal.keyring.pseudonym('channel', ...parts);
+    return this.#host.pseudonym('channel', ...parts);
   }
 
   #sessionOf({ user, session }: Home): string {
-    return this.#host.runtime.addresses.session(user, session);
+    return this.#host.addresses.session(user, session);
   }
 
   /** The columns `owner, session, key_id, body`. */
   async #seal(id: string, home: Home, content: object) {
-    const owner = this.#host.runtime.addresses.owner(home.user);
-    const key = await this.#host.journal.keyring.keyOfOwner(owner);
-    return [owner, this.#sessionOf(home), key.id, key.seal(`channel/${id}`, JSON.stringify(content))];
+    const { keyId, body } = await this.#host.seal(home.user, `channel/${id}`, content);
+    return [this.#host.addresses.owner(home.user), this.#sessionOf(home), keyId, body];
   }
 
-  async #open<Content>({ id, key_id, body }: Sealed): Promise<Content> {
-    return (await this.#host.journal.keyring.keyById(key_id)).unsealJson<Content>(`channel/${id}`, body);
+  #open<Content>({ id, key_id: keyId, body }: Sealed): Promise<Content> {
+    return this.#host.unseal(`channel/${id}`, { keyId, body });
   }
 
   async link(home: Home, { channel, thread }: Place): Promise<void> {
@@ -80,10 +77,14 @@ export class ChannelStore {
     return item.kind === 'watch' ? this.#name('watch', item.waitId) : this.#name('out', item.channel, item.thread);
   }
 
-  /** An item whose `key` its thread has had is dropped. */
-  async add(key: string, item: Item): Promise<void> {
-    const { database, journal } = this.#host;
-    const [id, lane, nowMs] = [this.#name(item.channel, item.thread, key), this.#laneOf(item), journal.clock.nowMs()];
+  /** An item whose `key` its thread has had is dropped. One whose cause is older than a restore starts in doubt. */
+  async add(key: string, item: Item, causedAtMs?: number): Promise<void> {
+    const { database, clock } = this.#host;
+    const [id, lane, nowMs] = [this.#name(item.channel, item.thread, key), this.#laneOf(item), clock.nowMs()];
+    const state =
+      causedAtMs === undefined
+        ? 'ready'
+        : sql`COALESCE((SELECT 'begun' FROM longrein_channel_restores WHERE restored_at > ${causedAtMs} LIMIT 1), 'ready')`;
     const position =
       item.kind === 'message'
         ? sql`${item.message.sentAtMs}`
@@ -91,7 +92,8 @@ export class ChannelStore {
     await database.query(sql`
       INSERT INTO longrein_channel_queue
         (id, channel, lane, position, owner, session, key_id, body, state, tries, due_at, created_at)
-      VALUES (${[id, item.channel, lane]}, ${position}, ${await this.#seal(id, item, item)}, 'ready', 0, ${[nowMs, nowMs]})
+      VALUES (${[id, item.channel, lane]}, ${position}, ${await this.#seal(id, item, item)},
+        ${state}, 0, ${[nowMs, causedAtMs ?? nowMs]})
       ON CONFLICT (id) DO NOTHING`);
   }
 
@@ -99,7 +101,7 @@ export class ChannelStore {
   due(channel: string, limit: number): Promise<Pick<Row, 'id' | 'tries' | 'state'>[]> {
     return this.#host.database.query(sql`
       SELECT id, tries, state FROM longrein_channel_queue AS it
-      WHERE state <> 'done' AND due_at <= ${this.#host.journal.clock.nowMs()} AND channel = ${channel} AND NOT EXISTS (
+      WHERE state <> 'done' AND due_at <= ${this.#host.clock.nowMs()} AND channel = ${channel} AND NOT EXISTS (
         SELECT 1 FROM longrein_channel_queue
         WHERE lane = it.lane AND state <> 'done' AND (position, id) < (it.position, it.id))
       ORDER BY due_at LIMIT ${limit}`);
@@ -107,7 +109,7 @@ export class ChannelStore {
 
   /** Gives nothing if another worker was quicker. */
   async claim({ id, tries, state }: Pick<Row, 'id' | 'tries' | 'state'>, forMs: number): Promise<Claim | undefined> {
-    const heldUntilMs = this.#host.journal.clock.nowMs() + forMs;
+    const heldUntilMs = this.#host.clock.nowMs() + forMs;
     const [row] = await this.#host.database.query<Row>(sql`
       UPDATE longrein_channel_queue SET state = 'begun', tries = tries + 1, due_at = ${heldUntilMs}
       WHERE id = ${id} AND tries = ${tries} AND state = ${state} RETURNING id, lane, key_id, body, created_at`);
@@ -121,7 +123,7 @@ export class ChannelStore {
     const body = item.kind === 'watch' ? ((await this.#seal(id, item, item)).at(-1) ?? null) : sql`body`;
     await this.#host.database.query(sql`
       UPDATE longrein_channel_queue
-      SET state = ${isUnsure ? 'begun' : 'ready'}, due_at = ${this.#host.journal.clock.nowMs() + delayMs}, body = ${body}
+      SET state = ${isUnsure ? 'begun' : 'ready'}, due_at = ${this.#host.clock.nowMs() + delayMs}, body = ${body}
       WHERE id = ${id} AND tries = ${tries} AND state <> 'done'`);
   }
 
@@ -129,7 +131,7 @@ export class ChannelStore {
     await this.#host.database.query(sql`
       UPDATE longrein_channel_queue
       SET state = 'done', body = NULL, receipt = ${messageId ? this.#name(messageId) : null},
-        due_at = ${this.#host.journal.clock.nowMs()}
+        due_at = ${this.#host.clock.nowMs()}
       WHERE id = ${id}`);
   }
 
@@ -149,15 +151,26 @@ export class ChannelStore {
   }
 
   async prune(): Promise<void> {
-    const beforeMs = this.#host.journal.clock.nowMs() - OLDEST_MESSAGE_MS;
+    const beforeMs = this.#host.clock.nowMs() - OLDEST_MESSAGE_MS;
     await this.#host.database.query(
       sql`DELETE FROM longrein_channel_queue WHERE state = 'done' AND due_at < ${beforeMs}`,
     );
   }
 
   /** What was waiting at the time of a backup may have been sent since. */
-  async doubtAll(): Promise<void> {
-    await this.#host.database.query(sql`UPDATE longrein_channel_queue SET state = 'begun' WHERE state = 'ready'`);
+  async doubtAll(backupAt: string): Promise<void> {
+    await this.#host.database.transaction([
+      sql`UPDATE longrein_channel_queue SET state = 'begun' WHERE state = 'ready'`,
+      sql`INSERT INTO longrein_channel_restores VALUES (${[this.#host.clock.nowMs(), backupAt]}) ON CONFLICT DO NOTHING`,
+    ]);
+  }
+
+  /** The time of the backup from which the item has come back, if it has. */
+  async restoredFrom({ isUnsure, createdAtMs }: Claim<'message'>): Promise<string | undefined> {
+    if (!isUnsure) return undefined;
+    const [row] = await this.#host.database.query<{ backup_at: string }>(sql`
+      SELECT backup_at FROM longrein_channel_restores WHERE restored_at > ${createdAtMs} ORDER BY restored_at DESC`);
+    return row?.backup_at;
   }
 
   async forget(session: string): Promise<void> {
@@ -168,7 +181,7 @@ export class ChannelStore {
   }
 
   async allOf(user: User): Promise<unknown[]> {
-    const owner = this.#host.runtime.addresses.owner(user);
+    const owner = this.#host.addresses.owner(user);
     const rows = await this.#host.database.query<Sealed>(sql`
       SELECT session AS id, key_id, body FROM longrein_channel_threads WHERE owner = ${owner} UNION ALL
       SELECT id, key_id, body FROM longrein_channel_queue WHERE owner = ${owner} AND state <> 'done'`);

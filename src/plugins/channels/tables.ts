@@ -1,9 +1,10 @@
-import type { Migration } from '../../kernel/stores/migrations/migration.ts';
+import type { Migration } from '../../kernel/plugin/public.ts';
 
 /**
  * `threads` says where a session's replies go. `queue` is the inbox and the outbox: the items of a `lane` are worked on
  * one at a time, by `position`. A `done` item has no body, and stays for a while to tell a duplicate. `receipt` is the
- * pseudonym of the platform's id for a post. Bodies are sealed with their user's key.
+ * pseudonym of the platform's id for a post. Bodies are sealed with their user's key. `restores` says when the store
+ * went back: whatever is older may have been dealt with in the time that was lost.
  */
 const channels: Migration = {
   name: 'channels',
@@ -21,7 +22,8 @@ const channels: Migration = {
     CREATE INDEX longrein_channel_queue_open ON longrein_channel_queue (lane, position, id) WHERE state <> 'done';
     CREATE INDEX longrein_channel_queue_lane ON longrein_channel_queue (lane, position);
     CREATE INDEX longrein_channel_queue_owner ON longrein_channel_queue (owner);
-    CREATE INDEX longrein_channel_queue_session ON longrein_channel_queue (session);`,
+    CREATE INDEX longrein_channel_queue_session ON longrein_channel_queue (session);
+    CREATE TABLE longrein_channel_restores (restored_at ${time} PRIMARY KEY, backup_at ${id} NOT NULL);`,
 };
 
 export const tables = [channels];

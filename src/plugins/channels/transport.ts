@@ -1,6 +1,5 @@
 // What the inbox and the outbox need of a platform.
-import { messageOf } from '../../base/errors.ts';
-import { isRecord } from '../../base/json.ts';
+import { messageOf } from '../../kernel/plugin/public.ts';
 
 /** Who wrote or clicked. Only `id` is the platform's word: people choose their own `name`. */
 export type Sender = { id: string; name?: string; email?: string };
@@ -8,6 +7,9 @@ export type Sender = { id: string; name?: string; email?: string };
 /** `ref` is the transport's own note of how to get the bytes. */
 export type RemoteFile = { name: string; mediaType?: string; ref: string };
 export type File = { name: string; mediaType: string; data: Uint8Array };
+
+/** As the `chat` adapters have it. */
+export const LARGEST_FILE_BYTES = 25 * 2 ** 20;
 
 export type Incoming = {
   /** The same in each delivery, and unique within the thread. */
@@ -27,13 +29,17 @@ export type Incoming = {
   isUnverified?: boolean;
 };
 
+export type Addressee = Pick<Incoming, 'thread' | 'conversation' | 'sender'>;
+
 /** Each resolves once that is committed. Only then may the platform be acknowledged. */
 export type Sink = {
   receive(message: Incoming): Promise<void>;
   refuse(reason: string): Promise<void>;
+  /** The platform took a post for that sender, and says afterwards that it cannot deliver it. */
+  undelivered(to: Addressee, reason: string): void;
 };
 
-/** A click on a button arrives as a message whose text is its `command`. */
+/** A card has `buttons`, if only an empty list. A click on one arrives as a message whose text is its `command`. */
 export type Post = { text: string; buttons?: { label: string; command: string }[] } | { file: File };
 
 export type Transport = {
@@ -71,7 +77,7 @@ export class NotSent extends Error {
 
 /** Libraries wrap the socket's error under several names. */
 function neverConnected(error: unknown): boolean {
-  if (!(error instanceof Error) && !isRecord(error)) return false;
+  if (typeof error !== 'object' || !error) return false;
   const { code, syscall, cause, original, originalError } = error as Record<string, unknown>;
   if (syscall === 'connect' || syscall === 'getaddrinfo') return true;
   if (code === 'ECONNREFUSED' || code === 'UND_ERR_CONNECT_TIMEOUT') return true;

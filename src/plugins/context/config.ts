@@ -85,7 +85,12 @@ const inMemory = z.strictObject({
   mediaType: field.name,
   ...described,
 });
-const attachment = field.oneOf([onDisk, inMemory], (value) => (isRecord(value) && 'data' in value ? inMemory : onDisk));
+/** Its media type may follow from its name. */
+const named = inMemory.extend({ name: field.name, mediaType: field.name.optional() });
+const attachment = field.oneOf([onDisk, inMemory, named], (value) => {
+  if (!isRecord(value) || !('data' in value)) return onDisk;
+  return value.name === undefined ? inMemory : named;
+});
 
 export type TaskAttachment = z.output<typeof attachment>;
 

@@ -1,16 +1,20 @@
 // DingTalk's stream gateway, as dingtalk-stream's source describes it, and its robot API.
 import { onTestFinished } from 'vitest';
 import { WebSocketServer } from 'ws';
-import { listen } from './http.ts';
+import { CSV, formOf, JPEG, listen } from './http.ts';
 
 export async function dingTalkStandIn() {
   const [posts, uploads, acknowledged] = [[], [] as File[], [] as string[]];
+  /** The statuses of the next downloads. */
+  const faults: number[] = [];
   const { url, server } = await listen(async (request, body, response) => {
     const { pathname } = new URL(request.url!, url);
-    if (pathname === '/file') return void response.end('order,amount\nA-17,30\n');
+    if (pathname.startsWith('/files/')) {
+      response.statusCode = faults.shift() ?? 200;
+      return void response.end(pathname.endsWith('csv') ? CSV : JPEG);
+    }
     if (pathname === '/media/upload') {
-      const headers = { 'content-type': request.headers['content-type']! };
-      uploads.push((await new Response(new Uint8Array(body), { headers }).formData()).get('media') as File);
+      uploads.push((await formOf(request, body)).get('media') as File);
       return { errcode: 0, media_id: `@media${uploads.length}` };
     }
     const args = JSON.parse(body.toString());
@@ -20,7 +24,7 @@ export async function dingTalkStandIn() {
       response.statusCode = 400;
       return { code: 'InvalidAuthentication' };
     }
-    if (pathname.endsWith('/download')) return { downloadUrl: `${url}/file` };
+    if (pathname.endsWith('/download')) return { downloadUrl: `${url}/files/${args.downloadCode}` };
     return { processQueryKey: `key${posts.push({ ...args, ...JSON.parse(args.msgParam) })}` };
   });
   const sockets = new WebSocketServer({ server });
@@ -36,5 +40,14 @@ export async function dingTalkStandIn() {
     for (const socket of sockets.clients) socket.send(JSON.stringify({ type: 'CALLBACK', headers, data }));
   }
   const adapter = { use: 'dingtalk', clientId: 'app', clientSecret: 'secret', apiUrl: url } as const;
-  return { adapter, posts, uploads, acknowledged, push, sockets: sockets.clients };
+  return {
+    adapter,
+    posts,
+    uploads,
+    faults,
+    acknowledged,
+    push,
+    texts: () => posts.map(({ content }) => content),
+    sockets: sockets.clients,
+  };
 }

@@ -1,8 +1,9 @@
 // Feishu's long connection and message API, as @larksuiteoapi/node-sdk's source describes them.
+import { randomUUID } from 'node:crypto';
 import protobuf from 'protobufjs';
 import { onTestFinished } from 'vitest';
 import { WebSocketServer } from 'ws';
-import { listen } from './http.ts';
+import { CSV, formOf, JPEG, listen } from './http.ts';
 
 const Frame = protobuf
   .parse(
@@ -15,18 +16,26 @@ const Frame = protobuf
   .root.lookupType('Frame');
 
 export async function feishuStandIn() {
-  const [posts, answers, faults] = [[], [] as number[], [] as ('lost' | 'limit')[]];
-  const { url, server } = await listen((request, body, response) => {
+  const [posts, uploads, answers, faults] = [[], [] as File[], [] as number[], [] as ('lost' | 'limit')[]];
+  const { url, server } = await listen(async (request, body, response) => {
     const { pathname } = new URL(request.url!, url);
-    if (pathname.includes('/resources/')) return void response.end('order,amount\nA-17,30\n');
+    if (pathname.includes('/resources/')) return void response.end(pathname.endsWith('csv') ? CSV : JPEG);
     if (pathname.endsWith('/bot/v3/info')) return { code: 0, bot: { open_id: 'ou_bot' } };
-    if (pathname.endsWith('/im/v1/files')) return { code: 0, data: { file_key: 'file_1' } };
+    const [, kind] = /\/im\/v1\/(file|image)s$/.exec(pathname) ?? [];
+    // The SDK gives the part no file name.
+    if (kind) uploads.push(new File([(await formOf(request, body)).get(kind)!], kind));
+    if (kind) return { code: 0, data: { [`${kind}_key`]: `${kind}_${uploads.length}` } };
     const args = JSON.parse(body.toString());
     if (pathname.endsWith('/internal'))
       return args.app_secret === 'secret' ? { code: 0, tenant_access_token: 't', expire: 7200 } : { code: 10_014 };
     if (pathname.endsWith('/ws/endpoint')) {
       const ClientConfig = { PingInterval: 120, ReconnectCount: -1, ReconnectInterval: 120, ReconnectNonce: 30 };
       return { code: 0, data: { URL: `${url.replace('http', 'ws')}/?device_id=1&service_id=1`, ClientConfig } };
+    }
+    if (request.method === 'PATCH') {
+      const card = posts.find(({ uuid, config }) => pathname.endsWith(`om_${uuid}`) && config.update_multi);
+      Object.assign(card, JSON.parse(args.content));
+      return { code: 0 };
     }
     const fault = faults.shift();
     if (fault === 'limit') {
@@ -48,7 +57,7 @@ export async function feishuStandIn() {
   );
   onTestFinished(() => sockets.clients.forEach((socket) => socket.terminate()));
 
-  function push(message_id: string, content: object, more = {}) {
+  function push(message_id: string, content: object, more = {}, from = 'ou_li') {
     const about = {
       message_id,
       chat_id: 'oc_1',
@@ -56,13 +65,21 @@ export async function feishuStandIn() {
       message_type: 'text',
       create_time: String(Date.now()),
     };
-    const event = {
-      sender: { sender_type: 'user', sender_id: { open_id: 'ou_li' } },
+    send('im.message.receive_v1', {
+      sender: { sender_type: 'user', sender_id: { open_id: from } },
       message: { ...about, content: JSON.stringify(content), ...more },
-    };
-    const payload = Buffer.from(
-      JSON.stringify({ schema: '2.0', header: { event_type: 'im.message.receive_v1' }, event }),
-    );
+    });
+  }
+
+  function click(open_id: string, card, label: string) {
+    const { value } = card.elements.at(-1).actions.find(({ text }) => text.content === label);
+    const context = { open_chat_id: card.receive_id, open_message_id: `om_${card.uuid}` };
+    send('card.action.trigger', { operator: { open_id }, action: { tag: 'button', value }, context });
+  }
+
+  function send(event_type: string, event: object) {
+    const message_id = randomUUID();
+    const payload = Buffer.from(JSON.stringify({ schema: '2.0', header: { event_id: message_id, event_type }, event }));
     const headers = Object.entries({ type: 'event', message_id, sum: '1', seq: '0' }).map(([key, value]) => ({
       key,
       value,
@@ -76,7 +93,9 @@ export async function feishuStandIn() {
     posts,
     answers,
     faults,
+    uploads,
     push,
+    click,
     sockets: listening,
     texts: () => posts.map(({ text }) => text),
   };

@@ -2,7 +2,7 @@
 import { createHmac } from 'node:crypto';
 import { createSlackAdapter } from '@chat-adapter/slack';
 import { ConsoleLogger } from 'chat';
-import { listen } from './http.ts';
+import { CSV, fileTransportTo, formOf, JPEG, listen } from './http.ts';
 
 const SECRET = 'signing-secret';
 
@@ -14,6 +14,7 @@ export const slackAdapter = (url: string) =>
     botToken: 'xoxb-test',
     signingSecret: SECRET,
     apiUrl: `${url}/api/`,
+    fileTransport: fileTransportTo(url),
     logger: new ConsoleLogger('silent'),
   });
 
@@ -47,48 +48,59 @@ export function click(user: string, card, label: string) {
   return signed(body, { type: 'application/x-www-form-urlencoded' });
 }
 
-export async function slackStandIn() {
-  const slack = { posts: [], uploads: [] as Buffer[], fault: (): Fault => undefined };
-  const { url } = await listen((request, body, response) => {
-    if (request.url === '/upload') return slack.uploads.push(body);
-    const args = Object.fromEntries(new URLSearchParams(body.toString()));
-    const content = { ...args, blocks: args.blocks && JSON.parse(args.blocks) };
-    const inChannel = () => slack.posts.filter(({ channel }) => channel === args.channel);
-    switch (request.url!.replace('/api/', '')) {
-      case 'auth.test':
-        return { ok: true, user_id: 'UBOT', bot_id: 'BBOT', user: 'helper' };
-      case 'users.info':
-        return { ok: true, user: { id: args.user, name: args.user, profile: {} } };
-      case 'chat.postMessage': {
-        const fault = slack.fault();
-        if (typeof fault === 'number') return void response.writeHead(fault, { 'retry-after': '1' }).end();
-        if (fault === 'refused') return { ok: false, error: 'is_archived' };
-        const ts = nextTs();
-        if (fault !== 'dropped') slack.posts.push({ ...content, ts, user: 'UBOT', bot_id: 'BBOT' });
-        return fault ? void response.destroy() : { ok: true, ts };
+export async function slackStandIn({ tls = false } = {}) {
+  const slack = { posts: [], uploads: [] as File[], shared: [], fault: (): Fault => undefined };
+  const { url } = await listen(
+    (request, body, response) => {
+      if (request.url === '/upload')
+        return formOf(request, body).then((form) => slack.uploads.push(form.get('body') as File));
+      if (request.url!.startsWith('/files/')) {
+        // Without the token, Slack answers with its sign-in page.
+        if (request.headers.authorization !== 'Bearer xoxb-test')
+          return void response.setHeader('content-type', 'text/html').end();
+        return void response.end(request.url!.endsWith('.csv') ? CSV : JPEG);
       }
-      case 'chat.update':
-        Object.assign(
-          inChannel().find(({ ts }) => ts === args.ts),
-          content,
-        );
-        return { ok: true, ts: args.ts };
-      case 'conversations.history':
-        return {
-          ok: true,
-          messages: inChannel()
-            .filter((post) => !post.thread_ts)
-            .toReversed(),
-        };
-      case 'conversations.replies':
-        return { ok: true, messages: inChannel().filter((post) => post.thread_ts === args.ts) };
-      case 'files.getUploadURLExternal':
-        return { ok: true, upload_url: `${url}/upload`, file_id: 'F1' };
-      case 'files.completeUploadExternal':
-        return { ok: true, files: [{ id: 'F1' }] };
-      default:
-        return { ok: false, error: 'unknown_method' };
-    }
-  });
+      const args = Object.fromEntries(new URLSearchParams(body.toString()));
+      const content = { ...args, blocks: args.blocks && JSON.parse(args.blocks) };
+      const inChannel = () => slack.posts.filter(({ channel }) => channel === args.channel);
+      switch (request.url!.replace('/api/', '')) {
+        case 'auth.test':
+          return { ok: true, user_id: 'UBOT', bot_id: 'BBOT', user: 'helper' };
+        case 'users.info':
+          return { ok: true, user: { id: args.user, name: args.user, profile: {} } };
+        case 'chat.postMessage': {
+          const fault = slack.fault();
+          if (typeof fault === 'number') return void response.writeHead(fault, { 'retry-after': '1' }).end();
+          if (fault === 'refused') return { ok: false, error: 'is_archived' };
+          const ts = nextTs();
+          if (fault !== 'dropped') slack.posts.push({ ...content, ts, user: 'UBOT', bot_id: 'BBOT' });
+          return fault ? void response.destroy() : { ok: true, ts };
+        }
+        case 'chat.update':
+          Object.assign(
+            inChannel().find(({ ts }) => ts === args.ts),
+            content,
+          );
+          return { ok: true, ts: args.ts };
+        case 'conversations.history':
+          return {
+            ok: true,
+            messages: inChannel()
+              .filter((post) => !post.thread_ts)
+              .toReversed(),
+          };
+        case 'conversations.replies':
+          return { ok: true, messages: inChannel().filter((post) => post.thread_ts === args.ts) };
+        case 'files.getUploadURLExternal':
+          return { ok: true, upload_url: `${url}/upload`, file_id: 'F1' };
+        case 'files.completeUploadExternal':
+          slack.shared.push({ channel: args.channel_id, name: JSON.parse(args.files)[0].title });
+          return { ok: true, files: [{ id: 'F1' }] };
+        default:
+          return { ok: false, error: 'unknown_method' };
+      }
+    },
+    { tls },
+  );
   return Object.assign(slack, { url, texts: () => slack.posts.map(({ text }) => text) });
 }

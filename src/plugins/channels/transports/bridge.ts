@@ -1,4 +1,4 @@
-// Runs an adapter of the `chat` package. It stands where that package's own runtime would, whose queue is not durable.
+// Runs an adapter of the `chat` package. It stands where that package's own `Chat` would, whose queue is not durable.
 import type {
   ActionEvent,
   Adapter,
@@ -12,7 +12,21 @@ import { LRUCache } from 'lru-cache';
 import type { ChatAdapter } from '../config.ts';
 import { split } from '../split.ts';
 import { type Incoming, NotSent, type Post, type Sink, type Transport } from '../transport.ts';
-import { type Platform, platformOf } from './platforms.ts';
+import { other, type Platform, unfit } from './platform.ts';
+import { slack } from './slack.ts';
+import { whatsapp } from './whatsapp.ts';
+
+const lark: Platform = {
+  ...other,
+  prepare(adapter) {
+    throw unfit(adapter, 'acknowledges a message before it is stored', "Use { use: 'feishu', appId, appSecret }.");
+  },
+};
+
+const platformOf = ({ name }: Adapter): Platform => ({ slack, whatsapp, lark })[name] ?? other;
+
+/** `taken` gets the ids of the request's messages that the adapter has handed over. */
+type Options = WebhookOptions & { taken?: Set<string> };
 
 const ignore = async (): Promise<void> => {};
 
@@ -33,8 +47,8 @@ function profileCache(): object {
 }
 
 function toIncoming(adapter: Adapter, thread: string, message: Message): Incoming {
-  const { id, author, text, attachments, metadata, isMention } = message;
-  return {
+  const { id, author, text, attachments, metadata, isMention, raw } = message;
+  const incoming: Incoming = {
     id,
     thread,
     text,
@@ -48,6 +62,7 @@ function toIncoming(adapter: Adapter, thread: string, message: Message): Incomin
     isAside: !isMention && !adapter.isDM?.(thread),
     isUnsupported: attachments.some(({ type }) => type === 'audio' || type === 'video'),
   };
+  return platformOf(adapter).adjust?.(incoming, raw) ?? incoming;
 }
 
 function hostFor(adapter: Adapter, sink: Sink): ChatInstance {
@@ -57,13 +72,18 @@ function hostFor(adapter: Adapter, sink: Sink): ChatInstance {
     options?.waitUntil?.(work);
     return work.catch(ignore);
   }
-  async function take(thread: string, given: Message | (() => Promise<Message>)): Promise<void> {
+  async function take(thread: string, given: Message | (() => Promise<Message>), options?: Options): Promise<void> {
     const message = typeof given === 'function' ? await given() : given;
+    options?.taken?.add(message.id);
     const { isMe, isBot, isSystem } = message.author;
     if (!isMe && isBot !== true && !isSystem) await sink.receive(toIncoming(adapter, thread, message));
   }
-  async function click({ actionId, value, user, threadId, messageId, triggerId }: ActionEvent): Promise<void> {
+  async function click(
+    { actionId, value, user, threadId, messageId, triggerId }: ActionEvent,
+    options?: Options,
+  ): Promise<void> {
     if (!actionId.startsWith('longrein-') || !value) return;
+    options?.taken?.add(messageId);
     const id = `${triggerId ?? messageId} ${user.userId} ${value}`;
     const sender = { id: user.userId, name: user.fullName, email: (await adapter.getUser?.(user.userId))?.email };
     await sink.receive({ id, thread: threadId, sender, sentAtMs: Date.now(), text: value, files: [] });
@@ -73,8 +93,8 @@ function hostFor(adapter: Adapter, sink: Sink): ChatInstance {
     getLogger: () => logger,
     getUserName: () => adapter.userName,
     processMessage: (_: Adapter, thread: string, message: Message, options?: WebhookOptions) =>
-      track(take(thread, message), options),
-    processAction: (event: ActionEvent, options?: WebhookOptions) => track(click(event), options),
+      track(take(thread, message, options), options),
+    processAction: (event: ActionEvent, options?: WebhookOptions) => track(click(event, options), options),
   });
 }
 
@@ -83,14 +103,14 @@ function toPostable(platform: Platform, post: Post, asCard = false): AdapterPost
     const { name: filename, mediaType: mimeType, data } = post.file;
     return { raw: '', files: [{ filename, mimeType, data: Buffer.from(data) }] };
   }
-  if (!post.buttons && !asCard) return { raw: platform.escape(post.text) };
+  if (!post.buttons?.length && !asCard) return { raw: platform.escape(post.text) };
   const texts = split(post.text, platform.longestBlock ?? Infinity).map(
     (part) => ({ type: 'text', content: platform.escape(part) }) as const,
   );
   const buttons = post.buttons?.map(
     ({ label, command }, index) => ({ type: 'button', id: `longrein-${index}`, label, value: command }) as const,
   );
-  const actions = buttons ? [{ type: 'actions', children: buttons } as const] : [];
+  const actions = buttons?.length ? [{ type: 'actions', children: buttons } as const] : [];
   return { type: 'card', children: [...texts, ...actions] };
 }
 
@@ -126,8 +146,16 @@ export function bridge(given: ChatAdapter, sink: Sink, timeoutMs: number): Trans
         tasks.push(task);
         task.catch(ignore);
       };
-      const response = await adapter.handleWebhook(request, { waitUntil });
+      const body = platform.readRest && (await request.clone().text());
+      const options = { waitUntil, taken: new Set<string>() };
+      const response = await adapter.handleWebhook(request, options);
       for (const task of tasks) await task;
+      if (body && response.ok)
+        await platform.readRest?.(adapter, body, {
+          receive: async (message) => (options.taken.has(message.id) ? undefined : sink.receive(message)),
+          refuse: (reason) => sink.refuse(reason),
+          undelivered: (to, reason) => sink.undelivered(to, reason),
+        });
       return response;
     },
     download: ({ ref }) =>

@@ -1,9 +1,17 @@
 // A DingTalk app's robot. It receives over the vendor's stream client, which has no calls for sending.
 import { once } from 'node:events';
 import { extname } from 'node:path';
-import { importOptional } from '../../../base/optional.ts';
+import { codeOf, importOptional, readBytes } from '../../../kernel/plugin/public.ts';
 import type { DingTalkSettings } from '../config.ts';
-import { classify, type File, type Incoming, NotSent, type Sink, type Transport } from '../transport.ts';
+import {
+  classify,
+  type File,
+  type Incoming,
+  LARGEST_FILE_BYTES,
+  NotSent,
+  type Sink,
+  type Transport,
+} from '../transport.ts';
 
 type Part = { text?: string; downloadCode?: string; fileName?: string };
 type RobotMessage = {
@@ -31,7 +39,7 @@ function toIncoming(message: RobotMessage): Incoming {
     sender: { id: senderStaffId || message.senderId, name: message.senderNick },
     sentAtMs: message.createAt,
     text: parts.flatMap(({ text }) => text ?? []).join('\n'),
-    files: parts.flatMap(({ downloadCode: ref, fileName: name = 'picture.png' }) => (ref ? { name, ref } : [])),
+    files: parts.flatMap(({ downloadCode: ref, fileName: name = 'picture' }) => (ref ? { name, ref } : [])),
     isUnsupported: !['text', 'richText', 'picture', 'file'].includes(msgtype),
   };
 }
@@ -126,7 +134,11 @@ export function dingtalk(
     },
     async download({ ref }) {
       const { downloadUrl } = await robot<{ downloadUrl: string }>('messageFiles/download', { downloadCode: ref });
-      return new Uint8Array(await (await request(downloadUrl)).arrayBuffer());
+      try {
+        return new Uint8Array(await readBytes(await request(downloadUrl), LARGEST_FILE_BYTES));
+      } catch (error) {
+        throw codeOf(error) === 'body_too_large' ? new NotSent('refused', error) : error;
+      }
     },
     async send(thread, message) {
       const [, kind, id] = /^(user|group):(.+)$/.exec(thread) ?? [];

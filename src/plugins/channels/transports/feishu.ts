@@ -1,15 +1,21 @@
 // A Feishu or Lark app's bot, on the vendor's SDK. The `chat` adapter for it acknowledges a message before handing it on.
+import { once } from 'node:events';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, EventHandles } from '@larksuiteoapi/node-sdk';
-import { sleep, systemClock } from '../../../base/clock.ts';
-import { importOptional } from '../../../base/optional.ts';
-import { unlessAborted } from '../../../base/resilience/deadline.ts';
+import { importOptional } from '../../../kernel/plugin/public.ts';
 import type { FeishuSettings } from '../config.ts';
-import { classify, type File, type Incoming, NotSent, type Sink, type Transport } from '../transport.ts';
-import { defuse } from './platforms.ts';
+import { classify, type File, type Incoming, NotSent, type Post, type Sink, type Transport } from '../transport.ts';
+import { defuse } from './platform.ts';
 
 type Received = Parameters<NonNullable<EventHandles['im.message.receive_v1']>>[0];
 type Part = { text?: string; image_key?: string; file_key?: string; file_name?: string };
+type Click = {
+  event_id: string;
+  operator: { open_id: string };
+  action: { value?: { command?: string } };
+  context: { open_chat_id: string };
+};
 type Refusal = { status: number; headers: Record<string, string>; data?: { code?: number; msg?: string } };
 
 const RATE_LIMITS = new Set([99_991_400, 230_020]);
@@ -51,10 +57,20 @@ function toIncoming({ sender, message }: Received, botId: string): Incoming | un
       .replaceAll(/@_user_\d+/g, nameOf),
     files: lines
       .flat()
-      .flatMap(({ image_key, file_key = image_key, file_name: name = 'picture.png' }: Part) =>
+      .flatMap(({ image_key, file_key = image_key, file_name: name = 'picture' }: Part) =>
         file_key ? { name, ref: JSON.stringify([id, file_key, file_key === image_key ? 'image' : 'file']) } : [],
       ),
     isUnsupported,
+  };
+}
+
+/** Plain text has no markup. Only a card with `update_multi` can be edited for everybody. */
+function toCard({ text, buttons = [] }: Exclude<Post, { file: File }>): object {
+  const plain = (content: string) => ({ tag: 'plain_text', content });
+  const actions = buttons.map(({ label, command }) => ({ tag: 'button', text: plain(label), value: { command } }));
+  return {
+    config: { update_multi: true },
+    elements: [{ tag: 'div', text: plain(defuse(text)) }, ...(actions.length > 0 ? [{ tag: 'action', actions }] : [])],
   };
 }
 
@@ -88,8 +104,15 @@ export function feishu({ appId, appSecret, apiUrl: domain }: FeishuSettings, sin
       : ['file', await im.file.create({ data: { file_type: 'stream', file_name: name, file: bytes } })];
   }
 
+  async function contentOf(signedIn: Client, post: Post): Promise<[string, unknown]> {
+    if ('file' in post) return upload(signedIn, post.file);
+    return post.buttons ? ['interactive', toCard(post)] : ['text', { text: defuse(post.text) }];
+  }
+
   return {
     longestText: 10_000,
+    // A card takes 30 KB.
+    longestCard: 5000,
     keyHoldsMs: 3_600_000,
     async listen(signal) {
       const [{ EventDispatcher, WSClient }, ownId] = [await loadSdk(), await botId()];
@@ -100,19 +123,26 @@ export function feishu({ appId, appSecret, apiUrl: domain }: FeishuSettings, sin
           const message = toIncoming(event, ownId);
           if (message) await sink.receive(message);
         },
+        async 'card.action.trigger'({ event_id: id, operator, action, context }: Click) {
+          const [thread, text] = [context.open_chat_id, action.value?.command];
+          if (text)
+            await sink.receive({ id, thread, sender: { id: operator.open_id }, sentAtMs: Date.now(), text, files: [] });
+        },
       });
       const callbacks = { onReady: ready.resolve, onError: ready.reject, onReconnecting: ended.resolve };
       const socket = new WSClient({ appId, appSecret, domain, logger, ...callbacks });
+      const over = new AbortController();
       try {
         void socket.start({ eventDispatcher });
-        const late = sleep(systemClock, timeoutMs, signal).then(() =>
+        const late = sleep(timeoutMs, undefined, { signal }).then(() =>
           Promise.reject(new Error("Feishu's stream does not open.")),
         );
         await Promise.race([ready.promise, late]);
-        await unlessAborted(ended.promise, signal);
+        if (!signal.aborted) await Promise.race([ended.promise, once(signal, 'abort', { signal: over.signal })]);
       } catch (error) {
         if (!signal.aborted) throw error;
       } finally {
+        over.abort();
         socket.close({ force: true });
       }
     },
@@ -120,14 +150,15 @@ export function feishu({ appId, appSecret, apiUrl: domain }: FeishuSettings, sin
       const [message_id, file_key, type] = JSON.parse(ref) as [string, string, string];
       const resource = await (
         await signIn()
-      ).im.messageResource.get({ path: { message_id, file_key }, params: { type } });
+      ).im.messageResource
+        .get({ path: { message_id, file_key }, params: { type } })
+        .catch((error: unknown) => Promise.reject(classifyAnswer(error)));
       return buffer(resource.getReadableStream());
     },
     async send(thread, post, uuid) {
       const signedIn = await signIn();
       try {
-        const [msg_type, content] =
-          'file' in post ? await upload(signedIn, post.file) : ['text', { text: defuse(post.text) }];
+        const [msg_type, content] = await contentOf(signedIn, post);
         const { data, code, msg } = await signedIn.im.message.create({
           params: { receive_id_type: 'chat_id' },
           data: { receive_id: thread, msg_type, content: JSON.stringify(content), uuid },
@@ -137,6 +168,13 @@ export function feishu({ appId, appSecret, apiUrl: domain }: FeishuSettings, sin
       } catch (error) {
         throw classifyAnswer(error);
       }
+    },
+    async edit(_thread, message_id, post) {
+      const signedIn = await signIn();
+      const content = JSON.stringify((await contentOf(signedIn, post))[1]);
+      await signedIn.im.message
+        .patch({ path: { message_id }, data: { content } })
+        .catch((error: unknown) => Promise.reject(classifyAnswer(error)));
     },
     check: () => botId().then(() => "Feishu takes the app's id and secret."),
   };

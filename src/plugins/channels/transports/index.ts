@@ -15,4 +15,4 @@ export function transportFor({ adapter, timeout }: ChannelSettings, sink: Sink):
 const takeNothing = () => Promise.reject(new Error('This process only checks the settings.'));
 
 export const checkChannel = async (settings: ChannelSettings): Promise<string> =>
-  transportFor(settings, { receive: takeNothing, refuse: takeNothing }).check();
+  transportFor(settings, { receive: takeNothing, refuse: takeNothing, undelivered() {} }).check();

@@ -1,9 +1,9 @@
 // A mailbox: unread mail comes in over IMAP, and replies go out over SMTP.
 import { hash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ImapFlow } from 'imapflow';
 import type { Email } from 'postal-mime';
-import { sleep, systemClock } from '../../../base/clock.ts';
-import { importOptional } from '../../../base/optional.ts';
+import { importOptional } from '../../../kernel/plugin/public.ts';
 import type { MailSettings } from '../config.ts';
 import { classify, type Incoming, NotSent, type Sink, type Transport } from '../transport.ts';
 
@@ -122,7 +122,7 @@ export function mail(settings: MailSettings, sink: Sink, timeoutMs: number): Tra
           const errors: unknown[] = [];
           for (const uid of unread) if (!signal.aborted) await take(client, uid).catch((error) => errors.push(error));
           if (errors.length > 0) throw errors[0];
-          await sleep(systemClock, POLL_MS, signal);
+          await sleep(POLL_MS, undefined, { signal }).catch(() => {});
         }
       }),
     download: async ({ ref }) => Buffer.from(ref, 'base64'),

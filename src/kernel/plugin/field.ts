@@ -9,6 +9,7 @@ export {
   money,
   name,
   number,
+  oneOf,
   readAs,
   text,
   timeoutMs,
