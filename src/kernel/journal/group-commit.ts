@@ -1,3 +1,4 @@
+import { countStretch, giveWay, LARGE_VALUE } from '../../base/give-way.ts';
 import type { Append, AppendResult, JournalRecord, Store } from './store.ts';
 
 export interface Committer {
@@ -104,10 +105,16 @@ export class GroupCommit {
       if (group.length >= most || sealedBytes >= MOST_BYTES) break;
       this.#waiting.delete(committer);
       try {
+        const startedAtMs = performance.now();
         const taken = { committer, append: committer.takeAppend() };
         const bytes = bytesOf(taken.append);
         sealedBytes += bytes;
         this.#writing.set(committer, false);
+        // Sealing it was one stretch, and sending it is another.
+        if (bytes >= LARGE_VALUE) {
+          countStretch(startedAtMs);
+          this.#lastLarge = this.#lastLarge.then(giveWay);
+        }
         if (bytes > LARGE_BYTES) this.#lastLarge = this.#lastLarge.then(() => this.#commit([taken]));
         else group.push(taken);
       } catch (error) {

@@ -122,6 +122,7 @@ export class Session {
         this.#collectAgain = false;
         const messages = await this.#journal.store.readInbox(this.id, this.writer.taken);
         for (const { position, payload } of messages) {
+          if (payload.length >= LARGE_VALUE) await giveWay();
           const text = this.#key.unseal(inboxPlace(this.id), payload);
           const isLarge = text.length >= LARGE_VALUE;
           if (isLarge) await giveWay();
