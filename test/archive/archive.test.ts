@@ -105,6 +105,19 @@ onEachStore('the archive', (newStore) => {
     expect((await turn('chat')).status).toBe('completed');
   });
 
+  test('a node whose folder lacks the earlier objects moves nothing there', async () => {
+    const store = await newStore();
+    const { harness: first, config, count } = await openArchived(store);
+    await archiveAll(first);
+    const folder = tempFolder();
+    const { harness } = await openDesk(store, { ...config, archive: { after: '1ms', folder } });
+    await harness.execute({ input: 'New.', user: ANA, session: 'other' });
+    await expect(archiveAll(harness)).rejects.toThrow('lacks what this store has archived before');
+    expect(readdirSync(folder)).toEqual([]);
+    await archiveAll(first);
+    expect(await count('records')).toBe(0);
+  });
+
   test('a long session goes with its snapshot, and one that waits for a person stays', async () => {
     const store = await newStore();
     const tools = [testTool('pay', 'write', undefined, { approval: true })];
@@ -163,7 +176,7 @@ onEachStore('the archive', (newStore) => {
   });
 
   test.each([
-    ['missing', (file) => rmSync(file), /which is missing/],
+    ['missing', (file) => rmSync(file), /is missing/],
     [
       'changed',
       (file) =>

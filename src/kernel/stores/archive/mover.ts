@@ -19,6 +19,8 @@ const RECORDS_PER_PART = 1000;
 const PART_BYTES = 4 * 2 ** 20;
 const SESSIONS_AT_ONCE = 4;
 const OBJECTS_PER_CHECK = 100;
+/** More than one, so that a single lost object does not stop the archiving. */
+const OBJECTS_PROBED = 5;
 
 type Due = {
   id: string;
@@ -52,6 +54,7 @@ export class ArchiveMover {
         FROM longrein_sessions AS s WHERE hot_since >= ${fromMs} AND hot_since < ${beforeMs} AND ${IS_IDLE}
         ORDER BY hot_since LIMIT ${SESSIONS_PER_OBJECT}`);
       if (!due[0]) return;
+      if (fromMs === 0) await this.#checkPlace();
       const moved = await this.#store(await this.#packSome(due), checkAtMs);
       // All of them have come back to life, or another worker is ahead.
       if (moved === 0) return;
@@ -78,6 +81,20 @@ export class ArchiveMover {
         );
       }
     }
+  }
+
+  /** What went to an unmounted folder, or to one that only this node has, would be lost with the node. */
+  async #checkPlace(): Promise<void> {
+    const { objects } = this.#archive;
+    const earlier = await this.#database.query<{ name: string }>(sql`
+      SELECT name FROM longrein_archive_objects AS o WHERE ${IS_USED} ORDER BY check_at DESC LIMIT ${OBJECTS_PROBED}`);
+    if (earlier.length === 0) return;
+    for (const { name } of earlier) if (await objects.get(objectPath(name), { start: 0, size: 1 })) return;
+    throw new LongreinError(
+      'store_unavailable',
+      `${objects.where} lacks what this store has archived before, so nothing more was moved there.`,
+      'Give every node the same `archive`, and check that a folder is mounted. To change the place, copy `archive/` there first.',
+    );
   }
 
   async #packSome(sessions: readonly Due[]): Promise<Packed[]> {

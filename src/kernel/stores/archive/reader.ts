@@ -2,7 +2,6 @@
 import { LRUCache } from 'lru-cache';
 import { LongreinError, messageOf } from '../../../base/errors.ts';
 import type { Archive } from '../../journal/archive.ts';
-import { corrupt } from '../../journal/keyring.ts';
 import type { Bytes, JournalRecord, Snapshot } from '../../journal/store.ts';
 import type { Database } from '../database.ts';
 import { type Sql, sql } from '../sql.ts';
@@ -93,7 +92,9 @@ export class ArchiveReader {
       throw new LongreinError('store_unavailable', `The archive cannot be read: ${messageOf(cause)}`, hint, { cause });
     });
     const part = packed && unpackPart(key, row, packed);
-    if (!part) throw corrupt(`The object ${path} in ${objects.where}${packed ? '' : ', which is missing,'}`);
-    return part;
+    if (part) return part;
+    const fault = packed ? 'was changed or damaged after it was written' : 'is missing';
+    const hint = `${packed ? '' : 'Check that `archive` names the right place, and that a folder is mounted. '}A backup does not hold the archive, so put the object back from its versions or its replica.`;
+    throw new LongreinError('store_corrupt', `The object ${path} in ${objects.where} ${fault}.`, hint);
   }
 }
