@@ -167,6 +167,28 @@ test("a child's write is drilled too, with the real card that the user typed in 
   expect(bank.rows.map(({ order }) => order)).toEqual(['4111 1111 1111 1111']);
 });
 
+test("a child's write that takes two approvers is drilled through every crash", async () => {
+  const bank = openBank();
+  const config = {
+    models: {
+      desk: scriptedModel(byStep(calling(['ask_clerk', { task: 'Refund 17.' }]), 'Done.')),
+      clerk: scriptedModel(byStep(...refunds('17'), 'Refunded.')),
+    },
+    roles: { staff: ['waits:decide'] },
+    tools: [defineTool({ ...soundRefund(bank), approval: { count: 2 } })],
+    agents: {
+      desk: { model: 'desk', instructions: 'Help.', agents: ['clerk'] },
+      clerk: { model: 'clerk', instructions: 'Refund.', tools: ['refund'] },
+    },
+  };
+  const { harness } = await openTestHarness(config);
+  const { id, waits } = await harness.execute({ agent: 'desk', input: 'Refund 17.' });
+  for (const name of ['sam', 'sue'])
+    await harness.decide(waits[0].id, { action: 'approve', user: { id: name, roles: ['staff'] } });
+
+  expect(await drill(harness, id, { config, ...bank.setup })).toMatchObject({ ok: true, findings: [] });
+});
+
 test('a drill that could prove nothing is refused, and so is a user', async () => {
   const bank = openBank();
   const config = agentConfig(soundRefund(bank));
@@ -175,7 +197,9 @@ test('a drill that could prove nothing is refused, and so is a user', async () =
 
   await expect(drill(harness, id, bank.setup)).rejects.toThrow('config is missing');
   await expect(drill(harness, id, { config })).rejects.toThrow('effects is missing');
-  await expect(drill(harness, id, { config, effects: () => 0 })).rejects.toThrow('No call of the run changed');
+  await expect(drill(harness, id, { config, effects: () => 0 })).rejects.toThrow('refund was really called');
+  const refused = agentConfig({ ...soundRefund(bank), execute: () => Promise.reject(new ToolError('Closed.')) });
+  await expect(drill(harness, id, { config: refused, ...bank.setup })).rejects.toThrow('refund failed');
   await expect(drill(harness.as({ id: 'local' }), id, { config, ...bank.setup })).rejects.toThrow('not for users');
 });
 

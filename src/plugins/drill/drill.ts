@@ -47,6 +47,13 @@ function checkBaseline({ run, calls }: Outcome): void {
     throw new LongreinError('drill_mismatch', problem.trim(), 'Give the test services the records that the run needs.');
   }
   if (calls.values().some(({ changes }) => changes !== 0)) return;
+  const made = calls.values().find(({ effect, returned }) => effect !== 'read' && returned);
+  if (made)
+    throw new LongreinError(
+      'drill_mismatch',
+      `${made.name} was really called and succeeded, but what \`effects\` counts did not change.`,
+      'Check which service the test config reaches. If it is a live one, undo that write there.',
+    );
   const failed = calls.values().find(({ error }) => error !== undefined);
   throw new LongreinError(
     'drill_mismatch',

@@ -1,6 +1,7 @@
 // One run of the script, with one fault, on a store of its own in memory.
 import { randomBytes } from 'node:crypto';
 import { type Clock, systemClock } from '../../base/clock.ts';
+import { codeOf } from '../../base/errors.ts';
 import { Journal } from '../../kernel/journal/journal.ts';
 import { type Assembly, assembleHost, type OpenHost } from '../../kernel/plugin/host.ts';
 import { type Decision, hasEnded, type Run, type Wait } from '../../kernel/runtime/run.ts';
@@ -134,6 +135,8 @@ export async function runTrial(given: Assembly, script: Script, count: () => Pro
         await harness().decide(wait.id, { ...decision, user: decider });
         return;
       } catch (error) {
+        // A decision from before the crash has been taken up meanwhile.
+        if (codeOf(error) === 'wait_closed') return;
         refusals.push(error);
       }
     }
