@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import PostalMime, { type Email } from 'postal-mime';
 import { SMTPServer } from 'smtp-server';
@@ -6,6 +8,7 @@ import { checkChannel } from '../../src/plugins/channels/transports/index.ts';
 import { hasDovecot, startDovecot } from '../support/dovecot-server.ts';
 import { describeWith } from '../support/needs.ts';
 import { listen } from '../support/ports.ts';
+import { tempFolder } from '../support/stores.ts';
 import { CSV } from './stand-ins/http.ts';
 import { eventually, open, report } from './support.ts';
 
@@ -36,6 +39,21 @@ const results = (server: string, dmarc: string) =>
   `Authentication-Results: ${server}; dmarc=${dmarc} header.from=example.com`;
 
 describeWith('Dovecot', hasDovecot, 'a mail channel', () => {
+  test('says what the marks in an answer stand for', async () => {
+    const { adapter, arrive, sent } = await mailbox();
+    const folder = tempFolder();
+    writeFileSync(join(folder, 'post.md'), '# Parcels\n\nAn order arrives within three days.');
+    await arrive('one', [ANA], 'When does an order arrive?');
+    await open({
+      knowledge: { folder, name: 'handbook' },
+      script: () => 'Within three days [S1], or sooner [S7].',
+      channels: { mail: { adapter, agent: 'support' } },
+    });
+    await eventually(() => sent.map(({ text }) => text?.trim())).toEqual([
+      'Within three days [S1], or sooner [S7].\n\n[S1] Parcels, handbook/post.md',
+    ]);
+  });
+
   test('answers a thread once in one session, and never a machine', async () => {
     const { adapter, arrive, sent, refusals } = await mailbox();
     await arrive('away', [ANA, 'Auto-Submitted: auto-replied']);

@@ -2,6 +2,7 @@
 import { codeOf, messageOf, type SessionReply } from '../../kernel/plugin/public.ts';
 import { cardFor } from './cards.ts';
 import { alert, type Channel, inTime } from './channel.ts';
+import { withSources } from './sources.ts';
 import { split } from './split.ts';
 import type { Claim, Home } from './store.ts';
 import { NotSent, type Post } from './transport.ts';
@@ -28,9 +29,9 @@ export async function say(
 export async function queueReply(channel: Channel, thread: string, reply: SessionReply): Promise<void> {
   const { user, session, runId } = reply;
   const [target, atMs] = [{ user, session, thread, channel: channel.name }, Date.parse(reply.at)];
-  await say(channel, target, `reply ${reply.id}`, reply.text, atMs);
-  if (reply.from !== 'agent' || !runId) return;
-  const { artifacts } = await channel.host.harness().runs.get(runId);
+  const run = reply.from === 'agent' && runId ? await channel.host.harness().runs.get(runId) : undefined;
+  const { artifacts = [], sources } = run ?? {};
+  await say(channel, target, `reply ${reply.id}`, withSources(reply.text, sources), atMs);
   for (const { id, name } of artifacts) {
     // A chart comes in both forms, and chat apps show only the picture.
     if (name.endsWith('.svg') && artifacts.some((other) => other.name === name.replace(/svg$/, 'png'))) continue;
