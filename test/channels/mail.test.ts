@@ -109,5 +109,6 @@ describeWith('Dovecot', hasDovecot, 'a mail channel', () => {
     await eventually(() => sent).toHaveLength(5);
     const users = (await harness.runs.list()).map(({ user }) => user.id);
     expect([users.filter((id) => id === 'ana').length, new Set(users).size]).toEqual([1, 5]);
+    expect(users.filter((id) => id.startsWith('mail:guest:ana@example.com:'))).toHaveLength(4);
   });
 });

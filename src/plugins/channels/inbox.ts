@@ -20,7 +20,9 @@ export const sessionFor = ({ name }: Channel, { thread, conversation = thread, s
 
 async function userFor({ name, settings }: Channel, message: Incoming): Promise<User> {
   // Anybody can claim that address, so it opens neither an account nor what was said in another thread.
-  if (message.isUnverified) return { id: `${name}:guest:${digest(message.conversation ?? message.thread)}` };
+  // It is in the id so that staff see whom they answer, and so that its owner's threads can be exported and erased.
+  const { isUnverified, sender, thread, conversation = thread } = message;
+  if (isUnverified) return { id: `${name}:guest:${sender.id.slice(0, 100).toWellFormed()}:${digest(conversation)}` };
   return checkUser((await settings.user?.(message.sender)) ?? { id: `${name}:${message.sender.id}` });
 }
 
