@@ -8,7 +8,7 @@ import { ROOT } from '../support/needs.ts';
 const TOOLS = `import { defineTool } from 'longrein';
 export const pay = defineTool({ name: 'pay', description: 'Pay.', inputSchema: { type: 'object' }, effect: 'write', approval: true, execute: () => 'paid' });`;
 
-async function shop() {
+async function shop(tools = TOOLS) {
   const server = await chatServer(({ messages }, response) => {
     const { role, content } = messages.at(-1);
     if (role === 'tool') return streamOf({ content: `The tool said: ${content}` });
@@ -25,7 +25,7 @@ tools: [./tools.ts]
 agents:
   shop: { model: main, instructions: Help., tools: [pay] }
 `;
-  return project({ 'longrein.yaml': config, 'tools.ts': TOOLS });
+  return project({ 'longrein.yaml': config, 'tools.ts': tools });
 }
 
 test('run streams text without control characters, keeps a session, and hides its store from git', async () => {
@@ -34,6 +34,16 @@ test('run streams text without control characters, keeps a session, and hides it
   const { stdout } = await cli(['run', '--session', 's', '--json', '-'], { input: 'again\n' });
   expect(JSON.parse(stdout)).toMatchObject({ input: 'again', text: '3 \u001b[2Jmessages' });
   expect(readFileSync(join(folder, '.longrein/.gitignore'), 'utf8')).toBe('*\n');
+});
+
+test('a wait for two approvers shows its tenant, and how many have approved', async () => {
+  const { cli } = await shop(TOOLS.replace('approval: true', 'approval: { count: 2 }'));
+  const { waits } = JSON.parse((await cli(['run', '--user', 'u1', '--tenant', 'north', '--json', 'pay'])).stdout);
+  expect(await cli(['waits', 'approve', waits[0].id])).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining('1 of 2 have approved.'),
+  });
+  expect((await cli(['waits'])).stdout).toMatch(/u1 +north +approve\|deny +1 of 2 have approved\. pay/);
 });
 
 test('a run that waits exits 3, and is listed, approved and shown', async () => {

@@ -1,5 +1,5 @@
 import { toText } from '../../base/json.ts';
-import { nextStepFor } from '../../kernel/cli/live.ts';
+import { headlineOf, nextStepFor } from '../../kernel/cli/live.ts';
 import { oneLine, print } from '../../kernel/cli/terminal.ts';
 import type { SessionFolder } from '../../kernel/runtime/fold/folder.ts';
 import type { Run } from '../../kernel/runtime/run.ts';
@@ -83,5 +83,5 @@ export function printTimeline(run: Run, events: readonly RunEvent[], folder: Ses
   if (run.status === 'failed') print(`Once that is mended: longrein runs resume ${run.id}`);
   if (run.status === 'queued' && !run.startsAt)
     print(`\nNo process has it now. It goes on in \`longrein worker\`, or with: longrein runs resume ${run.id}`);
-  for (const wait of run.waits) print(`\nWaiting: ${wait.message}\n${nextStepFor(wait)}`);
+  for (const wait of run.waits) print(`\nWaiting: ${headlineOf(wait)}\n${nextStepFor(wait)}`);
 }

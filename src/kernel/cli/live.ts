@@ -88,9 +88,14 @@ export function nextStepFor(wait: Wait): string {
   It did not, leave it:      longrein waits deny ${wait.id}`;
 }
 
+export const progressOf = ({ count = 1, approvals = [] }: Wait): string =>
+  count > 1 ? `${approvals.length} of ${count} have approved.` : '';
+
+export const headlineOf = (wait: Wait): string => `${wait.message} ${progressOf(wait)}`.trimEnd();
+
 /** With all of the arguments, since a person is to decide on them. */
 export const describeWait = (wait: Wait): string =>
-  `${wait.message}${wait.args === undefined ? '' : `\n${JSON.stringify(wait.args, undefined, 2)}`}`;
+  `${headlineOf(wait)}${wait.args === undefined ? '' : `\n${JSON.stringify(wait.args, undefined, 2)}`}`;
 
 /** The first Ctrl-C calls `cancel`, which lets a write in flight end. The second leaves at once. */
 export async function cancellable<T>(cancel: () => unknown, work: () => Promise<T>): Promise<T> {

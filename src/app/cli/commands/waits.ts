@@ -9,9 +9,9 @@ import {
   type UserOptions,
   withUser,
 } from '../../../kernel/cli/command.ts';
-import { cancellable, LiveView } from '../../../kernel/cli/live.ts';
+import { cancellable, LiveView, progressOf } from '../../../kernel/cli/live.ts';
 import { oneLine, printJson, printList } from '../../../kernel/cli/terminal.ts';
-import type { Decision } from '../../../kernel/runtime/run.ts';
+import type { Decision, Wait } from '../../../kernel/runtime/run.ts';
 import { withReader } from '../broken-config.ts';
 import { withHarness } from '../project.ts';
 
@@ -26,14 +26,21 @@ const list = command('list', 'list the open waits, newest first')
     withReader(options, async (harness) => {
       const { run: runId, limit, before, oldest } = options;
       const order = oldest ? 'oldest' : 'newest';
-      printList(await harness.waits.list({ runId, limit, before, order }), options, 'Nothing is waiting.', {
+      const waits = await harness.waits.list({ runId, limit, before, order });
+      printList(waits, options, 'Nothing is waiting.', {
         WAIT: (wait) => wait.id,
         KIND: (wait) => wait.kind,
         RUN: (wait) => wait.runId,
         USER: (wait) => wait.user.id,
+        ...(waits.some(({ user }) => user.tenant) && { TENANT: (wait: Wait) => wait.user.tenant ?? '' }),
         ACTIONS: (wait) => wait.actions.join('|'),
         ABOUT: (wait) =>
-          oneLine(wait.args === undefined ? wait.message : `${wait.tool} ${JSON.stringify(wait.args)}`, 200),
+          oneLine(
+            wait.args === undefined
+              ? wait.message
+              : `${progressOf(wait)} ${wait.tool} ${JSON.stringify(wait.args)}`.trim(),
+            200,
+          ),
       });
     }),
   );
