@@ -116,6 +116,36 @@ onEachRoute('a store', (newStore, kind) => {
     expect(await store.readRecords('s', 0, 10)).toHaveLength(2);
   });
 
+  test.for([{}, { renewMs: 1000 }])('runs a rider once, on the rows of the appends that it takes: %j', async (more) => {
+    const store = await open();
+    await store.database.query(sql`CREATE TABLE tally (name text PRIMARY KEY, total integer, bytes integer)`);
+    const rider = {
+      name: 'tally',
+      columns: { name: 'text', amount: 'number', data: 'bytes' },
+      statement: `INSERT INTO tally SELECT name, sum(amount), sum(length(data)) FROM rides GROUP BY name
+        ON CONFLICT (name) DO UPDATE SET total = tally.total + excluded.total RETURNING name, total, bytes`,
+    };
+    const adding = (seq, amount) => ({
+      ...more,
+      record: record(seq),
+      rides: [{ rider, row: { name: "it's", amount, data: bytes('abc') } }],
+    });
+    const tally = (total) => ({ tally: [{ name: "it's", total, bytes: 3 }] });
+    const [s, t, u] = [await claimed(store, 's'), await claimed(store, 't'), await claimed(store, 'u')];
+
+    expect((await s.append(0, adding(1, 1))).returned).toEqual(tally(1));
+    const [repeated, fenced, ...taken] = await store.append([
+      s.make(0, adding(1, 1)),
+      { ...s.make(0, adding(1, 10)), session: 'none' },
+      u.make(0, adding(1, 100)),
+      t.make(0, adding(1, 1000)),
+    ]);
+    expect([repeated.outcome, repeated.returned, fenced.outcome]).toEqual(['held', undefined, 'fenced']);
+    expect(taken.map(({ returned }) => returned)).toEqual([tally(1101), tally(1101)]);
+    expect((await t.append(0, adding(1, 1000))).returned).toBeUndefined();
+    expect(await store.database.query(sql`SELECT total FROM tally`)).toEqual([{ total: 1101 }]);
+  });
+
   test('keeps a lease while a message is unread', async () => {
     const store = await open();
     const { append } = await claimed(store);

@@ -79,7 +79,7 @@ onEachStore("memory's storage", (newStore) => {
     const { query, count } = await behind(store);
     const writer = await open({ store, embedder: numberEmbedder() });
     await writer.memory.add(passages);
-    const read = vi.spyOn(MemoryLog.prototype, 'read');
+    const read = vi.spyOn(MemoryLog.prototype, 'open');
     const embedder = numberEmbedder();
     const { memory } = await open({ store, embedder });
 

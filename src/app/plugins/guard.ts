@@ -55,6 +55,10 @@ function guardMiddleware(name: string, given: Middleware, log: Log): Middleware 
       return report(error);
     }
   }
+  const { fit, ask } = middleware;
+  if (fit) middleware.fit = (scope, ...rest) => scope.preflight?.then(() => fit(scope, ...rest)) ?? fit(scope, ...rest);
+  if (ask) middleware.ask = (...all) => all[1].confirm?.().then(() => ask(...all)) ?? ask(...all);
+  if (given.prefetch) middleware.prefetch = (task) => attempt('prefetch', () => given.prefetch?.(task));
   if (given.observe) middleware.observe = (...all) => attempt('observe', () => given.observe?.(...all));
   if (given.afterTry) middleware.afterTry = (...all) => attempt('afterTry', () => given.afterTry?.(...all));
   if (given.ending) middleware.ending = (scope, as) => attempt('ending', () => given.ending?.(scope, as)) ?? as;

@@ -9,7 +9,7 @@ import { ModelError, type ModelRequest, type ModelAnswer } from '../../models/mo
 import type { CompiledSchema, Validation } from '../../tools/schema.ts';
 import { ask } from '../runtime/ask.ts';
 import type { Answer, Question } from '../runtime/middleware.ts';
-import { restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts';
+import { OutdatedRequest, restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
 import { isOvertaken, isSilent } from '../runtime/talk/steering.ts';
 import { findLapse, findUnmetChoice, type UnmetChoice } from './lapses.ts';
@@ -77,6 +77,15 @@ async function guardRendering(scope: RunScope, answer: ReadAnswer): Promise<Read
   return { ...answer, text, output: valid ? { value: toStorable(output) } : answer.output };
 }
 
+function confirmationOf({ preflight, session: { state } }: RunScope): Question['confirm'] {
+  if (!preflight) return undefined;
+  const { history } = state;
+  return async () => {
+    await preflight;
+    if (state.history !== history) throw new OutdatedRequest();
+  };
+}
+
 /** One answer. What a hook may change or refuse is held back from the stream until the hook has seen it. Gives nothing if a person has stepped in meanwhile, or if the user has written again before seeing any of a final answer. */
 async function answerStep(
   scope: RunScope,
@@ -105,7 +114,7 @@ async function answerStep(
 
   let answer: ReadAnswer | undefined;
   try {
-    answer = await ask(scope, { purpose: 'step', routes, request, onDelta });
+    answer = await ask(scope, { purpose: 'step', routes, request, onDelta, confirm: confirmationOf(scope) });
     checkSize(answer);
     const unmetChoice = findUnmetChoice(answer, request);
     if (unmetChoice) {
@@ -188,12 +197,13 @@ export async function think(
   const { state } = scope.session;
   const step = { agent: scope.run.task.name, routes, front };
   let refusal: ModelError | undefined;
-  for (let overflows = 0; ; overflows++) {
+  for (let overflows = 0; ;) {
     for (const handler of middleware.fit) {
       const fitting = handler(scope, step, refusal);
       if (fitting) await fitting;
       if (scope.session.isLarge) await giveWay();
     }
+    if (scope.preflight && hooks.has('beforeModelInvoke')) await scope.preflight;
     let request: ModelRequest = { ...front, messages: state.history, outputSchema: schema?.json };
     if (hooks.has('beforeModelInvoke')) request = await guardRequest(scope, request);
     const estimated = estimateFront(request) + estimateHistory(request.messages);
@@ -209,7 +219,9 @@ export async function think(
       if (lapse) return scope.append({ type: 'answer.rejected', lapse });
       return answer.output && recordOutput(scope, answer.output);
     } catch (error) {
-      if (!(error instanceof ModelError) || error.code !== 'context_too_long' || overflows === MOST_OVERFLOWS)
+      refusal = undefined;
+      if (error instanceof OutdatedRequest) continue;
+      if (!(error instanceof ModelError) || error.code !== 'context_too_long' || overflows++ === MOST_OVERFLOWS)
         throw error;
       refusal = error;
     }

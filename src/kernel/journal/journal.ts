@@ -120,12 +120,26 @@ export class Journal {
     return folded;
   }
 
+  /**
+   * Folds the records that others have written since into `known`, so that all that is cached of that state still serves.
+   * If it gives nothing, `known` is spoilt, and the state is to be loaded.
+   */
+  async catchUp<State, Event>(row: SessionRow, known: Folded<State>, folder: Folder<State, Event>) {
+    if (known.seq >= row.seq) return known.seq === row.seq && sameBytes(known.head, row.head) ? known : undefined;
+    // The chain does not lead on from a head that a restore has taken back.
+    const folded = await this.#foldOn(row, known, folder, true).catch(() => undefined);
+    // Whoever passed that point has taken a snapshot, from which the next one is reckoned.
+    return folded && !this.#isSnapshotDue(folded) ? folded : undefined;
+  }
+
   async dropCopy(session: string): Promise<void> {
     await this.copies?.drop(this.copies.name('session', session));
   }
 
-  async #foldOn<State, Event>(row: SessionRow, start: Folded<State>, folder: Folder<State, Event>) {
-    const bytes = await this.#read<Event>(row, start, (events) => {
+  async #foldOn<State, Event>(row: SessionRow, start: Folded<State>, folder: Folder<State, Event>, isWhole = false) {
+    const bytes = await this.#read<Event>(row, start, (events, _seq, { kind }) => {
+      // An erasure's deletion has no event that would empty the state.
+      if (isWhole && kind === 'deletion') throw erased();
       for (const event of events) folder.fold(start.state, event);
     });
     return { ...start, seq: row.seq, head: row.head, tailBytes: start.tailBytes + bytes } satisfies Folded<State>;
@@ -144,14 +158,17 @@ export class Journal {
     return { seq: snapshot.seq, head, state, snapshotSeq: snapshot.seq, snapshotBytes: bytes.length, tailBytes: 0 };
   }
 
+  #isSnapshotDue({ seq, snapshotSeq, tailBytes, snapshotBytes }: Folded<unknown>): boolean {
+    return seq - snapshotSeq >= this.#leastRecordsPerSnapshot && tailBytes >= snapshotBytes;
+  }
+
   /**
    * Takes a snapshot only once the records after the last one outweigh it. So loading reads at most about twice the
    * state, and snapshots add a constant share to the cost of writing, however long the session grows.
    */
   snapshotIfDue(session: string, key: UserKey, folded: Folded<unknown>, version: string): Snapshot | undefined {
     const { seq, head, state } = folded;
-    if (seq - folded.snapshotSeq < this.#leastRecordsPerSnapshot || folded.tailBytes < folded.snapshotBytes)
-      return undefined;
+    if (!this.#isSnapshotDue(folded)) return undefined;
     // Or whoever loads the copy would not know of this snapshot, and take another.
     void this.dropCopy(session);
     const bytes = serialize({ head, state });

@@ -1,6 +1,7 @@
 // The contract between the journal and a database. A store sees pseudonyms and sealed bytes, never content.
 import type { Archive } from './archive.ts';
 import type { EffectEnd, EffectFilter, EffectRow, KeyChange, StoredEffect, StoredKey } from './effects.ts';
+import type { Ride } from './riders.ts';
 import type { UsageRow } from './usage.ts';
 
 export type Bytes = Uint8Array;
@@ -86,6 +87,8 @@ export type Append = {
   effectKeys?: KeyChange[];
   usage?: UsageRow[];
   snapshot?: Snapshot;
+  /** Only beside a record, by which a second sending is known. */
+  rides?: Ride[];
   /** The inbox has been read up to this position. */
   taken?: number;
   /** Gives the lease a new term. */
@@ -94,7 +97,12 @@ export type Append = {
   release?: { dueInMs: number | null };
 };
 
-export type AppendResult = { outcome: 'held' | 'released'; posted: number } | { outcome: 'fenced' | 'duplicate-run' };
+/** By name, what each rider returned. It is absent if the append had been taken before. */
+export type Returned = Record<string, unknown[] | null>;
+
+export type AppendResult =
+  | { outcome: 'held' | 'released'; posted: number; returned?: Returned }
+  | { outcome: 'fenced' | 'duplicate-run' };
 
 export type InboxEntry = {
   session: string;

@@ -3,6 +3,7 @@ import type { Clock } from '../../base/clock.ts';
 import { type Head, macOf, recordPlace } from './chain.ts';
 import type { Committer, GroupCommit } from './group-commit.ts';
 import type { UserKey } from './keyring.ts';
+import type { Ride, RideOutcome } from './riders.ts';
 import type { Append, AppendResult, RecordKind, SessionRow } from './store.ts';
 import { microsecondTime } from './time.ts';
 
@@ -30,6 +31,8 @@ export interface WriterOwner {
 type Terms = Pick<Append, 'taken' | 'renewMs' | 'release'>;
 type Commit = PromiseWithResolvers<void> & { events: string[]; kind: RecordKind; terms: Terms; isAwaited?: true };
 
+type Passenger = { ride: Ride; resolve: (outcome: RideOutcome) => void };
+
 const LINGER_MS = 2;
 
 /** Writes one session's journal under one lease. The events of one commit are sealed as one record. */
@@ -46,6 +49,8 @@ export class JournalWriter implements Committer {
   #next: Commit | undefined;
   #inFlight: Commit | undefined;
   #lingering: NodeJS.Timeout | undefined;
+  #boarding: Passenger[] = [];
+  #riding: Passenger[] = [];
 
   constructor(
     row: SessionRow,
@@ -68,6 +73,21 @@ export class JournalWriter implements Committer {
     commit.events.push(text);
     if (kind !== 'events') commit.kind = kind;
     return text.length;
+  }
+
+  /** Writes the row with the next record, whenever that comes. */
+  carry<Row>(ride: Ride): Promise<RideOutcome<Row>> {
+    if (this.failure || this.released) return Promise.resolve('missed');
+    return new Promise((resolve) => this.#boarding.push({ ride, resolve: resolve as Passenger['resolve'] }));
+  }
+
+  /** As `carry`, but the row is `missed` unless this turn of the event loop leaves an event to write. */
+  carryNow<Row>(ride: Ride): Promise<RideOutcome<Row>> {
+    setImmediate(() => {
+      const at = this.#next?.events.length ? -1 : this.#boarding.findIndex((each) => each.ride === ride);
+      if (at >= 0) this.#boarding.splice(at, 1)[0]!.resolve('missed');
+    });
+    return this.carry(ride);
   }
 
   /** Call in the same turn as the `add`s that the messages caused, so that both commit together. */
@@ -140,12 +160,20 @@ export class JournalWriter implements Committer {
     const mac = macOf(this.#shared.chainKey, session, this.head.head, { seq, atMs, kind, payload });
     this.head = { seq, head: mac };
     append.record = { seq, atMs, kind, payload, mac };
+    if (this.#boarding.length > 0) {
+      [this.#riding, this.#boarding] = [this.#boarding, []];
+      append.rides = this.#riding.map(({ ride }) => ride);
+    }
     return Object.assign(append, this.#owner.indexes(this.head, text.length));
   }
 
   appended(result: AppendResult): void {
     if (!('posted' in result)) return this.failed(new AppendRefused(result.outcome));
     this.released = result.outcome === 'released';
+    const { returned } = result;
+    for (const { ride, resolve } of this.#riding.splice(0))
+      resolve(returned ? (returned[ride.rider.name] ?? []) : 'unknown');
+    if (this.released) for (const { resolve } of this.#boarding.splice(0)) resolve('missed');
     this.#inFlight?.resolve();
     this.#inFlight = undefined;
     if (!this.released && result.posted > this.taken) this.#owner.inboxFilled();
@@ -156,6 +184,9 @@ export class JournalWriter implements Committer {
     this.failure = { error };
     this.#shared.commits.withdraw(this);
     this.#owner.lost(error);
+    // Even a refusal may answer the second sending of an append that was taken.
+    for (const { resolve } of this.#riding.splice(0)) resolve('unknown');
+    for (const { resolve } of this.#boarding.splice(0)) resolve('missed');
     this.#inFlight?.reject(error);
     this.#next?.reject(error);
   }

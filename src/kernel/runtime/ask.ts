@@ -1,7 +1,7 @@
 // Every request to a model goes through the middleware, and then the gateway.
 import { problemOf } from '../../base/errors.ts';
 import { digestValue } from '../../base/json.ts';
-import { askModels, type GatewayCall, type Route } from '../../models/gateway.ts';
+import { askModels, type GatewayCall, type Meter, type Route } from '../../models/gateway.ts';
 import type { ModelRequest } from '../../models/model.ts';
 import type { Answer, Question } from './middleware.ts';
 import { type RunScope, unlessRefused } from './scope.ts';
@@ -11,9 +11,17 @@ export type GatewayQuestion = Question & Partial<Pick<GatewayCall, 'meter' | 'ma
 
 const WAITING_EVERY_MS = 10_000;
 
+/** Confirms a request at the last moment, when it has been paid for. */
+const confirming =
+  (confirm: () => Promise<void>, meter: Meter | undefined): Meter =>
+  (route, request, call, send) => {
+    const confirmed: typeof send = (sent, listener) => confirm().then(() => send(sent, listener));
+    return meter ? meter(route, request, call, confirmed) : confirmed(request, call);
+  };
+
 async function askGateway(
   scope: RunScope,
-  { purpose, routes, request, onDelta, meter, mask = String }: GatewayQuestion,
+  { purpose, routes, request, onDelta, meter, mask = String, confirm }: GatewayQuestion,
 ): Promise<Answer> {
   const { tenant = '', id } = scope.run.task.user;
   const { hooks, clock } = scope.services;
@@ -32,7 +40,7 @@ async function askGateway(
     {
       signal: scope.stopping,
       user: `${tenant}\0${id}`,
-      meter,
+      meter: confirm ? confirming(confirm, meter) : meter,
       mask,
       onDelta(delta) {
         restartWaiting();

@@ -166,6 +166,7 @@ export class Intake {
 
     let stored: Promise<void> | undefined;
     if (mayDrive) {
+      for (const prefetch of this.#parts.services.middleware.prefetch) prefetch(task);
       const lease = await leases.hold(seed, (session) => {
         const isEarlier = session.state.run?.task.runId === task.runId;
         if (isEarlier || session.hasUnread || isBusy(session.state)) return;

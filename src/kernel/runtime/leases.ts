@@ -53,7 +53,7 @@ export class Leases {
   readonly #claiming = new Map<string, Promise<unknown>>();
   /** For each `holdQueued` in flight, the sessions that this process has claimed by name meanwhile. */
   readonly #overtakers = new Set<Set<string>>();
-  /** The state of sessions that were held lately, so that their next turn need not read the journal. */
+  /** The state of sessions that were held lately, so that their next turn reads only what others have added. */
   readonly #resting = new LRUCache<string, Folded<SessionState>>({
     max: RESTING_SESSIONS,
     maxSize: RESTING_BYTES,
@@ -155,7 +155,8 @@ export class Leases {
     this.#claiming.set(id, claimed.promise);
     try {
       // A copy is never waited for, so it can help only while the claim is on its way.
-      const copy = claim instanceof Promise ? this.#services.journal.fetchCopy(id) : undefined;
+      const copy =
+        claim instanceof Promise && !this.#resting.has(id) ? this.#services.journal.fetchCopy(id) : undefined;
       const row = await claim;
       // After the claim, which may be what finds a new server. If the session gets held, this lease is fenced.
       if (this.checkStore) await this.checkStore();
@@ -176,11 +177,12 @@ export class Leases {
   }
 
   async #load(row: SessionRow, copy: ComingCopy | undefined): Promise<Session> {
-    const { journal } = this.#services;
-    const resting = this.resting(row);
+    const { journal, folder } = this.#services;
+    const resting = this.#resting.get(row.id);
     this.#resting.delete(row.id);
     const key = await journal.keyring.keyById(row.keyId);
-    const folded = resting ?? (await journal.load(row, this.#services.folder, copy));
+    const folded =
+      (resting && (await journal.catchUp(row, resting, folder))) ?? (await journal.load(row, folder, copy));
     const session = new Session(this.#services, row, key, folded);
     for (const observe of this.#services.middleware.observe) session.observers.add((event) => observe(session, event));
     const status = openRun(session.state)?.status;

@@ -17,6 +17,8 @@ export type Question = {
   request: ModelRequest;
   /** `text.reset` voids the deltas so far. */
   onDelta: (delta: Delta | { type: 'text.reset' }) => void;
+  /** To be awaited before the request is used. It throws if the request is to be made anew. */
+  confirm?: () => Promise<void>;
 };
 
 /** `blanked`: the model wrote text, and a hook took it all out. */
@@ -50,6 +52,8 @@ export type PlanDraft = {
  * `Scope` is always the `RunScope`, which in turn holds the middleware.
  */
 export interface MiddlewareOf<Scope> {
+  /** This process is claiming the task's session, and will probably drive it. What is read now overlaps that claim. */
+  prefetch?(task: AcceptedTask): void;
   /** After `onTaskStart`. Returns the input, changed or not. `task` is the run's own, or one whose message joins it. */
   input?(scope: Scope, input: unknown, task: AcceptedTask): Awaitable<unknown>;
   /** Another agent has taken the run over, and is about to answer `message`, the user's last. Returns it, changed or not. */
@@ -123,6 +127,7 @@ export function stack<Scope>(middleware: readonly MiddlewareOf<Scope>[]): Middle
   const at = <Point extends keyof Middleware>(point: Point) =>
     middleware.flatMap((each) => each[point]?.bind(each) ?? []) as NonNullable<Middleware[Point]>[];
   return {
+    prefetch: at('prefetch'),
     input: at('input'),
     handedOver: at('handedOver'),
     plan: at('plan'),

@@ -106,6 +106,9 @@ export class Halt extends Error {
 /** Thrown inside the runtime to leave a step when the run has begun to wait for a review. */
 export class AwaitsReview extends Error {}
 
+/** Thrown inside the runtime in place of sending a request whose history has changed since it was made. */
+export class OutdatedRequest extends Error {}
+
 /** Gives back a hook's subject, or stops the run if the hook refused it. */
 export function unlessRefused<Subject>(guarded: Subject | Refusal): Subject {
   if (!(guarded instanceof Refusal)) return guarded;
@@ -172,6 +175,11 @@ export class RunScope {
   readonly run: RunState;
   context: RunContext;
   hasEnded = false;
+  /**
+   * What `fit` has left running, so that it overlaps the making of the request and its reservation. It may replace the
+   * history, which therefore reaches no model and no user's code before this is done.
+   */
+  preflight: Promise<unknown> | undefined;
   /** Called when the driver has left. */
   readonly onEnd: (() => void)[] = [];
   readonly #stopping = new AbortController();

@@ -24,11 +24,12 @@ export class ContentJournal {
     this.#id = id;
   }
 
-  async head(): Promise<ContentHead | undefined> {
-    const [head] = await this.#database.query<ContentHead>(
-      sql`SELECT seq, head, epoch, key_id AS "keyId" FROM longrein_sessions WHERE id = ${this.#id}`,
+  /** By id, in one statement. A journal that has never been written has none. */
+  static async heads(database: Database, ids: readonly string[]): Promise<Map<string, ContentHead>> {
+    const rows = await database.query<ContentHead & { id: string }>(
+      sql`SELECT id, seq, head, epoch, key_id AS "keyId" FROM longrein_sessions WHERE id IN (${ids})`,
     );
-    return head;
+    return new Map(rows.map(({ id, ...head }) => [id, head]));
   }
 
   /** A table of its records' `seq`, `mac` and `payload`, to join with. */

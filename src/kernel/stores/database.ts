@@ -12,6 +12,8 @@ export type Query = <Row>(statement: Sql) => Promise<Row[]>;
 export interface Database {
   readonly dialect: Dialect;
   query: Query;
+  /** For a statement that is not safe to repeat: it is not sent again after a lost connection. */
+  queryOnce?: Query;
   /** All or nothing. Returns each statement's rows. */
   transaction(statements: readonly Sql[]): Promise<unknown[][]>;
   /** The two hot writes, each one round trip that leaves no lock behind if this process freezes. */

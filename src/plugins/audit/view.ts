@@ -9,8 +9,9 @@ import type { ToolRegistry } from '../../tools/registry.ts';
 import type { ArtifactEvent } from '../artifacts/events.ts';
 import type { GuardrailEvent } from '../guardrails/events.ts';
 import { maskingEvents, type MaskingEvent } from '../masking/events.ts';
+import type { MemoryEvent } from '../memory/events.ts';
 
-type Audited = JournalEvent<ArtifactEvent | GuardrailEvent | MaskingEvent>;
+type Audited = JournalEvent<ArtifactEvent | GuardrailEvent | MaskingEvent | MemoryEvent>;
 
 type Line = Pick<AuditRecord, 'action' | 'object' | 'verdict'> & Partial<AuditRecord>;
 type Call = { tool: string; arguments?: string; started?: true; outlivesRun?: true; sensitive?: string[] };
@@ -200,6 +201,10 @@ export class AuditView {
         const { stage, guardrail, verdict, reason, callId } = event;
         if (verdict === 'pass') return undefined;
         return { action: `guardrail.${stage}`, object: guardrail, verdict: GUARDED[verdict], reason, callId };
+      }
+      case 'memory.read': {
+        const { object, tiers, sensitive } = event;
+        return { action: 'memory.read', object, verdict: 'allowed', tiers, sensitive };
       }
       case 'pii.touched': {
         const call = this.#calls.get(event.callId);

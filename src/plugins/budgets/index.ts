@@ -1,8 +1,9 @@
 import { definePlugin } from '../../kernel/plugin/plugin.ts';
 import type { GatewayQuestion } from '../../kernel/runtime/ask.ts';
+import type { RunScope } from '../../kernel/runtime/scope.ts';
 import { budgetAccount } from './budgets.ts';
 import { budgetsSchema, checkBudgets } from './config.ts';
-import { meterOf } from './meter.ts';
+import { type BudgetAccount, meterOf } from './meter.ts';
 import { accountsOfRun } from './run-accounts.ts';
 import { tables } from './tables.ts';
 
@@ -18,6 +19,7 @@ export const budgetsPlugin = definePlugin({
   },
   configure({ config: { budgets = [] }, deployment }) {
     checkBudgets(budgets, deployment);
+    const shared = new WeakMap<RunScope, { agent: string; accounts: BudgetAccount[] }>();
     return {
       provides: { budgets },
       start: ({ database }) => ({
@@ -25,7 +27,10 @@ export const budgetsPlugin = definePlugin({
           ask(scope, question, next) {
             const { tokens, cost } = scope.run.limits;
             if (tokens === undefined && cost === undefined && budgets.length === 0) return next(question);
-            const accounts = [...accountsOfRun(scope), ...budgets.map((each) => budgetAccount(database, scope, each))];
+            const { name: agent } = scope.run.task;
+            if (shared.get(scope)?.agent !== agent)
+              shared.set(scope, { agent, accounts: budgets.map((each) => budgetAccount(database, scope, each)) });
+            const accounts = [...accountsOfRun(scope), ...shared.get(scope)!.accounts];
             const metered: GatewayQuestion = { ...question, meter: meterOf(scope, question.purpose, accounts) };
             return next(metered);
           },

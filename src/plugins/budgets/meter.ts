@@ -11,6 +11,7 @@ import type { Route } from '../../models/route.ts';
 
 /** A run, or work that is done for one after it has ended. */
 export type Payer = Pick<RunScope, 'services' | 'stopping' | 'append'> & {
+  session?: RunScope['session'];
   run: { task: Pick<RunScope['run']['task'], 'user' | 'runId' | 'name'> };
 };
 
@@ -27,6 +28,8 @@ export interface BudgetAccount {
   readonly unit: Unit;
   /** Other runs pay from it too. */
   readonly isShared?: true;
+  /** No more than this is left, as far as is known without asking the store. */
+  mostLeft?(): number;
   reserve(amount: number): Settle | Shortfall | Promise<Settle | Shortfall>;
   /** How the run ends when the budget account cannot pay. */
   refuse(): Ending;
@@ -59,15 +62,28 @@ async function reserveAll(
   const taken: { unit: Unit; settle: Settle }[] = [];
   const settle = (spent: Usage) => Promise.all(taken.map(async (hold) => hold.settle(amountOf(spent, hold.unit))));
   try {
-    for (const account of accounts) {
-      const outcome = await account.reserve(amountOf(worst, account.unit));
-      if (typeof outcome !== 'function') return { ...outcome, account };
-      taken.push({ unit: account.unit, settle: outcome });
+    // The shared ones together, in one commit, and only if the run's own limits allow the call.
+    for (const some of Map.groupBy(accounts, ({ isShared }) => isShared).values()) {
+      const asking = some.map(async (account) => {
+        const outcome = await account.reserve(amountOf(worst, account.unit));
+        if (typeof outcome !== 'function') return { ...outcome, account };
+        return void taken.push({ unit: account.unit, settle: outcome });
+      });
+      await Promise.allSettled(asking);
+      const shortfall = (await Promise.all(asking)).find(Boolean);
+      if (shortfall) return shortfall;
     }
     return { settle };
   } finally {
     if (taken.length < accounts.length) await settle(NO_USAGE);
   }
+}
+
+function knownShortfall(accounts: readonly BudgetAccount[], worst: Usage) {
+  return accounts
+    .map((account) => ({ account, left: account.mostLeft?.() ?? Infinity, mayGrow: false }))
+    .sort((a, b) => a.left - b.left)
+    .find(({ account, left }) => left < amountOf(worst, account.unit));
 }
 
 /** `cap` is a limit on thinking and answer that the agent did not ask for; `tightest` is the budget account that set it. */
@@ -92,7 +108,12 @@ async function reserve(scope: Payer, accounts: readonly BudgetAccount[], order: 
   let cap: number | undefined;
   let tightest: BudgetAccount | undefined;
   for (;;) {
-    const outcome = await reserveAll(accounts, dearest(route, inputTokens, output));
+    const worst = dearest(route, inputTokens, output);
+    // A budget that cannot pay for the whole window is not asked for it, as long as it may pay for an ample answer.
+    const short = asked === undefined && cap === undefined ? knownShortfall(accounts, worst) : undefined;
+    const isAmple =
+      short && affordable(route, inputTokens, output, short.account.unit, short.left) > AMPLE_OUTPUT_TOKENS;
+    const outcome = isAmple ? short : await reserveAll(accounts, worst);
     if ('settle' in outcome) return { ...outcome, output, cap, tightest };
     const { account, left, mayGrow } = outcome;
     const paid = affordable(route, inputTokens, output, account.unit, left);
@@ -130,6 +151,8 @@ export function meterOf(scope: Payer, purpose: string, accounts: readonly Budget
     const { settle, output, cap, tightest } = await reserve(scope, accounts, order);
     const isOpen = request.settings.maxOutputTokens === undefined;
     if (cap && limit.thinking > 0 && (!isOpen || cap <= limit.thinking)) warnOfLessThinking(scope, route, cap);
+    if (call.signal.aborted) await settle(NO_USAGE);
+    call.signal.throwIfAborted();
     let streamed = '';
     function onDelta(delta: Delta): void {
       streamed += delta.text;
@@ -158,7 +181,9 @@ export function meterOf(scope: Payer, purpose: string, accounts: readonly Budget
       answer.usage.inputTokens > 0 || answer.usage.outputTokens > 0
         ? answer.usage
         : dearest(route, request.inputTokens, estimateTokens(written));
-    await settle(usage);
+    // It rides in the answer's commit, which would not start while this waited.
+    const settling = settle(usage);
+    if (!scope.session) await settling;
     // A model may stop at a lower limit of its own.
     if (!answer.cutOff || !tightest || usage.outputTokens < output * 0.9) return { ...answer, usage };
     // The limit cut it off, so it must not pass for a whole answer.

@@ -49,6 +49,7 @@ async function askHook(scope: RunScope, error: Problem): Promise<boolean> {
 
 /** Returns whether the history has changed. */
 async function shorten(workspace: Workspace, scope: RunScope, front: Front, budget: Budget, refusal?: ModelError) {
+  await scope.preflight;
   const { estimate, tokens } = count(scope, front);
   const problem = refusal
     ? problemOf(refusal)

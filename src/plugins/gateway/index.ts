@@ -42,7 +42,9 @@ export const gatewayPlugin = definePlugin({
           ask(scope, question, next) {
             const onward: GatewayQuestion = { ...question, mask: (text) => masker?.forModel(scope, text) ?? text };
             const policy = question.purpose === 'step' && policies.get(scope.run.task.name);
-            return cache && policy ? cache.answer(scope, question, policy, () => next(onward)) : next(onward);
+            if (!cache || !policy) return next(onward);
+            const answer = () => cache.answer(scope, question, policy, () => next(onward));
+            return question.confirm?.().then(answer) ?? answer();
           },
           ending(scope, ending) {
             if (ending.status !== 'completed') cache?.forgetRun(scope);

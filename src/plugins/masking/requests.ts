@@ -116,7 +116,7 @@ export class RequestMasking {
     const isInInstructions = instructions !== request.instructions && holdsPlaceholder(instructions);
     // A child's task is written by a model, and so is what goes to a summariser.
     const isUsersOwn = purpose === 'step' && !scope.run.task.parent;
-    const isClean = purpose === 'step' && mirror.messages.length === 0 ? findClean(masker, scope) : undefined;
+    const isClean = purpose === 'step' ? findClean(masker, scope, mirror.messages.length) : undefined;
     for (const message of request.messages.slice(mirror.messages.length)) {
       let masked = memory.masked.get(message);
       masked ??= isClean?.(message, mirror.messages.length)

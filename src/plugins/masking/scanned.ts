@@ -23,10 +23,14 @@ function scannedIn(masker: Masker, { session: { state } }: RunScope): Scanned | 
   return scanned;
 }
 
-/** Tells whether a request's message is one of the history in which nothing was found. */
-export function findClean(masker: Masker, scope: RunScope): ((message: Message, at: number) => boolean) | undefined {
+/** Tells whether a request's message is one of the history in which nothing was found, if any after `from` is. */
+export function findClean(
+  masker: Masker,
+  scope: RunScope,
+  from: number,
+): ((message: Message, at: number) => boolean) | undefined {
   const scanned = scannedIn(masker, scope);
-  if (!scanned) return undefined;
+  if (!scanned || scanned.messages <= from) return undefined;
   const { history } = scope.session.state;
   const changed = new Set(scanned.changed);
   return (message, at) => at < scanned.messages && message === history[at] && !changed.has(at);

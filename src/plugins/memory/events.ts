@@ -1,5 +1,5 @@
 import type { Message } from '../../base/messages/message.ts';
-import { defineEvents } from '../../kernel/runtime/fold/plugin-events.ts';
+import { defineEvents, recordOnly } from '../../kernel/runtime/fold/plugin-events.ts';
 import type { SessionState } from '../../kernel/runtime/state.ts';
 import type { ContextEvent } from '../context/events.ts';
 import { personalLines } from './store/note.ts';
@@ -7,6 +7,8 @@ import { personalLines } from './store/note.ts';
 /** `note` goes before the turn's message. Each of `recalled` names one version of a memory. */
 export type MemoryEvent =
   | { type: 'memory.recalled'; recalled: string[]; note: string }
+  /** The audit's entry for memories that the run was given. `object` lists their ids. */
+  | { type: 'memory.read'; object: string; tiers?: string[]; sensitive?: string[] }
   /** These memories, and these runs' messages, have been forgotten. `edits` replace the messages of the history that held them, by place. */
   | { type: 'memory.withdrawn'; ids: string[]; turns?: string[]; edits: [at: number, message: Message][] };
 
@@ -30,7 +32,7 @@ function noteGiven({ given }: MemoryState, note: string, { run }: SessionState, 
 
 export const memoryEvents = defineEvents<MemoryEvent, MemoryState, ContextEvent>({
   name: 'memory',
-  version: 3,
+  version: 4,
   initial: () => ({ shown: new Set(), given: new Map(), withdrawnTurns: new Set() }),
   reducers: {
     'memory.recalled'(own, { recalled, note }, session) {
@@ -38,6 +40,7 @@ export const memoryEvents = defineEvents<MemoryEvent, MemoryState, ContextEvent>
       session.notes.push(note);
       noteGiven(own, note, session, recalled);
     },
+    'memory.read': recordOnly,
     'tool.finished': (own, { result }, session) => noteGiven(own, result.content, session),
     'memory.withdrawn'({ shown, given, withdrawnTurns }, { ids, turns = [], edits }, session) {
       for (const id of ids) given.delete(id);
@@ -51,7 +54,11 @@ export const memoryEvents = defineEvents<MemoryEvent, MemoryState, ContextEvent>
     'context.replaced': ({ shown }) => shown.clear(),
   },
   modelOnly: ['memory.withdrawn'],
-  details: { 'memory.recalled': ({ note }) => note, 'memory.withdrawn': ({ ids }) => ids.join(', ') },
+  details: {
+    'memory.read': ({ object }) => object,
+    'memory.recalled': ({ note }) => note,
+    'memory.withdrawn': ({ ids }) => ids.join(', '),
+  },
   spans: {
     'memory.recalled': ({ recalled }) => ({
       name: 'recall_memory',

@@ -167,10 +167,10 @@ function editsOf({ history, run }: SessionState, isGone: (id: string) => boolean
 const checked = new WeakMap<SessionState, string>();
 
 /** Before each recall and each step. Every deletion raises its shelf's epoch, so there is mostly nothing to look at. */
-export async function withdrawForgotten(library: Library, scope: RunScope): Promise<void> {
+export async function withdrawForgotten(library: Library, scope: RunScope, justRead?: readonly Shelf[]): Promise<void> {
   const { state } = scope.session;
   if (state.history.length < 2 && !contextEvents.of(state).digest) return;
-  const shelves = await library.shelvesOf(scope.run.task.user);
+  const shelves = justRead ?? (await library.shelvesOf(scope.run.task.user));
   const epochs = shelves.map(({ head }) => head.epoch);
   const stamp = [scope.run.task.runId, ...epochs].join();
   if (!epochs.some(Boolean) || checked.get(state) === stamp) return;

@@ -130,6 +130,9 @@ export const memoryPlugin = definePlugin({
           task.kind === 'agent' ? byAgent.get(task.name) : undefined;
 
         const forRuns: Middleware | undefined = loaded && {
+          prefetch(task) {
+            if (task.kind === 'agent' && byAgent.has(task.name)) started(loaded).prefetch(task);
+          },
           async input(scope, input, task) {
             const own = settingsOf(scope);
             if (own) await started(loaded).begin(scope, input, own, task);
@@ -147,8 +150,9 @@ export const memoryPlugin = definePlugin({
             return own?.tools ? [...offered, ...started(loaded).toolsFor(scope, own)] : offered;
           },
           childEnded: adoptSources,
-          fit: (scope) => started(loaded).withdrawForgotten(scope),
+          fit: (scope) => started(loaded).beforeStep(scope),
           observe(session, event) {
+            if (event.type === 'task.accepted') turns?.accepted(event.task);
             const task = session.state.run?.task;
             const hasEnded = event.type === 'run.ended' && event.runId === task?.runId;
             const runId = event.type === 'message.joined' ? event.task.runId : hasEnded && event.runId;

@@ -1,6 +1,7 @@
 // Learning from a turn once it has ended. The job is stored before the turn begins, so no crash loses it.
 import { messageOf } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
+import type { Rider } from '../../kernel/journal/riders.ts';
 import type { AcceptedTask } from '../../kernel/runtime/events.ts';
 import { outsideTextIn } from '../../kernel/runtime/outside-text.ts';
 import { hasEnded, type RunStatus } from '../../kernel/runtime/run.ts';
@@ -27,6 +28,14 @@ export type AgentSettings = Required<AgentMemory> & { knowledgeOnly?: true };
 
 type Row = { owner: string; session: string; tries: number; payload: Uint8Array };
 
+const NEW_JOBS: Rider = {
+  name: 'memory-jobs',
+  columns: { id: 'text', owner: 'text', session: 'text', due_at: 'number', payload: 'bytes' },
+  statement: `
+    INSERT INTO longrein_memory_jobs SELECT id, owner, session, due_at, 0, payload FROM rides WHERE TRUE
+    ON CONFLICT DO NOTHING RETURNING id`,
+};
+
 const placeOf = (runId: string): string => `memory-job/${runId}`;
 
 export class Learner {
@@ -50,9 +59,9 @@ export class Learner {
       placeOf(runId),
       JSON.stringify(job),
     );
-    await this.#query(sql`
-      INSERT INTO longrein_memory_jobs VALUES (${[runId, owner, scope.session.id, library.nowMs, 0, payload]})
-      ON CONFLICT DO NOTHING`);
+    const row = { id: runId, owner, session: scope.session.id, due_at: library.nowMs, payload };
+    // With the record that lets the message in, or an earlier one. If that is lost, the message is read again.
+    void scope.session.writer.carry({ rider: NEW_JOBS, row });
   }
 
   async drop(runIds: readonly string[]): Promise<void> {

@@ -32,6 +32,13 @@ export const EVERY_TENANT: User = Object.freeze({ id: 'every tenant' });
 /** An entry's `object` holds 500 characters, and an id at most 200. */
 const LONGEST_ID_LIST = 290;
 
+/** The ids, in as many lists as the audit needs entries for them. */
+export function listsOf(ids: readonly string[]): string[] {
+  const lists = [''];
+  for (const id of ids) lists.push(lists.at(-1)!.length > LONGEST_ID_LIST ? id : `${lists.pop()} ${id}`.trim());
+  return lists.map((list) => list || 'none');
+}
+
 /** Every read and write of memories, each with its audit entry. */
 export class Library {
   readonly host: MemoryHost;
@@ -85,12 +92,20 @@ export class Library {
   }
 
   /** The user's own comes first. */
-  async shelvesOf(user: User): Promise<Shelf[]> {
-    return (await Promise.all([this.shelfOf(user), this.shelfOf(user, true), this.configuredShelves()])).flat();
+  async shelvesOf(user: User, expectsNews = false): Promise<Shelf[]> {
+    await this.configured?.ready();
+    const owners = [this.ownerOf(user), this.ownerOf(user, true)];
+    return this.store.shelves(this.configured ? [...owners, this.ownerOf(EVERY_TENANT)] : owners, expectsNews);
   }
 
-  /** Records that these were handed out, with their tiers and the kinds of sensitive data in them. */
+  /** Records that these were handed out. */
   auditRead(act: Act, memories: readonly StoredMemory[], action = 'read'): Promise<void> {
+    const { ids, ...about } = this.describe(memories);
+    return this.audit(act, action, ids, false, about);
+  }
+
+  /** What the audit says of memories: their ids, their tiers and the kinds of sensitive data in them. */
+  describe(memories: readonly StoredMemory[]): { ids: string[] } & Pick<AuditEntry, 'tiers' | 'sensitive'> {
     const ids = [...new Set(memories.map(({ id }) => id))];
     const tiers = [...new Set(memories.map(({ tier }) => tier))];
     const kinds = new Set(memories.flatMap(({ masked = [] }) => masked.map(({ kind }) => kind)));
@@ -98,10 +113,7 @@ export class Library {
     for (const { text } of memories)
       this.host.masker?.scanner.swap(text, { value: (kind) => void kinds.add(kind), placeholder: () => undefined });
     const sensitive = [...kinds];
-    return this.audit(act, action, ids, false, {
-      ...(tiers.length > 0 && { tiers }),
-      ...(sensitive.length > 0 && { sensitive }),
-    });
+    return { ids, ...(tiers.length > 0 && { tiers }), ...(sensitive.length > 0 && { sensitive }) };
   }
 
   /** Entries about a user's memories are kept, and erased, with that user. */
@@ -112,11 +124,9 @@ export class Library {
     shared = false,
     about?: Pick<AuditEntry, 'tiers' | 'sensitive'>,
   ): Promise<void> {
-    const objects = [''];
-    for (const id of ids) objects.push(objects.at(-1)!.length > LONGEST_ID_LIST ? id : `${objects.pop()} ${id}`.trim());
     const entry = { who, action: `memory.${action}`, verdict: 'allowed', runId, ...about };
     await Promise.all(
-      objects.map((object) => recordAudit(this.host, { ...entry, object: object || 'none' }, shared ? 'system' : user)),
+      listsOf(ids).map((object) => recordAudit(this.host, { ...entry, object }, shared ? 'system' : user)),
     );
   }
 

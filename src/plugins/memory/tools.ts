@@ -20,7 +20,7 @@ type Recall = {
   learner: Learner;
   sightOf(scope: RunScope): Allows;
   find(scope: RunScope, shelves: Shelf[], query: string, allows: Allows): Promise<StoredMemory[]>;
-  present(scope: RunScope, memories: StoredMemory[], tokens: number): Promise<{ note: string }>;
+  present(scope: RunScope, memories: StoredMemory[], tokens: number): { note: string };
 };
 
 const LONGEST_TEXT = 2000;
@@ -72,7 +72,7 @@ export function memoryTools(recall: Recall, scope: RunScope, act: Act, tokens: n
   const search = ownTool<'query'>(knowledgeOnly ? SEARCH_KNOWLEDGE : SEARCH, async ({ query }) => {
     const shelves = await (knowledgeOnly ? library.configuredShelves() : library.shelvesOf(user));
     const found = await recall.find(scope, shelves, query, recall.sightOf(scope));
-    return found.length > 0 ? (await recall.present(scope, found, 2 * tokens)).note : 'Nothing is remembered of that.';
+    return found.length > 0 ? recall.present(scope, found, 2 * tokens).note : 'Nothing is remembered of that.';
   });
 
   const forget = ownTool<'id'>(FORGET, async ({ id }) => {

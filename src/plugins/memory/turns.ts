@@ -16,7 +16,7 @@ import { withdrawForgotten } from './forgetting.ts';
 import type { MemoryHost } from './host.ts';
 import { ConfiguredKnowledge, type Folder } from './knowledge.ts';
 import { Learner, type AgentSettings } from './learner.ts';
-import { type Act, Library } from './library.ts';
+import { type Act, Library, listsOf } from './library.ts';
 import { search } from './search.ts';
 import { type StoredMemory, wordingOf } from './store/memory.ts';
 import { fitNote } from './store/note.ts';
@@ -70,6 +70,9 @@ function sourceOf(library: Library, memory: StoredMemory): Source {
 export class Turns {
   readonly library: Library;
   readonly learner: Learner;
+  readonly #prefetched = new WeakMap<AcceptedTask, Promise<Shelf[]>>();
+  /** The commit that has the run's last entry for the audit. */
+  readonly #audited = new WeakMap<RunScope, Promise<void>>();
   readonly #tools = new WeakMap<RunScope, Tool[]>();
 
   constructor(
@@ -83,11 +86,28 @@ export class Turns {
     this.learner = new Learner(this.library, byAgent);
   }
 
+  async #shelvesOf({ user }: AcceptedTask): Promise<Shelf[]> {
+    await this.learner.messagesKept(user);
+    return this.library.shelvesOf(user, true);
+  }
+
+  prefetch(task: AcceptedTask): void {
+    const shelves = this.#shelvesOf(task);
+    // Whoever uses them hears of a failure.
+    shelves.catch(() => {});
+    this.#prefetched.set(task, shelves);
+  }
+
+  /** What was prefetched serves only a run that starts at once: a hook or a wait may see memories change. */
+  accepted(task: AcceptedTask): void {
+    if (this.#prefetched.has(task)) setImmediate(() => this.#prefetched.delete(task));
+  }
+
   async begin(scope: RunScope, input: unknown, settings: AgentSettings, task: AcceptedTask): Promise<void> {
     const text = toText(input);
-    await this.learner.messagesKept(task.user);
-    await this.withdrawForgotten(scope);
-    await this.recall(scope, text, settings);
+    const shelves = await (this.#prefetched.get(task) ?? this.#shelvesOf(task));
+    await withdrawForgotten(this.library, scope, shelves);
+    await this.recall(scope, text, settings, shelves);
     // A delegated task is a model's words, and outside text a stranger's: neither is the user's.
     if (task.parent || task.untrusted || isDryRun(task) || !(settings.messages || settings.extract)) return;
     const masked = this.library.host.masker?.forModel(scope, text, 'user') ?? text;
@@ -104,8 +124,10 @@ export class Turns {
     return tools;
   }
 
-  withdrawForgotten(scope: RunScope): Promise<void> {
-    return withdrawForgotten(this.library, scope);
+  /** No model is asked before what has been forgotten is withdrawn, and what has been recalled is on record. */
+  beforeStep(scope: RunScope): void {
+    scope.preflight = Promise.all([withdrawForgotten(this.library, scope), this.#audited.get(scope)]);
+    scope.preflight.catch(() => {});
   }
 
   /** What this run may be given. */
@@ -131,7 +153,7 @@ export class Turns {
   }
 
   /** Masks those that fit, marks the knowledge among them for citing, and puts their reading on record. */
-  async present(scope: RunScope, memories: StoredMemory[], tokens: number) {
+  present(scope: RunScope, memories: StoredMemory[], tokens: number) {
     const { library } = this;
     const isPassage = ({ tier }: StoredMemory): boolean => tier === 'knowledge';
     const markAt = (place: number): string => nextMark(scope, place);
@@ -150,14 +172,25 @@ export class Turns {
       .map((each, at) => ({ ...sourceOf(library, each), mark: markAt(at) }));
     if (sources.length > 0) citationEvents.append(scope, { type: 'sources.given', sources });
     distrust(scope, fitted.shown.find(({ source }) => source.untrusted)?.source.untrusted, []);
-    if (fitted.shown.length > 0) await library.auditRead(actOf(scope), fitted.shown);
+    if (fitted.shown.length > 0) {
+      const { ids, ...about } = library.describe(fitted.shown);
+      for (const object of listsOf(ids)) memoryEvents.append(scope, { type: 'memory.read', object, ...about });
+      this.#audited.set(scope, scope.session.committed());
+    }
     return fitted;
   }
 
-  async recall(scope: RunScope, text: string, { tokens, knowledgeOnly }: AgentSettings): Promise<void> {
+  async recall(
+    scope: RunScope,
+    text: string,
+    { tokens, knowledgeOnly }: AgentSettings,
+    justRead?: Shelf[],
+  ): Promise<void> {
     const { task } = scope.run;
     const [state, context] = [memoryEvents.of(scope.session.state), contextEvents.of(scope.session.state)];
-    const shelves = await (knowledgeOnly ? this.library.configuredShelves() : this.library.shelvesOf(task.user));
+    const all = justRead ?? (await this.library.shelvesOf(task.user));
+    // After the user's own and the tenant's comes the config's knowledge.
+    const shelves = knowledgeOnly ? all.slice(2) : all;
     const maySee = this.sightOf(scope);
     // Until the history is compacted, the model still sees what was said in this session.
     const allows = (entry: Entry): boolean =>
@@ -165,7 +198,7 @@ export class Turns {
     const profile = knowledgeOnly ? [] : await profileOf(this.library, shelves[0]!, allows, tokens);
     const found = [...profile, ...(await this.find(scope, shelves, text, allows))];
     const unseen = [...new Set(found)].filter((memory) => !state.shown.has(versionOf(memory)));
-    const { shown, note } = await this.present(scope, unseen, tokens);
+    const { shown, note } = this.present(scope, unseen, tokens);
     if (shown.length > 0) memoryEvents.append(scope, { type: 'memory.recalled', recalled: shown.map(versionOf), note });
   }
 }

@@ -4,7 +4,7 @@ import type { Clock } from '../../base/clock.ts';
 import { problemOf } from '../../base/errors.ts';
 import type { EventOf } from '../../kernel/runtime/events.ts';
 import type { Answer, Question } from '../../kernel/runtime/middleware.ts';
-import { AwaitsReview, Halt, type RunScope } from '../../kernel/runtime/scope.ts';
+import { AwaitsReview, Halt, OutdatedRequest, type RunScope } from '../../kernel/runtime/scope.ts';
 import type { Session } from '../../kernel/runtime/session.ts';
 import { findCall, programOfCall, type RunState } from '../../kernel/runtime/state.ts';
 import type { Database } from '../../kernel/stores/database.ts';
@@ -105,8 +105,8 @@ export class Observer {
       this.#tracerOf(stretch)?.modelAsked(stretch, asked(), answer);
       return answer;
     } catch (error) {
-      const isFault = !(error instanceof AwaitsReview || error instanceof Halt || scope.stopping.aborted);
-      if (!isFault) throw error;
+      if (scope.stopping.aborted || [AwaitsReview, Halt, OutdatedRequest].some((kind) => error instanceof kind))
+        throw error;
       const problem = problemOf(error);
       genAi.record({ route: question.routes[0], tookMs: clock.nowMs() - startedAtMs, errorType: problem.code });
       this.#tracerOf(stretch)?.modelAsked(stretch, asked(), problem);

@@ -3,9 +3,10 @@ import { digestText } from '../../../base/json.ts';
 import type { Log } from '../../../base/log.ts';
 import { mayPass, metOtherSession, unavailable } from '../../../base/postgres/failures.ts';
 import { type Connection, Pool } from '../../../base/postgres/pool.ts';
-import type { Append, AppendResult, InboxEntry } from '../../journal/store.ts';
+import type { Append, AppendResult, InboxEntry, Returned } from '../../journal/store.ts';
 import type { Database } from '../database.ts';
 import { planUpgrade, refuseIfTooNew, SELECT_STEPS, type Step, type Upgrade, type Wanted } from '../migrations.ts';
+import { withRiders } from '../riders.ts';
 import { type Sql, sql, tableNamed } from '../sql.ts';
 import { SilenceWatch } from './silence.ts';
 
@@ -14,6 +15,12 @@ const QUERY_TIMEOUT_MS = 30_000;
 const VACUUM_TIMEOUT_MS = 3_600_000;
 // A node that freezes inside a transaction loses it, and so its locks.
 const BEGIN = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'";
+
+// Whether the append at a ride's `place` has just been taken.
+const IS_EXTENDED = 'result IS NOT NULL';
+const IS_APPENDED = `result->place->'posted' IS NOT NULL AND result->place->'isRepeat' IS NULL`;
+
+type Appended<Result> = { result: Result; returned?: Returned };
 
 /** As hex in JSON, more than this would cost both sides several times what it does as it is. */
 const MOST_HEX_BYTES = 2 ** 16;
@@ -43,11 +50,11 @@ function encode(given: unknown): [json: string, large: Buffer | null] {
 }
 
 /** A lone record needs no JSON, which spares the server a quarter of its work. */
-function asExtension({ session, epoch, seq, record, effects, ...rest }: Append): Sql | undefined {
+function asExtension({ session, epoch, seq, record, effects, rides: _rides, ...rest }: Append): Sql | undefined {
   if (record?.kind !== 'events' || Object.values(rest).some((field) => field !== undefined)) return undefined;
   const { atMs, mac, payload } = record;
   const [rows, large] = effects ? encode(effects) : [null, null];
-  return sql`SELECT longrein_extend(${session}, ${epoch}, ${seq}, ${atMs}, ${mac}, ${payload}, ${rows}, ${large}) AS posted`;
+  return sql`SELECT longrein_extend(${session}, ${epoch}, ${seq}, ${atMs}, ${mac}, ${payload}, ${rows}, ${large}) AS result`;
 }
 
 export class PostgresDatabase implements Database {
@@ -167,6 +174,13 @@ export class PostgresDatabase implements Database {
     return this.#withConnection((client) => this.#send<Row>(client, statement));
   }
 
+  queryOnce<Row>(statement: Sql): Promise<Row[]> {
+    return this.#withConnection(
+      (client) => this.#send<Row>(client, statement),
+      () => false,
+    );
+  }
+
   transaction(statements: readonly Sql[]): Promise<unknown[][]> {
     return this.#inTransaction(async (client) => {
       const results: unknown[][] = [];
@@ -177,17 +191,23 @@ export class PostgresDatabase implements Database {
 
   async append(appends: readonly Append[]): Promise<AppendResult[]> {
     const extension = appends.length === 1 ? asExtension(appends[0]!) : undefined;
-    const [extended] = extension ? await this.query<{ posted: number | null }>(extension) : [];
-    if (typeof extended?.posted === 'number') return [{ outcome: 'held', posted: extended.posted }];
+    const [extended] = extension
+      ? await this.query<Appended<number | null>>(withRiders(extension, IS_EXTENDED, appends))
+      : [];
+    if (typeof extended?.result === 'number')
+      return [{ outcome: 'held', posted: extended.result, returned: extended.returned }];
 
     // Every node locks sessions in the same order, so batches cannot deadlock.
     const sorted = appends.toSorted((a, b) => (a.session < b.session ? -1 : 1));
-    const [json, large] = encode(sorted);
-    const [row] = await this.query<{ results: AppendResult[] }>(
-      sql`SELECT longrein_append(${json}, ${large}) AS results`,
+    const [json, large] = encode(sorted.map((append) => (append.rides ? { ...append, rides: true } : append)));
+    const [row] = await this.query<Appended<(AppendResult & { isRepeat?: true })[]>>(
+      withRiders(sql`SELECT longrein_append(${json}, ${large}) AS result`, IS_APPENDED, sorted),
     );
-    const results = new Map(sorted.map((append, index) => [append, row?.results[index]]));
-    return appends.map((append) => results.get(append) ?? { outcome: 'fenced' });
+    const results = new Map(sorted.map((append, index) => [append, row?.result[index]]));
+    return appends.map((append) => {
+      const result = results.get(append) ?? { outcome: 'fenced' };
+      return append.rides && 'posted' in result && !result.isRepeat ? { ...result, returned: row?.returned } : result;
+    });
   }
 
   async post(message: InboxEntry): Promise<number | undefined> {

@@ -113,7 +113,7 @@ BEGIN
     a := appends->i;
     r := a->'record';
 
-    IF a - '{session,epoch,seq,record,effects}'::text[] = '{}' AND r->>'kind' = 'events' THEN
+    IF a - '{session,epoch,seq,record,effects,rides}'::text[] = '{}' AND r->>'kind' = 'events' THEN
       letters := longrein_extend(a->>'session', (a->>'epoch')::int, (a->>'seq')::int, (r->>'atMs')::float8,
         decode(r->>'mac', 'hex'), ${bytes('r', 'payload')}, a->'effects', large);
       IF letters IS NOT NULL THEN
@@ -128,6 +128,10 @@ BEGIN
       outcome := CASE
         WHEN s.epoch = (a->>'epoch')::int AND (s.head = decode(r->>'mac', 'hex') OR r IS NULL AND s.holder IS NULL)
         THEN CASE WHEN s.holder IS NULL THEN 'released' ELSE 'held' END ELSE 'fenced' END;
+      IF outcome <> 'fenced' AND a ? 'rides' THEN
+        results := results || jsonb_build_object('outcome', outcome, 'posted', s.posted, 'isRepeat', true);
+        CONTINUE;
+      END IF;
     ELSIF a ? 'newRun' AND NOT longrein_add_run(s, a->'newRun', s.seq + 1, large) THEN
       outcome := 'duplicate-run';
     ELSE

@@ -7,7 +7,7 @@ import type { Append, AppendResult, InboxEntry } from '../../journal/store.ts';
 import type { Database } from '../database.ts';
 import { planUpgrade, refuseIfTooNew, SELECT_STEPS, type Step, type Upgrade, type Wanted } from '../migrations.ts';
 import { type Sql, sql } from '../sql.ts';
-import { applyAppend, applyPost } from './writes.ts';
+import { applyAppends, applyPost } from './writes.ts';
 
 const BUSY_TIMEOUT_MS = 5000;
 const SQLITE_BUSY = 5;
@@ -126,7 +126,7 @@ export class SqliteDatabase implements Database {
   }
 
   append(appends: readonly Append[]): Promise<AppendResult[]> {
-    return this.#guarded(() => this.#inTransaction(() => appends.map((append) => applyAppend(this.#execute, append))));
+    return this.#guarded(() => this.#inTransaction(() => applyAppends(this.#execute, appends)));
   }
 
   post(message: InboxEntry): Promise<number | undefined> {

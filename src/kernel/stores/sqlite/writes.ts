@@ -1,7 +1,8 @@
 import { sameBytes } from '../../journal/chain.ts';
-import type { Append, AppendResult, Bytes, JournalRecord, InboxEntry, RunRow } from '../../journal/store.ts';
+import type { Append, AppendResult, Bytes, JournalRecord, InboxEntry, Returned, RunRow } from '../../journal/store.ts';
 import { forgetArchivedContent } from '../archive/part.ts';
 import { KEPT_SNAPSHOTS } from '../database.ts';
+import { ridersOf, statementFor } from '../riders.ts';
 import { type Sql, sql } from '../sql.ts';
 import { addToTotals } from '../usage.ts';
 import { ledgerChanges } from './effects.ts';
@@ -70,7 +71,7 @@ function writeIndexes(execute: Execute, { session, runs = [], waits = [], snapsh
       SELECT seq FROM longrein_snapshots WHERE session = ${session} ORDER BY seq DESC LIMIT ${KEPT_SNAPSHOTS}))`);
 }
 
-export function applyAppend(execute: Execute, append: Append): AppendResult {
+function applyAppend(execute: Execute, append: Append): AppendResult {
   const { session, record, release } = append;
   const lease = readLease(execute, session);
   if (lease?.epoch !== append.epoch) return { outcome: 'fenced' };
@@ -99,6 +100,20 @@ export function applyAppend(execute: Execute, append: Append): AppendResult {
     execute(sql`UPDATE longrein_sessions SET due_at = longrein_now() + ${append.renewMs} WHERE id = ${session}`);
   }
   return { outcome: 'held', posted };
+}
+
+export function applyAppends(execute: Execute, appends: readonly Append[]): AppendResult[] {
+  const carriers: Append[] = [];
+  const returned: Returned = {};
+  const results = appends.map((append) => {
+    const isNew = append.rides && readLease(execute, append.session)?.seq === append.seq;
+    const result = applyAppend(execute, append);
+    if (!isNew || !('posted' in result)) return result;
+    carriers.push(append);
+    return { ...result, returned };
+  });
+  for (const [rider, rows] of ridersOf(carriers)) returned[rider.name] = execute(statementFor('sqlite', rider, rows));
+  return results;
 }
 
 export function applyPost(

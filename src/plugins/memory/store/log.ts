@@ -23,7 +23,7 @@ export type Version = { seq: number; memory: StoredMemory };
 /** Nothing is written unless `onlyIf` holds. `tenant` is a pseudonym, and counts for a new journal only. */
 export type Terms = { tenant?: string; onlyIf?: Sql };
 
-type Row = { seq: number; mac: Bytes; payload: Bytes | null };
+export type Row = { seq: number; mac: Bytes; payload: Bytes | null };
 
 export const rowIdOf = (keyring: Keyring, owner: string, id: string): string => keyring.pseudonym('memory', owner, id);
 
@@ -40,8 +40,17 @@ export class MemoryLog {
     this.chain = new ContentJournal(storage.database, this.id);
   }
 
+  static async heads(logs: readonly MemoryLog[]): Promise<LogHead[]> {
+    if (!logs[0]) return [];
+    const heads = await ContentJournal.heads(
+      logs[0].#storage.database,
+      logs.map(({ id }) => id),
+    );
+    return logs.map(({ id }) => heads.get(id) ?? { ...EMPTY_HEAD, epoch: 0, keyId: NO_KEY });
+  }
+
   async head(): Promise<LogHead> {
-    return (await this.chain.head()) ?? { ...EMPTY_HEAD, epoch: 0, keyId: NO_KEY };
+    return (await MemoryLog.heads([this]))[0]!;
   }
 
   /** The statements that list these versions in `longrein_memories`, if `condition` holds. */
@@ -101,8 +110,15 @@ export class MemoryLog {
 
   /** With Redis, the store says only which versions of the session tier there are, and Redis gives their content. */
   async read(key: UserKey, which: Sql): Promise<Version[]> {
+    return this.open(key, await this.sealed(which));
+  }
+
+  sealed(which: Sql): Promise<Row[]> {
+    return this.#rows(which, Boolean(this.#storage.journal.copies));
+  }
+
+  async open(key: UserKey, rows: readonly Row[]): Promise<Version[]> {
     const redis = this.#storage.journal.copies;
-    const rows = await this.#rows(which, Boolean(redis));
     const open = ({ seq, payload }: Row): StoredMemory =>
       key.unsealJson<[{ memory: StoredMemory }]>(recordPlace(this.id, seq), payload!)[0].memory;
     const fetchHot = async ({ seq, mac }: Row): Promise<Version[]> => {

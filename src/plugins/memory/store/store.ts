@@ -5,7 +5,7 @@ import type { UserKey } from '../../../kernel/journal/keyring.ts';
 import { type Bytes, NO_KEY } from '../../../kernel/journal/store.ts';
 import { tablesOf } from '../../../kernel/stores/batches.ts';
 import { type Sql, sql } from '../../../kernel/stores/sql.ts';
-import { type LogHead, MemoryLog, type Storage, type Terms } from './log.ts';
+import { type LogHead, MemoryLog, type Row, type Storage, type Terms } from './log.ts';
 import { isShared, type StoredMemory } from './memory.ts';
 import { Page, PAGE_FORMAT, PAGE_RECORDS, pageNumberOf, type Words } from './page.ts';
 import { type Entry, type Opened, Shelf } from './shelf.ts';
@@ -19,6 +19,8 @@ const FORMAT = `${PAGE_FORMAT}/${Number.parseInt(process.versions.v8, 10)}`;
 
 /** The parts of a stored page. `pgvector` only says that its vectors are there. */
 type Parts = { words: Words; codes: Codes; pgvector: true };
+
+const between = (afterSeq: number, lastSeq: number): Sql => sql`m.seq > ${afterSeq} AND m.seq <= ${lastSeq}`;
 
 /** Padded, so that every read uses the same prepared statement. */
 function* inLists(entries: readonly Entry[]): Generator<[Shelf, Sql]> {
@@ -48,21 +50,35 @@ export class MemoryStore {
 
   /** Up to date with every process's writes. When nothing has changed, that takes one look at an index. */
   async shelf(owner: string): Promise<Shelf> {
-    const log = new MemoryLog(this.#storage, owner);
-    const head = await log.head();
+    return (await this.shelves([owner]))[0]!;
+  }
+
+  /** With `expectsNews`, the first owner's next records are read beside the heads, which spares a round trip. */
+  async shelves(owners: readonly string[], expectsNews = false): Promise<Shelf[]> {
+    const logs = owners.map((owner) => this.#shelves.peek(owner)?.log ?? new MemoryLog(this.#storage, owner));
+    const seq = this.#shelves.peek(owners[0]!)?.head.seq ?? 0;
+    const [heads, ahead] = await Promise.all([
+      MemoryLog.heads(logs),
+      expectsNews ? logs[0]!.sealed(between(seq, seq + SEQS_PER_READ)) : [],
+    ]);
+    return Promise.all(logs.map((log, at) => this.#shelfAt(log, heads[at]!, at === 0 ? ahead : [])));
+  }
+
+  async #shelfAt(log: MemoryLog, head: LogHead, ahead: readonly Row[]): Promise<Shelf> {
+    const { owner } = log;
     if (head.keyId === NO_KEY) return Object.assign(new Shelf(log, head), { head });
     return this.#reads.take(owner, async () => {
       const cached = this.#shelves.get(owner);
       const shelf = cached && cached.head.epoch >= head.epoch ? cached : new Shelf(log, head);
       // If reading fails, it is left half read. And the cache sizes an item only when it is new to it.
       this.#shelves.delete(owner);
-      if (shelf.head.seq < head.seq) await this.#readOn(shelf, head);
+      if (shelf.head.seq < head.seq) await this.#readOn(shelf, head, ahead);
       this.#shelves.set(owner, shelf, { size: Math.min(shelf.bytes, CACHED_BYTES / 2) });
       return shelf;
     });
   }
 
-  async #readOn(shelf: Shelf, head: LogHead): Promise<void> {
+  async #readOn(shelf: Shelf, head: LogHead, ahead: readonly Row[]): Promise<void> {
     const key = await this.#keyOf(shelf);
     for (let { seq } = shelf.head; seq < head.seq;) {
       const number = pageNumberOf(seq + 1);
@@ -72,7 +88,12 @@ export class MemoryStore {
       const end = Math.min(pageEnd, head.seq);
       if (stored) for (const card of page.cards) shelf.add(card);
       else {
-        for (const version of await shelf.log.read(key, sql`m.seq > ${seq} AND m.seq <= ${end}`))
+        // A deletion is a record too, and has no row. So if none is missing up to the head, none of them is deleted.
+        const isRead = ahead.filter((row) => row.seq > seq && row.seq <= head.seq).length === head.seq - seq;
+        const rows = isRead
+          ? ahead.filter((row) => row.seq > seq && row.seq <= end)
+          : await shelf.log.sealed(between(seq, end));
+        for (const version of await shelf.log.open(key, rows))
           shelf.setMemory(shelf.add(page.add(version)), version.memory);
         if (end === pageEnd) await this.keepPart(shelf, page, 'words', page.pack());
       }
