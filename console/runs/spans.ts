@@ -91,6 +91,8 @@ export function spansOf(events: readonly RunEvent[]): Span[] {
   }
 
   for (const event of events) {
+    // Its `tool.started` says when it began.
+    if (event.type === 'tool.startedEarly') continue;
     const { type, atMs } = event;
     const mark = markOf(event);
     if (mark) add({ kind: 'mark', name: mark, startMs: atMs, endMs: atMs, events: [event] });
@@ -125,7 +127,10 @@ export function spansOf(events: readonly RunEvent[]): Span[] {
     } else if (/^(tool|child)\./.test(type) && type !== 'tool.screened' && 'callId' in event && event.callId) {
       const span = callOf(event.callId, atMs, 'tool' in event ? event.tool : undefined);
       if (type === 'tool.started')
-        Object.assign(span, { endMs: undefined, startMs: span.events.length > 0 ? span.startMs : atMs });
+        Object.assign(span, {
+          endMs: undefined,
+          startMs: span.events.length > 0 ? span.startMs : (event.earlyAtMs ?? atMs),
+        });
       span.events.push(event);
       if (type === 'tool.doubted') Object.assign(span, { isBad: true, outcome: 'unknown' });
       if (type === 'tool.finished') {

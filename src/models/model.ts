@@ -68,9 +68,11 @@ export const usageSchema = z.object({
 /** `inputTokens` includes `cachedTokens`. `cost` is in USD, and absent when the model has no price. */
 export type Usage = z.output<typeof usageSchema>;
 
+export type WholeCall = { name: string; arguments: string };
+
 export type ModelAnswer = {
   text: string;
-  calls: { name: string; arguments: string }[];
+  calls: WholeCall[];
   providerCalls?: ProviderCall[];
   /** What the provider's tools found. */
   sources?: { title: string; url?: string; file?: string }[];
@@ -87,7 +89,11 @@ export type ModelAnswer = {
 export type Delta = { type: 'text.delta' | 'reasoning.delta'; text: string };
 
 /** Hears of an answer while it is written. */
-export type Listener = { onDelta(delta: Delta): void };
+export type Listener = {
+  onDelta(delta: Delta): void;
+  /** Takes the answer's calls in their order, each as soon as its arguments are whole. A model need not call it. */
+  onCall?(call: WholeCall): void;
+};
 
 export type ModelCall = Listener & { signal: AbortSignal };
 

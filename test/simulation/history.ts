@@ -213,6 +213,19 @@ export class History {
   /** Sees each stored event, with its session as it stood before. */
   checkEvent(_state: SessionState, _event: JournalEvent) {}
 
+  /** `open` holds the early reads that no `tool.started` has taken up. */
+  checkEarlyReads(open: Set<string>, event: JournalEvent) {
+    const { world } = this;
+    if (event.type === 'tool.startedEarly') {
+      world.check(event.tool === 'look', `${event.tool} started early`);
+      world.check(!open.has(event.callId), 'two early reads have one id');
+      open.add(event.callId);
+    } else if (event.type === 'tool.started' && event.earlyAtMs !== undefined) {
+      world.check(open.delete(event.callId), 'a read ran early with no start on record');
+      world.saw('an early read');
+    } else if (event.type === 'run.ended' && open.size > 0) world.saw('a dropped early read');
+  }
+
   async check() {
     const { world } = this;
     const journal = new Journal(world.store, await Keyring.open(world.store, MASTER_KEY), world.clock, 1);
@@ -237,8 +250,10 @@ export class History {
     for (const row of await world.store.scanSessions('', 1000)) {
       if (row.owner === this.leaver.owner) continue;
       const whole = folder.initial();
+      const early = new Set<string>();
       await journal.read(row, 0, (events) => {
         for (const event of events) {
+          this.checkEarlyReads(early, event);
           this.checkEvent(whole, event);
           folder.fold(whole, event);
         }

@@ -1,5 +1,6 @@
 // The simulated model. It has a perfect memory, so it can tell what compaction has kept from it.
 import { findPairingFault } from '../../src/base/messages/message.ts';
+import { unlessAborted } from '../../src/base/resilience/deadline.ts';
 import { ModelError } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { CARD, type Errand } from './errand.ts';
@@ -60,7 +61,7 @@ function reply(world: World, { messages }, runId: string) {
 }
 
 function provider(world: World, node: SimulatedNode, runIdOf, failureRate: number, what?: string) {
-  return scriptedModel(async (request) => {
+  const scripted = scriptedModel(async (request) => {
     world.check(!JSON.stringify(request).includes(CARD), 'a model was sent a card number');
     await world.clock.sleep(world.between(0, 300));
     await node.mayStop();
@@ -68,6 +69,19 @@ function provider(world: World, node: SimulatedNode, runIdOf, failureRate: numbe
     if (what) world.saw(what);
     return request.tools.length === 0 ? 'working' : reply(world, request, runIdOf(request));
   });
+  // It streams some answers call by call, and a few of those break off.
+  async function generate(request, call) {
+    const answer = await scripted.generate(request, call);
+    if (!call.onCall || !answer.calls.some(({ name }) => name === 'look') || world.chance(0.3)) return answer;
+    for (const whole of answer.calls) {
+      call.onCall(whole);
+      await unlessAborted(world.clock.sleep(world.between(0, 200)), call.signal);
+    }
+    await node.mayStop();
+    if (world.chance(0.15)) throw new ModelError('model_unreachable', 'Broken off.', 'Wait.');
+    return answer;
+  }
+  return { ...scripted, generate };
 }
 
 export function modelsFor(world: World, node: SimulatedNode) {

@@ -18,6 +18,8 @@ const COVERAGE = [
   'a compaction',
   'a masked value',
   'a fallback model',
+  'an early read',
+  'a dropped early read',
   'an erasure',
   'a forced erasure',
   'a callback',

@@ -18,7 +18,7 @@ export function inLockstep(database: object, methods: string[]) {
       for (let turn = 0; turn < TURNS_PER_ROUND; turn++) await setImmediate();
       next = undefined;
     });
-    last = start.then(() => Promise.allSettled(answers)).then(() => void count.rounds++);
+    last = start.then(() => Promise.allSettled(answers)).then(() => count.rounds++);
     return { start, end: last, answers };
   }
 

@@ -15,6 +15,7 @@ function detailOf(event: RunEvent, folder: SessionFolder): string {
       return [event.text, ...(event.calls ?? []).map((call) => `${call.name}(${call.arguments})`)].join(' ');
     case 'model.failed':
       return event.error.message;
+    case 'tool.startedEarly':
     case 'tool.started':
       return `${event.tool} ${toText(event.input)}`;
     case 'tool.finished':

@@ -55,9 +55,14 @@ function guardMiddleware(name: string, given: Middleware, log: Log): Middleware 
       return report(error);
     }
   }
-  const { fit, ask } = middleware;
+  const [[fit], [ask]] = [bound.fit, bound.ask];
   if (fit) middleware.fit = (scope, ...rest) => scope.preflight?.then(() => fit(scope, ...rest)) ?? fit(scope, ...rest);
-  if (ask) middleware.ask = (...all) => all[1].confirm?.().then(() => ask(...all)) ?? ask(...all);
+  if (ask)
+    middleware.ask = async (scope, question, next) => {
+      await question.confirm?.();
+      // It may change or drop any answer, so no read may start before it has seen the whole.
+      return ask(scope, { ...question, early: undefined }, next);
+    };
   if (given.prefetch) middleware.prefetch = (task) => attempt('prefetch', () => given.prefetch?.(task));
   if (given.observe) middleware.observe = (...all) => attempt('observe', () => given.observe?.(...all));
   if (given.afterTry) middleware.afterTry = (...all) => attempt('afterTry', () => given.afterTry?.(...all));

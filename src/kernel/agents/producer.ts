@@ -159,6 +159,7 @@ export class AgentProducer implements Producer {
         ...(agent.providerTools && { providerTools: agent.providerTools }),
         settings: this.#settings,
       },
+      (call) => this.toolFor(call),
       agent.output,
     );
   }

@@ -9,9 +9,10 @@ import { ModelError, type ModelRequest, type ModelAnswer } from '../../models/mo
 import type { CompiledSchema, Validation } from '../../tools/schema.ts';
 import { ask } from '../runtime/ask.ts';
 import type { Answer, Question } from '../runtime/middleware.ts';
-import { OutdatedRequest, restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts';
+import { OutdatedRequest, type Producer, restoreValues, type RunScope, unlessRefused } from '../runtime/scope.ts';
 import { callIdOf } from '../runtime/state.ts';
 import { isOvertaken, isSilent } from '../runtime/talk/steering.ts';
+import { EarlyReads } from './early-reads.ts';
 import { findLapse, findUnmetChoice, type UnmetChoice } from './lapses.ts';
 import { readOutput } from './output.ts';
 import { describeChange } from './request-change.ts';
@@ -92,6 +93,7 @@ async function answerStep(
   routes: readonly Route[],
   request: ModelRequest,
   schema: CompiledSchema | undefined,
+  reads: EarlyReads,
 ): Promise<ReadAnswer | undefined> {
   const { hooks, watchers } = scope.services;
   const { state } = scope.session;
@@ -114,7 +116,10 @@ async function answerStep(
 
   let answer: ReadAnswer | undefined;
   try {
-    answer = await ask(scope, { purpose: 'step', routes, request, onDelta, confirm: confirmationOf(scope) });
+    const { toolChoice } = request.settings;
+    const mayBeDropped = isGuarded || toolChoice === 'none' || typeof toolChoice === 'object';
+    const early = mayBeDropped ? undefined : reads;
+    answer = await ask(scope, { purpose: 'step', routes, request, onDelta, early, confirm: confirmationOf(scope) });
     checkSize(answer);
     const unmetChoice = findUnmetChoice(answer, request);
     if (unmetChoice) {
@@ -150,10 +155,11 @@ async function answerStep(
 function record(
   scope: RunScope,
   { model, text, calls, reasoning, cutOff, blanked, usage, providerCalls, sources, paused }: Answer,
+  firstCall: number | undefined,
 ): void {
-  const numbered = scope.session.state.callsNumbered;
+  const first = firstCall ?? scope.session.state.callsNumbered + 1;
   const toolCalls = calls.map((call, index) => ({
-    id: callIdOf(numbered + index + 1),
+    id: callIdOf(first + index),
     name: call.name.toWellFormed(),
     arguments: call.arguments.toWellFormed(),
   }));
@@ -162,6 +168,7 @@ function record(
     model,
     text: text.toWellFormed(),
     calls: toolCalls.length > 0 ? toolCalls : undefined,
+    firstCall,
     providerCalls,
     sources,
     paused,
@@ -191,6 +198,7 @@ export async function think(
   scope: RunScope,
   routes: readonly Route[],
   front: Front,
+  toolFor: Producer['toolFor'],
   schema?: CompiledSchema,
 ): Promise<void> {
   const { hooks, middleware } = scope.services;
@@ -208,12 +216,13 @@ export async function think(
     if (hooks.has('beforeModelInvoke')) request = await guardRequest(scope, request);
     const estimated = estimateFront(request) + estimateHistory(request.messages);
     request.inputTokens = corrected(estimated, state.measurement);
+    const reads = new EarlyReads(scope, toolFor);
     try {
-      const answer = await answerStep(scope, routes, request, schema);
+      const answer = await answerStep(scope, routes, request, schema, reads);
       if (!answer) return;
       const measurement = { estimated, reported: answer.usage.inputTokens };
       if (isCorrection(measurement, state.measurement)) scope.append({ type: 'context.measured', measurement });
-      record(scope, answer);
+      reads.keep(answer, (firstCall) => record(scope, answer, firstCall));
       if (answer.unmetChoice) return scope.append({ type: 'answer.rejected', ...answer.unmetChoice });
       const lapse = answer.blanked ? undefined : findLapse(answer, request);
       if (lapse) return scope.append({ type: 'answer.rejected', lapse });
@@ -224,6 +233,9 @@ export async function think(
       if (!(error instanceof ModelError) || error.code !== 'context_too_long' || overflows++ === MOST_OVERFLOWS)
         throw error;
       refusal = error;
+    } finally {
+      const closing = reads.close();
+      if (closing) await closing;
     }
   }
 }

@@ -21,7 +21,7 @@ const confirming =
 
 async function askGateway(
   scope: RunScope,
-  { purpose, routes, request, onDelta, meter, mask = String, confirm }: GatewayQuestion,
+  { purpose, routes, request, onDelta, early, meter, mask = String, confirm }: GatewayQuestion,
 ): Promise<Answer> {
   const { tenant = '', id } = scope.run.task.user;
   const { hooks, clock } = scope.services;
@@ -46,12 +46,14 @@ async function askGateway(
         restartWaiting();
         onDelta(delta);
       },
+      onCall: early && ((call) => early.onCall(call)),
       onDecision({ route, reason, from }) {
         model = route.name;
         restartWaiting();
         scope.append({ type: 'model.routed', model, reason, from });
       },
       onFailure(route, error, retryInMs) {
+        early?.onFailure();
         onDelta({ type: 'text.reset' });
         scope.append({
           type: 'model.failed',

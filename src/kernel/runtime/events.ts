@@ -352,6 +352,8 @@ export type NewEvent =
       model: string;
       text: string;
       calls?: ToolCall[];
+      /** The number of its first call, if an early read has taken it. */
+      firstCall?: number;
       providerCalls?: ModelAnswer['providerCalls'];
       sources?: ModelAnswer['sources'];
       /** The answer is not the run's last, though it has no calls. */
@@ -397,6 +399,8 @@ export type NewEvent =
     }
   /** The call was checked ahead of its turn, and needs no approval. */
   | { type: 'tool.screened'; callId: string }
+  /** A read has started while its answer was being written. If that answer is kept, a `tool.started` follows it. */
+  | { type: 'tool.startedEarly'; callId: string; number: number; tool: string; arguments: string; input: unknown }
   | {
       type: 'tool.started';
       callId: string;
@@ -407,6 +411,8 @@ export type NewEvent =
       fingerprint: string;
       deadlineMs: number;
       idempotencyKey?: string;
+      /** When the try really began, if that was before its answer had ended. */
+      earlyAtMs?: number;
       /** The try runs only if this commit gets them all. */
       keys?: EffectKey[];
       argsDigest?: string;

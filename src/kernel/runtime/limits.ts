@@ -53,8 +53,10 @@ export const isCounted = ({ limits }: RunState, call: CallState, name: 'toolCall
 
 const MINUTE_MS = 60_000;
 
-/** The earliest time at which the run may call this tool again. */
-export function nextCallSlotMs({ limits, recentStarts }: RunState, tool: string): number {
-  const oldest = recentStarts.get(tool)?.at(-(limits.toolCallsPerMinute ?? Infinity));
+/** The earliest time at which the run may call this tool again, after `more` calls that it has not yet counted. */
+export function nextCallSlotMs({ limits, recentStarts }: RunState, tool: string, more = 0): number {
+  const left = (limits.toolCallsPerMinute ?? Infinity) - more;
+  if (left <= 0) return Infinity;
+  const oldest = recentStarts.get(tool)?.at(-left);
   return oldest === undefined ? 0 : oldest + MINUTE_MS;
 }

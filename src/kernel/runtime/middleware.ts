@@ -1,13 +1,16 @@
 import type { Artifact } from '../../base/artifact.ts';
 import type { User } from '../../base/identity.ts';
 import type { Route } from '../../models/gateway.ts';
-import type { Delta, ModelAnswer, ModelError, ModelRequest } from '../../models/model.ts';
+import type { Delta, ModelAnswer, ModelError, ModelRequest, WholeCall } from '../../models/model.ts';
 import type { Checked } from '../../tools/arguments.ts';
 import type { CallContext, Tool } from '../../tools/tool.ts';
 import type { AcceptedTask, CallResult, Child, Ending, JournalEvent, CallState } from './events.ts';
 import type { Session } from './session.ts';
 
 type Awaitable<T> = T | Promise<T>;
+
+/** Hears each call of an answer as soon as it is whole. `onFailure` voids the calls so far. */
+export type CallListener = { onCall(call: WholeCall): void; onFailure(): void };
 
 /** One request to the models. */
 export type Question = {
@@ -19,6 +22,8 @@ export type Question = {
   onDelta: (delta: Delta | { type: 'text.reset' }) => void;
   /** To be awaited before the request is used. It throws if the request is to be made anew. */
   confirm?: () => Promise<void>;
+  /** Starts reads while the model writes. Middleware that may change, drop or distrust the answer's calls leaves it out. */
+  early?: CallListener;
 };
 
 /** `blanked`: the model wrote text, and a hook took it all out. */

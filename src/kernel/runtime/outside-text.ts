@@ -27,7 +27,7 @@ export const outsideTextIn = ({ untrustedBy, hasImportedResults, run }: SessionS
 export const distrustingProviderTools =
   (scope: RunScope, ask: (question: Question) => Promise<Answer>) =>
   async (question: Question): Promise<Answer> => {
-    const answer = await ask(question);
+    const answer = await ask({ ...question, early: undefined });
     distrust(scope, answer.providerCalls?.[0]?.name ?? (answer.sources && "a provider's tool"));
     return answer;
   };

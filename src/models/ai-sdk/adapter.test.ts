@@ -56,13 +56,13 @@ describe.for(Object.keys(MODELS))('%s', (provider) => {
     expect(JSON.stringify(requests[0].headers)).toContain('key-1');
   });
 
-  test.for(['ends', 'stalls'])('a stream that %s early runs nothing and is tried again', async (how) => {
+  test.for(['ends', 'stalls'])('a stream that %s early runs no write and is tried again', async (how) => {
     const half = sse(
       ...EVENTS[provider]({ text: 'Half', call: ['look', {}] }).slice(0, -1 - Number(provider === 'anthropic')),
     );
     const broken = (response) => (how === 'ends' ? half : void response.writeHead(200, STREAM).write(half));
     const { model } = await serve(provider, [broken, { text: 'Done.' }]);
-    const { harness, look } = await open({ main: { ...model, idleTimeout: 500 } });
+    const { harness, look } = await open({ main: { ...model, idleTimeout: 500 } }, { look: testTool('look', 'write') });
 
     expect(await harness.execute({ input: 'Go' })).toMatchObject({ status: 'completed', text: 'Done.' });
     expect(look.execute).not.toHaveBeenCalled();

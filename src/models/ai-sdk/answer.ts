@@ -7,7 +7,7 @@ import { LONGEST_VALUE } from '../../base/size.ts';
 import { type Endpoint, originOf } from '../endpoint.ts';
 import { fault } from '../faults.ts';
 import { realName } from '../fit/calls.ts';
-import type { Listener, ModelAnswer, ModelRequest } from '../model.ts';
+import type { Listener, ModelAnswer, ModelRequest, WholeCall } from '../model.ts';
 import { unmarkNumbers } from './numbers.ts';
 import { type ProviderBlock, ProviderCalls } from './provider-calls.ts';
 
@@ -44,6 +44,8 @@ export class SdkAnswerAssembler {
   readonly #providerCalls = new ProviderCalls();
   #finish: Finish | undefined;
   #length = 0;
+  /** How many blocks, from the first, hold no call that the listener has yet to hear of. */
+  #told = 0;
 
   constructor(endpoint: Endpoint, request: ModelRequest, listener: Listener) {
     this.#endpoint = endpoint;
@@ -91,7 +93,7 @@ export class SdkAnswerAssembler {
         const whole = { name: part.toolName, text: unmarkNumbers(part.input), isWhole: true };
         Object.assign(this.#block('call', part.toolCallId, part.providerMetadata), whole);
         this.#open.delete(`call/${part.toolCallId}`);
-        return;
+        return this.#tellWholeCalls();
       }
       case 'finish':
         this.#finish = part;
@@ -120,6 +122,15 @@ export class SdkAnswerAssembler {
       usage: result.usage,
       finishReason: { ...result.finishReason, raw: result.finishReason.raw ?? '' },
     };
+  }
+
+  #tellWholeCalls(): void {
+    for (let block; (block = this.#blocks[this.#told]) && (block.type !== 'call' || block.isWhole); this.#told++)
+      if (block.type === 'call') this.#listener.onCall?.(this.#callOf(block));
+  }
+
+  #callOf({ name, text }: Open): WholeCall {
+    return { name: realName(name, this.#request), arguments: text };
   }
 
   #addProviderPart(part: Parameters<ProviderCalls['add']>[0]): void {
@@ -170,7 +181,7 @@ export class SdkAnswerAssembler {
       text: ofType('text')
         .map((block) => block.text)
         .join(''),
-      calls: ofType('call').map(({ name, text }) => ({ name: realName(name, this.#request), arguments: text })),
+      calls: ofType('call').map((block) => this.#callOf(block)),
       ...this.#providerCalls.fields,
       ...(finishReason.raw === 'pause_turn' && { paused: true }),
       reasoning: hasState ? { origin: originOf(this.#endpoint), state } : undefined,

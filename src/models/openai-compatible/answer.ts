@@ -1,5 +1,6 @@
+import { parseJson } from '../../base/json.ts';
 import { MOST_CALLS_IN_ANSWER } from '../../base/size.ts';
-import type { Delta, Listener, ModelAnswer, Usage } from '../model.ts';
+import type { Delta, Listener, ModelAnswer, Usage, WholeCall } from '../model.ts';
 import { ThinkTags } from './think-tags.ts';
 
 /** Fields to send back as they came: on the assistant's message, and on each of its calls. */
@@ -40,6 +41,13 @@ export type WireChunk = {
 
 type OpenCall = { index: number | undefined; id: string; name: string; arguments: string; extra?: unknown };
 
+/** Longer arguments would be parsed too often to see whether they are whole. */
+const LONGEST_WATCHED = 8000;
+
+/** This protocol does not mark the end of a call. */
+const isWhole = ({ name, arguments: args }: OpenCall): boolean =>
+  name !== '' && args.length <= LONGEST_WATCHED && args.endsWith('}') && parseJson(args) !== undefined;
+
 function readUsage(usage: WireUsage): Usage {
   const inputTokens = usage.prompt_tokens ?? 0;
   return {
@@ -61,6 +69,7 @@ export class AnswerAssembler {
   readonly #details: WireDetail[] = [];
   readonly #thinkTags = new ThinkTags((type, text) => this.#say(type, text));
   #text = '';
+  #toldCalls = 0;
   #usage: WireUsage = {};
 
   constructor(listener: Listener, realName: (written: string) => string) {
@@ -123,6 +132,12 @@ export class AnswerAssembler {
     const piece = fn?.arguments ?? '';
     call.arguments += typeof piece === 'string' ? piece : JSON.stringify(piece);
     call.extra ??= extra;
+    for (let next; (next = this.#calls[this.#toldCalls]) && isWhole(next); this.#toldCalls++)
+      this.#listener.onCall?.(this.#callOf(next));
+  }
+
+  #callOf({ name, arguments: args }: OpenCall): WholeCall {
+    return { name: this.#realName(name), arguments: args };
   }
 
   answer(origin: string): ModelAnswer {
@@ -132,7 +147,7 @@ export class AnswerAssembler {
     if (this.#calls.some((call) => call.extra)) state.calls = this.#calls.map((call) => call.extra ?? null);
     return {
       text: this.#text,
-      calls: this.#calls.map((call) => ({ name: this.#realName(call.name), arguments: call.arguments })),
+      calls: this.#calls.map((call) => this.#callOf(call)),
       reasoning: state.calls || Object.keys(message).length > 0 ? { origin, state } : undefined,
       cutOff: this.finishReason === 'length',
       usage: readUsage(this.#usage),

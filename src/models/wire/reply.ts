@@ -47,7 +47,7 @@ export class ReplyReader implements Dispatcher.DispatchHandler {
     this.#endpoint = endpoint;
     this.#signal = call.signal;
     this.#call = call;
-    this.#reading = begin({ onDelta: (delta) => this.#gather(delta) });
+    this.#reading = begin({ onDelta: (delta) => this.#gather(delta), onCall: (whole) => call.onCall?.(whole) });
     this.#idle = new IdleWatch(endpoint, (error) => this.#fail(error));
     call.signal.addEventListener('abort', this.#onAbort);
   }

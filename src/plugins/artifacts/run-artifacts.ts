@@ -2,6 +2,7 @@ import type { Artifact, Artifacts, NewArtifact, OpenedArtifact } from '../../bas
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import type { User } from '../../base/identity.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { unlessDropped } from '../../kernel/runtime/call/early-read.ts';
 import type { CallState } from '../../kernel/runtime/events.ts';
 import { distrust } from '../../kernel/runtime/outside-text.ts';
 import type { RunScope } from '../../kernel/runtime/scope.ts';
@@ -40,14 +41,15 @@ export class RunArtifacts {
     return { owner: this.ownerOf(user), session: this.#host.runtime.addresses.session(user, session) };
   }
 
-  async put(scope: RunScope, kind: ArtifactKind, given: NewArtifact): Promise<Artifact> {
+  async put(scope: RunScope, kind: ArtifactKind, given: NewArtifact, by?: CallState): Promise<Artifact> {
     // A tool may outlive its run, and must not bring back what has been deleted or erased since.
     if (!(await scope.services.journal.store.readSession(scope.session.id))?.label) {
       const problem = 'The session has been deleted, so nothing is stored for it.';
       throw new LongreinError('session_deleted', problem, 'Stop when `call.signal` aborts.');
     }
     const artifact = await this.store.put(this.homeOf(scope.run.task), kind, given, scope.session.state.untrustedBy);
-    if (kind !== 'transcript') this.list(scope, artifact);
+    if (by) unlessDropped(by, () => this.list(scope, artifact));
+    else if (kind !== 'transcript') this.list(scope, artifact);
     return artifact;
   }
 
@@ -69,7 +71,7 @@ export class RunArtifacts {
   /** `call.artifacts`. `own` is the call's tool, if that is not in the registry. */
   forCall(scope: RunScope, call: CallState, own?: Tool): Artifacts {
     const stored: Artifacts = {
-      put: (artifact) => this.put(scope, 'file', artifact),
+      put: (artifact) => this.put(scope, 'file', artifact, call),
       get: (id) => this.get(scope, id, call),
     };
     const masker = this.#masker;

@@ -83,7 +83,10 @@ export class Alerts {
       case 'step.proposed':
         return void this.#callsOf(session).set(event.callId, { tool: event.tool ?? '' });
       case 'tool.started':
-        return void this.#callsOf(session).set(event.callId, { tool: event.tool, startedAtMs: event.atMs });
+        return void this.#callsOf(session).set(event.callId, {
+          tool: event.tool,
+          startedAtMs: event.earlyAtMs ?? event.atMs,
+        });
       case 'tool.failed':
       case 'tool.doubted':
       case 'tool.rerouted':

@@ -9,9 +9,11 @@ import type { ToolRegistry } from '../../tools/registry.ts';
 import type { ArtifactEvent } from '../artifacts/events.ts';
 import type { GuardrailEvent } from '../guardrails/events.ts';
 import { maskingEvents, type MaskingEvent } from '../masking/events.ts';
-import type { MemoryEvent } from '../memory/events.ts';
 
-type Audited = JournalEvent<ArtifactEvent | GuardrailEvent | MaskingEvent | MemoryEvent>;
+/** Spelled out here, since the audit is read also where memory has been taken out. */
+type MemoryRead = { type: 'memory.read' } & Pick<AuditRecord, 'object' | 'tiers' | 'sensitive'>;
+
+type Audited = JournalEvent<ArtifactEvent | GuardrailEvent | MaskingEvent | MemoryRead>;
 
 type Line = Pick<AuditRecord, 'action' | 'object' | 'verdict'> & Partial<AuditRecord>;
 type Call = { tool: string; arguments?: string; started?: true; outlivesRun?: true; sensitive?: string[] };
@@ -40,6 +42,8 @@ export class AuditView {
   readonly #names = new Map<string, string>();
   readonly #calls = new Map<string, Call>();
   readonly #waits = new Map<string, Pick<Line, 'callId'> & { about: string }>();
+  /** The reads that have started before their answer has ended. */
+  readonly #early = new Set<string>();
   #runId: string | undefined;
 
   constructor(journalId: string, label: SessionLabel | undefined, tools: ToolRegistry) {
@@ -69,7 +73,7 @@ export class AuditView {
     return { object: call?.tool ?? callId, callId, arguments: call?.arguments, sensitive: call?.sensitive };
   }
 
-  #start({ callId, tool, input }: EventOf<'tool.started'>): Line {
+  #start({ callId, tool, input }: EventOf<'tool.started' | 'tool.startedEarly'>): Line {
     const call = this.#calls.get(callId);
     const asked = parseJson(call?.arguments ?? '');
     const replaced = Object.keys(this.#tools.get(tool)?.bind ?? {}).filter(
@@ -88,12 +92,22 @@ export class AuditView {
     return { action, ...about, verdict: outcome === 'ok' ? 'done' : outcome, reason };
   }
 
+  /** Ends the early reads of an answer that was lost. */
+  #dropEarly(kept: readonly { id: string }[] = []): Line[] {
+    const dropped = [...this.#early].filter((callId) => !kept.some(({ id }) => id === callId));
+    const lines = dropped.map((callId) => ({ action: 'tool.result', ...this.#about(callId), verdict: 'dropped' }));
+    for (const callId of dropped) this.#calls.delete(callId);
+    this.#early.clear();
+    return lines;
+  }
+
   #endRun({ runId, ending }: EventOf<'run.ended'>): Line[] {
     const unstarted =
       runId === this.#runId ? [...this.#calls].filter(([, call]) => !call.started && !call.outlivesRun) : [];
     const dropped = unstarted.map(([callId]) => ({ action: 'tool.call', ...this.#about(callId), verdict: 'dropped' }));
     for (const [callId] of unstarted) this.#calls.delete(callId);
     return [
+      ...(runId === this.#runId ? this.#dropEarly() : []),
       ...dropped,
       { action: 'run.end', object: runId, verdict: ending.status, reason: ending.error?.code, runId },
     ];
@@ -114,8 +128,9 @@ export class AuditView {
       case 'run.ended':
         return this.#endRun(event);
       case 'model.answered':
-        for (const call of event.calls ?? []) this.#calls.set(call.id, { tool: call.name, arguments: call.arguments });
-        return { action: 'model.call', object: event.model, verdict: 'done' };
+        for (const { id, name, arguments: args } of event.calls ?? [])
+          this.#calls.set(id, { ...this.#calls.get(id), tool: name, arguments: args });
+        return [...this.#dropEarly(event.calls), { action: 'model.call', object: event.model, verdict: 'done' }];
       case 'model.consulted':
         return { action: 'model.call', object: event.model, verdict: 'done', reason: event.purpose };
       case 'model.failed':
@@ -123,8 +138,18 @@ export class AuditView {
       case 'step.proposed':
         this.#calls.set(event.callId, { tool: event.tool ?? event.key, arguments: event.arguments });
         return undefined;
-      case 'tool.started':
+      case 'tool.startedEarly':
+        this.#early.add(event.callId);
+        this.#calls.set(event.callId, {
+          ...this.#calls.get(event.callId),
+          tool: event.tool,
+          arguments: event.arguments,
+        });
         return this.#start(event);
+      case 'tool.started': {
+        const line = this.#start(event);
+        return event.earlyAtMs === undefined ? line : undefined;
+      }
       case 'tool.failed':
       case 'tool.rerouted':
         return { action: 'tool.result', ...this.#about(event.callId), verdict: 'failed' };
@@ -207,8 +232,13 @@ export class AuditView {
         return { action: 'memory.read', object, verdict: 'allowed', tiers, sensitive };
       }
       case 'pii.touched': {
-        const call = this.#calls.get(event.callId);
-        if (call) call.sensitive = [...new Set([...(call.sensitive ?? []), ...event.kinds])];
+        // An early read is checked before its answer is known.
+        const call = this.#calls.get(event.callId) ?? (event.in === 'arguments' ? { tool: event.tool } : undefined);
+        if (call)
+          this.#calls.set(event.callId, {
+            ...call,
+            sensitive: [...new Set([...(call.sensitive ?? []), ...event.kinds])],
+          });
         return undefined;
       }
       case 'pii.masked': {

@@ -162,7 +162,7 @@ export function meterOf(scope: Payer, purpose: string, accounts: readonly Budget
     function sendWithin(tokens: number): ReturnType<typeof send> {
       // A budget of thinking is spelled out, so that what is sent is what was reserved.
       const settings = cap || (limit.thinking > 0 && !isOpen) ? limit.within(tokens) : request.settings;
-      return send({ ...request, settings }, { signal: call.signal, onDelta }).catch((error: unknown) => {
+      return send({ ...request, settings }, { ...call, onDelta }).catch((error: unknown) => {
         const lower = cap && isOpen && !streamed ? lowerLimitAfter(error, route, tokens) : undefined;
         if (!lower) throw error;
         return sendWithin(lower);

@@ -40,10 +40,10 @@ export function contextMiddleware(workspace: Workspace, bindings: ReadonlyMap<st
       return askWithFiles(workspace, scope, question, next);
     },
     arguments: (scope, _call, tool, text) => readArguments(workspace, scope, tool, text),
-    callFields(scope) {
+    callFields(scope, call) {
       const { attachments } = contextEvents.of(scope.session.state);
       return {
-        state: new Variables(scope),
+        state: new Variables(scope, call),
         attachments: attachments.length > 0 ? structuredClone(attachments) : [],
       };
     },

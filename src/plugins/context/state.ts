@@ -4,6 +4,8 @@ import { toJson } from '../../base/json.ts';
 import { estimateTokens } from '../../base/messages/tokens.ts';
 import { section } from '../../base/sections.ts';
 import { ownTool, textSpec } from '../../kernel/agents/own-tool.ts';
+import { unlessDropped } from '../../kernel/runtime/call/early-read.ts';
+import type { CallState } from '../../kernel/runtime/events.ts';
 import { restoreValues, type RunScope } from '../../kernel/runtime/scope.ts';
 import type { SessionVariables, Tool } from '../../tools/tool.ts';
 import { type ContextState, contextEvents } from './events.ts';
@@ -39,23 +41,27 @@ export function showChanges(scope: RunScope): void {
 /** `call.state`. */
 export class Variables implements SessionVariables {
   readonly #scope: RunScope;
+  readonly #call: CallState;
+  /** What an early read has set, and the session does not have yet. */
+  #unsaved: Map<string, string | undefined> | undefined;
 
-  constructor(scope: RunScope) {
+  constructor(scope: RunScope, call: CallState) {
     this.#scope = scope;
+    this.#call = call;
+  }
+
+  get #variables(): ReadonlyMap<string, string | undefined> {
+    const { variables } = contextEvents.of(this.#scope.session.state);
+    return this.#unsaved?.size ? new Map([...variables, ...this.#unsaved]) : variables;
   }
 
   get<Value = unknown>(key: string): Value | undefined {
-    const json = contextEvents.of(this.#scope.session.state).variables.get(key);
+    const json = this.#variables.get(key);
     return json === undefined ? undefined : (JSON.parse(json) as Value);
   }
 
   all(): Record<string, unknown> {
-    return Object.fromEntries(
-      contextEvents
-        .of(this.#scope.session.state)
-        .variables.keys()
-        .map((key) => [key, this.get(key)]),
-    );
+    return Object.fromEntries([...this.#variables].flatMap(([key, json]) => (json ? [[key, JSON.parse(json)]] : [])));
   }
 
   pinned(): Record<string, string> {
@@ -64,8 +70,7 @@ export class Variables implements SessionVariables {
   }
 
   set(key: string, value: unknown): void {
-    const { session, services, context } = this.#scope;
-    const { variables } = contextEvents.of(session.state);
+    const variables = this.#variables;
     if (typeof key !== 'string' || key === '' || key.length > LONGEST_KEY) {
       const problem = `A key of the session's state is not text of 1 to ${LONGEST_KEY} characters.`;
       throw new LongreinError('invalid_state', problem, "Use a name such as 'cart'.");
@@ -74,7 +79,7 @@ export class Variables implements SessionVariables {
     if (json === variables.get(key)) return;
     const others = variables
       .entries()
-      .reduce((sum, [name, own]) => sum + (name === key ? 0 : name.length + own.length), 0);
+      .reduce((sum, [name, own]) => sum + (name === key ? 0 : name.length + (own?.length ?? 0)), 0);
     if (others + key.length + (json?.length ?? 0) > LARGEST_STATE) {
       const problem = `With "${key}", the session's state would be over ${LARGEST_STATE} characters long.`;
       throw new LongreinError(
@@ -83,6 +88,13 @@ export class Variables implements SessionVariables {
         'Store large values with `call.artifacts.put`, and keep their id.',
       );
     }
+    (this.#unsaved ??= new Map()).set(key, json);
+    unlessDropped(this.#call, () => this.#save(key, json));
+  }
+
+  #save(key: string, json: string | undefined): void {
+    const { session, services, context } = this.#scope;
+    this.#unsaved?.delete(key);
     if (session.isWritable && !this.#scope.hasEnded)
       return contextEvents.append(this.#scope, { type: 'state.set', key, json });
     const message = `"${key}" was set after its run had left this process, and is dropped.`;

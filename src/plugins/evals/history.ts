@@ -45,7 +45,7 @@ function factsOf(row: StoredRun, { task, run, events, steps }: FoldedRun): RunFa
         tool: event.tool,
         isRead: event.effect === 'read',
         key: event.fingerprint,
-        atMs,
+        atMs: event.earlyAtMs ?? atMs,
         tookMs: 0,
         ok: false,
       };

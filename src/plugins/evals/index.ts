@@ -50,9 +50,11 @@ export const evalsPlugin = definePlugin({
           return instructions === undefined ? draft : { ...draft, instructions, replacesPrompt: true };
         },
         ask(scope, question, next) {
-          const model = question.purpose === 'step' && dryRunOf(scope.run.task)?.model;
-          const route = model && host.deployment.routes.get(model);
-          return next(route ? { ...question, routes: [route] } : question);
+          const dryRun = question.purpose === 'step' && dryRunOf(scope.run.task);
+          if (!dryRun) return next(question);
+          const route = dryRun.model && host.deployment.routes.get(dryRun.model);
+          // A recorded result may stand in for a read.
+          return next({ ...question, early: undefined, ...(route && { routes: [route] }) });
         },
         beforeStart(scope, call, admitted) {
           const dryRun = dryRunOf(scope.run.task);

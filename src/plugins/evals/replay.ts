@@ -102,6 +102,9 @@ class Player extends Tape implements Middleware {
     if (answer) {
       const { model, text, calls = [], reasoning, cutOff, usage } = answer;
       const { blanked, providerCalls, sources, paused } = recorded?.answer ?? {};
+      // Early reads that were dropped have used up their numbers.
+      const first = this.recording.calls.get(recorded?.answer.calls?.[0]?.id ?? '')?.state.number;
+      if (first) this.state.callsNumbered = first - 1;
       return { model, text, calls, reasoning, cutOff, blanked, providerCalls, sources, paused, usage };
     }
     if (this.recording.run.ending?.status === 'stopped' && !ENDED_FROM_OUTSIDE.test(this.#endingCode))

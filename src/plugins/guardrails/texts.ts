@@ -72,7 +72,7 @@ export async function guardAnswer(
   if (held && verdict) return { ...held, text: toText(approved('output', verdict)), usage: NO_USAGE };
 
   const onlyWarns = rules.every(({ action, check }) => action === 'warn' && !check);
-  const given = await next(onlyWarns ? question : { ...question, onDelta() {} });
+  const given = await next(onlyWarns ? question : { ...question, onDelta() {}, early: undefined });
   if (!given.text && given.calls.length > 0) return given;
   const { text, isFinal } = asItWillBeRead(given, question.request.outputSchema);
   const answer = onlyWarns ? given : { ...given, text };

@@ -104,7 +104,7 @@ type Recalled = { type: 'memory.recalled'; note: string };
 
 export const provenanceEvents = defineEvents<ProvenanceEvent, ProvenanceState, ContextEvent | Recalled>({
   name: 'provenance',
-  version: 2,
+  version: 3,
   initial: () => ({
     count: 0,
     shelves: { people: { told: [], chars: 0 }, results: { told: [], chars: 0 }, writes: { told: [], chars: 0 } },
@@ -142,6 +142,7 @@ export const provenanceEvents = defineEvents<ProvenanceEvent, ProvenanceState, C
       for (const { name, result } of providerCalls) keep(own, { by: 'outside', name, text: toText(result ?? '') });
       if (sources) keep(own, { by: 'outside', name: "a provider's tool", text: toText(sources) });
     },
+    'tool.startedEarly': (own, { callId, tool, input }) => open(own, callId, tool, toText(input ?? '')),
     'tool.started'(own, { callId, tool, effect, input }, session) {
       open(own, callId, tool, toText(input ?? ''));
       if (effect === 'read' || outsideTextIn(session) === undefined) return;

@@ -166,8 +166,10 @@ export class Observer {
         return event.from === undefined ? undefined : metrics.modelFallbacks.add(1, event.from, event.reason);
       case 'step.proposed':
         return void stretch.toolsAsked.set(event.callId, event.tool ?? event.key);
+      case 'tool.startedEarly':
+        return this.#beginTry(stretch, event.callId, event.tool, event.atMs, event.input);
       case 'tool.started':
-        this.#beginTry(stretch, event.callId, event.tool, event.atMs, event.input);
+        this.#beginTry(stretch, event.callId, event.tool, event.earlyAtMs ?? event.atMs, event.input);
         return this.#timeCommit(stretch, event.atMs);
       case 'tool.finished':
         return this.#finishCall(stretch, event);
@@ -221,7 +223,8 @@ export class Observer {
   }
 
   #beginTry(stretch: Stretch, callId: string, tool: string, startedAtMs: number, input: unknown): void {
-    const attempt = findCall(stretch.session.state, callId)?.attempts ?? 0;
+    // An early read is a first try, though its call is not in the state yet.
+    const attempt = findCall(stretch.session.state, callId)?.attempts ?? 1;
     const spanId = stretch.spanId && trySpanId(stretch.run.task.runId, callId, attempt);
     stretch.tries.set(callId, { callId, tool, startedAtMs, spanId, input });
   }

@@ -53,13 +53,8 @@ async function askHook(scope: RunScope, call: CallState, admitted: Admitted): Pr
   return isUnchanged ? admitted : checkCall(scope, tool, toStorable(guarded.args));
 }
 
-/** A proposed call's checks. Returns nothing when the call now waits for approval. */
-export async function admit(
-  scope: RunScope,
-  tool: Tool,
-  call: CallState,
-  screenOnly: boolean,
-): Promise<Admitted | CallResult | Spared | undefined> {
+/** A proposed call's checks, up to its approval. */
+export async function check(scope: RunScope, tool: Tool, call: CallState): Promise<Admitted | CallResult> {
   let admitted = await authorize(scope, tool, call);
   // What a person has said yes to is already as the hook left it.
   const isAgreed = call.approved ? call.approved === 'as-asked' : call.confirmedTerms !== undefined;
@@ -68,6 +63,16 @@ export async function admit(
   }
   for (const handler of scope.services.middleware.admit)
     if ('tool' in admitted) admitted = await handler(scope, call, admitted);
+  return admitted;
+}
+
+/** Takes a call on from its checks. Returns nothing when it now waits for approval. */
+export async function admit(
+  scope: RunScope,
+  call: CallState,
+  admitted: Admitted | CallResult,
+  screenOnly: boolean,
+): Promise<Admitted | CallResult | Spared | undefined> {
   if ('outcome' in admitted) return admitted;
   // Ahead of its turn, it is not yet known what the writes before it will do.
   const done = screenOnly || onlyReads(admitted) ? undefined : await findDone(scope, call, admitted);

@@ -8,8 +8,9 @@ import type { Spared } from '../ledger/repeats.ts';
 import type { Admitted } from '../middleware.ts';
 import type { RunScope, Producer } from '../scope.ts';
 import { droppedAbove, droppedResult } from '../talk/steering.ts';
-import { admit, readmit } from './admit.ts';
-import { dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
+import { admit, check, readmit } from './admit.ts';
+import { adopt, dispatch, mayStart, pauseIfEarly } from './dispatch.ts';
+import { earlyReads } from './early-read.ts';
 import { takeAnswer, unread } from './parking.ts';
 import { isProgram } from './program.ts';
 import { askPerson, isOutcomeUnknown, reconcile, recover } from './unknown-outcome.ts';
@@ -36,9 +37,9 @@ async function start(scope: RunScope, call: CallState, admitted: Admitted): Prom
   const { state } = scope.session;
   const { tool } = admitted;
   let stamp: Stamp | Spared | undefined = onlyReads(admitted) ? {} : await passLedger(scope, call, admitted);
-  for (const check of scope.services.middleware.beforeStart) {
+  for (const handler of scope.services.middleware.beforeStart) {
     if (!stamp || 'result' in stamp || call.phase !== phase) break;
-    const result = await check(scope, call, admitted);
+    const result = await handler(scope, call, admitted);
     if (result) stamp = { result };
   }
   // It may have waited long for its turn.
@@ -78,6 +79,10 @@ export async function advanceCall(
   if (call.phase !== phase) return;
   const dropped = above ?? droppedResult(scope.session.state, scope.run, call, tool);
   if (dropped) return refuse(scope, call, dropped);
+  const found = earlyReads.has(call) ? await earlyReads.get(call) : undefined;
+  const early = found?.tool === tool ? found : undefined;
+  if (call.phase !== phase) return;
+  if (earlyReads.delete(call) && early?.tried) return adopt(scope, call, early.checked as Admitted, early.tried);
   if (phase === 'answered') return takeAnswer(scope, tool, call);
   if (phase === 'started' && isProgram(tool)) {
     const result = await tool.programOf(call).result();
@@ -89,7 +94,10 @@ export async function advanceCall(
   if (phase === 'doubted') return reconcile(scope, tool, call);
   if (!screenOnly && !mayStart(scope, tool, call) && (await pauseIfEarly(scope, tool, call))) return;
 
-  const admitted = phase === 'ready' ? await readmit(scope, tool, call) : await admit(scope, tool, call, screenOnly);
+  const admitted =
+    phase === 'ready'
+      ? await readmit(scope, tool, call)
+      : await admit(scope, call, early?.checked ?? (await check(scope, tool, call)), screenOnly);
   // While we waited, a late result may have settled the call, or another may have become an unknown outcome.
   if (!admitted || call.phase !== phase) return;
   if (!('tool' in admitted)) return refuse(scope, call, admitted);

@@ -100,6 +100,16 @@ function nextQuestion(
   return { kind: ask?.kind ?? 'approval', message, ...askStaff(scope, policy, count) };
 }
 
+/** Whether `passApproval` would let a new call through. It asks nobody. */
+export async function needsNoYes(scope: RunScope, call: CallState, admitted: Admitted): Promise<boolean> {
+  const { tool, args, ask, confirm } = admitted;
+  if (ask || confirm || findPending(scope, admitted)) return false;
+  if (!tool.approval) return true;
+  // It throws if the call is to be refused.
+  countFor(tool.approval, args);
+  return !(await needsApproval(scope, call, admitted));
+}
+
 /** Lets the call through if it needs no yes or has one for these very terms. Returns nothing when it now waits. */
 export async function passApproval(
   scope: RunScope,

@@ -12,6 +12,7 @@ import type { Admitted } from '../middleware.ts';
 import { type RunScope, unlessRefused } from '../scope.ts';
 import { askUser } from './ask-user.ts';
 import { callContext } from './context.ts';
+import type { EarlyTry } from './early-read.ts';
 import { causeOf, isOutrun, retryOrFallBack, TimedOut } from './failure.ts';
 import { park } from './parking.ts';
 import { isProgram } from './program.ts';
@@ -43,14 +44,54 @@ export async function pauseIfEarly(scope: RunScope, tool: Tool, call: CallState)
 export const mayStart = (scope: RunScope, tool: Tool, call: CallState): boolean =>
   !scope.stopping.aborted && remainingPauseMs(scope, tool, call) <= 0;
 
+/** One try, until the call's deadline. */
+export function runTool(scope: RunScope, call: CallState, { tool, args }: Admitted, interrupt?: AbortSignal) {
+  const { leaseKeeper, clock } = scope.services;
+  return leaseKeeper.during(call.deadlineMs, () =>
+    attempt(
+      (controller) => tool.execute(args, callContext(scope, call, controller)),
+      clock,
+      call.deadlineMs - clock.nowMs(),
+      interrupt,
+    ),
+  );
+}
+
+function finish(scope: RunScope, call: CallState, result: CallResult): void {
+  if (call.phase === 'started') scope.append({ type: 'tool.finished', callId: call.id, result });
+  // The result's commit overlaps the next model call.
+  if (scope.run.task.kind === 'agent' && scope.run.calls.length === 0) scope.session.writer.overlap();
+}
+
+/** Makes a read that started early the call's first try. Its intent was committed then. */
+export async function adopt(scope: RunScope, call: CallState, admitted: Admitted, early: EarlyTry): Promise<void> {
+  const { tool, input, fingerprint } = admitted;
+  const [callId, earlyAtMs] = [call.id, early.atMs];
+  const deadlineMs = earlyAtMs + tool.timeoutMs;
+  scope.append({
+    type: 'tool.started',
+    callId,
+    tool: tool.name,
+    effect: 'read',
+    input,
+    fingerprint,
+    deadlineMs,
+    earlyAtMs,
+  });
+  early.keep();
+  const outcome = await early.outcome;
+  if (call.phase !== 'started') return;
+  if (outcome.ended !== 'returned') return recordFailure(scope, tool, call, outcome);
+  if (!(outcome.value instanceof Parked))
+    return finish(scope, call, await shapeResult(scope, call, tool, outcome.value));
+  const cause = 'It was started early, and its callback may have come before the session knew of it.';
+  scope.append({ type: 'tool.failed', callId, cause, retryAtMs: 0, recovered: true });
+}
+
 /** Commits the intent, runs one try under its deadline, and records what came of it. */
-export async function dispatch(
-  scope: RunScope,
-  call: CallState,
-  { tool, input, args, fingerprint }: Admitted,
-  stamp: Stamp,
-): Promise<void> {
+export async function dispatch(scope: RunScope, call: CallState, admitted: Admitted, stamp: Stamp): Promise<void> {
   const { session, services } = scope;
+  const { tool, input, fingerprint } = admitted;
   const { effect, name } = tool;
   const deadlineMs = services.clock.nowMs() + tool.timeoutMs;
   // Record the intent first. After a crash, the next owner finds a start with no end and knows that it may have run.
@@ -101,14 +142,7 @@ export async function dispatch(
     );
   }
 
-  const outcome = await services.leaseKeeper.during(deadlineMs, () =>
-    attempt(
-      (controller) => tool.execute(args, callContext(scope, call, controller)),
-      services.clock,
-      leftMs,
-      effect === 'read' ? scope.halted : undefined,
-    ),
-  );
+  const outcome = await runTool(scope, call, admitted, effect === 'read' ? scope.halted : undefined);
   const sendLate = (result: CallResult): void => {
     const message = {
       type: 'late-result',
@@ -133,9 +167,8 @@ export async function dispatch(
     return call.phase === 'started' ? park(scope, call, outcome.value.parking) : undefined;
   const result = await shapeResult(scope, call, tool, outcome.value);
   if (!session.isWritable) return sendLate(result);
-  if (call.phase === 'started') scope.append({ type: 'tool.finished', callId: call.id, result });
-  // The result's commit overlaps the next model call. If it fails, the result is all that can settle the call.
-  if (scope.run.task.kind === 'agent' && scope.run.calls.length === 0) session.writer.overlap();
+  finish(scope, call, result);
+  // If its commit fails, the result is all that can settle the call.
   if (effect !== 'read') session.writer.outcome().catch(() => sendLate(result));
 }
 

@@ -29,20 +29,22 @@ const NEXT_STEPS: Partial<Record<CallResult['outcome'], string>> = {
 };
 const LONGEST_CANONICAL_ARGUMENTS = 2000;
 
+export const newCall = (call: ToolCall, ordinal: number, number: number): CallState => ({
+  id: call.id,
+  name: call.name,
+  arguments: call.arguments,
+  tool: call.name,
+  ordinal,
+  number,
+  phase: 'proposed',
+  attempts: 0,
+  failures: 0,
+  deadlineMs: 0,
+  retryAtMs: 0,
+});
+
 export function propose(state: SessionState, run: RunState, call: ToolCall): CallState {
-  const proposed: CallState = {
-    id: call.id,
-    name: call.name,
-    arguments: call.arguments,
-    tool: call.name,
-    ordinal: ++run.callsMade,
-    number: ++state.callsNumbered,
-    phase: 'proposed',
-    attempts: 0,
-    failures: 0,
-    deadlineMs: 0,
-    retryAtMs: 0,
-  };
+  const proposed = newCall(call, ++run.callsMade, ++state.callsNumbered);
   run.calls.push(proposed);
   return proposed;
 }
@@ -153,7 +155,10 @@ function noteStart(run: RunState, tool: string, atMs: number): void {
   run.recentStarts.set(tool, starts);
 }
 
-type CallEvent = Exclude<Extract<NewEvent & { atMs: number }, { type: `tool.${string}` }>, { type: 'tool.duplicated' }>;
+type CallEvent = Exclude<
+  Extract<NewEvent & { atMs: number }, { type: `tool.${string}` }>,
+  { type: 'tool.duplicated' | 'tool.startedEarly' }
+>;
 
 export function foldCall(state: SessionState, run: RunState, event: CallEvent): void {
   const call = findCall(state, event.callId);

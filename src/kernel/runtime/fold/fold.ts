@@ -17,7 +17,7 @@ import { cancelChild, foldTeam, reportToParent } from './team.ts';
 import { closeWait, foldOpenWait, hearTask, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
-export const FOLD_VERSION = 15;
+export const FOLD_VERSION = 16;
 
 export function foldKernel(state: SessionState, event: JournalEvent): void {
   state.ledger.nowMs = event.atMs;
@@ -149,6 +149,10 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
       return;
     case 'model.answered':
       return foldAnswer(state, run, event);
+    case 'tool.startedEarly':
+      // If its answer is lost, no other call may have its id: the tool has been given keys and tokens for it.
+      state.callsNumbered = Math.max(state.callsNumbered, event.number);
+      return;
     case 'model.interrupted':
       return foldInterruption(state, run, event);
     case 'step.proposed': {

@@ -88,6 +88,7 @@ export function foldAnswer(state: SessionState, run: RunState, event: EventOf<'m
   run.text = text;
   run.steps++;
   run.usage = addUsage(run.usage, event.usage);
+  if (event.firstCall) state.callsNumbered = event.firstCall - 1;
   const lastCall = calls?.map((call) => propose(state, run, call)).at(-1);
   if (!lastCall) {
     if (!event.paused) run.conclusion = cutOff ? CUT_OFF : { status: 'completed' };
