@@ -1,12 +1,15 @@
 // A wait that has outlived its turn: how it closes, and the run in which its call then goes on.
-import { digestText } from '../../base/json.ts';
+import { hash } from 'node:crypto';
 import type { AcceptedTask, NewEvent, Verdict } from './events.ts';
 import { isApproval, reviewsText, type SessionState, type WaitState } from './state.ts';
 
 export const followUpRunId = (waitId: string): string => waitId.replace('wait_', 'run_');
 
+/** In the form of any other run's id. */
+export const runIdFor = (cause: string): string => `run_${hash('sha256', cause).slice(0, 24)}`;
+
 /** The run that takes up a suspended child's answer. Whoever decides in the child knows no more than the child's id. */
-export const childFollowUpId = (childRunId: string): string => `run_${digestText(`after/${childRunId}`)}`;
+export const childFollowUpId = (childRunId: string): string => runIdFor(`after/${childRunId}`);
 
 export function followUpTask(
   task: AcceptedTask,

@@ -1,6 +1,6 @@
 // The events with which a person takes a session over, writes in it and hands it back.
-import { digestText } from '../../../base/json.ts';
 import type { AcceptedTask, Ending, NewEvent } from '../events.ts';
+import { runIdFor } from '../follow-ups.ts';
 import type { SessionState } from '../state.ts';
 import type { Staff, StaffMessage } from './events.ts';
 
@@ -23,7 +23,7 @@ export const holdEvents = ({ queue }: SessionState, who: { id?: string; by?: Sta
 ];
 
 /** The run in which the agent answers what was left unanswered. */
-export const runAfterHold = (cause: string): string => `run_${digestText(cause).slice(0, 24)}`;
+export const runAfterHold = (cause: string): string => runIdFor(cause);
 
 export function releaseEvents(state: SessionState, nowMs: number, who: { id?: string; by?: Staff } = {}): NewEvent[] {
   const released: NewEvent = { type: 'session.released', ...who };
