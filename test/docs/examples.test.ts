@@ -88,7 +88,7 @@ test('the TypeScript passes the strict check against the built types', { timeout
   expect(status, String(stdout)).toBe(0);
 });
 
-/** One that opens a config file needs its project, and is run in tutorial.test.ts. */
+/** One that opens a config file needs its project, and is run in tutorial.test.ts. parts.test.ts runs single tools. */
 const programs = examplesIn('ts').filter(
   ({ code }) => /^import \{ createHarness\b/m.test(code) && !code.includes("createHarness('longrein.yaml')"),
 );
@@ -108,7 +108,10 @@ test.for(programs)('the program at $place runs, with a scripted model and a shop
   const shop = "const shop = { order: () => ({ total: 20 }), refund: () => (console.log('Refunded.'), 'ok') };";
   const { startNode } = project({ 'main.ts': `${shop}\n${code}` });
   const ended = await startNode(['main.ts'], { OPENAI_BASE_URL: baseUrl, OPENAI_API_KEY: 'none' }).ended;
-  expect(ended).toEqual({ code: 0, stderr: '', stdout: printedBy(code) });
+  // A question that is put to a person raises an alert, which goes to the log.
+  const asks = code.includes('flow.ask') && code.includes('harness.decide');
+  const stderr = asks ? expect.stringMatching(/^longrein: person_needed .*\n$/) : '';
+  expect(ended).toEqual({ code: 0, stderr, stdout: printedBy(code) });
 });
 
 describeWithPython('The Python examples', () => {

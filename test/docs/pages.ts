@@ -20,3 +20,7 @@ export const examplesIn = (language: string) =>
         .filter((found) => found[1] === language)
         .map((found) => ({ place: `${path}:${text.slice(0, found.index).split('\n').length}`, code: found[2] })),
     );
+
+/** The first example that has these words. */
+export const exampleWith = (words: string, language = 'ts'): string =>
+  examplesIn(language).find(({ code }) => code.includes(words)).code;

@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { byStep, calling, openAgent, resultsSeen, testTool } from '../support/harness.ts';
 import { tempFolder } from '../support/stores.ts';
-import { examplesIn } from './pages.ts';
+import { exampleWith } from './pages.ts';
 
 test('the example of a plug-in works as its page says', async () => {
-  const { code } = examplesIn('ts').find((example) => example.code.includes("name: 'lockout'"));
+  const code = exampleWith("name: 'lockout'");
   const file = join(tempFolder(), 'lockout.ts');
   const [longrein, zod] = [new URL('../../src/index.ts', import.meta.url), import.meta.resolve('zod')];
   writeFileSync(file, code.replace("'longrein'", `'${longrein}'`).replace("'zod'", `'${zod}'`));
