@@ -12,6 +12,7 @@ import { onceRule } from '../once.ts';
 import { Parked, WithFiles } from '../outcomes.ts';
 import { type CompiledSchema, compileSchema, isStandard, type Schema } from '../schema.ts';
 import { DEFAULT_APPROVAL_MS, DEFAULT_TIMEOUT_MS, type Tool } from '../tool.ts';
+import { Traffic } from '../traffic.ts';
 import { policyOf } from './approval.ts';
 import type { Definition } from './schema.ts';
 
@@ -131,7 +132,6 @@ export async function buildTool(
     else tool.checkOutput = check;
   }
   if (rateLimit || concurrency || breaker || cache) {
-    const { Traffic } = await import('../traffic.ts');
     const traffic = new Traffic({ ...tool }, { rate: rateLimit, concurrency, breaker, cacheMs: cache }, context);
     tool.traffic = traffic;
     tool.execute = (args, call) => traffic.execute(args, call);
