@@ -72,7 +72,7 @@ export type Approval<Args> = {
   when?(args: Args, call: CallContext): boolean | Promise<boolean>;
   /** A permission that the approver needs besides `waits:decide`. */
   by?: string;
-  /** 24 hours by default. */
+  /** A tool's approval expires after 24 hours by default. */
   expires?: Duration;
   /** The model is told "pending" and the conversation goes on. The outcome starts a new turn. */
   background?: boolean;

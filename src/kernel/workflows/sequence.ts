@@ -37,13 +37,13 @@ type Call = Failure &
     | {
         /** Runs this agent as a child. */
         agent: string;
-        /** The agent's task, with placeholders. */
+        /** The input of the agent or the workflow, with placeholders. */
         input: unknown;
       }
     | {
         /** Runs this workflow as a child. */
         workflow: string;
-        /** Its input, with placeholders. */
+        /** The input of the agent or the workflow, with placeholders. */
         input?: unknown;
       }
   );

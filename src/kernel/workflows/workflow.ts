@@ -58,7 +58,7 @@ export type StepOptions<Result = unknown> = ToolOptions<Result> & {
 export type AskOptions = Pick<Approval<never>, 'by' | 'self' | 'confirm' | 'remind' | 'escalate'> & {
   /** How many different people must approve. One by default. */
   count?: number;
-  /** Without it, the question stays open. */
+  /** A workflow's question stays open by default. */
   expires?: Duration;
 };
 

@@ -40,7 +40,7 @@ export const alertsSchema = z.strictObject({
     .optional(),
   /** How long repeats of an alert are held back, to be sent as one. 10 minutes by default. */
   quiet: field.timeoutMs.refine((ms) => ms <= LONGEST_QUIET_MS, 'expected 24 hours at most').optional(),
-  /** In an hour: 10 and 50 by default. */
+  /** How many refusals of one user in an hour raise an alert. 10 by default. */
   refusalsPerUser: field.count.optional(),
   /** How many refusals of one action or tool in an hour raise an alert. 50 by default. */
   refusalsPerKind: field.count.optional(),

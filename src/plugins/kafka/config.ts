@@ -67,7 +67,7 @@ const settings = z
     sealedTopic: topic.optional(),
     /** Of a topic that Longrein has to create. 12 by default. */
     partitions: field.count.optional(),
-    /** Likewise. By default 3, or with fewer brokers their own setting. */
+    /** Of a topic that Longrein has to create. By default 3, or with fewer brokers their own setting. */
     replicas: field.count.optional(),
     /** On by default with `sasl`. The certificates and the key are PEM. */
     tls: field
