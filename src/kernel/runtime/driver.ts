@@ -1,6 +1,7 @@
 import { problemOf } from '../../base/errors.ts';
 import { giveWay } from '../../base/give-way.ts';
 import { advanceCall } from './call/advance.ts';
+import { isOutrun } from './call/failure.ts';
 import { unread } from './call/parking.ts';
 import { askPerson, isOutcomeUnknown } from './call/unknown-outcome.ts';
 import { type Command, isUnderReview, MODEL, pauseOrMakeWay, WAIT_FOR_WORK } from './commands.ts';
@@ -86,6 +87,7 @@ export async function driveRun(services: Services, session: Session, run: RunSta
     session.append({ type: 'run.ended', runId: run.task.runId, ending: last });
   }
 
+  const raced = run.calls.filter(({ phase, entry }) => phase === 'started' && entry?.keys.length);
   session.observers.add(observe);
   try {
     const { revision } = services;
@@ -120,7 +122,10 @@ export async function driveRun(services: Services, session: Session, run: RunSta
         case 'make-way':
           return finish(makeWay(scope));
         case 'finish':
-          return compensates(session, run, command.ending) ? undefined : finish(command.ending);
+          if (!raced.some((call) => call.phase === 'started'))
+            return compensates(session, run, command.ending) ? undefined : finish(command.ending);
+          // One that lost its key never ran, so nobody is to be asked whether it did.
+          for (const call of raced.splice(0)) if (call.phase === 'started') await isOutrun(scope, call);
       }
     }
   } finally {
