@@ -36,7 +36,7 @@ const PAGES = [
   ['/runs?session=session-77', ROW],
   [`/runs?from=${day}&to=${day}`, ROW],
   [`/runs/${wait.runId}`, '.wait textarea'],
-  [`/runs/${long.id}`, '.waterfall button:nth-child(1999)'],
+  [`/runs/${long.id}`, `main:has(${CHART}) .waterfall button:nth-child(1999)`],
   ['/runs/session?user=staff&session=chat', 'article'],
   ['/costs', `main:has(${CHART}) td`],
   ['/costs?by=user', ROW],

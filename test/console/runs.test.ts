@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scriptedModel } from '../../src/testing/index.ts';
-import { byStep, calling } from '../support/harness.ts';
+import { serveAgent } from '../server/support.ts';
+import { byStep, calling, testTool } from '../support/harness.ts';
 import { describeWith } from '../support/needs.ts';
 import { CHROMIUM, serveShop, useBrowser } from './shop.ts';
 import { expectAccessible } from './staff.ts';
@@ -83,6 +84,16 @@ describeWith('chromium', CHROMIUM, 'the pages of runs, costs and audit', () => {
     await page.reload();
     await see('Too late.');
     await see('"id": "A"');
+  });
+
+  test("a long run's chart has a bar for several steps", async () => {
+    const script = ({ messages }) => (messages.length < 199 ? calling(['look', { id: `${messages.length}` }]) : 'Done.');
+    const limits = { steps: 100, toolCalls: 100, toolCallsPerMinute: 100 };
+    const shop = await serveAgent(script, { tools: [testTool('look', 'read')], limits });
+    const { id } = await shop.harness.execute({ input: 'Look' });
+    const { page, see } = await visit(shop, `/runs/${id}`);
+    await see('Tokens in each step, on average');
+    await expect.poll(() => page.locator('.recharts-bar').first().locator('path').count()).toBe(34);
   });
 
   test('a stopped run is resumed with a higher limit, and cancelling it asks first', async () => {
