@@ -16,7 +16,9 @@ function Answers({ result }: { result?: CaseResult }) {
     const [{ key, text, calls = [], faults }, all] = [alike[0]!, result.trials.length];
     return (
       <div key={key}>
-        <p className="quiet">{t(`${alike.length} of ${all} trials`, `${all} 次中的 ${alike.length} 次`)}</p>
+        {all > 1 && (
+          <p className="quiet">{t(`In ${alike.length} of ${all} trials`, `${all} 次中的 ${alike.length} 次`)}</p>
+        )}
         <Text label={t('Answer', '回答')}>{text || '–'}</Text>
         <Text label={t('Calls', '调用')}>
           {calls.map(({ tool, args }) => `${tool} ${JSON.stringify(args)}`).join('\n') || '–'}

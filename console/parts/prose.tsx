@@ -1,3 +1,4 @@
+import { memo } from 'react';
 import Markdown, { type Components } from 'react-markdown';
 import remarkGfm from 'remark-gfm';
 
@@ -17,11 +18,11 @@ const INERT: Components = {
   ),
 };
 
-/** A model's Markdown. HTML in it stays text. */
-export const Prose = ({ text }: { text: string }) => (
+/** A model's Markdown. HTML in it stays text. Without `memo`, each streamed word would parse every answer again. */
+export const Prose = memo(({ text }: { text: string }) => (
   <div className="prose">
     <Markdown remarkPlugins={[remarkGfm]} components={INERT}>
       {text}
     </Markdown>
   </div>
-);
+));

@@ -1,4 +1,4 @@
-import { useEffect, useMemo } from 'react';
+import { useEffect, useMemo, useState } from 'react';
 import { Link } from 'wouter';
 import { isDryRun } from '../../src/kernel/runtime/dry-runs.ts';
 import { hasEnded, type Run } from '../../src/kernel/runtime/run.ts';
@@ -23,7 +23,8 @@ const LIVE_MS = 1000;
 function Steps({ run }: { run: Run }) {
   const { data, error, mutate } = useApi(client.runs.journal, [run.id], hasEnded(run.status) ? 0 : LIVE_MS);
   // The last events may have come after the last look.
-  useEffect(() => void mutate(), [mutate, run.status]);
+  const [endedAtFirst] = useState(run.endedAt);
+  useEffect(() => void (run.endedAt !== endedAtFirst && mutate()), [mutate, run.endedAt, endedAtFirst]);
   const spans = useMemo(() => spansOf(data ?? []), [data]);
   const [{ row }, setFilters] = useFilters({ row: '' });
   const picked = row && spans[Number(row)] ? Number(row) : undefined;

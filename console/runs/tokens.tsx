@@ -25,7 +25,11 @@ export function Tokens({ events }: { events: RunEvent[] }) {
   const marked = new Set(compacted.flatMap((step) => bars[Math.floor(step / size)]?.label ?? []));
   return (
     <Bars
-      title={size > 1 ? t('Tokens in each step, on average', '每一步的平均词元数') : t('Tokens in each step', '每一步的词元数')}
+      title={
+        size > 1
+          ? t('Tokens in each step, on average', '每一步的平均词元数')
+          : t('Tokens in each step', '每一步的词元数')
+      }
       bars={bars}
       series={[
         [t('Input', '输入'), 'var(--accent)'],

@@ -1,4 +1,4 @@
-import type { KeyboardEvent } from 'react';
+import { type KeyboardEvent, useLayoutEffect, useRef, useState } from 'react';
 import { duration, t, term } from '../words.ts';
 import type { Span } from './spans.ts';
 
@@ -35,6 +35,10 @@ function elapsedAt(places: Map<number, number>, place: number): number {
   return fromMs - points[0]![0] + (to > from ? ((toMs - fromMs) * (place - from)) / (to - from) : 0);
 }
 
+const ROW_PX = 30;
+/** A run may have thousands of rows, so only this many are drawn on each side of the first in sight. */
+const NEARBY = 40;
+
 const KINDS = {
   model: t('Model', '模型'),
   tool: t('Tool', '工具'),
@@ -59,19 +63,34 @@ export function Waterfall({
     return { marginLeft: `${from * 99}%`, width: `${(to - from) * 99}%` };
   }
 
-  /** The rows are one stop of the Tab key, since a run may have thousands. */
+  const box = useRef<HTMLDivElement>(null);
+  const [opensAt] = useState(Math.max(0, chosen - 8));
+  const [first, setFirst] = useState(opensAt);
+  const drawn = [...spans.entries()].filter(([index]) => index === chosen || Math.abs(index - first) < NEARBY);
+  useLayoutEffect(() => void (box.current!.scrollTop = opensAt * ROW_PX), [opensAt]);
+
+  const walkedTo = useRef<number>(undefined);
+  useLayoutEffect(() => {
+    if (walkedTo.current === chosen) box.current!.querySelector<HTMLElement>('[aria-pressed="true"]')!.focus();
+  }, [chosen]);
+
+  /** The rows are one stop of the Tab key. */
   function moveByKey(event: KeyboardEvent<HTMLElement>): void {
     const index = { ArrowUp: chosen - 1, ArrowDown: chosen + 1, Home: 0, End: spans.length - 1 }[event.key];
     if (index === undefined || !spans[index]) return;
     event.preventDefault();
+    walkedTo.current = index;
     choose(index);
-    event.currentTarget.querySelectorAll('button')[index]!.focus();
   }
 
   return (
     <>
-      {' '}
-      <div className="waterfall" onKeyDown={moveByKey}>
+      <div
+        ref={box}
+        className="waterfall"
+        onKeyDown={moveByKey}
+        onScroll={({ currentTarget }) => setFirst(Math.floor(currentTarget.scrollTop / ROW_PX))}
+      >
         <div className="axis quiet">
           <small>{t('Time from the start', '距开始的时间')}</small>
           <span>
@@ -80,25 +99,28 @@ export function Waterfall({
             ))}
           </span>
         </div>
-        {spans.map((span, index) => (
-          <button
-            key={index}
-            aria-pressed={index === chosen}
-            tabIndex={index === chosen ? 0 : -1}
-            data-depth={span.depth}
-            data-kind={span.isBad ? 'bad' : span.kind}
-            onClick={() => choose(index)}
-          >
-            <span className="clip" title={span.name} style={{ paddingLeft: 14 * span.depth }}>
-              {span.name}
-              {span.outcome && <em> {term(span.outcome)}</em>}
-            </span>
-            <span className="track">
-              <i style={barOf(span)} />
-            </span>
-            <small className="quiet">{span.kind !== 'mark' && duration(endOf(span) - span.startMs)}</small>
-          </button>
-        ))}
+        <div className="rows" style={{ height: spans.length * ROW_PX }}>
+          {drawn.map(([index, span]) => (
+            <button
+              key={index}
+              style={{ top: index * ROW_PX, height: ROW_PX }}
+              aria-pressed={index === chosen}
+              tabIndex={index === chosen ? 0 : -1}
+              data-depth={span.depth}
+              data-kind={span.isBad ? 'bad' : span.kind}
+              onClick={() => choose(index)}
+            >
+              <span className="clip" title={span.name} style={{ paddingLeft: 14 * span.depth }}>
+                {span.name}
+                {span.outcome && <em> {term(span.outcome)}</em>}
+              </span>
+              <span className="track">
+                <i style={barOf(span)} />
+              </span>
+              <small className="quiet">{span.kind !== 'mark' && duration(endOf(span) - span.startMs)}</small>
+            </button>
+          ))}
+        </div>
       </div>
       <small className="row legend quiet">
         {Object.entries(KINDS).map(([kind, name]) => (

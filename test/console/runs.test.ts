@@ -86,14 +86,26 @@ describeWith('chromium', CHROMIUM, 'the pages of runs, costs and audit', () => {
     await see('"id": "A"');
   });
 
-  test("a long run's chart has a bar for several steps", async () => {
-    const script = ({ messages }) => (messages.length < 199 ? calling(['look', { id: `${messages.length}` }]) : 'Done.');
+  test("a long run's chart has a bar for several steps, and its waterfall draws the rows in sight", async () => {
+    const script = ({ messages }) =>
+      messages.length < 199 ? calling(['look', { id: `${messages.length}` }]) : 'Done.';
     const limits = { steps: 100, toolCalls: 100, toolCallsPerMinute: 100 };
     const shop = await serveAgent(script, { tools: [testTool('look', 'read')], limits });
     const { id } = await shop.harness.execute({ input: 'Look' });
     const { page, see } = await visit(shop, `/runs/${id}`);
     await see('Tokens in each step, on average');
     await expect.poll(() => page.locator('.recharts-bar').first().locator('path').count()).toBe(34);
+    const rows = page.locator('.waterfall button');
+    expect(await rows.count()).toBeLessThan(100);
+    await rows.first().press('End');
+    await page.locator('.waterfall :focus', { hasText: 'step 100' }).waitFor();
+    await page.keyboard.press('ArrowUp');
+    await page.locator('.waterfall :focus', { hasText: 'look' }).waitFor();
+    await page.reload();
+    await rows.getByText('step 95').waitFor();
+    await page.locator('.waterfall').evaluate((box) => box.scrollTo(0, box.scrollHeight / 2));
+    await rows.getByText('step 55').click();
+    await page.getByRole('region', { name: 'step 55' }).waitFor();
   });
 
   test('a stopped run is resumed with a higher limit, and cancelling it asks first', async () => {
