@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { definition } from '../../src/tools/config/schema.ts';
 import { folderWith, openTools } from '../sandbox/open-tools.ts';
+import { project } from '../support/cli.ts';
 import { ROOT } from '../support/needs.ts';
 import { describeWithPython, python, PYTHON } from './environment.ts';
 
@@ -97,6 +98,15 @@ def refund(order: str, cents: int) -> str:
 
   test('say how to install a package that is missing', async () => {
     await expect(open('import no_such_package')).rejects.toThrow('-m pip install');
+  });
+
+  test("say how to reach a module that is hidden in the project's root", async () => {
+    const { cli } = project({
+      'longrein.yaml': `tools: [{ python: { path: tools.py, interpreter: ${JSON.stringify(PYTHON)} } }]`,
+      'tools.py': 'import tables',
+      'tables.py': '',
+    });
+    expect((await cli(['check'])).stderr).toMatch(/tables\.py is there, but the sandbox hides it.*`sandbox\.read`/);
   });
 
   test('are not repeated when a write is killed midway', async () => {

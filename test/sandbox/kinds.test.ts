@@ -30,6 +30,15 @@ function twoServers() {
 const moduleOf = (code: string, name = 'tool.mjs') => join(folderWith({ [name]: code }), name);
 
 describeWith('bubblewrap', findProgram('bwrap'), 'confined tools', () => {
+  test("say how to reach an import that is hidden in the project's root", async () => {
+    const { cli } = project({
+      'longrein.yaml': 'tools: [{ name: sum, description: Adds., input_schema: { type: object }, module: sum.js }]',
+      'sum.js': "export { default } from './helper.js';",
+      'helper.js': 'export default () => 1;',
+    });
+    expect((await cli(['tools', 'call', 'sum'])).stderr).toMatch(/helper\.js[^]*hides it.*`sandbox\.read`/);
+  });
+
   describe('a process', () => {
     test('gets its arguments as JSON, and its script is found beside a YAML file', async () => {
       const folder = folderWith({

@@ -17,12 +17,18 @@ type Config = { path: string; export?: string; once?: boolean };
 
 const NOBODY = '';
 
+export const HIDDEN_FILE_HINT =
+  "the sandbox hides it. List it under `sandbox.read`, or move the tool's files into a folder of their own.";
+
 /** One call of a hosted function, whatever its language. `release` gets the worker when the call has ended. */
 export function hostedJob(worker: Worker, name: string, args: unknown, call: CallContext, release: () => void): Job {
   const { user, runId, session, idempotencyKey, deadlineMs } = call;
   async function run(): Promise<unknown> {
     await worker.loaded.catch((error: unknown) => {
-      throw new ToolError(`${name} could not be loaded: ${error instanceof Stopped ? 'it ' : ''}${messageOf(error)}`);
+      const cause = `${error instanceof Stopped ? 'it ' : ''}${messageOf(error)}`;
+      // The disk is not asked, since sandboxed code could then learn which hidden files exist.
+      const hint = cause.startsWith('Cannot find module') ? `\nIf that file exists, ${HIDDEN_FILE_HINT}` : '';
+      throw new ToolError(`${name} could not be loaded: ${cause}${hint}`);
     });
     return worker.call(args, { user, runId, session, idempotencyKey, deadlineMs }, call.artifacts);
   }

@@ -10,7 +10,7 @@ import { findProgram, isFolder } from '../../sandbox/view.ts';
 import { type Hosted, Stopped, Worker } from '../../sandbox/worker.ts';
 import { type Approval, type CallContext, DEFAULT_TIMEOUT_MS, type Reconciliation } from '../tool.ts';
 import type { KindContext, SourcedTool, ToolSource } from './kind.ts';
-import { hostedJob } from './module.ts';
+import { HIDDEN_FILE_HINT, hostedJob } from './module.ts';
 import { ownerOf, Supervisor } from './process/supervise.ts';
 
 export type PythonEntry = {
@@ -48,7 +48,10 @@ async function openPython({ interpreter }: PythonEntry['python'], context: KindC
   return python;
 }
 
-function loadingHint(cause: string, { isTrusted, program }: Hosted): string {
+function loadingHint(cause: string, { isTrusted, program, path }: Hosted): string {
+  const missing = /No module named '(\w+)'/.exec(cause)?.[1];
+  const beside = missing && [`${missing}.py`, missing].find((name) => existsSync(resolve(path, '..', name)));
+  if (beside && !isTrusted) return `${beside} is there, but ${HIDDEN_FILE_HINT}`;
   if (cause.includes('ModuleNotFoundError'))
     return `Install it with \`${program.argv[0]} -m pip install\`, or put it beside the file. PYTHONPATH is not read.`;
   if (isTrusted || !/KeyError|FileNotFoundError|PermissionError|OSError|Connection|memory/.test(cause))
