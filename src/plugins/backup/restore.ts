@@ -4,6 +4,7 @@ import { type AuditProblem, verifyChains } from '../../kernel/journal/verify.ts'
 import { type Assembly, assembleHost, type OpenHost } from '../../kernel/plugin/host.ts';
 import { recordAudit } from '../../kernel/runtime/trail.ts';
 import { isoTime } from '../../kernel/runtime/views.ts';
+import { markAsCopy } from '../../kernel/stores/backup/copied.ts';
 import { BACKUP_MARK, erasuresSince, hasMark, type Place } from '../../kernel/stores/backup/erasure-list.ts';
 import { type Backup, openBackup } from '../../kernel/stores/backup/file.ts';
 import { stepsOf } from '../../kernel/stores/migrations.ts';
@@ -67,6 +68,8 @@ export async function restore(deployment: Assembly, needs: Needs, options: Resto
     // This may be a drill, which must write nothing to the live topics.
     const plugins = deployment.plugins.filter(({ name }) => name !== 'kafka');
     host = { ...assembleHost({ ...deployment, plugins }, journal, database), ...needs };
+    // Every object is the original's, also those that it adds while Kafka is read. `settle` then sets the true time.
+    await markAsCopy(database, Number.MAX_SAFE_INTEGER);
     const kafka = options.withoutKafka ? undefined : needs.kafka;
     const rebuilt = kafka?.sealedTopic
       ? await (await import('../kafka/rebuild.ts')).rollForward(host, kafka, kafka.sealedTopic)
