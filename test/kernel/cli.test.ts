@@ -46,6 +46,13 @@ test('a wait for two approvers shows its tenant, and how many have approved', as
   expect((await cli(['waits'])).stdout).toMatch(/u1 +north +approve\|deny +1 of 2 have approved\. pay/);
 });
 
+test('an export says when its user has no conversations, as with a mistyped id', async () => {
+  const { cli } = await shop();
+  await cli(['run', '--user', 'ann', 'hello']);
+  expect(await cli(['export', 'ann', '--out', 'one.zip'])).toMatchObject({ code: 0, stderr: '' });
+  expect((await cli(['export', 'anne', '--out', 'two.zip'])).stderr).toContain('"anne" has no conversations');
+});
+
 test('a run that waits exits 3, and is listed, approved and shown', async () => {
   const { cli } = await shop();
   expect(await cli(['run', '--user', 'u1', 'pay'])).toMatchObject({

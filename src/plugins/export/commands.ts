@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { LongreinError, messageOf } from '../../base/errors.ts';
 import type { Cli } from '../../kernel/cli/cli.ts';
 import { command, type CommonOptions } from '../../kernel/cli/command.ts';
-import { print, printJson } from '../../kernel/cli/terminal.ts';
+import { print, printJson, remark } from '../../kernel/cli/terminal.ts';
 import type { ExportMembers } from './members.ts';
 
 export const commands = (cli: Cli<ExportMembers>): Command[] => [
@@ -23,6 +23,8 @@ export const commands = (cli: Cli<ExportMembers>): Command[] => [
         });
         if (options.json) printJson({ file: out, bytes: zip.length });
         else print(`Wrote the data of "${id}" to ${out}. It is not encrypted.`);
+        if ((await harness.as({ id, tenant }).sessions.list({ limit: 1 })).length === 0)
+          remark(`"${id}" has no conversations. Check the id, which \`longrein usage --by user\` lists.`, 'yellow');
       }),
     ),
 ];
