@@ -182,6 +182,21 @@ onEachRoute('a store', (newStore, kind) => {
     expect(await store.post(message('y', { newRun: run('r') }))).toBeUndefined();
   });
 
+  test('queues tasks that come at once as if they had come one by one, and fails only the faulty one', async () => {
+    const store = await open();
+    const task = (id, owner, more) =>
+      store.post(message('x', { session: id, priority: 0, newRun: run(id), ...more }), seed(id, owner));
+    const busy = ['d', 'c', 'b', 'a'].map((id) => task(id, 'busy'));
+    const others = [task('e', 'other'), task('f', 'busy', { priority: 1 }), task('g', 'late', { newRun: run('a') })];
+    expect(await Promise.all([...busy, ...others])).toEqual([1, 1, 1, 1, 1, 1, undefined]);
+    const order = [];
+    for (let at = 0; at < 6; at++) order.push((await store.claimQueued(1, 'worker', 60_000))[0].id);
+    expect(order.join('')).toBe('fdecba');
+
+    const outcomes = await Promise.allSettled([task('h', 'o'), task('i', null)]);
+    expect(outcomes.map(({ status }) => status)).toEqual(['fulfilled', 'rejected']);
+  });
+
   test('lets one of two messages close a wait', async () => {
     const store = await open();
     const { append } = await claimed(store);

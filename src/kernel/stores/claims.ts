@@ -2,13 +2,10 @@
 import { EMPTY_HEAD } from '../journal/chain.ts';
 import { NO_KEY, type SessionRow, type SessionSeed, SUSPECT_AFTER } from '../journal/store.ts';
 import type { Database } from './database.ts';
-import { type Sql, sql } from './sql.ts';
+import { Gatherer } from './gatherer.ts';
+import { listOf, type Sql, sql } from './sql.ts';
 
 type Entry = { seed: SessionSeed; holder: string | null; leaseMs: number | null };
-type Claim = Entry & PromiseWithResolvers<SessionRow | undefined>;
-
-// Each size is a prepared statement of its own.
-const MOST_CLAIMS = 32;
 
 /** A session that was deleted or erased starts again under today's key. */
 export const RESEED = sql`label = excluded.label, key_id = excluded.key_id`;
@@ -27,18 +24,16 @@ function valuesOf({ seed: { id, owner, tenant, keyId, nameId, label }, holder, l
     longrein_now() + ${leaseMs}, longrein_now(), longrein_now())`;
 }
 
-/** Creates the sessions, each with its lease if it has a holder. */
+/** Creates the sessions, each with its lease if it has a holder. It locks them in the order that appends do. */
 export const insertSessions = (entries: readonly Entry[]): Sql => sql`
   INSERT INTO longrein_sessions AS s
     (id, owner, tenant, key_id, name_id, label, head, epoch, holder, due_at, created_at, updated_at)
-  VALUES ${entries.map(valuesOf).reduce((all, row) => sql`${all}, ${row}`)}`;
+  VALUES ${listOf(entries.toSorted((a, b) => (a.seed.id < b.seed.id ? -1 : 1)).map(valuesOf))}`;
 
-/** The claims with which runs start share statements, as appends do: each would otherwise be a commit of its own. */
 export class Claims {
   readonly #database: Database;
   readonly #columns: Sql;
-  #waiting: Claim[] = [];
-  #busy = false;
+  readonly #starting = new Gatherer((entries: readonly Entry[]) => this.#take(entries));
 
   constructor(database: Database, columns: Sql) {
     this.#database = database;
@@ -52,38 +47,14 @@ export class Claims {
         WHERE id = ${session} AND key_id <> ${NO_KEY} AND ${isFreeFor(sql`${holder}`)} RETURNING ${this.#columns}`);
       return row;
     }
-    const claim = { seed: session, holder, leaseMs, ...Promise.withResolvers<SessionRow | undefined>() };
-    this.#waiting.push(claim);
-    if (!this.#busy) process.nextTick(() => void this.#drain());
-    this.#busy = true;
-    return claim.promise;
+    return this.#starting.add({ seed: session, holder, leaseMs });
   }
 
-  async #drain(): Promise<void> {
-    while (this.#waiting.length > 0) {
-      // A statement may touch a row only once.
-      const group = new Map<string, Claim>();
-      for (const claim of this.#waiting.splice(0, MOST_CLAIMS)) {
-        if (group.has(claim.seed.id)) this.#waiting.push(claim);
-        else group.set(claim.seed.id, claim);
-      }
-      // In the order in which appends lock sessions, so that the two cannot deadlock.
-      await this.#take([...group.values()].toSorted((a, b) => (a.seed.id < b.seed.id ? -1 : 1)));
-    }
-    this.#busy = false;
-  }
-
-  async #take(claims: readonly Claim[]): Promise<void> {
-    try {
-      const rows = await this.#database.query<SessionRow>(sql`
-        ${insertSessions(claims)}
-        ON CONFLICT (id) DO UPDATE SET ${newLease(sql`excluded.holder`, sql`excluded.due_at`)}, ${RESEED}
-        WHERE ${isFreeFor(sql`excluded.holder`)} RETURNING ${this.#columns}`);
-      for (const { seed, resolve } of claims) resolve(rows.find((row) => row.id === seed.id));
-    } catch (error) {
-      // One session's fault fails only that session.
-      if (claims.length > 1) await Promise.all(claims.map((claim) => this.#take([claim])));
-      else claims[0]?.reject(error);
-    }
+  async #take(entries: readonly Entry[]): Promise<(SessionRow | undefined)[]> {
+    const rows = await this.#database.query<SessionRow>(sql`
+      ${insertSessions(entries)}
+      ON CONFLICT (id) DO UPDATE SET ${newLease(sql`excluded.holder`, sql`excluded.due_at`)}, ${RESEED}
+      WHERE ${isFreeFor(sql`excluded.holder`)} RETURNING ${this.#columns}`);
+    return entries.map(({ seed }) => rows.find((row) => row.id === seed.id));
   }
 }

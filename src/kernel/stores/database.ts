@@ -18,7 +18,7 @@ export interface Database {
   transaction(statements: readonly Sql[]): Promise<unknown[][]>;
   /** The two hot writes, each one round trip that leaves no lock behind if this process freezes. */
   append(appends: readonly Append[]): Promise<AppendResult[]>;
-  post(message: InboxEntry): Promise<number | undefined>;
+  post(messages: readonly InboxEntry[]): Promise<(number | undefined)[]>;
   /** The names of Longrein's tables that have this column. */
   tablesWith(column: string): Promise<string[]>;
   /** Gives back the space of deleted rows, and drops what copies of them it can. */

@@ -3,7 +3,7 @@ import type { QueuedRow, QueueTerms } from '../journal/store.ts';
 import { newLease } from './claims.ts';
 import type { Database } from './database.ts';
 import { IS_QUEUED, IS_TIMED } from './migrations/queue.ts';
-import { Sql, sql } from './sql.ts';
+import { listOf, Sql, sql } from './sql.ts';
 
 const QUEUED = new Sql(IS_QUEUED);
 const TIMED = new Sql(IS_TIMED);
@@ -76,14 +76,25 @@ export class Queue {
       UNION ALL SELECT (${inLane} AND tenant = s.tenant ORDER BY turn LIMIT 1)) AS turns)`;
   }
 
-  /** Gives a free session its place. */
-  async join(session: string, priority: number): Promise<void> {
-    const turn = this.#nextTurn(await this.#queued(), sql`${priority}`);
+  /** Gives free sessions their places, as if they had come one after another. */
+  async join(arrivals: readonly { session: string; priority?: number }[]): Promise<void> {
+    const rows = arrivals.flatMap(({ session, priority }, at) =>
+      priority === undefined ? [] : sql`(${session}, CAST(${priority} AS integer), CAST(${at} AS integer))`,
+    );
+    if (rows.length === 0) return;
+    const first = this.#nextTurn(await this.#queued(), sql`s.given`);
     const latest = sql`longrein_now() + ${POSTING_MS}`;
     await this.#database.query(sql`
-      UPDATE longrein_sessions AS s SET priority = ${priority}, last_priority = ${priority}, turn = ${turn},
+      WITH places AS MATERIALIZED (
+        SELECT id AS session, given, ${first} - 1 + row_number() OVER (PARTITION BY owner, given ORDER BY arrival) AS place
+        FROM (
+          SELECT id, owner, tenant, column2 AS given, column3 AS arrival
+          FROM (VALUES ${listOf(rows)}) AS v JOIN longrein_sessions AS free ON id = column1
+          WHERE holder IS NULL AND (turn IS NULL OR priority < column2)
+          ORDER BY id ${this.#isShared ? sql`FOR NO KEY UPDATE OF free` : sql``}) AS s)
+      UPDATE longrein_sessions SET priority = given, last_priority = given, turn = place,
         ticket = ${this.#ticket}, due_at = CASE WHEN due_at < ${latest} THEN due_at ELSE ${latest} END
-      WHERE id = ${session} AND holder IS NULL AND (turn IS NULL OR priority < ${priority})`);
+      FROM places WHERE id = session`);
   }
 
   /** Gives places to the sessions whose timers have come. */

@@ -25,9 +25,10 @@ import { SYSTEM_KEYS } from '../journal/system-keys.ts';
 import { ArchiveReader } from './archive/reader.ts';
 import { Claims, insertSessions, RESEED } from './claims.ts';
 import type { Database } from './database.ts';
+import { Gatherer } from './gatherer.ts';
 import { listEffects, readEffectKeys, releaseEffect } from './ledger.ts';
 import { IS_TIMED } from './migrations/queue.ts';
-import { cameDue, IS_TIMER, Queue } from './queue.ts';
+import { cameDue, IS_TIMER, Queue, SMALL_BYTES } from './queue.ts';
 import { newestOfGroups } from './run-groups.ts';
 import { holdersOfRuns } from './run-holders.ts';
 import { allOf, matches, Sql, sql } from './sql.ts';
@@ -64,6 +65,8 @@ export async function selectRecords<More>(database: Database, rest: Sql): Promis
   return records;
 }
 
+type Letter = { message: InboxEntry; seed?: SessionSeed };
+
 /** The store, in the SQL that SQLite and PostgreSQL share. */
 export class SqlStore implements Store {
   /** For plug-ins that keep tables of their own. */
@@ -72,6 +75,7 @@ export class SqlStore implements Store {
   readonly #archived: ArchiveReader;
   readonly #claims: Claims;
   readonly #queue: Queue;
+  readonly #tasks = new Gatherer((letters: readonly Required<Letter>[]) => this.#post(letters));
 
   constructor(database: Database) {
     this.database = database;
@@ -199,12 +203,20 @@ export class SqlStore implements Store {
   }
 
   async post(message: InboxEntry, seed?: SessionSeed): Promise<number | undefined> {
-    if (seed) {
-      await this.database.query(sql`
-        ${insertSessions([{ seed, holder: null, leaseMs: null }])} ON CONFLICT (id) DO UPDATE SET ${RESEED} WHERE s.label IS NULL`);
-    }
-    if (message.priority !== undefined) await this.#queue.join(message.session, message.priority);
-    return this.database.post(message);
+    // A large task would hold up all those behind it, and only a new task is free to go in any order.
+    const mayShare = seed && message.priority !== undefined && message.payload.length < SMALL_BYTES;
+    return mayShare ? this.#tasks.add({ message, seed }) : (await this.#post([{ message, seed }]))[0];
+  }
+
+  async #post(letters: readonly Letter[]): Promise<(number | undefined)[]> {
+    const seeds = letters.flatMap(({ seed }) => (seed ? { seed, holder: null, leaseMs: null } : []));
+    if (seeds.length > 0)
+      await this.database.query(
+        sql`${insertSessions(seeds)} ON CONFLICT (id) DO UPDATE SET ${RESEED} WHERE s.label IS NULL`,
+      );
+    const messages = letters.map(({ message }) => message);
+    await this.#queue.join(messages);
+    return this.database.post(messages);
   }
 
   readInbox(session: string, afterPosition: number): Promise<{ position: number; payload: Bytes }[]> {

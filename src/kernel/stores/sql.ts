@@ -34,6 +34,12 @@ export function sql(texts: TemplateStringsArray, ...parts: (SqlValue | readonly 
   return new Sql(text, values);
 }
 
+export const listOf = (parts: readonly Sql[]): Sql =>
+  new Sql(
+    parts.map(({ text }) => text).join(', '),
+    parts.flatMap(({ values }) => values),
+  );
+
 /** Joins the conditions that are present with AND. */
 export function allOf(...conditions: (Sql | false | undefined)[]): Sql {
   return conditions.reduce<Sql>((all, condition) => (condition ? sql`${all} AND ${condition}` : all), sql`TRUE`);

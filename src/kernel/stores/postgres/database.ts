@@ -22,6 +22,9 @@ const IS_APPENDED = `result->place->'posted' IS NOT NULL AND result->place->'isR
 
 type Appended<Result> = { result: Result; returned?: Returned };
 
+/** Every node locks sessions in the same order, so batches cannot deadlock. */
+const bySession = (a: { session: string }, b: { session: string }): number => (a.session < b.session ? -1 : 1);
+
 /** As hex in JSON, more than this would cost both sides several times what it does as it is. */
 const MOST_HEX_BYTES = 2 ** 16;
 
@@ -197,8 +200,7 @@ export class PostgresDatabase implements Database {
     if (typeof extended?.result === 'number')
       return [{ outcome: 'held', posted: extended.result, returned: extended.returned }];
 
-    // Every node locks sessions in the same order, so batches cannot deadlock.
-    const sorted = appends.toSorted((a, b) => (a.session < b.session ? -1 : 1));
+    const sorted = appends.toSorted(bySession);
     const [json, large] = encode(sorted.map((append) => (append.rides ? { ...append, rides: true } : append)));
     const [row] = await this.query<Appended<(AppendResult & { isRepeat?: true })[]>>(
       withRiders(sql`SELECT longrein_append(${json}, ${large}) AS result`, IS_APPENDED, sorted),
@@ -210,12 +212,13 @@ export class PostgresDatabase implements Database {
     });
   }
 
-  async post(message: InboxEntry): Promise<number | undefined> {
-    const [json, large] = encode(message);
-    const [row] = await this.query<{ position: number | null }>(
-      sql`SELECT longrein_post(${json}, ${large}) AS position`,
+  async post(messages: readonly InboxEntry[]): Promise<(number | undefined)[]> {
+    const sorted = messages.toSorted(bySession);
+    const [json, large] = encode(sorted);
+    const rows = await this.query<{ position: number | null }>(
+      sql`SELECT longrein_post(value, ${large}) AS position FROM jsonb_array_elements(${json})`,
     );
-    return row?.position ?? undefined;
+    return messages.map((message) => rows[sorted.indexOf(message)]?.position ?? undefined);
   }
 
   async tablesWith(column: string): Promise<string[]> {

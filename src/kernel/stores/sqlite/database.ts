@@ -129,8 +129,8 @@ export class SqliteDatabase implements Database {
     return this.#guarded(() => this.#inTransaction(() => applyAppends(this.#execute, appends)));
   }
 
-  post(message: InboxEntry): Promise<number | undefined> {
-    return this.#guarded(() => this.#inTransaction(() => applyPost(this.#execute, message)));
+  post(messages: readonly InboxEntry[]): Promise<(number | undefined)[]> {
+    return this.#guarded(() => this.#inTransaction(() => messages.map((message) => applyPost(this.#execute, message))));
   }
 
   async tablesWith(column: string): Promise<string[]> {
