@@ -1,14 +1,20 @@
 // Each feature through each interface, on a project and on one in which everything is ten times as large.
 // Growth should be near 1 where the answer keeps its size (a page, a turn, a search), and at most 10 elsewhere.
-// Usage: node bench/interfaces.mjs [--cpu] [PATTERN], where PATTERN picks rows by "feature interface".
-// --cpu gives processor time, for a busy Linux machine. The Python rows need `node scripts/python-env.js`.
+// Usage: node bench/interfaces.mjs [--cpu] [--postgres] [PATTERN], where PATTERN picks rows by "feature interface".
+// --cpu gives processor time, for a busy Linux machine. It leaves out that of PostgreSQL, of which
+// --postgres starts a throwaway server. The Python rows need `node scripts/python-env.js`.
+import { randomInt } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { createHarness } from 'longrein';
+import pg from 'pg';
+import { startPostgres } from '../test/support/postgres-server.ts';
+import { KEY } from './fleet-parts.mjs';
 import { connect, PYTHON } from './interfaces/clients.mjs';
 import { makeProject, user } from './interfaces/project.mjs';
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { cpu: { type: 'boolean' } } });
+const flag = { type: 'boolean' };
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { cpu: flag, postgres: flag } });
 const chosen = new RegExp(positionals[0] ?? '', 'i');
 const ROUNDS = { CLI: 2, other: 5 };
 const fresh = () => crypto.randomUUID();
@@ -102,6 +108,24 @@ const FEATURES = {
     HTTP: ({ http }) => http('GET /v1/waits'),
     Python: ({ python }) => python('list_waits'),
   },
+  'a page of 100 effects': {
+    library: ({ harness }) => harness.effects.list(),
+    CLI: ({ cli }) => cli('effects'),
+    HTTP: ({ http }) => http('GET /v1/effects'),
+    Python: ({ python }) => python('list_effects'),
+  },
+  'the usage of 200 runs, by user': {
+    library: ({ harness }) => harness.usage({ by: ['user'] }),
+    CLI: ({ cli }) => cli('usage', '--by', 'user'),
+    HTTP: ({ http }) => http('GET /v1/usage?by=user'),
+    Python: ({ python }) => python('usage', { by: 'user' }),
+  },
+  'export a user of 50 turns': {
+    library: ({ harness }) => harness.export(user),
+    CLI: ({ cli }) => cli('export', user.id, '--out', `${fresh()}.zip`),
+    HTTP: ({ http }) => http(`GET /v1/users/${user.id}/export`),
+    Python: ({ python }) => python('export_user', { user_id: user.id }),
+  },
   'search 200 memories': {
     library: ({ harness }) => harness.memory.search('late kettle', { user }),
     CLI: ({ cli }) => cli('memory', 'search', '--user', user.id, 'late kettle'),
@@ -128,7 +152,25 @@ const FEATURES = {
     console: ({ http, longRun }) => http(`POST /v1/runs/${longRun}/replay`),
   },
   'replay the last of 50 turns': { library: ({ harness, lastTurn }) => harness.replay(lastTurn) },
+  'fork 30 steps': {
+    library: ({ harness, longRun, size }) => harness.fork(longRun, { at: size.steps }),
+    CLI: ({ cli, longRun, size }) => cli('fork', longRun, '--at', String(size.steps)),
+    HTTP: ({ http, longRun, size }) => http(`POST /v1/runs/${longRun}/fork`, { at: size.steps }),
+    Python: ({ python, longRun, size }) => python('fork', { run_id: longRun, at: size.steps }),
+  },
   'a turn after 50': longTurn,
+  'a write with `once`, after 100': task(() => ({ agent: 'clerk', input: `pay ${randomInt(1e6, 1e14)}` })),
+  'hold, answer and release a session of 50 turns': {
+    async library({ harness: { sessions } }) {
+      await sessions.hold('long', { user, by: user });
+      await sessions.say('long', { user, by: user, text: 'It comes today.' });
+      await sessions.release('long', { user, by: user });
+    },
+    async HTTP({ http }) {
+      for (const [action, more] of Object.entries({ hold: {}, say: { text: 'It comes today.' }, release: {} }))
+        await http(`POST /v1/sessions/long/${action}`, { user: user.id, ...more });
+    },
+  },
   'a turn with 200 memories': { library: task(() => ({ agent: 'friend', input: 'Was my kettle late?' })).library },
   'a turn with 30 tools': { library: task(() => ({ agent: 'expert', input: 'Find my parcel.' })).library },
   'a chat that resends 50 turns': {
@@ -188,7 +230,18 @@ async function measure(projects, rounds, work) {
   return least;
 }
 
-const projects = [await connect(await makeProject(1)), await connect(await makeProject(10))];
+const server = values.postgres ? await startPostgres() : undefined;
+process.on('exit', () => server?.remove());
+
+async function open(scale) {
+  if (!server) return connect(await makeProject(scale));
+  const admin = new pg.Client(server.url);
+  await admin.connect();
+  await admin.query(`CREATE DATABASE scale_${scale}`).finally(() => admin.end());
+  return connect(await makeProject(scale, { store: new URL(`scale_${scale}`, server.url).href, key: KEY }));
+}
+
+const projects = [await open(1), await open(10)];
 console.log('| Feature, at the small size | Interface | small, ms | large, ms | growth |');
 console.log('| --- | --- | ---: | ---: | ---: |');
 for (const [feature, ways] of Object.entries(FEATURES)) {

@@ -5,7 +5,7 @@ const THINGS = ['kettle', 'lamp', 'parcel', 'jacket', 'router', 'bicycle', 'sofa
 const FATES = ['came late', 'was broken', 'went to the wrong door', 'was paid twice', 'is still on its way'];
 export const sentence = (n) => `The ${THINGS[n % THINGS.length]} of order ${1000 + n} ${FATES[n % FATES.length]}.`;
 
-/** "rows N" asks for one large result, "steps N" for that many steps, and "refund" for an approval. */
+/** "rows N" asks for one large result, "steps N" for that many steps, "pay N" for a write, and "refund" for an approval. */
 async function generate({ messages }, { onDelta }) {
   const asked = messages.findLastIndex(({ role }) => role === 'user');
   const [wish, count] = messages[asked].content.split(' ');
@@ -14,6 +14,7 @@ async function generate({ messages }, { onDelta }) {
   const call = (name, args) => ({ text: '', calls: [{ name, arguments: JSON.stringify(args) }], usage });
   if (wish === 'rows' && step === 1) return call('orders', { count: Number(count) });
   if (wish === 'steps' && step < Number(count)) return call('orders', { count: 1, from: step });
+  if (wish === 'pay' && step === 1) return call('pay', { count: 1, from: Number(count) });
   if (wish === 'refund' && step === 1) return call('refund', { count: 1 });
   onDelta({ type: 'text.delta', text: sentence(asked) });
   return { text: sentence(asked), calls: [], usage };
@@ -34,13 +35,19 @@ async function sum(flow, steps) {
   return total;
 }
 
-const agent = (more) => ({ model: 'main', instructions: 'Help with orders.', tools: ['orders', 'refund'], ...more });
+const agent = (more) => ({
+  model: 'main',
+  instructions: 'Help with orders.',
+  tools: ['orders', 'refund', 'pay'],
+  ...more,
+});
 
 export const configFor = (tools) => ({
   models: { main: { generate } },
   tools: [
     tool('orders', 'Lists orders.'),
     tool('refund', 'Refunds an order.', { effect: 'write', approval: true }),
+    tool('pay', 'Pays an order.', { effect: 'write', once: ['from'] }),
     ...times(tools, (n) => tool(`find_${n}`, `Finds out whether this is so: ${sentence(n)}`)),
   ],
   agents: { clerk: agent(), friend: agent({ memory: true }), expert: agent({ tools: ['*'] }) },

@@ -1,4 +1,4 @@
-// A project in a temporary folder, with a SQLite store that the product has filled.
+// A project in a temporary folder, with a store that the product has filled.
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -28,16 +28,21 @@ function openApi(operations) {
   return { openapi: '3.0.3', info, servers, paths, components: { schemas } };
 }
 
-export async function makeProject(scale) {
+/** `stored` is laid over the config, whose store is SQLite. */
+export async function makeProject(scale, stored = {}) {
   const size = Object.fromEntries(Object.entries(SMALL).map(([name, count]) => [name, count * scale]));
   const folder = mkdtempSync(join(tmpdir(), 'bench-interfaces-'));
   process.on('exit', () => rmSync(folder, { recursive: true }));
   const write = (name, text) => (writeFileSync(join(folder, name), text), join(folder, name));
   const config = `import { configFor } from '${import.meta.resolve('./config.mjs')}';`;
-  const file = write('longrein.config.ts', `${config}\nexport default configFor(${size.tools});\n`);
+  const whole = `{ ...configFor(${size.tools}), ...${JSON.stringify(stored)} }`;
+  const file = write('longrein.config.ts', `${config}\nexport default ${whole};\n`);
   write('package.json', '{ "type": "module" }');
   write('shop.json', JSON.stringify(openApi(size.operations)));
-  const apiFile = write('api.yaml', 'store: .longrein/api.db\ntools:\n  - openapi: shop.json\n');
+  const apiFile = write(
+    'api.yaml',
+    JSON.stringify({ store: '.longrein/api.db', ...stored, tools: [{ openapi: 'shop.json' }] }),
+  );
   const letter = write('letter.txt', times(1300 * scale, sentence).join(' '));
 
   const harness = await createHarness(file);
@@ -51,7 +56,8 @@ export async function makeProject(scale) {
   const turns = await each(size.turns, (n) => ask(n % 5 ? sentence(n) : CARD, { session: 'long' }));
   const longRun = await ask(`steps ${size.steps}`);
   const waiting = await each(size.waits, (n) => ask('refund', { user: { id: `buyer-${n}` } }));
-  await Promise.all(others.map((id) => each(size.runs / OTHER_USERS, () => ask('rows 3', { user: { id } }))));
+  let paid = 0;
+  await Promise.all(others.map((id) => each(size.runs / OTHER_USERS, () => ask(`pay ${++paid}`, { user: { id } }))));
   await each(size.memories, (n) => harness.memory.add({ user, text: sentence(n) }));
   return {
     size,
