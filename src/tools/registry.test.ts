@@ -66,7 +66,7 @@ describe('routing', () => {
     const script = [calling('pay', 'getSalary', 'ledger', 'getLedger', 'get_ledger'), 'Done.'];
     const { harness, model } = await openAgent(script, { tools, roles, agent: { tools: ['tag:shop'] } });
     await harness.execute({ input: 'Go', user: customer });
-    expect(namesOf(model.requests[0].tools)).toEqual(['get_order']);
+    expect(namesOf(model.requests[0].tools)).toEqual(['get_order', 'read_artifact']);
     expect(resultsSeen(model)).toEqual(Array(5).fill(expect.stringMatching(/^Not run/)));
     for (const tool of tools) expect(tool.execute).not.toHaveBeenCalled();
   });
@@ -81,7 +81,7 @@ describe('routing', () => {
               .map(({ content }) => content)
               .join(),
           })
-        : streamOf({ tool_calls: tools.map((tool, at) => wireCall(tool.function.name, {}, `c${at}`)) }),
+        : streamOf({ tool_calls: tools.slice(0, 2).map((tool, at) => wireCall(tool.function.name, {}, `c${at}`)) }),
     );
     const agents = { main: { model: 'mock', instructions: 'Help.', tools: ['*'] } };
     for (const order of [names, names.toReversed()]) {
@@ -89,7 +89,9 @@ describe('routing', () => {
       const { harness } = await openTestHarness({ models: { mock: server.model }, tools, agents });
       expect((await harness.execute({ input: 'Go' })).text).toBe(order.map((name) => name.slice(-3)).join());
     }
-    const [first, , second] = server.requests.map(({ body }) => body.tools.map((tool) => tool.function.name));
+    const [first, , second] = server.requests.map(({ body }) =>
+      body.tools.slice(0, 2).map((tool) => tool.function.name),
+    );
     expect(first).toEqual(Array(2).fill(expect.stringMatching(/^[\w-]{1,64}$/)));
     expect(second).toEqual(first.toReversed());
   });

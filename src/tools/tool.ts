@@ -240,8 +240,6 @@ export interface Tool
   once?: readonly OnceRule<CallContext>[];
   /** For Longrein's own tools, whose arguments stay with a model. */
   keepsPlaceholders?: true;
-  /** `read_artifact` is offered beside it from the start, so that a stored result does not change the request's front. */
-  needsReader?: true;
   /** It runs another agent. Running it again joins that run, so it is scheduled as a read, though its child may write. */
   delegates?: true;
   /** With `false`, a workflow's call that has surely failed is settled as failed, and nobody is asked. */

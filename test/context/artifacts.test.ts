@@ -22,7 +22,14 @@ async function openObeying(tools, config = {}) {
   return { ...opened, call };
 }
 
-test('a result over a tenth of the window is set aside, and only then is the reader offered', async () => {
+test('a model that has to call a tool is offered the reader only when there is something to read', async () => {
+  const agent = { settings: { toolChoice: 'required' } };
+  const { call, steps } = await openObeying([testTool('list', 'read', () => ROWS)], { agent });
+  await call('list');
+  expect(steps.map(({ tools }) => tools.map(({ name }) => name))).toEqual([['list'], ['list', 'read_artifact']]);
+});
+
+test('a result over a tenth of the window is set aside, and its reader is on offer from the start', async () => {
   const { call, steps } = await openObeying([testTool('list', 'read', () => ROWS)]);
   const { text, artifacts } = await call('list');
   expect(artifacts).toMatchObject([{ name: 'list.json', mediaType: 'application/json' }]);
@@ -30,7 +37,7 @@ test('a result over a tenth of the window is set aside, and only then is the rea
   expect(text).toContain('JSON [3000 × {id: number, note: string}]');
   expect(text).toContain('{"id":0,"note":"row 0 😀"}');
   expect(realTokens(text)).toBeLessThan(800);
-  expect(steps.map(({ tools }) => tools.map(({ name }) => name))).toEqual([['list'], ['list', 'read_artifact']]);
+  expect(steps.map(({ tools }) => tools.map(({ name }) => name))).toEqual(Array(2).fill(['list', 'read_artifact']));
 
   const { id } = artifacts[0];
   const found = (await call('read_artifact', { id, search: 'NEEDLE' })).text;

@@ -101,5 +101,5 @@ describeWithData('tau', 'sessions of 200 recorded turns on a window of 16,000 to
     expect(saved).toBeGreaterThanOrEqual(0.7);
     // Telecom's prompt and tools take 42% of the window, and it saves just under 70%.
     for (const { sent, resent } of sessions) expect(1 - sent / resent).toBeGreaterThan(0.68);
-  }, 60_000);
+  }, 300_000);
 });

@@ -49,7 +49,7 @@ describe('stages', () => {
       { tools: [look, pay] },
     );
     const run = await harness.execute({ agent: 'main', input: 'Go' });
-    expect(models.main.requests.map(toolNames)[0]).toEqual(['look', 'move_to_stage']);
+    expect(models.main.requests.map(toolNames)[0]).toEqual(['look', 'read_artifact', 'move_to_stage']);
     expect(models.other.requests[0].instructions).toBe('main\n\nAct.');
     expect(resultsSeen(models.other)).toEqual(
       [/no tool named "pay"/, /no move from "verify" to "close"/, /now in the stage/, /already/, /^done$/].map((text) =>
@@ -206,7 +206,7 @@ test('a hand-over gives the other agent the conversation, and its later turns', 
   const [request] = models.billing.requests;
   expect([request.instructions, toolNames(request), request.messages[0].content]).toEqual([
     'billing',
-    ['look'],
+    ['look', 'read_artifact'],
     'My bill',
   ]);
 });

@@ -10,7 +10,7 @@ test("an agent's tools may be objects, whether or not the config lists them", as
     agent: { tools: [pay, ship, ship] },
   });
   expect(await harness.execute({ input: 'Go' })).toMatchObject({ status: 'completed', text: 'Sent.' });
-  expect(offered(model)).toEqual(['pay', 'ship']);
+  expect(offered(model)).toEqual(['pay', 'read_artifact', 'ship']);
   expect(ship.execute).toHaveBeenCalledOnce();
 });
 

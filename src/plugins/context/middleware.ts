@@ -9,13 +9,17 @@ import { pinTool, Variables } from './state.ts';
 import { roomForPins } from './window.ts';
 import type { Workspace } from './workspace.ts';
 
-/** The reader comes once there is something to read, and not to an agent without tools, whose model may take none. */
+/**
+ * The reader is there from the first request, since adding it later would void the provider's cache of all that came
+ * before. An agent without tools gets it only if it must, because its model may take none. Nor may it be
+ * a way out for a model that has to call a tool.
+ */
 function withOwnTools(workspace: Workspace, scope: RunScope, offered: readonly Tool[]): readonly Tool[] {
   const { files, digest, needsReader } = contextEvents.of(scope.session.state);
   const own = workspace.settingsOf(scope).pinning ? [pinTool(scope, roomForPins(workspace.windowOf(scope)))] : [];
-  const hasTools = offered.length + own.length > 0;
-  if (needsReader || offered.some((tool) => tool.needsReader) || (hasTools && (files.length > 0 || digest)))
-    own.push(readerTool(workspace, scope));
+  const mustCall = workspace.host.deployment.agents.get(scope.run.task.name)?.settings.toolChoice === 'required';
+  const isDue = !mustCall || files.length > 0 || digest !== undefined;
+  if (needsReader || (isDue && offered.length + own.length > 0)) own.push(readerTool(workspace, scope));
   return own.length === 0 ? offered : [...offered, ...own.filter(({ name }) => !scope.services.tools.get(name))];
 }
 

@@ -75,7 +75,6 @@ export function skillsMiddleware(
       masker?.notePublic(scope, text);
       return text;
     }),
-    needsReader: true,
     validate: validatorOf(loadCall),
   });
 

@@ -29,8 +29,8 @@ test('with many tools the model gets a search, and then what it found, after a r
   const config = { tools, store: await newSqlite(), agent: { toolSearch: { always: ['filler_1'] } } };
   const first = await openAgent(script, config);
   await first.harness.execute({ input: 'Weather?', session: 's' });
-  const after = ['filler_1', 'search_tools', 'getWeather'];
-  expect(offers(first.model)).toEqual([['filler_1', 'search_tools'], after, after]);
+  const after = ['filler_1', 'search_tools', 'getWeather', 'read_artifact'];
+  expect(offers(first.model)).toEqual([['filler_1', 'search_tools', 'read_artifact'], after, after]);
   expect(resultsSeen(first.model)).toEqual([
     '[{"name":"getWeather","description":"The forecast for a city."}]',
     'getWeather',
@@ -57,7 +57,7 @@ test('few tools, or all with the search off, or the one that is demanded, are of
   ]) {
     const { harness, model } = await openAgent(['Hi.'], { tools, agent });
     await harness.execute({ input: 'Hi' });
-    expect(model.requests[0].tools).toHaveLength(count);
+    expect(offers(model)[0].filter((name) => name !== 'read_artifact')).toHaveLength(count);
   }
 });
 
