@@ -148,3 +148,12 @@ test.for(['deleted', 'erased'])('a worker keeps nothing of a session that anothe
   await first.harness.execute({ user, session: 's', input: 'Again' });
   expect(first.model.requests.at(-1).messages.map(({ content }) => content)).toEqual(['Hello', 'Noted.', 'Again']);
 });
+
+test('a page of waits reads each of their sessions once', async () => {
+  const tools = [testTool('refund', 'write', () => 'ok', { approval: true })];
+  const { harness } = await openAgent(byStep(calling('refund'), 'Asked.'), { tools });
+  for (let at = 0; at < 20; at++) await harness.execute({ user: { id: `u${at}` }, input: 'Refund it.' });
+  const reads = vi.spyOn(SqlStore.prototype, 'readSession');
+  expect(await harness.waits.list()).toHaveLength(20);
+  expect(reads).toHaveBeenCalledTimes(20);
+});

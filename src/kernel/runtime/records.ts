@@ -120,7 +120,10 @@ export class Records {
   }
 
   contextOf(sessionId: string, waitId: string, load = (id: string) => this.state(id)): Promise<WaitContext> {
-    return contextOf(sessionId, waitId, load, this.#show);
+    // A context asks for a state several times, and a page of waits has more sessions than `#loads` keeps.
+    const states = new Map<string, ReturnType<typeof load>>();
+    const loadOnce = (id: string) => states.get(id) ?? states.set(id, load(id)).get(id)!;
+    return contextOf(sessionId, waitId, loadOnce, this.#show);
   }
 
   /** The decisions on a wait that are stored, and that its session has yet to read. */
