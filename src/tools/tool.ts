@@ -242,6 +242,8 @@ export interface Tool
   keepsPlaceholders?: true;
   /** It runs another agent. Running it again joins that run, so it is scheduled as a read, though its child may write. */
   delegates?: true;
+  /** The workflow that it runs. */
+  workflow?: string;
   /** With `false`, a workflow's call that has surely failed is settled as failed, and nobody is asked. */
   escalates?: boolean;
   /** What is wrong with a result that came by callback, if anything. */

@@ -179,6 +179,26 @@ test('an approved call waits for an unknown outcome, whatever is written meanwhi
   expect(paid()).toEqual([100]);
 });
 
+test('an approved call whose outcome was unknown is tried again after later messages, under the same key', async () => {
+  const keys: string[] = [];
+  function execute(_args, { idempotencyKey }) {
+    if (keys.push(idempotencyKey) === 1) throw new Error('reset');
+    return 'paid';
+  }
+  const { harness, say } = await desk({ execute, once: ['claim'] });
+  const [approval] = (await say([pay()])).waits;
+  const [unknown] = (await harness.decide(approval.id, YES)).waits;
+  await say('Hello?');
+  // The model asks for the same call, which must not run beside the second try.
+  await say([pay()]);
+  expect(await harness.waits.get(unknown.id)).toMatchObject({ since: [{ text: 'Hello?' }, {}] });
+  const told = await harness.as(sam).decide(unknown.id, { action: 'retry' });
+  expect(told).toMatchObject({ status: 'completed', text: expect.stringContaining('has finished') });
+  expect([keys, await harness.waits.list()]).toEqual([[keys[0], keys[0]], []]);
+  expect(await harness.effects.list()).toMatchObject([{ outcome: 'succeeded' }]);
+  expect((await harness.waits.get(approval.id)).outcome).toEqual({ status: 'succeeded', runId: told.id });
+});
+
 async function team(more = {}) {
   const agents = {
     front: { model: 'm', instructions: 'Talk.', agents: ['clerk'] },
@@ -195,6 +215,28 @@ test('a child stays suspended while the conversation goes on, and its answer sta
   await say('Thanks!');
   expect(await harness.waits.get(id)).toMatchObject({ version: 2, since: [{ text: 'Thanks!' }] });
   expect([await harness.decide(id, YES), paid()]).toMatchObject([{ agent: 'front', text: /Re: paid/ }, [100]]);
+});
+
+test.each([false, true])("each of a child's waits reaches the user (after a message: %s)", async (writes) => {
+  const { harness, say, delegate } = await team({ approval: { confirm: true, by: 'boss' } });
+  const [confirmation] = (await delegate(pay())).waits;
+  if (writes) await say('Thanks!');
+  await harness.as(ann).decide(confirmation.id, { action: 'approve' });
+  const [approval] = await harness.waits.list();
+  const told = async () =>
+    (await Array.fromAsync(harness.sessions.events('s', { user: ann, follow: false }))).flatMap(
+      ({ type, waitId, from, text }) => (waitId ? `${type} ${waitId}` : from === 'system' ? text : []),
+    );
+  await expect.poll(told).toHaveLength(5);
+  await harness.decide(approval.id, YES);
+  expect(await told()).toEqual([
+    `wait.opened ${confirmation.id}`,
+    expect.stringContaining('Please confirm'),
+    expect.stringContaining('needs approval'),
+    `wait.closed ${confirmation.id}`,
+    `wait.opened ${approval.id}`,
+    `wait.closed ${approval.id}`,
+  ]);
 });
 
 test("a cancel, and another child's call with the same key, withdraw a suspended child's approval", async () => {

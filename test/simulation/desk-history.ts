@@ -112,7 +112,7 @@ export class DeskHistory extends History {
     let decision: object = { action: world.chance(0.85) ? 'approve' : 'deny' };
     if (wait.kind === 'unknown-outcome') {
       await world.clock.sleep(TIMEOUT_MS);
-      // A call whose turn is over cannot be tried again.
+      // A call that was called off cannot be tried again.
       const action = world.happened(wait.args.op) ? 'resolve' : wait.actions.includes('retry') ? 'retry' : 'deny';
       decision = { action, ...(action === 'resolve' && { result: 'done' }) };
       world.decided.add(`${action} ${wait.args.op}`);
@@ -146,6 +146,13 @@ export class DeskHistory extends History {
     await this.ask((harness) => harness.sessions.release(session, { user, by }));
   }
 
+  async #startCasework({ session, user }: Chat) {
+    const { world } = this;
+    await world.clock.sleep(world.between(0, 6000));
+    const input = { op: `case of ${user.id}`, sleepMs: world.between(100, 5000) };
+    await this.ask((harness) => harness.submit({ session, user, workflow: 'casework', input }));
+  }
+
   /** A call that has its yes runs while the other waits are still open, and only an unknown outcome holds it. */
   async #checkNoneIsHeldUp(chats: Chat[]) {
     this.world.faultsLeft = 0;
@@ -161,7 +168,8 @@ export class DeskHistory extends History {
     const chats = ['ann', 'bob'].slice(0, world.pick([1, 1, 2])).map((id) => new Chat(id));
     const approvers = [this.#approver(), world.chance(0.5) && this.#approver()];
     const takeovers = [0.6, 0.2].map((share) => world.chance(share) && this.#takeOver(world.pick(chats)));
-    await Promise.all([...chats.map((chat) => this.#customer(chat)), ...takeovers]);
+    const casework = world.chance(0.35) && this.#startCasework(world.pick(chats));
+    await Promise.all([...chats.map((chat) => this.#customer(chat)), ...takeovers, casework]);
     await world.clock.sleep(world.between(0, 3000));
     this.#isBusy = false;
     await Promise.all(approvers);
@@ -180,7 +188,10 @@ export class DeskHistory extends History {
   }
 
   checkEvent(state: SessionState, event: JournalEvent) {
-    if (!state.talk.hold) return;
+    if (event.type === 'run.setAside') this.world.saw('a run that was set aside');
+    if (event.type === 'run.recalled') this.world.saw('a run that was recalled');
+    if (event.type === 'wait.closed' && event.goesOn) this.world.saw('another try in a later run');
+    if (!state.talk.hold || state.run?.task.kind === 'workflow') return;
     this.world.check(event.type !== 'model.answered', 'the agent answered in a held session');
     if (event.type !== 'tool.started' || event.effect === 'read') return;
     const { approved, attempts } = findCall(state, event.callId)!;

@@ -1,7 +1,7 @@
 // A claims desk whose model does what each message asks, and says which messages it has read.
 import * as z from 'zod';
 import { findPairingFault } from '../../src/base/messages/message.ts';
-import { defineTool, ModelError } from '../../src/index.ts';
+import { defineTool, defineWorkflow, ModelError } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import type { SimulatedNode } from './node.ts';
 import { TIMEOUT_MS, type World } from './world.ts';
@@ -62,6 +62,16 @@ function reply(world: World, { messages, tools }) {
   return `I have read ${ids.map((id) => `<${id}>`).join('')}.${unanswered.at(-1)?.risky === 'answer' ? ' I promise.' : ''}`;
 }
 
+/** The back office works on a case in the customer's own session. */
+const casework = defineWorkflow({
+  name: 'casework',
+  async run(flow, { op, sleepMs }: { op: string; sleepMs: number }) {
+    await flow.tool('open', 'file', { op: `${op}/open` }).catch(() => {});
+    await Promise.all([flow.sleep('sleep', sleepMs), flow.ask('check', 'Close it?')]);
+    await flow.tool('close', 'file', { op: `${op}/close` }).catch(() => {});
+  },
+});
+
 export function deskFor(world: World, node: SimulatedNode, log: DeskLog) {
   const model = scriptedModel(async (request) => {
     await world.clock.sleep(world.between(0, 900));
@@ -105,6 +115,7 @@ export function deskFor(world: World, node: SimulatedNode, log: DeskLog) {
     models: { model },
     tools: [...tools, { use: 'transfer_to_person', with: { within: '10s' } }],
     agents: { desk: { model: 'model', instructions: 'Help the customer.', tools: ['*'], guardrails } },
+    workflows: [casework],
     roles: { staff: ['waits:decide', 'sessions:read', 'sessions:hold'] },
     hooks: { onReply },
     // The customers ask for reads and writes at once on purpose.

@@ -53,6 +53,7 @@ const DESK_COVERAGE = [
   'a cancelled approval',
   'an approved call in its own run',
   'an approved call in a later run',
+  'a run that was set aside',
   'a hold',
   'a transfer',
   ...['approval', 'review', 'unknown-outcome'].map((kind) => `a wait for ${kind}`),

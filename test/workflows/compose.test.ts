@@ -131,8 +131,8 @@ async function openPayingDesk() {
   const workflow = payout([], { inputSchema, permissions: [], run: (flow, input) => flow.tool('pay', 'pay', input) });
   function script({ messages }) {
     const [iban] = /\[IBAN_\w+#\w+\]/.exec(JSON.stringify(messages));
-    const [, amount] = /^Pay (\d+)/.exec(messages.findLast(({ note }) => !note).content) ?? [];
-    return amount ? calling(['payout', { claim: 'c', amount: Number(amount), iban }]) : 'Noted.';
+    const [, amount, claim = 'c'] = /^Pay (\d+)(?: for (\w+))?/.exec(messages.findLast(({ note }) => !note).content) ?? [];
+    return amount ? calling(['payout', { claim, amount: Number(amount), iban }]) : 'Noted.';
   }
   const replies = [];
   const { harness } = await openAgent(script, {
@@ -166,6 +166,20 @@ test('a new amount replaces the approval that an earlier turn left open in a wor
   await expect.poll(() => harness.waits.list()).toMatchObject([{ args: { amount: 50 } }]);
   await harness.decide((await harness.waits.list())[0].id, { action: 'approve', ...OPERATOR });
   expect(paid()).toMatchObject([{ amount: 50 }]);
+});
+
+test('it does so while the new call still waits for its confirmation, and leaves other claims alone', async () => {
+  const { harness, write } = await openPayingDesk();
+  const attachments = [{ data: Buffer.from(`Transfer to ${IBAN}`), mediaType: 'text/plain' }];
+  const confirm = ({ waits }) => harness.decide(waits[0].id, { action: 'approve', user: ANA });
+  await confirm(await write('Pay 70 for a', { attachments }));
+  const [old] = (await confirm(await write('Pay 100 for b'))).waits;
+  await write('Pay 50 for b');
+  await expect(harness.decide(old.id, { action: 'approve', ...OPERATOR })).rejects.toThrow('a newer call');
+  expect(await harness.waits.list({ order: 'oldest' })).toMatchObject([
+    { tool: 'pay', args: { claim: 'a' } },
+    { tool: 'payout', confirm: 'user', args: { amount: 50 } },
+  ]);
 });
 
 test('a marked value reaches a workflow whole, and stays hidden from its approver', async () => {

@@ -9,8 +9,9 @@ import { familyOf } from '../runtime/fold/ledger.ts';
 import { reasonOf } from '../runtime/reason.ts';
 import { hasEnded, type Run } from '../runtime/run.ts';
 import type { RunScope } from '../runtime/scope.ts';
-import { endsByItself, findCall } from '../runtime/state.ts';
-import { noticesOf } from '../runtime/talk/notices.ts';
+import { findCall } from '../runtime/state.ts';
+import { noticeOf } from '../runtime/talk/notices.ts';
+import { argsForChild } from '../runtime/talk/shown-waits.ts';
 import type { Agent, Colleague, CallableWorkflow } from './agent.ts';
 import { ownTool, textSpec } from './own-tool.ts';
 
@@ -138,10 +139,7 @@ export async function runChild(
   call.signal.throwIfAborted();
   if (!hasEnded(outcome.status) || outcome.waits.length > 0) {
     const message = `The ${kind} "${target.name}" is waiting.`;
-    const args = {
-      endsByItself: outcome.waits.length > 0 && outcome.waits.every(endsByItself),
-      notice: noticesOf(outcome.waits).join(' '),
-    };
+    const args = argsForChild(outcome.waits.map((wait) => ({ id: wait.id, kind: wait.kind, notice: noticeOf(wait) })));
     return new Parked({ kind: 'child', message, args, childRunId: child.runId });
   }
   for (const handler of services.middleware.childEnded) await handler(scope, child);
@@ -182,6 +180,7 @@ export function workflowTool(scope: RunScope, workflow: CallableWorkflow): Tool 
   const name = workflowToolName(workflow.name);
   return delegating({
     name,
+    workflow: workflow.name,
     spec: { name, description, inputSchema: input.json },
     effect: 'read',
     timeoutMs: NO_DEADLINE_MS,

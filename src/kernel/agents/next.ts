@@ -78,6 +78,8 @@ export function next(state: SessionState, run: RunState, toolNamed: ToolFacts, b
   if (busy.size > 0) return WAIT_FOR_WORK;
   if (run.calls.length > 0) return pauseOrMakeWay(state, run);
   if (isSilent(state, run)) return { type: 'finish', ending: HELD };
+  // That run's turn is not over, and may hold a message that is under review. So it is the one to tell the outcome.
+  if (state.aside?.run.task.kind === 'agent') return { type: 'finish', ending: { status: 'completed' } };
   if (hasNews(state, run)) return MODEL;
   const ending = run.conclusion ?? findSpentLimit(run);
   return ending ? { type: 'finish', ending } : MODEL;

@@ -244,6 +244,8 @@ export type OpenedWait = {
   escalation?: { by: string; atMs: number };
   /** A later call with one of these `once` keys replaces it. */
   onceKeys?: string[];
+  /** So does a later call of its workflow with the same values in these fields, of which such a key is made. */
+  keyedBy?: string[];
   background?: true;
   /** Names a review that belongs to no call. */
   reviewKey?: string;
@@ -258,6 +260,9 @@ export type OpenedWait = {
   /** That outcome's wait. */
   heldBy?: string;
 };
+
+/** A wait as the user is told of it. */
+export type ShownWait = { id: string; kind: WaitKind; notice: string };
 
 export type Verdict = {
   action: Decision['action'] | 'expire';
@@ -343,6 +348,11 @@ export type NewEvent =
   | { type: 'run.revised'; revision: string }
   | { type: 'run.paused' }
   | { type: 'run.handedBack' }
+  /** The waiting run leaves the session to an approved call, and is taken up when that call's run has ended. */
+  | { type: 'run.setAside'; runId: string }
+  /** It needs the session back: for this message, or because the time of one of its waits has come. */
+  | { type: 'run.recalled'; runId: string; message?: InboxMessage }
+  | { type: 'run.takenUp'; runId: string }
   | { type: 'run.resumed'; limits: RunLimits }
   /** The run is to end as soon as its calls in flight have. */
   | { type: 'run.halted'; ending: Ending; by?: Verdict['by'] }
@@ -437,6 +447,8 @@ export type NewEvent =
   /** A try that was judged not to have happened has returned after all. */
   | { type: 'tool.duplicated'; runId: string; callId: string; tool: string; attempt: number; result: CallResult }
   | { type: 'wait.opened'; wait: OpenedWait }
+  /** The child behind that wait now waits for these. */
+  | { type: 'child.waited'; runId: string; waitId: string; waits: ShownWait[] }
   | { type: 'wait.announced'; waitId: string }
   /** The conversation goes on, and the call is "pending" from here on. */
   | { type: 'wait.detached'; runId: string; waitId: string }
@@ -446,7 +458,8 @@ export type NewEvent =
   | { type: 'wait.approved'; runId: string; waitId: string; verdict: Verdict; edit?: Edit }
   | { type: 'wait.reminded'; runId: string; waitId: string }
   | { type: 'wait.escalated'; runId: string; waitId: string }
-  | { type: 'wait.closed'; runId: string; waitId: string; verdict: Verdict }
+  /** With `goesOn`, a call whose outcome was unknown and whose turn is over is tried again in a run of its own. */
+  | { type: 'wait.closed'; runId: string; waitId: string; verdict: Verdict; goesOn?: true }
   | { type: 'note.added'; runId: string; text: string; data?: unknown }
   | { type: 'messages.imported'; messages: Message[] }
   /** The store was restored from a backup, so what is unfinished here may have gone on. */
@@ -463,6 +476,7 @@ export type InboxMessage =
   | { type: 'cancel'; runId: string; by?: Verdict['by'] }
   | { type: 'callback'; runId: string; callId: string; attempt: number; result: CallResult }
   | { type: 'child-changed'; runId: string; callId: string }
+  | { type: 'child-waits'; runId: string; callId: string; waits: ShownWait[] }
   | { type: 'outcome-settled' }
   | { type: 'signal'; signal: Signal }
   | StaffMessage

@@ -1,7 +1,7 @@
 // A wait that has outlived its turn: how it closes, and the run in which its call then goes on.
 import { hash } from 'node:crypto';
-import type { AcceptedTask, NewEvent, Verdict } from './events.ts';
-import { isApproval, reviewsText, type SessionState, type WaitState } from './state.ts';
+import type { AcceptedTask, CallState, NewEvent, Verdict } from './events.ts';
+import { hasYes, isApproval, isByPerson, reviewsText, type SessionState, type WaitState } from './state.ts';
 
 export const followUpRunId = (waitId: string): string => waitId.replace('wait_', 'run_');
 
@@ -49,24 +49,41 @@ export const reviewedTask = (task: AcceptedTask, runId: string, nowMs: number): 
   reviews: structuredClone(task.reviews ?? []),
 });
 
+/** The call as it was before its run ended. It keeps its idempotency key, in case the first try did arrive. */
+const forAnotherTry = ({ result: _told, ...call }: CallState, { runId }: WaitState): CallState => ({
+  ...call,
+  idempotencyKey: call.idempotencyKey ?? `${runId}-${call.id}`,
+  writtenOff: call.threw ? call.writtenOff : call.attempts,
+  entry: call.entry && { ...call.entry, outcome: 'running' },
+});
+
 /** The events that close a wait. A withdrawal needs no turn of its own: the model reads of it in a note. */
 export function closingEvents(wait: WaitState, verdict: Verdict, nowMs: number): NewEvent[] {
   const {
     pendingCall: call,
     task,
     child,
-    call: _call,
+    call: doubted,
+    mayGoOn,
     createdAtMs: _at,
     announced: _told,
     heard: _h,
+    told: _ids,
     ...opened
   } = wait;
-  const closed: NewEvent = { type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict };
+  const closed = { type: 'wait.closed', runId: wait.runId, waitId: wait.id, verdict } as const;
   if (verdict.action === 'withdraw') return [closed];
   if (wait.background && wait.reviewKey !== undefined) {
     const reviewed = reviewedTask(task, followUpRunId(wait.id), nowMs);
     reviewed.reviews?.push([wait.reviewKey, { ...verdict, subject: verdict.args ?? wait.input }]);
     return [closed, { type: 'task.accepted', task: reviewed }];
+  }
+  if (doubted && mayGoOn && verdict.action === 'retry' && (isByPerson(verdict) || hasYes(doubted))) {
+    const followUp = { call: forAnotherTry(doubted, wait), wait: opened, verdict };
+    return [
+      { ...closed, goesOn: true },
+      { type: 'task.accepted', task: followUpTask(task, followUp, nowMs) },
+    ];
   }
   if (!call) return [closed];
   return [closed, { type: 'task.accepted', task: followUpTask(task, { call, wait: opened, verdict, child }, nowMs) }];

@@ -1,9 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
+import { withRecall } from './aside.ts';
 import type { AcceptedTask, Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
 import { closingEvents, stemsFrom, revocableWaits } from './follow-ups.ts';
 import { changeLimits } from './limits.ts';
 import { signalEvents } from './signals.ts';
 import { attemptKey, findCall, openRun, type SessionState, type WaitState } from './state.ts';
 import { heldMessageEvents, isMessage, staffEvents } from './talk/hold.ts';
+import { shownOf } from './talk/shown-waits.ts';
 import { identityOf, isSameDecider } from './views.ts';
 
 export const inboxPlace = (session: string): string => `letter/${session}`;
@@ -24,7 +27,8 @@ function lateResultEvents(state: SessionState, message: Extract<InboxMessage, { 
   if (wait)
     return [{ type: 'wait.closed', runId, waitId: wait.id, verdict: { action: 'resolve', by: 'late-result', result } }];
   // A session that was deleted numbers its calls anew.
-  const call = state.run?.task.runId === runId ? findCall(state, callId) : undefined;
+  const { runId: latest, earlierRuns = [] } = state.run?.task ?? {};
+  const call = [latest, ...earlierRuns].includes(runId) ? findCall(state, callId) : undefined;
   if (isAnswered(call) && call.phase !== 'held') return [{ type: 'tool.finished', callId, result }];
   return state.writtenOff.has(attemptKey(callId, attempt))
     ? [{ type: 'tool.duplicated', runId, callId, tool, attempt, result }]
@@ -112,8 +116,7 @@ function callbackEvents(
     : [];
 }
 
-/** What a message means for the session as it now stands. One that comes too late means nothing. */
-export function eventsOf(state: SessionState, message: InboxMessage, nowMs: number): NewEvent[] {
+function eventsNow(state: SessionState, message: InboxMessage, nowMs: number): NewEvent[] {
   const open = openRun(state);
   switch (message.type) {
     case 'task': {
@@ -155,9 +158,21 @@ export function eventsOf(state: SessionState, message: InboxMessage, nowMs: numb
         ? [{ type: 'tool.answered', callId: message.callId }]
         : [];
     }
+    case 'child-waits': {
+      const { callId, waits } = message;
+      const wait = state.waits.values().find((each) => each.kind === 'child' && each.callId === callId && !each.heldIn);
+      const isNews = wait && !isDeepStrictEqual(shownOf(wait), waits);
+      return isNews ? [{ type: 'child.waited', runId: wait.runId, waitId: wait.id, waits }] : [];
+    }
     case 'late-result':
       return lateResultEvents(state, message);
     case 'late-failure':
       return lateFailureEvents(state, message);
   }
+}
+
+/** What a message means for the session as it now stands. One that comes too late means nothing. */
+export function eventsOf(state: SessionState, message: InboxMessage, nowMs: number): NewEvent[] {
+  const now = (): NewEvent[] => eventsNow(state, message, nowMs);
+  return state.aside ? withRecall(state.aside, message, now) : now();
 }

@@ -3,8 +3,8 @@ import type { Append, RunRow } from '../journal/store.ts';
 import type { AcceptedTask, JournalEvent } from './events.ts';
 import type { SessionFolder } from './fold/folder.ts';
 import type { Run, Wait } from './run.ts';
-import type { SessionState, WaitState } from './state.ts';
-import { unstartedView, waitView } from './views.ts';
+import { asTakenUp, type SessionState, type WaitState } from './state.ts';
+import { runView, unstartedView, waitView } from './views.ts';
 
 export const runPlace = (id: string): string => `run/${id}`;
 export const waitPlace = (id: string): string => `wait/${id}`;
@@ -50,6 +50,11 @@ export class IndexChanges {
       (type === 'run.started' || type === 'stage.entered' || run.status !== statusBefore || (touchesWaits && !queued))
     ) {
       this.#runs.set(run.task.runId, { task: run.task, view: this.#folder.runView(state, run) });
+    }
+    if (type === 'run.recalled' && state.aside) {
+      const { run: recalled } = state.aside;
+      const view = runView(asTakenUp(state, state.aside), recalled);
+      this.#runs.set(event.runId, { task: recalled.task, view });
     }
     const stillOpen = state.waits.get(changed ?? '');
     if (stillOpen) this.#noteWait(state, stillOpen);

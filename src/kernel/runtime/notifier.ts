@@ -6,7 +6,7 @@ import { HOOK_TIMEOUT_MS, type HookRunner } from './hooks.ts';
 import type { LiveEvent, Run } from './run.ts';
 import { runContext, showTo, type Services } from './scope.ts';
 import type { Session } from './session.ts';
-import { isFailure, type RunState, type WaitState } from './state.ts';
+import { isFailure, type RunState, stateWith, type WaitState } from './state.ts';
 import { ReplySender } from './talk/replies.ts';
 import { waitView } from './views.ts';
 
@@ -151,7 +151,7 @@ export class Notifier {
         if (context) {
           for (const wait of waits) {
             const load = async (id: string) => (id === session.id ? session.state : records.state(id));
-            const shown = { ...waitView(session.state, wait), ...(await records.contextOf(session.id, wait.id, load)) };
+            const shown = { ...waitView(stateWith(session.state, wait.id), wait), ...(await records.contextOf(session.id, wait.id, load)) };
             const taken = await this.#notify('onWait', { wait: shown }, context);
             if (taken) session.append({ type: 'wait.announced', waitId: wait.id });
           }

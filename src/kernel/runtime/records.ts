@@ -109,7 +109,7 @@ export class Records {
 
   async openWait(row: StoredWait): Promise<Wait> {
     const wait = (await this.#journal.keyring.keyById(row.keyId)).unsealJson<Wait>(waitPlace(row.id), row.view);
-    const hasContext = row.status === 'open' && (wait.kind === 'approval' || wait.kind === 'review');
+    const hasContext = row.status === 'open' && ['approval', 'review', 'unknown-outcome'].includes(wait.kind);
     try {
       return hasContext ? { ...wait, ...(await this.contextOf(row.session, row.id)) } : wait;
     } catch (error) {
@@ -223,7 +223,7 @@ export class Records {
     let latestRunId: string | undefined;
     const take = (events: JournalEvent[], seq: number): boolean => {
       for (const event of events) {
-        if (event.type === 'run.started') latestRunId = event.runId;
+        if (event.type === 'run.started' || event.type === 'run.takenUp') latestRunId = event.runId;
         if (!belongsToSession(event) && (runIdOf(event) ?? latestRunId) === run.id) found.push({ ...event, seq });
       }
       return seq !== run.lastSeq || !hasEnded(run.status as RunStatus) || found.some(mayEchoLater);

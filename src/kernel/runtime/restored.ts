@@ -12,16 +12,16 @@ const GIVEN_UP: Ending = {
 
 /** The session's tasks that may have gone on by that time. */
 function tasksUnderWay(state: SessionState, atMs = Infinity): AcceptedTask[] {
-  const { run } = state;
+  const runs = [state.run ?? [], state.aside?.run ?? []].flat();
   const begun = state.flow.delayed.filter(({ startAtMs = 0 }) => startAtMs <= atMs);
   const pending = state.waits.values().flatMap((wait) => (wait.background ? [wait.task] : []));
-  return [...(run ? [run.task] : []), ...state.queue, ...begun, ...pending];
+  return [...runs.map(({ task }) => task), ...state.queue, ...begun, ...pending];
 }
 
 export function markRestored(state: SessionState, backupAt: string, atMs: number): void {
   for (const task of tasksUnderWay(state, atMs)) task.restoredFrom = backupAt;
   // A yes to an earlier restore says nothing of what happened since.
-  state.run?.reviews.delete(REVIEW_KEY);
+  for (const run of [state.run, state.aside?.run]) run?.reviews.delete(REVIEW_KEY);
 }
 
 /** An operator has said that the store lost nothing. */

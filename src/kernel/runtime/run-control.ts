@@ -14,7 +14,7 @@ import { LIST_WAITS, type Records, runNotFound, waitNotFound } from './records.t
 import { type Decision, hasEnded, type LiveEvent, type Run, type RunStatus, type Wait } from './run.ts';
 import type { Services } from './scope.ts';
 import { isRepeated, waitFor, MOST_UNREAD_SIGNALS } from './signals.ts';
-import { openRun, type SessionState, type WaitState } from './state.ts';
+import { openRun, type SessionState, stateWith, type WaitState } from './state.ts';
 import { alreadyApproved, checkRight, DECIDE, deciderOf, verdictOf, waitChanged } from './verdicts.ts';
 import { identityOf, isSameDecider } from './views.ts';
 import { Watcher } from './watchers.ts';
@@ -141,7 +141,8 @@ export class RunControl {
     const unread = await this.#records.unreadDecisions(row);
     const session = await services.journal.store.readSession(row.session);
     // One answer may have hundreds of waits, and loading the session for each would cost their square.
-    const state = (session && this.#leases.resting(session)?.state) ?? (await this.#records.state(row.session));
+    const loaded = (session && this.#leases.resting(session)?.state) ?? (await this.#records.state(row.session));
+    const state = loaded && stateWith(loaded, row.id);
     const wait = copyData(state?.waits.get(row.id));
     if (wait && decider) checkRight(services, decider, wait, decision.action);
     const atMs = services.clock.nowMs();

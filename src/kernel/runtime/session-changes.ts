@@ -25,7 +25,8 @@ async function changeIdleSession(
   const { seed } = await addresses.seed(user, name);
   let changed = false;
   const lease = await leases.hold(seed, (session) => {
-    if (session.hasUnread || session.state.queue.length > 0 || openRun(session.state)) return;
+    const { state } = session;
+    if (session.hasUnread || state.queue.length > 0 || state.aside || openRun(state)) return;
     change(session);
     changed = true;
   });

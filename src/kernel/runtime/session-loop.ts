@@ -1,10 +1,11 @@
 import { escalationAtMs, reminderAtMs } from './approval-policy.ts';
+import { nextToPass, takeUpAside } from './aside.ts';
 import { driveRun } from './driver.ts';
 import { closingEvents } from './follow-ups.ts';
 import type { Notifier } from './notifier.ts';
 import type { Services } from './scope.ts';
 import type { Session } from './session.ts';
-import { openRun } from './state.ts';
+import { openRun, type Aside, type WaitState } from './state.ts';
 import { endUntakenTransfer } from './talk/transfer.ts';
 
 const ANNOUNCE_AGAIN_MS = 60_000;
@@ -12,11 +13,19 @@ const ANNOUNCE_AGAIN_MS = 60_000;
 /** How a session was left: when it next needs an owner, and the tag that the owner should have. */
 export type Rest = { dueInMs: number | null; tag: string | undefined };
 
+const timesOf = (wait: WaitState): number[] => [wait.expiresAtMs ?? Infinity, escalationAtMs(wait), reminderAtMs(wait)];
+
+/** When the run that is set aside must be recalled, unless it has been. */
+const recallTimes = (aside: Aside | undefined): number[] =>
+  aside?.run.status === 'waiting' ? [...aside.waits.values()].flatMap(timesOf) : [];
+
 /** Closes, escalates or recalls the waits, and queues the delayed tasks, whose time has come. */
 export function catchUpWithClock({ clock }: Services, session: Session): void {
-  const { waits, flow } = session.state;
-  if (!session.isWritable || waits.size + flow.delayed.length === 0) return;
+  const { waits, flow, aside } = session.state;
+  if (!session.isWritable || (waits.size + flow.delayed.length === 0 && !aside)) return;
   const nowMs = clock.nowMs();
+  if (aside && recallTimes(aside).some((atMs) => atMs <= nowMs))
+    session.append({ type: 'run.recalled', runId: aside.run.task.runId });
   for (const wait of [...waits.values()].filter(({ expiresAtMs = Infinity }) => expiresAtMs <= nowMs)) {
     for (const event of closingEvents(wait, { action: 'expire', by: 'clock' }, nowMs)) session.append(event);
   }
@@ -31,7 +40,8 @@ export function catchUpWithClock({ clock }: Services, session: Session): void {
 
 function nextExpiryInMs({ clock }: Services, { state }: Session): number {
   const times = [
-    ...state.waits.values().flatMap((wait) => [wait.expiresAtMs, escalationAtMs(wait), reminderAtMs(wait)]),
+    ...state.waits.values().flatMap(timesOf),
+    ...recallTimes(state.aside),
     ...state.flow.delayed.map((task) => task.startAtMs),
   ];
   return times.reduce<number>((soonest, atMs) => Math.min(soonest, atMs ?? Infinity), Infinity) - clock.nowMs();
@@ -78,13 +88,18 @@ async function driveRuns(services: Services, session: Session, notifier: Notifie
     catchUpWithClock(services, session);
     endUntakenTransfer(services, session);
     if (state.outbox.size > 0) await emptyOutbox(services, session);
+    if (state.aside && !openRun(state)) takeUpAside(session, state.aside);
     const run = openRun(state);
+    const passing = run?.status === 'waiting' ? nextToPass(state, run) : undefined;
     // While a person holds the session, only a call that has been decided goes on.
     const queued = state.talk.hold ? state.queue.find((task) => task.followUp) : state.queue[0];
-    const hasWork = run ? run.status !== 'waiting' : queued !== undefined;
+    const hasWork = run ? run.status !== 'waiting' || passing !== undefined : queued !== undefined;
     const [tag] = run?.status === 'queued' ? session.awaitedTags.values() : [];
 
-    if (run && hasWork && (run.halt || (!services.closing.aborted && tag === undefined))) {
+    if (run && passing && !services.closing.aborted) {
+      session.append({ type: 'run.setAside', runId: run.task.runId });
+      session.append({ type: 'run.started', runId: passing.runId });
+    } else if (run && hasWork && !passing && (run.halt || (!services.closing.aborted && tag === undefined))) {
       session.awaitedTags.clear();
       await driveRun(services, session, run);
     } else if (queued && !run && !services.closing.aborted) {

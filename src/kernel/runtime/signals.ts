@@ -3,7 +3,7 @@ import { LongreinError } from '../../base/errors.ts';
 import { toJson } from '../../base/json.ts';
 import { findExcess } from '../../base/size.ts';
 import type { NewEvent, Signal } from './events.ts';
-import { openRun, type SessionState, type WaitState } from './state.ts';
+import { allWaits, openRun, type SessionState, type WaitState } from './state.ts';
 
 export const MOST_UNREAD_SIGNALS = 100;
 const LONGEST_SIGNAL = 1_000_000;
@@ -14,8 +14,8 @@ export function signalContent(data: unknown): string {
   return toJson(data ?? null);
 }
 
-export const waitFor = ({ waits }: SessionState, { runId, name }: Signal): WaitState | undefined =>
-  waits.values().find((wait) => wait.runId === runId && wait.signal === name);
+export const waitFor = (state: SessionState, { runId, name }: Signal): WaitState | undefined =>
+  allWaits(state).find((wait) => wait.runId === runId && wait.signal === name);
 
 export const isRepeated = ({ flow }: SessionState, { runId, id }: Signal): boolean =>
   id !== undefined && flow.signals?.get(runId)?.ids.has(id) === true;

@@ -46,10 +46,9 @@ export type RunState = {
   repeats: Map<string, { digest: string; count: number }>;
   /** How many messages have joined it. Each starts a turn. */
   joins?: number;
-  /** How many replies it has made, the last step whose text was one, and the waits that it has told of. */
+  /** How many replies it has made, and the last step whose text was one. */
   replies?: number;
   saidStep?: number;
-  notices?: string[];
   /** It has waited while a person held the session. */
   pausedInHold?: true;
   /** A hold began while it was at work, so it says no more, even if the release comes first. */
@@ -94,8 +93,12 @@ export type RunState = {
 export type WaitState = OpenedWait & {
   createdAtMs: number;
   announced: boolean;
+  /** The ids under which the user has been told of it: its own, or those of its child's waits. */
+  told?: string[];
   /** Set for an unknown outcome, which outlives its run. */
   call?: CallState;
+  /** That run was a turn of the conversation, which has ended and was not called off. The call can have another. */
+  mayGoOn?: true;
   /** Set for a background wait, which outlives its run too. */
   pendingCall?: CallState;
   /** The child that such a call has left suspended. */
@@ -151,6 +154,17 @@ export type LedgerState = {
   changes: EffectChange[];
 };
 
+/** A run that is set aside, with its part of the session's state. Its status is `queued` once it has been recalled. */
+export type Aside = Pick<SessionState, 'waits' | 'plan' | 'stages'> & {
+  run: RunState;
+  flow: Omit<FlowState, 'delayed' | 'signals'>;
+  results: LedgerState['results'];
+  /** By plug-in, its `runFields`. */
+  plugins: Record<string, object>;
+  /** What was sent to it meanwhile. */
+  messages: InboxMessage[];
+};
+
 export type SessionState = {
   startedAtMs?: number;
   /** What the model is sent. Every call in it has its result. */
@@ -161,6 +175,7 @@ export type SessionState = {
   queue: AcceptedTask[];
   /** The run that was started last. */
   run?: RunState;
+  aside?: Aside;
   runsStarted: number;
   callsNumbered: number;
   waitsOpened: number;
@@ -225,7 +240,24 @@ export const initialState = (plugins: SessionState['plugins']): SessionState => 
 export const openRun = ({ run }: SessionState): RunState | undefined =>
   run && !hasEnded(run.status) ? run : undefined;
 
-/** Whether the wait needs no person. For a child's, that is as it stood when its parent parked. */
+/** The session's open waits, with those of a run that is set aside. */
+export const allWaits = ({ waits, aside }: SessionState): WaitState[] => [
+  ...waits.values(),
+  ...(aside?.waits.values() ?? []),
+];
+
+/** For reading: the session as the run that is set aside will find it. */
+export const asTakenUp = (state: SessionState, { run, waits }: Aside): SessionState => ({
+  ...state,
+  run,
+  waits: new Map([...state.waits, ...waits]),
+});
+
+/** For reading: the session with that wait in it, also if its run is set aside. */
+export const stateWith = (state: SessionState, waitId: string): SessionState =>
+  state.aside?.waits.has(waitId) ? asTakenUp(state, state.aside) : state;
+
+/** Whether the wait needs no person. For a child's, that is as the child last reported. */
 export const endsByItself = ({ kind, args }: Pick<OpenedWait, 'kind' | 'args'>): boolean =>
   kind === 'timer' || kind === 'callback' || (kind === 'child' && isRecord(args) && args.endsByItself === true);
 
@@ -238,6 +270,8 @@ export const LONGEST_QUOTE = 2000;
 
 /** Whether it lets a call through, as a tool's approval, a rule's review and a confirmation do. */
 export const isApproval = ({ terms }: Pick<OpenedWait, 'terms'>): boolean => terms !== undefined;
+
+export const isByPerson = ({ by }: Verdict): boolean => by === 'operator' || typeof by === 'object';
 
 /** Whether a person has approved or confirmed the call. */
 export const hasYes = ({ approved, confirmedTerms }: CallState): boolean =>
@@ -254,30 +288,37 @@ export const mayOutliveTurn = (run: RunState, wait: OpenedWait): boolean =>
 export const hasMessageQueued = ({ queue, talk }: SessionState): boolean =>
   !talk.hold && queue.some((task) => !task.followUp);
 
+/** Whether it takes up a call that a person has approved or wants tried again, or the answer of a child. */
+export const isUrgent = ({ followUp }: AcceptedTask): boolean =>
+  followUp !== undefined &&
+  (followUp.verdict.action === 'approve' || followUp.wait.kind === 'unknown-outcome' || followUp.child !== undefined);
+
 /** Whether a run that can do nothing more for now is to end, for a new message or for a call that has its yes. */
 export function mustMakeWay(state: SessionState, run: RunState): boolean {
   // A restore's review holds a decided call, which would be lost with its run.
   if (run.task.followUp && !run.prepared) return false;
-  if (hasMessageQueued(state) && waitsForPerson(state, run)) return true;
+  if (state.aside?.run.status === 'queued') return true;
+  // A message waits behind a workflow, also one that is set aside.
+  if (hasMessageQueued(state) && state.aside?.run.task.kind !== 'workflow' && waitsForPerson(state, run)) return true;
   // A program that was taken up has come as far as its other calls, which wait in the background.
   const isSuspended = run.calls.some(({ parent, phase }) => parent && phase === 'held');
   if (isSuspended && state.waits.values().every(({ background }) => background)) return true;
-  const isUrgent = state.queue.some(({ followUp }) => followUp?.verdict.action === 'approve' || followUp?.child);
   // An answer under review is given anew after the call. A new agent's input is in the history, and must pass first.
   const isAskedAgain = (wait: WaitState): boolean => wait.kind === 'limit' || (reviewsText(wait) && !run.hasNewAgent);
   const letsGo = (wait: WaitState): boolean => wait.background || isAskedAgain(wait) || mayOutliveTurn(run, wait);
-  return isUrgent && run.task.kind === 'agent' && state.waits.values().every(letsGo);
+  return state.queue.some(isUrgent) && run.task.kind === 'agent' && state.waits.values().every(letsGo);
 }
 
 /** Whether a new task would have to wait. */
 export function isBusy(state: SessionState): boolean {
   const run = openRun(state);
+  if (state.aside) return true;
   return state.queue.length > 0 || (run !== undefined && !(run.status === 'waiting' && waitsForPerson(state, run)));
 }
 
 /** Whether the run is queued or running here. */
 export function isUnderWay(state: SessionState, runId: string): boolean {
-  const run = openRun(state);
+  const run = state.aside?.run.task.runId === runId ? state.aside.run : openRun(state);
   return run?.task.runId === runId ? run.status !== 'waiting' : state.queue.some((task) => task.runId === runId);
 }
 

@@ -67,8 +67,8 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     childRunId,
   } = wait;
   const isQuestion = kind === 'review' && wait.callId !== undefined && wait.terms === undefined;
-  // A call cannot be run again once its turn is over.
-  const outlived = wait.call !== undefined && !findCall(state, wait.callId);
+  // A call that was called off, or whose workflow or parent has gone on without it, cannot be run again.
+  const outlived = wait.call !== undefined && !wait.mayGoOn && !findCall(state, wait.callId);
   return {
     // The wait that holds a write stands in its place.
     id: wait.heldBy ?? id,

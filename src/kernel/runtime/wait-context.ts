@@ -1,6 +1,6 @@
 // What an approver needs besides the call: why it was asked, and what has happened around it since.
 import type { Wait } from './run.ts';
-import { isApproval, LONGEST_QUOTE, type SessionState, type WaitState } from './state.ts';
+import { allWaits, isApproval, LONGEST_QUOTE, type SessionState, stateWith, type WaitState } from './state.ts';
 import { isoTime, versionOf } from './views.ts';
 
 type Load = (sessionId: string) => Promise<SessionState | undefined>;
@@ -31,7 +31,7 @@ async function findAtTop(state: SessionState, wait: WaitState, load: Load) {
   for (let { parent } = wait.task; parent; parent = top.wait.task.parent) {
     const { callId } = parent;
     const above = await load(parent.sessionId);
-    const standIn = above?.waits.values().find((each) => each.callId === callId);
+    const standIn = above && allWaits(above).find((each) => each.callId === callId);
     if (!above || !standIn) break;
     top = { state: above, wait: standIn };
   }
@@ -42,8 +42,8 @@ export type WaitContext = Pick<Wait, 'version' | 'since' | 'related'>;
 
 export async function contextOf(sessionId: string, waitId: string, load: Load, show: Show): Promise<WaitContext> {
   const state = await load(sessionId);
-  const wait = state?.waits.get(waitId);
-  if (!state || (!wait?.reason && !(wait && isApproval(wait)))) return {};
+  const wait = state && stateWith(state, waitId).waits.get(waitId);
+  if (!state || !wait || !(wait.reason ?? wait.mayGoOn ?? isApproval(wait))) return {};
   const top = await findAtTop(state, wait, load);
   const since = (top.wait.heard ?? []).map(({ text, atMs }) => ({
     text: quote(text, (each) => show(top.state, each)),

@@ -12,6 +12,7 @@ export const artifactEvents = defineEvents<ArtifactEvent, ArtifactState>({
   name: 'artifacts',
   version: 1,
   initial: () => ({ runArtifacts: [] }),
+  runFields: ['runArtifacts'],
   reducers: {
     'artifact.stored': ({ runArtifacts }, { artifact }) => void runArtifacts.push(artifact),
     'run.started': (own) => void (own.runArtifacts = []),

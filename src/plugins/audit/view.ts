@@ -121,6 +121,7 @@ export class AuditView {
         return { action: 'run.start', object: runId, verdict: 'accepted', runId };
       }
       case 'run.started':
+      case 'run.takenUp':
         this.#runId = event.runId;
         return undefined;
       case 'run.resumed':

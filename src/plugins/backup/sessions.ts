@@ -3,6 +3,7 @@ import { sleep } from '../../base/clock.ts';
 import { codeOf } from '../../base/errors.ts';
 import { NO_KEY } from '../../kernel/journal/store.ts';
 import type { Host } from '../../kernel/plugin/plugin.ts';
+import { takeUpAside } from '../../kernel/runtime/aside.ts';
 import { INTERRUPTED } from '../../kernel/runtime/call/unknown-outcome.ts';
 import { rejoinChildren } from '../../kernel/runtime/compensation.ts';
 import { heldRunIds, restoreReview, reviewWaits } from '../../kernel/runtime/restored.ts';
@@ -68,6 +69,7 @@ function doubtRivals(session: Session): void {
 function hold({ runtime }: Host, session: Session, backupAt: string): boolean {
   const { state } = session;
   session.append({ type: 'session.restored', backupAt });
+  if (state.aside && !openRun(state)) takeUpAside(session, state.aside);
   const [queued] = state.queue;
   if (queued && !openRun(state)) session.append({ type: 'run.started', runId: queued.runId });
   const run = openRun(state);

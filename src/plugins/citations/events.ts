@@ -22,6 +22,7 @@ export const citationEvents = defineEvents<CitationEvent, CitationState>({
   name: 'citations',
   version: 2,
   initial: () => ({ given: new Map(), cited: [] }),
+  runFields: ['cited'],
   reducers: {
     'sources.given'({ given }, { sources }) {
       for (const source of sources) given.set(source.mark, source);

@@ -104,6 +104,7 @@ export const contextEvents = defineEvents<ContextEvent, ContextState, ArtifactEv
     pins: new Map(),
     unshown: new Set(),
   }),
+  runFields: ['arriving'],
   reducers: {
     'attachments.read'(own, event, session) {
       own.arriving = event;

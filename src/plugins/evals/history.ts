@@ -5,7 +5,7 @@ import type { StoredRun } from '../../kernel/journal/store.ts';
 import { dryRunOf } from './dry-run-task.ts';
 import type { EvalsHost } from './host.ts';
 import type { RecordedEvent } from './recorded.ts';
-import { type FoldedRun, foldRun } from './recording.ts';
+import { type FoldedRun, foldRun, runBoundaries } from './recording.ts';
 
 export type CallFacts = { tool: string; isRead: boolean; key: string; atMs: number; tookMs: number; ok: boolean };
 
@@ -91,13 +91,14 @@ async function readFacts(
   const { folder } = runtime.services;
   const state = folder.initial();
   let [runId, events]: [string, RecordedEvent[]] = ['', []];
+  const isBoundary = runBoundaries();
   function finishRun(): void {
     const [row, folded] = [wanted.get(runId), foldRun(folder, state, runId, events)];
     if (row && folded) found.set(runId, factsOf(row, folded));
     wanted.delete(runId);
   }
   function take(event: RecordedEvent): boolean {
-    if (event.type === 'run.started') {
+    if (isBoundary(event) && event.type === 'run.started') {
       finishRun();
       [runId, events] = [event.runId, []];
     }

@@ -38,14 +38,25 @@ export type Recording = {
 const KERNEL_EVENT =
   /^(task|run|tool|wait|model|step|child|letter|plan|user|note|messages?|session|held|staff|reply)\./;
 
+/** Finds where another run's events begin. A run that is set aside goes on after those of the run that passes it. */
+export function runBoundaries(): (event: RecordedEvent) => boolean {
+  let isAside = false;
+  return ({ type }) => {
+    const isBoundary = !isAside && (type === 'run.started' || type === 'run.takenUp');
+    if (type === 'run.setAside' || type === 'run.takenUp') isAside = type === 'run.setAside';
+    return isBoundary;
+  };
+}
+
 export async function readRecording({ journal, runtime }: Host, row: StoredRun): Promise<Recording> {
   const { folder } = runtime.services;
   const session = await journal.store.readSession(row.session);
   if (!session) throw runNotFound(row.id);
   const [before, events]: [RecordedEvent[], RecordedEvent[]] = [[], []];
+  const isBoundary = runBoundaries();
   await journal.read<RecordedEvent>(session, 0, (batch) => {
     for (const event of batch) {
-      if (event.type === 'run.started' && events.length > 0) return false;
+      if (events.length > 0 && isBoundary(event)) return false;
       (events.length > 0 || (event.type === 'run.started' && event.runId === row.id) ? events : before).push(event);
     }
     return true;
@@ -69,6 +80,10 @@ export function foldRun(
   const calls = new Map<string, RecordedCall>();
   let stepResults: Recording['stepResults'] | undefined;
   for (const [at, event] of events.entries()) {
+    if (state.aside?.run.task.runId === id) {
+      folder.fold(state, event);
+      continue;
+    }
     if (event.type === 'model.answered')
       steps.push({ at, plan: state.plan, history: [...state.history], answer: event });
     if (!KERNEL_EVENT.test(event.type) || event.type === 'child.ended') {
@@ -82,7 +97,7 @@ export function foldRun(
     for (const call of state.run?.calls ?? [])
       if (!calls.has(call.id)) calls.set(call.id, { state: call, effects: [] });
   }
-  const { run } = state;
+  const run = state.aside?.run.task.runId === id ? state.aside.run : state.run;
   return task && run && { task, events, steps, calls, run, state, stepResults: stepResults ?? run.stepResults };
 }
 

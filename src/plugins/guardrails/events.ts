@@ -29,6 +29,7 @@ export const guardrailEvents = defineEvents<GuardrailEvent, GuardrailState>({
   name: 'guardrails',
   version: 2,
   initial: () => ({ requests: [] }),
+  runFields: ['heldAnswer'],
   reducers: {
     'guardrail.judged': recordOnly,
     'guardrail.held': (own, { answer }) => void (own.heldAnswer = answer),

@@ -17,6 +17,7 @@ export const promptEvents = defineEvents<PromptEvent, PromptState>({
   name: 'prompts',
   version: 2,
   initial: () => ({ globalPrompt: '', promptVersions: new Map(), sessionPrompt: '' }),
+  runFields: ['promptVersions'],
   reducers: {
     'prompts.chosen'(own, { global, versions }) {
       own.globalPrompt = global ?? own.globalPrompt;

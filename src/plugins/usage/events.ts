@@ -47,6 +47,7 @@ export const usageEvents = defineEvents<never, Books>({
   name: 'usage',
   version: 1,
   initial,
+  runFields: ['open', 'isCounted', 'models'],
   reducers: {
     'run.started': (own) => void Object.assign(own, initial()),
     'model.answered': spend,

@@ -4,15 +4,14 @@ import { unlessAborted } from '../../../base/resilience/deadline.ts';
 import { DEFAULT_APPROVAL_MS } from '../../../tools/tool.ts';
 import { askStaff, askToConfirm, countFor } from '../approval-policy.ts';
 import type { CallResult, CallState, OpenedWait } from '../events.ts';
-import { familyOf } from '../fold/ledger.ts';
 import { pendingResult } from '../fold/waits.ts';
 import { onceKeysOf } from '../ledger/keys.ts';
 import type { Admitted } from '../middleware.ts';
 import { reasonOf } from '../reason.ts';
 import type { RunScope } from '../scope.ts';
-import { approvalsUnder } from '../wait-context.ts';
 import { callContext } from './context.ts';
 import { mayGoOnWithout } from './parking.ts';
+import { inputFieldsOfKey, replaceByInput, replaceByKeys } from './replacing.ts';
 
 async function needsApproval(scope: RunScope, call: CallState, { tool, args }: Admitted): Promise<boolean> {
   if (!tool.approval?.when) return true;
@@ -62,22 +61,6 @@ function findPending({ session: { state } }: RunScope, admitted: Admitted): Call
     ({ wait, call }) => call.fingerprint === admitted.fingerprint || fitsTerms(admitted, wait.terms),
   );
   return same && !admitted.tool.repeatable ? pendingResult(same.wait, same.call) : undefined;
-}
-
-/** Withdraws the family's open approvals for the same `once` key, so that "make it 50" leaves no 100 to approve. */
-async function replaceEarlier(scope: RunScope, onceKeys: readonly string[]): Promise<void> {
-  const { session, services, run } = scope;
-  const load = async (id: string) => (id === session.id ? session.state : services.records.state(id));
-  const verdict = { action: 'withdraw', by: 'newer-call' } as const;
-  for (const { sessionId, wait } of await approvalsUnder(familyOf(run).root ?? session.id, load)) {
-    if (!wait.onceKeys?.some((key) => onceKeys.includes(key))) continue;
-    // A workflow's code that asks twice means it, so only what an earlier turn asked for is replaced.
-    if (run.task.kind === 'workflow' && wait.task.parent?.turn === run.task.parent?.turn) continue;
-    scope.stopping.throwIfAborted();
-    const message = { type: 'decision', waitId: wait.id, verdict } as const;
-    if (sessionId === session.id) session.deliver(message);
-    else await services.send(sessionId, message, session.keyId);
-  }
 }
 
 /** What must be asked next, if anything: a confirmation comes first. */
@@ -138,11 +121,13 @@ export async function passApproval(
   if ('outcome' in keys) return keys;
   const onceKeys = keys.length > 0 ? keys.map(({ id }) => id) : undefined;
   const isFirstAsked = !call.approved && call.confirmedTerms === undefined;
-  if (onceKeys && isFirstAsked && !call.screened) await replaceEarlier(scope, onceKeys);
+  if (onceKeys && isFirstAsked && !call.screened) await replaceByKeys(scope, onceKeys);
 
   const isDue = tool.approval !== undefined && (await needsApproval(scope, call, admitted));
   const question = nextQuestion(scope, call, admitted, { isDue, isOutdated, count });
   if (!question) return admitted;
+  if (tool.workflow && isFirstAsked) await replaceByInput(scope, admitted);
+  const keyedBy = onceKeys && (await inputFieldsOfKey(scope, call, admitted));
   scope.stopping.throwIfAborted();
   const { background, expiresMs = DEFAULT_APPROVAL_MS } = tool.approval ?? {};
   scope.openWait({
@@ -153,6 +138,7 @@ export async function passApproval(
     input,
     terms: termsOf(admitted),
     onceKeys,
+    keyedBy,
     reason: reasonOf(scope),
     background: (background && mayGoOnWithout(scope, call)) || undefined,
     expiresAtMs: Number.isFinite(expiresMs) ? scope.services.clock.nowMs() + expiresMs : undefined,

@@ -3,6 +3,7 @@ import type { JournalEvent } from '../events.ts';
 import { markAccepted, markRestored } from '../restored.ts';
 import { hasEnded } from '../run.ts';
 import { attemptKey, mustMakeWay, type SessionState, waitsForPerson } from '../state.ts';
+import { foldAside } from './aside.ts';
 import { foldCall, propose } from './calls.ts';
 import { foldFlow } from './flow.ts';
 import { remember, rememberNotes } from './history.ts';
@@ -13,7 +14,7 @@ import { proposeInnerCall } from './programs.ts';
 import { endRun, foldAnswer, foldInterruption, prepareRun, startRun } from './runs.ts';
 import { suspendProgram } from './suspended.ts';
 import { foldTalk } from './talk.ts';
-import { cancelChild, foldTeam, reportToParent } from './team.ts';
+import { cancelChild, foldTeam, noteChildWaits, reportToParent, reportWaits } from './team.ts';
 import { closeWait, foldOpenWait, hearTask, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
@@ -50,6 +51,10 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
       return startRun(state, event);
     case 'run.ended':
       return endRun(state, event);
+    case 'run.setAside':
+    case 'run.recalled':
+    case 'run.takenUp':
+      return foldAside(state, event);
     case 'plan.set':
       state.plan = event.plan;
       if (run) run.planIsStale = false;
@@ -129,7 +134,11 @@ function foldEvent(state: SessionState, event: JournalEvent): void {
       return;
     case 'run.paused':
       run.status = 'waiting';
+      // The parent has seen the first waits for itself.
+      if (state.waitsOpened > state.waits.size) reportWaits(state, run);
       return;
+    case 'child.waited':
+      return noteChildWaits(state, run, event);
     case 'run.handedBack':
       run.status = 'queued';
       return;

@@ -1,8 +1,9 @@
 import { messageOf } from '../../../base/errors.ts';
+import { isRecord } from '../../../base/json.ts';
 import type { Folder } from '../../journal/journal.ts';
 import type { AnyEvent, JournalEvent } from '../events.ts';
 import type { Run } from '../run.ts';
-import { initialState, type RunState, type SessionState } from '../state.ts';
+import { type Aside, initialState, type RunState, type SessionState } from '../state.ts';
 import { runView } from '../views.ts';
 import { FOLD_VERSION, foldKernel } from './fold.ts';
 import { type EventSpan, failureKey, type PluginEvents, type Reducer } from './plugin-events.ts';
@@ -36,11 +37,13 @@ export class SessionFolder implements Folder<SessionState, JournalEvent> {
    * It changes `state` in place, since a copy would make every step cost as much as the whole session.
    */
   fold(state: SessionState, event: AnyEvent): void {
+    const { aside } = state;
     if (event.type === 'session.deleted') {
       // The optional fields go too.
       for (const field of Object.keys(state)) Reflect.deleteProperty(state, field);
       Object.assign(state, this.initial());
     } else foldKernel(state, event as JournalEvent);
+    if (state.aside !== aside) this.#moveRunFields(state, aside);
     const reducers = this.#reducers.get(event.type);
     if (!reducers) return;
     for (const { name, reduce } of reducers) {
@@ -51,6 +54,16 @@ export class SessionFolder implements Folder<SessionState, JournalEvent> {
         delete state.plugins[name];
         state.plugins[failureKey(name)] = `${event.type} (${messageOf(error)})`;
       }
+    }
+  }
+
+  /** Copies them to the run that has just been set aside, or back from the one that has been taken up. */
+  #moveRunFields({ plugins, aside, run }: SessionState, takenUp: Aside | undefined): void {
+    for (const { name, runFields } of this.#plugins) {
+      const own = plugins[name];
+      if (!runFields || !isRecord(own)) continue;
+      if (aside) aside.plugins[name] = structuredClone(Object.fromEntries(runFields.map((key) => [key, own[key]])));
+      else if (run === takenUp?.run) Object.assign(own, takenUp?.plugins[name]);
     }
   }
 

@@ -80,11 +80,17 @@ export function noteEffectStart(
 export function noteLateSuccess(state: SessionState, { callId, attempt, result }: EventOf<'tool.duplicated'>): void {
   const call = state.writtenOff.get(attemptKey(callId, attempt));
   if (call) noteResult(state, call, result);
+  // So the try that was to follow it must not start.
+  for (const task of [...state.queue, ...(state.run?.prepared === false ? [state.run.task] : [])])
+    if (task.followUp?.call.id === callId && task.followUp.wait.kind === 'unknown-outcome')
+      task.followUp = { ...task.followUp, verdict: { action: 'resolve', by: 'late-result', result } };
 }
 
 /** A background call's wait has closed, and the run that was to take it up has ended before it did. */
 export function noteDropped(state: SessionState, { followUp }: AcceptedTask): void {
-  if (followUp?.verdict.action === 'approve')
+  const isRetry = followUp?.wait.kind === 'unknown-outcome' && followUp.verdict.action === 'retry';
+  if (isRetry) noteOutcome(state, structuredClone(followUp.call), 'failed');
+  if (isRetry || followUp?.verdict.action === 'approve')
     state.notes.push(`Note: the pending call ${followUp.call.id} of ${followUp.call.name} did not run, and will not.`);
   if (followUp?.wait.kind !== 'callback') return;
   const { call, verdict } = followUp;

@@ -33,6 +33,8 @@ export type EventsDefinition<Event extends Typed, State, Others extends Typed> =
   reducers: Reducers<State, Event> & Partial<Reducers<State, NewEvent | Others>>;
   /** Its events that change only what the model is sent, and so are left out of the transcript. */
   modelOnly?: readonly Event['type'][];
+  /** The fields of its state that belong to the run that was started last. A run that is set aside gets them back. */
+  runFields?: readonly (keyof State & string)[];
   /** Adds to what callers see of the run that was started last. */
   view?(own: State, run: Run): void;
   /** What a run's timeline says after the event's type. */
@@ -48,6 +50,7 @@ export type PluginEvents = {
   initial(): unknown;
   reducers: Readonly<Record<string, Reducer<never, never> | undefined>>;
   modelOnly?: readonly string[];
+  runFields?: readonly string[];
   view?(own: unknown, run: Run): void;
   details?: Readonly<Record<string, ((event: never) => string) | undefined>>;
   spans?: Readonly<Record<string, ((event: never) => EventSpan | undefined) | undefined>>;

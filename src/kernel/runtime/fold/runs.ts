@@ -145,9 +145,12 @@ export function endRun(state: SessionState, { runId, ending, atMs }: EventOf<'ru
   run.ending = ending;
   run.endedAtMs = atMs;
   run.text = ending.text ?? run.text;
+  const isCalledOff = run.halt?.status === 'cancelled' || ending.error?.code === 'cancelled';
+  const callsMayGoOn = run.task.kind === 'agent' && !run.task.parent && !isCalledOff;
   run.halt = run.conclusion = undefined;
 
   for (const wait of state.waits.values()) {
+    if (wait.call && wait.runId === runId && callsMayGoOn) wait.mayGoOn = true;
     if (wait.kind === 'unknown-outcome' || wait.background) continue;
     state.waits.delete(wait.id);
     const call = run.calls.find((each) => each.id === wait.callId);

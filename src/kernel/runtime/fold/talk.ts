@@ -2,25 +2,25 @@
 import { digestText, toText } from '../../../base/json.ts';
 import type { Message } from '../../../base/messages/message.ts';
 import type { AcceptedTask, Ending, JournalEvent } from '../events.ts';
-import type { RunState, SessionState } from '../state.ts';
+import type { RunState, SessionState, WaitState } from '../state.ts';
 import type { Said } from '../talk/events.ts';
-import { COULD_NOT_FINISH, NOBODY_CAME, noticeOf, noticesOf } from '../talk/notices.ts';
+import { COULD_NOT_FINISH, NOBODY_CAME, noticeOf } from '../talk/notices.ts';
+import { shownOf } from '../talk/shown-waits.ts';
 import { remember, rememberNotes } from './history.ts';
 import { startTurn } from './ledger.ts';
 
 const KEPT_IDS = 50;
 
-const talksToUser = ({ task }: RunState): boolean => task.kind === 'agent' && !task.parent;
+const talksToUser = ({ task }: Pick<RunState, 'task'>): boolean => task.kind === 'agent' && !task.parent;
 
 export const messageOfLine = (line: SessionState['talk']['unread'][number]): Message =>
   'task' in line
     ? { role: 'user', content: toText(line.task.input) }
     : { role: 'assistant', content: line.text, by: line.by.id };
 
-function say(state: SessionState, run: RunState, from: Said['from'], text: string): void {
-  const { runId } = run.task;
+function say(state: SessionState, run: RunState, from: Said['from'], text: string, runId = run.task.runId): void {
   run.replies = (run.replies ?? 0) + 1;
-  state.talk.said.push({ id: `reply_${digestText(`${runId}/${run.replies}`)}`, from, text, runId });
+  state.talk.said.push({ id: `reply_${digestText(`${run.task.runId}/${run.replies}`)}`, from, text, runId });
 }
 
 /** The latest answer, once. */
@@ -29,13 +29,24 @@ function sayAnswer(state: SessionState, run: RunState): void {
   run.saidStep = run.steps;
 }
 
+/** The notices that the user has yet to get of this wait. An unknown outcome is told to each run that it holds. */
+function takeNotices(wait: WaitState, runId: string): string[] {
+  const shown = shownOf(wait);
+  const all = shown.length > 0 ? shown : [{ id: wait.id, notice: noticeOf(wait) }];
+  const keyOf = ({ id }: { id: string }): string => (wait.call ? `${runId}/${id}` : id);
+  const untold = all.filter((each) => !wait.told?.includes(keyOf(each)));
+  wait.told = all.map(keyOf);
+  return untold.map(({ notice }) => notice);
+}
+
+function sayWaits(state: SessionState, run: RunState, waits: WaitState[], runId = run.task.runId): void {
+  for (const notice of new Set(waits.flatMap((wait) => takeNotices(wait, runId))))
+    say(state, run, 'system', notice, runId);
+}
+
 function sayPause(state: SessionState, run: RunState): void {
   sayAnswer(state, run);
-  for (const notice of noticesOf([...state.waits.values()].filter(({ background }) => !background))) {
-    if (run.notices?.includes(notice)) continue;
-    (run.notices ??= []).push(notice);
-    say(state, run, 'system', notice);
-  }
+  sayWaits(state, run, [...state.waits.values()].filter(({ background }) => !background));
 }
 
 function sayEnding(state: SessionState, run: RunState, { status, text }: Ending): void {
@@ -125,6 +136,11 @@ export function foldTalk(state: SessionState, event: JournalEvent): void {
     case 'wait.opened':
       if (run && event.wait.kind === 'transfer') say(state, run, 'system', noticeOf(event.wait));
       return;
+    case 'child.waited': {
+      const wait = state.waits.get(event.waitId);
+      if (run && wait && talksToUser(wait) && !talk.hold) sayWaits(state, run, [wait], wait.runId);
+      return;
+    }
     case 'run.paused':
       if (!run || !talksToUser(run)) return;
       run.isSilenced = false;

@@ -1,7 +1,8 @@
 // Stages, hand-overs and children.
 import { addUsage } from '../../../models/model.ts';
 import type { Child, EventOf } from '../events.ts';
-import { findCall, type RunState, type SessionState } from '../state.ts';
+import { findCall, mustMakeWay, type RunState, type SessionState } from '../state.ts';
+import { argsForChild, shownOf } from '../talk/shown-waits.ts';
 
 type TeamEvent = EventOf<'stage.entered' | 'agent.handedOver' | 'child.started' | 'child.ended' | 'child.cleared'>;
 
@@ -72,6 +73,23 @@ export function cancelChild(state: SessionState, run: RunState, child: Child): v
     createdAtMs: run.lastEventAtMs,
   } as const;
   state.outbox.set(`cancel/${runId}`, { sessionId, message: { type: 'task', task, cancelled: true } });
+}
+
+/** Tells the parent what the run waits for now. It stays parked, and its user is told. */
+export function reportWaits(state: SessionState, { task: { parent } }: RunState): void {
+  if (!parent) return;
+  const { sessionId, runId, callId } = parent;
+  const waits = [...state.waits.values()].flatMap(shownOf);
+  state.outbox.set(`waits/${runId}`, { sessionId, message: { type: 'child-waits', runId, callId, waits } });
+}
+
+export function noteChildWaits(state: SessionState, run: RunState, { waitId, waits }: EventOf<'child.waited'>): void {
+  const wait = state.waits.get(waitId);
+  if (!wait) return;
+  wait.args = argsForChild(waits);
+  reportWaits(state, run);
+  // A message may have queued while the child needed nobody.
+  if (run.status === 'waiting' && !run.task.parent && mustMakeWay(state, run)) run.status = 'running';
 }
 
 /** Wakes the parent, which then looks at the child again. */

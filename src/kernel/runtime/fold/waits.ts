@@ -3,7 +3,9 @@ import type { AcceptedTask, CallResult, EventOf, OpenedWait, Verdict, CallState 
 import { limitReached } from '../limits.ts';
 import { hasEnded } from '../run.ts';
 import {
+  allWaits,
   findCall,
+  isByPerson,
   LONGEST_QUOTE,
   reviewsText,
   type RunState,
@@ -45,7 +47,7 @@ export function hear(waits: Iterable<WaitState>, input: unknown, atMs: number): 
 export function hearTask(
   state: SessionState,
   task: AcceptedTask,
-  waits: Iterable<WaitState> = state.waits.values(),
+  waits: Iterable<WaitState> = allWaits(state),
 ): void {
   if (isMessage(task)) hear(waits, task.input, task.createdAtMs);
 }
@@ -69,7 +71,7 @@ function detachInput({ reviews }: RunState, wait: WaitState): void {
 type Change = EventOf<'wait.announced' | 'wait.detached' | 'wait.approved' | 'wait.reminded' | 'wait.escalated'>;
 
 export function foldOpenWait(state: SessionState, event: Change): void {
-  const wait = state.waits.get(event.waitId);
+  const wait = state.waits.get(event.waitId) ?? state.aside?.waits.get(event.waitId);
   if (!wait) return;
   const { atMs } = event;
   switch (event.type) {
@@ -115,8 +117,6 @@ export function openWait(state: SessionState, run: RunState, { wait, atMs }: Eve
   }
   if (wait.background) detach(state, run, opened, call);
 }
-
-const isByPerson = ({ by }: Verdict): boolean => by === 'operator' || typeof by === 'object';
 
 const withNote = (text: string, { note }: Verdict): string => (note ? `${text} Their note: ${note}` : text);
 
@@ -222,7 +222,8 @@ function noteWithdrawn(state: SessionState, run: RunState, { callId, tool, child
   state.notes.push(`Note: the pending call ${callId} of ${tool} ${what}`);
 }
 
-export function closeWait(state: SessionState, run: RunState, { waitId, verdict }: EventOf<'wait.closed'>): void {
+export function closeWait(state: SessionState, run: RunState, event: EventOf<'wait.closed'>): void {
+  const { waitId, verdict, goesOn } = event;
   const wait = state.waits.get(waitId);
   state.waits.delete(waitId);
   if (wait?.pendingCall && verdict.action === 'withdraw') {
@@ -243,6 +244,8 @@ export function closeWait(state: SessionState, run: RunState, { waitId, verdict 
     announceSettled(state, run);
   }
   if (call) applyVerdict(state, run, wait, call, verdict);
+  else if (goesOn)
+    state.notes.push(`Note: the earlier call ${wait.callId} of ${wait.tool} did not take effect, and is being tried again. Do not repeat it.`);
   else if (wait.call) settleOutlived(state, run, wait.call, verdict);
   else if (wait.reviewKey !== undefined)
     run.reviews.set(wait.reviewKey, { ...verdict, subject: verdict.args ?? wait.input });

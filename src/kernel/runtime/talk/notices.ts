@@ -4,7 +4,6 @@ import type { Run, WaitKind } from '../run.ts';
 type Waiting = {
   kind: WaitKind | 'child';
   message: string;
-  args?: unknown;
   credential?: string;
   confirm?: 'user' | 'staff';
 };
@@ -27,8 +26,7 @@ const NOTICES: Record<Waiting['kind'], string | ((wait: Waiting) => string)> = {
   transfer: 'I am passing you to a colleague, who will answer you here.',
   callback: AT_WORK,
   timer: AT_WORK,
-  // What the child waits for may be the user's own confirmation.
-  child: ({ args }) => (args as { notice?: string } | undefined)?.notice || AT_WORK,
+  child: AT_WORK,
 };
 
 export const NOBODY_CAME = 'I am sorry, none of my colleagues is free right now. I can go on helping you here.';
@@ -40,7 +38,7 @@ export function noticeOf(wait: Waiting): string {
 }
 
 /** Each once. Of another wait in the background, the model has told in its own words. */
-export const noticesOf = (waits: readonly (Waiting & { background?: true })[]): string[] => [
+const noticesOf = (waits: readonly (Waiting & { background?: true })[]): string[] => [
   ...new Set(waits.filter(({ kind, background }) => !background || kind === 'transfer').map(noticeOf)),
 ];
 

@@ -21,7 +21,7 @@ function fits({ handOver }: SessionState, { task: host }: RunState, task: Accept
 
 /** The queued message that is to enter the run next. It never passes an earlier message that cannot. */
 export function nextToJoin(state: SessionState, run: RunState): AcceptedTask | undefined {
-  if (state.queue.length === 0 || run.task.kind !== 'agent' || run.task.parent || isSilent(state, run))
+  if (state.queue.length === 0 || state.aside || run.task.kind !== 'agent' || run.task.parent || isSilent(state, run))
     return undefined;
   const task = state.queue.find((each) => each.joins !== undefined);
   const goesOn = (run.conclusion?.status ?? 'completed') === 'completed' && !findSpentLimit(run);

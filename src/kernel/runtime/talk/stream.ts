@@ -5,11 +5,11 @@ import { toText } from '../../../base/json.ts';
 import type { JournalEvent } from '../events.ts';
 import type { RunStatus, WaitKind } from '../run.ts';
 import type { Services } from '../scope.ts';
-import type { SessionState } from '../state.ts';
+import { allWaits, type SessionState } from '../state.ts';
 import { isoTime } from '../views.ts';
 import type { Said, Staff } from './events.ts';
 import { isMessage } from './hold.ts';
-import { noticeOf } from './notices.ts';
+import { shownOf } from './shown-waits.ts';
 import { startsOfTurns } from './turns.ts';
 
 type Happening =
@@ -61,12 +61,6 @@ function happeningOf({ run }: SessionState, event: JournalEvent): Happening | Ha
       return run?.task.runId === event.runId
         ? { type: 'run.ended', runId: event.runId, status: run.status }
         : undefined;
-    case 'wait.opened': {
-      const { runId, id: waitId, kind } = event.wait;
-      return kind === 'child' ? undefined : { type: 'wait.opened', runId, waitId, kind, notice: noticeOf(event.wait) };
-    }
-    case 'wait.closed':
-      return { type: 'wait.closed', runId: event.runId, waitId: event.waitId };
     case 'session.held':
       return { type: 'held', by: event.by };
     case 'session.released':
@@ -75,6 +69,24 @@ function happeningOf({ run }: SessionState, event: JournalEvent): Happening | Ha
       return undefined;
   }
 }
+
+/** Brings `open`, which has the run of each wait that the stream has shown, up to date. A child's show on its parent. */
+function waitChanges(state: SessionState, open: Map<string, string>): Happening[] {
+  const now = allWaits(state).flatMap((wait) => shownOf(wait).map((shown) => ({ ...shown, runId: wait.runId })));
+  const changes: Happening[] = [];
+  for (const [waitId, runId] of open) {
+    if (now.some(({ id }) => id === waitId)) continue;
+    open.delete(waitId);
+    changes.push({ type: 'wait.closed', runId, waitId });
+  }
+  for (const { id: waitId, runId, kind, notice } of now) {
+    if (!open.has(waitId)) changes.push({ type: 'wait.opened', runId, waitId, kind, notice });
+    open.set(waitId, runId);
+  }
+  return changes;
+}
+
+const WAIT_EVENTS = new Set<JournalEvent['type']>(['wait.opened', 'wait.closed', 'child.waited', 'run.ended']);
 
 type Place = [seq: number, place: number];
 
@@ -98,13 +110,15 @@ export async function* sessionEvents(
   const stop = AbortSignal.any([closing, signal ?? []].flat());
   const state = folder.initial();
   const found: SessionEvent[] = [];
+  const open = new Map<string, string>();
   let readSeq = 0;
   function take(events: JournalEvent[], seq: number): void {
     let place = 0;
     for (const event of events) {
       folder.fold(state, event);
       const replies = state.talk.said.map((said) => ({ type: 'reply', ...said }) as const);
-      for (const happening of [...replies, happeningOf(state, event) ?? []].flat()) {
+      const waits = WAIT_EVENTS.has(event.type) ? waitChanges(state, open) : [];
+      for (const happening of [...replies, ...waits, happeningOf(state, event) ?? []].flat()) {
         place++;
         if (precedes(from, [seq, place]) && (!until || precedes([seq, place], until)))
           found.push({ ...happening, cursor: `${seq}.${place}`, at: isoTime(event.atMs) });
