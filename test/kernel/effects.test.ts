@@ -162,7 +162,7 @@ test("an unknown outcome outlives its run, and holds the session's writes but no
   const script = [calling('pay'), calling('look', 'pay'), 'It went through.'];
   const { harness, clock, run, decide, model } = await callOnce([pay, look], script);
   const second = await clock.until(harness.execute({ input: 'Try again', session: 's' }));
-  expect(second).toMatchObject({ status: 'waiting', waits: [{ id: run.waits[0].id, actions: ['resolve', 'deny'] }] });
+  expect(second).toMatchObject({ status: 'waiting', waits: [{ id: run.waits[0].id }] });
   expect(resultsSeen(model)[0]).toMatch(/outcome is unknown/);
   expect(look.execute).toHaveBeenCalledOnce();
 

@@ -66,6 +66,18 @@ test.each([false, true])('a message from a hold is reviewed unless staff have an
   for (const { id } of waits) expect((await harness.decide(id, YES)).text).toContain('lawyer');
 });
 
+test('a cancel of a message from a hold reaches the run in which it is reviewed', async () => {
+  const { harness, say, read } = await desk();
+  await say('Hello.');
+  await harness.sessions.hold('s', { user, by });
+  const { id } = await say('I will call my lawyer.');
+  await harness.sessions.release('s', { user, by });
+  await expect.poll(() => harness.waits.list()).toHaveLength(1);
+  await harness.cancel(id);
+  await say('Goodbye.');
+  expect([await harness.waits.list(), read()]).toEqual([[], expect.not.stringContaining('lawyer')]);
+});
+
 test('an approved call does not wait for the review of a message, which stays open', async () => {
   const { harness, say, paid, read } = await desk();
   const [approval] = (await say('Pay 1')).waits;

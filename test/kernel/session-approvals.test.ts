@@ -199,6 +199,12 @@ test('an approved call whose outcome was unknown is tried again after later mess
   expect((await harness.waits.get(approval.id)).outcome).toEqual({ status: 'succeeded', runId: told.id });
 });
 
+test('a call that was cancelled while its outcome was unknown cannot be tried again', async () => {
+  const { harness, say } = await desk({ approval: undefined, execute: () => Promise.reject(new Error('reset')) });
+  const { id } = await say([pay()]);
+  expect((await harness.cancel(id)).waits).toMatchObject([{ actions: ['resolve', 'deny'] }]);
+});
+
 async function team(more = {}) {
   const agents = {
     front: { model: 'm', instructions: 'Talk.', agents: ['clerk'] },

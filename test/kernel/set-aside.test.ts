@@ -2,9 +2,9 @@
 import { defineWorkflow } from 'longrein';
 import { testClock } from 'longrein/testing';
 import { expect, test, vi } from 'vitest';
-import { sql } from '../../src/kernel/stores/sql.ts';
-import { openDatabase } from '../../src/kernel/stores/open.ts';
 import { systemClock } from '../../src/base/clock.ts';
+import { openDatabase } from '../../src/kernel/stores/open.ts';
+import { sql } from '../../src/kernel/stores/sql.ts';
 import { calling, openAgent, OPERATOR, testTool } from '../support/harness.ts';
 import { newSqlite, onEachStore } from '../support/stores.ts';
 
@@ -64,19 +64,22 @@ const NEWS = {
   cancel: ({ harness, id }) => harness.cancel(id),
 };
 
-test.each(Object.keys(NEWS))('what comes for the workflow while that call runs takes effect after it: %s', async (how) => {
-  const bank = Promise.withResolvers<string>();
-  const { harness, start, approval, done, pay } = await desk({ execute: () => bank.promise });
-  const { id, waits } = await start(how === 'cancel' ? 'ask' : how);
-  const paying = harness.decide(approval.id, YES);
-  await vi.waitFor(() => expect(pay.execute).toHaveBeenCalled(), 10_000);
-  const sent = NEWS[how]({ harness, id, waits });
-  await vi.waitFor(async () => expect((await harness.runs.get(id)).status).toBe('queued'), 10_000);
-  bank.resolve('paid');
-  expect((await paying).status).toBe('completed');
-  expect(await sent).toMatchObject({ id, status: how === 'cancel' ? 'cancelled' : 'completed' });
-  expect(done).toEqual(['open', how === 'cancel' ? 'undo' : 'close']);
-});
+test.each(Object.keys(NEWS))(
+  'what comes for the workflow while that call runs takes effect after it: %s',
+  async (how) => {
+    const bank = Promise.withResolvers<string>();
+    const { harness, start, approval, done, pay } = await desk({ execute: () => bank.promise });
+    const { id, waits } = await start(how === 'cancel' ? 'ask' : how);
+    const paying = harness.decide(approval.id, YES);
+    await vi.waitFor(() => expect(pay.execute).toHaveBeenCalled(), 10_000);
+    const sent = NEWS[how]({ harness, id, waits });
+    await vi.waitFor(async () => expect((await harness.runs.get(id)).status).toBe('queued'), 10_000);
+    bank.resolve('paid');
+    expect((await paying).status).toBe('completed');
+    expect(await sent).toMatchObject({ id, status: how === 'cancel' ? 'cancelled' : 'completed' });
+    expect(done).toEqual(['open', how === 'cancel' ? 'undo' : 'close']);
+  },
+);
 
 test("a workflow's timer is kept while the run that passed it waits for a review", async () => {
   const clock = testClock();
@@ -89,7 +92,12 @@ test("a workflow's timer is kept while the run that passed it waits for a review
 });
 
 test('an approved call passes the review that an agent asks for as it takes over, and no model reads that message', async () => {
-  const main = { model: 'scripted', instructions: 'Help.', tools: ['pay'], agents: [{ name: 'legal', handOver: true }] };
+  const main = {
+    model: 'scripted',
+    instructions: 'Help.',
+    tools: ['pay'],
+    agents: [{ name: 'legal', handOver: true }],
+  };
   const guardrails = { input: [{ forbid: ['lawyer'], action: 'ask' }] };
   const legal = { model: 'scripted', instructions: 'Advise.', guardrails };
   const { harness, model, say, approval, pay } = await desk({ agents: { main, legal } });
@@ -103,12 +111,15 @@ test('an approved call passes the review that an agent asks for as it takes over
 
 test('an approved call passes the review of a run that kept ending its worker', async () => {
   const store = await newSqlite();
-  const { harness, approval, pay } = await desk({ store });
+  const { harness, say, approval, pay } = await desk({ store });
+  await say('Hello?');
   await harness.close();
   const { harness: next } = await openAgent(obey, { store, tools: [pay] });
   const { id } = await next.submit({ user, session: 's', input: 'Thanks!' });
   const database = await openDatabase(store, systemClock);
-  await database.query(sql`UPDATE longrein_sessions SET holder = 'dead', due_at = 1, priority = NULL, turn = NULL, takeovers = 4`);
+  await database.query(
+    sql`UPDATE longrein_sessions SET holder = 'dead', due_at = 1, priority = NULL, turn = NULL, takeovers = 4`,
+  );
   await database.close();
   await next.work({ until: 'idle' });
   await next.decide(approval.id, YES);

@@ -30,15 +30,24 @@ export async function checkApprovals(history: DeskHistory, chat: Chat, fault: st
   }
 }
 
-/** The messages that a reviewer has refused, or that their customer called off during the review. */
+/** The messages that a reviewer has refused, or that their customer called off before or during the review. */
 async function refusedIn(history: DeskHistory, chat: Chat, events) {
   const refused = new Set<string>();
   for (const { waitId } of events.filter(({ type, kind }) => type === 'wait.opened' && kind === 'review')) {
     const { args, closed, background } = await history.read((harness) => harness.waits.get(waitId));
     if (!args?.input) continue;
     if (background) history.world.saw('a review that outlived its turn');
-    const isCalledOff = closed.by !== 'run' && (chat.hasInterrupted || chat.cancelled.size > 0);
+    const isCalledOff =
+      closed.action === 'withdraw' && closed.by !== 'run' && (chat.hasInterrupted || chat.cancelled.size > 0);
     if (closed.action === 'deny' || isCalledOff) refused.add(JSON.parse(args.input).id);
+  }
+  // A message that must be reviewed may move to a second run, and a cancel then ends that one, and not its first.
+  const runs = await history.read((harness) =>
+    harness.runs.list({ session: chat.session, user: chat.user, limit: 1000 }),
+  );
+  for (const [runId, letter] of chat.letters) {
+    const later = runs.filter(({ id, input }) => id !== runId && input === JSON.stringify(letter));
+    for (const { id } of later) if (await wasCalledOff(history, chat, id)) refused.add(letter.id);
   }
   return refused;
 }

@@ -131,7 +131,8 @@ async function openPayingDesk() {
   const workflow = payout([], { inputSchema, permissions: [], run: (flow, input) => flow.tool('pay', 'pay', input) });
   function script({ messages }) {
     const [iban] = /\[IBAN_\w+#\w+\]/.exec(JSON.stringify(messages));
-    const [, amount, claim = 'c'] = /^Pay (\d+)(?: for (\w+))?/.exec(messages.findLast(({ note }) => !note).content) ?? [];
+    const [, amount, claim = 'c'] =
+      /^Pay (\d+)(?: for (\w+))?/.exec(messages.findLast(({ note }) => !note).content) ?? [];
     return amount ? calling(['payout', { claim, amount: Number(amount), iban }]) : 'Noted.';
   }
   const replies = [];

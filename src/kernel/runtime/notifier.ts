@@ -151,7 +151,10 @@ export class Notifier {
         if (context) {
           for (const wait of waits) {
             const load = async (id: string) => (id === session.id ? session.state : records.state(id));
-            const shown = { ...waitView(stateWith(session.state, wait.id), wait), ...(await records.contextOf(session.id, wait.id, load)) };
+            const shown = {
+              ...waitView(stateWith(session.state, wait.id), wait),
+              ...(await records.contextOf(session.id, wait.id, load)),
+            };
             const taken = await this.#notify('onWait', { wait: shown }, context);
             if (taken) session.append({ type: 'wait.announced', waitId: wait.id });
           }

@@ -25,7 +25,10 @@ export function replaceByKeys(scope: RunScope, onceKeys: readonly string[]): Pro
   const { kind, parent } = scope.run.task;
   // A workflow's code that asks twice means it, so only what an earlier turn asked for is replaced.
   const isMeant = ({ task }: WaitState): boolean => kind === 'workflow' && task.parent?.turn === parent?.turn;
-  return withdrawWhere(scope, (wait) => !isMeant(wait) && wait.onceKeys?.some((key) => onceKeys.includes(key)) === true);
+  return withdrawWhere(
+    scope,
+    (wait) => !isMeant(wait) && wait.onceKeys?.some((key) => onceKeys.includes(key)) === true,
+  );
 }
 
 const isScalar = (value: unknown): boolean => typeof value === 'string' || typeof value === 'number';

@@ -46,7 +46,11 @@ function sayWaits(state: SessionState, run: RunState, waits: WaitState[], runId 
 
 function sayPause(state: SessionState, run: RunState): void {
   sayAnswer(state, run);
-  sayWaits(state, run, [...state.waits.values()].filter(({ background }) => !background));
+  sayWaits(
+    state,
+    run,
+    [...state.waits.values()].filter(({ background }) => !background),
+  );
 }
 
 function sayEnding(state: SessionState, run: RunState, { status, text }: Ending): void {

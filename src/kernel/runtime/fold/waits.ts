@@ -44,11 +44,7 @@ export function hear(waits: Iterable<WaitState>, input: unknown, atMs: number): 
   }
 }
 
-export function hearTask(
-  state: SessionState,
-  task: AcceptedTask,
-  waits: Iterable<WaitState> = allWaits(state),
-): void {
+export function hearTask(state: SessionState, task: AcceptedTask, waits: Iterable<WaitState> = allWaits(state)): void {
   if (isMessage(task)) hear(waits, task.input, task.createdAtMs);
 }
 
@@ -245,7 +241,9 @@ export function closeWait(state: SessionState, run: RunState, event: EventOf<'wa
   }
   if (call) applyVerdict(state, run, wait, call, verdict);
   else if (goesOn)
-    state.notes.push(`Note: the earlier call ${wait.callId} of ${wait.tool} did not take effect, and is being tried again. Do not repeat it.`);
+    state.notes.push(
+      `Note: the earlier call ${wait.callId} of ${wait.tool} did not take effect, and is being tried again. Do not repeat it.`,
+    );
   else if (wait.call) settleOutlived(state, run, wait.call, verdict);
   else if (wait.reviewKey !== undefined)
     run.reviews.set(wait.reviewKey, { ...verdict, subject: verdict.args ?? wait.input });
