@@ -81,6 +81,23 @@ test.each(Object.keys(NEWS))(
   },
 );
 
+test('a workflow that was passed replays, and so does the run that passed it', async () => {
+  const { harness, start, approval } = await desk();
+  const { id, waits } = await start('ask');
+  const told = await harness.decide(approval.id, YES);
+  await harness.decide(waits[0].id, YES);
+  for (const runId of [id, told.id]) expect((await harness.replay(runId)).difference).toBeUndefined();
+});
+
+test('deleting the session undoes a workflow that is set aside', async () => {
+  const guardrails = { output: [{ forbid: ['finished'], action: 'ask' }] };
+  const { harness, start, approval, done } = await desk({ agent: { guardrails } });
+  await start('ask');
+  await harness.decide(approval.id, YES);
+  await harness.sessions.delete('s', { user });
+  expect([done, await harness.waits.list()]).toEqual([['open', 'undo'], []]);
+});
+
 test("a workflow's timer is kept while the run that passed it waits for a review", async () => {
   const clock = testClock();
   const guardrails = { output: [{ forbid: ['finished'], action: 'ask' }] };

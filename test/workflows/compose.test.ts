@@ -125,10 +125,10 @@ test('an event hands its attachments to the task', async () => {
 const IBAN = 'DE89 3704 0044 0532 0130 00';
 
 /** An agent that passes the amount of each message, and the session's IBAN, to a workflow with a step to approve. */
-async function openPayingDesk() {
+async function openPayingDesk(run = (flow, input) => flow.tool('pay', 'pay', input)) {
   const inputSchema = z.object({ claim: z.string(), amount: z.number(), iban: z.string() });
   const pay = testTool('pay', 'write', undefined, { inputSchema, once: ['claim'], approval: true });
-  const workflow = payout([], { inputSchema, permissions: [], run: (flow, input) => flow.tool('pay', 'pay', input) });
+  const workflow = payout([], { inputSchema, permissions: [], run });
   function script({ messages }) {
     const [iban] = /\[IBAN_\w+#\w+\]/.exec(JSON.stringify(messages));
     const [, amount, claim = 'c'] =
@@ -181,6 +181,18 @@ test('it does so while the new call still waits for its confirmation, and leaves
     { tool: 'pay', args: { claim: 'a' } },
     { tool: 'payout', confirm: 'user', args: { amount: 50 } },
   ]);
+});
+
+test("a workflow's question shows that the customer has changed their mind, and what they ask for now", async () => {
+  const { harness, write } = await openPayingDesk((flow, { amount, iban }) => flow.ask('ok', `${amount} to ${iban}?`));
+  const [old] = (await write(`Pay 100 to ${IBAN}`)).waits;
+  await write('Pay 50 instead');
+  expect(await harness.waits.get(old.id)).toMatchObject({
+    since: [{ text: 'Pay 50 instead' }],
+    related: [{ args: { question: '50 to ***3000?' } }],
+  });
+  const stale = harness.decide(old.id, { action: 'approve', version: old.version, ...OPERATOR });
+  await expect(stale).rejects.toMatchObject(code('wait_changed'));
 });
 
 test('a marked value reaches a workflow whole, and stays hidden from its approver', async () => {

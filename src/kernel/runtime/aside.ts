@@ -2,12 +2,10 @@
 // meanwhile: what is sent to it is kept, and read when it has the session again.
 import { isOutcomeUnknown } from './call/unknown-outcome.ts';
 import { rejoinChildren } from './compensation.ts';
-import type { AcceptedTask, InboxMessage, NewEvent } from './events.ts';
-import { stemsFrom } from './follow-ups.ts';
+import type { AcceptedTask } from './events.ts';
 import { isHeldBack } from './restored.ts';
 import type { Session } from './session.ts';
 import { type Aside, isUrgent, type RunState, type SessionState } from './state.ts';
-import { identityOf } from './views.ts';
 
 /** The task for which the waiting run is to be set aside. None passes an unknown outcome or a restore's review. */
 export function nextToPass(state: SessionState, run: RunState): AcceptedTask | undefined {
@@ -24,31 +22,4 @@ export function takeUpAside(session: Session, { run, messages }: Aside): void {
   // A child's report may have been lost with the store.
   if (isHeldBack(run)) rejoinChildren(session);
   for (const message of messages) session.deliver(message);
-}
-
-function keptFor({ run: { task }, waits }: Aside, message: InboxMessage): InboxMessage | undefined {
-  switch (message.type) {
-    case 'task':
-      return message.interrupts ? { type: 'cancel', runId: task.runId, by: identityOf(message.task.user) } : undefined;
-    case 'staff':
-      return undefined;
-    case 'outcome-settled':
-      return message;
-    case 'decision':
-      return waits.has(message.waitId) ? message : undefined;
-    case 'signal':
-      return message.signal.runId === task.runId ? message : undefined;
-    case 'cancel':
-      return stemsFrom(task, message.runId) ? message : undefined;
-    default:
-      return [task.runId, ...(task.earlierRuns ?? [])].includes(message.runId) ? message : undefined;
-  }
-}
-
-/** `eventsNow` gives what the message means for the rest of the session, which only some kinds concern as well. */
-export function withRecall(aside: Aside, message: InboxMessage, eventsNow: () => NewEvent[]): NewEvent[] {
-  const kept = keptFor(aside, message);
-  if (!kept) return eventsNow();
-  const isShared = message.type === 'task' || message.type === 'cancel' || message.type === 'outcome-settled';
-  return [...(isShared ? eventsNow() : []), { type: 'run.recalled', runId: aside.run.task.runId, message: kept }];
 }

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { withRecall } from './aside.ts';
 import type { AcceptedTask, Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
 import { closingEvents, stemsFrom, revocableWaits } from './follow-ups.ts';
 import { changeLimits } from './limits.ts';
+import { withRecall } from './recall.ts';
 import { signalEvents } from './signals.ts';
 import { attemptKey, findCall, openRun, type SessionState, type WaitState } from './state.ts';
 import { heldMessageEvents, isMessage, staffEvents } from './talk/hold.ts';

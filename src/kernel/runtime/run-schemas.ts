@@ -66,7 +66,7 @@ export const anyWait = z.object({
     .optional(),
   /** The last 20 messages that the user has written since. */
   since: z.array(z.object({ text: z.string(), at: time })).optional(),
-  /** The session's other open calls of the same tool. */
+  /** The session's other open calls of the same tool, or questions of the same workflow. */
   related: z.array(z.object({ id: z.string(), args })).optional(),
   /** Rises when the arguments are edited or the user writes. A decision may name it. */
   version: z.int().optional(),

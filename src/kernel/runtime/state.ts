@@ -271,6 +271,10 @@ export const LONGEST_QUOTE = 2000;
 /** Whether it lets a call through, as a tool's approval, a rule's review and a confirmation do. */
 export const isApproval = ({ terms }: Pick<OpenedWait, 'terms'>): boolean => terms !== undefined;
 
+/** Whether a workflow's `flow.ask` has opened it. */
+export const isQuestion = (wait: OpenedWait): boolean =>
+  wait.kind === 'review' && wait.callId !== undefined && !isApproval(wait);
+
 export const isByPerson = ({ by }: Verdict): boolean => by === 'operator' || typeof by === 'object';
 
 /** Whether a person has approved or confirmed the call. */

@@ -4,7 +4,7 @@ import { copyData } from '../../base/json.ts';
 import type { AcceptedTask, Ending, Verdict } from './events.ts';
 import { newRunState } from './fold/runs.ts';
 import type { Progress, Run, Wait } from './run.ts';
-import { findCall, isApproval, type RunState, type SessionState, type WaitState } from './state.ts';
+import { findCall, isQuestion, isApproval, type RunState, type SessionState, type WaitState } from './state.ts';
 
 const ACTIONS: Record<WaitState['kind'], Wait['actions']> = {
   authorization: ['retry', 'deny'],
@@ -66,7 +66,6 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     credential,
     childRunId,
   } = wait;
-  const isQuestion = kind === 'review' && wait.callId !== undefined && wait.terms === undefined;
   // A call that was called off, or whose workflow or parent has gone on without it, cannot be run again.
   const outlived = wait.call !== undefined && !wait.mayGoOn && !findCall(state, wait.callId);
   return {
@@ -77,7 +76,7 @@ export function waitView(state: SessionState, wait: WaitState): Wait {
     user: identityOf(task.user),
     kind,
     message,
-    actions: (isQuestion ? QUESTION_ACTIONS : ACTIONS[kind]).filter((action) => !outlived || action !== 'retry'),
+    actions: (isQuestion(wait) ? QUESTION_ACTIONS : ACTIONS[kind]).filter((action) => !outlived || action !== 'retry'),
     ...(tool !== undefined && { tool }),
     ...(args !== undefined && { args: copyData(args) }),
     ...(by !== undefined && { by: copyData(by) }),

@@ -1,6 +1,6 @@
 // What an approver needs besides the call: why it was asked, and what has happened around it since.
 import type { Wait } from './run.ts';
-import { allWaits, isApproval, LONGEST_QUOTE, type SessionState, stateWith, type WaitState } from './state.ts';
+import { allWaits, isApproval, isQuestion, LONGEST_QUOTE, type SessionState, stateWith, type WaitState } from './state.ts';
 import { isoTime, versionOf } from './views.ts';
 
 type Load = (sessionId: string) => Promise<SessionState | undefined>;
@@ -13,14 +13,14 @@ export const quote = (text: string, show: (text: string) => string): string =>
     .slice(0, LONGEST_QUOTE)
     .toWellFormed();
 
-/** The open approvals of a session and of the children that it waits for. */
-export async function approvalsUnder(sessionId: string, load: Load): Promise<Placed[]> {
+/** The open waits of a session and of the children that it waits for. */
+export async function waitsUnder(sessionId: string, load: Load): Promise<Placed[]> {
   const state = await load(sessionId);
   const found: Placed[] = [];
   for (const wait of state?.waits.values() ?? []) {
-    if (isApproval(wait)) found.push({ sessionId, wait });
+    found.push({ sessionId, wait });
     const child = wait.child ?? state?.run?.children.get(wait.callId ?? '');
-    if (child) found.push(...(await approvalsUnder(child.sessionId, load)));
+    if (child) found.push(...(await waitsUnder(child.sessionId, load)));
   }
   return found;
 }
@@ -38,6 +38,20 @@ async function findAtTop(state: SessionState, wait: WaitState, load: Load) {
   return top;
 }
 
+/** The other calls of its tool, or the questions of its workflow's other runs, of which one may be meant to replace it. */
+async function findRelated({ sessionId, wait }: Placed, load: Load): Promise<NonNullable<Wait['related']>> {
+  const { parent, name, runId } = wait.task;
+  const family = await waitsUnder(parent?.root ?? parent?.sessionId ?? sessionId, load);
+  const others = family.map((each) => each.wait).filter(({ id }) => id !== wait.id);
+  if (isApproval(wait))
+    return others
+      .filter((other) => isApproval(other) && other.tool === wait.tool)
+      .map(({ id, args }) => ({ id, args: structuredClone(args) }));
+  return others
+    .filter((other) => isQuestion(other) && other.task.name === name && other.task.runId !== runId)
+    .map(({ id, message }) => ({ id, args: { question: message } }));
+}
+
 export type WaitContext = Pick<Wait, 'version' | 'since' | 'related'>;
 
 export async function contextOf(sessionId: string, waitId: string, load: Load, show: Show): Promise<WaitContext> {
@@ -49,10 +63,9 @@ export async function contextOf(sessionId: string, waitId: string, load: Load, s
     text: quote(text, (each) => show(top.state, each)),
     at: isoTime(atMs),
   }));
-  const { parent } = wait.task;
-  const related = (isApproval(wait) ? await approvalsUnder(parent?.root ?? parent?.sessionId ?? sessionId, load) : [])
-    .filter((other) => other.wait.id !== waitId && other.wait.tool === wait.tool)
-    .map((other) => ({ id: other.wait.id, args: structuredClone(other.wait.args) }));
+  // Only an agent's user can ask a workflow for the same thing anew.
+  const mayHaveRival = isApproval(wait) || (isQuestion(wait) && top.wait.task.kind === 'agent');
+  const related = mayHaveRival ? await findRelated({ sessionId, wait }, load) : [];
   return {
     version: versionOf(wait, top.wait),
     ...(since.length > 0 && { since }),

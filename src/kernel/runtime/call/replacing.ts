@@ -5,14 +5,14 @@ import { familyOf } from '../fold/ledger.ts';
 import type { Admitted } from '../middleware.ts';
 import type { RunScope } from '../scope.ts';
 import type { WaitState } from '../state.ts';
-import { approvalsUnder } from '../wait-context.ts';
+import { waitsUnder } from '../wait-context.ts';
 import { callContext } from './context.ts';
 
 async function withdrawWhere(scope: RunScope, isReplaced: (wait: WaitState) => boolean): Promise<void> {
   const { session, services, run } = scope;
   const load = async (id: string) => (id === session.id ? session.state : services.records.state(id));
   const verdict = { action: 'withdraw', by: 'newer-call' } as const;
-  for (const { sessionId, wait } of await approvalsUnder(familyOf(run).root ?? session.id, load)) {
+  for (const { sessionId, wait } of await waitsUnder(familyOf(run).root ?? session.id, load)) {
     if (!isReplaced(wait)) continue;
     scope.stopping.throwIfAborted();
     const message = { type: 'decision', waitId: wait.id, verdict } as const;
