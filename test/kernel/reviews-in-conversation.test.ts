@@ -1,4 +1,5 @@
 // A guardrail's review holds up one message or one answer. It loses nothing, and no approved call waits for it.
+import { defineWorkflow } from 'longrein';
 import { expect, test, vi } from 'vitest';
 import { calling, openAgent, OPERATOR, testTool } from '../support/harness.ts';
 
@@ -76,6 +77,19 @@ test('a cancel of a message from a hold reaches the run in which it is reviewed'
   await harness.cancel(id);
   await say('Goodbye.');
   expect([await harness.waits.list(), read()]).toEqual([[], expect.not.stringContaining('lawyer')]);
+});
+
+test('a workflow does not end a run whose answer is under review, and starts after it', async () => {
+  const workflows = [defineWorkflow({ name: 'case', run: () => 'done' })];
+  const agent = { guardrails: { output: [{ forbid: ['promise'], action: 'ask' }] } };
+  const { harness } = await openAgent(['I promise.'], { agent, workflows });
+  const { waits } = await harness.execute({ user, session: 's', agent: 'main', input: 'When?' });
+  const task = { user, session: 's', workflow: 'case', input: {} };
+  await expect(harness.execute({ ...task, whenBusy: 'reject' })).rejects.toMatchObject({ code: 'session_busy' });
+  const { id, status } = await harness.execute(task);
+  expect(status).toBe('queued');
+  expect((await harness.decide(waits[0].id, YES)).text).toBe('I promise.');
+  await expect.poll(() => harness.runs.get(id)).toMatchObject({ output: 'done' });
 });
 
 test('an approved call does not wait for the review of a message, which stays open', async () => {

@@ -199,6 +199,21 @@ test('an approved call whose outcome was unknown is tried again after later mess
   expect((await harness.waits.get(approval.id)).outcome).toEqual({ status: 'succeeded', runId: told.id });
 });
 
+test('the user is told of an approval whose run makes way for a workflow before it has paused', async () => {
+  const replies: string[] = [];
+  const workflows = [defineWorkflow({ name: 'case', run: () => 'done' })];
+  async function when() {
+    await harness.submit({ user: ann, session: 's', workflow: 'case', input: {} });
+    return true;
+  }
+  const hooks = { onReply: ({ text }) => void replies.push(text) };
+  const { harness } = await desk({ approval: { when } }, { workflows, hooks });
+  const stream = harness.stream({ user: ann, session: 's', agent: 'main', input: JSON.stringify([pay()]) });
+  expect(await stream.toUIResponse().text()).toContain('needs approval');
+  expect(await stream.result).toMatchObject({ status: 'completed', waits: [{ background: true }] });
+  await expect.poll(() => replies).toEqual([expect.stringContaining('needs approval')]);
+});
+
 test('a call that was cancelled while its outcome was unknown cannot be tried again', async () => {
   const { harness, say } = await desk({ approval: undefined, execute: () => Promise.reject(new Error('reset')) });
   const { id } = await say([pay()]);

@@ -169,7 +169,7 @@ export class Intake {
       for (const prefetch of this.#parts.services.middleware.prefetch) prefetch(task);
       const lease = await leases.hold(seed, (session) => {
         const isEarlier = session.state.run?.task.runId === task.runId;
-        if (isEarlier || session.hasUnread || isBusy(session.state)) return;
+        if (isEarlier || session.hasUnread || isBusy(session.state, task)) return;
         session.indexes.expectNew(task.runId);
         session.deliver({ type: 'task', task, interrupts: whenBusy === 'interrupt' });
         if (signal?.aborted) session.deliver({ type: 'cancel', runId: task.runId });
@@ -186,7 +186,8 @@ export class Intake {
         return { sessionId, lease };
     }
 
-    const isRejected = whenBusy === 'reject' && !stored && (mayDrive || (await this.#hasRunUnderWay(sessionId, seed)));
+    const isRejected =
+      whenBusy === 'reject' && !stored && (mayDrive || (await this.#hasRunUnderWay(sessionId, seed, task)));
     const message = { type: 'task', task, interrupts: whenBusy === 'interrupt' } as const;
     const newRun = runRow(key, task, unstartedView(task));
     const position = isRejected
@@ -204,11 +205,15 @@ export class Intake {
     );
   }
 
-  async #hasRunUnderWay(sessionId: string, { owner, nameId }: { owner: string; nameId: string }): Promise<boolean> {
+  async #hasRunUnderWay(
+    sessionId: string,
+    { owner, nameId }: { owner: string; nameId: string },
+    task: AcceptedTask,
+  ): Promise<boolean> {
     const { store } = this.#parts.services.journal;
     if ((await store.listRuns({ owner, nameId, statuses: ['queued', 'running'], limit: 1 })).length > 0) return true;
     // A run that waits holds its session too, unless a new task replaces it.
     const state = await this.#parts.records.state(sessionId);
-    return state !== undefined && isBusy(state);
+    return state !== undefined && isBusy(state, task);
   }
 }

@@ -290,7 +290,14 @@ export const mayOutliveTurn = (run: RunState, wait: OpenedWait): boolean =>
   reviewsText(wait) ? !run.prepared : wait.callId !== undefined && wait.kind !== 'unknown-outcome' && !wait.heldIn;
 
 export const hasMessageQueued = ({ queue, talk }: SessionState): boolean =>
-  !talk.hold && queue.some((task) => !task.followUp);
+  !talk.hold && queue.some((task) => task.kind === 'agent' && !task.followUp);
+
+/** Whether the waiting run ends for that task. A workflow answers nobody, so it ends no run whose answer would be lost. */
+function givesWayTo(state: SessionState, run: RunState, task: AcceptedTask): boolean {
+  const holdsAnswer = (wait: WaitState): boolean =>
+    !wait.background && (wait.kind === 'limit' || (wait.kind === 'review' && !mayOutliveTurn(run, wait)));
+  return waitsForPerson(state, run) && (task.kind === 'agent' || !state.waits.values().some(holdsAnswer));
+}
 
 /** Whether it takes up a call that a person has approved or wants tried again, or the answer of a child. */
 export const isUrgent = ({ followUp }: AcceptedTask): boolean =>
@@ -303,7 +310,8 @@ export function mustMakeWay(state: SessionState, run: RunState): boolean {
   if (run.task.followUp && !run.prepared) return false;
   if (state.aside?.run.status === 'queued') return true;
   // A message waits behind a workflow, also one that is set aside.
-  if (hasMessageQueued(state) && state.aside?.run.task.kind !== 'workflow' && waitsForPerson(state, run)) return true;
+  const mayStart = !state.talk.hold && state.aside?.run.task.kind !== 'workflow';
+  if (mayStart && state.queue.some((task) => !task.followUp && givesWayTo(state, run, task))) return true;
   // A program that was taken up has come as far as its other calls, which wait in the background.
   const isSuspended = run.calls.some(({ parent, phase }) => parent && phase === 'held');
   if (isSuspended && state.waits.values().every(({ background }) => background)) return true;
@@ -313,11 +321,11 @@ export function mustMakeWay(state: SessionState, run: RunState): boolean {
   return state.queue.some(isUrgent) && run.task.kind === 'agent' && state.waits.values().every(letsGo);
 }
 
-/** Whether a new task would have to wait. */
-export function isBusy(state: SessionState): boolean {
+/** Whether that new task would have to wait. */
+export function isBusy(state: SessionState, task: AcceptedTask): boolean {
   const run = openRun(state);
   if (state.aside) return true;
-  return state.queue.length > 0 || (run !== undefined && !(run.status === 'waiting' && waitsForPerson(state, run)));
+  return state.queue.length > 0 || (run !== undefined && !(run.status === 'waiting' && givesWayTo(state, run, task)));
 }
 
 /** Whether the run is queued or running here. */

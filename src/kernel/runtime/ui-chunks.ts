@@ -12,8 +12,8 @@ export const isAskedInChat = (wait: Wait): wait is Wait & { kind: 'approval' } =
   wait.kind === 'approval' && !wait.background;
 
 /** The words for the waits that a chat does not show as calls to approve. */
-export const noticesInChat = ({ status, waits }: Run): string[] =>
-  noticesFor({ status, waits: waits.filter((wait) => !isAskedInChat(wait)) });
+export const noticesInChat = (run: Run): string[] =>
+  noticesFor({ ...run, waits: run.waits.filter((wait) => !isAskedInChat(wait)) });
 
 /** A delegated run numbers its calls anew, so its wait stands for the call. */
 export const callOf = (wait: Wait, runId: string): string => (wait.runId === runId && wait.callId) || wait.id;

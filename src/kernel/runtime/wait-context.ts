@@ -1,6 +1,14 @@
 // What an approver needs besides the call: why it was asked, and what has happened around it since.
 import type { Wait } from './run.ts';
-import { allWaits, isApproval, isQuestion, LONGEST_QUOTE, type SessionState, stateWith, type WaitState } from './state.ts';
+import {
+  allWaits,
+  isApproval,
+  isQuestion,
+  LONGEST_QUOTE,
+  type SessionState,
+  stateWith,
+  type WaitState,
+} from './state.ts';
 import { isoTime, versionOf } from './views.ts';
 
 type Load = (sessionId: string) => Promise<SessionState | undefined>;

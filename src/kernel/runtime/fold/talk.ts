@@ -55,9 +55,10 @@ function sayPause(state: SessionState, run: RunState): void {
 
 function sayEnding(state: SessionState, run: RunState, { status, text }: Ending): void {
   if (status === 'completed') sayAnswer(state, run);
-  else if (status === 'cancelled') return;
-  else if (text) say(state, run, 'agent', text);
-  else say(state, run, 'system', COULD_NOT_FINISH);
+  else if (status !== 'cancelled') say(state, run, text ? 'agent' : 'system', text || COULD_NOT_FINISH);
+  // It may have made way for another task before it paused, and that one need not speak to the user.
+  const left = [...state.waits.values()].filter(({ runId }) => runId === run.task.runId);
+  sayWaits(state, run, left);
 }
 
 function join(state: SessionState, run: RunState, event: { task: AcceptedTask; input?: unknown }): void {
@@ -137,9 +138,13 @@ export function foldTalk(state: SessionState, event: JournalEvent): void {
       return;
     case 'held.read':
       return readLine(state, event.withheld);
-    case 'wait.opened':
-      if (run && event.wait.kind === 'transfer') say(state, run, 'system', noticeOf(event.wait));
+    case 'wait.opened': {
+      const wait = state.waits.get(event.wait.id);
+      if (run && wait?.kind === 'transfer') sayWaits(state, run, [wait]);
+      // The model goes on, and tells of it in its own words.
+      else if (wait?.background) takeNotices(wait, wait.runId);
       return;
+    }
     case 'child.waited': {
       const wait = state.waits.get(event.waitId);
       if (run && wait && talksToUser(wait) && !talk.hold) sayWaits(state, run, [wait], wait.runId);

@@ -37,11 +37,12 @@ export function noticeOf(wait: Waiting): string {
   return typeof notice === 'string' ? notice : notice(wait);
 }
 
-/** Each once. Of another wait in the background, the model has told in its own words. */
-const noticesOf = (waits: readonly (Waiting & { background?: true })[]): string[] => [
-  ...new Set(waits.filter(({ kind, background }) => !background || kind === 'transfer').map(noticeOf)),
-];
-
 /** What a chat shows after the run's text. In a held session a person answers, so nothing stands in for that. */
-export const noticesFor = ({ status, waits }: Pick<Run, 'status' | 'waits'>): string[] =>
-  noticesOf(status === 'waiting' ? waits : waits.filter(({ kind }) => kind === 'transfer'));
+export function noticesFor({ status, waits, text, held }: Pick<Run, 'status' | 'waits' | 'text' | 'held'>): string[] {
+  // Of a wait in the background the model has told in its own words, unless the run made way before it could.
+  const isMute = status === 'completed' && !held && !text.trim();
+  const untold = waits.filter(
+    ({ kind, background }) => isMute || kind === 'transfer' || (status === 'waiting' && !background),
+  );
+  return [...new Set(untold.map(noticeOf))];
+}
