@@ -20,6 +20,6 @@ export function nextToPass(state: SessionState, run: RunState): AcceptedTask | u
 export function takeUpAside(session: Session, { run, messages }: Aside): void {
   session.append({ type: 'run.takenUp', runId: run.task.runId });
   // A child's report may have been lost with the store.
-  if (isHeldBack(run)) rejoinChildren(session);
+  if (isHeldBack(run)) rejoinChildren(session, run.lastEventAtMs);
   for (const message of messages) session.deliver(message);
 }
