@@ -34,7 +34,7 @@ export function EvalsPage() {
         {(all) => (
           <Table
             rows={all}
-            className="short"
+            className="short stacks"
             empty={t(
               'No eval has been saved. Run “longrein eval FILE --save”.',
               '尚无评测结果。请运行“longrein eval FILE --save”。',

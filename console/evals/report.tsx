@@ -86,7 +86,7 @@ export function Report({ report, against }: { report: EvalReport; against?: Eval
       <Card title={t('Cases', '用例')}>
         <Table
           rows={rows}
-          className="short"
+          className="short stacks"
           empty=""
           columns={[
             [t('Case', '用例'), choice, 'wraps'],

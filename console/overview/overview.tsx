@@ -77,6 +77,7 @@ function ProcessCards({ process, alerts }: { process: Process; alerts: RaisedAle
         <Card title={t('Models', '模型')}>
           <Table
             rows={models}
+            className="stacks"
             empty={t('No model has been asked yet.', '尚无模型调用。')}
             columns={[
               [t('Model', '模型'), (model) => model.name],

@@ -95,6 +95,7 @@ export function History({ prompt }: { prompt: PromptInfo }) {
         {(changes) => (
           <Table
             rows={changes}
+            className="stacks"
             empty={t('This prompt follows the shared one.', '此提示词沿用共享版本。')}
             columns={[
               [t('Time', '时间'), ({ at }) => time(at)],
