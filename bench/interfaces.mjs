@@ -143,8 +143,8 @@ const FEATURES = {
     CLI: ({ cli }) => cli('audit', 'verify'),
   },
   'back up': {
-    library: ({ harness, folder }) => harness.store.backup(`${folder}/.longrein/${fresh()}`),
-    CLI: ({ cli }) => cli('store', 'backup', `.longrein/${fresh()}`),
+    library: ({ harness, folder }) => harness.store.backup(`${folder}/${fresh()}`),
+    CLI: ({ cli }) => cli('store', 'backup', fresh()),
   },
   'replay 30 steps': {
     library: ({ harness, longRun }) => harness.replay(longRun),
