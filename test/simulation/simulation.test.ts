@@ -122,6 +122,8 @@ test.each([
   ['a task that was checked just before its chat was deleted does not run again', 23_624],
   ["a workflow's repeat of a write whose result was not recorded goes on", 22_786],
   ['of two rivals for a key in a run that is cancelled after a restore, only the one that got it is booked', 20_726],
+  ['a fallback that waited does not repeat what a sibling has done meanwhile', 22_490],
+  ['a child whose follow-up is still queued hears that an outcome was settled', 22_011],
   ['a suspended child is joined again after a restore', 23_267],
   ['a deletion that loses its lease says that the session is busy', 20_254],
 ])('%s', async (_, seed) => {

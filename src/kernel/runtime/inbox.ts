@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AcceptedTask, Ending, NewEvent, Verdict, CallState, InboxMessage } from './events.ts';
+import { suspendedChildren } from './fold/ledger.ts';
 import { closingEvents, stemsFrom, revocableWaits } from './follow-ups.ts';
 import { changeLimits } from './limits.ts';
 import { withRecall } from './recall.ts';
@@ -50,7 +51,7 @@ function lateFailureEvents(state: SessionState, message: Extract<InboxMessage, {
 /** The writes that wait for another session of the family look at the ledger again. */
 function settledEvents(state: SessionState, nowMs: number): NewEvent[] {
   // A child that was left suspended may be waiting for this news between runs.
-  if (!openRun(state) && !state.waits.values().some(({ child }) => child)) return [];
+  if (!openRun(state) && suspendedChildren(state).length === 0) return [];
   const held = [...state.waits.values()].filter(({ heldIn }) => heldIn);
   return [
     { type: 'outcome.settled' },

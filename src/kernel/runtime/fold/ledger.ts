@@ -2,6 +2,7 @@
 import { digestText } from '../../../base/json.ts';
 import type { EffectOutcome } from '../../journal/effects.ts';
 import type { AcceptedTask, CallResult, CallState, EventOf } from '../events.ts';
+import { hasEnded } from '../run-status.ts';
 import { attemptKey, type EffectChange, type RunState, type SessionState } from '../state.ts';
 
 export const hasHappened = ({ outcome }: CallResult): boolean => outcome === 'ok' || outcome === 'unrecordable';
@@ -105,9 +106,14 @@ export function announceSettled(state: SessionState, run: RunState): void {
   else passOnSettled(state, run);
 }
 
+/** Those that no run has joined again: behind a wait, or with a task that has yet to take them up. */
+export function suspendedChildren({ waits, queue, run }: SessionState) {
+  const tasks = run && !hasEnded(run.status) ? [...queue, run.task] : queue;
+  return [...waits.values(), ...tasks.map(({ followUp }) => followUp)].flatMap((each) => each?.child ?? []);
+}
+
 export function passOnSettled(state: SessionState, run: RunState): void {
   state.ledger.settlements++;
-  const suspended = state.waits.values().flatMap(({ child }) => (child ? [child] : []));
-  for (const { sessionId } of [...run.children.values(), ...suspended])
+  for (const { sessionId } of [...run.children.values(), ...suspendedChildren(state)])
     state.outbox.set(`settled/${sessionId}`, { sessionId, message: { type: 'outcome-settled' } });
 }

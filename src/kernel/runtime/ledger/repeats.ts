@@ -33,8 +33,21 @@ function findEcho({ run }: RunScope, { tool, fingerprint }: Admitted): Spared | 
 
 /** The same write by a model of this session or its children. */
 export async function findRepeat(scope: RunScope, call: CallState, admitted: Admitted): Promise<Spared | undefined> {
-  const { tool, fingerprint } = admitted;
-  if (!mayNotRepeat(scope, tool)) return findEcho(scope, admitted);
+  // While a fallback waited, it gave up its key, and a sibling may have made the call that it stands in for.
+  const asked = call.entry?.keys.some(({ ofTurn }) => ofTurn) ? call.firstFingerprint : undefined;
+  const spared = asked && asked !== admitted.fingerprint && (await findSame(scope, call, admitted, asked));
+  if (spared) return spared;
+  return mayNotRepeat(scope, admitted.tool)
+    ? findSame(scope, call, admitted, admitted.fingerprint)
+    : findEcho(scope, admitted);
+}
+
+async function findSame(
+  scope: RunScope,
+  call: CallState,
+  admitted: Admitted,
+  fingerprint: string,
+): Promise<Spared | undefined> {
   const { ledger } = scope.session.state;
   const { store, keyring } = scope.services.journal;
   const { root, turn } = familyOf(scope.run);
