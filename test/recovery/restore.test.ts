@@ -71,6 +71,27 @@ onEachStore('a restore', (newStore) => {
     expect(statSync(file).mode & 0o077).toBe(0);
   });
 
+  test('gives no reply the id of another that was sent after the backup', async () => {
+    const sent = [];
+    const { open, file, restoreTo } = site({ hooks: { onReply: ({ id, text }) => sent.push({ id, text }) } });
+    const harness = await open(await newStore());
+    const { waits } = await harness.execute({ input: 'refund', user: ANN });
+    await harness.store.backup(file);
+    await harness.decide(waits[0].id, APPROVE);
+    await harness.work({ until: 'idle' });
+
+    const target = await newStore();
+    await restoreTo(target);
+    const restored = await open(target);
+    await restored.decide(waits[0].id, APPROVE);
+    await restored.decide((await restored.waits.list({ kind: 'review' }))[0].id, APPROVE);
+    await restored.work({ until: 'idle' });
+
+    const textsOf = (id) => new Set(sent.filter((each) => each.id === id).map(({ text }) => text));
+    expect(sent.at(-1).text).toBe('Finished.');
+    expect(sent.filter(({ id }) => textsOf(id).size > 1)).toEqual([]);
+  });
+
   test('repeats no write of a run that went on after the backup', async () => {
     const { open, file, restoreTo, written } = site();
     const store = await newStore();

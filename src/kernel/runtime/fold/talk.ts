@@ -20,7 +20,8 @@ export const messageOfLine = (line: SessionState['talk']['unread'][number]): Mes
 
 function say(state: SessionState, run: RunState, from: Said['from'], text: string, runId = run.task.runId): void {
   run.replies = (run.replies ?? 0) + 1;
-  state.talk.said.push({ id: `reply_${digestText(`${run.task.runId}/${run.replies}`)}`, from, text, runId });
+  // After a restore, the same place may hold other words, which must not be dropped as a repeat.
+  state.talk.said.push({ id: `reply_${digestText(`${run.task.runId}/${run.replies}/${text}`)}`, from, text, runId });
 }
 
 /** The latest answer, once. */
