@@ -142,6 +142,8 @@ try {
   for (const [path, selector, tenant] of PAGES) {
     const name = path.replace(long.id, '1000_STEPS').replace(/(run|wait)_\w+/, 'ID');
     await record(tenant ? `${name}, small tenant` : name, () => load(tenant ? small : usual, path, selector));
+    // An open page would go on asking, at the next one's cost.
+    await (tenant ? small : usual).goto('about:blank');
   }
   if ('decision'.includes(values.only)) {
     const colleague = await signedIn('colleague');
