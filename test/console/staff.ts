@@ -82,6 +82,7 @@ export async function sitDown(open, { harness, url }, user, path = '/inbox') {
 export async function expectAccessible(page) {
   await page.evaluate(axe.source);
   for (const theme of ['dark', 'light']) {
+    await page.emulateMedia({ colorScheme: theme });
     const faults = await page.evaluate(async (chosen) => {
       document.documentElement.dataset.theme = chosen;
       const { violations } = await window.axe.run({ resultTypes: ['violations'] });
