@@ -112,6 +112,8 @@ onEachStore('isolation', (newStore) => {
     await submit('t', 'small');
     const rows = await new SqlStore(database).claimQueued(10, 'worker', 1000, { bytes: 1 });
     expect(rows.map(({ inboxBytes }) => inboxBytes > 100_000).toSorted()).toEqual([false, true]);
+    // A worker adds these up.
+    expect(rows.map(({ inboxBytes }) => typeof inboxBytes)).toEqual(['number', 'number']);
   });
 
   test('a large input, call and wait are stored whole, and the values in them are known', async () => {

@@ -186,10 +186,11 @@ export class Queue {
       WHERE (bytes < ${SMALL_BYTES} OR ahead < ${bytes}) ${room}`;
     // On SQLite even an update of nothing would wait for the file's one writer.
     if (!this.#isShared && (await this.#database.query(front)).length === 0) return [];
+    // A sum is a bigint, which PostgreSQL's client would give as text.
     const update = sql`
       UPDATE longrein_sessions AS s SET ${lease} WHERE id ${this.#isShared ? sql`= ANY (ARRAY(${front}))` : sql`IN (${front})`}
       RETURNING ${this.#columns}, (
-        SELECT coalesce(sum(length(payload)), 0) FROM longrein_inbox
+        SELECT CAST(coalesce(sum(length(payload)), 0) AS double precision) FROM longrein_inbox
         WHERE session = ${this.#isShared ? sql`s` : sql`longrein_sessions`}.id) AS "inboxBytes"`;
     if (cap === undefined || !this.#isShared) return this.#database.query(update);
     // Two workers must not both count the same free place.
