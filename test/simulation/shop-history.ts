@@ -49,6 +49,13 @@ export class ShopHistory extends History {
     await this.ask((harness) => harness.decide(wait.id, { action, operator: true }));
   }
 
+  /** A run may be queued behind the review of a restored follow-up, which is in the inbox and on no client's run. */
+  async nudge(run) {
+    if (this.#upset !== 'restore' || run?.status !== 'queued') return super.nudge(run);
+    const waits = await this.read((harness) => harness.waits.list({ kind: 'review' }));
+    return super.nudge({ ...run, waits });
+  }
+
   #newTask(number: number, orders: Call[]) {
     const { world } = this;
     const shared = { ...world.pick([CHATS[0], ...CHATS]), idempotencyKey: `task${number}` };
