@@ -39,7 +39,7 @@ test('with tool search, only the tools that were found are declared', async () =
   });
   await harness.execute({ input: 'Go.' });
   const declared = model.requests.map((request) => request.tools.at(-1).description.match(/\w+(?=\(args:)/g));
-  expect(declared).toEqual([['read_artifact'], ...Array(2).fill(['weather', 'read_artifact'])]);
+  expect(declared).toEqual([null, ['weather'], ['weather']]);
   expect(resultsSeen(model).at(-1)).toBe('sunny');
 });
 

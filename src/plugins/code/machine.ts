@@ -98,6 +98,7 @@ export class Machine {
   #output: Output = { calls: [], log: '' };
   #left = { calls: LIMITS.calls, log: LIMITS.log, traffic: LIMITS.traffic, computeMs: LIMITS.computeMs };
   #deadlineMs = Infinity;
+  #openCalls = 0;
   /** The limit that it has passed. The program cannot catch that. */
   #breach: string | undefined;
 
@@ -148,6 +149,9 @@ export class Machine {
       // The engine itself has run out of stack or memory.
       this.#fail(error instanceof RangeError ? 'InternalError: stack overflow' : TOO_LARGE);
     }
+    this.#openCalls += output.calls.length - ('code' in input ? 0 : 1);
+    // With no memory left even to report the failure, the program just stops.
+    if (this.#openCalls === 0 && output.returned === undefined && this.#isAtLimit()) this.#fail('null');
     this.#left.computeMs = this.#deadlineMs - computedMs();
     if (this.#left.computeMs < 0) this.#breach ??= TOO_LONG;
     if (this.#breach) output.error = { ...output.error, message: this.#breach };
@@ -194,11 +198,15 @@ export class Machine {
     else this.#breach ??= `Its result is over ${LIMITS.result / 1e6} million characters. Return only what you need.`;
   }
 
+  /** The memory grows in steps of a twentieth or more. */
+  #isAtLimit(): boolean {
+    return this.#memory.buffer.byteLength > 0.9 * LIMITS.memoryMb * 2 ** 20;
+  }
+
   #fail(text: string, stack = ''): void {
     const line = LINE.exec(stack)?.[1];
-    // With no memory left for an error, the engine throws null. Its memory grows in steps of a twentieth or more.
-    const isAtLimit = this.#memory.buffer.byteLength > 0.9 * LIMITS.memoryMb * 2 ** 20;
-    const isFull = (text === 'null' && isAtLimit) || text === 'InternalError: out of memory';
+    // With no memory left for an error, the engine throws null.
+    const isFull = (text === 'null' && this.#isAtLimit()) || text === 'InternalError: out of memory';
     this.#output.error ??= {
       message: isFull ? TOO_LARGE : /^(null|undefined)$/.test(text) ? `It threw ${text}.` : text.slice(0, LIMITS.error),
       line: line ? Number(line) : undefined,
