@@ -138,7 +138,7 @@ describeWith('Node 20, 22 and 24 in $NODE_VERSIONS', process.env.NODE_VERSIONS, 
     const whole = (words) => user.types(`${LONGREIN} ${words} --config whole.yaml`);
     expect(await whole('run --agent claude Double')).toBe('It is 42.');
     expect(await whole('run --agent gemini Double')).toBe('It is 42.');
-    expect(await whole(`tools call ask_assistant '{"input":"Hello"}'`)).toContain('Hi.');
+    expect(await whole(`tools call ask_support '{"input":"Hello"}'`)).toContain('Hi.');
     expect(await whole(`tools call add_order '{"item":"tea"}'`)).toContain('Added tea.');
 
     // A worker goes on without pg-boss, and only warns.

@@ -124,10 +124,15 @@ test.each([
   ['of two rivals for a key in a run that is cancelled after a restore, only the one that got it is booked', 20_726],
   ['a fallback that waited does not repeat what a sibling has done meanwhile', 22_490],
   ['a child whose follow-up is still queued hears that an outcome was settled', 22_011],
+  ['the retry of an unknown outcome from before a restore is reviewed like any restored run', 29_737],
   ['a suspended child is joined again after a restore', 23_267],
   ['a deletion that loses its lease says that the session is busy', 20_254],
 ])('%s', async (_, seed) => {
   expect((await simulate(seed, undefined, ShopHistory)).violations).toEqual([]);
+});
+
+test('an approved call that proves not to have started goes on, though its run was replaced', async () => {
+  expect((await simulate(4_002_366, undefined, DeskHistory)).violations).toEqual([]);
 });
 
 async function firstViolation(words: string, sabotage?, Kind?) {

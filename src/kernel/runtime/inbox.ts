@@ -36,13 +36,17 @@ function lateResultEvents(state: SessionState, message: Extract<InboxMessage, { 
     : [];
 }
 
-function lateFailureEvents(state: SessionState, message: Extract<InboxMessage, { type: 'late-failure' }>): NewEvent[] {
+function lateFailureEvents(
+  state: SessionState,
+  message: Extract<InboxMessage, { type: 'late-failure' }>,
+  nowMs: number,
+): NewEvent[] {
   const { runId, callId, attempt, cause } = message;
   // It speaks for its own try only, and a store that went back may have forgotten a later one.
   const isAnswered = (call: CallState | undefined, task: AcceptedTask | undefined): call is CallState =>
     task?.runId === runId && !task.restoredFrom && call?.id === callId && call.attempts === attempt && !call.inDoubt;
   const wait = state.waits.values().find(({ call, task }) => isAnswered(call, task));
-  if (wait) return [{ type: 'wait.closed', runId, waitId: wait.id, verdict: { action: 'retry', by: 'late-result' } }];
+  if (wait) return closingEvents(wait, { action: 'retry', by: 'late-result' }, nowMs);
   const call = findCall(state, callId);
   const isOpen = isAnswered(call, state.run?.task) && (call.phase === 'started' || call.phase === 'doubted');
   return isOpen ? [{ type: 'tool.failed', callId, cause, retryAtMs: 0, recovered: true }] : [];
@@ -168,7 +172,7 @@ function eventsNow(state: SessionState, message: InboxMessage, nowMs: number): N
     case 'late-result':
       return lateResultEvents(state, message);
     case 'late-failure':
-      return lateFailureEvents(state, message);
+      return lateFailureEvents(state, message, nowMs);
   }
 }
 

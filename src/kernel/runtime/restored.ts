@@ -14,7 +14,7 @@ const GIVEN_UP: Ending = {
 function tasksUnderWay(state: SessionState, atMs = Infinity): AcceptedTask[] {
   const runs = [state.run ?? [], state.aside?.run ?? []].flat();
   const begun = state.flow.delayed.filter(({ startAtMs = 0 }) => startAtMs <= atMs);
-  const pending = state.waits.values().flatMap((wait) => (wait.background ? [wait.task] : []));
+  const pending = state.waits.values().flatMap((wait) => (wait.background || wait.mayGoOn ? [wait.task] : []));
   return [...runs.map(({ task }) => task), ...state.queue, ...begun, ...pending];
 }
 

@@ -18,7 +18,7 @@ import { cancelChild, foldTeam, noteChildWaits, reportToParent, reportWaits } fr
 import { closeWait, foldOpenWait, hearTask, openWait } from './waits.ts';
 
 /** Raise it whenever the state's shape or a rule of the fold changes: that drops the stored snapshots. */
-export const FOLD_VERSION = 18;
+export const FOLD_VERSION = 19;
 
 export function foldKernel(state: SessionState, event: JournalEvent): void {
   state.ledger.nowMs = event.atMs;

@@ -2,6 +2,7 @@ import { toText } from '../../../base/json.ts';
 import type { AssistantMessage } from '../../../base/messages/message.ts';
 import { addUsage, NO_USAGE } from '../../../models/model.ts';
 import type { AcceptedTask, CallResult, Ending, EventOf, CallState } from '../events.ts';
+import { isHeldBack } from '../restored.ts';
 import type { RunState, SessionState } from '../state.ts';
 import { closeTurn, propose } from './calls.ts';
 import { remember, rememberNotes } from './history.ts';
@@ -19,6 +20,9 @@ const CUT_OFF: Ending = {
     hint: "Raise the agent's `settings.maxOutputTokens`, or resume the run to let the model go on.",
   },
 };
+
+const MAY_BE_DONE =
+  'Note: this conversation was restored from a backup, so what was last asked for may have been done already. Do not do it without checking.';
 
 const CAME_LATE =
   'Note: the next message was written earlier, and had to wait for a review. What was said meanwhile may outdate it.';
@@ -169,6 +173,7 @@ export function endRun(state: SessionState, { runId, ending, atMs }: EventOf<'ru
       finishInnerCall(state, run, call, lastWords(state, call, ending, delegated.has(call.id)));
     for (const call of run.calls) call.result ??= lastWords(state, call, ending, delegated.has(call.id));
     closeTurn(state, run);
+    if (isHeldBack(run)) state.notes.push(MAY_BE_DONE);
   }
   if (ending.status === 'completed' || ending.status === 'cancelled') {
     run.calls = [];
