@@ -16,10 +16,9 @@ import type { Protocol } from './protocol.ts';
 import { ReplyReader, type Reading, statusFault, type WholeReply } from './reply.ts';
 import { responsesProtocol } from './responses.ts';
 
-const PROTOCOLS: Partial<Record<SdkName, (origin: string, vendor: string) => Protocol>> = {
+const PROTOCOLS: Partial<Record<SdkName, (origin: string) => Protocol>> = {
   anthropic: anthropicProtocol,
   openai: responsesProtocol,
-  azure: responsesProtocol,
 };
 
 /** Has the package read a whole reply, and tell `listener` of it. */
@@ -76,7 +75,7 @@ function reading(
 }
 
 export function overOwnWire(sdk: SdkName, endpoint: Endpoint, library: SdkAdapter, clock: Clock): Model {
-  const protocol = PROTOCOLS[sdk]?.(originOf(endpoint), sdk);
+  const protocol = PROTOCOLS[sdk]?.(originOf(endpoint));
   if (!protocol) return library;
   const [frontOf, bodies] = [frontsOf(library, protocol), new Bodies()];
   let dispatcher: ReturnType<typeof newDispatcher> | undefined;

@@ -43,12 +43,11 @@ const SKIPPED = [
   'reasoning_summary_part.done',
 ];
 
-/** `vendor` is the name under which the package keeps an answer's state. */
-function answerItems(message: AssistantMessage, origin: string, vendor: string): object[] | undefined {
+function answerItems(message: AssistantMessage, origin: string): object[] | undefined {
   const items: object[] = [];
   let thought: Thought | undefined;
   for (const part of answerParts(message, origin)) {
-    const own = part.providerOptions?.[vendor] ?? {};
+    const own = part.providerOptions?.openai ?? {};
     if (part.type === 'text') items.push({ role: 'assistant', content: part.text, phase: own.phase });
     else if (part.type === 'reasoning' && own.itemId) {
       // Each part of an item's summary is a block of its own.
@@ -64,8 +63,8 @@ function answerItems(message: AssistantMessage, origin: string, vendor: string):
   return items.some((item) => 'summary' in item && !(item as Thought).encrypted_content) ? undefined : items;
 }
 
-function itemsOf(message: Message, origin: string, vendor: string): object[] | undefined {
-  if (message.role === 'assistant') return message.providerCalls ? undefined : answerItems(message, origin, vendor);
+function itemsOf(message: Message, origin: string): object[] | undefined {
+  if (message.role === 'assistant') return message.providerCalls ? undefined : answerItems(message, origin);
   const text = orEmpty(message.content);
   if (message.role === 'user')
     return message.files?.length ? undefined : [{ role: 'user', content: [{ type: 'input_text', text }] }];
@@ -79,20 +78,20 @@ const isPlainCall = (item: Extract<Item, { type: 'function_call' }>): boolean =>
   item.name !== 'parallel' &&
   (item.namespace ?? item.async ?? item.caller ?? null) === null;
 
-function reader(add: AddPart, vendor: string): (event: StreamEvent) => boolean {
+function reader(add: AddPart): (event: StreamEvent) => boolean {
   /** Items come one after another. Some proxies give each event of one item another id, so the first counts. */
   let open: { index: number; item: Item; summaries: number } | undefined;
   let hasCall = false;
 
   const thoughtOf = (itemId: string, encrypted: string | null | undefined) => ({
-    [vendor]: { itemId, reasoningEncryptedContent: encrypted },
+    openai: { itemId, reasoningEncryptedContent: encrypted },
   });
 
   function start(index: number, item: Item): boolean {
     const { id } = item;
     open = { index, item, summaries: 1 };
     if (item.type === 'message')
-      add({ type: 'text-start', id, providerMetadata: { [vendor]: { itemId: id, phase: item.phase } } });
+      add({ type: 'text-start', id, providerMetadata: { openai: { itemId: id, phase: item.phase } } });
     else if (item.type === 'reasoning')
       add({ type: 'reasoning-start', id: `${id}:0`, providerMetadata: thoughtOf(id, item.encrypted_content) });
     else if (item.type === 'function_call' && isPlainCall(item))
@@ -104,14 +103,14 @@ function reader(add: AddPart, vendor: string): (event: StreamEvent) => boolean {
   function stop({ item: { id, type }, summaries }: NonNullable<typeof open>, item: Item): boolean {
     open = undefined;
     if (item.type !== type) return false;
-    if (item.type === 'message') add({ type: 'text-end', id, providerMetadata: { [vendor]: { phase: item.phase } } });
+    if (item.type === 'message') add({ type: 'text-end', id, providerMetadata: { openai: { phase: item.phase } } });
     else if (item.type === 'reasoning') {
       // The whole reasoning goes with its last part alone, since it is long.
       const providerMetadata = thoughtOf(id, item.encrypted_content);
       add({ type: 'reasoning-end', id: `${id}:${summaries - 1}`, providerMetadata });
     } else {
       if (!isPlainCall(item)) return false;
-      const providerMetadata = { [vendor]: { itemId: item.id } };
+      const providerMetadata = { openai: { itemId: item.id } };
       add({
         type: 'tool-call',
         toolCallId: item.call_id,
@@ -154,19 +153,19 @@ function reader(add: AddPart, vendor: string): (event: StreamEvent) => boolean {
   };
 }
 
-export const responsesProtocol = (origin: string, vendor: string): Protocol => ({
+export const responsesProtocol = (origin: string): Protocol => ({
   field: 'input',
   write(message, previous) {
-    const items = itemsOf(message, origin, vendor);
+    const items = itemsOf(message, origin);
     return items && (previous ? ',' : '') + JSON.stringify(items).slice(1, -1);
   },
   end: ']',
   sampleState: [
-    { type: 'reasoning', text: 'Hm.', metadata: { [vendor]: { itemId: 'rs_1', reasoningEncryptedContent: 'sealed' } } },
-    { type: 'text', length: 0, metadata: { [vendor]: { itemId: 'msg_1', phase: 'commentary' } } },
-    { type: 'call', metadata: { [vendor]: { itemId: 'fc_1' } } },
+    { type: 'reasoning', text: 'Hm.', metadata: { openai: { itemId: 'rs_1', reasoningEncryptedContent: 'sealed' } } },
+    { type: 'text', length: 0, metadata: { openai: { itemId: 'msg_1', phase: 'commentary' } } },
+    { type: 'call', metadata: { openai: { itemId: 'fc_1' } } },
   ],
   isEveryday: (fields) => !('context_management' in fields),
   skipped: new Set(['keepalive', ...SKIPPED.map((name) => `response.${name}`)]),
-  reader: (add) => reader(add, vendor),
+  reader,
 });

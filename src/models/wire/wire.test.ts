@@ -10,7 +10,7 @@ import { aiSdkModel } from '../ai-sdk/adapter.ts';
 import { loadProvider } from '../ai-sdk/providers.ts';
 import { overOwnWire } from './adapter.ts';
 
-const MODELS = { anthropic: 'claude-sonnet-4-5', openai: 'gpt-5-mini', azure: 'gpt-5-mini' };
+const MODELS = { anthropic: 'claude-sonnet-4-5', openai: 'gpt-5-mini' };
 const STREAM = { 'content-type': 'text/event-stream' };
 const TOOLS = ['look', 'orders.find'].map((name) => ({ name, description: 'Looks.', inputSchema: { type: 'object' } }));
 const HELLO = { instructions: 'Help.', messages: [{ role: 'user', content: 'Hi' }], tools: TOOLS, settings: {} };
